@@ -1,0 +1,1 @@
+//! Register tables, calling conventions and frame formats.

@@ -1,0 +1,1 @@
+//! Instruction encoders and the macro assembler.

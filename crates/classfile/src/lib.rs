@@ -1,0 +1,1 @@
+//! Parses, analyses and verifies class files.

@@ -1,0 +1,1 @@
+//! Regions, allocation, barriers and collection.

@@ -1,0 +1,1 @@
+//! Reads the module image of a JDK.

@@ -1,0 +1,1 @@
+//! What the JDK asks of libjvm.so.

@@ -1,0 +1,1 @@
+//! Object headers, reference encodings and field layout.

@@ -1,0 +1,1 @@
+//! The structures that generated code shares with the runtime.
