@@ -1,1 +1,5 @@
 //! Regions, allocation, barriers and collection.
+
+mod object;
+
+pub use object::{HeapSlot, RawObject};

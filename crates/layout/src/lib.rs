@@ -1,1 +1,13 @@
-//! Object headers, reference encodings and field layout.
+//! Where everything lies in an object: the header, the reference encoding, fields and array elements.
+//!
+//! Only this crate knows a header bit. It computes with numbers and never sees a real object.
+
+#![forbid(unsafe_code)]
+
+mod fields;
+mod mark;
+mod model;
+
+pub use fields::{FieldLayout, ReferenceRange};
+pub use mark::{LockState, MarkWord};
+pub use model::{CLASS_ALIGNMENT, ClassDecoding, HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};

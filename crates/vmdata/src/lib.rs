@@ -1,1 +1,22 @@
-//! The structures that generated code shares with the runtime.
+//! The structures that generated code shares with the runtime, and the calls that it makes into it.
+//!
+//! Everything that generated code touches is `repr(C)` with public fields, and generators take offsets with
+//! [`std::mem::offset_of`]. This crate never knows what the runtime does with them. `docs/execution.md` is the overview.
+
+pub mod barrier;
+mod class;
+pub mod frame;
+pub mod low_memory;
+mod method;
+mod runtime_call;
+mod shape;
+pub mod site;
+mod thread;
+
+pub use barrier::BarrierState;
+pub use class::{ClassHead, ObjectShape, ReferenceFields, ReferenceStrength, selector_table};
+pub use low_memory::LowAddress;
+pub use method::{EntryKind, LinkerOffsets, MethodBody, MethodHead};
+pub use runtime_call::{RuntimeCall, RuntimeFunction};
+pub use shape::{Part, Passed, Shape, ValueField, ValueShape, value_word};
+pub use thread::{LOCK_STACK_CAPACITY, Resume, ThreadHead};

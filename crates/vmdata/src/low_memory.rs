@@ -1,0 +1,82 @@
+//! Memory below 2 GiB, whose addresses fit a 32-bit field, an immediate or a displacement.
+
+use std::io;
+
+/// The end of low memory, and the lowest address of the heap.
+pub const END: usize = 1 << 31;
+
+/// An address below [`END`]. Zero means none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct LowAddress(pub u32);
+
+impl LowAddress {
+    pub const NULL: Self = Self(0);
+
+    /// # Panics
+    /// If the pointer is not into low memory.
+    pub fn of<T: ?Sized>(pointer: *const T) -> Self {
+        Self::new(pointer.expose_provenance())
+    }
+
+    /// # Panics
+    /// If the address is not in low memory.
+    pub fn new(address: usize) -> Self {
+        assert!(address < END, "{address:#x} is not in low memory");
+        Self(address as u32)
+    }
+
+    pub const fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub const fn get(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn as_ptr<T>(self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.get())
+    }
+}
+
+/// Maps zeroed, writable low memory for the rest of the process's life. Pages cost nothing until they are touched.
+pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
+    const STEP: usize = 2 << 20;
+    // Programs that are not position-independent have their code and break near the bottom, so search from the top.
+    const LOWEST: usize = 64 << 20;
+    static SEARCH_BELOW: std::sync::Mutex<usize> = std::sync::Mutex::new(END);
+
+    let bytes = bytes.next_multiple_of(STEP);
+    let protection = libc::PROT_READ | libc::PROT_WRITE | if executable { libc::PROT_EXEC } else { 0 };
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
+    let mut below = SEARCH_BELOW.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let mut end = *below;
+    while end >= LOWEST + bytes {
+        let start = end - bytes;
+        // SAFETY: MAP_FIXED_NOREPLACE never touches an existing mapping.
+        let mapped = unsafe { libc::mmap(std::ptr::without_provenance_mut(start), bytes, protection, flags, -1, 0) };
+        if mapped.expose_provenance() == start {
+            *below = start;
+            return Ok(LowAddress::new(start));
+        }
+        if mapped != libc::MAP_FAILED {
+            // SAFETY: a kernel that does not know the flag has just mapped this range for us elsewhere.
+            unsafe { libc::munmap(mapped, bytes) };
+        }
+        end -= STEP;
+    }
+    Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no {bytes} free bytes of address space below 2 GiB")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reservations_are_low_and_disjoint() {
+        let size = 4 << 20;
+        let (first, second) = (reserve(size, false).unwrap(), reserve(size, true).unwrap());
+        assert!(first.get() + size <= END && second.get() + size <= first.get());
+        assert!(reserve(END, false).is_err());
+    }
+}

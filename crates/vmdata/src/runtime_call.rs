@@ -1,0 +1,89 @@
+//! The table of calls from generated code into the runtime.
+
+use crate::ThreadHead;
+
+/// What every runtime call is, behind its stub. A 32-bit argument may have garbage in its upper half.
+pub type RuntimeFunction = unsafe extern "C" fn(thread: *const ThreadHead, a: usize, b: usize, c: usize) -> usize;
+
+macro_rules! runtime_calls {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A call marked *leaf* neither collects nor blocks for a safepoint nor walks the stack unless it throws, so it
+        /// needs no stack map. Any other may collect, throw, or return into deoptimization.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum RuntimeCall {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl RuntimeCall {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+    };
+}
+
+runtime_calls! {
+    /// `(method)`. Leaf. Gives the method its body and its `from_interpreter`.
+    PrepareMethod,
+    /// `(method)`. Leaf. Gives the method its three `entries`.
+    PrepareAdapters,
+    /// `(class, interface method) -> method`. Leaf. After a miss in a selector table. If selection fails, the answer is
+    /// a method that throws.
+    SelectInterfaceMethod,
+    /// `(class, supertype) -> 1 or 0`. Leaf. After a miss in a selector table.
+    IsSubtype,
+    /// `(object, object) -> 1 or 0`. Leaf. `==` on two references that differ, are not null, and may be values.
+    Substitutable,
+    /// `(bits, bits) -> bits`. Leaf.
+    FloatRemainder,
+    /// `(bits, bits) -> bits`. Leaf.
+    DoubleRemainder,
+    /// `() -> site`. Resolves the current instruction of the calling interpreter frame.
+    ResolveSite,
+    /// `()`. Stops for a safepoint if one is wanted.
+    Poll,
+    /// `()`. The same from a compiled prologue, after throwing `StackOverflowError` if the caller's stack pointer is at or
+    /// below `stack_limit`.
+    CheckStack,
+    /// `(class) -> object`. The class is initialized, or being initialized by this thread.
+    NewInstance,
+    /// `(array class, length) -> array`. Checks for a negative length.
+    NewArray,
+    /// `(array class, dimensions, address of the first length) -> array`. The lengths are in descending 8-byte slots.
+    NewMultiArray,
+    /// `(object)`. The slow path of locking, for an object that is not null.
+    MonitorEnter,
+    /// `(object)`. Leaf. The slow path of unlocking, for an object that is not null.
+    MonitorExit,
+    /// `() -> bits`. Calls the native method whose interpreter frame is calling, and takes and releases its lock if it
+    /// is synchronized. The frame's `LOCKED` slot stays null. The result is already narrowed and extended.
+    CallNative,
+    /// `(exception)`. Throws it, or `NullPointerException` for null.
+    Throw,
+    /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.
+    ThrowStackOverflow,
+    /// `()`. Throws.
+    ThrowNullPointer,
+    /// `()`. Throws.
+    ThrowDivisionByZero,
+    /// `(index, length)`. Throws.
+    ThrowIndexOutOfBounds,
+    /// `(object, class)`. Throws.
+    ThrowClassCast,
+    /// `(element)`. Throws.
+    ThrowArrayStore,
+    /// `()`. Leaf. The calling interpreter frame's `invocations_left` ran out.
+    HotMethod,
+    /// `() -> entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the branch's
+    /// target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without unlocking, and
+    /// jumps there with the method in the method register.
+    HotLoop,
+    /// `()`. Never returns. The safepoint at the return address says why, and what to rebuild.
+    Deoptimize,
+    /// `()`. Never returns. Reached in place of a return to an invalidated frame, with the result registers intact. The
+    /// stub's frame record has the address of the deoptimizing stub, as the patched one had, for its return address.
+    DeoptimizeOnReturn,
+    /// `(method, entry kind, address of the first slot)`. For a compiled-to-interpreter adapter whose incoming arguments
+    /// are intact: writes all of them to descending slots, with values on the heap.
+    PackArguments,
+    /// `() -> object`. The result registers hold a tagged class and its fields; puts the value on the heap.
+    PackResult,
+}

@@ -1,0 +1,68 @@
+//! The part of a thread that generated code reaches through the thread register.
+//!
+//! Only its own thread touches a plain cell, except while that thread is stopped at a safepoint.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::site::LARGEST_SITE;
+
+/// How many locks a thread holds before the next needs a monitor.
+pub const LOCK_STACK_CAPACITY: usize = 15;
+
+#[derive(Default)]
+#[repr(C)]
+pub struct ThreadHead {
+    /// Prologues and loops take their slow path when the stack pointer is at or below this, unsigned.
+    pub limit: AtomicUsize,
+    /// What `limit` holds when nobody wants the thread. The stack goes on for 64 KiB or more beneath it, so code may
+    /// build a frame of a few KiB before it checks.
+    pub stack_limit: Cell<usize>,
+    /// The free part of the allocation buffer, which is zeroed. An object fits if it ends at or below `tlab_end`.
+    pub tlab_top: Cell<usize>,
+    pub tlab_end: Cell<usize>,
+    pub tlab_start: Cell<usize>,
+    /// Bytes allocated outside the current buffer, ever.
+    pub allocated_before_tlab: AtomicU64,
+    /// The frame pointer of the runtime stub through which the thread last left Java code, or zero without Java frames.
+    /// The call stub keeps the previous value in its own frame and restores it when it returns.
+    pub exit_fp: Cell<usize>,
+    /// The root slot that holds `Thread.currentThread()`.
+    pub current_thread: Cell<usize>,
+    /// The root slot that holds `Thread.currentCarrierThread()`.
+    pub carrier_thread: Cell<usize>,
+    /// 8 times the number of locks held, and so the offset of the top one in `lock_stack`.
+    pub lock_top: Cell<usize>,
+    /// Locked objects, from index 1. Index 0 stays null, so that there is always an entry below the top.
+    pub lock_stack: [Cell<usize>; LOCK_STACK_CAPACITY + 1],
+    pub resume: Resume,
+    /// The address of the words that `HotLoop` hands to compiled code: local `i` at `+ 8 * i`, then the locked object.
+    pub osr_buffer: Cell<usize>,
+    /// Stands in for a site that may not be cached.
+    pub scratch_site: [AtomicU64; LARGEST_SITE / 8],
+}
+
+impl ThreadHead {
+    /// Every byte that the thread has allocated. Exact for the current thread or a stopped one.
+    pub fn allocated_bytes(&self) -> u64 {
+        let in_tlab = self.tlab_top.get().saturating_sub(self.tlab_start.get());
+        self.allocated_before_tlab.load(std::sync::atomic::Ordering::Relaxed) + in_tlab as u64
+    }
+}
+
+/// Where a runtime stub goes in place of returning, when `pc` is not zero. The stub zeroes `pc`, sets the stack pointer,
+/// copies the image to it, sets the frame pointer and the first integer result register, and jumps.
+#[derive(Default)]
+#[repr(C)]
+pub struct Resume {
+    pub pc: Cell<usize>,
+    /// For an interpreter frame, its own. For a landing pad or the call stub, that of the call that threw; where the
+    /// callee had extended the stack, as repaired.
+    pub sp: Cell<usize>,
+    pub fp: Cell<usize>,
+    /// The address of words, outside the stack, to copy to `sp` and upwards.
+    pub image: Cell<usize>,
+    pub image_words: Cell<usize>,
+    /// The exception, for a landing pad.
+    pub result: Cell<usize>,
+}
