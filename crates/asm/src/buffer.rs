@@ -1,0 +1,107 @@
+//! A growing piece of code with labels, whose address need not be known until it is finished.
+
+/// A position in a [`CodeBuffer`], which may be used before it is bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(u32);
+
+const UNBOUND: u32 = u32::MAX;
+
+/// A field that `finish` fills in. The 32-bit ones add to what the field already holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Fixup {
+    /// The distance from the end of the field to the label, in one byte.
+    Relative8(Label),
+    /// The distance from the end of the field to the label.
+    Relative32(Label),
+    /// The address of the label.
+    Absolute32(Label),
+    /// The distance from the end of the field to a low address.
+    RelativeToAddress(u32),
+}
+
+#[derive(Debug, Default)]
+pub struct CodeBuffer {
+    bytes: Vec<u8>,
+    labels: Vec<u32>,
+    fixups: Vec<(u32, Fixup)>,
+}
+
+impl CodeBuffer {
+    pub fn with_capacity(bytes: usize) -> CodeBuffer {
+        CodeBuffer { bytes: Vec::with_capacity(bytes), ..CodeBuffer::default() }
+    }
+
+    /// The offset of the next byte.
+    #[inline]
+    pub fn offset(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    #[inline]
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(UNBOUND);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn bind(&mut self, label: Label) {
+        debug_assert!(self.label_offset(label).is_none(), "{label:?} is bound twice");
+        self.labels[label.0 as usize] = self.offset();
+    }
+
+    #[inline]
+    pub fn label_offset(&self, label: Label) -> Option<u32> {
+        Some(self.labels[label.0 as usize]).filter(|&offset| offset != UNBOUND)
+    }
+
+    #[inline]
+    pub fn emit_u8(&mut self, byte: u8) {
+        self.bytes.push(byte);
+    }
+
+    #[inline]
+    pub fn emit_bytes(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub fn emit_i32(&mut self, value: i32) {
+        self.emit_bytes(&value.to_le_bytes());
+    }
+
+    /// Emits the 32-bit address of `label`, as an entry of a jump table.
+    pub fn emit_label_address(&mut self, label: Label) {
+        self.emit_fixup(Fixup::Absolute32(label), 0);
+    }
+
+    #[inline]
+    pub(crate) fn emit_fixup(&mut self, fixup: Fixup, addend: i32) {
+        self.fixups.push((self.offset(), fixup));
+        match fixup {
+            Fixup::Relative8(_) => self.emit_u8(0),
+            _ => self.emit_i32(addend),
+        }
+    }
+
+    /// The bytes of the code, as they must be when the first lies at `base`.
+    pub fn finish(mut self, base: u32) -> Vec<u8> {
+        assert!(u64::from(base) + self.bytes.len() as u64 <= 1 << 31, "code must lie below 2 GiB");
+        for (at, fixup) in std::mem::take(&mut self.fixups) {
+            let position = |label| self.label_offset(label).expect("a label is used but never bound") as i32;
+            let (at, end) = (at as usize, at as i32 + 4);
+            let value = match fixup {
+                Fixup::Relative8(label) => {
+                    let distance = i8::try_from(position(label) - (at as i32 + 1));
+                    self.bytes[at] = distance.expect("a short jump is out of range") as u8;
+                    continue;
+                }
+                Fixup::Relative32(label) => position(label) - end,
+                Fixup::Absolute32(label) => base as i32 + position(label),
+                Fixup::RelativeToAddress(target) => target as i32 - (base as i32 + end),
+            };
+            let field = self.bytes[at..].first_chunk_mut().expect("a fixup lies inside the code");
+            *field = (i32::from_le_bytes(*field) + value).to_le_bytes();
+        }
+        self.bytes
+    }
+}
