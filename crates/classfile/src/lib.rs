@@ -1,1 +1,32 @@
-//! Parses, analyses and verifies class files.
+//! Class files: their format, their bytecode, and analyses over it.
+//!
+//! Everything borrows from the file's bytes. No input makes the parser or the decoder panic.
+
+#![forbid(unsafe_code)]
+
+mod annotation;
+mod attribute;
+pub mod bytecode;
+mod class;
+mod code;
+mod descriptor;
+mod error;
+mod flags;
+mod member;
+pub mod names;
+mod pool;
+mod reader;
+mod utf8;
+mod version;
+
+pub use annotation::{AnnotationTypes, Annotations};
+pub use class::{BootstrapMethod, ClassFile, EnclosingMethod, InnerClass, RecordComponent};
+pub use code::{Code, Handler, LineNumber, LocalVariable};
+pub use descriptor::{BasicType, FieldType, MethodDescriptor, Parameters};
+pub use error::ParseError;
+pub use flags::{ClassFlags, FieldFlags, MethodFlags};
+pub use member::{Field, Method, MethodParameter};
+pub use pool::{Constant, ConstantPool, DynamicRef, MemberKind, MemberRef, NameAndType, ReferenceKind};
+pub use reader::{Row, Table};
+pub use utf8::{Utf8, Utf16Units};
+pub use version::{ParseOptions, Version};

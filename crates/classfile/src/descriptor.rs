@@ -1,0 +1,253 @@
+//! Field and method descriptors (JVMS 4.3).
+//!
+//! `parse` checks the whole grammar. `new` wraps text that is known to be valid; on other text its answers are
+//! meaningless, but nothing panics.
+
+use crate::{Utf8, names};
+use std::fmt;
+
+const MAX_DIMENSIONS: usize = 255;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
+pub enum BasicType {
+    Boolean,
+    Byte,
+    Char,
+    Short,
+    Int,
+    Long,
+    Float,
+    Double,
+    Reference,
+    Void,
+}
+
+impl BasicType {
+    /// Every type, indexed by its discriminant.
+    pub const ALL: [Self; 10] = {
+        use BasicType::*;
+        [Boolean, Byte, Char, Short, Int, Long, Float, Double, Reference, Void]
+    };
+
+    /// The type of a descriptor that starts with `first`.
+    #[inline]
+    pub const fn from_descriptor_char(first: u8) -> Option<Self> {
+        Some(match first {
+            b'Z' => Self::Boolean,
+            b'B' => Self::Byte,
+            b'C' => Self::Char,
+            b'S' => Self::Short,
+            b'I' => Self::Int,
+            b'J' => Self::Long,
+            b'F' => Self::Float,
+            b'D' => Self::Double,
+            b'L' | b'[' => Self::Reference,
+            b'V' => Self::Void,
+            _ => return None,
+        })
+    }
+
+    pub const fn descriptor_char(self) -> u8 {
+        b"ZBCSIJFDLV"[self as usize]
+    }
+
+    /// The element type that an operand of `newarray` stands for.
+    pub const fn from_newarray_code(code: u8) -> Option<Self> {
+        match code {
+            4..=11 => Self::from_descriptor_char(b"ZCFDBSIJ"[code as usize - 4]),
+            _ => None,
+        }
+    }
+
+    pub const fn java_name(self) -> &'static str {
+        ["boolean", "byte", "char", "short", "int", "long", "float", "double", "object", "void"][self as usize]
+    }
+
+    /// How many local or operand stack slots a value takes.
+    #[inline]
+    pub const fn slots(self) -> usize {
+        match self {
+            Self::Void => 0,
+            Self::Long | Self::Double => 2,
+            _ => 1,
+        }
+    }
+
+    /// The type that a value has on the operand stack, where small integers are `Int`.
+    pub const fn stack_type(self) -> Self {
+        match self {
+            Self::Boolean | Self::Byte | Self::Char | Self::Short => Self::Int,
+            other => other,
+        }
+    }
+
+    pub const fn is_reference(self) -> bool {
+        matches!(self, Self::Reference)
+    }
+
+    pub const fn is_floating(self) -> bool {
+        matches!(self, Self::Float | Self::Double)
+    }
+}
+
+/// The descriptor of a field, a parameter or a result. Only a result can be `V`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FieldType<'a>(Utf8<'a>);
+
+impl<'a> FieldType<'a> {
+    pub const fn new(valid: Utf8<'a>) -> Self {
+        Self(valid)
+    }
+
+    pub fn parse(text: Utf8<'a>) -> Option<Self> {
+        let element = Self(text).element();
+        let valid = match element.0.0 {
+            [b'L', name @ .., b';'] => names::is_class_name(Utf8(name)),
+            [b'L' | b'V'] => false,
+            [letter] => BasicType::from_descriptor_char(*letter).is_some(),
+            _ => false,
+        };
+        (valid && Self(text).dimensions() <= MAX_DIMENSIONS).then_some(Self(text))
+    }
+
+    pub const fn descriptor(self) -> Utf8<'a> {
+        self.0
+    }
+
+    #[inline]
+    pub fn basic_type(self) -> BasicType {
+        self.0.0.first().and_then(|&first| BasicType::from_descriptor_char(first)).unwrap_or(BasicType::Void)
+    }
+
+    /// The name that a `Class` constant gives this type: `java/lang/String`, or `[I` for an array.
+    pub fn class_name(self) -> Option<Utf8<'a>> {
+        match self.0.0 {
+            [b'L', name @ .., b';'] => Some(Utf8(name)),
+            [b'[', ..] => Some(self.0),
+            _ => None,
+        }
+    }
+
+    pub fn is_array(self) -> bool {
+        self.0.starts_with("[")
+    }
+
+    pub fn dimensions(self) -> usize {
+        self.0.0.iter().take_while(|&&byte| byte == b'[').count()
+    }
+
+    /// An array type with one dimension less.
+    pub fn component(self) -> Option<Self> {
+        self.0.0.strip_prefix(b"[").map(|rest| Self(Utf8(rest)))
+    }
+
+    /// The type with all dimensions removed.
+    pub fn element(self) -> Self {
+        Self(Utf8(&self.0.0[self.dimensions()..]))
+    }
+
+    /// The type as Java source spells it, such as `java.lang.String[]`.
+    pub fn java_name(self) -> String {
+        let element = self.element();
+        let name = match element.class_name() {
+            Some(name) => name.to_string().replace('/', "."),
+            None => element.basic_type().java_name().to_owned(),
+        };
+        name + &"[]".repeat(self.dimensions())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MethodDescriptor<'a>(Utf8<'a>);
+
+impl<'a> MethodDescriptor<'a> {
+    pub const fn new(valid: Utf8<'a>) -> Self {
+        Self(valid)
+    }
+
+    pub fn parse(text: Utf8<'a>) -> Option<Self> {
+        let mut parameters = Parameters(text.0.strip_prefix(b"(")?);
+        parameters.try_for_each(|parameter| FieldType::parse(parameter.0).map(drop))?;
+        let result = Utf8(parameters.0.strip_prefix(b")")?);
+        (result == "V" || FieldType::parse(result).is_some()).then_some(Self(text))
+    }
+
+    pub const fn descriptor(self) -> Utf8<'a> {
+        self.0
+    }
+
+    /// The declared parameters, without the receiver.
+    #[inline]
+    pub fn parameters(self) -> Parameters<'a> {
+        Parameters(self.0.0.get(1..).unwrap_or_default())
+    }
+
+    pub fn result(self) -> FieldType<'a> {
+        // A class name may contain a parenthesis, so searching for one would be wrong.
+        let mut parameters = self.parameters();
+        parameters.by_ref().for_each(drop);
+        FieldType(Utf8(parameters.0.get(1..).unwrap_or_default()))
+    }
+
+    /// The slots of the declared parameters, without the receiver.
+    pub fn parameter_slots(self) -> usize {
+        self.parameters().map(|parameter| parameter.basic_type().slots()).sum()
+    }
+}
+
+#[derive(Clone)]
+pub struct Parameters<'a>(&'a [u8]);
+
+impl<'a> Iterator for Parameters<'a> {
+    type Item = FieldType<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<FieldType<'a>> {
+        let element = self.0.iter().position(|&byte| byte != b'[')?;
+        let last = match self.0[element] {
+            b')' => return None,
+            b'L' => self.0.iter().position(|&byte| byte == b';')?,
+            _ => element,
+        };
+        let (parameter, rest) = self.0.split_at(last + 1);
+        self.0 = rest;
+        Some(FieldType(Utf8(parameter)))
+    }
+}
+
+impl fmt::Display for FieldType<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for MethodDescriptor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn method_descriptor_splits_into_types() {
+        let descriptor = MethodDescriptor::parse("(J[[La)b;Z)[D".into()).unwrap();
+        let names: Vec<_> = descriptor.parameters().map(FieldType::java_name).collect();
+        assert_eq!(names, ["long", "a)b[][]", "boolean"]);
+        assert_eq!(descriptor.parameter_slots(), 4);
+        assert_eq!(descriptor.result().descriptor(), "[D");
+    }
+
+    #[test]
+    fn malformed_descriptors_are_refused() {
+        for text in ["", "V", "[", "[V", "L;", "La", "La.b;", "La//b;", "II", "La;I", &("[".repeat(256) + "I")] {
+            assert_eq!(FieldType::parse(text.into()), None, "{text}");
+        }
+        for text in ["", "(", "()", "(V)V", "([)V", "(La)V", "()VV", "I)V"] {
+            assert_eq!(MethodDescriptor::parse(text.into()), None, "{text}");
+        }
+    }
+}
