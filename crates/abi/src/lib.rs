@@ -1,5 +1,6 @@
 //! Register tables, calling conventions and frame formats.
 
+pub mod code_metadata;
 mod registers;
 pub mod x86_64;
 

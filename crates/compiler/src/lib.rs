@@ -1,1 +1,5 @@
-//! The optimizing compiler.
+//! The optimizing compiler: bytecode to SSA, the passes, and machine code with its metadata.
+
+#![forbid(unsafe_code)]
+
+pub mod ir;

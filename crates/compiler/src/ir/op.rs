@@ -1,0 +1,451 @@
+//! The operations and their exact meanings. Arguments are written `(a, b)`.
+//!
+//! The upper half of a register that holds an `I32` or `F32` has no meaning to any operation. `boolean`, `byte`,
+//! `char` and `short` values are `I32`s that are already extended.
+
+use super::{CallId, LayoutId, SwitchId};
+pub use abi::code_metadata::{DeoptReason, Resume, Storage};
+use classfile::BasicType;
+use vmdata::{LowAddress, Part, RuntimeCall};
+
+/// The machine type of a value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Type {
+    /// The node has no result.
+    Void,
+    I32,
+    /// Also the address of metadata, such as a class or a method.
+    I64,
+    F32,
+    F64,
+    /// Null or the full address of an object.
+    Ref,
+    /// A value's extra word or tagged result: zero, odd, or else a reference.
+    Word,
+}
+
+impl Type {
+    pub fn is_float(self) -> bool {
+        matches!(self, Type::F32 | Type::F64)
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Type::I32 | Type::I64)
+    }
+
+    pub fn of_basic(ty: BasicType) -> Type {
+        match ty {
+            BasicType::Void => Type::Void,
+            BasicType::Long => Type::I64,
+            BasicType::Float => Type::F32,
+            BasicType::Double => Type::F64,
+            BasicType::Reference => Type::Ref,
+            _ => Type::I32,
+        }
+    }
+
+    pub fn of_part(part: Part) -> Type {
+        match part {
+            Part::Plain(ty) => Type::of_basic(ty),
+            Part::ValueWord => Type::Word,
+        }
+    }
+
+    /// The type that a load from `storage` gives and a store to it takes.
+    pub fn of(storage: Storage) -> Type {
+        match storage {
+            Storage::I8 | Storage::U8 | Storage::I16 | Storage::U16 | Storage::I32 => Type::I32,
+            Storage::I64 | Storage::U32 => Type::I64,
+            Storage::F32 => Type::F32,
+            Storage::F64 => Type::F64,
+            Storage::Ref | Storage::Root => Type::Ref,
+        }
+    }
+}
+
+/// How a field or element of this type is stored.
+pub fn storage_of(ty: BasicType) -> Storage {
+    match ty {
+        BasicType::Boolean | BasicType::Byte | BasicType::Void => Storage::I8,
+        BasicType::Char => Storage::U16,
+        BasicType::Short => Storage::I16,
+        BasicType::Int => Storage::I32,
+        BasicType::Long => Storage::I64,
+        BasicType::Float => Storage::F32,
+        BasicType::Double => Storage::F64,
+        BasicType::Reference => Storage::Ref,
+    }
+}
+
+/// A comparison of two values of one type. `Ref` and `Word` compare as 64-bit integers.
+///
+/// On floats the `U` forms and `Ne` also hold when either side is NaN, and the others do not. On integers the `U`
+/// forms are unsigned.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Cond {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    ULt,
+    ULe,
+    UGt,
+    UGe,
+    /// `a & b == 0`. Not for floats.
+    NoBits,
+    /// `a & b != 0`. Not for floats.
+    AnyBits,
+}
+
+impl Cond {
+    /// The condition that holds exactly when this one does not, for operands of type `ty`.
+    pub fn negated(self, ty: Type) -> Cond {
+        use Cond::*;
+        let (integer, float) = match self {
+            Eq => (Ne, Ne),
+            Ne => (Eq, Eq),
+            Lt => (Ge, UGe),
+            Le => (Gt, UGt),
+            Gt => (Le, ULe),
+            Ge => (Lt, ULt),
+            ULt => (UGe, Ge),
+            ULe => (UGt, Gt),
+            UGt => (ULe, Le),
+            UGe => (ULt, Lt),
+            NoBits => (AnyBits, AnyBits),
+            AnyBits => (NoBits, NoBits),
+        };
+        if ty.is_float() { float } else { integer }
+    }
+
+    /// The same condition with its operands exchanged.
+    pub fn swapped(self) -> Cond {
+        use Cond::*;
+        match self {
+            Lt => Gt,
+            Le => Ge,
+            Gt => Lt,
+            Ge => Le,
+            ULt => UGt,
+            ULe => UGe,
+            UGt => ULt,
+            UGe => ULe,
+            Eq | Ne | NoBits | AnyBits => self,
+        }
+    }
+}
+
+/// `(a, b)`, both of the node's type unless stated. Integers wrap, and floats follow Java.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    /// An integer `b` is never zero. `MIN / -1` is `MIN`.
+    Div,
+    /// Integers only. `b` is never zero. `MIN % -1` is 0.
+    Rem,
+    /// Integers only, unsigned. `b` is never zero.
+    UDiv,
+    URem,
+    /// `I64` only: the upper half of the signed 128-bit product.
+    MulHigh,
+    /// `I64` only: the upper half of the unsigned 128-bit product.
+    UMulHigh,
+    And,
+    Or,
+    Xor,
+    /// In shifts and rotations `b` is an `I32`, taken modulo the width of `a`.
+    Shl,
+    Shr,
+    UShr,
+    RotateLeft,
+    /// Floats only, as `Math.min`: NaN wins, and -0.0 is below 0.0.
+    Min,
+    /// Floats only, as `Math.max`.
+    Max,
+}
+
+impl BinaryOp {
+    pub fn is_shift(self) -> bool {
+        matches!(self, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::UShr | BinaryOp::RotateLeft)
+    }
+
+    pub fn is_division(self) -> bool {
+        matches!(self, BinaryOp::Div | BinaryOp::Rem | BinaryOp::UDiv | BinaryOp::URem)
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use BinaryOp::*;
+        matches!(self, Add | Mul | MulHigh | UMulHigh | And | Or | Xor)
+    }
+}
+
+/// `(a)`, of the node's type unless stated.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum UnaryOp {
+    /// Integers and floats.
+    Neg,
+    /// This and the next four are for floats only.
+    Abs,
+    Sqrt,
+    Floor,
+    Ceil,
+    /// Rounds to the nearest integer, ties to even.
+    Rint,
+    /// The counts take an `I32` or `I64` and give an `I32`. Zero has as many leading and trailing zeros as bits.
+    LeadingZeros,
+    TrailingZeros,
+    BitCount,
+    ByteSwap,
+    /// Sign-extends the low byte of an `I32`.
+    ExtendI8,
+    /// Sign-extends the low two bytes of an `I32`.
+    ExtendI16,
+    /// From one of `I32`, `I64`, `F32` and `F64` to another, as Java's casts: `i2l`, `l2i`, `d2i`, `i2f`, `f2d`...
+    Convert,
+    /// `I32` to `I64`, unsigned.
+    ZeroExtend,
+    /// The same bits as another type: between `I32` and `F32`, `I64` and `F64`, or `Ref` and `Word`.
+    Bitcast,
+}
+
+/// Which accesses may overlap. Only the passes look at it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+pub enum Alias {
+    /// Never changes once it can be read.
+    Immutable,
+    /// The instance or static fields at this offset.
+    Field(i32),
+    /// The elements of arrays with this storage.
+    Element(Storage),
+    /// Overlaps everything. The access is never moved or removed.
+    Any,
+}
+
+/// The memory at `base + index * scale + offset`. An access's arguments start with `(base, index)`.
+///
+/// `base` is a `Ref` or an `I64`; a null `Ref` counts as zero. `index` is an `I64`, or an `I32` that is not negative,
+/// and is the constant zero where there is none. Either may be a constant of any size. No access faults.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Access {
+    pub storage: Storage,
+    /// 1, 2, 4 or 8.
+    pub scale: u8,
+    pub offset: i32,
+    pub alias: Alias,
+    /// Valid only under conditions that the graph does not show, so never hoisted.
+    pub pinned: bool,
+}
+
+impl Access {
+    pub fn new(storage: Storage, offset: i32, alias: Alias) -> Access {
+        Access { storage, scale: 1, offset, alias, pinned: false }
+    }
+}
+
+/// Each is a full fence, and gives the old contents.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum AtomicOp {
+    /// `(base, index, expected, new)`. References compare by address.
+    CompareExchange,
+    /// `(base, index, new)`.
+    Exchange,
+    /// `(base, index, delta)`. Integers only.
+    Add,
+}
+
+/// On x86-64 only `Full` needs an instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Fence {
+    Acquire,
+    Release,
+    Full,
+}
+
+/// What a node does. Those marked *safepoint* record a stack map and the node's frame state, and those marked *call*
+/// also clobber every register that the callee may.
+///
+/// A safepoint that throws, and has no [`Op::Catch`], is the runtime's business: it unwinds or deoptimizes the frame.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Op {
+    /// The bits of a constant. An `I32` is sign-extended, an `F32` zero-extended, and a `Ref` is null.
+    Const(i64),
+    /// A constant `Ref` that is not null: the contents of this root slot, to be loaded anew after a safepoint.
+    Object(LowAddress),
+    /// A block parameter.
+    Param,
+
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    /// `(a, b, c)`: `a * b + c` with one rounding.
+    Fma,
+    /// `(a, b)`: the `I32` 1 if the condition holds, else 0.
+    Compare(Cond),
+    /// `(a, b, x, y)`: `x` if the condition holds between `a` and `b`, else `y`. Neither pair is of floats.
+    Select(Cond),
+
+    /// `(base, index)`. [`Storage::Ref`] decodes a narrow reference.
+    Load(Access),
+    /// `(base, index, value)`. [`Storage::Ref`] encodes the reference and marks the slot's card unless the value is the
+    /// constant null. [`Storage::Root`] has no barrier.
+    Store(Access),
+    /// As a store of [`Storage::Ref`] with no card mark, for an object allocated since the last safepoint by
+    /// [`Op::Allocate`], which is young.
+    InitRef(Access),
+    /// On `I32`, `I64` or `Ref` storage, the last with a card mark.
+    Atomic(AtomicOp, Access),
+    Fence(Fence),
+    /// `(object)`: the address of the class of an object that is not null, as an `I64`.
+    LoadClass,
+    /// The address of the current `ThreadHead`, as an `I64`.
+    Thread,
+    /// `(object)`: its address as an `I64`, for a leaf call that follows before any safepoint.
+    RawAddress,
+    /// `(object)`: emits nothing, but the reference is live up to here, in any location.
+    KeepAlive,
+
+    /// `(class, super)`, both `I64`: the `I32` 1 if `class` is `super` or a subtype of it, else 0. No safepoint. When
+    /// `super` is constant it is not in the display, and its `selector` is given; else that is zero.
+    IsSubtype {
+        selector: u32,
+    },
+    /// `(class, method)`, both `I64`: the address of the method that `class` selects for the interface method, from its
+    /// selector table. No safepoint. When `method` is constant its `selector` is given, else that is zero.
+    LookupSelector {
+        selector: u32,
+    },
+
+    /// A zeroed instance of `size` bytes of an initialized class, with its header. *Safepoint* on the slow path.
+    Allocate {
+        class: LowAddress,
+        size: u32,
+        is_value: bool,
+    },
+    /// `(class, length)`: a zeroed array with its header and length, of an `I64` array class whose elements have this
+    /// type. The slow path, a *safepoint*, takes every negative or large length.
+    AllocateArray(BasicType),
+    /// `(object)`, not null. *Safepoint* on the slow path.
+    Lock,
+    /// `(object)`, not null. *Safepoint* on the slow path.
+    Unlock,
+    /// Compares the stack pointer with the thread's limit. *Safepoint* on the slow path. The one whose state resumes at
+    /// [`Resume::Entry`] is the prologue's `CheckStack`, which the back end does not add by itself.
+    Poll,
+
+    /// `(a, b)`: goes on if the condition holds, else deoptimizes to the node's state and does not come back.
+    Guard(Cond, DeoptReason),
+
+    /// `(method, arguments...)`: a Java call through an entry word of the `I64` `method`. *Safepoint* and *call*.
+    /// The node is the first result, and [`super::CallInfo`] says the rest.
+    Call(CallId),
+    /// `(call)`: part `n` of a [`super::CallResult::Fields`] result, whose word is part 0. These directly follow their call. Unless the
+    /// call's word is odd they hold garbage, which is dead before the next safepoint.
+    Result(u16),
+    /// `(arguments...)`, at most three and no floats: a call through the runtime's stub, which preserves registers.
+    /// The node is its answer, if not `Void`. *Safepoint*; it has no state if it is a leaf or throws out of the frame.
+    CallRuntime(RuntimeCall),
+    /// `(arguments...)`, at most six integers and four floats: a call of the C function at this address, which runs no
+    /// Java code and never blocks. *Call*, but no safepoint. A `pure` one depends only on its arguments.
+    CallLeaf {
+        address: usize,
+        pure: bool,
+    },
+    /// The exception, a `Ref`. First in the second successor of an [`Op::Catch`], which is the landing pad: no
+    /// register is preserved on the way there.
+    CaughtException,
+
+    /// `(arguments...)`: goes to the only successor, whose parameters take the arguments.
+    Jump,
+    /// `(a, b)`: goes to the first successor if the condition holds, else to the second.
+    Branch(Cond),
+    /// `(key)`, an `I32`: goes where [`super::Graph::switches`] says, or else to the first successor.
+    Switch(SwitchId),
+    /// Directly follows an [`Op::Call`] and its results. Goes to the first successor when the call returns, and to the
+    /// second when it throws. The call's results are not defined in the second.
+    Catch,
+    /// `()`, `(value)`, or the parts of a value when the method returns fields, with the word already tagged.
+    Return,
+    /// Deoptimizes to the node's state.
+    Deoptimize(DeoptReason),
+    /// Follows a runtime call that always throws.
+    Unreachable,
+
+    /// Known only to the front end and the passes.
+    High(HighOp),
+}
+
+/// Operations that never reach the back end.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum HighOp {
+    /// Offers its state to passes that add a guard or an allocation right here.
+    Checkpoint,
+    /// `(a, b)`: -1, 0 or 1, or `unordered` if either is NaN.
+    Compare3 { unordered: i8 },
+    /// `(object)`: 1 if it is not null and of this class or a subtype.
+    InstanceOf { class: LowAddress, nullable: bool },
+    /// `(a, b)`: Java's `==` on references that may be values, as 1 or 0.
+    SameValue,
+    /// `(object)`: the same reference, known from here on to be null or of this value class.
+    Cast(LowAddress),
+    /// `(object)`: the same reference, a value whose constructor has finished.
+    Seal(LowAddress),
+    /// `(word, fields...)`: a `Ref` to the value of this class with these fields, or null if the word is.
+    MakeValue(LowAddress),
+    /// `(value)`: the extra word of a value.
+    ValueWord,
+    /// `(value)`: field `index` of a value of this class, or zero if it is null.
+    ValueField { class: LowAddress, index: u16 },
+    /// Stands in frame states for an object whose allocation was removed. Lies in no block.
+    Removed,
+    /// `(removed, lock depth, fields...)`: what a removed object holds at one frame state. Lies in no block.
+    Snapshot(LayoutId),
+    /// `(word, fields...)`: a value in frame states. Lies in no block.
+    VirtualValue(LayoutId),
+}
+
+impl Op {
+    pub fn is_constant(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Object(_))
+    }
+
+    /// Whether the node describes an object to frame states, and has no location.
+    pub fn is_virtual(self) -> bool {
+        matches!(self, Op::High(HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_)))
+    }
+
+    pub fn is_terminator(self) -> bool {
+        use Op::*;
+        matches!(self, Jump | Branch(_) | Switch(_) | Catch | Return | Deoptimize(_) | Unreachable)
+    }
+
+    /// Whether the result depends only on the arguments, and computing it has no effect.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        match self {
+            Unary(_) | Binary(_) | Fma | Compare(_) | Select(_) | LoadClass | Thread => true,
+            IsSubtype { .. } | LookupSelector { .. } => true,
+            Load(access) => access.alias == Alias::Immutable,
+            CallLeaf { pure, .. } => pure,
+            High(high) => !matches!(high, HighOp::Checkpoint | HighOp::Seal(_)),
+            _ => false,
+        }
+    }
+
+    /// Whether the node may go when nothing uses its result.
+    pub fn is_removable(self) -> bool {
+        match self {
+            Op::Load(access) => access.alias != Alias::Any,
+            Op::Param | Op::Result(_) | Op::RawAddress | Op::Allocate { .. } | Op::High(HighOp::Seal(_)) => true,
+            _ => self.is_pure(),
+        }
+    }
+
+    /// Whether the collector may run while the node does, and the code then goes on.
+    pub fn is_safepoint(self) -> bool {
+        use Op::*;
+        matches!(self, Allocate { .. } | AllocateArray(_) | Lock | Unlock | Poll | Call(_) | CallRuntime(_))
+    }
+}

@@ -1,0 +1,108 @@
+//! Checks a graph's structure, types and dominance.
+
+use super::cfg::Cfg;
+use super::{Block, Graph, Op, Type, Value};
+use cranelift_entity::SecondaryMap;
+
+/// Says what is wrong with the reachable part of `graph`, if anything.
+pub fn verify(graph: &Graph) -> Result<(), String> {
+    let cfg = Cfg::new(graph);
+    let mut definitions = SecondaryMap::<Value, Option<(Block, usize)>>::with_capacity(graph.nodes.len());
+    for &block in &cfg.order {
+        for (index, &value) in graph[block].params.iter().chain(&graph[block].nodes).enumerate() {
+            if definitions[value].replace((block, index)).is_some() {
+                return Err(format!("{value} is defined twice"));
+            }
+        }
+    }
+    for &block in &cfg.order {
+        check_edges(graph, &cfg, block).map_err(|problem| format!("{block}: {problem}"))?;
+        for (index, &value) in graph[block].nodes.iter().enumerate() {
+            let node = &graph[value];
+            let in_state = node.state.map(|state| graph.state_values(state)).unwrap_or_default();
+            for &used in node.args.iter().chain(&in_state) {
+                let is_available = match definitions[used] {
+                    Some((home, position)) if home == block => position < graph[block].params.len() + index,
+                    Some((home, _)) => cfg.dominates(home, block),
+                    None => graph[used].op.is_constant() || graph[used].op.is_virtual() && graph.order.is_empty(),
+                };
+                if !is_available {
+                    return Err(format!("{value} in {block} uses {used}, whose definition does not dominate it"));
+                }
+            }
+            if !is_well_typed(graph, value) {
+                return Err(format!("{value} in {block} has the wrong operands or no state: {node:?}"));
+            }
+            if node.op.is_terminator() != (index + 1 == graph[block].nodes.len()) {
+                return Err(format!("{block} does not end in its only terminator"));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_edges(graph: &Graph, cfg: &Cfg, block: Block) -> Result<(), &'static str> {
+    let terminator = &graph[*graph[block].nodes.last().ok_or("is empty")?];
+    let successors = &graph[block].successors;
+    let expected = match terminator.op {
+        Op::Jump => 1,
+        Op::Branch(_) | Op::Catch => 2,
+        Op::Switch(id) => graph.switches[id].iter().map(|case| case.1 as usize + 1).fold(successors.len(), usize::max),
+        _ => 0,
+    };
+    if successors.len() != expected {
+        return Err("has the wrong number of successors");
+    }
+    let types = |values: &[Value]| values.iter().map(|&value| graph[value].ty).collect::<Vec<_>>();
+    if terminator.op == Op::Jump {
+        if types(&terminator.args) != types(&graph[successors[0]].params) {
+            return Err("passes arguments that do not match the parameters");
+        }
+    } else if successors.iter().any(|&to| cfg.predecessors[to].len() != 1 || !graph[to].params.is_empty()) {
+        return Err("branches to a merge");
+    }
+    if terminator.op == Op::Catch {
+        let mut before = graph[block].nodes.iter().rev().skip(1).map(|&node| graph[node].op);
+        if !matches!(before.find(|op| !matches!(op, Op::Result(_))), Some(Op::Call(_))) {
+            return Err("catches without a call");
+        }
+        if graph[graph[successors[1]].nodes[0]].op != Op::CaughtException {
+            return Err("has a landing pad that does not take the exception");
+        }
+    }
+    Ok(())
+}
+
+fn is_well_typed(graph: &Graph, value: Value) -> bool {
+    use Type::*;
+    let node = &graph[value];
+    let args: Vec<Type> = node.args.iter().map(|&arg| graph[arg].ty).collect();
+    let is_address = || matches!(args[..], [Ref | I64, I32 | I64, ..]);
+    let is_pair = || args.len() >= 2 && args[0] == args[1];
+    let needs_state = match node.op {
+        Op::CallRuntime(_) => false,
+        op => op.is_safepoint() || matches!(op, Op::Guard(..) | Op::Deoptimize(_)),
+    };
+    let operands_fit = match node.op {
+        Op::Const(_) | Op::Object(_) | Op::Param => false,
+        Op::High(_) => graph.order.is_empty() && !node.op.is_virtual(),
+        Op::Unary(_) => args.len() == 1,
+        Op::Binary(op) => args == [node.ty, if op.is_shift() { I32 } else { node.ty }],
+        Op::Fma => args == [node.ty; 3],
+        Op::Compare(_) | Op::Guard(..) | Op::Branch(_) => is_pair() && args.len() == 2,
+        Op::Select(_) => is_pair() && args[2..] == [node.ty; 2],
+        Op::Load(access) => is_address() && node.ty == Type::of(access.storage),
+        Op::Store(access) | Op::InitRef(access) => is_address() && args[2..] == [Type::of(access.storage)],
+        Op::Atomic(_, access) => is_address() && args[2..].iter().all(|&ty| ty == Type::of(access.storage)),
+        Op::LoadClass | Op::RawAddress | Op::KeepAlive | Op::Lock | Op::Unlock => args == [Ref],
+        Op::IsSubtype { .. } | Op::LookupSelector { .. } => args == [I64, I64],
+        Op::AllocateArray(_) => args == [I64, I32],
+        Op::Switch(_) => args == [I32],
+        Op::Call(call) => {
+            let parts = graph[call].shape.arguments(graph[call].entry).flat_map(|passed| passed.parts());
+            args.iter().copied().eq(std::iter::once(I64).chain(parts.map(Type::of_part)))
+        }
+        _ => true,
+    };
+    operands_fit && !args.contains(&Void) && (!needs_state || node.state.is_some())
+}
