@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod annotation;
 mod attribute;
 pub mod bytecode;
@@ -19,6 +20,7 @@ mod reader;
 mod utf8;
 mod version;
 
+pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
 pub use annotation::{AnnotationTypes, Annotations};
 pub use class::{BootstrapMethod, ClassFile, EnclosingMethod, InnerClass, RecordComponent};
 pub use code::{Code, Handler, LineNumber, LocalVariable};

@@ -1,1 +1,73 @@
-//! Reads the module image of a JDK.
+//! Reads `lib/modules`, the image that holds the classes of a JDK (jimage versions 1.0 and 1.1).
+//!
+//! The file is mapped, and resources are slices of it. Damage behind a sound header makes look-ups miss, never panic.
+
+mod index;
+
+use index::{Index, Location};
+use memmap2::Mmap;
+use std::{fs::File, io, path::Path};
+
+const PREVIEW_DIRECTORY: &[u8] = b"/META-INF/preview/";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImageError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("not a module image")]
+    Malformed,
+    #[error("module image version {0}.{1} is not supported")]
+    UnsupportedVersion(u32, u32),
+    #[error("the module image is compressed, which is not supported; link it with `jlink --compress zip-0`")]
+    Compressed,
+}
+
+pub struct Image {
+    bytes: Mmap,
+    index: Index,
+}
+
+impl Image {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, ImageError> {
+        // SAFETY: a JDK's files do not change while it runs.
+        Self::new(unsafe { Mmap::map(&File::open(path)?) }?)
+    }
+
+    fn new(bytes: Mmap) -> Result<Self, ImageError> {
+        let image = Self { index: Index::parse(&bytes)?, bytes };
+        // `jlink` compresses the whole image unless it is given a filter.
+        let object = image.locate(&[b"/java.base/java/lang/Object.class"]);
+        if object.is_some_and(|location| location.is_compressed()) { Err(ImageError::Compressed) } else { Ok(image) }
+    }
+
+    /// The resource `name`, such as `java/lang/Object.class`. With `preview`, its preview twin if there is one.
+    /// A compressed resource is not found.
+    pub fn find(&self, module: impl AsRef<[u8]>, name: impl AsRef<[u8]>, preview: bool) -> Option<&[u8]> {
+        let locate = |directory| self.locate(&[b"/", module.as_ref(), directory, name.as_ref()]);
+        let location = preview.then(|| locate(PREVIEW_DIRECTORY)).flatten().or_else(|| locate(b"/"))?;
+        self.index.contents(&self.bytes, &location)
+    }
+
+    /// The module that has resources in `package`, which is written with slashes or with dots.
+    pub fn module_of_package(&self, package: impl AsRef<[u8]>) -> Option<&str> {
+        let dotted: Vec<u8> = package.as_ref().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+        let links = self.index.contents(&self.bytes, &self.locate(&[b"/packages/", &dotted])?)?;
+        std::str::from_utf8(self.index.module_with_resources(&self.bytes, links)?).ok()
+    }
+
+    /// The module and name of every resource, in no particular order.
+    pub fn resources(&self) -> impl Iterator<Item = (&str, String)> {
+        self.index.locations(&self.bytes).filter_map(|location| {
+            let [_, module, _, name @ ..] = self.index.path(&self.bytes, &location)?;
+            let is_directory = matches!(module, b"" | b"modules" | b"packages");
+            Some((std::str::from_utf8(module).ok()?, String::from_utf8(name.concat()).ok()?)).filter(|_| !is_directory)
+        })
+    }
+
+    fn locate(&self, path: &[&[u8]]) -> Option<Location> {
+        self.index.locate(&self.bytes, path)
+    }
+}
+
+#[cfg(test)]
+mod tests;

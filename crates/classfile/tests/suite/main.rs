@@ -1,0 +1,5 @@
+//! Tests on class files that are built here, so that they need no JDK.
+
+mod analysis;
+mod builder;
+mod format;
