@@ -1,10 +1,16 @@
-//! Register tables, calling conventions and frame formats.
+//! Register tables, calling conventions and frame formats. `docs/calling-convention.md` is the overview.
+
+#![forbid(unsafe_code)]
 
 pub mod code_metadata;
+mod convention;
+pub mod frame;
 mod registers;
+pub mod shuffle;
 pub mod x86_64;
 
-pub use registers::{Fpr, Gpr, Location, Target, WORD};
+pub use convention::{Argument, Convention, Plan, fits_return_registers, return_convention};
+pub use registers::{Fpr, Gpr, InterpreterRegisters, Location, Target, WORD};
 
 /// The register table of the CPU that this build runs on.
 #[cfg(target_arch = "x86_64")]

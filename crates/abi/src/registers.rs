@@ -61,6 +61,7 @@ pub struct Target {
     pub runtime_arguments: [Gpr; 3],
     /// Holds the address of the first argument slot at a call through `from_interpreter`.
     pub interpreter_arguments: Gpr,
+    pub interpreter: InterpreterRegisters,
 
     pub native_argument_gprs: &'static [Gpr],
     pub native_result: Gpr,
@@ -71,6 +72,16 @@ pub struct Target {
     pub stack_alignment: u32,
     /// What a call instruction pushes: zero where the return address arrives in a register.
     pub pushed_return_address_bytes: u32,
+}
+
+/// What the interpreter keeps in registers. None of them has another role in [`Target`] at a call through
+/// `from_interpreter`, and the first temporary is the result register.
+#[derive(Clone, Debug)]
+pub struct InterpreterRegisters {
+    pub instruction: Gpr,
+    pub site_bias: Gpr,
+    pub stack_top: Gpr,
+    pub temporaries: [Gpr; 6],
 }
 
 impl Target {

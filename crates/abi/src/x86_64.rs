@@ -1,6 +1,6 @@
 //! The register table of x86-64 under the System V ABI.
 
-use crate::{Fpr, Gpr, Target};
+use crate::{Fpr, Gpr, InterpreterRegisters, Target};
 
 pub const RAX: Gpr = Gpr(0);
 pub const RCX: Gpr = Gpr(1);
@@ -57,6 +57,12 @@ pub const TARGET: Target = Target {
 
     runtime_arguments: [R10, R11, RAX],
     interpreter_arguments: RSI,
+    interpreter: InterpreterRegisters {
+        instruction: R13,
+        site_bias: R14,
+        stack_top: R12,
+        temporaries: [RAX, RCX, RDX, RDI, R8, R9],
+    },
 
     native_argument_gprs: &[RDI, RSI, RDX, RCX, R8, R9],
     native_result: RAX,

@@ -1,8 +1,23 @@
 //! Instruction encoders and the macro assembler.
+//!
+//! [`MacroAssembler`] is all that portable generators see of a CPU. The sequences that the interpreter and the compiler
+//! share are written once over it: [`Objects`] for the heap, [`locks`], [`classes`] and [`entries`].
+
+#![forbid(unsafe_code)]
 
 mod buffer;
+pub mod classes;
+pub mod entries;
+pub mod locks;
+mod macro_assembler;
+mod objects;
 mod operands;
 pub mod x86_64;
 
 pub use buffer::{CodeBuffer, Label};
-pub use operands::{Address, Condition, Precision, Width};
+pub use macro_assembler::{BinaryOp, Division, Fence, FloatOp, MacroAssembler};
+pub use objects::Objects;
+pub use operands::{Address, Condition, Operand, Precision, Width};
+/// The assembler and the features of the CPU that this build runs on.
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::{Assembler as HostAssembler, CpuFeatures};

@@ -1,6 +1,7 @@
 //! Operands that mean the same on every CPU.
 
 use abi::Gpr;
+use vmdata::LowAddress;
 
 /// The size of an integer operation or memory access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -121,5 +122,48 @@ impl Address {
 
     pub fn uses(self, register: Gpr) -> bool {
         self.base == Some(register) || self.index == Some(register)
+    }
+}
+
+/// An integer input of a macro instruction. Registers, addresses and `i32`s convert into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Register(Gpr),
+    /// Sign-extended to the width of the operation.
+    Immediate(i32),
+    Memory(Address),
+}
+
+impl Operand {
+    pub fn uses(self, register: Gpr) -> bool {
+        match self {
+            Operand::Register(own) => own == register,
+            Operand::Immediate(_) => false,
+            Operand::Memory(address) => address.uses(register),
+        }
+    }
+}
+
+impl From<Gpr> for Operand {
+    fn from(register: Gpr) -> Operand {
+        Operand::Register(register)
+    }
+}
+
+impl From<i32> for Operand {
+    fn from(value: i32) -> Operand {
+        Operand::Immediate(value)
+    }
+}
+
+impl From<LowAddress> for Operand {
+    fn from(address: LowAddress) -> Operand {
+        Operand::Immediate(address.0 as i32)
+    }
+}
+
+impl From<Address> for Operand {
+    fn from(address: Address) -> Operand {
+        Operand::Memory(address)
     }
 }

@@ -4,6 +4,7 @@ mod control;
 mod encoding;
 mod features;
 mod integer;
+mod macros;
 mod vector;
 
 use std::ops::{Deref, DerefMut};
