@@ -61,7 +61,9 @@ fn every_addressing_mode() {
     let wide = |gpr: Option<Gpr>| gpr.map_or(Register::None, |gpr| register(W64, gpr));
     for (base, index) in registers().flat_map(|base| registers().map(move |index| (base, index))) {
         for (shift, displacement) in [(0, 0), (1, 127), (2, -128), (3, 128), (0, i32::MIN)] {
-            let address = Address { base, index: index.filter(|&index| index != RSP), shift, displacement };
+            let index = index.filter(|&index| index != RSP);
+            let shift = if index.is_some() { shift } else { 0 };
+            let address = Address { base, index, shift, displacement };
             let loads = decode(CpuFeatures::ALL, |a| {
                 a.mov(W64, R9, address);
                 a.movups(V256, Fpr(9), address);

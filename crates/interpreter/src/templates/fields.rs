@@ -1,0 +1,113 @@
+//! Field access. References and `int`s are tested for first; a table has every other type and the volatile forms.
+
+use std::mem::offset_of;
+
+use asm::Condition::NotEqual;
+use asm::Width::{W8, W32, W64};
+use asm::{Address, Fence, MacroAssembler};
+use classfile::BasicType;
+use vmdata::site::FieldSite;
+
+use super::slots_of;
+use crate::generator::Generator;
+use crate::registers::*;
+
+/// Where the object that has the field comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Operand,
+    Mirror,
+}
+
+impl Holder {
+    fn slots(self) -> i32 {
+        i32::from(self == Holder::Operand)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Access {
+    holder: Holder,
+    ty: BasicType,
+    is_volatile: bool,
+}
+
+impl Access {
+    /// As in [`FieldSite::access`].
+    fn code(self) -> u8 {
+        (self.ty as u8 + 1) | if self.is_volatile { FieldSite::VOLATILE } else { 0 }
+    }
+}
+
+impl Generator {
+    pub(super) fn get_field(&mut self, holder: Holder) {
+        self.by_access(holder, |g, access| {
+            let field = g.field_address(access.holder, 0);
+            g.objects.load_field(&mut g.masm, access.ty, A, field);
+            if access.is_volatile {
+                g.masm.fence(Fence::Acquire);
+            }
+            g.replace(access.holder.slots(), slots_of(access.ty), A);
+        });
+    }
+
+    pub(super) fn put_field(&mut self, holder: Holder) {
+        self.by_access(holder, |g, Access { holder, ty, is_volatile }| {
+            let field = g.field_address(holder, slots_of(ty));
+            g.masm.load(W64, A, operand(slots_of(ty) - 1));
+            if is_volatile {
+                g.masm.fence(Fence::Release);
+            }
+            g.store_value(ty, field, A);
+            if is_volatile {
+                g.masm.fence(Fence::Full);
+            }
+            g.next(-slots_of(ty) - holder.slots());
+        });
+    }
+
+    /// Stores to a field or an element, with the barrier for a reference.
+    pub(super) fn store_value(&mut self, ty: BasicType, slot: Address, value: abi::Gpr) {
+        if ty != BasicType::Reference {
+            self.normalize(ty, value);
+            return self.masm.store(self.objects.width_of(ty), slot, value);
+        }
+        let done = self.masm.new_label();
+        let clean = self.detour(done, |g| g.objects.dirty_card(&mut g.masm));
+        self.objects.store_reference(&mut self.masm, slot, value);
+        self.objects.branch_if_card_clean(&mut self.masm, slot, clean);
+        self.masm.bind(done);
+    }
+
+    fn by_access(&mut self, holder: Holder, template: fn(&mut Generator, Access)) {
+        let unresolved = self.load_site_key(W8, B, offset_of!(FieldSite, access));
+        let mut targets = vec![unresolved; 2 * usize::from(FieldSite::VOLATILE)];
+        let frequent = [BasicType::Reference, BasicType::Int];
+        for ty in frequent {
+            let (access, other) = (Access { holder, ty, is_volatile: false }, self.masm.new_label());
+            self.masm.branch(NotEqual, W32, B, i32::from(access.code()), other);
+            template(self, access);
+            self.masm.bind(other);
+        }
+        for ty in BasicType::ALL.into_iter().filter(|&ty| ty != BasicType::Void) {
+            for is_volatile in [false, true].into_iter().filter(|&is_volatile| is_volatile || !frequent.contains(&ty)) {
+                let access = Access { holder, ty, is_volatile };
+                targets[usize::from(access.code())] = self.out_of_line(move |g| template(g, access));
+            }
+        }
+        self.select(B, targets);
+    }
+
+    /// Uses `C` and `D`. A holder on the operand stack has `depth` slots above it.
+    fn field_address(&mut self, holder: Holder, depth: i32) -> Address {
+        match holder {
+            Holder::Operand => self.load_non_null(C, operand(depth)),
+            Holder::Mirror => {
+                self.masm.load(W32, C, resolved(offset_of!(FieldSite, mirror)));
+                self.load_root(C);
+            }
+        }
+        self.masm.load(W32, D, resolved(offset_of!(FieldSite, offset)));
+        Address::indexed(C, D, 0, 0)
+    }
+}
