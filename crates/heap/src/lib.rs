@@ -1,5 +1,26 @@
-//! Regions, allocation, barriers and collection.
+//! Regions, allocation, barriers and collection. `docs/heap.md` is the overview.
+//!
+//! This crate knows neither class loading nor the insides of threads: shapes come from `vmdata::ClassHead`, and roots
+//! through [`Roots`].
 
+mod cards;
+mod collection;
+mod config;
+mod full;
+mod heap;
+mod memory;
 mod object;
+mod policy;
+mod references;
+mod regions;
+mod scan;
+mod space;
+mod starts;
+mod tlab;
+mod verify;
+mod young;
 
+pub use collection::{CollectionKind, CollectionTotals, Outcome, Request, Roots};
+pub use config::{HeapConfig, HeapError};
+pub use heap::{Heap, Statistics};
 pub use object::{HeapSlot, RawObject};

@@ -1,0 +1,150 @@
+//! What the runtime asks of a collection, and the choice of which ones to run.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use crate::full::{self, BlockTable, FullOptions};
+use crate::policy::Policy;
+use crate::regions::{Regions, regions_for};
+use crate::space::Space;
+use crate::{HeapConfig, RawObject, verify, young};
+
+/// Under stress, one collection in this many is full.
+const STRESS_FULL_INTERVAL: u64 = 8;
+
+/// The references that the heap cannot see. Each is a full address, or null.
+///
+/// A collection calls these methods several times, and each call must visit a slot only once. With `young_only`, slots
+/// that hold no young object may be left out. Of the heap's methods they may call only `is_young` and `model`.
+pub trait Roots {
+    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
+
+    /// Slots that keep nothing alive. `visit` makes a slot null once not even a finalizer can reach its object.
+    fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CollectionKind {
+    Young,
+    Full,
+}
+
+/// The least that a collection must do. The heap does more when it needs to.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub kind: CollectionKind,
+    pub clear_soft: bool,
+    /// The size of the allocation that failed, or zero.
+    pub bytes_wanted: usize,
+}
+
+impl Request {
+    /// `System.gc()`.
+    pub const FULL: Self = Self { kind: CollectionKind::Full, clear_soft: false, bytes_wanted: 0 };
+
+    pub const fn for_allocation(bytes_wanted: usize) -> Self {
+        Self { kind: CollectionKind::Young, clear_soft: false, bytes_wanted }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// The most thorough collection that ran.
+    pub kind: CollectionKind,
+    /// The wanted bytes do not fit, though all was compacted and soft references were cleared.
+    pub out_of_memory: bool,
+    pub used_before: usize,
+    pub used_after: usize,
+    pub pause: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CollectionTotals {
+    pub count: u64,
+    pub time: Duration,
+}
+
+pub struct Collector {
+    pub regions: Regions,
+    pub policy: Policy,
+    /// The head of the list of references that wait for the reference handler.
+    pub pending: RawObject,
+    pub young: CollectionTotals,
+    pub full: CollectionTotals,
+    pub last_finished: Instant,
+    left_in_use: usize,
+    blocks: BlockTable,
+    config: HeapConfig,
+}
+
+impl Collector {
+    pub fn new(space: &Space, config: HeapConfig) -> io::Result<Self> {
+        Ok(Self {
+            regions: Regions::default(),
+            policy: Policy::new(&config),
+            pending: RawObject::NULL,
+            young: CollectionTotals::default(),
+            full: CollectionTotals::default(),
+            last_finished: Instant::now(),
+            left_in_use: 0,
+            blocks: BlockTable::new(space)?,
+            config,
+        })
+    }
+
+    pub fn collect(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Outcome {
+        let (started, used_before, full_before) = (Instant::now(), self.regions.used_bytes(), self.full.count);
+        let wanted = regions_for(request.bytes_wanted);
+        let has_room = |this: &mut Self| this.regions.find_free(space, wanted).is_some();
+        let was_requested = request.kind == CollectionKind::Full;
+        let stressed = self.config.stress_interval.is_some()
+            && (self.young.count + self.full.count + 1).is_multiple_of(STRESS_FULL_INTERVAL);
+
+        self.verify(space, roots);
+        let try_young = !(was_requested || stressed || self.policy.wants_full(self.left_in_use));
+        let mut done = try_young && self.collect_young(space, roots, request.clear_soft) && has_room(self);
+        for (thorough, clear_soft) in [(false, request.clear_soft), (true, request.clear_soft), (true, true)] {
+            if !done {
+                self.collect_full(space, roots, FullOptions { clear_soft, thorough }, was_requested);
+                done = has_room(self);
+            }
+        }
+        self.left_in_use = self.regions.in_use();
+        self.last_finished = Instant::now();
+        Outcome {
+            kind: if self.full.count == full_before { CollectionKind::Young } else { CollectionKind::Full },
+            out_of_memory: !done,
+            used_before,
+            used_after: self.regions.used_bytes(),
+            pause: self.last_finished - started,
+        }
+    }
+
+    /// Says whether all survivors found room.
+    fn collect_young(&mut self, space: &Space, roots: &mut dyn Roots, clear_soft: bool) -> bool {
+        let (started, tenuring) = (Instant::now(), self.policy.tenuring());
+        let report = young::collect(space, &mut self.regions, roots, &mut self.pending, tenuring, clear_soft);
+        let pause = started.elapsed();
+        self.policy.after_young(&report, pause, started - self.last_finished);
+        self.young.count += 1;
+        self.young.time += pause;
+        self.verify(space, roots);
+        !report.ran_out_of_regions
+    }
+
+    fn collect_full(&mut self, space: &Space, roots: &mut dyn Roots, options: FullOptions, was_requested: bool) {
+        let started = Instant::now();
+        full::collect(space, &mut self.regions, &mut self.blocks, roots, &mut self.pending, options);
+        self.policy.after_full(self.regions.in_use(), was_requested);
+        self.regions.trim(space, self.policy.free_regions_to_keep());
+        self.full.count += 1;
+        self.full.time += started.elapsed();
+        self.verify(space, roots);
+    }
+
+    fn verify(&self, space: &Space, roots: &mut dyn Roots) {
+        if self.config.verify {
+            verify::verify(space, &self.regions, roots, self.pending);
+        }
+    }
+}

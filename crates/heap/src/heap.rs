@@ -1,0 +1,221 @@
+//! The heap as the runtime sees it, and the slow path of allocation.
+//!
+//! One lock guards the regions. A collection holds it throughout; allocation zeroes memory after releasing it.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use layout::{OBJECT_ALIGNMENT, ObjectModel};
+use parking_lot::Mutex;
+use vmdata::{BarrierState, ThreadHead};
+
+use crate::collection::Collector;
+use crate::regions::regions_for;
+use crate::space::{Kind, LARGEST_SMALL_OBJECT, REGION_BYTES, Space};
+use crate::{CollectionTotals, HeapConfig, HeapError, HeapSlot, Outcome, RawObject, Request, Roots, tlab};
+
+pub struct Heap {
+    space: Space,
+    config: HeapConfig,
+    state: Mutex<State>,
+}
+
+struct State {
+    collector: Collector,
+    eden: Eden,
+}
+
+/// Allocation since the last collection.
+#[derive(Default)]
+struct Eden {
+    /// The rest of the region that is being handed out.
+    free: Range<usize>,
+    free_is_zeroed: bool,
+    regions_left: usize,
+    refills: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Statistics {
+    /// Counts allocation buffers as wholly used.
+    pub used_bytes: usize,
+    /// The memory that the heap has touched, or may touch before it collects.
+    pub committed_bytes: usize,
+    pub max_bytes: usize,
+    pub young: CollectionTotals,
+    pub full: CollectionTotals,
+    /// When the last collection ended, or the heap was made.
+    pub last_collection: Instant,
+}
+
+impl Heap {
+    pub fn new(config: HeapConfig) -> Result<Self, HeapError> {
+        let space = Space::new(&config)?;
+        let collector = Collector::new(&space, config)?;
+        let eden = Eden { regions_left: collector.policy.eden_budget(0), ..Eden::default() };
+        Ok(Self { space, config, state: Mutex::new(State { collector, eden }) })
+    }
+
+    #[inline]
+    pub fn model(&self) -> ObjectModel {
+        self.space.model
+    }
+
+    pub fn barrier_state(&self) -> BarrierState {
+        self.space.cards.barrier_state()
+    }
+
+    /// The addresses that objects can have.
+    pub fn reserved(&self) -> Range<usize> {
+        self.space.memory.range()
+    }
+
+    /// The address of `bytes` zeroed, young bytes, which must become an object before the next collection.
+    /// `None` asks the caller to collect and to try again.
+    #[inline]
+    pub fn allocate(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
+        debug_assert!(bytes > 0 && bytes.is_multiple_of(OBJECT_ALIGNMENT));
+        tlab::bump(thread, bytes).or_else(|| self.allocate_slowly(thread, bytes))
+    }
+
+    /// Takes away the thread's allocation buffer: before each collection, and when the thread ends.
+    pub fn retire(&self, thread: &ThreadHead) {
+        tlab::replace(thread, 0..0);
+    }
+
+    /// The write barrier: call it after storing a reference in `slot`.
+    #[inline]
+    pub fn mark_card(&self, slot: HeapSlot) {
+        self.space.cards.dirty(slot.0);
+    }
+
+    /// The write barrier for all slots in a range of addresses, after a bulk copy.
+    pub fn mark_cards(&self, addresses: Range<usize>) {
+        self.space.cards.dirty_range(addresses);
+    }
+
+    /// Whether a young collection may move or free the object. False for null.
+    #[inline]
+    pub fn is_young(&self, object: RawObject) -> bool {
+        self.space.kind_of(object).is_young()
+    }
+
+    /// Keeps the object from moving until a matching [`Self::unpin`]. A root must keep it alive meanwhile.
+    pub fn pin(&self, object: RawObject) {
+        self.state.lock().collector.regions.all[self.space.region_of(object.0)].pins += 1;
+    }
+
+    /// An unmatched call is ignored.
+    pub fn unpin(&self, object: RawObject) {
+        let mut state = self.state.lock();
+        let pins = &mut state.collector.regions.all[self.space.region_of(object.0)].pins;
+        *pins = pins.saturating_sub(1);
+    }
+
+    /// # Safety
+    /// Every other thread that uses the heap is stopped, and all allocation buffers are retired. `roots` covers every
+    /// reference outside the heap that is used again, and every store of a reference was followed by the barrier.
+    pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
+        let State { collector, eden } = &mut *self.state.lock();
+        let outcome = collector.collect(&self.space, roots, request);
+        *eden = Eden { regions_left: collector.policy.eden_budget(collector.regions.in_use()), ..Eden::default() };
+        outcome
+    }
+
+    pub fn has_pending_references(&self) -> bool {
+        !self.state.lock().collector.pending.is_null()
+    }
+
+    /// The first of the references that wait to be enqueued, or null. The others follow through `discovered`.
+    pub fn take_pending_references(&self) -> RawObject {
+        std::mem::take(&mut self.state.lock().collector.pending)
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let State { collector, eden } = &*self.state.lock();
+        let regions = &collector.regions;
+        let committed = regions.touched().max(regions.in_use() + eden.regions_left) * REGION_BYTES;
+        Statistics {
+            used_bytes: regions.used_bytes(),
+            committed_bytes: committed.max(self.config.initial_bytes).min(self.reserved().len()),
+            max_bytes: self.reserved().len(),
+            young: collector.young,
+            full: collector.full,
+            last_collection: collector.last_finished,
+        }
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
+        let buffer_bytes = self.config.stress_interval.map_or(tlab::next_size(thread), |_| tlab::SMALLEST_BYTES);
+        let address = if bytes > LARGEST_SMALL_OBJECT {
+            self.allocate_large(bytes)?
+        } else if bytes > buffer_bytes / 2 || tlab::free_bytes(thread) > buffer_bytes / 8 {
+            self.carve(bytes, bytes)?.start
+        } else {
+            tlab::replace(thread, self.carve(bytes, buffer_bytes)?);
+            return tlab::bump(thread, bytes);
+        };
+        tlab::count_outside(thread, bytes);
+        Some(address)
+    }
+
+    /// Counts a refill, and says whether the stress option allows it.
+    fn may_refill(&self, eden: &mut Eden) -> bool {
+        eden.refills = eden.refills.saturating_add(1);
+        self.config.stress_interval.is_none_or(|interval| eden.refills <= interval.get())
+    }
+
+    /// Takes between `least` and `most` zeroed bytes of eden.
+    fn carve(&self, least: usize, most: usize) -> Option<Range<usize>> {
+        let mut state = self.state.lock();
+        let State { collector: Collector { regions, .. }, eden } = &mut *state;
+        if !self.may_refill(eden) {
+            return None;
+        }
+        if eden.free.len() < least {
+            eden.regions_left = eden.regions_left.checked_sub(1)?;
+            let region = regions.find_free(&self.space, 1)?;
+            (eden.free, eden.free_is_zeroed) = (self.space.bounds(region), !regions.is_touched(region));
+            regions.occupy(&self.space, region, Kind::YOUNG, 0);
+        }
+        let taken = eden.free.start..eden.free.end.min(eden.free.start + most);
+        eden.free.start = taken.end;
+        regions.all[self.space.region_of(taken.start)].used += taken.len();
+        let is_zeroed = eden.free_is_zeroed;
+        drop(state);
+        if !is_zeroed {
+            // SAFETY: the bytes were just allocated.
+            unsafe { zero(taken.clone()) };
+        }
+        Some(taken)
+    }
+
+    /// One large object may overdraw eden, or it could never be larger than eden.
+    fn allocate_large(&self, bytes: usize) -> Option<usize> {
+        let mut state = self.state.lock();
+        let State { collector: Collector { regions, .. }, eden } = &mut *state;
+        if !self.may_refill(eden) || eden.regions_left == 0 {
+            return None;
+        }
+        let count = regions_for(bytes);
+        let first = regions.find_free(&self.space, count)?;
+        let stale: Vec<_> = (first..first + count).filter(|&region| regions.is_touched(region)).collect();
+        regions.occupy(&self.space, first, Kind::YOUNG_LARGE, bytes);
+        eden.regions_left = eden.regions_left.saturating_sub(count);
+        drop(state);
+        let address = self.space.bounds(first).start;
+        for Range { start, end } in stale.into_iter().map(|region| self.space.bounds(region)) {
+            // SAFETY: the bytes were just allocated.
+            unsafe { zero(start..end.min(address + bytes)) };
+        }
+        Some(address)
+    }
+}
+
+/// # Safety
+/// The range is heap memory that nothing else uses.
+unsafe fn zero(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { RawObject(range.start).field::<u8>(0).write_bytes(0, range.len()) }
+}

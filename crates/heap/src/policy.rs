@@ -1,0 +1,126 @@
+//! How large the generations are, and when survivors become old. Sizes are in regions.
+//!
+//! *Eden* is what may be allocated between two collections. It doubles while pauses take a noticeable share of the
+//! time, which is when allocation is fast or much survives. The old generation may double before it is collected.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::HeapConfig;
+use crate::regions::regions_for;
+use crate::space::REGION_BYTES;
+use crate::young::{Tenuring, YoungReport};
+
+const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;
+const FIRST_EDEN: usize = 16 * MEBIBYTE;
+/// Eden grows past this only with the live set.
+const GENEROUS_EDEN: usize = 256 * MEBIBYTE;
+const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
+/// The share of time in young pauses that is left alone.
+const PAUSE_SHARE: RangeInclusive<f64> = 0.002..=0.02;
+const OLDEST_YOUNG_AGE: u32 = 6;
+
+pub struct Policy {
+    total: usize,
+    initial: usize,
+    eden_is_fixed: bool,
+    eden: usize,
+    tenuring_age: u32,
+    /// What the last full collection left.
+    live: usize,
+}
+
+impl Policy {
+    pub fn new(config: &HeapConfig) -> Self {
+        let (total, initial) = (regions_for(config.max_bytes), regions_for(config.initial_bytes));
+        let eden_is_fixed = config.young_bytes.is_some();
+        let mut policy = Self { total, initial, eden_is_fixed, eden: 0, tenuring_age: OLDEST_YOUNG_AGE, live: 0 };
+        policy.eden = config.young_bytes.map_or(policy.smallest_eden(), |bytes| regions_for(bytes).clamp(1, total));
+        policy
+    }
+
+    /// How many regions may be allocated before the next collection. Some stay free for its survivors.
+    pub fn eden_budget(&self, in_use: usize) -> usize {
+        let free = self.total - in_use;
+        self.eden.min(free - free / 2)
+    }
+
+    pub fn tenuring(&self) -> Tenuring {
+        Tenuring { age: self.tenuring_age, survivor_regions: self.eden.div_ceil(3) }
+    }
+
+    /// Whether the next collection should be full, when the last one left `in_use` regions.
+    pub fn wants_full(&self, in_use: usize) -> bool {
+        in_use > self.old_limit()
+    }
+
+    /// How many free regions will be needed again before the next full collection.
+    pub fn free_regions_to_keep(&self) -> usize {
+        self.old_limit() - self.live + self.eden
+    }
+
+    /// `running` is the time between the previous collection and this one.
+    pub fn after_young(&mut self, report: &YoungReport, pause: Duration, running: Duration) {
+        // Survivors that crowd their space are likely to live on, and copying them again is wasted.
+        let room = self.tenuring().survivor_regions * REGION_BYTES / 2;
+        let mut bytes = 0;
+        let crowded_at = report.bytes_by_age.iter().position(|&of_age| {
+            bytes += of_age;
+            bytes > room
+        });
+        self.tenuring_age = crowded_at.map_or(OLDEST_YOUNG_AGE, |age| age as u32 + 1);
+
+        let share = pause.as_secs_f64() / (pause + running).as_secs_f64();
+        if share > *PAUSE_SHARE.end() {
+            self.resize_eden(self.eden * 2);
+        } else if share < *PAUSE_SHARE.start() {
+            self.resize_eden(self.eden - self.eden / 8);
+        }
+    }
+
+    /// A collection that the program asked for says that memory matters more than speed now.
+    pub fn after_full(&mut self, in_use: usize, was_requested: bool) {
+        self.live = in_use;
+        self.resize_eden(if was_requested { self.eden / 2 } else { self.eden });
+    }
+
+    fn old_limit(&self) -> usize {
+        let growth = self.live.max(self.eden).max(LEAST_OLD_GROWTH);
+        let wanted = (self.live + growth).max(self.initial.saturating_sub(self.eden));
+        wanted.min(self.total - (self.total - self.live) / 4)
+    }
+
+    fn smallest_eden(&self) -> usize {
+        FIRST_EDEN.max(self.initial / 3).min(self.total / 3)
+    }
+
+    fn resize_eden(&mut self, wanted: usize) {
+        if !self.eden_is_fixed {
+            self.eden = wanted.min(GENEROUS_EDEN.max(self.live)).min(self.total / 3).max(self.smallest_eden());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eden_follows_the_cost_of_pauses() {
+        let mut policy = Policy::new(&HeapConfig::new(8 << 30));
+        let mut settle = |pause| {
+            (0..50).for_each(|_| policy.after_young(&YoungReport::default(), pause, Duration::from_secs(1)));
+            policy.eden_budget(0)
+        };
+        assert_eq!(settle(Duration::from_millis(100)), GENEROUS_EDEN);
+        assert_eq!(settle(Duration::from_millis(10)), GENEROUS_EDEN);
+        assert_eq!(settle(Duration::from_millis(1)), FIRST_EDEN);
+    }
+
+    #[test]
+    fn the_old_generation_may_double() {
+        let mut policy = Policy::new(&HeapConfig::new(8 << 30));
+        policy.after_full(1000, false);
+        assert!(!policy.wants_full(2000) && policy.wants_full(2001));
+    }
+}

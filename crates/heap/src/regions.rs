@@ -1,0 +1,102 @@
+//! Which regions are in use, and how full each is.
+//!
+//! The lowest free region is always taken first, so the heap stays dense and reuses memory that it has touched.
+
+use std::ops::Range;
+
+use crate::space::{Kind, REGION_BYTES, Space};
+
+#[derive(Clone, Copy, Default)]
+pub struct Region {
+    /// The bytes from its start that may hold objects. A large object counts wholly in its first region.
+    pub used: usize,
+    pub pins: u32,
+    /// Whether it was handed out since it last was all zeros.
+    pub touched: bool,
+}
+
+#[derive(Default)]
+pub struct Regions {
+    /// Reaches as far as any region was ever in use.
+    pub all: Vec<Region>,
+    /// The old region whose free end takes the next promotion.
+    pub open_old: Option<usize>,
+    in_use: usize,
+    /// No region below this is free.
+    search_from: usize,
+}
+
+pub fn regions_for(bytes: usize) -> usize {
+    bytes.div_ceil(REGION_BYTES)
+}
+
+impl Regions {
+    pub fn in_use(&self) -> usize {
+        self.in_use
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.all.iter().map(|region| region.used).sum()
+    }
+
+    pub fn touched(&self) -> usize {
+        self.all.iter().filter(|region| region.touched).count()
+    }
+
+    /// The region `first`, and the rest of a large object that starts there.
+    pub fn span(&self, first: usize) -> Range<usize> {
+        first..first + regions_for(self.all[first].used).max(1)
+    }
+
+    /// The lowest run of `count` free regions.
+    pub fn find_free(&mut self, space: &Space, count: usize) -> Option<usize> {
+        while self.search_from < self.all.len() && space.kind(self.search_from) != Kind::FREE {
+            self.search_from += 1;
+        }
+        let mut first = self.search_from;
+        for region in self.search_from..self.all.len() {
+            if space.kind(region) != Kind::FREE {
+                first = region + 1;
+            } else if region + 1 - first == count {
+                break;
+            }
+        }
+        (count <= space.region_count() - first).then_some(first)
+    }
+
+    /// Puts the free region `first` to use, with as many more as `used` bytes need.
+    pub fn occupy(&mut self, space: &Space, first: usize, kind: Kind, used: usize) {
+        self.all.resize(self.all.len().max(first + regions_for(used).max(1)), Region::default());
+        self.all[first].used = used;
+        for region in self.span(first) {
+            self.all[region].touched = true;
+            self.in_use += 1;
+            space.set_kind(region, if region == first { kind } else { Kind::LARGE_TAIL });
+            space.cards.reset(space.bounds(region), kind.is_young());
+        }
+    }
+
+    pub fn release(&mut self, space: &Space, first: usize) {
+        for region in self.span(first) {
+            space.set_kind(region, Kind::FREE);
+            self.in_use -= 1;
+        }
+        self.all[first].used = 0;
+        self.search_from = self.search_from.min(first);
+    }
+
+    pub fn is_touched(&self, region: usize) -> bool {
+        self.all.get(region).is_some_and(|region| region.touched)
+    }
+
+    /// Gives back the memory of the free regions, but for the lowest `keep`.
+    pub fn trim(&mut self, space: &Space, keep: usize) {
+        let free = (0..self.all.len()).filter(|&region| space.kind(region) == Kind::FREE);
+        let surplus: Vec<_> = free.skip(keep).filter(|&region| self.all[region].touched).collect();
+        for run in surplus.chunk_by(|lower, upper| lower + 1 == *upper) {
+            // SAFETY: the regions are free.
+            unsafe { space.memory.discard(space.bounds(run[0]).start..space.bounds(run[run.len() - 1]).end) };
+            run.iter().for_each(|&region| self.all[region].touched = false);
+        }
+    }
+}

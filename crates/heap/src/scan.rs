@@ -1,0 +1,183 @@
+//! The collector's view of an object: its size and its reference slots.
+//!
+//! Making a [`View`] is the unsafe step. It and its slots are good until the object's memory is reused.
+
+use std::ops::Range;
+
+use classfile::BasicType;
+use layout::{MarkWord, ObjectModel, ReferenceRange};
+use vmdata::{ClassHead, ObjectShape};
+
+use crate::{HeapSlot, RawObject};
+
+#[derive(Clone, Copy)]
+pub struct Slot(HeapSlot, ObjectModel);
+
+impl Slot {
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0.0
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> RawObject {
+        // SAFETY: slots are made only from an object's shape.
+        unsafe { self.0.load(self.1) }
+    }
+
+    #[inline(always)]
+    pub fn set(self, value: RawObject) {
+        // SAFETY: slots are made only from an object's shape.
+        unsafe { self.0.store(self.1, value) }
+    }
+}
+
+/// Gets the slots of an object. A closure would do, but could not be forced inline into the tracing loops.
+pub trait SlotVisitor {
+    fn visit(&mut self, slot: Slot);
+}
+
+impl<F: FnMut(Slot)> SlotVisitor for F {
+    #[inline(always)]
+    fn visit(&mut self, slot: Slot) {
+        self(slot);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct View {
+    pub object: RawObject,
+    pub class: &'static ClassHead,
+    model: ObjectModel,
+}
+
+impl View {
+    /// # Safety
+    /// `object` is an object that is not forwarded, and the world is stopped.
+    #[inline(always)]
+    pub unsafe fn new(object: RawObject, model: ObjectModel) -> Self {
+        // SAFETY: the caller's promise.
+        Self { object, class: unsafe { object.class(model) }, model }
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        // SAFETY: the object is of this class.
+        unsafe { self.object.size(self.class, self.model) }
+    }
+
+    #[inline(always)]
+    pub fn set_mark(self, mark: MarkWord) {
+        // SAFETY: an object starts with its mark, and no other thread runs.
+        unsafe { self.object.field::<MarkWord>(0).write(mark) }
+    }
+
+    pub fn is_primitive_array(self) -> bool {
+        matches!(self.class.shape, ObjectShape::Array { element } if element != BasicType::Reference)
+    }
+
+    /// The slot at an offset that the object's shape gives.
+    #[inline(always)]
+    pub fn slot(self, offset: u32) -> Slot {
+        Slot(self.object.slot(offset as usize), self.model)
+    }
+
+    /// The `referent` of a `java.lang.ref.Reference`.
+    #[inline(always)]
+    pub fn referent(self) -> Option<Slot> {
+        let ObjectShape::Reference { fields, .. } = self.class.shape else { return None };
+        Some(self.slot(fields.referent))
+    }
+
+    /// Visits every slot but the referent.
+    #[inline(always)]
+    pub fn strong_slots(self, visitor: &mut impl SlotVisitor) {
+        let (declared, extra) = self.ranges();
+        for range in declared {
+            self.visit(self.addresses(*range), visitor);
+        }
+        if extra.count != 0 {
+            self.visit(self.addresses(extra), visitor);
+        }
+    }
+
+    #[inline(always)]
+    pub fn all_slots(self, visitor: &mut impl SlotVisitor) {
+        self.strong_slots(visitor);
+        if let Some(referent) = self.referent() {
+            visitor.visit(referent);
+        }
+    }
+
+    /// Visits the slots, the referent among them, that lie in `bounds`.
+    pub fn slots_within(self, bounds: &Range<usize>, visitor: &mut impl SlotVisitor) {
+        let (declared, extra) = self.ranges();
+        for range in declared.iter().chain([&extra]) {
+            let Range { start, end } = self.addresses(*range);
+            self.visit(start.max(bounds.start)..end.min(bounds.end), visitor);
+        }
+        if let Some(referent) = self.referent().filter(|slot| bounds.contains(&slot.address())) {
+            visitor.visit(referent);
+        }
+    }
+
+    /// The ranges that the class lists, and the one that its shape adds.
+    #[inline(always)]
+    fn ranges(self) -> (&'static [ReferenceRange], ReferenceRange) {
+        const NONE: ReferenceRange = ReferenceRange { offset: 0, count: 0 };
+        match self.class.shape {
+            ObjectShape::Instance { references } => (references, NONE),
+            ObjectShape::Array { element: BasicType::Reference } => {
+                // SAFETY: the shape says that it is an array.
+                let count = unsafe { self.object.array_length(self.model) } as u32;
+                (&[], ReferenceRange { offset: self.model.array_base(BasicType::Reference), count })
+            }
+            ObjectShape::Array { .. } => (&[], NONE),
+            ObjectShape::Reference { references, fields, .. } => {
+                (references, ReferenceRange { offset: fields.discovered, count: 1 })
+            }
+            ObjectShape::Mirror { references, static_count_offset, .. } => {
+                // SAFETY: the shape says that a mirror has the count there.
+                let count = unsafe { self.object.field::<u32>(static_count_offset as usize).read() };
+                (references, ReferenceRange { offset: self.class.instance_size, count })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn addresses(self, range: ReferenceRange) -> Range<usize> {
+        let start = self.object.0 + range.offset as usize;
+        start..start + range.count as usize * self.model.reference_size() as usize
+    }
+
+    #[inline(always)]
+    fn visit(self, mut addresses: Range<usize>, visitor: &mut impl SlotVisitor) {
+        while addresses.start < addresses.end {
+            visitor.visit(Slot(HeapSlot(addresses.start), self.model));
+            addresses.start += self.model.reference_size() as usize;
+        }
+    }
+
+    /// Copies the object's `size` bytes to `address`. The two may overlap.
+    ///
+    /// # Safety
+    /// Nothing else needs the destination.
+    #[inline(always)]
+    pub unsafe fn copy_to(self, address: usize, size: usize) -> Self {
+        type Chunk = std::mem::MaybeUninit<[u64; 2]>;
+        const CHUNK: usize = size_of::<Chunk>();
+        let (from, to) = (self.object, RawObject(address));
+        // SAFETY: all accesses are inside the two objects, and the chunks are read before they are written.
+        unsafe {
+            // Most objects are small enough that a call would cost more than the copy.
+            if (CHUNK..=2 * CHUNK).contains(&size) {
+                let (head, tail) = (from.field::<Chunk>(0).read(), from.field::<Chunk>(size - CHUNK).read());
+                to.field::<Chunk>(0).write(head);
+                to.field::<Chunk>(size - CHUNK).write(tail);
+            } else {
+                from.field::<u8>(0).copy_to(to.field(0), size);
+            }
+        }
+        Self { object: to, ..self }
+    }
+}

@@ -1,0 +1,81 @@
+//! A bit for each address at which an old object starts.
+//!
+//! It finds the objects on a dirty card, and doubles as the mark bitmap. As nothing walks a region from object to
+//! object, gaps need no fillers. Outside a collection, only old regions have bits set.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use layout::OBJECT_ALIGNMENT;
+
+use crate::RawObject;
+use crate::memory::Table;
+
+/// The bytes that one word of the bitmap covers.
+pub const BLOCK_BYTES: usize = u64::BITS as usize * OBJECT_ALIGNMENT;
+
+/// The bit of `address` in the word of its block.
+#[inline(always)]
+pub fn bit_of(address: usize) -> u64 {
+    1 << (address % BLOCK_BYTES / OBJECT_ALIGNMENT)
+}
+
+pub struct ObjectStarts {
+    heap_start: usize,
+    words: Table<AtomicU64>,
+}
+
+impl ObjectStarts {
+    pub fn new(heap: Range<usize>) -> io::Result<Self> {
+        Ok(Self { heap_start: heap.start, words: Table::new(heap.len() / BLOCK_BYTES)? })
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, object: RawObject) -> bool {
+        self.word(object.0).load(Relaxed) & bit_of(object.0) != 0
+    }
+
+    /// Says whether the object is new to the set.
+    #[inline(always)]
+    pub fn insert(&self, object: RawObject) -> bool {
+        let word = self.word(object.0);
+        let before = word.load(Relaxed);
+        word.store(before | bit_of(object.0), Relaxed);
+        before & bit_of(object.0) == 0
+    }
+
+    /// The objects that start in the block at `block`.
+    #[inline]
+    pub fn in_block(&self, block: usize) -> impl Iterator<Item = RawObject> + use<> {
+        let mut bits = self.word(block).load(Relaxed);
+        std::iter::from_fn(move || {
+            let object = RawObject(block + bits.trailing_zeros() as usize * OBJECT_ALIGNMENT);
+            bits &= bits.checked_sub(1)?;
+            Some(object)
+        })
+    }
+
+    /// The objects that start in `range`, which is made of whole blocks.
+    pub fn in_range(&self, range: Range<usize>) -> impl Iterator<Item = RawObject> {
+        range.step_by(BLOCK_BYTES).flat_map(|block| self.in_block(block))
+    }
+
+    /// The last object that starts in `range`, which is made of whole blocks.
+    pub fn last_in(&self, range: Range<usize>) -> Option<RawObject> {
+        range.step_by(BLOCK_BYTES).rev().find_map(|block| {
+            let bit = self.word(block).load(Relaxed).checked_ilog2()?;
+            Some(RawObject(block + bit as usize * OBJECT_ALIGNMENT))
+        })
+    }
+
+    #[inline]
+    pub fn clear_block(&self, block: usize) {
+        self.word(block).store(0, Relaxed);
+    }
+
+    #[inline(always)]
+    fn word(&self, address: usize) -> &AtomicU64 {
+        &self.words[(address - self.heap_start) / BLOCK_BYTES]
+    }
+}

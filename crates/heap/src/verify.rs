@@ -1,0 +1,100 @@
+//! Checks the heap's invariants, without changing anything. A fault is a panic that names the slot.
+
+use std::collections::HashSet;
+
+use layout::{CLASS_ALIGNMENT, OBJECT_ALIGNMENT, ObjectModel};
+use vmdata::{ClassHead, low_memory};
+
+use crate::cards::CARD_BYTES;
+use crate::regions::Regions;
+use crate::scan::{Slot, View};
+use crate::space::{Kind, Space};
+use crate::{RawObject, Roots};
+
+pub fn verify(space: &Space, regions: &Regions, roots: &mut dyn Roots, pending: RawObject) {
+    let mut verifier = Verifier { space, regions, young_seen: HashSet::new(), unscanned: Vec::new() };
+    verifier.reach(pending, 0);
+    let mut visit_root = |root: &mut RawObject| verifier.reach(*root, std::ptr::from_mut(root).addr());
+    roots.strong(false, &mut visit_root);
+    roots.weak(false, &mut visit_root);
+    (0..regions.all.len()).for_each(|region| verifier.check_region(region));
+    while let Some(view) = verifier.unscanned.pop() {
+        view.all_slots(&mut |slot: Slot| verifier.reach(slot.get(), slot.address()));
+    }
+    let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE).count();
+    assert_eq!(in_use, regions.in_use(), "regions in use are miscounted");
+}
+
+struct Verifier<'a> {
+    space: &'a Space,
+    regions: &'a Regions,
+    young_seen: HashSet<RawObject>,
+    unscanned: Vec<View>,
+}
+
+impl Verifier<'_> {
+    /// Old objects are checked whether they are reachable or not, because card scanning follows them all.
+    fn check_region(&mut self, region: usize) {
+        let (space, bounds) = (self.space, self.space.bounds(region));
+        let (kind, cards) = (space.kind(region), &space.cards);
+        assert!(!kind.is_being_collected(), "region {region} is left as {kind:?}");
+        if kind.is_young() {
+            assert!(bounds.clone().step_by(CARD_BYTES).all(|card| cards.is_dirty(card)), "young card is clean");
+        }
+        let mut end_of_previous = 0;
+        for object in space.starts.in_range(bounds) {
+            assert!(matches!(kind, Kind::OLD | Kind::OLD_LARGE), "{object:x?} is marked in a region of {kind:?}");
+            assert!(object.0 >= end_of_previous, "{object:x?} overlaps the object before it");
+            let view = self.inspect(object).unwrap_or_else(|fault| panic!("old {object:x?} {fault}"));
+            end_of_previous = object.0 + view.size();
+            view.all_slots(&mut |slot: Slot| {
+                let (target, slot) = (slot.get(), slot.address());
+                self.reach(target, slot);
+                let remembered = cards.is_dirty(slot) && cards.summary_is_dirty(slot);
+                assert!(
+                    remembered || !space.kind_of(target).is_young(),
+                    "slot {slot:#x} of {object:x?} missed a barrier"
+                );
+            });
+        }
+    }
+
+    fn reach(&mut self, object: RawObject, slot: usize) {
+        if object.is_null() {
+            return;
+        }
+        let view = self.inspect(object).unwrap_or_else(|fault| panic!("{object:x?} in slot {slot:#x} {fault}"));
+        if self.space.kind_of(object).is_young() && self.young_seen.insert(object) {
+            self.unscanned.push(view);
+        }
+    }
+
+    fn inspect(&self, object: RawObject) -> Result<View, &'static str> {
+        let check = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
+        let (space, model) = (self.space, self.space.model);
+        check(space.memory.range().contains(&object.0), "is outside the heap")?;
+        check(object.0.is_multiple_of(OBJECT_ALIGNMENT), "is misaligned")?;
+        let (kind, region) = (space.kind_of(object), space.region_of(object.0));
+        check(kind.is_young() || space.starts.contains(object), "is no object, or a dead one")?;
+        let top = space.bounds(region).start + self.regions.all[region].used;
+        check(object.0 + model.header_size() as usize <= top, "is beyond its region's objects")?;
+
+        // SAFETY: the header is inside the heap.
+        let mark = unsafe { object.mark() };
+        check(mark.forwardee().is_none(), "is forwarded")?;
+        // SAFETY: the header is inside the heap, and has this word in the modes that read it.
+        let class_word = || unsafe { object.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read() };
+        let class = model.classes.class_address(mark, class_word);
+        check((1..low_memory::END).contains(&class) && class.is_multiple_of(CLASS_ALIGNMENT), "has no class")?;
+        // SAFETY: a wrong address here can at worst crash a process that is corrupt already.
+        let head = unsafe { &*std::ptr::with_exposed_provenance::<ClassHead>(class) };
+        check(head.address.get() == class, "has no class")?;
+        check(head.initial_mark.is_value() == mark.is_value(), "has the wrong value bit")?;
+
+        // SAFETY: it has a class and is not forwarded.
+        let view = unsafe { View::new(object, model) };
+        let size = view.size();
+        check(size > 0 && size.is_multiple_of(OBJECT_ALIGNMENT) && object.0 + size <= top, "has a wrong size")?;
+        Ok(view)
+    }
+}
