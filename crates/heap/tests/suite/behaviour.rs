@@ -1,0 +1,120 @@
+//! Promotion, large objects, exhaustion, sizing and the verifier.
+
+use heap::{CollectionKind, Heap, HeapConfig, HeapError, RawObject, Request};
+use vmdata::ThreadHead;
+
+use crate::mock::{Type, Vm};
+
+/// Prepends nodes to the list in a root until it has `length` more or memory runs out. Answers how many it added.
+fn grow_list(vm: &mut Vm, head: usize, length: usize) -> usize {
+    let mut prepend = || {
+        let node = vm.allocate(Type::Node)?;
+        vm.set(node, 0, vm.at(head));
+        vm.roots.strong[head] = node;
+        Some(())
+    };
+    (0..length).map_while(|_| prepend()).count()
+}
+
+#[test]
+fn survivors_age_and_become_old() {
+    let mut vm = Vm::verified(64);
+    let node = vm.root(Type::Node);
+    vm.collect_young();
+    assert!(vm.heap.is_young(vm.at(node)) && vm.mark(vm.at(node)).age() == 1);
+    (0..15).for_each(|_| _ = vm.collect_young());
+    assert!(!vm.heap.is_young(vm.at(node)));
+}
+
+#[test]
+fn a_list_fills_the_heap_and_is_freed() {
+    let mut vm = Vm::new(HeapConfig::new(64 << 20));
+    let head = vm.root(Type::Node);
+    let added = grow_list(&mut vm, head, usize::MAX);
+    assert!(vm.thread.allocated_bytes() > 63 << 20);
+    let nodes = std::iter::successors(Some(vm.at(head)), |&node| Some(vm.get(node, 0)).filter(|next| !next.is_null()));
+    assert_eq!(nodes.count(), added + 1);
+    vm.roots.strong.clear();
+    assert!(vm.allocate(Type::Bytes(60 << 20)).is_some());
+}
+
+#[test]
+fn dead_large_arrays_need_no_full_collection() {
+    let mut vm = Vm::verified(32);
+    let latest = vm.root(Type::Node);
+    for _ in 0..100 {
+        vm.roots.strong[latest] = vm.allocate(Type::Bytes(3 << 20)).unwrap();
+    }
+    assert_eq!(vm.heap.statistics().full.count, 0);
+}
+
+#[test]
+fn large_objects_move_to_make_room() {
+    let mut vm = Vm::verified(16);
+    let arrays: Vec<_> = (0..14).map(|_| vm.root(Type::Bytes(1_000_000))).collect();
+    arrays.iter().for_each(|&root| vm.bytes(vm.at(root)).fill(root as u8));
+    arrays.iter().step_by(2).for_each(|&root| vm.roots.strong[root] = RawObject::NULL);
+    vm.root(Type::Bytes(8 << 20));
+    assert!(arrays.iter().skip(1).step_by(2).all(|&root| *vm.bytes(vm.at(root)) == vec![root as u8; 1_000_000]));
+    assert!(vm.allocate(Type::Bytes(1 << 30)).is_none());
+}
+
+#[test]
+fn memory_goes_back_after_full_collections() {
+    let mut vm = Vm::new(HeapConfig::new(40 << 30));
+    (0..200).for_each(|_| _ = vm.root(Type::Bytes(1 << 20)));
+    assert!(vm.heap.statistics().committed_bytes > 200 << 20);
+    vm.roots.strong.clear();
+    (0..5).for_each(|_| assert_eq!(vm.collect(Request::FULL).kind, CollectionKind::Full));
+    let statistics = vm.heap.statistics();
+    assert!(statistics.used_bytes == 0 && statistics.committed_bytes < 64 << 20, "{statistics:?}");
+}
+
+fn old_array_of_young_nodes(vm: &mut Vm) -> RawObject {
+    let array = vm.root(Type::Objects(300_000));
+    vm.collect(Request::FULL);
+    for index in 131_000..132_000 {
+        let node = vm.allocate(Type::Node).unwrap();
+        vm.set_without_barrier(vm.at(array), index, node);
+    }
+    vm.at(array)
+}
+
+#[test]
+fn the_bulk_barrier_covers_its_range() {
+    let mut vm = Vm::verified(64);
+    let array = old_array_of_young_nodes(&mut vm);
+    vm.heap.mark_cards(vm.slot(array, 131_000).0..vm.slot(array, 132_000).0);
+    vm.collect_young();
+    assert!((131_000..132_000).all(|index| vm.mark(vm.get(array, index)).age() == 1));
+}
+
+#[test]
+#[should_panic(expected = "missed a barrier")]
+fn the_verifier_finds_a_missing_barrier() {
+    let mut vm = Vm::verified(64);
+    old_array_of_young_nodes(&mut vm);
+    vm.collect_young();
+}
+
+#[test]
+fn threads_get_disjoint_memory() {
+    let heap = Heap::new(HeapConfig::new(64 << 20)).unwrap();
+    let allocate_all = || {
+        let thread = ThreadHead::default();
+        let sizes = [24, 400, 5000].into_iter().cycle();
+        let ranges: Vec<_> = sizes.map_while(|size| heap.allocate(&thread, size).map(|at| (at, at + size))).collect();
+        assert_eq!(thread.allocated_bytes() as usize, ranges.iter().map(|(start, end)| end - start).sum());
+        ranges
+    };
+    let mut ranges =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(allocate_all)).map(|t| t.join().unwrap()).concat());
+    ranges.sort_unstable();
+    assert!(ranges.len() > 1000 && ranges.windows(2).all(|pair| pair[0].1 <= pair[1].0));
+}
+
+#[test]
+fn absurd_sizes_are_refused() {
+    assert!(matches!(Heap::new(HeapConfig::new(1 << 20)), Err(HeapError::TooSmall)));
+    assert!(matches!(Heap::new(HeapConfig::new(usize::MAX)), Err(HeapError::TooLarge)));
+}

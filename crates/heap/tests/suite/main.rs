@@ -1,0 +1,6 @@
+//! The heap under a mock VM.
+
+mod behaviour;
+mod graphs;
+mod mock;
+mod references;
