@@ -217,6 +217,8 @@ pub enum UnaryOp {
 pub enum Alias {
     /// Never changes once it can be read.
     Immutable,
+    /// An array's length, which is immutable and not negative.
+    Length,
     /// The instance or static fields at this offset.
     Field(i32),
     /// The elements of arrays with this storage.
@@ -384,8 +386,10 @@ pub enum HighOp {
     Checkpoint,
     /// `(a, b)`: -1, 0 or 1, or `unordered` if either is NaN.
     Compare3 { unordered: i8 },
-    /// `(object)`: 1 if it is not null and of this class or a subtype.
-    InstanceOf { class: LowAddress, nullable: bool },
+    /// `(class)`: 1 if it is this class or a subtype, else 0.
+    IsSubclass(LowAddress),
+    /// `(class)`: its `java.lang.Class`.
+    Mirror,
     /// `(a, b)`: Java's `==` on references that may be values, as 1 or 0.
     SameValue,
     /// `(object)`: the same reference, known from here on to be null or of this value class.
@@ -427,7 +431,7 @@ impl Op {
         match self {
             Unary(_) | Binary(_) | Fma | Compare(_) | Select(_) | LoadClass | Thread => true,
             IsSubtype { .. } | LookupSelector { .. } => true,
-            Load(access) => access.alias == Alias::Immutable,
+            Load(access) => matches!(access.alias, Alias::Immutable | Alias::Length),
             CallLeaf { pure, .. } => pure,
             High(high) => !matches!(high, HighOp::Checkpoint | HighOp::Seal(_)),
             _ => false,
