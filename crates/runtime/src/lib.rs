@@ -1,1 +1,29 @@
-//! Classes, linking, threads, monitors, frames and exceptions.
+//! The running VM: classes, linking, threads, monitors, frames, exceptions, tiering and deoptimization.
+//!
+//! Code here and above reaches objects through [`Object`] handles, and a Java exception is a [`Thrown`] in a `Result`.
+//! Any function that takes a [`Thread`] may collect garbage, so none is called while a Rust lock is held. What differs
+//! between JDK releases comes through [`Library`].
+
+pub mod class;
+mod code;
+mod config;
+mod entries;
+pub mod exceptions;
+pub mod invoke;
+pub mod jit;
+pub mod known;
+pub mod memory;
+pub mod stack;
+pub mod strings;
+pub mod sync;
+pub mod thread;
+pub mod value_objects;
+mod vm;
+
+pub use class::{Class, Field, Loader, Method};
+pub use config::{BootClassFile, Config, Library};
+pub use exceptions::{Result, Thrown};
+pub use invoke::{Argument, Value};
+pub use memory::{Object, Primitive, Root, WeakRoot};
+pub use thread::Thread;
+pub use vm::{StartError, Vm, vm};

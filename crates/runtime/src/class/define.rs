@@ -1,0 +1,402 @@
+//! From the bytes of a class file to a loaded class (JVMS 5.3.5).
+
+use std::sync::atomic::AtomicU64;
+
+use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, MethodFlags, ParseOptions, Utf8, names};
+use layout::{FieldLayout, ReferenceRange};
+use rustc_hash::FxHashSet;
+use vmdata::{ClassHead, LowAddress, ObjectShape, ReferenceFields, ReferenceStrength};
+
+use super::{
+    Annotations, Class, ClassKind, Field, Loader, Members, Method, MethodKind, Module, access, dotted, selector_table,
+};
+use crate::exceptions::{
+    ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY,
+};
+use crate::{Object, Result, Root, Thread, arguments, known, vm};
+
+/// How a class is to be defined, besides its bytes and its loader.
+#[derive(Default)]
+pub struct Definition<'a> {
+    /// The name that the file must have, or that a hidden class is given.
+    pub name: Option<Utf8<'a>>,
+    pub protection_domain: Option<&'a Object>,
+    pub class_data: Option<&'a Object>,
+    pub is_hidden: bool,
+    /// The nest that a hidden class joins.
+    pub nest_host: Option<&'static Class>,
+    /// Whether the VM's annotations count although the loader is not the JDK's.
+    pub honours_annotations: bool,
+    /// For the class loading log.
+    pub source: Option<&'a str>,
+}
+
+/// What every kind of class is made from.
+pub(super) struct Outline {
+    pub name: Utf8<'static>,
+    pub kind: ClassKind,
+    pub flags: ClassFlags,
+    pub superclass: Option<&'static Class>,
+    pub interfaces: Vec<&'static Class>,
+    /// The supertype that precedes the class in its display, which for an array is not its superclass.
+    pub display_parent: Option<&'static Class>,
+    /// Whether its subtypes' displays can list it.
+    pub is_primary: bool,
+    pub loader: &'static Loader,
+    pub module: &'static Module,
+    pub shape: ObjectShape,
+}
+
+impl Outline {
+    pub fn into_class(self, address: LowAddress) -> Class {
+        let mut supers = self.display_parent.map_or_else(Default::default, |parent| parent.head.supers);
+        let depth = supers.iter().take_while(|entry| !entry.is_null()).count();
+        let display_offset =
+            if self.is_primary { ClassHead::display_offset_at(depth) } else { ClassHead::NOT_IN_DISPLAY };
+        if display_offset != ClassHead::NOT_IN_DISPLAY {
+            supers[depth] = address;
+        }
+        let arena = &self.loader.arena;
+        let inherited = self.superclass.map_or(&[][..], |superclass| superclass.all_interfaces);
+        let all_interfaces = if self.interfaces.is_empty() {
+            inherited
+        } else {
+            let own =
+                self.interfaces.iter().flat_map(|interface| [interface].into_iter().chain(interface.all_interfaces));
+            let mut seen = FxHashSet::default();
+            let all: Vec<_> = own.chain(inherited).copied().filter(|&interface| seen.insert(interface)).collect();
+            arena.put_all(all.into_iter())
+        };
+        let mirror = Root::new(None);
+        let component = if let ClassKind::Array { component } = self.kind { Some(component) } else { None };
+        let is_value = matches!(self.kind, ClassKind::Instance(_)) && self.flags.is_value_class();
+        Class {
+            head: ClassHead {
+                initial_mark: vm().model.initial_mark(address.0, is_value),
+                address,
+                supers,
+                display_offset,
+                selector: selector_table::new_selector(),
+                vtable: 0.into(),
+                selector_table: AtomicU64::new(selector_table::empty()),
+                instance_size: 0,
+                mirror: mirror.address(),
+                component: component.filter(|class| !class.is_primitive()).map_or(LowAddress::NULL, Class::address),
+                shape: self.shape,
+            },
+            name: self.name,
+            kind: self.kind,
+            flags: self.flags,
+            superclass: self.superclass,
+            interfaces: arena.put_all(self.interfaces.into_iter()),
+            all_interfaces,
+            loader: self.loader,
+            module: self.module,
+            is_hidden: false,
+            has_finalizer: false,
+            annotations: Annotations::empty(),
+            jit: Default::default(),
+            state: Default::default(),
+            mirror,
+            instance_layout: None,
+            members: Default::default(),
+            linked: Default::default(),
+            array_class: Default::default(),
+            nest_host: Default::default(),
+            value_shape: Default::default(),
+            signature_values: Default::default(),
+            resolutions: Default::default(),
+        }
+    }
+}
+
+impl Loader {
+    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`.
+    pub fn define(&'static self, thread: &Thread, bytes: &[u8], definition: &Definition) -> Result<&'static Class> {
+        let class = self.derive(thread, self.arena.copy_bytes(bytes), definition)?;
+        if !class.is_hidden {
+            if self.record(thread, class)? != class {
+                let (loader, kind) = (self.describe(thread), if class.is_interface() { "interface" } else { "class" });
+                let place = access::describe_place(thread, class);
+                let message =
+                    format_args!("loader {loader} attempted duplicate {kind} definition for {class}. ({place})");
+                return Err(thread.throw(&LINKAGE_ERROR, message));
+            }
+            if let Some(object) = self.object(thread) {
+                known::class_loader::ADD_CLASS.call(thread, arguments![&object, &class.mirror(thread)])?;
+            }
+        }
+        log(class, definition);
+        Ok(class)
+    }
+
+    pub(super) fn define_boot_class(
+        &'static self,
+        thread: &Thread,
+        bytes: &'static [u8],
+        definition: &Definition,
+    ) -> Result<&'static Class> {
+        let class = self.derive(thread, bytes, definition)?;
+        let listed = self.record(thread, class)?;
+        if listed == class {
+            log(class, definition);
+        }
+        Ok(listed)
+    }
+
+    /// A complete class that no loader lists yet.
+    fn derive(&'static self, thread: &Thread, bytes: &'static [u8], definition: &Definition) -> Result<&'static Class> {
+        let file = self.parse(thread, bytes, definition)?;
+        let (superclass, interfaces) = self.load_supertypes(thread, file)?;
+        let trusted = definition.honours_annotations || self.is_trusted(thread);
+        let declared_name = definition.name.filter(|_| definition.is_hidden).unwrap_or(file.name);
+        let module = self.module_of(thread, declared_name);
+        let placed = PlacedFields::new(self, file, superclass);
+        let class = self.arena.put_with(|address| {
+            let name = match definition.is_hidden {
+                true => {
+                    Utf8(self.arena.copy_bytes(&[declared_name.0, format!("+{:#018x}", address.0).as_bytes()].concat()))
+                }
+                false => file.name,
+            };
+            let outline = Outline {
+                name,
+                kind: ClassKind::Instance(file),
+                flags: file.flags,
+                superclass,
+                interfaces,
+                display_parent: superclass,
+                is_primary: !file.flags.is_interface(),
+                loader: self,
+                module,
+                shape: placed.object_shape(self, file, superclass),
+            };
+            let mut class = outline.into_class(address);
+            class.head.instance_size = match class.head.shape {
+                ObjectShape::Mirror { .. } => super::mirror::size_before_statics(&placed.instance),
+                _ => placed.instance.object_size(),
+            };
+            class.instance_layout =
+                (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
+            class.is_hidden = definition.is_hidden;
+            class.has_finalizer = has_finalizer(file, superclass);
+            class.annotations = Annotations::read(&file.annotations, &file.pool, trusted);
+            class
+        });
+        class.members.get_or_init(|| members(class, file, &placed.offsets, trusted));
+        if let Some(host) = definition.nest_host {
+            class.nest_host.get_or_init(|| host);
+        }
+        check_supertypes(thread, class)?;
+        class.create_mirror(thread, definition)?;
+        Ok(class)
+    }
+
+    fn parse(
+        &self,
+        thread: &Thread,
+        bytes: &'static [u8],
+        definition: &Definition,
+    ) -> Result<&'static ClassFile<'static>> {
+        let config = &vm().config;
+        let options = ParseOptions {
+            max_major_version: config.class_file_version,
+            preview_enabled: config.preview,
+            trusted: self.is_boot(),
+        };
+        let file = match ClassFile::parse(bytes, &options) {
+            Ok(file) => file,
+            Err(error) => {
+                let class = vm().boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
+                return Err(thread.throw_instance_of(class, Some(&error.to_string())));
+            }
+        };
+        if let Some(name) = definition.name.filter(|&name| name != file.name && !definition.is_hidden) {
+            return Err(thread.throw(&NO_CLASS_DEF_FOUND_ERROR, format_args!("{name} (wrong name: {})", file.name)));
+        }
+        if file.name.starts_with("java/") && !self.is_trusted(thread) {
+            let package = dotted(names::package_of(file.name));
+            return Err(thread.throw(&SECURITY, format_args!("Prohibited package name: {package}")));
+        }
+        Ok(self.arena.put(file))
+    }
+
+    fn load_supertypes(
+        &'static self,
+        thread: &Thread,
+        file: &'static ClassFile<'static>,
+    ) -> Result<(Option<&'static Class>, Vec<&'static Class>)> {
+        thread.defining.borrow_mut().push((file.name, self));
+        let load = || {
+            let interfaces = file.interfaces.iter().map(|&name| self.resolve(thread, name)).collect::<Result<_>>()?;
+            Ok((file.super_name.map(|name| self.resolve(thread, name)).transpose()?, interfaces))
+        };
+        let supertypes = load();
+        thread.defining.borrow_mut().pop();
+        supertypes
+    }
+}
+
+fn log(class: &Class, definition: &Definition) {
+    if vm().config.log_class_loading {
+        let uptime = vm().started.elapsed().as_secs_f64();
+        println!(
+            "[{uptime:.3}s][info][class,load] {class} source: {}",
+            definition.source.unwrap_or("__JVM_DefineClass__")
+        );
+    }
+}
+
+/// A class's fields, declared and injected, with their offsets.
+struct PlacedFields {
+    instance: FieldLayout,
+    /// In the order of [`Class::all_fields`].
+    offsets: Vec<u32>,
+}
+
+impl PlacedFields {
+    fn new(loader: &Loader, file: &ClassFile, superclass: Option<&Class>) -> Self {
+        let model = vm().model;
+        let declared = file.fields.iter().map(|field| (field.flags.is_static(), field.descriptor.basic_type()));
+        let fields: Vec<_> = declared.chain(injected(loader, file).iter().map(|&(_, ty)| (false, ty))).collect();
+        let types =
+            |statics: bool| fields.iter().filter(|field| field.0 == statics).map(|field| field.1).collect::<Vec<_>>();
+
+        let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
+        let mut instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model.header_size()));
+        let mut instance_offsets = instance.place(model, &types(false)).into_iter();
+        let mut static_offsets =
+            FieldLayout::starting_at(super::mirror::statics_offset()).place(model, &types(true)).into_iter();
+        let offsets =
+            fields.iter().filter_map(|field| if field.0 { static_offsets.next() } else { instance_offsets.next() });
+        Self { offsets: offsets.collect(), instance }
+    }
+
+    fn object_shape(&self, loader: &Loader, file: &ClassFile, superclass: Option<&Class>) -> ObjectShape {
+        let offset = |wanted: &str| {
+            let names = file
+                .fields
+                .iter()
+                .map(|field| field.name)
+                .chain(injected(loader, file).iter().map(|field| field.0.into()));
+            names
+                .zip(&self.offsets)
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, &offset)| offset)
+                .expect("a field of the JDK")
+        };
+        let boot_name = if loader.is_boot() { file.name.as_bytes() } else { b"" };
+        let inherited = match superclass.map(|superclass| superclass.head.shape) {
+            Some(ObjectShape::Reference { strength, fields, .. }) => Some((strength, fields)),
+            _ => None,
+        };
+        let with_strength = |strength| inherited.map(|(_, fields)| (strength, fields));
+        let reference = match boot_name {
+            b"java/lang/ref/Reference" => {
+                let fields = ReferenceFields {
+                    referent: offset("referent"),
+                    next: offset("next"),
+                    discovered: offset("discovered"),
+                };
+                Some((ReferenceStrength::Weak, loader.arena.put(fields)))
+            }
+            b"java/lang/ref/SoftReference" => with_strength(ReferenceStrength::Soft),
+            b"java/lang/ref/FinalReference" => with_strength(ReferenceStrength::Final),
+            b"java/lang/ref/PhantomReference" => with_strength(ReferenceStrength::Phantom),
+            _ => inherited,
+        };
+        let ranges = self.instance.references().iter().copied();
+        if let Some((strength, fields)) = reference {
+            let size = vm().model.reference_size();
+            let strong: Vec<_> = ranges
+                .flat_map(|range| (0..range.count).map(move |index| range.offset + index * size))
+                .filter(|&offset| offset != fields.referent && offset != fields.discovered)
+                .map(|offset| ReferenceRange { offset, count: 1 })
+                .collect();
+            return ObjectShape::Reference { references: loader.arena.put_all(strong.into_iter()), strength, fields };
+        }
+        let references = loader.arena.put_all(ranges);
+        match boot_name {
+            b"java/lang/Class" => ObjectShape::Mirror {
+                references,
+                size_offset: offset("vm.size"),
+                static_count_offset: offset("vm.staticReferences"),
+            },
+            _ => ObjectShape::Instance { references },
+        }
+    }
+}
+
+fn injected(loader: &Loader, file: &ClassFile) -> &'static [(&'static str, BasicType)] {
+    if loader.is_boot() { known::injected_fields(file.name) } else { &[] }
+}
+
+fn members(class: &'static Class, file: &'static ClassFile<'static>, offsets: &[u32], trusted: bool) -> Members {
+    let injected = injected(class.loader, file);
+    let fields = offsets.iter().enumerate().map(|(index, &offset)| {
+        let (name, descriptor, flags, annotations) = match file.fields.get(index) {
+            Some(field) => {
+                (field.name, field.descriptor, field.flags, Annotations::read(&field.annotations, &file.pool, trusted))
+            }
+            None => {
+                let (name, ty) = injected[index - file.fields.len()];
+                let descriptor = FieldType::new(Utf8(class.loader.arena.copy_bytes(&[ty.descriptor_char()])));
+                (Utf8::new(name), descriptor, FieldFlags::PRIVATE, Annotations::empty())
+            }
+        };
+        Field { holder: class, name, descriptor, flags, annotations, index: index as u16, offset }
+    });
+    let methods = file.methods.iter().enumerate().map(|(index, info)| {
+        let mut method = Method::new(class, info.name, info.descriptor, info.flags, MethodKind::Declared(index as u16));
+        method.annotations = Annotations::read(&info.annotations, &file.pool, trusted);
+        method
+    });
+    Members { fields: class.loader.arena.put_all(fields), methods: class.loader.arena.put_all(methods) }
+}
+
+/// Whether instances have a `finalize` that does anything. That of a value never runs.
+fn has_finalizer(file: &ClassFile, superclass: Option<&Class>) -> bool {
+    let finalize = file.find_method(Utf8::new("finalize"), Utf8::new("()V"));
+    match finalize.filter(|method| !method.flags.intersects(MethodFlags::STATIC | MethodFlags::PRIVATE)) {
+        _ if file.flags.is_value_class() && !file.flags.contains(ClassFlags::ABSTRACT) => false,
+        Some(method) => method.code.as_ref().is_none_or(|code| code.bytecode != [classfile::bytecode::opcode::RETURN]),
+        None => superclass.is_some_and(|superclass| superclass.has_finalizer),
+    }
+}
+
+fn check_supertypes(thread: &Thread, class: &'static Class) -> Result<()> {
+    let incompatible = |message: String| Err(thread.throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, message));
+    if let Some(superclass) = class.superclass {
+        if superclass.is_interface() {
+            return incompatible(format!("class {class} has interface {superclass} as super class"));
+        }
+        if superclass.flags.contains(ClassFlags::FINAL) {
+            return incompatible(format!("class {class} cannot inherit from final class {superclass}"));
+        }
+        if class.flags.is_value_class() && superclass.superclass.is_some() && !superclass.flags.is_value_class() {
+            return incompatible(format!("value class {class} cannot inherit from class {superclass}"));
+        }
+    }
+    if let Some(other) = class.interfaces.iter().find(|interface| !interface.is_interface()) {
+        let place = access::describe_place(thread, other);
+        return incompatible(format!(
+            "class {class} can not implement {other}, because it is not an interface ({place})"
+        ));
+    }
+    for supertype in class.superclass.into_iter().chain(class.interfaces.iter().copied()) {
+        if !supertype.permits(class) {
+            let relation = match (class.is_interface(), supertype.is_interface()) {
+                (_, false) => "inherit from sealed class",
+                (false, true) => "implement sealed interface",
+                (true, true) => "extend sealed interface",
+            };
+            return incompatible(format!("class {class} cannot {relation} {supertype}"));
+        }
+        if let Some(obstacle) = access::obstacle_to_class(thread, class, supertype) {
+            let role = if supertype.is_interface() { "superinterface" } else { "superclass" };
+            let message = format_args!("class {class} cannot access its {role} {supertype} ({obstacle})");
+            return Err(thread.throw(&ILLEGAL_ACCESS_ERROR, message));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! A field of a loaded class.
+
+use classfile::{BasicType, FieldFlags, FieldType, Utf8};
+use vmdata::LowAddress;
+
+use super::{Annotations, Class, identified_by_address};
+
+pub struct Field {
+    pub holder: &'static Class,
+    pub name: Utf8<'static>,
+    pub descriptor: FieldType<'static>,
+    pub flags: FieldFlags,
+    pub annotations: Annotations,
+    /// Its position in [`Class::all_fields`].
+    pub index: u16,
+    /// From the start of an instance or, for a static field, of the holder's mirror.
+    pub offset: u32,
+}
+
+identified_by_address!(Field);
+
+impl Field {
+    /// # Safety
+    /// `address` is that of a field.
+    pub unsafe fn at(address: LowAddress) -> &'static Self {
+        // SAFETY: the caller's promise; fields are never freed.
+        unsafe { &*address.as_ptr() }
+    }
+
+    pub fn address(&self) -> LowAddress {
+        LowAddress::of(self)
+    }
+
+    #[inline]
+    pub fn basic_type(&self) -> BasicType {
+        self.descriptor.basic_type()
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.flags.contains(FieldFlags::FINAL)
+    }
+
+    #[inline]
+    pub fn is_volatile(&self) -> bool {
+        self.flags.contains(FieldFlags::VOLATILE)
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.flags.contains(FieldFlags::STRICT_INIT)
+    }
+
+    /// Whether the field is final, and reflection refuses to write it too.
+    pub fn is_trusted_final(&self) -> bool {
+        self.is_final()
+            && (self.flags.is_static() || self.is_strict() || self.holder.is_hidden || self.holder.is_record())
+    }
+
+    /// Its entry in the class file. An injected field has none.
+    pub fn info(&self) -> Option<&'static classfile::Field<'static>> {
+        self.holder.file()?.fields.get(usize::from(self.index))
+    }
+}
+
+impl std::fmt::Display for Field {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}.{}", self.holder, self.name)
+    }
+}

@@ -1,0 +1,185 @@
+//! Modules and packages, as far as access checks need them. The library builds the graph and tells the VM.
+//!
+//! Until `java.base` is defined, every boot class belongs to it, and mirrors have no module.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use classfile::{Utf8, names};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::{Class, Loader, identified_by_address};
+use crate::{Object, Root, Thread, known, vm};
+
+const BASE_NAME: &str = "java.base";
+
+#[derive(Default)]
+pub struct Modules {
+    base: OnceLock<&'static Module>,
+    base_is_defined: AtomicBool,
+}
+
+pub struct Module {
+    /// `None` for a loader's unnamed module.
+    pub name: Option<String>,
+    pub loader: &'static Loader,
+    pub version: OnceLock<String>,
+    pub location: OnceLock<String>,
+    object: Root,
+    reads: Mutex<ModuleSet>,
+}
+
+identified_by_address!(Module);
+
+/// A package of a named module.
+pub struct Package {
+    pub module: &'static Module,
+    exported_to: Mutex<ModuleSet>,
+}
+
+/// Who may use a package, or whom a module reads.
+#[derive(Clone, Copy)]
+pub enum Readers {
+    All,
+    AllUnnamed,
+    One(&'static Module),
+}
+
+#[derive(Default)]
+struct ModuleSet {
+    all: bool,
+    all_unnamed: bool,
+    some: FxHashSet<&'static Module>,
+}
+
+impl ModuleSet {
+    fn add(&mut self, readers: Readers) {
+        match readers {
+            Readers::All => self.all = true,
+            Readers::AllUnnamed => self.all_unnamed = true,
+            Readers::One(module) => _ = self.some.insert(module),
+        }
+    }
+
+    fn contains(&self, module: &'static Module) -> bool {
+        self.all || self.all_unnamed && module.name.is_none() || self.some.contains(module)
+    }
+}
+
+impl Modules {
+    pub fn base(&self) -> &'static Module {
+        self.base.get_or_init(|| Module::new(Some(BASE_NAME.into()), vm().boot_loader()))
+    }
+
+    /// Records a named module. `packages` have slashes. Fails with a package that the loader has in another module.
+    pub fn define(
+        &self,
+        thread: &Thread,
+        object: &Object,
+        name: String,
+        is_open: bool,
+        packages: Vec<Vec<u8>>,
+    ) -> Result<&'static Module, &'static Package> {
+        let loader = Loader::of(object.reference(&known::module::LOADER).as_ref());
+        let is_base = loader.is_boot() && name == BASE_NAME;
+        let mut table = loader.packages.write();
+        if let Some(taken) = packages.iter().find_map(|package| table.get(package.as_slice())) {
+            return Err(taken);
+        }
+        let module = if is_base { self.base() } else { Module::new(Some(name), loader) };
+        module.attach(object);
+        let exports = || Mutex::new(ModuleSet { all: is_open, ..ModuleSet::default() });
+        table.extend(
+            packages
+                .into_iter()
+                .map(|name| (name.into(), loader.arena.put(Package { module, exported_to: exports() }))),
+        );
+        drop(table);
+        if is_base {
+            self.base_is_defined.store(true, Ordering::Release);
+            // Other threads exist by now, but none of them loads classes.
+            let primitives =
+                classfile::BasicType::ALL.into_iter().filter(|ty| !ty.is_reference()).map(Class::primitive);
+            for class in loader.loaded_classes().into_iter().chain(primitives).flat_map(Class::with_its_array_classes) {
+                class.mirror(thread).set_reference(&known::class::MODULE, Some(object));
+            }
+        }
+        Ok(module)
+    }
+}
+
+impl Module {
+    pub(super) fn new(name: Option<String>, loader: &'static Loader) -> &'static Self {
+        let (version, location) = (OnceLock::new(), OnceLock::new());
+        loader.arena.put(Self { name, loader, version, location, object: Root::new(None), reads: Mutex::default() })
+    }
+
+    /// Ties the module to its `java.lang.Module`.
+    pub fn attach(&'static self, object: &Object) {
+        self.object.set(Some(object));
+        object.set(&known::module::VM_MODULE, std::ptr::from_ref(self).expose_provenance() as i64);
+    }
+
+    /// The module behind a `java.lang.Module`, unless that is a named one that the VM was never told of.
+    pub fn of(thread: &Thread, object: &Object) -> Option<&'static Self> {
+        if object.reference(&known::module::NAME).is_none() {
+            return Some(Loader::of(object.reference(&known::module::LOADER).as_ref()).unnamed_module(thread));
+        }
+        // SAFETY: the hidden field holds zero or what `attach` stored.
+        unsafe {
+            std::ptr::with_exposed_provenance::<Self>(object.get::<i64>(&known::module::VM_MODULE) as usize).as_ref()
+        }
+    }
+
+    pub fn object(&self, thread: &Thread) -> Option<Object> {
+        self.object.get(thread)
+    }
+
+    pub fn add_reads(&self, others: Readers) {
+        self.reads.lock().add(others);
+    }
+
+    pub fn reads(&'static self, other: &'static Module) -> bool {
+        self == other || self.name.is_none() || other == vm().modules.base() || self.reads.lock().contains(other)
+    }
+
+    /// Whether code in `reader` may use the public classes of one of this module's packages.
+    pub fn exports(&'static self, package: Utf8, reader: &'static Module) -> bool {
+        let is_exported = |package: &Package| package.exported_to.lock().contains(reader);
+        self == reader || self.name.is_none() || self.loader.package(package).is_some_and(is_exported)
+    }
+}
+
+/// `module java.base` or `unnamed module`.
+impl std::fmt::Display for Module {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.name {
+            Some(name) => write!(out, "module {name}"),
+            None => write!(out, "unnamed module"),
+        }
+    }
+}
+
+impl Package {
+    pub fn export(&self, readers: Readers) {
+        self.exported_to.lock().add(readers);
+    }
+}
+
+impl Loader {
+    /// A package, named with slashes, of one of this loader's named modules.
+    pub fn package(&self, name: Utf8) -> Option<&'static Package> {
+        self.packages.read().get(name.as_bytes()).copied()
+    }
+
+    /// The module that a class of this name belongs to if this loader defines it.
+    pub(super) fn module_of(&'static self, thread: &Thread, class_name: Utf8) -> &'static Module {
+        let modules = &vm().modules;
+        if self.is_boot() && !modules.base_is_defined.load(Ordering::Acquire) {
+            return modules.base();
+        }
+        self.package(names::package_of(class_name))
+            .map_or_else(|| self.unnamed_module(thread), |package| package.module)
+    }
+}

@@ -1,0 +1,94 @@
+//! The writer's side of [`vmdata::selector_table`].
+//!
+//! Readers take no lock. An entry is written once, in one store. A table that would pass half full is copied to a larger
+//! one, which one store publishes; the old one stays valid for whoever is probing it.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use vmdata::LowAddress;
+use vmdata::selector_table::{ENTRY_SIZE, HIGH_HALF_SHIFT};
+
+use super::{Class, Loader};
+use crate::vm;
+
+const FIRST_CAPACITY: usize = 8;
+
+pub(super) fn new_selector() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(ENTRY_SIZE);
+    let selector = NEXT.fetch_add(ENTRY_SIZE, Ordering::Relaxed);
+    assert!(selector < 1 << 31, "more classes and interface methods than selectors");
+    selector
+}
+
+/// The word of a table that all classes start with, and in which every probe misses.
+pub(super) fn empty() -> u64 {
+    static EMPTY: LazyLock<u64> = LazyLock::new(|| Table::new(vm().boot_loader(), 1).word());
+    *EMPTY
+}
+
+#[derive(Clone, Copy)]
+struct Table(&'static [AtomicU64]);
+
+impl Table {
+    fn new(loader: &Loader, capacity: usize) -> Self {
+        Self(loader.arena.put_all((0..capacity).map(|_| AtomicU64::new(0))))
+    }
+
+    fn of(class: &Class) -> Self {
+        let word = class.head.selector_table.load(Ordering::Acquire);
+        let capacity = (word >> HIGH_HALF_SHIFT) as usize / ENTRY_SIZE as usize + 1;
+        // SAFETY: the word came from `Self::word`.
+        Self(unsafe { std::slice::from_raw_parts(LowAddress(word as u32).as_ptr(), capacity) })
+    }
+
+    fn word(self) -> u64 {
+        let mask = (self.0.len() as u64 - 1) * u64::from(ENTRY_SIZE);
+        mask << HIGH_HALF_SHIFT | u64::from(LowAddress::of(self.0).0)
+    }
+
+    /// The entry that has the selector, or else the empty one where it belongs, with its content.
+    fn probe(self, selector: u32) -> (&'static AtomicU64, u64) {
+        let first = (selector / ENTRY_SIZE) as usize;
+        let entries = (first..).map(|index| &self.0[index & (self.0.len() - 1)]);
+        let mut contents = entries.map(|entry| (entry, entry.load(Ordering::Acquire)));
+        contents.find(|&(_, content)| content == 0 || content as u32 == selector).expect("a table is never full")
+    }
+
+    fn answer(self, selector: u32) -> Option<u32> {
+        Some(self.probe(selector).1).filter(|&content| content != 0).map(|content| (content >> HIGH_HALF_SHIFT) as u32)
+    }
+
+    fn used(self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|&content| content != 0)
+    }
+
+    fn insert(self, content: u64) {
+        self.probe(content as u32).0.store(content, Ordering::Release);
+    }
+}
+
+impl Class {
+    /// The class's answer for a selector, which is computed and stored if it has none yet.
+    pub(super) fn remember(&self, selector: u32, compute: impl FnOnce() -> u32) -> u32 {
+        static WRITING: Mutex<()> = Mutex::new(());
+        if let Some(answer) = Table::of(self).answer(selector) {
+            return answer;
+        }
+        let answer = compute();
+        let _held = WRITING.lock();
+        let mut table = Table::of(self);
+        if let Some(earlier) = table.answer(selector) {
+            return earlier;
+        }
+        if 2 * (table.used().count() + 1) > table.0.len() {
+            let larger = Table::new(self.loader, FIRST_CAPACITY.max(2 * table.0.len()));
+            table.used().for_each(|content| larger.insert(content));
+            table = larger;
+        }
+        table.insert(u64::from(answer) << HIGH_HALF_SHIFT | u64::from(selector));
+        self.head.selector_table.store(table.word(), Ordering::Release);
+        answer
+    }
+}

@@ -1,0 +1,31 @@
+//! Subtyping, by the same display and selector table that generated code uses.
+
+use vmdata::ClassHead;
+
+use super::Class;
+
+impl Class {
+    /// Whether a value of this class can be assigned to a variable of the other. Reaches no safepoint.
+    #[inline]
+    pub fn is_subtype_of(&'static self, other: &'static Class) -> bool {
+        let offset = other.head.display_offset;
+        if offset == ClassHead::NOT_IN_DISPLAY {
+            return self == other || self.is_secondary_subtype_of(other);
+        }
+        let depth = (offset - ClassHead::display_offset_at(0)) as usize / size_of::<vmdata::LowAddress>();
+        self.head.supers[depth] == other.address()
+    }
+
+    fn is_secondary_subtype_of(&'static self, other: &'static Class) -> bool {
+        match (self.component(), other.component()) {
+            (Some(component), Some(wanted)) => component.is_subtype_of(wanted),
+            _ if other.is_interface() => self.all_interfaces.contains(&other),
+            _ => self.ancestry().any(|ancestor| ancestor == other),
+        }
+    }
+
+    /// Answers a miss of generated code, and caches the answer for it.
+    pub(crate) fn remember_subtype(&'static self, other: &'static Class) -> bool {
+        self.remember(other.head.selector, || self.is_subtype_of(other).into()) != 0
+    }
+}

@@ -1,0 +1,131 @@
+//! The runtime's side of each [`RuntimeCall`]: from machine words to handles and back, and from errors to unwinding.
+
+use heap::RawObject;
+use vmdata::{LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
+
+use crate::class::access;
+use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
+use crate::invoke::{self, sites};
+use crate::stack::{self, Frame, InterpretedFrame};
+use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, value_objects};
+
+/// An argument of a runtime call, as [`RuntimeCall`] documents it.
+trait FromWord {
+    /// # Safety
+    /// The word is of this kind, and no safepoint has passed since the call.
+    unsafe fn from_word(thread: &Thread, word: usize) -> Self;
+}
+
+macro_rules! from_word {
+    ($($type:ty = |$thread:pat_param, $word:ident| $value:expr;)*) => {$(
+        impl FromWord for $type {
+            #[inline]
+            #[allow(unused_unsafe, reason = "some of the conversions are safe")]
+            unsafe fn from_word($thread: &Thread, $word: usize) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { $value }
+            }
+        }
+    )*};
+}
+
+from_word! {
+    usize = |_, word| word;
+    i32 = |_, word| word as i32;
+    f32 = |_, word| f32::from_bits(word as u32);
+    f64 = |_, word| f64::from_bits(word as u64);
+    &'static Class = |_, word| Class::at(LowAddress(word as u32));
+    &'static Method = |_, word| Method::at(LowAddress(word as u32));
+    Option<Object> = |thread, word| Object::from_raw(thread, RawObject(word));
+    Object = |thread, word| Object::from_raw(thread, RawObject(word)).expect("generated code checks for null");
+}
+
+/// Makes a [`RuntimeFunction`] from a body that has typed arguments and gives a `Result<usize>`.
+macro_rules! entry {
+    (|$thread:ident $(, $name:ident: $type:ty)*| $body:expr) => {{
+        unsafe extern "C" fn entry(head: *const ThreadHead, a: usize, b: usize, c: usize) -> usize {
+            fn body($thread: &Thread $(, $name: $type)*) -> Result<usize> {
+                let _ = $thread;
+                $body
+            }
+            let mut _words = [a, b, c].into_iter();
+            // SAFETY: the head is the start of the current `Thread`, and the words are as the call documents them.
+            let (thread, outcome) = unsafe {
+                let thread = &*head.cast::<Thread>();
+                (thread, body(thread $(, <$type>::from_word(thread, _words.next().expect("at most three arguments")))*))
+            };
+            outcome.unwrap_or_else(|thrown| {
+                stack::dispatch(thread, thrown);
+                0
+            })
+        }
+        entry
+    }};
+}
+
+#[allow(clippy::unit_arg, reason = "`done` makes an answer of the unit")]
+pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
+    use RuntimeCall::*;
+    match call {
+        PrepareMethod => entry!(|thread, method: &'static Method| Ok(LowAddress::of(method.prepare()).get())),
+        PrepareAdapters => entry!(|thread, method: &'static Method| done(method.prepare_adapters())),
+        SelectInterfaceMethod => {
+            entry!(|thread, class: &'static Class, method: &'static Method| Ok(class.select(method).address().get()))
+        }
+        IsSubtype => {
+            entry!(|thread, class: &'static Class, other: &'static Class| Ok(class.remember_subtype(other).into()))
+        }
+        Substitutable => entry!(|thread, left: Option<Object>, right: Option<Object>| {
+            Ok(value_objects::substitutable(left.as_ref(), right.as_ref()).into())
+        }),
+        FloatRemainder => entry!(|thread, left: f32, right: f32| Ok((left % right).to_bits() as usize)),
+        DoubleRemainder => entry!(|thread, left: f64, right: f64| Ok((left % right).to_bits() as usize)),
+        ResolveSite => entry!(|thread| {
+            let frame = InterpretedFrame::calling(thread);
+            sites::resolve(thread, frame.method(), frame.bci())
+        }),
+        Poll => entry!(|thread| done(thread.poll())),
+        CheckStack => entry!(|thread| match Frame::top(thread) {
+            Some(frame) if frame.sp <= thread.head.stack_limit.get() => Err(thread.stack_overflow()),
+            _ => done(thread.poll()),
+        }),
+        NewInstance => entry!(|thread, class: &'static Class| Object::allocate(thread, class).map(address)),
+        NewArray => entry!(
+            |thread, class: &'static Class, length: i32| Object::new_arrays(thread, class, &[length]).map(address)
+        ),
+        NewMultiArray => entry!(|thread, class: &'static Class, dimensions: i32, first: usize| {
+            // SAFETY: that many slots descend from `first`.
+            let length = |index| unsafe { stack::frame::word(first, -frame::SLOT_SIZE * index) }.get() as i32;
+            Object::new_arrays(thread, class, &(0..dimensions).map(length).collect::<Vec<_>>()).map(address)
+        }),
+        MonitorEnter => entry!(|thread, object: Object| sync::enter(thread, &object).and_then(done)),
+        MonitorExit => entry!(|thread, object: Object| sync::exit(thread, &object).and_then(done)),
+        CallNative => entry!(|thread| Ok(invoke::call_native(thread)?.borrow().bits() as usize)),
+        Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
+        ThrowStackOverflow => entry!(|thread| Err(thread.stack_overflow())),
+        ThrowNullPointer => entry!(|thread| Err(thread.throw_without_message(&NULL_POINTER))),
+        ThrowDivisionByZero => entry!(|thread| Err(thread.throw(&ARITHMETIC, "/ by zero"))),
+        ThrowIndexOutOfBounds => entry!(|thread, index: i32, length: i32| {
+            Err(thread.throw(&ARRAY_INDEX, format_args!("Index {index} out of bounds for length {length}")))
+        }),
+        ThrowClassCast => entry!(|thread, object: Object, wanted: &'static Class| {
+            let (class, places) = (object.class(), access::describe_places(thread, object.class(), wanted));
+            Err(thread.throw(&CLASS_CAST, format_args!("class {class} cannot be cast to class {wanted} ({places})")))
+        }),
+        ThrowArrayStore => entry!(|thread, element: Object| Err(thread.throw(&ARRAY_STORE, element.class()))),
+        HotMethod => entry!(|thread| done(jit::hot_method(thread, InterpretedFrame::calling(thread)))),
+        HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
+        Deoptimize | DeoptimizeOnReturn | PackArguments | PackResult => {
+            entry!(|thread| unreachable!("only compiled code makes this call"))
+        }
+    }
+}
+
+/// The answer of a call that has none.
+fn done((): ()) -> Result<usize> {
+    Ok(0)
+}
+
+fn address(object: Object) -> usize {
+    object.raw().0
+}

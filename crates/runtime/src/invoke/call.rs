@@ -1,0 +1,58 @@
+//! Calling Java methods from Rust, through the call stub.
+
+use classfile::BasicType;
+use interpreter::{CallResult, CallStub};
+use smallvec::SmallVec;
+
+use crate::exceptions::INSTANTIATION;
+use crate::{Argument, Method, Object, Result, Thread, Thrown, Value, vm};
+
+impl Method {
+    /// Calls this very method. The caller has initialized its class, and vouches for the classes of the arguments.
+    ///
+    /// # Panics
+    /// If the arguments are not of the kinds that the descriptor lists.
+    pub fn call(&'static self, thread: &Thread, arguments: &[Argument]) -> Result<Value> {
+        let receiver = (!self.is_static()).then_some(BasicType::Reference);
+        let expected = receiver.into_iter().chain(self.descriptor.parameters().map(|ty| ty.basic_type().stack_type()));
+        assert!(expected.eq(arguments.iter().map(Value::basic_type)), "wrong arguments for {self}");
+        let words =
+            arguments.iter().flat_map(|argument| std::iter::repeat_n(argument.bits(), argument.basic_type().slots()));
+        let words: SmallVec<[u64; 16]> = words.collect();
+        let mut result = CallResult::default();
+        // SAFETY: the address is the call stub's, and the words fit the method, which copies them before any safepoint.
+        // What comes back is an exception, or a result of the method's type, with no safepoint since.
+        unsafe {
+            let stub = std::mem::transmute::<*mut (), CallStub>(vm().code.entries.call_stub.as_ptr());
+            let exception = stub(&thread.head, &self.head, words.as_ptr(), &mut result);
+            if let Some(exception) = Object::from_raw(thread, heap::RawObject(exception)) {
+                return Err(Thrown(exception));
+            }
+            let ty = self.descriptor.result().basic_type();
+            Ok(Value::from_bits(thread, ty, if ty.is_floating() { result.float_bits } else { result.integer }))
+        }
+    }
+
+    /// Calls the method that the first argument's class selects for this one, or this one if it is static.
+    pub fn call_virtual(&'static self, thread: &Thread, arguments: &[Argument]) -> Result<Value> {
+        let selected = match arguments.first() {
+            Some(&Value::Reference(receiver)) if !self.is_static() => thread.non_null(receiver)?.class().select(self),
+            _ => self,
+        };
+        selected.call(thread, arguments)
+    }
+
+    /// Initializes the class and makes an instance with this constructor.
+    pub fn construct(&'static self, thread: &Thread, arguments: &[Argument]) -> Result<Object> {
+        if !self.holder.is_instantiable() {
+            return Err(thread.throw(&INSTANTIATION, self.holder));
+        }
+        self.holder.initialize(thread)?;
+        let object = Object::allocate(thread, self.holder)?;
+        let all: SmallVec<[Argument; 8]> =
+            [Argument::from(&object)].into_iter().chain(arguments.iter().copied()).collect();
+        self.call(thread, &all)?;
+        drop(all);
+        Ok(object)
+    }
+}

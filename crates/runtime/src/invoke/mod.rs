@@ -1,0 +1,14 @@
+//! Calls: from Rust into Java, from Java into native methods, and linking the instructions that make them.
+
+pub mod boxing;
+mod call;
+pub mod dynamic;
+mod native;
+pub mod polymorphic;
+pub(crate) mod sites;
+mod value;
+
+pub(crate) use native::call_native;
+pub use native::{Arguments, Builtin, FromSlots, NativeFunction};
+pub use polymorphic::Linker;
+pub use value::{Argument, Value};

@@ -1,0 +1,112 @@
+//! When the collector runs, what its roots are, and the references that it leaves for the library to enqueue.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use heap::{CollectionKind, Outcome, RawObject, Request, Roots};
+use parking_lot::{Condvar, Mutex};
+
+use crate::thread::{StoppedWorld, stop_the_world};
+use crate::{Object, Thread, stack, vm};
+
+static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+
+static PENDING_LOCK: Mutex<()> = Mutex::new(());
+static PENDING_ADDED: Condvar = Condvar::new();
+
+/// The address of zeroed memory, after as many collections as help.
+#[cold]
+pub(super) fn allocate(thread: &Thread, bytes: usize) -> Option<usize> {
+    let heap = &vm().heap;
+    loop {
+        let collections_seen = COLLECTIONS.load(Relaxed);
+        if let Some(address) = heap.allocate(&thread.head, bytes) {
+            return Some(address);
+        }
+        if thread.reporting_out_of_memory.get() {
+            return None;
+        }
+        let world = stop_the_world(thread);
+        if COLLECTIONS.load(Relaxed) != collections_seen {
+            continue;
+        }
+        if collect(&world, Request::for_allocation(bytes), "Allocation Failure").out_of_memory {
+            return None;
+        }
+        // Before the others go on, so that they cannot take what was freed for this.
+        if let Some(address) = heap.allocate(&thread.head, bytes) {
+            return Some(address);
+        }
+    }
+}
+
+/// `System.gc()`.
+pub fn collect_fully(thread: &Thread) {
+    collect(&stop_the_world(thread), Request::FULL, "System.gc()");
+}
+
+fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
+    let vm = vm();
+    world.threads().for_each(|thread| vm.heap.retire(&thread.head));
+    // SAFETY: the world is stopped with its buffers retired, and handles, frames and root tables are all the roots.
+    let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(world)) };
+    vm.roots.strong.forget_old();
+    vm.roots.weak.forget_old();
+    let number = COLLECTIONS.fetch_add(1, Relaxed);
+    if vm.heap.has_pending_references() {
+        let _held = PENDING_LOCK.lock();
+        PENDING_ADDED.notify_all();
+    }
+    if vm.config.log_collections {
+        println!(
+            "[{:.3}s][info][gc] GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
+            vm.started.elapsed().as_secs_f64(),
+            if outcome.kind == CollectionKind::Young { "Young" } else { "Full" },
+            outcome.used_before >> 20,
+            outcome.used_after >> 20,
+            vm.heap.statistics().committed_bytes >> 20,
+            outcome.pause.as_secs_f64() * 1e3,
+        );
+    }
+    outcome
+}
+
+struct VmRoots<'a>(&'a StoppedWorld);
+
+fn through_cell(visit: &mut dyn FnMut(&mut RawObject)) -> impl FnMut(&Cell<usize>) {
+    move |slot| {
+        let mut object = RawObject(slot.get());
+        visit(&mut object);
+        slot.set(object.0);
+    }
+}
+
+impl Roots for VmRoots<'_> {
+    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
+        let visit = &mut through_cell(visit);
+        for thread in self.0.threads() {
+            thread.handles.visit(visit);
+            thread.lock_stack().iter().for_each(&mut *visit);
+            stack::visit_roots(thread, visit);
+        }
+        vm().roots.strong.visit(young_only, visit);
+    }
+
+    fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
+        vm().roots.weak.visit(young_only, &mut through_cell(visit));
+    }
+}
+
+pub fn has_pending_references() -> bool {
+    vm().heap.has_pending_references()
+}
+
+pub fn wait_for_pending_references(thread: &Thread) {
+    thread.blocking(|| PENDING_ADDED.wait_while(&mut PENDING_LOCK.lock(), |()| !has_pending_references()));
+}
+
+/// The first of the references that wait to be enqueued. The others follow through `discovered`.
+pub fn take_pending_references(thread: &Thread) -> Option<Object> {
+    // SAFETY: the collector keeps the head of the list current, and this thread is running.
+    unsafe { Object::from_raw(thread, vm().heap.take_pending_references()) }
+}

@@ -1,0 +1,18 @@
+//! Memory as the runtime sees it: handles to objects, global roots, metadata, allocation and collection.
+
+mod allocation;
+mod array;
+mod collection;
+mod handles;
+mod metadata;
+mod object;
+mod roots;
+
+pub use array::array_copy;
+pub use collection::{collect_fully, has_pending_references, take_pending_references, wait_for_pending_references};
+pub(crate) use handles::HandleTable;
+pub use handles::Object;
+pub(crate) use metadata::{Arena, MetadataSpace};
+pub use object::Primitive;
+pub(crate) use roots::RootTables;
+pub use roots::{Root, WeakRoot};

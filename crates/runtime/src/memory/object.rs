@@ -1,0 +1,210 @@
+//! Reading and writing the header and fields of an object through its handle.
+//!
+//! The safe accessors check that the object has the field, with that type. Nothing here can collect, so an address is
+//! good for the length of one access.
+
+use std::sync::atomic::{AtomicU64, Ordering, fence};
+
+use classfile::BasicType;
+use heap::RawObject;
+use layout::MarkWord;
+
+use crate::{Argument, Class, Field, Object, Value, vm};
+
+/// A Rust type that is stored as a Java primitive is. A `boolean` is a `u8`, as it may hold any byte.
+pub trait Primitive: Copy + Default + sealed::AnyBitsAreValid + 'static {
+    const TYPE: BasicType;
+}
+
+mod sealed {
+    pub trait AnyBitsAreValid {}
+}
+
+macro_rules! primitives {
+    ($($rust:ty = $java:ident),*) => {$(
+        impl sealed::AnyBitsAreValid for $rust {}
+        impl Primitive for $rust {
+            const TYPE: BasicType = BasicType::$java;
+        }
+    )*};
+}
+
+primitives!(u8 = Boolean, i8 = Byte, u16 = Char, i16 = Short, i32 = Int, i64 = Long, f32 = Float, f64 = Double);
+
+impl Object {
+    #[inline]
+    pub fn class(&self) -> &'static Class {
+        // SAFETY: a handle holds an object, and every `ClassHead` in an object is the start of a `Class`.
+        unsafe { Class::at(self.raw().class(vm().model).address) }
+    }
+
+    #[inline]
+    pub(crate) fn with_mark<R>(&self, use_mark: impl FnOnce(&AtomicU64) -> R) -> R {
+        // SAFETY: a handle holds an object, and the closures here only operate on the word.
+        use_mark(unsafe { self.raw().mark_cell() })
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self) -> MarkWord {
+        MarkWord(self.with_mark(|mark| mark.load(Ordering::Relaxed)))
+    }
+
+    #[inline]
+    pub fn is_value(&self) -> bool {
+        self.mark().is_value()
+    }
+
+    /// The object's size in bytes.
+    pub fn size(&self) -> usize {
+        // SAFETY: a handle holds an object, of its own class.
+        unsafe { self.raw().size(&self.class().head, vm().model) }
+    }
+
+    /// The offset of a field that this object has. A static field belongs to its class's mirror.
+    #[inline]
+    fn offset_of(&self, field: &Field, ty: BasicType) -> usize {
+        let has_field = if field.flags.is_static() {
+            self.is_same(&field.holder.mirror(self.thread()))
+        } else {
+            self.class().is_subtype_of(field.holder)
+        };
+        assert!(has_field && field.basic_type() == ty, "a {} has no {ty:?} field {field}", self.class());
+        field.offset as usize
+    }
+
+    #[inline]
+    pub fn get<T: Primitive>(&self, field: &Field) -> T {
+        // SAFETY: the object has a field of this type there.
+        unsafe { self.raw().field::<T>(self.offset_of(field, T::TYPE)).read_volatile() }
+    }
+
+    #[inline]
+    pub fn set<T: Primitive>(&self, field: &Field, value: T) {
+        // SAFETY: the object has a field of this type there.
+        unsafe { self.raw().field::<T>(self.offset_of(field, T::TYPE)).write_volatile(value) };
+        Self::order_after_store(field);
+    }
+
+    pub fn boolean(&self, field: &Field) -> bool {
+        self.get::<u8>(field) != 0
+    }
+
+    pub fn set_boolean(&self, field: &Field, value: bool) {
+        self.set(field, u8::from(value));
+    }
+
+    #[inline]
+    pub fn reference(&self, field: &Field) -> Option<Object> {
+        // SAFETY: the object has a reference there.
+        unsafe { self.reference_at(self.offset_of(field, BasicType::Reference)) }
+    }
+
+    /// The caller vouches for the value's class, as JNI's callers do.
+    #[inline]
+    pub fn set_reference(&self, field: &Field, value: Option<&Object>) {
+        // SAFETY: the object has a reference there.
+        unsafe { self.set_reference_at(self.offset_of(field, BasicType::Reference), value) };
+        Self::order_after_store(field);
+    }
+
+    #[inline]
+    fn order_after_store(field: &Field) {
+        if field.is_volatile() {
+            fence(Ordering::SeqCst);
+        }
+    }
+
+    /// A field of any type.
+    pub fn read(&self, field: &Field) -> Value {
+        // SAFETY: the object has a field of this type there.
+        unsafe { self.read_at(self.offset_of(field, field.basic_type()), field.basic_type()) }
+    }
+
+    pub fn write(&self, field: &Field, value: Argument) {
+        // SAFETY: the object has a field of this type there.
+        unsafe { self.write_at(self.offset_of(field, field.basic_type()), field.basic_type(), value) };
+        Self::order_after_store(field);
+    }
+
+    /// The bits of a primitive field.
+    pub fn primitive_bits(&self, field: &Field) -> u64 {
+        self.read(field).borrow().bits()
+    }
+
+    /// # Safety
+    /// The object has a field or element of type `ty` at `offset`.
+    pub unsafe fn read_at(&self, offset: usize, ty: BasicType) -> Value {
+        let raw = self.raw();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match ty {
+                BasicType::Boolean => Value::Int(raw.field::<u8>(offset).read_volatile().into()),
+                BasicType::Byte => Value::Int(raw.field::<i8>(offset).read_volatile().into()),
+                BasicType::Char => Value::Int(raw.field::<u16>(offset).read_volatile().into()),
+                BasicType::Short => Value::Int(raw.field::<i16>(offset).read_volatile().into()),
+                BasicType::Int => Value::Int(raw.field::<i32>(offset).read_volatile()),
+                BasicType::Long => Value::Long(raw.field::<i64>(offset).read_volatile()),
+                BasicType::Float => Value::Float(raw.field::<f32>(offset).read_volatile()),
+                BasicType::Double => Value::Double(raw.field::<f64>(offset).read_volatile()),
+                BasicType::Reference => Value::Reference(self.reference_at(offset)),
+                BasicType::Void => Value::Void,
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::read_at`].
+    pub unsafe fn write_at(&self, offset: usize, ty: BasicType, value: Argument) {
+        assert_eq!(value.basic_type(), ty.stack_type());
+        let (raw, bits) = (self.raw(), value.bits());
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (value, ty) {
+                (Value::Reference(object), _) => self.set_reference_at(offset, object),
+                (_, BasicType::Boolean) => raw.field::<u8>(offset).write_volatile(bits as u8 & 1),
+                (_, BasicType::Byte) => raw.field::<u8>(offset).write_volatile(bits as u8),
+                (_, BasicType::Char | BasicType::Short) => raw.field::<u16>(offset).write_volatile(bits as u16),
+                (_, BasicType::Int | BasicType::Float) => raw.field::<u32>(offset).write_volatile(bits as u32),
+                _ => raw.field::<u64>(offset).write_volatile(bits),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The object has a reference at `offset`.
+    #[inline]
+    pub unsafe fn reference_at(&self, offset: usize) -> Option<Object> {
+        // SAFETY: the caller's promise, and a reference slot holds an object or null.
+        unsafe { Self::from_raw(self.thread(), self.raw().slot(offset).load(vm().model)) }
+    }
+
+    /// # Safety
+    /// As for [`Self::reference_at`].
+    #[inline]
+    pub unsafe fn set_reference_at(&self, offset: usize, value: Option<&Object>) {
+        let slot = self.raw().slot(offset);
+        fence(Ordering::Release);
+        // SAFETY: the caller's promise.
+        unsafe { slot.store(vm().model, Self::raw_or_null(value)) };
+        vm().heap.mark_card(slot);
+    }
+
+    /// Stores `new` if the slot holds the very object `expected`, and answers what it held.
+    ///
+    /// # Safety
+    /// As for [`Self::reference_at`].
+    pub unsafe fn compare_and_exchange_at(
+        &self,
+        offset: usize,
+        expected: Option<&Object>,
+        new: Option<&Object>,
+    ) -> Option<Object> {
+        let slot = self.raw().slot(offset);
+        // SAFETY: the caller's promise.
+        let held: RawObject =
+            unsafe { slot.compare_and_exchange(vm().model, Self::raw_or_null(expected), Self::raw_or_null(new)) };
+        vm().heap.mark_card(slot);
+        // SAFETY: a reference slot holds an object or null.
+        unsafe { Self::from_raw(self.thread(), held) }
+    }
+}

@@ -1,0 +1,91 @@
+//! The one walker of a thread's stack.
+//!
+//! A walk starts at the thread's `exit_fp` and follows saved frame pointers; a frame's kind follows from where it will
+//! go on executing. At a call stub it skips the Rust and C frames beneath. It is valid for the current thread, and for
+//! any thread while the world is stopped, for as long as the frames are on the stack.
+
+use std::cell::Cell;
+
+use abi::frame::{CALL_STUB_EXIT_FP, caller_stack_pointer, live_return_address};
+use vmdata::LowAddress;
+use vmdata::frame::CALLER_FP;
+
+use super::InterpretedFrame;
+use crate::{Thread, vm};
+
+/// A word of a stack, at an offset from a frame pointer.
+///
+/// # Safety
+/// The word is inside a frame that is being walked.
+pub(crate) unsafe fn word<'a>(fp: usize, offset: i32) -> &'a Cell<usize> {
+    // SAFETY: the caller's promise; the frame's thread is this one, or stopped.
+    unsafe { &*std::ptr::with_exposed_provenance(fp.wrapping_add_signed(offset as isize)) }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub fp: usize,
+    /// The stack pointer at the call that the frame waits in.
+    pub sp: usize,
+    /// The live copy of the address at which the frame goes on.
+    pub return_address: &'a Cell<usize>,
+}
+
+pub(crate) enum FrameKind<'a> {
+    Interpreted(InterpretedFrame<'a>),
+    /// Where Rust called Java.
+    CallStub,
+    /// An adapter, a linker or a stub. It holds no references.
+    Glue,
+}
+
+impl<'a> Frame<'a> {
+    /// The frame that last called the runtime.
+    pub fn top(thread: &'a Thread) -> Option<Self> {
+        Self::beneath_exit(thread.head.exit_fp.get())
+    }
+
+    pub fn walk(thread: &'a Thread) -> impl Iterator<Item = Self> + Clone {
+        std::iter::successors(Self::top(thread), |frame| frame.caller())
+    }
+
+    fn beneath_exit(exit_fp: usize) -> Option<Self> {
+        (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
+    }
+
+    fn caller_of(fp: usize, sp_inc: u32) -> Self {
+        // SAFETY: every frame starts with a frame record, and an extended one has its live return address there.
+        let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, live_return_address(sp_inc))) };
+        Self { fp: caller_fp.get(), sp: fp + caller_stack_pointer(sp_inc) as usize, return_address }
+    }
+
+    pub fn kind(self) -> FrameKind<'a> {
+        let (entries, pc) = (&vm().code.entries, LowAddress::new(self.return_address.get()));
+        if entries.interpreter.contains(&pc) {
+            // SAFETY: that code runs only in interpreter frames.
+            FrameKind::Interpreted(unsafe { InterpretedFrame::at(self.fp) })
+        } else if pc == entries.call_stub_return {
+            FrameKind::CallStub
+        } else {
+            assert!(!vm().code.compiled.contains(&pc.get()), "no compiled method is at {pc:?}");
+            FrameKind::Glue
+        }
+    }
+
+    pub fn caller(self) -> Option<Self> {
+        match self.kind() {
+            // SAFETY: a call stub's frame has that word.
+            FrameKind::CallStub => Self::beneath_exit(unsafe { word(self.fp, CALL_STUB_EXIT_FP) }.get()),
+            FrameKind::Interpreted(_) | FrameKind::Glue => Some(Self::caller_of(self.fp, 0)),
+        }
+    }
+}
+
+/// Visits each slot of a stopped thread's frames that holds a reference or null.
+pub(crate) fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
+    for frame in Frame::walk(thread) {
+        if let FrameKind::Interpreted(interpreted) = frame.kind() {
+            interpreted.visit_roots(visit);
+        }
+    }
+}

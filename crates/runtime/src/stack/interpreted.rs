@@ -1,0 +1,94 @@
+//! A view of one interpreter frame, whose layout is [`vmdata::frame`].
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use vmdata::{MethodBody, frame};
+
+use super::frame::word;
+use super::{Frame, FrameKind};
+use crate::{Method, Object, Thread};
+
+#[derive(Clone, Copy)]
+pub(crate) struct InterpretedFrame<'a> {
+    pub fp: usize,
+    stack: PhantomData<&'a Cell<usize>>,
+}
+
+impl<'a> InterpretedFrame<'a> {
+    /// # Safety
+    /// `fp` is that of an interpreter frame that waits in a call.
+    pub unsafe fn at(fp: usize) -> Self {
+        Self { fp, stack: PhantomData }
+    }
+
+    /// The frame that called the runtime, for calls that only the interpreter makes.
+    #[inline]
+    pub fn calling(thread: &'a Thread) -> Self {
+        match Frame::top(thread).map(Frame::kind) {
+            Some(FrameKind::Interpreted(frame)) => frame,
+            _ => panic!("the caller is not the interpreter"),
+        }
+    }
+
+    #[inline]
+    fn header(self, offset: i32) -> &'a Cell<usize> {
+        // SAFETY: the offsets given are those of the header.
+        unsafe { word(self.fp, offset) }
+    }
+
+    #[inline]
+    pub fn body(self) -> &'static MethodBody {
+        // SAFETY: the frame's entry stored the body there.
+        unsafe { &*std::ptr::with_exposed_provenance(self.header(frame::BODY).get()) }
+    }
+
+    #[inline]
+    pub fn method(self) -> &'static Method {
+        // SAFETY: a body names its method.
+        unsafe { Method::at(self.body().method) }
+    }
+
+    pub fn bci(self) -> u32 {
+        (self.header(frame::INSTRUCTION).get() - self.body().bytecode) as u32
+    }
+
+    /// The locals and the operands, as of the last call.
+    #[inline]
+    pub fn used_slots(self) -> u32 {
+        frame::used_slots(self.header(frame::STACK_TOP).get() as i32)
+    }
+
+    /// A local or, from `max_locals` on, an operand.
+    #[inline]
+    pub fn slot(self, index: u32) -> &'a Cell<usize> {
+        assert!(frame::slot(index).unsigned_abs() <= self.body().frame_size);
+        // SAFETY: the slot is inside the frame.
+        unsafe { word(self.fp, frame::slot(index)) }
+    }
+
+    /// The slot of the object that a synchronized method has locked.
+    pub fn locked(self) -> &'a Cell<usize> {
+        self.header(frame::LOCKED)
+    }
+
+    pub fn locked_object(self, thread: &Thread) -> Option<Object> {
+        // SAFETY: the slot is a root.
+        unsafe { Object::from_slot(thread, self.locked().as_ptr()) }
+    }
+
+    /// Leaves the frame at the start of a handler, with the exception as its only operand.
+    pub fn enter_handler(self, bci: u32, exception: &Object) {
+        let body = self.body();
+        self.header(frame::INSTRUCTION).set(body.bytecode + bci as usize);
+        self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, 1) as usize);
+        self.slot(body.max_locals).set(exception.raw().0);
+    }
+
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
+        let used = self.used_slots() as usize;
+        map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        visit(self.locked());
+    }
+}

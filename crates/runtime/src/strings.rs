@@ -1,0 +1,104 @@
+//! `java.lang.String` to and from Rust, and the table of interned strings, which holds them weakly.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use classfile::Utf8;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use crate::{Object, Result, Thread, WeakRoot, known};
+
+const LATIN1: i8 = 0;
+const UTF16: i8 = 1;
+
+pub fn new(thread: &Thread, text: &str) -> Result<Object> {
+    from_utf16(thread, &text.encode_utf16().collect::<Vec<_>>())
+}
+
+pub fn from_utf8(thread: &Thread, text: Utf8) -> Result<Object> {
+    if text.as_bytes().is_ascii() {
+        from_bytes(thread, text.as_bytes(), LATIN1)
+    } else {
+        from_utf16(thread, &text.utf16().collect::<Vec<_>>())
+    }
+}
+
+pub fn from_utf16(thread: &Thread, units: &[u16]) -> Result<Object> {
+    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect::<Option<Vec<u8>>>() {
+        Some(latin1) => from_bytes(thread, &latin1, LATIN1),
+        None => from_bytes(thread, &units.iter().flat_map(|unit| unit.to_ne_bytes()).collect::<Vec<_>>(), UTF16),
+    }
+}
+
+fn from_bytes(thread: &Thread, bytes: &[u8], coder: i8) -> Result<Object> {
+    let value = Object::new_byte_array(thread, bytes)?;
+    let string = Object::allocate(thread, known::string::CLASS.loaded())?;
+    string.set_reference(&known::string::VALUE, Some(&value));
+    string.set(&known::string::CODER, coder);
+    Ok(string)
+}
+
+fn value_of(string: &Object) -> Object {
+    string.reference(&known::string::VALUE).expect("a string has a value")
+}
+
+/// The length in UTF-16 units.
+pub fn length(string: &Object) -> usize {
+    value_of(string).length() >> string.get::<i8>(&known::string::CODER)
+}
+
+pub fn to_utf16(string: &Object) -> Vec<u16> {
+    let bytes = value_of(string).to_bytes();
+    match string.get::<i8>(&known::string::CODER) {
+        LATIN1 => bytes.into_iter().map(u16::from).collect(),
+        _ => bytes.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
+    }
+}
+
+/// The text in modified UTF-8.
+pub fn to_utf8(string: &Object) -> Vec<u8> {
+    Utf8::encode(to_utf16(string))
+}
+
+/// The text, with a replacement character for each lone surrogate.
+pub fn to_rust(string: &Object) -> String {
+    String::from_utf16_lossy(&to_utf16(string))
+}
+
+#[derive(Default)]
+struct InternTable {
+    by_hash: FxHashMap<u64, SmallVec<[WeakRoot; 1]>>,
+    /// The size at which entries for collected strings are next dropped.
+    sweep_at: usize,
+}
+
+static INTERNED: LazyLock<Mutex<InternTable>> = LazyLock::new(Mutex::default);
+
+/// The one string with this one's content.
+pub fn intern(thread: &Thread, string: Object) -> Object {
+    const FIRST_SWEEP: usize = 1 << 15;
+    let content = |string: &Object| (string.get::<i8>(&known::string::CODER), value_of(string).to_bytes());
+    let wanted = content(&string);
+    let mut table = INTERNED.lock();
+    if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
+        table.by_hash.retain(|_, roots| {
+            roots.retain(|root| !root.release_if_cleared());
+            !roots.is_empty()
+        });
+        table.sweep_at = 2 * table.by_hash.len();
+    }
+    let roots = table.by_hash.entry(FxBuildHasher.hash_one(&wanted)).or_default();
+    roots.retain(|root| !root.release_if_cleared());
+    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content(other) == wanted);
+    existing.unwrap_or_else(|| {
+        roots.push(WeakRoot::new(Some(&string)));
+        string
+    })
+}
+
+/// The interned string for a name or a constant.
+pub fn literal(thread: &Thread, text: Utf8) -> Result<Object> {
+    Ok(intern(thread, from_utf8(thread, text)?))
+}
