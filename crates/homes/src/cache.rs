@@ -1,0 +1,77 @@
+//! The folder that holds installed JDKs and overlay homes.
+//!
+//! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take turns.
+
+use crate::path_variable;
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::path::{self, Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Cache(PathBuf);
+
+impl Cache {
+    pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(path::absolute(folder).context("cannot tell the current folder")?))
+    }
+
+    /// The user's cache.
+    pub fn from_environment() -> Result<Self> {
+        let shared = || {
+            let configured = path_variable("XDG_CACHE_HOME").filter(|folder| folder.is_absolute());
+            configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        };
+        let folder = path_variable("FLATWHITE_CACHE").or_else(|| Some(shared()?.join("flatwhite")));
+        Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
+    }
+
+    pub(crate) fn jdks(&self) -> PathBuf {
+        self.0.join("jdks")
+    }
+
+    pub(crate) fn homes(&self) -> PathBuf {
+        self.0.join("homes")
+    }
+}
+
+/// Makes `entry` unless it is whole. `build` gets an empty folder, and answers the folder in it that becomes the entry.
+pub(crate) fn ensure(
+    entry: &Path,
+    is_whole: impl Fn(&Path) -> bool,
+    build: impl FnOnce(&Path) -> Result<PathBuf>,
+) -> Result<()> {
+    if is_whole(entry) {
+        return Ok(());
+    }
+    let parent = entry.parent().expect("an entry lies in the cache");
+    let unwritable = || format!("cannot write to {} (FLATWHITE_CACHE moves the cache)", parent.display());
+    fs::create_dir_all(parent).with_context(unwritable)?;
+    let lock = File::create(entry.with_extension("lock")).with_context(unwritable)?;
+    lock.lock().with_context(unwritable)?;
+    if is_whole(entry) {
+        return Ok(());
+    }
+
+    // The fixed name lets the next writer clear what an interrupted one left.
+    let scratch = entry.with_extension("partial");
+    if scratch.exists() {
+        fs::remove_dir_all(&scratch).with_context(unwritable)?;
+    }
+    fs::create_dir(&scratch).with_context(unwritable)?;
+    let outcome = build(&scratch).and_then(|built| {
+        if entry.exists() {
+            fs::rename(entry, scratch.join("damaged")).with_context(unwritable)?;
+        }
+        fs::rename(built, entry).with_context(unwritable)
+    });
+    let cleared = fs::remove_dir_all(&scratch).with_context(unwritable);
+    outcome.and(cleared)
+}
+
+/// The paths in a folder, sorted.
+pub(crate) fn children(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = listing.with_context(|| format!("cannot read {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,122 @@
+//! Lets x86-64 ELF files that were built for glibc 2.38 load on an older one, such as Debian 12's.
+//!
+//! All that the JDK takes from 2.38 is `fmod`, `fmodf`, and `strtol` and its kin under their C23 names. Each has an
+//! equivalent in the base version. Every edit redirects an offset into the string table, so nothing moves.
+
+use anyhow::{Context, Result};
+use std::io::Read;
+use std::{fs, path::Path, process::Command};
+
+const NEW_VERSION: (u32, u32) = (2, 38);
+const NEW_VERSION_NAME: &[u8] = b"GLIBC_2.38\0";
+const BASE_VERSION_NAME: &[u8] = b"GLIBC_2.2.5\0";
+const BASE_VERSION_HASH: usize = 0x0969_1A75;
+const C23_PREFIX: &[u8] = b"__isoc23_";
+
+const MAGIC: [u8; 4] = *b"\x7fELF";
+const SECTION_HEADER_SIZE: usize = 64;
+const SYMBOL_SIZE: usize = 24;
+const SHT_DYNSYM: usize = 11;
+const SHT_GNU_VERNEED: usize = 0x6FFF_FFFE;
+
+/// A little-endian field of an ELF structure: its offset and its width.
+#[derive(Clone, Copy)]
+struct Field(usize, usize);
+
+const E_SHOFF: Field = Field(0x28, 8);
+const E_SHNUM: Field = Field(0x3C, 2);
+const SH_TYPE: Field = Field(4, 4);
+const SH_OFFSET: Field = Field(24, 8);
+const SH_SIZE: Field = Field(32, 8);
+const SH_LINK: Field = Field(40, 4);
+const SH_INFO: Field = Field(44, 4);
+const ST_NAME: Field = Field(0, 4);
+const VN_CNT: Field = Field(2, 2);
+const VN_AUX: Field = Field(8, 4);
+const VN_NEXT: Field = Field(12, 4);
+const VNA_HASH: Field = Field(0, 4);
+const VNA_NAME: Field = Field(8, 4);
+const VNA_NEXT: Field = Field(12, 4);
+
+pub(super) fn is_older_than_debians() -> Result<bool> {
+    let answer = Command::new("getconf").arg("GNU_LIBC_VERSION").output().context("cannot run `getconf`")?.stdout;
+    let answer = String::from_utf8_lossy(&answer);
+    let mut numbers = answer.trim().trim_start_matches("glibc ").split('.').map_while(|number| number.parse().ok());
+    Ok(numbers.next().zip(numbers.next()).context("Debian's JDK needs the GNU C library")? < NEW_VERSION)
+}
+
+/// Edits the file in place, if it is an ELF file that asks for the new version.
+pub(super) fn rebind(path: &Path) -> Result<()> {
+    let mut magic = [0; MAGIC.len()];
+    if fs::File::open(path)?.read_exact(&mut magic).is_err() || magic != MAGIC {
+        return Ok(());
+    }
+    let mut elf = Elf(fs::read(path)?);
+    if elf.rebind().context("the ELF file is malformed")? {
+        fs::write(path, elf.0)?;
+    }
+    Ok(())
+}
+
+struct Elf(Vec<u8>);
+
+impl Elf {
+    /// Whether anything changed; `None` for a malformed file.
+    fn rebind(&mut self) -> Option<bool> {
+        let table = self.get(0, E_SHOFF)?;
+        let header = |index| table.checked_add(index * SECTION_HEADER_SIZE);
+        let mut changed = false;
+        for index in 0..self.get(0, E_SHNUM)? {
+            let section = header(index)?;
+            let start = self.get(section, SH_OFFSET)?;
+            let strings = self.get(header(self.get(section, SH_LINK)?)?, SH_OFFSET)?;
+            changed |= match self.get(section, SH_TYPE)? {
+                SHT_DYNSYM => self.rename_symbols(start, self.get(section, SH_SIZE)?, strings)?,
+                SHT_GNU_VERNEED => self.lower_versions(start, self.get(section, SH_INFO)?, strings)?,
+                _ => false,
+            };
+        }
+        Some(changed)
+    }
+
+    fn rename_symbols(&mut self, start: usize, size: usize, strings: usize) -> Option<bool> {
+        let mut changed = false;
+        for symbol in (start..start.checked_add(size)?).step_by(SYMBOL_SIZE) {
+            let name = self.get(symbol, ST_NAME)?;
+            if self.0.get(strings..)?.get(name..)?.starts_with(C23_PREFIX) {
+                self.set(symbol, ST_NAME, name + C23_PREFIX.len());
+                changed = true;
+            }
+        }
+        Some(changed)
+    }
+
+    fn lower_versions(&mut self, mut library: usize, libraries: usize, strings: usize) -> Option<bool> {
+        let mut changed = false;
+        for _ in 0..libraries {
+            let mut version = library + self.get(library, VN_AUX)?;
+            for _ in 0..self.get(library, VN_CNT)? {
+                let names = self.0.get(strings..)?;
+                if names.get(self.get(version, VNA_NAME)?..)?.starts_with(NEW_VERSION_NAME) {
+                    let base = names.windows(BASE_VERSION_NAME.len()).position(|name| name == BASE_VERSION_NAME)?;
+                    self.set(version, VNA_NAME, base);
+                    self.set(version, VNA_HASH, BASE_VERSION_HASH);
+                    changed = true;
+                }
+                version += self.get(version, VNA_NEXT)?;
+            }
+            library += self.get(library, VN_NEXT)?;
+        }
+        Some(changed)
+    }
+
+    fn get(&self, structure: usize, Field(offset, width): Field) -> Option<usize> {
+        let bytes = self.0.get(structure..)?.get(offset..offset + width)?;
+        Some(bytes.iter().rfold(0, |value, &byte| value << 8 | usize::from(byte)))
+    }
+
+    /// Requires that this field, or a later one of the structure, was read.
+    fn set(&mut self, structure: usize, Field(offset, width): Field, value: usize) {
+        self.0[structure + offset..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+    }
+}

@@ -1,0 +1,24 @@
+//! JDK homes: finding a stock one, installing one, and laying the VM over one.
+//!
+//! Nothing here knows the VM's insides, and nothing writes to a JDK that it did not install.
+
+#![forbid(unsafe_code)]
+
+mod cache;
+mod install;
+mod jdk;
+mod overlay;
+mod search;
+
+pub use cache::Cache;
+pub use install::install;
+pub use jdk::{Jdk, Release};
+pub use overlay::{Library, overlay};
+pub use search::Search;
+
+use std::{env, path::PathBuf};
+
+/// The path in an environment variable. An empty variable counts as unset.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

@@ -1,0 +1,83 @@
+//! Overlay homes: folders that look like a stock JDK but hold our `libjvm.so`.
+//!
+//! The launchers in `bin` are copies, because a launcher finds its home through `/proc/self/exe`: a linked one would
+//! silently run HotSpot. `lib` and `lib/server` are real folders, and everything else is a link into the JDK.
+
+use crate::cache::{self, children};
+use crate::{Cache, Jdk};
+use anyhow::{Context, Result, ensure};
+use std::os::unix::{ffi::OsStrExt, fs::MetadataExt, fs::symlink};
+use std::path::{self, Path, PathBuf};
+use std::{fs, hash::Hash};
+use xxhash_rust::xxh3::Xxh3;
+
+/// The link from an overlay to its JDK, which also marks the folder as an overlay.
+pub(crate) const STOCK_LINK: &str = ".stock-jdk";
+const LAUNCHER: &str = "bin/java";
+const VM: &str = "lib/server/libjvm.so";
+
+/// The VM that goes into an overlay.
+#[derive(Clone, Copy)]
+pub enum Library<'a> {
+    /// Bytes to write. The digest stands for them, so that a start need not read them.
+    Embedded { bytes: &'a [u8], digest: &'a str },
+    /// A file to link to, so that the home follows each rebuild.
+    Linked(&'a Path),
+}
+
+/// The home that runs `library` under `jdk`, written first if need be. Any number of processes may ask at once.
+pub fn overlay(jdk: &Jdk, library: Library, cache: &Cache) -> Result<PathBuf> {
+    if let Library::Linked(file) = library {
+        ensure!(file.is_file(), "the VM library {} does not exist", file.display());
+    }
+    let home = cache.homes().join(format!("jdk-{}-{:016x}", jdk.release, key(jdk, library)?));
+    ensure!(
+        !home.as_os_str().as_bytes().contains(&b':'),
+        "Java cannot run from {}, whose path holds a colon (FLATWHITE_CACHE moves the cache)",
+        home.display()
+    );
+    let is_whole = |home: &Path| [LAUNCHER, VM, "lib/modules", STOCK_LINK].iter().all(|part| home.join(part).exists());
+    cache::ensure(&home, is_whole, |scratch| {
+        let staged = scratch.join("home");
+        write(jdk, library, &staged).with_context(|| format!("cannot write {}", home.display()))?;
+        Ok(staged)
+    })?;
+    Ok(home)
+}
+
+/// Changes with the library, and when the JDK is moved or upgraded in place.
+fn key(jdk: &Jdk, library: Library) -> Result<u64> {
+    let mut hasher = Xxh3::new();
+    let launcher = jdk.home.join(LAUNCHER).metadata()?;
+    (&jdk.home, &jdk.description, launcher.len(), launcher.mtime()).hash(&mut hasher);
+    match library {
+        Library::Embedded { digest, .. } => digest.hash(&mut hasher),
+        Library::Linked(file) => path::absolute(file)?.hash(&mut hasher),
+    }
+    Ok(hasher.digest())
+}
+
+fn write(jdk: &Jdk, library: Library, home: &Path) -> Result<()> {
+    fs::create_dir_all(home.join("lib/server"))?;
+    fs::create_dir(home.join("bin"))?;
+    symlink(&jdk.home, home.join(STOCK_LINK))?;
+    match library {
+        Library::Embedded { bytes, .. } => {
+            fs::write(home.join(VM), bytes)?;
+            // A crash must not leave a home that looks whole around an empty library.
+            fs::File::open(home.join(VM))?.sync_all()?;
+        }
+        Library::Linked(file) => symlink(path::absolute(file)?, home.join(VM))?,
+    }
+    for folder in ["bin", "lib", ""] {
+        for original in children(&jdk.home.join(folder))? {
+            let ours = home.join(original.strip_prefix(&jdk.home)?);
+            if folder == "bin" && original.is_file() {
+                fs::copy(&original, ours).with_context(|| format!("cannot copy {}", original.display()))?;
+            } else if !ours.exists() {
+                symlink(original, ours)?;
+            }
+        }
+    }
+    Ok(())
+}

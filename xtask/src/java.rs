@@ -1,0 +1,125 @@
+//! Compiles Java sources with the stock `javac`, and runs programs under a time limit.
+
+use crate::target_dir;
+use anyhow::{Context, Result, bail, ensure};
+use homes::Jdk;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::{fs, hash::Hash, time::Duration};
+use wait_timeout::ChildExt;
+use xxhash_rust::xxh3::Xxh3;
+
+/// Variables through which the surroundings would change a run.
+const AMBIENT: [&str; 6] =
+    ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JDK_ALTERNATE_VM", "CLASSPATH", "LD_LIBRARY_PATH"];
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+/// `javac` lives too briefly to repay HotSpot's optimizing compiler.
+const QUICK_START: [&str; 2] = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"];
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// The standard output of a run that has to succeed.
+    pub fn success(self) -> Result<String> {
+        ensure!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
+        Ok(self.stdout)
+    }
+}
+
+/// Runs a JVM to its end, or kills it at a limit that only a hang reaches.
+pub fn execute(command: &mut Command) -> Result<Outcome> {
+    for name in AMBIENT {
+        command.env_remove(name);
+    }
+    // Files, unlike pipes, neither fill up nor stay open in a child that outlives the program.
+    let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.env("LC_ALL", "C.UTF-8").stdin(Stdio::null()).stdout(out.try_clone()?).stderr(err.try_clone()?);
+    let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let Some(status) = child.wait_timeout(TIME_LIMIT)? else {
+        child.kill()?;
+        child.wait()?;
+        bail!("still running after {TIME_LIMIT:?}\n{}{}", contents(out)?, contents(err)?);
+    };
+    Ok(Outcome { status, stdout: contents(out)?, stderr: contents(err)? })
+}
+
+fn contents(mut file: fs::File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The folder of the classes of `sources`, which are compiled unless these very sources have been before.
+/// Of the flags that the program runs with, those that `javac` needs as well are passed on.
+pub fn compile(jdk: &Jdk, sources: &[PathBuf], java_flags: &[String]) -> Result<PathBuf> {
+    let mut flags = vec!["-g".to_owned()];
+    let mut words = java_flags.iter();
+    while let Some(flag) = words.next() {
+        match flag.split('=').next() {
+            Some("--enable-preview") => flags.extend([flag.clone(), format!("--source={}", jdk.release)]),
+            Some("--add-exports" | "--add-modules") if flag.contains('=') => flags.push(flag.clone()),
+            Some("--add-exports" | "--add-modules") => flags.extend([flag].into_iter().chain(words.next()).cloned()),
+            _ => {}
+        }
+    }
+    let mut hasher = Xxh3::new();
+    (&jdk.description, &flags).hash(&mut hasher);
+    for source in sources {
+        let text = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+        (source.file_name(), text).hash(&mut hasher);
+    }
+    let parent = target_dir().join("classes");
+    let classes = parent.join(format!("{:016x}", hasher.digest()));
+    if !classes.exists() {
+        fs::create_dir_all(&parent)?;
+        let staged = tempfile::tempdir_in(parent)?;
+        let mut javac = Command::new(jdk.tool("javac"));
+        javac.args(QUICK_START).args(flags).arg("-d").arg(staged.path()).args(sources);
+        execute(&mut javac)?.success().context("javac failed")?;
+        // Another process may have finished first.
+        fs::rename(&staged, &classes).or_else(|error| if classes.exists() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(classes)
+}
+
+/// Fails unless `home` runs Flatwhite. A home that is put together wrongly would silently run HotSpot.
+pub fn assert_flatwhite(home: &Path) -> Result<()> {
+    let outcome = execute(Command::new(home.join("bin/java")).args(["-XshowSettings:properties", "-version"]))?;
+    let is_ours = outcome.stderr.lines().any(|line| line.trim().starts_with("java.vm.name = Flatwhite"));
+    ensure!(
+        is_ours,
+        "{} does not run Flatwhite ({})\n{}{}",
+        home.display(),
+        outcome.status,
+        outcome.stdout,
+        outcome.stderr
+    );
+    Ok(())
+}
+
+/// The `.java` files in and below a folder, sorted.
+pub fn sources_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+        let path = entry?.path();
+        if path.is_dir() {
+            sources.extend(sources_under(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "java") {
+            sources.push(path);
+        }
+    }
+    sources.sort();
+    Ok(sources)
+}
+
+/// The class that a source file is named after.
+pub fn main_class(source: &Path) -> String {
+    source.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

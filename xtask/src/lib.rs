@@ -1,0 +1,67 @@
+//! What the chores and the tests share: building the VM, getting a JDK, and compiling and running Java programs.
+
+#![forbid(unsafe_code)]
+
+pub mod java;
+
+use anyhow::{Context, Result, ensure};
+use homes::{Cache, Jdk, Library, Release, Search};
+use std::path::{Path, PathBuf};
+use std::{env, io, process::Command};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// Quick to build, with assertions.
+    Debug,
+    Release,
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package lies in the workspace")
+}
+
+pub fn target_dir() -> PathBuf {
+    workspace().join(homes::path_variable("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+pub fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(workspace());
+    command
+}
+
+/// Runs a command that has to succeed.
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
+
+/// A stock JDK of this release, installed into the user's cache if the machine has none with a compiler.
+pub fn jdk(release: Release) -> Result<Jdk> {
+    let cache = Cache::from_environment()?;
+    let found = Search::from_environment(&cache).of_release(release).filter(|jdk| jdk.tool("javac").exists());
+    found.map_or_else(|| homes::install(release, &cache), Ok)
+}
+
+/// Builds `libjvm.so` and nothing else. Standard output stays clear.
+pub fn build_library(profile: Profile) -> Result<PathBuf> {
+    let (name, folder) = match profile {
+        Profile::Debug => ("dev", "debug"),
+        Profile::Release => ("release", "release"),
+    };
+    let arguments = ["build", "--package", "jdk", "--profile", name, "--target-dir"];
+    run(cargo().args(arguments).arg(target_dir()).stdout(io::stderr()))?;
+    Ok(target_dir().join(folder).join("libjvm.so"))
+}
+
+/// The library under test: the one in `FLATWHITE_LIBRARY`, else a fresh debug build.
+pub fn library_under_test() -> Result<PathBuf> {
+    homes::path_variable("FLATWHITE_LIBRARY").map_or_else(|| build_library(Profile::Debug), Ok)
+}
+
+/// A home in the target folder that links to `library`, and so follows every later build of this checkout.
+pub fn home(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
+    homes::overlay(jdk, Library::Linked(library), &Cache::at(target_dir())?)
+}
