@@ -1,6 +1,90 @@
 //! The optimizing compiler: bytecode to SSA, the passes, and machine code with its metadata.
+//!
+//! It learns about the running VM only through [`environment::Environment`], and answers with bytes and the assumptions
+//! under which they are right. `docs/compiler.md` is the overview.
 
 #![forbid(unsafe_code)]
 
 pub mod backend;
+pub mod environment;
+mod fold;
 pub mod ir;
+mod parser;
+mod passes;
+mod unit;
+
+use abi::code_metadata::Assumption;
+use backend::{Emitted, Machine};
+use environment::{Class, Environment, Method};
+use ir::Graph;
+use unit::Unit;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    /// Present for on-stack replacement.
+    pub loop_entry: Option<LoopEntry>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopEntry {
+    pub bci: u32,
+    /// The classes of the objects that the interpreter's locals held when the loop became hot.
+    pub classes: Vec<(u16, Class)>,
+}
+
+/// Sees the graph after the pass with this name.
+pub type Observer<'a> = &'a dyn Fn(&str, &Graph);
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// Checks the graph after every pass.
+    pub verify: bool,
+    /// The names of optional passes to leave out.
+    pub disabled_passes: &'a [String],
+    pub observer: Option<Observer<'a>>,
+}
+
+/// Why a method stays interpreted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Bailout {
+    #[error("no bytecode")]
+    NoBytecode,
+    #[error("too large")]
+    TooLarge,
+    #[error("uses subroutines")]
+    Subroutines,
+    #[error("allocates an array with too many dimensions")]
+    TooManyDimensions,
+    #[error("its bytecode is not type-safe")]
+    InconsistentTypes,
+    #[error("a value escapes where no frame state is known")]
+    NoFrameState,
+    #[error("the graph is broken after {pass}: {problem}")]
+    BrokenGraph { pass: &'static str, problem: String },
+}
+
+/// Parses and optimizes. Gives the graph for the back end, and what it assumes.
+pub fn optimize(
+    env: &dyn Environment,
+    request: &Request,
+    options: &Options,
+) -> Result<(Graph, Vec<Assumption>), Bailout> {
+    let mut unit = Unit::new(env);
+    parser::parse(&mut unit, request)?;
+    passes::run(&mut unit, options)?;
+    Ok((unit.graph, unit.assumptions))
+}
+
+pub fn compile(
+    env: &dyn Environment,
+    machine: &Machine,
+    request: &Request,
+    options: &Options,
+) -> Result<Emitted, Bailout> {
+    let (graph, assumptions) = optimize(env, request, options)?;
+    let shape = request.loop_entry.is_none().then(|| env.method(request.method).shape);
+    let mut emitted = backend::emit(&graph, shape.as_ref(), machine).ok_or(Bailout::TooLarge)?;
+    emitted.metadata.assumptions = assumptions;
+    Ok(emitted)
+}

@@ -1,0 +1,212 @@
+//! All that the compiler knows of the running VM.
+//!
+//! Classes and methods are the addresses of their heads. An object is the address of a root slot that holds it, and
+//! within one compilation an object has only one such slot. Answers about profiles may change between two questions.
+
+use crate::ir::DeoptReason;
+use classfile::{BasicType, Code, MethodFlags};
+use layout::ObjectModel;
+use vmdata::site::CallKind;
+use vmdata::{LinkerOffsets, LowAddress, Shape};
+
+pub type Class = LowAddress;
+pub type Method = LowAddress;
+pub type Root = LowAddress;
+
+pub trait Environment {
+    fn settings(&self) -> &Settings;
+
+    fn class(&self, class: Class) -> ClassInfo;
+    fn is_subtype(&self, class: Class, supertype: Class) -> bool;
+    /// The class of arrays of a primitive type, or `Object[]` for `Reference`.
+    fn basic_array_class(&self, element: BasicType) -> Class;
+    /// The class of arrays of the type that a `java.lang.Class` stands for, if it exists already.
+    fn array_class_of_mirror(&self, mirror: Root) -> Option<Class>;
+
+    fn method(&self, method: Method) -> MethodInfo;
+    /// What an instance of exactly `class` selects for `method`, unless that is an error.
+    fn select(&self, class: Class, method: Method) -> Option<Method>;
+    /// What every loaded subtype of `class` selects for `method`. The code must assume that it stays so.
+    fn unique_target(&self, class: Class, method: Method) -> Option<Method>;
+
+    /// These give `None` for an instruction that the interpreter has not resolved for good.
+    fn field_site(&self, method: Method, bci: u32) -> Option<FieldInfo>;
+    fn call_site(&self, method: Method, bci: u32) -> Option<CallSiteInfo>;
+    fn constant_site(&self, method: Method, bci: u32) -> Option<(BasicType, Constant)>;
+    /// The class of the new object, and whether only the runtime may allocate it.
+    fn new_site(&self, method: Method, bci: u32) -> Option<(Class, bool)>;
+    fn type_check_site(&self, method: Method, bci: u32) -> (Option<Class>, TypeProfile);
+    /// The class that the method's constant pool entry names, if it is resolved.
+    fn catch_class(&self, method: Method, index: u16) -> Option<Class>;
+    /// The two counters at `bci`: how often a branch was taken and not, or a switch target's count and nothing.
+    fn counts(&self, method: Method, bci: u32) -> [u32; 2];
+    /// Whether compiled code has ever deoptimized at this site for this reason.
+    fn has_failed(&self, method: Method, bci: u32, reason: DeoptReason) -> bool;
+
+    fn mirror(&self, class: Class) -> Root;
+    /// The class that a `java.lang.Class` stands for. Primitive types are classes too.
+    fn mirrored_class(&self, mirror: Root) -> Option<Class>;
+    fn class_of(&self, object: Root) -> Class;
+    /// The current contents of a field, an element or an array's length. `None` if the object has none there.
+    fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
+    /// The address of the C function of this name among the runtime's leaf helpers.
+    fn leaf(&self, name: &str) -> Option<usize>;
+}
+
+/// The leaf helpers that do not stand for one method each.
+pub mod leaves {
+    /// `(to, from, bytes)`: moves primitive elements, which may overlap.
+    pub const MOVE_BYTES: &str = "move_bytes";
+    /// As `System.arraycopy`, and answers 1. If anything but a plain copy is called for it does nothing and answers 0.
+    pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
+    /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand.
+    pub const REFERENCE_ARRAY_CLASS: &str = "reference_array_class";
+    /// `(object, object)`: `==` on two values of one class, as 1 or 0.
+    pub const SUBSTITUTABLE: &str = "substitutable";
+    /// `(thread, object)`: `System.identityHashCode` of an object whose mark has no hash.
+    pub const IDENTITY_HASH: &str = "identity_hash";
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub model: ObjectModel,
+    /// Whether value classes can exist.
+    pub has_values: bool,
+    pub object_class: Class,
+    pub class_class: Class,
+    pub throwable_class: Class,
+    pub linkers: Option<LinkerOffsets>,
+    /// The offset in a `java.lang.Class` of the `u32` address of its class.
+    pub mirror_class_offset: u32,
+    pub referent_offset: u32,
+    /// Whether the back end can emit `Fma`, and `Floor`, `Ceil` and `Rint`.
+    pub has_fma: bool,
+    pub has_rounding: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClassInfo {
+    pub superclass: Option<Class>,
+    pub is_interface: bool,
+    /// No other class is a subtype of it.
+    pub is_final: bool,
+    /// An instance of it or of a subtype may be a value.
+    pub may_be_value: bool,
+    /// Initialized, concrete, and needing no help from the runtime to allocate.
+    pub is_plainly_allocatable: bool,
+    pub instance_size: u32,
+    /// `None` if the class is not in its subtypes' displays.
+    pub display_offset: Option<u32>,
+    pub selector: u32,
+    pub element: Option<BasicType>,
+    pub component: Option<Class>,
+    /// For a concrete value class, all of its instance fields in the order of its `ValueShape`.
+    pub value_fields: Option<Vec<FieldInfo>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mutability {
+    Mutable,
+    Volatile,
+    /// Final, and nothing can change it once its object's constructor or class's initializer is done.
+    Trusted,
+    /// `@Stable`: never changes once it is not zero, nor do the elements of this many dimensions of arrays in it.
+    Stable {
+        dimensions: u8,
+        is_volatile: bool,
+    },
+    /// A field of a value class, which is never read before its last write.
+    Strict,
+    /// The target of a `CallSite`, whose changes invalidate code.
+    CallSiteTarget,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FieldInfo {
+    pub offset: u32,
+    pub ty: BasicType,
+    /// What the verifier guarantees of a reference in it: never an interface, or an array of them.
+    pub class: Option<Class>,
+    pub mutability: Mutability,
+    /// For a static field, the mirror that it lies in.
+    pub mirror: Option<Root>,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Hints: u8 {
+        const FORCE_INLINE = 1;
+        const DONT_INLINE = 2;
+        /// Of the boot loader, so it may be an intrinsic.
+        const TRUSTED = 4;
+        /// The interpreter has run it.
+        const HAS_RUN = 8;
+        /// An exception has reached one of its handlers, or left it while it held its lock.
+        const CATCHES = 16;
+        /// No other method overrides it, ever.
+        const FINAL = 32;
+        /// Its class is initialized.
+        const INITIALIZED = 64;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct MethodInfo {
+    pub holder: Class,
+    /// As in `java/lang/String`.
+    pub holder_name: String,
+    pub name: String,
+    pub descriptor: String,
+    pub flags: MethodFlags,
+    pub hints: Hints,
+    pub code: Option<Code<'static>>,
+    pub shape: Shape,
+    /// The shape of the method's vtable slot or selector.
+    pub dispatch_shape: Shape,
+    pub vtable_index: Option<u32>,
+    pub selector: u32,
+    /// As [`FieldInfo::class`], for each declared parameter.
+    pub parameter_classes: Vec<Option<Class>>,
+    pub result_class: Option<Class>,
+    /// As declared, so not widened to `int`.
+    pub result_type: BasicType,
+    /// The bytes of its own compiled code, if it has any.
+    pub compiled_size: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallSiteInfo {
+    pub kind: CallKind,
+    pub method: Method,
+    /// With the receiver, and without the appendix.
+    pub argument_slots: u32,
+    pub result: BasicType,
+    pub appendix: Option<Root>,
+    pub receivers: TypeProfile,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TypeProfile {
+    /// The more frequent first.
+    pub classes: [Option<(Class, u32)>; 2],
+    pub others: u32,
+    pub null_seen: bool,
+}
+
+impl TypeProfile {
+    pub fn total(&self) -> u32 {
+        self.classes.iter().flatten().map(|seen| seen.1).sum::<u32>() + self.others
+    }
+
+    /// The one class that was seen, if there was just one.
+    pub fn only_class(&self) -> Option<Class> {
+        self.classes[0].filter(|seen| seen.1 == self.total()).map(|seen| seen.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constant {
+    /// A primitive, extended as on the operand stack, or zero for null.
+    Bits(i64),
+    Object(Root),
+}

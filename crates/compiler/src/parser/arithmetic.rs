@@ -1,0 +1,74 @@
+//! Arithmetic and conversions.
+
+use super::{Parser, Step};
+use crate::ir::{BinaryOp, Cond, Op, Type, UnaryOp, Value};
+use classfile::BasicType;
+use classfile::bytecode::Arithmetic;
+use vmdata::RuntimeCall;
+
+impl Parser<'_, '_> {
+    pub(super) fn arithmetic(&mut self, op: Arithmetic, ty: BasicType) -> Step<Value> {
+        let b = self.pop(if op.is_shift() { BasicType::Int } else { ty })?;
+        let a = self.pop(ty)?;
+        let op = match op {
+            Arithmetic::Rem if ty.is_floating() => return Ok(self.float_remainder(a, b)),
+            Arithmetic::Add => BinaryOp::Add,
+            Arithmetic::Sub => BinaryOp::Sub,
+            Arithmetic::Mul => BinaryOp::Mul,
+            Arithmetic::Div => BinaryOp::Div,
+            Arithmetic::Rem => BinaryOp::Rem,
+            Arithmetic::Shl => BinaryOp::Shl,
+            Arithmetic::Shr => BinaryOp::Shr,
+            Arithmetic::Ushr => BinaryOp::UShr,
+            Arithmetic::And => BinaryOp::And,
+            Arithmetic::Or => BinaryOp::Or,
+            Arithmetic::Xor => BinaryOp::Xor,
+        };
+        if op.is_division() && !ty.is_floating() {
+            let is_divisor = self.unit.test(Cond::Ne, b, 0);
+            self.check(is_divisor, RuntimeCall::ThrowDivisionByZero, &[])?;
+        }
+        Ok(self.unit.binary(op, a, b))
+    }
+
+    fn float_remainder(&mut self, a: Value, b: Value) -> Value {
+        let ty = self.unit.ty(a);
+        let (call, bits) = match ty {
+            Type::F32 => (RuntimeCall::FloatRemainder, Type::I32),
+            _ => (RuntimeCall::DoubleRemainder, Type::I64),
+        };
+        let args = [a, b].map(|value| self.unit.unary(UnaryOp::Bitcast, bits, value));
+        let remainder = self.unit.effect(Op::CallRuntime(call), bits, &args, None);
+        self.unit.unary(UnaryOp::Bitcast, ty, remainder)
+    }
+
+    pub(super) fn negate(&mut self, ty: BasicType) -> Step<Value> {
+        let value = self.pop(ty)?;
+        Ok(self.unit.unary(UnaryOp::Neg, Type::of_basic(ty), value))
+    }
+
+    pub(super) fn convert(&mut self, from: BasicType, to: BasicType) -> Step<Value> {
+        let value = self.pop(from)?;
+        if to.stack_type() == from {
+            return Ok(self.narrow(value, to));
+        }
+        Ok(self.unit.unary(UnaryOp::Convert, Type::of_basic(to), value))
+    }
+
+    /// What is left of `value` after a trip through a variable of type `ty`.
+    pub(super) fn narrow(&mut self, value: Value, ty: BasicType) -> Value {
+        match ty {
+            BasicType::Boolean if self.is_truth_value(value) => value,
+            BasicType::Boolean => self.unit.binary_with(BinaryOp::And, value, 1),
+            BasicType::Byte => self.unit.unary(UnaryOp::ExtendI8, Type::I32, value),
+            BasicType::Short => self.unit.unary(UnaryOp::ExtendI16, Type::I32, value),
+            BasicType::Char => self.unit.binary_with(BinaryOp::And, value, u16::MAX.into()),
+            _ => value,
+        }
+    }
+
+    pub(super) fn is_truth_value(&self, value: Value) -> bool {
+        let (min, max) = self.unit.range(value);
+        min >= 0 && max <= 1 || self.facts.truth_values.contains(&value)
+    }
+}

@@ -1,0 +1,278 @@
+//! Calls: finding the target, the method handle linkers, and the calls that stay calls.
+//!
+//! Each function here completes the current `invoke*` instruction and gives its result, which for `void` is arbitrary.
+
+use super::checks::MATURE_TYPE_COUNT;
+use super::{Parser, Step, Stop};
+use crate::environment::{Class, Constant, Hints, Method, MethodInfo, TypeProfile};
+use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, Storage, Type, UnaryOp, Value};
+use crate::unit::RefType;
+use abi::code_metadata::Assumption;
+use classfile::BasicType;
+use std::mem::offset_of;
+use vmdata::site::CallKind;
+use vmdata::{ClassHead, EntryKind, LinkerOffsets, LowAddress, MethodHead, Passed, Shape, value_word};
+
+/// The share of the receivers that a class must have to get a test of its own before a dispatch.
+const WORTHWHILE_SHARE: f32 = 0.2;
+
+/// A call of a known method, or of whatever overrides it.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub method: Method,
+    pub args: &'a [Value],
+    /// Whether the instruction pushes a result.
+    pub has_result: bool,
+}
+
+impl Parser<'_, '_> {
+    pub(super) fn invoke(&mut self) -> Step {
+        let site = self.resolved(self.unit.env.call_site(self.scope.method, self.scope.bci))?;
+        let frame = &mut self.scope.frame;
+        frame.top -= site.argument_slots as usize;
+        let mut args: Vec<Value> =
+            frame.slots[frame.top..][..site.argument_slots as usize].iter().flatten().copied().collect();
+        args.extend(site.appendix.map(|appendix| self.unit.object(appendix)));
+        if !matches!(site.kind, CallKind::Static | CallKind::Dynamic) {
+            self.check_null(args[0])?;
+        }
+        let call = Call { method: site.method, args: &args, has_result: site.result != BasicType::Void };
+        let result = match site.kind {
+            CallKind::Virtual | CallKind::Interface => self.dispatch(call, site.receivers)?,
+            _ => self.call_target(call)?,
+        };
+        if call.has_result {
+            self.push(result);
+        }
+        Ok(())
+    }
+
+    /// Calls exactly `call.method`.
+    pub(super) fn call_target(&mut self, call: Call) -> Step<Value> {
+        let info = self.unit.method(call.method);
+        if info.hints.contains(Hints::TRUSTED) {
+            if let Some(result) = self.link(call, &info)? {
+                return Ok(result);
+            }
+            if let Some(result) = self.intrinsic(call, &info)? {
+                return Ok(result);
+            }
+        }
+        if self.should_inline(call, &info) { self.inline(call, info) } else { self.call_directly(call) }
+    }
+
+    pub(super) fn call_directly(&mut self, call: Call) -> Step<Value> {
+        let info = self.unit.method(call.method);
+        if info.name == "<init>" {
+            self.facts.constructed_elsewhere.insert(call.args[0]);
+        }
+        let method = self.unit.graph.address(call.method);
+        self.emit_call(method, &info.shape, EntryKind::Normal, call.args, info.result_class)
+    }
+
+    /// The only method that the receiver can select.
+    fn bind(&mut self, call: Call, info: &MethodInfo) -> Option<Method> {
+        let (env, method, known) = (self.unit.env, call.method, self.type_of(call.args[0]));
+        if let Some(class) = known.exact_class() {
+            return env.select(class, method);
+        }
+        // The verifier does not prove that a receiver implements an interface.
+        let is_proven = |&class: &Class| !self.unit.class(class).is_interface && env.is_subtype(class, info.holder);
+        let class = known.class.filter(is_proven).or(Some(info.holder).filter(is_proven))?;
+        if info.hints.contains(Hints::FINAL) {
+            return Some(method);
+        }
+        let target = env.unique_target(class, method)?;
+        self.unit.assume(Assumption::UniqueTarget { class, method, target });
+        Some(target)
+    }
+
+    fn dispatch(&mut self, call: Call, profile: TypeProfile) -> Step<Value> {
+        let (info, receiver) = (self.unit.method(call.method), call.args[0]);
+        if let Some(method) = self.bind(call, &info) {
+            return self.call_target(Call { method, ..call });
+        }
+        let (env, known) = (self.unit.env, self.type_of(receiver));
+        let is_possible = |class| !known.exact && known.class.is_none_or(|known| env.is_subtype(class, known));
+        let seen = profile.classes.into_iter().flatten().filter(|&(class, _)| is_possible(class));
+        let mut cases: Vec<_> =
+            seen.filter_map(|(class, n)| Some((class, n, env.select(class, call.method)?))).collect();
+        let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
+        let is_complete =
+            profile.others == 0 && left >= MATURE_TYPE_COUNT && !self.has_failed(DeoptReason::TypeProfile);
+        if !is_complete {
+            cases.retain(|&(_, count, method)| {
+                count as f32 >= WORTHWHILE_SHARE * left as f32
+                    && self.should_inline(Call { method, ..call }, &self.unit.method(method))
+            });
+        }
+        let (mut results, mut rest) = (Vec::new(), Some(self.unit.block));
+        for (index, &(class, count, method)) in cases.iter().enumerate() {
+            let Some(block) = rest else { break };
+            self.unit.block = block;
+            let test = self.has_class(receiver, class);
+            let is_guarded = is_complete && index + 1 == cases.len();
+            let sides = if is_guarded { [rest, None] } else { self.branch(test, count as f32 / (left + 1) as f32) };
+            results.extend(self.follow(sides[0], |parser| {
+                if is_guarded {
+                    parser.guard(test, DeoptReason::TypeProfile)?;
+                }
+                parser.refine(receiver, RefType::instance(class));
+                let mut args = call.args.to_vec();
+                args[0] = parser.with_value_class(receiver);
+                parser.call_target(Call { method, args: &args, ..call })
+            })?);
+            (rest, left) = (sides[1], left - count);
+        }
+        results.extend(self.follow(rest, |parser| parser.call_selected(call, &info))?);
+        self.join_results(&results, call.has_result)
+    }
+
+    /// Calls through the receiver's vtable or selector table.
+    fn call_selected(&mut self, call: Call, info: &MethodInfo) -> Step<Value> {
+        let class = self.class_of(call.args[0]);
+        let selected = match info.vtable_index {
+            _ if self.unit.class(info.holder).is_interface => {
+                let method = self.unit.graph.address(call.method);
+                self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
+            }
+            Some(index) => {
+                let index = self.unit.int(index as i32);
+                self.vtable_entry(class, index)
+            }
+            None => return self.call_directly(call),
+        };
+        let through_table = |parser: &mut Self| {
+            parser.emit_call(selected, &info.dispatch_shape, EntryKind::ReceiverOnly, call.args, info.result_class)
+        };
+        if info.holder == self.unit.settings.object_class && info.name == "hashCode" {
+            let is_inherited = self.unit.test(Cond::Eq, selected, call.method.0.into());
+            self.allow_escape(call.args);
+            return self.choose(is_inherited, 0.3, |parser| parser.identity_hash(call), through_table);
+        }
+        through_table(self)
+    }
+
+    fn vtable_entry(&mut self, class: Value, index: Value) -> Value {
+        let vtable = self.unit.load_immutable(class, Storage::U32, offset_of!(ClassHead, vtable));
+        let access = Access { scale: 4, pinned: true, ..Access::new(Storage::U32, 0, Alias::Immutable) };
+        self.unit.emit(Op::Load(access), Type::I64, &[vtable, index])
+    }
+
+    /// Handles `invokeBasic` and `linkTo*`.
+    fn link(&mut self, call: Call, info: &MethodInfo) -> Step<Option<Value>> {
+        let Some(offsets) = self.unit.settings.linkers.filter(|_| info.holder_name == "java/lang/invoke/MethodHandle")
+        else {
+            return Ok(None);
+        };
+        let kind = match info.name.as_str() {
+            "invokeBasic" => return self.invoke_basic(call, &info.shape, offsets).map(Some),
+            "linkToStatic" => CallKind::Static,
+            "linkToSpecial" => CallKind::Direct,
+            "linkToVirtual" => CallKind::Virtual,
+            "linkToInterface" => CallKind::Interface,
+            _ => return Ok(None),
+        };
+        let (&member, args) = call.args.split_last().expect("a linker takes a member name");
+        if kind != CallKind::Static {
+            self.check_null(args[0])?;
+        }
+        if let Some(method) = self.constant_target(member, offsets) {
+            let call = Call { method, args, ..call };
+            return match kind {
+                CallKind::Virtual | CallKind::Interface => self.dispatch(call, TypeProfile::default()).map(Some),
+                _ => self.call_target(call).map(Some),
+            };
+        }
+        let mut method = self.load_pinned(member, Storage::U32, offsets.target);
+        if kind == CallKind::Virtual {
+            let index = self.load_pinned(method, Storage::I32, offset_of!(MethodHead, vtable_index) as u32);
+            let class = self.class_of(args[0]);
+            method = self.vtable_entry(class, index);
+        } else if kind == CallKind::Interface {
+            let class = self.class_of(args[0]);
+            method = self.unit.emit(Op::LookupSelector { selector: 0 }, Type::I64, &[class, method]);
+        }
+        let mut shape = info.shape.clone();
+        shape.parameters.pop();
+        self.emit_call(method, &shape, EntryKind::AllReferences, args, None).map(Some)
+    }
+
+    fn invoke_basic(&mut self, call: Call, shape: &Shape, offsets: LinkerOffsets) -> Step<Value> {
+        let member = [offsets.form, offsets.vmentry].into_iter().fold(call.args[0], |object, offset| {
+            // A handle's form may be replaced, but only by one that does the same.
+            match self.unit.root_of(object).and_then(|root| self.unit.env.read(root, offset, BasicType::Reference)) {
+                Some(Constant::Object(root)) => self.unit.object(root),
+                _ => self.load_pinned(object, Storage::Ref, offset),
+            }
+        });
+        if let Some(method) = self.constant_target(member, offsets) {
+            return self.call_target(Call { method, ..call });
+        }
+        let method = self.load_pinned(member, Storage::U32, offsets.target);
+        self.emit_call(method, shape, EntryKind::AllReferences, call.args, None)
+    }
+
+    fn constant_target(&self, member: Value, offsets: LinkerOffsets) -> Option<Method> {
+        match self.unit.env.read(self.unit.root_of(member)?, offsets.target, BasicType::Int)? {
+            Constant::Bits(address @ 1..) => Some(LowAddress(address as u32)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn load_pinned(&mut self, base: Value, storage: Storage, offset: u32) -> Value {
+        let access = Access::new(storage, offset as i32, Alias::Field(offset as i32));
+        self.unit.load(base, Access { pinned: true, ..access }, RefType::default())
+    }
+
+    fn emit_call(
+        &mut self,
+        method: Value,
+        shape: &Shape,
+        entry: EntryKind,
+        args: &[Value],
+        class: Option<Class>,
+    ) -> Step<Value> {
+        let expected = shape.arguments(entry).map(|passed| Type::of_basic(passed.basic_type()));
+        if !expected.eq(args.iter().map(|&arg| self.unit.ty(arg))) {
+            return Err(Stop::Bailout(crate::Bailout::InconsistentTypes));
+        }
+        self.allow_escape(args);
+        let mut parts = vec![method];
+        for (passed, &arg) in shape.arguments(entry).zip(args) {
+            self.take_apart(passed, arg, &mut parts);
+        }
+        let may_be_fields = entry == EntryKind::AllReferences && self.unit.settings.has_values;
+        let (result, ty) = match shape.result {
+            Passed::Fields(_) => (CallResult::Fields, Type::Word),
+            Passed::Plain(BasicType::Reference) if may_be_fields => (CallResult::Pack, Type::Ref),
+            Passed::Plain(ty) => (CallResult::Plain, Type::of_basic(ty)),
+        };
+        let id = self.unit.graph.calls.push(CallInfo { shape: shape.clone(), entry, result });
+        let state = self.state_during();
+        let node = self.unit.effect(Op::Call(id), ty, &parts, Some(state));
+        let mut returned = vec![node];
+        for (index, part) in shape.result.parts().into_iter().enumerate().skip(1) {
+            returned.push(self.unit.effect(Op::Result(index as u16), Type::of_part(part), &[node], None));
+        }
+        if self.expects_exception() {
+            self.add_landing_pad()?;
+        }
+        if result == CallResult::Fields {
+            returned = self.returned_fields(shape.result, returned);
+        }
+        Ok(self.assemble(shape.result, self.unit.declared(class), &mut returned.into_iter()))
+    }
+
+    /// The parts of a result that has come back as a tag with fields, as a heap copy or as null.
+    fn returned_fields(&mut self, passed: Passed, mut returned: Vec<Value>) -> Vec<Value> {
+        let word = returned[0];
+        let is_tagged = self.unit.test(Cond::AnyBits, word, value_word::RETURN_TAG as i64);
+        let [Some(tagged), Some(untagged)] = self.branch(is_tagged, 0.95) else { return returned };
+        returned[0] = self.unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64);
+        self.unit.block = untagged;
+        let (reference, mut loaded) = (self.unit.unary(UnaryOp::Bitcast, Type::Ref, word), Vec::new());
+        self.take_apart(passed, reference, &mut loaded);
+        self.join(&[(tagged, returned.into()), (untagged, loaded.into())]).into_vec()
+    }
+}

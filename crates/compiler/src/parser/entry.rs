@@ -1,0 +1,198 @@
+//! Into and out of methods: parameters, on-stack replacement, the lock of a `synchronized` method, and returns.
+
+use super::facts::Facts;
+use super::flow::Flow;
+use super::{Parser, Scope, Step, Stop};
+use crate::ir::{Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, Resume, Storage, Type, UnaryOp, Value};
+use crate::unit::{RefType, Unit};
+use crate::{Bailout, LoopEntry, Request};
+use classfile::{BasicType, MethodFlags};
+use rustc_hash::FxHashMap;
+use std::mem::offset_of;
+use std::rc::Rc;
+use vmdata::{EntryKind, Passed, ThreadHead, value_word};
+
+/// Builds the graph of the requested method in `unit`.
+pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
+    let info = unit.method(request.method);
+    let code = info.code.ok_or(Bailout::NoBytecode)?;
+    if usize::from(code.max_locals) + usize::from(code.max_stack) >= u16::MAX.into() {
+        return Err(Bailout::TooLarge);
+    }
+    let flow = Rc::new(Flow::new(unit.env, request.method, code).ok_or(Bailout::Subroutines)?);
+    let mut parser = Parser {
+        unit,
+        scope: Scope::new(request.method, info, flow, None, Graph::ENTRY),
+        callers: Vec::new(),
+        facts: Facts::default(),
+        flows: FxHashMap::default(),
+        is_osr: request.loop_entry.is_some(),
+    };
+    let parsed = match &request.loop_entry {
+        Some(entry) => parser.enter_loop(entry),
+        None => parser.enter_root(),
+    };
+    match parsed {
+        Err(Stop::Bailout(bailout)) => Err(bailout),
+        _ => Ok(()),
+    }
+}
+
+impl Parser<'_, '_> {
+    fn enter_root(&mut self) -> Step {
+        let info = self.scope.info.clone();
+        let passed: Vec<Passed> = info.shape.arguments(EntryKind::Normal).collect();
+        let types = passed.iter().flat_map(|passed| passed.parts()).map(Type::of_part);
+        let params: Vec<Value> = types.map(|ty| self.unit.graph.add_param(Graph::ENTRY, ty)).collect();
+        let receiver = info.shape.receiver.map(|_| RefType { non_null: true, ..self.unit.declared(Some(info.holder)) });
+        let declared: Vec<RefType> = info.parameter_classes.iter().map(|&class| self.unit.declared(class)).collect();
+        let mut parts = params.into_iter();
+        let typed = passed.into_iter().zip(receiver.into_iter().chain(declared));
+        let args: Vec<Value> = typed.map(|(passed, ty)| self.assemble(passed, ty, &mut parts)).collect();
+        self.set_arguments(&args)?;
+        let state = self.state_at(0, Resume::Entry);
+        self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
+        self.lock_method();
+        self.parse_from(0)
+    }
+
+    /// Makes one value of the parts that it has traveled as.
+    pub(super) fn assemble(&mut self, passed: Passed, ty: RefType, parts: &mut impl Iterator<Item = Value>) -> Value {
+        let first = parts.next().expect("as many parts as the shape has");
+        let Passed::Fields(shape) = passed else {
+            if self.unit.ty(first) == Type::Ref && !self.unit.graph[first].op.is_constant() {
+                self.unit.types[first] = ty;
+            }
+            return first;
+        };
+        let mut args = vec![first];
+        for (field, info) in shape.fields.iter().zip(self.unit.value_fields(shape.class)) {
+            args.push(self.assemble(field.passed, self.unit.declared(info.class), parts));
+        }
+        let ty = RefType { non_null: ty.non_null, ..RefType::instance(shape.class) };
+        self.unit.emit_typed(Op::High(HighOp::MakeValue(shape.class)), Type::Ref, &args, ty)
+    }
+
+    /// Appends the parts that a value travels as.
+    pub(super) fn take_apart(&mut self, passed: Passed, value: Value, parts: &mut Vec<Value>) {
+        let Passed::Fields(shape) = passed else { return parts.push(value) };
+        parts.push(self.unit.emit(Op::High(HighOp::ValueWord), Type::Word, &[value]));
+        let fields = if self.type_of(value).non_null {
+            self.unit.value_fields(shape.class).iter().map(|field| self.unit.load_value_field(value, field)).collect()
+        } else {
+            self.unit.fields_or_zeros(shape.class, value)
+        };
+        for (field, value) in shape.fields.iter().zip(fields) {
+            self.take_apart(field.passed, value, parts);
+        }
+    }
+
+    pub(super) fn set_arguments(&mut self, args: &[Value]) -> Step {
+        let shape = &self.scope.info.shape;
+        let declared = shape.arguments(EntryKind::AllReferences).map(|passed| Type::of_basic(passed.basic_type()));
+        if !declared.eq(args.iter().map(|&arg| self.unit.ty(arg))) {
+            return Err(Stop::Bailout(Bailout::InconsistentTypes));
+        }
+        self.scope.receiver = shape.receiver.map(|_| args[0]);
+        args.iter().fold(0, |slot, &arg| self.scope.frame.set(slot, arg, self.unit.ty(arg)));
+        Ok(())
+    }
+
+    fn enter_loop(&mut self, entry: &LoopEntry) -> Step {
+        let flow = self.scope.flow.clone();
+        let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
+        let mut read = |base, storage, offset: usize| {
+            self.unit.load(base, Access::new(storage, offset as i32, Alias::Any), RefType::default())
+        };
+        let buffer = read(thread, Storage::I64, offset_of!(ThreadHead, osr_buffer));
+        for local in 0..flow.code.max_locals {
+            self.scope.frame.slots[usize::from(local)] = flow.type_of_local(entry.bci, local).map(|ty| {
+                let storage = if ty == BasicType::Reference { Storage::Root } else { crate::ir::storage_of(ty) };
+                read(buffer, storage, 8 * usize::from(local))
+            });
+        }
+        if self.scope.info.flags.contains(MethodFlags::SYNCHRONIZED) {
+            self.scope.locked = Some(read(buffer, Storage::Root, 8 * usize::from(flow.code.max_locals)));
+        }
+        self.scope.bci = entry.bci;
+        if !self.has_failed(DeoptReason::TypeProfile) {
+            self.expect_classes(entry)?;
+        }
+        self.parse_from(entry.bci)
+    }
+
+    /// The loop has no declared types to go by, so it bets on the values and arrays that the interpreter's frame has.
+    fn expect_classes(&mut self, entry: &LoopEntry) -> Step {
+        for &(local, class) in &entry.classes {
+            let Some(object) = self.scope.frame.slots[usize::from(local)] else { continue };
+            let info = self.unit.class(class);
+            if self.unit.ty(object) == Type::Ref && (info.value_fields.is_some() || info.element.is_some()) {
+                let test = self.non_null(object);
+                self.guard(test, DeoptReason::TypeProfile)?;
+                let test = self.has_class(object, class);
+                self.guard(test, DeoptReason::TypeProfile)?;
+                self.scope.frame.slots[usize::from(local)] = Some(self.with_value_class(object));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn lock_method(&mut self) {
+        if self.scope.info.flags.contains(MethodFlags::SYNCHRONIZED) {
+            let mirror = self.unit.env.mirror(self.scope.info.holder);
+            let object = self.scope.receiver.unwrap_or_else(|| self.unit.object(mirror));
+            self.scope.locked = Some(object);
+            let state = self.state_at(0, Resume::Execute);
+            self.unit.effect(Op::Lock, Type::Void, &[object], Some(state));
+        }
+    }
+
+    pub(super) fn unlock_method(&mut self) {
+        if let Some(object) = self.scope.locked {
+            let state = self.state_during();
+            self.unit.effect(Op::Unlock, Type::Void, &[object], Some(state));
+        }
+    }
+
+    pub(super) fn return_from_method(&mut self, ty: BasicType) -> Step {
+        let result = if ty == BasicType::Void { self.unit.int(0) } else { self.pop(ty)? };
+        let result = self.narrow(result, self.scope.info.result_type);
+        if !self.callers.is_empty() {
+            self.unlock_method();
+            self.scope.returns.push((self.unit.block, result));
+            return Err(Stop::PathEnded);
+        }
+        self.allow_escape(&[result]);
+        let parts = match self.scope.info.shape.result {
+            _ if ty == BasicType::Void => Vec::new(),
+            passed @ Passed::Fields(shape) if !self.is_osr => self.returned_parts(passed, shape.class, result),
+            _ => vec![result],
+        };
+        if self.scope.locked.is_some() {
+            // Nothing can be put on the heap once the lock is gone, for no frame state describes that moment.
+            for &part in &parts {
+                if self.unit.ty(part) == Type::Ref && self.unit.may_be_value(self.type_of(part)) {
+                    self.unit.effect(Op::KeepAlive, Type::Void, &[part], None);
+                }
+            }
+        }
+        self.unlock_method();
+        self.unit.effect(Op::Return, Type::Void, &parts, None);
+        Err(Stop::PathEnded)
+    }
+
+    fn returned_parts(&mut self, passed: Passed, class: vmdata::LowAddress, result: Value) -> Vec<Value> {
+        if matches!(self.unit.graph[result].op, Op::Object(_) | Op::Const(_)) {
+            let mut parts: Vec<Value> =
+                passed.parts().into_iter().map(|part| self.unit.zero(Type::of_part(part))).collect();
+            parts[0] = self.unit.unary(UnaryOp::Bitcast, Type::Word, result);
+            return parts;
+        }
+        let mut parts = Vec::new();
+        self.take_apart(passed, result, &mut parts);
+        let has_no_copy = self.unit.test(Cond::Eq, parts[0], value_word::FIELDS_ONLY as i64);
+        let tagged = self.unit.graph.constant(Type::Word, (class.get() | value_word::RETURN_TAG) as i64);
+        parts[0] = self.unit.select(has_no_copy, tagged, parts[0]);
+        parts
+    }
+}

@@ -1,0 +1,84 @@
+//! Exceptions that calls and `athrow` raise: landing pads, handlers, and unwinding through inlined scopes.
+
+use super::{Edge, Parser, Step, Stop};
+use crate::environment::Hints;
+use crate::ir::{Block, Cond, DeoptReason, Op, Resume, Type, Value};
+use crate::unit::{RARE, RefType};
+use vmdata::RuntimeCall;
+
+impl Parser<'_, '_> {
+    /// Whether a call here gets a landing pad. Without one, the runtime deoptimizes a frame that must see the exception.
+    pub(super) fn expects_exception(&self) -> bool {
+        self.callers.iter().chain([&self.scope]).any(|scope| {
+            scope.info.hints.contains(Hints::CATCHES)
+                && (scope.locked.is_some() || scope.flow.code.handlers.into_iter().any(|h| h.covers(scope.bci)))
+        })
+    }
+
+    /// Ends the block after a call and its results, and goes on where the call returns.
+    pub(super) fn add_landing_pad(&mut self) -> Step {
+        let (from, frequency) = (self.unit.block, self.unit.frequency());
+        let [normal, pad] = [frequency, frequency * RARE * 100.0].map(|frequency| self.new_block(from, frequency));
+        self.unit.graph.terminate(from, Op::Catch, &[], &[normal, pad]);
+        self.unit.block = pad;
+        let exception = self.unit.effect(Op::CaughtException, Type::Ref, &[], None);
+        self.unit.types[exception] = RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
+        self.throw_from(&[(pad, exception)])?;
+        self.unit.block = normal;
+        Ok(())
+    }
+
+    /// The current instruction throws at the end of these open blocks. The current frame is left as it is.
+    pub(super) fn throw_from(&mut self, throws: &[(Block, Value)]) -> Step {
+        if throws.is_empty() {
+            return Ok(());
+        }
+        let frame = self.scope.frame.clone();
+        let mut edges = Vec::new();
+        for &(from, exception) in throws {
+            self.leave_only(exception);
+            edges.push(Edge { from, frame: self.scope.frame.clone() });
+        }
+        self.merge(edges, self.scope.bci, Resume::Throw);
+        let exception = self.pop(classfile::BasicType::Reference)?;
+        super::control::unless_ended(self.throw(exception))?;
+        self.scope.frame = frame;
+        Ok(())
+    }
+
+    fn leave_only(&mut self, exception: Value) {
+        // A method that has no operands of its own may still pass an exception on.
+        let (base, frame) = (self.scope.max_locals(), &mut self.scope.frame);
+        frame.slots.resize(frame.slots.len().max(base + 1), None);
+        frame.top = base;
+        self.push(exception);
+    }
+
+    /// Ends the path by throwing an exception that is not null from the current instruction.
+    pub(super) fn throw(&mut self, exception: Value) -> Step {
+        self.leave_only(exception);
+        let (method, bci) = (self.scope.method, self.scope.bci);
+        for handler in self.scope.flow.code.handlers.into_iter().filter(|handler| handler.covers(bci)) {
+            if handler.catch_type == 0 {
+                return self.go_to(handler.handler.into());
+            }
+            let Some(class) = self.unit.env.catch_class(method, handler.catch_type) else {
+                let state = self.state_at(bci, Resume::Throw);
+                return Err(self.deoptimize(DeoptReason::Unresolved, state));
+            };
+            let is_caught = self.is_instance(exception, class);
+            let test = self.unit.test(Cond::Ne, is_caught, 0);
+            let [caught, missed] = self.branch(test, 0.7);
+            self.follow(caught, |parser| parser.go_to(handler.handler.into()))?;
+            self.unit.block = missed.ok_or(Stop::PathEnded)?;
+        }
+        self.unlock_method();
+        if self.callers.is_empty() {
+            self.unit.effect(Op::CallRuntime(RuntimeCall::Throw), Type::Void, &[exception], None);
+            self.unit.effect(Op::Unreachable, Type::Void, &[], None);
+        } else {
+            self.scope.throws.push((self.unit.block, exception));
+        }
+        Err(Stop::PathEnded)
+    }
+}

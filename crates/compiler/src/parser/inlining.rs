@@ -1,0 +1,121 @@
+//! Whether to inline a call, and parsing the callee in its place.
+
+use super::calls::Call;
+use super::flow::Flow;
+use super::{Parser, Scope, Step};
+use crate::environment::{Hints, Method, MethodInfo};
+use crate::ir::{HighOp, Op, Type, Value};
+use crate::unit::RefType;
+use std::rc::Rc;
+
+/// Sizes in bytes of bytecode. A trivial method is no larger than a call to it.
+const TRIVIAL_SIZE: usize = 12;
+const SMALL_SIZE: usize = 35;
+const WARM_SIZE: usize = 100;
+const HOT_SIZE: usize = 325;
+/// Executions of the call for each entry to the root.
+const COLD_FREQUENCY: f32 = 0.005;
+const WARM_FREQUENCY: f32 = 0.1;
+const HOT_FREQUENCY: f32 = 0.4;
+/// A method that has grown this large in its own compilation stays a call, unless it is small itself.
+const LARGE_CODE: u32 = 3000;
+/// Nodes in the graph, past which only ever smaller or hotter methods are inlined.
+const HOT_BUDGET: usize = 3000;
+const LOOP_BUDGET: usize = 6000;
+const SMALL_BUDGET: usize = 9000;
+const FORCED_BUDGET: usize = 40_000;
+/// Scopes that the programmer wrote, and all scopes.
+const MAX_DEPTH: usize = 15;
+const MAX_FORCED_DEPTH: usize = 80;
+
+impl Parser<'_, '_> {
+    fn flow_of(&mut self, method: Method, info: &MethodInfo) -> Option<Rc<Flow>> {
+        let env = self.unit.env;
+        self.flows.entry(method).or_insert_with(|| Flow::new(env, method, info.code?).map(Rc::new)).clone()
+    }
+
+    pub(super) fn should_inline(&mut self, call: Call, info: &MethodInfo) -> bool {
+        let Some(code) = info.code else { return false };
+        if info.hints.contains(Hints::DONT_INLINE) || !info.hints.contains(Hints::HAS_RUN) {
+            return false;
+        }
+        let nodes = self.unit.graph.nodes.len();
+        let is_allowed = if info.hints.contains(Hints::FORCE_INLINE) {
+            self.callers.len() < MAX_FORCED_DEPTH && nodes < FORCED_BUDGET
+        } else {
+            self.is_profitable(call, info, code.bytecode.len(), nodes)
+        };
+        is_allowed && self.flow_of(call.method, info).is_some()
+    }
+
+    fn is_profitable(&self, call: Call, info: &MethodInfo, size: usize, nodes: usize) -> bool {
+        let scopes = || self.callers.iter().chain([&self.scope]);
+        let depth = scopes().filter(|scope| !scope.info.hints.contains(Hints::FORCE_INLINE)).count();
+        let recursion = scopes().filter(|scope| scope.method == call.method).count();
+        let is_constructor = info.name == "<init>";
+        if is_constructor && self.unit.env.is_subtype(info.holder, self.unit.settings.throwable_class) || recursion > 1
+        {
+            return false;
+        }
+        // A value's constructor takes its receiver on the heap, so a call would cost an allocation.
+        let builds_value = is_constructor && self.unit.value_class(self.type_of(call.args[0])).is_some();
+        if size <= TRIVIAL_SIZE || builds_value && size <= HOT_SIZE {
+            return depth < 2 * MAX_DEPTH && nodes < FORCED_BUDGET;
+        }
+        let frequency = self.unit.frequency();
+        if depth > MAX_DEPTH || frequency < COLD_FREQUENCY {
+            return false;
+        }
+        let is_large = info.compiled_size > LARGE_CODE;
+        if size <= SMALL_SIZE {
+            return nodes < SMALL_BUDGET && (!is_large || frequency >= HOT_FREQUENCY && nodes < HOT_BUDGET);
+        }
+        let limit = match frequency {
+            HOT_FREQUENCY.. => HOT_SIZE,
+            WARM_FREQUENCY.. => WARM_SIZE,
+            _ => 0,
+        };
+        size <= limit && !is_large && nodes < if frequency > 4.0 { LOOP_BUDGET } else { HOT_BUDGET }
+    }
+
+    pub(super) fn inline(&mut self, call: Call, info: Rc<MethodInfo>) -> Step<Value> {
+        let flow = self.flow_of(call.method, &info).expect("the method was found fit to inline");
+        let receiver = info.shape.receiver.map(|_| call.args[0]);
+        if let Some(receiver) = receiver {
+            self.refine(receiver, RefType { non_null: true, ..self.unit.declared(Some(info.holder)) });
+        }
+        for (&arg, &class) in call.args.iter().skip(receiver.iter().len()).zip(&info.parameter_classes) {
+            if class.is_some() {
+                self.refine(arg, self.unit.declared(class));
+            }
+        }
+        let is_construction =
+            info.name == "<init>" && (self.scope.info.name != "<init>" || self.scope.receiver != receiver);
+        let parent = self.state_during();
+        let callee = Scope::new(call.method, info, flow, Some(parent), self.unit.block);
+        self.callers.push(std::mem::replace(&mut self.scope, callee));
+        self.set_arguments(call.args)?;
+        self.lock_method();
+        self.parse_from(0)?;
+        let caller = self.callers.pop().expect("the caller was just pushed");
+        let callee = std::mem::replace(&mut self.scope, caller);
+        self.throw_from(&callee.throws)?;
+        let result = self.join_results(&callee.returns, call.has_result)?;
+        if is_construction {
+            self.finish_construction(call.args[0]);
+        }
+        Ok(result)
+    }
+
+    fn finish_construction(&mut self, object: Value) {
+        if self.facts.constructed_elsewhere.contains(&object) {
+            return;
+        }
+        self.facts.constructed.insert(object);
+        if let Op::Allocate { class, is_value: true, .. } = self.unit.graph[object].op {
+            let value = self.unit.effect(Op::High(HighOp::Seal(class)), Type::Ref, &[object], None);
+            self.unit.types[value] = RefType::instance(class);
+            self.replace_in_frame(object, value);
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Creating, copying and cloning arrays, and the characters of UTF-16 strings.
+
+use super::{Call, Outcome, Parser, Step};
+use crate::environment::MethodInfo;
+use crate::environment::leaves::{MOVE_BYTES, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
+use crate::fold::Test;
+use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, Storage, Type, Value};
+use crate::unit::{RARE, RefType};
+use classfile::BasicType;
+
+impl Parser<'_, '_> {
+    pub(super) fn array_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let args = call.args;
+        match (info.holder_name.as_str(), info.name.as_str()) {
+            ("java/lang/System", "arraycopy") => self.arraycopy(call),
+            ("java/lang/Object", "clone") => self.clone_array(args[0]),
+            ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(args[0], args[1], args[2]),
+            ("java/lang/reflect/Array", "newArray") => self.new_array_of(args[0], args[1]),
+            ("java/lang/StringUTF16", "getChar") => {
+                Ok(Some(self.unit.emit(Op::Load(self.character_access()), Type::I32, args)))
+            }
+            ("java/lang/StringUTF16", "putChar") => {
+                let character = self.narrow(args[2], BasicType::Char);
+                self.unit.emit(Op::Store(self.character_access()), Type::Void, &[args[0], args[1], character]);
+                self.done()
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Two elements of a `byte[]`, whose bounds the caller has checked.
+    fn character_access(&self) -> Access {
+        Access { storage: Storage::U16, scale: 2, pinned: true, ..self.element_access(BasicType::Byte) }
+    }
+
+    fn element_type(&self, array: Value) -> Option<BasicType> {
+        self.unit.class(self.type_of(array).class?).element
+    }
+
+    fn arraycopy(&mut self, call: Call) -> Outcome {
+        let &[from, from_index, to, to_index, count] = call.args else { return Ok(None) };
+        let element = self.element_type(from).filter(|&ty| !ty.is_reference() && self.element_type(to) == Some(ty));
+        if let Some((element, leaf)) = element.zip(self.unit.env.leaf(MOVE_BYTES)).filter(|_| self.may_guard()) {
+            let indexes = self.unit.binary(BinaryOp::Or, from_index, to_index);
+            let all = self.unit.binary(BinaryOp::Or, indexes, count);
+            let none_is_negative = self.unit.test(Cond::Ge, all, 0);
+            self.require(none_is_negative)?;
+            for (array, index) in [(from, from_index), (to, to_index)] {
+                self.require_non_null(array)?;
+                let (end, length) = (self.unit.binary(BinaryOp::Add, index, count), self.unit.array_length(array));
+                self.require(Test::new(Cond::ULe, end, length))?;
+            }
+            self.move_elements(leaf, element, [(to, to_index), (from, from_index)], count);
+            return self.done();
+        }
+        let Some(leaf) = self.unit.env.leaf(TRY_ARRAYCOPY) else { return Ok(None) };
+        self.allow_escape(call.args);
+        let copied = self.call_leaf(leaf, Type::I32, call.args);
+        let is_copied = self.unit.test(Cond::Ne, copied, 0);
+        self.choose(is_copied, 1.0 - RARE, |_| Ok(copied), |parser| parser.call_directly(call).map(|_| copied))
+            .map(Some)
+    }
+
+    fn move_elements(&mut self, leaf: usize, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
+        let Access { scale, offset, .. } = self.element_access(element);
+        let mut bytes_of = |elements| {
+            let wide = self.unit.widen(elements);
+            self.unit.binary_with(BinaryOp::Mul, wide, scale.into())
+        };
+        let (bytes, positions) = (bytes_of(count), to_and_from.map(|(array, index)| (array, bytes_of(index))));
+        let [to, from] = positions.map(|(array, position)| {
+            let start = self.unit.effect(Op::RawAddress, Type::I64, &[array], None);
+            let position = self.unit.binary_with(BinaryOp::Add, position, offset.into());
+            self.unit.binary(BinaryOp::Add, start, position)
+        });
+        self.call_leaf(leaf, Type::Void, &[to, from, bytes]);
+    }
+
+    fn clone_array(&mut self, array: Value) -> Outcome {
+        let Some(element) = self.element_type(array) else { return Ok(None) };
+        let leaf = self.unit.env.leaf(if element.is_reference() { TRY_ARRAYCOPY } else { MOVE_BYTES });
+        let Some(leaf) = leaf.filter(|_| self.may_guard()) else { return Ok(None) };
+        let (class, length, zero) = (self.class_of(array), self.unit.array_length(array), self.unit.int(0));
+        let copy = self.allocate_array(class, element, length);
+        self.refine(copy, self.type_of(array));
+        if element.is_reference() {
+            self.fill_new_array(leaf, copy, array, length)?;
+        } else {
+            self.move_elements(leaf, element, [(copy, zero), (array, zero)], length);
+        }
+        Ok(Some(copy))
+    }
+
+    /// Nothing else sees the copy yet, so the interpreter can still start over.
+    fn fill_new_array(&mut self, leaf: usize, copy: Value, original: Value, count: Value) -> Step {
+        let zero = self.unit.int(0);
+        let copied = self.call_leaf(leaf, Type::I32, &[original, zero, copy, zero, count]);
+        self.require(Test::new(Cond::Ne, copied, zero))
+    }
+
+    fn copy_of(&mut self, original: Value, length: Value, mirror: Value) -> Outcome {
+        let is_own_class = self.unit.graph[mirror].op == Op::High(HighOp::Mirror) && {
+            let class = &self.unit.graph[self.unit.graph[mirror].args[0]];
+            class.op == Op::LoadClass && class.args[0] == original
+        };
+        let is_array = self.constant_class(mirror).is_some_and(|class| self.unit.class(class).component.is_some());
+        let leaf = self.unit.env.leaf(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
+        let Some(leaf) = leaf else { return Ok(None) };
+        self.require_non_null(original)?;
+        let copy = self.new_checked_array(|parser| parser.class_of_mirror(mirror), BasicType::Reference, length)?;
+        let available = self.unit.array_length(original);
+        let count = self.unit.select(Test::new(Cond::Le, length, available), length, available);
+        self.fill_new_array(leaf, copy, original, count)?;
+        Ok(Some(copy))
+    }
+
+    fn new_checked_array(
+        &mut self,
+        class: impl FnOnce(&mut Self) -> Value,
+        element: BasicType,
+        length: Value,
+    ) -> Step<Value> {
+        let is_length = self.unit.test(Cond::Ge, length, 0);
+        self.require(is_length)?;
+        let class = class(self);
+        Ok(self.allocate_array(class, element, length))
+    }
+
+    pub(super) fn new_array_of(&mut self, component: Value, length: Value) -> Outcome {
+        if !self.may_guard() {
+            return Ok(None);
+        }
+        let env = self.unit.env;
+        if let Some(mirror) = self.unit.root_of(component) {
+            let Some(class) = env.array_class_of_mirror(mirror) else { return Ok(None) };
+            let element = self.unit.class(class).element.expect("an array class");
+            return self.new_checked_array(|parser| parser.unit.graph.address(class), element, length).map(Some);
+        }
+        let Some(leaf) = env.leaf(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
+        self.require_non_null(component)?;
+        let class = self.call_leaf(leaf, Type::I64, &[component]);
+        self.require_non_null(class)?;
+        let array = self.new_checked_array(|_| class, BasicType::Reference, length)?;
+        self.refine(array, RefType { class: Some(env.basic_array_class(BasicType::Reference)), ..RefType::NON_NULL });
+        Ok(Some(array))
+    }
+}

@@ -1,0 +1,61 @@
+//! Library methods that the compiler knows by name, and replaces by nodes.
+//!
+//! An intrinsic gives `None` to decline, before it has had any effect. One that meets a case it does not cover either
+//! calls the real method or deoptimizes; a site where that has happened gets the guarded intrinsics no more.
+
+mod arrays;
+mod leaves;
+mod numbers;
+mod objects;
+mod raw_memory;
+
+use super::calls::Call;
+use super::{Parser, Step};
+use crate::environment::MethodInfo;
+use crate::fold::Test;
+use crate::ir::{DeoptReason, Op, Type, Value};
+
+type Outcome = Step<Option<Value>>;
+
+impl Parser<'_, '_> {
+    pub(super) fn intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let (holder, name) = (info.holder_name.as_str(), info.name.as_str());
+        let result = match holder {
+            "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(call, info)?,
+            "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,
+            "java/lang/Integer"
+            | "java/lang/Long"
+            | "java/lang/Short"
+            | "java/lang/Character"
+            | "java/lang/Float"
+            | "java/lang/Double" => self.box_intrinsic(call, info)?,
+            _ => match self.object_intrinsic(call, holder, name)? {
+                None => self.array_intrinsic(call, info)?,
+                found => found,
+            },
+        };
+        if result.is_some() { Ok(result) } else { self.leaf_intrinsic(call, info) }
+    }
+
+    fn may_guard(&self) -> bool {
+        !self.has_failed(DeoptReason::Intrinsic)
+    }
+
+    fn require(&mut self, test: Test) -> Step {
+        self.guard(test, DeoptReason::Intrinsic)
+    }
+
+    fn require_non_null(&mut self, object: Value) -> Step {
+        let test = self.non_null(object);
+        self.require(test)
+    }
+
+    /// The result of a `void` intrinsic.
+    fn done(&mut self) -> Outcome {
+        Ok(Some(self.unit.int(0)))
+    }
+
+    fn call_leaf(&mut self, address: usize, ty: Type, args: &[Value]) -> Value {
+        self.unit.effect(Op::CallLeaf { address, pure: false }, ty, args, None)
+    }
+}

@@ -1,0 +1,72 @@
+//! `Math`, and the bit operations and boxing of the primitive wrappers.
+
+use super::{Call, Outcome, Parser};
+use crate::environment::{Hints, MethodInfo};
+use crate::fold::Test;
+use crate::ir::{BinaryOp, Cond, HighOp, Op, Type, UnaryOp, Value};
+use crate::unit::RefType;
+use vmdata::value_word;
+
+impl Parser<'_, '_> {
+    pub(super) fn math_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let Some(&a) = call.args.first() else { return Ok(None) };
+        let (unit, args) = (&mut *self.unit, call.args);
+        let (ty, settings) = (unit.ty(a), unit.settings);
+        Ok(Some(match (info.name.as_str(), ty.is_float()) {
+            ("sqrt", true) => unit.unary(UnaryOp::Sqrt, ty, a),
+            ("abs", true) => unit.unary(UnaryOp::Abs, ty, a),
+            ("floor", true) if settings.has_rounding => unit.unary(UnaryOp::Floor, ty, a),
+            ("ceil", true) if settings.has_rounding => unit.unary(UnaryOp::Ceil, ty, a),
+            ("rint", true) if settings.has_rounding => unit.unary(UnaryOp::Rint, ty, a),
+            ("fma", true) if settings.has_fma => unit.emit(Op::Fma, ty, args),
+            ("min", true) => unit.binary(BinaryOp::Min, a, args[1]),
+            ("max", true) => unit.binary(BinaryOp::Max, a, args[1]),
+            ("min", false) => unit.select(Test::new(Cond::Le, a, args[1]), a, args[1]),
+            ("max", false) => unit.select(Test::new(Cond::Ge, a, args[1]), a, args[1]),
+            ("abs", false) => {
+                let (is_negative, negated) = (unit.test(Cond::Lt, a, 0), unit.unary(UnaryOp::Neg, ty, a));
+                unit.select(is_negative, negated, a)
+            }
+            ("multiplyHigh", _) => unit.binary(BinaryOp::MulHigh, a, args[1]),
+            ("unsignedMultiplyHigh", _) => unit.binary(BinaryOp::UMulHigh, a, args[1]),
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn box_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let Some(&a) = call.args.first().filter(|&&a| self.unit.ty(a) != Type::Ref) else { return Ok(None) };
+        let (ty, name) = (self.unit.ty(a), info.name.as_str());
+        let is_whole = matches!(info.holder_name.as_str(), "java/lang/Integer" | "java/lang/Long");
+        let unary = match name {
+            "floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble" => UnaryOp::Bitcast,
+            "numberOfLeadingZeros" => UnaryOp::LeadingZeros,
+            "numberOfTrailingZeros" => UnaryOp::TrailingZeros,
+            "bitCount" => UnaryOp::BitCount,
+            "reverseBytes" if is_whole => UnaryOp::ByteSwap,
+            "rotateLeft" => return Ok(Some(self.unit.binary(BinaryOp::RotateLeft, a, call.args[1]))),
+            "rotateRight" => {
+                let count = self.unit.unary(UnaryOp::Neg, Type::I32, call.args[1]);
+                return Ok(Some(self.unit.binary(BinaryOp::RotateLeft, a, count)));
+            }
+            "divideUnsigned" | "remainderUnsigned" if self.may_guard() => {
+                let is_divisor = self.unit.test(Cond::Ne, call.args[1], 0);
+                self.require(is_divisor)?;
+                let op = if name == "divideUnsigned" { BinaryOp::UDiv } else { BinaryOp::URem };
+                return Ok(Some(self.unit.binary(op, a, call.args[1])));
+            }
+            "valueOf" if !ty.is_float() && info.hints.contains(Hints::INITIALIZED) => {
+                return Ok(self.value_box(info, a));
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(self.unit.unary(unary, Type::of_basic(info.result_type), a)))
+    }
+
+    /// Nobody can tell a box that is a value from the cached one.
+    fn value_box(&mut self, info: &MethodInfo, primitive: Value) -> Option<Value> {
+        let ty = RefType::instance(info.holder);
+        let class = self.unit.value_class(ty)?;
+        let word = self.unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64);
+        Some(self.unit.emit_typed(Op::High(HighOp::MakeValue(class)), Type::Ref, &[word, primitive], ty))
+    }
+}

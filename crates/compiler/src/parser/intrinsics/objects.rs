@@ -1,0 +1,123 @@
+//! Objects, classes, threads, references and the hooks of `java.lang.invoke`.
+
+use super::{Call, Outcome, Parser, Step};
+use crate::environment::{Class, leaves};
+use crate::fold::Test;
+use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
+use crate::unit::{RARE, RefType};
+use layout::MarkWord;
+use std::mem::offset_of;
+use vmdata::ThreadHead;
+
+/// No field has this offset, so only a call, which may mount another thread, ends what is known of the current one.
+const CURRENT_THREAD: Alias = Alias::Field(-1);
+
+impl Parser<'_, '_> {
+    pub(super) fn object_intrinsic(&mut self, call: Call, holder: &str, name: &str) -> Outcome {
+        let args = call.args;
+        Ok(Some(match (holder, name) {
+            ("java/lang/Object", "<init>") => return self.done(),
+            ("java/lang/Object", "getClass") => {
+                let class = self.class_of(args[0]);
+                let ty = RefType::instance(self.unit.settings.class_class);
+                self.unit.emit_typed(Op::High(HighOp::Mirror), Type::Ref, &[class], ty)
+            }
+            ("java/lang/Object", "hashCode") => self.identity_hash(call)?,
+            ("java/lang/System", "identityHashCode") => self.if_non_null(args[0], |p| p.identity_hash(call))?,
+            ("java/lang/Class", "isInstance") => self.is_instance_of_mirror(args[0], args[1])?,
+            ("java/lang/Class", "isAssignableFrom") => return self.is_assignable(args[0], args[1]),
+            ("java/lang/Class", "cast") if self.may_guard() => match self.constant_class(args[0]) {
+                Some(class) => self.cast(args[1], class, Self::require)?,
+                None => return Ok(None),
+            },
+            ("java/lang/Thread", "currentThread") => self.thread_root(offset_of!(ThreadHead, current_thread)),
+            ("java/lang/Thread", "currentCarrierThread") => self.thread_root(offset_of!(ThreadHead, carrier_thread)),
+            ("java/lang/ref/Reference", "get0") => self.referent(args[0]),
+            ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => {
+                self.allow_escape(args);
+                let referent = self.referent(args[0]);
+                self.unit.compare(Test::new(Cond::Eq, referent, args[1]))
+            }
+            ("java/lang/ref/Reference", "reachabilityFence") => {
+                self.allow_escape(args);
+                self.unit.effect(Op::KeepAlive, Type::Void, args, None)
+            }
+            ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => {
+                self.unit.int(self.unit.graph[args[0]].op.is_constant().into())
+            }
+            ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => args[0],
+            ("jdk/internal/util/Preconditions", "checkIndex") if self.may_guard() => {
+                let has_length = self.unit.test(Cond::Ge, args[1], 0);
+                self.require(has_length)?;
+                self.require(Test::new(Cond::ULt, args[0], args[1]))?;
+                args[0]
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// The hash in the mark of `call.args[0]`. The runtime assigns one if there is none.
+    pub(in crate::parser) fn identity_hash(&mut self, call: Call) -> Step<Value> {
+        self.allow_escape(call.args);
+        let mark = self.unit.load_mark(call.args[0]);
+        let shifted = self.unit.binary_with(BinaryOp::UShr, mark, MarkWord::HASH_SHIFT.into());
+        let low = self.unit.unary(UnaryOp::Convert, Type::I32, shifted);
+        let hash = self.unit.binary_with(BinaryOp::And, low, MarkWord::HASH_MASK.into());
+        let is_assigned = self.unit.test(Cond::Ne, hash, 0);
+        self.choose(
+            is_assigned,
+            1.0 - 100.0 * RARE,
+            |_| Ok(hash),
+            |parser| {
+                let Some(leaf) = parser.unit.env.leaf(leaves::IDENTITY_HASH) else { return parser.call_directly(call) };
+                let thread = parser.unit.emit(Op::Thread, Type::I64, &[]);
+                Ok(parser.call_leaf(leaf, Type::I32, &[thread, call.args[0]]))
+            },
+        )
+    }
+
+    pub(super) fn constant_class(&self, mirror: Value) -> Option<Class> {
+        self.unit.env.mirrored_class(self.unit.root_of(mirror)?)
+    }
+
+    /// The class that a `java.lang.Class` stands for.
+    pub(super) fn class_of_mirror(&mut self, mirror: Value) -> Value {
+        match self.unit.graph[mirror].op {
+            Op::Object(root) => self.unit.graph.address(self.unit.env.mirrored_class(root).unwrap_or_default()),
+            Op::High(HighOp::Mirror) => self.unit.graph[mirror].args[0],
+            _ => self.load_pinned(mirror, Storage::U32, self.unit.settings.mirror_class_offset),
+        }
+    }
+
+    fn is_instance_of_mirror(&mut self, mirror: Value, object: Value) -> Step<Value> {
+        if let Some(class) = self.constant_class(mirror) {
+            return self.if_non_null(object, |parser| Ok(parser.is_instance(object, class)));
+        }
+        let supertype = self.class_of_mirror(mirror);
+        self.if_non_null(object, |parser| {
+            let class = parser.class_of(object);
+            Ok(parser.unit.emit(Op::IsSubtype { selector: 0 }, Type::I32, &[class, supertype]))
+        })
+    }
+
+    fn is_assignable(&mut self, to: Value, from: Value) -> Outcome {
+        if !self.may_guard() {
+            return Ok(None);
+        }
+        self.require_non_null(from)?;
+        let (supertype, class) = (self.class_of_mirror(to), self.class_of_mirror(from));
+        Ok(Some(self.unit.emit(Op::IsSubtype { selector: 0 }, Type::I32, &[class, supertype])))
+    }
+
+    fn thread_root(&mut self, offset: usize) -> Value {
+        let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
+        let slot = self.unit.load(thread, Access::new(Storage::I64, offset as i32, CURRENT_THREAD), RefType::default());
+        self.unit.load(slot, Access::new(Storage::Root, 0, CURRENT_THREAD), RefType::NON_NULL)
+    }
+
+    /// The collector may clear it at any safepoint, so it is loaded each time.
+    fn referent(&mut self, reference: Value) -> Value {
+        let access = Access::new(Storage::Ref, self.unit.settings.referent_offset as i32, Alias::Any);
+        self.unit.load(reference, Access { pinned: true, ..access }, RefType::default())
+    }
+}

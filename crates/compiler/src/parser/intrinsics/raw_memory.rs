@@ -1,0 +1,89 @@
+//! `jdk.internal.misc.Unsafe`: accesses, atomic updates, fences and allocation.
+
+use super::{Call, Outcome, Parser};
+use crate::environment::MethodInfo;
+use crate::fold::Test;
+use crate::ir::{Access, Alias, AtomicOp, Cond, Fence, Op, Type, Value, storage_of};
+use classfile::BasicType;
+
+const TYPES: [(&str, BasicType); 9] = [
+    ("Reference", BasicType::Reference),
+    ("Boolean", BasicType::Boolean),
+    ("Byte", BasicType::Byte),
+    ("Short", BasicType::Short),
+    ("Char", BasicType::Char),
+    ("Int", BasicType::Int),
+    ("Long", BasicType::Long),
+    ("Float", BasicType::Float),
+    ("Double", BasicType::Double),
+];
+
+/// Splits a name such as `getIntVolatile` into its verb, type and ordering.
+fn split(name: &str) -> Option<(&str, BasicType, &str)> {
+    TYPES.iter().find_map(|&(word, ty)| name.split_once(word).map(|(verb, order)| (verb, ty, order)))
+}
+
+impl Parser<'_, '_> {
+    pub(super) fn unsafe_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let fence = match info.name.as_str() {
+            "loadFence" => Fence::Acquire,
+            "storeFence" | "storeStoreFence" => Fence::Release,
+            "fullFence" => Fence::Full,
+            "allocateUninitializedArray0" => return self.new_array_of(call.args[1], call.args[2]),
+            "allocateInstance" => {
+                let class = self.constant_class(call.args[1]).filter(|&c| self.unit.class(c).is_plainly_allocatable);
+                return Ok(class.map(|class| self.allocate(class, false)));
+            }
+            name if info.descriptor.starts_with("(Ljava/lang/Object;J") => {
+                return Ok(split(name).and_then(|(verb, ty, order)| self.raw_access(verb, ty, order, &call.args[1..])));
+            }
+            _ => return Ok(None),
+        };
+        self.fence(fence);
+        self.done()
+    }
+
+    fn raw_access(&mut self, verb: &str, ty: BasicType, order: &str, args: &[Value]) -> Option<Value> {
+        if !matches!(order, "" | "Unaligned" | "Plain" | "Opaque" | "Acquire" | "Release" | "Volatile") {
+            return None;
+        }
+        let access = Access { pinned: true, ..Access::new(storage_of(ty), 0, Alias::Any) };
+        let is_word = matches!(ty, BasicType::Int | BasicType::Long | BasicType::Reference);
+        let atomic = match (verb, args.len()) {
+            ("get", 2) => return Some(self.raw_load(access, ty, order, args)),
+            ("put", 3) => return Some(self.raw_store(access, order, args)),
+            ("compareAndSet" | "weakCompareAndSet" | "compareAndExchange", 4) if is_word => AtomicOp::CompareExchange,
+            ("getAndSet", 3) if is_word => AtomicOp::Exchange,
+            ("getAndAdd", 3) if is_word => AtomicOp::Add,
+            _ => return None,
+        };
+        self.allow_escape(args);
+        let old = self.unit.effect(Op::Atomic(atomic, access), Type::of_basic(ty), args, None);
+        Some(if verb.ends_with("ompareAndSet") { self.unit.compare(Test::new(Cond::Eq, old, args[2])) } else { old })
+    }
+
+    fn raw_load(&mut self, access: Access, ty: BasicType, order: &str, args: &[Value]) -> Value {
+        self.allow_escape(args);
+        let value = self.unit.emit(Op::Load(access), Type::of_basic(ty), args);
+        if matches!(order, "Acquire" | "Volatile") {
+            self.fence(Fence::Acquire);
+        }
+        if ty != BasicType::Boolean {
+            return value;
+        }
+        let is_true = self.unit.test(Cond::Ne, value, 0);
+        self.unit.compare(is_true)
+    }
+
+    fn raw_store(&mut self, access: Access, order: &str, args: &[Value]) -> Value {
+        self.allow_escape(args);
+        if matches!(order, "Release" | "Volatile") {
+            self.fence(Fence::Release);
+        }
+        let store = self.unit.emit(Op::Store(access), Type::Void, args);
+        if order == "Volatile" {
+            self.fence(Fence::Full);
+        }
+        store
+    }
+}

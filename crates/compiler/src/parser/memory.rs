@@ -1,0 +1,218 @@
+//! Fields, array elements and allocation.
+
+use super::{Parser, Step, Stop};
+use crate::Bailout;
+use crate::environment::{Class, Constant, FieldInfo, Mutability};
+use crate::ir::{Access, Alias, Fence, HighOp, Op, Storage, Type, Value, storage_of};
+use crate::unit::RefType;
+use abi::code_metadata::Assumption;
+use classfile::BasicType;
+use std::mem::offset_of;
+use vmdata::{RuntimeCall, ThreadHead, site};
+
+/// The lengths of a `multianewarray` are passed in the thread's scratch site.
+const MAX_DIMENSIONS: usize = site::LARGEST_SITE / 8;
+
+fn is_volatile(field: &FieldInfo) -> bool {
+    use Mutability::*;
+    matches!(field.mutability, Volatile | CallSiteTarget | Stable { is_volatile: true, .. })
+}
+
+impl Parser<'_, '_> {
+    fn field(&mut self) -> Step<FieldInfo> {
+        self.resolved(self.unit.env.field_site(self.scope.method, self.scope.bci))
+    }
+
+    fn field_holder(&mut self, field: &FieldInfo) -> Step<Value> {
+        match field.mirror {
+            Some(mirror) => Ok(self.unit.object(mirror)),
+            None => self.pop_non_null(),
+        }
+    }
+
+    pub(super) fn fence(&mut self, fence: Fence) {
+        self.unit.effect(Op::Fence(fence), Type::Void, &[], None);
+    }
+
+    pub(super) fn get_field(&mut self) -> Step<Value> {
+        let field = self.field()?;
+        let holder = self.field_holder(&field)?;
+        if let Some(known) = self.constant_field(holder, &field).or_else(|| self.stored_final_field(holder, &field)) {
+            return Ok(known);
+        }
+        let alias = match field.mutability {
+            Mutability::Strict => Alias::Immutable,
+            _ if is_volatile(&field) => Alias::Any,
+            _ => Alias::Field(field.offset as i32),
+        };
+        let access = Access::new(storage_of(field.ty), field.offset as i32, alias);
+        let value = self.unit.load(holder, access, self.unit.declared(field.class));
+        if is_volatile(&field) {
+            self.fence(Fence::Acquire);
+        }
+        if field.ty == BasicType::Reference {
+            self.refine(value, self.unit.declared(field.class));
+        }
+        Ok(value)
+    }
+
+    fn constant_field(&mut self, holder: Value, field: &FieldInfo) -> Option<Value> {
+        if matches!(field.mutability, Mutability::Mutable | Mutability::Volatile) {
+            return None;
+        }
+        let site = self.unit.root_of(holder)?;
+        let constant = self.unit.env.read(site, field.offset, field.ty)?;
+        let value = self.unit.constant(Type::of_basic(field.ty), constant);
+        match (field.mutability, constant) {
+            (Mutability::Strict, _) => {}
+            // An object can be reachable from a constant while its constructor still runs.
+            (_, Constant::Bits(0)) if field.mirror.is_none() || field.mutability != Mutability::Trusted => return None,
+            (Mutability::Stable { dimensions: dimensions @ 1.., .. }, _) => {
+                self.facts.stable_dimensions.insert(value, dimensions);
+            }
+            (Mutability::CallSiteTarget, Constant::Object(target)) => {
+                self.unit.assume(Assumption::CallSiteTarget { site, target });
+            }
+            _ => {}
+        }
+        Some(value)
+    }
+
+    /// What an inlined constructor put into a final field.
+    fn stored_final_field(&mut self, mut holder: Value, field: &FieldInfo) -> Option<Value> {
+        while let Op::High(HighOp::Seal(_) | HighOp::Cast(_)) = self.unit.graph[holder].op {
+            holder = self.unit.graph[holder].args[0];
+        }
+        let (_, value) = self.facts.final_field(self.unit.block, holder, field.offset)?;
+        Some(value)
+    }
+
+    pub(super) fn put_field(&mut self) -> Step {
+        let field = self.field()?;
+        let value = self.pop(field.ty.stack_type())?;
+        let holder = self.field_holder(&field)?;
+        let value = self.narrow(value, field.ty);
+        self.allow_escape(&[value]);
+        let is_final = matches!(field.mutability, Mutability::Trusted | Mutability::Strict);
+        if is_final && matches!(self.unit.graph[holder].op, Op::Allocate { .. }) {
+            self.facts.add_final_store(self.unit.block, holder, field.offset, value);
+        }
+        let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Field(field.offset as i32));
+        let index = self.unit.long(0);
+        if is_volatile(&field) {
+            self.fence(Fence::Release);
+        }
+        self.unit.effect(Op::Store(access), Type::Void, &[holder, index, value], None);
+        if is_volatile(&field) {
+            self.fence(Fence::Full);
+        }
+        Ok(())
+    }
+
+    pub(super) fn element_access(&self, element: BasicType) -> Access {
+        let (model, storage) = (self.unit.settings.model, storage_of(element));
+        let access = Access::new(storage, model.array_base(element) as i32, Alias::Element(storage));
+        Access { scale: model.size_of(element) as u8, ..access }
+    }
+
+    pub(super) fn array_load(&mut self, element: BasicType) -> Step<Value> {
+        let (index, array) = (self.pop(BasicType::Int)?, self.pop(BasicType::Reference)?);
+        self.check_bounds(array, index)?;
+        let access = self.element_access(element);
+        if let Some(constant) = self.stable_element(array, index, element, access) {
+            return Ok(constant);
+        }
+        let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
+        Ok(self.unit.emit_typed(
+            Op::Load(access),
+            Type::of_basic(element),
+            &[array, index],
+            self.unit.declared(component),
+        ))
+    }
+
+    fn stable_element(&mut self, array: Value, index: Value, element: BasicType, access: Access) -> Option<Value> {
+        let dimensions = *self.facts.stable_dimensions.get(&array)?;
+        let offset = self.unit.graph.bits(index)? * i64::from(access.scale) + i64::from(access.offset);
+        let constant = self.unit.env.read(self.unit.root_of(array)?, offset.try_into().ok()?, element)?;
+        let value = self.unit.constant(Type::of_basic(element), constant);
+        if dimensions > 1 {
+            self.facts.stable_dimensions.insert(value, dimensions - 1);
+        }
+        (constant != Constant::Bits(0)).then_some(value)
+    }
+
+    pub(super) fn array_store(&mut self, element: BasicType) -> Step {
+        let mut value = self.pop(element.stack_type())?;
+        let (index, array) = (self.pop(BasicType::Int)?, self.pop(BasicType::Reference)?);
+        self.check_bounds(array, index)?;
+        match element {
+            BasicType::Reference => {
+                self.check_array_store(array, value)?;
+                self.allow_escape(&[value]);
+            }
+            BasicType::Byte => value = self.narrow_to_byte_or_boolean(array, value),
+            _ => value = self.narrow(value, element),
+        }
+        self.unit.emit(Op::Store(self.element_access(element)), Type::Void, &[array, index, value]);
+        Ok(())
+    }
+
+    fn narrow_to_byte_or_boolean(&mut self, array: Value, value: Value) -> Value {
+        let (as_boolean, as_byte) = (self.narrow(value, BasicType::Boolean), self.narrow(value, BasicType::Byte));
+        if as_boolean == value {
+            return value;
+        }
+        let test = self.has_class(array, self.unit.env.basic_array_class(BasicType::Boolean));
+        self.unit.select(test, as_boolean, as_byte)
+    }
+
+    pub(super) fn new_instance(&mut self) -> Step<Value> {
+        let (class, needs_runtime) = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
+        Ok(self.allocate(class, needs_runtime))
+    }
+
+    pub(super) fn allocate(&mut self, class: Class, needs_runtime: bool) -> Value {
+        let (info, state) = (self.unit.class(class), self.state_before());
+        let object = if needs_runtime {
+            let class = self.unit.graph.address(class);
+            self.unit.effect(Op::CallRuntime(RuntimeCall::NewInstance), Type::Ref, &[class], Some(state))
+        } else {
+            let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
+            self.unit.effect(op, Type::Ref, &[], Some(state))
+        };
+        self.unit.types[object] = RefType::instance(class);
+        object
+    }
+
+    pub(super) fn new_array(&mut self, dimensions: usize) -> Step<Value> {
+        let (class, _) = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
+        let address = self.unit.graph.address(class);
+        if dimensions == 1 {
+            let length = self.pop(BasicType::Int)?;
+            return Ok(self.allocate_array(address, self.unit.class(class).element.expect("an array class"), length));
+        }
+        if dimensions > MAX_DIMENSIONS {
+            return Err(Stop::Bailout(Bailout::TooManyDimensions));
+        }
+        let (thread, index) = (self.unit.emit(Op::Thread, Type::I64, &[]), self.unit.long(0));
+        let offset_at = |position: usize| (offset_of!(ThreadHead, scratch_site) + 8 * position) as i32;
+        for position in 0..dimensions {
+            let length = self.pop(BasicType::Int)?;
+            let access = Access::new(Storage::I32, offset_at(position), Alias::Any);
+            self.unit.effect(Op::Store(access), Type::Void, &[thread, index, length], None);
+        }
+        let first = self.unit.binary_with(crate::ir::BinaryOp::Add, thread, offset_at(dimensions - 1).into());
+        let (args, state) = ([address, self.unit.int(dimensions as i32), first], self.state_before());
+        let array = self.unit.effect(Op::CallRuntime(RuntimeCall::NewMultiArray), Type::Ref, &args, Some(state));
+        self.unit.types[array] = RefType::instance(class);
+        Ok(array)
+    }
+
+    pub(super) fn allocate_array(&mut self, class: Value, element: BasicType, length: Value) -> Value {
+        let state = self.state_before();
+        let array = self.unit.effect(Op::AllocateArray(element), Type::Ref, &[class, length], Some(state));
+        self.unit.types[array] = self.unit.class_at(class).map_or(RefType::NON_NULL, RefType::instance);
+        array
+    }
+}

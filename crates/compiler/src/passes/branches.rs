@@ -1,0 +1,158 @@
+//! Rewrites of control flow: tests move up through the merges that decide them, branches to deoptimization become
+//! guards, and choices that are hard to predict become selects.
+//!
+//! These make merges without checkpoints, so they run after the passes that need those.
+
+use super::{before_terminator, simplify};
+use crate::fold::Test;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Block, Graph, Op, Type, Value};
+use crate::unit::{RARE, Unit, Values};
+use cranelift_entity::SecondaryMap;
+
+/// The least share of the executions that each side must have for a select to beat the branch predictor.
+const UNPREDICTABLE: f32 = 0.15;
+const MAX_SELECTS: usize = 2;
+/// How many nodes one side may compute for a select.
+const MAX_SPECULATED: usize = 2;
+
+pub fn improve(unit: &mut Unit) -> bool {
+    for _ in 0..3 {
+        if !thread_tests(unit) {
+            break;
+        }
+        simplify(unit);
+    }
+    let cfg = Cfg::new(&unit.graph);
+    let mut changed = false;
+    for &block in &cfg.order {
+        let terminator = &unit.graph[unit.graph.terminator(block)];
+        if let Op::Branch(cond) = terminator.op {
+            let test = Test::new(cond, terminator.args[0], terminator.args[1]);
+            changed |= make_guard(unit, block, test) || make_selects(unit, block, test);
+        }
+    }
+    unit.graph.apply_replacements();
+    changed
+}
+
+/// How often each value is used by nodes and frame states, up to 2.
+fn count_uses(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Value, u8> {
+    let mut uses = SecondaryMap::<Value, u8>::with_capacity(graph.nodes.len());
+    for &node in cfg.order.iter().flat_map(|&block| &graph[block].nodes) {
+        let in_state = graph[node].state.map(|state| graph.state_values(state)).unwrap_or_default();
+        for &used in graph[node].args.iter().chain(&in_state) {
+            uses[used] = (uses[used] + 1).min(2);
+        }
+    }
+    uses
+}
+
+/// Finds merges that start with a test of their only parameter, and makes each predecessor test its own argument.
+fn thread_tests(unit: &mut Unit) -> bool {
+    let cfg = Cfg::new(&unit.graph);
+    let (mut uses, mut changed) = (None, false);
+    for &block in &cfg.order[1..] {
+        let (graph, predecessors) = (&unit.graph, &cfg.predecessors[block]);
+        let first = graph[graph[block].nodes[0]].clone();
+        let (Op::Branch(cond) | Op::Guard(cond, _)) = first.op else { continue };
+        if graph[block].params != [first.args[0]]
+            || !graph[first.args[1]].op.is_constant()
+            || predecessors.iter().any(|&from| cfg.position(from) >= cfg.position(block))
+            || uses.get_or_insert_with(|| count_uses(graph, &cfg))[first.args[0]] > 1
+        {
+            continue;
+        }
+        let own_test = |&from: &Block| Test::new(cond, graph[graph.terminator(from)].args[0], first.args[1]);
+        let tests: Vec<Test> = predecessors.iter().map(own_test).collect();
+        if tests.iter().all(|&test| unit.fold_test(test).is_ok()) {
+            continue;
+        }
+        changed = true;
+        unit.graph[block].params.clear();
+        unit.graph[block].nodes.remove(0);
+        if let Op::Guard(..) = first.op {
+            for (&from, test) in predecessors.iter().zip(tests) {
+                let jump = unit.graph.terminator(from);
+                unit.graph[jump].args.clear();
+                before_terminator(unit, from, |unit| unit.effect(first.op, Type::Void, &[test.a, test.b], first.state));
+            }
+        } else {
+            copy_branch(unit, block, predecessors, &tests);
+        }
+    }
+    changed
+}
+
+fn copy_branch(unit: &mut Unit, block: Block, predecessors: &[Block], tests: &[Test]) {
+    let targets = std::mem::take(&mut unit.graph[block].successors);
+    let [holds, fails] = [0, 1].map(|side| unit.graph[targets[side]].frequency);
+    for (&from, &test) in predecessors.iter().zip(tests) {
+        unit.graph[from].nodes.pop();
+        unit.block = from;
+        let sides = unit.branch(test, (holds / (holds + fails + f32::MIN_POSITIVE)).clamp(RARE, 1.0 - RARE));
+        for (side, &target) in sides.into_iter().zip(&targets) {
+            if let Some(side) = side {
+                unit.graph.terminate(side, Op::Jump, &[], &[target]);
+            }
+        }
+    }
+}
+
+fn make_guard(unit: &mut Unit, block: Block, test: Test) -> bool {
+    let sides = unit.graph[block].successors.clone();
+    for (side, avoids) in [(0, unit.negated(test)), (1, test)] {
+        let first = &unit.graph[unit.graph[sides[side]].nodes[0]];
+        if let (Op::Deoptimize(reason), state) = (first.op, first.state) {
+            unit.graph[block].nodes.pop();
+            unit.graph.append(block, Op::Guard(avoids.cond, reason), Type::Void, &[avoids.a, avoids.b], state);
+            unit.graph.terminate(block, Op::Jump, &[], &[sides[1 - side]]);
+            return true;
+        }
+    }
+    false
+}
+
+fn make_selects(unit: &mut Unit, block: Block, test: Test) -> bool {
+    let graph = &unit.graph;
+    let sides = [0, 1].map(|side| graph[block].successors[side]);
+    let is_cheap = |&node: &Value| match graph[node].op {
+        Op::Binary(op) => !op.is_division() && graph[node].ty.is_integer(),
+        op => op == Op::Jump,
+    };
+    let is_simple =
+        |&side: &Block| graph[side].nodes.len() <= MAX_SPECULATED + 1 && graph[side].nodes.iter().all(is_cheap);
+    if !sides.iter().all(is_simple) || graph[sides[0]].successors != graph[sides[1]].successors {
+        return false;
+    }
+    let [yes, no] = sides.map(|side| graph[graph.terminator(side)].args.clone());
+    let differing: Vec<(Value, Value)> =
+        yes.iter().copied().zip(no.iter().copied()).filter(|pair| pair.0 != pair.1).collect();
+    let truth = |&(a, b): &(Value, Value)| {
+        let bits = graph.bits(a).zip(graph.bits(b)).filter(|_| graph[a].ty == Type::I32);
+        bits.filter(|bits| matches!(bits, (0, 1) | (1, 0))).map(|bits| bits.0 == 1)
+    };
+    let rarer = graph[sides[0]].frequency.min(graph[sides[1]].frequency);
+    let selects_pay = rarer >= UNPREDICTABLE * graph[block].frequency && !unit.ty(test.a).is_float();
+    let is_fit = |pair: &(Value, Value)| truth(pair).is_some() || selects_pay && !graph[pair.0].ty.is_float();
+    if differing.len() > MAX_SELECTS || !differing.iter().all(is_fit) {
+        return false;
+    }
+    let truths: Vec<Option<bool>> = yes.iter().zip(&no).map(|(&a, &b)| truth(&(a, b))).collect();
+    let merge = graph[sides[0]].successors[0];
+    unit.graph[block].nodes.pop();
+    for side in sides {
+        let nodes = &unit.graph[side].nodes;
+        let computed = nodes[..nodes.len() - 1].to_vec();
+        unit.graph[block].nodes.extend(computed);
+    }
+    unit.block = block;
+    let select = |((yes, no), truth): ((Value, Value), Option<bool>)| match truth {
+        Some(true) => unit.compare(test),
+        Some(false) => unit.compare(unit.negated(test)),
+        None => unit.select(test, yes, no),
+    };
+    let args: Values = yes.into_iter().zip(no).zip(truths).map(select).collect();
+    unit.graph.terminate(block, Op::Jump, &args, &[merge]);
+    true
+}

@@ -1,0 +1,49 @@
+//! Signed division by a constant, as a multiplication by its reciprocal.
+//!
+//! For a divisor `d` with `2^(l-1) < d < 2^l`, `m = floor(2^(w-1+l) / d) + 1` exceeds the exact reciprocal by less than
+//! `1 / d` of a unit over all `w`-bit dividends. So `floor(n * m / 2^(w-1+l))` is the quotient of a dividend that is not
+//! negative, and one below it otherwise.
+
+use crate::ir::{BinaryOp, Type, UnaryOp, Value};
+use crate::unit::Unit;
+
+/// The quotient or the remainder, if `divisor` is a constant that allows it.
+pub fn divide_by_constant(unit: &mut Unit, op: BinaryOp, dividend: Value, divisor: Value) -> Option<Value> {
+    let (ty, divisor) = (unit.ty(dividend), unit.graph.bits(divisor)?);
+    let width = if ty == Type::I32 { 32 } else { 64 };
+    let magnitude = divisor.checked_abs().filter(|&magnitude| magnitude > 1 && magnitude >> (width - 1) == 0)?;
+    let sign =
+        if unit.range(dividend).0 >= 0 { unit.zero(ty) } else { unit.binary_with(BinaryOp::Shr, dividend, width - 1) };
+    let quotient = if magnitude.count_ones() == 1 {
+        let shift = i64::from(magnitude.trailing_zeros());
+        let bias = unit.binary_with(BinaryOp::UShr, sign, width - shift);
+        let biased = unit.binary(BinaryOp::Add, dividend, bias);
+        unit.binary_with(BinaryOp::Shr, biased, shift)
+    } else {
+        let floor = scale(unit, dividend, width, magnitude);
+        unit.binary(BinaryOp::Sub, floor, sign)
+    };
+    Some(match op {
+        BinaryOp::Rem => {
+            let multiple = unit.binary_with(BinaryOp::Mul, quotient, magnitude);
+            unit.binary(BinaryOp::Sub, dividend, multiple)
+        }
+        _ if divisor < 0 => unit.unary(UnaryOp::Neg, ty, quotient),
+        _ => quotient,
+    })
+}
+
+fn scale(unit: &mut Unit, dividend: Value, width: i64, divisor: i64) -> Value {
+    let bits = i64::from(divisor.ilog2()) + 1;
+    let reciprocal = ((1_u128 << (width - 1 + bits)) / divisor as u128 + 1) as i64;
+    if width == 32 {
+        let wide = unit.widen(dividend);
+        let product = unit.binary_with(BinaryOp::Mul, wide, reciprocal);
+        let scaled = unit.binary_with(BinaryOp::Shr, product, width - 1 + bits);
+        return unit.unary(UnaryOp::Convert, Type::I32, scaled);
+    }
+    // The reciprocal has its top bit set, so the signed product lacks the dividend times 2^64.
+    let high = unit.binary_with(BinaryOp::MulHigh, dividend, reciprocal);
+    let high = unit.binary(BinaryOp::Add, high, dividend);
+    unit.binary_with(BinaryOp::Shr, high, bits - 1)
+}

@@ -1,0 +1,205 @@
+//! Escape analysis: an object that is only read, written and locked at known offsets becomes a set of variables.
+//!
+//! Frame states go on naming such an object, and get a snapshot of its fields. A value under construction is an object
+//! like any other up to its `Seal`, which becomes the value with the fields that it has by then.
+
+use super::variables::Variables;
+use crate::ir::cfg::Cfg;
+use crate::ir::{
+    Access, Alias, BinaryOp, Block, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Storage, Type, Value,
+    storage_of,
+};
+use crate::unit::{Unit, Values};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use vmdata::value_word;
+
+const MAX_ARRAY_LENGTH: i64 = 16;
+/// The variable that counts an object's locks, at an offset where no field lies.
+const LOCK_DEPTH: (i32, Storage) = (0, Storage::I32);
+
+struct Candidate {
+    layout: ObjectLayout,
+    /// The last block that changes the object, while each that does dominates the next.
+    last_change: Option<Block>,
+    is_locked: bool,
+}
+
+/// Says whether it removed any.
+pub fn remove_allocations(unit: &mut Unit) -> bool {
+    let cfg = Cfg::new(&unit.graph);
+    let candidates = find_candidates(unit, &cfg);
+    if candidates.is_empty() {
+        return false;
+    }
+    let graph = &mut unit.graph;
+    let with_layout =
+        |(object, candidate): (Value, Candidate)| (object, (graph.layouts.push(candidate.layout.clone()), candidate));
+    let objects = candidates.into_iter().map(with_layout).collect();
+    let mut removal = Removal { cfg: &cfg, objects, variables: Variables::new(&cfg), named: FxHashMap::default() };
+    for &block in &cfg.order {
+        unit.rebuild(block, |unit, node| removal.keeps(unit, node));
+    }
+    for &object in removal.objects.keys() {
+        let node = &mut unit.graph[object];
+        (node.op, node.args, node.state) = (Op::High(HighOp::Removed), Values::new(), None);
+    }
+    removal.variables.finish(&mut unit.graph, |block| block);
+    unit.graph.apply_replacements();
+    true
+}
+
+fn find_candidates(unit: &Unit, cfg: &Cfg) -> FxHashMap<Value, Candidate> {
+    let graph = &unit.graph;
+    let mut candidates: FxHashMap<Value, Candidate> = FxHashMap::default();
+    for &block in &cfg.order {
+        for &node in &graph[block].nodes {
+            for (position, &arg) in graph[node].args.iter().enumerate() {
+                if let Some(candidate) = candidates.get_mut(&arg)
+                    && !(position == 0 && candidate.admits(unit, cfg, block, node))
+                {
+                    candidates.remove(&arg);
+                }
+            }
+            if let Some(layout) = empty_layout(unit, node) {
+                candidates.insert(node, Candidate { layout, last_change: Some(block), is_locked: false });
+            }
+        }
+    }
+    candidates
+}
+
+fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
+    let args = &unit.graph[node].args;
+    let (class, array_length) = match unit.graph[node].op {
+        Op::Allocate { class, .. } => (class, None),
+        Op::AllocateArray(_) => {
+            let length = unit.graph.bits(args[1]).filter(|length| (0..=MAX_ARRAY_LENGTH).contains(length))?;
+            (unit.class_at(args[0])?, Some(length as u32))
+        }
+        _ => return None,
+    };
+    Some(ObjectLayout { class, array_length, fields: Vec::new() })
+}
+
+impl Candidate {
+    /// Whether the object can do without memory as the first argument of `node`.
+    fn admits(&mut self, unit: &Unit, cfg: &Cfg, block: Block, node: Value) -> bool {
+        let graph = &unit.graph;
+        let op = graph[node].op;
+        if matches!(op, Op::Store(_) | Op::Lock | Op::Unlock) {
+            self.last_change = self.last_change.filter(|&last| cfg.dominates(last, block)).map(|_| block);
+        }
+        match op {
+            Op::Load(access) | Op::Store(access) => unit.is_null(graph[node].args[1]) && self.add_field(access),
+            Op::Lock | Op::Unlock => {
+                self.is_locked = true;
+                unit.class(self.layout.class).value_fields.is_none()
+            }
+            Op::High(HighOp::Seal(class)) => unit
+                .value_fields(class)
+                .iter()
+                .all(|field| self.add_field(Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable))),
+            _ => false,
+        }
+    }
+
+    fn add_field(&mut self, access: Access) -> bool {
+        let known = self.layout.fields.iter().find(|field| field.0 == access.offset).copied();
+        if known.is_none() {
+            self.layout.fields.push((access.offset, access.storage));
+        }
+        !access.pinned && known.is_none_or(|field| field.1 == access.storage)
+    }
+}
+
+struct Removal<'c> {
+    cfg: &'c Cfg,
+    objects: FxHashMap<Value, (LayoutId, Candidate)>,
+    variables: Variables<'c, (Value, i32)>,
+    /// The objects that a frame and its parents reach.
+    named: FxHashMap<StateId, Values>,
+}
+
+impl Removal<'_> {
+    fn keeps(&mut self, unit: &mut Unit, node: Value) -> bool {
+        let (block, op) = (unit.block, unit.graph[node].op);
+        if let Some((_, candidate)) = self.objects.get(&node) {
+            for &(offset, storage) in candidate.layout.fields.iter().chain([&LOCK_DEPTH]) {
+                self.variables.write(block, (node, offset), unit.zero(Type::of(storage)));
+            }
+            return false;
+        }
+        let Some(object) = unit.graph[node].args.first().copied().filter(|arg| self.objects.contains_key(arg)) else {
+            unit.graph[node].state = unit.graph[node].state.map(|state| self.with_snapshots(unit, state));
+            return true;
+        };
+        match op {
+            Op::Load(access) => {
+                let value = self.read(unit, object, (access.offset, access.storage));
+                unit.graph.replace(node, value);
+            }
+            Op::Store(access) => self.variables.write(block, (object, access.offset), unit.graph[node].args[2]),
+            Op::High(HighOp::Seal(class)) => {
+                let mut args: Values = smallvec![unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64)];
+                for field in unit.value_fields(class) {
+                    args.push(self.read(unit, object, (field.offset as i32, storage_of(field.ty))));
+                }
+                (unit.graph[node].op, unit.graph[node].args) = (Op::High(HighOp::MakeValue(class)), args);
+                return true;
+            }
+            _ => {
+                let depth = self.read(unit, object, LOCK_DEPTH);
+                let depth = unit.binary_with(BinaryOp::Add, depth, if op == Op::Lock { 1 } else { -1 });
+                self.variables.write(block, (object, LOCK_DEPTH.0), depth);
+            }
+        }
+        false
+    }
+
+    fn read(&mut self, unit: &mut Unit, object: Value, (offset, storage): (i32, Storage)) -> Value {
+        let candidate = &self.objects[&object].1;
+        if offset == LOCK_DEPTH.0 && !candidate.is_locked {
+            return unit.int(0);
+        }
+        // Past the last change the object is as that left it, whatever merges lie between.
+        let block = candidate.last_change.filter(|&last| self.cfg.dominates(last, unit.block)).unwrap_or(unit.block);
+        self.variables.read(&mut unit.graph, block, (object, offset), Type::of(storage))
+    }
+
+    fn with_snapshots(&mut self, unit: &mut Unit, state: StateId) -> StateId {
+        let objects = self.objects_in(&unit.graph, state);
+        if objects.is_empty() {
+            return state;
+        }
+        let mut copy = unit.graph[state].clone();
+        for object in objects {
+            let layout = self.objects[&object].0;
+            let mut args: Values = smallvec![object, self.read(unit, object, LOCK_DEPTH)];
+            for index in 0..unit.graph.layouts[layout].fields.len() {
+                args.push(self.read(unit, object, unit.graph.layouts[layout].fields[index]));
+            }
+            copy.snapshots.push(unit.graph.add_node(Op::High(HighOp::Snapshot(layout)), Type::Void, &args, None));
+        }
+        unit.graph.states.push(copy)
+    }
+
+    fn objects_in(&mut self, graph: &Graph, state: StateId) -> Values {
+        if let Some(known) = self.named.get(&state) {
+            return known.clone();
+        }
+        let mut found = graph[state].parent.map(|parent| self.objects_in(graph, parent)).unwrap_or_default();
+        let mut pending: SmallVec<[Value; 16]> = graph[state].values().collect();
+        let mut expanded = SmallVec::<[Value; 8]>::new();
+        while let Some(value) = pending.pop() {
+            if graph[value].op.is_virtual() && !expanded.contains(&value) {
+                expanded.push(value);
+                pending.extend_from_slice(&graph[value].args);
+            } else if graph[value].ty == Type::Ref && self.objects.contains_key(&value) && !found.contains(&value) {
+                found.push(value);
+            }
+        }
+        self.named.insert(state, found.clone());
+        found
+    }
+}

@@ -1,0 +1,112 @@
+//! What nodes do to memory, and which contents are known at a point.
+
+use crate::ir::cfg::Loop;
+use crate::ir::{Access, Alias, Fence, Graph, Op, Value};
+use smallvec::SmallVec;
+use vmdata::RuntimeCall;
+
+/// How many contents are remembered at once.
+const CAPACITY: usize = 40;
+
+/// The memory that a node may change, or after which other threads' changes must be seen.
+pub fn clobbered(op: Op) -> Option<Alias> {
+    use RuntimeCall::*;
+    match op {
+        Op::Store(access) | Op::InitRef(access) => Some(access.alias),
+        Op::CallRuntime(Substitutable | FloatRemainder | DoubleRemainder) | Op::Fence(Fence::Release) => None,
+        Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Unlock | Op::Call(_) | Op::CallRuntime(_) => Some(Alias::Any),
+        Op::CallLeaf { pure: false, .. } => Some(Alias::Any),
+        _ => None,
+    }
+}
+
+/// All that one trip round a loop may change.
+pub struct LoopEffects(SmallVec<[Alias; 8]>);
+
+impl LoopEffects {
+    pub fn new(graph: &Graph, of: &Loop) -> Self {
+        let mut aliases = SmallVec::new();
+        let nodes = of.blocks.iter().flat_map(|&block| &graph[block].nodes);
+        for alias in nodes.filter_map(|&node| clobbered(graph[node].op)) {
+            if !aliases.contains(&alias) {
+                aliases.push(alias);
+            }
+            if alias == Alias::Any {
+                break;
+            }
+        }
+        LoopEffects(aliases)
+    }
+
+    pub fn changes(&self, alias: Alias) -> bool {
+        match alias {
+            Alias::Immutable | Alias::Length => false,
+            Alias::Any => true,
+            _ => self.0.iter().any(|&changed| changed == alias || changed == Alias::Any),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Place {
+    base: Value,
+    index: Value,
+    access: Access,
+}
+
+impl Place {
+    pub fn new(access: Access, args: &[Value]) -> Place {
+        Place { base: args[0], index: args[1], access }
+    }
+
+    fn may_overlap(self, graph: &Graph, other: Place) -> bool {
+        let is_new = |base: Value| matches!(graph[base].op, Op::Allocate { .. } | Op::AllocateArray(_));
+        let (a, b) = (self.access, other.access);
+        // Only elements of one type are known to lie at multiples of their size.
+        let is_beside =
+            self.index == other.index && a.storage == b.storage && a.scale == b.scale && a.offset != b.offset;
+        a.alias == b.alias && !is_beside && (self.base == other.base || !is_new(self.base) || !is_new(other.base))
+    }
+}
+
+/// Mutable places whose contents are known.
+#[derive(Clone, Default)]
+pub struct Contents(Vec<(Place, Value)>);
+
+impl Contents {
+    pub fn get(&self, place: Place) -> Option<Value> {
+        self.0.iter().find(|known| known.0 == place).map(|known| known.1)
+    }
+
+    pub fn insert(&mut self, place: Place, value: Value) {
+        if self.0.len() == CAPACITY {
+            self.0.remove(0);
+        }
+        self.0.push((place, value));
+    }
+
+    /// Takes account of a node that is not a load.
+    pub fn apply(&mut self, graph: &Graph, node: Value) {
+        match (graph[node].op, clobbered(graph[node].op)) {
+            (_, None) => {}
+            (Op::Store(access), Some(alias)) if alias != Alias::Any => {
+                let place = Place::new(access, &graph[node].args);
+                self.0.retain(|known| !known.0.may_overlap(graph, place));
+                self.insert(place, graph[node].args[2]);
+            }
+            _ => self.0.clear(),
+        }
+    }
+
+    pub fn intersect(&mut self, other: &Contents) {
+        self.0.retain(|known| other.0.contains(known));
+    }
+
+    pub fn enter_loop(&mut self, effects: &LoopEffects) {
+        self.0.retain(|known| !effects.changes(known.0.access.alias));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

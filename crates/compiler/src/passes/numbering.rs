@@ -1,0 +1,185 @@
+//! One sweep in reverse postorder that folds nodes, reuses equal ones, forwards loads, and removes decided tests.
+//!
+//! The sweep only removes edges, so the dominators from its start stay true.
+
+use super::conditions::Conditions;
+use super::memory::{Contents, LoopEffects, Place};
+use super::parameters;
+use crate::fold::{Folded, Test};
+use crate::ir::cfg::{Cfg, Loops};
+use crate::ir::{Alias, Block, Graph, Op, Type, Value};
+use crate::unit::{Unit, Values};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+/// The nodes that compute one thing, with their blocks.
+type Copies = SmallVec<[(Block, Value); 1]>;
+
+struct Sweep<'a, 'e> {
+    unit: &'a mut Unit<'e>,
+    cfg: &'a Cfg,
+    loops: Loops,
+    conditions: Conditions<'a>,
+    computed: FxHashMap<(Op, Type, Values), Copies>,
+    /// At the end of each block that was found to be reachable.
+    contents: SecondaryMap<Block, Option<Contents>>,
+    has_cut_edges: bool,
+}
+
+/// Says whether another sweep may find more.
+pub fn number_values(unit: &mut Unit) -> bool {
+    let cfg = Cfg::new(&unit.graph);
+    parameters::remove_trivial(&mut unit.graph, &cfg);
+    parameters::infer_types(unit, &cfg);
+    let mut sweep = Sweep {
+        unit,
+        cfg: &cfg,
+        loops: Loops::new(&cfg),
+        conditions: Conditions::new(&cfg),
+        computed: FxHashMap::default(),
+        contents: SecondaryMap::new(),
+        has_cut_edges: false,
+    };
+    for &block in &cfg.order {
+        if let Some(contents) = sweep.enter(block) {
+            sweep.visit(block, contents);
+        }
+    }
+    let cfg = if sweep.has_cut_edges { Cfg::new(&unit.graph) } else { cfg };
+    let found_more = parameters::remove_trivial(&mut unit.graph, &cfg);
+    unit.graph.apply_replacements();
+    found_more
+}
+
+impl Sweep<'_, '_> {
+    /// What is known at the start of the block, unless no edge leads there any more.
+    fn enter(&mut self, block: Block) -> Option<Contents> {
+        let (cfg, graph) = (self.cfg, &mut self.unit.graph);
+        let is_back = |from: Block| cfg.position(from) >= cfg.position(block);
+        let all = cfg.predecessors[block].iter().copied();
+        if block == Graph::ENTRY || all.clone().any(|from| is_back(from) && !cfg.dominates(block, from)) {
+            return Some(Contents::default());
+        }
+        let is_live = |&from: &Block| self.contents[from].is_some() && graph[from].successors.contains(&block);
+        let live: SmallVec<[Block; 4]> = all.clone().filter(is_live).collect();
+        let mut incoming = live.iter().filter_map(|&from| self.contents[from].as_ref());
+        let mut contents = incoming.next()?.clone();
+        incoming.for_each(|other| contents.intersect(other));
+        if !all.clone().any(is_back) {
+            parameters::remove_trivial_of(graph, block, &live);
+        } else if !contents.is_empty() {
+            let index = self.loops.enclosing(block).next().expect("a back edge closes a loop");
+            contents.enter_loop(&LoopEffects::new(graph, &self.loops.loops[index]));
+        }
+        Some(contents)
+    }
+
+    fn visit(&mut self, block: Block, mut contents: Contents) {
+        let mut nodes = std::mem::take(&mut self.unit.graph[block].nodes);
+        let mut has_ended = false;
+        nodes.retain(|&node| {
+            let is_kept = !has_ended && self.keeps(block, node, &mut contents);
+            has_ended |= self.unit.graph[node].op.is_terminator();
+            is_kept
+        });
+        self.unit.graph[block].nodes = nodes;
+        self.contents[block] = Some(contents);
+    }
+
+    fn keeps(&mut self, block: Block, node: Value, contents: &mut Contents) -> bool {
+        self.unit.graph.resolve_args(node);
+        let (op, ty) = (self.unit.graph[node].op, self.unit.graph[node].ty);
+        if matches!(op, Op::Guard(..) | Op::Branch(_) | Op::Switch(_)) {
+            return self.keeps_test(block, node);
+        }
+        if !op.is_pure() && !matches!(op, Op::Load(_) | Op::Store(_)) {
+            contents.apply(&self.unit.graph, node);
+            return true;
+        }
+        let args = self.unit.graph[node].args.clone();
+        let existing = match self.unit.fold(op, ty, &args) {
+            Folded::Value(value) => Some(value),
+            Folded::Node(op, args) => {
+                (self.unit.graph[node].op, self.unit.graph[node].args) = (op, args);
+                self.find_equal(block, node, contents)
+            }
+        };
+        if let Some(existing) = existing {
+            self.unit.graph.replace(node, existing);
+        }
+        existing.is_none()
+    }
+
+    /// Remembers the node if there is none.
+    fn find_equal(&mut self, block: Block, node: Value, contents: &mut Contents) -> Option<Value> {
+        let data = &self.unit.graph[node];
+        match data.op {
+            op if op.is_pure() => {
+                let copies = self.computed.entry((op, data.ty, data.args.clone())).or_default();
+                let found = copies.iter().rev().take(8).find(|copy| self.cfg.dominates(copy.0, block)).copied();
+                if found.is_none() {
+                    copies.push((block, node));
+                }
+                found.map(|copy| copy.1)
+            }
+            Op::Load(access) if access.alias != Alias::Any => {
+                let place = Place::new(access, &data.args);
+                let found = contents.get(place);
+                if found.is_none() {
+                    contents.insert(place, node);
+                }
+                found
+            }
+            _ => {
+                contents.apply(&self.unit.graph, node);
+                None
+            }
+        }
+    }
+
+    fn keeps_test(&mut self, block: Block, node: Value) -> bool {
+        let graph = &self.unit.graph;
+        let (op, args) = (graph[node].op, &graph[node].args);
+        let (Op::Guard(cond, _) | Op::Branch(cond)) = op else {
+            if let (Op::Switch(id), Some(key)) = (op, graph.bits(args[0])) {
+                let case = graph.switches[id].iter().find(|case| i64::from(case.0) == key);
+                self.always_go(block, node, case.map_or(0, |case| case.1 as usize));
+            }
+            return true;
+        };
+        let folded = self.unit.fold_test(Test::new(cond, args[0], args[1]));
+        match (op, folded.and_then(|test| self.conditions.outcome(self.unit, block, test).map_or(Ok(test), Err))) {
+            (Op::Guard(..), Err(true)) => return false,
+            (Op::Guard(_, reason), Err(false)) => self.end(block, node, Op::Deoptimize(reason), &[]),
+            (Op::Guard(_, reason), Ok(test)) => {
+                self.set_test(node, Op::Guard(test.cond, reason), test);
+                self.conditions.add(self.unit, block, test);
+            }
+            (_, Err(holds)) => self.always_go(block, node, usize::from(!holds)),
+            (_, Ok(test)) => {
+                self.set_test(node, Op::Branch(test.cond), test);
+                for (&side, test) in self.unit.graph[block].successors.iter().zip([test, self.unit.negated(test)]) {
+                    self.conditions.add(self.unit, side, test);
+                }
+            }
+        }
+        true
+    }
+
+    fn set_test(&mut self, node: Value, op: Op, test: Test) {
+        (self.unit.graph[node].op, self.unit.graph[node].args) = (op, smallvec![test.a, test.b]);
+    }
+
+    fn always_go(&mut self, block: Block, node: Value, side: usize) {
+        let target = self.unit.graph[block].successors[side];
+        self.unit.graph[target].frequency = self.unit.graph[block].frequency;
+        self.end(block, node, Op::Jump, &[target]);
+    }
+
+    fn end(&mut self, block: Block, node: Value, op: Op, successors: &[Block]) {
+        (self.unit.graph[node].op, self.unit.graph[node].args) = (op, Values::new());
+        self.unit.graph[block].successors = successors.into();
+        self.has_cut_edges = true;
+    }
+}

@@ -1,0 +1,60 @@
+//! The last edits, all of which depend on where the safepoints are.
+//!
+//! Checkpoints go. A store to an object that was allocated since the last safepoint needs no card mark, and none at all
+//! if it is the first and stores zero. A small method that calls nothing needs no stack check.
+
+use super::dead_code;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Block, Graph, HighOp, Op, Resume, Storage, Value};
+use crate::unit::Unit;
+
+/// A method with no more nodes than this has a frame that fits below the stack limit.
+const MAX_LEAF_NODES: usize = 300;
+
+pub fn finish(unit: &mut Unit) -> bool {
+    let graph = &mut unit.graph;
+    let cfg = Cfg::new(graph);
+    for &block in &cfg.order {
+        improve_block(graph, block);
+    }
+    dead_code::remove(graph);
+    let cfg = Cfg::new(graph);
+    let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
+    if nodes().count() <= MAX_LEAF_NODES && !nodes().any(|node| matches!(graph[node].op, Op::Call(_))) {
+        let is_stack_check =
+            |&node: &Value| graph[node].state.is_some_and(|state| graph[state].resume == Resume::Entry);
+        if let Some(index) = graph[Graph::ENTRY].nodes.iter().position(is_stack_check) {
+            graph[Graph::ENTRY].nodes.remove(index);
+        }
+    }
+    false
+}
+
+fn improve_block(graph: &mut Graph, block: Block) {
+    let mut nodes = std::mem::take(&mut graph[block].nodes);
+    let mut young = None;
+    // The offsets in `young` that may not be zero, or `None` if any may not.
+    let mut written: Option<Vec<i32>> = None;
+    nodes.retain(|&node| {
+        let data = &graph[node];
+        match data.op {
+            Op::High(HighOp::Checkpoint) => return false,
+            Op::Allocate { .. } => (young, written) = (Some(node), Some(Vec::new())),
+            Op::Store(access) if Some(data.args[0]) == young && !access.pinned => {
+                let is_zero = graph.bits(data.args[2]) == Some(0);
+                if is_zero && written.as_ref().is_some_and(|offsets| !offsets.contains(&access.offset)) {
+                    return false;
+                }
+                written.iter_mut().for_each(|offsets| offsets.push(access.offset));
+                if access.storage == Storage::Ref {
+                    graph[node].op = Op::InitRef(access);
+                }
+            }
+            op if op.is_safepoint() => young = None,
+            op if !op.is_pure() && data.args.iter().any(|&arg| Some(arg) == young) => written = None,
+            _ => {}
+        }
+        true
+    });
+    graph[block].nodes = nodes;
+}
