@@ -78,7 +78,8 @@ pub struct Settings {
     pub linkers: Option<LinkerOffsets>,
     /// The offset in a `java.lang.Class` of the `u32` address of its class.
     pub mirror_class_offset: u32,
-    pub referent_offset: u32,
+    /// Known once `Reference` is loaded.
+    pub referent_offset: Option<u32>,
     /// Whether the back end can emit `Fma`, and `Floor`, `Ceil` and `Rint`.
     pub has_fma: bool,
     pub has_rounding: bool,
@@ -154,15 +155,14 @@ bitflags::bitflags! {
 pub struct MethodInfo {
     pub holder: Class,
     /// As in `java/lang/String`.
-    pub holder_name: String,
-    pub name: String,
-    pub descriptor: String,
+    pub holder_name: &'static str,
+    pub name: &'static str,
+    pub descriptor: &'static str,
     pub flags: MethodFlags,
     pub hints: Hints,
     pub code: Option<Code<'static>>,
-    pub shape: Shape,
-    /// The shape of the method's vtable slot or selector.
-    pub dispatch_shape: Shape,
+    /// Also that of the method's vtable slot or selector.
+    pub shape: &'static Shape,
     pub vtable_index: Option<u32>,
     pub selector: u32,
     /// As [`FieldInfo::class`], for each declared parameter.

@@ -84,7 +84,7 @@ pub fn compile(
 ) -> Result<Emitted, Bailout> {
     let (graph, assumptions) = optimize(env, request, options)?;
     let shape = request.loop_entry.is_none().then(|| env.method(request.method).shape);
-    let mut emitted = backend::emit(&graph, shape.as_ref(), machine).ok_or(Bailout::TooLarge)?;
+    let mut emitted = backend::emit(&graph, shape, machine).ok_or(Bailout::TooLarge)?;
     emitted.metadata.assumptions = assumptions;
     Ok(emitted)
 }

@@ -54,11 +54,7 @@ impl GeneratedCode {
     /// The classes that the linkers look into are loaded.
     pub fn linker_entry(&self, linker: Linker) -> LowAddress {
         let linkers = self.linkers.get_or_init(|| {
-            let offsets = LinkerOffsets {
-                form: known::method_handle::FORM.offset,
-                vmentry: known::lambda_form::VMENTRY.offset,
-                target: known::member_name::VM_TARGET.offset,
-            };
+            let offsets = linker_offsets().expect("making a linker loads its classes");
             install(&self.free, interpreter::generate_linkers(&self.config, &self.entries, offsets))
         });
         match linker {
@@ -74,6 +70,16 @@ impl GeneratedCode {
         let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
         *self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate)
     }
+}
+
+/// Known once the classes that the linkers look into are loaded.
+pub(crate) fn linker_offsets() -> Option<LinkerOffsets> {
+    let classes = [&known::method_handle::CLASS, &known::lambda_form::CLASS, &known::member_name::CLASS];
+    classes.iter().all(|class| class.if_loaded().is_some()).then(|| LinkerOffsets {
+        form: known::method_handle::FORM.offset,
+        vmentry: known::lambda_form::VMENTRY.offset,
+        target: known::member_name::VM_TARGET.offset,
+    })
 }
 
 fn install<T>(free: &Mutex<Range<usize>>, code: Unplaced<T>) -> T {

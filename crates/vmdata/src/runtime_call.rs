@@ -70,7 +70,7 @@ runtime_calls! {
     ThrowClassCast,
     /// `(element)`. Throws.
     ThrowArrayStore,
-    /// `()`. Leaf. The calling interpreter frame's `invocations_left` ran out.
+    /// `()`. The calling interpreter frame's `invocations_left` ran out.
     HotMethod,
     /// `() -> entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the branch's
     /// target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without unlocking, and

@@ -67,7 +67,7 @@ impl Parser<'_, '_> {
             self.facts.constructed_elsewhere.insert(call.args[0]);
         }
         let method = self.unit.graph.address(call.method);
-        self.emit_call(method, &info.shape, EntryKind::Normal, call.args, info.result_class)
+        self.emit_call(method, info.shape, EntryKind::Normal, call.args, info.result_class)
     }
 
     /// The only method that the receiver can select.
@@ -132,7 +132,8 @@ impl Parser<'_, '_> {
     fn call_selected(&mut self, call: Call, info: &MethodInfo) -> Step<Value> {
         let class = self.class_of(call.args[0]);
         let selected = match info.vtable_index {
-            _ if self.unit.class(info.holder).is_interface => {
+            _ if info.hints.contains(Hints::FINAL) => return self.call_directly(call),
+            _ if info.selector != 0 => {
                 let method = self.unit.graph.address(call.method);
                 self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
             }
@@ -143,7 +144,7 @@ impl Parser<'_, '_> {
             None => return self.call_directly(call),
         };
         let through_table = |parser: &mut Self| {
-            parser.emit_call(selected, &info.dispatch_shape, EntryKind::ReceiverOnly, call.args, info.result_class)
+            parser.emit_call(selected, info.shape, EntryKind::ReceiverOnly, call.args, info.result_class)
         };
         if info.holder == self.unit.settings.object_class && info.name == "hashCode" {
             let is_inherited = self.unit.test(Cond::Eq, selected, call.method.0.into());
@@ -165,8 +166,8 @@ impl Parser<'_, '_> {
         else {
             return Ok(None);
         };
-        let kind = match info.name.as_str() {
-            "invokeBasic" => return self.invoke_basic(call, &info.shape, offsets).map(Some),
+        let kind = match info.name {
+            "invokeBasic" => return self.invoke_basic(call, info.shape, offsets).map(Some),
             "linkToStatic" => CallKind::Static,
             "linkToSpecial" => CallKind::Direct,
             "linkToVirtual" => CallKind::Virtual,
@@ -185,17 +186,28 @@ impl Parser<'_, '_> {
             };
         }
         let mut method = self.load_pinned(member, Storage::U32, offsets.target);
-        if kind == CallKind::Virtual {
-            let index = self.load_pinned(method, Storage::I32, offset_of!(MethodHead, vtable_index) as u32);
-            let class = self.class_of(args[0]);
-            method = self.vtable_entry(class, index);
-        } else if kind == CallKind::Interface {
-            let class = self.class_of(args[0]);
-            method = self.unit.emit(Op::LookupSelector { selector: 0 }, Type::I64, &[class, method]);
+        if matches!(kind, CallKind::Virtual | CallKind::Interface) {
+            method = self.select_unknown(args[0], method)?;
         }
         let mut shape = info.shape.clone();
         shape.parameters.pop();
         self.emit_call(method, &shape, EntryKind::AllReferences, args, None).map(Some)
+    }
+
+    /// What the receiver selects for a method that is not a constant. Either linker may be given an interface's method.
+    fn select_unknown(&mut self, receiver: Value, method: Value) -> Step<Value> {
+        let class = self.class_of(receiver);
+        let selector = self.load_pinned(method, Storage::I32, offset_of!(MethodHead, selector) as u32);
+        let has_selector = self.unit.test(Cond::Ne, selector, 0);
+        self.choose(
+            has_selector,
+            0.5,
+            |parser| Ok(parser.unit.emit(Op::LookupSelector { selector: 0 }, Type::I64, &[class, method])),
+            |parser| {
+                let index = parser.load_pinned(method, Storage::I32, offset_of!(MethodHead, vtable_index) as u32);
+                Ok(parser.vtable_entry(class, index))
+            },
+        )
     }
 
     fn invoke_basic(&mut self, call: Call, shape: &Shape, offsets: LinkerOffsets) -> Step<Value> {

@@ -88,7 +88,7 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn set_arguments(&mut self, args: &[Value]) -> Step {
-        let shape = &self.scope.info.shape;
+        let shape = self.scope.info.shape;
         let declared = shape.arguments(EntryKind::AllReferences).map(|passed| Type::of_basic(passed.basic_type()));
         if !declared.eq(args.iter().map(|&arg| self.unit.ty(arg))) {
             return Err(Stop::Bailout(Bailout::InconsistentTypes));

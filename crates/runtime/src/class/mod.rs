@@ -36,6 +36,7 @@ pub use annotations::Annotations;
 pub use define::Definition;
 pub use field::Field;
 pub use loader::Loader;
+pub(crate) use method::ENTRY_WORDS;
 pub use method::{Method, MethodKind};
 pub(crate) use mirror::bootstrap;
 pub use module::{Module, Modules, Package, Readers};

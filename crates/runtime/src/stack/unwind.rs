@@ -5,7 +5,7 @@
 use classfile::Utf8;
 
 use super::{Frame, FrameKind, InterpretedFrame};
-use crate::{Class, Method, Object, Result, Thread, Thrown, sync, vm};
+use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, vm};
 
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
 pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
@@ -39,6 +39,7 @@ pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
 
 /// Moves the frame to its handler, or else releases its lock. Either may replace the exception with another.
 fn catch_or_leave(thread: &Thread, frame: InterpretedFrame, exception: &mut Object) -> bool {
+    jit::note_exception(frame);
     if let Some(handler) = frame.method().find_handler(thread, frame.bci(), exception) {
         frame.enter_handler(handler, exception);
         return true;

@@ -11,7 +11,7 @@ use classfile::BasicType;
 impl Parser<'_, '_> {
     pub(super) fn array_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let args = call.args;
-        match (info.holder_name.as_str(), info.name.as_str()) {
+        match (info.holder_name, info.name) {
             ("java/lang/System", "arraycopy") => self.arraycopy(call),
             ("java/lang/Object", "clone") => self.clone_array(args[0]),
             ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(args[0], args[1], args[2]),

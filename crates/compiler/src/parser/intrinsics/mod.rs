@@ -19,7 +19,7 @@ type Outcome = Step<Option<Value>>;
 
 impl Parser<'_, '_> {
     pub(super) fn intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
-        let (holder, name) = (info.holder_name.as_str(), info.name.as_str());
+        let (holder, name) = (info.holder_name, info.name);
         let result = match holder {
             "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(call, info)?,
             "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,

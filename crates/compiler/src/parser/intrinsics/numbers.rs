@@ -12,7 +12,7 @@ impl Parser<'_, '_> {
         let Some(&a) = call.args.first() else { return Ok(None) };
         let (unit, args) = (&mut *self.unit, call.args);
         let (ty, settings) = (unit.ty(a), unit.settings);
-        Ok(Some(match (info.name.as_str(), ty.is_float()) {
+        Ok(Some(match (info.name, ty.is_float()) {
             ("sqrt", true) => unit.unary(UnaryOp::Sqrt, ty, a),
             ("abs", true) => unit.unary(UnaryOp::Abs, ty, a),
             ("floor", true) if settings.has_rounding => unit.unary(UnaryOp::Floor, ty, a),
@@ -35,8 +35,8 @@ impl Parser<'_, '_> {
 
     pub(super) fn box_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let Some(&a) = call.args.first().filter(|&&a| self.unit.ty(a) != Type::Ref) else { return Ok(None) };
-        let (ty, name) = (self.unit.ty(a), info.name.as_str());
-        let is_whole = matches!(info.holder_name.as_str(), "java/lang/Integer" | "java/lang/Long");
+        let (ty, name) = (self.unit.ty(a), info.name);
+        let is_whole = matches!(info.holder_name, "java/lang/Integer" | "java/lang/Long");
         let unary = match name {
             "floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble" => UnaryOp::Bitcast,
             "numberOfLeadingZeros" => UnaryOp::LeadingZeros,

@@ -32,10 +32,10 @@ impl Parser<'_, '_> {
             },
             ("java/lang/Thread", "currentThread") => self.thread_root(offset_of!(ThreadHead, current_thread)),
             ("java/lang/Thread", "currentCarrierThread") => self.thread_root(offset_of!(ThreadHead, carrier_thread)),
-            ("java/lang/ref/Reference", "get0") => self.referent(args[0]),
+            ("java/lang/ref/Reference", "get0") => return Ok(self.referent(args[0])),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => {
                 self.allow_escape(args);
-                let referent = self.referent(args[0]);
+                let Some(referent) = self.referent(args[0]) else { return Ok(None) };
                 self.unit.compare(Test::new(Cond::Eq, referent, args[1]))
             }
             ("java/lang/ref/Reference", "reachabilityFence") => {
@@ -116,8 +116,8 @@ impl Parser<'_, '_> {
     }
 
     /// The collector may clear it at any safepoint, so it is loaded each time.
-    fn referent(&mut self, reference: Value) -> Value {
-        let access = Access::new(Storage::Ref, self.unit.settings.referent_offset as i32, Alias::Any);
-        self.unit.load(reference, Access { pinned: true, ..access }, RefType::default())
+    fn referent(&mut self, reference: Value) -> Option<Value> {
+        let access = Access::new(Storage::Ref, self.unit.settings.referent_offset? as i32, Alias::Any);
+        Some(self.unit.load(reference, Access { pinned: true, ..access }, RefType::default()))
     }
 }

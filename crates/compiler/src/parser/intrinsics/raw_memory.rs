@@ -25,7 +25,7 @@ fn split(name: &str) -> Option<(&str, BasicType, &str)> {
 
 impl Parser<'_, '_> {
     pub(super) fn unsafe_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
-        let fence = match info.name.as_str() {
+        let fence = match info.name {
             "loadFence" => Fence::Acquire,
             "storeFence" | "storeStoreFence" => Fence::Release,
             "fullFence" => Fence::Full,

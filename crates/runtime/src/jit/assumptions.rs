@@ -1,0 +1,150 @@
+//! What compiled code takes for granted about the class hierarchy and about call sites, and what happens when it changes.
+//!
+//! Code is checked, listed as a dependent and made entrant in one step under [`CHANGES`]. A change takes that lock too,
+//! so it either fails the check or finds the dependent. Dependents are invalidated with the world stopped, before the
+//! new class can have an instance or the new target can be seen.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+
+use abi::code_metadata::Assumption;
+use parking_lot::Mutex;
+use vmdata::LowAddress;
+
+use super::compiled_code::CompiledCode;
+use super::descriptions::{class_at, method_at};
+use super::tiering::{self, Outcome};
+use crate::class::MethodKind;
+use crate::thread::{StoppedWorld, stop_the_world};
+use crate::{Class, Method, Object, Root, Thread, known};
+
+type Dependents = Vec<(Assumption, &'static CompiledCode)>;
+
+/// Held to change the hierarchy, a call site or any list of dependents. It guards the dependents of call sites.
+static CHANGES: Mutex<Dependents> = Mutex::new(Vec::new());
+
+/// What the compiler keeps for a class.
+#[derive(Default)]
+pub struct ClassState {
+    is_listed: AtomicBool,
+    /// The direct subclasses that are linked, and no interfaces.
+    subclasses: Mutex<Vec<&'static Class>>,
+    dependents: Mutex<Dependents>,
+}
+
+/// The method that a call of `method` runs in an instance of exactly this class, which has its vtable.
+pub(super) fn selection(class: &'static Class, method: &'static Method) -> Option<&'static Method> {
+    let selected = class.is_subtype_of(method.holder).then(|| class.select(method).unbridged())?;
+    (!selected.is_abstract() && !matches!(selected.kind, MethodKind::Failure(_))).then_some(selected)
+}
+
+/// The one answer that every linked class at or below `top` which can have instances gives.
+fn unanimous<T: PartialEq>(top: &'static Class, answer: impl Fn(&'static Class) -> Option<T>) -> Option<T> {
+    if !top.jit.is_listed.load(SeqCst) {
+        return None;
+    }
+    let (mut pending, mut agreed) = (vec![top], None);
+    while let Some(class) = pending.pop() {
+        if class.is_instantiable() {
+            agreed = Some(answer(class).filter(|own| agreed.as_ref().is_none_or(|agreed| agreed == own))?);
+        }
+        pending.extend(class.jit.subclasses.lock().iter());
+    }
+    agreed
+}
+
+pub(super) fn unique_target(class: &'static Class, method: &'static Method) -> Option<&'static Method> {
+    unanimous(class, |class| selection(class, method))
+}
+
+fn object_in(thread: &Thread, root: LowAddress) -> Object {
+    Root::at(root.get()).and_then(|root| root.get(thread)).expect("compiled code keeps its constants")
+}
+
+fn holds(thread: &Thread, assumption: Assumption) -> bool {
+    match assumption {
+        Assumption::UniqueTarget { class, method, target } => {
+            unique_target(class_at(class), method_at(method)) == Some(method_at(target))
+        }
+        Assumption::UniqueClass { class, only } => unanimous(class_at(class), Some) == Some(class_at(only)),
+        Assumption::CallSiteTarget { site, target } => object_in(thread, site)
+            .reference(&known::call_site::TARGET)
+            .is_some_and(|current| current.is_same(&object_in(thread, target))),
+    }
+}
+
+/// Puts new code to use, unless its assumptions have failed since they were made.
+pub(super) fn publish(thread: &Thread, code: &'static CompiledCode) -> bool {
+    let mut call_sites = CHANGES.lock();
+    if !code.metadata.assumptions.iter().all(|&assumption| holds(thread, assumption)) {
+        return false;
+    }
+    for &assumption in &code.metadata.assumptions {
+        match assumption {
+            Assumption::UniqueTarget { class, .. } | Assumption::UniqueClass { class, .. } => {
+                class_at(class).jit.dependents.lock().push((assumption, code));
+            }
+            Assumption::CallSiteTarget { .. } => call_sites.push((assumption, code)),
+        }
+    }
+    tiering::finish(code.method, code.loop_entry.is_some(), Outcome::Compiled(code));
+    true
+}
+
+/// The valid code whose assumption `is_broken`. It stays listed until it is invalid, for threads that race to find it.
+fn broken(dependents: &mut Dependents, is_broken: impl Fn(Assumption) -> bool) -> Vec<&'static CompiledCode> {
+    dependents.retain(|(_, code)| !code.is_invalid());
+    dependents.iter().filter(|&&(assumption, _)| is_broken(assumption)).map(|&(_, code)| code).collect()
+}
+
+fn invalidate(world: &StoppedWorld, codes: &[&'static CompiledCode], cause: std::fmt::Arguments) {
+    codes.iter().for_each(|code| tiering::retire(code, cause));
+    CompiledCode::invalidate(world, codes);
+}
+
+/// Called when a class has its vtable and before it can have instances. Threads that race to link it may each call.
+pub(crate) fn class_linked(thread: &Thread, class: &'static Class) {
+    if class.is_interface() {
+        return;
+    }
+    let changing = CHANGES.lock();
+    if !class.jit.is_listed.load(Relaxed) {
+        class.superclass.inspect(|superclass| superclass.jit.subclasses.lock().push(class));
+        class.jit.is_listed.store(true, SeqCst);
+    }
+    let is_broken = |assumption| match assumption {
+        _ if !class.is_instantiable() => false,
+        Assumption::UniqueTarget { method, target, .. } => {
+            selection(class, method_at(method)) != Some(method_at(target))
+        }
+        Assumption::UniqueClass { only, .. } => only != class.address(),
+        Assumption::CallSiteTarget { .. } => false,
+    };
+    let codes: Vec<_> =
+        class.ancestry().flat_map(|above| broken(&mut above.jit.dependents.lock(), is_broken)).collect();
+    drop(changing);
+    if !codes.is_empty() {
+        invalidate(&stop_the_world(thread), &codes, format_args!("{class} was linked"));
+    }
+}
+
+/// Changes the target of a `CallSite`.
+pub fn set_call_site_target(thread: &Thread, site: &Object, target: Option<&Object>) {
+    let is_broken = |assumption| match assumption {
+        Assumption::CallSiteTarget { site: assumed, target: old } => {
+            object_in(thread, assumed).is_same(site) && target.is_none_or(|new| !new.is_same(&object_in(thread, old)))
+        }
+        _ => false,
+    };
+    let mut dependents = CHANGES.lock();
+    if broken(&mut dependents, is_broken).is_empty() {
+        site.set_reference(&known::call_site::TARGET, target);
+    } else {
+        drop(dependents);
+        let world = stop_the_world(thread);
+        site.set_reference(&known::call_site::TARGET, target);
+        let codes = broken(&mut CHANGES.lock(), is_broken);
+        invalidate(&world, &codes, format_args!("a call site changed"));
+    }
+    fence(SeqCst);
+}

@@ -1,0 +1,96 @@
+//! One compilation, from the request to installed code, and what is logged about it.
+
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+use asm::Objects;
+use compiler::backend::Machine;
+use compiler::ir::Graph;
+use compiler::{LoopEntry, Options, Request};
+use vmdata::RuntimeCall;
+
+use super::assumptions;
+use super::compiled_code::CompiledCode;
+use super::environment::VmEnvironment;
+use super::tiering::{self, Outcome};
+use crate::{Method, Thread, vm};
+
+pub(super) struct Compiler {
+    thread: &'static Thread,
+    machine: Machine,
+    started: u32,
+    perf_map: Option<File>,
+}
+
+impl Compiler {
+    pub fn new(thread: &'static Thread) -> Self {
+        let code = &vm().code;
+        let machine = Machine {
+            objects: Objects { model: code.config.model, barrier: code.config.barrier },
+            features: code.config.features,
+            runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
+        };
+        let path = vm().config.jit.perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
+        let mut compiler =
+            Self { thread, machine, started: 0, perf_map: path.and_then(|path| File::create(path).ok()) };
+        let interpreter = &code.entries.interpreter;
+        let stubs = interpreter.end.get()..code.compiled.start;
+        compiler.list(interpreter.start.get()..stubs.start, format_args!("interpreter"));
+        compiler.list(stubs, format_args!("stubs and adapters"));
+        compiler
+    }
+
+    /// The thread is safe.
+    pub fn compile(&mut self, method: &'static Method, loop_entry: Option<LoopEntry>) {
+        let (config, bci) = (&vm().config.jit, loop_entry.as_ref().map(|entry| entry.bci));
+        if self.started >= config.max_compilations || !config.may_compile(method) {
+            return tiering::finish(method, bci.is_some(), Outcome::Refused);
+        }
+        self.started += 1;
+        let (number, start) = (self.started, Instant::now());
+        let print = |pass: &str, graph: &Graph| println!("{} after {pass}:\n{graph}", describe(method, bci));
+        let options = Options {
+            verify: config.verify_graphs,
+            disabled_passes: &config.disabled_passes,
+            observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
+        };
+        let environment = VmEnvironment::new(self.thread);
+        let request = Request { method: method.address(), loop_entry };
+        let code = compiler::compile(&environment, &self.machine, &request, &options)
+            .map_err(|bailout| bailout.to_string())
+            .and_then(|emitted| CompiledCode::install(method, bci, emitted).ok_or("no room for code".to_owned()));
+        match code {
+            Ok(code) => {
+                log(method, bci, format_args!("#{number}: {} bytes in {:.2?}", code.size, start.elapsed()));
+                self.list(code.start.get()..code.start.get() + code.size, format_args!("{}", describe(method, bci)));
+                if self.thread.reenter(|| assumptions::publish(self.thread, code)) {
+                    return environment.keep_constants();
+                }
+                tiering::finish(method, bci.is_some(), Outcome::Outdated);
+            }
+            Err(reason) => {
+                log(method, bci, format_args!("#{number}: not compiled: {reason}"));
+                tiering::finish(method, bci.is_some(), Outcome::Refused);
+            }
+        }
+    }
+
+    fn list(&mut self, code: std::ops::Range<usize>, name: std::fmt::Arguments) {
+        if let Some(map) = &mut self.perf_map {
+            // A profile without names is no reason to stop the program.
+            _ = map.write_all(format!("{:x} {:x} {name}\n", code.start, code.len()).as_bytes());
+        }
+    }
+}
+
+fn describe(method: &Method, loop_entry: Option<u32>) -> String {
+    let at = loop_entry.map(|bci| format!(" @ {bci}")).unwrap_or_default();
+    format!("{}::{}{at}", method.holder, method.name)
+}
+
+pub(super) fn log(method: &Method, loop_entry: Option<u32>, event: std::fmt::Arguments) {
+    if vm().config.jit.print_compilation {
+        println!("{:7} {} {event}", vm().started.elapsed().as_millis(), describe(method, loop_entry));
+    }
+}

@@ -1,0 +1,122 @@
+//! When methods are compiled, and the switches for looking into the compiler and for bisecting its faults.
+
+use crate::Method;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// False under `-Xint`.
+    pub enabled: bool,
+    /// Whether values are passed as fields.
+    pub pass_fields: bool,
+    /// Whether values are returned as fields.
+    pub return_fields: bool,
+    /// The calls after which a method is compiled. Loops count for a fraction of a call on each trip.
+    pub threshold: u32,
+    /// Whether a thread that finds a method hot goes on interpreting while it is compiled.
+    pub in_background: bool,
+    pub on_stack_replacement: bool,
+    pub print_compilation: bool,
+    /// Checks the graph after every pass.
+    pub verify_graphs: bool,
+    /// Lists compiled code in `/tmp/perf-PID.map`, where `perf` looks for it.
+    pub perf_map: bool,
+    /// No compilation is started after this many.
+    pub max_compilations: u32,
+    pub disabled_passes: Vec<String>,
+    /// Unless empty, no other methods are compiled.
+    pub compile_only: MethodFilter,
+    /// Neither compiled nor inlined.
+    pub exclude: MethodFilter,
+    pub dont_inline: MethodFilter,
+    /// The methods whose graphs are printed after every pass.
+    pub print_graphs: MethodFilter,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            pass_fields: true,
+            return_fields: true,
+            threshold: 600,
+            in_background: true,
+            on_stack_replacement: true,
+            print_compilation: false,
+            verify_graphs: cfg!(debug_assertions),
+            perf_map: false,
+            max_compilations: u32::MAX,
+            disabled_passes: Vec::new(),
+            compile_only: MethodFilter::default(),
+            exclude: MethodFilter::default(),
+            dont_inline: MethodFilter::default(),
+            print_graphs: MethodFilter::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Takes the value of `-XX:CompileCommand`, such as `dontinline,com.example.Shape::area`. Says whether it is known.
+    pub fn add_command(&mut self, command: &str) -> bool {
+        let (verb, pattern) = command.split_once([',', ' ']).unwrap_or((command, ""));
+        let filter = match verb.to_ascii_lowercase().as_str() {
+            "quiet" => return true,
+            "compileonly" => &mut self.compile_only,
+            "exclude" => &mut self.exclude,
+            "dontinline" => &mut self.dont_inline,
+            "print" => &mut self.print_graphs,
+            _ => return false,
+        };
+        filter.add(pattern);
+        !pattern.is_empty()
+    }
+
+    pub(super) fn may_compile(&self, method: &Method) -> bool {
+        (self.compile_only.0.is_empty() || self.compile_only.matches(method)) && !self.exclude.matches(method)
+    }
+}
+
+/// Patterns for `package.Class::method`, in which `*` stands for any text.
+#[derive(Clone, Debug, Default)]
+pub struct MethodFilter(Vec<String>);
+
+impl MethodFilter {
+    /// Also takes the form `package/Class.method`.
+    fn add(&mut self, pattern: &str) {
+        let pattern = match pattern.rsplit_once('.') {
+            Some((class, method)) if !pattern.contains("::") => format!("{class}::{method}"),
+            _ => pattern.to_owned(),
+        };
+        self.0.push(pattern.replace('/', "."));
+    }
+
+    pub(super) fn matches(&self, method: &Method) -> bool {
+        !self.0.is_empty() && self.matches_name(&format!("{}::{}", method.holder, method.name))
+    }
+
+    fn matches_name(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| matches_pattern(pattern, name))
+    }
+}
+
+fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+    text.strip_prefix(head).is_some_and(|text| {
+        (0..=text.len()).filter_map(|skipped| text.get(skipped..)).any(|tail| matches_pattern(rest, tail))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_take_both_forms_of_pattern() {
+        let mut config = Config::default();
+        assert!(config.add_command("dontinline,java.util.*Map::get*"));
+        assert!(config.add_command("DontInline,java/lang/String.length"));
+        assert!(!config.add_command("frobnicate,A::b") && !config.add_command("exclude"));
+        assert!(config.dont_inline.matches_name("java.util.HashMap::getNode"));
+        assert!(config.dont_inline.matches_name("java.lang.String::length"));
+        assert!(!config.dont_inline.matches_name("java.util.HashSet::get"));
+    }
+}

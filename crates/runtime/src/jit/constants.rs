@@ -1,0 +1,105 @@
+//! The objects that one compilation treats as constants. Each has one root slot, so that slots compare as objects do.
+
+use std::cell::RefCell;
+
+use classfile::BasicType;
+use compiler::environment::Constant;
+use rustc_hash::FxHashMap;
+use vmdata::LowAddress;
+
+use crate::{Class, Field, Object, Root, Thread, Value, known, vm};
+
+/// Its methods are for a thread that is safe.
+pub(super) struct Constants {
+    thread: &'static Thread,
+    slots: RefCell<Vec<Root>>,
+    /// The slots that were made for this compilation.
+    owned: RefCell<Vec<Root>>,
+    /// For each slot of the runtime's that was asked about, the one that stands for its object.
+    aliases: RefCell<FxHashMap<LowAddress, Constant>>,
+}
+
+impl Constants {
+    pub fn new(thread: &'static Thread) -> Self {
+        Self { thread, slots: RefCell::default(), owned: RefCell::default(), aliases: RefCell::default() }
+    }
+
+    /// Leaves the slots to the compiled code.
+    pub fn keep(self) {
+        self.owned.take();
+    }
+
+    fn object(&self, slot: LowAddress) -> Option<Object> {
+        Root::at(slot.get()).expect("a root slot").get(self.thread)
+    }
+
+    fn with_object<R>(&self, slot: LowAddress, look: impl FnOnce(&Object) -> R) -> R {
+        self.thread.reenter(|| look(&self.object(slot).expect("a constant object is not null")))
+    }
+
+    fn intern(&self, object: Option<Object>, existing: Option<Root>) -> Constant {
+        let Some(object) = object else { return Constant::Bits(0) };
+        let mut slots = self.slots.borrow_mut();
+        let known = slots.iter().copied().find(|slot| slot.get(self.thread).is_some_and(|held| held.is_same(&object)));
+        let slot = known.unwrap_or_else(|| {
+            let slot = existing.unwrap_or_else(|| Root::new(Some(&object)));
+            self.owned.borrow_mut().extend(existing.is_none().then_some(slot));
+            slots.push(slot);
+            slot
+        });
+        Constant::Object(slot.address())
+    }
+
+    /// The contents of a root slot that never changes and is never released.
+    pub fn permanent(&self, slot: LowAddress) -> Constant {
+        let intern = || self.thread.reenter(|| self.intern(self.object(slot), Root::at(slot.get())));
+        *self.aliases.borrow_mut().entry(slot).or_insert_with(intern)
+    }
+
+    pub fn class_of(&self, slot: LowAddress) -> &'static Class {
+        self.with_object(slot, Object::class)
+    }
+
+    pub fn mirrored_class(&self, slot: LowAddress) -> Option<&'static Class> {
+        self.with_object(slot, mirrored_class)
+    }
+
+    /// A field, an element or an array's length, if the object has one of this type there.
+    pub fn read(&self, slot: LowAddress, offset: u32, ty: BasicType) -> Option<Constant> {
+        self.with_object(slot, |object| {
+            // SAFETY: the object has just been found to hold that type there.
+            let value = has_variable(object, offset, ty).then(|| unsafe { object.read_at(offset as usize, ty) })?;
+            Some(match value {
+                Value::Reference(object) => self.intern(object, None),
+                Value::Int(int) => Constant::Bits(int.into()),
+                other => Constant::Bits(other.borrow().bits() as i64),
+            })
+        })
+    }
+}
+
+impl Drop for Constants {
+    fn drop(&mut self) {
+        self.thread.reenter(|| self.owned.take().into_iter().for_each(Root::release));
+    }
+}
+
+fn mirrored_class(object: &Object) -> Option<&'static Class> {
+    known::class::CLASS.is_instance(object).then(|| Class::of_mirror(object))
+}
+
+fn has_variable(object: &Object, offset: u32, ty: BasicType) -> bool {
+    let model = vm().model;
+    let Some(element) = object.element_type() else {
+        let statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
+        let is_there = |field: &Field| field.offset == offset && field.basic_type() == ty;
+        return object.class().instance_fields().chain(statics).any(is_there);
+    };
+    if offset == model.array_length_offset() {
+        return ty == BasicType::Int;
+    }
+    let size = model.size_of(element);
+    let is_element = |distance: u32| distance.is_multiple_of(size) && ((distance / size) as usize) < object.length();
+    (element == ty || (element, ty) == (BasicType::Boolean, BasicType::Byte))
+        && offset.checked_sub(model.array_base(element)).is_some_and(is_element)
+}

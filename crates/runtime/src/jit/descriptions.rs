@@ -1,0 +1,151 @@
+//! Classes, fields and methods as the compiler sees them. Nothing here loads a class or looks at an object.
+
+use classfile::bytecode::Instruction;
+use classfile::{ClassFlags, FieldType, Utf8, names};
+use compiler::environment::{ClassInfo, FieldInfo, Hints, MethodInfo, Mutability};
+use vmdata::{ClassHead, LowAddress};
+
+use crate::class::Annotations;
+use crate::{Class, Field, Method, known, vm};
+
+/// The boot loader's packages in which no code changes a final field, by reflection or otherwise.
+const TRUSTED_PACKAGES: [&str; 6] = [
+    "java/lang",
+    "java/lang/invoke",
+    "sun/invoke",
+    "java/lang/foreign",
+    "jdk/internal/foreign",
+    "jdk/internal/reflect",
+];
+
+/// For the addresses that the compiler hands back.
+pub(super) fn class_at(address: LowAddress) -> &'static Class {
+    // SAFETY: the compiler names only classes that it was told of.
+    unsafe { Class::at(address) }
+}
+
+/// For the addresses that the compiler hands back.
+pub(super) fn method_at(address: LowAddress) -> &'static Method {
+    // SAFETY: the compiler names only methods that it was told of.
+    unsafe { Method::at(address) }
+}
+
+/// The class that a name, not an array's, is already known to mean in `user`.
+pub(super) fn loaded_class(user: &'static Class, name: Utf8) -> Option<&'static Class> {
+    // Only the JDK can define a class in `java`, so all loaders agree on it.
+    user.loader.find_loaded(name).or_else(|| vm().boot_loader().find_loaded(name).filter(|_| name.starts_with("java/")))
+}
+
+fn loaded_type(user: &'static Class, ty: FieldType) -> Option<&'static Class> {
+    match (ty.component(), ty.class_name()) {
+        (Some(component), _) => loaded_type(user, component)?.array_class_if_made(),
+        (None, Some(name)) => loaded_class(user, name),
+        (None, None) => Some(Class::primitive(ty.basic_type())),
+    }
+}
+
+/// What the verifier guarantees of a reference that `user` declares with this type.
+fn guaranteed_class(user: &'static Class, ty: FieldType) -> Option<LowAddress> {
+    let class = ty.basic_type().is_reference().then(|| loaded_type(user, ty))??;
+    (!class.element().is_interface()).then(|| class.address())
+}
+
+pub(super) fn class(class: &'static Class) -> ClassInfo {
+    let is_object = class.superclass.is_none() && !class.is_primitive();
+    let value_fields = class.is_concrete_value_class().then(|| {
+        let ancestors: Vec<_> = class.ancestry().collect();
+        ancestors.into_iter().rev().flat_map(Class::fields).filter(|it| !it.flags.is_static()).map(field).collect()
+    });
+    ClassInfo {
+        superclass: class.superclass.map(Class::address),
+        is_interface: class.is_interface(),
+        is_final: class.element().flags.contains(ClassFlags::FINAL),
+        may_be_value: is_object || class.is_interface() || class.file().is_some() && class.flags.is_value_class(),
+        is_plainly_allocatable: class.is_instantiable()
+            && class.is_initialized()
+            && !class.has_finalizer
+            && class != known::class::CLASS.loaded(),
+        instance_size: class.head.instance_size,
+        display_offset: Some(class.head.display_offset).filter(|&offset| offset != ClassHead::NOT_IN_DISPLAY),
+        selector: class.head.selector,
+        element: class.component().map(Class::basic_type),
+        component: class.component().filter(|component| !component.is_primitive()).map(Class::address),
+        value_fields,
+    }
+}
+
+/// The mirror of a static field is left for the caller to fill in.
+pub(super) fn field(field: &'static Field) -> FieldInfo {
+    FieldInfo {
+        offset: field.offset,
+        ty: field.basic_type(),
+        class: guaranteed_class(field.holder, field.descriptor),
+        mutability: mutability(field),
+        mirror: None,
+    }
+}
+
+fn mutability(field: &'static Field) -> Mutability {
+    let holder = field.holder;
+    let is_boot = holder.loader.is_boot();
+    let is_trusted_by_class = || {
+        holder.annotations.contains(Annotations::TRUST_FINAL_FIELDS)
+            || is_boot && TRUSTED_PACKAGES.iter().any(|&package| holder.package_name() == package)
+    };
+    let is_written_once = || match field.flags.is_static() {
+        true => holder.file().is_some_and(|file| file.version.since_java(9)) || !is_written_late(field),
+        false => field.is_trusted_final() || is_trusted_by_class(),
+    };
+    match field.name.as_bytes() {
+        b"target" if is_boot && holder.name == known::call_site::CLASS.name() => Mutability::CallSiteTarget,
+        b"in" | b"out" | b"err" if is_boot && holder.name == "java/lang/System" => Mutability::Mutable,
+        _ if field.annotations.contains(Annotations::STABLE) => {
+            Mutability::Stable { dimensions: field.descriptor.dimensions() as u8, is_volatile: field.is_volatile() }
+        }
+        _ if field.is_volatile() => Mutability::Volatile,
+        _ if !field.flags.is_static() && holder.flags.is_value_class() => Mutability::Strict,
+        _ if field.is_final() && is_written_once() => Mutability::Trusted,
+        _ => Mutability::Mutable,
+    }
+}
+
+/// Before Java 9, any method of a class may write its static final fields.
+fn is_written_late(field: &'static Field) -> bool {
+    let holder = field.holder;
+    let methods = holder.methods().iter().filter(|method| method.name != names::CLASS_INITIALIZER);
+    let mut instructions = methods.filter_map(Method::code).flat_map(|code| code.instructions());
+    instructions
+        .any(|(_, it)| matches!(it, Instruction::PutStatic(index) if holder.member_ref(index).name == field.name))
+}
+
+pub(super) fn method(method: &'static Method) -> MethodInfo {
+    let (holder, config) = (method.holder, &vm().config.jit);
+    let stays_a_call = method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
+        || config.dont_inline.matches(method)
+        || config.exclude.matches(method);
+    let hints = [
+        (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
+        (Hints::DONT_INLINE, stays_a_call),
+        (Hints::TRUSTED, holder.loader.is_boot()),
+        (Hints::HAS_RUN, method.body().is_some()),
+        (Hints::CATCHES, method.jit.has_met_exception()),
+        (Hints::FINAL, method.is_statically_bound()),
+        (Hints::INITIALIZED, holder.is_initialized()),
+    ];
+    MethodInfo {
+        holder: holder.address(),
+        holder_name: holder.name.as_str().unwrap_or_default(),
+        name: method.name.as_str().unwrap_or_default(),
+        descriptor: method.descriptor.descriptor().as_str().unwrap_or_default(),
+        flags: method.flags,
+        hints: hints.into_iter().filter_map(|(hint, holds)| holds.then_some(hint)).collect(),
+        code: method.code().copied(),
+        shape: method.shape(),
+        vtable_index: method.vtable_index(),
+        selector: method.head.selector,
+        parameter_classes: method.descriptor.parameters().map(|ty| guaranteed_class(holder, ty)).collect(),
+        result_class: guaranteed_class(holder, method.descriptor.result()),
+        result_type: method.descriptor.result().basic_type(),
+        compiled_size: method.jit.compiled_size(),
+    }
+}

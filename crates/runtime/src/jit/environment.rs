@@ -1,0 +1,209 @@
+//! Answers the compiler's questions from the running VM, on a thread that is safe.
+//!
+//! Sites are read while the interpreter writes them. A resolution is read through the word that publishes it; counts
+//! are taken as they come.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use abi::code_metadata::DeoptReason;
+use classfile::BasicType;
+use classfile::bytecode::{self, Instruction};
+use compiler::environment::{
+    CallSiteInfo, ClassInfo, Constant, Environment, FieldInfo, MethodInfo, Settings, TypeProfile,
+};
+use vmdata::LowAddress;
+use vmdata::site::{self, BranchSite, CallKind, CallSite, ConstantSite, FieldSite, NewSite, TypeCheckSite};
+
+use super::constants::Constants;
+use super::descriptions::{self, class_at, loaded_class, method_at};
+use super::{assumptions, leaves};
+use crate::class::ClassState;
+use crate::{Class, Field, Thread, known, vm};
+
+pub(super) struct VmEnvironment {
+    thread: &'static Thread,
+    settings: Settings,
+    constants: Constants,
+}
+
+impl VmEnvironment {
+    pub fn new(thread: &'static Thread) -> Self {
+        let config = &vm().code.config;
+        let settings = Settings {
+            model: config.model,
+            has_values: config.preview,
+            object_class: known::object::CLASS.loaded().address(),
+            class_class: known::class::CLASS.loaded().address(),
+            throwable_class: known::throwable::CLASS.loaded().address(),
+            linkers: crate::code::linker_offsets(),
+            mirror_class_offset: known::class::VM_CLASS.offset,
+            referent_offset: known::reference::CLASS.if_loaded().map(|_| known::reference::REFERENT.offset),
+            has_fma: config.features.fma,
+            has_rounding: config.features.sse4_1,
+        };
+        Self { thread, settings, constants: Constants::new(thread) }
+    }
+
+    /// The compiled code is in use, and refers to the constants.
+    pub fn keep_constants(self) {
+        self.constants.keep();
+    }
+
+    fn object_in(&self, slot: LowAddress) -> Option<LowAddress> {
+        match self.constants.permanent(slot) {
+            Constant::Object(root) => Some(root),
+            Constant::Bits(_) => None,
+        }
+    }
+}
+
+/// The site of an instruction whose kind the compiler has decoded.
+fn site<T>(method: LowAddress, bci: u32) -> Option<&'static T> {
+    // SAFETY: each question is about one kind of instruction, and `T` is that kind's site.
+    unsafe { method_at(method).site(bci) }
+}
+
+fn instruction(method: LowAddress, bci: u32) -> Option<Instruction<'static>> {
+    Some(bytecode::decode(method_at(method).code()?.bytecode, bci).ok()?.0)
+}
+
+fn non_null(address: u32) -> Option<LowAddress> {
+    (address != 0).then_some(LowAddress(address))
+}
+
+fn type_profile(profile: &site::TypeProfile) -> TypeProfile {
+    let row =
+        |row: usize| Some((non_null(profile.classes[row].load(Acquire))?, profile.counts[row].load(Relaxed).into()));
+    let mut classes: [Option<(LowAddress, u32)>; 2] = [row(0), row(1)];
+    classes.sort_by_key(|seen| std::cmp::Reverse(seen.map(|seen| seen.1)));
+    TypeProfile {
+        classes,
+        others: profile.others.load(Relaxed).into(),
+        null_seen: profile.null_seen.load(Relaxed) != 0,
+    }
+}
+
+impl Environment for VmEnvironment {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn class(&self, class: LowAddress) -> ClassInfo {
+        descriptions::class(class_at(class))
+    }
+
+    fn is_subtype(&self, class: LowAddress, supertype: LowAddress) -> bool {
+        class_at(class).is_subtype_of(class_at(supertype))
+    }
+
+    fn basic_array_class(&self, element: BasicType) -> LowAddress {
+        if !element.is_reference() {
+            return Class::primitive_array(element).address();
+        }
+        let made = self.thread.reenter(|| known::object::CLASS.loaded().array_class(self.thread).ok());
+        made.expect("booting has made arrays of objects").address()
+    }
+
+    fn array_class_of_mirror(&self, mirror: LowAddress) -> Option<LowAddress> {
+        Some(self.constants.mirrored_class(mirror)?.array_class_if_made()?.address())
+    }
+
+    fn method(&self, method: LowAddress) -> MethodInfo {
+        descriptions::method(method_at(method))
+    }
+
+    fn select(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
+        let class = Some(class_at(class)).filter(|class| class.state() >= ClassState::Linked)?;
+        Some(assumptions::selection(class, method_at(method))?.address())
+    }
+
+    fn unique_target(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
+        Some(assumptions::unique_target(class_at(class), method_at(method))?.address())
+    }
+
+    fn field_site(&self, method: LowAddress, bci: u32) -> Option<FieldInfo> {
+        let site = site::<FieldSite>(method, bci).filter(|site| site.access.load(Acquire) != 0)?;
+        // SAFETY: a resolved site names its field.
+        let field = unsafe { Field::at(LowAddress(site.field.load(Relaxed))) };
+        let mirror = field.flags.is_static().then(|| self.mirror(field.holder.address()));
+        Some(FieldInfo { mirror, ..descriptions::field(field) })
+    }
+
+    fn call_site(&self, method: LowAddress, bci: u32) -> Option<CallSiteInfo> {
+        let site = site::<CallSite>(method, bci)?;
+        let published = site.kind.load(Acquire);
+        let kind = CallKind::ALL.into_iter().find(|&kind| kind as u8 == published)?;
+        let has_appendix = matches!(kind, CallKind::Dynamic | CallKind::Handle);
+        let appendix = non_null(site.appendix().load(Relaxed)).filter(|_| has_appendix);
+        Some(CallSiteInfo {
+            kind,
+            method: LowAddress(site.method.load(Relaxed)),
+            argument_slots: site.argument_slots.load(Relaxed).into(),
+            result: BasicType::ALL[usize::from(site.result.load(Relaxed))],
+            appendix: appendix.and_then(|slot| self.object_in(slot)),
+            receivers: if has_appendix { TypeProfile::default() } else { type_profile(&site.profile) },
+        })
+    }
+
+    fn constant_site(&self, method: LowAddress, bci: u32) -> Option<(BasicType, Constant)> {
+        let site = site::<ConstantSite>(method, bci)?;
+        let (kind, bits) = (site.kind.load(Acquire), site.bits.load(Relaxed));
+        let Instruction::LoadConstant { index, .. } = instruction(method, bci)? else { return None };
+        match kind {
+            ConstantSite::REFERENCE => Some((BasicType::Reference, self.constants.permanent(LowAddress(bits as u32)))),
+            ConstantSite::PRIMITIVE => {
+                Some((method_at(method).holder.pool().loadable_type(index)?, Constant::Bits(bits as i64)))
+            }
+            _ => None,
+        }
+    }
+
+    fn new_site(&self, method: LowAddress, bci: u32) -> Option<(LowAddress, bool)> {
+        let site = site::<NewSite>(method, bci)?;
+        Some((non_null(site.class.load(Acquire))?, site.needs_runtime.load(Relaxed) != 0))
+    }
+
+    fn type_check_site(&self, method: LowAddress, bci: u32) -> (Option<LowAddress>, TypeProfile) {
+        let read = |site: &TypeCheckSite| (non_null(site.class.load(Acquire)), type_profile(&site.profile));
+        site(method, bci).map(read).unwrap_or_default()
+    }
+
+    fn catch_class(&self, method: LowAddress, index: u16) -> Option<LowAddress> {
+        let holder = method_at(method).holder;
+        let name = holder.pool().class_name(index)?;
+        // Dispatch tells catch types by name, so it may never load this one. The boot loader needs no Java code to.
+        let load = || {
+            let may_load = holder.loader.is_boot() || name.starts_with("java/");
+            may_load.then(|| self.thread.reenter(|| vm().boot_loader().load(self.thread, name).ok().flatten()))?
+        };
+        holder.class_if_resolved(index).or_else(|| loaded_class(holder, name)).or_else(load).map(Class::address)
+    }
+
+    fn counts(&self, method: LowAddress, bci: u32) -> [u32; 2] {
+        site::<BranchSite>(method, bci).map_or([0; 2], |site| [site.taken.load(Relaxed), site.not_taken.load(Relaxed)])
+    }
+
+    fn has_failed(&self, method: LowAddress, bci: u32, reason: DeoptReason) -> bool {
+        method_at(method).jit.has_failed(bci, reason)
+    }
+
+    fn mirror(&self, class: LowAddress) -> LowAddress {
+        self.object_in(class_at(class).head.mirror).expect("a loaded class has a mirror")
+    }
+
+    fn mirrored_class(&self, mirror: LowAddress) -> Option<LowAddress> {
+        self.constants.mirrored_class(mirror).map(Class::address)
+    }
+
+    fn class_of(&self, object: LowAddress) -> LowAddress {
+        self.constants.class_of(object).address()
+    }
+
+    fn read(&self, object: LowAddress, offset: u32, ty: BasicType) -> Option<Constant> {
+        self.constants.read(object, offset, ty)
+    }
+
+    fn leaf(&self, name: &str) -> Option<usize> {
+        leaves::address(name)
+    }
+}

@@ -1,0 +1,95 @@
+//! The C functions that compiled code calls without a safepoint. `compiler::environment::leaves` says what each does.
+//!
+//! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
+
+use classfile::BasicType;
+use compiler::environment::leaves;
+use heap::RawObject;
+
+use crate::memory::copy_elements;
+use crate::{Class, Object, Thread, known, value_objects, vm};
+
+pub(super) fn address(name: &str) -> Option<usize> {
+    let function = match name {
+        leaves::MOVE_BYTES => move_bytes as *const (),
+        leaves::TRY_ARRAYCOPY => try_arraycopy as *const (),
+        leaves::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
+        leaves::SUBSTITUTABLE => substitutable as *const (),
+        leaves::IDENTITY_HASH => identity_hash as *const (),
+        _ => return None,
+    };
+    Some(function.expose_provenance())
+}
+
+/// # Safety
+/// `object` is an object.
+unsafe fn class_of(object: RawObject) -> &'static Class {
+    // SAFETY: the caller's promise, and every `ClassHead` in an object is the start of a `Class`.
+    unsafe { Class::at(object.class(vm().model).address) }
+}
+
+unsafe extern "C" fn move_bytes(to: *mut u8, from: *mut u8, bytes: usize) {
+    // Elements are aligned to their size, so a unit that divides all three numbers is at least one element.
+    let unit = 1 << (to.addr() | from.addr() | bytes | size_of::<u64>()).trailing_zeros();
+    // SAFETY: compiled code has checked both ranges against their arrays.
+    unsafe { copy_elements(from, to, bytes / unit, unit) }
+}
+
+unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_index: i32, count: i32) -> i32 {
+    let (from, to, model) = (RawObject(from), RawObject(to), vm().model);
+    if from.is_null() || to.is_null() || from_index | to_index | count < 0 {
+        return 0;
+    }
+    // SAFETY: both are objects.
+    let (source, target) = unsafe { (class_of(from), class_of(to)) };
+    let Some(element) = source.component().map(Class::basic_type).filter(|_| target.is_array()) else { return 0 };
+    let (from_index, to_index, count) = (from_index as usize, to_index as usize, count as usize);
+    // SAFETY: both are arrays.
+    if unsafe { from_index + count > from.array_length(model) || to_index + count > to.array_length(model) } {
+        return 0;
+    }
+    let size = model.size_of(element) as usize;
+    let offset_of = |index: usize| model.array_base(element) as usize + index * size;
+    if !source.is_subtype_of(target) {
+        let wanted = target.component().filter(|wanted| element.is_reference() && !wanted.is_primitive());
+        let Some(wanted) = wanted else { return 0 };
+        // A copy that stops midway can be repeated from the start, as the arrays are distinct.
+        for index in 0..count {
+            // SAFETY: both slots are in their arrays, and the element is checked before it is stored.
+            unsafe {
+                let held = from.slot(offset_of(from_index + index)).load(model);
+                if !held.is_null() && !class_of(held).is_subtype_of(wanted) {
+                    return 0;
+                }
+                to.slot(offset_of(to_index + index)).store(model, held);
+            }
+            vm().heap.mark_card(to.slot(offset_of(to_index + index)));
+        }
+        return 1;
+    }
+    // SAFETY: both ranges are inside their arrays, and the target may hold whatever the source does.
+    unsafe { copy_elements(from.field(offset_of(from_index)), to.field(offset_of(to_index)), count, size) };
+    if element == BasicType::Reference && !vm().heap.is_young(to) {
+        vm().heap.mark_cards(to.0 + offset_of(to_index)..to.0 + offset_of(to_index + count));
+    }
+    1
+}
+
+unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
+    // SAFETY: the argument is a `java.lang.Class`, whose hidden field holds its class.
+    let class = unsafe { Class::at(*RawObject(mirror).field(known::class::VM_CLASS.offset as usize)) };
+    class.array_class_if_made().filter(|_| !class.is_primitive()).map_or(0, |array| array.address().get())
+}
+
+unsafe extern "C" fn substitutable(left: usize, right: usize) -> i32 {
+    let thread = Thread::current().expect("compiled code runs on an attached thread");
+    // SAFETY: both are objects, and the thread is running.
+    let [left, right] = [left, right].map(|raw| unsafe { Object::from_raw(thread, RawObject(raw)) });
+    value_objects::substitutable(left.as_ref(), right.as_ref()).into()
+}
+
+unsafe extern "C" fn identity_hash(thread: &Thread, object: usize) -> u32 {
+    // SAFETY: it is an object, and the thread is running.
+    let object = unsafe { Object::from_raw(thread, RawObject(object)) };
+    object.map_or(0, |object| value_objects::identity_hash(thread, &object))
+}

@@ -1,0 +1,224 @@
+//! When a method is compiled, when its code is given up, and what is remembered for the next attempt.
+//!
+//! The interpreter calls here whenever a method has used up a *step* of calls or of loop trips. Steps add to the
+//! method's heat, which orders the queue and is what thresholds are compared with.
+//!
+//! A failed guard is remembered by its site, and the compiler does not make that bet there again. What may still fail
+//! again and again, such as a call site that keeps changing, meets a threshold that grows with each compilation.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use abi::code_metadata::DeoptReason;
+use compiler::LoopEntry;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use vmdata::{EntryKind, frame};
+
+use super::compilation::log;
+use super::compiled_code::CompiledCode;
+use super::{Config, queue};
+use crate::stack::InterpretedFrame;
+use crate::{Method, Object, Thread, vm};
+
+/// How many trips round a loop are as much heat as one call.
+const TRIPS_PER_CALL: u32 = 8;
+const STEPS_PER_THRESHOLD: u32 = 4;
+/// The threshold of on-stack replacement, as a multiple of that of a method.
+const LOOP_THRESHOLD_FACTOR: u32 = 4;
+/// How many compilations of a method it takes for its thresholds to double.
+const COMPILATIONS_PER_DOUBLING: u32 = 4;
+
+/// What the compiler keeps for a method.
+#[derive(Default)]
+pub struct MethodState {
+    record: Mutex<Option<Box<Record>>>,
+    /// Counts calls and trips in the interpreter since the method last lost its code.
+    heat: AtomicU32,
+    has_met_exception: AtomicBool,
+}
+
+#[derive(Default)]
+struct Record {
+    /// The code that calls reach, and the code for each loop.
+    entrant: Vec<&'static CompiledCode>,
+    failures: Vec<(u32, DeoptReason)>,
+    /// For the method itself, and for any of its loops.
+    attempts: [Attempts; 2],
+    /// The heat from loops since one was last queued or entered.
+    loop_heat: u32,
+    /// The size of the latest code for the whole method.
+    compiled_size: u32,
+}
+
+#[derive(Default)]
+struct Attempts {
+    count: u32,
+    is_queued: bool,
+    is_hopeless: bool,
+}
+
+impl Attempts {
+    /// Says whether to queue a compilation now.
+    fn begin(&mut self, heat: u32, threshold: u32) -> bool {
+        let doublings = (self.count / COMPILATIONS_PER_DOUBLING).min(u32::BITS - 1);
+        let is_due = !self.is_queued && !self.is_hopeless && heat >= threshold.saturating_mul(1 << doublings);
+        self.is_queued |= is_due;
+        is_due
+    }
+}
+
+impl Record {
+    fn code_for(&self, loop_entry: Option<u32>) -> Option<&'static CompiledCode> {
+        self.entrant.iter().copied().find(|code| code.loop_entry == loop_entry)
+    }
+}
+
+impl MethodState {
+    fn record(&self) -> MappedMutexGuard<'_, Record> {
+        MutexGuard::map(self.record.lock(), |record| &mut **record.get_or_insert_default())
+    }
+
+    pub(super) fn heat(&self) -> u32 {
+        self.heat.load(Relaxed)
+    }
+
+    pub(super) fn has_met_exception(&self) -> bool {
+        self.has_met_exception.load(Relaxed)
+    }
+
+    pub(super) fn has_failed(&self, bci: u32, reason: DeoptReason) -> bool {
+        self.record.lock().as_ref().is_some_and(|record| record.failures.contains(&(bci, reason)))
+    }
+
+    pub(super) fn compiled_size(&self) -> u32 {
+        self.record.lock().as_ref().map_or(0, |record| record.compiled_size)
+    }
+}
+
+impl Config {
+    fn step(&self) -> u32 {
+        (self.threshold / STEPS_PER_THRESHOLD).clamp(1, u16::MAX.into())
+    }
+
+    /// What a method's `invocations_left` and `back_edges_left` start as. The second makes an odd step, so that nested
+    /// loops take turns to run out.
+    pub(crate) fn initial_counters(&self) -> (i32, i32) {
+        (self.step() as i32 - 1, (self.step() * TRIPS_PER_CALL) as i32)
+    }
+}
+
+pub(crate) fn hot_method(thread: &Thread, frame: InterpretedFrame) {
+    frame.body().invocations_left.store(vm().config.jit.initial_counters().0, Relaxed);
+    warm(thread, frame.method());
+}
+
+/// Adds a step of heat, and queues the method if that is due.
+fn warm(thread: &Thread, method: &'static Method) {
+    let config = &vm().config.jit;
+    let heat = method.jit.heat().saturating_add(config.step());
+    method.jit.heat.store(heat, Relaxed);
+    if heat < config.threshold {
+        return;
+    }
+    let mut record = method.jit.record();
+    if record.code_for(None).is_none() && record.attempts[0].begin(heat, config.threshold) {
+        drop(record);
+        queue::submit(thread, method, None);
+    }
+}
+
+/// Answers the entry of the loop's compiled code, with the thread's `osr_buffer` filled, or else zero.
+pub(crate) fn hot_loop(thread: &Thread, frame: InterpretedFrame) -> usize {
+    let (config, body, method, bci) = (&vm().config.jit, frame.body(), frame.method(), frame.bci());
+    body.back_edges_left.store(config.initial_counters().1, Relaxed);
+    warm(thread, method);
+    if !config.on_stack_replacement || frame.used_slots() != body.max_locals {
+        return 0;
+    }
+    let mut record = method.jit.record();
+    if record.code_for(Some(bci)).is_none() {
+        record.loop_heat = record.loop_heat.saturating_add(config.step());
+        let heat = record.loop_heat;
+        if !record.attempts[1].begin(heat, config.threshold.saturating_mul(LOOP_THRESHOLD_FACTOR)) {
+            return 0;
+        }
+        drop(record);
+        queue::submit(thread, method, Some(describe_loop(thread, frame)));
+        record = method.jit.record();
+    }
+    let Some(code) = record.code_for(Some(bci)) else { return 0 };
+    record.loop_heat = 0;
+    let mut buffer = thread.frame_buffer.borrow_mut();
+    buffer.clear();
+    buffer.extend((0..body.max_locals).map(|local| frame.slot(local).get()).chain([frame.locked().get()]));
+    thread.head.osr_buffer.set(buffer.as_ptr().expose_provenance());
+    code.entry(EntryKind::Normal)
+}
+
+fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> LoopEntry {
+    let mut classes = Vec::new();
+    frame.visit_roots(&mut |slot| {
+        let offset = slot.as_ptr().addr().wrapping_sub(frame.fp) as i32;
+        // SAFETY: the slot is a root of this thread's own frame.
+        let object = unsafe { Object::from_slot(thread, slot.as_ptr()) };
+        if let Some(object) = object.filter(|_| offset != frame::LOCKED) {
+            classes.push(((frame::used_slots(offset) - 1) as u16, object.class().address()));
+        }
+    });
+    LoopEntry { bci: frame.bci(), classes }
+}
+
+/// How a compilation ended.
+pub(super) enum Outcome {
+    Compiled(&'static CompiledCode),
+    /// What it assumed stopped being true while it ran.
+    Outdated,
+    Refused,
+}
+
+pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
+    let mut record = method.jit.record();
+    let attempts = &mut record.attempts[usize::from(is_loop)];
+    attempts.count += 1;
+    attempts.is_queued = false;
+    attempts.is_hopeless = matches!(outcome, Outcome::Refused);
+    if is_loop {
+        record.loop_heat = 0;
+    }
+    if let Outcome::Compiled(code) = outcome {
+        record.entrant.push(code);
+        if !is_loop {
+            record.compiled_size = code.size as u32;
+            code.make_entrant();
+        }
+    }
+}
+
+/// Lets nothing enter the code any more. The interpreter then profiles the method for a while.
+pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
+    let mut record = code.method.jit.record();
+    let Some(index) = record.entrant.iter().position(|&other| std::ptr::eq(other, code)) else { return };
+    record.entrant.swap_remove(index);
+    if code.loop_entry.is_none() {
+        code.make_not_entrant();
+        code.method.jit.heat.store(vm().config.jit.threshold / 2, Relaxed);
+    }
+    log(code.method, code.loop_entry, format_args!("made not entrant: {cause}"));
+}
+
+/// To be called when `code` deoptimizes by itself. `method` and `bci` are those of the state's innermost frame.
+pub fn speculation_failed(code: &'static CompiledCode, method: &'static Method, bci: u32, reason: DeoptReason) {
+    if !method.jit.has_failed(bci, reason) {
+        method.jit.record().failures.push((bci, reason));
+    }
+    retire(code, format_args!("{reason:?} in {}::{} at {bci}", method.holder, method.name));
+}
+
+/// An exception has reached an interpreter frame. If that has to act on it, its calls get landing pads when compiled.
+pub(crate) fn note_exception(frame: InterpretedFrame) {
+    let method = frame.method();
+    let has_handler = || method.code().is_some_and(|code| code.handlers.iter().any(|it| it.covers(frame.bci())));
+    if !method.jit.has_met_exception() && (method.is_synchronized() || has_handler()) {
+        method.jit.has_met_exception.store(true, Relaxed);
+    }
+}
