@@ -1,6 +1,6 @@
-//! Class files: their format, their bytecode, and analyses over it.
+//! Class files: their format, their bytecode, its verification, and analyses over it.
 //!
-//! Everything borrows from the file's bytes. No input makes the parser or the decoder panic.
+//! Everything borrows from the file's bytes. No input makes the parser, the decoder or the verifier panic.
 
 #![forbid(unsafe_code)]
 
@@ -18,6 +18,7 @@ pub mod names;
 mod pool;
 mod reader;
 mod utf8;
+mod verifier;
 mod version;
 
 pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
@@ -31,4 +32,5 @@ pub use member::{Field, Method, MethodParameter};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberKind, MemberRef, NameAndType, ReferenceKind};
 pub use reader::{Row, Table};
 pub use utf8::{Utf8, Utf16Units};
+pub use verifier::{Hierarchy, VerifyError, verify};
 pub use version::{ParseOptions, Version};

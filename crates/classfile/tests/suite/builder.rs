@@ -45,10 +45,19 @@ impl Builder {
         self.constant(7, &words(&[name]))
     }
 
-    pub fn method_ref(&mut self, name: &str, descriptor: &str) -> u16 {
+    pub fn name_and_type(&mut self, name: &str, descriptor: &str) -> u16 {
         let parts = words(&[self.utf8(name), self.utf8(descriptor)]);
-        let name_and_type = self.constant(12, &parts);
-        self.constant(10, &words(&[2, name_and_type]))
+        self.constant(12, &parts)
+    }
+
+    /// A reference with this tag to a member of the class at `class`.
+    pub fn member_ref(&mut self, tag: u8, class: u16, name: &str, descriptor: &str) -> u16 {
+        let name_and_type = self.name_and_type(name, descriptor);
+        self.constant(tag, &words(&[class, name_and_type]))
+    }
+
+    pub fn method_ref(&mut self, name: &str, descriptor: &str) -> u16 {
+        self.member_ref(10, 2, name, descriptor)
     }
 
     pub fn attribute(&mut self, name: &str, body: &[u8]) -> Vec<u8> {

@@ -3,3 +3,5 @@
 mod analysis;
 mod builder;
 mod format;
+mod subject;
+mod verifier;

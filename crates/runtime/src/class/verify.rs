@@ -1,11 +1,70 @@
-//! Chooses the verifier for a class.
+//! Chooses the verifier for a class, and answers the type checker's questions about loaded classes.
 
-use super::Class;
-use crate::{Result, Thread, vm};
+use super::{Class, access, resolve};
+use crate::exceptions::{CLASS_FORMAT_ERROR, VERIFY_ERROR};
+use crate::{Result, Thread, Thrown, vm};
+use classfile::{FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8, VerifyError};
 
 pub(super) fn verify(thread: &Thread, class: &'static Class) -> Result<()> {
-    match class.file() {
-        Some(file) if !file.version.since_java(6) => vm().library.verify_by_inference(thread, class),
-        _ => Ok(()),
+    let Some(file) = class.file() else { return Ok(()) };
+    if !file.version.since_java(6) {
+        return vm().library.verify_by_inference(thread, class);
+    }
+    match classfile::verify(file, &Surroundings { thread, current: class }) {
+        Ok(()) => Ok(()),
+        Err(VerifyError::Loading(thrown)) => Err(thrown),
+        // Tools for Java 6 often left stack maps out, or left stale ones in (JVMS 4.10).
+        Err(_) if !file.version.since_java(7) => vm().library.verify_by_inference(thread, class),
+        Err(VerifyError::IllTyped(message)) => Err(thread.throw(&VERIFY_ERROR, message)),
+        Err(VerifyError::Malformed(message)) => Err(thread.throw(&CLASS_FORMAT_ERROR, message)),
+    }
+}
+
+struct Surroundings<'t> {
+    thread: &'t Thread,
+    current: &'static Class,
+}
+
+impl Hierarchy for Surroundings<'_> {
+    type Class = &'static Class;
+    type Error = Thrown;
+
+    fn current(&self) -> Self::Class {
+        self.current
+    }
+
+    fn is_hidden(&self) -> bool {
+        self.current.is_hidden
+    }
+
+    fn load(&self, name: Utf8) -> Result<Self::Class> {
+        self.current.loader.resolve(self.thread, name)
+    }
+
+    fn name(&self, class: Self::Class) -> Utf8<'_> {
+        class.name
+    }
+
+    fn is_interface(&self, class: Self::Class) -> bool {
+        class.is_interface()
+    }
+
+    fn is_subclass(&self, class: Self::Class, ancestor: Self::Class) -> bool {
+        class.ancestry().any(|class| class == ancestor)
+    }
+
+    fn superclass(&self, class: Self::Class) -> Option<Self::Class> {
+        class.superclass
+    }
+
+    fn is_protected_elsewhere(&self, class: Self::Class, member: &MemberRef) -> bool {
+        let holder = if member.kind == MemberKind::Field {
+            let field = resolve::find_field(class, member.name, member.descriptor);
+            field.filter(|field| field.flags.contains(FieldFlags::PROTECTED)).map(|field| field.holder)
+        } else {
+            let method = class.ancestry().find_map(|class| class.declared_method(member.name, member.descriptor));
+            method.filter(|method| method.flags.contains(MethodFlags::PROTECTED)).map(|method| method.holder)
+        };
+        holder.is_some_and(|holder| !access::same_runtime_package(holder, self.current))
     }
 }
