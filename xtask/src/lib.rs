@@ -4,10 +4,10 @@
 
 pub mod java;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use homes::{Cache, Jdk, Library, Release, Search};
 use std::path::{Path, PathBuf};
-use std::{env, io, process::Command};
+use std::{env, io, process::Command, sync::OnceLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
@@ -56,9 +56,16 @@ pub fn build_library(profile: Profile) -> Result<PathBuf> {
     Ok(target_dir().join(folder).join("libjvm.so"))
 }
 
-/// The library under test: the one in `FLATWHITE_LIBRARY`, else a fresh debug build.
+/// The library under test: the one in `FLATWHITE_LIBRARY`, else a debug build, which is made once in a process.
 pub fn library_under_test() -> Result<PathBuf> {
-    homes::path_variable("FLATWHITE_LIBRARY").map_or_else(|| build_library(Profile::Debug), Ok)
+    static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
+    let choose = || homes::path_variable("FLATWHITE_LIBRARY").map_or_else(|| build_library(Profile::Debug), Ok);
+    BUILT.get_or_init(choose).as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
+}
+
+/// The home that runs the library under test.
+pub fn home_under_test(jdk: &Jdk) -> Result<PathBuf> {
+    home(jdk, &library_under_test()?)
 }
 
 /// A home in the target folder that links to `library`, and so follows every later build of this checkout.

@@ -1,0 +1,103 @@
+//! Runs each Java program `tests/AREA/Name.java` as a test. It passes if it exits with 0 through `Check.done()`.
+//!
+//! Comment lines at the top of a program say how it runs:
+//!
+//! | Line | Meaning |
+//! |---|---|
+//! | `// flags: FLAGS` | Flags for every run. `javac` gets those that it needs too |
+//! | `// also: FLAGS` | One more run, with these flags added. May be repeated |
+//! | `// jdk: 25 28` | The releases to run on, if not just the newest |
+
+use anyhow::{Result, ensure};
+use homes::Release;
+use libtest_mimic::{Arguments, Trial};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{fs, sync::Mutex};
+use xtask::java;
+
+/// The folder of the classes that every program may use.
+const SUPPORT: &str = "support";
+/// How the last line of a program that passed begins.
+const PASSED: &str = "Checks passed: ";
+
+fn main() -> Result<ExitCode> {
+    let mut trials = Vec::new();
+    for source in java::sources_under(root())? {
+        if !source.starts_with(root().join(SUPPORT)) {
+            trials.extend(runs_of(&source)?.into_iter().map(Run::into_trial));
+        }
+    }
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+struct Run {
+    source: PathBuf,
+    release: Release,
+    common_flags: Vec<String>,
+    added_flags: Vec<String>,
+}
+
+fn runs_of(source: &Path) -> Result<Vec<Run>> {
+    let text = fs::read_to_string(source)?;
+    let directives = |key: &str| -> Vec<Vec<String>> {
+        let header = text.lines().map_while(|line| line.strip_prefix("//"));
+        let values = header.filter_map(|line| line.trim_start().strip_prefix(key));
+        values.map(|value| value.split_whitespace().map(str::to_owned).collect()).collect()
+    };
+    let mut releases = directives("jdk:").concat().iter().map(|word| word.parse()).collect::<Result<Vec<_>>>()?;
+    if releases.is_empty() {
+        releases.push(Release::NEWEST);
+    }
+    let mut runs = Vec::new();
+    for release in releases {
+        for added_flags in [Vec::new()].into_iter().chain(directives("also:")) {
+            runs.push(Run {
+                source: source.to_owned(),
+                release,
+                common_flags: directives("flags:").concat(),
+                added_flags,
+            });
+        }
+    }
+    Ok(runs)
+}
+
+impl Run {
+    fn into_trial(self) -> Trial {
+        let program = self.source.strip_prefix(root()).unwrap_or(&self.source).with_extension("");
+        let name = format!("{} jdk{} {}", program.display(), self.release, self.added_flags.join(" "));
+        Trial::test(name.trim_end(), move || self.execute().map_err(|error| format!("{error:#}").into()))
+    }
+
+    fn execute(&self) -> Result<()> {
+        let jdk = xtask::jdk(self.release)?;
+        let sources = [java::sources_under(&root().join(SUPPORT))?, vec![self.source.clone()]].concat();
+        let classes = {
+            // The runs of one program would otherwise all compile it at once.
+            static COMPILING: Mutex<()> = Mutex::new(());
+            let _turn = COMPILING.lock();
+            java::compile(&jdk, &sources, &self.common_flags)?
+        };
+        let mut command = Command::new(xtask::home_under_test(&jdk)?.join("bin/java"));
+        command.args(&self.common_flags).args(&self.added_flags);
+        command.arg("-cp").arg(classes).arg(java::main_class(&self.source));
+        let to_repeat = format!("{command:?}").replace('"', "");
+
+        let scratch = tempfile::tempdir()?;
+        let outcome = java::execute(command.current_dir(&scratch))?;
+        let has_passed = outcome.stdout.lines().last().is_some_and(|line| line.starts_with(PASSED));
+        ensure!(
+            outcome.status.success() && has_passed,
+            "{to_repeat}\n{}\n{}{}",
+            outcome.status,
+            outcome.stdout,
+            outcome.stderr
+        );
+        Ok(())
+    }
+}
