@@ -55,8 +55,10 @@ pub trait Environment {
 
 /// The leaf helpers that do not stand for one method each.
 pub mod leaves {
-    /// `(to, from, bytes)`: moves primitive elements, which may overlap.
+    /// `(to, from, bytes)`: moves bytes between ranges that may overlap.
     pub const MOVE_BYTES: &str = "move_bytes";
+    /// The same for wider primitive elements, none of which another thread sees half written.
+    pub const MOVE_ELEMENTS: &str = "move_elements";
     /// As `System.arraycopy`, and answers 1. If anything but a plain copy is called for it does nothing and answers 0.
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
     /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand.
@@ -110,7 +112,10 @@ pub enum Mutability {
     Mutable,
     Volatile,
     /// Final, and nothing can change it once its object's constructor or class's initializer is done.
-    Trusted,
+    Trusted {
+        /// Whether other code can have the object, or the class, only after that.
+        is_settled: bool,
+    },
     /// `@Stable`: never changes once it is not zero, nor do the elements of this many dimensions of arrays in it.
     Stable {
         dimensions: u8,

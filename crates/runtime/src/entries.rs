@@ -103,21 +103,41 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         CallNative => entry!(|thread| Ok(invoke::call_native(thread)?.borrow().bits() as usize)),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
         ThrowStackOverflow => entry!(|thread| Err(thread.stack_overflow())),
-        ThrowNullPointer => entry!(|thread| Err(thread.throw_without_message(&NULL_POINTER))),
-        ThrowDivisionByZero => entry!(|thread| Err(thread.throw(&ARITHMETIC, "/ by zero"))),
-        ThrowIndexOutOfBounds => entry!(|thread, index: i32, length: i32| {
-            Err(thread.throw(&ARRAY_INDEX, format_args!("Index {index} out of bounds for length {length}")))
+        ThrowNullPointer => entry!(|thread| Err(failed_check(thread, ThrowNullPointer, 0, 0))),
+        ThrowDivisionByZero => entry!(|thread| Err(failed_check(thread, ThrowDivisionByZero, 0, 0))),
+        ThrowIndexOutOfBounds => {
+            entry!(|thread, a: usize, b: usize| Err(failed_check(thread, ThrowIndexOutOfBounds, a, b)))
+        }
+        ThrowClassCast => entry!(|thread, a: usize, b: usize| Err(failed_check(thread, ThrowClassCast, a, b))),
+        ThrowArrayStore => entry!(|thread, a: usize| Err(failed_check(thread, ThrowArrayStore, a, 0))),
+        MakeException => entry!(|thread, call: i32, a: usize, b: usize| {
+            Ok(address(failed_check(thread, RuntimeCall::ALL[call as usize], a, b).0))
         }),
-        ThrowClassCast => entry!(|thread, object: Object, wanted: &'static Class| {
-            let (class, places) = (object.class(), access::describe_places(thread, object.class(), wanted));
-            Err(thread.throw(&CLASS_CAST, format_args!("class {class} cannot be cast to class {wanted} ({places})")))
-        }),
-        ThrowArrayStore => entry!(|thread, element: Object| Err(thread.throw(&ARRAY_STORE, element.class()))),
         HotMethod => entry!(|thread| done(jit::hot_method(thread, InterpretedFrame::calling(thread)))),
         HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
         Deoptimize | DeoptimizeOnReturn | PackArguments | PackResult => {
             entry!(|thread| unreachable!("only compiled code makes this call"))
         }
+    }
+}
+
+/// The exception of a call that throws for a failed check, whose arguments have just arrived.
+fn failed_check(thread: &Thread, call: RuntimeCall, a: usize, b: usize) -> Thrown {
+    // SAFETY: the calls below that take an object have it first, and a class second.
+    let (object, wanted) = unsafe { (|| Object::from_word(thread, a), || <&Class>::from_word(thread, b)) };
+    match call {
+        RuntimeCall::ThrowNullPointer => thread.throw_without_message(&NULL_POINTER),
+        RuntimeCall::ThrowDivisionByZero => thread.throw(&ARITHMETIC, "/ by zero"),
+        RuntimeCall::ThrowIndexOutOfBounds => {
+            thread.throw(&ARRAY_INDEX, format_args!("Index {} out of bounds for length {}", a as i32, b as i32))
+        }
+        RuntimeCall::ThrowClassCast => {
+            let (class, wanted) = (object().class(), wanted());
+            let places = access::describe_places(thread, class, wanted);
+            thread.throw(&CLASS_CAST, format_args!("class {class} cannot be cast to class {wanted} ({places})"))
+        }
+        RuntimeCall::ThrowArrayStore => thread.throw(&ARRAY_STORE, object().class()),
+        _ => unreachable!("{call:?} is not for a failed check"),
     }
 }
 

@@ -1,78 +1,121 @@
 //! `==` and identity hash, for identity objects and for values (JEP 401).
 //!
-//! Both descend through nested values with a work list, so depth costs no stack. Neither collects.
+//! Both read a value's primitive fields as plain words, which they may since the padding of an object stays zero. They
+//! descend through nested values with a work list, so depth costs no stack. Neither collects, so addresses stay good.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use classfile::BasicType;
-use layout::MarkWord;
+use heap::RawObject;
+use layout::{MarkWord, ObjectModel, ReferenceRange};
+use smallvec::{SmallVec, smallvec};
+use vmdata::{ClassHead, ObjectShape};
 
-use crate::{Object, Thread};
+use crate::{Object, Thread, vm};
 
-/// Java's `==`.
-pub fn substitutable(left: Option<&Object>, right: Option<&Object>) -> bool {
-    let mut pending = Vec::new();
-    if !compare_shallowly(left, right, &mut pending) {
-        return false;
-    }
-    while let Some((left, right)) = pending.pop() {
-        if !compare_shallowly(left.as_ref(), right.as_ref(), &mut pending) {
+/// Where an instance has a reference, or four bytes of anything else.
+enum Word {
+    Bits(usize),
+    Reference(usize),
+}
+
+/// Says whether `visit` has accepted all that follows the header of an instance.
+#[inline]
+fn all_words(class: &ClassHead, model: ObjectModel, mut visit: impl FnMut(Word) -> bool) -> bool {
+    let ObjectShape::Instance { references } = class.shape else { unreachable!("a value is a plain instance") };
+    let size = model.reference_size();
+    let mut offset = model.header_size();
+    while offset < class.instance_size {
+        let covers = |range: &ReferenceRange| offset.wrapping_sub(range.offset) < range.count * size;
+        let (word, length) = match references.iter().any(covers) {
+            true => (Word::Reference(offset as usize), size),
+            false => (Word::Bits(offset as usize), size_of::<u32>() as u32),
+        };
+        if !visit(word) {
             return false;
         }
+        offset += length;
     }
     true
 }
 
-type Pair = (Option<Object>, Option<Object>);
+/// Java's `==`.
+pub fn substitutable(left: Option<&Object>, right: Option<&Object>) -> bool {
+    // SAFETY: handles hold objects.
+    unsafe { substitutable_at(Object::raw_or_null(left), Object::raw_or_null(right)) }
+}
 
-/// Compares all but the reference fields of two values, which it adds to `pending`.
-fn compare_shallowly(left: Option<&Object>, right: Option<&Object>, pending: &mut Vec<Pair>) -> bool {
-    let (Some(left), Some(right)) = (left, right) else { return left.is_none() && right.is_none() };
-    if left.is_same(right) {
-        return true;
-    }
-    if !left.is_value() || left.class() != right.class() {
-        return false;
-    }
-    left.class().instance_fields().all(|field| match field.basic_type() {
-        BasicType::Reference => {
-            pending.push((left.reference(field), right.reference(field)));
-            true
+/// # Safety
+/// Both are null or objects, and the thread is running.
+#[inline]
+pub(crate) unsafe fn substitutable_at(mut left: RawObject, mut right: RawObject) -> bool {
+    let model = vm().model;
+    let mut pending = SmallVec::<[(RawObject, RawObject); 8]>::new();
+    loop {
+        // SAFETY: the caller's promise, and fields are read only where the objects' one class has them.
+        let is_alike = unsafe {
+            left == right
+                || !left.is_null()
+                    && !right.is_null()
+                    && left.mark().is_value()
+                    && std::ptr::eq(left.class(model), right.class(model))
+                    && all_words(left.class(model), model, |word| match word {
+                        Word::Bits(offset) => left.field::<u32>(offset).read() == right.field::<u32>(offset).read(),
+                        Word::Reference(offset) => {
+                            pending.push((left.slot(offset).load(model), right.slot(offset).load(model)));
+                            true
+                        }
+                    })
+        };
+        match pending.pop() {
+            Some(next) if is_alike => (left, right) = next,
+            _ => return is_alike,
         }
-        _ => left.primitive_bits(field) == right.primitive_bits(field),
-    })
+    }
 }
 
 /// `System.identityHashCode`. It is never zero or negative.
 pub fn identity_hash(thread: &Thread, object: &Object) -> u32 {
-    if object.is_value() { value_hash(thread, object) } else { assigned_hash(thread, object) }
+    // SAFETY: a handle holds an object.
+    unsafe { identity_hash_at(thread, object.raw()) }
 }
 
-fn assigned_hash(thread: &Thread, object: &Object) -> u32 {
+/// # Safety
+/// `object` is an object, and the thread is running. So for the two below.
+pub(crate) unsafe fn identity_hash_at(thread: &Thread, object: RawObject) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { if object.mark().is_value() { value_hash(thread, object) } else { assigned_hash(thread, object) } }
+}
+
+unsafe fn assigned_hash(thread: &Thread, object: RawObject) -> u32 {
+    // SAFETY: the caller's promise.
+    let mark = unsafe { object.mark_cell() };
     let assign = |mark| (MarkWord(mark).hash() == 0).then(|| MarkWord(mark).with_hash(thread.next_identity_hash()).0);
-    let _already_assigned = object.with_mark(|mark| mark.fetch_update(Relaxed, Relaxed, assign));
-    object.mark().hash()
+    let _already_assigned = mark.fetch_update(Relaxed, Relaxed, assign);
+    MarkWord(mark.load(Relaxed)).hash()
 }
 
 /// The hash of the class's mirror, with each field mixed in.
-fn value_hash(thread: &Thread, value: &Object) -> u32 {
-    let mix = |hash: u32, word: u32| (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b1);
-    let mut hash = None;
-    let mut add = |word: u32| hash = Some(hash.map_or(word, |hash| mix(hash, word)));
-    let mut pending = vec![value.clone()];
+unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
+    let (model, mut hash) = (vm().model, 0_u32);
+    let mut add = |word: u32| hash = (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b1);
+    let mut pending: SmallVec<[RawObject; 8]> = smallvec![value];
     while let Some(value) = pending.pop() {
-        add(assigned_hash(thread, &value.class().mirror(thread)));
-        for field in value.class().instance_fields() {
-            if field.basic_type() != BasicType::Reference {
-                let bits = value.primitive_bits(field);
-                add(bits as u32 ^ mix(0, (bits >> 32) as u32));
-                continue;
-            }
-            match value.reference(field) {
-                Some(nested) if nested.is_value() => pending.push(nested),
-                other => add(other.map_or(0, |object| assigned_hash(thread, &object))),
-            }
+        // SAFETY: the caller's promise; a class's root slot holds its mirror, and fields are read where it has them.
+        unsafe {
+            let class = value.class(model);
+            add(assigned_hash(thread, *class.mirror.as_ptr()));
+            all_words(class, model, |word| {
+                match word {
+                    Word::Bits(offset) => add(value.field::<u32>(offset).read()),
+                    Word::Reference(offset) => match value.slot(offset).load(model) {
+                        RawObject::NULL => add(0),
+                        nested if nested.mark().is_value() => pending.push(nested),
+                        other => add(assigned_hash(thread, other)),
+                    },
+                }
+                true
+            });
         }
     }
-    hash.map_or(1, |hash| ((hash ^ hash >> 31) & MarkWord::HASH_MASK).max(1))
+    ((hash ^ hash >> 16) & MarkWord::HASH_MASK).max(1)
 }

@@ -70,6 +70,8 @@ runtime_calls! {
     ThrowClassCast,
     /// `(element)`. Throws.
     ThrowArrayStore,
+    /// `(call, a, b) -> exception`. Makes what one of the five calls above, given by its number, would throw.
+    MakeException,
     /// `()`. The calling interpreter frame's `invocations_left` ran out.
     HotMethod,
     /// `() -> entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the branch's

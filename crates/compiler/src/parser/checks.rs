@@ -45,9 +45,7 @@ impl Parser<'_, '_> {
         if let Some(block) = fails {
             self.unit.block = block;
             self.allow_escape(args);
-            let state = self.state_during();
-            self.unit.effect(Op::CallRuntime(throw), Type::Void, args, Some(state));
-            self.unit.effect(Op::Unreachable, Type::Void, &[], None);
+            self.fail_check(throw, args)?;
         }
         self.unit.block = holds.ok_or(Stop::PathEnded)?;
         Ok(())

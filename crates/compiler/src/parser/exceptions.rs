@@ -1,9 +1,11 @@
 //! Exceptions that calls and `athrow` raise: landing pads, handlers, and unwinding through inlined scopes.
 
+use super::flow::may_reach_handler;
 use super::{Edge, Parser, Step, Stop};
 use crate::environment::Hints;
 use crate::ir::{Block, Cond, DeoptReason, Op, Resume, Type, Value};
 use crate::unit::{RARE, RefType};
+use classfile::bytecode::decode;
 use vmdata::RuntimeCall;
 
 impl Parser<'_, '_> {
@@ -26,6 +28,21 @@ impl Parser<'_, '_> {
         self.throw_from(&[(pad, exception)])?;
         self.unit.block = normal;
         Ok(())
+    }
+
+    /// Ends the current block by throwing as the runtime call does. The current frame is left as it is.
+    pub(super) fn fail_check(&mut self, throw: RuntimeCall, args: &[Value]) -> Step {
+        let instruction = decode(self.scope.flow.code.bytecode, self.scope.bci).map(|decoded| decoded.0);
+        if !self.expects_exception() || !instruction.is_ok_and(may_reach_handler) {
+            let state = self.state_during();
+            self.unit.effect(Op::CallRuntime(throw), Type::Void, args, Some(state));
+            self.unit.effect(Op::Unreachable, Type::Void, &[], None);
+            return Ok(());
+        }
+        let (args, state) = ([&[self.unit.int(throw as i32)], args].concat(), self.state_before());
+        let exception = self.unit.effect(Op::CallRuntime(RuntimeCall::MakeException), Type::Ref, &args, Some(state));
+        self.unit.types[exception] = RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
+        self.throw_from(&[(self.unit.block, exception)])
     }
 
     /// The current instruction throws at the end of these open blocks. The current frame is left as it is.

@@ -1,7 +1,7 @@
 //! What the parser must know of a method's control flow before it starts: an order of blocks, the loops, and liveness.
 
 use crate::environment::{Environment, Method};
-use classfile::bytecode::{Blocks, Instruction};
+use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Liveness};
 
 /// The most iterations that a profile is believed about.
@@ -35,7 +35,7 @@ impl Flow {
         let successors: Vec<Vec<usize>> = blocks
             .iter()
             .map(|block| {
-                let throws = |(_, instruction)| matches!(instruction, Instruction::Invoke(..) | Instruction::Throw);
+                let throws = |(_, instruction)| may_reach_handler(instruction);
                 let is_caught = !block.handlers.is_empty() && block.instructions(&code).any(throws);
                 block.successors.iter().chain(block.handlers.iter().filter(|_| is_caught)).copied().collect()
             })
@@ -131,6 +131,19 @@ impl Flow {
             pending.extend(&block.successors);
         }
         None
+    }
+}
+
+/// Whether compiled code may go from the instruction to a handler. Monitors are left out, because the handler of a
+/// `synchronized` block covers itself and would be a loop.
+pub fn may_reach_handler(instruction: Instruction) -> bool {
+    use Instruction::*;
+    match instruction {
+        Arithmetic(op, _) => matches!(op, bytecode::Arithmetic::Div | bytecode::Arithmetic::Rem),
+        Invoke(..) | Throw | CheckCast(_) | GetField(_) | PutField(_) | ArrayLoad(_) | ArrayStore(_) | ArrayLength => {
+            true
+        }
+        _ => false,
     }
 }
 

@@ -64,9 +64,9 @@ impl Parser<'_, '_> {
         let constant = self.unit.env.read(site, field.offset, field.ty)?;
         let value = self.unit.constant(Type::of_basic(field.ty), constant);
         match (field.mutability, constant) {
-            (Mutability::Strict, _) => {}
+            (Mutability::Strict | Mutability::Trusted { is_settled: true }, _) => {}
             // An object can be reachable from a constant while its constructor still runs.
-            (_, Constant::Bits(0)) if field.mirror.is_none() || field.mutability != Mutability::Trusted => return None,
+            (_, Constant::Bits(0)) => return None,
             (Mutability::Stable { dimensions: dimensions @ 1.., .. }, _) => {
                 self.facts.stable_dimensions.insert(value, dimensions);
             }
@@ -93,7 +93,7 @@ impl Parser<'_, '_> {
         let holder = self.field_holder(&field)?;
         let value = self.narrow(value, field.ty);
         self.allow_escape(&[value]);
-        let is_final = matches!(field.mutability, Mutability::Trusted | Mutability::Strict);
+        let is_final = matches!(field.mutability, Mutability::Trusted { .. } | Mutability::Strict);
         if is_final && matches!(self.unit.graph[holder].op, Op::Allocate { .. }) {
             self.facts.add_final_store(self.unit.block, holder, field.offset, value);
         }

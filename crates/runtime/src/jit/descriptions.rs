@@ -104,7 +104,12 @@ fn mutability(field: &'static Field) -> Mutability {
         }
         _ if field.is_volatile() => Mutability::Volatile,
         _ if !field.flags.is_static() && holder.flags.is_value_class() => Mutability::Strict,
-        _ if field.is_final() && is_written_once() => Mutability::Trusted,
+        _ if field.is_final() && is_written_once() => Mutability::Trusted {
+            is_settled: field.flags.is_static()
+                || field.is_strict()
+                || holder.is_hidden
+                || is_boot && holder.package_name() == "java/lang/invoke",
+        },
         _ => Mutability::Mutable,
     }
 }

@@ -6,12 +6,13 @@ use classfile::BasicType;
 use compiler::environment::leaves;
 use heap::RawObject;
 
-use crate::memory::copy_elements;
-use crate::{Class, Object, Thread, known, value_objects, vm};
+use crate::memory::{copy_elements, copy_whole_elements};
+use crate::{Class, Thread, known, value_objects, vm};
 
 pub(super) fn address(name: &str) -> Option<usize> {
     let function = match name {
-        leaves::MOVE_BYTES => move_bytes as *const (),
+        leaves::MOVE_BYTES => libc::memmove as *const (),
+        leaves::MOVE_ELEMENTS => move_elements as *const (),
         leaves::TRY_ARRAYCOPY => try_arraycopy as *const (),
         leaves::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
         leaves::SUBSTITUTABLE => substitutable as *const (),
@@ -28,11 +29,9 @@ unsafe fn class_of(object: RawObject) -> &'static Class {
     unsafe { Class::at(object.class(vm().model).address) }
 }
 
-unsafe extern "C" fn move_bytes(to: *mut u8, from: *mut u8, bytes: usize) {
-    // Elements are aligned to their size, so a unit that divides all three numbers is at least one element.
-    let unit = 1 << (to.addr() | from.addr() | bytes | size_of::<u64>()).trailing_zeros();
+unsafe extern "C" fn move_elements(to: *mut u8, from: *mut u8, bytes: usize) {
     // SAFETY: compiled code has checked both ranges against their arrays.
-    unsafe { copy_elements(from, to, bytes / unit, unit) }
+    unsafe { copy_whole_elements(from, to, bytes) }
 }
 
 unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_index: i32, count: i32) -> i32 {
@@ -82,14 +81,11 @@ unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
 }
 
 unsafe extern "C" fn substitutable(left: usize, right: usize) -> i32 {
-    let thread = Thread::current().expect("compiled code runs on an attached thread");
     // SAFETY: both are objects, and the thread is running.
-    let [left, right] = [left, right].map(|raw| unsafe { Object::from_raw(thread, RawObject(raw)) });
-    value_objects::substitutable(left.as_ref(), right.as_ref()).into()
+    unsafe { value_objects::substitutable_at(RawObject(left), RawObject(right)) }.into()
 }
 
 unsafe extern "C" fn identity_hash(thread: &Thread, object: usize) -> u32 {
     // SAFETY: it is an object, and the thread is running.
-    let object = unsafe { Object::from_raw(thread, RawObject(object)) };
-    object.map_or(0, |object| value_objects::identity_hash(thread, &object))
+    unsafe { value_objects::identity_hash_at(thread, RawObject(object)) }
 }

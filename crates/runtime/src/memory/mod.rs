@@ -9,7 +9,7 @@ mod object;
 mod roots;
 
 pub use array::array_copy;
-pub(crate) use array::copy_elements;
+pub(crate) use array::{copy_elements, copy_whole_elements};
 pub use collection::{collect_fully, has_pending_references, take_pending_references, wait_for_pending_references};
 pub(crate) use handles::HandleTable;
 pub use handles::Object;

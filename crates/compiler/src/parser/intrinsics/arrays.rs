@@ -2,7 +2,7 @@
 
 use super::{Call, Outcome, Parser, Step};
 use crate::environment::MethodInfo;
-use crate::environment::leaves::{MOVE_BYTES, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
+use crate::environment::leaves::{MOVE_BYTES, MOVE_ELEMENTS, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
 use crate::fold::Test;
 use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, Storage, Type, Value};
 use crate::unit::{RARE, RefType};
@@ -37,10 +37,20 @@ impl Parser<'_, '_> {
         self.unit.class(self.type_of(array).class?).element
     }
 
+    fn copying_leaf(&self, element: BasicType) -> Option<usize> {
+        self.unit.env.leaf(match element {
+            BasicType::Reference => TRY_ARRAYCOPY,
+            BasicType::Byte | BasicType::Boolean => MOVE_BYTES,
+            _ => MOVE_ELEMENTS,
+        })
+    }
+
     fn arraycopy(&mut self, call: Call) -> Outcome {
         let &[from, from_index, to, to_index, count] = call.args else { return Ok(None) };
         let element = self.element_type(from).filter(|&ty| !ty.is_reference() && self.element_type(to) == Some(ty));
-        if let Some((element, leaf)) = element.zip(self.unit.env.leaf(MOVE_BYTES)).filter(|_| self.may_guard()) {
+        if let Some((element, leaf)) =
+            element.and_then(|ty| Some((ty, self.copying_leaf(ty)?))).filter(|_| self.may_guard())
+        {
             let indexes = self.unit.binary(BinaryOp::Or, from_index, to_index);
             let all = self.unit.binary(BinaryOp::Or, indexes, count);
             let none_is_negative = self.unit.test(Cond::Ge, all, 0);
@@ -78,8 +88,7 @@ impl Parser<'_, '_> {
 
     fn clone_array(&mut self, array: Value) -> Outcome {
         let Some(element) = self.element_type(array) else { return Ok(None) };
-        let leaf = self.unit.env.leaf(if element.is_reference() { TRY_ARRAYCOPY } else { MOVE_BYTES });
-        let Some(leaf) = leaf.filter(|_| self.may_guard()) else { return Ok(None) };
+        let Some(leaf) = self.copying_leaf(element).filter(|_| self.may_guard()) else { return Ok(None) };
         let (class, length, zero) = (self.class_of(array), self.unit.array_length(array), self.unit.int(0));
         let copy = self.allocate_array(class, element, length);
         self.refine(copy, self.type_of(array));
