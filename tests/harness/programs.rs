@@ -7,6 +7,9 @@
 //! | `// flags: FLAGS` | Flags for every run. `javac` gets those that it needs too |
 //! | `// also: FLAGS` | One more run, with these flags added. May be repeated |
 //! | `// jdk: 25 28` | The releases to run on, if not just the newest |
+//! | `// graph METHOD: COUNT TEXT` | So many nodes of the method's compiled graph show this text. `in loops` may follow |
+
+mod graphs;
 
 use anyhow::{Result, ensure};
 use homes::Release;
@@ -40,6 +43,7 @@ struct Run {
     release: Release,
     common_flags: Vec<String>,
     added_flags: Vec<String>,
+    graphs: Vec<graphs::Expectation>,
 }
 
 fn runs_of(source: &Path) -> Result<Vec<Run>> {
@@ -53,6 +57,7 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
     if releases.is_empty() {
         releases.push(Release::NEWEST);
     }
+    let expectation = |words: &Vec<String>| graphs::Expectation::parse(&java::main_class(source), words);
     let mut runs = Vec::new();
     for release in releases {
         for added_flags in [Vec::new()].into_iter().chain(directives("also:")) {
@@ -61,6 +66,7 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
                 release,
                 common_flags: directives("flags:").concat(),
                 added_flags,
+                graphs: directives("graph ").iter().map(expectation).collect::<Result<_>>()?,
             });
         }
     }
@@ -84,7 +90,7 @@ impl Run {
             java::compile(&jdk, &sources, &self.common_flags)?
         };
         let mut command = Command::new(xtask::home_under_test(&jdk)?.join("bin/java"));
-        command.args(&self.common_flags).args(&self.added_flags);
+        command.args(&self.common_flags).args(&self.added_flags).args(self.graphs.iter().map(|graph| graph.flag()));
         command.arg("-cp").arg(classes).arg(java::main_class(&self.source));
         let to_repeat = format!("{command:?}").replace('"', "");
 
@@ -98,6 +104,6 @@ impl Run {
             outcome.stdout,
             outcome.stderr
         );
-        Ok(())
+        self.graphs.iter().try_for_each(|graph| graph.check(&outcome.stdout))
     }
 }

@@ -175,6 +175,8 @@ pub struct MethodInfo {
     pub result_class: Option<Class>,
     /// As declared, so not widened to `int`.
     pub result_type: BasicType,
+    /// A C function that does the same. It takes the address of the object for each reference, which is never null.
+    pub leaf: Option<usize>,
     /// The bytes of its own compiled code, if it has any.
     pub compiled_size: u32,
 }

@@ -151,6 +151,7 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         parameter_classes: method.descriptor.parameters().map(|ty| guaranteed_class(holder, ty)).collect(),
         result_class: guaranteed_class(holder, method.descriptor.result()),
         result_type: method.descriptor.result().basic_type(),
+        leaf: super::leaves::replacing(method),
         compiled_size: method.jit.compiled_size(),
     }
 }

@@ -2,12 +2,16 @@
 //!
 //! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
 
+mod array;
+mod big_integers;
+mod strings;
+
 use classfile::BasicType;
 use compiler::environment::leaves;
 use heap::RawObject;
 
 use crate::memory::{copy_elements, copy_whole_elements};
-use crate::{Class, Thread, known, value_objects, vm};
+use crate::{Class, Method, Thread, known, value_objects, vm};
 
 pub(super) fn address(name: &str) -> Option<usize> {
     let function = match name {
@@ -20,6 +24,29 @@ pub(super) fn address(name: &str) -> Option<usize> {
         _ => return None,
     };
     Some(function.expose_provenance())
+}
+
+/// The helper that does what a method of the boot loader does.
+pub(super) fn replacing(method: &Method) -> Option<usize> {
+    let (name, descriptor) = (method.name.as_str()?, method.descriptor.descriptor().as_str()?);
+    let function = match (method.holder.name.as_str()?.strip_prefix("java/")?, name, descriptor) {
+        ("lang/StringLatin1", "equals", "([B[B)Z") => strings::equals as *const (),
+        ("lang/StringLatin1", "compareTo", "([B[B)I") => strings::compare as *const (),
+        ("lang/StringLatin1", "indexOfChar0", "([BIII)I") => strings::index_of as *const (),
+        ("lang/StringLatin1", "inflate0", "([BI[CII)V") => strings::inflate_to_chars as *const (),
+        ("lang/StringLatin1", "inflate0", "([BI[BII)V") => strings::inflate_to_bytes as *const (),
+        ("lang/StringUTF16", "compress0", "([CI[BII)I") => strings::compress as *const (),
+        ("lang/StringCoding", "countPositives0", "([BII)I") => strings::count_positives as *const (),
+        ("lang/StringLatin1", "hashCode", "([B)I") => strings::hash as *const (),
+        ("math/BigInteger", "implMultiplyToLen", "([II[II[I)[I") => big_integers::multiply as *const (),
+        ("math/BigInteger", "implSquareToLen", "([II[II)[I") => big_integers::square as *const (),
+        ("math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I") => {
+            big_integers::montgomery_multiply as *const ()
+        }
+        ("math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I") => big_integers::montgomery_square as *const (),
+        _ => return None,
+    };
+    method.holder.loader.is_boot().then(|| function.expose_provenance())
 }
 
 /// # Safety

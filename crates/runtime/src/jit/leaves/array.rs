@@ -1,0 +1,51 @@
+//! A primitive array as a leaf helper gets it.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use heap::RawObject;
+
+use crate::{Primitive, vm};
+
+/// Only compiled code makes one, of an array that is not null and cannot move during the call. A helper borrows one
+/// array for writing at a time, and none that may be the same array for reading.
+#[repr(transparent)]
+pub(super) struct Array<T>(usize, PhantomData<T>);
+
+impl<T: Primitive> Array<T> {
+    /// The elements of an array of any primitive type, as so many `U`s.
+    #[inline]
+    fn view<U: Primitive>(&self) -> *mut [U] {
+        let (array, model) = (RawObject(self.0), vm().model);
+        // SAFETY: it is an array.
+        let bytes = unsafe { array.array_length(model) } * size_of::<T>();
+        std::ptr::slice_from_raw_parts_mut(array.field(model.array_base(T::TYPE) as usize), bytes / size_of::<U>())
+    }
+
+    #[inline]
+    pub fn elements(&self) -> &[T] {
+        // SAFETY: the array stays where it is, and any bits that a racing thread writes are valid.
+        unsafe { &*self.view() }
+    }
+
+    #[inline]
+    pub fn elements_mut(&mut self) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { &mut *self.view() }
+    }
+}
+
+impl Array<i8> {
+    /// The characters of a UTF-16 string.
+    #[inline]
+    pub fn characters_mut(&mut self) -> &mut [u16] {
+        // SAFETY: as above, and the elements of any array start at a multiple of four.
+        unsafe { &mut *self.view() }
+    }
+}
+
+/// The library has checked the range.
+#[inline]
+pub(super) fn range(start: i32, length: i32) -> Range<usize> {
+    start as usize..start as usize + length as usize
+}
