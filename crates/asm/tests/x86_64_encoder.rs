@@ -160,6 +160,16 @@ fn vector_instructions_in_both_encodings() {
         ptest(V256, x1, x2) => "vptest ymm1,ymm2",
         pinsr(W32, x1, x2, RAX, 3) => "vpinsrd xmm1,xmm2,eax,3",
         vpbroadcast(W8, V256, x1, x2) => "vpbroadcastb ymm1,xmm2",
+        packed(Packed::PackUnsignedWords, V128, x1, x2, x9) => "vpackusdw xmm1,xmm2,xmm9",
+        packed(Packed::Min32, V256, x1, x2, x9) => "vpminsd ymm1,ymm2,ymm9",
+        packed(Packed::Max32, V256, x1, x2, x9) => "vpmaxsd ymm1,ymm2,ymm9",
+        vpmov_to_32(W8, true, x9, Address::at(RAX, 0)) => "vpmovsxbd ymm9,qword ptr [rax]",
+        vpmov_to_32(W16, false, x1, Address::at(RAX, 0)) => "vpmovzxwd ymm1,xmmword ptr [rax]",
+        vpshift(Shift::Sar, W32, x9, x2, 3) => "vpsrad ymm9,ymm2,3",
+        vpshift(Shift::Shl, W64, x1, x9, 3) => "vpsllq ymm1,ymm9,3",
+        vpshift(Shift::Shr, W32, x1, x2, 3) => "vpsrld ymm1,ymm2,3",
+        vcvtdq2ps(x1, x9) => "vcvtdq2ps ymm1,ymm9",
+        vextract_high(x1, x9) => "vextracti128 xmm1,ymm9,1",
         vzeroupper() => "vzeroupper",
     }
 }

@@ -4,6 +4,7 @@
 //! within one compilation an object has only one such slot. Answers about profiles may change between two questions.
 
 use crate::ir::DeoptReason;
+use asm::CpuFeatures;
 use classfile::{BasicType, Code, MethodFlags};
 use layout::ObjectModel;
 use vmdata::site::CallKind;
@@ -51,6 +52,8 @@ pub trait Environment {
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
     /// The address of the C function of this name among the runtime's leaf helpers.
     fn leaf(&self, name: &str) -> Option<usize>;
+    /// Gives the code of a C function an address, if there is room.
+    fn install_leaf(&self, code: &[u8]) -> Option<usize>;
 }
 
 /// The leaf helpers that do not stand for one method each.
@@ -82,9 +85,7 @@ pub struct Settings {
     pub mirror_class_offset: u32,
     /// Known once `Reference` is loaded.
     pub referent_offset: Option<u32>,
-    /// Whether the back end can emit `Fma`, and `Floor`, `Ceil` and `Rint`.
-    pub has_fma: bool,
-    pub has_rounding: bool,
+    pub features: CpuFeatures,
 }
 
 #[derive(Clone, Debug, Default)]

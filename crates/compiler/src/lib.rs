@@ -9,6 +9,7 @@ pub mod backend;
 pub mod environment;
 mod fold;
 pub mod ir;
+mod kernel;
 mod parser;
 mod passes;
 mod unit;

@@ -66,6 +66,19 @@ impl GeneratedCode {
         }
     }
 
+    /// Places code that can lie anywhere, unless that would take room that adapters may need.
+    pub fn install_leaf(&self, code: &[u8]) -> Option<usize> {
+        let mut free = self.free.lock();
+        let start = free.start.next_multiple_of(compiler::backend::CODE_ALIGNMENT);
+        if start + code.len() + GENERATED_BYTES / 2 > free.end {
+            return None;
+        }
+        // SAFETY: the range is unused, writable code memory.
+        unsafe { LowAddress::new(start).as_ptr::<u8>().copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+        free.start = (start + code.len()).next_multiple_of(CODE_ALIGNMENT);
+        Some(start)
+    }
+
     pub fn adapters(&self, shape: &'static Shape) -> Adapters {
         let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
         *self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate)

@@ -6,7 +6,7 @@
 use abi::{Fpr, Gpr};
 
 use super::encoding::{Map, Opcode, Prefix};
-use super::{Assembler, Rm};
+use super::{Assembler, Rm, Shift};
 use crate::{Address, Precision, Width};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +53,12 @@ pub enum Packed {
     InterleaveHigh(Width),
     /// Narrows 16-bit elements to unsigned bytes, saturating.
     PackUnsignedBytes,
-    /// Needs SSE4.1.
+    /// Needs SSE4.1, as do the rest.
     MultiplyLow32,
+    /// Narrows 32-bit elements to unsigned 16-bit ones, saturating.
+    PackUnsignedWords,
+    Min32,
+    Max32,
 }
 
 const fn integer_vector(byte: u8) -> Opcode {
@@ -85,6 +89,9 @@ impl Packed {
             Packed::InterleaveHigh(width) => integer_vector([0x68, 0x69, 0x6a, 0x6d][width as usize]),
             Packed::PackUnsignedBytes => integer_vector(0x67),
             Packed::MultiplyLow32 => Opcode::new(Prefix::X66, Map::X0F38, 0x40),
+            Packed::PackUnsignedWords => Opcode::new(Prefix::X66, Map::X0F38, 0x2b),
+            Packed::Min32 => Opcode::new(Prefix::X66, Map::X0F38, 0x39),
+            Packed::Max32 => Opcode::new(Prefix::X66, Map::X0F38, 0x3d),
         }
     }
 }
@@ -245,6 +252,38 @@ impl Assembler {
         debug_assert!(self.features.avx2);
         let opcode = Opcode::new(Prefix::X66, Map::X0F38, [0x78, 0x79, 0x58, 0x59][element as usize]);
         self.vex(opcode, size == V256, dst.0, 0, src.into());
+    }
+
+    /// Loads eight bytes or 16-bit elements, and extends each to 32 bits.
+    pub fn vpmov_to_32(&mut self, from: Width, signed: bool, dst: Fpr, src: Address) {
+        debug_assert!(self.features.avx2 && from < Width::W32);
+        let byte = if signed { 0x21 } else { 0x31 } + 2 * from as u8;
+        self.vex(Opcode::new(Prefix::X66, Map::X0F38, byte), true, dst.0, 0, src.into());
+    }
+
+    /// Shifts each 32-bit or 64-bit element of 256 bits. The wider ones cannot be shifted with their sign.
+    pub fn vpshift(&mut self, op: Shift, element: Width, dst: Fpr, src: Fpr, count: u8) {
+        debug_assert!(self.features.avx2 && element >= Width::W32);
+        let extension = match op {
+            Shift::Shr => 2,
+            Shift::Sar if element == Width::W32 => 4,
+            Shift::Shl => 6,
+            _ => panic!("vectors have no {op:?} of {element:?}"),
+        };
+        self.vex(integer_vector(0x70 + element as u8), true, extension, dst.0, src.into());
+        self.emit_u8(count);
+    }
+
+    /// Converts eight `int`s to `float`s.
+    pub fn vcvtdq2ps(&mut self, dst: Fpr, src: Fpr) {
+        self.two_operands(Opcode::escaped(0x5b), V256, dst.0, src.into());
+    }
+
+    /// Copies the upper 128 bits of `src`.
+    pub fn vextract_high(&mut self, dst: Fpr, src: Fpr) {
+        debug_assert!(self.features.avx2);
+        self.vex(Opcode::new(Prefix::X66, Map::X0F3A, 0x39), true, src.0, 0, dst.into());
+        self.emit_u8(1);
     }
 
     /// Must follow 256-bit instructions, or SSE code in libraries becomes slow.

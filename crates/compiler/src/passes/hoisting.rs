@@ -25,7 +25,16 @@ pub struct Nest<'a> {
     pub variant: FxHashSet<Value>,
 }
 
-impl Nest<'_> {
+impl<'a> Nest<'a> {
+    pub fn new(unit: &Unit, cfg: &'a Cfg, loops: &'a Loops, index: usize) -> Option<Self> {
+        let (graph, body, preheader) = (&unit.graph, &loops.loops[index], loops.preheader(cfg, index)?);
+        let variant = body.blocks.iter().flat_map(|&block| graph[block].params.iter().chain(&graph[block].nodes));
+        let state = entry_state(graph, preheader).filter(|&state| {
+            !unit.env.has_failed(graph[state].method, graph[state].bci.into(), DeoptReason::LoopGuard)
+        });
+        Some(Nest { cfg, body, preheader, state, variant: variant.copied().collect() })
+    }
+
     pub fn is_invariant(&self, value: Value) -> bool {
         !self.variant.contains(&value)
     }
@@ -34,14 +43,8 @@ impl Nest<'_> {
 pub fn optimize_loops(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let loops = Loops::new(&cfg);
-    for (index, body) in loops.loops.iter().enumerate() {
-        let Some(preheader) = loops.preheader(&cfg, index) else { continue };
-        let graph = &unit.graph;
-        let variant = body.blocks.iter().flat_map(|&block| graph[block].params.iter().chain(&graph[block].nodes));
-        let state = entry_state(graph, preheader).filter(|&state| {
-            !unit.env.has_failed(graph[state].method, graph[state].bci.into(), DeoptReason::LoopGuard)
-        });
-        let mut nest = Nest { cfg: &cfg, body, preheader, state, variant: variant.copied().collect() };
+    for index in 0..loops.loops.len() {
+        let Some(mut nest) = Nest::new(unit, &cfg, &loops, index) else { continue };
         hoist(&mut unit.graph, &mut nest);
         range_checks::remove(unit, &nest);
     }

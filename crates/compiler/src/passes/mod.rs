@@ -18,6 +18,7 @@ mod range_checks;
 mod safepoints;
 mod values;
 mod variables;
+mod vectors;
 
 use crate::ir::verify::verify;
 use crate::ir::{Block, Graph, Value};
@@ -38,6 +39,7 @@ const PASSES: &[(&str, bool, Pass)] = &[
     ("lower", false, |unit| Ok(lower::lower(unit))),
     ("branches", true, |unit| Ok(branches::improve(unit))),
     ("loops", true, |unit| Ok(hoisting::optimize_loops(unit))),
+    ("vectors", true, |unit| Ok(vectors::vectorize(unit))),
     ("safepoints", false, |unit| Ok(safepoints::finish(unit))),
     ("order", false, |unit| Ok(order::order_blocks(unit))),
 ];

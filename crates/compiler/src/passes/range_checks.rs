@@ -15,12 +15,12 @@ const MIN_TRIPS: f32 = 4.0;
 const MAX_STEP: i64 = 1 << 16;
 const MAX_TERMS: usize = 3;
 
-struct Counter {
-    param: Value,
-    start: Value,
-    step: i64,
-    limit: Value,
-    is_inclusive: bool,
+pub struct Counter {
+    pub param: Value,
+    pub start: Value,
+    pub step: i64,
+    pub limit: Value,
+    pub is_inclusive: bool,
     /// The block from which the counter is known to be within the limit.
     inside: Block,
 }
@@ -63,7 +63,8 @@ fn remove_polls(graph: &mut Graph, nest: &Nest) {
     }
 }
 
-fn find_counter(unit: &Unit, nest: &Nest, block: Block) -> Option<Counter> {
+/// The counter that the branch at the end of `block` tests.
+pub fn find_counter(unit: &Unit, nest: &Nest, block: Block) -> Option<Counter> {
     let (graph, header) = (&unit.graph, nest.body.header);
     let branch = &graph[graph.terminator(block)];
     let Op::Branch(cond) = branch.op else { return None };

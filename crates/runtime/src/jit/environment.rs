@@ -38,8 +38,7 @@ impl VmEnvironment {
             linkers: crate::code::linker_offsets(),
             mirror_class_offset: known::class::VM_CLASS.offset,
             referent_offset: known::reference::CLASS.if_loaded().map(|_| known::reference::REFERENT.offset),
-            has_fma: config.features.fma,
-            has_rounding: config.features.sse4_1,
+            features: config.features,
         };
         Self { thread, settings, constants: Constants::new(thread) }
     }
@@ -205,5 +204,9 @@ impl Environment for VmEnvironment {
 
     fn leaf(&self, name: &str) -> Option<usize> {
         leaves::address(name)
+    }
+
+    fn install_leaf(&self, code: &[u8]) -> Option<usize> {
+        vm().code.install_leaf(code)
     }
 }
