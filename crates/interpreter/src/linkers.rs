@@ -66,14 +66,19 @@ pub fn generate_linkers(config: &Config, entries: &EntryPoints, offsets: LinkerO
 
     let link_to_static = link_to(&mut masm, &|_| {});
     let link_to_special = link_to(&mut masm, &load_receiver);
+    let by_selector = masm.new_label();
     let link_to_virtual = link_to(&mut masm, &|masm| {
         load_receiver(masm);
         objects.load_class(masm, C, receiver);
+        // A method that a class inherits from an interface has no vtable slot.
+        masm.load(W32, member, Address::field(METHOD, offset_of!(MethodHead, selector)));
+        masm.branch_if_not_zero(W32, member, by_selector);
         select_virtual(masm);
     });
     let link_to_interface = link_to(&mut masm, &|masm| {
         load_receiver(masm);
         objects.load_class(masm, C, receiver);
+        masm.bind(by_selector);
         select_interface(masm, miss);
     });
 

@@ -1,1 +1,16 @@
-//! What the JDK asks of libjvm.so.
+//! `libjvm.so`: what the JDK's launcher, native libraries and classes ask of a VM.
+//!
+//! C code comes in through [`jni`] and the exports of [`jvm`]. Native methods with no library behind them, and the hot
+//! ones, are [`builtins`]. Nothing here knows a frame layout or a header bit.
+
+mod boot;
+mod builtins;
+mod crash;
+mod home;
+mod jni;
+mod jvm;
+mod library;
+mod options;
+mod properties;
+mod reflection;
+mod shared_object;

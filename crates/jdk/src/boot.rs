@@ -1,0 +1,149 @@
+//! Starting the VM and the class library, in the order that the library expects, and ending them.
+
+use layout::MarkWord;
+use runtime::exceptions as errors;
+use runtime::thread::{stop_the_world, wait_for_other_user_threads};
+use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known, strings};
+
+use crate::library::Jdk;
+use crate::options::Options;
+use crate::{crash, jvm};
+
+runtime::known_classes! {
+    system = "java/lang/System" {
+        method PHASE_1 = "initPhase1" "()V";
+        method PHASE_2 = "initPhase2" "(ZZ)I";
+        method PHASE_3 = "initPhase3" "()V";
+    }
+    thread_group = "java/lang/ThreadGroup" {
+        method NEW_SYSTEM = "<init>" "()V";
+        method NEW = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+    }
+    java_thread = "java/lang/Thread" {
+        method NEW_NAMED = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
+        method NEW_UNNAMED = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V";
+    }
+    unsafe_constants = "jdk/internal/misc/UnsafeConstants" {
+        field ADDRESS_SIZE = "ADDRESS_SIZE0";
+        field PAGE_SIZE = "PAGE_SIZE";
+        field BIG_ENDIAN = "BIG_ENDIAN";
+        field UNALIGNED_ACCESS = "UNALIGNED_ACCESS";
+        field HASH_CODE_MASK = "HASH_CODE_MASK";
+    }
+    reflect_method = "java/lang/reflect/Method" {}
+    shutdown = "java/lang/Shutdown" {
+        method SHUTDOWN = "shutdown" "()V";
+    }
+}
+
+/// The thread groups that the VM makes.
+pub struct Groups {
+    pub system: Root,
+    pub main: Root,
+}
+
+static GROUPS: std::sync::OnceLock<Groups> = std::sync::OnceLock::new();
+
+pub fn groups() -> &'static Groups {
+    GROUPS.get().expect("the library has started")
+}
+
+/// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
+pub fn start(options: Options) -> &'static Thread {
+    crash::install_handlers();
+    let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
+    let thread = Vm::start(jdk.options.config(&jdk.home), jdk).unwrap_or_else(|error| fail(&error.to_string()));
+    if let Err(thrown) = start_library(thread) {
+        fail(&describe(&thrown));
+    }
+    thread
+}
+
+fn start_library(thread: &Thread) -> Result<()> {
+    for class in [&known::string::CLASS, &system::CLASS, &known::class::CLASS] {
+        class.initialize(thread)?;
+    }
+    let system_group = thread_group::NEW_SYSTEM.construct(thread, &[])?;
+    let main = strings::new(thread, "main")?;
+    let main_group = thread_group::NEW.construct(thread, arguments![&system_group, &main])?;
+    GROUPS.get_or_init(|| Groups { system: Root::new(Some(&system_group)), main: Root::new(Some(&main_group)) });
+    give_thread_object(thread, &main_group, Some(&main), false)?;
+
+    known::module::CLASS.initialize(thread)?;
+    set_unsafe_constants(thread)?;
+    reflect_method::CLASS.initialize(thread)?;
+    known::finalizer::CLASS.initialize(thread)?;
+    jvm::ignore_broken_pipes();
+    system::PHASE_1.call(thread, &[])?;
+
+    // These are thrown where a class initializer could not run.
+    errors::OUT_OF_MEMORY_ERROR.initialize(thread)?;
+    errors::STACK_OVERFLOW_ERROR.initialize(thread)?;
+    // Initialized in another order, or by several threads at once, these wait for each other.
+    for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
+        class.initialize(thread)?;
+    }
+    if !matches!(system::PHASE_2.call(thread, arguments![false, false])?, Value::Int(0)) {
+        // The library has said why.
+        exit(1);
+    }
+    system::PHASE_3.call(thread, &[]).map(drop)
+}
+
+/// Makes the `java.lang.Thread` of a thread that Java did not start.
+pub fn give_thread_object(thread: &Thread, group: &Object, name: Option<&Object>, is_daemon: bool) -> Result<()> {
+    const NORMAL_PRIORITY: i32 = 5;
+    let object = known::thread::CLASS.allocate(thread)?;
+    thread.adopt(&object);
+    let constructor = if name.is_some() { &java_thread::NEW_NAMED } else { &java_thread::NEW_UNNAMED };
+    constructor.get(thread)?.call(thread, arguments![&object, group, name])?;
+    let fields = thread.non_null(object.reference(&known::thread::HOLDER))?;
+    fields.set_boolean(&known::thread_fields::DAEMON, is_daemon);
+    fields.set(&known::thread_fields::PRIORITY, NORMAL_PRIORITY);
+    thread.begin(&object);
+    Ok(())
+}
+
+fn set_unsafe_constants(thread: &Thread) -> Result<()> {
+    let statics = unsafe_constants::CLASS.initialize(thread)?.mirror(thread);
+    // SAFETY: the call has no precondition.
+    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    statics.set(&unsafe_constants::ADDRESS_SIZE, size_of::<usize>() as i32);
+    statics.set(&unsafe_constants::PAGE_SIZE, page_size as i32);
+    statics.set_boolean(&unsafe_constants::BIG_ENDIAN, cfg!(target_endian = "big"));
+    statics.set_boolean(&unsafe_constants::UNALIGNED_ACCESS, true);
+    if let Some(mask) = unsafe_constants::HASH_CODE_MASK.find() {
+        statics.write(mask, MarkWord::HASH_MASK.cast_signed().into());
+    }
+    Ok(())
+}
+
+/// An exception with its stack and its causes, for when the library cannot print it.
+fn describe(thrown: &Thrown) -> String {
+    let causes = std::iter::successors(Some(thrown.0.clone()), |exception| {
+        exception.reference(&known::throwable::CAUSE).filter(|cause| !cause.is_same(exception))
+    });
+    let with_stack = |exception: Object| {
+        let frames = jvm::backtrace_of(&exception).into_iter().flat_map(|backtrace| backtrace.activations);
+        let lines: String = frames.map(|at| format!("\n\tat {} (line {})", at.method, at.line_number())).collect();
+        format!("{:?}{lines}", Thrown(exception))
+    };
+    causes.take(8).map(with_stack).collect::<Vec<_>>().join("\nCaused by: ")
+}
+
+fn fail(message: &str) -> ! {
+    println!("Error occurred during initialization of VM\n{message}");
+    exit(1)
+}
+
+/// Waits for the program's threads and runs the shutdown hooks. No other thread runs Java code afterwards.
+pub fn shut_down(thread: &Thread) {
+    wait_for_other_user_threads(thread);
+    // Nobody is left to catch what a hook throws.
+    _ = shutdown::SHUTDOWN.call(thread, &[]);
+    std::mem::forget(stop_the_world(thread));
+}
+
+pub fn exit(status: i32) -> ! {
+    std::process::exit(status)
+}

@@ -1,0 +1,115 @@
+//! `jdk.internal.reflect.ConstantPool`, through which the library parses annotations.
+//!
+//! The releases differ in the parameters between the receiver and the index, so the index is taken from the last slot.
+
+use classfile::{Constant, ConstantPool, MemberKind, Utf8};
+use runtime::exceptions::ILLEGAL_ARGUMENT;
+use runtime::invoke::{Arguments, Builtin, FromSlots};
+use runtime::{Class, Object, Result, Thread, Value, known, strings};
+use vmdata::LowAddress;
+
+use crate::reflection;
+
+runtime::known_classes! {
+    pool = "jdk/internal/reflect/ConstantPool" {
+        field VM_CLASS = "vm.class";
+    }
+}
+
+pub fn new_constant_pool(thread: &Thread, class: &'static Class) -> Result<Object> {
+    let object = pool::CLASS.allocate(thread)?;
+    object.set(&pool::VM_CLASS, class.address().0.cast_signed());
+    Ok(object)
+}
+
+/// The tag that a constant has in a class file (JVMS 4.4).
+pub fn constant_tag(constant: Constant) -> u8 {
+    match constant {
+        Constant::Unusable => 0,
+        Constant::Utf8(_) => 1,
+        Constant::Integer(_) => 3,
+        Constant::Float(_) => 4,
+        Constant::Long(_) => 5,
+        Constant::Double(_) => 6,
+        Constant::Class { .. } => 7,
+        Constant::String { .. } => 8,
+        Constant::Member { kind: MemberKind::Field, .. } => 9,
+        Constant::Member { kind: MemberKind::Method, .. } => 10,
+        Constant::Member { kind: MemberKind::InterfaceMethod, .. } => 11,
+        Constant::NameAndType { .. } => 12,
+        Constant::MethodHandle { .. } => 15,
+        Constant::MethodType { .. } => 16,
+        Constant::Dynamic { .. } => 17,
+        Constant::InvokeDynamic { .. } => 18,
+    }
+}
+
+pub fn find(_name: &str) -> Option<Builtin> {
+    Some(answer)
+}
+
+fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
+    let method = arguments.method();
+    let address = LowAddress(Object::from_slots(arguments, 0)?.get::<i32>(&pool::VM_CLASS).cast_unsigned());
+    // SAFETY: the hidden field holds zero or what `new_constant_pool` stored.
+    let class = thread.non_null((!address.is_null()).then(|| unsafe { Class::at(address) }))?;
+    let (pool, question) = (class.pool(), method.name.as_str().unwrap_or_default());
+    if question == "getSize0" {
+        return Ok(Value::Int(pool.len() as i32));
+    }
+    let index = u16::try_from(i32::from_slots(arguments, method.head.argument_slots - 1)?).ok();
+    let index = index.filter(|&index| index != 0 && usize::from(index) < pool.len());
+    let index = index.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Constant pool index out of bounds"))?;
+    let found = entry(thread, class, pool, question, index).transpose()?;
+    found.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
+}
+
+/// `None` if the constant is not of a kind that the question is for.
+fn entry(
+    thread: &Thread,
+    class: &'static Class,
+    pool: &ConstantPool,
+    question: &str,
+    index: u16,
+) -> Option<Result<Value>> {
+    let texts = |texts: &[Utf8]| {
+        known::string::CLASS.array_of(thread, texts, |&text| strings::from_utf8(thread, text)).map(Value::from)
+    };
+    Some(match (question, pool.get(index)) {
+        ("getTagAt0", constant) => Ok(constant_tag(constant).into()),
+        ("getIntAt0", Constant::Integer(value)) => Ok(value.into()),
+        ("getLongAt0", Constant::Long(value)) => Ok(value.into()),
+        ("getFloatAt0", Constant::Float(value)) => Ok(value.into()),
+        ("getDoubleAt0", Constant::Double(value)) => Ok(value.into()),
+        ("getUTF8At0", Constant::Utf8(text)) => strings::from_utf8(thread, text).map(Value::from),
+        ("getStringAt0", _) => strings::literal(thread, pool.string(index)?).map(Value::from),
+        ("getClassAt0", Constant::Class { .. }) => {
+            class.resolve_class(thread, index).map(|it| it.mirror(thread).into())
+        }
+        ("getClassAtIfLoaded0", Constant::Class { .. }) => {
+            Ok(super::optional_mirror(thread, class.loader.find_loaded(pool.class_name(index)?)).into())
+        }
+        ("getClassRefIndexAt0", Constant::Member { class, .. }) => Ok(class.into()),
+        (
+            "getNameAndTypeRefIndexAt0",
+            Constant::Member { name_and_type, .. } | Constant::InvokeDynamic { name_and_type, .. },
+        ) => Ok(name_and_type.into()),
+        ("getNameAndTypeRefInfoAt0", _) => {
+            pool.name_and_type(index).map(|pair| texts(&[pair.name, pair.descriptor]))?
+        }
+        ("getMemberRefInfoAt0", _) => pool.member_ref(index).map(|it| texts(&[it.class, it.name, it.descriptor]))?,
+        ("getFieldAtIfLoaded0" | "getMethodAtIfLoaded0", _)
+            if class.loader.find_loaded(pool.member_ref(index)?.class).is_none() =>
+        {
+            Ok(Value::Reference(None))
+        }
+        ("getFieldAt0" | "getFieldAtIfLoaded0", Constant::Member { kind: MemberKind::Field, .. }) => {
+            class.resolve_field(thread, index).and_then(|field| reflection::new_field(thread, field)).map(Value::from)
+        }
+        ("getMethodAt0" | "getMethodAtIfLoaded0", Constant::Member { kind, .. }) if kind != MemberKind::Field => {
+            let method = class.resolve_method(thread, index);
+            method.and_then(|method| reflection::new_executable(thread, method)).map(Value::from)
+        }
+        _ => return None,
+    })
+}

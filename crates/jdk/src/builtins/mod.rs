@@ -1,0 +1,40 @@
+//! Native methods that are written in Rust and run with no JNI transition: those with no library behind them, and those
+//! that are too hot for one.
+//!
+//! Each module lists the methods of its classes by name. A builtin takes the place of a function that a library binds.
+
+mod constant_pool;
+mod lang;
+mod management;
+mod method_handles;
+mod perf;
+mod raw_memory;
+mod unsafe_objects;
+
+pub use constant_pool::{constant_tag, new_constant_pool};
+pub use method_handles::{member_flags, new_resolved_method, resolved_method_of};
+use runtime::invoke::Builtin;
+use runtime::{Class, Method, Object, Thread, Value};
+
+pub fn find(method: &'static Method) -> Option<Builtin> {
+    if !method.holder.loader.is_boot() {
+        return None;
+    }
+    let (class, name) = (method.holder.name.as_str()?, method.name.as_str()?);
+    let of_class: fn(&str) -> Option<Builtin> = match class {
+        "jdk/internal/misc/Unsafe" => |name| raw_memory::find(name).or_else(|| unsafe_objects::find(name)),
+        "java/lang/invoke/MethodHandleNatives" => method_handles::find,
+        "jdk/internal/reflect/ConstantPool" => constant_pool::find,
+        "jdk/internal/perf/Perf" => perf::find,
+        "jdk/internal/misc/ScopedMemoryAccess" => |_| None,
+        "sun/management/VMManagementImpl" => return management::find_of_vm(name),
+        "sun/management/ThreadImpl" => return management::find_of_threads(name),
+        _ => return lang::find(method, class, name),
+    };
+    // These classes ask the VM to bind their methods, which this lookup does.
+    if name == "registerNatives" { Some(|_, _| Ok(Value::Void)) } else { of_class(name) }
+}
+
+fn optional_mirror(thread: &Thread, class: Option<&Class>) -> Option<Object> {
+    class.map(|class| class.mirror(thread))
+}

@@ -1,0 +1,179 @@
+//! The part of `Unsafe` that reads and writes memory: at an offset in an object or, with a null base, at an address.
+//!
+//! The Java caller vouches for every place. Nothing here reaches a safepoint between finding a place and using it.
+
+use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
+
+use runtime::invoke::{Builtin, FromSlots};
+use runtime::{Object, Result, Thread, Value, builtin};
+
+/// The receiver, which is the one instance of `Unsafe`. No handle is made for it.
+pub(super) type This = i32;
+
+fn place<T>(base: &Option<Object>, offset: i64) -> *mut T {
+    std::ptr::with_exposed_provenance_mut(Object::raw_or_null(base.as_ref()).0.wrapping_add(offset as usize))
+}
+
+pub fn find(name: &str) -> Option<Builtin> {
+    // Volatile accesses get fences; `boolean` is read as a byte, which may hold any value.
+    macro_rules! accessors {
+        ($($java:literal $rust:ty),*) => {
+            match name {
+                $(
+                    concat!("get", $java) => return Some(builtin!(get::<$rust, false>)),
+                    concat!("get", $java, "Volatile") => return Some(builtin!(get::<$rust, true>)),
+                    concat!("put", $java) => return Some(builtin!(put::<$rust, false>)),
+                    concat!("put", $java, "Volatile") => return Some(builtin!(put::<$rust, true>)),
+                )*
+                _ => {}
+            }
+        };
+    }
+    macro_rules! exchange {
+        ($atomic:ty, $rust:ty, |$outcome:ident| $answer:expr) => {
+            builtin!(|_: &Thread, _: This, base: Option<Object>, offset: i64, expected: $rust, new: $rust| {
+                // SAFETY: the Java caller's promise.
+                let atomic = unsafe { <$atomic>::from_ptr(place(&base, offset)) };
+                let $outcome = atomic.compare_exchange(expected, new, SeqCst, SeqCst);
+                Ok($answer)
+            })
+        };
+    }
+    accessors!("Byte" i8, "Char" u16, "Short" i16, "Int" i32, "Long" i64, "Float" f32, "Double" f64);
+    Some(match name {
+        "getBoolean" | "getBooleanVolatile" => builtin!(|thread: &Thread, this: This, base: Option<Object>, offset| {
+            get::<u8, true>(thread, this, base, offset).map(|byte| byte != 0)
+        }),
+        "putBoolean" => builtin!(put::<bool, false>),
+        "putBooleanVolatile" => builtin!(put::<bool, true>),
+        "getReference" | "getReferenceVolatile" => builtin!(get_reference),
+        "putReference" => builtin!(put_reference::<false>),
+        "putReferenceVolatile" => builtin!(put_reference::<true>),
+        "compareAndSetInt" => exchange!(AtomicI32, i32, |outcome| outcome.is_ok()),
+        "compareAndSetLong" => exchange!(AtomicI64, i64, |outcome| outcome.is_ok()),
+        "compareAndExchangeInt" => exchange!(AtomicI32, i32, |outcome| outcome.unwrap_or_else(|held| held)),
+        "compareAndExchangeLong" => exchange!(AtomicI64, i64, |outcome| outcome.unwrap_or_else(|held| held)),
+        "compareAndExchangeReference" => builtin!(exchange_reference),
+        "compareAndSetReference" => {
+            builtin!(|thread: &Thread, this: This, base: Object, offset, expected: Option<Object>, new| {
+                let expected_address = Object::raw_or_null(expected.as_ref());
+                exchange_reference(thread, this, base, offset, expected, new)
+                    .map(|held| Object::raw_or_null(held.as_ref()) == expected_address)
+            })
+        }
+        "fullFence" => builtin!(|_: &Thread, _: This| {
+            fence(SeqCst);
+            Ok(())
+        }),
+        "allocateMemory0" => builtin!(|thread: &Thread, this: This, size: i64| reallocate(thread, this, 0, size)),
+        "reallocateMemory0" => builtin!(reallocate),
+        "freeMemory0" => builtin!(free),
+        "setMemory0" => builtin!(fill),
+        "copyMemory0" => builtin!(|thread: &Thread, this: This, source, from, target, to, size| {
+            copy_swapping(thread, this, source, from, target, to, size, 1)
+        }),
+        "copySwapMemory0" => builtin!(copy_swapping),
+        _ => return None,
+    })
+}
+
+fn get<T, const VOLATILE: bool>(_: &Thread, _: This, base: Option<Object>, offset: i64) -> Result<T> {
+    let place = place::<T>(&base, offset);
+    // SAFETY: the Java caller's promise.
+    let value = unsafe { if place.is_aligned() { place.read_volatile() } else { place.read_unaligned() } };
+    if VOLATILE {
+        fence(std::sync::atomic::Ordering::Acquire);
+    }
+    Ok(value)
+}
+
+fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
+    _: &Thread,
+    _: This,
+    base: Option<Object>,
+    offset: i64,
+    value: T,
+) -> Result<()> {
+    let place = place::<T>(&base, offset);
+    fence(std::sync::atomic::Ordering::Release);
+    // SAFETY: the Java caller's promise.
+    unsafe { if place.is_aligned() { place.write_volatile(value) } else { place.write_unaligned(value) } };
+    if VOLATILE {
+        fence(SeqCst);
+    }
+    Ok(())
+}
+
+fn get_reference(_: &Thread, _: This, base: Object, offset: i64) -> Result<Option<Object>> {
+    // SAFETY: the Java caller's promise.
+    Ok(unsafe { base.reference_at(offset as usize) })
+}
+
+fn put_reference<const VOLATILE: bool>(
+    _: &Thread,
+    _: This,
+    base: Object,
+    offset: i64,
+    value: Option<Object>,
+) -> Result<()> {
+    // SAFETY: the Java caller's promise.
+    unsafe { base.set_reference_at(offset as usize, value.as_ref()) };
+    if VOLATILE {
+        fence(SeqCst);
+    }
+    Ok(())
+}
+
+fn exchange_reference(
+    _: &Thread,
+    _: This,
+    base: Object,
+    offset: i64,
+    expected: Option<Object>,
+    new: Option<Object>,
+) -> Result<Option<Object>> {
+    // SAFETY: the Java caller's promise.
+    Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) })
+}
+
+fn reallocate(_: &Thread, _: This, address: i64, size: i64) -> Result<i64> {
+    // SAFETY: the Java caller's promise that the address is zero or was allocated here.
+    Ok(unsafe { libc::realloc(place(&None, address), size as usize) }.expose_provenance() as i64)
+}
+
+fn free(_: &Thread, _: This, address: i64) -> Result<()> {
+    // SAFETY: as for `reallocate`.
+    unsafe { libc::free(place(&None, address)) };
+    Ok(())
+}
+
+fn fill(_: &Thread, _: This, base: Option<Object>, offset: i64, size: i64, byte: u8) -> Result<()> {
+    // SAFETY: the Java caller's promise.
+    unsafe { place::<u8>(&base, offset).write_bytes(byte, size as usize) };
+    Ok(())
+}
+
+/// Copies `size` bytes, and reverses the bytes of each element.
+#[expect(clippy::too_many_arguments, reason = "those of the Java method")]
+fn copy_swapping(
+    _: &Thread,
+    _: This,
+    source: Option<Object>,
+    from: i64,
+    target: Option<Object>,
+    to: i64,
+    size: i64,
+    element_size: i64,
+) -> Result<()> {
+    let target = place::<u8>(&target, to);
+    // SAFETY: the Java caller's promise. It makes no call for a size of zero.
+    unsafe {
+        target.copy_from(place(&source, from), size as usize);
+        if element_size > 1 {
+            let elements =
+                std::slice::from_raw_parts_mut(target, size as usize).chunks_exact_mut(element_size as usize);
+            elements.for_each(<[u8]>::reverse);
+        }
+    }
+    Ok(())
+}

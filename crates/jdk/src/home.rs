@@ -1,0 +1,59 @@
+//! The JDK that the VM runs under: where it is, and which release.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+const SUPPORTED_RELEASES: [u16; 2] = [25, 28];
+
+pub struct Home {
+    pub path: PathBuf,
+    pub release: u16,
+}
+
+impl Home {
+    /// The home that holds this library or, under `-XXaltjvm`, the launcher. Links are not followed, as an overlay is
+    /// made of them.
+    pub fn find() -> Result<Self, String> {
+        let of_library = own_path().and_then(|library| Some(library.ancestors().nth(3)?.to_owned()));
+        let of_launcher = std::env::current_exe().ok().and_then(|java| Some(java.ancestors().nth(2)?.to_owned()));
+        let path = [of_library, of_launcher].into_iter().flatten().find(|home| home.join("lib/modules").exists());
+        let path = path.ok_or("Flatwhite is not inside a JDK: found no lib/modules")?;
+        let release = release_of(&path)?;
+        Ok(Self { path, release })
+    }
+
+    pub fn library(&self, name: &str) -> PathBuf {
+        self.path.join(format!("lib/lib{name}.so"))
+    }
+
+    pub fn class_file_version(&self) -> u16 {
+        self.release + 44
+    }
+
+    /// The newest version of JNI that this release defines.
+    pub fn jni_version(&self) -> i32 {
+        i32::from(if self.release >= 28 { 28u16 } else { 24 }) << 16
+    }
+}
+
+fn release_of(home: &Path) -> Result<u16, String> {
+    let file = home.join("release");
+    let text = std::fs::read_to_string(&file).map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
+    let version = text.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=")).unwrap_or_default();
+    let version = version.trim().trim_matches('"');
+    let release = version.split(|letter: char| !letter.is_ascii_digit()).next().and_then(|major| major.parse().ok());
+    release.filter(|release| SUPPORTED_RELEASES.contains(release)).ok_or_else(|| {
+        format!("Flatwhite runs under JDK {SUPPORTED_RELEASES:?}, but {} is version \"{version}\"", home.display())
+    })
+}
+
+fn own_path() -> Option<PathBuf> {
+    let mut info = std::mem::MaybeUninit::uninit();
+    // SAFETY: on success the structure is filled, and names a library that stays loaded.
+    let name = unsafe {
+        (libc::dladdr(own_path as *const libc::c_void, info.as_mut_ptr()) != 0)
+            .then(|| CStr::from_ptr(info.assume_init().dli_fname))
+    };
+    name.map(|name| OsStr::from_bytes(name.to_bytes()).into())
+}

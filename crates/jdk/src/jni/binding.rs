@@ -1,0 +1,106 @@
+//! Finding the C function of a native method, and calling it.
+
+use std::ffi::CString;
+use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
+
+use classfile::{BasicType, Utf8};
+use runtime::exceptions::UNSATISFIED_LINK_ERROR;
+use runtime::invoke::Arguments;
+use runtime::{Method, Result, Thread, Value, arguments, strings};
+
+use super::cpu::ForeignCall;
+use super::{Env, Reference};
+use crate::library::jdk;
+
+runtime::known_classes! {
+    class_loader = "java/lang/ClassLoader" {
+        method FIND_NATIVE = "findNative" "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J";
+    }
+}
+
+pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
+    let function = match method.foreign_function.load(Relaxed) {
+        0 => bind(thread, method)?,
+        bound => bound,
+    };
+    let env = Env::of(thread);
+    let mirror = method.is_static().then(|| method.holder.mirror(thread));
+    let mut call = ForeignCall::default();
+    call.push(std::ptr::from_ref(env).expose_provenance() as u64, false);
+    if let Some(mirror) = &mirror {
+        call.push(Reference::to(mirror).0 as u64, false);
+    }
+    for (slot, ty) in arguments.types() {
+        let bits = match (ty, arguments.bits(slot)) {
+            (BasicType::Reference, 1..) => arguments.slot_address(slot).expose_provenance() as u64,
+            (_, bits) => bits,
+        };
+        call.push(bits, ty.is_floating());
+    }
+    let ty = method.descriptor.result().basic_type();
+    env.call_out(
+        // SAFETY: whoever bound the function promised that it has the method's signature.
+        move |_| unsafe { call.call(function) }.bits(ty.is_floating()),
+        |bits| match ty {
+            // SAFETY: a native method answers a valid reference.
+            BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
+            _ => Value::from_primitive_bits(ty, bits),
+        },
+    )
+}
+
+#[cold]
+fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
+    let short = format!("Java_{}_{}", mangle(method.holder.name), mangle(method.name));
+    let parameters = method.descriptor.parameters().map(|parameter| mangle(parameter.descriptor()));
+    let long = format!("{short}__{}", parameters.collect::<String>());
+    // Until the library has started, only `libjava` can be searched.
+    let in_libjava = |name: &String| jdk().libjava.symbol(&CString::new(name.as_str()).ok()?);
+    let mut function = [&short, &long]
+        .into_iter()
+        .filter(|_| method.holder.loader.is_boot())
+        .find_map(in_libjava)
+        .map_or(0, |symbol| symbol.as_ptr().expose_provenance());
+    for name in [&short, &long] {
+        if function == 0 {
+            function = find_in_loaded_libraries(thread, method, name)?;
+        }
+    }
+    if function == 0 {
+        return Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())));
+    }
+    method.foreign_function.store(function, Relaxed);
+    Ok(function)
+}
+
+fn find_in_loaded_libraries(thread: &Thread, method: &'static Method, symbol: &str) -> Result<usize> {
+    let (loader, mirror) = (method.holder.loader.object(thread), method.holder.mirror(thread));
+    let (symbol, name) = (strings::new(thread, symbol)?, strings::from_utf8(thread, method.name)?);
+    let address = class_loader::FIND_NATIVE.call(thread, arguments![loader.as_ref(), &mirror, &symbol, &name])?;
+    Ok(address.borrow().bits() as usize)
+}
+
+/// A name as it appears in a C symbol.
+fn mangle(name: Utf8) -> String {
+    let mut mangled = String::new();
+    for unit in name.utf16() {
+        match u8::try_from(unit) {
+            Ok(b'/') => mangled.push('_'),
+            Ok(b'_') => mangled.push_str("_1"),
+            Ok(b';') => mangled.push_str("_2"),
+            Ok(b'[') => mangled.push_str("_3"),
+            Ok(letter) if letter.is_ascii_alphanumeric() => mangled.push(letter.into()),
+            _ => _ = write!(mangled, "_0{unit:04x}"),
+        }
+    }
+    mangled
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_are_escaped_for_c() {
+        assert_eq!(super::mangle("[La/b_c$\u{e9};".into()), "_3La_b_1c_00024_000e9_2");
+    }
+}

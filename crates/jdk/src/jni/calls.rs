@@ -1,0 +1,137 @@
+//! The JNI functions that call Java methods, each in its three forms.
+
+use classfile::BasicType;
+use runtime::{Argument, Class, Method, Object, Result, Thread, Value};
+use smallvec::SmallVec;
+
+use super::convert::JavaType;
+use super::cpu::{VaList, forward_variadic};
+use super::{FromJni, Reference, Unused, c_functions};
+
+/// The arguments that C code gave for a method.
+pub trait ArgumentSource: FromJni {
+    /// The next one as a register would hold it. `ty` comes from the method's descriptor.
+    fn next(&mut self, ty: BasicType) -> u64;
+}
+
+/// A `va_list`.
+pub struct List(VaList);
+
+/// A `jvalue*`.
+pub struct Values(*const u64);
+
+impl FromJni for List {
+    type Raw = *const VaList;
+
+    unsafe fn from_jni(_: &Thread, raw: Self::Raw) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self(unsafe { &*raw }.copy()))
+    }
+}
+
+impl ArgumentSource for List {
+    fn next(&mut self, ty: BasicType) -> u64 {
+        // SAFETY: the list was made under the promise that it matches the method.
+        let bits = unsafe { self.0.next(ty.is_floating()) };
+        if ty == BasicType::Float { (f64::from_bits(bits) as f32).to_bits().into() } else { bits }
+    }
+}
+
+impl FromJni for Values {
+    type Raw = *const u64;
+
+    unsafe fn from_jni(_: &Thread, raw: Self::Raw) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+impl ArgumentSource for Values {
+    fn next(&mut self, _: BasicType) -> u64 {
+        let value = self.0;
+        self.0 = value.wrapping_add(1);
+        // SAFETY: the array was given under the promise that it matches the method.
+        unsafe { value.read_volatile() }
+    }
+}
+
+fn with_arguments<R>(
+    thread: &Thread,
+    receiver: Option<&Object>,
+    method: &Method,
+    mut source: impl ArgumentSource,
+    call: impl FnOnce(&[Argument]) -> R,
+) -> R {
+    let read = |ty: BasicType| match (ty, source.next(ty)) {
+        // SAFETY: C code passes valid references.
+        (BasicType::Reference, bits) => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
+        (_, bits) => Value::from_primitive_bits(ty, bits),
+    };
+    let values: SmallVec<[Value; 8]> = method.descriptor.parameters().map(|ty| ty.basic_type()).map(read).collect();
+    let receiver = receiver.map(Argument::from);
+    let arguments: SmallVec<[Argument; 8]> = receiver.into_iter().chain(values.iter().map(Value::borrow)).collect();
+    call(&arguments)
+}
+
+c_functions!(
+    pub fn new_object<A: ArgumentSource>(
+        thread: &Thread,
+        class: &'static Class,
+        constructor: &'static Method,
+        source: A,
+    ) -> Result<Object> {
+        let object = super::objects::allocate(thread, class)?;
+        with_arguments(thread, Some(&object), constructor, source, |arguments| constructor.call(thread, arguments))?;
+        Ok(object)
+    }
+
+    pub fn call_virtual<R: JavaType, A: ArgumentSource>(
+        thread: &Thread,
+        receiver: Object,
+        method: &'static Method,
+        source: A,
+    ) -> Result<R> {
+        with_arguments(thread, Some(&receiver), method, source, |arguments| method.call_virtual(thread, arguments))
+            .map(R::from_value)
+    }
+
+    pub fn call_nonvirtual<R: JavaType, A: ArgumentSource>(
+        thread: &Thread,
+        receiver: Object,
+        _class: Unused,
+        method: &'static Method,
+        source: A,
+    ) -> Result<R> {
+        with_arguments(thread, Some(&receiver), method, source, |arguments| method.call(thread, arguments))
+            .map(R::from_value)
+    }
+
+    pub fn call_static<R: JavaType, A: ArgumentSource>(
+        thread: &Thread,
+        _class: Unused,
+        method: &'static Method,
+        source: A,
+    ) -> Result<R> {
+        method.holder.initialize(thread)?;
+        with_arguments(thread, None, method, source, |arguments| method.call(thread, arguments)).map(R::from_value)
+    }
+);
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn new_object_variadic() {
+    forward_variadic!(3, new_object::<List>)
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_virtual_variadic<R: JavaType>() {
+    forward_variadic!(3, call_virtual::<R, List>)
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_nonvirtual_variadic<R: JavaType>() {
+    forward_variadic!(4, call_nonvirtual::<R, List>)
+}
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_static_variadic<R: JavaType>() {
+    forward_variadic!(3, call_static::<R, List>)
+}

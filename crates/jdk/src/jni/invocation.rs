@@ -1,0 +1,212 @@
+//! The invocation interface: creating the VM, attaching threads to it, and ending it.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use classfile::Utf8;
+use runtime::thread::NATIVE_STACK_MARGIN;
+use runtime::{Thread, Thrown, stack, strings};
+
+use super::{Env, FromJni, Reference};
+use crate::boot;
+use crate::library::jdk;
+use crate::options::{DEFAULT_STACK_SIZE, Options};
+
+const OK: i32 = 0;
+const ERROR: i32 = -1;
+const DETACHED: i32 = -2;
+const BAD_VERSION: i32 = -3;
+const EXISTS: i32 = -5;
+const INVALID_ARGUMENTS: i32 = -6;
+
+const VERSION_1_1: i32 = 0x1_0001;
+
+/// Set by the one call that goes on to create the VM.
+static CLAIMED: AtomicBool = AtomicBool::new(false);
+/// Set from when the VM has started until it is destroyed.
+static ALIVE: AtomicBool = AtomicBool::new(false);
+
+#[repr(C)]
+pub struct JavaVm {
+    functions: &'static [usize; 8],
+}
+
+fn java_vm() -> &'static JavaVm {
+    static VM: LazyLock<JavaVm> = LazyLock::new(|| {
+        let null = std::ptr::null();
+        let (attach, attach_daemon) = (attach::<false> as *const (), attach::<true> as *const ());
+        let functions = [null, null, null, destroy as _, attach, detach as _, get_env as _, attach_daemon];
+        JavaVm { functions: Box::leak(Box::new(functions.map(|function| function.expose_provenance()))) }
+    });
+    &VM
+}
+
+#[repr(C)]
+struct VmOption {
+    text: *const c_char,
+    extra: *mut c_void,
+}
+
+#[repr(C)]
+struct InitArguments {
+    version: i32,
+    option_count: i32,
+    options: *const VmOption,
+    ignore_unrecognized: u8,
+}
+
+/// The form of Java 1.1, through which the launcher asks how large a stack to give the main thread.
+#[repr(C)]
+struct OldInitArguments {
+    version: i32,
+    properties: *mut c_void,
+    check_source: i32,
+    native_stack_size: i32,
+    java_stack_size: i32,
+}
+
+#[repr(C)]
+struct AttachArguments {
+    version: i32,
+    name: *const c_char,
+    group: Reference,
+}
+
+pub fn is_supported_version(version: i32) -> bool {
+    let since_9 = [9, 10, 19, 20, 21, 24, 28].map(|release| release << 16);
+    matches!(version, VERSION_1_1 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008) || since_9.contains(&version)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: *mut OldInitArguments) -> i32 {
+    // SAFETY: both forms start with the version, which says which form this is.
+    unsafe {
+        let version = (*arguments).version;
+        if version == VERSION_1_1 {
+            (*arguments).java_stack_size = (DEFAULT_STACK_SIZE + NATIVE_STACK_MARGIN) as i32;
+        }
+        if version != VERSION_1_1 && is_supported_version(version) { OK } else { ERROR }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, arguments: &InitArguments) -> i32 {
+    if arguments.version == VERSION_1_1 || !is_supported_version(arguments.version) {
+        return BAD_VERSION;
+    }
+    if CLAIMED.swap(true, SeqCst) {
+        return EXISTS;
+    }
+    // SAFETY: there are that many options, each with a C string.
+    let text = |index| unsafe { CStr::from_ptr((*arguments.options.add(index)).text) }.to_bytes().to_vec();
+    let given = (0..arguments.option_count.max(0) as usize).map(text).collect();
+    let options = match Options::parse(given, arguments.ignore_unrecognized != 0) {
+        Ok(options) => options,
+        Err(message) => {
+            eprintln!("{message}");
+            CLAIMED.store(false, SeqCst);
+            return INVALID_ARGUMENTS;
+        }
+    };
+    // Native libraries ask for the VM while the class library starts.
+    ALIVE.store(true, SeqCst);
+    let thread = boot::start(options);
+    // SAFETY: the caller gave places for both.
+    unsafe {
+        vm.write(java_vm());
+        env.write(Env::of(thread));
+    }
+    thread.leave();
+    OK
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JNI_GetCreatedJavaVMs(vms: *mut &JavaVm, capacity: i32, count: *mut i32) -> i32 {
+    let is_alive = ALIVE.load(SeqCst);
+    // SAFETY: the caller gave room for `capacity` VMs, and null or a place for the count.
+    unsafe {
+        if is_alive && capacity > 0 {
+            vms.write(java_vm());
+        }
+        if !count.is_null() {
+            count.write(is_alive.into());
+        }
+    }
+    OK
+}
+
+pub unsafe extern "C" fn get_java_vm(_: &Env, vm: *mut &JavaVm) -> i32 {
+    // SAFETY: the caller gave a place for it.
+    unsafe { vm.write(java_vm()) };
+    OK
+}
+
+unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32) -> i32 {
+    let (env, status) = match Thread::current().filter(|_| ALIVE.load(SeqCst)) {
+        None => (None, DETACHED),
+        Some(_) if !is_supported_version(version) || version > jdk().home.jni_version() => (None, BAD_VERSION),
+        Some(thread) => (Some(Env::of(thread)), OK),
+    };
+    // SAFETY: the caller gave a place for it.
+    unsafe { place.write(env) };
+    status
+}
+
+unsafe extern "C" fn attach<const IS_DAEMON: bool>(
+    _: &JavaVm,
+    place: *mut &Env,
+    arguments: Option<&AttachArguments>,
+) -> i32 {
+    if !ALIVE.load(SeqCst) {
+        return ERROR;
+    }
+    let attached = Thread::current().or_else(|| {
+        let thread = Thread::attach();
+        let arguments = arguments.filter(|arguments| is_supported_version(arguments.version));
+        let (name, group) = arguments.map_or((std::ptr::null(), Reference::NULL), |given| (given.name, given.group));
+        // SAFETY: the name is null or a C string, and the group null or a global reference.
+        let (name, group) = unsafe { (Option::<Utf8>::from_jni(thread, name).ok()?, group.get(thread)) };
+        let group = group.or_else(|| boot::groups().main.get(thread))?;
+        let name = name.map(|name| strings::from_utf8(thread, name)).transpose();
+        let succeeded =
+            name.and_then(|name| boot::give_thread_object(thread, &group, name.as_ref(), IS_DAEMON)).is_ok();
+        drop(group);
+        if succeeded {
+            thread.leave()
+        } else {
+            thread.detach(None)
+        }
+        succeeded.then_some(thread)
+    });
+    attached.map_or(ERROR, |thread| {
+        // SAFETY: the caller gave a place for it.
+        unsafe { place.write(Env::of(thread)) };
+        OK
+    })
+}
+
+extern "C" fn detach(_: &JavaVm) -> i32 {
+    let Some(thread) = Thread::current().filter(|_| ALIVE.load(SeqCst)) else { return OK };
+    thread.enter();
+    if stack::activations(thread).next().is_some() {
+        thread.leave();
+        return ERROR;
+    }
+    thread.detach(Env::of(thread).replace_pending(None).map(Thrown));
+    OK
+}
+
+extern "C" fn destroy(vm: &JavaVm) -> i32 {
+    let arguments =
+        AttachArguments { version: jdk().home.jni_version(), name: c"DestroyJavaVM".as_ptr(), group: Reference::NULL };
+    let mut env = std::mem::MaybeUninit::uninit();
+    // SAFETY: the arguments are valid.
+    let status = unsafe { attach::<false>(vm, env.as_mut_ptr(), Some(&arguments)) };
+    if let Some(thread) = Thread::current().filter(|_| status == OK) {
+        thread.enter();
+        boot::shut_down(thread);
+        ALIVE.store(false, SeqCst);
+    }
+    status
+}

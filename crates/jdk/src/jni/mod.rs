@@ -1,0 +1,26 @@
+//! The Java Native Interface: the functions that C code calls, and calls of native methods written in C.
+//!
+//! A thread in C code is safe: the collector does not wait for it. Each function that it calls enters the VM through
+//! [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a frame, or
+//! a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or [`Field`](runtime::Field).
+
+mod arrays;
+mod binding;
+mod calls;
+mod classes;
+mod convert;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+pub mod cpu;
+mod env;
+mod invocation;
+mod objects;
+mod strings;
+mod table;
+
+pub use arrays::range_in;
+pub use binding::call_native_method;
+pub(crate) use convert::c_functions;
+pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
+pub use env::Env;
+pub use invocation::is_supported_version;
+pub use objects::{allocate, new_direct_buffer};

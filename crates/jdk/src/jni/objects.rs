@@ -1,0 +1,232 @@
+//! The JNI functions for references, exceptions, fields, monitors and direct buffers.
+
+use std::ffi::c_void;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use classfile::Utf8;
+use runtime::exceptions::{IDENTITY, INSTANTIATION};
+use runtime::{Class, Field, Object, Result, Root, Thread, Thrown, Value, WeakRoot};
+use runtime::{arguments, known, strings, sync, value_objects};
+
+use super::convert::{JavaType, Status};
+use super::{Env, Raw, Reference, Unused, c_functions};
+use crate::crash;
+use crate::library::jdk;
+
+runtime::known_classes! {
+    throwable = "java/lang/Throwable" {
+        method PRINT_STACK_TRACE = "printStackTrace" "()V";
+    }
+    buffer = "java/nio/Buffer" {
+        field ADDRESS = "address";
+        field CAPACITY = "capacity";
+    }
+    direct_buffer = "sun/nio/ch/DirectBuffer" {}
+    direct_byte_buffer = "java/nio/DirectByteBuffer" {
+        method NEW = "<init>" "(JJ)V";
+    }
+    virtual_thread = "java/lang/BaseVirtualThread" {}
+}
+
+/// An instance on which no constructor has run.
+pub fn allocate(thread: &Thread, class: &'static Class) -> Result<Object> {
+    if !class.is_instantiable() || class == known::class::CLASS.loaded() {
+        return Err(thread.throw(&INSTANTIATION, class));
+    }
+    class.initialize(thread)?;
+    Object::allocate(thread, class)
+}
+
+pub fn new_direct_buffer(thread: &Thread, address: *mut c_void, capacity: i64) -> Result<Object> {
+    direct_byte_buffer::NEW.construct(thread, arguments![address.expose_provenance() as i64, capacity])
+}
+
+fn read_field(holder: &Object, field: &Field) -> Value {
+    let value = holder.read(field);
+    if field.is_volatile() {
+        fence(SeqCst);
+    }
+    value
+}
+
+fn write_field(holder: &Object, field: &Field, value: Value) {
+    holder.write(field, value.borrow());
+    if field.is_volatile() {
+        fence(SeqCst);
+    }
+}
+
+pub extern "C" fn version(_: &Env) -> i32 {
+    jdk().home.jni_version()
+}
+
+pub extern "C" fn exception_check(env: &Env) -> u8 {
+    env.has_pending().into()
+}
+
+/// Local references are limited only by memory.
+pub extern "C" fn ensure_local_capacity(_: &Env, capacity: i32) -> i32 {
+    if capacity < 0 { -1 } else { 0 }
+}
+
+c_functions!(
+    pub fn throw(thread: &Thread, exception: Object) -> Result<Status> {
+        Env::of(thread).replace_pending(Some(exception));
+        Ok(Status)
+    }
+
+    pub fn throw_new(thread: &Thread, class: &'static Class, message: Option<Utf8<'static>>) -> Result<Status> {
+        let exception = match message {
+            Some(text) => {
+                class.construct(thread, "(Ljava/lang/String;)V", arguments![&strings::from_utf8(thread, text)?])
+            }
+            None => class.construct(thread, "()V", &[]),
+        };
+        Env::of(thread).replace_pending(Some(exception?));
+        Ok(Status)
+    }
+
+    pub fn exception_occurred(thread: &Thread) -> Result<Option<Object>> {
+        Ok(Env::of(thread).pending())
+    }
+
+    pub fn exception_describe(thread: &Thread) -> Result<()> {
+        let Some(exception) = Env::of(thread).replace_pending(None) else { return Ok(()) };
+        let name = thread.object().and_then(|object| object.reference(&known::thread::NAME));
+        eprint!("Exception in thread \"{}\" ", name.as_ref().map(strings::to_rust).unwrap_or_default());
+        if throwable::PRINT_STACK_TRACE.call(thread, arguments![&exception]).is_err() {
+            eprintln!("{:?}", Thrown(exception));
+        }
+        Ok(())
+    }
+
+    pub fn exception_clear(thread: &Thread) -> Result<()> {
+        Env::of(thread).replace_pending(None);
+        Ok(())
+    }
+
+    pub fn fatal_error(_thread: &Thread, message: Utf8<'static>) -> Result<()> {
+        eprintln!("FATAL ERROR in native method: {message}");
+        crash::print_java_stack();
+        std::process::abort()
+    }
+
+    pub fn push_local_frame(thread: &Thread, _capacity: i32) -> Result<Status> {
+        Env::of(thread).push_frame();
+        Ok(Status)
+    }
+
+    pub fn pop_local_frame(thread: &Thread, result: Option<Object>) -> Result<Option<Object>> {
+        Env::of(thread).pop_frame();
+        Ok(result)
+    }
+
+    pub fn new_local(_thread: &Thread, object: Option<Object>) -> Result<Option<Object>> {
+        Ok(object)
+    }
+
+    pub fn delete_local(thread: &Thread, reference: Reference) -> Result<()> {
+        Env::of(thread).delete_local(reference);
+        Ok(())
+    }
+
+    pub fn new_global(_thread: &Thread, object: Option<Object>) -> Result<Reference> {
+        Ok(object.map_or(Reference::NULL, |object| Reference(Root::new(Some(&object)).address().get())))
+    }
+
+    pub fn delete_global(_thread: &Thread, reference: Reference) -> Result<()> {
+        Root::at(reference.0).into_iter().for_each(Root::release);
+        Ok(())
+    }
+
+    pub fn new_weak(thread: &Thread, object: Option<Object>) -> Result<Reference> {
+        match object {
+            Some(value) if value.is_value() => {
+                Err(thread.throw(&IDENTITY, format_args!("{} is not an identity class", value.class())))
+            }
+            Some(object) => Ok(Reference(WeakRoot::new(Some(&object)).address().get())),
+            None => Ok(Reference::NULL),
+        }
+    }
+
+    pub fn delete_weak(_thread: &Thread, reference: Reference) -> Result<()> {
+        WeakRoot::at(reference.0).into_iter().for_each(WeakRoot::release);
+        Ok(())
+    }
+
+    /// A `jobjectRefType`: invalid, local, global or weak.
+    pub fn reference_type(_thread: &Thread, reference: Reference) -> Result<i32> {
+        Ok(match reference.0 {
+            0 => 0,
+            address if Root::at(address).is_some() => 2,
+            address if WeakRoot::at(address).is_some() => 3,
+            _ => 1,
+        })
+    }
+
+    pub fn is_same_object(_thread: &Thread, left: Option<Object>, right: Option<Object>) -> Result<bool> {
+        Ok(value_objects::substitutable(left.as_ref(), right.as_ref()))
+    }
+
+    pub fn has_identity(_thread: &Thread, object: Option<Object>) -> Result<bool> {
+        Ok(object.is_some_and(|object| !object.is_value()))
+    }
+
+    pub fn alloc_object(thread: &Thread, class: &'static Class) -> Result<Object> {
+        allocate(thread, class)
+    }
+
+    pub fn object_class(_thread: &Thread, object: Object) -> Result<&'static Class> {
+        Ok(object.class())
+    }
+
+    pub fn is_instance_of(_thread: &Thread, object: Option<Object>, class: &'static Class) -> Result<bool> {
+        Ok(object.is_none_or(|object| object.class().is_subtype_of(class)))
+    }
+
+    pub fn is_virtual_thread(_thread: &Thread, object: Option<Object>) -> Result<bool> {
+        Ok(object.is_some_and(|object| virtual_thread::CLASS.is_instance(&object)))
+    }
+
+    pub fn get_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
+        Ok(T::from_value(read_field(&object, field)))
+    }
+
+    pub fn set_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
+        write_field(&object, field, value.into());
+        Ok(())
+    }
+
+    pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
+        field.note_static_access(thread, false)?;
+        Ok(T::from_value(read_field(&field.holder.mirror(thread), field)))
+    }
+
+    pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {
+        field.note_static_access(thread, true)?;
+        write_field(&field.holder.mirror(thread), field, value.into());
+        Ok(())
+    }
+
+    pub fn monitor_enter(thread: &Thread, object: Object) -> Result<Status> {
+        sync::enter(thread, &object).map(|()| Status)
+    }
+
+    pub fn monitor_exit(thread: &Thread, object: Object) -> Result<Status> {
+        sync::exit(thread, &object).map(|()| Status)
+    }
+
+    pub fn new_direct_byte_buffer(thread: &Thread, address: Raw<*mut c_void>, capacity: i64) -> Result<Object> {
+        new_direct_buffer(thread, address.0, capacity)
+    }
+
+    pub fn direct_buffer_address(_thread: &Thread, object: Option<Object>) -> Result<i64> {
+        let direct = object.filter(|object| direct_buffer::CLASS.is_instance(object));
+        Ok(direct.map_or(0, |object| object.get(&buffer::ADDRESS)))
+    }
+
+    pub fn direct_buffer_capacity(_thread: &Thread, object: Option<Object>) -> Result<i64> {
+        let direct = object.filter(|object| direct_buffer::CLASS.is_instance(object));
+        Ok(direct.map_or(-1, |object| object.get::<i32>(&buffer::CAPACITY).into()))
+    }
+);

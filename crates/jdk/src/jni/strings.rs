@@ -1,0 +1,86 @@
+//! The JNI functions for strings. C code always gets a copy, from `malloc`.
+
+use std::ffi::c_void;
+
+use classfile::Utf8;
+use runtime::{Object, Result, Thread, strings};
+
+use super::{Buffer, Env, Reference, c_functions};
+
+runtime::known_classes! {
+    string_index = "java/lang/StringIndexOutOfBoundsException" {}
+}
+
+/// A copy with a zero after it, which `free` releases.
+pub(super) fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
+    // SAFETY: the copy goes to a new block that has room for it.
+    unsafe {
+        let copy = libc::calloc(items.len() + 1, size_of::<T>()).cast::<T>();
+        if copy.is_null() {
+            return Err(thread.out_of_memory("C heap space"));
+        }
+        copy.copy_from_nonoverlapping(items.as_ptr(), items.len());
+        Ok(copy)
+    }
+}
+
+fn region(thread: &Thread, string: &Object, start: i32, length: i32) -> Result<Vec<u16>> {
+    let units = strings::to_utf16(string);
+    let range = super::arrays::range_in(units.len(), start, length);
+    range.map(|range| units[range].to_vec()).ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
+}
+
+/// Releases the characters of a string, in either encoding.
+pub unsafe extern "C" fn release(_: &Env, _string: Reference, copy: *mut c_void) {
+    // SAFETY: C code passes what it was given.
+    unsafe { libc::free(copy) }
+}
+
+c_functions!(
+    pub fn new(thread: &Thread, units: Buffer<u16>, length: i32) -> Result<Object> {
+        strings::from_utf16(thread, units.slice(length.max(0) as usize))
+    }
+
+    pub fn new_utf(thread: &Thread, text: Option<Utf8<'static>>) -> Result<Option<Object>> {
+        text.map(|text| strings::from_utf8(thread, text)).transpose()
+    }
+
+    pub fn length(_thread: &Thread, string: Object) -> Result<i32> {
+        Ok(strings::length(&string) as i32)
+    }
+
+    pub fn utf_length(_thread: &Thread, string: Object) -> Result<i32> {
+        Ok(strings::to_utf8(&string).len().try_into().unwrap_or(i32::MAX - 1))
+    }
+
+    pub fn utf_length_as_long(_thread: &Thread, string: Object) -> Result<i64> {
+        Ok(strings::to_utf8(&string).len() as i64)
+    }
+
+    pub fn chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
+        is_copy.set(1);
+        to_c_memory(thread, &strings::to_utf16(&string))
+    }
+
+    pub fn utf_chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {
+        is_copy.set(1);
+        to_c_memory(thread, &strings::to_utf8(&string))
+    }
+
+    pub fn get_region(thread: &Thread, string: Object, start: i32, length: i32, into: Buffer<u16>) -> Result<()> {
+        let units = region(thread, &string, start, length)?;
+        into.slice(units.len()).copy_from_slice(&units);
+        Ok(())
+    }
+
+    pub fn get_utf_region(thread: &Thread, string: Object, start: i32, length: i32, into: Buffer<u8>) -> Result<()> {
+        let mut bytes = Utf8::encode(region(thread, &string, start, length)?);
+        if bytes.is_empty() {
+            into.set(0);
+        } else {
+            bytes.push(0);
+            into.slice(bytes.len()).copy_from_slice(&bytes);
+        }
+        Ok(())
+    }
+);

@@ -1,0 +1,144 @@
+//! What `java.lang.Class` asks about a class and its relatives.
+
+use classfile::{InnerClass, Utf8};
+use runtime::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, VIRTUAL_MACHINE_ERROR};
+use runtime::{Class, Object, Result, Thread, known, strings};
+
+use super::exports;
+use crate::builtins::new_constant_pool;
+use crate::reflection::{class_array, optional_bytes, optional_string};
+
+/// `Class.getName`, which the mirror then keeps.
+pub(super) fn class_name(thread: &Thread, class: &'static Class) -> Result<Object> {
+    let mirror = class.mirror(thread);
+    let name = match mirror.reference(&known::class::NAME) {
+        Some(name) => name,
+        None => strings::literal(thread, Utf8(&class.binary_name()))?,
+    };
+    mirror.set_reference(&known::class::NAME, Some(&name));
+    Ok(name)
+}
+
+fn inner_classes(class: &Class) -> impl Iterator<Item = InnerClass> + use<> {
+    class.file().map(|file| file.inner_classes).unwrap_or_default()
+}
+
+/// Whether a `Class` constant of `user` has the name of `class`.
+fn names(user: &Class, index: u16, class: &Class) -> bool {
+    user.pool().class_name(index) == Some(class.name)
+}
+
+fn own_entry(class: &Class) -> Option<InnerClass> {
+    inner_classes(class).find(|entry| names(class, entry.inner, class))
+}
+
+/// The classes that load, of those that an attribute lists. The others are left out, as reflection specifies.
+fn loadable(thread: &Thread, class: &'static Class, indexes: impl Iterator<Item = u16>) -> Result<Vec<&'static Class>> {
+    let load = |index| match class.resolve_class(thread, index) {
+        Err(error) if !error.is(&VIRTUAL_MACHINE_ERROR) => None,
+        outcome => Some(outcome),
+    };
+    indexes.filter_map(load).collect()
+}
+
+exports!(
+    fn JVM_InitClassName(thread: &Thread, class: &'static Class) -> Result<Object> {
+        class_name(thread, class)
+    }
+
+    fn JVM_GetClassInterfaces(thread: &Thread, class: &'static Class) -> Result<Object> {
+        class_array(thread, class.interfaces)
+    }
+
+    fn JVM_IsInterface(_thread: &Thread, class: &'static Class) -> Result<bool> {
+        Ok(class.is_interface())
+    }
+
+    fn JVM_IsHiddenClass(_thread: &Thread, class: &'static Class) -> Result<bool> {
+        Ok(class.is_hidden && !class.is_array())
+    }
+
+    fn JVM_IsRecord(_thread: &Thread, class: &'static Class) -> Result<bool> {
+        Ok(class.is_record())
+    }
+
+    fn JVM_GetClassAccessFlags(_thread: &Thread, class: &'static Class) -> Result<i32> {
+        Ok(class.class_file_flags().into())
+    }
+
+    fn JVM_GetClassFileVersion(_thread: &Thread, class: &'static Class) -> Result<i32> {
+        let version = class.element().file().map(|file| (file.version.minor, file.version.major));
+        let (minor, major) = version.unwrap_or((0, runtime::vm().config.class_file_version));
+        Ok(i32::from(minor) << 16 | i32::from(major))
+    }
+
+    fn JVM_GetClassSignature(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        optional_string(thread, class.file().and_then(|file| file.signature))
+    }
+
+    fn JVM_GetClassAnnotations(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        optional_bytes(thread, class.file().and_then(|file| file.annotations.visible))
+    }
+
+    fn JVM_GetClassTypeAnnotations(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        optional_bytes(thread, class.file().and_then(|file| file.annotations.visible_type))
+    }
+
+    fn JVM_GetClassConstantPool(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        class.file().map(|_| new_constant_pool(thread, class)).transpose()
+    }
+
+    fn JVM_GetDeclaredClasses(thread: &Thread, class: &'static Class) -> Result<Object> {
+        let members = inner_classes(class).filter(|entry| names(class, entry.outer, class));
+        let members: Result<Vec<_>> = members.map(|entry| class.resolve_class(thread, entry.inner)).collect();
+        class_array(thread, &members?)
+    }
+
+    fn JVM_GetDeclaringClass(thread: &Thread, class: &'static Class) -> Result<Option<&'static Class>> {
+        let Some(entry) = own_entry(class).filter(|entry| entry.outer != 0) else { return Ok(None) };
+        let outer = class.resolve_class(thread, entry.outer)?;
+        if !inner_classes(outer).any(|entry| names(outer, entry.inner, class) && names(outer, entry.outer, outer)) {
+            let message = format_args!("{outer} and {class} disagree on InnerClasses attribute");
+            return Err(thread.throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, message));
+        }
+        Ok(Some(outer))
+    }
+
+    fn JVM_GetSimpleBinaryName(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        optional_string(thread, own_entry(class).and_then(|entry| class.pool().utf8(entry.simple_name)))
+    }
+
+    /// The enclosing class, then the name and descriptor of the method, if there is one.
+    fn JVM_GetEnclosingMethodInfo(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        let Some(enclosing) = class.file().and_then(|file| file.enclosing_method) else { return Ok(None) };
+        let info = known::object::CLASS.new_array(thread, 3)?;
+        info.set_element(0, Some(&class.resolve_class(thread, enclosing.class)?.mirror(thread)));
+        info.set_element(1, optional_string(thread, enclosing.method.map(|method| method.name))?.as_ref());
+        info.set_element(2, optional_string(thread, enclosing.method.map(|method| method.descriptor))?.as_ref());
+        Ok(Some(info))
+    }
+
+    fn JVM_GetNestHost(thread: &Thread, class: &'static Class) -> Result<&'static Class> {
+        class.nest_host(thread)
+    }
+
+    fn JVM_GetNestMembers(thread: &Thread, class: &'static Class) -> Result<Object> {
+        let host = class.nest_host(thread)?;
+        let mut members = vec![host];
+        for member in loadable(thread, host, host.file().map(|file| file.nest_members).unwrap_or_default())? {
+            if member.nest_host(thread)? == host {
+                members.push(member);
+            }
+        }
+        class_array(thread, &members)
+    }
+
+    fn JVM_AreNestMates(thread: &Thread, first: &'static Class, second: &'static Class) -> Result<bool> {
+        Ok(first.nest_host(thread)? == second.nest_host(thread)?)
+    }
+
+    fn JVM_GetPermittedSubclasses(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        let permitted = class.file().and_then(|file| file.permitted_subclasses);
+        permitted.map(|indexes| class_array(thread, &loadable(thread, class, indexes)?)).transpose()
+    }
+);

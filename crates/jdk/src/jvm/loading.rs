@@ -1,0 +1,143 @@
+//! Finding and defining classes for class loaders, and their assertion status.
+
+use classfile::{BasicType, Utf8};
+use runtime::class::Definition;
+use runtime::exceptions::{CLASS_NOT_FOUND, ILLEGAL_ARGUMENT};
+use runtime::{Class, Loader, Object, Result, Thread, known, strings, vm};
+
+use super::exports;
+use crate::jni::{Buffer, Unused};
+use crate::library::jdk;
+
+runtime::known_classes! {
+    directives = "java/lang/AssertionStatusDirectives" {
+        field CLASSES = "classes";
+        field CLASS_ENABLED = "classEnabled";
+        field PACKAGES = "packages";
+        field PACKAGE_ENABLED = "packageEnabled";
+        field DEFAULT = "deflt";
+    }
+}
+
+/// The flags of `JVM_LookupDefineClass`.
+const NESTMATE: i32 = 1;
+const HIDDEN: i32 = 2;
+const HONOURS_ANNOTATIONS: i32 = 8;
+
+fn ready(thread: &Thread, class: &'static Class, initialize: bool) -> Result<&'static Class> {
+    if initialize {
+        class.initialize(thread)?;
+    }
+    Ok(class)
+}
+
+/// `Class.forName`.
+fn for_name(thread: &Thread, name: Utf8, initialize: bool, loader: Option<Object>) -> Result<&'static Class> {
+    let class = Loader::of(loader.as_ref()).load(thread, name)?;
+    ready(thread, class.ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))?, initialize)
+}
+
+exports!(
+    fn JVM_FindPrimitiveClass(thread: &Thread, name: Utf8<'static>) -> Result<&'static Class> {
+        let ty = BasicType::ALL.into_iter().find(|ty| !ty.is_reference() && name == ty.java_name());
+        ty.map(Class::primitive).ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))
+    }
+
+    fn JVM_FindClassFromBootLoader(thread: &Thread, name: Utf8<'static>) -> Result<Option<&'static Class>> {
+        vm().boot_loader().load(thread, name)
+    }
+
+    fn JVM_FindClassFromLoader(
+        thread: &Thread,
+        name: Utf8<'static>,
+        initialize: bool,
+        loader: Option<Object>,
+    ) -> Result<&'static Class> {
+        for_name(thread, name, initialize, loader)
+    }
+
+    fn JVM_FindClassFromCaller(
+        thread: &Thread,
+        name: Utf8<'static>,
+        initialize: bool,
+        loader: Option<Object>,
+    ) -> Result<&'static Class> {
+        for_name(thread, name, initialize, loader)
+    }
+
+    fn JVM_FindClassFromClass(
+        thread: &Thread,
+        name: Utf8<'static>,
+        initialize: bool,
+        from: &'static Class,
+    ) -> Result<&'static Class> {
+        ready(thread, from.loader.resolve(thread, name)?, initialize)
+    }
+
+    fn JVM_FindLoadedClass(_thread: &Thread, loader: Option<Object>, name: Object) -> Result<Option<&'static Class>> {
+        Ok(Loader::of(loader.as_ref()).find_loaded(Utf8(&super::modules::with_slashes(&name))))
+    }
+
+    fn JVM_DefineClassWithSource(
+        thread: &Thread,
+        name: Option<Utf8<'static>>,
+        loader: Option<Object>,
+        bytes: Buffer<u8>,
+        length: i32,
+        domain: Option<Object>,
+        source: Option<Utf8<'static>>,
+    ) -> Result<&'static Class> {
+        let source = source.and_then(Utf8::as_str);
+        let definition = Definition { name, protection_domain: domain.as_ref(), source, ..Definition::default() };
+        Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)
+    }
+
+    fn JVM_LookupDefineClass(
+        thread: &Thread,
+        lookup: &'static Class,
+        name: Option<Utf8<'static>>,
+        bytes: Buffer<u8>,
+        length: i32,
+        domain: Option<Object>,
+        initialize: bool,
+        flags: i32,
+        class_data: Option<Object>,
+    ) -> Result<&'static Class> {
+        let source = lookup.to_string();
+        let definition = Definition {
+            name,
+            protection_domain: domain.as_ref(),
+            class_data: class_data.as_ref(),
+            is_hidden: flags & HIDDEN != 0,
+            nest_host: (flags & NESTMATE != 0).then(|| lookup.nest_host(thread)).transpose()?,
+            honours_annotations: flags & HONOURS_ANNOTATIONS != 0,
+            source: Some(&source),
+        };
+        let class = lookup.loader.define(thread, bytes.slice(length.max(0) as usize), &definition)?;
+        if class.package_name() != lookup.package_name() {
+            return Err(thread.throw(&ILLEGAL_ARGUMENT, "Lookup class and defined class are in different packages"));
+        }
+        class.link(thread)?;
+        ready(thread, class, initialize)
+    }
+
+    fn JVM_DesiredAssertionStatus(_thread: &Thread, _class: Unused, class: &'static Class) -> Result<bool> {
+        Ok(class.file().is_some() && jdk().options.assertions.are_enabled(&class.to_string(), class.loader.is_boot()))
+    }
+
+    fn JVM_AssertionStatusDirectives(thread: &Thread) -> Result<Object> {
+        let assertions = &jdk().options.assertions;
+        let result = directives::CLASS.allocate(thread)?;
+        for (rules, names_field, enabled_field) in [
+            (&assertions.classes, &directives::CLASSES, &directives::CLASS_ENABLED),
+            (&assertions.packages, &directives::PACKAGES, &directives::PACKAGE_ENABLED),
+        ] {
+            let names = known::string::CLASS.array_of(thread, rules, |(name, _)| strings::new(thread, name))?;
+            let enabled: Vec<u8> = rules.iter().map(|&(_, enabled)| enabled.into()).collect();
+            result.set_reference(names_field, Some(&names));
+            result.set_reference(enabled_field, Some(&Object::new_primitive_array(thread, &enabled)?));
+        }
+        result.set_boolean(&directives::DEFAULT, assertions.by_default);
+        Ok(result)
+    }
+);

@@ -1,0 +1,129 @@
+//! Listing the members of a class, and calling them, for core reflection.
+
+use classfile::{FieldFlags, MethodFlags, names};
+use runtime::exceptions::ILLEGAL_ARGUMENT;
+use runtime::known::KnownClass;
+use runtime::{Class, Method, Object, Result, Thread, strings};
+
+use super::exports;
+use crate::reflection::{self, field_of, method_of, optional_bytes, optional_string};
+
+runtime::known_classes! {
+    parameter = "java/lang/reflect/Parameter" {
+        field NAME = "name";
+        field MODIFIERS = "modifiers";
+        field EXECUTABLE = "executable";
+        field INDEX = "index";
+    }
+    component = "java/lang/reflect/RecordComponent" {
+        field CLAZZ = "clazz";
+        field NAME = "name";
+        field TYPE = "type";
+        field ACCESSOR = "accessor";
+        field SIGNATURE = "signature";
+        field ANNOTATIONS = "annotations";
+        field TYPE_ANNOTATIONS = "typeAnnotations";
+    }
+}
+
+fn executables(
+    thread: &Thread,
+    class: &'static Class,
+    only_public: bool,
+    kind: &KnownClass,
+    is_wanted: impl Fn(&Method) -> bool,
+) -> Result<Object> {
+    class.link(thread)?;
+    let is_listed =
+        |method: &&Method| is_wanted(method) && (!only_public || method.flags.contains(MethodFlags::PUBLIC));
+    let methods: Vec<_> = class.methods().iter().filter(is_listed).collect();
+    kind.array_of(thread, methods, |method| reflection::new_executable(thread, method))
+}
+
+fn new_component(thread: &Thread, class: &'static Class, info: &classfile::RecordComponent) -> Result<Object> {
+    let object = component::CLASS.allocate(thread)?;
+    let getter = [b"()", info.descriptor.descriptor().as_bytes()].concat();
+    let accessor = class.declared_method(info.name, classfile::Utf8(&getter));
+    for (field, value) in [
+        (&component::CLAZZ, Some(class.mirror(thread))),
+        (&component::NAME, Some(strings::literal(thread, info.name)?)),
+        (&component::TYPE, Some(class.loader.resolve_type(thread, info.descriptor)?.mirror(thread))),
+        (&component::ACCESSOR, accessor.map(|method| reflection::new_executable(thread, method)).transpose()?),
+        (&component::SIGNATURE, optional_string(thread, info.signature)?),
+        (&component::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
+        (&component::TYPE_ANNOTATIONS, optional_bytes(thread, info.annotations.visible_type)?),
+    ] {
+        object.set_reference(field, value.as_ref());
+    }
+    Ok(object)
+}
+
+exports!(
+    fn JVM_GetClassDeclaredFields(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
+        class.link(thread)?;
+        let fields = class.fields().iter().filter(|field| !only_public || field.flags.contains(FieldFlags::PUBLIC));
+        reflection::field::CLASS
+            .array_of(thread, fields.collect::<Vec<_>>(), |field| reflection::new_field(thread, field))
+    }
+
+    fn JVM_GetClassDeclaredMethods(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
+        let is_method = |method: &Method| !method.is_constructor() && method.name != names::CLASS_INITIALIZER;
+        executables(thread, class, only_public, &reflection::method::CLASS, is_method)
+    }
+
+    fn JVM_GetClassDeclaredConstructors(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
+        executables(thread, class, only_public, &reflection::constructor::CLASS, Method::is_constructor)
+    }
+
+    fn JVM_GetRecordComponents(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        let components = class.file().and_then(|file| file.record_components.as_ref());
+        components
+            .map(|all| component::CLASS.array_of(thread, all, |info| new_component(thread, class, info)))
+            .transpose()
+    }
+
+    fn JVM_GetFieldTypeAnnotations(thread: &Thread, field: Object) -> Result<Option<Object>> {
+        optional_bytes(thread, field_of(&field).info().and_then(|info| info.annotations.visible_type))
+    }
+
+    fn JVM_GetMethodTypeAnnotations(thread: &Thread, executable: Object) -> Result<Option<Object>> {
+        optional_bytes(thread, method_of(&executable).info().and_then(|info| info.annotations.visible_type))
+    }
+
+    fn JVM_GetMethodParameters(thread: &Thread, executable: Object) -> Result<Option<Object>> {
+        let method = method_of(&executable);
+        let Some(rows) = method.info().and_then(|info| info.parameters) else { return Ok(None) };
+        let new_parameter = |(index, row): (usize, classfile::MethodParameter)| {
+            let name = method.holder.pool().utf8(row.name);
+            if name.is_none() && row.name != 0 {
+                return Err(thread.throw(&ILLEGAL_ARGUMENT, "Wrong type at constant pool index"));
+            }
+            let object = parameter::CLASS.allocate(thread)?;
+            object.set_reference(&parameter::NAME, optional_string(thread, name)?.as_ref());
+            object.set(&parameter::MODIFIERS, i32::from(row.flags));
+            object.set_reference(&parameter::EXECUTABLE, Some(&executable));
+            object.set(&parameter::INDEX, index as i32);
+            Ok(object)
+        };
+        parameter::CLASS.array_of(thread, rows.enumerate(), new_parameter).map(Some)
+    }
+
+    fn JVM_InvokeMethod(
+        thread: &Thread,
+        method: Object,
+        receiver: Option<Object>,
+        arguments: Option<Object>,
+    ) -> Result<Option<Object>> {
+        reflection::invoke(thread, method_of(&method), receiver, arguments)
+    }
+
+    fn JVM_NewInstanceFromConstructor(
+        thread: &Thread,
+        constructor: Object,
+        arguments: Option<Object>,
+    ) -> Result<Object> {
+        let constructor = method_of(&constructor);
+        let object = crate::jni::allocate(thread, constructor.holder)?;
+        reflection::invoke(thread, constructor, Some(object.clone()), arguments).map(|_| object)
+    }
+);

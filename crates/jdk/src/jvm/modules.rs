@@ -1,0 +1,89 @@
+//! What the library tells the VM about modules, and asks about the boot loader's packages.
+
+use classfile::Utf8;
+use runtime::class::{Module, Readers, dotted};
+use runtime::exceptions::{ILLEGAL_ARGUMENT, ILLEGAL_STATE};
+use runtime::{Object, Result, Thread, known, strings, vm};
+use rustc_hash::FxHashSet;
+
+use super::exports;
+
+/// The name of a class or package in its internal form.
+pub fn with_slashes(name: &Object) -> Vec<u8> {
+    strings::to_utf8(name).into_iter().map(|byte| if byte == b'.' { b'/' } else { byte }).collect()
+}
+
+fn module_of(thread: &Thread, object: &Object) -> Result<&'static Module> {
+    Module::of(thread, object).ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "the module has not been defined"))
+}
+
+fn export(thread: &Thread, from: &Object, package: &Object, readers: Readers) -> Result<()> {
+    let (module, name) = (module_of(thread, from)?, with_slashes(package));
+    if module.name.is_none() {
+        return Ok(());
+    }
+    let missing =
+        || thread.throw(&ILLEGAL_ARGUMENT, format_args!("Package {} not found in {module}", dotted(Utf8(&name))));
+    let package = module.loader.package(Utf8(&name)).filter(|package| package.module == module);
+    package.map(|package| package.export(readers)).ok_or_else(missing)
+}
+
+exports!(
+    fn JVM_DefineModule(
+        thread: &Thread,
+        object: Object,
+        is_open: bool,
+        version: Option<Object>,
+        location: Option<Object>,
+        packages: Option<Object>,
+    ) -> Result<()> {
+        let name = strings::to_rust(&thread.non_null(object.reference(&known::module::NAME))?);
+        let packages = packages.iter().flat_map(Object::elements).flatten().map(|name| with_slashes(&name)).collect();
+        let module = vm().modules.define(thread, &object, name.clone(), is_open, packages).map_err(|taken| {
+            let message = format_args!("A package of module {name} is already in {}, of the same loader", taken.module);
+            thread.throw(&ILLEGAL_STATE, message)
+        })?;
+        for (place, text) in [(&module.version, version), (&module.location, location)] {
+            if let Some(text) = text {
+                place.get_or_init(|| strings::to_rust(&text));
+            }
+        }
+        Ok(())
+    }
+
+    fn JVM_SetBootLoaderUnnamedModule(thread: &Thread, object: Object) -> Result<()> {
+        vm().boot_loader().unnamed_module(thread).attach(&object);
+        Ok(())
+    }
+
+    fn JVM_AddModuleExports(thread: &Thread, from: Object, package: Object, to: Object) -> Result<()> {
+        export(thread, &from, &package, Readers::One(module_of(thread, &to)?))
+    }
+
+    fn JVM_AddModuleExportsToAll(thread: &Thread, from: Object, package: Object) -> Result<()> {
+        export(thread, &from, &package, Readers::All)
+    }
+
+    fn JVM_AddModuleExportsToAllUnnamed(thread: &Thread, from: Object, package: Object) -> Result<()> {
+        export(thread, &from, &package, Readers::AllUnnamed)
+    }
+
+    fn JVM_AddReadsModule(thread: &Thread, from: Object, to: Option<Object>) -> Result<()> {
+        let readable = to.map_or(Ok(Readers::AllUnnamed), |to| module_of(thread, &to).map(Readers::One))?;
+        module_of(thread, &from).map(|module| module.add_reads(readable))
+    }
+
+    /// Where a package's module is, if the boot loader has loaded a class of that package.
+    fn JVM_GetSystemPackage(thread: &Thread, name: Object) -> Result<Option<Object>> {
+        let name = with_slashes(&name);
+        let class = vm().boot_loader().loaded_classes().into_iter().find(|class| class.package_name() == Utf8(&name));
+        let location = class.and_then(|class| class.module.location.get());
+        location.map(|location| strings::new(thread, location)).transpose()
+    }
+
+    fn JVM_GetSystemPackages(thread: &Thread) -> Result<Object> {
+        let classes = vm().boot_loader().loaded_classes();
+        let packages: FxHashSet<_> = classes.into_iter().map(|class| class.package_name()).collect();
+        known::string::CLASS.array_of(thread, packages, |name| strings::from_utf8(thread, name))
+    }
+);

@@ -1,0 +1,196 @@
+//! The process, its clocks and its memory, and which optional features the VM has.
+
+use std::ffi::{CString, c_char, c_void};
+use std::time::{Duration, SystemTime};
+
+use runtime::{Object, Result, Thread, known, memory, strings, value_objects, vm};
+
+use super::exports;
+use crate::jni::{Env, Reference, Unused};
+use crate::library::jdk;
+use crate::{boot, jni, properties};
+
+fn since_epoch() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// The clock is the system's, as Java code compares it with what native code reads.
+pub fn nano_time() -> i64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only `now`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec * 1_000_000_000 + now.tv_nsec
+}
+
+pub fn active_processors() -> i32 {
+    let detected = || std::thread::available_parallelism().map_or(1, |count| count.get() as i32);
+    jdk().options.active_processors.map_or_else(detected, |count| count.get() as i32)
+}
+
+/// Decodes text from the command line or the environment, as the library does.
+fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
+    let decode = jdk().libjava.symbol(c"JNU_NewStringPlatform").expect("libjava decodes strings");
+    // SAFETY: that is the function's signature.
+    let decode = unsafe {
+        std::mem::transmute::<*mut c_void, extern "C" fn(usize, *const c_char) -> Reference>(decode.as_ptr())
+    };
+    let text = CString::new(bytes).expect("options and paths are C strings");
+    // SAFETY: the function answers a local reference.
+    let string = Env::of(thread).call_out(|env| decode(env, text.as_ptr()), |string| unsafe { string.get(thread) })?;
+    thread.non_null(string)
+}
+
+pub fn input_arguments(thread: &Thread) -> Result<Object> {
+    known::string::CLASS.array_of(thread, &jdk().options.input_arguments, |option| platform_string(thread, option))
+}
+
+exports!(
+    fn JVM_GetProperties(thread: &Thread) -> Result<Object> {
+        let texts: Vec<_> = properties::all(jdk()).into_iter().flat_map(|(name, value)| [name, value]).collect();
+        known::string::CLASS.array_of(thread, texts, |text| platform_string(thread, &text))
+    }
+
+    fn JVM_GetVmArguments(thread: &Thread) -> Result<Object> {
+        input_arguments(thread)
+    }
+
+    fn JVM_GetTemporaryDirectory(thread: &Thread) -> Result<Object> {
+        strings::new(thread, "/tmp")
+    }
+
+    fn JVM_ArrayCopy(
+        thread: &Thread,
+        _class: Unused,
+        source: Object,
+        from: i32,
+        target: Object,
+        to: i32,
+        length: i32,
+    ) -> Result<()> {
+        memory::array_copy(thread, &source, from, &target, to, length)
+    }
+
+    fn JVM_IHashCode(thread: &Thread, object: Option<Object>) -> Result<i32> {
+        Ok(object.map_or(0, |object| value_objects::identity_hash(thread, &object) as i32))
+    }
+
+    fn JVM_InternString(thread: &Thread, string: Object) -> Result<Object> {
+        Ok(strings::intern(thread, string))
+    }
+);
+
+/// Exports that need no thread. Parameters that they ignore are left out, which C's convention allows.
+macro_rules! plain_exports {
+    ($($(#[$doc:meta])* fn $name:ident $parameters:tt $(-> $result:ty)? $body:block)*) => {$(
+        $(#[$doc])*
+        #[unsafe(no_mangle)]
+        extern "C" fn $name $parameters $(-> $result)? $body
+    )*};
+}
+
+plain_exports!(
+    fn JVM_CurrentTimeMillis() -> i64 {
+        since_epoch().as_millis() as i64
+    }
+
+    fn JVM_NanoTime() -> i64 {
+        nano_time()
+    }
+
+    /// The nanoseconds from `offset` seconds after the epoch until now, or -1 if they may not fit.
+    fn JVM_GetNanoTimeAdjustment(_env: usize, _class: usize, offset: i64) -> i64 {
+        let now = since_epoch();
+        let seconds = (now.as_secs() as i64).checked_sub(offset).filter(|seconds| seconds.unsigned_abs() < 1 << 32);
+        seconds.map_or(-1, |seconds| seconds * 1_000_000_000 + i64::from(now.subsec_nanos()))
+    }
+
+    fn JVM_ActiveProcessorCount() -> i32 {
+        active_processors()
+    }
+
+    /// The VM has nothing to finish before the process ends.
+    fn JVM_BeforeHalt() {}
+
+    fn JVM_Halt(status: i32) {
+        boot::exit(status)
+    }
+
+    fn JVM_GC() {
+        let thread = Env::current().thread();
+        if jdk().options.explicit_collections {
+            thread.reenter(|| memory::collect_fully(thread));
+        }
+    }
+
+    fn JVM_MaxObjectInspectionAge() -> i64 {
+        vm().heap.statistics().last_collection.elapsed().as_millis() as i64
+    }
+
+    fn JVM_TotalMemory() -> i64 {
+        vm().heap.statistics().committed_bytes as i64
+    }
+
+    fn JVM_FreeMemory() -> i64 {
+        let heap = vm().heap.statistics();
+        heap.committed_bytes.saturating_sub(heap.used_bytes) as i64
+    }
+
+    fn JVM_MaxMemory() -> i64 {
+        vm().heap.statistics().max_bytes as i64
+    }
+
+    /// Paths need no conversion on this system.
+    fn JVM_NativePath(path: *mut c_char) -> *mut c_char {
+        path
+    }
+
+    fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
+        jni::is_supported_version(version) && version <= jdk().home.jni_version()
+    }
+
+    fn JVM_IsPreviewEnabled() -> bool {
+        jdk().options.preview
+    }
+
+    fn JVM_IsFinalizationEnabled() -> bool {
+        true
+    }
+
+    /// Only flight recording would care.
+    fn JVM_ReportFinalizationComplete() {}
+
+    fn JVM_IsContinuationsSupported() -> bool {
+        false
+    }
+
+    fn JVM_IsForeignLinkerSupported() -> bool {
+        false
+    }
+
+    fn JVM_IsStaticallyLinked() -> bool {
+        false
+    }
+
+    fn JVM_IsUseContainerSupport() -> bool {
+        false
+    }
+
+    fn JVM_IsContainerized() -> bool {
+        false
+    }
+
+    /// No archive is in use or being made, which the next three answer for too.
+    fn JVM_GetCDSConfigStatus() -> i32 {
+        0
+    }
+
+    fn JVM_InitializeFromArchive() {}
+
+    fn JVM_GetRandomSeedForDumping() -> i64 {
+        0
+    }
+
+    fn JVM_NeedsClassInitBarrierForCDS() -> bool {
+        false
+    }
+);

@@ -1,0 +1,274 @@
+//! The options of the VM: from the environment and the launcher to settings.
+//!
+//! An option is bytes in the platform's encoding. Errors are worded as `java` words them.
+
+mod assertions;
+mod table;
+
+use std::num::NonZeroU32;
+use std::os::unix::ffi::OsStringExt;
+
+pub use assertions::Assertions;
+use heap::HeapConfig;
+use layout::HeaderMode;
+use runtime::{Config, jit};
+use rustc_hash::FxHashMap;
+use table::{Action, FLAGS, OPTIONS, Setting};
+
+use crate::home::Home;
+use crate::properties::Property;
+
+/// The bytes of Java frames that a thread gets without `-Xss`.
+pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
+
+pub struct Options {
+    /// What `RuntimeMXBean.getInputArguments` lists.
+    pub input_arguments: Vec<Vec<u8>>,
+    pub properties: Vec<Property>,
+    pub preview: bool,
+    pub assertions: Assertions,
+    pub jit: jit::Config,
+    pub active_processors: Option<NonZeroU32>,
+    pub explicit_collections: bool,
+    pub detailed_null_messages: bool,
+    pub handles_shutdown_signals: bool,
+    max_heap: Option<usize>,
+    max_heap_percentage: f64,
+    initial_heap: Option<usize>,
+    young_size: Option<usize>,
+    stack_size: usize,
+    compact_headers: bool,
+    narrow_classes: bool,
+    narrow_references: bool,
+    verify_heap: bool,
+    collection_interval: Option<NonZeroU32>,
+    verify_classes: bool,
+    log_class_loading: bool,
+    log_collections: bool,
+    exit_on_out_of_memory: bool,
+    ignore_unrecognized: bool,
+    /// How many of each numbered module property there are.
+    module_option_counts: FxHashMap<&'static str, usize>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            input_arguments: Vec::new(),
+            properties: Vec::new(),
+            preview: false,
+            assertions: Assertions::default(),
+            jit: jit::Config::default(),
+            active_processors: None,
+            explicit_collections: true,
+            detailed_null_messages: true,
+            handles_shutdown_signals: true,
+            max_heap: None,
+            max_heap_percentage: 25.0,
+            initial_heap: None,
+            young_size: None,
+            stack_size: DEFAULT_STACK_SIZE,
+            compact_headers: true,
+            narrow_classes: true,
+            narrow_references: true,
+            verify_heap: false,
+            collection_interval: None,
+            verify_classes: true,
+            log_class_loading: false,
+            log_collections: false,
+            exit_on_out_of_memory: false,
+            ignore_unrecognized: false,
+            module_option_counts: FxHashMap::default(),
+        }
+    }
+}
+
+enum Refusal {
+    Unrecognized(String),
+    Invalid(String),
+}
+
+impl Options {
+    /// Reads `JAVA_TOOL_OPTIONS`, then `given`, then `_JAVA_OPTIONS`. A later option overrides an earlier one.
+    pub fn parse(given: Vec<Vec<u8>>, ignore_unrecognized: bool) -> Result<Self, String> {
+        let all = [from_variable("JAVA_TOOL_OPTIONS")?, given, from_variable("_JAVA_OPTIONS")?].concat();
+        let mut options = Self { ignore_unrecognized, ..Self::default() };
+        let mut unrecognized = None;
+        for option in all {
+            match options.apply(&option) {
+                Ok(()) => {}
+                Err(Refusal::Unrecognized(message)) => _ = unrecognized.get_or_insert(message),
+                Err(Refusal::Invalid(message)) => return Err(message),
+            }
+            let from_launcher = [&b"-Djava.class.path"[..], b"-Dsun.java.command", b"-Dsun.java.launcher"];
+            if !from_launcher.iter().any(|prefix| option.starts_with(prefix)) {
+                options.input_arguments.push(option);
+            }
+        }
+        unrecognized.filter(|_| !options.ignore_unrecognized).map_or(Ok(options), Err)
+    }
+
+    fn apply(&mut self, option: &[u8]) -> Result<(), Refusal> {
+        let text = String::from_utf8_lossy(option);
+        if let Some(flag) = text.strip_prefix("-XX:") {
+            return self.apply_flag(flag);
+        }
+        let matching = OPTIONS.iter().find_map(|(name, action)| {
+            let rest = option.strip_prefix(name.as_bytes())?;
+            (rest.is_empty() || !matches!(action, Action::Plain(_))).then_some((action, rest))
+        });
+        match matching.ok_or_else(|| Refusal::Unrecognized(format!("Unrecognized option: {text}")))? {
+            (Action::Plain(set), _) => set(self),
+            (Action::Suffixed(set), rest) => {
+                set(self, rest).map_err(|why| Refusal::Invalid(format!("{why}: {text}")))?
+            }
+            (Action::Property(name), rest) => self.set_property(name, rest),
+            (Action::NumberedProperty(name), rest) => {
+                let count = self.module_option_counts.entry(name).or_default();
+                let name = format!("{name}.{count}");
+                *count += 1;
+                self.set_property(&name, rest);
+            }
+            (Action::Ignored, _) => {}
+            (Action::Unsupported, _) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),
+        }
+        Ok(())
+    }
+
+    fn apply_flag(&mut self, flag: &str) -> Result<(), Refusal> {
+        let (name, switch, value) = match (flag.strip_prefix('+'), flag.strip_prefix('-'), flag.split_once('=')) {
+            (Some(name), ..) => (name, Some(true), None),
+            (_, Some(name), _) => (name, Some(false), None),
+            (.., Some((name, value))) => (name, None, Some(value)),
+            _ => (flag, None, None),
+        };
+        let shown = if switch.is_some() { name } else { flag };
+        let unrecognized = || Refusal::Unrecognized(format!("Unrecognized VM option '{shown}'"));
+        let (_, setting) = FLAGS.iter().find(|(known, _)| *known == name).ok_or_else(unrecognized)?;
+        let problem = match (setting, switch, value) {
+            (Setting::Ignored, ..) => None,
+            (Setting::Switch(set), Some(on), _) => {
+                set(self, on);
+                None
+            }
+            (Setting::Switch(_), None, _) => Some("Missing +/- setting for"),
+            (Setting::Value(_), Some(_), _) => Some("Unexpected +/- setting in"),
+            (Setting::Value(set), None, value) => {
+                value.and_then(|value| set(self, value)).is_none().then_some("Improperly specified")
+            }
+        };
+        problem.map_or(Ok(()), |problem| Err(Refusal::Invalid(format!("{problem} VM option '{shown}'"))))
+    }
+
+    fn set_property(&mut self, name: &str, value: &[u8]) {
+        self.properties.push((name.into(), value.into()));
+    }
+
+    pub fn config(&self, home: &Home) -> Config {
+        let by_default = (physical_memory() as f64 * self.max_heap_percentage / 100.0) as usize;
+        let max_bytes = self.max_heap.unwrap_or(by_default.max(self.initial_heap.unwrap_or(0)));
+        let mut heap = HeapConfig::new(max_bytes);
+        heap.initial_bytes = self.initial_heap.unwrap_or(heap.initial_bytes);
+        heap.young_bytes = self.young_size;
+        heap.header = match (self.narrow_classes, self.compact_headers) {
+            (true, true) => HeaderMode::Compact,
+            (true, false) => HeaderMode::NarrowClass,
+            (false, _) => HeaderMode::WideClass,
+        };
+        heap.wide_references = !self.narrow_references;
+        heap.verify = self.verify_heap;
+        heap.stress_interval = self.collection_interval;
+        Config {
+            heap,
+            stack_size: self.stack_size,
+            class_file_version: home.class_file_version(),
+            preview: self.preview,
+            verify: self.verify_classes,
+            log_class_loading: self.log_class_loading,
+            log_collections: self.log_collections,
+            exit_on_out_of_memory: self.exit_on_out_of_memory,
+            jit: self.jit.clone(),
+        }
+    }
+}
+
+fn physical_memory() -> usize {
+    // SAFETY: the calls have no precondition.
+    unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize }
+}
+
+fn from_variable(name: &str) -> Result<Vec<Vec<u8>>, String> {
+    let Some(value) = std::env::var_os(name) else { return Ok(Vec::new()) };
+    eprintln!("Picked up {name}: {}", value.display());
+    split_words(&value.into_vec()).ok_or_else(|| format!("Unmatched quote in {name}"))
+}
+
+/// Splits at white space outside quotes, as HotSpot does: a backslash is an ordinary character.
+fn split_words(text: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
+    for &byte in text {
+        match (quote, byte) {
+            (Some(open), _) if open == byte => quote = None,
+            (None, b'"' | b'\'') => quote = Some(byte),
+            (None, _) if byte.is_ascii_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(byte),
+        }
+    }
+    words.extend(word);
+    quote.is_none().then_some(words)
+}
+
+/// A number of bytes with an optional `k`, `m`, `g` or `t`.
+fn parse_size(text: &[u8]) -> Option<usize> {
+    let unit = b"kmgt".iter().position(|unit| text.last().is_some_and(|last| last.eq_ignore_ascii_case(unit)));
+    let digits = &text[..text.len() - usize::from(unit.is_some())];
+    str::from_utf8(digits).ok()?.parse::<usize>().ok()?.checked_mul(unit.map_or(1, |unit| 1 << (10 * (unit + 1))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(options: &[&str]) -> Result<Options, String> {
+        Options::parse(options.iter().map(|option| option.as_bytes().to_vec()).collect(), false)
+    }
+
+    #[test]
+    fn sizes_take_units() {
+        assert_eq!(parse_size(b"3"), Some(3));
+        assert_eq!(parse_size(b"2K"), Some(2048));
+        assert_eq!(parse_size(b"5g"), Some(5 << 30));
+        for bad in ["", "m", "1q", "-1", "99999999999t"] {
+            assert_eq!(parse_size(bad.as_bytes()), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn quotes_keep_spaces() {
+        let words = split_words(b" -Da='x y'\r\n-Db=\"it's\\\" ").unwrap();
+        assert_eq!(words, [&b"-Da=x y"[..], b"-Db=it's\\"]);
+        assert_eq!(split_words(b"-Da='x"), None);
+    }
+
+    #[test]
+    fn module_options_are_numbered() {
+        let options = parse(&["--add-opens=a/b=c", "--add-modules=m", "--add-opens=d/e=f"]).unwrap();
+        let names: Vec<_> = options.properties.iter().map(|(name, _)| str::from_utf8(name).unwrap()).collect();
+        assert_eq!(names, ["jdk.module.addopens.0", "jdk.module.addmods.0", "jdk.module.addopens.1"]);
+    }
+
+    #[test]
+    fn bad_options_are_named() {
+        for (option, message) in [
+            ("-Xintx", "Unrecognized option: -Xintx"),
+            ("-XX:+Nope", "Unrecognized VM option 'Nope'"),
+            ("-Xmx1q", "Invalid maximum heap size: -Xmx1q"),
+            ("-XX:MaxHeapSize=big", "Improperly specified VM option 'MaxHeapSize=big'"),
+            ("-XX:UseCompressedOops", "Missing +/- setting for VM option 'UseCompressedOops'"),
+            ("-agentlib:jdwp", "Flatwhite does not support -agentlib:jdwp"),
+        ] {
+            assert_eq!(parse(&[option]).err().as_deref(), Some(message));
+        }
+        assert!(parse(&["-XX:+Nope", "-XX:+IgnoreUnrecognizedVMOptions"]).is_ok());
+    }
+}

@@ -1,0 +1,194 @@
+//! The objects of `java.lang.reflect`, to and from the VM's fields and methods, and calls with boxed arguments.
+//!
+//! An object's `slot` is the member's position in its class.
+
+use classfile::{BasicType, Utf8};
+use runtime::exceptions::ILLEGAL_ARGUMENT;
+use runtime::invoke::boxing;
+use runtime::{Argument, Class, Field, Method, Object, Result, Thread, Value, known, strings};
+
+runtime::known_classes! {
+    field = "java/lang/reflect/Field" {
+        field CLAZZ = "clazz";
+        field SLOT = "slot";
+        field NAME = "name";
+        field TYPE = "type";
+        field MODIFIERS = "modifiers";
+        field FLAGS = "flags";
+        field TRUSTED_FINAL = "trustedFinal";
+        field SIGNATURE = "signature";
+        field ANNOTATIONS = "annotations";
+    }
+    method = "java/lang/reflect/Method" {
+        field CLAZZ = "clazz";
+        field SLOT = "slot";
+        field NAME = "name";
+        field RETURN_TYPE = "returnType";
+        field PARAMETER_TYPES = "parameterTypes";
+        field EXCEPTION_TYPES = "exceptionTypes";
+        field MODIFIERS = "modifiers";
+        field SIGNATURE = "signature";
+        field ANNOTATIONS = "annotations";
+        field PARAMETER_ANNOTATIONS = "parameterAnnotations";
+        field ANNOTATION_DEFAULT = "annotationDefault";
+    }
+    constructor = "java/lang/reflect/Constructor" {
+        field CLAZZ = "clazz";
+        field SLOT = "slot";
+        field PARAMETER_TYPES = "parameterTypes";
+        field EXCEPTION_TYPES = "exceptionTypes";
+        field MODIFIERS = "modifiers";
+        field SIGNATURE = "signature";
+        field ANNOTATIONS = "annotations";
+        field PARAMETER_ANNOTATIONS = "parameterAnnotations";
+    }
+    invocation_target = "java/lang/reflect/InvocationTargetException" {}
+}
+
+/// A bit of `Field.flags`, which releases without it keep in `trustedFinal`.
+const TRUSTED_FINAL_FLAG: i32 = 0x10;
+
+pub fn optional_string(thread: &Thread, text: Option<Utf8>) -> Result<Option<Object>> {
+    text.map(|text| strings::from_utf8(thread, text)).transpose()
+}
+
+pub fn optional_bytes(thread: &Thread, bytes: Option<&[u8]>) -> Result<Option<Object>> {
+    bytes.map(|bytes| Object::new_byte_array(thread, bytes)).transpose()
+}
+
+pub fn class_array(thread: &Thread, classes: &[&'static Class]) -> Result<Object> {
+    known::class::CLASS.array_of(thread, classes, |class| Ok(class.mirror(thread)))
+}
+
+fn holder_and_slot(member: &Object, clazz: &Field, slot: &Field) -> (&'static Class, usize) {
+    let mirror = member.reference(clazz).expect("a member has a declaring class");
+    (Class::of_mirror(&mirror), member.get::<i32>(slot) as usize)
+}
+
+pub fn field_of(reflected: &Object) -> &'static Field {
+    let (holder, slot) = holder_and_slot(reflected, &field::CLAZZ, &field::SLOT);
+    &holder.fields()[slot]
+}
+
+/// The method behind a `Method` or a `Constructor`.
+pub fn method_of(executable: &Object) -> &'static Method {
+    let (holder, slot) = if method::CLASS.is_instance(executable) {
+        holder_and_slot(executable, &method::CLAZZ, &method::SLOT)
+    } else {
+        holder_and_slot(executable, &constructor::CLAZZ, &constructor::SLOT)
+    };
+    &holder.methods()[slot]
+}
+
+pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
+    let info = field.info().expect("only declared fields are reflected");
+    let object = field::CLASS.allocate(thread)?;
+    object.set(&field::SLOT, i32::from(field.index));
+    object.set(&field::MODIFIERS, i32::from(field.flags.bits()));
+    match field::FLAGS.find() {
+        Some(flags) => object.set(flags, if field.is_trusted_final() { TRUSTED_FINAL_FLAG } else { 0 }),
+        None => object.set_boolean(&field::TRUSTED_FINAL, field.is_trusted_final()),
+    }
+    for (place, value) in [
+        (&field::CLAZZ, Some(field.holder.mirror(thread))),
+        (&field::NAME, Some(strings::literal(thread, field.name)?)),
+        (&field::TYPE, Some(field.holder.loader.resolve_type(thread, field.descriptor)?.mirror(thread))),
+        (&field::SIGNATURE, optional_string(thread, info.signature)?),
+        (&field::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
+    ] {
+        object.set_reference(place, value.as_ref());
+    }
+    Ok(object)
+}
+
+fn parameter_classes(thread: &Thread, method: &Method) -> Result<Vec<&'static Class>> {
+    method.descriptor.parameters().map(|ty| method.holder.loader.resolve_type(thread, ty)).collect()
+}
+
+/// A `Method` or a `Constructor`.
+pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Object> {
+    let (info, slot) = method.info().zip(method.index()).expect("only declared methods are reflected");
+    let holder = method.holder;
+    let exceptions: Result<Vec<_>> = info.exceptions.map(|index| holder.resolve_class(thread, index)).collect();
+    macro_rules! executable {
+        ($kind:ident) => {{
+            let object = $kind::CLASS.allocate(thread)?;
+            object.set(&$kind::SLOT, i32::from(slot));
+            object.set(&$kind::MODIFIERS, i32::from(method.flags.bits()));
+            for (place, value) in [
+                (&$kind::CLAZZ, Some(holder.mirror(thread))),
+                (&$kind::PARAMETER_TYPES, Some(class_array(thread, &parameter_classes(thread, method)?)?)),
+                (&$kind::EXCEPTION_TYPES, Some(class_array(thread, &exceptions?)?)),
+                (&$kind::SIGNATURE, optional_string(thread, info.signature)?),
+                (&$kind::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
+                (&$kind::PARAMETER_ANNOTATIONS, optional_bytes(thread, info.parameter_annotations)?),
+            ] {
+                object.set_reference(place, value.as_ref());
+            }
+            object
+        }};
+    }
+    if method.is_constructor() {
+        return Ok(executable!(constructor));
+    }
+    let object = executable!(method);
+    let result = holder.loader.resolve_type(thread, method.descriptor.result())?;
+    object.set_reference(&method::NAME, Some(&strings::literal(thread, method.name)?));
+    object.set_reference(&method::RETURN_TYPE, Some(&result.mirror(thread)));
+    object.set_reference(&method::ANNOTATION_DEFAULT, optional_bytes(thread, info.annotation_default)?.as_ref());
+    Ok(object)
+}
+
+/// A primitive after an identity or widening conversion (JLS 5.1.2), if there is one between the types.
+pub fn widen(value: Value, from: BasicType, to: BasicType) -> Option<Value> {
+    use BasicType::{Boolean, Byte, Double, Float, Int, Long, Short};
+    match (value, to) {
+        (value, _) if from == to => Some(value),
+        _ if from == Boolean => None,
+        (Value::Int(number), Short) if from == Byte => Some(Value::Int(number)),
+        (Value::Int(number), Int) => Some(Value::Int(number)),
+        (Value::Int(number), Long) => Some(Value::Long(number.into())),
+        (Value::Int(number), Float) => Some(Value::Float(number as f32)),
+        (Value::Int(number), Double) => Some(Value::Double(number.into())),
+        (Value::Long(number), Float) => Some(Value::Float(number as f32)),
+        (Value::Long(number), Double) => Some(Value::Double(number as f64)),
+        (Value::Float(number), Double) => Some(Value::Double(number.into())),
+        _ => None,
+    }
+}
+
+/// `Method.invoke`, once access has been checked.
+pub fn invoke(
+    thread: &Thread,
+    method: &'static Method,
+    receiver: Option<Object>,
+    boxed: Option<Object>,
+) -> Result<Option<Object>> {
+    method.holder.initialize(thread)?;
+    let mut values = Vec::new();
+    if !method.is_static() {
+        let receiver = thread.non_null(receiver)?;
+        if !receiver.class().is_subtype_of(method.holder) {
+            let message = format_args!("object of type {} is not an instance of {}", receiver.class(), method.holder);
+            return Err(thread.throw(&ILLEGAL_ARGUMENT, message));
+        }
+        values.push(Value::from(receiver));
+    }
+    let (classes, given) = (parameter_classes(thread, method)?, boxed.as_ref().map_or(0, Object::length));
+    if given != classes.len() {
+        let message = format_args!("wrong number of arguments: {given} expected: {}", classes.len());
+        return Err(thread.throw(&ILLEGAL_ARGUMENT, message));
+    }
+    for (class, argument) in classes.into_iter().zip(boxed.iter().flat_map(Object::elements)) {
+        let value = if class.is_primitive() {
+            argument.as_ref().and_then(boxing::unbox).and_then(|(ty, value)| widen(value, ty, class.basic_type()))
+        } else {
+            argument.as_ref().is_none_or(|object| object.class().is_subtype_of(class)).then_some(argument.into())
+        };
+        values.push(value.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "argument type mismatch"))?);
+    }
+    let arguments: Vec<Argument> = values.iter().map(Value::borrow).collect();
+    let result = method.call_virtual(thread, &arguments);
+    let result = result.map_err(|thrown| thread.throw_wrapping(&invocation_target::CLASS, &thrown.0))?;
+    boxing::to_object(thread, method.descriptor.result().basic_type(), result.borrow())
+}
