@@ -210,7 +210,7 @@ impl CodeMetadata {
     }
 
     /// The state's frames from the inside out.
-    pub fn scopes(&self, state: DeoptState) -> impl Iterator<Item = &Scope> {
+    pub fn scopes(&self, state: DeoptState) -> impl Iterator<Item = &Scope> + Clone {
         let scope = |id: ScopeId| &self.scopes[id.0 as usize];
         std::iter::successors(Some(scope(state.innermost)), move |inner| inner.parent.map(scope))
     }

@@ -48,6 +48,18 @@ pub fn probe_selector_table<M: MacroAssembler>(
     masm.binary(ShiftRightUnsigned, W64, dst, dst, HIGH_HALF_SHIFT as i32);
 }
 
+/// The same, in a straight line, but branches to `other` unless the selector is in the first entry that it may be in.
+pub fn probe_first_entry<M: MacroAssembler>(masm: &mut M, dst: Gpr, class: Gpr, selector: Operand, other: Label) {
+    let [table, offset] = M::TARGET.scratch;
+    masm.load(W64, offset, Address::field(class, offset_of!(ClassHead, selector_table)));
+    masm.load(W32, table, offset);
+    masm.binary(ShiftRightUnsigned, W64, offset, offset, HIGH_HALF_SHIFT as i32);
+    masm.binary(And, W32, offset, offset, selector);
+    masm.load(W64, dst, Address::indexed(table, offset, 0, 0));
+    masm.branch(NotEqual, W32, dst, selector, other);
+    masm.binary(ShiftRightUnsigned, W64, dst, dst, HIGH_HALF_SHIFT as i32);
+}
+
 /// The class that a subtype check asks about.
 #[derive(Clone, Copy, Debug)]
 pub enum Supertype {

@@ -122,6 +122,8 @@ pub struct EntryPoints {
 
     /// The `Resume::pc` that runs an interpreter frame from its saved instruction and stack top.
     pub resume: LowAddress,
+    /// The `Resume::pc` that has the saved instruction of an interpreter frame throw `Resume::result`.
+    pub rethrow: LowAddress,
     /// What a return address into an invalidated frame is patched to. If a runtime stub returns to it, that stub's
     /// answer is the `a` of `DeoptimizeOnReturn`.
     pub deoptimize_on_return: LowAddress,
@@ -165,6 +167,7 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         call_stub_return: at.address(stubs.call.returned),
         call_stub_catch: at.address(stubs.call.caught),
         resume: at.address(entries.resume),
+        rethrow: at.address(entries.rethrow),
         deoptimize_on_return: at.address(stubs.deoptimize_on_return),
         runtime_stubs: stubs.runtime.iter().map(|&label| at.address(label)).collect(),
         returns: returns.map(|by_type| by_type.map(|label| at.address(label))),

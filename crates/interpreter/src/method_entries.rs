@@ -31,6 +31,7 @@ pub struct MethodEntries {
     pub synchronized: Label,
     pub native: Label,
     pub resume: Label,
+    pub rethrow: Label,
 }
 
 impl Generator {
@@ -40,6 +41,7 @@ impl Generator {
             synchronized: self.bytecode_entry(true),
             native: self.native_entry(),
             resume: self.resume_entry(),
+            rethrow: self.rethrow_entry(),
         }
     }
 
@@ -73,6 +75,14 @@ impl Generator {
         let entry = self.masm.here();
         self.restore_state();
         self.dispatch(0);
+        entry
+    }
+
+    fn rethrow_entry(&mut self) -> Label {
+        let entry = self.masm.here();
+        self.restore_state();
+        self.call_runtime(RuntimeCall::Throw, &[RESULT]);
+        self.masm.trap();
         entry
     }
 

@@ -1,7 +1,7 @@
 //! The runtime's side of each [`RuntimeCall`]: from machine words to handles and back, and from errors to unwinding.
 
 use heap::RawObject;
-use vmdata::{LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
+use vmdata::{EntryKind, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
 
 use crate::class::access;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
@@ -115,9 +115,12 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         }),
         HotMethod => entry!(|thread| done(jit::hot_method(thread, InterpretedFrame::calling(thread)))),
         HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
-        Deoptimize | DeoptimizeOnReturn | PackArguments | PackResult => {
-            entry!(|thread| unreachable!("only compiled code makes this call"))
-        }
+        Deoptimize => entry!(|thread| jit::deoptimize(thread).and_then(done)),
+        DeoptimizeOnReturn => entry!(|thread| jit::deoptimize_on_return(thread).and_then(done)),
+        PackArguments => entry!(|thread, method: &'static Method, kind: usize, first: usize| {
+            jit::pack_arguments(thread, method, EntryKind::ALL[kind], first).and_then(done)
+        }),
+        PackResult => entry!(|thread| jit::pack_result(thread)),
     }
 }
 

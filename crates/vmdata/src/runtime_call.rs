@@ -86,6 +86,7 @@ runtime_calls! {
     /// `(method, entry kind, address of the first slot)`. For a compiled-to-interpreter adapter whose incoming arguments
     /// are intact: writes all of them to descending slots, with values on the heap.
     PackArguments,
-    /// `() -> object`. The result registers hold a tagged class and its fields; puts the value on the heap.
+    /// `() -> object`. The result registers hold a tagged class and its fields; puts the value on the heap. The
+    /// first result register gets the answer too.
     PackResult,
 }

@@ -1,11 +1,32 @@
 //! The back end: from a finished graph to machine code and its metadata. `docs/backend.md` is the overview.
+//!
+//! The CPU's module selects instructions into a [`program`], the [`allocator`] gives them registers, and the CPU's module
+//! encodes them in the order of the [`layout`]. Nothing outside that module knows an instruction.
+
+mod allocator;
+mod layout;
+mod program;
+mod registers;
+mod safepoints;
+mod uses;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
 
 use abi::code_metadata::CodeMetadata;
+use abi::{HOST, Plan};
 use asm::{CpuFeatures, HostAssembler, MacroAssembler, Objects};
-use vmdata::LowAddress;
+use vmdata::{LowAddress, Shape};
+#[cfg(target_arch = "x86_64")]
+use x86_64 as cpu;
+
+use crate::ir::Graph;
+use allocator::Flow;
 
 /// What the address of compiled code must be a multiple of.
 pub const CODE_ALIGNMENT: usize = 64;
+
+/// A frame is built before the stack is checked, so it must fit well within the room beneath the limit.
+const MAX_FRAME_BYTES: u32 = 16 << 10;
 
 /// The CPU and the VM that code is made for.
 #[derive(Clone, Debug)]
@@ -34,7 +55,18 @@ impl Emitted {
     }
 }
 
+/// How a method that is entered at its start is called.
+struct Signature<'a> {
+    shape: &'a Shape,
+    plan: Plan,
+}
+
 /// `shape` is the method's, or `None` for on-stack replacement. Gives `None` if the frame would be too large.
-pub fn emit(_graph: &crate::ir::Graph, _shape: Option<&vmdata::Shape>, _machine: &Machine) -> Option<Emitted> {
-    None
+pub fn emit(graph: &Graph, shape: Option<&Shape>, machine: &Machine) -> Option<Emitted> {
+    let signature = shape.map(|shape| Signature { shape, plan: Plan::new(shape, HOST) });
+    let extends_stack = signature.as_ref().is_some_and(|signature| signature.plan.extends_stack());
+    let flow = Flow::new(graph);
+    let mut program = cpu::select(&flow, signature.as_ref(), machine);
+    let frame = allocator::allocate(&flow, &mut program, abi::frame::compiled_header_bytes(extends_stack));
+    (frame.size <= MAX_FRAME_BYTES).then(|| cpu::encode(&flow, &program, &frame, signature.as_ref(), machine))
 }

@@ -140,7 +140,10 @@ impl Scope {
             bci: bci as u16,
             resume,
             stack_depth: (slots.len() - self.max_locals()) as u16,
-            slots: numbered.filter(|&(slot, _)| self.is_live(bci, slot.into())).collect(),
+            // A prologue has yet to lock the receiver, whether the bytecode uses it or not.
+            slots: numbered
+                .filter(|&(slot, _)| self.is_live(bci, slot.into()) || (resume, slot) == (Resume::Entry, 0))
+                .collect(),
             locked: self.locked,
             snapshots: Vec::new(),
         }

@@ -1,17 +1,26 @@
 //! A compiled method in the code reservation, and the entry words that lead to it.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use abi::code_metadata::CodeMetadata;
 use compiler::backend::{CODE_ALIGNMENT, Emitted};
 use vmdata::{EntryKind, LowAddress};
 
+use super::CompiledFrame;
 use crate::class::ENTRY_WORDS;
+use crate::stack::Frame;
 use crate::thread::StoppedWorld;
 use crate::{Method, vm};
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// For each [`CODE_ALIGNMENT`] bytes of the reservation, the code that lies there. Only the used part is ever touched.
+static OWNERS: LazyLock<Box<[AtomicPtr<CompiledCode>]>> = LazyLock::new(|| {
+    // SAFETY: zero is a null pointer.
+    unsafe { Box::new_zeroed_slice(vm().code.compiled.len() / CODE_ALIGNMENT).assume_init() }
+});
 
 pub struct CompiledCode {
     pub method: &'static Method,
@@ -32,7 +41,18 @@ impl CompiledCode {
         let (bytes, metadata) = emitted.place(start);
         // SAFETY: the range is unused, writable code memory.
         unsafe { start.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Some(Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, is_invalid: false.into() })))
+        let code = &*Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, is_invalid: false.into() }));
+        let owners = &OWNERS[(start.get() - space.start) / CODE_ALIGNMENT..][..size.div_ceil(CODE_ALIGNMENT)];
+        owners.iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Release));
+        Some(code)
+    }
+
+    /// The code that has the call which returns to this address.
+    #[inline]
+    pub(super) fn containing(return_address: usize) -> Option<&'static Self> {
+        let offset = (return_address - 1).checked_sub(vm().code.compiled.start)?;
+        // SAFETY: an entry is null or points to code, which is never freed.
+        unsafe { OWNERS.get(offset / CODE_ALIGNMENT)?.load(Acquire).as_ref() }
     }
 
     pub(super) fn entry(&self, kind: EntryKind) -> usize {
@@ -62,8 +82,10 @@ impl CompiledCode {
         self.is_invalid.load(Acquire)
     }
 
-    /// The code is not entrant any more.
-    pub(super) fn invalidate(_world: &StoppedWorld, codes: &[&'static Self]) {
+    /// Has every frame of these deoptimize when it is returned to. They are not entrant any more.
+    pub(super) fn invalidate(world: &StoppedWorld, codes: &[&'static Self]) {
         codes.iter().for_each(|code| code.is_invalid.store(true, Release));
+        let frames = world.threads().flat_map(Frame::walk).filter_map(CompiledFrame::of);
+        frames.filter(|frame| frame.code.is_invalid()).for_each(CompiledFrame::patch);
     }
 }

@@ -11,6 +11,7 @@ use vmdata::LowAddress;
 use vmdata::frame::CALLER_FP;
 
 use super::InterpretedFrame;
+use crate::jit::CompiledFrame;
 use crate::{Thread, vm};
 
 /// A word of a stack, at an offset from a frame pointer.
@@ -33,6 +34,7 @@ pub(crate) struct Frame<'a> {
 
 pub(crate) enum FrameKind<'a> {
     Interpreted(InterpretedFrame<'a>),
+    Compiled(CompiledFrame<'a>),
     /// Where Rust called Java.
     CallStub,
     /// An adapter, a linker or a stub. It holds no references.
@@ -67,8 +69,7 @@ impl<'a> Frame<'a> {
         } else if pc == entries.call_stub_return {
             FrameKind::CallStub
         } else {
-            assert!(!vm().code.compiled.contains(&pc.get()), "no compiled method is at {pc:?}");
-            FrameKind::Glue
+            CompiledFrame::of(self).map_or(FrameKind::Glue, FrameKind::Compiled)
         }
     }
 
@@ -76,6 +77,7 @@ impl<'a> Frame<'a> {
         match self.kind() {
             // SAFETY: a call stub's frame has that word.
             FrameKind::CallStub => Self::beneath_exit(unsafe { word(self.fp, CALL_STUB_EXIT_FP) }.get()),
+            FrameKind::Compiled(frame) => Some(Self::caller_of(self.fp, frame.sp_inc())),
             FrameKind::Interpreted(_) | FrameKind::Glue => Some(Self::caller_of(self.fp, 0)),
         }
     }
@@ -84,8 +86,10 @@ impl<'a> Frame<'a> {
 /// Visits each slot of a stopped thread's frames that holds a reference or null.
 pub(crate) fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
     for frame in Frame::walk(thread) {
-        if let FrameKind::Interpreted(interpreted) = frame.kind() {
-            interpreted.visit_roots(visit);
+        match frame.kind() {
+            FrameKind::Interpreted(interpreted) => interpreted.visit_roots(visit),
+            FrameKind::Compiled(compiled) => compiled.visit_roots(visit),
+            FrameKind::CallStub | FrameKind::Glue => {}
         }
     }
 }

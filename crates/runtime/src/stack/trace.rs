@@ -28,9 +28,13 @@ impl Activation {
 
 /// From the innermost method outwards, inlined and hidden ones included. `thread` is the current one, or is stopped.
 pub fn activations(thread: &Thread) -> impl Iterator<Item = Activation> + Clone {
-    Frame::walk(thread).filter_map(|frame| match frame.kind() {
-        FrameKind::Interpreted(frame) => Some(Activation { method: frame.method(), bci: frame.bci() }),
-        FrameKind::CallStub | FrameKind::Glue => None,
+    Frame::walk(thread).flat_map(|frame| {
+        let (interpreted, compiled) = match frame.kind() {
+            FrameKind::Interpreted(frame) => (Some(Activation { method: frame.method(), bci: frame.bci() }), None),
+            FrameKind::Compiled(frame) => (None, Some(frame.activations())),
+            FrameKind::CallStub | FrameKind::Glue => (None, None),
+        };
+        interpreted.into_iter().chain(compiled.into_iter().flatten())
     })
 }
 

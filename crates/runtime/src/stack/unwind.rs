@@ -10,31 +10,38 @@ use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, vm};
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
 pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
     let entries = &vm().code.entries;
-    let resume = |pc: vmdata::LowAddress, fp: usize, sp: usize, exception: &Object| {
-        let resume = &thread.head.resume;
-        resume.pc.set(pc.get());
-        resume.fp.set(fp);
-        resume.sp.set(sp);
-        resume.image_words.set(0);
-        resume.result.set(exception.raw().0);
-    };
     for frame in Frame::walk(thread) {
         match frame.kind() {
             FrameKind::Interpreted(interpreted) => {
                 if catch_or_leave(thread, interpreted, &mut exception) {
-                    return resume(
-                        entries.resume,
-                        frame.fp,
-                        frame.fp - interpreted.body().frame_size as usize,
-                        &exception,
-                    );
+                    let sp = frame.fp - interpreted.body().frame_size as usize;
+                    return thread.resume_at(entries.resume.get(), frame.fp, sp, exception.raw().0);
                 }
             }
-            FrameKind::CallStub => return resume(entries.call_stub_catch, frame.fp, frame.sp, &exception),
+            FrameKind::Compiled(compiled) => {
+                if jit::catch_or_leave(thread, compiled, &mut exception) {
+                    return;
+                }
+            }
+            FrameKind::CallStub => {
+                return thread.resume_at(entries.call_stub_catch.get(), frame.fp, frame.sp, exception.raw().0);
+            }
             FrameKind::Glue => {}
         }
     }
     unreachable!("Java code is always entered through the call stub");
+}
+
+impl Thread {
+    /// Has the runtime stub go there in place of returning.
+    pub(crate) fn resume_at(&self, pc: usize, fp: usize, sp: usize, result: usize) {
+        let resume = &self.head.resume;
+        resume.pc.set(pc);
+        resume.fp.set(fp);
+        resume.sp.set(sp);
+        resume.image_words.set(0);
+        resume.result.set(result);
+    }
 }
 
 /// Moves the frame to its handler, or else releases its lock. Either may replace the exception with another.

@@ -1,0 +1,63 @@
+//! Which blocks get code, and where jumps really lead, once the allocator has said which edges need moves.
+
+use cranelift_entity::SecondaryMap;
+
+use super::allocator::{Flow, Frame};
+use super::program::{Inst, Program};
+use crate::ir::{Block, Graph, Op};
+
+/// A loop that runs at least this often for each entry to the method is worth padding.
+const HOT_LOOP_FREQUENCY: f32 = 2.0;
+
+pub struct Layout {
+    /// The blocks that have code, in order.
+    pub order: Vec<Block>,
+    forwards: SecondaryMap<Block, Option<Block>>,
+    is_aligned: SecondaryMap<Block, bool>,
+}
+
+impl Layout {
+    pub fn new(flow: &Flow, program: &Program, frame: &Frame) -> Layout {
+        let graph = flow.graph;
+        let mut layout = Layout { order: Vec::new(), forwards: SecondaryMap::new(), is_aligned: SecondaryMap::new() };
+        for &block in &graph.order {
+            let is_empty = |jump: &Inst| jump.op == Op::Jump && frame.sequence(&jump.moves).is_empty();
+            match &program.blocks[block][..] {
+                [jump] if is_empty(jump) && layout.target(graph[block].successors[0]) != block => {
+                    layout.forwards[block] = Some(graph[block].successors[0]);
+                }
+                _ => layout.order.push(block),
+            }
+        }
+        let is_hot = |header: Block| graph[header].frequency >= HOT_LOOP_FREQUENCY;
+        for found in flow.loops.loops.iter().filter(|found| !found.has_inner_loops && is_hot(found.header)) {
+            let header = layout.target(found.header);
+            let body = graph[header].successors.iter().find(|successor| found.blocks.contains(successor));
+            let top = body.filter(|_| Self::lone_branch(program, header).is_some()).map_or(header, |&body| body);
+            let top = layout.target(top);
+            layout.is_aligned[top] = top != Graph::ENTRY;
+        }
+        layout
+    }
+
+    /// The block whose code runs when control goes to `block`.
+    pub fn target(&self, mut block: Block) -> Block {
+        while let Some(next) = self.forwards[block] {
+            block = next;
+        }
+        block
+    }
+
+    /// Whether the back edges of a hot loop lead here.
+    pub fn is_aligned(&self, block: Block) -> bool {
+        self.is_aligned[block]
+    }
+
+    /// A block that only branches is repeated in place of a jump to it, which puts a loop's test at its bottom.
+    pub fn lone_branch(program: &Program, block: Block) -> Option<&Inst> {
+        match &program.blocks[block][..] {
+            [branch] if matches!(branch.op, Op::Branch(_)) => Some(branch),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Calls of Java methods, of the runtime and of C functions, and the checks whose slow path is a call.
+
+use std::mem::offset_of;
+
+use abi::x86_64::RSP;
+use abi::{Gpr, HOST};
+use asm::Width::W64;
+use asm::x86_64::Assembler;
+use asm::{Address, Condition, Label, MacroAssembler};
+use vmdata::{RuntimeCall, ThreadHead, value_word};
+
+use super::operands::width_of;
+use super::{Encoder, SCRATCH};
+use crate::backend::program::Inst;
+use crate::ir::{CallId, CallResult, Op, Resume};
+
+impl<'a> Encoder<'a> {
+    fn record(&mut self, inst: &Inst, landing_pad: Option<Label>) {
+        self.safepoints.record(self.graph, self.frame, inst, self.masm.offset(), landing_pad);
+    }
+
+    fn call_stub(&mut self, call: RuntimeCall) {
+        self.masm.call_to(self.machine.runtime_stubs[call as usize]);
+    }
+
+    /// Its arguments are in place.
+    pub(super) fn call_runtime(&mut self, inst: &Inst, call: RuntimeCall) {
+        self.call_stub(call);
+        self.record(inst, None);
+    }
+
+    /// Passes the instruction's operands, and makes the answer its result.
+    pub(super) fn call_runtime_with_operands(&mut self, inst: &Inst, call: RuntimeCall) {
+        self.pass_operands(inst);
+        self.call_runtime(inst, call);
+        self.take_answer(inst);
+    }
+
+    /// The same from an instruction that is no safepoint.
+    pub(super) fn call_leaf_runtime(&mut self, inst: &Inst, call: RuntimeCall) {
+        self.pass_operands(inst);
+        self.call_stub(call);
+        self.take_answer(inst);
+    }
+
+    fn pass_operands(&mut self, inst: &Inst) {
+        for (operand, register) in (0..inst.operands.len()).zip(HOST.runtime_arguments) {
+            self.load_operand(W64, register, inst, operand);
+        }
+    }
+
+    fn take_answer(&mut self, inst: &Inst) {
+        if !inst.outputs.is_empty() {
+            self.masm.mov(width_of(self.graph[inst.node].ty), inst.gpr_output(), HOST.runtime_answer());
+        }
+    }
+
+    pub(super) fn call_java(&mut self, inst: &'a Inst, call: CallId) {
+        let (graph, block) = (self.graph, self.block);
+        let is_caught =
+            matches!(&self.program.blocks[block][..], [.., last, end] if end.op == Op::Catch && last.node == inst.node);
+        let landing_pad = is_caught.then(|| self.label(graph[block].successors[1]));
+        self.masm.call_indirect(Address::field(HOST.method, graph[call].entry.offset()));
+        self.record(inst, landing_pad);
+        if graph[call].result == CallResult::Pack {
+            let test =
+                |e: &mut Self, tagged| e.masm.branch_if_any(W64, HOST.result(), value_word::RETURN_TAG as i32, tagged);
+            self.with_slow_path(test, move |e| {
+                e.call_stub(RuntimeCall::PackResult);
+                e.record(inst, landing_pad);
+            });
+        }
+        self.extend_outputs(inst);
+    }
+
+    pub(super) fn call_leaf(&mut self, inst: &Inst, address: usize) {
+        self.masm.mov_imm(SCRATCH, address as i64);
+        self.masm.call_indirect(SCRATCH);
+        self.extend_outputs(inst);
+    }
+
+    pub(super) fn monitor(&mut self, inst: &'a Inst, fast: fn(&mut Assembler, Gpr, Label), call: RuntimeCall) {
+        self.with_slow_path(
+            |e, slow| fast(&mut e.masm, inst.gpr(0), slow),
+            move |e| e.call_runtime_with_operands(inst, call),
+        );
+    }
+
+    pub(super) fn poll(&mut self, inst: &'a Inst) {
+        let is_prologue = self.graph[inst.node].state.is_some_and(|state| self.graph[state].resume == Resume::Entry);
+        let call = if is_prologue { RuntimeCall::CheckStack } else { RuntimeCall::Poll };
+        let limit = Assembler::thread_field(offset_of!(ThreadHead, limit));
+        let test = |e: &mut Self, slow| e.masm.branch(Condition::BelowOrEqual, W64, RSP, limit, slow);
+        self.with_slow_path(test, move |e| e.call_runtime(inst, call));
+    }
+}

@@ -1,0 +1,98 @@
+//! A view of one compiled frame, through the safepoint that it waits at.
+//!
+//! A frame of invalid code is *patched*: its live return address leads to deoptimization, and the frame keeps the real
+//! one. Registers are named only at calls of the runtime, whose stub has saved them right beneath the frame.
+
+use std::cell::Cell;
+
+use abi::code_metadata::{Safepoint, Scope};
+use abi::frame::{INCOMING_ARGUMENTS, ORIGINAL_RETURN_ADDRESS, SP_INC};
+use abi::{HOST, Location};
+use vmdata::value_word;
+
+use super::compiled_code::CompiledCode;
+use super::descriptions::method_at;
+use crate::stack::frame::word;
+use crate::stack::{Activation, Frame};
+use crate::vm;
+
+#[derive(Clone, Copy)]
+pub(crate) struct CompiledFrame<'a> {
+    pub frame: Frame<'a>,
+    pub code: &'static CompiledCode,
+    return_offset: u32,
+}
+
+impl<'a> CompiledFrame<'a> {
+    /// `None` if the frame does not run compiled code.
+    #[inline]
+    pub fn of(frame: Frame<'a>) -> Option<Self> {
+        let pc = match frame.return_address.get() {
+            // SAFETY: only a compiled frame is patched, and it has that word.
+            pc if pc == patched_address() => unsafe { word(frame.fp, ORIGINAL_RETURN_ADDRESS) }.get(),
+            pc => pc,
+        };
+        let code = CompiledCode::containing(pc)?;
+        Some(Self { frame, code, return_offset: (pc - code.start.get()) as u32 })
+    }
+
+    fn header(self, offset: i32) -> &'a Cell<usize> {
+        // SAFETY: the offsets given are those of the header.
+        unsafe { word(self.frame.fp, offset) }
+    }
+
+    /// How far the entry that was taken extended the stack.
+    #[inline]
+    pub fn sp_inc(self) -> u32 {
+        if self.code.metadata.has_sp_inc { self.header(SP_INC).get() as u32 } else { 0 }
+    }
+
+    pub fn safepoint(self) -> &'static Safepoint {
+        let found = self.code.metadata.safepoint_at(self.return_offset);
+        found.unwrap_or_else(|| panic!("{} has no safepoint at {:#x}", self.code.method, self.return_offset))
+    }
+
+    pub fn is_patched(self) -> bool {
+        self.frame.return_address.get() == patched_address()
+    }
+
+    /// Makes the frame deoptimize when it is returned to.
+    pub(super) fn patch(self) {
+        if !self.is_patched() {
+            self.header(ORIGINAL_RETURN_ADDRESS).set(self.frame.return_address.replace(patched_address()));
+        }
+    }
+
+    /// A location that the safepoint names.
+    pub(super) fn at(self, location: Location) -> &'a Cell<usize> {
+        saved(self.frame, location)
+    }
+
+    /// The frames that the interpreter would have, from the inside out. None if the method is being left by a throw.
+    pub(super) fn scopes(self) -> impl Iterator<Item = &'static Scope> + Clone {
+        let metadata = &self.code.metadata;
+        self.safepoint().state.into_iter().flat_map(|state| metadata.scopes(state))
+    }
+
+    pub fn activations(self) -> impl Iterator<Item = Activation> + Clone {
+        let leaving = self.safepoint().state.is_none().then_some(Activation { method: self.code.method, bci: 0 });
+        self.scopes().map(|scope| Activation { method: method_at(scope.method), bci: scope.bci.into() }).chain(leaving)
+    }
+
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        let (metadata, map) = (&self.code.metadata, self.safepoint().stack_map);
+        let words = metadata.value_words(map).map(|location| self.at(location));
+        let copies = words.filter(|word| word.get() & value_word::FIELDS_ONLY == 0);
+        metadata.references(map).map(|location| self.at(location)).chain(copies).for_each(visit);
+    }
+}
+
+/// A stack location of a frame, counted from its stack pointer, or a register if the frame has called the runtime.
+pub(super) fn saved(frame: Frame<'_>, location: Location) -> &Cell<usize> {
+    // SAFETY: a runtime stub's frame record and save area lie right beneath its caller.
+    unsafe { word(frame.sp, HOST.saved_offset(location) - INCOMING_ARGUMENTS) }
+}
+
+fn patched_address() -> usize {
+    vm().code.entries.deoptimize_on_return.get()
+}
