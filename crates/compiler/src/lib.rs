@@ -20,6 +20,8 @@ use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
 
+pub use passes::is_optional_pass;
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,

@@ -47,6 +47,10 @@ const PASSES: &[(&str, bool, Pass)] = &[
 /// How often simplifying and escape analysis are repeated while one round makes work for the next.
 const MAX_ROUNDS: usize = 5;
 
+pub fn is_optional_pass(name: &str) -> bool {
+    PASSES.iter().any(|&(known, is_optional, _)| is_optional && known == name)
+}
+
 pub(crate) fn run(unit: &mut Unit, options: &Options) -> Result<(), Bailout> {
     for &(name, is_optional, pass) in PASSES {
         if is_optional && options.disabled_passes.iter().any(|disabled| disabled == name) {

@@ -70,6 +70,12 @@ impl Config {
         !pattern.is_empty()
     }
 
+    /// Says whether the compiler has an optional pass of this name.
+    pub fn disable_pass(&mut self, name: &str) -> bool {
+        self.disabled_passes.push(name.to_owned());
+        compiler::is_optional_pass(name)
+    }
+
     pub(super) fn may_compile(&self, method: &Method) -> bool {
         (self.compile_only.0.is_empty() || self.compile_only.matches(method)) && !self.exclude.matches(method)
     }
