@@ -1,0 +1,81 @@
+// Which method a call selects (JVMS 5.4.6), also in hierarchies that javac would refuse.
+// also: -Xint
+import static java.lang.classfile.ClassFile.*;
+import static java.lang.constant.ConstantDescs.*;
+
+import java.lang.classfile.ClassBuilder;
+import java.lang.constant.ClassDesc;
+import java.lang.constant.MethodTypeDesc;
+import java.util.Arrays;
+import java.util.function.Consumer;
+
+public class Dispatch {
+    public interface Named { String name(); }
+    public interface Left extends Named { default String name() { return "left"; } }
+    public interface Right extends Named { default String name() { return "right"; } }
+    public interface Nearer extends Left { default String name() { return "nearer " + Left.super.name(); } }
+    public static class Base {
+        public String name() { return "base"; }
+        String inPackage() { return "base"; }
+        private String secret() { return "base"; }
+    }
+
+    static class ByDefault implements Left {}
+    static class MostSpecific extends ByDefault implements Nearer {}
+    static class ClassWins extends Base implements Left, Right {}
+    static class Overrides extends ClassWins {
+        public String name() { return "over " + super.name(); }
+        String secret() { return "unrelated"; }
+    }
+
+    static void oneSiteMeetsManyClasses() {
+        Named[] receivers = {new ByDefault(), new MostSpecific(), new ClassWins(), new Overrides(), () -> "lambda"};
+        String[] names = {"left", "nearer left", "base", "over base", "lambda"};
+        for (int kinds = 1; kinds <= receivers.length; kinds++) {
+            for (int i = 0; i < 20_000; i++) {
+                Check.equal(names[i % kinds], receivers[i % kinds].name());
+            }
+        }
+        Check.equal("base", ((Base) new Overrides()).secret());
+    }
+
+    static Object instance(Class<?> superclass, Consumer<ClassBuilder> content, Class<?>... interfaces) throws Exception {
+        ClassDesc parent = ClassDesc.of(superclass.getName());
+        return new Definer().define("Subject", content.andThen(c -> c.withSuperclass(parent)
+                .withInterfaceSymbols(Arrays.stream(interfaces).map(i -> ClassDesc.of(i.getName())).toList())
+                .withMethodBody(INIT_NAME, MTD_void, ACC_PUBLIC,
+                        code -> code.aload(0).invokespecial(parent, INIT_NAME, MTD_void).return_())))
+                .getConstructor().newInstance();
+    }
+
+    static Consumer<ClassBuilder> method(String name, int flags) {
+        return c -> c.withMethodBody(name, MethodTypeDesc.of(CD_String), flags, code -> code.ldc("subject").areturn());
+    }
+
+    static void brokenHierarchiesFailAtTheCall() throws Exception {
+        Named empty = (Named) instance(Object.class, c -> {}, Named.class);
+        Check.thrown(AbstractMethodError.class, () -> empty.name());
+        Named hiding = (Named) instance(Object.class, method("name", 0), Named.class);
+        Check.thrown(IllegalAccessError.class, () -> hiding.name());
+        Named torn = (Named) instance(Object.class, c -> {}, Left.class, Right.class);
+        try {
+            Check.equal("no method", torn.name());
+        } catch (IncompatibleClassChangeError conflict) {
+            // HotSpot throws the subclass AbstractMethodError.
+            Check.contains("name", conflict.getMessage());
+        }
+    }
+
+    static void onlyWhatIsAccessibleIsOverridden() throws Exception {
+        Check.equal("subject", ((Base) instance(Base.class, method("name", ACC_PUBLIC))).name());
+        Check.equal("base", ((Base) instance(Base.class, method("name", ACC_PRIVATE))).name());
+        Check.equal("base", ((Base) instance(Base.class, method("inPackage", ACC_PUBLIC))).inPackage());
+    }
+
+    public static void main(String[] args) throws Exception {
+        oneSiteMeetsManyClasses();
+        brokenHierarchiesFailAtTheCall();
+        onlyWhatIsAccessibleIsOverridden();
+        Check.done();
+    }
+}
