@@ -133,6 +133,7 @@ pub static FLAGS: &[(&str, Setting)] = {
         ("UseOnStackReplacement", Switch(|options, on| options.jit.on_stack_replacement = on)),
         ("PrintCompilation", Switch(|options, on| options.jit.print_compilation = on)),
         ("VerifyGraphs", Switch(|options, on| options.jit.verify_graphs = on)),
+        ("DeoptimizeAtCollections", Switch(|options, on| options.jit.deoptimize_at_collections = on)),
         ("PerfMap", Switch(|options, on| options.jit.perf_map = on)),
         ("CompileThreshold", Value(|options, calls| calls.parse().ok().map(|calls| options.jit.threshold = calls))),
         (

@@ -10,7 +10,6 @@ use vmdata::{EntryKind, LowAddress};
 
 use super::CompiledFrame;
 use crate::class::ENTRY_WORDS;
-use crate::stack::Frame;
 use crate::thread::StoppedWorld;
 use crate::{Method, vm};
 
@@ -85,7 +84,6 @@ impl CompiledCode {
     /// Has every frame of these deoptimize when it is returned to. They are not entrant any more.
     pub(super) fn invalidate(world: &StoppedWorld, codes: &[&'static Self]) {
         codes.iter().for_each(|code| code.is_invalid.store(true, Release));
-        let frames = world.threads().flat_map(Frame::walk).filter_map(CompiledFrame::of);
-        frames.filter(|frame| frame.code.is_invalid()).for_each(CompiledFrame::patch);
+        CompiledFrame::all(world).filter(|frame| frame.code.is_invalid()).for_each(CompiledFrame::patch);
     }
 }

@@ -14,6 +14,7 @@ use super::compiled_code::CompiledCode;
 use super::descriptions::method_at;
 use crate::stack::frame::word;
 use crate::stack::{Activation, Frame};
+use crate::thread::StoppedWorld;
 use crate::vm;
 
 #[derive(Clone, Copy)]
@@ -34,6 +35,10 @@ impl<'a> CompiledFrame<'a> {
         };
         let code = CompiledCode::containing(pc)?;
         Some(Self { frame, code, return_offset: (pc - code.start.get()) as u32 })
+    }
+
+    pub fn all(world: &'a StoppedWorld) -> impl Iterator<Item = Self> {
+        world.threads().flat_map(Frame::walk).filter_map(Self::of)
     }
 
     fn header(self, offset: i32) -> &'a Cell<usize> {
@@ -57,7 +62,7 @@ impl<'a> CompiledFrame<'a> {
     }
 
     /// Makes the frame deoptimize when it is returned to.
-    pub(super) fn patch(self) {
+    pub fn patch(self) {
         if !self.is_patched() {
             self.header(ORIGINAL_RETURN_ADDRESS).set(self.frame.return_address.replace(patched_address()));
         }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use heap::{CollectionKind, Outcome, RawObject, Request, Roots};
 use parking_lot::{Condvar, Mutex};
 
+use crate::jit::CompiledFrame;
 use crate::thread::{StoppedWorld, stop_the_world};
 use crate::{Object, Thread, stack, vm};
 
@@ -52,6 +53,9 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(world)) };
     vm.roots.strong.forget_old();
     vm.roots.weak.forget_old();
+    if vm.config.jit.deoptimize_at_collections {
+        CompiledFrame::all(world).for_each(CompiledFrame::patch);
+    }
     let number = COLLECTIONS.fetch_add(1, Relaxed);
     if vm.heap.has_pending_references() {
         let _held = PENDING_LOCK.lock();
