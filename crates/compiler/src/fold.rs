@@ -342,6 +342,10 @@ impl Unit<'_> {
                 self.class(self.env.class_of(array)).element?;
                 self.env.read(array, access.offset as u32, BasicType::Int).map(|n| self.constant(Type::I32, n))
             }
+            // Only code that a failing cast keeps from running reads a value as an identity object.
+            (Alias::Field(_) | Alias::Element(_) | Alias::Length, Op::High(HighOp::MakeValue(_))) if !access.pinned => {
+                Some(self.zero(Type::of(access.storage)))
+            }
             (Alias::Immutable, Op::Object(_) | Op::High(HighOp::MakeValue(_))) => {
                 let class = self.value_class(self.types[base])?;
                 let info = self.class(class);

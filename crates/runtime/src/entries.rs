@@ -128,6 +128,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
 fn failed_check(thread: &Thread, call: RuntimeCall, a: usize, b: usize) -> Thrown {
     // SAFETY: the calls below that take an object have it first, and a class second.
     let (object, wanted) = unsafe { (|| Object::from_word(thread, a), || <&Class>::from_word(thread, b)) };
+    jit::note_failed_check(thread);
     match call {
         RuntimeCall::ThrowNullPointer => thread.throw_without_message(&NULL_POINTER),
         RuntimeCall::ThrowDivisionByZero => thread.throw(&ARITHMETIC, "/ by zero"),

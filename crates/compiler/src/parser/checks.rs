@@ -163,11 +163,15 @@ impl Parser<'_, '_> {
         require: impl FnOnce(&mut Self, Test) -> Step,
     ) -> Step<Value> {
         if !self.is_known_instance(object, class) {
+            let mut may_be_instance = false;
             self.unless_null(object, |parser| {
                 let is_instance = parser.is_instance(object, class);
                 let test = parser.unit.test(Cond::Ne, is_instance, 0);
-                require(parser, test)
+                require(parser, test).map(|()| may_be_instance = true)
             })?;
+            if !may_be_instance {
+                return Ok(self.unit.graph.null());
+            }
             self.refine(object, self.unit.declared(Some(class)));
         }
         Ok(self.with_value_class(object))

@@ -17,7 +17,7 @@ use vmdata::{EntryKind, frame};
 use super::compilation::log;
 use super::compiled_code::CompiledCode;
 use super::{Config, queue};
-use crate::stack::InterpretedFrame;
+use crate::stack::{Frame, FrameKind, InterpretedFrame};
 use crate::{Method, Object, Thread, vm};
 
 /// How many trips round a loop are as much heat as one call.
@@ -88,6 +88,12 @@ impl MethodState {
 
     pub(super) fn has_failed(&self, bci: u32, reason: DeoptReason) -> bool {
         self.record.lock().as_ref().is_some_and(|record| record.failures.contains(&(bci, reason)))
+    }
+
+    fn add_failure(&self, bci: u32, reason: DeoptReason) {
+        if !self.has_failed(bci, reason) {
+            self.record().failures.push((bci, reason));
+        }
     }
 
     pub(super) fn compiled_size(&self) -> u32 {
@@ -208,10 +214,15 @@ pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
 
 /// To be called when `code` deoptimizes by itself. `method` and `bci` are those of the state's innermost frame.
 pub fn speculation_failed(code: &'static CompiledCode, method: &'static Method, bci: u32, reason: DeoptReason) {
-    if !method.jit.has_failed(bci, reason) {
-        method.jit.record().failures.push((bci, reason));
-    }
+    method.jit.add_failure(bci, reason);
     retire(code, format_args!("{reason:?} in {}::{} at {bci}", method.holder, method.name));
+}
+
+/// A check of the calling frame has failed. If that is the interpreter's, compiled code need not learn it by a guard.
+pub(crate) fn note_failed_check(thread: &Thread) {
+    if let Some(FrameKind::Interpreted(frame)) = Frame::top(thread).map(Frame::kind) {
+        frame.method().jit.add_failure(frame.bci(), DeoptReason::Throws);
+    }
 }
 
 /// An exception has reached an interpreter frame. If that has to act on it, its calls get landing pads when compiled.

@@ -1,0 +1,87 @@
+// flags: -Xbatch
+// jdk: 25 28
+
+import java.math.BigInteger;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.Function;
+
+/** What the compiler puts in place of library methods agrees with the library's own code, which answers first. */
+public class Intrinsics {
+    static final int CASES = 48;
+    static final long[] EDGES = {0, 1, -1, 63, Integer.MIN_VALUE, Integer.MAX_VALUE, Long.MIN_VALUE, Long.MAX_VALUE};
+    static final double[] FLOATS = {0.0, -0.0, 0.5, -2.5, 1e300, Double.NaN, Double.NEGATIVE_INFINITY};
+
+    static String text(Random random) {
+        char[] letters = new char[random.nextInt(50)];
+        int alphabet = new int[] {2, 30, 159, 200}[random.nextInt(4)];
+        for (int i = 0; i < letters.length; i++) {
+            letters[i] = (char) ('a' + (random.nextInt(8) == 0 ? random.nextInt(alphabet) : 0));
+        }
+        return new String(letters);
+    }
+
+    static Object strings(Random random) {
+        String left = text(random);
+        String right = text(random);
+        return List.of(left.compareTo(right), left.equals(new String(left.toCharArray())), left.equals(right),
+                left.hashCode(), left.indexOf('b', 3), left.concat(right).concat("\u20ac"),
+                Arrays.toString(left.getBytes(StandardCharsets.UTF_8)));
+    }
+
+    static Object bigNumbers(Random random) {
+        BigInteger left = new BigInteger(1 + random.nextInt(900), random);
+        BigInteger right = BigInteger.ONE.shiftLeft(random.nextInt(900)).subtract(BigInteger.ONE);
+        BigInteger modulus = (random.nextBoolean() ? right : new BigInteger(300, random)).setBit(0).setBit(70);
+        return List.of(left.multiply(right), right.multiply(right), left.modPow(BigInteger.valueOf(11), modulus));
+    }
+
+    static Object numbers(Random random) {
+        long a = EDGES[random.nextInt(EDGES.length)];
+        long b = EDGES[random.nextInt(EDGES.length)];
+        double x = FLOATS[random.nextInt(FLOATS.length)];
+        double y = FLOATS[random.nextInt(FLOATS.length)];
+        return List.of(Math.abs(a), Math.min((int) a, (int) b), Math.multiplyHigh(a, b), Math.unsignedMultiplyHigh(a, b),
+                Long.numberOfLeadingZeros(a), Integer.numberOfTrailingZeros((int) a), Long.rotateRight(a, (int) b),
+                Long.reverseBytes(a), Long.divideUnsigned(a, b | 2), Integer.remainderUnsigned((int) a, (int) b | 2),
+                a / 7, (int) a % -10, a / -8, Math.min(x, y), Math.max((float) x, (float) y), Math.rint(x),
+                Math.floor(x), Math.fma(x, y, x), (int) x, (long) x);
+    }
+
+    static Object arrays(Random random) {
+        long[] longs = random.longs(20).toArray();
+        Object[] things = {"a", null, random.nextBoolean() ? "b" : 1};
+        AtomicLongArray atomics = new AtomicLongArray(longs);
+        atomics.compareAndSet(1, longs[random.nextInt(3)], atomics.getAndAdd(2, 5));
+        try {
+            System.arraycopy(longs, random.nextInt(8), longs, random.nextInt(8) - 1, random.nextInt(16));
+            return List.of(Arrays.toString(longs.clone()), atomics.toString(),
+                    Arrays.asList(Arrays.copyOf(things, random.nextInt(5), String[].class)));
+        } catch (ArrayIndexOutOfBoundsException | ArrayStoreException e) {
+            return e.getClass();
+        }
+    }
+
+    static void compareTiers(Function<Random, Object> work) {
+        List<Object> first = new ArrayList<>();
+        for (int call = 0; call < 100 * CASES; call++) {
+            Object answer = work.apply(new Random(call % CASES * 0x9E3779B97F4A7C15L));
+            if (call < CASES) {
+                first.add(answer);
+            }
+            Check.equal(first.get(call % CASES), answer);
+        }
+    }
+
+    public static void main(String[] args) {
+        compareTiers(Intrinsics::strings);
+        compareTiers(Intrinsics::bigNumbers);
+        compareTiers(Intrinsics::numbers);
+        compareTiers(Intrinsics::arrays);
+        Check.done();
+    }
+}

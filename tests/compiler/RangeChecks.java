@@ -1,0 +1,68 @@
+// flags: -Xbatch
+// jdk: 25 28
+// graph sum: 0 Guard in loops
+// graph sum: 0 Poll in loops
+// graph smooth: 0 Guard in loops
+// graph smooth: 3 Load in loops
+// graph fillDown: 0 Guard in loops
+
+import java.util.Arrays;
+
+/** Counted loops check their ranges before they start, and still fail at the very element where Java says they do. */
+public class RangeChecks {
+    int[] weights = {5};
+
+    static long sum(int[] numbers) {
+        long sum = 0;
+        for (int number : numbers) {
+            sum += number;
+        }
+        return sum;
+    }
+
+    void smooth(int[] from, int[] to, int start, int end) {
+        for (int i = start; i < end; i++) {
+            to[i] = from[i - 1] + from[i] + from[i + 1] + weights.length;
+        }
+    }
+
+    static void fillDown(int[] numbers, int first, int stride) {
+        for (int i = first; i >= 0; i -= 2) {
+            numbers[i * stride] = i + 1;
+        }
+    }
+
+    static int upToTheLargestInt(int[] numbers, int start, int limit) {
+        int trips = 0;
+        for (int i = start; i <= limit; i++) {
+            trips += 1 + numbers[i - start];
+        }
+        return trips;
+    }
+
+    public static void main(String[] args) {
+        RangeChecks filter = new RangeChecks();
+        int[] ones = new int[40];
+        Arrays.fill(ones, 1);
+        for (int call = 0; call < 2_000; call++) {
+            Check.equal(40, sum(ones));
+            filter.smooth(ones, new int[40], 1, 39);
+            fillDown(new int[40], 19, 2);
+            Check.equal(40, upToTheLargestInt(ones, 100, 119));
+        }
+
+        int[] smoothed = new int[40];
+        filter.smooth(null, null, 5, 5);
+        Check.thrown(ArrayIndexOutOfBoundsException.class, () -> filter.smooth(ones, smoothed, 30, 40));
+        Check.equal(9 * 4, sum(smoothed));
+
+        int[] filled = new int[40];
+        Check.thrown(ArrayIndexOutOfBoundsException.class, () -> fillDown(filled, 4, (1 << 30) + 1));
+        Check.equal(5, filled[4]);
+
+        int largest = Integer.MAX_VALUE;
+        var failure = Check.thrown(ArrayIndexOutOfBoundsException.class, () -> upToTheLargestInt(ones, largest - 9, largest));
+        Check.contains("Index 40 out of bounds for length 40", failure.getMessage());
+        Check.done();
+    }
+}
