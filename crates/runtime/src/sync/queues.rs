@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::thread::Peer;
+use crate::thread::{Peer, ThreadStatus};
 use crate::{Object, Thread, value_objects};
 
 const SHARD_COUNT: usize = 256;
@@ -75,6 +75,10 @@ impl<'a> Queues<'a> {
     /// Has up to `count` threads wait for the lock in place of a notification, and says whether there were any.
     pub fn notify(&mut self, count: usize) -> bool {
         let waiting = self.entries.iter_mut().filter(|entry| entry.is_for(self.object, Awaiting::Notification));
-        waiting.take(count).map(|entry| entry.awaiting = Awaiting::Lock).count() > 0
+        let requeue = |entry: &mut Entry| {
+            entry.awaiting = Awaiting::Lock;
+            entry.thread.set_status(self.thread, ThreadStatus::Blocked);
+        };
+        waiting.take(count).map(requeue).count() > 0
     }
 }

@@ -149,9 +149,7 @@ impl Thread {
     }
 
     fn set_status(&self, status: ThreadStatus) {
-        if let Some(fields) = self.carrier_object().and_then(|object| object.reference(&known::thread::HOLDER)) {
-            fields.set(&known::thread_fields::STATUS, status as i32);
-        }
+        self.peer().set_status(self, status);
     }
 
     /// Runs `wait` with `Thread.getState` saying why the thread is not running.
@@ -164,6 +162,12 @@ impl Thread {
 }
 
 impl Peer {
+    pub(crate) fn set_status(self, current: &Thread, status: ThreadStatus) {
+        if let Some(fields) = self.0.carrier.get(current).and_then(|object| object.reference(&known::thread::HOLDER)) {
+            fields.set(&known::thread_fields::STATUS, status as i32);
+        }
+    }
+
     fn run(self) {
         let thread = self.0.occupy();
         let outcome = known::thread::RUN.call(thread, arguments![thread.object().as_ref()]).map(drop);
