@@ -86,13 +86,15 @@ pub struct ClassFile<'a> {
 impl<'a> ClassFile<'a> {
     /// Parses a class file and checks its format (JVMS 4.8). Messages name the class once its name is known.
     pub fn parse(bytes: &'a [u8], options: &ParseOptions) -> Result<Self> {
-        let mut name = None;
+        Self::parse_expecting(None, bytes, options)
+    }
+
+    /// Like [`Self::parse`], with the name for messages about a file that is too damaged to tell its own.
+    pub fn parse_expecting(expected: Option<Utf8>, bytes: &'a [u8], options: &ParseOptions) -> Result<Self> {
+        let mut name = expected;
         Self::parse_unnamed(Reader(bytes), options, &mut name).map_err(|error| match (error, name) {
             (ParseError::ClassFormat(problem), Some(name)) if !problem.ends_with("class file") => {
                 ParseError::ClassFormat(format!("{problem} in class file {name}"))
-            }
-            (ParseError::UnsupportedClassVersion(problem), name) => {
-                ParseError::UnsupportedClassVersion(format!("{} {problem}", name.unwrap_or(Utf8::new("<Unknown>"))))
             }
             (error, _) => error,
         })
@@ -102,19 +104,23 @@ impl<'a> ClassFile<'a> {
         self.methods.iter().find(|method| method.name == name && method.descriptor.descriptor() == descriptor)
     }
 
-    fn parse_unnamed(
+    fn parse_unnamed<'n>(
         mut reader: Reader<'a>,
         options: &ParseOptions,
-        known_name: &mut Option<Utf8<'a>>,
-    ) -> Result<Self> {
+        known_name: &mut Option<Utf8<'n>>,
+    ) -> Result<Self>
+    where
+        'a: 'n,
+    {
         let magic = reader.u32()?;
         require!(magic == MAGIC, "Incompatible magic value {magic}");
         let version = Version { minor: reader.u16()?, major: reader.u16()? };
 
         // A wrong version outranks a malformed pool, but its message wants the name that the pool holds.
         let head = ConstantPool::read(&mut reader, version).and_then(|pool| Ok((pool, reader.u16()?, reader.u16()?)));
-        *known_name = head.as_ref().ok().and_then(|((pool, _), _, this_class)| pool.class_name(*this_class));
-        version.check(options)?;
+        *known_name =
+            head.as_ref().ok().and_then(|((pool, _), _, this_class)| pool.class_name(*this_class)).or(*known_name);
+        version.check(known_name.unwrap_or(Utf8::new("<Unknown>")), options)?;
         let ((pool, has_module_constants), raw_flags, this_class) = head?;
 
         let context = Context { pool: &pool, version, trusted: options.trusted };

@@ -1,5 +1,6 @@
 //! Class file versions, and which of them a VM accepts.
 
+use crate::Utf8;
 use crate::error::{ParseError, Result};
 
 /// What the VM accepts, and how hard the parser looks.
@@ -36,32 +37,37 @@ impl Version {
         self.since_java(28) && self.is_preview()
     }
 
-    /// The error has no subject: the parser puts the class's name before it.
-    pub(crate) fn check(self, options: &ParseOptions) -> Result<()> {
+    /// The messages are those of the running JDK's `java`.
+    pub(crate) fn check(self, class: Utf8, options: &ParseOptions) -> Result<()> {
         let (Self { major, minor }, max) = (self, options.max_major_version);
+        let subject = || format!("{class} (class file version {major}.{minor})");
+        let release = max.saturating_sub(Self::MAJOR_MINUS_RELEASE);
         let problem = if !self.since_java(1) {
-            format!("(class file version {major}.{minor}) was compiled with an invalid major version")
+            format!("{} was compiled with an invalid major version", subject())
+        } else if major > max && release >= 28 {
+            format!(
+                "{class} requires a newer Java runtime. The runtime in use, Java {release}, supports class file \
+                 versions up to {max}.0, but the class file version of {class} is {major}.{minor}."
+            )
         } else if major > max {
             format!(
-                "has been compiled by a more recent version of the Java Runtime (class file version {major}.{minor}), \
-                 this version of the Java Runtime only recognizes class file versions up to {max}.0"
+                "{class} has been compiled by a more recent version of the Java Runtime (class file version \
+                 {major}.{minor}), this version of the Java Runtime only recognizes class file versions up to {max}.0"
             )
         } else if !self.since_java(12) || minor == 0 {
             return Ok(());
         } else if !self.is_preview() {
-            format!("(class file version {major}.{minor}) was compiled with an invalid non-zero minor version")
+            format!("{} was compiled with an invalid non-zero minor version", subject())
         } else if major != max {
             format!(
-                "(class file version {major}.{minor}) was compiled with preview features that are unsupported. This \
-                 version of the Java Runtime only recognizes preview features for class file version {max}.{minor}"
+                "{} was compiled with preview features that are unsupported. This version of the Java Runtime only \
+                 recognizes preview features for class file version {max}.{minor}",
+                subject()
             )
         } else if options.preview_enabled {
             return Ok(());
         } else {
-            format!(
-                "(class file version {major}.{minor}) needs preview features, which are not enabled. \
-                 Try running with '--enable-preview'"
-            )
+            format!("Preview features are not enabled for {}. Try running with '--enable-preview'", subject())
         };
         Err(ParseError::UnsupportedClassVersion(problem))
     }

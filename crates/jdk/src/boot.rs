@@ -52,7 +52,8 @@ pub fn groups() -> &'static Groups {
 pub fn start(options: Options) -> &'static Thread {
     crash::install_handlers();
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
-    let thread = Vm::start(jdk.options.config(&jdk.home), jdk).unwrap_or_else(|error| fail(&error.to_string()));
+    let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(message));
+    let thread = Vm::start(config, jdk).unwrap_or_else(|error| fail(&error.to_string()));
     if let Err(thrown) = start_library(thread) {
         fail(&describe(&thrown));
     }

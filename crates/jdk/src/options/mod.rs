@@ -164,9 +164,12 @@ impl Options {
         self.properties.push((name.into(), value.into()));
     }
 
-    pub fn config(&self, home: &Home) -> Config {
+    pub fn config(&self, home: &Home) -> Result<Config, &'static str> {
         let by_default = (physical_memory() as f64 * self.max_heap_percentage / 100.0) as usize;
         let max_bytes = self.max_heap.unwrap_or(by_default.max(self.initial_heap.unwrap_or(0)));
+        if self.initial_heap.is_some_and(|initial| initial > max_bytes) {
+            return Err("Initial heap size set to a larger value than the maximum heap size");
+        }
         let mut heap = HeapConfig::new(max_bytes);
         heap.initial_bytes = self.initial_heap.unwrap_or(heap.initial_bytes);
         heap.young_bytes = self.young_size;
@@ -178,7 +181,7 @@ impl Options {
         heap.wide_references = !self.narrow_references;
         heap.verify = self.verify_heap;
         heap.stress_interval = self.collection_interval;
-        Config {
+        Ok(Config {
             heap,
             stack_size: self.stack_size,
             class_file_version: home.class_file_version(),
@@ -188,7 +191,7 @@ impl Options {
             log_collections: self.log_collections,
             exit_on_out_of_memory: self.exit_on_out_of_memory,
             jit: self.jit.clone(),
-        }
+        })
     }
 }
 

@@ -204,7 +204,7 @@ impl Loader {
             preview_enabled: config.preview,
             trusted: self.is_boot(),
         };
-        let file = match ClassFile::parse(bytes, &options) {
+        let file = match ClassFile::parse_expecting(definition.name, bytes, &options) {
             Ok(file) => file,
             Err(error) => {
                 let class = vm().boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
