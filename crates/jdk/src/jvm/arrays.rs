@@ -3,7 +3,7 @@
 use classfile::BasicType;
 use runtime::exceptions::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE};
 use runtime::invoke::boxing;
-use runtime::{Class, Object, Result, Thread, Value};
+use runtime::{Class, Object, Result, Thread, Value, memory};
 
 use super::exports;
 use crate::jni::Raw;
@@ -114,6 +114,12 @@ exports!(
     /// An array of references is nullable and atomic.
     fn JVM_NewNullableAtomicArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
         new_array(thread, component, &[length])
+    }
+
+    /// `Arrays.copyOfRange` for an array of values, whose copy keeps its layout. The library has checked the range.
+    fn JVM_CopyOfSpecialArray(thread: &Thread, array: Object, from: i32, to: i32) -> Result<Object> {
+        let copy = Object::new_arrays(thread, array.class(), &[to - from])?;
+        memory::array_copy(thread, &array, from, &copy, 0, to.min(array.length() as i32) - from).map(|()| copy)
     }
 
     fn JVM_IsFlatArray(_thread: &Thread, _array: Object) -> Result<bool> {

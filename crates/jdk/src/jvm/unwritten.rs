@@ -40,7 +40,7 @@ unwritten! {
 
 // Null-restricted arrays.
 unwritten! {
-    JVM_CopyOfSpecialArray JVM_NewNullRestrictedAtomicArray JVM_NewNullRestrictedNonAtomicArray
+    JVM_NewNullRestrictedAtomicArray JVM_NewNullRestrictedNonAtomicArray
 }
 
 // Their parameters differ between releases, so the methods that would call them are builtins.
