@@ -36,6 +36,8 @@ fn build_library(target_dir: &Path) -> PathBuf {
         .arg(target_dir)
         // The outer cargo holds the lock of any build folder that the user has configured.
         .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        // Line tables would make up most of the command, and of every home that it writes.
+        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .current_dir(workspace)
         .status()
