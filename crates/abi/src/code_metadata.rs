@@ -3,8 +3,7 @@
 //! A [`Location::Stack`] here is an offset from the stack pointer of the method's body, which is its frame pointer less
 //! [`CodeMetadata::frame_size`]. A register is named only at a call through a runtime stub, which saves them all.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
 
 use crate::{HOST, Location};
@@ -171,6 +170,9 @@ pub enum Assumption {
     CallSiteTarget { site: LowAddress, target: LowAddress },
 }
 
+/// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.
+const SEARCH_GRAIN: u32 = 32;
+
 #[derive(Default, Debug)]
 pub struct CodeMetadata {
     /// Offsets by `EntryKind`. An entry for on-stack replacement is all three.
@@ -182,6 +184,8 @@ pub struct CodeMetadata {
     pub assumptions: Vec<Assumption>,
     pub constants: Vec<i64>,
     safepoints: Vec<Safepoint>,
+    /// For each [`SEARCH_GRAIN`] bytes of code, the index of the first safepoint in them or after them.
+    first_safepoints: Vec<u32>,
     roots: Vec<u32>,
     scopes: Vec<Scope>,
     slots: Vec<(u16, Source)>,
@@ -194,9 +198,10 @@ impl CodeMetadata {
         &self.safepoints
     }
 
+    #[inline]
     pub fn safepoint_at(&self, return_offset: u32) -> Option<&Safepoint> {
-        let index = self.safepoints.binary_search_by_key(&return_offset, |safepoint| safepoint.return_offset);
-        index.ok().map(|index| &self.safepoints[index])
+        let first = *self.first_safepoints.get((return_offset / SEARCH_GRAIN) as usize)?;
+        self.safepoints[first as usize..].iter().find(|safepoint| safepoint.return_offset == return_offset)
     }
 
     /// The places that hold null or a reference.
@@ -211,8 +216,12 @@ impl CodeMetadata {
 
     /// The state's frames from the inside out.
     pub fn scopes(&self, state: DeoptState) -> impl Iterator<Item = &Scope> + Clone {
-        let scope = |id: ScopeId| &self.scopes[id.0 as usize];
-        std::iter::successors(Some(scope(state.innermost)), move |inner| inner.parent.map(scope))
+        std::iter::successors(Some(self.scope(state.innermost)), |inner| inner.parent.map(|id| self.scope(id)))
+    }
+
+    #[inline]
+    pub fn scope(&self, id: ScopeId) -> &Scope {
+        &self.scopes[id.0 as usize]
     }
 
     /// The live locals and operands by slot number. The others are zero.
@@ -229,8 +238,8 @@ impl CodeMetadata {
 #[derive(Default)]
 pub struct MetadataBuilder {
     metadata: CodeMetadata,
-    known_slots: HashMap<Box<[(u16, Source)]>, Span>,
-    known_scopes: HashMap<Scope, ScopeId>,
+    known_slots: FxHashMap<Box<[(u16, Source)]>, Span>,
+    known_scopes: FxHashMap<Scope, ScopeId>,
 }
 
 impl MetadataBuilder {
@@ -279,6 +288,9 @@ impl MetadataBuilder {
     pub fn finish(mut self, entries: [u32; 3], frame_size: u32, has_sp_inc: bool) -> CodeMetadata {
         let metadata = &mut self.metadata;
         metadata.safepoints.sort_unstable_by_key(|safepoint| safepoint.return_offset);
+        for (index, safepoint) in (0..).zip(&metadata.safepoints) {
+            metadata.first_safepoints.resize((safepoint.return_offset / SEARCH_GRAIN) as usize + 1, index);
+        }
         metadata.safepoints.shrink_to_fit();
         metadata.roots.shrink_to_fit();
         metadata.scopes.shrink_to_fit();

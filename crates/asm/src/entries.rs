@@ -78,18 +78,20 @@ pub fn emit_unpack<M: MacroAssembler>(masm: &mut M, objects: Objects, step: &Unp
 ///
 /// Each reaches the end of this code with the arguments in the normal convention, the method register intact, the frame
 /// record built, `sp_inc` stored if the plan needs it, and the stack pointer `frame_bytes` below the frame pointer.
+/// Without `frame_bytes`, which needs a plan that does not extend the stack, no frame is built.
 /// The method's own stack check comes next. `throw_stack_overflow` is the stub of that runtime call.
 pub fn emit_entries<M: MacroAssembler>(
     masm: &mut M,
     objects: Objects,
     shape: &Shape,
     plan: &Plan,
-    frame_bytes: u32,
+    frame_bytes: Option<u32>,
     throw_stack_overflow: LowAddress,
 ) -> [u32; 3] {
     let target = M::TARGET;
     let (normal, body) = (masm.new_label(), masm.new_label());
     let build_frame = |masm: &mut M, extension: u32| {
+        let Some(frame_bytes) = frame_bytes else { return };
         masm.enter_frame();
         masm.subtract(target.stack_pointer, frame_bytes as i32);
         if plan.extends_stack() {

@@ -10,8 +10,8 @@ use layout::{HeaderMode, ObjectModel, ReferenceEncoding};
 use vmdata::{BarrierState, LowAddress, Passed, Shape, low_memory};
 
 const CODE_BYTES: usize = 1 << 20;
-const INTEGERS: [i64; 12] =
-    [0, 1, -1, 3, 9, 33, 255, 0xffff, i32::MIN as i64, i32::MAX as i64, i64::MIN, 0x1234_5678_9abc_def1];
+const INTEGERS: [i64; 13] =
+    [0, 1, -1, 3, 9, 33, 255, 0xffff, 0xffff_ffff, i32::MIN as i64, i32::MAX as i64, i64::MIN, 0x1234_5678_9abc_def1];
 const FLOATS: [f64; 10] = [0.0, -0.0, 1.0, -2.5, 3.5, 3e9, -1e30, f64::INFINITY, f64::NAN, 1e-40];
 const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 

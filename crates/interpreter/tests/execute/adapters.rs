@@ -63,7 +63,7 @@ fn compile(vm: &Vm, shape: &Shape, frame_bytes: u32, body: impl FnOnce(&mut Host
     let (plan, mut masm) = (Plan::new(shape, HOST), HostAssembler::new(vm.config.features));
     let objects = Objects { model: vm.config.model, barrier: vm.config.barrier };
     let offsets =
-        emit_entries(&mut masm, objects, shape, &plan, frame_bytes, vm.entries.runtime_stub(ThrowStackOverflow));
+        emit_entries(&mut masm, objects, shape, &plan, Some(frame_bytes), vm.entries.runtime_stub(ThrowStackOverflow));
     body(&mut masm, &plan);
     emit_return(&mut masm, plan.extends_stack());
     let base = vm.allocate(masm.offset() as usize);

@@ -14,7 +14,7 @@ use vmdata::value_word;
 use super::descriptions::{class_at, method_at};
 use super::frames::CompiledFrame;
 use super::{packing, speculation_failed};
-use crate::stack::Frame;
+use crate::stack::{Frame, FrameKind};
 use crate::{Object, Result, Thread, Thrown, Value, sync, vm};
 
 /// How the innermost interpreter frame goes on.
@@ -65,7 +65,8 @@ pub(crate) fn catch_or_leave(thread: &Thread, frame: CompiledFrame, exception: &
         thread.resume_at(pc, frame.frame.fp, frame.frame.sp, exception.raw().0);
         return true;
     }
-    let mut started = frame.scopes().filter(|scope| scope.resume != Resume::Entry);
+    let scopes = frame.scopes();
+    let mut started = scopes.filter(|scope| scope.resume != Resume::Entry);
     let catcher =
         started.find(|scope| method_at(scope.method).find_handler(thread, scope.bci.into(), exception).is_some());
     if let Some(scope) = catcher {
@@ -80,8 +81,7 @@ pub(crate) fn catch_or_leave(thread: &Thread, frame: CompiledFrame, exception: &
         }
     }
     let rebuilt = Rebuilt { thread, frame, objects: Vec::new() };
-    for locked in frame.scopes().filter_map(|scope| scope.locked).filter(|source| !matches!(source, Source::Object(_)))
-    {
+    for locked in scopes.filter_map(|scope| scope.locked).filter(|source| !matches!(source, Source::Object(_))) {
         if let Some(Err(Thrown(error))) = rebuilt.reference(locked).map(|object| sync::exit(thread, &object)) {
             *exception = error;
         }
@@ -103,7 +103,7 @@ fn replace(thread: &Thread, frame: CompiledFrame, mut outcome: Outcome) -> Resul
 
     // The outermost frame record moves up to the live return address, which undoes an extension of the stack.
     let (mut image, entries) = (Image::new(thread, frame.frame.fp + frame.sp_inc() as usize), &vm().code.entries);
-    image.set(CALLER_FP, frame.frame.caller().expect("compiled code has a caller").fp);
+    image.set(CALLER_FP, frame.frame.caller(FrameKind::Compiled(frame)).expect("compiled code has a caller").fp);
     while let Some(scope) = scopes.pop() {
         let body = method_at(scope.method).prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));

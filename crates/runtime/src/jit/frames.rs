@@ -5,15 +5,14 @@
 
 use std::cell::Cell;
 
-use abi::code_metadata::{Safepoint, Scope};
+use abi::code_metadata::{CodeMetadata, Safepoint, Scope, ScopeId};
 use abi::frame::{INCOMING_ARGUMENTS, ORIGINAL_RETURN_ADDRESS, SP_INC};
 use abi::{HOST, Location};
 use vmdata::value_word;
 
 use super::compiled_code::CompiledCode;
-use super::descriptions::method_at;
+use crate::stack::Frame;
 use crate::stack::frame::word;
-use crate::stack::{Activation, Frame};
 use crate::thread::StoppedWorld;
 use crate::vm;
 
@@ -38,7 +37,7 @@ impl<'a> CompiledFrame<'a> {
     }
 
     pub fn all(world: &'a StoppedWorld) -> impl Iterator<Item = Self> {
-        world.threads().flat_map(Frame::walk).filter_map(Self::of)
+        world.threads().flat_map(Frame::walk).filter_map(|(frame, _)| Self::of(frame))
     }
 
     fn header(self, offset: i32) -> &'a Cell<usize> {
@@ -52,6 +51,7 @@ impl<'a> CompiledFrame<'a> {
         if self.code.metadata.has_sp_inc { self.header(SP_INC).get() as u32 } else { 0 }
     }
 
+    #[inline]
     pub fn safepoint(self) -> &'static Safepoint {
         let found = self.code.metadata.safepoint_at(self.return_offset);
         found.unwrap_or_else(|| panic!("{} has no safepoint at {:#x}", self.code.method, self.return_offset))
@@ -74,14 +74,9 @@ impl<'a> CompiledFrame<'a> {
     }
 
     /// The frames that the interpreter would have, from the inside out. None if the method is being left by a throw.
-    pub(super) fn scopes(self) -> impl Iterator<Item = &'static Scope> + Clone {
-        let metadata = &self.code.metadata;
-        self.safepoint().state.into_iter().flat_map(|state| metadata.scopes(state))
-    }
-
-    pub fn activations(self) -> impl Iterator<Item = Activation> + Clone {
-        let leaving = self.safepoint().state.is_none().then_some(Activation { method: self.code.method, bci: 0 });
-        self.scopes().map(|scope| Activation { method: method_at(scope.method), bci: scope.bci.into() }).chain(leaving)
+    #[inline]
+    pub fn scopes(self) -> Scopes {
+        Scopes { metadata: &self.code.metadata, next: self.safepoint().state.map(|state| state.innermost) }
     }
 
     pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
@@ -89,6 +84,23 @@ impl<'a> CompiledFrame<'a> {
         let words = metadata.value_words(map).map(|location| self.at(location));
         let copies = words.filter(|word| word.get() & value_word::FIELDS_ONLY == 0);
         metadata.references(map).map(|location| self.at(location)).chain(copies).for_each(visit);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scopes {
+    metadata: &'static CodeMetadata,
+    next: Option<ScopeId>,
+}
+
+impl Iterator for Scopes {
+    type Item = &'static Scope;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'static Scope> {
+        let scope = self.metadata.scope(self.next?);
+        self.next = scope.parent;
+        Some(scope)
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) use assumptions::class_linked;
 pub use assumptions::{ClassState, set_call_site_target};
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
-pub(crate) use frames::CompiledFrame;
+pub(crate) use frames::{CompiledFrame, Scopes};
 pub(crate) use packing::{pack_arguments, pack_result};
 pub use tiering::{MethodState, speculation_failed};
 pub(crate) use tiering::{hot_loop, hot_method, note_exception, note_failed_check};

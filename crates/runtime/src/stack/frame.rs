@@ -32,6 +32,7 @@ pub(crate) struct Frame<'a> {
     pub return_address: &'a Cell<usize>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum FrameKind<'a> {
     Interpreted(InterpretedFrame<'a>),
     Compiled(CompiledFrame<'a>),
@@ -47,20 +48,22 @@ impl<'a> Frame<'a> {
         Self::beneath_exit(thread.head.exit_fp.get())
     }
 
-    pub fn walk(thread: &'a Thread) -> impl Iterator<Item = Self> + Clone {
-        std::iter::successors(Self::top(thread), |frame| frame.caller())
+    pub fn walk(thread: &'a Thread) -> Walk<'a> {
+        Walk(Self::top(thread))
     }
 
     fn beneath_exit(exit_fp: usize) -> Option<Self> {
         (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
     }
 
+    #[inline]
     fn caller_of(fp: usize, sp_inc: u32) -> Self {
         // SAFETY: every frame starts with a frame record, and an extended one has its live return address there.
         let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, live_return_address(sp_inc))) };
         Self { fp: caller_fp.get(), sp: fp + caller_stack_pointer(sp_inc) as usize, return_address }
     }
 
+    #[inline(always)]
     pub fn kind(self) -> FrameKind<'a> {
         let (entries, pc) = (&vm().code.entries, LowAddress::new(self.return_address.get()));
         if entries.interpreter.contains(&pc) {
@@ -73,8 +76,10 @@ impl<'a> Frame<'a> {
         }
     }
 
-    pub fn caller(self) -> Option<Self> {
-        match self.kind() {
+    /// `kind` is this frame's.
+    #[inline(always)]
+    pub fn caller(self, kind: FrameKind) -> Option<Self> {
+        match kind {
             // SAFETY: a call stub's frame has that word.
             FrameKind::CallStub => Self::beneath_exit(unsafe { word(self.fp, CALL_STUB_EXIT_FP) }.get()),
             FrameKind::Compiled(frame) => Some(Self::caller_of(self.fp, frame.sp_inc())),
@@ -83,10 +88,26 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// The frames of a thread, from the top.
+#[derive(Clone)]
+pub(crate) struct Walk<'a>(Option<Frame<'a>>);
+
+impl<'a> Iterator for Walk<'a> {
+    type Item = (Frame<'a>, FrameKind<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let frame = self.0?;
+        let kind = frame.kind();
+        self.0 = frame.caller(kind);
+        Some((frame, kind))
+    }
+}
+
 /// Visits each slot of a stopped thread's frames that holds a reference or null.
 pub(crate) fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
-    for frame in Frame::walk(thread) {
-        match frame.kind() {
+    for (_, kind) in Frame::walk(thread) {
+        match kind {
             FrameKind::Interpreted(interpreted) => interpreted.visit_roots(visit),
             FrameKind::Compiled(compiled) => compiled.visit_roots(visit),
             FrameKind::CallStub | FrameKind::Glue => {}

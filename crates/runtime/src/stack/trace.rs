@@ -1,9 +1,12 @@
 //! The Java methods on a stack, and the compact copy of them that a `Throwable` carries.
 
+use abi::code_metadata::Scope;
 use smallvec::SmallVec;
 use vmdata::LowAddress;
 
+use super::frame::Walk;
 use super::{Frame, FrameKind};
+use crate::jit::Scopes;
 use crate::{Method, Object, Result, Thread, known};
 
 /// The most frames that a `Throwable` records, as on HotSpot.
@@ -28,14 +31,40 @@ impl Activation {
 
 /// From the innermost method outwards, inlined and hidden ones included. `thread` is the current one, or is stopped.
 pub fn activations(thread: &Thread) -> impl Iterator<Item = Activation> + Clone {
-    Frame::walk(thread).flat_map(|frame| {
-        let (interpreted, compiled) = match frame.kind() {
-            FrameKind::Interpreted(frame) => (Some(Activation { method: frame.method(), bci: frame.bci() }), None),
-            FrameKind::Compiled(frame) => (None, Some(frame.activations())),
-            FrameKind::CallStub | FrameKind::Glue => (None, None),
+    Activations { frames: Frame::walk(thread), inlined: None }
+}
+
+#[derive(Clone)]
+struct Activations<'a> {
+    frames: Walk<'a>,
+    /// What is left of the last compiled frame.
+    inlined: Option<Scopes>,
+}
+
+impl Iterator for Activations<'_> {
+    type Item = Activation;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Activation> {
+        let of_scope = |scope: &Scope| {
+            // SAFETY: a scope names a method.
+            let method = unsafe { Method::at(scope.method) };
+            Activation { method, bci: scope.bci.into() }
         };
-        interpreted.into_iter().chain(compiled.into_iter().flatten())
-    })
+        if let Some(scope) = self.inlined.as_mut().and_then(Scopes::next) {
+            return Some(of_scope(scope));
+        }
+        loop {
+            match self.frames.next()?.1 {
+                FrameKind::Interpreted(frame) => return Some(Activation { method: frame.method(), bci: frame.bci() }),
+                FrameKind::Compiled(frame) => {
+                    let leaving = Activation { method: frame.code.method, bci: 0 };
+                    return Some(self.inlined.insert(frame.scopes()).next().map_or(leaving, of_scope));
+                }
+                FrameKind::CallStub | FrameKind::Glue => {}
+            }
+        }
+    }
 }
 
 /// What `Throwable.backtrace` holds: a `long[]` with a method's address and a bytecode index in each element.
@@ -70,16 +99,23 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
     let is_own = |activation: &Activation, name: &str| {
         activation.method.name == name && class.is_subtype_of(activation.method.holder)
     };
-    let mut frames = activations(thread)
-        .skip_while(|activation| is_own(activation, "fillInStackTrace"))
-        .skip_while(|activation| is_own(activation, "<init>"))
-        .peekable();
-    let top_is_hidden = frames.peek().is_some_and(|top| top.method.is_hidden());
-    let mut elements: SmallVec<[i64; 64]> = frames
-        .filter(|activation| !activation.method.is_hidden())
-        .take(MAX_DEPTH)
-        .map(|activation| i64::from(activation.method.address().0) << 32 | i64::from(activation.bci))
-        .collect();
+    let (mut elements, mut top_is_hidden) = (SmallVec::<[i64; 64]>::new(), false);
+    let mut skipped = &["fillInStackTrace", "<init>"][..];
+    for activation in activations(thread) {
+        if !skipped.is_empty() {
+            skipped = &skipped[skipped.iter().position(|name| is_own(&activation, name)).unwrap_or(skipped.len())..];
+            if !skipped.is_empty() {
+                continue;
+            }
+            top_is_hidden = activation.method.is_hidden();
+        }
+        if !activation.method.is_hidden() {
+            elements.push(i64::from(activation.method.address().0) << 32 | i64::from(activation.bci));
+            if elements.len() == MAX_DEPTH {
+                break;
+            }
+        }
+    }
     if let Some(first) = elements.first_mut().filter(|_| top_is_hidden) {
         *first |= Backtrace::TOP_IS_HIDDEN;
     }

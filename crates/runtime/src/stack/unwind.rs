@@ -10,8 +10,8 @@ use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, vm};
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
 pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
     let entries = &vm().code.entries;
-    for frame in Frame::walk(thread) {
-        match frame.kind() {
+    for (frame, kind) in Frame::walk(thread) {
+        match kind {
             FrameKind::Interpreted(interpreted) => {
                 if catch_or_leave(thread, interpreted, &mut exception) {
                     let sp = frame.fp - interpreted.body().frame_size as usize;

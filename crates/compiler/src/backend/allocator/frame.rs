@@ -72,6 +72,11 @@ impl Frame {
         Frame { slots: slots.of, header_bytes, size: size.next_multiple_of(HOST.stack_alignment) }
     }
 
+    /// Whether any value is ever on the stack.
+    pub fn has_slots(&self) -> bool {
+        self.slots.values().any(Option::is_some)
+    }
+
     /// Where a value lies when it is in no register.
     pub fn home(&self, value: Value) -> Origin {
         let offset = match self.slots[value] {

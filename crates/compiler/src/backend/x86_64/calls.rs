@@ -19,14 +19,20 @@ impl<'a> Encoder<'a> {
         self.safepoints.record(self.graph, self.frame, inst, self.masm.offset(), landing_pad);
     }
 
-    fn call_stub(&mut self, call: RuntimeCall) {
+    fn call_stub(&mut self, call: RuntimeCall, record: impl FnOnce(&mut Self)) {
+        if self.is_frameless {
+            self.build_frame();
+        }
         self.masm.call_to(self.machine.runtime_stubs[call as usize]);
+        record(self);
+        if self.is_frameless && call != RuntimeCall::Deoptimize {
+            self.masm.leave_frame();
+        }
     }
 
     /// Its arguments are in place.
     pub(super) fn call_runtime(&mut self, inst: &Inst, call: RuntimeCall) {
-        self.call_stub(call);
-        self.record(inst, None);
+        self.call_stub(call, |encoder| encoder.record(inst, None));
     }
 
     /// Passes the instruction's operands, and makes the answer its result.
@@ -39,7 +45,7 @@ impl<'a> Encoder<'a> {
     /// The same from an instruction that is no safepoint.
     pub(super) fn call_leaf_runtime(&mut self, inst: &Inst, call: RuntimeCall) {
         self.pass_operands(inst);
-        self.call_stub(call);
+        self.call_stub(call, |_| {});
         self.take_answer(inst);
     }
 
@@ -65,10 +71,7 @@ impl<'a> Encoder<'a> {
         if graph[call].result == CallResult::Pack {
             let test =
                 |e: &mut Self, tagged| e.masm.branch_if_any(W64, HOST.result(), value_word::RETURN_TAG as i32, tagged);
-            self.with_slow_path(test, move |e| {
-                e.call_stub(RuntimeCall::PackResult);
-                e.record(inst, landing_pad);
-            });
+            self.with_slow_path(test, move |e| e.call_stub(RuntimeCall::PackResult, |e| e.record(inst, landing_pad)));
         }
         self.extend_outputs(inst);
     }

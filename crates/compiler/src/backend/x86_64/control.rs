@@ -186,7 +186,10 @@ impl<'a> Encoder<'a> {
         if last < MAX_TABLE_SPARSENESS * cases.len() as i64 {
             let (mut targets, table) = (vec![default; last as usize + 1], self.masm.new_label());
             cases.iter().for_each(|&(value, label)| targets[position(value) as usize] = label);
-            self.masm.lea(W32, SCRATCH, Address::at(key, least.wrapping_neg()));
+            match least {
+                0 => self.masm.mov(W32, SCRATCH, key),
+                _ => self.masm.lea(W32, SCRATCH, Address::at(key, least.wrapping_neg())),
+            }
             self.masm.branch(Condition::Above, W32, SCRATCH, last as i32, default);
             self.masm.jump_through(table, SCRATCH);
             return self.deferred.push(Box::new(move |encoder| encoder.masm.emit_table(table, targets)));

@@ -44,6 +44,8 @@ struct Encoder<'a> {
     layout: &'a Layout,
     machine: &'a Machine,
     extends_stack: bool,
+    /// Whether the frame is built only around calls of the runtime, as nothing else needs it.
+    is_frameless: bool,
     labels: SecondaryMap<Block, Option<Label>>,
     block: Block,
     /// The block whose code follows.
@@ -61,6 +63,8 @@ pub(super) fn encode(
     machine: &Machine,
 ) -> Emitted {
     let layout = &Layout::new(flow, program, frame);
+    let extends_stack = signature.is_some_and(|signature| signature.plan.extends_stack());
+    let calls = program.blocks.values().flatten().any(|inst| matches!(inst.op, Op::Call(_) | Op::CallLeaf { .. }));
     let mut encoder = Encoder {
         masm: Assembler::new(machine.features),
         graph: flow.graph,
@@ -68,7 +72,8 @@ pub(super) fn encode(
         frame,
         layout,
         machine,
-        extends_stack: signature.is_some_and(|signature| signature.plan.extends_stack()),
+        extends_stack,
+        is_frameless: !(calls || extends_stack || frame.has_slots()),
         labels: SecondaryMap::new(),
         block: Graph::ENTRY,
         next: None,
@@ -89,7 +94,7 @@ pub(super) fn encode(
     while !encoder.deferred.is_empty() {
         std::mem::take(&mut encoder.deferred).into_iter().for_each(|emit| emit(&mut encoder));
     }
-    let Encoder { mut masm, safepoints, literals, extends_stack, .. } = encoder;
+    let Encoder { mut masm, safepoints, literals, .. } = encoder;
     for (bits, label) in literals {
         // A mask is the operand of a whole vector.
         masm.align(16);
@@ -114,12 +119,19 @@ fn is_register(operand: Rm, register: Gpr) -> bool {
 impl<'a> Encoder<'a> {
     fn prologue(&mut self, signature: Option<&Signature>) -> [u32; 3] {
         let Some(Signature { shape, plan }) = signature else {
-            self.masm.enter_frame();
-            self.masm.subtract(RSP, self.frame.size as i32);
+            if !self.is_frameless {
+                self.build_frame();
+            }
             return [0; 3];
         };
         let overflow = self.machine.runtime_stubs[RuntimeCall::ThrowStackOverflow as usize];
-        emit_entries(&mut self.masm, self.machine.objects, shape, plan, self.frame.size, overflow)
+        let frame_bytes = (!self.is_frameless).then_some(self.frame.size);
+        emit_entries(&mut self.masm, self.machine.objects, shape, plan, frame_bytes, overflow)
+    }
+
+    fn build_frame(&mut self) {
+        self.masm.enter_frame();
+        self.masm.subtract(RSP, self.frame.size as i32);
     }
 
     fn instruction(&mut self, inst: &'a Inst) {
@@ -158,6 +170,7 @@ impl<'a> Encoder<'a> {
             Op::Jump | Op::Catch => self.go_to(self.graph[self.block].successors[0]),
             Op::Branch(cond) => self.branch(inst, cond),
             Op::Switch(cases) => self.switch(inst.gpr(0), &self.graph.switches[cases]),
+            Op::Return if self.is_frameless => self.masm.ret(),
             Op::Return => emit_return(&mut self.masm, self.extends_stack),
             Op::Deoptimize(_) => self.call_runtime(inst, RuntimeCall::Deoptimize),
             Op::Unreachable => self.masm.trap(),

@@ -232,6 +232,16 @@ impl Operands<'_> {
                     self.fixed(b, Location::Gpr(RCX));
                 }
             }
+            And if self.graph.bits(b) == Some(u32::MAX.into()) => {
+                let widened = &self.graph[a];
+                let is_int = widened.op == Op::Unary(UnaryOp::Convert) && self.graph[widened.args[0]].ty == Type::I32;
+                self.inst.op = Op::Unary(UnaryOp::ZeroExtend);
+                if is_int && self.uses.count(a) == 1 {
+                    self.register_or_memory(widened.args[0])
+                } else {
+                    self.anywhere(a)
+                }
+            }
             Mul if matches!(immediate, Some(3 | 5 | 9)) => {
                 self.inst.form = Form::Address;
                 self.sum(Some(a), a, immediate.map_or(0, |factor| (factor - 1).trailing_zeros() as u8), 0);
