@@ -19,6 +19,8 @@ pub trait Environment {
 
     fn class(&self, class: Class) -> ClassInfo;
     fn is_subtype(&self, class: Class, supertype: Class) -> bool;
+    /// The field that instances of `class` have at this offset.
+    fn instance_field(&self, class: Class, offset: u32) -> Option<FieldInfo>;
     /// The class of arrays of a primitive type, or `Object[]` for `Reference`.
     fn basic_array_class(&self, element: BasicType) -> Class;
     /// The class of arrays of the type that a `java.lang.Class` stands for, if it exists already.

@@ -105,6 +105,7 @@ impl Unit<'_> {
         };
         match (node.op, right) {
             (Op::Const(bits), _) => (bits, bits),
+            (Op::Param, _) => self.ranges.get(&value).copied().unwrap_or((min, max)),
             (Op::Compare(_) | Op::IsSubtype { .. } | Op::High(HighOp::IsSubclass(_) | HighOp::SameValue), _) => (0, 1),
             (Op::Load(access), _) if access.alias == Alias::Length => (0, max),
             (Op::Load(access), _) => of_storage(access.storage),
@@ -388,6 +389,7 @@ impl Unit<'_> {
                 return by_address.then(|| self.fold(Op::Compare(Cond::Eq), ty, args));
             }
             HighOp::Cast(class) if self.is_null(args[0]) || self.types[args[0]].class == Some(class) => args[0],
+            HighOp::Cast(_) if self.types[args[0]].exact => self.graph.null(),
             HighOp::ValueWord | HighOp::ValueField { .. } if self.is_null(args[0]) => self.zero(ty),
             HighOp::ValueField { class, index } => self.known_value_field(args[0], class, index.into())?,
             _ => return None,

@@ -48,6 +48,8 @@ pub(crate) struct Unit<'e> {
     pub block: Block,
     /// What holds of a reference wherever it is defined.
     pub types: SecondaryMap<Value, RefType>,
+    /// The least and the greatest that a merged `int` can be.
+    pub ranges: FxHashMap<Value, (i64, i64)>,
     pub assumptions: Vec<Assumption>,
     classes: RefCell<FxHashMap<Class, Rc<ClassInfo>>>,
     methods: RefCell<FxHashMap<Method, Rc<MethodInfo>>>,
@@ -61,6 +63,7 @@ impl<'e> Unit<'e> {
             graph: Graph::new(),
             block: Graph::ENTRY,
             types: SecondaryMap::new(),
+            ranges: FxHashMap::default(),
             assumptions: Vec::new(),
             classes: RefCell::default(),
             methods: RefCell::default(),
@@ -290,6 +293,11 @@ impl<'e> Unit<'e> {
             (0..merged.len()).filter(|&index| edges.iter().any(|edge| edge.1[index] != merged[index])).collect();
         for &index in &differing {
             merged[index] = self.graph.add_param(self.block, self.ty(merged[index]));
+            if self.ty(merged[index]) == Type::I32 {
+                let ranges = edges.iter().map(|edge| self.range(edge.1[index]));
+                let range = ranges.fold((i64::MAX, i64::MIN), |all, one| (all.0.min(one.0), all.1.max(one.1)));
+                self.ranges.insert(merged[index], range);
+            }
         }
         for (from, values) in edges {
             let args: Values = differing.iter().map(|&index| values[index]).collect();

@@ -58,17 +58,11 @@ impl Parser<'_, '_> {
     /// What is left of `value` after a trip through a variable of type `ty`.
     pub(super) fn narrow(&mut self, value: Value, ty: BasicType) -> Value {
         match ty {
-            BasicType::Boolean if self.is_truth_value(value) => value,
             BasicType::Boolean => self.unit.binary_with(BinaryOp::And, value, 1),
             BasicType::Byte => self.unit.unary(UnaryOp::ExtendI8, Type::I32, value),
             BasicType::Short => self.unit.unary(UnaryOp::ExtendI16, Type::I32, value),
             BasicType::Char => self.unit.binary_with(BinaryOp::And, value, u16::MAX.into()),
             _ => value,
         }
-    }
-
-    pub(super) fn is_truth_value(&self, value: Value) -> bool {
-        let (min, max) = self.unit.range(value);
-        min >= 0 && max <= 1 || self.facts.truth_values.contains(&value)
     }
 }

@@ -90,18 +90,12 @@ impl Parser<'_, '_> {
         for (index, &value) in merged.iter().enumerate() {
             let incoming = || inputs.iter().map(|(from, values)| (*from, values[index]));
             let is_new = value != inputs[0].1[index];
-            match self.unit.ty(value) {
-                Type::I32 if is_new && incoming().all(|(_, input)| self.is_truth_value(input)) => {
-                    self.facts.truth_values.insert(value);
-                }
-                Type::Ref => {
-                    let objects = incoming().filter(|&(_, input)| !self.unit.is_null(input));
-                    let types = objects.map(|(from, input)| self.type_in(from, input));
-                    let mut ty = types.reduce(|a, b| self.unit.either(a, b)).unwrap_or_default();
-                    ty.non_null &= incoming().all(|(_, input)| !self.unit.is_null(input));
-                    if is_new { self.unit.types[value] = ty } else { self.refine(value, ty) }
-                }
-                _ => {}
+            if self.unit.ty(value) == Type::Ref {
+                let objects = incoming().filter(|&(_, input)| !self.unit.is_null(input));
+                let types = objects.map(|(from, input)| self.type_in(from, input));
+                let mut ty = types.reduce(|a, b| self.unit.either(a, b)).unwrap_or_default();
+                ty.non_null &= incoming().all(|(_, input)| !self.unit.is_null(input));
+                if is_new { self.unit.types[value] = ty } else { self.refine(value, ty) }
             }
         }
         merged

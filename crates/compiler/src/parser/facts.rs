@@ -29,8 +29,6 @@ pub struct Facts {
     pub constructed: FxHashSet<Value>,
     /// New objects with a constructor that was not inlined.
     pub constructed_elsewhere: FxHashSet<Value>,
-    /// Merged `int`s that are 0 or 1.
-    pub truth_values: FxHashSet<Value>,
     /// How many dimensions of a constant array are `@Stable`.
     pub stable_dimensions: FxHashMap<Value, u8>,
 }

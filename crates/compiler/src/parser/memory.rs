@@ -37,8 +37,12 @@ impl Parser<'_, '_> {
     pub(super) fn get_field(&mut self) -> Step<Value> {
         let field = self.field()?;
         let holder = self.field_holder(&field)?;
+        Ok(self.load_field(holder, field))
+    }
+
+    pub(super) fn load_field(&mut self, holder: Value, field: FieldInfo) -> Value {
         if let Some(known) = self.constant_field(holder, &field).or_else(|| self.stored_final_field(holder, &field)) {
-            return Ok(known);
+            return known;
         }
         let alias = match field.mutability {
             Mutability::Strict => Alias::Immutable,
@@ -53,7 +57,7 @@ impl Parser<'_, '_> {
         if field.ty == BasicType::Reference {
             self.refine(value, self.unit.declared(field.class));
         }
-        Ok(value)
+        value
     }
 
     fn constant_field(&mut self, holder: Value, field: &FieldInfo) -> Option<Value> {
@@ -91,6 +95,11 @@ impl Parser<'_, '_> {
         let field = self.field()?;
         let value = self.pop(field.ty.stack_type())?;
         let holder = self.field_holder(&field)?;
+        self.store_field(holder, field, value);
+        Ok(())
+    }
+
+    pub(super) fn store_field(&mut self, holder: Value, field: FieldInfo, value: Value) {
         let value = self.narrow(value, field.ty);
         self.allow_escape(&[value]);
         let is_final = matches!(field.mutability, Mutability::Trusted { .. } | Mutability::Strict);
@@ -106,7 +115,6 @@ impl Parser<'_, '_> {
         if is_volatile(&field) {
             self.fence(Fence::Full);
         }
-        Ok(())
     }
 
     pub(super) fn element_access(&self, element: BasicType) -> Access {

@@ -3,12 +3,12 @@
 //!
 //! These make merges without checkpoints, so they run after the passes that need those.
 
-use super::{before_terminator, simplify};
+use super::threading::thread_tests;
+use super::{MAX_ROUNDS, simplify};
 use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Graph, Op, Type, Value};
-use crate::unit::{RARE, Unit, Values};
-use cranelift_entity::SecondaryMap;
+use crate::ir::{Block, Op, Type, Value};
+use crate::unit::{Unit, Values};
 
 /// The least share of the executions that each side must have for a select to beat the branch predictor.
 const UNPREDICTABLE: f32 = 0.15;
@@ -17,7 +17,7 @@ const MAX_SELECTS: usize = 2;
 const MAX_SPECULATED: usize = 2;
 
 pub fn improve(unit: &mut Unit) -> bool {
-    for _ in 0..3 {
+    for _ in 0..MAX_ROUNDS {
         if !thread_tests(unit) {
             break;
         }
@@ -34,69 +34,6 @@ pub fn improve(unit: &mut Unit) -> bool {
     }
     unit.graph.apply_replacements();
     changed
-}
-
-/// How often each value is used by nodes and frame states, up to 2.
-fn count_uses(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Value, u8> {
-    let mut uses = SecondaryMap::<Value, u8>::with_capacity(graph.nodes.len());
-    for &node in cfg.order.iter().flat_map(|&block| &graph[block].nodes) {
-        let in_state = graph[node].state.map(|state| graph.state_values(state)).unwrap_or_default();
-        for &used in graph[node].args.iter().chain(&in_state) {
-            uses[used] = (uses[used] + 1).min(2);
-        }
-    }
-    uses
-}
-
-/// Finds merges that start with a test of their only parameter, and makes each predecessor test its own argument.
-fn thread_tests(unit: &mut Unit) -> bool {
-    let cfg = Cfg::new(&unit.graph);
-    let (mut uses, mut changed) = (None, false);
-    for &block in &cfg.order[1..] {
-        let (graph, predecessors) = (&unit.graph, &cfg.predecessors[block]);
-        let first = graph[graph[block].nodes[0]].clone();
-        let (Op::Branch(cond) | Op::Guard(cond, _)) = first.op else { continue };
-        if graph[block].params != [first.args[0]]
-            || !graph[first.args[1]].op.is_constant()
-            || predecessors.iter().any(|&from| cfg.position(from) >= cfg.position(block))
-            || uses.get_or_insert_with(|| count_uses(graph, &cfg))[first.args[0]] > 1
-        {
-            continue;
-        }
-        let own_test = |&from: &Block| Test::new(cond, graph[graph.terminator(from)].args[0], first.args[1]);
-        let tests: Vec<Test> = predecessors.iter().map(own_test).collect();
-        if tests.iter().all(|&test| unit.fold_test(test).is_ok()) {
-            continue;
-        }
-        changed = true;
-        unit.graph[block].params.clear();
-        unit.graph[block].nodes.remove(0);
-        if let Op::Guard(..) = first.op {
-            for (&from, test) in predecessors.iter().zip(tests) {
-                let jump = unit.graph.terminator(from);
-                unit.graph[jump].args.clear();
-                before_terminator(unit, from, |unit| unit.effect(first.op, Type::Void, &[test.a, test.b], first.state));
-            }
-        } else {
-            copy_branch(unit, block, predecessors, &tests);
-        }
-    }
-    changed
-}
-
-fn copy_branch(unit: &mut Unit, block: Block, predecessors: &[Block], tests: &[Test]) {
-    let targets = std::mem::take(&mut unit.graph[block].successors);
-    let [holds, fails] = [0, 1].map(|side| unit.graph[targets[side]].frequency);
-    for (&from, &test) in predecessors.iter().zip(tests) {
-        unit.graph[from].nodes.pop();
-        unit.block = from;
-        let sides = unit.branch(test, (holds / (holds + fails + f32::MIN_POSITIVE)).clamp(RARE, 1.0 - RARE));
-        for (side, &target) in sides.into_iter().zip(&targets) {
-            if let Some(side) = side {
-                unit.graph.terminate(side, Op::Jump, &[], &[target]);
-            }
-        }
-    }
 }
 
 fn make_guard(unit: &mut Unit, block: Block, test: Test) -> bool {

@@ -16,6 +16,7 @@ mod order;
 mod parameters;
 mod range_checks;
 mod safepoints;
+mod threading;
 mod values;
 mod variables;
 mod vectors;

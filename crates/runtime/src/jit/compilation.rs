@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use asm::Objects;
 use compiler::backend::Machine;
-use compiler::ir::Graph;
+use compiler::ir::{Graph, Op};
 use compiler::{LoopEntry, Options, Request};
-use vmdata::RuntimeCall;
+use vmdata::{LowAddress, RuntimeCall};
 
 use super::assumptions;
 use super::compiled_code::CompiledCode;
+use super::descriptions::{class_at, method_at};
 use super::environment::VmEnvironment;
 use super::tiering::{self, Outcome};
 use crate::{Method, Thread, vm};
@@ -49,7 +50,10 @@ impl Compiler {
         }
         self.started += 1;
         let (number, start) = (self.started, Instant::now());
-        let print = |pass: &str, graph: &Graph| println!("{} after {pass}:\n{graph}", describe(method, bci));
+        let print = |pass: &str, graph: &Graph| {
+            println!("{} after {pass}:\n{graph}", describe(method, bci));
+            print_remainders(graph);
+        };
         let options = Options {
             verify: config.verify_graphs,
             disabled_passes: &config.disabled_passes,
@@ -87,6 +91,23 @@ impl Compiler {
 fn describe(method: &Method, loop_entry: Option<u32>) -> String {
     let at = loop_entry.map(|bci| format!(" @ {bci}")).unwrap_or_default();
     format!("{}::{}{at}", method.holder, method.name)
+}
+
+/// Lists the calls and allocations of a finished graph by name, with how often they run and where they come from.
+fn print_remainders(graph: &Graph) {
+    for (block, node) in graph.order.iter().flat_map(|&block| graph[block].nodes.iter().map(move |&node| (block, node)))
+    {
+        let constant = || graph.bits(graph[node].args[0]).map(|bits| LowAddress(bits as u32));
+        let what = match graph[node].op {
+            Op::Call(_) => constant().map_or("a selected method".into(), |target| describe(method_at(target), None)),
+            Op::Allocate { class, .. } => format!("new {}", class_at(class)),
+            Op::AllocateArray(_) => constant().map_or("new array".into(), |class| format!("new {}", class_at(class))),
+            _ => continue,
+        };
+        let Some(frame) = graph[node].state.map(|state| &graph[state]) else { continue };
+        let place = describe(method_at(frame.method), Some(frame.bci.into()));
+        println!("remains: {:.3} x {what} in {place}", graph[block].frequency);
+    }
 }
 
 pub(super) fn log(method: &Method, loop_entry: Option<u32>, event: std::fmt::Arguments) {

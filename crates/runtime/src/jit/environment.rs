@@ -95,6 +95,10 @@ impl Environment for VmEnvironment {
         class_at(class).is_subtype_of(class_at(supertype))
     }
 
+    fn instance_field(&self, class: LowAddress, offset: u32) -> Option<FieldInfo> {
+        class_at(class).instance_fields().find(|field| field.offset == offset).map(descriptions::field)
+    }
+
     fn basic_array_class(&self, element: BasicType) -> LowAddress {
         if !element.is_reference() {
             return Class::primitive_array(element).address();

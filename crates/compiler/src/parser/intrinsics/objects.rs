@@ -1,10 +1,11 @@
 //! Objects, classes, threads, references and the hooks of `java.lang.invoke`.
 
 use super::{Call, Outcome, Parser, Step};
-use crate::environment::{Class, leaves};
+use crate::environment::{Class, Constant, leaves};
 use crate::fold::Test;
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
 use crate::unit::{RARE, RefType};
+use classfile::BasicType;
 use layout::MarkWord;
 use std::mem::offset_of;
 use vmdata::ThreadHead;
@@ -45,7 +46,7 @@ impl Parser<'_, '_> {
             ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => {
                 self.unit.int(self.unit.graph[args[0]].op.is_constant().into())
             }
-            ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => args[0],
+            ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => self.profiled_boolean(args[0], args[1])?,
             ("jdk/internal/util/Preconditions", "checkIndex") if self.may_guard() => {
                 let has_length = self.unit.test(Cond::Ge, args[1], 0);
                 self.require(has_length)?;
@@ -54,6 +55,24 @@ impl Parser<'_, '_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// The test of a `guardWithTest`, whose handle counts each outcome. One that never came is left to the interpreter,
+    /// which counts it, so this bet needs no other memory of having failed.
+    fn profiled_boolean(&mut self, outcome: Value, counters: Value) -> Step<Value> {
+        let access = self.element_access(BasicType::Int);
+        let has_come = |index: u32| {
+            let offset = access.offset as u32 + index * u32::from(access.scale);
+            Some(self.unit.env.read(self.unit.root_of(counters)?, offset, BasicType::Int)? != Constant::Bits(0))
+        };
+        let only = match (has_come(0), has_come(1)) {
+            (Some(true), Some(false)) => 0,
+            (Some(false), Some(true)) => 1,
+            _ => return Ok(outcome),
+        };
+        let test = self.unit.test(if only == 0 { Cond::Eq } else { Cond::Ne }, outcome, 0);
+        self.require(test)?;
+        Ok(self.unit.int(only))
     }
 
     /// The hash in the mark of `call.args[0]`. The runtime assigns one if there is none.

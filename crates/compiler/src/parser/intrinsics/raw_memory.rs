@@ -1,7 +1,7 @@
 //! `jdk.internal.misc.Unsafe`: accesses, atomic updates, fences and allocation.
 
 use super::{Call, Outcome, Parser};
-use crate::environment::MethodInfo;
+use crate::environment::{FieldInfo, MethodInfo, Mutability};
 use crate::fold::Test;
 use crate::ir::{Access, Alias, AtomicOp, Cond, Fence, Op, Type, Value, storage_of};
 use classfile::BasicType;
@@ -47,6 +47,14 @@ impl Parser<'_, '_> {
         if !matches!(order, "" | "Unaligned" | "Plain" | "Opaque" | "Acquire" | "Release" | "Volatile") {
             return None;
         }
+        match (verb, args, self.plain_field(ty, order, args)) {
+            ("get", &[holder, _], Some(field)) => return Some(self.load_field(holder, field)),
+            ("put", &[holder, _, value], Some(field)) if field.mutability == Mutability::Mutable => {
+                self.store_field(holder, field, value);
+                return Some(value);
+            }
+            _ => {}
+        }
         let access = Access { pinned: true, ..Access::new(storage_of(ty), 0, Alias::Any) };
         let is_word = matches!(ty, BasicType::Int | BasicType::Long | BasicType::Reference);
         let atomic = match (verb, args.len()) {
@@ -60,6 +68,16 @@ impl Parser<'_, '_> {
         self.allow_escape(args);
         let old = self.unit.effect(Op::Atomic(atomic, access), Type::of_basic(ty), args, None);
         Some(if verb.ends_with("ompareAndSet") { self.unit.compare(Test::new(Cond::Eq, old, args[2])) } else { old })
+    }
+
+    /// The field that a plain access reaches, as through a constant handle, where `getfield` would do the same.
+    fn plain_field(&self, ty: BasicType, order: &str, args: &[Value]) -> Option<FieldInfo> {
+        let holder = Some(self.type_of(args[0])).filter(|holder| holder.non_null && order.is_empty())?;
+        let field = self.unit.env.instance_field(holder.class?, self.unit.graph.bits(args[1])?.try_into().ok()?)?;
+        let is_written_once = matches!(field.mutability, Mutability::Strict | Mutability::Trusted { is_settled: true });
+        // Nothing checks what `Unsafe` stores, so a reference is not taken to be of the field's class.
+        (field.ty == ty && (is_written_once || field.mutability == Mutability::Mutable))
+            .then_some(FieldInfo { class: field.class.filter(|_| is_written_once), ..field })
     }
 
     fn raw_load(&mut self, access: Access, ty: BasicType, order: &str, args: &[Value]) -> Value {

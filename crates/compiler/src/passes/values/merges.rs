@@ -7,14 +7,14 @@ use super::scalarized;
 use crate::environment::Class;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, HighOp, Op, Type, Value};
-use crate::passes::{argument, before_terminator, parameters};
+use crate::passes::{argument, before_terminator, parameters, simplify};
 use crate::unit::{RefType, Unit, Values};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use vmdata::ValueShape;
 
-/// How deep values inside values are split.
-const MAX_NESTING: usize = 4;
+/// Each round splits the values that those of the last one hold.
+const MAX_ROUNDS: usize = 8;
 
 /// For a parameter that is a field of a split value, the classes of the values around it.
 type Enclosing = FxHashMap<Value, Vec<Class>>;
@@ -23,12 +23,13 @@ pub fn split_merges(unit: &mut Unit) -> bool {
     if !unit.settings.has_values {
         return false;
     }
-    let cfg = Cfg::new(&unit.graph);
     let mut enclosing = Enclosing::default();
-    for round in 0..MAX_NESTING {
+    for _ in 0..MAX_ROUNDS {
+        let cfg = Cfg::new(&unit.graph);
+        parameters::infer_types(unit, &cfg);
         let chosen = choose(unit, &cfg, &enclosing);
         if chosen.is_empty() {
-            return round > 0;
+            break;
         }
         let splits: Vec<_> = cfg.order[1..]
             .iter()
@@ -39,11 +40,10 @@ pub fn split_merges(unit: &mut Unit) -> bool {
                 split_arguments(unit, from, &classes);
             }
         }
-        parameters::remove_trivial(&mut unit.graph, &cfg);
-        unit.graph.apply_replacements();
-        parameters::infer_types(unit, &cfg);
+        // Loads of the fields fold now, which shows where the values inside go.
+        simplify(unit);
     }
-    true
+    false
 }
 
 fn choose(unit: &Unit, cfg: &Cfg, enclosing: &Enclosing) -> FxHashMap<Value, Class> {

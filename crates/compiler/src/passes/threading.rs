@@ -1,0 +1,235 @@
+//! Moves a test up through the merge that decides it.
+//!
+//! Where a merge soon tests something that one of its predecessors knows, such as whether an inlined method has returned
+//! null, the nodes up to the test are copied into every predecessor. What the merge defined then has several
+//! definitions, and becomes a variable that its users read.
+
+use super::variables::Variables;
+use crate::fold::Test;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Block, Graph, HighOp, Op, StateId, Type, Value};
+use crate::unit::{RARE, Unit, Values};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// How many nodes may come before the test, and how many copies of them there may be in all.
+const MAX_PREFIX: usize = 8;
+const MAX_COPIES: usize = 32;
+
+/// For each block, what it now defines in place of a merge.
+type Definitions = SecondaryMap<Block, Vec<(Value, Value)>>;
+
+/// Says whether it has moved any.
+pub fn thread_tests(unit: &mut Unit) -> bool {
+    join_merges(&mut unit.graph);
+    let cfg = Cfg::new(&unit.graph);
+    let (mut definitions, mut is_variable) = (Definitions::new(), SecondaryMap::<Value, bool>::new());
+    let mut changed = false;
+    for &block in &cfg.order[1..] {
+        let predecessors = &cfg.predecessors[block];
+        if predecessors.iter().any(|&from| cfg.position(from) >= cfg.position(block)) {
+            continue;
+        }
+        let Some(length) = prefix_length(unit, block, predecessors) else { continue };
+        let prefix: Vec<Value> = unit.graph[block].nodes.drain(..length).collect();
+        let params = std::mem::take(&mut unit.graph[block].params);
+        params.iter().chain(&prefix).for_each(|&value| is_variable[value] = true);
+        let mut branches = Vec::new();
+        for &from in predecessors {
+            let (copies, test) = copy_prefix(unit, from, &params, &prefix);
+            definitions[from].extend(copies);
+            match test {
+                Some(test) => branches.push((from, test)),
+                None => _ = unit.graph.terminate(from, Op::Jump, &[], &[block]),
+            }
+        }
+        copy_branch(unit, block, &branches);
+        changed = true;
+    }
+    if changed {
+        repair(&mut unit.graph, &definitions, &is_variable);
+    }
+    changed
+}
+
+/// Bypasses each merge that does nothing but go on to another, which may then be decided by the first one's predecessors.
+fn join_merges(graph: &mut Graph) {
+    let mut cfg = Cfg::new(graph);
+    for block in cfg.order.clone() {
+        let (&[jump], &[next]) = (&graph[block].nodes[..], &graph[block].successors[..]) else { continue };
+        let is_plain_merge = |merge: Block| {
+            let predecessors = &cfg.predecessors[merge];
+            predecessors.len() > 1 && predecessors.iter().all(|&from| cfg.position(from) < cfg.position(merge))
+        };
+        if !is_plain_merge(block) || !is_plain_merge(next) {
+            continue;
+        }
+        // The block dominates no other, so only its jump uses its parameters.
+        let predecessors = std::mem::take(&mut cfg.predecessors[block]);
+        for &from in &predecessors {
+            let args = graph[jump].args.iter().map(|&arg| incoming(graph, from, block, arg).unwrap_or(arg)).collect();
+            let own_jump = graph.terminator(from);
+            graph[own_jump].args = args;
+            graph[from].successors[0] = next;
+        }
+        cfg.predecessors[next].retain(|from| *from != block);
+        cfg.predecessors[next].extend(predecessors);
+    }
+}
+
+/// What `from` passes for `value`, if that is a parameter of `block`.
+fn incoming(graph: &Graph, from: Block, block: Block, value: Value) -> Option<Value> {
+    let index = graph[block].params.iter().position(|&param| param == value)?;
+    Some(graph[graph.terminator(from)].args[index])
+}
+
+/// How many of the block's nodes to copy, if that pays.
+fn prefix_length(unit: &mut Unit, block: Block, predecessors: &[Block]) -> Option<usize> {
+    if unit.graph[block].params.is_empty() {
+        return None;
+    }
+    for index in 0..=MAX_PREFIX.min(MAX_COPIES / predecessors.len()) {
+        let node = unit.graph[block].nodes[index];
+        if predecessors.iter().any(|&from| decides(unit, from, block, node)) {
+            return Some(index + 1);
+        }
+        let op = unit.graph[node].op;
+        if op.is_terminator() || op.is_safepoint() || op == Op::High(HighOp::Checkpoint) {
+            break;
+        }
+    }
+    None
+}
+
+/// Whether the test that `node` makes is gone, or simpler, on the way from `from`.
+fn decides(unit: &mut Unit, from: Block, block: Block, node: Value) -> bool {
+    let (Op::Branch(cond) | Op::Guard(cond, _)) = unit.graph[node].op else { return false };
+    let incoming = |graph: &Graph, value| incoming(graph, from, block, value);
+    let tested = [0, 1].map(|index| unit.graph[node].args[index]);
+    let [a, b] = tested.map(|value| {
+        let data = &unit.graph[value];
+        let object = data.args.first().filter(|_| data.op == Op::LoadClass).and_then(|&arg| incoming(&unit.graph, arg));
+        match object.and_then(|object| unit.types[object].exact_class()) {
+            Some(class) => unit.graph.address(class),
+            None => incoming(&unit.graph, value).unwrap_or(value),
+        }
+    });
+    [a, b] != tested && (unit.fold_test(Test::new(cond, a, b)).is_err() || matches!(unit.graph[a].op, Op::Compare(_)))
+}
+
+/// Leaves `from` without its jump. Gives what stands there for each value, and the test if the last node is a branch.
+fn copy_prefix(
+    unit: &mut Unit,
+    from: Block,
+    params: &[Value],
+    prefix: &[Value],
+) -> (Vec<(Value, Value)>, Option<Test>) {
+    let jump = unit.graph[from].nodes.pop().expect("a finished block has a terminator");
+    let mut copies: Vec<_> = params.iter().copied().zip(unit.graph[jump].args.iter().copied()).collect();
+    unit.block = from;
+    for &node in prefix {
+        let copy_of = |value: Value| copies.iter().find(|copy| copy.0 == value).map_or(value, |copy| copy.1);
+        let (op, ty, state) = (unit.graph[node].op, unit.graph[node].ty, unit.graph[node].state);
+        let args: Values = unit.graph[node].args.iter().map(|&arg| copy_of(arg)).collect();
+        if let Op::Branch(cond) = op {
+            return (copies, Some(Test::new(cond, args[0], args[1])));
+        }
+        let copy = match state {
+            Some(state) => {
+                let state = Substitution::default().state(&mut unit.graph, state, &mut |_, value| copy_of(value));
+                unit.effect(op, ty, &args, Some(state))
+            }
+            None => unit.emit_typed(op, ty, &args, unit.types[node]),
+        };
+        copies.extend((ty != Type::Void).then_some((node, copy)));
+    }
+    (copies, None)
+}
+
+/// Ends each block with its own test. Those that are left open share what the decided ones leave of the profile.
+fn copy_branch(unit: &mut Unit, block: Block, branches: &[(Block, Test)]) {
+    if branches.is_empty() {
+        return;
+    }
+    let targets = std::mem::take(&mut unit.graph[block].successors);
+    let mut left = [0, 1].map(|side| unit.graph[targets[side]].frequency);
+    for &(from, test) in branches {
+        if let Err(holds) = unit.fold_test(test) {
+            let side = &mut left[usize::from(!holds)];
+            *side = (*side - unit.graph[from].frequency).max(*side * 0.01);
+        }
+    }
+    let probability = (left[0] / (left[0] + left[1] + f32::MIN_POSITIVE)).clamp(RARE, 1.0 - RARE);
+    for &(from, test) in branches {
+        unit.block = from;
+        for (side, &target) in unit.branch(test, probability).into_iter().zip(&targets) {
+            side.map(|side| unit.graph.terminate(side, Op::Jump, &[], &[target]));
+        }
+    }
+}
+
+/// Makes each use of a variable a use of the definition that reaches it.
+fn repair(graph: &mut Graph, definitions: &Definitions, is_variable: &SecondaryMap<Value, bool>) {
+    let cfg = Cfg::new(graph);
+    let mut variables = Variables::new(&cfg);
+    for &block in &cfg.order {
+        let mut read = |graph: &mut Graph, value: Value| match is_variable[value] {
+            true => variables.read(graph, block, value, graph[value].ty),
+            false => value,
+        };
+        let mut substitution = Substitution::default();
+        for index in 0..graph[block].nodes.len() {
+            let node = graph[block].nodes[index];
+            for position in 0..graph[node].args.len() {
+                graph[node].args[position] = read(graph, graph[node].args[position]);
+            }
+            graph[node].state = graph[node].state.map(|state| substitution.state(graph, state, &mut read));
+        }
+        let defined: Vec<_> =
+            definitions[block].iter().map(|&(variable, value)| (variable, read(graph, value))).collect();
+        defined.into_iter().for_each(|(variable, value)| variables.write(block, variable, value));
+    }
+    variables.finish(graph, |block| block);
+}
+
+/// Replaces values in frame states, which are shared and so are copied where they change.
+#[derive(Default)]
+struct Substitution {
+    states: FxHashMap<StateId, StateId>,
+    objects: FxHashMap<Value, Value>,
+}
+
+impl Substitution {
+    fn state(&mut self, graph: &mut Graph, state: StateId, map: &mut dyn FnMut(&mut Graph, Value) -> Value) -> StateId {
+        if let Some(&known) = self.states.get(&state) {
+            return known;
+        }
+        let parent = graph[state].parent.map(|parent| self.state(graph, parent, map));
+        let old: SmallVec<[Value; 16]> = graph[state].values().collect();
+        let new: SmallVec<[Value; 16]> = old.iter().map(|&value| self.value(graph, value, map)).collect();
+        let mut result = state;
+        if parent != graph[state].parent || old != new {
+            let mut copy = graph[state].clone();
+            copy.parent = parent;
+            copy.values_mut().zip(new).for_each(|(slot, value)| *slot = value);
+            result = graph.states.push(copy);
+        }
+        self.states.insert(state, result);
+        result
+    }
+
+    fn value(&mut self, graph: &mut Graph, value: Value, map: &mut dyn FnMut(&mut Graph, Value) -> Value) -> Value {
+        if !graph[value].op.is_virtual() {
+            return map(graph, value);
+        }
+        if let Some(&known) = self.objects.get(&value) {
+            return known;
+        }
+        let old = graph[value].args.clone();
+        let new: Values = old.iter().map(|&arg| self.value(graph, arg, map)).collect();
+        let result = if old == new { value } else { graph.add_node(graph[value].op, graph[value].ty, &new, None) };
+        self.objects.insert(value, result);
+        result
+    }
+}
