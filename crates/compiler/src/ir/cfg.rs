@@ -5,74 +5,88 @@
 use super::{Block, Graph};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
+use std::cell::OnceCell;
 
 const UNREACHED: u32 = u32::MAX;
 
 pub struct Cfg {
     /// Reverse postorder.
     pub order: Vec<Block>,
-    pub predecessors: SecondaryMap<Block, SmallVec<[Block; 2]>>,
+    pub predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     position: SecondaryMap<Block, u32>,
-    dominator: SecondaryMap<Block, Option<Block>>,
-    /// The block's number in a preorder of the dominator tree, and the size of its subtree.
-    subtree: SecondaryMap<Block, (u32, u32)>,
+    /// By position. Many passes never ask for it.
+    tree: OnceCell<Vec<Dominated>>,
+}
+
+/// A block's place in the dominator tree.
+#[derive(Clone, Copy)]
+struct Dominated {
+    /// The position of its immediate dominator.
+    by: u32,
+    /// Its number in a preorder of the tree.
+    number: u32,
+    subtree_size: u32,
 }
 
 impl Cfg {
     pub fn new(graph: &Graph) -> Cfg {
-        let count = graph.blocks.len();
-        let mut cfg = Cfg {
-            order: reverse_postorder(graph),
-            predecessors: SecondaryMap::with_capacity(count),
-            position: SecondaryMap::with_default(UNREACHED),
-            dominator: SecondaryMap::with_capacity(count),
-            subtree: SecondaryMap::with_capacity(count),
-        };
+        let (mut predecessors, mut position) = (SecondaryMap::new(), SecondaryMap::with_default(UNREACHED));
+        predecessors.resize(graph.blocks.len());
+        position.resize(graph.blocks.len());
+        let mut cfg = Cfg { order: reverse_postorder(graph), predecessors, position, tree: OnceCell::new() };
         for (position, &block) in cfg.order.iter().enumerate() {
             cfg.position[block] = position as u32;
             for &successor in &graph[block].successors {
                 cfg.predecessors[successor].push(block);
             }
         }
-        cfg.find_dominators();
-        cfg.number_dominator_tree();
         cfg
     }
 
-    fn find_dominators(&mut self) {
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in &self.order[1..] {
-                let seen = |&from: &Block| from == Graph::ENTRY || self.dominator[from].is_some();
-                let found = self.predecessors[block].iter().copied().filter(seen).reduce(|a, b| self.meet(a, b));
-                changed |= std::mem::replace(&mut self.dominator[block], found) != found;
+    #[inline]
+    fn tree(&self) -> &[Dominated] {
+        self.tree.get_or_init(|| {
+            let mut tree = self.find_dominators();
+            for at in (1..tree.len()).rev() {
+                let Dominated { by, subtree_size, .. } = tree[at];
+                tree[by as usize].subtree_size += subtree_size;
             }
-        }
+            let mut taken = vec![0; tree.len()];
+            for at in 1..tree.len() {
+                let parent = tree[at].by as usize;
+                tree[at].number = tree[parent].number + 1 + taken[parent];
+                taken[parent] += tree[at].subtree_size;
+            }
+            tree
+        })
     }
 
-    /// The nearest block that dominates both.
-    fn meet(&self, mut a: Block, mut b: Block) -> Block {
-        while a != b {
-            let later = if self.position[a] > self.position[b] { &mut a } else { &mut b };
-            *later = self.dominator[*later].expect("only the entry has no dominator");
+    fn find_dominators(&self) -> Vec<Dominated> {
+        let mut tree = vec![Dominated { by: UNREACHED, number: 0, subtree_size: 1 }; self.order.len()];
+        tree[0].by = 0;
+        let mut is_unsettled = true;
+        while std::mem::take(&mut is_unsettled) {
+            let (mut has_changed, mut has_cycle) = (false, false);
+            for (at, &block) in self.order.iter().enumerate().skip(1) {
+                let sources = self.predecessors[block].iter().map(|&from| self.position[from]);
+                let sources = sources.inspect(|&from| has_cycle |= from as usize >= at);
+                let found = sources.filter(|&from| tree[from as usize].by != UNREACHED).reduce(|mut a, mut b| {
+                    while a != b {
+                        let later = if a > b { &mut a } else { &mut b };
+                        *later = tree[*later as usize].by;
+                    }
+                    a
+                });
+                let found = found.expect("a block comes after one of its predecessors");
+                has_changed |= std::mem::replace(&mut tree[at].by, found) != found;
+            }
+            is_unsettled = has_changed && has_cycle;
         }
-        a
+        tree
     }
 
-    fn number_dominator_tree(&mut self) {
-        for &block in self.order.iter().rev() {
-            self.subtree[block].1 += 1;
-            if let Some(parent) = self.dominator[block] {
-                self.subtree[parent].1 += self.subtree[block].1;
-            }
-        }
-        let mut taken = SecondaryMap::<Block, u32>::new();
-        for &block in &self.order {
-            if let Some(parent) = self.dominator[block] {
-                self.subtree[block].0 = self.subtree[parent].0 + 1 + taken[parent];
-                taken[parent] += self.subtree[block].1;
-            }
-        }
+    fn place(&self, block: Block) -> Option<Dominated> {
+        self.tree().get(self.position[block] as usize).copied()
     }
 
     pub fn is_reachable(&self, block: Block) -> bool {
@@ -85,20 +99,20 @@ impl Cfg {
     }
 
     pub fn dominator(&self, block: Block) -> Option<Block> {
-        self.dominator[block]
+        self.place(block).filter(|_| block != Graph::ENTRY).map(|place| self.order[place.by as usize])
     }
 
     /// A block dominates itself.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
-        let (first, size) = self.subtree[a];
-        self.subtree[b].0.wrapping_sub(first) < size
+        let below = self.place(b).map_or(0, |below| below.number);
+        self.place(a).is_some_and(|above| below.wrapping_sub(above.number) < above.subtree_size)
     }
 
     /// The blocks in a preorder of the dominator tree, siblings in reverse postorder.
     pub fn dominator_preorder(&self) -> Vec<Block> {
         let mut blocks = self.order.clone();
-        for &block in &self.order {
-            blocks[self.subtree[block].0 as usize] = block;
+        for (&block, place) in self.order.iter().zip(self.tree()) {
+            blocks[place.number as usize] = block;
         }
         blocks
     }
@@ -106,8 +120,8 @@ impl Cfg {
 
 fn reverse_postorder(graph: &Graph) -> Vec<Block> {
     let mut order = Vec::with_capacity(graph.blocks.len());
-    let mut seen = SecondaryMap::<Block, bool>::with_capacity(graph.blocks.len());
-    let mut stack = vec![(Graph::ENTRY, graph[Graph::ENTRY].successors.len())];
+    let (mut seen, mut stack) = (vec![false; graph.blocks.len()], Vec::with_capacity(graph.blocks.len()));
+    stack.push((Graph::ENTRY, graph[Graph::ENTRY].successors.len()));
     while let Some((block, left)) = stack.last_mut() {
         if *left == 0 {
             order.push(*block);
@@ -116,7 +130,7 @@ fn reverse_postorder(graph: &Graph) -> Vec<Block> {
         }
         *left -= 1;
         let successor = graph[*block].successors[*left];
-        if !std::mem::replace(&mut seen[successor], true) {
+        if !std::mem::replace(&mut seen[successor.as_u32() as usize], true) {
             stack.push((successor, graph[successor].successors.len()));
         }
     }
@@ -144,7 +158,8 @@ impl Loops {
     pub fn new(cfg: &Cfg) -> Loops {
         let mut found = Loops { loops: Vec::new(), innermost: SecondaryMap::new() };
         for &header in cfg.order.iter().rev() {
-            let latches = cfg.predecessors[header].iter().filter(|&&from| cfg.dominates(header, from));
+            let is_latch = |&&from: &&Block| cfg.position(from) >= cfg.position(header) && cfg.dominates(header, from);
+            let latches = cfg.predecessors[header].iter().filter(is_latch);
             let latches: Vec<Block> = latches.copied().collect();
             if !latches.is_empty() {
                 found.add_loop(cfg, header, latches);

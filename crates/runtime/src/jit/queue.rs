@@ -42,6 +42,7 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, loop_entry: Optio
 }
 
 fn serve() {
+    crate::memory::recycling::recycle_small_blocks();
     let thread = Thread::attach();
     let mut compiler = Compiler::new(thread);
     thread.leave();

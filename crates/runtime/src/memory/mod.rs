@@ -6,6 +6,7 @@ mod collection;
 mod handles;
 mod metadata;
 mod object;
+pub(crate) mod recycling;
 mod roots;
 
 pub use array::array_copy;
