@@ -1,5 +1,6 @@
 // Which method a call selects (JVMS 5.4.6), also in hierarchies that javac would refuse.
 // also: -Xint
+// also: -Xbatch -XX:CompileThreshold=30
 import static java.lang.classfile.ClassFile.*;
 import static java.lang.constant.ConstantDescs.*;
 

@@ -1,5 +1,6 @@
 // Throwing, catching and unwinding, and the exceptions that instructions raise.
 // also: -Xint
+// also: -Xbatch -XX:CompileThreshold=30
 // jdk: 25 28
 import java.util.Arrays;
 import java.util.List;

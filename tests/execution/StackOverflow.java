@@ -1,5 +1,6 @@
 // An exhausted stack is an error that a program can catch, wherever it strikes.
 // also: -Xint
+// also: -Xbatch -XX:CompileThreshold=30
 // also: -Xss256k
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;

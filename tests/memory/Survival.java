@@ -1,7 +1,8 @@
 // Objects keep their contents and their identity while threads allocate many times the heap, in every header mode.
 // flags: -Xmx32m
 // also: -Xint
-// also: -XX:-UseCompactObjectHeaders
+// also: -XX:-UseCompactObjectHeaders -XX:+VerifyHeap
+// also: -XX:-UseCompressedClassPointers
 // also: -XX:-UseCompressedOops
 import java.util.SplittableRandom;
 

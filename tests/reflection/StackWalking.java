@@ -1,5 +1,6 @@
 // StackWalker and caller-sensitive methods see the frames that the source has, however the code runs.
 // also: -Xint
+// also: -Xbatch -XX:CompileThreshold=30
 // jdk: 25 28
 import java.lang.StackWalker.Option;
 import java.lang.StackWalker.StackFrame;

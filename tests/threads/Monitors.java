@@ -1,5 +1,6 @@
 // Locking, waiting and notifying.
 // also: -Xint
+// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
 // jdk: 25 28
 import java.lang.Thread.State;
 import java.util.ArrayDeque;

@@ -1,6 +1,7 @@
 // `==` and the identity hash of value objects go by class and fields (JEP 401).
 // flags: --enable-preview
 // also: -Xint
+// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
 import java.time.LocalDate;
 import java.util.IdentityHashMap;
 import java.util.Optional;

@@ -1,6 +1,7 @@
 // Values in fields and arrays may be null, are never seen torn, and compare by `==` in atomic updates (JEP 401).
 // flags: --enable-preview
 // also: -Xint
+// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicReference;
 
@@ -17,6 +18,7 @@ public class Storage {
         Arrays.setAll(pairs, i -> Pair.of(99 - i));
         Arrays.sort(pairs, (a, b) -> Long.compare(a.number, b.number));
         System.gc();
+        Check.equal(new Pair[] {Pair.of(99), null}, Arrays.copyOfRange(pairs, 99, 101));
         Object[] objects = pairs.clone();
         objects[3] = null;
         Check.thrown(ArrayStoreException.class, () -> objects[4] = 4L);
