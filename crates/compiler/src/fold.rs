@@ -344,7 +344,7 @@ impl Unit<'_> {
                 self.env.read(array, access.offset as u32, BasicType::Int).map(|n| self.constant(Type::I32, n))
             }
             // Only code that a failing cast keeps from running reads a value as an identity object.
-            (Alias::Field(_) | Alias::Element(_) | Alias::Length, Op::High(HighOp::MakeValue(_))) if !access.pinned => {
+            (alias, Op::High(HighOp::MakeValue(_))) if alias != Alias::Immutable && !access.pinned => {
                 Some(self.zero(Type::of(access.storage)))
             }
             (Alias::Immutable, Op::Object(_) | Op::High(HighOp::MakeValue(_))) => {

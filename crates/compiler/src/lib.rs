@@ -41,7 +41,7 @@ pub type Observer<'a> = &'a dyn Fn(&str, &Graph);
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Checks the graph after every pass.
+    /// Checks the graph after every pass, and panics if it is broken.
     pub verify: bool,
     /// The names of optional passes to leave out.
     pub disabled_passes: &'a [String],
@@ -63,8 +63,6 @@ pub enum Bailout {
     InconsistentTypes,
     #[error("a value escapes where no frame state is known")]
     NoFrameState,
-    #[error("the graph is broken after {pass}: {problem}")]
-    BrokenGraph { pass: &'static str, problem: String },
 }
 
 /// Parses and optimizes. Gives the graph for the back end, and what it assumes.

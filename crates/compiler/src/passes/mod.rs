@@ -58,20 +58,24 @@ pub(crate) fn run(unit: &mut Unit, options: &Options) -> Result<(), Bailout> {
             continue;
         }
         let needs_simplifying = pass(unit)?;
-        check(unit, name, options)?;
+        check(unit, name, options);
         if needs_simplifying {
             simplify(unit);
-            check(unit, "simplify", options)?;
+            check(unit, "simplify", options);
         }
     }
     Ok(())
 }
 
-fn check(unit: &Unit, pass: &'static str, options: &Options) -> Result<(), Bailout> {
+fn check(unit: &Unit, pass: &'static str, options: &Options) {
     if let Some(observe) = options.observer {
         observe(pass, &unit.graph);
     }
-    if options.verify { verify(&unit.graph).map_err(|problem| Bailout::BrokenGraph { pass, problem }) } else { Ok(()) }
+    if options.verify
+        && let Err(problem) = verify(&unit.graph)
+    {
+        panic!("the graph is broken after {pass}: {problem}\n{}", unit.graph);
+    }
 }
 
 fn simplify(unit: &mut Unit) {
