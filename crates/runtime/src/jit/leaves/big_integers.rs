@@ -26,16 +26,19 @@ fn store(limbs: &[u64], mut magnitude: Array<i32>, length: i32) -> Array<i32> {
 
 /// A sum of products of limbs. Adding up one column of a multiplication at a time keeps the sum in registers.
 #[derive(Clone, Copy, Default)]
-struct Column {
-    low: u128,
-    high: u64,
-}
+struct Column([u64; 3]);
 
 impl Column {
     #[inline(always)]
     fn add(&mut self, amount: u128) {
-        let (low, carries) = self.low.overflowing_add(amount);
-        *self = Column { low, high: self.high + u64::from(carries) };
+        self.add_column(Column([amount as u64, (amount >> 64) as u64, 0]));
+    }
+
+    #[inline(always)]
+    fn add_column(&mut self, other: Column) {
+        let (low, carries) = self.0[0].overflowing_add(other.0[0]);
+        let (middle, carries) = self.0[1].carrying_add(other.0[1], carries);
+        self.0 = [low, middle, self.0[2].carrying_add(other.0[2], carries).0];
     }
 
     /// Multiplies the first of `ascending` with the last of `descending`, and so on until either ends.
@@ -47,8 +50,8 @@ impl Column {
     /// Gives the lowest limb, and leaves what is carried into the next column.
     #[inline(always)]
     fn shift(&mut self) -> u64 {
-        let limb = self.low as u64;
-        *self = Column { low: self.low >> 64 | u128::from(self.high) << 64, high: 0 };
+        let [limb, middle, high] = self.0;
+        self.0 = [middle, high, 0];
         limb
     }
 }
@@ -69,8 +72,8 @@ fn square_of(limbs: &[u64]) -> Limbs {
     for (index, limb) in square.iter_mut().enumerate() {
         let (used, mut half) = (limbs.len().min(index + 1), Column::default());
         half.add_products(&limbs[index + 1 - used..index.div_ceil(2)], &limbs[..used]);
-        column.high += 2 * half.high + (half.low >> 127) as u64;
-        column.add(half.low << 1);
+        column.add_column(half);
+        column.add_column(half);
         if index % 2 == 0 {
             column.add(u128::from(limbs[index / 2]).pow(2));
         }
@@ -86,7 +89,7 @@ fn reduce<'a>(value: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] 
     for index in 0..modulus.len() {
         column.add(factors[index].into());
         column.add_products(&factors[..index], &modulus[..=index]);
-        factors[index] = (column.low as u64).wrapping_mul(inverse);
+        factors[index] = column.0[0].wrapping_mul(inverse);
         column.add_products(&factors[index..], &modulus[..1]);
         column.shift();
     }
@@ -95,7 +98,7 @@ fn reduce<'a>(value: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] 
         column.add_products(&factors[index + 1..], modulus);
         *limb = column.shift();
     }
-    let mut overflow = column.low;
+    let mut overflow = u128::from(column.0[0]);
     while overflow > 0 || result.iter().rev().ge(modulus.iter().rev()) {
         let borrows = result.iter_mut().zip(modulus).fold(false, |borrows, (limb, &subtrahend)| {
             let wide = i128::from(*limb) - i128::from(subtrahend) - i128::from(borrows);

@@ -12,15 +12,38 @@ fn prefix_without<T: Copy>(elements: &[T], bits: impl Fn(T) -> u16, mask: u16) -
     whole + elements[whole..].iter().take_while(|&&element| bits(element) & mask == 0).count()
 }
 
+/// The first index below the length of both at which they differ. Short strings take no branch that depends on a byte.
+#[inline(always)]
+fn mismatch(left: &[i8], right: &[i8]) -> Option<usize> {
+    #[inline(always)]
+    fn in_word<const BYTES: usize>(left: &[i8], right: &[i8], start: usize) -> Option<usize> {
+        let word = |bytes: &[i8]| {
+            let mut word = [0; 8];
+            word.iter_mut().zip(&bytes[start..start + BYTES]).for_each(|(copy, &byte)| *copy = byte as u8);
+            u64::from_le_bytes(word)
+        };
+        std::num::NonZero::new(word(left) ^ word(right)).map(|bits| start + bits.trailing_zeros() as usize / 8)
+    }
+    match left.len().min(right.len()) {
+        length @ ..4 => (0..length).find(|&index| left[index] != right[index]),
+        length @ ..8 => in_word::<4>(left, right, 0).or_else(|| in_word::<4>(left, right, length - 4)),
+        length => {
+            let in_whole_words = (0..(length - 1) / 8).find_map(|word| in_word::<8>(left, right, 8 * word));
+            in_whole_words.or_else(|| in_word::<8>(left, right, length - 8))
+        }
+    }
+}
+
 pub extern "C" fn equals(left: Array<i8>, right: Array<i8>) -> i32 {
-    (left.elements() == right.elements()).into()
+    let (left, right) = (left.elements(), right.elements());
+    let is_short = left.len() <= 2 * CHUNK;
+    (left.len() == right.len() && if is_short { mismatch(left, right).is_none() } else { left == right }).into()
 }
 
 pub extern "C" fn compare(left: Array<i8>, right: Array<i8>) -> i32 {
     let (left, right) = (left.elements(), right.elements());
-    let same = 8 * left.as_chunks::<8>().0.iter().zip(right.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
-    match left[same..].iter().zip(&right[same..]).find(|(a, b)| a != b) {
-        Some((&a, &b)) => i32::from(a as u8) - i32::from(b as u8),
+    match mismatch(left, right) {
+        Some(index) => i32::from(left[index] as u8) - i32::from(right[index] as u8),
         None => left.len() as i32 - right.len() as i32,
     }
 }
@@ -63,4 +86,18 @@ pub extern "C" fn hash(bytes: Array<i8>) -> i32 {
     let add_chunk =
         |hash: i32, chunk: &[i8; 8]| hash.wrapping_mul(31_i32.wrapping_pow(8)).wrapping_add(chunk.iter().fold(0, add));
     rest.iter().fold(chunks.iter().fold(0, add_chunk), add)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mismatch_is_found_at_every_index_of_every_length() {
+        for length in 0..30 {
+            assert_eq!(super::mismatch(&[5; 40], &vec![5; length]), None);
+            for index in 0..length {
+                let other: Vec<i8> = (0..length).map(|at| if at < index { 5 } else { -5 }).collect();
+                assert_eq!(super::mismatch(&[5; 40], &other), Some(index));
+            }
+        }
+    }
 }
