@@ -302,6 +302,7 @@ public class RandomPrograms {
         String intPattern() {
             return pick(
                     "(int) <long>", "(int) (byte) <int>", "(int) (char) <int>", "(int) (short) <int>", "(int) bytes[<index>]",
+                    "bytes[<index>] & 255", "shorts[<index>] & 65535", "int0 << 5 | int0 >>> 27", "int1 >>> 1 ^ int1 << -1",
                     "(int) shorts[<index>]", "(int) chars[<index>]", "<Vec>.x", "<Box>.i", "<$Box>.b + <$Wide>.c", "flag",
                     "<Shape>.measure(<$Wide>, <int>)", "Integer.compare(<int>, <int>)", "Long.bitCount(<long>)",
                     "Integer.rotateLeft(<int>, <int>)", "Integer.numberOfLeadingZeros(<int>)", "<boolean> ? 1 : 0",

@@ -6,8 +6,8 @@ use super::allocator::{Flow, Frame};
 use super::program::{Inst, Program};
 use crate::ir::{Block, Graph, Op};
 
-/// A loop that runs at least this often for each entry to the method is worth padding.
-const HOT_LOOP_FREQUENCY: f32 = 2.0;
+/// The padding before a loop runs once for each entry, so it pays only for one that makes at least this many trips.
+const LEAST_ALIGNED_TRIPS: f32 = 8.0;
 
 pub struct Layout {
     /// The blocks that have code, in order.
@@ -29,7 +29,10 @@ impl Layout {
                 _ => layout.order.push(block),
             }
         }
-        let is_hot = |header: Block| graph[header].frequency >= HOT_LOOP_FREQUENCY;
+        let is_hot = |header: Block| {
+            let entered = flow.cfg.dominator(header).map_or(1.0, |before| graph[before].frequency);
+            graph[header].frequency >= (LEAST_ALIGNED_TRIPS * entered).max(1.0)
+        };
         for found in flow.loops.loops.iter().filter(|found| !found.has_inner_loops && is_hot(found.header)) {
             let header = layout.target(found.header);
             let body = graph[header].successors.iter().find(|successor| found.blocks.contains(successor));

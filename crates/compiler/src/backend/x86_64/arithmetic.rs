@@ -5,7 +5,7 @@ use abi::x86_64::RDX;
 use asm::Width::{W8, W16, W32, W64};
 use asm::x86_64::VectorSize::V128;
 use asm::x86_64::{Alu, Cc, Packed, Rm, Rounding, Scalar, Shift, Unary};
-use asm::{Address, MacroAssembler, Precision, Width};
+use asm::{Address, Condition, MacroAssembler, Precision, Width};
 
 use super::operands::width_of;
 use super::{Encoder, SCRATCH, SECOND_SCRATCH, is_register, precision_of};
@@ -36,7 +36,7 @@ impl<'a> Encoder<'a> {
             return self.masm.lea(width, dst, inst.memory().0);
         }
         match op {
-            BinaryOp::Div | BinaryOp::Rem => self.masm.divide_rax(width, inst.gpr(1)),
+            BinaryOp::Div | BinaryOp::Rem => self.divide(width, inst.gpr(1)),
             BinaryOp::UDiv | BinaryOp::URem => {
                 self.masm.alu(Alu::Xor, W32, RDX, RDX);
                 self.masm.unary(Unary::Div, width, inst.gpr(1));
@@ -55,6 +55,15 @@ impl<'a> Encoder<'a> {
                 }
             },
         }
+    }
+
+    fn divide(&mut self, width: Width, divisor: Gpr) {
+        let ordinary = |e: &mut Self, by_minus_one| {
+            e.masm.branch(Condition::Equal, width, divisor, -1, by_minus_one);
+            e.masm.extend_sign_into_rdx(width);
+            e.masm.unary(Unary::Idiv, width, divisor);
+        };
+        self.with_slow_path(ordinary, move |e| e.masm.divide_rax(width, divisor));
     }
 
     fn with_immediate(&mut self, op: BinaryOp, width: Width, dst: Gpr, left: Gpr, immediate: i32) {
@@ -213,6 +222,7 @@ impl<'a> Encoder<'a> {
             UnaryOp::ExtendI8 => self.masm.movsx(W32, W8, dst, src),
             UnaryOp::ExtendI16 => self.masm.movsx(W32, W16, dst, src),
             UnaryOp::Convert if to == W64 => self.masm.movsx(W64, W32, dst, src),
+            UnaryOp::ZeroExtend if is_register(src, dst) && self.graph[inst.inputs[0].value].ty == Type::I32 => {}
             UnaryOp::Convert | UnaryOp::ZeroExtend => self.masm.mov(W32, dst, src),
             UnaryOp::Bitcast => self.copy(to, dst, inst.gpr(0)),
             _ => panic!("{op:?} is not for integers"),

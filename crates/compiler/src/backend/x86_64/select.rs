@@ -7,13 +7,13 @@ use abi::{Gpr, HOST, Location, Plan};
 use cranelift_entity::SecondaryMap;
 use vmdata::EntryKind;
 
-use super::operands::Operands;
+use super::operands::{Operands, width_of};
 use crate::backend::allocator::Flow;
-use crate::backend::program::{Form, Inst, Pause, Program};
+use crate::backend::program::{Form, Inst, Operand, Pause, Program};
 use crate::backend::registers::{Register, RegisterSet};
 use crate::backend::uses::Uses;
 use crate::backend::{Machine, Signature};
-use crate::ir::{Access, AtomicOp, BinaryOp, CallId, Cond, Graph, Op, Storage, Type, UnaryOp, Value};
+use crate::ir::{Access, Alias, AtomicOp, BinaryOp, CallId, Cond, Graph, Op, Storage, Type, UnaryOp, Value};
 
 /// What a lookup in a selector table clobbers when it needs one register more than its result.
 pub const LOOKUP_TEMPORARY: Gpr = R14;
@@ -188,10 +188,13 @@ impl Operands<'_> {
 
     fn unary(&mut self, op: UnaryOp, ty: Type, value: Value) {
         use UnaryOp::*;
+        let is_widening = (self.graph[value].ty, ty) == (Type::I32, Type::I64);
         match op {
-            Convert if ty == Type::I64 && self.graph[value].ty == Type::I32 => self.register_or_memory(value),
+            Convert if is_widening && self.is_never_negative(value) => self.zero_extend(value),
+            Convert if is_widening => self.register_or_memory(value),
             Convert if self.graph[value].ty.is_integer() => self.anywhere(value),
-            ZeroExtend | LeadingZeros | TrailingZeros => self.register_or_memory(value),
+            ZeroExtend => self.zero_extend(value),
+            LeadingZeros | TrailingZeros => self.register_or_memory(value),
             ExtendI8 | ExtendI16 => self.anywhere(value),
             _ => self.register(value),
         }
@@ -232,16 +235,8 @@ impl Operands<'_> {
                     self.fixed(b, Location::Gpr(RCX));
                 }
             }
-            And if self.graph.bits(b) == Some(u32::MAX.into()) => {
-                let widened = &self.graph[a];
-                let is_int = widened.op == Op::Unary(UnaryOp::Convert) && self.graph[widened.args[0]].ty == Type::I32;
-                self.inst.op = Op::Unary(UnaryOp::ZeroExtend);
-                if is_int && self.uses.count(a) == 1 {
-                    self.register_or_memory(widened.args[0])
-                } else {
-                    self.anywhere(a)
-                }
-            }
+            And if self.low_bits(a, b) => {}
+            Or | Xor | Add if self.rotation(a, b) || self.rotation(b, a) => {}
             Mul if matches!(immediate, Some(3 | 5 | 9)) => {
                 self.inst.form = Form::Address;
                 self.sum(Some(a), a, immediate.map_or(0, |factor| (factor - 1).trailing_zeros() as u8), 0);
@@ -253,6 +248,64 @@ impl Operands<'_> {
                 self.immediate_or(b, Self::register_or_memory);
             }
         }
+    }
+
+    /// Selects an unsigned load or extension in place of a signed one whose extension is masked off.
+    fn low_bits(&mut self, value: Value, mask: Value) -> bool {
+        let (graph, mask) = (self.graph, self.graph.bits(mask));
+        if mask == Some(u32::MAX.into()) {
+            let widened = graph[value]
+                .args
+                .first()
+                .copied()
+                .filter(|&narrow| graph[value].op == Op::Unary(UnaryOp::Convert) && graph[narrow].ty == Type::I32);
+            self.zero_extend(widened.filter(|_| self.uses.count(value) == 1).unwrap_or(value));
+            return true;
+        }
+        let Some(access) = self.foldable_load(value) else { return false };
+        let storage = match (access.storage, mask) {
+            (Storage::I8, Some(0xff)) => Storage::U8,
+            (Storage::I16, Some(0xffff)) => Storage::U16,
+            _ => return false,
+        };
+        self.inst.op = Op::Load(Access { storage, ..access });
+        self.memory(access, value);
+        true
+    }
+
+    fn zero_extend(&mut self, value: Value) {
+        self.inst.op = Op::Unary(UnaryOp::ZeroExtend);
+        self.needs_zero_extension[value] = true;
+        self.register_or_memory(value);
+    }
+
+    fn is_never_negative(&self, value: Value) -> bool {
+        let node = &self.graph[value];
+        let right = node.args.get(1).and_then(|&right| self.graph.bits(right));
+        match node.op {
+            Op::Compare(_) => true,
+            Op::Load(access) => matches!(access.storage, Storage::U8 | Storage::U16) || access.alias == Alias::Length,
+            Op::Binary(BinaryOp::And) => right.is_some_and(|mask| mask >= 0),
+            Op::Binary(BinaryOp::UShr) => right.is_some_and(|count| count % 32 != 0),
+            _ => false,
+        }
+    }
+
+    /// Selects a rotation, if these are the two halves of one.
+    fn rotation(&mut self, high: Value, low: Value) -> bool {
+        let (graph, bits) = (self.graph, i64::from(width_of(self.graph[high].ty).bytes() * 8));
+        let shifted = |value: Value, op| match graph[value].args[..] {
+            [source, count] if graph[value].op == Op::Binary(op) => Some((source, graph.bits(count)?.rem_euclid(bits))),
+            _ => None,
+        };
+        let Some((left, right)) = shifted(high, BinaryOp::Shl).zip(shifted(low, BinaryOp::UShr)) else { return false };
+        if left.0 != right.0 || left.1 + right.1 != bits {
+            return false;
+        }
+        self.inst.op = Op::Binary(BinaryOp::RotateLeft);
+        self.register(left.0);
+        self.inst.operands.push(Operand::Immediate(left.1 as i32));
+        true
     }
 
     /// Makes one address of `term + scaled`, if the second is a small shift.
@@ -301,12 +354,36 @@ impl Operands<'_> {
             self.inst.form = Form::Update(op);
             return self.immediate_or(operand, Self::register);
         }
+        let value = self.without_extension(value, access.storage);
         // The bits of a floating-point constant are as good as any others.
         let bits = graph.bits(value).map(|bits| if access.storage == Storage::F32 { bits as i32 as i64 } else { bits });
         match bits.and_then(|bits| i32::try_from(bits).ok()) {
-            Some(immediate) => self.inst.operands.push(crate::backend::program::Operand::Immediate(immediate)),
+            Some(immediate) => self.inst.operands.push(Operand::Immediate(immediate)),
             None => self.register(value),
         }
+    }
+
+    /// What has the same bits as far as `storage` takes them.
+    fn without_extension(&self, value: Value, storage: Storage) -> Value {
+        let (node, stored) = (
+            &self.graph[value],
+            match storage {
+                Storage::I8 | Storage::U8 => 0xff,
+                Storage::I16 | Storage::U16 => 0xffff,
+                Storage::I32 => 0xffff_ffff,
+                _ => return value,
+            },
+        );
+        let kept = match node.op {
+            Op::Unary(UnaryOp::ExtendI8) => 0xff,
+            Op::Unary(UnaryOp::ExtendI16) => 0xffff,
+            Op::Unary(UnaryOp::Convert) if self.graph[node.args[0]].ty == Type::I64 => 0xffff_ffff,
+            Op::Binary(BinaryOp::And) => self.graph.bits(node.args[1]).unwrap_or(0),
+            _ => 0,
+        };
+        let is_idle =
+            kept & stored == stored && self.uses.count(value) == 1 && !self.graph[node.args[0]].op.is_constant();
+        if is_idle { self.without_extension(node.args[0], storage) } else { value }
     }
 
     /// The operation and its other operand, if `value` is computed from what the store overwrites.
