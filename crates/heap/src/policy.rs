@@ -71,7 +71,8 @@ impl Policy {
         self.tenuring_age = crowded_at.map_or(OLDEST_YOUNG_AGE, |age| age as u32 + 1);
 
         let share = pause.as_secs_f64() / (pause + running).as_secs_f64();
-        if share > *PAUSE_SHARE.end() {
+        // Survivors of an earlier phase soon become old whatever the size of eden, so their cost is no reason to grow.
+        if share * report.fresh_share() > *PAUSE_SHARE.end() {
             self.resize_eden(self.eden * 2);
         } else if share < *PAUSE_SHARE.start() {
             self.resize_eden(self.eden - self.eden / 8);
@@ -115,6 +116,14 @@ mod tests {
         assert_eq!(settle(Duration::from_millis(100)), GENEROUS_EDEN);
         assert_eq!(settle(Duration::from_millis(10)), GENEROUS_EDEN);
         assert_eq!(settle(Duration::from_millis(1)), FIRST_EDEN);
+    }
+
+    #[test]
+    fn old_survivors_do_not_grow_eden() {
+        let (mut policy, mut report) = (Policy::new(&HeapConfig::new(8 << 30)), YoungReport::default());
+        report.bytes_by_age[2] = 1 << 20;
+        policy.after_young(&report, Duration::from_millis(100), Duration::from_secs(1));
+        assert_eq!(policy.eden_budget(0), FIRST_EDEN);
     }
 
     #[test]

@@ -25,8 +25,18 @@ pub struct Tenuring {
 pub struct YoungReport {
     /// The bytes that were copied and stay young, by their age before this collection.
     pub bytes_by_age: [usize; MarkWord::MAX_AGE as usize + 1],
+    /// The bytes that were copied to old regions, by the same age.
+    pub promoted_by_age: [usize; MarkWord::MAX_AGE as usize + 1],
     pub survivor_regions: usize,
     pub ran_out_of_regions: bool,
+}
+
+impl YoungReport {
+    /// The share of the copied bytes that had never been copied before.
+    pub fn fresh_share(&self) -> f64 {
+        let all: usize = self.bytes_by_age.iter().chain(&self.promoted_by_age).sum();
+        (self.bytes_by_age[0] + self.promoted_by_age[0] + 1) as f64 / (all + 1) as f64
+    }
 }
 
 pub fn collect(
@@ -196,6 +206,7 @@ impl Evacuator<'_> {
             self.old = self.replace_buffer(self.old.clone(), Kind::OLD)?;
         }
         self.space.starts.insert(RawObject(self.old.start));
+        self.report.promoted_by_age[age as usize] += size;
         self.old.start += size;
         Some(self.old.start - size)
     }
