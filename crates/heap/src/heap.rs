@@ -122,6 +122,29 @@ impl Heap {
         outcome
     }
 
+    /// Calls `visit` once for each object that the roots reach strongly. Nothing is changed.
+    ///
+    /// # Safety
+    /// Every other thread that uses the heap is stopped, and the roots hold objects or null.
+    pub unsafe fn for_each_reachable(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(RawObject)) {
+        let (start, mut pending) = (self.reserved().start, Vec::new());
+        // Zeroed pages cost nothing until they are touched.
+        let mut seen = vec![0u64; self.reserved().len() / layout::OBJECT_ALIGNMENT / 64];
+        roots.strong(false, &mut |root| pending.push(*root));
+        while let Some(object) = pending.pop() {
+            let Some(index) = object.0.checked_sub(start).map(|offset| offset / layout::OBJECT_ALIGNMENT) else {
+                continue;
+            };
+            let (word, bit) = (&mut seen[index / 64], 1 << (index % 64));
+            if std::mem::replace(word, *word | bit) & bit == 0 {
+                visit(object);
+                // SAFETY: the caller's promise.
+                unsafe { crate::scan::View::new(object, self.model()) }
+                    .strong_slots(&mut |slot: crate::scan::Slot| pending.push(slot.get()));
+            }
+        }
+    }
+
     pub fn has_pending_references(&self) -> bool {
         !self.state.lock().collector.pending.is_null()
     }

@@ -74,8 +74,8 @@ fn start_library(thread: &Thread) -> Result<()> {
     set_unsafe_constants(thread)?;
     reflect_method::CLASS.initialize(thread)?;
     known::finalizer::CLASS.initialize(thread)?;
-    jvm::ignore_broken_pipes();
     system::PHASE_1.call(thread, &[])?;
+    jvm::install_signal_handlers();
 
     // These are thrown where a class initializer could not run.
     errors::OUT_OF_MEMORY_ERROR.initialize(thread)?;
@@ -89,6 +89,26 @@ fn start_library(thread: &Thread) -> Result<()> {
         exit(1);
     }
     system::PHASE_3.call(thread, &[]).map(drop)
+}
+
+/// Attaches a thread that Java did not start, and leaves it safe. `identify` may give it a name and a group.
+pub fn attach_current_thread(
+    is_daemon: bool,
+    identify: impl FnOnce(&Thread) -> Result<(Option<Object>, Option<Object>)>,
+) -> Option<&'static Thread> {
+    let thread = Thread::attach();
+    let succeeded = identify(thread)
+        .and_then(|(name, group)| {
+            let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
+            give_thread_object(thread, &group, name.as_ref(), is_daemon)
+        })
+        .is_ok();
+    if succeeded {
+        thread.leave()
+    } else {
+        thread.detach(None)
+    }
+    succeeded.then_some(thread)
 }
 
 /// Makes the `java.lang.Thread` of a thread that Java did not start.

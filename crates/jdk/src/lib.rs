@@ -14,3 +14,4 @@ mod options;
 mod properties;
 mod reflection;
 mod shared_object;
+mod thread_dump;

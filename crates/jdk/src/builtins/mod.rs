@@ -4,15 +4,19 @@
 //! Each module lists the methods of its classes by name. A builtin takes the place of a function that a library binds.
 
 mod constant_pool;
+mod downcalls;
 mod lang;
 mod management;
 mod method_handles;
 mod perf;
 mod raw_memory;
+mod scoped_memory;
 mod unsafe_objects;
+mod upcalls;
 
 pub use constant_pool::{constant_tag, new_constant_pool};
 pub use method_handles::{member_flags, new_resolved_method, resolved_method_of};
+use runtime::class::MethodKind;
 use runtime::invoke::Builtin;
 use runtime::{Class, Method, Object, Thread, Value};
 
@@ -26,9 +30,11 @@ pub fn find(method: &'static Method) -> Option<Builtin> {
         "java/lang/invoke/MethodHandleNatives" => method_handles::find,
         "jdk/internal/reflect/ConstantPool" => constant_pool::find,
         "jdk/internal/perf/Perf" => perf::find,
-        "jdk/internal/misc/ScopedMemoryAccess" => |_| None,
-        "sun/management/VMManagementImpl" => return management::find_of_vm(name),
-        "sun/management/ThreadImpl" => return management::find_of_threads(name),
+        "jdk/internal/misc/ScopedMemoryAccess" => scoped_memory::find,
+        "jdk/internal/foreign/abi/NativeEntryPoint" => downcalls::find,
+        "jdk/internal/foreign/abi/UpcallLinker" | "jdk/internal/foreign/abi/UpcallStubs" => upcalls::find,
+        _ if matches!(method.kind, MethodKind::NativeLinker) => return Some(downcalls::call),
+        _ if class.contains("sun/management/") => return management::find(class, name),
         _ => return lang::find(method, class, name),
     };
     // These classes ask the VM to bind their methods, which this lookup does.

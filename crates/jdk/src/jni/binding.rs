@@ -9,7 +9,7 @@ use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 use runtime::invoke::Arguments;
 use runtime::{Method, Result, Thread, Value, arguments, strings};
 
-use super::cpu::ForeignCall;
+use super::cpu::{ForeignCall, Place};
 use super::{Env, Reference};
 use crate::library::jdk;
 
@@ -41,7 +41,7 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
     let ty = method.descriptor.result().basic_type();
     env.call_out(
         // SAFETY: whoever bound the function promised that it has the method's signature.
-        move |_| unsafe { call.call(function) }.bits(ty.is_floating()),
+        move |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
         |bits| match ty {
             // SAFETY: a native method answers a valid reference.
             BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),

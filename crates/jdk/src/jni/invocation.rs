@@ -161,23 +161,14 @@ unsafe extern "C" fn attach<const IS_DAEMON: bool>(
     if !ALIVE.load(SeqCst) {
         return ERROR;
     }
+    let arguments = arguments.filter(|arguments| is_supported_version(arguments.version));
     let attached = Thread::current().or_else(|| {
-        let thread = Thread::attach();
-        let arguments = arguments.filter(|arguments| is_supported_version(arguments.version));
-        let (name, group) = arguments.map_or((std::ptr::null(), Reference::NULL), |given| (given.name, given.group));
-        // SAFETY: the name is null or a C string, and the group null or a global reference.
-        let (name, group) = unsafe { (Option::<Utf8>::from_jni(thread, name).ok()?, group.get(thread)) };
-        let group = group.or_else(|| boot::groups().main.get(thread))?;
-        let name = name.map(|name| strings::from_utf8(thread, name)).transpose();
-        let succeeded =
-            name.and_then(|name| boot::give_thread_object(thread, &group, name.as_ref(), IS_DAEMON)).is_ok();
-        drop(group);
-        if succeeded {
-            thread.leave()
-        } else {
-            thread.detach(None)
-        }
-        succeeded.then_some(thread)
+        boot::attach_current_thread(IS_DAEMON, |thread| {
+            let Some(given) = arguments else { return Ok((None, None)) };
+            // SAFETY: the name is null or a C string, and the group null or a global reference.
+            let (name, group) = unsafe { (Option::<Utf8>::from_jni(thread, given.name)?, given.group.get(thread)) };
+            Ok((name.map(|name| strings::from_utf8(thread, name)).transpose()?, group))
+        })
     });
     attached.map_or(ERROR, |thread| {
         // SAFETY: the caller gave a place for it.

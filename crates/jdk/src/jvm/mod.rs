@@ -24,9 +24,9 @@ mod walker;
 pub use arrays::new_array;
 pub use modules::with_slashes;
 pub use references::refers_to;
-pub use signals::ignore_broken_pipes;
+pub use signals::install_signal_handlers;
 pub use system::{active_processors, input_arguments, nano_time};
-pub use traces::backtrace_of;
+pub use traces::{backtrace_of, new_elements};
 pub use verifier_queries::verify_with_libverify;
 pub use walker::caller_class;
 

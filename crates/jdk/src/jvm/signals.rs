@@ -8,8 +8,8 @@ use std::sync::{LazyLock, OnceLock};
 use libc::{SIG_DFL, SIG_IGN, sighandler_t};
 use runtime::{Result, Thread, arguments, strings};
 
-use crate::boot;
 use crate::library::jdk;
+use crate::{boot, thread_dump};
 
 runtime::known_classes! {
     signal = "jdk/internal/misc/Signal" {
@@ -57,6 +57,10 @@ fn dispatch(mut pipe: PipeReader) {
         let deliver = || -> Result<()> {
             let group = thread.non_null(boot::groups().system.get(thread))?;
             boot::give_thread_object(thread, &group, Some(&strings::new(thread, "Signal Dispatcher")?), true)?;
+            if c_int::from(number[0]) == libc::SIGQUIT {
+                println!("{}", thread_dump::text(thread));
+                return Ok(());
+            }
             signal::DISPATCH.call(thread, arguments![number[0]]).map(drop)
         };
         thread.detach(deliver().err());
@@ -75,8 +79,12 @@ fn set_handler(signal: c_int, handler: Option<sighandler_t>) -> Option<sighandle
     }
 }
 
-/// Makes a write to a closed pipe, or past the size limit, an `IOException`. `SIG_IGN` would pass on to children.
-pub fn ignore_broken_pipes() {
+/// Takes the signals that are the VM's own, once it can run Java code on other threads.
+pub fn install_signal_handlers() {
+    if jdk().options.handles_shutdown_signals && has_dispatcher() {
+        set_handler(libc::SIGQUIT, Some(forward as *const () as sighandler_t));
+    }
+    // A write to a closed pipe, or past the size limit, is an `IOException`. `SIG_IGN` would pass on to children.
     extern "C" fn ignore(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         set_handler(signal, Some(ignore as *const () as sighandler_t));

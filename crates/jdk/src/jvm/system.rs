@@ -164,7 +164,7 @@ plain_exports!(
     }
 
     fn JVM_IsForeignLinkerSupported() -> bool {
-        false
+        true
     }
 
     fn JVM_IsStaticallyLinked() -> bool {

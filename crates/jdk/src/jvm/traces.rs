@@ -61,7 +61,7 @@ fn snapshot(thread: &Thread, targets: &[Option<Object>]) -> Vec<Option<Vec<Activ
     targets.iter().map(frames).collect()
 }
 
-fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> {
+pub fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> {
     element::CLASS.array_of(thread, frames, |activation| {
         let element = element::CLASS.allocate(thread)?;
         fill_element(thread, &element, activation).map(|()| element)

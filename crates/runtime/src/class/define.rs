@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, MethodFlags, ParseOptions, Utf8, names};
 use layout::{FieldLayout, ReferenceRange};
+use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vmdata::{ClassHead, LowAddress, ObjectShape, ReferenceFields, ReferenceStrength};
 
@@ -237,7 +238,20 @@ impl Loader {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct ClassCounts {
+    pub defined: u64,
+    pub unloaded: u64,
+}
+
+pub(super) static COUNTS: Mutex<ClassCounts> = Mutex::new(ClassCounts { defined: 0, unloaded: 0 });
+
+pub fn class_counts() -> ClassCounts {
+    *COUNTS.lock()
+}
+
 fn log(class: &Class, definition: &Definition) {
+    COUNTS.lock().defined += 1;
     if vm().config.log_class_loading {
         let uptime = vm().started.elapsed().as_secs_f64();
         println!(

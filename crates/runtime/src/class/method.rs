@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
 
 use super::{Annotations, Class, identified_by_address, selector_table};
-use crate::invoke::{Builtin, Linker};
+use crate::invoke::{Builtin, Linker, polymorphic};
 use crate::known::KnownClass;
 use crate::{jit, vm};
 
@@ -48,6 +48,8 @@ pub enum MethodKind {
     Bridge(&'static Method),
     /// `invokeBasic` or a `linkTo*`, for one descriptor.
     Linker(Linker),
+    /// `linkToNative` for one descriptor: a native method that the crate above implements.
+    NativeLinker,
     /// Fills a dispatch slot for which selection failed. It has the slot's descriptor, and throws.
     Failure(&'static Failure),
 }
@@ -199,8 +201,14 @@ impl Method {
         if let MethodKind::Failure(failure) = self.kind {
             return failure.slot.reference_maps();
         }
-        let (info, file) = self.info().zip(self.holder.file()).expect("only declared methods have frames");
-        self.reference_maps.get_or_init(|| Box::new(ReferenceMaps::new(info, &file.pool)))
+        self.reference_maps.get_or_init(|| {
+            let info = self.info().cloned().unwrap_or_else(|| {
+                let declared = polymorphic::declaration(self.holder, self.name).and_then(Self::info);
+                let declared = declared.expect("only declared methods and native linkers have frames");
+                classfile::Method { descriptor: self.descriptor, ..declared.clone() }
+            });
+            Box::new(ReferenceMaps::new(&info, self.holder.pool()))
+        })
     }
 
     /// Where the interpreter starts this method.

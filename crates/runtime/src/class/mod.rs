@@ -33,7 +33,7 @@ use parking_lot::Mutex;
 use vmdata::{ClassHead, LowAddress, ValueShape};
 
 pub use annotations::Annotations;
-pub use define::Definition;
+pub use define::{ClassCounts, Definition, class_counts};
 pub use field::Field;
 pub use loader::Loader;
 pub(crate) use method::ENTRY_WORDS;

@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::class::MethodKind;
-use crate::exceptions::UNSUPPORTED_OPERATION;
 use crate::{Class, Method, Result, Thread, known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,29 +41,27 @@ pub fn linker(
     declared: &'static Method,
     descriptor: MethodDescriptor,
 ) -> Result<Option<&'static Method>> {
-    type Table = FxHashMap<(Linker, Vec<u8>), &'static Method>;
+    type Table = FxHashMap<(&'static Method, Vec<u8>), &'static Method>;
     static LINKERS: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 
-    let linker = match declared.name.as_bytes() {
-        b"invokeBasic" => Linker::InvokeBasic,
-        b"linkToStatic" => Linker::ToStatic,
-        b"linkToSpecial" => Linker::ToSpecial,
-        b"linkToVirtual" => Linker::ToVirtual,
-        b"linkToInterface" => Linker::ToInterface,
-        b"linkToNative" => {
-            return Err(thread.throw(&UNSUPPORTED_OPERATION, "Flatwhite does not implement linkToNative"));
-        }
+    let kind = match declared.name.as_bytes() {
+        b"invokeBasic" => MethodKind::Linker(Linker::InvokeBasic),
+        b"linkToStatic" => MethodKind::Linker(Linker::ToStatic),
+        b"linkToSpecial" => MethodKind::Linker(Linker::ToSpecial),
+        b"linkToVirtual" => MethodKind::Linker(Linker::ToVirtual),
+        b"linkToInterface" => MethodKind::Linker(Linker::ToInterface),
+        b"linkToNative" => MethodKind::NativeLinker,
         _ => return Ok(None),
     };
     known::lambda_form::CLASS.load(thread)?;
     known::member_name::CLASS.load(thread)?;
     declared.holder.link(thread)?;
     let mut linkers = LINKERS.lock();
-    let method = linkers.entry((linker, erase(descriptor))).or_insert_with_key(|(_, erased)| {
+    let method = linkers.entry((declared, erase(descriptor))).or_insert_with_key(|(_, erased)| {
         let arena = &declared.holder.loader.arena;
         let descriptor = MethodDescriptor::new(Utf8(arena.copy_bytes(erased)));
         let flags = (declared.flags - MethodFlags::VARARGS) | MethodFlags::FINAL | MethodFlags::SYNTHETIC;
-        arena.put(Method::new(declared.holder, declared.name, descriptor, flags, MethodKind::Linker(linker)))
+        arena.put(Method::new(declared.holder, declared.name, descriptor, flags, kind))
     });
     Ok(Some(method))
 }

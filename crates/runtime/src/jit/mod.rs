@@ -12,6 +12,7 @@ mod deoptimize;
 mod descriptions;
 mod environment;
 mod frames;
+mod inspection;
 mod leaves;
 mod packing;
 mod queue;

@@ -4,16 +4,28 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use heap::{CollectionKind, Outcome, RawObject, Request, Roots};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::jit::CompiledFrame;
 use crate::thread::{StoppedWorld, stop_the_world};
-use crate::{Object, Thread, stack, vm};
+use crate::{Class, Object, Thread, stack, vm};
 
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
 
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
 static PENDING_ADDED: Condvar = Condvar::new();
+
+/// What collections have seen of the bytes in use.
+#[derive(Clone, Copy)]
+pub struct HeapHistory {
+    pub peak_bytes: usize,
+    pub bytes_after_collection: usize,
+}
+
+pub fn heap_history() -> MutexGuard<'static, HeapHistory> {
+    static HISTORY: Mutex<HeapHistory> = Mutex::new(HeapHistory { peak_bytes: 0, bytes_after_collection: 0 });
+    HISTORY.lock()
+}
 
 /// The address of zeroed memory, after as many collections as help.
 #[cold]
@@ -56,6 +68,8 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     if vm.config.jit.deoptimize_at_collections {
         CompiledFrame::all(world).for_each(CompiledFrame::patch);
     }
+    let peak_bytes = heap_history().peak_bytes.max(outcome.used_before);
+    *heap_history() = HeapHistory { peak_bytes, bytes_after_collection: outcome.used_after };
     let number = COLLECTIONS.fetch_add(1, Relaxed);
     if vm.heap.has_pending_references() {
         let _held = PENDING_LOCK.lock();
@@ -99,6 +113,18 @@ impl Roots for VmRoots<'_> {
     fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
         vm().roots.weak.visit(young_only, &mut through_cell(visit));
     }
+}
+
+/// Every reachable instance of a class or its subclasses. It takes as long as marking the heap does.
+pub fn reachable_instances(thread: &Thread, world: &StoppedWorld, class: &'static Class) -> Vec<Object> {
+    let mut found = Vec::new();
+    // SAFETY: the world is stopped, and what is visited is an object.
+    unsafe {
+        vm().heap.for_each_reachable(&mut VmRoots(world), &mut |raw| {
+            found.extend(Object::from_raw(thread, raw).filter(|object| object.class().is_subtype_of(class)));
+        });
+    }
+    found
 }
 
 pub fn has_pending_references() -> bool {

@@ -33,6 +33,12 @@ impl MetadataSpace {
     }
 }
 
+/// The bytes that arenas have taken, and the most that they can.
+pub fn metadata_bytes() -> (usize, usize) {
+    let space = &vm().metadata;
+    (space.next.load(Relaxed) + RESERVED_BYTES - space.end, RESERVED_BYTES)
+}
+
 #[derive(Default)]
 pub(crate) struct Arena(Mutex<Chunk>);
 

@@ -11,9 +11,13 @@ mod roots;
 
 pub use array::array_copy;
 pub(crate) use array::{copy_elements, copy_whole_elements};
-pub use collection::{collect_fully, has_pending_references, take_pending_references, wait_for_pending_references};
+pub use collection::{
+    collect_fully, has_pending_references, heap_history, reachable_instances, take_pending_references,
+    wait_for_pending_references,
+};
 pub(crate) use handles::HandleTable;
 pub use handles::Object;
+pub use metadata::metadata_bytes;
 pub(crate) use metadata::{Arena, MetadataSpace};
 pub use object::Primitive;
 pub(crate) use roots::RootTables;

@@ -15,5 +15,6 @@ mod wait;
 
 pub(crate) use lock::release_all;
 pub use lock::{enter, exit, with_lock};
-pub use ownership::holds_lock;
+pub use ownership::{held_by, holds_lock};
+pub use queues::waiters;
 pub use wait::{notify, notify_all, wait};

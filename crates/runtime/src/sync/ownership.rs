@@ -56,3 +56,12 @@ pub(super) fn any_held(thread: &Thread) -> Option<Object> {
         thread.lock_stack().last().and_then(|entry| unsafe { Object::from_raw(thread, RawObject(entry.get())) });
     on_stack.or_else(|| thread.overflow_locks.borrow().last().cloned())
 }
+
+/// The monitors that a stopped thread holds, once each.
+pub fn held_by(current: &Thread, stopped: &Thread) -> Vec<Object> {
+    let overflow = stopped.overflow_locks.borrow();
+    let all = stopped.lock_stack().iter().map(|entry| RawObject(entry.get())).chain(overflow.iter().map(Object::raw));
+    let mut seen = rustc_hash::FxHashSet::default();
+    // SAFETY: both lists are roots.
+    all.filter(|&raw| seen.insert(raw)).filter_map(|raw| unsafe { Object::from_raw(current, raw) }).collect()
+}

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::thread::{Peer, ThreadStatus};
+use crate::thread::{Peer, StoppedWorld, ThreadStatus};
 use crate::{Object, Thread, value_objects};
 
 const SHARD_COUNT: usize = 256;
@@ -81,4 +81,14 @@ impl<'a> Queues<'a> {
         };
         waiting.take(count).map(requeue).count() > 0
     }
+}
+
+/// Each thread that waits to enter a monitor or to be notified, with the monitor's object.
+pub fn waiters(current: &Thread, _world: &StoppedWorld) -> Vec<(Peer, Object)> {
+    let waiter = |entry: &Entry| {
+        // SAFETY: a thread keeps the handle until its entry is gone.
+        let object = unsafe { Object::from_slot(current, std::ptr::with_exposed_provenance(entry.handle_slot)) };
+        Some((entry.thread, object?))
+    };
+    SHARDS.iter().flat_map(|shard| shard.lock().iter().filter_map(waiter).collect::<Vec<_>>()).collect()
 }

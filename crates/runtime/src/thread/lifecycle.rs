@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use parking_lot::{Condvar, Mutex};
 
 use super::safepoint::THREADS;
-use super::{CURRENT, NATIVE_STACK_MARGIN, Peer, Thread};
+use super::{CURRENT, NATIVE_STACK_MARGIN, Peer, Thread, statistics};
 use crate::exceptions::ILLEGAL_THREAD_STATE;
 use crate::{Object, Result, Thrown, arguments, known, strings, sync, vm};
 
@@ -59,6 +59,7 @@ impl Thread {
         self.head.stack_limit.set(limit);
         self.head.limit.store(limit, SeqCst);
         CURRENT.set(Some(self));
+        self.usage.start();
         let mut threads = THREADS.lock();
         threads.push(self.peer());
         self.shared.running.store(true, SeqCst);
@@ -76,6 +77,7 @@ impl Thread {
     pub fn begin(&self, thread_object: &Object) {
         let fields = fields_of(thread_object);
         fields.set(&known::thread_fields::STATUS, ThreadStatus::Runnable as i32);
+        statistics::count_start();
         if !fields.boolean(&known::thread_fields::DAEMON) {
             self.shared.keeps_vm_alive.store(true, Relaxed);
             *USER_THREADS.lock() += 1;
@@ -101,6 +103,7 @@ impl Thread {
         spawned.map(drop).map_err(|_| {
             thread_object.set(&known::thread::EETOP, 0i64);
             fields.set(&known::thread_fields::STATUS, ThreadStatus::New as i32);
+            statistics::count_end(child.0);
             child.0.recycle();
             self.out_of_memory(
                 "unable to create native thread: possibly out of memory or process/resource limits reached",
@@ -133,6 +136,7 @@ impl Thread {
         _ = known::thread::EXIT.call(self, arguments![&object]);
         sync::release_all(self);
         _ = sync::with_lock(self, &object, || {
+            statistics::count_end(self);
             self.set_status(ThreadStatus::Terminated);
             object.set(&known::thread::EETOP, 0i64);
             sync::notify_all(self, &object)
@@ -154,6 +158,7 @@ impl Thread {
 
     /// Runs `wait` with `Thread.getState` saying why the thread is not running.
     pub(crate) fn with_status<R>(&self, status: ThreadStatus, wait: impl FnOnce() -> R) -> R {
+        self.usage.count_wait(status);
         self.set_status(status);
         let result = wait();
         self.set_status(ThreadStatus::Runnable);
@@ -179,10 +184,17 @@ fn fields_of(thread_object: &Object) -> Object {
     thread_object.reference(&known::thread::HOLDER).expect("a platform thread has a field holder")
 }
 
+impl Thread {
+    /// The `java.lang.Thread` of a stopped platform thread, if it is alive.
+    pub fn object_of(&self, stopped: &Thread) -> Option<Object> {
+        stopped.carrier.get(self).filter(|object| Peer::of(object).is_some())
+    }
+}
+
 /// The `java.lang.Thread` of every platform thread that is alive.
 pub fn live_thread_objects(thread: &Thread) -> Vec<Object> {
     let threads = thread.lock_threads();
-    threads.iter().filter_map(|peer| peer.0.carrier.get(thread)).filter(|object| Peer::of(object).is_some()).collect()
+    threads.iter().filter_map(|peer| thread.object_of(peer.0)).collect()
 }
 
 /// Waits until every other thread that is not a daemon has ended.

@@ -6,6 +6,7 @@
 mod lifecycle;
 mod parker;
 pub(crate) mod safepoint;
+mod statistics;
 mod waiting;
 
 use std::any::Any;
@@ -19,6 +20,7 @@ use vmdata::ThreadHead;
 pub use lifecycle::{ThreadStatus, live_thread_objects, wait_for_other_user_threads};
 pub(crate) use parker::Parker;
 pub use safepoint::{StoppedWorld, stop_the_world};
+pub use statistics::{ThreadCounts, Usage, reset_peak_count, thread_counts};
 
 use crate::memory::HandleTable;
 use crate::{Loader, Object, Result, Root, known};
@@ -43,6 +45,7 @@ pub struct Thread {
     /// What `osr_buffer` and a `Resume`'s image point to.
     pub(crate) frame_buffer: RefCell<Vec<usize>>,
     hash_state: Cell<u32>,
+    pub usage: Usage,
     /// State that the crate above keeps for the thread, dropped when it detaches.
     attachment: RefCell<Option<Box<dyn Any>>>,
 }
@@ -113,6 +116,7 @@ impl Thread {
             reporting_out_of_memory: Cell::new(false),
             frame_buffer: RefCell::default(),
             hash_state: Cell::new(1),
+            usage: Usage::default(),
             attachment: RefCell::default(),
         }
     }

@@ -1,0 +1,125 @@
+//! Downcalls of the foreign function API. The library has already chosen a place for each argument and result; what it
+//! calls a stub is a [`Downcall`] that lists them.
+
+use classfile::BasicType;
+use runtime::invoke::{Arguments, Builtin, FromSlots};
+use runtime::{Object, Result, Thread, Value, builtin};
+
+use crate::jni::cpu::{ForeignCall, Place};
+
+runtime::known_classes! {
+    storage = "jdk/internal/foreign/abi/VMStorage" {
+        field TYPE = "type";
+        field INDEX = "indexOrOffset";
+    }
+    entry_point = "jdk/internal/foreign/abi/NativeEntryPoint" {
+        field STUB = "downcallStubAddress";
+    }
+}
+
+/// What a parameter of a call between Java and C is for.
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Argument(Place),
+    Function,
+    /// The address of the buffer for a result in several registers.
+    ResultBuffer,
+    /// The address at which `errno` is kept for Java.
+    CallState,
+    /// An offset in the heap object before it.
+    Offset,
+}
+
+pub(super) fn roles(storages: &Object) -> Vec<Role> {
+    let role = |storage: Object| {
+        let index = storage.get::<i32>(&storage::INDEX);
+        let placeholder = || [Role::Function, Role::ResultBuffer, Role::CallState][index as usize];
+        Place::of_storage(storage.get(&storage::TYPE), index).map_or_else(placeholder, Role::Argument)
+    };
+    storages.elements().map(|storage| storage.map_or(Role::Offset, role)).collect()
+}
+
+/// The register of each result, with its offset in a buffer of results.
+pub(super) fn result_places(storages: &Object) -> Vec<(Place, usize)> {
+    let places = roles(storages).into_iter().filter_map(|role| match role {
+        Role::Argument(place) => Some(place),
+        _ => None,
+    });
+    places.scan(0, |next, place| Some((place, std::mem::replace(next, *next + place.bytes_in_buffer())))).collect()
+}
+
+struct Downcall {
+    parameters: Vec<Role>,
+    results: Vec<(Place, usize)>,
+    /// False for a critical function, during which the collector waits and so objects stay where they are.
+    lets_collector_run: bool,
+}
+
+pub fn find(name: &str) -> Option<Builtin> {
+    Some(match name {
+        "makeDowncallStub" => builtin!(|_: &Thread,
+                                        _type: Object,
+                                        _abi: Object,
+                                        parameters: Object,
+                                        results: Object,
+                                        _has_buffer: bool,
+                                        _state_mask: i32,
+                                        lets_collector_run: bool| {
+            let downcall =
+                Downcall { parameters: roles(&parameters), results: result_places(&results), lets_collector_run };
+            Ok(Box::into_raw(Box::new(downcall)).expose_provenance() as i64)
+        }),
+        "freeDowncallStub0" => builtin!(|_: &Thread, stub: i64| {
+            // SAFETY: the library frees each stub once, when its entry point is unreachable.
+            drop(unsafe { Box::from_raw(std::ptr::with_exposed_provenance_mut::<Downcall>(stub as usize)) });
+            Ok(true)
+        }),
+        _ => return None,
+    })
+}
+
+/// `MethodHandle.linkToNative`, whose last argument is the entry point.
+pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
+    let method = arguments.method();
+    let entry_point = Object::from_slots(arguments, method.head.argument_slots - 1)?;
+    let stub = entry_point.get::<i64>(&entry_point::STUB);
+    // SAFETY: the field holds what `makeDowncallStub` answered, and the entry point is alive.
+    let downcall = unsafe { &*std::ptr::with_exposed_provenance::<Downcall>(stub as usize) };
+
+    let (mut call, mut function, mut buffer, mut state) = (ForeignCall::default(), 0, 0, 0);
+    for (role, (slot, ty)) in downcall.parameters.iter().zip(arguments.types()) {
+        let offset = if ty == BasicType::Reference { arguments.bits(slot + 1) } else { 0 };
+        let bits = arguments.bits(slot).wrapping_add(offset);
+        match *role {
+            Role::Argument(place) => call.set(place, bits),
+            Role::Function => function = bits as usize,
+            Role::ResultBuffer => buffer = bits as usize,
+            Role::CallState => state = bits as usize,
+            Role::Offset => {}
+        }
+    }
+    // SAFETY: Java code that was granted native access vouches for the function, and the library for both buffers.
+    let run = || unsafe {
+        let state = std::ptr::with_exposed_provenance_mut::<i32>(state).as_mut();
+        if let Some(&&mut errno) = state.as_ref() {
+            *libc::__errno_location() = errno;
+        }
+        let registers = call.call(function);
+        if let Some(errno) = state {
+            *errno = *libc::__errno_location();
+        }
+        for &(place, offset) in downcall.results.iter().filter(|_| buffer != 0) {
+            std::ptr::with_exposed_provenance_mut::<u64>(buffer + offset).write_unaligned(*registers.at(place));
+        }
+        downcall.results.first().map_or(0, |&(place, _)| *registers.at(place))
+    };
+    let bits = if downcall.lets_collector_run {
+        thread.blocking(run)
+    } else {
+        {
+            run
+        }
+        ()
+    };
+    Ok(Value::from_primitive_bits(method.descriptor.result().basic_type(), bits))
+}

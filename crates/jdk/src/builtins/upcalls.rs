@@ -1,0 +1,144 @@
+//! Upcalls of the foreign function API: C functions that call a method handle, whose parameters are all primitive.
+//!
+//! A thread that C code made is attached as a daemon at its first upcall, and detached when it ends.
+
+use std::sync::LazyLock;
+
+use classfile::BasicType;
+use memmap2::MmapMut;
+use parking_lot::Mutex;
+use runtime::invoke::{Builtin, dynamic};
+use runtime::{Argument, Class, Object, Result, Root, Thread, Thrown, Value, builtin, known};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::downcalls::{Role, result_places, roles};
+use super::method_handles::method_type;
+use crate::boot;
+use crate::jni::cpu::{self, Place, Registers, THUNK_BYTES};
+
+runtime::known_classes! {
+    call_registers = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" {
+        field ARGUMENTS = "argRegs";
+        field RESULTS = "retRegs";
+    }
+    handle = "java/lang/invoke/MethodHandle" {
+        field TYPE = "type";
+    }
+}
+
+const THUNKS_PER_MAPPING: usize = 1024;
+
+struct Upcall {
+    handle: Root,
+    parameters: Vec<(Role, BasicType)>,
+    results: Vec<(Place, usize)>,
+    has_result_buffer: bool,
+}
+
+#[derive(Default)]
+struct Thunks {
+    free: Vec<usize>,
+    used: FxHashMap<usize, Box<Upcall>>,
+}
+
+static THUNKS: LazyLock<Mutex<Thunks>> = LazyLock::new(Mutex::default);
+
+pub fn find(name: &str) -> Option<Builtin> {
+    Some(match name {
+        "makeUpcallStub" => builtin!(make),
+        "freeUpcallStub0" => builtin!(|_: &Thread, address: i64| {
+            let mut thunks = THUNKS.lock();
+            let Some(upcall) = thunks.used.remove(&(address as usize)) else { return Ok(false) };
+            upcall.handle.release();
+            thunks.free.push(address as usize);
+            Ok(true)
+        }),
+        _ => return None,
+    })
+}
+
+/// Answers zero if there is no memory for the code.
+fn make(
+    thread: &Thread,
+    handle: Object,
+    _abi: Object,
+    places: Object,
+    has_result_buffer: bool,
+    _size: i64,
+) -> Result<i64> {
+    let types = handle.reference(&handle::TYPE).and_then(|ty| ty.reference(&method_type::PARAMETERS));
+    let types = types.iter().flat_map(Object::elements).flatten().map(|mirror| Class::of_mirror(&mirror).basic_type());
+    let [parameters, results] = [&call_registers::ARGUMENTS, &call_registers::RESULTS].map(|it| places.reference(it));
+    let parameters = roles(&thread.non_null(parameters)?).into_iter().zip(types).collect();
+    let results = result_places(&thread.non_null(results)?);
+
+    let mut thunks = THUNKS.lock();
+    if thunks.free.is_empty() {
+        thunks.free.extend(map_thunks().into_iter().flatten());
+    }
+    let Some(address) = thunks.free.pop() else { return Ok(0) };
+    let upcall = Box::new(Upcall { handle: Root::new(Some(&handle)), parameters, results, has_result_buffer });
+    let code = cpu::thunk(receive, std::ptr::from_ref(&*upcall).expose_provenance());
+    // SAFETY: the address is that of a free thunk, in memory that is writable and executable.
+    unsafe { std::ptr::with_exposed_provenance_mut::<[u8; THUNK_BYTES]>(address).write(code) };
+    thunks.used.insert(address, upcall);
+    Ok(address as i64)
+}
+
+fn map_thunks() -> Option<impl Iterator<Item = usize>> {
+    let bytes = THUNKS_PER_MAPPING * THUNK_BYTES;
+    let start = Box::leak(Box::new(MmapMut::map_anon(bytes).ok()?)).as_mut_ptr();
+    // SAFETY: the range is the new mapping.
+    let failed = unsafe { libc::mprotect(start.cast(), bytes, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) };
+    (failed == 0).then(|| (start.expose_provenance()..).step_by(THUNK_BYTES).take(THUNKS_PER_MAPPING))
+}
+
+struct Attachment(&'static Thread);
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        if Thread::current().is_some_and(|current| current.peer() == self.0.peer()) {
+            self.0.enter();
+            self.0.detach(None);
+        }
+    }
+}
+
+thread_local! {
+    static ATTACHMENT: Attachment =
+        Attachment(boot::attach_current_thread(true, |_| Ok((None, None))).expect("an upcall's thread can attach"));
+}
+
+unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *const u64) {
+    let thread = Thread::current().unwrap_or_else(|| ATTACHMENT.with(|attachment| attachment.0));
+    // SAFETY: the thunk was made for this upcall, and its arena is open.
+    let upcall = unsafe { &*std::ptr::with_exposed_provenance::<Upcall>(upcall) };
+    let mut buffer = [0u64; 8];
+    let buffer_address = buffer.as_mut_ptr().expose_provenance() as u64;
+    let argument = |&(role, ty): &(Role, BasicType)| match role {
+        // SAFETY: the C caller passed the arguments that the upcall was made for.
+        Role::Argument(Place::Stack(index)) => Value::from_primitive_bits(ty, unsafe { stack.add(index).read() }),
+        Role::Argument(place) => Value::from_primitive_bits(ty, *registers.at(place)),
+        _ => Value::from_primitive_bits(ty, buffer_address),
+    };
+    let arguments: SmallVec<[Argument; 8]> = upcall.parameters.iter().map(argument).collect();
+    let result = thread.reenter(|| {
+        invoke(thread, upcall.handle, &arguments).unwrap_or_else(|thrown: Thrown| {
+            eprintln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
+            boot::exit(1)
+        })
+    });
+    for &(place, offset) in &upcall.results {
+        *registers.at(place) = if upcall.has_result_buffer { buffer[offset / 8] } else { result };
+    }
+}
+
+fn invoke(thread: &Thread, handle: Root, arguments: &[Argument]) -> Result<u64> {
+    let handle = thread.non_null(handle.get(thread))?;
+    let entry =
+        handle.reference(&known::method_handle::FORM).and_then(|form| form.reference(&known::lambda_form::VMENTRY));
+    let method = thread.non_null(entry.as_ref().and_then(dynamic::member_target))?;
+    let all: SmallVec<[Argument; 8]> = [Argument::from(&handle)].into_iter().chain(arguments.iter().copied()).collect();
+    method.call(thread, &all).map(|result| result.borrow().bits())
+}
