@@ -7,7 +7,7 @@ use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known,
 
 use crate::library::Jdk;
 use crate::options::Options;
-use crate::{crash, jvm};
+use crate::{agents, crash, jvm};
 
 runtime::known_classes! {
     system = "java/lang/System" {
@@ -57,6 +57,7 @@ pub fn start(options: Options) -> &'static Thread {
     if let Err(thrown) = start_library(thread) {
         fail(&describe(&thrown));
     }
+    agents::start(thread).unwrap_or_else(|message| fail(&message));
     thread
 }
 

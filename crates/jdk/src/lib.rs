@@ -3,13 +3,16 @@
 //! C code comes in through [`jni`] and the exports of [`jvm`]. Native methods with no library behind them, and the hot
 //! ones, are [`builtins`]. Nothing here knows a frame layout or a header bit.
 
+mod agents;
 mod boot;
+mod boot_path;
 mod builtins;
 mod crash;
 mod home;
 mod jni;
 mod jvm;
 mod library;
+mod machine;
 mod options;
 mod properties;
 mod reflection;

@@ -4,13 +4,15 @@ use std::sync::OnceLock;
 
 use classfile::Utf8;
 use image::Image;
+use runtime::class::Definition;
 use runtime::invoke::{Arguments, Builtin};
-use runtime::{BootClassFile, Class, Library, Method, Result, Thread, Value};
+use runtime::{BootClassFile, Class, Library, Loader, Method, Result, Thread, Value};
 
+use crate::boot_path::BootPath;
 use crate::home::Home;
 use crate::options::Options;
 use crate::shared_object::SharedObject;
-use crate::{builtins, jni, jvm};
+use crate::{agents, builtins, jni, jvm};
 
 static JDK: OnceLock<Jdk> = OnceLock::new();
 
@@ -24,6 +26,7 @@ pub struct Jdk {
     pub home: Home,
     pub options: Options,
     pub libjava: SharedObject,
+    pub boot_path: BootPath,
     image: Image,
 }
 
@@ -33,15 +36,29 @@ impl Jdk {
         let modules = home.path.join("lib/modules");
         let image = Image::open(&modules).map_err(|error| format!("Cannot read {}: {error}", modules.display()))?;
         let libjava = SharedObject::open_path(&home.library("java"))?;
-        Ok(JDK.get_or_init(|| Self { home, options, libjava, image }))
+        let boot_path = BootPath::default();
+        options.boot_path.iter().for_each(|(module, path)| boot_path.append(module.clone(), path.clone()));
+        Ok(JDK.get_or_init(|| Self { home, options, libjava, boot_path, image }))
     }
 }
 
 impl Library for Jdk {
     fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
-        let module = module?;
-        let bytes = jdk().image.find(module, [name.as_bytes(), b".class"].concat(), self.options.preview)?;
-        Some(BootClassFile { bytes, source: format!("jrt:/{module}") })
+        let file = [name.as_bytes(), b".class"].concat();
+        self.boot_path.find(module, &file).or_else(|| {
+            let bytes = jdk().image.find(module?, file, self.options.preview)?;
+            Some(BootClassFile { bytes, source: format!("jrt:/{}", module?) })
+        })
+    }
+
+    fn transform(
+        &self,
+        thread: &Thread,
+        loader: &'static Loader,
+        definition: &Definition,
+        bytes: &[u8],
+    ) -> Result<Option<Vec<u8>>> {
+        agents::transform_new_class(thread, loader, definition, bytes)
     }
 
     fn builtin(&self, method: &'static Method) -> Option<Builtin> {

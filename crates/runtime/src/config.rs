@@ -3,8 +3,9 @@
 use classfile::Utf8;
 use heap::HeapConfig;
 
+use crate::class::Definition;
 use crate::invoke::{Arguments, Builtin};
-use crate::{Class, Method, Result, Thread, Value, jit};
+use crate::{Class, Loader, Method, Result, Thread, Value, jit};
 
 pub struct Config {
     pub heap: HeapConfig,
@@ -31,6 +32,15 @@ pub struct BootClassFile {
 pub trait Library: Send + Sync {
     /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
     fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
+
+    /// What agents make of a class file that is about to be defined, if they change it.
+    fn transform(
+        &self,
+        thread: &Thread,
+        loader: &'static Loader,
+        definition: &Definition,
+        bytes: &[u8],
+    ) -> Result<Option<Vec<u8>>>;
 
     /// The VM's own implementation of a native method, if it has one.
     fn builtin(&self, method: &'static Method) -> Option<Builtin>;

@@ -41,7 +41,7 @@ pub struct MethodHead {
     /// An interface method's key in selector tables.
     pub selector: u32,
     /// The method that a bridge forwards to.
-    pub bridge_target: LowAddress,
+    pub bridge_target: AtomicU32,
     /// The operand stack slots that the arguments take, the receiver included.
     pub argument_slots: u32,
 }

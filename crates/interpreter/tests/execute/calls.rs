@@ -93,7 +93,7 @@ fn receivers(vm: &'static Vm) -> (Method, [u64; 3]) {
     declared.head.vtable_index.store(1, Relaxed);
     let objects = [0, 1, 2].map(|number| {
         let method = vm.method(1, Int, &[ICONST_0 + number, IRETURN]);
-        let bridge = vmdata::MethodHead { bridge_target: LowAddress(method.address()), ..Default::default() };
+        let bridge = vmdata::MethodHead { bridge_target: method.address().into(), ..Default::default() };
         bridge.from_interpreter.store(vm.entries.bridge.get(), Relaxed);
         let selected = if number == 1 { address_of(vm.leak(bridge)) as u32 } else { method.address() };
         let selector = declared.head.selector;

@@ -99,7 +99,7 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
         }
     }
     // SAFETY: Java code that was granted native access vouches for the function, and the library for both buffers.
-    let run = || unsafe {
+    let mut run = || unsafe {
         let state = std::ptr::with_exposed_provenance_mut::<i32>(state).as_mut();
         if let Some(&&mut errno) = state.as_ref() {
             *libc::__errno_location() = errno;
@@ -113,13 +113,6 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
         }
         downcall.results.first().map_or(0, |&(place, _)| *registers.at(place))
     };
-    let bits = if downcall.lets_collector_run {
-        thread.blocking(run)
-    } else {
-        {
-            run
-        }
-        ()
-    };
+    let bits = if downcall.lets_collector_run { thread.blocking(run) } else { run() };
     Ok(Value::from_primitive_bits(method.descriptor.result().basic_type(), bits))
 }

@@ -9,9 +9,9 @@ use runtime::thread::NATIVE_STACK_MARGIN;
 use runtime::{Thread, Thrown, stack, strings};
 
 use super::{Env, FromJni, Reference};
-use crate::boot;
 use crate::library::jdk;
 use crate::options::{DEFAULT_STACK_SIZE, Options};
+use crate::{agents, boot};
 
 const OK: i32 = 0;
 const ERROR: i32 = -1;
@@ -32,7 +32,7 @@ pub struct JavaVm {
     functions: &'static [usize; 8],
 }
 
-fn java_vm() -> &'static JavaVm {
+pub fn java_vm() -> &'static JavaVm {
     static VM: LazyLock<JavaVm> = LazyLock::new(|| {
         let null = std::ptr::null();
         let (attach, attach_daemon) = (attach::<false> as *const (), attach::<true> as *const ());
@@ -143,6 +143,11 @@ pub unsafe extern "C" fn get_java_vm(_: &Env, vm: *mut &JavaVm) -> i32 {
 }
 
 unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32) -> i32 {
+    if agents::is_tool_interface(version) {
+        // SAFETY: the caller gave a place for a pointer.
+        unsafe { place.cast::<&agents::ToolEnv>().write(agents::ToolEnv::new()) };
+        return OK;
+    }
     let (env, status) = match Thread::current().filter(|_| ALIVE.load(SeqCst)) {
         None => (None, DETACHED),
         Some(_) if !is_supported_version(version) || version > jdk().home.jni_version() => (None, BAD_VERSION),

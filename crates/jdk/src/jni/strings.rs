@@ -12,7 +12,7 @@ runtime::known_classes! {
 }
 
 /// A copy with a zero after it, which `free` releases.
-pub(super) fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
+pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
     // SAFETY: the copy goes to a new block that has room for it.
     unsafe {
         let copy = libc::calloc(items.len() + 1, size_of::<T>()).cast::<T>();

@@ -3,10 +3,11 @@
 use classfile::Utf8;
 use runtime::class::{Module, Readers, dotted};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, ILLEGAL_STATE};
-use runtime::{Object, Result, Thread, known, strings, vm};
+use runtime::{Class, Object, Result, Thread, known, strings, vm};
 use rustc_hash::FxHashSet;
 
 use super::exports;
+use crate::library::jdk;
 
 /// The name of a class or package in its internal form.
 pub fn with_slashes(name: &Object) -> Vec<u8> {
@@ -77,8 +78,9 @@ exports!(
     fn JVM_GetSystemPackage(thread: &Thread, name: Object) -> Result<Option<Object>> {
         let name = with_slashes(&name);
         let class = vm().boot_loader().loaded_classes().into_iter().find(|class| class.package_name() == Utf8(&name));
-        let location = class.and_then(|class| class.module.location.get());
-        location.map(|location| strings::new(thread, location)).transpose()
+        let on_path = |class: &Class| jdk().boot_path.source_of(&[class.name.as_bytes(), b".class"].concat());
+        let location = class.and_then(|class| class.module.location.get().cloned().or_else(|| on_path(class)));
+        location.map(|location| strings::new(thread, &location)).transpose()
     }
 
     fn JVM_GetSystemPackages(thread: &Thread) -> Result<Object> {

@@ -28,7 +28,7 @@ pub fn active_processors() -> i32 {
 }
 
 /// Decodes text from the command line or the environment, as the library does.
-fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
+pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
     let decode = jdk().libjava.symbol(c"JNU_NewStringPlatform").expect("libjava decodes strings");
     // SAFETY: that is the function's signature.
     let decode = unsafe {
@@ -172,11 +172,11 @@ plain_exports!(
     }
 
     fn JVM_IsUseContainerSupport() -> bool {
-        false
+        true
     }
 
     fn JVM_IsContainerized() -> bool {
-        false
+        crate::machine::is_limited()
     }
 
     /// No archive is in use or being made, which the next three answer for too.

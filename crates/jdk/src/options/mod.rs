@@ -5,8 +5,10 @@
 mod assertions;
 mod table;
 
+use std::ffi::OsStr;
 use std::num::NonZeroU32;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
 
 pub use assertions::Assertions;
 use heap::HeapConfig;
@@ -16,6 +18,7 @@ use rustc_hash::FxHashMap;
 use table::{Action, FLAGS, OPTIONS, Setting};
 
 use crate::home::Home;
+use crate::machine;
 use crate::properties::Property;
 
 /// The bytes of Java frames that a thread gets without `-Xss`.
@@ -26,6 +29,10 @@ pub struct Options {
     pub input_arguments: Vec<Vec<u8>>,
     pub properties: Vec<Property>,
     pub preview: bool,
+    /// Folders and jars that patch a module or, without one, extend the boot class path.
+    pub boot_path: Vec<(Option<String>, PathBuf)>,
+    /// What follows each `-javaagent:`.
+    pub agents: Vec<Vec<u8>>,
     pub assertions: Assertions,
     pub jit: jit::Config,
     pub active_processors: Option<NonZeroU32>,
@@ -57,6 +64,8 @@ impl Default for Options {
             input_arguments: Vec::new(),
             properties: Vec::new(),
             preview: false,
+            boot_path: Vec::new(),
+            agents: Vec::new(),
             assertions: Assertions::default(),
             jit: jit::Config::default(),
             active_processors: None,
@@ -123,12 +132,7 @@ impl Options {
                 set(self, rest).map_err(|why| Refusal::Invalid(format!("{why}: {text}")))?
             }
             (Action::Property(name), rest) => self.set_property(name, rest),
-            (Action::NumberedProperty(name), rest) => {
-                let count = self.module_option_counts.entry(name).or_default();
-                let name = format!("{name}.{count}");
-                *count += 1;
-                self.set_property(&name, rest);
-            }
+            (Action::NumberedProperty(name), rest) => self.add_numbered_property(name, rest),
             (Action::Ignored, _) => {}
             (Action::Unsupported, _) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),
         }
@@ -164,8 +168,20 @@ impl Options {
         self.properties.push((name.into(), value.into()));
     }
 
+    fn add_numbered_property(&mut self, name: &'static str, value: &[u8]) {
+        let count = self.module_option_counts.entry(name).or_default();
+        let name = format!("{name}.{count}");
+        *count += 1;
+        self.set_property(&name, value);
+    }
+
+    fn extend_boot_path(&mut self, module: Option<&[u8]>, paths: &[u8]) {
+        let module = module.map(|name| String::from_utf8_lossy(name).into_owned());
+        self.boot_path.extend(std::env::split_paths(OsStr::from_bytes(paths)).map(|path| (module.clone(), path)));
+    }
+
     pub fn config(&self, home: &Home) -> Result<Config, &'static str> {
-        let by_default = (physical_memory() as f64 * self.max_heap_percentage / 100.0) as usize;
+        let by_default = (machine::memory() as f64 * self.max_heap_percentage / 100.0) as usize;
         let max_bytes = self.max_heap.unwrap_or(by_default.max(self.initial_heap.unwrap_or(0)));
         if self.initial_heap.is_some_and(|initial| initial > max_bytes) {
             return Err("Initial heap size set to a larger value than the maximum heap size");
@@ -193,11 +209,6 @@ impl Options {
             jit: self.jit.clone(),
         })
     }
-}
-
-fn physical_memory() -> usize {
-    // SAFETY: the calls have no precondition.
-    unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize }
 }
 
 fn from_variable(name: &str) -> Result<Vec<Vec<u8>>, String> {

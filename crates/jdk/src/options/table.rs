@@ -36,8 +36,7 @@ pub static OPTIONS: &[(&str, Action)] = {
         ("--add-opens=", NumberedProperty("jdk.module.addopens")),
         ("--add-exports=", NumberedProperty("jdk.module.addexports")),
         ("--add-reads=", NumberedProperty("jdk.module.addreads")),
-        ("--patch-module=java.", Unsupported),
-        ("--patch-module=", NumberedProperty("jdk.module.patch")),
+        ("--patch-module=", Suffixed(patch_module)),
         ("--enable-native-access=", NumberedProperty("jdk.module.enable.native.access")),
         ("--enable-final-field-mutation=", NumberedProperty("jdk.module.enable.final.field.mutation")),
         ("--module-path=", Property("jdk.module.path")),
@@ -85,8 +84,9 @@ pub static OPTIONS: &[(&str, Action)] = {
         ("-Xshare:", Ignored),
         ("-Xnoclassgc", Ignored),
         ("-Xlog", Unsupported),
+        ("-Xbootclasspath/a:", Suffixed(append_boot_path)),
         ("-Xbootclasspath", Unsupported),
-        ("-javaagent:", Unsupported),
+        ("-javaagent:", Suffixed(add_agent)),
         ("-agentlib:", Unsupported),
         ("-agentpath:", Unsupported),
     ]
@@ -170,6 +170,27 @@ pub static FLAGS: &[(&str, Setting)] = {
 fn define(options: &mut Options, definition: &[u8]) -> Result<(), &'static str> {
     let mut parts = definition.splitn(2, |&byte| byte == b'=').map(<[u8]>::to_vec);
     options.properties.push((parts.next().unwrap_or_default(), parts.next().unwrap_or_default()));
+    Ok(())
+}
+
+fn patch_module(options: &mut Options, patch: &[u8]) -> Result<(), &'static str> {
+    let equals = patch.iter().position(|&byte| byte == b'=').ok_or("Missing '=' after module name")?;
+    options.extend_boot_path(Some(&patch[..equals]), &patch[equals + 1..]);
+    options.add_numbered_property("jdk.module.patch", patch);
+    Ok(())
+}
+
+fn append_boot_path(options: &mut Options, paths: &[u8]) -> Result<(), &'static str> {
+    options.extend_boot_path(None, paths);
+    let all = options.boot_path.iter().filter(|(module, _)| module.is_none()).map(|(_, path)| path);
+    let all = std::env::join_paths(all).map_err(|_| "Invalid boot class path")?;
+    options.set_property("jdk.boot.class.path.append", all.as_encoded_bytes());
+    Ok(())
+}
+
+fn add_agent(options: &mut Options, agent: &[u8]) -> Result<(), &'static str> {
+    options.agents.push(agent.into());
+    options.add_numbered_property("jdk.module.addmods", b"java.instrument");
     Ok(())
 }
 

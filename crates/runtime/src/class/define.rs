@@ -93,6 +93,8 @@ impl Outline {
             all_interfaces,
             loader: self.loader,
             module: self.module,
+            file_bytes: &[],
+            original: Default::default(),
             is_hidden: false,
             has_finalizer: false,
             annotations: Annotations::empty(),
@@ -114,7 +116,9 @@ impl Outline {
 impl Loader {
     /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`.
     pub fn define(&'static self, thread: &Thread, bytes: &[u8], definition: &Definition) -> Result<&'static Class> {
-        let class = self.derive(thread, self.arena.copy_bytes(bytes), definition)?;
+        let changed =
+            if definition.is_hidden { None } else { vm().library.transform(thread, self, definition, bytes)? };
+        let class = self.derive(thread, self.arena.copy_bytes(changed.as_deref().unwrap_or(bytes)), definition)?;
         if !class.is_hidden {
             if self.record(thread, class)? != class {
                 let (loader, kind) = (self.describe(thread), if class.is_interface() { "interface" } else { "class" });
@@ -137,7 +141,8 @@ impl Loader {
         bytes: &'static [u8],
         definition: &Definition,
     ) -> Result<&'static Class> {
-        let class = self.derive(thread, bytes, definition)?;
+        let changed = vm().library.transform(thread, self, definition, bytes)?;
+        let class = self.derive(thread, changed.map_or(bytes, |bytes| self.arena.copy_bytes(&bytes)), definition)?;
         let listed = self.record(thread, class)?;
         if listed == class {
             log(class, definition);
@@ -146,7 +151,12 @@ impl Loader {
     }
 
     /// A complete class that no loader lists yet.
-    fn derive(&'static self, thread: &Thread, bytes: &'static [u8], definition: &Definition) -> Result<&'static Class> {
+    pub(super) fn derive(
+        &'static self,
+        thread: &Thread,
+        bytes: &'static [u8],
+        definition: &Definition,
+    ) -> Result<&'static Class> {
         let file = self.parse(thread, bytes, definition)?;
         let (superclass, interfaces) = self.load_supertypes(thread, file)?;
         let trusted = definition.honours_annotations || self.is_trusted(thread);
@@ -179,6 +189,7 @@ impl Loader {
             };
             class.instance_layout =
                 (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
+            class.file_bytes = bytes;
             class.is_hidden = definition.is_hidden;
             class.has_finalizer = has_finalizer(file, superclass);
             class.annotations = Annotations::read(&file.annotations, &file.pool, trusted);

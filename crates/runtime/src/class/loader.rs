@@ -24,15 +24,23 @@ pub struct Loader {
 
 identified_by_address!(Loader);
 
+static LOADERS: Mutex<Vec<&'static Loader>> = Mutex::new(Vec::new());
+
 impl Loader {
     fn new(object: Option<&Object>) -> &'static Self {
-        Box::leak(Box::new(Self {
+        let loader = Box::leak(Box::new(Self {
             object: Root::new(object),
             arena: Arena::default(),
             classes: RwLock::default(),
             packages: RwLock::default(),
             unnamed_module: std::sync::OnceLock::new(),
-        }))
+        }));
+        LOADERS.lock().push(loader);
+        loader
+    }
+
+    pub fn all() -> Vec<&'static Self> {
+        LOADERS.lock().clone()
     }
 
     pub(crate) fn new_boot() -> &'static Self {

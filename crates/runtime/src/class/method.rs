@@ -76,7 +76,7 @@ impl Method {
             entries: code.entries.prepare_adapters.map(|stub| stub.get().into()),
             vtable_index: NO_VTABLE_INDEX.into(),
             selector: if is_dispatched { selector_table::new_selector() } else { 0 },
-            bridge_target: if let MethodKind::Bridge(target) = kind { target.address() } else { LowAddress::NULL },
+            bridge_target: if let MethodKind::Bridge(target) = kind { target.address().0 } else { 0 }.into(),
             argument_slots: (descriptor.parameter_slots() + usize::from(!flags.is_static())) as u32,
             ..MethodHead::default()
         };
@@ -216,6 +216,7 @@ impl Method {
         let code = &vm().code;
         let entry = match self.kind {
             MethodKind::Bridge(_) => code.entries.bridge,
+            _ if self.is_replaced() => code.entries.bridge,
             MethodKind::Linker(linker) => code.linker_entry(linker),
             _ if self.code().is_none() => code.entries.native_method,
             _ if self.is_synchronized() => code.entries.synchronized_method,

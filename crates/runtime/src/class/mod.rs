@@ -17,6 +17,7 @@ mod mirror;
 mod module;
 mod nest;
 mod pool;
+mod redefine;
 pub mod resolve;
 mod select;
 mod selector_table;
@@ -41,6 +42,7 @@ pub use method::{Method, MethodKind};
 pub(crate) use mirror::bootstrap;
 pub use module::{Module, Modules, Package, Readers};
 pub(crate) use pool::{Resolution, ResolutionKey};
+pub use redefine::{Mismatch, Version, install_versions};
 
 use crate::{Root, jit};
 
@@ -79,12 +81,16 @@ pub struct Class {
     pub all_interfaces: &'static [&'static Class],
     pub loader: &'static Loader,
     pub module: &'static Module,
+    /// The class file that it was defined from.
+    pub file_bytes: &'static [u8],
     pub is_hidden: bool,
     pub has_finalizer: bool,
     pub annotations: Annotations,
     pub jit: jit::ClassState,
     state: AtomicU8,
     mirror: Root,
+    /// The class of which this is a later version; see [`redefine`].
+    original: OnceLock<&'static Class>,
     /// `None` for a class that cannot be extended.
     instance_layout: Option<Box<FieldLayout>>,
     members: OnceLock<Members>,

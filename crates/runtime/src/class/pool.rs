@@ -106,7 +106,7 @@ impl Class {
             let name = self.pool().class_name(index).expect("a Class constant");
             // A hidden class has no name by which a loader could find it.
             if self.file().is_some_and(|file| file.name == name) {
-                return Ok(Resolution::Class(self));
+                return Ok(Resolution::Class(self.original()));
             }
             let class = self.loader.resolve(thread, name)?;
             access::check_class(thread, self, class)?;
@@ -124,7 +124,7 @@ impl Class {
         let resolution = self.resolve_once(thread, ResolutionKey::Constant(index), || {
             let member = self.member_ref(index);
             let class = self.resolve_class(thread, member.class_index)?;
-            resolve::field(thread, Some(self), class, member.name, member.descriptor).map(Resolution::Field)
+            resolve::field(thread, Some(self.original()), class, member.name, member.descriptor).map(Resolution::Field)
         })?;
         let Resolution::Field(field) = resolution else { unreachable!("a field reference resolves to a field") };
         Ok(field)
@@ -136,7 +136,8 @@ impl Class {
             let class = self.resolve_class(thread, member.class_index)?;
             let (names_interface, descriptor) =
                 (member.kind == MemberKind::InterfaceMethod, MethodDescriptor::new(member.descriptor));
-            resolve::method(thread, Some(self), class, names_interface, member.name, descriptor).map(Resolution::Method)
+            resolve::method(thread, Some(self.original()), class, names_interface, member.name, descriptor)
+                .map(Resolution::Method)
         })?;
         let Resolution::Method(method) = resolution else { unreachable!("a method reference resolves to a method") };
         Ok(method)

@@ -116,7 +116,7 @@ impl Site<'_> {
 
     fn check_final_write(&self, field: &Field) -> Result<()> {
         let initializer = if field.flags.is_static() { names::CLASS_INITIALIZER } else { names::CONSTRUCTOR };
-        let origin = if field.holder != self.class {
+        let origin = if field.holder != self.class.original() {
             format!("class ({}) than the field's declaring class", self.class)
         } else if self.method.name != initializer && self.class.file().is_some_and(|file| file.version.since_java(9)) {
             format!("method ({}) than the initializer method {initializer} ", self.method.name)

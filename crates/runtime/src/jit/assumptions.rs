@@ -5,7 +5,7 @@
 //! new class can have an instance or the new target can be seen.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
 use abi::code_metadata::Assumption;
 use parking_lot::Mutex;
@@ -126,6 +126,19 @@ pub(crate) fn class_linked(thread: &Thread, class: &'static Class) {
     if !codes.is_empty() {
         invalidate(&stop_the_world(thread), &codes, format_args!("{class} was linked"));
     }
+}
+
+/// Counts how often all code has been discarded. What was compiled across a change of it is outdated.
+static EPOCH: AtomicU32 = AtomicU32::new(0);
+
+pub(super) fn epoch() -> u32 {
+    EPOCH.load(SeqCst)
+}
+
+/// For changes that code keeps no record of depending on. The caller has already made the change.
+pub(crate) fn discard_all_code(world: &StoppedWorld, cause: std::fmt::Arguments) {
+    EPOCH.fetch_add(1, SeqCst);
+    invalidate(world, &CompiledCode::all().filter(|code| !code.is_invalid()).collect::<Vec<_>>(), cause);
 }
 
 /// Changes the target of a `CallSite`.

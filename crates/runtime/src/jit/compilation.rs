@@ -44,8 +44,9 @@ impl Compiler {
 
     /// The thread is safe.
     pub fn compile(&mut self, method: &'static Method, loop_entry: Option<LoopEntry>) {
+        let epoch = assumptions::epoch();
         let (config, bci) = (&vm().config.jit, loop_entry.as_ref().map(|entry| entry.bci));
-        if self.started >= config.max_compilations || !config.may_compile(method) {
+        if self.started >= config.max_compilations || !config.may_compile(method) || method.is_replaced() {
             return tiering::finish(method, bci.is_some(), Outcome::Refused);
         }
         self.started += 1;
@@ -68,7 +69,7 @@ impl Compiler {
             Ok(code) => {
                 log(method, bci, format_args!("#{number}: {} bytes in {:.2?}", code.size, start.elapsed()));
                 self.list(code.start.get()..code.start.get() + code.size, format_args!("{}", describe(method, bci)));
-                if self.thread.reenter(|| assumptions::publish(self.thread, code)) {
+                if self.thread.reenter(|| assumptions::epoch() == epoch && assumptions::publish(self.thread, code)) {
                     return environment.keep_constants();
                 }
                 tiering::finish(method, bci.is_some(), Outcome::Outdated);

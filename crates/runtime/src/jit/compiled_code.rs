@@ -54,6 +54,11 @@ impl CompiledCode {
         unsafe { OWNERS.get(offset / CODE_ALIGNMENT)?.load(Acquire).as_ref() }
     }
 
+    pub(super) fn all() -> impl Iterator<Item = &'static Self> {
+        let starts = vm().code.compiled.clone().take(USED_BYTES.load(Relaxed)).step_by(CODE_ALIGNMENT);
+        starts.filter_map(|start| Self::containing(start + 1).filter(|code| code.start.get() == start))
+    }
+
     pub(super) fn entry(&self, kind: EntryKind) -> usize {
         self.start.get() + self.metadata.entries[kind as usize] as usize
     }

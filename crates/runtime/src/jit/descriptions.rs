@@ -126,6 +126,7 @@ fn is_written_late(field: &'static Field) -> bool {
 pub(super) fn method(method: &'static Method) -> MethodInfo {
     let (holder, config) = (method.holder, &vm().config.jit);
     let stays_a_call = method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
+        || method.is_replaced()
         || config.dont_inline.matches(method)
         || config.exclude.matches(method);
     let hints = [
@@ -135,10 +136,10 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         (Hints::HAS_RUN, method.body().is_some()),
         (Hints::CATCHES, method.jit.has_met_exception()),
         (Hints::FINAL, method.is_statically_bound()),
-        (Hints::INITIALIZED, holder.is_initialized()),
+        (Hints::INITIALIZED, holder.original().is_initialized()),
     ];
     MethodInfo {
-        holder: holder.address(),
+        holder: holder.original().address(),
         holder_name: holder.name.as_str().unwrap_or_default(),
         name: method.name.as_str().unwrap_or_default(),
         descriptor: method.descriptor.descriptor().as_str().unwrap_or_default(),

@@ -18,8 +18,8 @@ mod packing;
 mod queue;
 mod tiering;
 
-pub(crate) use assumptions::class_linked;
 pub use assumptions::{ClassState, set_call_site_target};
+pub(crate) use assumptions::{class_linked, discard_all_code};
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use frames::{CompiledFrame, Scopes};

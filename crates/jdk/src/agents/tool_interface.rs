@@ -1,0 +1,342 @@
+//! `jvmtiEnv`: the functions that `libinstrument` calls. Every other one answers that it is not available.
+
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use classfile::Utf8;
+use parking_lot::Mutex;
+use runtime::class::{Mismatch, install_versions};
+use runtime::exceptions as errors;
+use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
+
+use super::transforming::transform_loaded_class;
+use crate::jni::{Env, IntoJni, Reference};
+use crate::jvm;
+use crate::library::jdk;
+
+runtime::known_classes! {
+    class_loader = "java/lang/ClassLoader" {
+        field SYSTEM = "scl";
+    }
+}
+
+/// The values of `jvmtiError`.
+#[derive(Clone, Copy)]
+#[repr(i32)]
+enum Status {
+    Done = 0,
+    InvalidClass = 21,
+    InvalidClassFormat = 60,
+    FailsVerification = 62,
+    MethodAdded = 63,
+    SchemaChanged = 64,
+    HierarchyChanged = 66,
+    MethodDeleted = 67,
+    UnsupportedVersion = 68,
+    NamesDiffer = 69,
+    ClassModifiersChanged = 70,
+    MethodModifiersChanged = 71,
+    UnmodifiableClass = 79,
+    NotAvailable = 98,
+    ClassLoaderUnsupported = 106,
+    OutOfMemory = 110,
+    Internal = 113,
+}
+
+/// Bits of `jvmtiCapabilities`.
+const CAN_REDEFINE: u64 = 1 << 9;
+const KEEPS_METHOD_ORDER: u64 = 1 << 15;
+const CAN_RETRANSFORM: u64 = 1 << 37;
+const POTENTIAL: u64 = CAN_REDEFINE | KEEPS_METHOD_ORDER | CAN_RETRANSFORM;
+
+/// Events, counted from the first.
+const FIRST_EVENT: i32 = 50;
+const VM_INIT: usize = 0;
+const CLASS_FILE_LOAD: usize = 4;
+const EVENTS: usize = CLASS_FILE_LOAD + 1;
+
+type VmInit = extern "C" fn(&ToolEnv, usize, Reference);
+type ClassFileLoad = extern "C" fn(
+    &ToolEnv,
+    usize,
+    Reference,
+    Reference,
+    *const c_char,
+    Reference,
+    i32,
+    *const u8,
+    &mut i32,
+    &mut *mut u8,
+);
+
+/// Whether agents are in their `Agent_OnLoad`.
+pub(super) static IS_LOADING: AtomicBool = AtomicBool::new(false);
+static ALL: Mutex<Vec<&'static ToolEnv>> = Mutex::new(Vec::new());
+
+#[repr(C)]
+pub struct ToolEnv {
+    functions: &'static [usize; 160],
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    storage: usize,
+    capabilities: u64,
+    callbacks: [usize; EVENTS],
+    enabled: [bool; EVENTS],
+}
+
+/// Whether a version that is given to `GetEnv` asks for JVMTI.
+pub fn is_tool_interface(version: i32) -> bool {
+    version & 0x7000_0000 == 0x3000_0000
+}
+
+impl ToolEnv {
+    pub fn new() -> &'static Self {
+        let tool = Box::leak(Box::new(Self { functions: &FUNCTIONS, state: Mutex::default() }));
+        ALL.lock().push(tool);
+        tool
+    }
+
+    pub(super) fn all() -> Vec<&'static Self> {
+        ALL.lock().clone()
+    }
+
+    pub(super) fn can_retransform(&self) -> bool {
+        self.state.lock().capabilities & CAN_RETRANSFORM != 0
+    }
+
+    fn callback(&self, event: usize) -> usize {
+        let state = self.state.lock();
+        if state.enabled[event] { state.callbacks[event] } else { 0 }
+    }
+
+    pub(super) fn vm_init_callback(&self) -> Option<VmInit> {
+        // SAFETY: the agent gave null or a function of this type.
+        unsafe { std::mem::transmute(self.callback(VM_INIT)) }
+    }
+
+    pub(super) fn class_file_callback(&self) -> Option<ClassFileLoad> {
+        // SAFETY: the agent gave null or a function of this type.
+        unsafe { std::mem::transmute(self.callback(CLASS_FILE_LOAD)) }
+    }
+}
+
+static FUNCTIONS: LazyLock<[usize; 160]> = LazyLock::new(|| {
+    let mut table = [not_available as *const () as usize; 160];
+    macro_rules! number {
+        ($($number:literal $function:ident,)*) => { $(table[$number - 1] = $function as *const () as usize;)* };
+    }
+    number! {
+        2 set_notification_mode, 40 named_module, 45 is_modifiable, 46 allocate, 47 deallocate, 78 loaded_classes,
+        79 classes_of_loader, 87 redefine, 89 capabilities, 122 set_callbacks, 133 phase, 140 potential_capabilities,
+        142 add_capabilities, 147 storage, 148 set_storage, 149 extend_boot_path, 151 extend_system_path,
+        152 retransform, 154 object_size,
+    }
+    table
+});
+
+extern "C" fn not_available() -> Status {
+    Status::NotAvailable
+}
+
+fn answer<T>(place: &mut T, value: T) -> Status {
+    *place = value;
+    Status::Done
+}
+
+extern "C" fn phase(_: &ToolEnv, place: &mut i32) -> Status {
+    answer(place, if IS_LOADING.load(Relaxed) { 1 } else { 4 })
+}
+
+extern "C" fn storage(tool: &ToolEnv, place: &mut usize) -> Status {
+    answer(place, tool.state.lock().storage)
+}
+
+extern "C" fn set_storage(tool: &ToolEnv, storage: usize) -> Status {
+    answer(&mut tool.state.lock().storage, storage)
+}
+
+/// `jvmtiCapabilities`, which is aligned as an `int` is.
+type Capabilities = [u32; 4];
+
+fn to_capabilities(bits: u64) -> Capabilities {
+    [bits as u32, (bits >> 32) as u32, 0, 0]
+}
+
+extern "C" fn capabilities(tool: &ToolEnv, place: &mut Capabilities) -> Status {
+    answer(place, to_capabilities(tool.state.lock().capabilities))
+}
+
+extern "C" fn potential_capabilities(_: &ToolEnv, place: &mut Capabilities) -> Status {
+    answer(place, to_capabilities(POTENTIAL))
+}
+
+extern "C" fn add_capabilities(tool: &ToolEnv, wanted: &Capabilities) -> Status {
+    let wanted = u64::from(wanted[0]) | u64::from(wanted[1]) << 32;
+    if wanted & !POTENTIAL != 0 {
+        return Status::NotAvailable;
+    }
+    tool.state.lock().capabilities |= wanted;
+    Status::Done
+}
+
+extern "C" fn set_callbacks(tool: &ToolEnv, callbacks: Option<&[usize; EVENTS]>, _size: i32) -> Status {
+    answer(&mut tool.state.lock().callbacks, callbacks.copied().unwrap_or_default())
+}
+
+extern "C" fn set_notification_mode(tool: &ToolEnv, mode: i32, event: i32) -> Status {
+    match usize::try_from(event - FIRST_EVENT) {
+        Ok(event @ (VM_INIT | CLASS_FILE_LOAD)) => answer(&mut tool.state.lock().enabled[event], mode != 0),
+        _ => Status::NotAvailable,
+    }
+}
+
+extern "C" fn allocate(_: &ToolEnv, size: i64, place: &mut *mut c_void) -> Status {
+    // SAFETY: the call has no precondition.
+    *place = unsafe { libc::malloc(size as usize) };
+    if place.is_null() && size != 0 { Status::OutOfMemory } else { Status::Done }
+}
+
+unsafe extern "C" fn deallocate(_: &ToolEnv, memory: *mut c_void) -> Status {
+    // SAFETY: the memory came from this interface.
+    unsafe { libc::free(memory) };
+    Status::Done
+}
+
+/// Runs a function in the VM. JVMTI reports an exception as a status.
+fn in_vm(function: impl FnOnce(&Thread) -> runtime::Result<Status>) -> Status {
+    let statuses = [
+        (&errors::UNSUPPORTED_CLASS_VERSION_ERROR, Status::UnsupportedVersion),
+        (&errors::CLASS_FORMAT_ERROR, Status::InvalidClassFormat),
+        (&errors::VERIFY_ERROR, Status::FailsVerification),
+        (&errors::NO_CLASS_DEF_FOUND_ERROR, Status::NamesDiffer),
+        (&errors::OUT_OF_MEMORY_ERROR, Status::OutOfMemory),
+    ];
+    let status =
+        |thrown: Thrown| statuses.iter().find(|(class, _)| thrown.is(class)).map_or(Status::Internal, |it| it.1);
+    let thread = Env::current().thread();
+    thread.reenter(|| function(thread).unwrap_or_else(status))
+}
+
+/// Takes the references that are the arguments of this interface's functions.
+fn object(thread: &Thread, reference: Reference) -> Option<Object> {
+    // SAFETY: an agent passes valid references.
+    unsafe { reference.get(thread) }
+}
+
+fn class(thread: &Thread, reference: Reference) -> Option<&'static Class> {
+    object(thread, reference).map(|mirror| Class::of_mirror(&mirror))
+}
+
+fn can_change(class: &Class) -> bool {
+    class.file().is_some() && !class.is_hidden
+}
+
+extern "C" fn is_modifiable(_: &ToolEnv, reference: Reference, place: &mut u8) -> Status {
+    in_vm(|thread| Ok(class(thread, reference).map_or(Status::InvalidClass, |it| answer(place, can_change(it).into()))))
+}
+
+extern "C" fn object_size(_: &ToolEnv, reference: Reference, place: &mut i64) -> Status {
+    in_vm(|thread| Ok(answer(place, thread.non_null(object(thread, reference))?.size() as i64)))
+}
+
+unsafe extern "C" fn named_module(
+    _: &ToolEnv,
+    loader: Reference,
+    package: *const c_char,
+    place: &mut Reference,
+) -> Status {
+    // SAFETY: the name is a C string.
+    let package = Utf8(unsafe { CStr::from_ptr(package) }.to_bytes());
+    in_vm(|thread| {
+        let package = Loader::of(object(thread, loader).as_ref()).package(package);
+        Ok(answer(place, package.and_then(|package| package.module.object(thread)).into_jni(Env::of(thread))))
+    })
+}
+
+fn list(
+    thread: &Thread,
+    classes: Vec<&'static Class>,
+    count: &mut i32,
+    place: &mut *mut Reference,
+) -> runtime::Result<Status> {
+    let references: Vec<_> = classes.into_iter().map(|class| class.into_jni(Env::of(thread))).collect();
+    *place = crate::jni::to_c_memory(thread, &references)?;
+    Ok(answer(count, references.len() as i32))
+}
+
+extern "C" fn loaded_classes(_: &ToolEnv, count: &mut i32, place: &mut *mut Reference) -> Status {
+    let defined = |loader: &'static Loader| loader.loaded_classes().into_iter().filter(move |it| it.loader == loader);
+    in_vm(|thread| list(thread, Loader::all().into_iter().flat_map(defined).collect(), count, place))
+}
+
+extern "C" fn classes_of_loader(_: &ToolEnv, loader: Reference, count: &mut i32, place: &mut *mut Reference) -> Status {
+    in_vm(|thread| list(thread, Loader::of(object(thread, loader).as_ref()).loaded_classes(), count, place))
+}
+
+unsafe extern "C" fn extend_boot_path(_: &ToolEnv, path: *const c_char) -> Status {
+    // SAFETY: the path is a C string.
+    jdk().boot_path.append(None, OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()).into());
+    Status::Done
+}
+
+unsafe extern "C" fn extend_system_path(_: &ToolEnv, path: *const c_char) -> Status {
+    // SAFETY: the path is a C string.
+    let path = unsafe { CStr::from_ptr(path) }.to_bytes();
+    in_vm(|thread| {
+        let loader =
+            thread.non_null(class_loader::CLASS.load(thread)?.mirror(thread).reference(&class_loader::SYSTEM))?;
+        let (name, descriptor) = (Utf8::new("appendToClassPathForInstrumentation"), Utf8::new("(Ljava/lang/String;)V"));
+        let Some(append) = runtime::class::resolve::find_method(loader.class(), name, descriptor) else {
+            return Ok(Status::ClassLoaderUnsupported);
+        };
+        append.call_virtual(thread, arguments![&loader, &jvm::platform_string(thread, path)?]).map(|_| Status::Done)
+    })
+}
+
+#[repr(C)]
+struct ClassDefinition {
+    class: Reference,
+    length: i32,
+    bytes: *const u8,
+}
+
+unsafe extern "C" fn redefine(_: &ToolEnv, count: i32, definitions: *const ClassDefinition) -> Status {
+    // SAFETY: there are that many definitions, each with its bytes.
+    change((0..count as usize).map(|index| unsafe {
+        let definition = &*definitions.add(index);
+        (definition.class, Some(std::slice::from_raw_parts(definition.bytes, definition.length as usize)))
+    }))
+}
+
+unsafe extern "C" fn retransform(_: &ToolEnv, count: i32, classes: *const Reference) -> Status {
+    // SAFETY: there are that many classes.
+    change((0..count as usize).map(|index| (unsafe { classes.add(index).read() }, None)))
+}
+
+/// Changes all of the classes, or none.
+fn change<'a>(classes: impl Iterator<Item = (Reference, Option<&'a [u8]>)>) -> Status {
+    in_vm(|thread| {
+        let mut versions = Vec::new();
+        for (reference, replacement) in classes {
+            let Some(class) = class(thread, reference).filter(|class| can_change(class)) else {
+                return Ok(Status::UnmodifiableClass);
+            };
+            match class.new_version(thread, &transform_loaded_class(thread, class, replacement)?)? {
+                Ok(version) => versions.push(version),
+                Err(Mismatch::Modifiers) => return Ok(Status::ClassModifiersChanged),
+                Err(Mismatch::Supertypes) => return Ok(Status::HierarchyChanged),
+                Err(Mismatch::Fields) => return Ok(Status::SchemaChanged),
+                Err(Mismatch::MethodAdded) => return Ok(Status::MethodAdded),
+                Err(Mismatch::MethodDeleted) => return Ok(Status::MethodDeleted),
+                Err(Mismatch::MethodModifiers) => return Ok(Status::MethodModifiersChanged),
+            }
+        }
+        install_versions(thread, &versions);
+        Ok(Status::Done)
+    })
+}

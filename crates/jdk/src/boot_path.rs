@@ -1,0 +1,91 @@
+//! The boot loader's classes outside the image: patches of its modules, and the boot class path.
+//!
+//! Jars are read with the JDK's `libzip`, and stay open. An entry that cannot be read is skipped, as `java` does.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::{LazyLock, OnceLock};
+
+use parking_lot::RwLock;
+use runtime::BootClassFile;
+
+use crate::library::jdk;
+use crate::shared_object::SharedObject;
+
+#[derive(Default)]
+pub struct BootPath(RwLock<Vec<Entry>>);
+
+struct Entry {
+    module: Option<String>,
+    path: PathBuf,
+    jar: OnceLock<Option<Jar>>,
+}
+
+impl BootPath {
+    pub fn append(&self, module: Option<String>, path: PathBuf) {
+        self.0.write().push(Entry { module, path, jar: OnceLock::new() });
+    }
+
+    /// A file of a module or, without one, of the boot class path.
+    pub fn find(&self, module: Option<&str>, file: &[u8]) -> Option<BootClassFile> {
+        self.read(module, file).map(|(bytes, source)| BootClassFile { bytes: bytes.leak(), source })
+    }
+
+    /// The entry of the boot class path that has the file.
+    pub fn source_of(&self, file: &[u8]) -> Option<String> {
+        self.read(None, file).map(|(_, source)| source)
+    }
+
+    fn read(&self, module: Option<&str>, file: &[u8]) -> Option<(Vec<u8>, String)> {
+        self.0.read().iter().filter(|entry| entry.module.as_deref() == module).find_map(|entry| {
+            let bytes = match entry.jar.get_or_init(|| Jar::open(entry.path.as_os_str())) {
+                Some(jar) => jar.read(&CString::new(file).ok()?),
+                None => std::fs::read(entry.path.join(OsStr::from_bytes(file))).ok(),
+            };
+            Some((bytes?, entry.path.display().to_string()))
+        })
+    }
+}
+
+struct Libzip {
+    open: unsafe extern "C" fn(*const c_char, *mut *const c_char) -> usize,
+    find: unsafe extern "C" fn(usize, *const c_char, *mut i32, *mut i32) -> usize,
+    read: unsafe extern "C" fn(usize, usize, *mut u8, *mut u8) -> u8,
+}
+
+static LIBZIP: LazyLock<Option<Libzip>> = LazyLock::new(|| {
+    let library = SharedObject::open_path(&jdk().home.library("zip")).ok()?;
+    let symbols = [library.symbol(c"ZIP_Open")?, library.symbol(c"ZIP_FindEntry")?, library.symbol(c"ZIP_ReadEntry")?];
+    let [open, find, read] = symbols.map(|symbol| symbol.as_ptr());
+    // SAFETY: the fields have the functions' signatures.
+    unsafe { Some(Libzip { open: cast(open), find: cast(find), read: cast(read) }) }
+});
+
+/// # Safety
+/// `F` is the type of the function at that address.
+unsafe fn cast<F>(address: *mut c_void) -> F {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
+struct Jar(usize, &'static Libzip);
+
+impl Jar {
+    fn open(path: &OsStr) -> Option<Self> {
+        let (libzip, path) = (LIBZIP.as_ref()?, CString::new(path.as_bytes()).ok()?);
+        // SAFETY: the path is a C string, and there is a place for the message.
+        let handle = unsafe { (libzip.open)(path.as_ptr(), &mut std::ptr::null()) };
+        (handle != 0).then_some(Self(handle, libzip))
+    }
+
+    fn read(&self, name: &CStr) -> Option<Vec<u8>> {
+        let (Self(jar, libzip), mut size, mut name_length) = (self, 0, 0);
+        // SAFETY: the jar is open, and both buffers have the sizes that `libzip` asked for. Reading frees the entry.
+        unsafe {
+            let entry = Some((libzip.find)(*jar, name.as_ptr(), &mut size, &mut name_length)).filter(|&it| it != 0)?;
+            let (mut bytes, mut found_name) = (vec![0; size.try_into().ok()?], vec![0; name_length as usize + 2]);
+            ((libzip.read)(*jar, entry, bytes.as_mut_ptr(), found_name.as_mut_ptr()) != 0).then_some(bytes)
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Giving the methods of a loaded class new code, for agents.
+//!
+//! The new class file becomes a *version*: a class that no loader lists, that has no instances and that shares the
+//! original's mirror. Its methods resolve their own constant pool, where its name means the original. Each method of the
+//! original forwards to its counterpart as a bridge does, and frames that run old code go on in it.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use classfile::{ClassFile, MethodFlags};
+
+use super::method::ENTRY_WORDS;
+use super::{Class, ClassState, Definition, Method, MethodKind};
+use crate::thread::stop_the_world;
+use crate::{Result, Thread, jit, vm};
+
+/// What a new class file changes, of that which must stay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    Modifiers,
+    Supertypes,
+    Fields,
+    MethodAdded,
+    MethodDeleted,
+    MethodModifiers,
+}
+
+/// A class file that has been checked, and is not in use yet.
+pub struct Version(&'static Class);
+
+impl Class {
+    /// This class or, for a version, the one that it gives code to.
+    pub fn original(&'static self) -> &'static Class {
+        self.original.get().copied().unwrap_or(self)
+    }
+
+    /// Throws what defining and verifying such a class would. This class has a class file, and is not hidden.
+    pub fn new_version(&'static self, thread: &Thread, bytes: &[u8]) -> Result<std::result::Result<Version, Mismatch>> {
+        self.link(thread)?;
+        let definition = Definition { name: Some(self.name), ..Definition::default() };
+        let version = self.loader.derive(thread, self.loader.arena.copy_bytes(bytes), &definition)?;
+        if let Some(mismatch) = self.file().zip(version.file()).and_then(|(old, new)| mismatch(old, new)) {
+            return Ok(Err(mismatch));
+        }
+        let host = self.nest_host(thread)?;
+        version.original.get_or_init(|| self);
+        version.mirror.set(Some(&self.mirror(thread)));
+        version.nest_host.get_or_init(|| host);
+        version.value_shape.get_or_init(|| self.value_shape());
+        version.signature_values.get_or_init(|| self.signature_values.get().copied().unwrap_or_default());
+        if vm().config.verify {
+            super::verify::verify(thread, version)?;
+        }
+        version.state.store(ClassState::Initialized as u8, Release);
+        Ok(Ok(Version(version)))
+    }
+}
+
+fn mismatch(old: &ClassFile, new: &ClassFile) -> Option<Mismatch> {
+    let same_fields = old.fields.len() == new.fields.len()
+        && old.fields.iter().zip(&new.fields).all(|(old, new)| {
+            (old.name, old.descriptor.descriptor(), old.flags) == (new.name, new.descriptor.descriptor(), new.flags)
+        });
+    let flags_in = |file: &ClassFile, method: &classfile::Method| {
+        file.find_method(method.name, method.descriptor.descriptor()).map(|found| found.flags - MethodFlags::NATIVE)
+    };
+    let changes = [
+        (Mismatch::Supertypes, old.super_name != new.super_name || old.interfaces != new.interfaces),
+        (Mismatch::Modifiers, old.flags != new.flags),
+        (Mismatch::Fields, !same_fields),
+        (Mismatch::MethodAdded, new.methods.iter().any(|method| flags_in(old, method).is_none())),
+        (Mismatch::MethodDeleted, old.methods.iter().any(|method| flags_in(new, method).is_none())),
+        (Mismatch::MethodModifiers, old.methods.iter().any(|method| flags_in(old, method) != flags_in(new, method))),
+    ];
+    changes.into_iter().find_map(|(mismatch, happened)| happened.then_some(mismatch))
+}
+
+/// Puts all the versions to use at one moment.
+pub fn install_versions(thread: &Thread, versions: &[Version]) {
+    let world = stop_the_world(thread);
+    for Version(version) in versions {
+        for new in version.methods().iter().filter(|method| !method.is_abstract()) {
+            let old = version.original().declared_method(new.name, new.descriptor.descriptor());
+            // A method that stays native keeps its binding.
+            if let Some(old) = old.filter(|old| !(old.is_native() && new.is_native())) {
+                old.prepare();
+                let _held = ENTRY_WORDS.lock();
+                old.head.bridge_target.store(new.address().0, Relaxed);
+                old.head.from_interpreter.store(old.interpreter_entry(), Release);
+            }
+        }
+    }
+    jit::discard_all_code(&world, format_args!("a class was redefined"));
+}
+
+impl Method {
+    /// Whether calls of this method run the code of a later version.
+    pub fn is_replaced(&self) -> bool {
+        matches!(self.kind, MethodKind::Declared(_)) && self.head.bridge_target.load(Relaxed) != 0
+    }
+}

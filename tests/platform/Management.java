@@ -1,0 +1,117 @@
+// also: -Xbatch -XX:CompileThreshold=1 -XX:CompileCommand=compileonly,Management::*
+// jdk: 25 28
+import com.sun.management.HotSpotDiagnosticMXBean;
+import java.io.BufferedReader;
+import java.lang.management.*;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.locks.ReentrantLock;
+
+/** The platform beans, and the thread dump of SIGQUIT, on two threads that each hold what the other wants. */
+public class Management {
+    static final class Gate {}
+
+    static final Gate GATE = new Gate();
+    static final ReentrantLock LOCK = new ReentrantLock();
+    static final CountDownLatch BOTH_HOLD = new CountDownLatch(2);
+    static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+
+    public static void main(String[] args) throws Exception {
+        memory();
+        threads();
+        dump();
+        Check.done();
+    }
+
+    static void meet() {
+        BOTH_HOLD.countDown();
+        while (BOTH_HOLD.getCount() > 0) {
+            Thread.yield();
+        }
+    }
+
+    static void gateThenLock() {
+        synchronized (GATE) {
+            meet();
+            LOCK.lock();
+        }
+    }
+
+    static void lockThenGate() {
+        LOCK.lock();
+        meet();
+        synchronized (GATE) {
+            LOCK.unlock();
+        }
+    }
+
+    static Thread[] deadlock() throws InterruptedException {
+        Thread.Builder builder = Thread.ofPlatform().daemon().name("stuck-", 0);
+        Thread[] pair = {builder.start(Management::gateThenLock), builder.start(Management::lockThenGate)};
+        while (THREADS.findDeadlockedThreads() == null) {
+            Thread.sleep(1);
+        }
+        return pair;
+    }
+
+    static void memory() {
+        var collectors = ManagementFactory.getGarbageCollectorMXBeans();
+        long before = collectors.stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum();
+        byte[] kept = new byte[8 << 20];
+        System.gc();
+        Check.that(collectors.stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum() > before, "counted");
+        Check.that(ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed() >= kept.length, "in use");
+        for (MemoryPoolMXBean pool : ManagementFactory.getMemoryPoolMXBeans()) {
+            Check.that(pool.getUsage().getUsed() <= pool.getPeakUsage().getUsed(), pool.getName());
+        }
+        java.lang.ref.Reference.reachabilityFence(kept);
+        HotSpotDiagnosticMXBean flags = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+        Check.equal("8", flags.getVMOption("ObjectAlignmentInBytes").getValue());
+        Check.thrown(IllegalArgumentException.class, () -> flags.getVMOption("NoSuchFlag"));
+    }
+
+    static void threads() throws Exception {
+        Check.equal(null, THREADS.findDeadlockedThreads());
+        int before = THREADS.getThreadCount();
+        Thread[] pair = deadlock();
+        Check.equal(before + 2, THREADS.getThreadCount());
+        Check.equal(null, THREADS.findMonitorDeadlockedThreads());
+        Check.that(THREADS.getThreadCpuTime(pair[0].threadId()) > 0, "it has run");
+
+        ThreadInfo[] infos = THREADS.getThreadInfo(new long[] {pair[0].threadId(), pair[1].threadId(), 1 << 30}, true, true);
+        Check.equal(Thread.State.WAITING, infos[0].getThreadState());
+        Check.equal("stuck-1", infos[0].getLockOwnerName());
+        Check.equal("gateThenLock", infos[0].getLockedMonitors()[0].getLockedStackFrame().getMethodName());
+        Check.equal(Thread.State.BLOCKED, infos[1].getThreadState());
+        Check.equal(System.identityHashCode(GATE), infos[1].getLockInfo().getIdentityHashCode());
+        Check.equal("stuck-0", infos[1].getLockOwnerName());
+        Check.equal(1, infos[1].getLockedSynchronizers().length);
+        Check.equal(null, infos[2]);
+    }
+
+    public static class Stuck {
+        public static void main(String[] args) throws Exception {
+            deadlock();
+            System.out.println("ready");
+            System.in.read();
+        }
+    }
+
+    static void dump() throws Exception {
+        Process child = Child.start(Stuck.class);
+        BufferedReader output = child.inputReader();
+        Check.equal("ready", output.readLine());
+        Check.equal(0, new ProcessBuilder("sh", "-c", "kill -QUIT " + child.pid()).start().waitFor());
+        StringBuilder text = new StringBuilder();
+        for (String line; !(line = output.readLine()).equals("Found 1 deadlock."); ) {
+            text.append(line).append('\n');
+        }
+        for (String part : new String[] {
+            "\"stuck-1\" #", "BLOCKED (on object monitor)", "- waiting to lock <", "(a Management$Gate)", "- locked <",
+            "at Management.gateThenLock(Management.java:", "which is held by \"stuck-0\""
+        }) {
+            Check.contains(part, text.toString());
+        }
+        child.getOutputStream().close();
+        Check.equal(0, child.waitFor());
+    }
+}
