@@ -30,6 +30,9 @@ runtime::known_classes! {
         field UNALIGNED_ACCESS = "UNALIGNED_ACCESS";
         field HASH_CODE_MASK = "HASH_CODE_MASK";
     }
+    class_loader = "java/lang/ClassLoader" {
+        method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
+    }
     reflect_method = "java/lang/reflect/Method" {}
     shutdown = "java/lang/Shutdown" {
         method SHUTDOWN = "shutdown" "()V";
@@ -90,6 +93,10 @@ fn start_library(thread: &Thread) -> Result<()> {
         exit(1);
     }
     system::PHASE_3.call(thread, &[]).map(drop)
+}
+
+pub fn system_loader(thread: &Thread) -> Result<Object> {
+    thread.non_null(class_loader::SYSTEM.call(thread, &[])?.into_object())
 }
 
 /// Attaches a thread that Java did not start, and leaves it safe. `identify` may give it a name and a group.

@@ -13,14 +13,8 @@ use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
 
 use super::transforming::transform_loaded_class;
 use crate::jni::{Env, IntoJni, Reference};
-use crate::jvm;
 use crate::library::jdk;
-
-runtime::known_classes! {
-    class_loader = "java/lang/ClassLoader" {
-        field SYSTEM = "scl";
-    }
-}
+use crate::{boot, jvm};
 
 /// The values of `jvmtiError`.
 #[derive(Clone, Copy)]
@@ -288,8 +282,7 @@ unsafe extern "C" fn extend_system_path(_: &ToolEnv, path: *const c_char) -> Sta
     // SAFETY: the path is a C string.
     let path = unsafe { CStr::from_ptr(path) }.to_bytes();
     in_vm(|thread| {
-        let loader =
-            thread.non_null(class_loader::CLASS.load(thread)?.mirror(thread).reference(&class_loader::SYSTEM))?;
+        let loader = boot::system_loader(thread)?;
         let (name, descriptor) = (Utf8::new("appendToClassPathForInstrumentation"), Utf8::new("(Ljava/lang/String;)V"));
         let Some(append) = runtime::class::resolve::find_method(loader.class(), name, descriptor) else {
             return Ok(Status::ClassLoaderUnsupported);

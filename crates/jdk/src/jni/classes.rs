@@ -10,14 +10,11 @@ use runtime::{Class, Field, Loader, Method, Object, Result, Thread, known, stack
 
 use super::convert::Status;
 use super::{Buffer, FromJni, Unused, c_functions};
-use crate::reflection;
+use crate::{boot, reflection};
 
 runtime::known_classes! {
     native_libraries = "jdk/internal/loader/NativeLibraries" {
         method LOADING_CLASS = "getFromClass" "()Ljava/lang/Class;";
-    }
-    class_loader = "java/lang/ClassLoader" {
-        field SYSTEM = "scl";
     }
 }
 
@@ -37,9 +34,7 @@ fn context_loader(thread: &Thread) -> Result<&'static Loader> {
             Ok(loading.map_or(class, |mirror| Class::of_mirror(&mirror)).loader)
         }
         Some(class) => Ok(class.loader),
-        None => {
-            Ok(Loader::of(class_loader::CLASS.load(thread)?.mirror(thread).reference(&class_loader::SYSTEM).as_ref()))
-        }
+        None => Ok(Loader::of(Some(&boot::system_loader(thread)?))),
     }
 }
 
