@@ -1,5 +1,6 @@
 //! `jvmtiEnv`: the functions that `libinstrument` calls. Every other one answers that it is not available.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
@@ -10,6 +11,8 @@ use parking_lot::Mutex;
 use runtime::class::{Mismatch, install_versions};
 use runtime::exceptions as errors;
 use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
+
+use rustc_hash::FxHashMap;
 
 use super::transforming::transform_loaded_class;
 use crate::jni::{Env, IntoJni, Reference};
@@ -126,7 +129,7 @@ static FUNCTIONS: LazyLock<[usize; 160]> = LazyLock::new(|| {
     }
     number! {
         2 set_notification_mode, 40 named_module, 45 is_modifiable, 46 allocate, 47 deallocate, 78 loaded_classes,
-        79 classes_of_loader, 87 redefine, 89 capabilities, 122 set_callbacks, 133 phase, 140 potential_capabilities,
+        79 classes_of_loader, 87 redefine, 89 capabilities, 102 thread_storage, 103 set_thread_storage, 122 set_callbacks, 133 phase, 140 potential_capabilities,
         142 add_capabilities, 147 storage, 148 set_storage, 149 extend_boot_path, 151 extend_system_path,
         152 retransform, 154 object_size,
     }
@@ -152,6 +155,21 @@ extern "C" fn storage(tool: &ToolEnv, place: &mut usize) -> Status {
 
 extern "C" fn set_storage(tool: &ToolEnv, storage: usize) -> Status {
     answer(&mut tool.state.lock().storage, storage)
+}
+
+thread_local! {
+    /// By the address of the environment. `libinstrument` asks only about the calling thread.
+    static THREAD_STORAGE: RefCell<FxHashMap<usize, usize>> = RefCell::default();
+}
+
+extern "C" fn thread_storage(tool: &ToolEnv, _thread: Reference, place: &mut usize) -> Status {
+    let stored = THREAD_STORAGE.try_with(|all| all.borrow().get(&std::ptr::from_ref(tool).addr()).copied());
+    answer(place, stored.ok().flatten().unwrap_or(0))
+}
+
+extern "C" fn set_thread_storage(tool: &ToolEnv, _thread: Reference, storage: usize) -> Status {
+    let stored = THREAD_STORAGE.try_with(|all| all.borrow_mut().insert(std::ptr::from_ref(tool).addr(), storage));
+    stored.map_or(Status::Internal, |_| Status::Done)
 }
 
 /// `jvmtiCapabilities`, which is aligned as an `int` is.

@@ -23,8 +23,8 @@ pub fn locks_by_activation(current: &Thread, stopped: &Thread) -> Vec<(Activatio
         let locks = candidates.filter_map(|candidate| held.iter().find(|object| object.raw() == candidate).cloned());
         found.push((activation, locks.collect()));
     };
-    for frame in Frame::walk(stopped) {
-        match frame.kind() {
+    for (_, kind) in Frame::walk(stopped) {
+        match kind {
             FrameKind::Interpreted(frame) => {
                 let activation = Activation { method: frame.method(), bci: frame.bci() };
                 visit(activation, RawObject(frame.locked().get()), &|local| RawObject(frame.slot(local.into()).get()));
