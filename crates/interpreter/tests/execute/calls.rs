@@ -6,7 +6,7 @@ use classfile::BasicType::*;
 use classfile::bytecode::opcode::*;
 use vmdata::RuntimeCall::*;
 use vmdata::site::{CallKind, CallSite};
-use vmdata::{LinkerOffsets, LowAddress, frame};
+use vmdata::{LinkerOffsets, frame};
 
 use crate::mock::*;
 
