@@ -127,6 +127,10 @@ pub struct EntryPoints {
     /// What a return address into an invalidated frame is patched to. If a runtime stub returns to it, that stub's
     /// answer is the `a` of `DeoptimizeOnReturn`.
     pub deoptimize_on_return: LowAddress,
+    /// The `Resume::pc` for a copy of a runtime stub's frame, which turns its call into `FinishSuspendedCall`.
+    pub thaw_with_registers: LowAddress,
+    /// The same for a caller that keeps nothing in registers. The copy needs only the frame record.
+    pub thaw: LowAddress,
 
     runtime_stubs: Vec<LowAddress>,
     returns: [[LowAddress; BasicType::ALL.len()]; templates::INVOKE_LENGTHS.len()],
@@ -169,6 +173,8 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         resume: at.address(entries.resume),
         rethrow: at.address(entries.rethrow),
         deoptimize_on_return: at.address(stubs.deoptimize_on_return),
+        thaw_with_registers: at.address(stubs.thaw[0]),
+        thaw: at.address(stubs.thaw[1]),
         runtime_stubs: stubs.runtime.iter().map(|&label| at.address(label)).collect(),
         returns: returns.map(|by_type| by_type.map(|label| at.address(label))),
     })

@@ -23,6 +23,7 @@ pub struct Stubs {
     pub prepare_method: Label,
     pub prepare_adapters: [Label; 3],
     pub deoptimize_on_return: Label,
+    pub thaw: [Label; 2],
 }
 
 pub struct CallStubLabels {
@@ -43,6 +44,7 @@ pub fn generate(masm: &mut impl MacroAssembler, function_of: impl Fn(RuntimeCall
         prepare_adapters: EntryKind::ALL
             .map(|entry| prepare(masm, stub(RuntimeCall::PrepareAdapters), Address::field(METHOD, entry.offset()))),
         deoptimize_on_return: deoptimize_on_return(masm, stub(RuntimeCall::DeoptimizeOnReturn)),
+        thaw: thaw(masm, stub(RuntimeCall::FinishSuspendedCall)),
         runtime,
     }
 }
@@ -81,18 +83,32 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler) -> Label {
     masm.branch_if_not_zero(W64, RESUME_PC, resume);
 
     masm.copy(ANSWER, HOST.native_result);
-    for &register in HOST.allocatable_gprs {
-        masm.load(W64, register, saved(Location::Gpr(register)));
-    }
-    for register in HOST.fprs() {
-        masm.restore_vector(register, saved(Location::Fpr(register)));
-    }
+    restore_registers(masm);
     masm.leave_frame();
     masm.return_to_caller();
 
     masm.bind(resume);
     resume_elsewhere(masm);
     entry
+}
+
+fn restore_registers(masm: &mut impl MacroAssembler) {
+    for &register in HOST.allocatable_gprs {
+        masm.load(W64, register, saved(Location::Gpr(register)));
+    }
+    for register in HOST.fprs() {
+        masm.restore_vector(register, saved(Location::Fpr(register)));
+    }
+}
+
+/// Leaves a runtime stub's frame and enters `stub` from the same call: with its saved registers, or without.
+fn thaw(masm: &mut impl MacroAssembler, stub: Label) -> [Label; 2] {
+    let with_registers = masm.here();
+    restore_registers(masm);
+    let without = masm.here();
+    masm.leave_frame();
+    masm.jump(stub);
+    [with_registers, without]
 }
 
 fn resume_elsewhere(masm: &mut impl MacroAssembler) {

@@ -7,7 +7,7 @@ use crate::class::access;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
 use crate::invoke::{self, sites};
 use crate::stack::{self, Frame, InterpretedFrame};
-use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, value_objects};
+use crate::{Class, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
 
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
 trait FromWord {
@@ -98,7 +98,8 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             let length = |index| unsafe { stack::frame::word(first, -frame::SLOT_SIZE * index) }.get() as i32;
             Object::new_arrays(thread, class, &(0..dimensions).map(length).collect::<Vec<_>>()).map(address)
         }),
-        MonitorEnter => entry!(|thread, object: Object| sync::enter(thread, &object).and_then(done)),
+        MonitorEnter => entry!(|thread, object: Object| sync::enter_or_suspend(thread, &object).and_then(done)),
+        FinishSuspendedCall => entry!(|thread| continuation::finish_call(thread).and_then(done)),
         MonitorExit => entry!(|thread, object: Object| sync::exit(thread, &object).and_then(done)),
         CallNative => entry!(|thread| Ok(invoke::call_native(thread)?.borrow().bits() as usize)),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),

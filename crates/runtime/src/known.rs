@@ -166,6 +166,8 @@ pub(crate) fn injected_fields(class: Utf8) -> &'static [(&'static str, BasicType
         b"java/lang/Module" => &[("vm.module", BasicType::Long)],
         b"java/lang/invoke/MemberName" | b"java/lang/invoke/ResolvedMethodName" => &[("vm.target", BasicType::Int)],
         b"jdk/internal/reflect/ConstantPool" => &[("vm.class", BasicType::Int)],
+        b"jdk/internal/vm/StackChunk" => &[("vm.words", BasicType::Reference), ("vm.references", BasicType::Reference)],
+        b"java/lang/VirtualThread" => &[("vm.queued", BasicType::Boolean)],
         _ => &[],
     }
 }

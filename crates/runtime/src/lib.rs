@@ -7,6 +7,7 @@
 pub mod class;
 mod code;
 mod config;
+pub mod continuation;
 mod entries;
 pub mod exceptions;
 pub mod invoke;

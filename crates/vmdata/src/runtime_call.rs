@@ -51,6 +51,8 @@ runtime_calls! {
     NewMultiArray,
     /// `(object)`. The slow path of locking, for an object that is not null.
     MonitorEnter,
+    /// `() -> answer`. Finishes the call in which a continuation was suspended, once its frames are back on a stack.
+    FinishSuspendedCall,
     /// `(object)`. Leaf. The slow path of unlocking, for an object that is not null.
     MonitorExit,
     /// `() -> bits`. Calls the native method whose interpreter frame is calling, and takes and releases its lock if it

@@ -4,6 +4,7 @@
 //! Each module lists the methods of its classes by name. A builtin takes the place of a function that a library binds.
 
 mod constant_pool;
+mod continuations;
 mod downcalls;
 mod lang;
 mod management;
@@ -29,6 +30,8 @@ pub fn find(method: &'static Method) -> Option<Builtin> {
         "jdk/internal/misc/Unsafe" => |name| raw_memory::find(name).or_else(|| unsafe_objects::find(name)),
         "java/lang/invoke/MethodHandleNatives" => method_handles::find,
         "jdk/internal/reflect/ConstantPool" => constant_pool::find,
+        "jdk/internal/vm/Continuation" => continuations::find,
+        "java/lang/VirtualThread" => continuations::find_of_virtual_thread,
         "jdk/internal/perf/Perf" => perf::find,
         "jdk/internal/misc/ScopedMemoryAccess" => scoped_memory::find,
         "jdk/internal/foreign/abi/NativeEntryPoint" => downcalls::find,

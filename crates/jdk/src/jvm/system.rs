@@ -160,7 +160,7 @@ plain_exports!(
     fn JVM_ReportFinalizationComplete() {}
 
     fn JVM_IsContinuationsSupported() -> bool {
-        false
+        true
     }
 
     fn JVM_IsForeignLinkerSupported() -> bool {

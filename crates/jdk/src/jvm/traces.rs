@@ -2,7 +2,7 @@
 
 use runtime::stack::{self, Activation, Backtrace};
 use runtime::thread::{Peer, stop_the_world};
-use runtime::{Object, Result, Thread, known, strings};
+use runtime::{Object, Result, Thread, continuation, known, strings};
 
 use super::classes::class_name;
 use super::{exports, null_messages};
@@ -55,8 +55,16 @@ pub(super) fn fill_element(thread: &Thread, element: &Object, activation: Activa
 fn snapshot(thread: &Thread, targets: &[Option<Object>]) -> Vec<Option<Vec<Activation>>> {
     let world = stop_the_world(thread);
     let frames = |target: &Option<Object>| {
-        let target = world.thread(Peer::of(target.as_ref()?)?)?;
-        Some(stack::activations(target).filter(|at| !at.method.is_hidden()).take(MOST_FRAMES).collect())
+        let target = target.as_ref()?;
+        let is_running_it = |other: &&Thread| thread.current_object_of(other).is_some_and(|it| it.is_same(target));
+        let running =
+            || Peer::of(target).and_then(|peer| world.thread(peer)).or_else(|| world.threads().find(is_running_it));
+        let all = match continuation::of_virtual_thread(target).and_then(|it| continuation::suspended_activations(&it))
+        {
+            Some(suspended) => suspended,
+            None => stack::activations(running()?).collect(),
+        };
+        Some(all.into_iter().filter(|at| !at.method.is_hidden()).take(MOST_FRAMES).collect())
     };
     targets.iter().map(frames).collect()
 }

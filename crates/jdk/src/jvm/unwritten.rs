@@ -25,7 +25,7 @@ unwritten! {
     JVM_LogLambdaFormInvoker JVM_LookupLambdaProxyClassFromArchive JVM_RegisterLambdaProxyClassForArchiving
 }
 
-// Continuations. The library is told that there are none, and backs each virtual thread with a platform thread.
+// The methods of continuations and virtual threads that would call these are builtins, but for walking nested ones.
 unwritten! {
     JVM_RegisterContinuationMethods JVM_SetStackWalkContinuation JVM_TakeVirtualThreadListToUnblock
     JVM_VirtualThreadDisableSuspend JVM_VirtualThreadEnd JVM_VirtualThreadEndFirstTransition

@@ -3,7 +3,7 @@
 use runtime::class::Annotations;
 use runtime::exceptions::INTERNAL_ERROR;
 use runtime::stack::{self, Activation};
-use runtime::{Class, Method, Object, Result, Thread, arguments, strings};
+use runtime::{Class, Method, Object, Result, Thread, arguments, continuation, strings};
 
 use super::exports;
 use super::traces::fill_element;
@@ -93,7 +93,7 @@ exports!(
         mode: i32,
         skipped: i32,
         _scope: Unused,
-        _continuation: Unused,
+        of_continuation: Option<Object>,
         size: i32,
         start: i32,
         frames: Object,
@@ -102,7 +102,9 @@ exports!(
         let is_walker = |class: &'static Class| class.is_subtype_of(base) || class.name == "java/lang/StackWalker";
         let all = stack::activations(thread).skip_while(|activation| is_walker(activation.method.holder));
         // A copy, as deoptimization may rewrite a frame between two batches.
-        let mut remaining: Remaining = all.skip(skipped.max(0) as usize).collect::<Vec<_>>().into_iter();
+        let suspended = of_continuation.as_ref().and_then(continuation::suspended_activations);
+        let mut remaining: Remaining =
+            suspended.unwrap_or_else(|| all.skip(skipped.max(0) as usize).collect()).into_iter();
         let count = fill(thread, &mut remaining, mode, &frames, start, size)?;
         let anchor = std::ptr::from_mut(&mut remaining).expose_provenance() as i64;
         let result = walker::WALK.call(thread, arguments![&stream, anchor, skipped, count, start, start + count])?;

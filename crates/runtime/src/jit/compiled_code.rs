@@ -82,7 +82,7 @@ impl CompiledCode {
     }
 
     /// Whether frames that run this code must not go on in it.
-    pub(super) fn is_invalid(&self) -> bool {
+    pub(crate) fn is_invalid(&self) -> bool {
         self.is_invalid.load(Acquire)
     }
 

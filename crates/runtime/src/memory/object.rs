@@ -85,6 +85,14 @@ impl Object {
         Self::order_after_store(field);
     }
 
+    /// Says whether the field held `expected`.
+    pub fn compare_and_set_int(&self, field: &Field, expected: i32, new: i32) -> bool {
+        _ = self.get::<i32>(field);
+        // SAFETY: reading the field has checked that the object has it, as an `int`.
+        let atomic = unsafe { std::sync::atomic::AtomicI32::from_ptr(self.raw().field(field.offset as usize)) };
+        atomic.compare_exchange(expected, new, Ordering::SeqCst, Ordering::SeqCst).is_ok()
+    }
+
     pub fn boolean(&self, field: &Field) -> bool {
         self.get::<u8>(field) != 0
     }

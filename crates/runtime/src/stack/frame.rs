@@ -52,6 +52,14 @@ impl<'a> Frame<'a> {
         Walk(Self::top(thread))
     }
 
+    /// The frames beneath a runtime stub's frame record, which may be in a copy of a stack.
+    ///
+    /// # Safety
+    /// The frames are intact for as far as they are walked.
+    pub unsafe fn walk_beneath(record: usize) -> Walk<'a> {
+        Walk(Self::beneath_exit(record))
+    }
+
     fn beneath_exit(exit_fp: usize) -> Option<Self> {
         (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
     }
@@ -106,11 +114,15 @@ impl<'a> Iterator for Walk<'a> {
 
 /// Visits each slot of a stopped thread's frames that holds a reference or null.
 pub(crate) fn visit_roots(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
-    for (_, kind) in Frame::walk(thread) {
-        match kind {
-            FrameKind::Interpreted(interpreted) => interpreted.visit_roots(visit),
-            FrameKind::Compiled(compiled) => compiled.visit_roots(visit),
-            FrameKind::CallStub | FrameKind::Glue => {}
+    Frame::walk(thread).for_each(|(_, kind)| kind.visit_roots(visit));
+}
+
+impl FrameKind<'_> {
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        match self {
+            Self::Interpreted(interpreted) => interpreted.visit_roots(visit),
+            Self::Compiled(compiled) => compiled.visit_roots(visit),
+            Self::CallStub | Self::Glue => {}
         }
     }
 }

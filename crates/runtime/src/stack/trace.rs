@@ -29,9 +29,15 @@ impl Activation {
     }
 }
 
-/// From the innermost method outwards, inlined and hidden ones included. `thread` is the current one, or is stopped.
+/// From the innermost method outwards, inlined and hidden ones included, as far as the start of a running continuation.
+/// `thread` is the current one, or is stopped.
 pub fn activations(thread: &Thread) -> impl Iterator<Item = Activation> + Clone {
-    Activations { frames: Frame::walk(thread), inlined: None }
+    let boundary = thread.continuations.borrow().last().map(|running| running.entry_method);
+    activations_in(Frame::walk(thread)).take_while(move |activation| Some(activation.method) != boundary)
+}
+
+pub(crate) fn activations_in(frames: Walk<'_>) -> impl Iterator<Item = Activation> + Clone {
+    Activations { frames, inlined: None }
 }
 
 #[derive(Clone)]

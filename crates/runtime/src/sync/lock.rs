@@ -45,13 +45,8 @@ pub(super) fn acquire(thread: &Thread, object: &Object, state: LockState) {
     thread.with_status(ThreadStatus::Blocked, || {
         loop {
             let mut queues = Queues::of(thread, object);
-            // Under the shard's lock an inflated mark stays inflated, so the owner's unlocking will find this thread.
-            while !change_state(object, LockState::Locked, LockState::Inflated)
-                && object.mark().lock_state() != LockState::Inflated
-            {
-                if change_state(object, LockState::Unlocked, LockState::Inflated) {
-                    return;
-                }
+            if take_or_inflate(&queues, object) {
+                return;
             }
             queues.join(Awaiting::Lock);
             drop(queues);
@@ -64,7 +59,20 @@ pub(super) fn acquire(thread: &Thread, object: &Object, state: LockState) {
     });
 }
 
-fn spin_for(object: &Object, state: LockState) -> bool {
+/// Says whether the lock was taken. If not, the mark is inflated and stays so while the queues are locked, so the owner's
+/// unlocking will find a thread that joins them.
+pub(super) fn take_or_inflate(_locked: &Queues, object: &Object) -> bool {
+    while !change_state(object, LockState::Locked, LockState::Inflated)
+        && object.mark().lock_state() != LockState::Inflated
+    {
+        if change_state(object, LockState::Unlocked, LockState::Inflated) {
+            return true;
+        }
+    }
+    false
+}
+
+pub(super) fn spin_for(object: &Object, state: LockState) -> bool {
     (0..SPIN_ROUNDS).any(|round| {
         change_state(object, LockState::Unlocked, state) || {
             (0..1u32 << round).for_each(|_| std::hint::spin_loop());
@@ -98,7 +106,7 @@ pub(super) fn release(thread: &Thread, object: &Object) {
     let next = queues.pop_entering();
     drop(queues);
     if let Some(next) = next {
-        next.shared().wakeup.give();
+        next.wake(thread);
     }
 }
 

@@ -11,10 +11,13 @@
 mod lock;
 mod ownership;
 mod queues;
+mod suspension;
 mod wait;
 
 pub(crate) use lock::release_all;
 pub use lock::{enter, exit, with_lock};
+pub(crate) use ownership::{all_holds, move_holds_in, move_holds_out};
 pub use ownership::{held_by, holds_lock};
 pub use queues::waiters;
+pub(crate) use suspension::{Unfinished, enter_or_suspend};
 pub use wait::{notify, notify_all, wait};

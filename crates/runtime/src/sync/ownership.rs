@@ -65,3 +65,20 @@ pub fn held_by(current: &Thread, stopped: &Thread) -> Vec<Object> {
     // SAFETY: both lists are roots.
     all.filter(|&raw| seen.insert(raw)).filter_map(|raw| unsafe { Object::from_raw(current, raw) }).collect()
 }
+
+/// Every hold of the current thread, from the earliest.
+pub(crate) fn all_holds(thread: &Thread) -> Vec<Object> {
+    // SAFETY: the lock stack is a root.
+    let on_stack = thread.lock_stack().iter().filter_map(|entry| unsafe { Object::from_slot(thread, entry.as_ptr()) });
+    on_stack.chain(thread.overflow_locks.borrow().iter().cloned()).collect()
+}
+
+/// Forgets every hold and leaves the monitors locked, for a virtual thread that takes them along.
+pub(crate) fn move_holds_out(thread: &Thread) {
+    thread.head.lock_top.set(0);
+    thread.overflow_locks.borrow_mut().clear();
+}
+
+pub(crate) fn move_holds_in(thread: &Thread, holds: impl Iterator<Item = Object>) {
+    holds.for_each(|object| add(thread, &object));
+}

@@ -13,9 +13,13 @@ use crate::exceptions::INTERRUPTED;
 use crate::thread::ThreadStatus;
 use crate::{Object, Result, Thread};
 
+/// Called only by the native method of `Object.wait`, which then returns at once: a virtual thread may have been suspended.
 pub fn wait(thread: &Thread, object: &Object, timeout: Option<Duration>) -> Result<()> {
     if !holds_lock(thread, object) {
         return Err(not_owner(thread));
+    }
+    if !thread.is_interrupted() && super::suspension::suspend_to_wait(thread, object, timeout) {
+        return Ok(());
     }
     let notified = !thread.is_interrupted() && release_and_wait(thread, object, timeout);
     // A thread that was both notified and interrupted returns normally, so that the notification is not lost.

@@ -44,6 +44,7 @@ pub struct Thread {
     pub(crate) reporting_out_of_memory: Cell<bool>,
     /// What `osr_buffer` and a `Resume`'s image point to.
     pub(crate) frame_buffer: RefCell<Vec<usize>>,
+    pub(crate) continuations: RefCell<Vec<crate::continuation::Running>>,
     hash_state: Cell<u32>,
     pub usage: Usage,
     /// State that the crate above keeps for the thread, dropped when it detaches.
@@ -115,6 +116,7 @@ impl Thread {
             defining: RefCell::default(),
             reporting_out_of_memory: Cell::new(false),
             frame_buffer: RefCell::default(),
+            continuations: RefCell::default(),
             hash_state: Cell::new(1),
             usage: Usage::default(),
             attachment: RefCell::default(),
@@ -138,6 +140,11 @@ impl Thread {
     /// `Thread.currentThread()`. The VM's own workers have none.
     pub fn object(&self) -> Option<Object> {
         self.current.get(self)
+    }
+
+    /// What `Thread.currentThread()` is in a stopped thread.
+    pub fn current_object_of(&self, stopped: &Thread) -> Option<Object> {
+        stopped.current.get(self)
     }
 
     pub fn carrier_object(&self) -> Option<Object> {

@@ -1,0 +1,222 @@
+//! Suspended frames as two ordinary arrays, so that the collector need not know of them.
+//!
+//! The `long[]` is a [`Header`] and then the stack, from the runtime stub's frame upwards. In it each saved frame pointer
+//! is the index of the word that it pointed to. The references are in the `Object[]`, after the monitors; the word that
+//! held each is the index of the word of the next.
+
+use std::cell::Cell;
+
+use abi::{HOST, Location};
+use vmdata::frame::CALLER_FP;
+
+use super::java_continuation;
+use crate::stack::{self, Activation, Frame, FrameKind};
+use crate::sync::{self, Unfinished};
+use crate::{Object, Result, Thread, known, vm};
+
+crate::known_classes! {
+    stack_chunk = "jdk/internal/vm/StackChunk" {
+        field WORDS = "vm.words";
+        field REFERENCES = "vm.references";
+        field BOTTOM = "bottom";
+    }
+}
+
+const WORD: usize = size_of::<usize>();
+const _: () = assert!(CALLER_FP == 0, "a frame pointer points to the saved one");
+
+struct Header {
+    has_registers: bool,
+    /// The index of the word of the first reference.
+    first_reference: usize,
+    holds: usize,
+    /// See [`Unfinished::code`]. Unless it is zero, the monitor follows the holds.
+    unfinished: u64,
+}
+
+impl Header {
+    const WORDS: usize = 2;
+
+    fn encode(&self) -> [i64; Self::WORDS] {
+        [
+            (self.first_reference << 32 | self.holds << 1 | usize::from(self.has_registers)) as i64,
+            self.unfinished as i64,
+        ]
+    }
+
+    fn decode(words: &Object) -> Self {
+        let mut header = [0i64; Self::WORDS];
+        words.read_range(0, &mut header);
+        let (packed, unfinished) = (header[0] as usize, header[1] as u64);
+        Self {
+            has_registers: packed & 1 != 0,
+            first_reference: packed >> 32,
+            holds: packed as u32 as usize >> 1,
+            unfinished,
+        }
+    }
+
+    /// The index of the stub's frame record.
+    fn record(&self) -> usize {
+        if self.has_registers { HOST.save_area_bytes() as usize / WORD } else { 0 }
+    }
+}
+
+pub(super) struct Chunk {
+    holder: Object,
+    words: Object,
+    references: Object,
+}
+
+fn frames_above_stub(thread: &Thread) -> impl Iterator<Item = FrameKind<'_>> {
+    Frame::walk(thread).map(|(_, kind)| kind).take_while(|kind| !matches!(kind, FrameKind::CallStub))
+}
+
+fn for_each_reference(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
+    frames_above_stub(thread).for_each(|frame| {
+        frame.visit_roots(&mut |slot| {
+            if slot.get() != 0 {
+                visit(slot);
+            }
+        });
+    });
+}
+
+/// Where the stub has saved the one register of the interpreter that points into the stack.
+fn saved_stack_top(record: usize) -> usize {
+    record - HOST.saved_offset(Location::Gpr(HOST.interpreter.stack_top)).unsigned_abs() as usize / WORD
+}
+
+fn returns_to_interpreter(stack: &[usize], record: usize) -> bool {
+    vm().code.entries.interpreter.contains(&vmdata::LowAddress::new(stack[record + 1]))
+}
+
+impl Chunk {
+    /// The frames of a continuation, if it is suspended.
+    pub fn of(continuation: &Object) -> Option<Self> {
+        let holder = continuation.reference(&java_continuation::TAIL)?;
+        let (words, references) = (holder.reference(&stack_chunk::WORDS)?, holder.reference(&stack_chunk::REFERENCES)?);
+        Some(Self { holder, words, references })
+    }
+
+    /// Copies the current thread's frames above `stub`, and leaves them as they are.
+    pub fn freeze(
+        thread: &Thread,
+        continuation: &Object,
+        stub: Frame,
+        holds: &[Object],
+        unfinished: Option<&Unfinished>,
+    ) -> Result<Self> {
+        let is_native = |top| matches!(top, FrameKind::Interpreted(frame) if frame.method().is_native());
+        let mut header = Header {
+            has_registers: !frames_above_stub(thread).next().is_some_and(is_native),
+            first_reference: 0,
+            holds: holds.len(),
+            unfinished: unfinished.map_or(0, Unfinished::code),
+        };
+        let monitors = holds.iter().chain(unfinished.map(|unfinished| &unfinished.monitor));
+        let start = thread.head.exit_fp.get() - header.record() * WORD;
+        let (length, mut count) = ((stub.sp - start) / WORD, monitors.clone().count());
+        for_each_reference(thread, &mut |_| count += 1);
+        let chunk = Self {
+            holder: continuation
+                .reference(&java_continuation::TAIL)
+                .map_or_else(|| stack_chunk::CLASS.allocate(thread), Ok)?,
+            words: Object::new_array(
+                thread,
+                crate::Class::primitive_array(classfile::BasicType::Long),
+                Header::WORDS + length,
+            )?,
+            references: known::object::CLASS.new_array(thread, count)?,
+        };
+
+        let mut stack = thread.frame_buffer.borrow_mut();
+        stack.clear();
+        // SAFETY: the range is part of this thread's stack.
+        stack
+            .extend_from_slice(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), length) });
+        let index_of = |address: usize| (address - start) / WORD;
+        monitors.enumerate().for_each(|(index, monitor)| chunk.references.set_element(index, Some(monitor)));
+        // Filled from the end, so that each word can name the one that was visited before it.
+        for_each_reference(thread, &mut |slot| {
+            count -= 1;
+            // SAFETY: the slot is a root of this thread's own frames.
+            chunk.references.set_element(count, unsafe { Object::from_slot(thread, slot.as_ptr()) }.as_ref());
+            let index = index_of(slot.as_ptr().addr());
+            stack[index] = std::mem::replace(&mut header.first_reference, index);
+        });
+        let mut record = header.record();
+        if header.has_registers && returns_to_interpreter(&stack, record) {
+            stack[saved_stack_top(record)] = index_of(stack[saved_stack_top(record)]);
+        }
+        while record < length {
+            stack[record] = index_of(stack[record]);
+            record = stack[record];
+        }
+        chunk.words.write_range(0, &header.encode());
+        chunk.words.write_range(Header::WORDS, &stack.iter().map(|&word| word as i64).collect::<Vec<_>>());
+        Ok(chunk)
+    }
+
+    pub fn store(&self, continuation: &Object) {
+        self.set_contents(true);
+        continuation.set_reference(&java_continuation::TAIL, Some(&self.holder));
+    }
+
+    fn set_contents(&self, is_suspended: bool) {
+        self.holder.set_reference(&stack_chunk::WORDS, is_suspended.then_some(&self.words));
+        self.holder.set_reference(&stack_chunk::REFERENCES, is_suspended.then_some(&self.references));
+        // The library takes a chunk for empty if this is zero.
+        self.holder.set(&stack_chunk::BOTTOM, i32::from(is_suspended));
+    }
+
+    fn stack(&self) -> Vec<usize> {
+        self.words.to_vec::<i64>()[Header::WORDS..].iter().map(|&word| word as usize).collect()
+    }
+
+    /// Has the thread resume in the frames, on top of `stub`. No safepoint may follow.
+    pub fn thaw(self, thread: &Thread, stub: Frame) -> Result<Option<Unfinished>> {
+        let (header, mut stack) = (Header::decode(&self.words), self.stack());
+        let start = stub.sp.checked_sub(stack.len() * WORD).filter(|&start| start > thread.head.stack_limit.get());
+        let start = start.ok_or_else(|| thread.stack_overflow())?;
+        relocate(&mut stack, header.record(), start, stub.fp);
+        if header.has_registers && returns_to_interpreter(&stack, header.record()) {
+            let top = &mut stack[saved_stack_top(header.record())];
+            *top = start + *top * WORD;
+        }
+        let mut objects = self.references.elements().flatten();
+        sync::move_holds_in(thread, objects.by_ref().take(header.holds));
+        let monitor = (header.unfinished != 0).then(|| objects.next()).flatten();
+        objects.fold(header.first_reference, |index, object| std::mem::replace(&mut stack[index], object.raw().0));
+        self.set_contents(false);
+
+        let entries = &vm().code.entries;
+        let pc = if header.has_registers { entries.thaw_with_registers } else { entries.thaw };
+        thread.resume_at(pc.get(), start + header.record() * WORD, start, 0);
+        thread.head.resume.image.set(stack.as_ptr().expose_provenance());
+        thread.head.resume.image_words.set(stack.len());
+        *thread.frame_buffer.borrow_mut() = stack;
+        Ok(monitor.map(|monitor| Unfinished::from_code(monitor, header.unfinished)))
+    }
+}
+
+/// Makes the saved frame pointers those of a stack that lies at `start`, above the frame `base`.
+fn relocate(stack: &mut [usize], mut record: usize, start: usize, base: usize) {
+    while record < stack.len() {
+        let next = stack[record];
+        stack[record] = if next < stack.len() { start + next * WORD } else { base };
+        record = next;
+    }
+}
+
+/// The methods of a continuation, if it is suspended.
+pub fn suspended_activations(continuation: &Object) -> Option<Vec<Activation>> {
+    let chunk = Chunk::of(continuation)?;
+    let (record, mut stack) = (Header::decode(&chunk.words).record(), chunk.stack());
+    // A call stub's frame with no Java frames beneath it ends the walk.
+    let end = [0usize; 2];
+    let start = stack.as_mut_ptr().expose_provenance();
+    relocate(&mut stack, record, start, std::ptr::from_ref(&end[1]).expose_provenance());
+    // SAFETY: the copy has whole frames, and only their references are missing.
+    Some(stack::activations_in(unsafe { Frame::walk_beneath(start + record * WORD) }).collect())
+}
