@@ -21,11 +21,17 @@ impl Setting {
     fn on(release: Release) -> Self {
         let folder = tempfile::Builder::new().prefix("crème brûlée ").tempdir().unwrap();
         let setting = Self { folder, jdk: xtask::jdk(release).unwrap() };
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/Probe.java");
-        fs::copy(&source, setting.path("Probe.java")).unwrap();
-        let classes = java::compile(&setting.jdk, &[source], &[]).unwrap();
-        fs::copy(classes.join("Probe.class"), setting.path("Probe.class")).unwrap();
+        setting.add("Probe");
         setting
+    }
+
+    /// Copies a source file from beside this one into the folder, with its class.
+    fn add(&self, name: &str) {
+        let [source, class] = ["java", "class"].map(|extension| format!("{name}.{extension}"));
+        let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(&source);
+        fs::copy(&original, self.path(&source)).unwrap();
+        let classes = java::compile(&self.jdk, &[original], &[]).unwrap();
+        fs::copy(classes.join(&class), self.path(&class)).unwrap();
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -103,6 +109,17 @@ fn options_come_from_the_line_and_from_argument_files() {
     setting.agree(&["-ea", "Probe", "assert"], 1, "AssertionError: enabled");
     setting.agree(&["-ea", "-da:Probe", "Probe", "assert"], 0, "");
     setting.agree(&["@absent"], 1, "could not open `absent'");
+}
+
+#[test]
+fn agents_and_the_boot_class_path_change_what_is_loaded() {
+    let setting = Setting::new();
+    setting.add("Agent");
+    fs::write(setting.path("manifest"), "Premain-Class: Agent\n").unwrap();
+    setting.run(setting.jdk.tool("jar"), &["-cfm", "agent.jar", "manifest", "Agent.class"]).success().unwrap();
+    setting.agree(&["-javaagent:agent.jar=line", "Probe", "exit"], 42, "line");
+    setting.jar("boot.jar");
+    setting.agree(&["-Xbootclasspath/a:boot.jar", "-cp", "absent", "Probe", "echo", "found"], 0, "[found]");
 }
 
 #[test]
