@@ -49,7 +49,10 @@ impl Jdk {
     pub fn open(folder: &Path) -> Result<Self> {
         let stock = folder.join(STOCK_LINK);
         let home = if stock.is_symlink() {
-            stock.canonicalize().map_err(|_| anyhow!("a Flatwhite home whose JDK is gone"))?
+            fs::read_link(stock)?
+                .with_file_name("")
+                .canonicalize()
+                .map_err(|_| anyhow!("a Flatwhite home whose JDK is gone"))?
         } else {
             folder.canonicalize()?
         };

@@ -11,8 +11,9 @@ use std::path::{self, Path, PathBuf};
 use std::{fs, hash::Hash};
 use xxhash_rust::xxh3::Xxh3;
 
-/// The link from an overlay to its JDK, which also marks the folder as an overlay.
-pub(crate) const STOCK_LINK: &str = ".stock-jdk";
+/// The link from an overlay to its JDK's `release` file, which also marks the folder as an overlay. Through a link to the
+/// JDK itself, a program that searches the home for `libjvm.so` would find HotSpot's.
+pub(crate) const STOCK_LINK: &str = ".stock-release";
 const LAUNCHER: &str = "bin/java";
 const VM: &str = "lib/server/libjvm.so";
 
@@ -60,7 +61,7 @@ fn key(jdk: &Jdk, library: Library) -> Result<u64> {
 fn write(jdk: &Jdk, library: Library, home: &Path) -> Result<()> {
     fs::create_dir_all(home.join("lib/server"))?;
     fs::create_dir(home.join("bin"))?;
-    symlink(&jdk.home, home.join(STOCK_LINK))?;
+    symlink(jdk.home.join("release"), home.join(STOCK_LINK))?;
     match library {
         Library::Embedded { bytes, .. } => {
             fs::write(home.join(VM), bytes)?;
