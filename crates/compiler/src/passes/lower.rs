@@ -10,6 +10,7 @@ use std::mem::offset_of;
 use vmdata::ClassHead;
 
 pub fn lower(unit: &mut Unit) -> bool {
+    let mut changed = false;
     for block in Cfg::new(&unit.graph).order {
         let mut unpacked = Vec::new();
         unit.rebuild(block, |unit, node| {
@@ -20,11 +21,12 @@ pub fn lower(unit: &mut Unit) -> bool {
                 }
                 _ => None,
             };
+            changed |= lowered.is_some();
             lowered.map(|lowered| unit.graph.replace(node, lowered)).is_none()
         });
     }
     unit.graph.apply_replacements();
-    true
+    changed
 }
 
 /// The values whose fields the current block has loaded.

@@ -36,7 +36,7 @@ const PASSES: &[(&str, bool, Pass)] = &[
     ("equality", false, |unit| Ok(values::expand_comparisons(unit))),
     ("merges", true, |unit| Ok(values::split_merges(unit))),
     ("materialize", false, values::materialize),
-    ("escape", true, |unit| Ok(remove_allocations(unit))),
+    ("escape", true, |unit| Ok(unit.settings.has_values && remove_allocations(unit))),
     ("lower", false, |unit| Ok(lower::lower(unit))),
     ("branches", true, |unit| Ok(branches::improve(unit))),
     ("loops", true, |unit| Ok(hoisting::optimize_loops(unit))),
