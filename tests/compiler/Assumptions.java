@@ -1,4 +1,4 @@
-// flags: -Xbatch -XX:CompileCommand=dontinline,Assumptions::opaque*
+// flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Assumptions::opaque*
 // jdk: 25 28
 // graph sumOfSides: 1 Call
 // graph sumOfTargets: 1 Call

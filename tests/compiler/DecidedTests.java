@@ -1,4 +1,4 @@
-// flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,DecidedTests::sum*
+// flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,DecidedTests::sum*
 // graph sumOfHalves: 2 Branch in loops
 // graph sumOfLinks: 0 Allocate
 // graph sumOfMatches: 0 Allocate

@@ -1,4 +1,4 @@
-// flags: -Xbatch -XX:CompileCommand=dontinline,FailedChecks::attempt
+// flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,FailedChecks::attempt
 // jdk: 25 28
 // graph attempt: 0 Unreachable
 // graph attempt: 8 MakeException

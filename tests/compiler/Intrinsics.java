@@ -1,4 +1,4 @@
-// flags: -Xbatch
+// flags: -Xbatch -XX:-TieredCompilation
 // jdk: 25 28
 
 import java.math.BigInteger;

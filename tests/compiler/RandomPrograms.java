@@ -1,4 +1,5 @@
 // flags: --enable-preview -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=compileonly,Compiled*::*
+// also: -XX:-TieredCompilation
 // flags: -XX:CompileCommand=dontinline,Compiled*::opaque*
 // also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
 

@@ -1,4 +1,4 @@
-// flags: -Xbatch
+// flags: -Xbatch -XX:-TieredCompilation
 // jdk: 25 28
 // graph sum: 0 Guard in loops
 // graph sum: 0 Poll in loops

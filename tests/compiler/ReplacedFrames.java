@@ -1,4 +1,5 @@
 // flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,ReplacedFrames*::opaque* -XX:+DeoptimizeAtCollections
+// also: -XX:-TieredCompilation
 // also: -XX:CollectEvery=20 -XX:+VerifyHeap
 
 import java.util.Arrays;

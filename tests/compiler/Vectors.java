@@ -1,4 +1,4 @@
-// flags: -Xbatch -XX:CompileCommand=dontinline,Vectors::*
+// flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Vectors::*
 // jdk: 25 28
 // graph scale: 1 CallLeaf
 // graph smooth: 1 CallLeaf

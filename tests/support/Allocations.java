@@ -6,19 +6,23 @@ import java.util.function.LongSupplier;
 public final class Allocations {
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     /** Enough calls for any method to be compiled, and compiled again after each bet that it loses on the way. */
-    private static final int WARM_UP_CALLS = 5_000;
+    private static final int WARM_UP_CALLS = 10_000;
 
     private Allocations() {}
 
     /** The bytes that one call of the compiled work allocates. Every call must give the expected result. */
     public static long whenHot(long expected, LongSupplier work) {
-        long bytes = 0;
         for (int call = 0; call < WARM_UP_CALLS; call++) {
-            long before = THREADS.getCurrentThreadAllocatedBytes();
-            long result = work.getAsLong();
-            bytes = THREADS.getCurrentThreadAllocatedBytes() - before;
-            Check.equal(expected, result);
+            once(expected, work);
         }
+        return once(expected, work);
+    }
+
+    public static long once(long expected, LongSupplier work) {
+        long before = THREADS.getCurrentThreadAllocatedBytes();
+        long result = work.getAsLong();
+        long bytes = THREADS.getCurrentThreadAllocatedBytes() - before;
+        Check.equal(expected, result);
         return bytes;
     }
 }

@@ -44,6 +44,8 @@ pub enum DeoptReason {
     Intrinsic,
     /// An exception reached a frame that has a handler or a lock but no landing pad.
     Exception,
+    /// Nothing has failed, but the method has better code by now.
+    Replaced,
 }
 
 /// How the interpreter goes on in a frame.

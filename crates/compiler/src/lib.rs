@@ -19,6 +19,7 @@ use backend::{Emitted, Machine};
 use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
+use vmdata::LowAddress;
 
 pub use passes::is_optional_pass;
 
@@ -27,7 +28,12 @@ pub struct Request {
     pub method: Method,
     /// Present for on-stack replacement.
     pub loop_entry: Option<LoopEntry>,
+    /// Asks for *quick* code, which inlines little and takes its calls and loop trips off the `i32` at this address.
+    pub countdown: Option<LowAddress>,
 }
+
+/// How many trips round a loop are as much heat as one call. A countdown is in trips.
+pub const TRIPS_PER_CALL: u32 = 8;
 
 #[derive(Clone, Debug)]
 pub struct LoopEntry {
@@ -73,7 +79,7 @@ pub fn optimize(
 ) -> Result<(Graph, Vec<Assumption>), Bailout> {
     let mut unit = Unit::new(env);
     parser::parse(&mut unit, request)?;
-    passes::run(&mut unit, options)?;
+    passes::run(&mut unit, options, request.countdown.is_some())?;
     Ok((unit.graph, unit.assumptions))
 }
 

@@ -115,6 +115,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             Ok(address(failed_check(thread, RuntimeCall::ALL[call as usize], a, b).0))
         }),
         HotMethod => entry!(|thread| done(jit::hot_method(thread, InterpretedFrame::calling(thread)))),
+        HotCode => entry!(|thread, method: &'static Method| Ok(jit::hot_code(thread, method).into())),
         HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
         Deoptimize => entry!(|thread| jit::deoptimize(thread).and_then(done)),
         DeoptimizeOnReturn => entry!(|thread| jit::deoptimize_on_return(thread).and_then(done)),

@@ -191,6 +191,7 @@ impl Parser<'_, '_> {
         let args: Option<Vec<Value>> = open.slots.iter().zip(&graph[head].params).map(arg).collect();
         let args = args.ok_or(Stop::Bailout(Bailout::InconsistentTypes))?;
         let state = self.state_at(bci, Resume::Execute);
+        self.count_trip(state)?;
         self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
         self.checkpoint(state);
         self.unit.graph.terminate(self.unit.block, Op::Jump, &args, &[head]);

@@ -27,6 +27,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         facts: Facts::default(),
         flows: FxHashMap::default(),
         is_osr: request.loop_entry.is_some(),
+        countdown: request.countdown,
     };
     let parsed = match &request.loop_entry {
         Some(entry) => parser.enter_loop(entry),
@@ -53,6 +54,7 @@ impl Parser<'_, '_> {
         let state = self.state_at(0, Resume::Entry);
         self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
         self.lock_method();
+        self.count_call()?;
         self.parse_from(0)
     }
 

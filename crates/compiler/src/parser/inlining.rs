@@ -20,6 +20,7 @@ const HOT_FREQUENCY: f32 = 0.4;
 /// A method that has grown this large in its own compilation stays a call, unless it is small itself.
 const LARGE_CODE: u32 = 3000;
 /// Nodes in the graph, past which only ever smaller or hotter methods are inlined.
+const QUICK_BUDGET: usize = 200;
 const HOT_BUDGET: usize = 3000;
 const LOOP_BUDGET: usize = 6000;
 const SMALL_BUDGET: usize = 9000;
@@ -65,6 +66,9 @@ impl Parser<'_, '_> {
         let frequency = self.unit.frequency();
         if depth > MAX_DEPTH || frequency < COLD_FREQUENCY {
             return false;
+        }
+        if self.countdown.is_some() {
+            return size <= SMALL_SIZE && frequency >= WARM_FREQUENCY && nodes < QUICK_BUDGET;
         }
         let is_large = info.compiled_size > LARGE_CODE;
         if size <= SMALL_SIZE {

@@ -14,6 +14,7 @@ mod entry;
 mod exceptions;
 mod facts;
 mod flow;
+mod heat;
 mod inlining;
 mod intrinsics;
 mod memory;
@@ -31,6 +32,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use vmdata::LowAddress;
 
 pub(crate) use entry::parse;
 
@@ -98,6 +100,8 @@ struct Parser<'u, 'e> {
     facts: Facts,
     flows: FxHashMap<Method, Option<Rc<Flow>>>,
     is_osr: bool,
+    /// Present in quick code.
+    countdown: Option<LowAddress>,
 }
 
 impl Scope {

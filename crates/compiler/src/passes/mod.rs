@@ -25,36 +25,46 @@ use crate::ir::verify::verify;
 use crate::ir::{Block, Graph, Value};
 use crate::unit::Unit;
 use crate::{Bailout, Options};
+use Need::{Optional, Required, Thorough};
 
 /// Says whether it changed enough for the graph to need simplifying.
 type Pass = fn(&mut Unit) -> Result<bool, Bailout>;
 
-/// The name, whether code can be emitted without it, and the pass.
-const PASSES: &[(&str, bool, Pass)] = &[
-    ("parse", false, |_| Ok(true)),
-    ("escape", true, |unit| Ok(remove_allocations(unit))),
-    ("equality", false, |unit| Ok(values::expand_comparisons(unit))),
-    ("merges", true, |unit| Ok(values::split_merges(unit))),
-    ("materialize", false, values::materialize),
-    ("escape", true, |unit| Ok(unit.settings.has_values && remove_allocations(unit))),
-    ("lower", false, |unit| Ok(lower::lower(unit))),
-    ("branches", true, |unit| Ok(branches::improve(unit))),
-    ("loops", true, |unit| Ok(hoisting::optimize_loops(unit))),
-    ("vectors", true, |unit| Ok(vectors::vectorize(unit))),
-    ("safepoints", false, |unit| Ok(safepoints::finish(unit))),
-    ("order", false, |unit| Ok(order::order_blocks(unit))),
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    /// No code can be emitted without the pass.
+    Required,
+    Optional,
+    /// Optional, and left out of quick code.
+    Thorough,
+}
+
+const PASSES: &[(&str, Need, Pass)] = &[
+    ("parse", Required, |_| Ok(true)),
+    ("escape", Optional, |unit| Ok(remove_allocations(unit))),
+    ("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
+    ("merges", Optional, |unit| Ok(values::split_merges(unit))),
+    ("materialize", Required, values::materialize),
+    ("escape", Optional, |unit| Ok(unit.settings.has_values && remove_allocations(unit))),
+    ("lower", Required, |unit| Ok(lower::lower(unit))),
+    ("branches", Thorough, |unit| Ok(branches::improve(unit))),
+    ("loops", Thorough, |unit| Ok(hoisting::optimize_loops(unit))),
+    ("vectors", Thorough, |unit| Ok(vectors::vectorize(unit))),
+    ("safepoints", Required, |unit| Ok(safepoints::finish(unit))),
+    ("order", Required, |unit| Ok(order::order_blocks(unit))),
 ];
 
 /// How often simplifying and escape analysis are repeated while one round makes work for the next.
 const MAX_ROUNDS: usize = 5;
 
 pub fn is_optional_pass(name: &str) -> bool {
-    PASSES.iter().any(|&(known, is_optional, _)| is_optional && known == name)
+    PASSES.iter().any(|&(known, need, _)| need != Required && known == name)
 }
 
-pub(crate) fn run(unit: &mut Unit, options: &Options) -> Result<(), Bailout> {
-    for &(name, is_optional, pass) in PASSES {
-        if is_optional && options.disabled_passes.iter().any(|disabled| disabled == name) {
+pub(crate) fn run(unit: &mut Unit, options: &Options, is_quick: bool) -> Result<(), Bailout> {
+    for &(name, need, pass) in PASSES {
+        let is_disabled = options.disabled_passes.iter().any(|disabled| disabled == name);
+        if need != Required && is_disabled || need == Thorough && is_quick {
             continue;
         }
         let needs_simplifying = pass(unit)?;

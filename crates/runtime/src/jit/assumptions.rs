@@ -74,7 +74,7 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
 }
 
 /// Puts new code to use, unless its assumptions have failed since they were made.
-pub(super) fn publish(thread: &Thread, code: &'static CompiledCode) -> bool {
+pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bool) -> bool {
     let mut call_sites = CHANGES.lock();
     if !code.metadata.assumptions.iter().all(|&assumption| holds(thread, assumption)) {
         return false;
@@ -87,7 +87,7 @@ pub(super) fn publish(thread: &Thread, code: &'static CompiledCode) -> bool {
             Assumption::CallSiteTarget { .. } => call_sites.push((assumption, code)),
         }
     }
-    tiering::finish(code.method, code.loop_entry.is_some(), Outcome::Compiled(code));
+    tiering::finish(code.method, code.loop_entry.is_some(), Outcome::Compiled { code, is_quick });
     true
 }
 

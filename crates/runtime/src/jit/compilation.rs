@@ -61,15 +61,19 @@ impl Compiler {
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
         let environment = VmEnvironment::new(self.thread);
-        let request = Request { method: method.address(), loop_entry };
+        let countdown = if bci.is_none() { method.jit.next_countdown() } else { None };
+        let request = Request { method: method.address(), loop_entry, countdown };
         let code = compiler::compile(&environment, &self.machine, &request, &options)
             .map_err(|bailout| bailout.to_string())
             .and_then(|emitted| CompiledCode::install(method, bci, emitted).ok_or("no room for code".to_owned()));
         match code {
             Ok(code) => {
-                log(method, bci, format_args!("#{number}: {} bytes in {:.2?}", code.size, start.elapsed()));
+                let tier = if countdown.is_some() { "quick" } else { "thorough" };
+                log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
                 self.list(code.start.get()..code.start.get() + code.size, format_args!("{}", describe(method, bci)));
-                if self.thread.reenter(|| assumptions::epoch() == epoch && assumptions::publish(self.thread, code)) {
+                let publish =
+                    || assumptions::epoch() == epoch && assumptions::publish(self.thread, code, countdown.is_some());
+                if self.thread.reenter(publish) {
                     return environment.keep_constants();
                 }
                 tiering::finish(method, bci.is_some(), Outcome::Outdated);

@@ -12,6 +12,8 @@ pub struct Config {
     pub return_fields: bool,
     /// The calls after which a method is compiled. Loops count for a fraction of a call on each trip.
     pub threshold: u32,
+    /// Whether a method gets quick code first, unless its heat comes from long loops.
+    pub has_quick_tier: bool,
     /// Whether a thread that finds a method hot goes on interpreting while it is compiled.
     pub in_background: bool,
     pub on_stack_replacement: bool,
@@ -40,7 +42,8 @@ impl Default for Config {
             enabled: true,
             pass_fields: true,
             return_fields: true,
-            threshold: 600,
+            threshold: 400,
+            has_quick_tier: true,
             in_background: true,
             on_stack_replacement: true,
             print_compilation: false,

@@ -25,4 +25,4 @@ pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use frames::{CompiledFrame, Scopes};
 pub(crate) use packing::{pack_arguments, pack_result};
 pub use tiering::{MethodState, speculation_failed};
-pub(crate) use tiering::{hot_loop, hot_method, note_exception, note_failed_check};
+pub(crate) use tiering::{hot_code, hot_loop, hot_method, note_exception, note_failed_check};

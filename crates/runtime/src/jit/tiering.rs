@@ -3,16 +3,19 @@
 //! The interpreter calls here whenever a method has used up a *step* of calls or of loop trips. Steps add to the
 //! method's heat, which orders the queue and is what thresholds are compared with.
 //!
+//! Most methods that get warm never get hot, so their first code is *quick*: cheap to make, and counting down to a
+//! thorough compilation. Many of a method's bad bets are lost there, where another compilation costs little.
+//!
 //! A failed guard is remembered by its site, and the compiler does not make that bet there again. What may still fail
 //! again and again, such as a call site that keeps changing, meets a threshold that grows with each compilation.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 
 use abi::code_metadata::DeoptReason;
-use compiler::LoopEntry;
+use compiler::{LoopEntry, TRIPS_PER_CALL};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use vmdata::{EntryKind, frame};
+use vmdata::{EntryKind, LowAddress, frame};
 
 use super::compilation::log;
 use super::compiled_code::CompiledCode;
@@ -20,11 +23,13 @@ use super::{Config, queue};
 use crate::stack::{Frame, FrameKind, InterpretedFrame};
 use crate::{Method, Object, Thread, vm};
 
-/// How many trips round a loop are as much heat as one call.
-const TRIPS_PER_CALL: u32 = 8;
 const STEPS_PER_THRESHOLD: u32 = 4;
 /// The threshold of on-stack replacement, as a multiple of that of a method.
 const LOOP_THRESHOLD_FACTOR: u32 = 4;
+/// The same for the thorough compilation that follows quick code.
+const THOROUGH_THRESHOLD_FACTOR: u32 = 10;
+/// A method whose heat is more than this many times that of its calls has long loops.
+const LONG_LOOP_RATIO: u32 = 6;
 /// How many compilations of a method it takes for its thresholds to double.
 const COMPILATIONS_PER_DOUBLING: u32 = 4;
 
@@ -34,6 +39,10 @@ pub struct MethodState {
     record: Mutex<Option<Box<Record>>>,
     /// Counts calls and trips in the interpreter since the method last lost its code.
     heat: AtomicU32,
+    /// The part of the heat that calls have made.
+    call_heat: AtomicU32,
+    /// Quick code counts here.
+    countdown: AtomicI32,
     has_met_exception: AtomicBool,
 }
 
@@ -46,8 +55,12 @@ struct Record {
     attempts: [Attempts; 2],
     /// The heat from loops since one was last queued or entered.
     loop_heat: u32,
-    /// The size of the latest code for the whole method.
+    /// The size of the latest thorough code for the whole method.
     compiled_size: u32,
+    /// Whether the code that calls reach, or last reached, is quick.
+    is_quick: bool,
+    /// Whether the method is past quick code for good.
+    is_hot: bool,
 }
 
 #[derive(Default)]
@@ -80,6 +93,24 @@ impl MethodState {
 
     pub(super) fn heat(&self) -> u32 {
         self.heat.load(Relaxed)
+    }
+
+    /// Where the method's next code is to count down, if that is to be quick.
+    pub(super) fn next_countdown(&self) -> Option<LowAddress> {
+        let has_long_loops = self.heat() / LONG_LOOP_RATIO > self.call_heat.load(Relaxed);
+        let mut record = self.record();
+        record.is_hot |= has_long_loops || !vm().config.jit.has_quick_tier;
+        (!record.is_hot).then(|| LowAddress::of(&self.countdown))
+    }
+
+    fn restart_countdown(&self) {
+        let trips = vm().config.jit.threshold.saturating_mul(THOROUGH_THRESHOLD_FACTOR * TRIPS_PER_CALL);
+        self.countdown.store(trips.try_into().unwrap_or(i32::MAX), Relaxed);
+    }
+
+    fn set_heat(&self, heat: u32) {
+        self.heat.store(heat, Relaxed);
+        self.call_heat.store(heat, Relaxed);
     }
 
     pub(super) fn has_met_exception(&self) -> bool {
@@ -115,7 +146,25 @@ impl Config {
 
 pub(crate) fn hot_method(thread: &Thread, frame: InterpretedFrame) {
     frame.body().invocations_left.store(vm().config.jit.initial_counters().0, Relaxed);
+    frame.method().jit.call_heat.fetch_add(vm().config.jit.step(), Relaxed);
     warm(thread, frame.method());
+}
+
+/// Says whether the quick code that calls has been replaced. It adds only a step of heat for all of its calls, since
+/// methods that are still interpreted have more to gain.
+pub(crate) fn hot_code(thread: &Thread, method: &'static Method) -> bool {
+    method.jit.restart_countdown();
+    method.jit.set_heat(method.jit.heat().saturating_add(vm().config.jit.step()));
+    let mut record = method.jit.record();
+    record.is_hot = true;
+    if !record.is_quick {
+        return true;
+    }
+    if record.attempts[0].begin(u32::MAX, 0) {
+        drop(record);
+        queue::submit(thread, method, None);
+    }
+    false
 }
 
 /// Adds a step of heat, and queues the method if that is due.
@@ -176,7 +225,10 @@ fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> LoopEntry {
 
 /// How a compilation ended.
 pub(super) enum Outcome {
-    Compiled(&'static CompiledCode),
+    Compiled {
+        code: &'static CompiledCode,
+        is_quick: bool,
+    },
     /// What it assumed stopped being true while it ran.
     Outdated,
     Refused,
@@ -191,12 +243,15 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
     if is_loop {
         record.loop_heat = 0;
     }
-    if let Outcome::Compiled(code) = outcome {
-        record.entrant.push(code);
-        if !is_loop {
-            record.compiled_size = code.size as u32;
-            code.make_entrant();
-        }
+    let Outcome::Compiled { code, is_quick } = outcome else { return };
+    record.entrant.retain(|older| older.loop_entry != code.loop_entry);
+    record.entrant.push(code);
+    if !is_loop {
+        record.is_quick = is_quick;
+        record.compiled_size = if is_quick { 0 } else { code.size as u32 };
+        method.jit.restart_countdown();
+        method.jit.set_heat(0);
+        code.make_entrant();
     }
 }
 
@@ -207,7 +262,7 @@ pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
     record.entrant.swap_remove(index);
     if code.loop_entry.is_none() {
         code.make_not_entrant();
-        code.method.jit.heat.store(vm().config.jit.threshold / 2, Relaxed);
+        code.method.jit.set_heat(vm().config.jit.threshold / 2);
     }
     log(code.method, code.loop_entry, format_args!("made not entrant: {cause}"));
 }

@@ -1,0 +1,43 @@
+//! How quick code counts its calls and loop trips, and tells the runtime when it has earned a thorough compilation.
+
+use super::{Parser, Step};
+use crate::TRIPS_PER_CALL;
+use crate::ir::{Access, Alias, BinaryOp, Cond, DeoptReason, Op, Resume, StateId, Storage, Type, Value};
+use crate::unit::{RARE, RefType};
+use vmdata::{LowAddress, RuntimeCall};
+
+/// No field has this offset. Threads race on the counter, and may lose counts.
+const COUNTER: Alias = Alias::Field(-2);
+
+impl Parser<'_, '_> {
+    pub(super) fn count_call(&mut self) -> Step {
+        let Some(counter) = self.countdown else { return Ok(()) };
+        let state = self.state_at(0, Resume::Execute);
+        self.count_down(counter, TRIPS_PER_CALL, |parser| Ok(parser.report_heat(state)))
+    }
+
+    /// A loop that goes on for long after better code exists moves to the interpreter, which knows the way into that.
+    pub(super) fn count_trip(&mut self, state: StateId) -> Step {
+        let Some(counter) = self.countdown else { return Ok(()) };
+        self.count_down(counter, 1, |parser| {
+            let is_replaced = parser.report_heat(state);
+            let stays = parser.unit.test(Cond::Eq, is_replaced, 0);
+            parser.guard_with(stays, DeoptReason::Replaced, state).map(|()| is_replaced)
+        })
+    }
+
+    fn count_down(&mut self, counter: LowAddress, amount: u32, expired: impl FnOnce(&mut Self) -> Step<Value>) -> Step {
+        let (base, index) = (self.unit.graph.address(counter), self.unit.long(0));
+        let access = Access::new(Storage::I32, 0, COUNTER);
+        let old = self.unit.load(base, access, RefType::default());
+        let left = self.unit.binary_with(BinaryOp::Sub, old, amount.into());
+        self.unit.effect(Op::Store(access), Type::Void, &[base, index, left], None);
+        let has_expired = self.unit.test(Cond::Lt, left, 0);
+        self.choose(has_expired, RARE, |parser| expired(parser).map(|_| left), |_| Ok(left)).map(drop)
+    }
+
+    fn report_heat(&mut self, state: StateId) -> Value {
+        let method = self.unit.graph.address(self.callers.first().unwrap_or(&self.scope).method);
+        self.unit.effect(Op::CallRuntime(RuntimeCall::HotCode), Type::I32, &[method], Some(state))
+    }
+}
