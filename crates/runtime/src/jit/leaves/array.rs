@@ -36,6 +36,14 @@ impl<T: Primitive> Array<T> {
 }
 
 impl Array<i8> {
+    /// The bytes in fours, with whatever pads the last.
+    #[inline]
+    pub fn padded_words(&self) -> &[u32] {
+        let bytes = self.view::<i8>();
+        // SAFETY: the elements start, and the object ends, at a multiple of four.
+        unsafe { std::slice::from_raw_parts(bytes.cast(), bytes.len().div_ceil(4)) }
+    }
+
     /// The characters of a UTF-16 string.
     #[inline]
     pub fn characters_mut(&mut self) -> &mut [u16] {

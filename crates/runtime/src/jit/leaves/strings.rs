@@ -4,6 +4,8 @@ use super::array::{Array, range};
 
 /// How many elements are tested together, in a form that becomes vector instructions.
 const CHUNK: usize = 16;
+/// Up to this length, calling the C library costs more than its vectors save.
+const SHORT: usize = 32;
 
 /// The length of the longest prefix in which no element has a bit of `mask`.
 fn prefix_without<T: Copy>(elements: &[T], bits: impl Fn(T) -> u16, mask: u16) -> usize {
@@ -12,39 +14,35 @@ fn prefix_without<T: Copy>(elements: &[T], bits: impl Fn(T) -> u16, mask: u16) -
     whole + elements[whole..].iter().take_while(|&&element| bits(element) & mask == 0).count()
 }
 
-/// The first index below the length of both at which they differ. Short strings take no branch that depends on a byte.
+/// The first index below `length` at which the bytes of the words differ. Up to eight, no branch depends on the length.
 #[inline(always)]
-fn mismatch(left: &[i8], right: &[i8]) -> Option<usize> {
-    #[inline(always)]
-    fn in_word<const BYTES: usize>(left: &[i8], right: &[i8], start: usize) -> Option<usize> {
-        let word = |bytes: &[i8]| {
-            let mut word = [0; 8];
-            word.iter_mut().zip(&bytes[start..start + BYTES]).for_each(|(copy, &byte)| *copy = byte as u8);
-            u64::from_le_bytes(word)
-        };
-        std::num::NonZero::new(word(left) ^ word(right)).map(|bits| start + bits.trailing_zeros() as usize / 8)
-    }
-    match left.len().min(right.len()) {
-        length @ ..4 => (0..length).find(|&index| left[index] != right[index]),
-        length @ ..8 => in_word::<4>(left, right, 0).or_else(|| in_word::<4>(left, right, length - 4)),
-        length => {
-            let in_whole_words = (0..(length - 1) / 8).find_map(|word| in_word::<8>(left, right, 8 * word));
-            in_whole_words.or_else(|| in_word::<8>(left, right, length - 8))
+fn mismatch(left: &[u32], right: &[u32], length: usize) -> Option<usize> {
+    let last = length.checked_sub(1)? / 4;
+    let difference = |word: usize| u64::from((left[word] ^ right[word]).to_le());
+    let mut word = 0;
+    loop {
+        let bits = difference(word) | difference(last.min(word + 1)) << 32;
+        let index = 4 * word + bits.trailing_zeros() as usize / 8;
+        if bits != 0 || index >= length {
+            return (index < length).then_some(index);
         }
+        word += 2;
     }
 }
 
 pub extern "C" fn equals(left: Array<i8>, right: Array<i8>) -> i32 {
-    let (left, right) = (left.elements(), right.elements());
-    let is_short = left.len() <= 2 * CHUNK;
-    (left.len() == right.len() && if is_short { mismatch(left, right).is_none() } else { left == right }).into()
+    match left.elements().len() {
+        length if length != right.elements().len() => 0,
+        length @ ..=SHORT => mismatch(left.padded_words(), right.padded_words(), length).is_none().into(),
+        _ => (left.elements() == right.elements()).into(),
+    }
 }
 
 pub extern "C" fn compare(left: Array<i8>, right: Array<i8>) -> i32 {
-    let (left, right) = (left.elements(), right.elements());
-    match mismatch(left, right) {
-        Some(index) => i32::from(left[index] as u8) - i32::from(right[index] as u8),
-        None => left.len() as i32 - right.len() as i32,
+    let (first, second) = (left.elements(), right.elements());
+    match mismatch(left.padded_words(), right.padded_words(), first.len().min(second.len())) {
+        Some(index) => i32::from(first[index] as u8) - i32::from(second[index] as u8),
+        None => first.len() as i32 - second.len() as i32,
     }
 }
 
@@ -92,12 +90,10 @@ pub extern "C" fn hash(bytes: Array<i8>) -> i32 {
 mod tests {
     #[test]
     fn a_mismatch_is_found_at_every_index_of_every_length() {
-        for length in 0..30 {
-            assert_eq!(super::mismatch(&[5; 40], &vec![5; length]), None);
-            for index in 0..length {
-                let other: Vec<i8> = (0..length).map(|at| if at < index { 5 } else { -5 }).collect();
-                assert_eq!(super::mismatch(&[5; 40], &other), Some(index));
-            }
+        for (length, index) in (0..=32).flat_map(|length| (0..=32).map(move |index| (length, index))) {
+            let bytes: Vec<u8> = (0..32).map(|at| if at < index { 5 } else { 200 }).collect();
+            let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect();
+            assert_eq!(super::mismatch(&[0x0505_0505; 8], &words, length), (index < length).then_some(index));
         }
     }
 }
