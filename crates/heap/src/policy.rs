@@ -19,6 +19,7 @@ const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
 /// The share of time in young pauses that is left alone.
 const PAUSE_SHARE: RangeInclusive<f64> = 0.002..=0.02;
 const OLDEST_YOUNG_AGE: u32 = 6;
+const LASTING_SHARE: f64 = 0.7;
 
 pub struct Policy {
     total: usize,
@@ -26,6 +27,8 @@ pub struct Policy {
     eden_is_fixed: bool,
     eden: usize,
     tenuring_age: u32,
+    /// The bytes that the last young collection copied for the first time and kept young.
+    new_survivors: usize,
     /// What the last full collection left.
     live: usize,
 }
@@ -34,7 +37,8 @@ impl Policy {
     pub fn new(config: &HeapConfig) -> Self {
         let (total, initial) = (regions_for(config.max_bytes), regions_for(config.initial_bytes));
         let eden_is_fixed = config.young_bytes.is_some();
-        let mut policy = Self { total, initial, eden_is_fixed, eden: 0, tenuring_age: OLDEST_YOUNG_AGE, live: 0 };
+        let mut policy =
+            Self { total, initial, eden_is_fixed, eden: 0, tenuring_age: OLDEST_YOUNG_AGE, new_survivors: 0, live: 0 };
         policy.eden = config.young_bytes.map_or(policy.smallest_eden(), |bytes| regions_for(bytes).clamp(1, total));
         policy
     }
@@ -69,6 +73,12 @@ impl Policy {
             bytes > room
         });
         self.tenuring_age = crowded_at.map_or(OLDEST_YOUNG_AGE, |age| age as u32 + 1);
+        // So are all survivors of one collection, if most of the last lot have now survived a second.
+        let earlier = std::mem::replace(&mut self.new_survivors, report.bytes_by_age[0]);
+        let again = report.bytes_by_age[1] + report.promoted_by_age[1];
+        if again >= REGION_BYTES && again as f64 >= LASTING_SHARE * earlier as f64 {
+            self.tenuring_age = 1;
+        }
 
         let share = pause.as_secs_f64() / (pause + running).as_secs_f64();
         // Survivors of an earlier phase soon become old whatever the size of eden, so their cost is no reason to grow.
@@ -124,6 +134,18 @@ mod tests {
         report.bytes_by_age[2] = 1 << 20;
         policy.after_young(&report, Duration::from_millis(100), Duration::from_secs(1));
         assert_eq!(policy.eden_budget(0), FIRST_EDEN);
+    }
+
+    #[test]
+    fn survivors_that_last_become_old_at_once() {
+        let mut policy = Policy::new(&HeapConfig::new(8 << 30));
+        let mut age_after = |again: usize| {
+            let mut report = YoungReport::default();
+            report.bytes_by_age[..2].copy_from_slice(&[1 << 20, again]);
+            policy.after_young(&report, Duration::from_millis(1), Duration::from_secs(1));
+            policy.tenuring().age
+        };
+        assert_eq!([0, 1 << 20, 1 << 19].map(&mut age_after), [OLDEST_YOUNG_AGE, 1, OLDEST_YOUNG_AGE]);
     }
 
     #[test]

@@ -25,6 +25,16 @@ impl Slot {
         unsafe { self.0.load(self.1) }
     }
 
+    /// Starts loading the object that the slot refers to.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.get().field(0));
+        }
+    }
+
     #[inline(always)]
     pub fn set(self, value: RawObject) {
         // SAFETY: slots are made only from an object's shape.
@@ -87,6 +97,12 @@ impl View {
     pub fn referent(self) -> Option<Slot> {
         let ObjectShape::Reference { fields, .. } = self.class.shape else { return None };
         Some(self.slot(fields.referent))
+    }
+
+    /// How many slots the object has beyond those that its class lists, such as the elements of an array.
+    #[inline(always)]
+    pub fn extra_slot_count(self) -> u32 {
+        self.ranges().1.count
     }
 
     /// Visits every slot but the referent.

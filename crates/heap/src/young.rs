@@ -13,6 +13,9 @@ use crate::scan::{Slot, SlotVisitor, View};
 use crate::space::{Kind, REGION_BYTES, Space};
 use crate::{RawObject, Roots};
 
+/// The elements of a longer array are saved at once, so that the stack of slots stays small.
+const MOST_DEFERRED_SLOTS: u32 = 1 << 12;
+
 /// When survivors become old.
 #[derive(Clone, Copy)]
 pub struct Tenuring {
@@ -58,6 +61,7 @@ pub fn collect(
         young: 0..0,
         old,
         unscanned: Vec::new(),
+        deferred: Vec::new(),
         discovered: Discovered::new(clear_soft),
         report: YoungReport::default(),
     };
@@ -80,25 +84,47 @@ struct Evacuator<'a> {
     old: Range<usize>,
     /// Survivors, at their new addresses, whose slots are still to be updated.
     unscanned: Vec<RawObject>,
+    /// Slots of survivors whose targets are still to be saved, the next one last.
+    deferred: Vec<Slot>,
     discovered: Discovered,
     report: YoungReport,
 }
 
-/// Updates the slots of an object, and if `REMEMBER` keeps their cards right.
-struct Update<'e, 'a, const REMEMBER: bool>(&'e mut Evacuator<'a>);
+/// Updates slots at once, and keeps their cards right.
+struct Update<'e, 'a>(&'e mut Evacuator<'a>);
 
-impl<const REMEMBER: bool> SlotVisitor for Update<'_, '_, REMEMBER> {
+impl SlotVisitor for Update<'_, '_> {
     #[inline(always)]
     fn visit(&mut self, slot: Slot) {
-        let (space, mut target) = (self.0.space, slot.get());
+        let (space, target) = (self.0.space, slot.get());
         let kind = space.kind_of(target);
         if kind.is_being_collected() {
-            target = self.0.save(target, kind);
-            slot.set(target);
+            slot.set(self.0.save(target, kind));
         }
-        if REMEMBER && space.kind_of(target).is_young() {
-            space.cards.dirty(slot.address());
+        remember(space, slot);
+    }
+}
+
+/// Leaves for later the slots whose targets must be loaded.
+struct Defer<'e, 'a>(&'e mut Evacuator<'a>);
+
+impl SlotVisitor for Defer<'_, '_> {
+    #[inline(always)]
+    fn visit(&mut self, slot: Slot) {
+        if self.0.space.kind_of(slot.get()).is_being_collected() {
+            slot.prefetch();
+            self.0.deferred.push(slot);
+        } else {
+            remember(self.0.space, slot);
         }
+    }
+}
+
+/// The cards of a young region are dirty already.
+#[inline(always)]
+fn remember(space: &Space, slot: Slot) {
+    if space.kind_of(RawObject(slot.address())) != Kind::YOUNG && space.kind_of(slot.get()).is_young() {
+        space.cards.dirty(slot.address());
     }
 }
 
@@ -140,7 +166,7 @@ impl Evacuator<'_> {
                     }
                     for object in before.into_iter().chain(space.starts.in_range(inside)) {
                         // SAFETY: an old object starts there.
-                        unsafe { View::new(object, space.model) }.slots_within(&dirty, &mut Update::<true>(self));
+                        unsafe { View::new(object, space.model) }.slots_within(&dirty, &mut Update(self));
                     }
                 });
             }
@@ -270,22 +296,29 @@ impl Tracer for Evacuator<'_> {
     }
 
     fn keep_alive(&mut self, slot: Slot) {
-        // The card of a young slot is dirty already.
-        Update::<true>(self).visit(slot);
+        Update(self).visit(slot);
     }
 
+    /// Follows the first field first. That is the order in which most structures were allocated and will be walked.
     fn drain(&mut self) {
         let model = self.space.model;
-        while let Some(object) = self.unscanned.pop() {
-            // SAFETY: it is a survivor at its final address.
-            let view = unsafe { View::new(object, model) };
-            if self.space.kind_of(object) == Kind::YOUNG {
-                view.strong_slots(&mut Update::<false>(self));
+        loop {
+            if let Some(object) = self.unscanned.pop() {
+                // SAFETY: it is a survivor at its final address.
+                let (view, first) = (unsafe { View::new(object, model) }, self.deferred.len());
+                if view.extra_slot_count() > MOST_DEFERRED_SLOTS {
+                    view.strong_slots(&mut Update(self));
+                } else {
+                    view.strong_slots(&mut Defer(self));
+                    self.deferred[first..].reverse();
+                }
+                if view.referent().is_some() {
+                    references::discover(self, view);
+                }
+            } else if let Some(slot) = self.deferred.pop() {
+                Update(self).visit(slot);
             } else {
-                view.strong_slots(&mut Update::<true>(self));
-            }
-            if view.referent().is_some() {
-                references::discover(self, view);
+                return;
             }
         }
     }

@@ -90,10 +90,12 @@ impl ObjectModel {
         Self { classes: ClassDecoding::new(header), references }
     }
 
+    #[inline]
     pub const fn header_mode(self) -> HeaderMode {
         self.classes.mode()
     }
 
+    #[inline]
     pub const fn header_size(self) -> u32 {
         match self.header_mode() {
             HeaderMode::Compact => 8,
@@ -112,6 +114,7 @@ impl ObjectModel {
         MarkWord(class_bits | state)
     }
 
+    #[inline]
     pub const fn reference_size(self) -> u32 {
         match self.references {
             ReferenceEncoding::Narrow { .. } => 4,
@@ -120,6 +123,7 @@ impl ObjectModel {
     }
 
     /// The bytes that a field or element of this type takes, which is also its alignment.
+    #[inline]
     pub const fn size_of(self, ty: BasicType) -> u32 {
         match ty {
             BasicType::Void => 0,
@@ -131,15 +135,20 @@ impl ObjectModel {
         }
     }
 
+    #[inline]
     pub const fn array_length_offset(self) -> u32 {
         self.header_size()
     }
 
     /// The offset of an array's first element.
+    #[inline]
     pub const fn array_base(self, element: BasicType) -> u32 {
-        (self.array_length_offset() + 4).next_multiple_of(self.size_of(element))
+        // The size is a power of two, which `next_multiple_of` would divide by.
+        let mask = self.size_of(element) - 1;
+        (self.array_length_offset() + 4 + mask) & !mask
     }
 
+    #[inline]
     pub const fn array_size(self, element: BasicType, length: usize) -> usize {
         (self.array_base(element) as usize + length * self.size_of(element) as usize).next_multiple_of(OBJECT_ALIGNMENT)
     }
