@@ -14,6 +14,8 @@ use super::{Encoder, SCRATCH};
 use crate::backend::program::Inst;
 use crate::ir::{CallId, CallResult, Op, Resume};
 
+const LIMIT: Address = Address::field(HOST.thread, offset_of!(ThreadHead, limit));
+
 impl<'a> Encoder<'a> {
     fn record(&mut self, inst: &Inst, landing_pad: Option<Label>) {
         self.safepoints.record(self.graph, self.frame, inst, self.masm.offset(), landing_pad);
@@ -90,10 +92,21 @@ impl<'a> Encoder<'a> {
     }
 
     pub(super) fn poll(&mut self, inst: &'a Inst) {
-        let is_prologue = self.graph[inst.node].state.is_some_and(|state| self.graph[state].resume == Resume::Entry);
-        let call = if is_prologue { RuntimeCall::CheckStack } else { RuntimeCall::Poll };
-        let limit = Assembler::thread_field(offset_of!(ThreadHead, limit));
-        let test = |e: &mut Self, slow| e.masm.branch(Condition::BelowOrEqual, W64, RSP, limit, slow);
-        self.with_slow_path(test, move |e| e.call_runtime(inst, call));
+        let test = |e: &mut Self, slow| e.masm.branch(Condition::BelowOrEqual, W64, RSP, LIMIT, slow);
+        self.with_slow_path(test, move |e| e.stop(inst));
+    }
+
+    /// A poll that ends its block also serves as the jump to the next.
+    pub(super) fn poll_and_jump(&mut self, inst: &Inst) {
+        let target = self.label(self.graph[self.block].successors[0]);
+        self.make_moves(inst);
+        self.masm.branch(Condition::Above, W64, RSP, LIMIT, target);
+        self.stop(inst);
+        self.masm.jmp(target);
+    }
+
+    fn stop(&mut self, poll: &Inst) {
+        let is_prologue = self.graph[poll.node].state.is_some_and(|state| self.graph[state].resume == Resume::Entry);
+        self.call_runtime(poll, if is_prologue { RuntimeCall::CheckStack } else { RuntimeCall::Poll });
     }
 }

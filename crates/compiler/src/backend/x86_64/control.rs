@@ -10,7 +10,7 @@ use super::operands::width_of;
 use super::{Encoder, SCRATCH, SECOND_SCRATCH, precision_of};
 use crate::backend::layout::Layout;
 use crate::backend::program::{Inst, Operand};
-use crate::ir::{Block, Cond};
+use crate::ir::{Block, Cond, Op};
 
 /// A switch with no more cases than this compares with each.
 const MAX_CHAINED_CASES: usize = 3;
@@ -127,6 +127,14 @@ impl<'a> Encoder<'a> {
 
     fn is_next(&self, block: Block) -> bool {
         self.next == Some(self.layout.target(block))
+    }
+
+    /// Whether the block's terminator would be just one unconditional jump.
+    pub(super) fn is_bare_jump(&self, inst: &Inst) -> bool {
+        inst.op == Op::Jump && self.frame.sequence(&inst.moves).is_empty() && {
+            let target = self.layout.target(self.graph[self.block].successors[0]);
+            !self.is_next(target) && Layout::lone_branch(self.program, target).is_none()
+        }
     }
 
     fn jump(&mut self, block: Block) {

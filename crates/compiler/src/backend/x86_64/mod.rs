@@ -89,7 +89,13 @@ pub(super) fn encode(
         }
         let label = encoder.label(block);
         encoder.masm.bind(label);
-        program.blocks[block].iter().for_each(|inst| encoder.instruction(inst));
+        let insts = &program.blocks[block][..];
+        let (insts, last_poll) = match insts {
+            [insts @ .., poll, jump] if poll.op == Op::Poll && encoder.is_bare_jump(jump) => (insts, Some(poll)),
+            _ => (insts, None),
+        };
+        insts.iter().for_each(|inst| encoder.instruction(inst));
+        last_poll.inspect(|poll| encoder.poll_and_jump(poll));
     }
     while !encoder.deferred.is_empty() {
         std::mem::take(&mut encoder.deferred).into_iter().for_each(|emit| emit(&mut encoder));
@@ -135,9 +141,7 @@ impl<'a> Encoder<'a> {
     }
 
     fn instruction(&mut self, inst: &'a Inst) {
-        if !inst.moves.is_empty() {
-            self.frame.sequence(&inst.moves).into_iter().for_each(|transfer| self.transfer(transfer));
-        }
+        self.make_moves(inst);
         let ty = self.graph[inst.node].ty;
         match inst.op {
             Op::Param => self.extend_outputs(inst),
@@ -177,6 +181,12 @@ impl<'a> Encoder<'a> {
             Op::Const(_) | Op::Object(_) | Op::Result(_) | Op::High(_) => {
                 unreachable!("{:?} is never selected", inst.op)
             }
+        }
+    }
+
+    fn make_moves(&mut self, inst: &Inst) {
+        if !inst.moves.is_empty() {
+            self.frame.sequence(&inst.moves).into_iter().for_each(|transfer| self.transfer(transfer));
         }
     }
 
