@@ -40,6 +40,22 @@ public class Intrinsics {
         return List.of(left.multiply(right), right.multiply(right), left.modPow(BigInteger.valueOf(11), modulus));
     }
 
+    static Object sorts(Random random) {
+        int length = random.nextInt(100);
+        int[] ints = random.ints(length).toArray();
+        long[] longs = random.longs(length).toArray();
+        double[] doubles = random.doubles(length, -9, 9).map(x -> x > 5 ? FLOATS[(int) (x * 99) % FLOATS.length] : x).toArray();
+        float[] floats = new float[length];
+        for (int i = 0; i < length; i++) {
+            floats[i] = (float) doubles[i];
+        }
+        Arrays.sort(ints, length / 9, length);
+        Arrays.sort(longs);
+        Arrays.sort(doubles);
+        Arrays.sort(floats);
+        return Arrays.deepToString(new Object[] {ints, longs, doubles, floats});
+    }
+
     static Object numbers(Random random) {
         long a = EDGES[random.nextInt(EDGES.length)];
         long b = EDGES[random.nextInt(EDGES.length)];
@@ -80,6 +96,7 @@ public class Intrinsics {
     public static void main(String[] args) {
         compareTiers(Intrinsics::strings);
         compareTiers(Intrinsics::bigNumbers);
+        compareTiers(Intrinsics::sorts);
         compareTiers(Intrinsics::numbers);
         compareTiers(Intrinsics::arrays);
         Check.done();

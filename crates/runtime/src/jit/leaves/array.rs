@@ -36,12 +36,12 @@ impl<T: Primitive> Array<T> {
 }
 
 impl Array<i8> {
-    /// The bytes in fours, with whatever pads the last.
+    /// The bytes, and the same in fours with whatever pads the last.
     #[inline]
-    pub fn padded_words(&self) -> &[u32] {
+    pub fn bytes_and_words(&self) -> (&[i8], &[u32]) {
         let bytes = self.view::<i8>();
-        // SAFETY: the elements start, and the object ends, at a multiple of four.
-        unsafe { std::slice::from_raw_parts(bytes.cast(), bytes.len().div_ceil(4)) }
+        // SAFETY: as above, and the elements start, and the object ends, at a multiple of four.
+        unsafe { (&*bytes, std::slice::from_raw_parts(bytes.cast(), bytes.len().div_ceil(4))) }
     }
 
     /// The characters of a UTF-16 string.

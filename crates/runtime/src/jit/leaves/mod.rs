@@ -4,6 +4,7 @@
 
 mod array;
 mod big_integers;
+mod sorting;
 mod strings;
 
 use classfile::BasicType;
@@ -44,6 +45,13 @@ pub(super) fn replacing(method: &Method) -> Option<usize> {
             big_integers::montgomery_multiply as *const ()
         }
         ("math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I") => big_integers::montgomery_square as *const (),
+        ("util/DualPivotQuicksort", "insertionSort" | "mixedInsertionSort", _) => match descriptor {
+            "([III)V" => sorting::ints as *const (),
+            "([JII)V" => sorting::longs as *const (),
+            "([FII)V" => sorting::floats as *const (),
+            "([DII)V" => sorting::doubles as *const (),
+            _ => return None,
+        },
         _ => return None,
     };
     method.holder.loader.is_boot().then(|| function.expose_provenance())

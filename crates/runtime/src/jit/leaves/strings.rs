@@ -31,16 +31,17 @@ fn mismatch(left: &[u32], right: &[u32], length: usize) -> Option<usize> {
 }
 
 pub extern "C" fn equals(left: Array<i8>, right: Array<i8>) -> i32 {
-    match left.elements().len() {
-        length if length != right.elements().len() => 0,
-        length @ ..=SHORT => mismatch(left.padded_words(), right.padded_words(), length).is_none().into(),
-        _ => (left.elements() == right.elements()).into(),
+    let ((first, first_words), (second, second_words)) = (left.bytes_and_words(), right.bytes_and_words());
+    match first.len() {
+        length if length != second.len() => 0,
+        length @ ..=SHORT => mismatch(first_words, second_words, length).is_none().into(),
+        _ => (first == second).into(),
     }
 }
 
 pub extern "C" fn compare(left: Array<i8>, right: Array<i8>) -> i32 {
-    let (first, second) = (left.elements(), right.elements());
-    match mismatch(left.padded_words(), right.padded_words(), first.len().min(second.len())) {
+    let ((first, first_words), (second, second_words)) = (left.bytes_and_words(), right.bytes_and_words());
+    match mismatch(first_words, second_words, first.len().min(second.len())) {
         Some(index) => i32::from(first[index] as u8) - i32::from(second[index] as u8),
         None => first.len() as i32 - second.len() as i32,
     }

@@ -1,0 +1,41 @@
+//! The short ranges that the library's quicksort leaves to insertion, sorted without branches that depend on the data.
+//!
+//! The library has moved NaNs out of a floating-point range, and made its zeros positive.
+
+use smallvec::SmallVec;
+
+use super::array::Array;
+use crate::Primitive;
+
+/// Sorts a copy, which no racing thread can change midway. `key` maps elements to integers of the same order and back.
+#[inline]
+fn sort<T: Primitive>(mut array: Array<T>, low: i32, high: i32, key: (impl Fn(T) -> i64, impl Fn(i64) -> T)) {
+    let elements = &mut array.elements_mut()[low as usize..high as usize];
+    let mut keys: SmallVec<[i64; 128]> = SmallVec::from_elem(0, elements.len());
+    keys.iter_mut().zip(&*elements).for_each(|(slot, &element)| *slot = key.0(element));
+    keys.sort_unstable();
+    elements.iter_mut().zip(&keys).for_each(|(element, &sorted)| *element = key.1(sorted));
+}
+
+/// Between the bits of a `double` and an integer of the same order, either way.
+fn reorder(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+pub extern "C" fn ints(array: Array<i32>, low: i32, high: i32) {
+    sort(array, low, high, (i64::from, |key| key as i32));
+}
+
+pub extern "C" fn longs(array: Array<i64>, low: i32, high: i32) {
+    sort(array, low, high, (|element| element, |key| key));
+}
+
+pub extern "C" fn floats(array: Array<f32>, low: i32, high: i32) {
+    let key = |element| reorder(f64::from(element).to_bits() as i64);
+    sort(array, low, high, (key, |key| f64::from_bits(reorder(key) as u64) as f32));
+}
+
+pub extern "C" fn doubles(array: Array<f64>, low: i32, high: i32) {
+    let key = |element: f64| reorder(element.to_bits() as i64);
+    sort(array, low, high, (key, |key| f64::from_bits(reorder(key) as u64)));
+}
