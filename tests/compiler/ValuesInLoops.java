@@ -19,6 +19,7 @@ public class ValuesInLoops {
 
     static final int TRIPS = 100;
     static final MethodHandle NEXT;
+    static Pair stored = new Pair(1, 7);
 
     static {
         try {
@@ -44,6 +45,17 @@ public class ValuesInLoops {
         for (int trip = 0; trip < TRIPS; trip++) {
             Object left = new Box<>(new Pair(trip % 2, 7));
             if (left == new Box<>(new Pair(1, 7))) {
+                equal++;
+            }
+        }
+        return equal;
+    }
+
+    static long comparedAfterMerge() {
+        int equal = 0;
+        for (int trip = 0; trip < TRIPS; trip++) {
+            Pair pair = trip % 2 == 0 ? new Pair(1, 7) : new Pair(trip, 8);
+            if (pair == stored) {
                 equal++;
             }
         }
@@ -93,6 +105,7 @@ public class ValuesInLoops {
     public static void main(String[] args) {
         Check.equal(0, Allocations.whenHot(TRIPS - 1, ValuesInLoops::merged));
         Check.equal(0, Allocations.whenHot(TRIPS / 2, ValuesInLoops::compared));
+        Check.equal(0, Allocations.whenHot(TRIPS / 2, ValuesInLoops::comparedAfterMerge));
         Check.equal(0, Allocations.whenHot(4 * TRIPS, ValuesInLoops::generic));
         Check.equal(0, Allocations.whenHot(1001 * TRIPS, ValuesInLoops::boxed));
         Check.equal(0, Allocations.whenHot(3 * TRIPS, ValuesInLoops::dated));

@@ -42,8 +42,8 @@ enum Need {
 const PASSES: &[(&str, Need, Pass)] = &[
     ("parse", Required, |_| Ok(true)),
     ("escape", Optional, |unit| Ok(remove_allocations(unit))),
-    ("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
     ("merges", Optional, |unit| Ok(values::split_merges(unit))),
+    ("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
     ("materialize", Required, values::materialize),
     ("escape", Optional, |unit| Ok(unit.settings.has_values && remove_allocations(unit))),
     ("lower", Required, |unit| Ok(lower::lower(unit))),
