@@ -1,7 +1,10 @@
 // flags: -Xbatch -XX:-TieredCompilation
 // jdk: 25 28
 
+import java.lang.invoke.MethodHandles;
+import java.lang.reflect.Array;
 import java.math.BigInteger;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -29,7 +32,8 @@ public class Intrinsics {
         String left = text(random);
         String right = text(random);
         return List.of(left.compareTo(right), left.equals(new String(left.toCharArray())), left.equals(right),
-                left.hashCode(), left.indexOf('b', 3), left.concat(right).concat("\u20ac"),
+                left.hashCode(), left.indexOf('b', 3), left.indexOf("ab", right.length() / 4), left.indexOf(right),
+                left.concat(right).concat("\u20ac"),
                 Arrays.toString(left.getBytes(StandardCharsets.UTF_8)));
     }
 
@@ -61,7 +65,8 @@ public class Intrinsics {
         long b = EDGES[random.nextInt(EDGES.length)];
         double x = FLOATS[random.nextInt(FLOATS.length)];
         double y = FLOATS[random.nextInt(FLOATS.length)];
-        return List.of(Math.abs(a), Math.min((int) a, (int) b), Math.multiplyHigh(a, b), Math.unsignedMultiplyHigh(a, b),
+        return List.of(Math.abs(a), Math.min((int) a, (int) b), Math.multiplyHigh(a, b),
+                Math.unsignedMultiplyHigh(a, b),
                 Long.numberOfLeadingZeros(a), Integer.numberOfTrailingZeros((int) a), Long.rotateRight(a, (int) b),
                 Long.reverseBytes(a), Long.divideUnsigned(a, b | 2), Integer.remainderUnsigned((int) a, (int) b | 2),
                 a / 7, (int) a % -10, a / -8, Math.min(x, y), Math.max((float) x, (float) y), Math.rint(x),
@@ -78,6 +83,45 @@ public class Intrinsics {
             return List.of(Arrays.toString(longs.clone()), atomics.toString(),
                     Arrays.asList(Arrays.copyOf(things, random.nextInt(5), String[].class)));
         } catch (ArrayIndexOutOfBoundsException | ArrayStoreException e) {
+            return e.getClass();
+        }
+    }
+
+    static Object ranges(Random random) {
+        int[] ints = random.ints(random.nextInt(80)).toArray();
+        int[] changed = Arrays.copyOf(ints, 80);
+        changed[random.nextInt(80)]++;
+        byte[] bytes = new byte[ints.length];
+        random.nextBytes(bytes);
+        byte[] copied = new byte[80];
+        ByteBuffer.allocateDirect(90).put(3, bytes).get(1, copied);
+        return List.of(Arrays.hashCode(ints), Arrays.hashCode(bytes), Arrays.hashCode(text(random).toCharArray()),
+                text(random).concat("\u20ac").hashCode(), Arrays.mismatch(ints, changed), Arrays.toString(copied));
+    }
+
+    static class Sheep implements Cloneable {
+        boolean isShorn;
+        double weight;
+        Object name;
+
+        Sheep copy() throws CloneNotSupportedException {
+            return (Sheep) clone();
+        }
+    }
+
+    static Object objects(Random random) {
+        Sheep sheep = new Sheep();
+        sheep.isShorn = random.nextBoolean();
+        sheep.weight = random.nextDouble();
+        sheep.name = text(random);
+        Class<?>[] classes = {int.class, Runnable.class, Object.class, int[].class, Integer.class};
+        long[][] matrix = new long[3][random.nextInt(3)];
+        try {
+            Sheep copy = sheep.copy();
+            return Arrays.asList(copy != sheep, copy.isShorn, copy.weight, copy.name, Arrays.deepToString(matrix),
+                    matrix[0] != matrix[2], classes[random.nextInt(classes.length)].getSuperclass(),
+                    MethodHandles.lookup().lookupClass(), Array.getLength(random.nextInt(9) > 0 ? matrix[1] : sheep));
+        } catch (CloneNotSupportedException | IllegalArgumentException e) {
             return e.getClass();
         }
     }
@@ -99,6 +143,8 @@ public class Intrinsics {
         compareTiers(Intrinsics::sorts);
         compareTiers(Intrinsics::numbers);
         compareTiers(Intrinsics::arrays);
+        compareTiers(Intrinsics::ranges);
+        compareTiers(Intrinsics::objects);
         Check.done();
     }
 }

@@ -23,7 +23,8 @@ public class LoopEntries {
             }
             changing = row % 2 == 0 ? "even" : null;
         }
-        return cell.content + " " + total + " " + changing + " " + Thread.holdsLock(this) + " " + Thread.holdsLock(cell);
+        return cell.content + " " + total + " " + changing + " " + Thread.holdsLock(this)
+                + " " + Thread.holdsLock(cell);
     }
 
     static long leftByAnException() {

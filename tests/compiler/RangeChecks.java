@@ -61,7 +61,8 @@ public class RangeChecks {
         Check.equal(5, filled[4]);
 
         int largest = Integer.MAX_VALUE;
-        var failure = Check.thrown(ArrayIndexOutOfBoundsException.class, () -> upToTheLargestInt(ones, largest - 9, largest));
+        var failure = Check.thrown(ArrayIndexOutOfBoundsException.class,
+                () -> upToTheLargestInt(ones, largest - 9, largest));
         Check.contains("Index 40 out of bounds for length 40", failure.getMessage());
         Check.done();
     }

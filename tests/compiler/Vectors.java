@@ -5,6 +5,7 @@
 // graph clamp: 1 CallLeaf
 // graph shade: 1 CallLeaf
 // graph total: 1 CallLeaf
+// graph fill: 1 CallLeaf
 // graph prefixSums: 0 CallLeaf
 
 import java.util.Arrays;
@@ -50,6 +51,12 @@ public class Vectors {
         return sum;
     }
 
+    static void fill(byte[] bytes, byte filler, int start, int end) {
+        for (int i = start; i < end; i++) {
+            bytes[i] = filler;
+        }
+    }
+
     static void prefixSums(int[] numbers, int end) {
         for (int i = 1; i < end; i++) {
             numbers[i] += numbers[i - 1];
@@ -76,7 +83,10 @@ public class Vectors {
         shade(bytes, inPlace ? bytes : bytes.clone(), chars, end % 4, end);
         int sum = clamp(shorts, ints, end, end);
         prefixSums(ints, end);
-        return new Object[] {doubles, floats, shorts, bytes, ints, sum, total(random.longs(SIZE).toArray(), end)};
+        byte[] filled = new byte[SIZE];
+        fill(filled, (byte) -end, end % 3, end);
+        long total = total(random.longs(SIZE).toArray(), end);
+        return new Object[] {doubles, floats, shorts, bytes, ints, filled, sum, total};
     }
 
     public static void main(String[] args) {

@@ -19,8 +19,9 @@ pub trait Environment {
 
     fn class(&self, class: Class) -> ClassInfo;
     fn is_subtype(&self, class: Class, supertype: Class) -> bool;
-    /// The field that instances of `class` have at this offset.
-    fn instance_field(&self, class: Class, offset: u32) -> Option<FieldInfo>;
+    fn instance_fields(&self, class: Class) -> Vec<FieldInfo>;
+    /// The class of every instance of `class`, if there is just one. The code must assume that it stays so.
+    fn unique_class(&self, class: Class) -> Option<Class>;
     /// The class of arrays of a primitive type, or `Object[]` for `Reference`.
     fn basic_array_class(&self, element: BasicType) -> Class;
     /// The class of arrays of the type that a `java.lang.Class` stands for, if it exists already.
@@ -100,6 +101,8 @@ pub struct ClassInfo {
     pub may_be_value: bool,
     /// Initialized, concrete, and needing no help from the runtime to allocate.
     pub is_plainly_allocatable: bool,
+    /// The same, and `Object.clone` copies an instance field by field.
+    pub is_plainly_cloneable: bool,
     pub instance_size: u32,
     /// `None` if the class is not in its subtypes' displays.
     pub display_offset: Option<u32>,

@@ -12,6 +12,7 @@ use vmdata::{RuntimeCall, ThreadHead, site};
 
 /// The lengths of a `multianewarray` are passed in the thread's scratch site.
 const MAX_DIMENSIONS: usize = site::LARGEST_SITE / 8;
+const MAX_UNROLLED_ROWS: i64 = 8;
 
 fn is_volatile(field: &FieldInfo) -> bool {
     use Mutability::*;
@@ -200,6 +201,9 @@ impl Parser<'_, '_> {
             let length = self.pop(BasicType::Int)?;
             return Ok(self.allocate_array(address, self.unit.class(class).element.expect("an array class"), length));
         }
+        if let Some(rows) = self.few_rows(dimensions) {
+            return self.new_matrix(class, rows);
+        }
         if dimensions > MAX_DIMENSIONS {
             return Err(Stop::Bailout(Bailout::TooManyDimensions));
         }
@@ -215,6 +219,25 @@ impl Parser<'_, '_> {
         let array = self.unit.effect(Op::CallRuntime(RuntimeCall::NewMultiArray), Type::Ref, &args, Some(state));
         self.unit.types[array] = RefType::instance(class);
         Ok(array)
+    }
+
+    /// The outer length of a two-dimensional array, if that is a small constant. The inner one is checked with a row.
+    fn few_rows(&self, dimensions: usize) -> Option<i64> {
+        let outer = self.scope.frame.slots[self.scope.frame.top - dimensions].filter(|_| dimensions == 2)?;
+        self.unit.graph.bits(outer).filter(|rows| (1..=MAX_UNROLLED_ROWS).contains(rows))
+    }
+
+    fn new_matrix(&mut self, class: Class, rows: i64) -> Step<Value> {
+        let (columns, length) = (self.pop(BasicType::Int)?, self.pop(BasicType::Int)?);
+        let row_class = self.unit.class(class).component.expect("an array of arrays");
+        let element = self.unit.class(row_class).element.expect("an array class");
+        let [address, row_address] = [class, row_class].map(|class| self.unit.graph.address(class));
+        let matrix = self.allocate_array(address, BasicType::Reference, length);
+        for index in 0..rows {
+            let args = [matrix, self.unit.int(index as i32), self.allocate_array(row_address, element, columns)];
+            self.unit.emit(Op::Store(self.element_access(BasicType::Reference)), Type::Void, &args);
+        }
+        Ok(matrix)
     }
 
     pub(super) fn allocate_array(&mut self, class: Value, element: BasicType, length: Value) -> Value {

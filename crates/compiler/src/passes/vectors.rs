@@ -109,6 +109,11 @@ fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
     let Translation { lane, arguments, steps, .. } = translation;
     let type_of =
         |argument: &Argument| if let Argument::Scalar(value) = *argument { graph[value].ty } else { Type::I64 };
+    // A loop that only fills an array has nothing to compute in wider lanes than its elements.
+    let lane = match steps[..] {
+        [Step::Argument(_) | Step::Constant(_), Step::Store(elements, _)] => Some(element_width(elements.storage)),
+        _ => lane,
+    };
     let kernel = Kernel { lane: lane?, arguments: arguments.iter().map(type_of).collect(), steps };
     Some(Plan { kernel, arguments, distinct, sum })
 }
@@ -262,8 +267,9 @@ fn call_before_loop(unit: &mut Unit, nest: &Nest, counter: &Counter, plan: &Plan
     let initial = unit.graph[jump].args.clone();
     let position = unit.graph[nest.body.header].params.iter().position(|&param| param == counter.param);
     let position = position.expect("the counter is a parameter of the loop");
+    let lanes = i64::from(VECTOR_BYTES / plan.kernel.lane.bytes());
     let call = |unit: &mut Unit| {
-        let trips = unit.binary_with(BinaryOp::And, trips, -i64::from(VECTOR_BYTES / plan.kernel.lane.bytes()));
+        let trips = unit.binary_with(BinaryOp::And, trips, -lanes);
         let pass = |argument: &Argument| match *argument {
             Argument::Trips => trips,
             Argument::Scalar(value) => value,
@@ -284,6 +290,6 @@ fn call_before_loop(unit: &mut Unit, nest: &Nest, counter: &Counter, plan: &Plan
         advanced[position] = unit.binary(BinaryOp::Add, counter.start, done);
         advanced
     };
-    let is_long = unit.test(Cond::Ge, trips, MIN_TRIPS);
+    let is_long = unit.test(Cond::Ge, trips, MIN_TRIPS.max(lanes));
     unit.graph[jump].args = unit.choose(is_long, 0.9, call, |_| initial.clone());
 }

@@ -1,6 +1,7 @@
 //! Resolves the instruction at which the interpreter stands, and fills its [site](vmdata::site).
 //!
-//! An instruction that needs a class initialized is cached only once that is complete. Until then only the initializing
+//! An instruction that needs a class initialized is cached only once that is complete, or in the class's own static
+//! methods. Until then only the initializing
 //! thread gets past it, each time through here, with the thread's scratch site.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -80,6 +81,11 @@ impl Site<'_> {
         std::ptr::from_ref(site).expose_provenance()
     }
 
+    /// Whoever runs a static method has waited for its class, or is initializing it, and need not be stopped again.
+    fn needed(&self, class: &'static Class) -> Option<&'static Class> {
+        (class != self.class || !self.method.is_static()).then_some(class)
+    }
+
     fn constant(&self, index: u16) -> Result<usize> {
         let (kind, bits) = match self.class.resolve_constant(self.thread, index)? {
             Resolution::Primitive(bits) => (ConstantSite::PRIMITIVE, bits),
@@ -105,7 +111,9 @@ impl Site<'_> {
             field.holder.initialize(self.thread)?;
             field.note_static_access(self.thread, is_write)?;
         }
-        Ok(self.fill(is_static.then_some(field.holder), |site: &FieldSite| {
+        // Each access to a strict field counts while its class is initialized.
+        let needed = if field.is_strict() { Some(field.holder) } else { self.needed(field.holder) };
+        Ok(self.fill(needed.filter(|_| is_static), |site: &FieldSite| {
             site.offset.store(field.offset, Relaxed);
             site.mirror.store(field.holder.head.mirror.0, Relaxed);
             site.field.store(field.address().0, Relaxed);
@@ -138,7 +146,7 @@ impl Site<'_> {
     }
 
     fn allocation(&self, class: &'static Class) -> usize {
-        self.fill(Some(class), |site: &NewSite| {
+        self.fill(self.needed(class), |site: &NewSite| {
             site.needs_runtime.store(class.has_finalizer.into(), Relaxed);
             site.class.store(class.address().0, Release);
         })
@@ -153,16 +161,19 @@ impl Site<'_> {
             ),
             _ => self.target(invoke, index, descriptor)?,
         };
-        Ok(self.fill((target.kind == CallKind::Static).then_some(target.method.holder), |site: &CallSite| {
-            site.method.store(target.method.address().0, Relaxed);
-            site.result.store(descriptor.result().basic_type() as u8, Relaxed);
-            site.argument_slots
-                .store((descriptor.parameter_slots() + usize::from(invoke.has_receiver())) as u16, Relaxed);
-            if let Some(appendix) = target.appendix {
-                site.appendix().store(appendix.address().0, Relaxed);
-            }
-            site.kind.store(target.kind as u8, Release);
-        }))
+        Ok(self.fill(
+            self.needed(target.method.holder).filter(|_| target.kind == CallKind::Static),
+            |site: &CallSite| {
+                site.method.store(target.method.address().0, Relaxed);
+                site.result.store(descriptor.result().basic_type() as u8, Relaxed);
+                site.argument_slots
+                    .store((descriptor.parameter_slots() + usize::from(invoke.has_receiver())) as u16, Relaxed);
+                if let Some(appendix) = target.appendix {
+                    site.appendix().store(appendix.address().0, Relaxed);
+                }
+                site.kind.store(target.kind as u8, Release);
+            },
+        ))
     }
 
     fn target(&self, invoke: InvokeKind, index: u16, descriptor: MethodDescriptor) -> Result<Target> {

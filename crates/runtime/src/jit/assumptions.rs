@@ -57,6 +57,10 @@ pub(super) fn unique_target(class: &'static Class, method: &'static Method) -> O
     unanimous(class, |class| selection(class, method))
 }
 
+pub(super) fn unique_class(class: &'static Class) -> Option<&'static Class> {
+    unanimous(class, Some)
+}
+
 fn object_in(thread: &Thread, root: LowAddress) -> Object {
     Root::at(root.get()).and_then(|root| root.get(thread)).expect("compiled code keeps its constants")
 }
@@ -66,7 +70,7 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
         Assumption::UniqueTarget { class, method, target } => {
             unique_target(class_at(class), method_at(method)) == Some(method_at(target))
         }
-        Assumption::UniqueClass { class, only } => unanimous(class_at(class), Some) == Some(class_at(only)),
+        Assumption::UniqueClass { class, only } => unique_class(class_at(class)) == Some(class_at(only)),
         Assumption::CallSiteTarget { site, target } => object_in(thread, site)
             .reference(&known::call_site::TARGET)
             .is_some_and(|current| current.is_same(&object_in(thread, target))),

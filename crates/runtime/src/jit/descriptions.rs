@@ -3,7 +3,7 @@
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, Utf8, names};
 use compiler::environment::{ClassInfo, FieldInfo, Hints, MethodInfo, Mutability};
-use vmdata::{ClassHead, LowAddress};
+use vmdata::{ClassHead, LowAddress, ObjectShape};
 
 use crate::class::Annotations;
 use crate::{Class, Field, Method, known, vm};
@@ -56,15 +56,20 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
         let ancestors: Vec<_> = class.ancestry().collect();
         ancestors.into_iter().rev().flat_map(Class::fields).filter(|it| !it.flags.is_static()).map(field).collect()
     });
+    let is_plainly_allocatable = class.is_instantiable()
+        && class.is_initialized()
+        && !class.has_finalizer
+        && class != known::class::CLASS.loaded();
     ClassInfo {
         superclass: class.superclass.map(Class::address),
         is_interface: class.is_interface(),
         is_final: class.element().flags.contains(ClassFlags::FINAL),
         may_be_value: is_object || class.is_interface() || class.file().is_some() && class.flags.is_value_class(),
-        is_plainly_allocatable: class.is_instantiable()
-            && class.is_initialized()
-            && !class.has_finalizer
-            && class != known::class::CLASS.loaded(),
+        is_plainly_allocatable,
+        is_plainly_cloneable: is_plainly_allocatable
+            && class.is_subtype_of(known::cloneable::CLASS.loaded())
+            && matches!(class.head.shape, ObjectShape::Instance { .. })
+            && value_fields.is_none(),
         instance_size: class.head.instance_size,
         display_offset: Some(class.head.display_offset).filter(|&offset| offset != ClassHead::NOT_IN_DISPLAY),
         selector: class.head.selector,
@@ -99,6 +104,7 @@ fn mutability(field: &'static Field) -> Mutability {
     match field.name.as_bytes() {
         b"target" if is_boot && holder.name == known::call_site::CLASS.name() => Mutability::CallSiteTarget,
         b"in" | b"out" | b"err" if is_boot && holder.name == "java/lang/System" => Mutability::Mutable,
+        _ if field.flags.is_static() && !holder.is_initialized() && !field.is_volatile() => Mutability::Mutable,
         _ if field.annotations.contains(Annotations::STABLE) => {
             Mutability::Stable { dimensions: field.descriptor.dimensions() as u8, is_volatile: field.is_volatile() }
         }

@@ -95,8 +95,12 @@ impl Environment for VmEnvironment {
         class_at(class).is_subtype_of(class_at(supertype))
     }
 
-    fn instance_field(&self, class: LowAddress, offset: u32) -> Option<FieldInfo> {
-        class_at(class).instance_fields().find(|field| field.offset == offset).map(descriptions::field)
+    fn instance_fields(&self, class: LowAddress) -> Vec<FieldInfo> {
+        class_at(class).instance_fields().map(descriptions::field).collect()
+    }
+
+    fn unique_class(&self, class: LowAddress) -> Option<LowAddress> {
+        assumptions::unique_class(class_at(class)).map(Class::address)
     }
 
     fn basic_array_class(&self, element: BasicType) -> LowAddress {

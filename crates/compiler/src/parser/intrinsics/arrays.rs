@@ -7,6 +7,8 @@ use crate::fold::Test;
 use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, Storage, Type, Value};
 use crate::unit::{RARE, RefType};
 use classfile::BasicType;
+use std::mem::offset_of;
+use vmdata::ClassHead;
 
 impl Parser<'_, '_> {
     pub(super) fn array_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
@@ -16,6 +18,7 @@ impl Parser<'_, '_> {
             ("java/lang/Object", "clone") => self.clone_array(args[0]),
             ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(args[0], args[1], args[2]),
             ("java/lang/reflect/Array", "newArray") => self.new_array_of(args[0], args[1]),
+            ("java/lang/reflect/Array", "getLength") if self.may_guard() => self.length_of_object(args[0]).map(Some),
             ("java/lang/StringUTF16", "getChar") => {
                 Ok(Some(self.unit.emit(Op::Load(self.character_access()), Type::I32, args)))
             }
@@ -31,6 +34,16 @@ impl Parser<'_, '_> {
     /// Two elements of a `byte[]`, whose bounds the caller has checked.
     fn character_access(&self) -> Access {
         Access { storage: Storage::U16, scale: 2, pinned: true, ..self.element_access(BasicType::Byte) }
+    }
+
+    fn length_of_object(&mut self, object: Value) -> Step<Value> {
+        self.require_non_null(object)?;
+        let class = self.class_of(object);
+        let instance_size = self.unit.load_immutable(class, Storage::I32, offset_of!(ClassHead, instance_size));
+        let is_array = self.unit.test(Cond::Eq, instance_size, 0);
+        self.require(is_array)?;
+        self.allow_escape(&[object]);
+        Ok(self.load_pinned(object, Storage::I32, self.unit.settings.model.array_length_offset()))
     }
 
     fn element_type(&self, array: Value) -> Option<BasicType> {

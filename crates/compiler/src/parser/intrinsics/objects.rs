@@ -1,10 +1,11 @@
 //! Objects, classes, threads, references and the hooks of `java.lang.invoke`.
 
 use super::{Call, Outcome, Parser, Step};
-use crate::environment::{Class, Constant, leaves};
+use crate::environment::{Class, Constant, Hints, MethodInfo, leaves};
 use crate::fold::Test;
-use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
+use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value, storage_of};
 use crate::unit::{RARE, RefType};
+use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use layout::MarkWord;
 use std::mem::offset_of;
@@ -23,6 +24,8 @@ impl Parser<'_, '_> {
                 let ty = RefType::instance(self.unit.settings.class_class);
                 self.unit.emit_typed(Op::High(HighOp::Mirror), Type::Ref, &[class], ty)
             }
+            ("java/lang/Object", "clone") => return Ok(self.clone_instance(args[0])),
+            ("jdk/internal/reflect/Reflection", "getCallerClass") => return Ok(self.caller_class()),
             ("java/lang/Object", "hashCode") => self.identity_hash(call)?,
             ("java/lang/System", "identityHashCode") => self.if_non_null(args[0], |p| p.identity_hash(call))?,
             ("java/lang/Class", "isInstance") => self.is_instance_of_mirror(args[0], args[1])?,
@@ -55,6 +58,33 @@ impl Parser<'_, '_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn clone_instance(&mut self, original: Value) -> Option<Value> {
+        let known = self.type_of(original);
+        // Arrays and interfaces are in no list of subclasses.
+        let declared = known.class.filter(|&class| self.unit.class(class).is_plainly_cloneable)?;
+        if !known.exact {
+            let only = self.unit.env.unique_class(declared).filter(|&only| only == declared)?;
+            self.unit.assume(Assumption::UniqueClass { class: declared, only });
+        }
+        let (copy, index) = (self.allocate(declared, false), self.unit.long(0));
+        for field in self.unit.env.instance_fields(declared) {
+            let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Field(field.offset as i32));
+            let contents = self.unit.load(original, access, RefType::default());
+            if field.ty.is_reference() {
+                self.allow_escape(&[contents]);
+            }
+            self.unit.effect(Op::Store(access), Type::Void, &[copy, index, contents], None);
+        }
+        Some(copy)
+    }
+
+    /// Known where the library's method that asks is inlined. The frames that the answer skips are all the library's.
+    fn caller_class(&mut self) -> Option<Value> {
+        let is_library = |info: &MethodInfo| info.hints.contains(Hints::TRUSTED);
+        let caller = self.callers.last().filter(|caller| is_library(&self.scope.info) && !is_library(&caller.info))?;
+        Some(self.unit.object(self.unit.env.mirror(caller.info.holder)))
     }
 
     /// The test of a `guardWithTest`, whose handle counts each outcome. One that never came is left to the interpreter,

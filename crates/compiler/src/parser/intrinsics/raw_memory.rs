@@ -1,9 +1,9 @@
 //! `jdk.internal.misc.Unsafe`: accesses, atomic updates, fences and allocation.
 
 use super::{Call, Outcome, Parser};
-use crate::environment::{FieldInfo, MethodInfo, Mutability};
+use crate::environment::{FieldInfo, MethodInfo, Mutability, leaves};
 use crate::fold::Test;
-use crate::ir::{Access, Alias, AtomicOp, Cond, Fence, Op, Type, Value, storage_of};
+use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, Value, storage_of};
 use classfile::BasicType;
 
 const TYPES: [(&str, BasicType); 9] = [
@@ -30,6 +30,7 @@ impl Parser<'_, '_> {
             "storeFence" | "storeStoreFence" => Fence::Release,
             "fullFence" => Fence::Full,
             "allocateUninitializedArray0" => return self.new_array_of(call.args[1], call.args[2]),
+            "copyMemory0" => return self.copy_memory(&call.args[1..]),
             "allocateInstance" => {
                 let class = self.constant_class(call.args[1]).filter(|&c| self.unit.class(c).is_plainly_allocatable);
                 return Ok(class.map(|class| self.allocate(class, false)));
@@ -40,6 +41,20 @@ impl Parser<'_, '_> {
             _ => return Ok(None),
         };
         self.fence(fence);
+        self.done()
+    }
+
+    fn copy_memory(&mut self, args: &[Value]) -> Outcome {
+        let (&[from, from_offset, to, to_offset, bytes], Some(leaf)) = (args, self.unit.env.leaf(leaves::MOVE_BYTES))
+        else {
+            return Ok(None);
+        };
+        self.allow_escape(args);
+        let [to, from] = [(to, to_offset), (from, from_offset)].map(|(base, offset)| {
+            let start = self.unit.effect(Op::RawAddress, Type::I64, &[base], None);
+            self.unit.binary(BinaryOp::Add, start, offset)
+        });
+        self.call_leaf(leaf, Type::Void, &[to, from, bytes]);
         self.done()
     }
 
@@ -73,7 +88,9 @@ impl Parser<'_, '_> {
     /// The field that a plain access reaches, as through a constant handle, where `getfield` would do the same.
     fn plain_field(&self, ty: BasicType, order: &str, args: &[Value]) -> Option<FieldInfo> {
         let holder = Some(self.type_of(args[0])).filter(|holder| holder.non_null && order.is_empty())?;
-        let field = self.unit.env.instance_field(holder.class?, self.unit.graph.bits(args[1])?.try_into().ok()?)?;
+        let offset = self.unit.graph.bits(args[1])?;
+        let field =
+            self.unit.env.instance_fields(holder.class?).into_iter().find(|it| i64::from(it.offset) == offset)?;
         let is_written_once = matches!(field.mutability, Mutability::Strict | Mutability::Trusted { is_settled: true });
         // Nothing checks what `Unsafe` stores, so a reference is not taken to be of the field's class.
         (field.ty == ty && (is_written_once || field.mutability == Mutability::Mutable))

@@ -3,6 +3,7 @@
 //! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
 
 mod array;
+mod arrays;
 mod big_integers;
 mod sorting;
 mod strings;
@@ -29,8 +30,9 @@ pub(super) fn address(name: &str) -> Option<usize> {
 
 /// The helper that does what a method of the boot loader does.
 pub(super) fn replacing(method: &Method) -> Option<usize> {
+    let holder = method.holder.name.as_str()?;
     let (name, descriptor) = (method.name.as_str()?, method.descriptor.descriptor().as_str()?);
-    let function = match (method.holder.name.as_str()?.strip_prefix("java/")?, name, descriptor) {
+    let function = match (holder.strip_prefix("java/").or(holder.strip_prefix("jdk/internal/"))?, name, descriptor) {
         ("lang/StringLatin1", "equals", "([B[B)Z") => strings::equals as *const (),
         ("lang/StringLatin1", "compareTo", "([B[B)I") => strings::compare as *const (),
         ("lang/StringLatin1", "indexOfChar0", "([BIII)I") => strings::index_of as *const (),
@@ -39,6 +41,12 @@ pub(super) fn replacing(method: &Method) -> Option<usize> {
         ("lang/StringUTF16", "compress0", "([CI[BII)I") => strings::compress as *const (),
         ("lang/StringCoding", "countPositives0", "([BII)I") => strings::count_positives as *const (),
         ("lang/StringLatin1", "hashCode", "([B)I") => strings::hash as *const (),
+        ("lang/StringLatin1", "indexOf0", "([BI[BII)I") => strings::index_of_text as *const (),
+        ("lang/Class", "getSuperclass", _) => superclass as *const (),
+        ("util/ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I") => arrays::hash as *const (),
+        ("util/ArraysSupport", "vectorizedMismatch", "(Ljava/lang/Object;JLjava/lang/Object;JII)I") => {
+            arrays::first_difference as *const ()
+        }
         ("math/BigInteger", "implMultiplyToLen", "([II[II[I)[I") => big_integers::multiply as *const (),
         ("math/BigInteger", "implSquareToLen", "([II[II)[I") => big_integers::square as *const (),
         ("math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I") => {
@@ -109,9 +117,24 @@ unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_i
     1
 }
 
+/// # Safety
+/// `mirror` is a `java.lang.Class`.
+unsafe fn mirrored_class(mirror: usize) -> &'static Class {
+    // SAFETY: the caller's promise, and the hidden field holds the class.
+    unsafe { Class::at(*RawObject(mirror).field(known::class::VM_CLASS.offset as usize)) }
+}
+
+unsafe extern "C" fn superclass(mirror: usize) -> usize {
+    // SAFETY: the receiver is a `java.lang.Class`, and a class's root slot holds its mirror.
+    unsafe {
+        let class = mirrored_class(mirror);
+        class.superclass.filter(|_| !class.is_interface()).map_or(0, |superclass| *superclass.head.mirror.as_ptr())
+    }
+}
+
 unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
-    // SAFETY: the argument is a `java.lang.Class`, whose hidden field holds its class.
-    let class = unsafe { Class::at(*RawObject(mirror).field(known::class::VM_CLASS.offset as usize)) };
+    // SAFETY: the argument is a `java.lang.Class`.
+    let class = unsafe { mirrored_class(mirror) };
     class.array_class_if_made().filter(|_| !class.is_primitive()).map_or(0, |array| array.address().get())
 }
 

@@ -54,6 +54,26 @@ pub extern "C" fn index_of(bytes: Array<i8>, wanted: i32, start: i32, end: i32) 
     if found.is_null() { -1 } else { start + (found.addr() - searched.as_ptr().addr()) as i32 }
 }
 
+/// The library answers 0 for an empty text, wherever the search starts.
+pub extern "C" fn index_of_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
+    let (searched, text) = (&bytes.elements()[..end as usize], &text.elements()[..length as usize]);
+    let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return 0 };
+    let Some(last_start) = searched.len().checked_sub(text.len()) else { return -1 };
+    let is_match = |at: usize| searched[at] == first && &searched[at..][..text.len()] == text;
+    let mut at = start as usize;
+    while let (Some(firsts), Some(lasts)) = (
+        searched[at..].first_chunk::<CHUNK>(),
+        searched.get(at + text.len() - 1..).and_then(<[i8]>::first_chunk::<CHUNK>),
+    ) {
+        let has_both_ends = firsts.iter().zip(lasts).fold(false, |any, (&a, &b)| any | ((a == first) & (b == last)));
+        if let Some(found) = has_both_ends.then(|| (at..at + CHUNK).find(|&at| is_match(at))).flatten() {
+            return found as i32;
+        }
+        at += CHUNK;
+    }
+    (at..=last_start).find(|&at| is_match(at)).map_or(-1, |found| found as i32)
+}
+
 pub extern "C" fn count_positives(bytes: Array<i8>, start: i32, length: i32) -> i32 {
     prefix_without(&bytes.elements()[range(start, length)], |byte| u16::from(byte as u8), 0x80) as i32
 }
