@@ -98,8 +98,9 @@ impl Parser<'_, '_> {
         let mut cases: Vec<_> =
             seen.filter_map(|(class, n)| Some((class, n, env.select(class, call.method)?))).collect();
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
-        let is_complete =
-            profile.others == 0 && left >= MATURE_TYPE_COUNT && !self.has_failed(DeoptReason::TypeProfile);
+        // A bet on two classes can fail only once, as the interpreter then counts another.
+        let may_bet = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
+        let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_bet;
         if !is_complete {
             cases.retain(|&(_, count, method)| {
                 count as f32 >= WORTHWHILE_SHARE * left as f32

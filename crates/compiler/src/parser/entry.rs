@@ -139,6 +139,18 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
+    pub(super) fn monitor(&mut self, op: Op) -> Step {
+        let object = self.pop_non_null()?;
+        self.allow_escape(&[object]);
+        if !self.scope.flow.pairs_monitors {
+            // Only a real lock can tell that it is not held.
+            self.unit.effect(Op::KeepAlive, Type::Void, &[object], None);
+        }
+        let state = self.state_during();
+        self.unit.effect(op, Type::Void, &[object], Some(state));
+        Ok(())
+    }
+
     pub(super) fn lock_method(&mut self) {
         if self.scope.info.flags.contains(MethodFlags::SYNCHRONIZED) {
             let mirror = self.unit.env.mirror(self.scope.info.holder);

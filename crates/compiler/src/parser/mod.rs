@@ -365,13 +365,8 @@ impl Parser<'_, '_> {
             ArrayStore(element) => self.array_store(element)?,
             PutStatic(_) | PutField(_) => self.put_field()?,
             Invoke(..) => self.invoke()?,
-            MonitorEnter | MonitorExit => {
-                let object = self.pop_non_null()?;
-                self.allow_escape(&[object]);
-                let state = self.state_during();
-                let op = if instruction == MonitorEnter { Op::Lock } else { Op::Unlock };
-                self.unit.effect(op, Type::Void, &[object], Some(state));
-            }
+            MonitorEnter => self.monitor(Op::Lock)?,
+            MonitorExit => self.monitor(Op::Unlock)?,
             IfZero { kind, condition, target } => {
                 let (a, b) = (self.pop(kind)?, self.unit.zero(Type::of_basic(kind)));
                 self.two_way(condition, a, b, target)?;
