@@ -26,6 +26,17 @@ public class Threads {
         Check.equal("system", Thread.currentThread().getThreadGroup().getParent().getName());
     }
 
+    static void aStartedThreadIsListedAtOnce() throws Exception {
+        for (int round = 0; round < 100; round++) {
+            ThreadGroup group = new ThreadGroup("listed");
+            CompletableFuture<Void> counted = new CompletableFuture<>();
+            new Thread(group, counted::join).start();
+            int count = group.activeCount();
+            counted.complete(null);
+            Check.equal(1, count);
+        }
+    }
+
     static void interruptsEndWaits() throws Throwable {
         Task sleeper = new Task(() -> Check.thrown(InterruptedException.class, () -> Thread.sleep(Long.MAX_VALUE)));
         sleeper.reaching(State.TIMED_WAITING).interrupt();
@@ -75,6 +86,7 @@ public class Threads {
 
     public static void main(String[] args) throws Throwable {
         aThreadRunsOnce();
+        aStartedThreadIsListedAtOnce();
         interruptsEndWaits();
         aBusyThreadCanBeStoppedAndSeen();
         poolsWork();

@@ -38,7 +38,9 @@ const MIN_JAVA_STACK: usize = 96 << 10;
 impl Thread {
     /// Attaches the calling thread, which then is running and has no `java.lang.Thread`.
     pub fn attach() -> &'static Thread {
-        Self::reserve().0.occupy()
+        let peer = Self::reserve();
+        THREADS.lock().push(peer);
+        peer.0.occupy()
     }
 
     /// A structure that no operating system thread uses yet.
@@ -52,16 +54,16 @@ impl Thread {
         peer
     }
 
+    /// Makes a structure that is already listed the calling thread's.
     fn occupy(&'static self) -> &'static Thread {
         let stack = stack_bounds();
         // A thread that someone else made may have a very small stack.
         let limit = stack.start + NATIVE_STACK_MARGIN.min(stack.len() / 2);
+        let _no_stopped_world = THREADS.lock();
         self.head.stack_limit.set(limit);
         self.head.limit.store(limit, SeqCst);
         CURRENT.set(Some(self));
         self.usage.start();
-        let mut threads = THREADS.lock();
-        threads.push(self.peer());
         self.shared.running.store(true, SeqCst);
         self
     }
@@ -96,6 +98,8 @@ impl Thread {
         let child = Self::reserve();
         child.0.adopt(thread_object);
         child.0.begin(thread_object);
+        // Listed here, so that it is among the live threads as soon as `start` returns.
+        self.lock_threads().push(child);
         let spawned = std::thread::Builder::new()
             .name(name.unwrap_or_default().replace('\0', ""))
             .stack_size(java_stack.saturating_add(NATIVE_STACK_MARGIN))
@@ -104,6 +108,7 @@ impl Thread {
             thread_object.set(&known::thread::EETOP, 0i64);
             fields.set(&known::thread_fields::STATUS, ThreadStatus::New as i32);
             statistics::count_end(child.0);
+            self.lock_threads().retain(|&peer| peer != child);
             child.0.recycle();
             self.out_of_memory(
                 "unable to create native thread: possibly out of memory or process/resource limits reached",

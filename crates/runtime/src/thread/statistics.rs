@@ -44,6 +44,7 @@ pub(super) fn count_end(thread: &Thread) {
 /// What one thread has used.
 #[derive(Default)]
 pub struct Usage {
+    /// Zero until the thread runs.
     cpu_clock: Cell<libc::clockid_t>,
     /// How often it has queued for a monitor.
     pub blocked_count: Cell<u64>,
@@ -66,6 +67,9 @@ impl Usage {
     }
 
     pub fn cpu_time(&self, only_user_mode: bool) -> Duration {
+        if self.cpu_clock.get() == 0 {
+            return Duration::ZERO;
+        }
         // Linux has the kind of a thread's clock in the low bits of its id: 1 is time in user mode.
         let clock = if only_user_mode { self.cpu_clock.get() & !3 | 1 } else { self.cpu_clock.get() };
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
