@@ -53,6 +53,10 @@ pub fn groups() -> &'static Groups {
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> &'static Thread {
+    if options.prints_help {
+        print!("{}", crate::options::page());
+        exit(0);
+    }
     crash::install_handlers();
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(message));

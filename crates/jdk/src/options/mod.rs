@@ -3,6 +3,7 @@
 //! An option is bytes in the platform's encoding. Errors are worded as `java` words them.
 
 mod assertions;
+mod help;
 mod table;
 
 use std::ffi::OsStr;
@@ -12,10 +13,11 @@ use std::path::PathBuf;
 
 pub use assertions::Assertions;
 use heap::HeapConfig;
+pub use help::page;
 use layout::HeaderMode;
 use runtime::{Config, jit};
 use rustc_hash::FxHashMap;
-use table::{Action, FLAGS, OPTIONS, Setting};
+use table::{Action, IGNORED, IGNORED_FLAGS, UNSUPPORTED};
 
 use crate::home::Home;
 use crate::machine;
@@ -29,6 +31,7 @@ pub struct Options {
     pub input_arguments: Vec<Vec<u8>>,
     pub properties: Vec<Property>,
     pub preview: bool,
+    pub prints_help: bool,
     /// Folders and jars that patch a module or, without one, extend the boot class path.
     pub boot_path: Vec<(Option<String>, PathBuf)>,
     /// What follows each `-javaagent:`.
@@ -64,6 +67,7 @@ impl Default for Options {
             input_arguments: Vec::new(),
             properties: Vec::new(),
             preview: false,
+            prints_help: false,
             boot_path: Vec::new(),
             agents: Vec::new(),
             assertions: Assertions::default(),
@@ -119,22 +123,29 @@ impl Options {
 
     fn apply(&mut self, option: &[u8]) -> Result<(), Refusal> {
         let text = String::from_utf8_lossy(option);
-        if let Some(flag) = text.strip_prefix("-XX:") {
-            return self.apply_flag(flag);
-        }
-        let matching = OPTIONS.iter().find_map(|(name, action)| {
-            let rest = option.strip_prefix(name.as_bytes())?;
-            (rest.is_empty() || !matches!(action, Action::Plain(_))).then_some((action, rest))
+        let is_among = |prefixes: &str| prefixes.split(' ').any(|prefix| text.starts_with(prefix));
+        let found = help::names().find_map(|(name, action)| {
+            Some((action, option.strip_prefix(name.as_bytes())?)).filter(|(action, rest)| match action {
+                Action::Plain(_) => rest.is_empty(),
+                _ => !matches!(action, Action::Switch(_) | Action::Value(_)),
+            })
         });
-        match matching.ok_or_else(|| Refusal::Unrecognized(format!("Unrecognized option: {text}")))? {
-            (Action::Plain(set), _) => set(self),
-            (Action::Suffixed(set), rest) => {
+        match (found, text.strip_prefix("-XX:")) {
+            (Some((Action::Plain(set), _)), _) => set(self),
+            (Some((Action::Suffixed(set), rest)), _) => {
                 set(self, rest).map_err(|why| Refusal::Invalid(format!("{why}: {text}")))?
             }
-            (Action::Property(name), rest) => self.set_property(name, rest),
-            (Action::NumberedProperty(name), rest) => self.add_numbered_property(name, rest),
-            (Action::Ignored, _) => {}
-            (Action::Unsupported, _) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),
+            (Some((Action::Property(name), rest)), _) => self.set_property(name, rest),
+            (Some((Action::NumberedProperty(name), rest)), _) => self.add_numbered_property(name, rest),
+            _ if is_among(UNSUPPORTED) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),
+            (_, Some(flag)) => self.apply_flag(flag)?,
+            _ if is_among(IGNORED) => {}
+            _ => {
+                return Err(Refusal::Unrecognized(format!(
+                    "Unrecognized option: {text}{}",
+                    help::suggest_option(&text)
+                )));
+            }
         }
         Ok(())
     }
@@ -147,18 +158,22 @@ impl Options {
             _ => (flag, None, None),
         };
         let shown = if switch.is_some() { name } else { flag };
-        let unrecognized = || Refusal::Unrecognized(format!("Unrecognized VM option '{shown}'"));
-        let (_, setting) = FLAGS.iter().find(|(known, _)| *known == name).ok_or_else(unrecognized)?;
-        let problem = match (setting, switch, value) {
-            (Setting::Ignored, ..) => None,
-            (Setting::Switch(set), Some(on), _) => {
+        let problem = match (help::flags().find(|(known, _)| *known == name).map(|(_, action)| action), switch) {
+            (Some(Action::Switch(set)), Some(on)) => {
                 set(self, on);
                 None
             }
-            (Setting::Switch(_), None, _) => Some("Missing +/- setting for"),
-            (Setting::Value(_), Some(_), _) => Some("Unexpected +/- setting in"),
-            (Setting::Value(set), None, value) => {
+            (Some(Action::Switch(_)), None) => Some("Missing +/- setting for"),
+            (Some(Action::Value(set)), None) => {
                 value.and_then(|value| set(self, value)).is_none().then_some("Improperly specified")
+            }
+            (Some(_), _) => Some("Unexpected +/- setting in"),
+            (None, _) if IGNORED_FLAGS.split(' ').any(|ignored| ignored == name) => None,
+            (None, _) => {
+                return Err(Refusal::Unrecognized(format!(
+                    "Unrecognized VM option '{shown}'{}",
+                    help::suggest_flag(name)
+                )));
             }
         };
         problem.map_or(Ok(()), |problem| Err(Refusal::Invalid(format!("{problem} VM option '{shown}'"))))
@@ -274,7 +289,11 @@ mod tests {
     #[test]
     fn bad_options_are_named() {
         for (option, message) in [
-            ("-Xintx", "Unrecognized option: -Xintx"),
+            ("-Xintx", "Unrecognized option: -Xintx\nDid you mean '-Xint'?"),
+            ("--add-open=a/b=c", "Unrecognized option: --add-open=a/b=c\nDid you mean '--add-opens'?"),
+            ("-XX:+PrintCompilaton", "Unrecognized VM option 'PrintCompilaton'\nDid you mean 'PrintCompilation'?"),
+            ("-XX:+UseG2GC", "Unrecognized VM option 'UseG2GC'\nDid you mean 'UseG1GC'?"),
+            ("-XX:StartFlightRecording=a", "Flatwhite does not support -XX:StartFlightRecording=a"),
             ("-XX:+Nope", "Unrecognized VM option 'Nope'"),
             ("-Xmx1q", "Invalid maximum heap size: -Xmx1q"),
             ("-XX:MaxHeapSize=big", "Improperly specified VM option 'MaxHeapSize=big'"),

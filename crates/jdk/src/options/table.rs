@@ -1,180 +1,165 @@
-//! Every option and `-XX:` flag that the VM knows, and what it does.
+//! Every option that the VM knows: its spellings, its help, and what it does. `docs/options.md` is made from this.
 
 use super::{Options, parse_size};
 
 pub enum Action {
-    /// The name is the whole option. For the other kinds it is a prefix, and the rest is the value.
     Plain(fn(&mut Options)),
-    /// The error is what is wrong with the option.
+    /// The name is a prefix, and the rest is the value. The error is what is wrong with the option.
     Suffixed(fn(&mut Options, &[u8]) -> Result<(), &'static str>),
-    /// The value goes to the library in this property.
+    /// The rest goes to the library in this property.
     Property(&'static str),
-    /// The same, with the number of earlier such options after the name.
+    /// The same, with the number of earlier such options after the property's name.
     NumberedProperty(&'static str),
-    /// Tunes a part of HotSpot that has no counterpart here.
-    Ignored,
-    /// Asks for something that is missing here.
-    Unsupported,
-}
-
-pub enum Setting {
     /// `-XX:+Name` or `-XX:-Name`.
     Switch(fn(&mut Options, bool)),
     /// `-XX:Name=value`. A bad value gives `None`.
     Value(fn(&mut Options, &str) -> Option<()>),
-    /// As [`Action::Ignored`].
-    Ignored,
 }
 
-/// The first match counts.
-pub static OPTIONS: &[(&str, Action)] = {
-    use Action::*;
-    &[
-        ("-D", Suffixed(define)),
-        ("--enable-preview", Plain(|options| options.preview = true)),
-        ("--add-modules=", NumberedProperty("jdk.module.addmods")),
-        ("--add-opens=", NumberedProperty("jdk.module.addopens")),
-        ("--add-exports=", NumberedProperty("jdk.module.addexports")),
-        ("--add-reads=", NumberedProperty("jdk.module.addreads")),
-        ("--patch-module=", Suffixed(patch_module)),
-        ("--enable-native-access=", NumberedProperty("jdk.module.enable.native.access")),
-        ("--enable-final-field-mutation=", NumberedProperty("jdk.module.enable.final.field.mutation")),
-        ("--module-path=", Property("jdk.module.path")),
-        ("--upgrade-module-path=", Property("jdk.module.upgrade.path")),
-        ("--limit-modules=", Property("jdk.module.limitmods")),
-        ("--illegal-native-access=", Property("jdk.module.illegal.native.access")),
-        ("--illegal-final-field-mutation=", Property("jdk.module.illegal.final.field.mutation")),
-        ("--sun-misc-unsafe-memory-access=", Property("sun.misc.unsafe.memory.access")),
-        ("-esa", Plain(|options| options.assertions.in_system_classes = true)),
-        ("-enablesystemassertions", Plain(|options| options.assertions.in_system_classes = true)),
-        ("-dsa", Plain(|options| options.assertions.in_system_classes = false)),
-        ("-disablesystemassertions", Plain(|options| options.assertions.in_system_classes = false)),
-        ("-ea", Suffixed(|options, target| options.assertions.set(target, true))),
-        ("-enableassertions", Suffixed(|options, target| options.assertions.set(target, true))),
-        ("-da", Suffixed(|options, target| options.assertions.set(target, false))),
-        ("-disableassertions", Suffixed(|options, target| options.assertions.set(target, false))),
-        ("-Xmx", Suffixed(|options, size| set_size(&mut options.max_heap, size).ok_or("Invalid maximum heap size"))),
-        (
-            "-Xms",
-            Suffixed(|options, size| set_size(&mut options.initial_heap, size).ok_or("Invalid initial heap size")),
-        ),
-        (
-            "-Xmn",
-            Suffixed(|options, size| {
-                set_size(&mut options.young_size, size).ok_or("Invalid initial young generation size")
-            }),
-        ),
-        (
-            "-Xss",
-            Suffixed(|options, size| {
-                parse_size(size).map(|size| options.stack_size = size).ok_or("Invalid thread stack size")
-            }),
-        ),
-        ("-Xint", Plain(|options| options.jit.enabled = false)),
-        ("-Xmixed", Plain(|options| options.jit.enabled = true)),
-        ("-Xbatch", Plain(|options| options.jit.in_background = false)),
-        ("-Xrs", Plain(|options| options.handles_shutdown_signals = false)),
-        ("-Xverify:none", Plain(|options| options.verify_classes = false)),
-        ("-Xverify:remote", Plain(|options| options.verify_classes = true)),
-        ("-verbose", Plain(|options| options.log_class_loading = true)),
-        ("-verbose:class", Plain(|options| options.log_class_loading = true)),
-        ("-verbose:gc", Plain(|options| options.log_collections = true)),
-        ("-Xlog:gc", Plain(|options| options.log_collections = true)),
-        ("-Xlog:disable", Plain(|options| (options.log_collections, options.log_class_loading) = (false, false))),
-        ("-Xshare:", Ignored),
-        ("-Xnoclassgc", Ignored),
-        ("-Xlog", Unsupported),
-        ("-Xbootclasspath/a:", Suffixed(append_boot_path)),
-        ("-Xbootclasspath", Unsupported),
-        ("-javaagent:", Suffixed(add_agent)),
-        ("-agentlib:", Unsupported),
-        ("-agentpath:", Unsupported),
-    ]
+pub struct Entry {
+    /// With spaces between them. In each, what follows the name is in angle or square brackets. A switch has the sign that
+    /// changes its default.
+    pub spellings: &'static str,
+    pub help: &'static str,
+    pub action: Action,
+}
+
+macro_rules! sections {
+    ($($title:literal { $($spellings:literal: $help:literal => $action:expr;)* })*) => {{
+        use Action::*;
+        &[$(($title, &[$(Entry { spellings: $spellings, help: $help, action: $action }),*])),*]
+    }};
+}
+
+pub static SECTIONS: &[(&str, &[Entry])] = sections! {
+    "Programs" {
+        "-D<name=value>": "Sets a system property" => Suffixed(define);
+        "--enable-preview": "Allows preview features, value classes among them" => Plain(|it| it.preview = true);
+        "-ea[:target] -enableassertions[:target]": "Enables assertions: all but the JDK's, a class's, or a `package...`'s"
+            => Suffixed(|it, target| it.assertions.set(target, true));
+        "-da[:target] -disableassertions[:target]": "Disables them"
+            => Suffixed(|it, target| it.assertions.set(target, false));
+        "-esa -enablesystemassertions": "Enables the JDK's assertions"
+            => Plain(|it| it.assertions.in_system_classes = true);
+        "-dsa -disablesystemassertions": "Disables them" => Plain(|it| it.assertions.in_system_classes = false);
+        "-javaagent:<jar[=options]>": "Runs an agent" => Suffixed(add_agent);
+        "-Xbootclasspath/a:<paths>": "Gives the boot loader more folders and jars" => Suffixed(append_boot_path);
+        "-Xverify:none": "Verifies no bytecode" => Plain(|it| it.verify_classes = false);
+        "-Xverify:remote": "Verifies the bytecode of every loader but the boot loader, as by default"
+            => Plain(|it| it.verify_classes = true);
+        "-Xrs": "Leaves `SIGHUP`, `SIGINT`, `SIGTERM` and `SIGQUIT` alone"
+            => Plain(|it| it.handles_shutdown_signals = false);
+        "-XX:ActiveProcessorCount=<n>": "The processors to report, in place of the machine's or the container's"
+            => Value(|it, count| count.parse().ok().map(|count| it.active_processors = Some(count)));
+        "-XX:-ShowCodeDetailsInExceptionMessages": "A `NullPointerException` does not say what was null"
+            => Switch(|it, on| it.detailed_null_messages = on);
+        "-XX:+IgnoreUnrecognizedVMOptions": "An unknown option is no error" => Switch(|it, on| it.ignore_unrecognized = on);
+        "-XX:+PrintOptions": "Prints this page, and exits" => Switch(|it, on| it.prints_help = on);
+    }
+    "Modules" {
+        "--module-path=<paths>": "Where the program's modules are" => Property("jdk.module.path");
+        "--upgrade-module-path=<paths>": "Modules that replace the JDK's" => Property("jdk.module.upgrade.path");
+        "--add-modules=<modules>": "More root modules" => NumberedProperty("jdk.module.addmods");
+        "--limit-modules=<modules>": "The only modules that can be observed" => Property("jdk.module.limitmods");
+        "--add-reads=<module=targets>": "Makes a module read others" => NumberedProperty("jdk.module.addreads");
+        "--add-exports=<module/package=targets>": "Exports a package" => NumberedProperty("jdk.module.addexports");
+        "--add-opens=<module/package=targets>": "Opens a package" => NumberedProperty("jdk.module.addopens");
+        "--patch-module=<module=paths>": "Overrides a module's classes" => Suffixed(patch_module);
+        "--enable-native-access=<modules>": "Lets modules use native code"
+            => NumberedProperty("jdk.module.enable.native.access");
+        "--illegal-native-access=<mode>": "What happens when others do" => Property("jdk.module.illegal.native.access");
+        "--enable-final-field-mutation=<modules>": "Lets modules write final fields by reflection"
+            => NumberedProperty("jdk.module.enable.final.field.mutation");
+        "--illegal-final-field-mutation=<mode>": "What happens when others do"
+            => Property("jdk.module.illegal.final.field.mutation");
+        "--sun-misc-unsafe-memory-access=<mode>": "What happens when `sun.misc.Unsafe` is used on memory"
+            => Property("sun.misc.unsafe.memory.access");
+    }
+    "Memory" {
+        "-Xmx<size>": "The largest heap. A size is in bytes, or ends in `k`, `m`, `g` or `t`"
+            => Suffixed(|it, size| set_size(&mut it.max_heap, size).ok_or("Invalid maximum heap size"));
+        "-XX:MaxHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.max_heap, size.as_bytes()));
+        "-XX:MaxRAMPercentage=<n>": "The same, as a share of the machine's or the container's memory. 25 by default"
+            => Value(set_heap_percentage);
+        "-Xms<size>": "The size below which the heap does not shrink"
+            => Suffixed(|it, size| set_size(&mut it.initial_heap, size).ok_or("Invalid initial heap size"));
+        "-XX:InitialHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.initial_heap, size.as_bytes()));
+        "-Xmn<size>": "A fixed size for the young generation"
+            => Suffixed(|it, size| set_size(&mut it.young_size, size).ok_or("Invalid initial young generation size"));
+        "-Xss<size>": "The stack of each thread. 1 MiB by default"
+            => Suffixed(|it, size| parse_size(size).map(|size| it.stack_size = size).ok_or("Invalid thread stack size"));
+        "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => Value(set_direct_memory);
+        "-XX:+ExitOnOutOfMemoryError": "Exits with 3 in place of throwing" => Switch(|it, on| it.exit_on_out_of_memory = on);
+        "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => Switch(|it, on| it.explicit_collections = !on);
+        "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => Switch(|it, on| it.compact_headers = on);
+        "-XX:-UseCompressedClassPointers": "Headers of 16 bytes" => Switch(|it, on| it.narrow_classes = on);
+        "-XX:-UseCompressedOops": "References of 64 bits, even in a heap of up to 32 GiB"
+            => Switch(|it, on| it.narrow_references = on);
+    }
+    "Compiler" {
+        "-Xint": "Compiles nothing" => Plain(|it| it.jit.enabled = false);
+        "-Xmixed": "Compiles what is hot, as by default" => Plain(|it| it.jit.enabled = true);
+        "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.jit.in_background = false);
+        "-XX:-BackgroundCompilation": "The same" => Switch(|it, on| it.jit.in_background = on);
+        "-XX:CompileThreshold=<n>": "The calls before a method is compiled"
+            => Value(|it, calls| calls.parse().ok().map(|calls| it.jit.threshold = calls));
+        "-XX:-TieredCompilation": "All code is thorough" => Switch(|it, on| it.jit.has_quick_tier = on);
+        "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method"
+            => Switch(|it, on| it.jit.on_stack_replacement = on);
+        "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => Switch(|it, on| it.jit.pass_fields = on);
+        "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => Switch(|it, on| it.jit.return_fields = on);
+    }
+    "Looking inside" {
+        "-verbose:class -verbose": "Prints each class that is loaded" => Plain(|it| it.log_class_loading = true);
+        "-verbose:gc -Xlog:gc": "Prints each collection" => Plain(|it| it.log_collections = true);
+        "-Xlog:disable": "Undoes both" => Plain(|it| (it.log_collections, it.log_class_loading) = (false, false));
+        "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
+            => Switch(|it, on| it.jit.print_compilation = on);
+        "-XX:+PerfMap": "Names compiled code for `perf`" => Switch(|it, on| it.jit.perf_map = on);
+        "-XX:CompileCommand=<verb,Class::method>":
+            "`print` its graph after each pass and the calls and allocations that remain, `dontinline`, `exclude` or \
+             `compileonly`. `*` matches any text"
+            => Value(|it, command| it.jit.add_command(command).then_some(()));
+        "-XX:MaxCompilations=<n>": "Compiles nothing after the first n. With `-Xbatch`, bisects a fault"
+            => Value(|it, count| count.parse().ok().map(|count| it.jit.max_compilations = count));
+        "-XX:DisablePass=<name>": "Leaves an optional pass out" => Value(|it, name| it.jit.disable_pass(name).then_some(()));
+        "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do"
+            => Switch(|it, on| it.jit.verify_graphs = on);
+        "-XX:+VerifyHeap": "Checks the heap before and after each collection" => Switch(|it, on| it.verify_heap = on);
+        "-XX:CollectEvery=<n>": "Collects after that many refills of allocation buffers"
+            => Value(|it, refills| refills.parse().ok().map(|refills| it.collection_interval = Some(refills)));
+        "-XX:+DeoptimizeAtCollections": "Deoptimizes every compiled frame that a collection finds"
+            => Switch(|it, on| it.jit.deoptimize_at_collections = on);
+    }
 };
 
-pub static FLAGS: &[(&str, Setting)] = {
-    use Setting::*;
-    &[
-        ("IgnoreUnrecognizedVMOptions", Switch(|options, on| options.ignore_unrecognized = on)),
-        ("MaxHeapSize", Value(|options, size| set_size(&mut options.max_heap, size.as_bytes()))),
-        ("InitialHeapSize", Value(|options, size| set_size(&mut options.initial_heap, size.as_bytes()))),
-        (
-            "MaxRAMPercentage",
-            Value(|options, text| {
-                let percentage = text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage));
-                percentage.map(|percentage| options.max_heap_percentage = percentage)
-            }),
-        ),
-        (
-            "MaxDirectMemorySize",
-            Value(|options, size| {
-                let bytes = parse_size(size.as_bytes());
-                bytes.map(|bytes| options.set_property("sun.nio.MaxDirectMemorySize", bytes.to_string().as_bytes()))
-            }),
-        ),
-        (
-            "ActiveProcessorCount",
-            Value(|options, count| count.parse().ok().map(|count| options.active_processors = Some(count))),
-        ),
-        ("ExitOnOutOfMemoryError", Switch(|options, on| options.exit_on_out_of_memory = on)),
-        ("DisableExplicitGC", Switch(|options, on| options.explicit_collections = !on)),
-        ("ShowCodeDetailsInExceptionMessages", Switch(|options, on| options.detailed_null_messages = on)),
-        ("UseCompactObjectHeaders", Switch(|options, on| options.compact_headers = on)),
-        ("UseCompressedClassPointers", Switch(|options, on| options.narrow_classes = on)),
-        ("UseCompressedOops", Switch(|options, on| options.narrow_references = on)),
-        ("VerifyHeap", Switch(|options, on| options.verify_heap = on)),
-        (
-            "CollectEvery",
-            Value(|options, refills| refills.parse().ok().map(|refills| options.collection_interval = Some(refills))),
-        ),
-        ("ValueTypePassFieldsAsArgs", Switch(|options, on| options.jit.pass_fields = on)),
-        ("ValueTypeReturnedAsFields", Switch(|options, on| options.jit.return_fields = on)),
-        ("BackgroundCompilation", Switch(|options, on| options.jit.in_background = on)),
-        ("UseOnStackReplacement", Switch(|options, on| options.jit.on_stack_replacement = on)),
-        ("TieredCompilation", Switch(|options, on| options.jit.has_quick_tier = on)),
-        ("PrintCompilation", Switch(|options, on| options.jit.print_compilation = on)),
-        ("VerifyGraphs", Switch(|options, on| options.jit.verify_graphs = on)),
-        ("DeoptimizeAtCollections", Switch(|options, on| options.jit.deoptimize_at_collections = on)),
-        ("PerfMap", Switch(|options, on| options.jit.perf_map = on)),
-        ("CompileThreshold", Value(|options, calls| calls.parse().ok().map(|calls| options.jit.threshold = calls))),
-        (
-            "MaxCompilations",
-            Value(|options, count| count.parse().ok().map(|count| options.jit.max_compilations = count)),
-        ),
-        ("CompileCommand", Value(|options, command| options.jit.add_command(command).then_some(()))),
-        ("DisablePass", Value(|options, name| options.jit.disable_pass(name).then_some(()))),
-        ("AlwaysPreTouch", Ignored),
-        ("AutoCreateSharedArchive", Ignored),
-        ("CICompilerCount", Ignored),
-        ("ConcGCThreads", Ignored),
-        ("DisableAttachMechanism", Ignored),
-        ("EnableDynamicAgentLoading", Ignored),
-        ("ExplicitGCInvokesConcurrent", Ignored),
-        ("HeapDumpOnOutOfMemoryError", Ignored),
-        ("HeapDumpPath", Ignored),
-        ("InitialRAMPercentage", Ignored),
-        ("MaxGCPauseMillis", Ignored),
-        ("MaxMetaspaceSize", Ignored),
-        ("MetaspaceSize", Ignored),
-        ("NewRatio", Ignored),
-        ("OmitStackTraceInFastThrow", Ignored),
-        ("ParallelGCThreads", Ignored),
-        ("ReservedCodeCacheSize", Ignored),
-        ("SharedArchiveFile", Ignored),
-        ("SoftRefLRUPolicyMSPerMB", Ignored),
-        ("SurvivorRatio", Ignored),
-        ("TieredStopAtLevel", Ignored),
-        ("UnlockDiagnosticVMOptions", Ignored),
-        ("UnlockExperimentalVMOptions", Ignored),
-        ("UseG1GC", Ignored),
-        ("UseParallelGC", Ignored),
-        ("UsePerfData", Ignored),
-        ("UseSerialGC", Ignored),
-        ("UseShenandoahGC", Ignored),
-        ("UseStringDeduplication", Ignored),
-        ("UseZGC", Ignored),
-    ]
-};
+/// Prefixes of options that tune parts of HotSpot which have no counterpart here.
+pub const IGNORED: &str = "-Xnoclassgc -Xshare:";
+
+/// The same for the names of `-XX:` flags.
+pub const IGNORED_FLAGS: &str = "AlwaysPreTouch AutoCreateSharedArchive CICompilerCount CompressedClassSpaceSize ConcGCThreads \
+     DisableAttachMechanism EnableDynamicAgentLoading ErrorFile ExplicitGCInvokesConcurrent G1HeapRegionSize \
+     GCTimeRatio HeapDumpOnOutOfMemoryError HeapDumpPath InitialRAMPercentage InitiatingHeapOccupancyPercent \
+     MaxGCPauseMillis MaxHeapFreeRatio MaxInlineLevel MaxMetaspaceSize MaxNewSize MaxTenuringThreshold \
+     MetaspaceSize MinHeapFreeRatio MinRAMPercentage NewRatio NewSize OmitStackTraceInFastThrow ParallelGCThreads \
+     ParallelRefProcEnabled PerfDisableSharedMem ReservedCodeCacheSize SharedArchiveFile SoftRefLRUPolicyMSPerMB \
+     SurvivorRatio TieredStopAtLevel UnlockDiagnosticVMOptions UnlockExperimentalVMOptions UseContainerSupport \
+     UseG1GC UseGCOverheadLimit UseLargePages UseNUMA UseParallelGC UsePerfData UseSerialGC UseShenandoahGC \
+     UseStringDeduplication UseTransparentHugePages UseZGC";
+
+/// Prefixes of options that ask for something that is missing here.
+pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xlog -Xrunjdwp: -XX:FlightRecorderOptions \
+     -XX:StartFlightRecording";
+
+fn set_heap_percentage(options: &mut Options, text: &str) -> Option<()> {
+    let percentage = text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage));
+    percentage.map(|percentage| options.max_heap_percentage = percentage)
+}
+
+fn set_direct_memory(options: &mut Options, size: &str) -> Option<()> {
+    let bytes = parse_size(size.as_bytes());
+    bytes.map(|bytes| options.set_property("sun.nio.MaxDirectMemorySize", bytes.to_string().as_bytes()))
+}
 
 fn define(options: &mut Options, definition: &[u8]) -> Result<(), &'static str> {
     let mut parts = definition.splitn(2, |&byte| byte == b'=').map(<[u8]>::to_vec);
