@@ -1,7 +1,7 @@
 // flags: --enable-preview -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=compileonly,Compiled*::*
 // also: -XX:-TieredCompilation
 // flags: -XX:CompileCommand=dontinline,Compiled*::opaque*
-// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
+// also: -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
 
 import java.net.URL;
 import java.net.URLClassLoader;

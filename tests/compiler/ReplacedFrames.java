@@ -1,6 +1,6 @@
-// flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,ReplacedFrames*::opaque* -XX:+DeoptimizeAtCollections
+// flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,ReplacedFrames*::opaque* -XX:+DeoptimizeALot
 // also: -XX:-TieredCompilation
-// also: -XX:CollectEvery=20 -XX:+VerifyHeap
+// also: -XX:+ScavengeALot -XX:ScavengeALotInterval=20 -XX:+VerifyBeforeGC -XX:+VerifyAfterGC
 
 import java.util.Arrays;
 import java.util.List;

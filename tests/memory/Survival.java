@@ -1,7 +1,7 @@
 // Objects keep their contents and their identity while threads allocate many times the heap, in every header mode.
 // flags: -Xmx32m
 // also: -Xint
-// also: -XX:-UseCompactObjectHeaders -XX:+VerifyHeap
+// also: -XX:-UseCompactObjectHeaders -XX:+VerifyBeforeGC -XX:+VerifyAfterGC
 // also: -XX:-UseCompressedClassPointers
 // also: -XX:-UseCompressedOops
 import java.util.SplittableRandom;

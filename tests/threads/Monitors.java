@@ -1,6 +1,6 @@
 // Locking, waiting and notifying.
 // also: -Xint
-// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
+// also: -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot
 // jdk: 25 28
 import java.lang.Thread.State;
 import java.util.ArrayDeque;

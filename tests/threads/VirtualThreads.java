@@ -1,6 +1,6 @@
 // flags: -Djdk.virtualThreadScheduler.parallelism=2 -Djdk.virtualThreadScheduler.maxPoolSize=2
 // also: -Xint
-// also: -XX:CompileThreshold=50 -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
+// also: -XX:CompileThreshold=50 -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot
 // jdk: 25 28
 import java.util.ArrayList;
 import java.util.Arrays;

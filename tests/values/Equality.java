@@ -1,7 +1,7 @@
 // `==` and the identity hash of value objects go by class and fields (JEP 401).
 // flags: --enable-preview
 // also: -Xint
-// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
+// also: -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot
 import java.time.LocalDate;
 import java.util.IdentityHashMap;
 import java.util.Optional;

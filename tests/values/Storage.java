@@ -1,7 +1,7 @@
 // Values in fields and arrays may be null, are never seen torn, and compare by `==` in atomic updates (JEP 401).
 // flags: --enable-preview
 // also: -Xint
-// also: -XX:CollectEvery=200 -XX:+DeoptimizeAtCollections
+// also: -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicReference;
 

@@ -100,7 +100,9 @@ impl Collector {
         let stressed = self.config.stress_interval.is_some()
             && (self.young.count + self.full.count + 1).is_multiple_of(STRESS_FULL_INTERVAL);
 
-        self.verify(space, roots);
+        if self.config.verify_before {
+            verify::verify(space, &self.regions, roots, self.pending);
+        }
         let try_young = !(was_requested || stressed || self.policy.wants_full(self.left_in_use));
         let mut done = try_young && self.collect_young(space, roots, request.clear_soft) && has_room(self);
         for (thorough, clear_soft) in [(false, request.clear_soft), (true, request.clear_soft), (true, true)] {

@@ -19,8 +19,10 @@ pub struct HeapConfig {
     pub wide_references: bool,
     /// Where the search for address space starts, if that is above 2 GiB.
     pub lowest_address: usize,
-    /// Checks the whole heap before and after each collection, and panics at the first fault.
+    /// Checks the whole heap after each collection, and panics at the first fault.
     pub verify: bool,
+    /// The same before each.
+    pub verify_before: bool,
     /// Asks for a collection after this many refills of allocation buffers, which are then kept small.
     pub stress_interval: Option<NonZeroU32>,
 }
@@ -39,6 +41,7 @@ impl HeapConfig {
             wide_references: false,
             lowest_address: 0,
             verify: false,
+            verify_before: false,
             stress_interval: None,
         }
     }

@@ -123,7 +123,7 @@ impl Model {
 }
 
 fn run(config: HeapConfig, seed: u64, steps: usize) -> ReferenceEncoding {
-    let mut vm = Vm::new(HeapConfig { verify: true, ..config });
+    let mut vm = Vm::new(HeapConfig { verify: true, verify_before: true, ..config });
     (vm.roots.strong, vm.roots.weak) = (vec![RawObject::NULL; ROOTS], vec![RawObject::NULL; ROOTS]);
     let (random, shadow) = (fastrand::Rng::with_seed(seed), vec![(Type::Bytes(0), Vec::new())]);
     let mut model = Model { vm, random, shadow, strong: [0; ROOTS], weak: [0; ROOTS], pinned: Vec::new() };

@@ -86,7 +86,7 @@ fn define(model: ObjectModel, shape: ObjectShape, instance_size: u32) -> &'stati
 impl Vm {
     /// A heap of `mebibytes` that verifies itself.
     pub fn verified(mebibytes: usize) -> Self {
-        Self::new(HeapConfig { verify: true, ..HeapConfig::new(mebibytes << 20) })
+        Self::new(HeapConfig { verify: true, verify_before: true, ..HeapConfig::new(mebibytes << 20) })
     }
 
     pub fn new(config: HeapConfig) -> Self {

@@ -50,8 +50,10 @@ pub struct Options {
     compact_headers: bool,
     narrow_classes: bool,
     narrow_references: bool,
-    verify_heap: bool,
-    collection_interval: Option<NonZeroU32>,
+    verify_before_collections: bool,
+    verify_after_collections: bool,
+    scavenges_a_lot: bool,
+    scavenge_interval: NonZeroU32,
     verify_classes: bool,
     log_class_loading: bool,
     log_collections: bool,
@@ -84,8 +86,10 @@ impl Default for Options {
             compact_headers: true,
             narrow_classes: true,
             narrow_references: true,
-            verify_heap: false,
-            collection_interval: None,
+            verify_before_collections: false,
+            verify_after_collections: false,
+            scavenges_a_lot: false,
+            scavenge_interval: const { NonZeroU32::new(2000).unwrap() },
             verify_classes: true,
             log_class_loading: false,
             log_collections: false,
@@ -210,8 +214,9 @@ impl Options {
             (false, _) => HeaderMode::WideClass,
         };
         heap.wide_references = !self.narrow_references;
-        heap.verify = self.verify_heap;
-        heap.stress_interval = self.collection_interval;
+        heap.verify = self.verify_after_collections;
+        heap.verify_before = self.verify_before_collections;
+        heap.stress_interval = self.scavenges_a_lot.then_some(self.scavenge_interval);
         Ok(Config {
             heap,
             stack_size: self.stack_size,

@@ -123,13 +123,18 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:MaxCompilations=<n>": "Compiles nothing after the first n. With `-Xbatch`, bisects a fault"
             => Value(|it, count| count.parse().ok().map(|count| it.jit.max_compilations = count));
         "-XX:DisablePass=<name>": "Leaves an optional pass out" => Value(|it, name| it.jit.disable_pass(name).then_some(()));
+    }
+    "Stress" {
         "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do"
             => Switch(|it, on| it.jit.verify_graphs = on);
-        "-XX:+VerifyHeap": "Checks the heap before and after each collection" => Switch(|it, on| it.verify_heap = on);
-        "-XX:CollectEvery=<n>": "Collects after that many refills of allocation buffers"
-            => Value(|it, refills| refills.parse().ok().map(|refills| it.collection_interval = Some(refills)));
-        "-XX:+DeoptimizeAtCollections": "Deoptimizes every compiled frame that a collection finds"
-            => Switch(|it, on| it.jit.deoptimize_at_collections = on);
+        "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => Switch(|it, on| it.verify_before_collections = on);
+        "-XX:+VerifyAfterGC": "Checks it after each" => Switch(|it, on| it.verify_after_collections = on);
+        "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap"
+            => Switch(|it, on| it.scavenges_a_lot = on);
+        "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default"
+            => Value(|it, buffers| buffers.parse().ok().map(|buffers| it.scavenge_interval = buffers));
+        "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters"
+            => Switch(|it, on| it.jit.deoptimizes_a_lot = on);
     }
 };
 

@@ -22,8 +22,8 @@ pub struct Config {
     pub verify_graphs: bool,
     /// Lists compiled code in `/tmp/perf-PID.map`, where `perf` looks for it.
     pub perf_map: bool,
-    /// Makes deoptimization common: every compiled frame that a collection finds deoptimizes when it is returned to.
-    pub deoptimize_at_collections: bool,
+    /// Makes deoptimization common.
+    pub deoptimizes_a_lot: bool,
     /// No compilation is started after this many.
     pub max_compilations: u32,
     pub disabled_passes: Vec<String>,
@@ -49,7 +49,7 @@ impl Default for Config {
             print_compilation: false,
             verify_graphs: cfg!(debug_assertions),
             perf_map: false,
-            deoptimize_at_collections: false,
+            deoptimizes_a_lot: false,
             max_compilations: u32::MAX,
             disabled_passes: Vec::new(),
             compile_only: MethodFilter::default(),

@@ -16,6 +16,7 @@ mod inspection;
 mod leaves;
 mod packing;
 mod queue;
+pub(crate) mod stress;
 mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};

@@ -11,6 +11,7 @@ use vmdata::{EntryKind, LowAddress, Passed, ValueShape, value_word};
 
 use super::descriptions::class_at;
 use super::frames::saved;
+use super::stress;
 use crate::stack::Frame;
 use crate::stack::frame::word;
 use crate::{Method, Object, Result, Thread, Value};
@@ -78,7 +79,11 @@ pub(super) unsafe fn returned_reference(thread: &Thread) -> Result<Value> {
     let convention = abi::return_convention(passed, HOST);
     let parts = &mut convention.iter().map(|part| saved(frame, part.location).get());
     // SAFETY: the caller's promise.
-    unsafe { Gathered::read(thread, passed, parts) }.pack(thread)
+    let gathered = unsafe { Gathered::read(thread, passed, parts) };
+    if let Gathered::Fields(..) = gathered {
+        stress::in_adapter(thread);
+    }
+    gathered.pack(thread)
 }
 
 /// [`PackResult`](vmdata::RuntimeCall::PackResult).
@@ -103,6 +108,7 @@ pub(crate) fn pack_arguments(thread: &Thread, method: &'static Method, entry: En
     // SAFETY: the adapter has left its arguments intact.
     let gathered = shape.arguments(entry).map(|passed| unsafe { Gathered::read(thread, passed, parts) });
     let gathered: Vec<Gathered> = gathered.collect();
+    stress::in_adapter(thread);
     let arguments = gathered.into_iter().map(|argument| argument.pack(thread)).collect::<Result<Vec<_>>>()?;
     let mut slot = 0;
     for argument in &arguments {

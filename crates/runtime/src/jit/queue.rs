@@ -45,6 +45,7 @@ fn serve() {
     crate::memory::recycling::recycle_small_blocks();
     let thread = Thread::attach();
     let mut compiler = Compiler::new(thread);
+    super::stress::start();
     thread.leave();
     loop {
         let (method, loop_entry) = take_hottest();

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use heap::{CollectionKind, Outcome, RawObject, Request, Roots};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::jit::CompiledFrame;
 use crate::thread::{StoppedWorld, stop_the_world};
-use crate::{Class, Object, Thread, stack, vm};
+use crate::{Class, Object, Thread, jit, stack, vm};
 
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -58,6 +57,11 @@ pub fn collect_fully(thread: &Thread) {
     collect(&stop_the_world(thread), Request::FULL, "System.gc()");
 }
 
+/// A young collection that nothing needs.
+pub(crate) fn scavenge(thread: &Thread) {
+    collect(&stop_the_world(thread), Request::for_allocation(0), "ScavengeALot");
+}
+
 fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     let vm = vm();
     world.threads().for_each(|thread| vm.heap.retire(&thread.head));
@@ -65,9 +69,7 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(world)) };
     vm.roots.strong.forget_old();
     vm.roots.weak.forget_old();
-    if vm.config.jit.deoptimize_at_collections {
-        CompiledFrame::all(world).for_each(CompiledFrame::patch);
-    }
+    jit::stress::after_collection(world);
     let peak_bytes = heap_history().peak_bytes.max(outcome.used_before);
     *heap_history() = HeapHistory { peak_bytes, bytes_after_collection: outcome.used_after };
     let number = COLLECTIONS.fetch_add(1, Relaxed);
