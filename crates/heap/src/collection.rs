@@ -21,6 +21,25 @@ pub trait Roots {
 
     /// Slots that keep nothing alive. `visit` makes a slot null once not even a finalizer can reach its object.
     fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
+
+    /// What a full collection marks first. It may leave out strong slots whose owners have yet to be reached.
+    fn start_marking(&mut self, mark: &mut dyn FnMut(RawObject)) {
+        self.strong(false, &mut |root| mark(*root));
+    }
+
+    /// Called whenever nothing is left to trace, to mark the slots of the owners that have been reached.
+    fn continue_marking(&mut self, _marking: &mut dyn Marking) {}
+
+    /// Must clear the strong slots that were never marked. The classes of unmarked objects are not looked at again.
+    fn finish_marking(&mut self) {}
+}
+
+/// The marks of a full collection. An object keeps the mirror of its class alive.
+pub trait Marking {
+    /// `object` is not null.
+    fn is_marked(&self, object: RawObject) -> bool;
+
+    fn mark(&mut self, object: RawObject);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use layout::OBJECT_ALIGNMENT;
+use vmdata::LowAddress;
 
 use crate::memory::Table;
 use crate::references::{self, Discovered, Tracer};
@@ -14,7 +15,7 @@ use crate::regions::Regions;
 use crate::scan::{Slot, SlotVisitor, View};
 use crate::space::{Kind, REGION_BYTES, Space};
 use crate::starts::{BLOCK_BYTES, bit_of};
-use crate::{RawObject, Roots};
+use crate::{Marking, RawObject, Roots};
 
 /// A region with this many live bytes is not worth sliding.
 const DENSE_BYTES: usize = REGION_BYTES - REGION_BYTES / 16;
@@ -83,16 +84,19 @@ pub fn collect(
         blocks_of(space, region).for_each(|block| space.starts.clear_block(block));
     }
 
-    let mut marker = Marker { space, blocks, unscanned: Vec::new(), discovered: Discovered::new(options.clear_soft) };
-    marker.mark(*pending);
-    roots.strong(false, &mut |root| marker.mark(*root));
+    let marks = Marks { space, unscanned: Vec::new() };
+    let mut marker = Marker { marks, blocks, roots, discovered: Discovered::new(options.clear_soft) };
+    marker.marks.mark(*pending);
+    marker.roots.start_marking(&mut |root| marker.marks.mark(root));
     marker.drain();
     references::process(&mut marker, pending);
+    let marks = marker.marks;
+    roots.finish_marking();
 
     let plan = Plan::new(space, regions, blocks, &sources, options.thorough);
     *pending = plan.forward(*pending);
     roots.strong(false, &mut |root| *root = plan.forward(*root));
-    roots.weak(false, &mut |root| *root = marker.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));
+    roots.weak(false, &mut |root| *root = marks.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));
     sources.iter().for_each(|&region| plan.slide(region));
 
     sources.iter().for_each(|&region| regions.release(space, region));
@@ -107,14 +111,22 @@ fn blocks_of(space: &Space, region: usize) -> impl Iterator<Item = usize> + use<
     space.bounds(region).step_by(BLOCK_BYTES).take(count)
 }
 
-struct Marker<'a> {
+struct Marks<'a> {
     space: &'a Space,
-    blocks: &'a BlockTable,
     unscanned: Vec<RawObject>,
-    discovered: Discovered,
 }
 
-impl Marker<'_> {
+impl Marks<'_> {
+    fn survivor(&self, object: RawObject) -> Option<RawObject> {
+        (object.is_null() || self.is_marked(object)).then_some(object)
+    }
+}
+
+impl Marking for Marks<'_> {
+    fn is_marked(&self, object: RawObject) -> bool {
+        self.space.starts.contains(object)
+    }
+
     #[inline(always)]
     fn mark(&mut self, object: RawObject) {
         if !object.is_null() && self.space.starts.insert(object) {
@@ -123,35 +135,54 @@ impl Marker<'_> {
     }
 }
 
-impl SlotVisitor for Marker<'_> {
+impl SlotVisitor for Marks<'_> {
     #[inline(always)]
     fn visit(&mut self, slot: Slot) {
         self.mark(slot.get());
     }
 }
 
-impl Tracer for Marker<'_> {
+struct Marker<'a, 'r> {
+    marks: Marks<'a>,
+    blocks: &'r BlockTable,
+    roots: &'r mut dyn Roots,
+    discovered: Discovered,
+}
+
+impl Tracer for Marker<'_, '_> {
     fn discovered(&mut self) -> &mut Discovered {
         &mut self.discovered
     }
 
     fn survivor(&self, object: RawObject) -> Option<RawObject> {
-        (object.is_null() || self.space.starts.contains(object)).then_some(object)
+        self.marks.survivor(object)
     }
 
     fn keep_alive(&mut self, slot: Slot) {
-        self.visit(slot);
+        self.marks.visit(slot);
     }
 
     fn drain(&mut self) {
-        let model = self.space.model;
-        while let Some(object) = self.unscanned.pop() {
-            // SAFETY: a root or a slot referred to it.
-            let view = unsafe { View::new(object, model) };
-            self.blocks.add_live(object, view.size());
-            view.strong_slots(self);
-            if view.referent().is_some() {
-                references::discover(self, view);
+        let model = self.marks.space.model;
+        let mut last_mirror = LowAddress::NULL;
+        loop {
+            while let Some(object) = self.marks.unscanned.pop() {
+                // SAFETY: a root or a slot referred to it.
+                let view = unsafe { View::new(object, model) };
+                self.blocks.add_live(object, view.size());
+                if view.class.mirror != last_mirror && !view.class.mirror.is_null() {
+                    last_mirror = view.class.mirror;
+                    // SAFETY: a class names a root slot there.
+                    self.marks.mark(unsafe { last_mirror.as_ptr::<RawObject>().read() });
+                }
+                view.strong_slots(&mut self.marks);
+                if view.referent().is_some() {
+                    references::discover(self, view);
+                }
+            }
+            self.roots.continue_marking(&mut self.marks);
+            if self.marks.unscanned.is_empty() {
+                return;
             }
         }
     }

@@ -20,7 +20,7 @@ mod tlab;
 mod verify;
 mod young;
 
-pub use collection::{CollectionKind, CollectionTotals, Outcome, Request, Roots};
+pub use collection::{CollectionKind, CollectionTotals, Marking, Outcome, Request, Roots};
 pub use config::{HeapConfig, HeapError};
 pub use heap::{Heap, Statistics};
 pub use object::{HeapSlot, RawObject};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use runtime::stack::{self, Activation};
+use runtime::stack::{self, Activation, KeptClasses};
 use runtime::thread::{ThreadStatus, stop_the_world};
 use runtime::{Object, Thread, known, memory, strings, sync, value_objects};
 
@@ -35,6 +35,7 @@ pub struct ThreadState {
     pub blocked_count: u64,
     pub waited_count: u64,
     cpu_time: Duration,
+    _kept: KeptClasses,
 }
 
 impl ThreadState {
@@ -68,6 +69,7 @@ pub fn capture(thread: &Thread, with_synchronizers: bool) -> Vec<ThreadState> {
         frames.retain(|(activation, _)| !activation.method.is_hidden());
         let mut state = ThreadState {
             status: object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS),
+            _kept: KeptClasses::of(thread, frames.iter().map(|frame| frame.0)),
             frames,
             monitors: sync::held_by(thread, stopped),
             synchronizers: synchronizers.iter().filter(is_owned).cloned().collect(),

@@ -14,20 +14,24 @@ use rustc_hash::FxHashMap;
 use vmdata::{LinkerOffsets, LowAddress, Shape, low_memory};
 
 use crate::invoke::Linker;
+use crate::memory::FreeRanges;
+use crate::stack::{Frame, FrameKind};
+use crate::thread::StoppedWorld;
 use crate::{Config, entries, known};
 
 const RESERVED_BYTES: usize = 128 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
+const ALIGNMENT: usize = compiler::backend::CODE_ALIGNMENT.next_multiple_of(CODE_ALIGNMENT);
 
 pub(crate) struct GeneratedCode {
     pub config: interpreter::Config,
     pub entries: EntryPoints,
     /// The part of the reservation that is for compiled methods.
     pub compiled: Range<usize>,
-    free: Mutex<Range<usize>>,
+    free: Mutex<FreeRanges>,
     linkers: OnceLock<Linkers>,
-    /// By the address of the shape.
-    adapters: Mutex<FxHashMap<usize, Adapters>>,
+    /// By the address of the shape, with where they lie.
+    adapters: Mutex<FxHashMap<usize, (Adapters, Range<usize>)>>,
 }
 
 impl GeneratedCode {
@@ -40,9 +44,9 @@ impl GeneratedCode {
             preview: config.preview,
             profiling: config.jit.enabled,
         };
-        let free = Mutex::new(start..start + GENERATED_BYTES);
+        let free = Mutex::new(FreeRanges::new(start..start + GENERATED_BYTES));
         Ok(Self {
-            entries: install(&free, interpreter::generate(&config, entries::function)),
+            entries: install(&free, interpreter::generate(&config, entries::function)).0,
             compiled: start + GENERATED_BYTES..start + RESERVED_BYTES,
             config,
             free,
@@ -55,7 +59,7 @@ impl GeneratedCode {
     pub fn linker_entry(&self, linker: Linker) -> LowAddress {
         let linkers = self.linkers.get_or_init(|| {
             let offsets = linker_offsets().expect("making a linker loads its classes");
-            install(&self.free, interpreter::generate_linkers(&self.config, &self.entries, offsets))
+            install(&self.free, interpreter::generate_linkers(&self.config, &self.entries, offsets)).0
         });
         match linker {
             Linker::InvokeBasic => linkers.invoke_basic,
@@ -68,20 +72,27 @@ impl GeneratedCode {
 
     /// Places code that can lie anywhere, unless that would take room that adapters may need.
     pub fn install_leaf(&self, code: &[u8]) -> Option<usize> {
-        let mut free = self.free.lock();
-        let start = free.start.next_multiple_of(compiler::backend::CODE_ALIGNMENT);
-        if start + code.len() + GENERATED_BYTES / 2 > free.end {
-            return None;
-        }
+        let has_room = self.free.lock().bytes() >= code.len() + GENERATED_BYTES / 2;
+        let start = has_room.then(|| self.free.lock().take(code.len().next_multiple_of(ALIGNMENT)))??.start;
         // SAFETY: the range is unused, writable code memory.
         unsafe { LowAddress::new(start).as_ptr::<u8>().copy_from_nonoverlapping(code.as_ptr(), code.len()) };
-        free.start = (start + code.len()).next_multiple_of(CODE_ALIGNMENT);
         Some(start)
     }
 
     pub fn adapters(&self, shape: &'static Shape) -> Adapters {
         let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
-        *self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate)
+        self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate).0
+    }
+
+    /// No method has these shapes any more. An adapter whose callee has returned may still be packing the result.
+    pub fn free_adapters(&self, world: &StoppedWorld, shapes: &[&Shape]) {
+        let glue = world.threads().flat_map(Frame::walk).filter(|(_, kind)| matches!(kind, FrameKind::Glue));
+        let in_use: rustc_hash::FxHashSet<_> = glue.map(|(frame, _)| frame.return_address.get()).collect();
+        let mut adapters = self.adapters.lock();
+        let places = shapes.iter().filter_map(|&shape| Some(adapters.remove(&std::ptr::from_ref(shape).addr())?.1));
+        places
+            .filter(|place| !in_use.iter().any(|pc| place.contains(pc)))
+            .for_each(|place| self.free.lock().give(place));
     }
 }
 
@@ -95,13 +106,13 @@ pub(crate) fn linker_offsets() -> Option<LinkerOffsets> {
     })
 }
 
-fn install<T>(free: &Mutex<Range<usize>>, code: Unplaced<T>) -> T {
-    let mut free = free.lock();
-    let base = LowAddress::new(free.start);
+fn install<T>(free: &Mutex<FreeRanges>, code: Unplaced<T>) -> (T, Range<usize>) {
+    let place = free.lock().take(code.size().next_multiple_of(ALIGNMENT));
+    let place = place.unwrap_or_else(|| panic!("adapters have outgrown their {} MiB", GENERATED_BYTES >> 20));
+    let base = LowAddress::new(place.start);
     let (bytes, addresses) = code.place(base);
-    assert!(bytes.len() <= free.len(), "adapters have outgrown their {} MiB", GENERATED_BYTES >> 20);
+    assert!(bytes.len() <= place.len());
     // SAFETY: the range is unused, writable code memory.
     unsafe { base.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-    free.start += bytes.len().next_multiple_of(CODE_ALIGNMENT);
-    addresses
+    (addresses, place)
 }

@@ -165,7 +165,7 @@ pub(crate) fn injected_fields(class: Utf8) -> &'static [(&'static str, BasicType
         b"java/lang/ClassLoader" => &[("vm.loader", BasicType::Long)],
         b"java/lang/Module" => &[("vm.module", BasicType::Long)],
         b"java/lang/invoke/MemberName" | b"java/lang/invoke/ResolvedMethodName" => &[("vm.target", BasicType::Int)],
-        b"jdk/internal/reflect/ConstantPool" => &[("vm.class", BasicType::Int)],
+        b"jdk/internal/reflect/ConstantPool" => &[("vm.class", BasicType::Reference)],
         b"jdk/internal/vm/StackChunk" => &[("vm.words", BasicType::Reference), ("vm.references", BasicType::Reference)],
         b"java/lang/VirtualThread" => &[("vm.queued", BasicType::Boolean)],
         _ => &[],

@@ -18,6 +18,7 @@ pub mod stack;
 pub mod strings;
 pub mod sync;
 pub mod thread;
+mod unloading;
 pub mod value_objects;
 mod vm;
 

@@ -1,13 +1,10 @@
 //! Passing class files through agents: when a class is defined, and again when an agent asks.
 
 use std::ffi::CString;
-use std::sync::LazyLock;
 
 use classfile::{Utf8, names};
-use parking_lot::Mutex;
 use runtime::class::Definition;
 use runtime::{Class, Loader, Object, Result, Thread, arguments, known};
-use rustc_hash::FxHashMap;
 
 use super::ToolEnv;
 use crate::jni::{Env, Reference};
@@ -17,11 +14,6 @@ runtime::known_classes! {
         method OPEN_TO_AGENTS = "transformedByAgent" "(Ljava/lang/Module;)V";
     }
 }
-
-type Files = FxHashMap<(&'static Loader, Vec<u8>), Vec<u8>>;
-
-/// What retransformation starts from, by loader and name, where that is not the file that the class was defined from.
-static STARTING_FILES: LazyLock<Mutex<Files>> = LazyLock::new(Mutex::default);
 
 struct Subject<'a> {
     loader: &'static Loader,
@@ -50,7 +42,7 @@ pub fn transform_loaded_class(thread: &Thread, class: &'static Class, replacemen
         protection_domain: domain.as_ref(),
         redefined: Some(class),
     };
-    let remembered = || STARTING_FILES.lock().get(&(class.loader, class.name.as_bytes().to_vec())).cloned();
+    let remembered = || class.loader.starting_files.lock().get(class.name.as_bytes()).cloned();
     let start = replacement.map(<[u8]>::to_vec).or_else(remembered).unwrap_or_else(|| class.file_bytes.to_vec());
     Ok(subject.transform(thread, &start, replacement.is_some())?.unwrap_or(start))
 }
@@ -62,7 +54,7 @@ impl Subject<'_> {
         let start = once.as_deref().unwrap_or(bytes);
         let again = self.through_agents(thread, true, start)?;
         if let Some(name) = self.name.filter(|_| is_new && (again.is_some() || self.redefined.is_some())) {
-            STARTING_FILES.lock().insert((self.loader, name.as_bytes().to_vec()), start.to_vec());
+            self.loader.starting_files.lock().insert(name.as_bytes().to_vec(), start.to_vec());
         }
         let changed = again.or(once);
         let package =

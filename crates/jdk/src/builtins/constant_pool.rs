@@ -6,7 +6,6 @@ use classfile::{Constant, ConstantPool, MemberKind, Utf8};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Class, Object, Result, Thread, Value, known, strings};
-use vmdata::LowAddress;
 
 use crate::reflection;
 
@@ -18,7 +17,7 @@ runtime::known_classes! {
 
 pub fn new_constant_pool(thread: &Thread, class: &'static Class) -> Result<Object> {
     let object = pool::CLASS.allocate(thread)?;
-    object.set(&pool::VM_CLASS, class.address().0.cast_signed());
+    object.set_reference(&pool::VM_CLASS, Some(&class.mirror(thread)));
     Ok(object)
 }
 
@@ -50,9 +49,7 @@ pub fn find(_name: &str) -> Option<Builtin> {
 
 fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
-    let address = LowAddress(Object::from_slots(arguments, 0)?.get::<i32>(&pool::VM_CLASS).cast_unsigned());
-    // SAFETY: the hidden field holds zero or what `new_constant_pool` stored.
-    let class = thread.non_null((!address.is_null()).then(|| unsafe { Class::at(address) }))?;
+    let class = Class::of_mirror(&thread.non_null(Object::from_slots(arguments, 0)?.reference(&pool::VM_CLASS))?);
     let (pool, question) = (class.pool(), method.name.as_str().unwrap_or_default());
     if question == "getSize0" {
         return Ok(Value::Int(pool.len() as i32));

@@ -22,6 +22,7 @@ runtime::known_classes! {
 /// The flags of `JVM_LookupDefineClass`.
 const NESTMATE: i32 = 1;
 const HIDDEN: i32 = 2;
+const STRONG: i32 = 4;
 const HONOURS_ANNOTATIONS: i32 = 8;
 
 fn ready(thread: &Thread, class: &'static Class, initialize: bool) -> Result<&'static Class> {
@@ -109,11 +110,13 @@ exports!(
             protection_domain: domain.as_ref(),
             class_data: class_data.as_ref(),
             is_hidden: flags & HIDDEN != 0,
+            is_unbound: flags & (HIDDEN | STRONG) == HIDDEN,
             nest_host: (flags & NESTMATE != 0).then(|| lookup.nest_host(thread)).transpose()?,
             honours_annotations: flags & HONOURS_ANNOTATIONS != 0,
             source: Some(&source),
         };
         let class = lookup.loader.define(thread, bytes.slice(length.max(0) as usize), &definition)?;
+        let _kept = class.keep_alive(thread);
         if class.package_name() != lookup.package_name() {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "Lookup class and defined class are in different packages"));
         }

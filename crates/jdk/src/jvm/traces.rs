@@ -1,6 +1,6 @@
 //! Stack traces: of exceptions and of other threads.
 
-use runtime::stack::{self, Activation, Backtrace};
+use runtime::stack::{self, Activation, Backtrace, KeptClasses};
 use runtime::thread::{Peer, stop_the_world};
 use runtime::{Object, Result, Thread, continuation, known, strings};
 
@@ -70,6 +70,7 @@ fn snapshot(thread: &Thread, targets: &[Option<Object>]) -> Vec<Option<Vec<Activ
 }
 
 pub fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> {
+    let _kept = KeptClasses::of(thread, frames.iter().copied());
     element::CLASS.array_of(thread, frames, |activation| {
         let element = element::CLASS.allocate(thread)?;
         fill_element(thread, &element, activation).map(|()| element)
@@ -100,6 +101,7 @@ exports!(
 
     fn JVM_DumpThreads(thread: &Thread, _class: crate::jni::Unused, targets: Object) -> Result<Object> {
         let stacks = snapshot(thread, &targets.elements().collect::<Vec<_>>());
+        let _kept = KeptClasses::of(thread, stacks.iter().flatten().flatten().copied());
         let array_class = element::CLASS.load(thread)?.array_class(thread)?.array_class(thread)?;
         let traces = Object::new_array(thread, array_class, stacks.len())?;
         for (index, frames) in stacks.into_iter().enumerate() {

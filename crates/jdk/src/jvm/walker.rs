@@ -2,7 +2,7 @@
 
 use runtime::class::Annotations;
 use runtime::exceptions::INTERNAL_ERROR;
-use runtime::stack::{self, Activation};
+use runtime::stack::{self, Activation, KeptClasses};
 use runtime::{Class, Method, Object, Result, Thread, arguments, continuation, strings};
 
 use super::exports;
@@ -103,6 +103,7 @@ exports!(
         let all = stack::activations(thread).skip_while(|activation| is_walker(activation.method.holder));
         // A copy, as deoptimization may rewrite a frame between two batches.
         let suspended = of_continuation.as_ref().and_then(continuation::suspended_activations);
+        let _kept = KeptClasses::of(thread, suspended.iter().flatten().copied());
         let mut remaining: Remaining =
             suspended.unwrap_or_else(|| all.skip(skipped.max(0) as usize).collect()).into_iter();
         let count = fill(thread, &mut remaining, mode, &frames, start, size)?;

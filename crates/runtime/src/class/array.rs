@@ -27,6 +27,7 @@ pub(super) fn create_primitives(thread: &Thread) -> Result<()> {
             display_parent: None,
             is_primary: true,
             loader: vm().boot_loader(),
+            domain: vm().boot_loader().domain,
             module: vm().modules.base(),
             shape: ObjectShape::Instance { references: &[] },
         };
@@ -40,7 +41,7 @@ pub(super) fn create_primitives(thread: &Thread) -> Result<()> {
 }
 
 fn create(thread: &Thread, outline: Outline) -> Result<&'static Class> {
-    let class = outline.loader.arena.put_with(|address| outline.into_class(address));
+    let class = outline.domain.arena.put_with(|address| outline.into_class(address));
     if let Some(object) = class.superclass {
         class.share_dispatch_of(object);
     }
@@ -88,7 +89,7 @@ impl Class {
             None => object,
         };
         let outline = Outline {
-            name: Utf8(self.loader.arena.copy_bytes(&[b"[", self.descriptor().as_slice()].concat())),
+            name: Utf8(self.arena().copy_bytes(&[b"[", self.descriptor().as_slice()].concat())),
             kind: ClassKind::Array { component: self },
             flags: self.flags & ClassFlags::PUBLIC | ClassFlags::ABSTRACT | ClassFlags::FINAL | ClassFlags::IDENTITY,
             superclass: Some(object),
@@ -96,6 +97,7 @@ impl Class {
             display_parent: Some(display_parent),
             is_primary: self.head.display_offset != ClassHead::NOT_IN_DISPLAY,
             loader: self.loader,
+            domain: self.domain,
             module: self.module,
             shape: ObjectShape::Array { element: self.basic_type() },
         };

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Class, Loader, dotted};
 use crate::exceptions::LINKAGE_ERROR;
+use crate::unloading::Dead;
 use crate::{Result, Thread};
 
 /// Loaders that must all give one class for a name.
@@ -19,7 +20,7 @@ struct Agreement {
     class: Option<&'static Class>,
 }
 
-type Table = FxHashMap<&'static [u8], Vec<Agreement>>;
+type Table = FxHashMap<Box<[u8]>, Vec<Agreement>>;
 
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 
@@ -47,7 +48,7 @@ fn impose(name: Utf8<'static>, loaders: [&'static Loader; 2]) -> bool {
     if let [Some(first), Some(second)] = loaded {
         return first == second;
     }
-    let agreements = table.entry(name.as_bytes()).or_default();
+    let agreements = table.entry(name.as_bytes().into()).or_default();
     let concerns = |agreement: &Agreement| loaders.iter().any(|loader| agreement.loaders.contains(loader));
     let mut classes = agreements
         .iter()
@@ -66,6 +67,17 @@ fn impose(name: Utf8<'static>, loaders: [&'static Loader; 2]) -> bool {
     merged.class = class;
     agreements.push(merged);
     true
+}
+
+pub(super) fn forget_unloaded(dead: &Dead) {
+    TABLE.lock().retain(|_, agreements| {
+        agreements.retain_mut(|agreement| {
+            agreement.loaders.retain(|loader| !dead.has_loader(loader));
+            agreement.class.take_if(|class| dead.has(class));
+            agreement.loaders.len() > 1
+        });
+        !agreements.is_empty()
+    });
 }
 
 /// Requires the loaders of two classes to agree on every class in `types`, which are those of `member`.

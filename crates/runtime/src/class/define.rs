@@ -9,12 +9,15 @@ use rustc_hash::FxHashSet;
 use vmdata::{ClassHead, LowAddress, ObjectShape, ReferenceFields, ReferenceStrength};
 
 use super::{
-    Annotations, Class, ClassKind, Field, Loader, Members, Method, MethodKind, Module, access, dotted, selector_table,
+    Annotations, Class, ClassKind, Domain, Field, Loader, Members, Method, MethodKind, Module, access, dotted,
+    selector_table,
 };
 use crate::exceptions::{
     ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY,
 };
-use crate::{Object, Result, Root, Thread, arguments, known, vm};
+use crate::memory::Arena;
+use crate::unloading::{self, Dead};
+use crate::{Object, Result, Thread, arguments, known, vm};
 
 /// How a class is to be defined, besides its bytes and its loader.
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub struct Definition<'a> {
     pub protection_domain: Option<&'a Object>,
     pub class_data: Option<&'a Object>,
     pub is_hidden: bool,
+    /// Whether a hidden class can be unloaded before its loader.
+    pub is_unbound: bool,
     /// The nest that a hidden class joins.
     pub nest_host: Option<&'static Class>,
     /// Whether the VM's annotations count although the loader is not the JDK's.
@@ -44,6 +49,7 @@ pub(super) struct Outline {
     /// Whether its subtypes' displays can list it.
     pub is_primary: bool,
     pub loader: &'static Loader,
+    pub domain: &'static Domain,
     pub module: &'static Module,
     pub shape: ObjectShape,
 }
@@ -57,7 +63,7 @@ impl Outline {
         if display_offset != ClassHead::NOT_IN_DISPLAY {
             supers[depth] = address;
         }
-        let arena = &self.loader.arena;
+        let arena = &self.domain.arena;
         let inherited = self.superclass.map_or(&[][..], |superclass| superclass.all_interfaces);
         let all_interfaces = if self.interfaces.is_empty() {
             inherited
@@ -68,7 +74,8 @@ impl Outline {
             let all: Vec<_> = own.chain(inherited).copied().filter(|&interface| seen.insert(interface)).collect();
             arena.put_all(all.into_iter())
         };
-        let mirror = Root::new(None);
+        let mirror = self.domain.root(None);
+        self.domain.add_class(address);
         let component = if let ClassKind::Array { component } = self.kind { Some(component) } else { None };
         let is_value = matches!(self.kind, ClassKind::Instance(_)) && self.flags.is_value_class();
         Class {
@@ -92,6 +99,7 @@ impl Outline {
             interfaces: arena.put_all(self.interfaces.into_iter()),
             all_interfaces,
             loader: self.loader,
+            domain: self.domain,
             module: self.module,
             file_bytes: &[],
             original: Default::default(),
@@ -101,6 +109,7 @@ impl Outline {
             jit: Default::default(),
             state: Default::default(),
             mirror,
+            failure: Default::default(),
             instance_layout: None,
             members: Default::default(),
             linked: Default::default(),
@@ -114,11 +123,18 @@ impl Outline {
 }
 
 impl Loader {
-    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`.
+    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`. See [`Class::keep_alive`].
     pub fn define(&'static self, thread: &Thread, bytes: &[u8], definition: &Definition) -> Result<&'static Class> {
+        unloading::make_room(thread)?;
         let changed =
             if definition.is_hidden { None } else { vm().library.transform(thread, self, definition, bytes)? };
-        let class = self.derive(thread, self.arena.copy_bytes(changed.as_deref().unwrap_or(bytes)), definition)?;
+        let domain = if definition.is_unbound { Domain::new(false) } else { self.domain };
+        let derived =
+            self.derive(thread, domain, domain.arena.copy_bytes(changed.as_deref().unwrap_or(bytes)), definition);
+        if definition.is_unbound {
+            domain.finish(derived.as_ref().ok().map(|class| class.mirror));
+        }
+        let class = derived?;
         if !class.is_hidden {
             if self.record(thread, class)? != class {
                 let (loader, kind) = (self.describe(thread), if class.is_interface() { "interface" } else { "class" });
@@ -142,7 +158,8 @@ impl Loader {
         definition: &Definition,
     ) -> Result<&'static Class> {
         let changed = vm().library.transform(thread, self, definition, bytes)?;
-        let class = self.derive(thread, changed.map_or(bytes, |bytes| self.arena.copy_bytes(&bytes)), definition)?;
+        let bytes = changed.map_or(bytes, |bytes| self.domain.arena.copy_bytes(&bytes));
+        let class = self.derive(thread, self.domain, bytes, definition)?;
         let listed = self.record(thread, class)?;
         if listed == class {
             log(class, definition);
@@ -154,20 +171,20 @@ impl Loader {
     pub(super) fn derive(
         &'static self,
         thread: &Thread,
+        domain: &'static Domain,
         bytes: &'static [u8],
         definition: &Definition,
     ) -> Result<&'static Class> {
-        let file = self.parse(thread, bytes, definition)?;
+        let arena = &domain.arena;
+        let file = arena.put(self.parse(thread, bytes, definition)?);
         let (superclass, interfaces) = self.load_supertypes(thread, file)?;
         let trusted = definition.honours_annotations || self.is_trusted(thread);
         let declared_name = definition.name.filter(|_| definition.is_hidden).unwrap_or(file.name);
         let module = self.module_of(thread, declared_name);
         let placed = PlacedFields::new(self, file, superclass);
-        let class = self.arena.put_with(|address| {
+        let class = arena.put_with(|address| {
             let name = match definition.is_hidden {
-                true => {
-                    Utf8(self.arena.copy_bytes(&[declared_name.0, format!("+{:#018x}", address.0).as_bytes()].concat()))
-                }
+                true => Utf8(arena.copy_bytes(&[declared_name.0, format!("+{:#018x}", address.0).as_bytes()].concat())),
                 false => file.name,
             };
             let outline = Outline {
@@ -179,8 +196,9 @@ impl Loader {
                 display_parent: superclass,
                 is_primary: !file.flags.is_interface(),
                 loader: self,
+                domain,
                 module,
-                shape: placed.object_shape(self, file, superclass),
+                shape: placed.object_shape(self, arena, file, superclass),
             };
             let mut class = outline.into_class(address);
             class.head.instance_size = match class.head.shape {
@@ -197,6 +215,7 @@ impl Loader {
         });
         class.members.get_or_init(|| members(class, file, &placed.offsets, trusted));
         if let Some(host) = definition.nest_host {
+            domain.depend_on(thread, host);
             class.nest_host.get_or_init(|| host);
         }
         check_supertypes(thread, class)?;
@@ -204,12 +223,7 @@ impl Loader {
         Ok(class)
     }
 
-    fn parse(
-        &self,
-        thread: &Thread,
-        bytes: &'static [u8],
-        definition: &Definition,
-    ) -> Result<&'static ClassFile<'static>> {
+    fn parse(&self, thread: &Thread, bytes: &'static [u8], definition: &Definition) -> Result<ClassFile<'static>> {
         let config = &vm().config;
         let options = ParseOptions {
             max_major_version: config.class_file_version,
@@ -230,7 +244,7 @@ impl Loader {
             let package = dotted(names::package_of(file.name));
             return Err(thread.throw(&SECURITY, format_args!("Prohibited package name: {package}")));
         }
-        Ok(self.arena.put(file))
+        Ok(file)
     }
 
     fn load_supertypes(
@@ -259,6 +273,18 @@ pub(super) static COUNTS: Mutex<ClassCounts> = Mutex::new(ClassCounts { defined:
 
 pub fn class_counts() -> ClassCounts {
     *COUNTS.lock()
+}
+
+pub(super) fn count_unloaded(dead: &Dead) {
+    let is_listed = |class: &&Class| {
+        class.is_hidden && !class.mirror.is_null() || class.loader.find_loaded(class.name) == Some(class)
+    };
+    for class in dead.domains.iter().flat_map(|domain| domain.classes()).filter(is_listed) {
+        COUNTS.lock().unloaded += 1;
+        if vm().config.log_class_loading {
+            println!("[{:.3}s][info][class,unload] unloading class {class}", vm().started.elapsed().as_secs_f64());
+        }
+    }
 }
 
 fn log(class: &Class, definition: &Definition) {
@@ -297,7 +323,13 @@ impl PlacedFields {
         Self { offsets: offsets.collect(), instance }
     }
 
-    fn object_shape(&self, loader: &Loader, file: &ClassFile, superclass: Option<&Class>) -> ObjectShape {
+    fn object_shape(
+        &self,
+        loader: &Loader,
+        arena: &Arena,
+        file: &ClassFile,
+        superclass: Option<&Class>,
+    ) -> ObjectShape {
         let offset = |wanted: &str| {
             let names = file
                 .fields
@@ -323,7 +355,7 @@ impl PlacedFields {
                     next: offset("next"),
                     discovered: offset("discovered"),
                 };
-                Some((ReferenceStrength::Weak, loader.arena.put(fields)))
+                Some((ReferenceStrength::Weak, arena.put(fields)))
             }
             b"java/lang/ref/SoftReference" => with_strength(ReferenceStrength::Soft),
             b"java/lang/ref/FinalReference" => with_strength(ReferenceStrength::Final),
@@ -338,9 +370,9 @@ impl PlacedFields {
                 .filter(|&offset| offset != fields.referent && offset != fields.discovered)
                 .map(|offset| ReferenceRange { offset, count: 1 })
                 .collect();
-            return ObjectShape::Reference { references: loader.arena.put_all(strong.into_iter()), strength, fields };
+            return ObjectShape::Reference { references: arena.put_all(strong.into_iter()), strength, fields };
         }
-        let references = loader.arena.put_all(ranges);
+        let references = arena.put_all(ranges);
         match boot_name {
             b"java/lang/Class" => ObjectShape::Mirror {
                 references,
@@ -365,7 +397,7 @@ fn members(class: &'static Class, file: &'static ClassFile<'static>, offsets: &[
             }
             None => {
                 let (name, ty) = injected[index - file.fields.len()];
-                let descriptor = FieldType::new(Utf8(class.loader.arena.copy_bytes(&[ty.descriptor_char()])));
+                let descriptor = FieldType::new(Utf8(class.arena().copy_bytes(&[ty.descriptor_char()])));
                 (Utf8::new(name), descriptor, FieldFlags::PRIVATE, Annotations::empty())
             }
         };
@@ -376,7 +408,7 @@ fn members(class: &'static Class, file: &'static ClassFile<'static>, offsets: &[
         method.annotations = Annotations::read(&info.annotations, &file.pool, trusted);
         method
     });
-    Members { fields: class.loader.arena.put_all(fields), methods: class.loader.arena.put_all(methods) }
+    Members { fields: class.arena().put_all(fields), methods: class.arena().put_all(methods) }
 }
 
 /// Whether instances have a `finalize` that does anything. That of a value never runs.

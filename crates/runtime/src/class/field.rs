@@ -21,9 +21,9 @@ identified_by_address!(Field);
 
 impl Field {
     /// # Safety
-    /// `address` is that of a field.
+    /// `address` is that of a field whose class stays alive while the answer is used.
     pub unsafe fn at(address: LowAddress) -> &'static Self {
-        // SAFETY: the caller's promise; fields are never freed.
+        // SAFETY: the caller's promise.
         unsafe { &*address.as_ptr() }
     }
 

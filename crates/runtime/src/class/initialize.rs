@@ -1,6 +1,6 @@
 //! Class initialization (JVMS 5.5), with the run-time checks of strict static fields (JEP 539).
 //!
-//! One lock guards the few classes that are being initialized or have failed to. It is never held while Java code runs.
+//! One lock guards the few classes that are being initialized. It is never held while Java code runs.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
@@ -11,13 +11,11 @@ use rustc_hash::FxHashMap;
 
 use super::{Class, ClassState, Field};
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR};
-use crate::{Result, Root, Thread, Thrown, Value, known, strings};
+use crate::{Result, Thread, Thrown, Value, known, strings};
 
 #[derive(Default)]
 struct Progress {
     running: FxHashMap<&'static Class, Attempt>,
-    /// What later attempts give as their cause.
-    failures: FxHashMap<&'static Class, Root>,
 }
 
 struct Attempt {
@@ -48,10 +46,10 @@ impl Class {
             return Ok(());
         }
         let outcome = self.run_initialization(thread);
-        let failure = outcome.as_ref().err().map(|(error, _)| Root::new(Some(&summary(thread, error).0)));
+        let failure = outcome.as_ref().err().map(|(error, _)| self.domain.root(Some(&summary(thread, error).0)));
         let mut progress = PROGRESS.lock();
         progress.running.remove(self);
-        progress.failures.extend(failure.map(|failure| (self, failure)));
+        failure.inspect(|&failure| _ = self.failure.set(failure));
         let state = if failure.is_some() { ClassState::Failed } else { ClassState::Initialized };
         self.state.store(state as u8, Ordering::Release);
         drop(progress);
@@ -74,7 +72,7 @@ impl Class {
                     thread.blocking(|| FINISHED.wait_while(&mut PROGRESS.lock(), is_running));
                 }
                 ClassState::Failed => {
-                    let cause = progress.failures[self].get(thread).expect("a recorded failure");
+                    let cause = self.failure.get().and_then(|failure| failure.get(thread)).expect("a recorded failure");
                     drop(progress);
                     let error =
                         thread.throw(&NO_CLASS_DEF_FOUND_ERROR, format_args!("Could not initialize class {self}"));

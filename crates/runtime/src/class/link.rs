@@ -100,7 +100,7 @@ impl Class {
             });
             slot.inspect(|&slot| method.head.vtable_index.store(slot as u32, Ordering::Relaxed));
         }
-        let arena = &self.loader.arena;
+        let arena = self.arena();
         let declarers = match inherited {
             Some(linked) if linked.declarers.len() == declarers.len() => linked.declarers,
             _ => arena.put_all(declarers.into_iter()),

@@ -7,38 +7,54 @@ use classfile::{BasicType, FieldType, Utf8, names};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use super::{Class, Definition, Module, Package, constraints, dotted, identified_by_address};
+use super::{Class, Definition, Domain, Module, Package, constraints, dotted, identified_by_address};
 use crate::exceptions::{CLASS_CIRCULARITY_ERROR, CLASS_NOT_FOUND, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR};
-use crate::memory::Arena;
+use crate::unloading::Dead;
 use crate::{Object, Result, Root, Thread, arguments, known, strings, sync, vm};
 
 pub struct Loader {
     /// The `java.lang.ClassLoader`; null for the boot loader.
     object: Root,
-    pub(crate) arena: Arena,
+    pub(crate) domain: &'static Domain,
     /// The classes of which this is the defining or an initiating loader. Arrays and hidden classes are not listed.
     classes: RwLock<FxHashMap<&'static [u8], &'static Class>>,
     pub(super) packages: RwLock<FxHashMap<Box<[u8]>, &'static Package>>,
+    pub(super) modules: Mutex<Vec<&'static Module>>,
     unnamed_module: std::sync::OnceLock<&'static Module>,
+    /// By class name, what an agent's retransformation starts from, where that is not the file that was defined.
+    pub starting_files: Mutex<FxHashMap<Vec<u8>, Vec<u8>>>,
 }
 
 identified_by_address!(Loader);
 
 static LOADERS: Mutex<Vec<&'static Loader>> = Mutex::new(Vec::new());
 
+pub(super) fn forget_unloaded(dead: &Dead) {
+    let mut loaders = LOADERS.lock();
+    loaders.retain(|loader| !dead.has_loader(loader));
+    loaders.iter().for_each(|loader| loader.forget_unloaded_modules(dead));
+}
+
 impl Loader {
     fn new(object: Option<&Object>) -> &'static Self {
-        let loader = Box::leak(Box::new(Self {
-            object: Root::new(object),
-            arena: Arena::default(),
+        let is_builtin =
+            |class: &Class| class.loader.is_boot() && class.name.starts_with("jdk/internal/loader/ClassLoaders$");
+        let domain = Domain::new(object.is_none_or(|object| is_builtin(object.class())));
+        let loader = domain.arena.put(Self {
+            object: domain.root(object),
+            domain,
+            modules: Mutex::default(),
+            starting_files: Mutex::default(),
             classes: RwLock::default(),
             packages: RwLock::default(),
             unnamed_module: std::sync::OnceLock::new(),
-        }));
+        });
+        domain.finish(Some(loader.object));
         LOADERS.lock().push(loader);
         loader
     }
 
+    /// Good until the next safepoint.
     pub fn all() -> Vec<&'static Self> {
         LOADERS.lock().clone()
     }
@@ -182,7 +198,10 @@ impl Loader {
     /// Lists a class under its name, and answers the class that is listed, which an earlier one remains.
     pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
         let listed = constraints::if_allowed(self, class, || {
-            *self.classes.write().entry(class.name.as_bytes()).or_insert(class)
+            *self.classes.write().entry(class.name.as_bytes()).or_insert_with(|| {
+                self.domain.depend_on(thread, class);
+                class
+            })
         });
         listed.ok_or_else(|| {
             let (loader, name) = (self.describe(thread), dotted(class.name));

@@ -101,10 +101,10 @@ impl Method {
     }
 
     /// # Safety
-    /// `address` is that of a method.
+    /// `address` is that of a method whose class stays alive while the answer is used.
     #[inline]
     pub unsafe fn at(address: LowAddress) -> &'static Self {
-        // SAFETY: the caller's promise; methods are never freed.
+        // SAFETY: the caller's promise.
         unsafe { &*address.as_ptr() }
     }
 
@@ -229,7 +229,7 @@ impl Method {
     pub(crate) fn prepare(&'static self) -> &'static MethodBody {
         let _held = ENTRY_WORDS.lock();
         self.body().unwrap_or_else(|| {
-            let body = self.holder.loader.arena.put(self.new_body());
+            let body = self.holder.arena().put(self.new_body());
             self.head.body.store(LowAddress::of(body).0, Ordering::Release);
             self.head.from_interpreter.store(self.interpreter_entry(), Ordering::Release);
             body
@@ -244,7 +244,7 @@ impl Method {
         };
         let site_table =
             Layout::array::<[u64; site::BYTES_PER_BYTECODE / 8]>(bytecode.len()).expect("under 64 KiB of code");
-        let sites = self.holder.loader.arena.zeroed(site_table).get();
+        let sites = self.holder.arena().zeroed(site_table).get();
         let bytecode = bytecode.as_ptr().expose_provenance();
         let is_static_lock = self.is_static() && self.is_synchronized();
         let (invocations, back_edges) = vm().config.jit.initial_counters();

@@ -1,6 +1,6 @@
 //! Classes and their members, from loading through linking and initialization (JVMS 5).
 //!
-//! A [`Class`] lies in its loader's arena and starts with the [`ClassHead`] that objects point to. Primitive types and
+//! A [`Class`] lies in its domain's arena and starts with the [`ClassHead`] that objects point to. Primitive types and
 //! arrays are classes too. Classes, methods, fields and loaders compare by address.
 
 pub mod access;
@@ -8,6 +8,7 @@ mod annotations;
 mod array;
 mod constraints;
 mod define;
+mod domain;
 mod field;
 mod initialize;
 mod link;
@@ -35,6 +36,7 @@ use vmdata::{ClassHead, LowAddress, ValueShape};
 
 pub use annotations::Annotations;
 pub use define::{ClassCounts, Definition, class_counts};
+pub(crate) use domain::Domain;
 pub use field::Field;
 pub use loader::Loader;
 pub(crate) use method::ENTRY_WORDS;
@@ -44,6 +46,8 @@ pub use module::{Module, Modules, Package, Readers};
 pub(crate) use pool::{Resolution, ResolutionKey};
 pub use redefine::{Mismatch, Version, install_versions};
 
+use crate::thread::StoppedWorld;
+use crate::unloading::Dead;
 use crate::{Root, jit};
 
 /// Gives a type of metadata equality and hashing by address.
@@ -80,6 +84,7 @@ pub struct Class {
     /// Every superinterface, once each.
     pub all_interfaces: &'static [&'static Class],
     pub loader: &'static Loader,
+    pub(crate) domain: &'static Domain,
     pub module: &'static Module,
     /// The class file that it was defined from.
     pub file_bytes: &'static [u8],
@@ -89,6 +94,8 @@ pub struct Class {
     pub jit: jit::ClassState,
     state: AtomicU8,
     mirror: Root,
+    /// What attempts to initialize it give as their cause, once one has failed.
+    failure: OnceLock<Root>,
     /// The class of which this is a later version; see [`redefine`].
     original: OnceLock<&'static Class>,
     /// `None` for a class that cannot be extended.
@@ -134,10 +141,10 @@ pub enum ClassState {
 
 impl Class {
     /// # Safety
-    /// `address` is that of a class.
+    /// `address` is that of a class that stays alive while the answer is used.
     #[inline]
     pub unsafe fn at(address: LowAddress) -> &'static Self {
-        // SAFETY: the caller's promise; classes are never freed.
+        // SAFETY: the caller's promise.
         unsafe { &*address.as_ptr() }
     }
 
@@ -284,4 +291,13 @@ impl std::fmt::Debug for Class {
 /// An internal name with dots, for messages.
 pub fn dotted(name: Utf8) -> String {
     name.to_string().replace('/', ".")
+}
+
+/// Takes what is being unloaded out of the tables that hold it weakly.
+pub(crate) fn forget_unloaded(world: &StoppedWorld, dead: &Dead, survivors: &[&'static Class]) {
+    define::count_unloaded(dead);
+    loader::forget_unloaded(dead);
+    constraints::forget_unloaded(dead);
+    shape::forget_unloaded(world, dead);
+    survivors.iter().for_each(|class| class.forget_failed_subtype_checks());
 }

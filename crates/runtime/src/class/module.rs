@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::{Class, Loader, identified_by_address};
+use crate::unloading::Dead;
 use crate::{Object, Root, Thread, known, vm};
 
 const BASE_NAME: &str = "java.base";
@@ -93,7 +94,7 @@ impl Modules {
         table.extend(
             packages
                 .into_iter()
-                .map(|name| (name.into(), loader.arena.put(Package { module, exported_to: exports() }))),
+                .map(|name| (name.into(), loader.domain.arena.put(Package { module, exported_to: exports() }))),
         );
         drop(table);
         if is_base {
@@ -112,7 +113,10 @@ impl Modules {
 impl Module {
     pub(super) fn new(name: Option<String>, loader: &'static Loader) -> &'static Self {
         let (version, location) = (OnceLock::new(), OnceLock::new());
-        loader.arena.put(Self { name, loader, version, location, object: Root::new(None), reads: Mutex::default() })
+        let object = loader.domain.root(None);
+        let module = loader.domain.arena.put(Self { name, loader, version, location, object, reads: Mutex::default() });
+        loader.modules.lock().push(module);
+        module
     }
 
     /// Ties the module to its `java.lang.Module`.
@@ -168,6 +172,12 @@ impl Package {
 }
 
 impl Loader {
+    pub(super) fn forget_unloaded_modules(&self, dead: &Dead) {
+        let forget = |set: &Mutex<ModuleSet>| set.lock().some.retain(|module| !dead.has_loader(module.loader));
+        self.modules.lock().iter().for_each(|module| forget(&module.reads));
+        self.packages.read().values().for_each(|package| forget(&package.exported_to));
+    }
+
     /// A package, named with slashes, of one of this loader's named modules.
     pub fn package(&self, name: Utf8) -> Option<&'static Package> {
         self.packages.read().get(name.as_bytes()).copied()

@@ -38,15 +38,6 @@ pub(crate) enum Resolution {
     Failed(Root),
 }
 
-impl Resolution {
-    fn release(self) {
-        match self {
-            Self::Object(root) | Self::Failed(root) | Self::Invoker { appendix: Some(root), .. } => root.release(),
-            _ => {}
-        }
-    }
-}
-
 impl Class {
     /// # Panics
     /// For an array or a primitive type.
@@ -68,14 +59,14 @@ impl Class {
                 let (outcome, error) = match resolve() {
                     Ok(resolution) => (resolution, None),
                     Err(error) if error.is(&LINKAGE_ERROR) => {
-                        (Resolution::Failed(Root::new(Some(&error.0))), Some(error))
+                        (Resolution::Failed(self.domain.root(Some(&error.0))), Some(error))
                     }
                     Err(error) => return Err(error),
                 };
                 let earlier = self.record_resolution(key, outcome);
                 match (earlier, error) {
                     (None, Some(error)) => return Err(error),
-                    (earlier, _) => earlier.inspect(|_| outcome.release()).unwrap_or(outcome),
+                    (earlier, _) => earlier.unwrap_or(outcome),
                 }
             }
         };

@@ -37,7 +37,7 @@ impl Class {
     pub fn new_version(&'static self, thread: &Thread, bytes: &[u8]) -> Result<std::result::Result<Version, Mismatch>> {
         self.link(thread)?;
         let definition = Definition { name: Some(self.name), ..Definition::default() };
-        let version = self.loader.derive(thread, self.loader.arena.copy_bytes(bytes), &definition)?;
+        let version = self.loader.derive(thread, self.domain, self.arena().copy_bytes(bytes), &definition)?;
         if let Some(mismatch) = self.file().zip(version.file()).and_then(|(old, new)| mismatch(old, new)) {
             return Ok(Err(mismatch));
         }

@@ -94,7 +94,7 @@ impl Class {
     }
 
     fn failure(&self, slot: &'static Method, error: &'static KnownClass, message: String) -> &'static Method {
-        slot.stand_in(self, MethodKind::Failure(self.loader.arena.put(Failure { error, message, slot })))
+        slot.stand_in(self, MethodKind::Failure(self.arena().put(Failure { error, message, slot })))
     }
 
     /// The method that `invokespecial` in this class reaches, when it names `resolved` in the class `named`.

@@ -10,10 +10,15 @@ use parking_lot::Mutex;
 use vmdata::LowAddress;
 use vmdata::selector_table::{ENTRY_SIZE, HIGH_HALF_SHIFT};
 
-use super::{Class, Loader};
+use super::Class;
+use crate::memory::Arena;
 use crate::vm;
 
 const FIRST_CAPACITY: usize = 8;
+/// A table of this size may be full of the selectors of unloaded classes.
+const LARGE_CAPACITY: usize = 256;
+
+static WRITING: Mutex<()> = Mutex::new(());
 
 pub(super) fn new_selector() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(ENTRY_SIZE);
@@ -24,7 +29,7 @@ pub(super) fn new_selector() -> u32 {
 
 /// The word of a table that all classes start with, and in which every probe misses.
 pub(super) fn empty() -> u64 {
-    static EMPTY: LazyLock<u64> = LazyLock::new(|| Table::new(vm().boot_loader(), 1).word());
+    static EMPTY: LazyLock<u64> = LazyLock::new(|| Table::new(&vm().boot_loader().domain.arena, 1).word());
     *EMPTY
 }
 
@@ -32,8 +37,8 @@ pub(super) fn empty() -> u64 {
 struct Table(&'static [AtomicU64]);
 
 impl Table {
-    fn new(loader: &Loader, capacity: usize) -> Self {
-        Self(loader.arena.put_all((0..capacity).map(|_| AtomicU64::new(0))))
+    fn new(arena: &Arena, capacity: usize) -> Self {
+        Self(arena.put_all((0..capacity).map(|_| AtomicU64::new(0))))
     }
 
     fn of(class: &Class) -> Self {
@@ -70,9 +75,19 @@ impl Table {
 }
 
 impl Class {
+    /// Selectors are never reused, so entries for unloaded classes only take room. No generated code is probing.
+    pub(super) fn forget_failed_subtype_checks(&self) {
+        let _held = WRITING.lock();
+        let table = Table::of(self);
+        if table.0.len() >= LARGE_CAPACITY {
+            let kept: Vec<_> = table.used().filter(|content| content >> HIGH_HALF_SHIFT != 0).collect();
+            table.0.iter().for_each(|entry| entry.store(0, Ordering::Relaxed));
+            kept.into_iter().for_each(|content| table.insert(content));
+        }
+    }
+
     /// The class's answer for a selector, which is computed and stored if it has none yet.
     pub(super) fn remember(&self, selector: u32, compute: impl FnOnce() -> u32) -> u32 {
-        static WRITING: Mutex<()> = Mutex::new(());
         if let Some(answer) = Table::of(self).answer(selector) {
             return answer;
         }
@@ -83,7 +98,7 @@ impl Class {
             return earlier;
         }
         if 2 * (table.used().count() + 1) > table.0.len() {
-            let larger = Table::new(self.loader, FIRST_CAPACITY.max(2 * table.0.len()));
+            let larger = Table::new(self.arena(), FIRST_CAPACITY.max(2 * table.0.len()));
             table.used().for_each(|content| larger.insert(content));
             table = larger;
         }

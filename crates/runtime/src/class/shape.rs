@@ -9,14 +9,30 @@ use std::sync::LazyLock;
 use classfile::{BasicType, FieldType};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use vmdata::{Passed, Shape, ValueField, ValueShape};
+use vmdata::{EntryKind, Passed, Shape, ValueField, ValueShape};
 
 use super::{Class, Method, MethodKind};
 use crate::exceptions::VIRTUAL_MACHINE_ERROR;
+use crate::thread::StoppedWorld;
+use crate::unloading::Dead;
 use crate::{Result, Thread, vm};
 
 /// Values nested deeper than this are references, which also bounds the recursion here.
 const MAX_NESTING: usize = ValueShape::MAX_PARTS;
+
+static SHAPES: LazyLock<Mutex<FxHashSet<&'static Shape>>> = LazyLock::new(Mutex::default);
+
+/// Frees the shapes that name a class that is being unloaded, with their adapters.
+pub(super) fn forget_unloaded(world: &StoppedWorld, dead: &Dead) {
+    let is_dead = |passed| matches!(passed, Passed::Fields(value) if dead.classes.contains(&value.class));
+    let names_dead = |shape: &&Shape| shape.arguments(EntryKind::Normal).chain([shape.result]).any(is_dead);
+    let shapes: Vec<_> = SHAPES.lock().extract_if(names_dead).collect();
+    vm().code.free_adapters(world, &shapes);
+    for shape in shapes {
+        // SAFETY: `Method::shape` leaked the box, and a method keeps the classes in its shape alive.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(shape).cast_mut()) });
+    }
+}
 
 impl Class {
     pub(super) fn fix_signature_values(&'static self, thread: &Thread) -> Result<()> {
@@ -29,7 +45,7 @@ impl Class {
                 values.push(class);
             }
         }
-        self.signature_values.get_or_init(|| self.loader.arena.put_all(values.into_iter()));
+        self.signature_values.get_or_init(|| self.arena().put_all(values.into_iter()));
         Ok(())
     }
 
@@ -72,8 +88,8 @@ impl Class {
         }
         enclosing.pop();
         let parts = 1 + fields.iter().map(|field| field.passed.parts().len()).sum::<usize>();
-        let shape = (parts <= ValueShape::MAX_PARTS)
-            .then(|| self.loader.arena.put(ValueShape { class: self.address(), fields }));
+        let shape =
+            (parts <= ValueShape::MAX_PARTS).then(|| self.arena().put(ValueShape { class: self.address(), fields }));
         Ok(*self.value_shape.get_or_init(|| shape))
     }
 
@@ -85,7 +101,6 @@ impl Class {
 impl Method {
     /// How compiled code calls the method. Equal shapes have one address. The holder is linked, or being linked.
     pub fn shape(&'static self) -> &'static Shape {
-        static SHAPES: LazyLock<Mutex<FxHashSet<&'static Shape>>> = LazyLock::new(Mutex::default);
         self.shape.get_or_init(|| {
             let shape = self.compute_shape();
             let mut shapes = SHAPES.lock();
@@ -129,6 +144,6 @@ impl Method {
     pub(super) fn stand_in(&'static self, owner: &Class, kind: MethodKind) -> &'static Method {
         let method =
             Method::new(self.holder, self.name, self.descriptor, self.flags & classfile::MethodFlags::STATIC, kind);
-        owner.loader.arena.put(method)
+        owner.arena().put(method)
     }
 }

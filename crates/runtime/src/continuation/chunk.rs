@@ -2,7 +2,7 @@
 //!
 //! The `long[]` is a [`Header`] and then the stack, from the runtime stub's frame upwards. In it each saved frame pointer
 //! is the index of the word that it pointed to. The references are in the `Object[]`, after the monitors; the word that
-//! held each is the index of the word of the next.
+//! held each is the index of the word of the next. Last come objects that keep the frames' classes and code alive.
 
 use std::cell::Cell;
 
@@ -10,7 +10,7 @@ use abi::{HOST, Location};
 use vmdata::frame::CALLER_FP;
 
 use super::java_continuation;
-use crate::stack::{self, Activation, Frame, FrameKind};
+use crate::stack::{self, Activation, Frame, FrameKind, KeptClasses};
 use crate::sync::{self, Unfinished};
 use crate::{Object, Result, Thread, known, vm};
 
@@ -23,6 +23,8 @@ crate::known_classes! {
 }
 
 const WORD: usize = size_of::<usize>();
+/// Ends the chain of references.
+const NO_WORD: usize = u32::MAX as usize;
 const _: () = assert!(CALLER_FP == 0, "a frame pointer points to the saved one");
 
 struct Header {
@@ -82,6 +84,18 @@ fn for_each_reference(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
     });
 }
 
+fn keepers_of_frames(thread: &Thread) -> Result<Vec<Object>> {
+    let mut kept = KeptClasses::default();
+    for kind in frames_above_stub(thread) {
+        match kind {
+            FrameKind::Interpreted(frame) => kept.add(thread, frame.method().holder),
+            FrameKind::Compiled(frame) => kept.mirrors.push(frame.code.keep_alive(thread)?),
+            FrameKind::CallStub | FrameKind::Glue => {}
+        }
+    }
+    Ok(kept.mirrors)
+}
+
 /// Where the stub has saved the one register of the interpreter that points into the stack.
 fn saved_stack_top(record: usize) -> usize {
     record - HOST.saved_offset(Location::Gpr(HOST.interpreter.stack_top)).unsigned_abs() as usize / WORD
@@ -110,7 +124,7 @@ impl Chunk {
         let is_native = |top| matches!(top, FrameKind::Interpreted(frame) if frame.method().is_native());
         let mut header = Header {
             has_registers: !frames_above_stub(thread).next().is_some_and(is_native),
-            first_reference: 0,
+            first_reference: NO_WORD,
             holds: holds.len(),
             unfinished: unfinished.map_or(0, Unfinished::code),
         };
@@ -118,6 +132,7 @@ impl Chunk {
         let start = thread.head.exit_fp.get() - header.record() * WORD;
         let (length, mut count) = ((stub.sp - start) / WORD, monitors.clone().count());
         for_each_reference(thread, &mut |_| count += 1);
+        let keepers = keepers_of_frames(thread)?;
         let chunk = Self {
             holder: continuation
                 .reference(&java_continuation::TAIL)
@@ -127,7 +142,7 @@ impl Chunk {
                 crate::Class::primitive_array(classfile::BasicType::Long),
                 Header::WORDS + length,
             )?,
-            references: known::object::CLASS.new_array(thread, count)?,
+            references: known::object::CLASS.new_array(thread, count + keepers.len())?,
         };
 
         let mut stack = thread.frame_buffer.borrow_mut();
@@ -137,6 +152,7 @@ impl Chunk {
             .extend_from_slice(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), length) });
         let index_of = |address: usize| (address - start) / WORD;
         monitors.enumerate().for_each(|(index, monitor)| chunk.references.set_element(index, Some(monitor)));
+        keepers.iter().zip(count..).for_each(|(keeper, index)| chunk.references.set_element(index, Some(keeper)));
         // Filled from the end, so that each word can name the one that was visited before it.
         for_each_reference(thread, &mut |slot| {
             count -= 1;
@@ -187,7 +203,10 @@ impl Chunk {
         let mut objects = self.references.elements().flatten();
         sync::move_holds_in(thread, objects.by_ref().take(header.holds));
         let monitor = (header.unfinished != 0).then(|| objects.next()).flatten();
-        objects.fold(header.first_reference, |index, object| std::mem::replace(&mut stack[index], object.raw().0));
+        let mut index = header.first_reference;
+        while index != NO_WORD {
+            index = std::mem::replace(&mut stack[index], Object::raw_or_null(objects.next().as_ref()).0);
+        }
         self.set_contents(false);
 
         let entries = &vm().code.entries;

@@ -6,7 +6,7 @@ use vmdata::LowAddress;
 use super::boxing;
 use crate::class::{Resolution, ResolutionKey, access};
 use crate::known::{self, KnownMethod, method_handle_natives as natives};
-use crate::{Argument, Class, Method, Object, Result, Root, Thread, arguments, strings};
+use crate::{Argument, Class, Method, Object, Result, Thread, arguments, strings};
 
 /// The method of a resolved `MemberName` for a method or constructor.
 pub fn member_target(member_name: &Object) -> Option<&'static Method> {
@@ -47,7 +47,7 @@ impl Class {
         let pool = self.pool();
         let once = |resolve: &dyn Fn() -> Result<Object>| {
             self.resolve_once(thread, ResolutionKey::Constant(index), || {
-                Ok(Resolution::Object(Root::new(Some(&resolve()?))))
+                Ok(Resolution::Object(self.domain.root(Some(&resolve()?))))
             })
         };
         match pool.get(index) {
@@ -132,7 +132,7 @@ impl Class {
         let arguments = objects.each_ref().map(|object| object.as_ref().into());
         let constant = natives::LINK_DYNAMIC_CONSTANT.call(thread, &arguments)?.into_object();
         if ty.basic_type() == BasicType::Reference {
-            return Ok(Resolution::Object(Root::new(constant.as_ref())));
+            return Ok(Resolution::Object(self.domain.root(constant.as_ref())));
         }
         let (_, value) =
             constant.as_ref().and_then(boxing::unbox).expect("the library converts a constant to its type");
@@ -152,7 +152,12 @@ impl Class {
             let dynamic = self.pool().dynamic(index).expect("an InvokeDynamic constant");
             let ty = || self.accessible_method_type(thread, MethodDescriptor::new(dynamic.descriptor));
             let objects = self.bootstrap_arguments(thread, dynamic, ty)?;
-            link_invoker(thread, &natives::LINK_CALL_SITE, &objects.each_ref().map(|object| object.as_ref().into()))
+            link_invoker(
+                thread,
+                self,
+                &natives::LINK_CALL_SITE,
+                &objects.each_ref().map(|object| object.as_ref().into()),
+            )
         })
     }
 
@@ -167,16 +172,20 @@ impl Class {
             let ty = self.accessible_method_type(thread, MethodDescriptor::new(self.member_ref(index).descriptor))?;
             let (caller, holder) = (self.mirror(thread), declared.holder.mirror(thread));
             let (kind, name) = (ReferenceKind::InvokeVirtual as i32, strings::literal(thread, declared.name)?);
-            link_invoker(thread, &natives::LINK_METHOD, arguments![&caller, kind, &holder, &name, &ty])
+            link_invoker(thread, self, &natives::LINK_METHOD, arguments![&caller, kind, &holder, &name, &ty])
         })
     }
 }
 
 /// Makes an upcall that answers an invoker, and its appendix through one more argument.
-fn link_invoker(thread: &Thread, link: &KnownMethod, arguments: &[Argument]) -> Result<Resolution> {
+fn link_invoker(thread: &Thread, caller: &Class, link: &KnownMethod, arguments: &[Argument]) -> Result<Resolution> {
     let appendix = known::object::CLASS.new_array(thread, 1)?;
     let invoker = upcall(thread, link, &[arguments, arguments![&appendix]].concat())?;
     let method = member_target(&invoker).expect("the library answers a resolved method");
     method.holder.initialize(thread)?;
-    Ok(Resolution::Invoker { method, appendix: appendix.element(0).map(|appendix| Root::new(Some(&appendix))) })
+    caller.domain.depend_on(thread, method.holder);
+    Ok(Resolution::Invoker {
+        method,
+        appendix: appendix.element(0).map(|appendix| caller.domain.root(Some(&appendix))),
+    })
 }

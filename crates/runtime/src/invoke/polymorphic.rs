@@ -58,7 +58,7 @@ pub fn linker(
     declared.holder.link(thread)?;
     let mut linkers = LINKERS.lock();
     let method = linkers.entry((declared, erase(descriptor))).or_insert_with_key(|(_, erased)| {
-        let arena = &declared.holder.loader.arena;
+        let arena = declared.holder.arena();
         let descriptor = MethodDescriptor::new(Utf8(arena.copy_bytes(erased)));
         let flags = (declared.flags - MethodFlags::VARARGS) | MethodFlags::FINAL | MethodFlags::SYNTHETIC;
         arena.put(Method::new(declared.holder, declared.name, descriptor, flags, kind))

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
 use abi::code_metadata::Assumption;
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
 
 use super::compiled_code::CompiledCode;
@@ -16,6 +17,7 @@ use super::descriptions::{class_at, method_at};
 use super::tiering::{self, Outcome};
 use crate::class::MethodKind;
 use crate::thread::{StoppedWorld, stop_the_world};
+use crate::unloading::Dead;
 use crate::{Class, Method, Object, Root, Thread, known};
 
 type Dependents = Vec<(Assumption, &'static CompiledCode)>;
@@ -77,6 +79,14 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
     }
 }
 
+/// The class that lists the code which makes an assumption about the hierarchy.
+fn subject(assumption: Assumption) -> Option<&'static Class> {
+    match assumption {
+        Assumption::UniqueTarget { class, .. } | Assumption::UniqueClass { class, .. } => Some(class_at(class)),
+        Assumption::CallSiteTarget { .. } => None,
+    }
+}
+
 /// Puts new code to use, unless its assumptions have failed since they were made.
 pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bool) -> bool {
     let mut call_sites = CHANGES.lock();
@@ -84,11 +94,9 @@ pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bo
         return false;
     }
     for &assumption in &code.metadata.assumptions {
-        match assumption {
-            Assumption::UniqueTarget { class, .. } | Assumption::UniqueClass { class, .. } => {
-                class_at(class).jit.dependents.lock().push((assumption, code));
-            }
-            Assumption::CallSiteTarget { .. } => call_sites.push((assumption, code)),
+        match subject(assumption) {
+            Some(class) => class.jit.dependents.lock().push((assumption, code)),
+            None => call_sites.push((assumption, code)),
         }
     }
     tiering::finish(code.method, code.loop_entry.is_some(), Outcome::Compiled { code, is_quick });
@@ -124,12 +132,29 @@ pub(crate) fn class_linked(thread: &Thread, class: &'static Class) {
         Assumption::UniqueClass { only, .. } => only != class.address(),
         Assumption::CallSiteTarget { .. } => false,
     };
-    let codes: Vec<_> =
-        class.ancestry().flat_map(|above| broken(&mut above.jit.dependents.lock(), is_broken)).collect();
+    let codes = || -> Vec<_> {
+        class.ancestry().flat_map(|above| broken(&mut above.jit.dependents.lock(), is_broken)).collect()
+    };
+    let is_harmless = codes().is_empty();
     drop(changing);
-    if !codes.is_empty() {
-        invalidate(&stop_the_world(thread), &codes, format_args!("{class} was linked"));
+    if !is_harmless {
+        // A collection may free code while this waits, so it is found again.
+        let world = stop_the_world(thread);
+        invalidate(&world, &codes(), format_args!("{class} was linked"));
     }
+}
+
+/// Takes code that is about to be freed off the lists of dependents.
+pub(super) fn forget_code(dead: &[&'static CompiledCode]) {
+    let starts: FxHashSet<_> = dead.iter().map(|code| code.start).collect();
+    let forget = |dependents: &mut Dependents| dependents.retain(|(_, code)| !starts.contains(&code.start));
+    let classes = dead.iter().flat_map(|code| &code.metadata.assumptions).filter_map(|&assumption| subject(assumption));
+    classes.collect::<FxHashSet<_>>().into_iter().for_each(|class| forget(&mut class.jit.dependents.lock()));
+    forget(&mut CHANGES.lock());
+}
+
+pub(super) fn forget_subclasses(class: &Class, dead: &Dead) {
+    class.jit.subclasses.lock().retain(|subclass| !dead.has(subclass));
 }
 
 /// Counts how often all code has been discarded. What was compiled across a change of it is outdated.
@@ -142,7 +167,7 @@ pub(super) fn epoch() -> u32 {
 /// For changes that code keeps no record of depending on. The caller has already made the change.
 pub(crate) fn discard_all_code(world: &StoppedWorld, cause: std::fmt::Arguments) {
     EPOCH.fetch_add(1, SeqCst);
-    invalidate(world, &CompiledCode::all().filter(|code| !code.is_invalid()).collect::<Vec<_>>(), cause);
+    invalidate(world, &CompiledCode::all().into_iter().filter(|code| !code.is_invalid()).collect::<Vec<_>>(), cause);
 }
 
 /// Changes the target of a `CallSite`.

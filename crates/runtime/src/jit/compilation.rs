@@ -15,7 +15,7 @@ use super::compiled_code::CompiledCode;
 use super::descriptions::{class_at, method_at};
 use super::environment::VmEnvironment;
 use super::tiering::{self, Outcome};
-use crate::{Method, Thread, vm};
+use crate::{Method, Thread, unloading, vm};
 
 pub(super) struct Compiler {
     thread: &'static Thread,
@@ -43,7 +43,7 @@ impl Compiler {
     }
 
     /// The thread is safe.
-    pub fn compile(&mut self, method: &'static Method, loop_entry: Option<LoopEntry>) {
+    pub fn compile(&mut self, environment: &VmEnvironment, method: &'static Method, loop_entry: Option<LoopEntry>) {
         let epoch = assumptions::epoch();
         let (config, bci) = (&vm().config.jit, loop_entry.as_ref().map(|entry| entry.bci));
         if self.started >= config.max_compilations || !config.may_compile(method) || method.is_replaced() {
@@ -60,24 +60,24 @@ impl Compiler {
             disabled_passes: &config.disabled_passes,
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
-        let environment = VmEnvironment::new(self.thread);
         let countdown = if bci.is_none() { method.jit.next_countdown() } else { None };
         let request = Request { method: method.address(), loop_entry, countdown };
-        let code = compiler::compile(&environment, &self.machine, &request, &options)
-            .map_err(|bailout| bailout.to_string())
-            .and_then(|emitted| CompiledCode::install(method, bci, emitted).ok_or("no room for code".to_owned()));
-        match code {
-            Ok(code) => {
-                let tier = if countdown.is_some() { "quick" } else { "thorough" };
-                log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
-                self.list(code.start.get()..code.start.get() + code.size, format_args!("{}", describe(method, bci)));
-                let publish =
-                    || assumptions::epoch() == epoch && assumptions::publish(self.thread, code, countdown.is_some());
-                if self.thread.reenter(publish) {
-                    return environment.keep_constants();
-                }
+        let emitted = compiler::compile(environment, &self.machine, &request, &options).map_err(|it| it.to_string());
+        let (thread, is_quick) = (self.thread, countdown.is_some());
+        // A collection between installing the code and publishing it would take it for garbage.
+        let install = |emitted| {
+            let needs = || environment.constants.take_needs();
+            let code = CompiledCode::install(method, bci, emitted, needs).ok_or("no room for code")?;
+            let tier = if is_quick { "quick" } else { "thorough" };
+            log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
+            if assumptions::epoch() != epoch || !assumptions::publish(thread, code, is_quick) {
+                unloading::note_reclaimable(code.size);
                 tiering::finish(method, bci.is_some(), Outcome::Outdated);
             }
+            Ok(code.start.get()..code.start.get() + code.size)
+        };
+        match emitted.and_then(|emitted| thread.reenter(|| install(emitted))) {
+            Ok(place) => self.list(place, format_args!("{}", describe(method, bci))),
             Err(reason) => {
                 log(method, bci, format_args!("#{number}: not compiled: {reason}"));
                 tiering::finish(method, bci.is_some(), Outcome::Refused);

@@ -1,19 +1,23 @@
 //! A compiled method in the code reservation, and the entry words that lead to it.
 
-use std::sync::LazyLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{LazyLock, OnceLock};
 
 use abi::code_metadata::CodeMetadata;
 use compiler::backend::{CODE_ALIGNMENT, Emitted};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use vmdata::{EntryKind, LowAddress};
 
 use super::CompiledFrame;
 use crate::class::ENTRY_WORDS;
+use crate::memory::FreeRanges;
 use crate::thread::StoppedWorld;
-use crate::{Method, vm};
+use crate::{Method, Object, Result, Root, Thread, known, vm};
 
-static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+static FREE: LazyLock<Mutex<FreeRanges>> = LazyLock::new(|| Mutex::new(FreeRanges::new(vm().code.compiled.clone())));
+static BY_START: LazyLock<Mutex<FxHashMap<LowAddress, &'static CompiledCode>>> = LazyLock::new(Mutex::default);
 
 /// For each [`CODE_ALIGNMENT`] bytes of the reservation, the code that lies there. Only the used part is ever touched.
 static OWNERS: LazyLock<Box<[AtomicPtr<CompiledCode>]>> = LazyLock::new(|| {
@@ -28,35 +32,83 @@ pub struct CompiledCode {
     pub start: LowAddress,
     pub size: usize,
     pub metadata: CodeMetadata,
+    pub(super) needs: Needs,
+    /// An object that each suspended frame of this code refers to, by which the collector learns of them.
+    pub(super) token: OnceLock<Root>,
     is_invalid: AtomicBool,
 }
 
+/// What code cannot run without.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// The owned slots of its constants.
+    pub constants: Vec<Root>,
+    /// The keepers of the domains that it names, other than those that its constants or these keep alive.
+    pub keepers: Vec<Root>,
+}
+
 impl CompiledCode {
-    /// Copies the code to its place, unless the reservation is full. Nothing calls it yet.
-    pub(super) fn install(method: &'static Method, loop_entry: Option<u32>, emitted: Emitted) -> Option<&'static Self> {
-        let (space, size) = (&vm().code.compiled, emitted.size());
-        let start = space.start + USED_BYTES.fetch_add(size.next_multiple_of(CODE_ALIGNMENT), Relaxed);
-        let start = (start + size <= space.end).then(|| LowAddress::new(start))?;
+    /// Copies the code to its place, unless the reservation is full. Nothing calls it yet, so the next full collection
+    /// would free it.
+    pub(super) fn install(
+        method: &'static Method,
+        loop_entry: Option<u32>,
+        emitted: Emitted,
+        needs: impl FnOnce() -> Needs,
+    ) -> Option<&'static Self> {
+        let size = emitted.size();
+        let start = LowAddress::new(FREE.lock().take(size.next_multiple_of(CODE_ALIGNMENT))?.start);
         let (bytes, metadata) = emitted.place(start);
         // SAFETY: the range is unused, writable code memory.
         unsafe { start.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        let code = &*Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, is_invalid: false.into() }));
-        let owners = &OWNERS[(start.get() - space.start) / CODE_ALIGNMENT..][..size.div_ceil(CODE_ALIGNMENT)];
-        owners.iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Release));
+        let (needs, token, is_invalid) = (needs(), OnceLock::new(), false.into());
+        let code = &*Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, needs, token, is_invalid }));
+        code.owners().iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Release));
+        BY_START.lock().insert(start, code);
         Some(code)
+    }
+
+    /// # Safety
+    /// Nothing runs these or refers to them any more.
+    pub(super) unsafe fn free(dead: &[&'static Self]) {
+        for &code in dead {
+            BY_START.lock().remove(&code.start);
+            code.owners().iter().for_each(|owner| owner.store(std::ptr::null_mut(), Release));
+            code.owned_roots().for_each(Root::release);
+            FREE.lock().give(code.start.get()..code.start.get() + code.size.next_multiple_of(CODE_ALIGNMENT));
+            // SAFETY: `install` leaked the box.
+            drop(unsafe { Box::from_raw(std::ptr::from_ref(code).cast_mut()) });
+        }
+    }
+
+    fn owners(&self) -> &'static [AtomicPtr<Self>] {
+        &OWNERS[(self.start.get() - vm().code.compiled.start) / CODE_ALIGNMENT..][..self.size.div_ceil(CODE_ALIGNMENT)]
+    }
+
+    pub(super) fn owned_roots(&self) -> impl Iterator<Item = Root> {
+        self.needs.constants.iter().chain(self.token.get()).copied()
+    }
+
+    /// An object that keeps the code and its classes alive. A frame of this thread runs the code.
+    pub(crate) fn keep_alive(&self, thread: &Thread) -> Result<Object> {
+        if self.token.get().is_none() {
+            let token = known::object::CLASS.allocate(thread)?;
+            self.token.get_or_init(|| Root::owned(Some(&token)));
+        }
+        Ok(self.token.get().and_then(|token| token.get(thread)).expect("live code keeps its token"))
     }
 
     /// The code that has the call which returns to this address.
     #[inline]
     pub(super) fn containing(return_address: usize) -> Option<&'static Self> {
         let offset = (return_address - 1).checked_sub(vm().code.compiled.start)?;
-        // SAFETY: an entry is null or points to code, which is never freed.
+        // SAFETY: an entry is null or points to code, which is not freed while a frame runs it.
         unsafe { OWNERS.get(offset / CODE_ALIGNMENT)?.load(Acquire).as_ref() }
     }
 
-    pub(super) fn all() -> impl Iterator<Item = &'static Self> {
-        let starts = vm().code.compiled.clone().take(USED_BYTES.load(Relaxed)).step_by(CODE_ALIGNMENT);
-        starts.filter_map(|start| Self::containing(start + 1).filter(|code| code.start.get() == start))
+    /// Good until the next safepoint.
+    pub(super) fn all() -> Vec<&'static Self> {
+        BY_START.lock().values().copied().collect()
     }
 
     pub(super) fn entry(&self, kind: EntryKind) -> usize {

@@ -1,4 +1,6 @@
 //! The objects that one compilation treats as constants. Each has one root slot, so that slots compare as objects do.
+//!
+//! Handles keep them, and the classes that the compiler has been told of, alive until the compilation ends.
 
 use std::cell::RefCell;
 
@@ -7,26 +9,43 @@ use compiler::environment::Constant;
 use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
 
+use super::compiled_code::Needs;
 use crate::{Class, Field, Object, Root, Thread, Value, known, vm};
 
 /// Its methods are for a thread that is safe.
 pub(super) struct Constants {
     thread: &'static Thread,
     slots: RefCell<Vec<Root>>,
-    /// The slots that were made for this compilation.
-    owned: RefCell<Vec<Root>>,
+    /// Has the slots that were made for this compilation.
+    needs: RefCell<Needs>,
+    held: RefCell<Vec<Object>>,
     /// For each slot of the runtime's that was asked about, the one that stands for its object.
     aliases: RefCell<FxHashMap<LowAddress, Constant>>,
 }
 
 impl Constants {
     pub fn new(thread: &'static Thread) -> Self {
-        Self { thread, slots: RefCell::default(), owned: RefCell::default(), aliases: RefCell::default() }
+        Self {
+            thread,
+            slots: RefCell::default(),
+            needs: RefCell::default(),
+            held: RefCell::default(),
+            aliases: RefCell::default(),
+        }
     }
 
     /// Leaves the slots to the compiled code.
-    pub fn keep(self) {
-        self.owned.take();
+    pub fn take_needs(&self) -> Needs {
+        self.needs.take()
+    }
+
+    /// For a class that nothing else that the compiler knows keeps alive. The thread is running.
+    pub fn hold(&self, class: &Class) {
+        let keepers = &mut self.needs.borrow_mut().keepers;
+        if let Some(keeper) = class.domain.keeper().filter(|it| !class.domain.is_permanent() && !keepers.contains(it)) {
+            keepers.push(keeper);
+            self.held.borrow_mut().extend(keeper.get(self.thread));
+        }
     }
 
     fn object(&self, slot: LowAddress) -> Option<Object> {
@@ -42,15 +61,16 @@ impl Constants {
         let mut slots = self.slots.borrow_mut();
         let known = slots.iter().copied().find(|slot| slot.get(self.thread).is_some_and(|held| held.is_same(&object)));
         let slot = known.unwrap_or_else(|| {
-            let slot = existing.unwrap_or_else(|| Root::new(Some(&object)));
-            self.owned.borrow_mut().extend(existing.is_none().then_some(slot));
+            let slot = existing.unwrap_or_else(|| Root::owned(Some(&object)));
+            self.needs.borrow_mut().constants.extend(existing.is_none().then_some(slot));
+            self.held.borrow_mut().push(object.clone());
             slots.push(slot);
             slot
         });
         Constant::Object(slot.address())
     }
 
-    /// The contents of a root slot that never changes and is never released.
+    /// The contents of a root slot that never changes, of a class that is alive.
     pub fn permanent(&self, slot: LowAddress) -> Constant {
         let intern = || self.thread.reenter(|| self.intern(self.object(slot), Root::at(slot.get())));
         *self.aliases.borrow_mut().entry(slot).or_insert_with(intern)
@@ -80,7 +100,10 @@ impl Constants {
 
 impl Drop for Constants {
     fn drop(&mut self) {
-        self.thread.reenter(|| self.owned.take().into_iter().for_each(Root::release));
+        self.thread.reenter(|| {
+            self.take_needs().constants.into_iter().for_each(Root::release);
+            self.held.take();
+        });
     }
 }
 

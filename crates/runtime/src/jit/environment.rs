@@ -23,7 +23,7 @@ use crate::{Class, Field, Thread, known, vm};
 pub(super) struct VmEnvironment {
     thread: &'static Thread,
     settings: Settings,
-    constants: Constants,
+    pub constants: Constants,
 }
 
 impl VmEnvironment {
@@ -43,9 +43,13 @@ impl VmEnvironment {
         Self { thread, settings, constants: Constants::new(thread) }
     }
 
-    /// The compiled code is in use, and refers to the constants.
-    pub fn keep_constants(self) {
-        self.constants.keep();
+    /// Profiles and the hierarchy hold classes weakly, so they are read while no collection can run.
+    fn profile(&self, profile: &site::TypeProfile) -> TypeProfile {
+        self.thread.reenter(|| {
+            let profile = type_profile(profile);
+            profile.classes.iter().flatten().for_each(|&(class, _)| self.constants.hold(class_at(class)));
+            profile
+        })
     }
 
     fn object_in(&self, slot: LowAddress) -> Option<LowAddress> {
@@ -100,7 +104,8 @@ impl Environment for VmEnvironment {
     }
 
     fn unique_class(&self, class: LowAddress) -> Option<LowAddress> {
-        assumptions::unique_class(class_at(class)).map(Class::address)
+        let only = || assumptions::unique_class(class_at(class)).inspect(|only| self.constants.hold(only));
+        self.thread.reenter(only).map(Class::address)
     }
 
     fn basic_array_class(&self, element: BasicType) -> LowAddress {
@@ -125,7 +130,8 @@ impl Environment for VmEnvironment {
     }
 
     fn unique_target(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
-        Some(assumptions::unique_target(class_at(class), method_at(method))?.address())
+        let target = || assumptions::unique_target(class_at(class), method_at(method));
+        Some(self.thread.reenter(|| target().inspect(|target| self.constants.hold(target.holder)))?.address())
     }
 
     fn field_site(&self, method: LowAddress, bci: u32) -> Option<FieldInfo> {
@@ -148,7 +154,7 @@ impl Environment for VmEnvironment {
             argument_slots: site.argument_slots.load(Relaxed).into(),
             result: BasicType::ALL[usize::from(site.result.load(Relaxed))],
             appendix: appendix.and_then(|slot| self.object_in(slot)),
-            receivers: if has_appendix { TypeProfile::default() } else { type_profile(&site.profile) },
+            receivers: if has_appendix { TypeProfile::default() } else { self.profile(&site.profile) },
         })
     }
 
@@ -171,7 +177,7 @@ impl Environment for VmEnvironment {
     }
 
     fn type_check_site(&self, method: LowAddress, bci: u32) -> (Option<LowAddress>, TypeProfile) {
-        let read = |site: &TypeCheckSite| (non_null(site.class.load(Acquire)), type_profile(&site.profile));
+        let read = |site: &TypeCheckSite| (non_null(site.class.load(Acquire)), self.profile(&site.profile));
         site(method, bci).map(read).unwrap_or_default()
     }
 

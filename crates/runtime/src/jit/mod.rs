@@ -17,6 +17,7 @@ mod leaves;
 mod packing;
 mod queue;
 pub(crate) mod stress;
+mod sweeping;
 mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};
@@ -25,5 +26,6 @@ pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use frames::{CompiledFrame, Scopes};
 pub(crate) use packing::{pack_arguments, pack_result};
+pub(crate) use sweeping::{CodeSweep, forget_unloaded};
 pub use tiering::{MethodState, speculation_failed};
 pub(crate) use tiering::{hot_code, hot_loop, hot_method, note_exception, note_failed_check};

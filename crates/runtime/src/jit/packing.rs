@@ -98,6 +98,7 @@ pub(crate) fn pack_result(thread: &Thread) -> Result<usize> {
 /// [`PackArguments`](vmdata::RuntimeCall::PackArguments).
 pub(crate) fn pack_arguments(thread: &Thread, method: &'static Method, entry: EntryKind, first: usize) -> Result<()> {
     let (adapter, shape) = (caller(thread), method.shape());
+    let _kept = method.holder.keep_alive(thread);
     let plan = Plan::new(shape, HOST);
     let read = |part: &Argument| match part.location {
         // SAFETY: the adapter's incoming arguments lie there.

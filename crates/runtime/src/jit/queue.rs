@@ -8,6 +8,9 @@ use compiler::LoopEntry;
 use parking_lot::{Condvar, Mutex};
 
 use super::compilation::Compiler;
+use super::descriptions::class_at;
+use super::environment::VmEnvironment;
+use crate::unloading::Dead;
 use crate::{Method, Thread, vm};
 
 /// Inlining recurses once for each level.
@@ -48,16 +51,32 @@ fn serve() {
     super::stress::start();
     thread.leave();
     loop {
-        let (method, loop_entry) = take_hottest();
-        compiler.compile(method, loop_entry);
-        QUEUE.lock().unfinished -= 1;
-        FINISHED.notify_all();
+        SUBMITTED.wait_while(&mut QUEUE.lock(), |queue| queue.waiting.is_empty());
+        let environment = VmEnvironment::new(thread);
+        if let Some((method, loop_entry)) = thread.reenter(|| take_hottest(&environment)) {
+            compiler.compile(&environment, method, loop_entry);
+            drop(environment);
+            QUEUE.lock().unfinished -= 1;
+            FINISHED.notify_all();
+        }
     }
 }
 
-fn take_hottest() -> (&'static Method, Option<LoopEntry>) {
+/// The queue keeps no class alive, so the compilation does from here on.
+fn take_hottest(environment: &VmEnvironment) -> Option<(&'static Method, Option<LoopEntry>)> {
     let mut queue = QUEUE.lock();
-    SUBMITTED.wait_while(&mut queue, |queue| queue.waiting.is_empty());
-    let hottest = (0..queue.waiting.len()).max_by_key(|&index| queue.waiting[index].0.jit.heat());
-    queue.waiting.swap_remove(hottest.expect("the queue is not empty"))
+    let hottest = (0..queue.waiting.len()).max_by_key(|&index| queue.waiting[index].0.jit.heat())?;
+    let (method, loop_entry) = queue.waiting.swap_remove(hottest);
+    let seen = loop_entry.iter().flat_map(|entry| &entry.classes).map(|&(_, class)| class_at(class));
+    seen.chain([method.holder]).for_each(|class| environment.constants.hold(class));
+    Some((method, loop_entry))
+}
+
+pub(super) fn forget_unloaded(dead: &Dead) {
+    let mut queue = QUEUE.lock();
+    queue.unfinished -= queue.waiting.extract_if(.., |(method, _)| dead.has(method.holder)).count();
+    for entry in queue.waiting.iter_mut().filter_map(|(_, loop_entry)| loop_entry.as_mut()) {
+        entry.classes.retain(|(_, class)| !dead.classes.contains(class));
+    }
+    FINISHED.notify_all();
 }

@@ -21,7 +21,7 @@ use super::compilation::log;
 use super::compiled_code::CompiledCode;
 use super::{Config, queue};
 use crate::stack::{Frame, FrameKind, InterpretedFrame};
-use crate::{Method, Object, Thread, vm};
+use crate::{Method, Object, Thread, unloading, vm};
 
 const STEPS_PER_THRESHOLD: u32 = 4;
 /// The threshold of on-stack replacement, as a multiple of that of a method.
@@ -244,7 +244,8 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
         record.loop_heat = 0;
     }
     let Outcome::Compiled { code, is_quick } = outcome else { return };
-    record.entrant.retain(|older| older.loop_entry != code.loop_entry);
+    let replaced = record.entrant.extract_if(.., |older| older.loop_entry == code.loop_entry);
+    replaced.for_each(|older| unloading::note_reclaimable(older.size));
     record.entrant.push(code);
     if !is_loop {
         record.is_quick = is_quick;
@@ -255,11 +256,16 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
     }
 }
 
+pub(super) fn is_entrant(code: &CompiledCode) -> bool {
+    code.method.jit.record().entrant.iter().any(|&other| std::ptr::eq(other, code))
+}
+
 /// Lets nothing enter the code any more. The interpreter then profiles the method for a while.
 pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
     let mut record = code.method.jit.record();
     let Some(index) = record.entrant.iter().position(|&other| std::ptr::eq(other, code)) else { return };
     record.entrant.swap_remove(index);
+    unloading::note_reclaimable(code.size);
     if code.loop_entry.is_none() {
         code.make_not_entrant();
         code.method.jit.set_heat(vm().config.jit.threshold / 2);

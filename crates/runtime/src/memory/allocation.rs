@@ -87,6 +87,7 @@ impl Object {
             head.tlab_top.set(top + bytes);
             top
         } else {
+            let _kept = class.keep_alive(thread);
             collection::allocate(thread, bytes).ok_or_else(|| thread.out_of_memory(HEAP_EXHAUSTED))?
         };
         // SAFETY: the memory is fresh and zeroed.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use heap::{CollectionKind, Outcome, RawObject, Request, Roots};
+use heap::{CollectionKind, Marking, Outcome, RawObject, Request, Roots};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::thread::{StoppedWorld, stop_the_world};
+use crate::unloading::{self, Liveness};
 use crate::{Class, Object, Thread, jit, stack, vm};
 
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
@@ -42,7 +43,8 @@ pub(super) fn allocate(thread: &Thread, bytes: usize) -> Option<usize> {
         if COLLECTIONS.load(Relaxed) != collections_seen {
             continue;
         }
-        if collect(&world, Request::for_allocation(bytes), "Allocation Failure").out_of_memory {
+        let request = if unloading::is_due() { for_metadata() } else { Request::for_allocation(0) };
+        if collect(&world, Request { bytes_wanted: bytes, ..request }, "Allocation Failure").out_of_memory {
             return None;
         }
         // Before the others go on, so that they cannot take what was freed for this.
@@ -62,14 +64,29 @@ pub(crate) fn scavenge(thread: &Thread) {
     collect(&stop_the_world(thread), Request::for_allocation(0), "ScavengeALot");
 }
 
+/// For what unloading may free.
+pub(crate) fn collect_for_metadata(thread: &Thread) {
+    let full_collections = || vm().heap.statistics().full.count;
+    let seen = full_collections();
+    let world = stop_the_world(thread);
+    if full_collections() == seen {
+        collect(&world, for_metadata(), "Metadata GC Threshold");
+    }
+}
+
+fn for_metadata() -> Request {
+    Request { clear_soft: unloading::is_metadata_scarce(), ..Request::FULL }
+}
+
 fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     let vm = vm();
     world.threads().for_each(|thread| vm.heap.retire(&thread.head));
     // SAFETY: the world is stopped with its buffers retired, and handles, frames and root tables are all the roots.
-    let outcome = unsafe { vm.heap.collect(request, &mut VmRoots(world)) };
+    let outcome = unsafe { vm.heap.collect(request, &mut VmRoots::new(world)) };
     vm.roots.strong.forget_old();
     vm.roots.weak.forget_old();
     jit::stress::after_collection(world);
+    vm.roots.owned.forget_old();
     let peak_bytes = heap_history().peak_bytes.max(outcome.used_before);
     *heap_history() = HeapHistory { peak_bytes, bytes_after_collection: outcome.used_after };
     let number = COLLECTIONS.fetch_add(1, Relaxed);
@@ -91,7 +108,11 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     outcome
 }
 
-struct VmRoots<'a>(&'a StoppedWorld);
+struct VmRoots<'a> {
+    world: &'a StoppedWorld,
+    /// While a full collection marks.
+    liveness: Option<Liveness>,
+}
 
 fn through_cell(visit: &mut dyn FnMut(&mut RawObject)) -> impl FnMut(&Cell<usize>) {
     move |slot| {
@@ -101,15 +122,39 @@ fn through_cell(visit: &mut dyn FnMut(&mut RawObject)) -> impl FnMut(&Cell<usize
     }
 }
 
-impl Roots for VmRoots<'_> {
-    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
+impl<'a> VmRoots<'a> {
+    fn new(world: &'a StoppedWorld) -> Self {
+        Self { world, liveness: None }
+    }
+
+    fn unowned(&self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
         let visit = &mut through_cell(visit);
-        for thread in self.0.threads() {
+        for thread in self.world.threads() {
             thread.handles.visit(visit);
             thread.lock_stack().iter().for_each(&mut *visit);
             stack::visit_roots(thread, visit);
         }
         vm().roots.strong.visit(young_only, visit);
+    }
+}
+
+impl Roots for VmRoots<'_> {
+    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
+        self.unowned(young_only, visit);
+        vm().roots.owned.visit(young_only, &mut through_cell(visit));
+    }
+
+    fn start_marking(&mut self, mark: &mut dyn FnMut(RawObject)) {
+        self.unowned(false, &mut |root| mark(*root));
+        self.liveness = Some(Liveness::new(self.world, mark));
+    }
+
+    fn continue_marking(&mut self, marking: &mut dyn Marking) {
+        self.liveness.as_mut().expect("marking has started").advance(marking);
+    }
+
+    fn finish_marking(&mut self) {
+        self.liveness.take().expect("marking has started").finish(self.world);
     }
 
     fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
@@ -122,7 +167,7 @@ pub fn reachable_instances(thread: &Thread, world: &StoppedWorld, class: &'stati
     let mut found = Vec::new();
     // SAFETY: the world is stopped, and what is visited is an object.
     unsafe {
-        vm().heap.for_each_reachable(&mut VmRoots(world), &mut |raw| {
+        vm().heap.for_each_reachable(&mut VmRoots::new(world), &mut |raw| {
             found.extend(Object::from_raw(thread, raw).filter(|object| object.class().is_subtype_of(class)));
         });
     }

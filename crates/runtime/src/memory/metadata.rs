@@ -1,62 +1,112 @@
-//! Low memory for classes, methods and sites: one reservation, handed in chunks to an arena for each class loader.
+//! Low memory for classes, methods and sites: one reservation, handed in chunks to arenas.
 //!
-//! Memory comes zeroed, and what is put in an arena is never dropped.
+//! Memory comes zeroed. What is put in an arena is `'static` in name only: it is dropped when the arena is freed, by which
+//! time [`unloading`](crate::unloading) has seen to it that nothing refers to it.
 
 use std::alloc::Layout;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use vmdata::{LowAddress, low_memory};
 
-use crate::vm;
+use super::FreeRanges;
+use crate::{unloading, vm};
 
 const RESERVED_BYTES: usize = 1 << 30;
 const SMALLEST_CHUNK: usize = 2 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
+const PAGE: usize = 4 << 10;
 
-pub(crate) struct MetadataSpace {
-    next: AtomicUsize,
-    end: usize,
-}
+pub(crate) struct MetadataSpace(Mutex<FreeRanges>);
 
 impl MetadataSpace {
     pub fn new() -> std::io::Result<Self> {
         let start = low_memory::reserve(RESERVED_BYTES, false)?.get();
-        Ok(Self { next: AtomicUsize::new(start), end: start + RESERVED_BYTES })
+        Ok(Self(Mutex::new(FreeRanges::new(start..start + RESERVED_BYTES))))
     }
 
     fn take(&self, bytes: usize) -> Range<usize> {
-        let start = self.next.fetch_add(bytes, Relaxed);
-        assert!(start + bytes <= self.end, "class metadata has outgrown its {} MiB", RESERVED_BYTES >> 20);
-        start..start + bytes
+        let taken = self.0.lock().take(bytes.next_multiple_of(SMALLEST_CHUNK));
+        taken.unwrap_or_else(|| panic!("class metadata has outgrown its {} MiB", RESERVED_BYTES >> 20))
+    }
+
+    /// Drops what the arenas hold, and takes their memory back.
+    ///
+    /// # Safety
+    /// Nothing that was put in them is used again.
+    pub unsafe fn free<'a>(&self, arenas: impl Iterator<Item = &'a Arena>) {
+        let mut chunks = Vec::new();
+        for arena in arenas {
+            let mut contents = std::mem::take(&mut *arena.contents.lock());
+            // SAFETY: each was recorded with the function for its type, and the caller promises that it is unused.
+            contents.to_drop.iter().for_each(|&(drop, start, length)| unsafe { drop(start, length) });
+            chunks.append(&mut contents.chunks);
+        }
+        chunks.sort_unstable_by_key(|chunk| chunk.start);
+        for run in chunks.chunk_by(|lower, higher| lower.end == higher.start) {
+            let range = run[0].start..run[run.len() - 1].end;
+            // SAFETY: the range is of chunks that nothing uses.
+            unsafe { zero(range.clone()) };
+            self.0.lock().give(range);
+        }
+    }
+}
+
+/// Whole pages go back to the kernel.
+unsafe fn zero(range: Range<usize>) {
+    let first_page = range.start.next_multiple_of(PAGE).min(range.end);
+    let pages = first_page..(range.end / PAGE * PAGE).max(first_page);
+    let pointer = |address| LowAddress::new(address).as_ptr::<u8>();
+    // SAFETY: the caller owns the range, which is part of a private, anonymous mapping.
+    unsafe {
+        let is_zeroed =
+            !pages.is_empty() && libc::madvise(pointer(pages.start).cast(), pages.len(), libc::MADV_DONTNEED) == 0;
+        let rest = if is_zeroed { [range.start..pages.start, pages.end..range.end] } else { [range, 0..0] };
+        rest.into_iter()
+            .filter(|part| !part.is_empty())
+            .for_each(|part| pointer(part.start).write_bytes(0, part.len()));
     }
 }
 
 /// The bytes that arenas have taken, and the most that they can.
 pub fn metadata_bytes() -> (usize, usize) {
-    let space = &vm().metadata;
-    (space.next.load(Relaxed) + RESERVED_BYTES - space.end, RESERVED_BYTES)
+    (RESERVED_BYTES - vm().metadata.0.lock().bytes(), RESERVED_BYTES)
 }
 
-#[derive(Default)]
-pub(crate) struct Arena(Mutex<Chunk>);
+pub(crate) struct Arena {
+    /// One that is never freed keeps no records.
+    pub is_permanent: bool,
+    contents: Mutex<Contents>,
+}
+
+type DropSlice = unsafe fn(LowAddress, usize);
 
 #[derive(Default)]
-struct Chunk {
+struct Contents {
     free: Range<usize>,
-    size: usize,
+    chunk_size: usize,
+    chunks: Vec<Range<usize>>,
+    to_drop: Vec<(DropSlice, LowAddress, usize)>,
 }
 
 impl Arena {
+    pub fn new(is_permanent: bool) -> Self {
+        Self { is_permanent, contents: Mutex::default() }
+    }
+
     pub fn zeroed(&self, layout: Layout) -> LowAddress {
-        let mut chunk = self.0.lock();
-        if chunk.free.start.next_multiple_of(layout.align()) + layout.size().max(1) > chunk.free.end {
-            chunk.size = (2 * chunk.size).clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
-            chunk.free = vm().metadata.take(chunk.size.max(layout.size() + layout.align()));
+        let mut contents = self.contents.lock();
+        if contents.free.start.next_multiple_of(layout.align()) + layout.size().max(1) > contents.free.end {
+            contents.chunk_size = (2 * contents.chunk_size).clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
+            let chunk = vm().metadata.take(contents.chunk_size.max(layout.size()));
+            if !self.is_permanent {
+                unloading::note_reclaimable(chunk.len());
+                contents.chunks.push(chunk.clone());
+            }
+            contents.free = chunk;
         }
-        let start = chunk.free.start.next_multiple_of(layout.align());
-        chunk.free.start = start + layout.size();
+        let start = contents.free.start.next_multiple_of(layout.align());
+        contents.free.start = start + layout.size();
         LowAddress::new(start)
     }
 
@@ -68,27 +118,41 @@ impl Arena {
     pub fn put_with<T>(&self, make: impl FnOnce(LowAddress) -> T) -> &'static T {
         let address = self.zeroed(Layout::new::<T>());
         let value = make(address);
-        // SAFETY: the memory is fresh, fits a `T`, and is never reused.
+        // SAFETY: the memory is fresh, and fits a `T`.
         unsafe {
             address.as_ptr::<T>().write(value);
-            &*address.as_ptr()
+            &self.adopt(address, 1)[0]
         }
     }
 
     pub fn put_all<T>(&self, values: impl ExactSizeIterator<Item = T>) -> &'static [T] {
         let capacity = values.len();
-        let start = self.zeroed(Layout::array::<T>(capacity).expect("metadata fits in memory")).as_ptr::<T>();
+        let start = self.zeroed(Layout::array::<T>(capacity).expect("metadata fits in memory"));
         let mut length = 0;
         for value in values.take(capacity) {
             // SAFETY: the memory is fresh, and has room for `capacity` values.
-            unsafe { start.add(length).write(value) };
+            unsafe { start.as_ptr::<T>().add(length).write(value) };
             length += 1;
         }
-        // SAFETY: that many values were written, and the memory is never reused.
-        unsafe { std::slice::from_raw_parts(start, length) }
+        // SAFETY: that many values were written.
+        unsafe { self.adopt(start, length) }
     }
 
     pub fn copy_bytes(&self, bytes: &[u8]) -> &'static [u8] {
         self.put_all(bytes.iter().copied())
+    }
+
+    /// # Safety
+    /// So many values have just been written to this arena's memory at `start`.
+    unsafe fn adopt<T>(&self, start: LowAddress, length: usize) -> &'static [T] {
+        unsafe fn drop_slice<T>(start: LowAddress, length: usize) {
+            // SAFETY: `MetadataSpace::free` calls this once, with what was recorded below.
+            unsafe { std::ptr::slice_from_raw_parts_mut(start.as_ptr::<T>(), length).drop_in_place() };
+        }
+        if std::mem::needs_drop::<T>() && !self.is_permanent {
+            self.contents.lock().to_drop.push((drop_slice::<T>, start, length));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(start.as_ptr(), length) }
     }
 }

@@ -6,11 +6,13 @@ mod collection;
 mod handles;
 mod metadata;
 mod object;
+mod ranges;
 pub(crate) mod recycling;
 mod roots;
 
 pub use array::array_copy;
 pub(crate) use array::{copy_elements, copy_whole_elements};
+pub(crate) use collection::collect_for_metadata;
 pub(crate) use collection::scavenge;
 pub use collection::{
     collect_fully, has_pending_references, heap_history, reachable_instances, take_pending_references,
@@ -21,5 +23,6 @@ pub use handles::Object;
 pub use metadata::metadata_bytes;
 pub(crate) use metadata::{Arena, MetadataSpace};
 pub use object::Primitive;
+pub(crate) use ranges::FreeRanges;
 pub(crate) use roots::RootTables;
 pub use roots::{Root, WeakRoot};

@@ -11,17 +11,23 @@ use vmdata::{LowAddress, low_memory};
 
 use crate::{Object, Thread, vm};
 
-const TABLE_BYTES: usize = 128 << 20;
+const TABLE_BYTES: usize = 96 << 20;
 const SLOT_SIZE: usize = size_of::<usize>();
 
 pub(crate) struct RootTables {
     pub strong: RootTable,
     pub weak: RootTable,
+    /// The slots of what can be [unloaded](crate::unloading).
+    pub owned: RootTable,
 }
 
 impl RootTables {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { strong: RootTable::new()?, weak: RootTable::new()? })
+        Ok(Self { strong: RootTable::new()?, weak: RootTable::new()?, owned: RootTable::new()? })
+    }
+
+    fn of(&self, address: usize) -> Option<&RootTable> {
+        [&self.strong, &self.weak, &self.owned].into_iter().find(|table| table.contains(address))
     }
 }
 
@@ -105,8 +111,12 @@ impl RootTable {
     }
 }
 
+fn table_of(slot: LowAddress) -> &'static RootTable {
+    vm().roots.of(slot.get()).expect("a root is a slot of a table")
+}
+
 macro_rules! root_type {
-    ($(#[$doc:meta])* $name:ident in $table:ident) => {
+    ($(#[$doc:meta])* $name:ident in $table:ident $(or $other:ident)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $name(LowAddress);
@@ -118,7 +128,8 @@ macro_rules! root_type {
 
             /// The root at this address, if there is one of this kind.
             pub fn at(address: usize) -> Option<Self> {
-                let is_slot = vm().roots.$table.contains(address) && address.is_multiple_of(SLOT_SIZE);
+                let is_inside = vm().roots.$table.contains(address) $(|| vm().roots.$other.contains(address))?;
+                let is_slot = is_inside && address.is_multiple_of(SLOT_SIZE);
                 is_slot.then(|| Self(LowAddress::new(address)))
             }
 
@@ -133,7 +144,7 @@ macro_rules! root_type {
             }
 
             pub fn set(self, object: Option<&Object>) {
-                vm().roots.$table.store(self.0, object);
+                table_of(self.0).store(self.0, object);
             }
 
             pub fn is_null(self) -> bool {
@@ -142,7 +153,7 @@ macro_rules! root_type {
 
             /// Frees the slot. No copy of the root may be used afterwards.
             pub fn release(self) {
-                vm().roots.$table.release(self.0);
+                table_of(self.0).release(self.0);
             }
         }
     };
@@ -150,12 +161,24 @@ macro_rules! root_type {
 
 root_type! {
     /// A slot that keeps its object alive until it is released.
-    Root in strong
+    Root in strong or owned
 }
 
 root_type! {
     /// A slot that the collector clears when nothing else reaches its object.
     WeakRoot in weak
+}
+
+impl Root {
+    /// A slot that its owner must mark in each full collection, or release before that moves objects.
+    pub(crate) fn owned(object: Option<&Object>) -> Self {
+        Self(vm().roots.owned.allocate(object))
+    }
+
+    /// For the collector.
+    pub(crate) fn raw(self) -> RawObject {
+        RawObject(cell(self.0).load(Ordering::Relaxed))
+    }
 }
 
 impl WeakRoot {

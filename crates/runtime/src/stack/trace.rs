@@ -1,13 +1,15 @@
 //! The Java methods on a stack, and the compact copy of them that a `Throwable` carries.
 
 use abi::code_metadata::Scope;
+use classfile::BasicType;
 use smallvec::SmallVec;
 use vmdata::LowAddress;
 
 use super::frame::Walk;
 use super::{Frame, FrameKind};
+use crate::class::Domain;
 use crate::jit::Scopes;
-use crate::{Method, Object, Result, Thread, known};
+use crate::{Class, Method, Object, Result, Thread, known};
 
 /// The most frames that a `Throwable` records, as on HotSpot.
 const MAX_DEPTH: usize = 1024;
@@ -25,6 +27,28 @@ impl Activation {
         match self.method.code() {
             Some(code) => code.line_number(self.bci).map_or(-1, i32::from),
             None => -2,
+        }
+    }
+}
+
+/// Keeps the classes of activations alive after their frames may have gone.
+#[derive(Default)]
+pub struct KeptClasses {
+    pub(crate) mirrors: Vec<Object>,
+    last: Option<&'static Domain>,
+}
+
+impl KeptClasses {
+    pub fn of(thread: &Thread, activations: impl IntoIterator<Item = Activation>) -> Self {
+        let mut kept = Self::default();
+        activations.into_iter().for_each(|activation| kept.add(thread, activation.method.holder));
+        kept
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, thread: &Thread, class: &Class) {
+        if !class.domain.is_permanent() && self.last.replace(class.domain) != Some(class.domain) {
+            self.mirrors.extend(class.keep_alive(thread));
         }
     }
 }
@@ -73,7 +97,8 @@ impl Iterator for Activations<'_> {
     }
 }
 
-/// What `Throwable.backtrace` holds: a `long[]` with a method's address and a bytecode index in each element.
+/// What `Throwable.backtrace` holds: a `long[]` with a method's address and a bytecode index in each element. If
+/// any of the classes can be unloaded, it is an `Object[]` of that array and their mirrors.
 pub struct Backtrace {
     pub activations: Vec<Activation>,
     /// Whether the exception was made in a hidden method, which is not listed.
@@ -86,7 +111,8 @@ impl Backtrace {
     /// # Safety
     /// `array` came from a `Throwable`'s `backtrace` field.
     pub unsafe fn read(array: &Object) -> Self {
-        let elements = array.to_vec::<i64>();
+        let wrapped = (array.element_type() == Some(BasicType::Reference)).then(|| array.element(0)).flatten();
+        let elements = wrapped.as_ref().unwrap_or(array).to_vec::<i64>();
         let decode = |&element: &i64| Activation {
             // SAFETY: `fill_in_stack_trace` stored a method in each upper half.
             method: unsafe { Method::at(LowAddress((element >> 32) as u32)) },
@@ -106,6 +132,7 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
         activation.method.name == name && class.is_subtype_of(activation.method.holder)
     };
     let (mut elements, mut top_is_hidden) = (SmallVec::<[i64; 64]>::new(), false);
+    let mut kept = KeptClasses::default();
     let mut skipped = &["fillInStackTrace", "<init>"][..];
     for activation in activations(thread) {
         if !skipped.is_empty() {
@@ -116,6 +143,7 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
             top_is_hidden = activation.method.is_hidden();
         }
         if !activation.method.is_hidden() {
+            kept.add(thread, activation.method.holder);
             elements.push(i64::from(activation.method.address().0) << 32 | i64::from(activation.bci));
             if elements.len() == MAX_DEPTH {
                 break;
@@ -125,7 +153,12 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
     if let Some(first) = elements.first_mut().filter(|_| top_is_hidden) {
         *first |= Backtrace::TOP_IS_HIDDEN;
     }
-    throwable.set_reference(&known::throwable::BACKTRACE, Some(&Object::new_primitive_array(thread, &elements)?));
+    let mut backtrace = Object::new_primitive_array(thread, &elements)?;
+    if !kept.mirrors.is_empty() {
+        kept.mirrors.insert(0, backtrace);
+        backtrace = known::object::CLASS.array_of(thread, kept.mirrors, Ok)?;
+    }
+    throwable.set_reference(&known::throwable::BACKTRACE, Some(&backtrace));
     throwable.set(&known::throwable::DEPTH, elements.len() as i32);
     Ok(())
 }

@@ -1,0 +1,125 @@
+//! Unloading: which [domains](crate::class::Domain) and which compiled code a full collection finds alive, and the end
+//! of the others. `docs/runtime.md` has the rules.
+//!
+//! Their roots are *owned* slots, which a young collection takes for strong. A full one marks them only when their owner
+//! has been reached, and every owned slot that it has not marked is released before objects move.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use heap::{Marking, RawObject};
+use rustc_hash::FxHashSet;
+
+use crate::class::{self, Domain};
+use crate::exceptions::Result;
+use crate::jit::CodeSweep;
+use crate::memory::{self, metadata_bytes};
+use crate::stack::{Frame, FrameKind};
+use crate::thread::StoppedWorld;
+use crate::{Class, Root, Thread, jit};
+
+/// The least growth of what unloading could free that is worth a full collection.
+const LEAST_GROWTH: usize = 16 << 20;
+
+/// The bytes of metadata and of retired code that are new since the last full collection, and may be garbage.
+static GROWTH: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) fn note_reclaimable(bytes: usize) {
+    GROWTH.fetch_add(bytes, Relaxed);
+}
+
+/// The cost of a full collection follows what is alive, so the growth that it waits for does too.
+pub(crate) fn is_due() -> bool {
+    let growth = GROWTH.load(Relaxed);
+    growth >= LEAST_GROWTH && {
+        let (used, most) = metadata_bytes();
+        let alive = used.saturating_sub(growth).max(memory::heap_history().bytes_after_collection / 4);
+        growth >= alive.min((most - used) / 2)
+    }
+}
+
+/// Whether caches of soft references should give up the classes that they keep.
+pub(crate) fn is_metadata_scarce() -> bool {
+    let (used, most) = metadata_bytes();
+    used > most / 4
+}
+
+/// Before a class is defined. The last sixteenth is left for the classes that exist to be linked and run.
+pub(crate) fn make_room(thread: &Thread) -> Result<()> {
+    let is_full = || matches!(metadata_bytes(), (used, most) if used > most - most / 16);
+    if is_due() || is_full() {
+        memory::collect_for_metadata(thread);
+    }
+    if is_full() { Err(thread.out_of_memory("Metaspace")) } else { Ok(()) }
+}
+
+/// The state of one full collection's marking.
+pub(crate) struct Liveness {
+    unreached: Vec<&'static Domain>,
+    code: CodeSweep,
+}
+
+pub(crate) fn is_marked(marking: &dyn Marking, root: Root) -> bool {
+    !root.is_null() && marking.is_marked(root.raw())
+}
+
+impl Liveness {
+    /// Starts from the frames, which keep their classes and their code.
+    pub fn new(world: &StoppedWorld, mark: &mut dyn FnMut(RawObject)) -> Self {
+        let mut running = Vec::new();
+        for (_, kind) in world.threads().flat_map(Frame::walk) {
+            match kind {
+                FrameKind::Interpreted(frame) => mark(frame.method().holder.mirror_root().raw()),
+                FrameKind::Compiled(frame) => running.push(frame.code),
+                FrameKind::CallStub | FrameKind::Glue => {}
+            }
+        }
+        let unreached = Domain::all().into_iter().filter(|domain| !domain.is_permanent()).collect();
+        Self { unreached, code: CodeSweep::new(&running) }
+    }
+
+    /// Marks the roots of the owners that have been reached since the last call.
+    pub fn advance(&mut self, marking: &mut dyn Marking) {
+        self.unreached.retain(|domain| {
+            let is_reached = domain.is_unfinished() || domain.keeper().is_some_and(|it| is_marked(marking, it));
+            if is_reached {
+                domain.for_each_root(|root| marking.mark(root.raw()));
+            }
+            !is_reached
+        });
+        self.code.advance(marking);
+    }
+
+    /// Frees all that was not reached.
+    pub fn finish(self, world: &StoppedWorld) {
+        let dead = Dead {
+            classes: self.unreached.iter().flat_map(|domain| domain.classes()).map(Class::address).collect(),
+            domains: self.unreached.into_iter().collect(),
+        };
+        self.code.finish();
+        if !dead.domains.is_empty() {
+            let survivors = Domain::all().into_iter().filter(|domain| !dead.domains.contains(domain));
+            let survivors: Vec<_> = survivors.flat_map(Domain::classes).collect();
+            jit::forget_unloaded(&dead, &survivors);
+            class::forget_unloaded(world, &dead, &survivors);
+            // SAFETY: no object, frame, code or live domain needs them, and all that held them weakly has let go.
+            unsafe { Domain::free(&dead.domains) };
+        }
+        GROWTH.store(0, Relaxed);
+    }
+}
+
+/// What is about to be freed. It is still intact.
+pub(crate) struct Dead {
+    pub domains: FxHashSet<&'static Domain>,
+    pub classes: FxHashSet<vmdata::LowAddress>,
+}
+
+impl Dead {
+    pub fn has(&self, class: &Class) -> bool {
+        !class.domain.is_permanent() && self.domains.contains(class.domain)
+    }
+
+    pub fn has_loader(&self, loader: &crate::Loader) -> bool {
+        self.domains.contains(loader.domain)
+    }
+}
