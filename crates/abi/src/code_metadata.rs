@@ -38,6 +38,10 @@ pub enum DeoptReason {
     Throws,
     /// An object had a class that the profile had not seen, or an array another class than declared.
     TypeProfile,
+    /// An array had a layout that the profile had not seen.
+    Layout,
+    /// An object with guarded flat slots was not owned by the thread.
+    Ownership,
     /// A check that was hoisted out of the loop that starts here failed.
     LoopGuard,
     /// An intrinsic met a case that it leaves to the library's code.
@@ -170,6 +174,10 @@ pub enum Assumption {
     UniqueClass { class: LowAddress, only: LowAddress },
     /// The `CallSite` in the first root slot has the target in the second.
     CallSiteTarget { site: LowAddress, target: LowAddress },
+    /// New objects of this class are owned by the thread that makes them.
+    AllocatedOwned { class: LowAddress },
+    /// The thread loses no object while a frame waits in the runtime. If it does, only that frame is deoptimized.
+    KeepsOwnership,
 }
 
 /// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.

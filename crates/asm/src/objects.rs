@@ -85,6 +85,11 @@ impl Objects {
         masm.branch_if_none(W64, Self::mark(object), MarkWord::VALUE_BIT as i32, target);
     }
 
+    /// Branches if the array is flat or null-restricted.
+    pub fn branch_if_special_array<M: MacroAssembler>(masm: &mut M, array: Gpr, target: Label) {
+        masm.branch_if_any(W64, Self::mark(array), MarkWord::SPECIAL_ARRAY_BIT as i32, target);
+    }
+
     /// Clobbers nothing but `dst`.
     pub fn load_reference<M: MacroAssembler>(self, masm: &mut M, dst: Gpr, slot: Address) {
         masm.load(self.width_of(BasicType::Reference), dst, slot);
@@ -178,6 +183,12 @@ impl Objects {
     ) {
         masm.load_constant(M::TARGET.scratch[0], self.model.initial_mark(class.0, is_value).0 as i64);
         self.store_header(masm, object, class.into());
+    }
+
+    /// Writes the header of a new flat array of a known class.
+    pub fn initialize_flat_header<M: MacroAssembler>(self, masm: &mut M, array: Gpr, class: LowAddress) {
+        masm.load_constant(M::TARGET.scratch[0], self.model.initial_mark(class.0, false).of_special_array().0 as i64);
+        self.store_header(masm, array, class.into());
     }
 
     fn store_header<M: MacroAssembler>(self, masm: &mut M, object: Gpr, class: Operand) {

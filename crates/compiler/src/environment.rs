@@ -7,6 +7,7 @@ use crate::ir::DeoptReason;
 use asm::CpuFeatures;
 use classfile::{BasicType, Code, MethodFlags};
 use layout::ObjectModel;
+use layout::flat::FlatLayout;
 use vmdata::site::CallKind;
 use vmdata::{LinkerOffsets, LowAddress, Shape};
 
@@ -40,6 +41,7 @@ pub trait Environment {
     /// The class of the new object, and whether only the runtime may allocate it.
     fn new_site(&self, method: Method, bci: u32) -> Option<(Class, bool)>;
     fn type_check_site(&self, method: Method, bci: u32) -> (Option<Class>, TypeProfile);
+    fn element_site(&self, method: Method, bci: u32) -> ElementProfile;
     /// The class that the method's constant pool entry names, if it is resolved.
     fn catch_class(&self, method: Method, index: u16) -> Option<Class>;
     /// The two counters at `bci`: how often a branch was taken and not, or a switch target's count and nothing.
@@ -67,7 +69,7 @@ pub mod leaves {
     pub const MOVE_ELEMENTS: &str = "move_elements";
     /// As `System.arraycopy`, and answers 1. If anything but a plain copy is called for it does nothing and answers 0.
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
-    /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand.
+    /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand or they may be flat.
     pub const REFERENCE_ARRAY_CLASS: &str = "reference_array_class";
     /// `(object, object)`: `==` on two values of one class, as 1 or 0.
     pub const SUBSTITUTABLE: &str = "substitutable";
@@ -88,6 +90,8 @@ pub struct Settings {
     pub mirror_class_offset: u32,
     /// Known once `Reference` is loaded.
     pub referent_offset: Option<u32>,
+    /// The address of the sequence locks of shared flat slots.
+    pub stripe_table: usize,
     pub features: CpuFeatures,
 }
 
@@ -109,8 +113,38 @@ pub struct ClassInfo {
     pub selector: u32,
     pub element: Option<BasicType>,
     pub component: Option<Class>,
-    /// For a concrete value class, all of its instance fields in the order of its `ValueShape`.
+    /// For a concrete value class, its cells in the order of its `ValueShape`. None of them is flat.
     pub value_fields: Option<Vec<FieldInfo>>,
+    /// The offset of the owner word, if new objects have one that names their thread.
+    pub owner_of_new_objects: Option<u32>,
+    /// For a declared class of arrays of values, the subtype that has them flat.
+    pub flat_variant: Option<Class>,
+    pub flat_elements: Option<FlatInfo>,
+    pub is_null_restricted: bool,
+}
+
+impl ClassInfo {
+    pub fn is_special_array(&self) -> bool {
+        self.flat_elements.is_some() || self.is_null_restricted
+    }
+}
+
+/// How values of `class` lie in a field or an array.
+#[derive(Clone, Copy, Debug)]
+pub struct FlatInfo {
+    pub class: Class,
+    pub layout: &'static FlatLayout,
+}
+
+/// What an `aaload` or `aastore` has seen.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ElementProfile {
+    /// Classes of flat or null-restricted arrays, and whether there were more.
+    pub special: [Option<Class>; 2],
+    pub has_others: bool,
+    pub has_references: bool,
+    /// Whether it has loaded null from a special array.
+    pub null_seen: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +176,12 @@ pub struct FieldInfo {
     pub mutability: Mutability,
     /// For a static field, the mirror that it lies in.
     pub mirror: Option<Root>,
+    /// By which the runtime knows it.
+    pub address: LowAddress,
+    pub flat: Option<FlatInfo>,
+    pub is_null_restricted: bool,
+    /// Whether the instruction may have read null from the field, if that is flat.
+    pub null_seen: bool,
 }
 
 bitflags::bitflags! {
@@ -159,6 +199,8 @@ bitflags::bitflags! {
         const FINAL = 32;
         /// Its class is initialized.
         const INITIALIZED = 64;
+        /// It has accessed a guarded flat slot of an object that its thread did not own.
+        const MEETS_SHARED_STORAGE = 128;
     }
 }
 

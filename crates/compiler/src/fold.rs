@@ -3,7 +3,7 @@
 //! Folding creates constants but no other nodes, and moves a constant operand to the right.
 
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
-use crate::unit::{Unit, Values};
+use crate::unit::{RefType, Unit, Values};
 use classfile::BasicType;
 use smallvec::smallvec;
 use vmdata::LowAddress;
@@ -293,6 +293,12 @@ impl Unit<'_> {
         }
         let differ = Err(cond == Cond::Ne);
         let first = self.graph[a].args.first().copied();
+        if let (Op::Unary(UnaryOp::ZeroExtend), Some(marker), Some(word)) =
+            (self.graph[a].op, first, self.graph.bits(b))
+        {
+            let test = self.test(if (cond == Cond::Eq) == (word == 0) { Cond::Eq } else { Cond::Ne }, marker, 0);
+            return self.fold_test(test);
+        }
         if self.is_null(b) {
             return match (self.graph[a].op, first) {
                 _ if self.types[a].non_null => differ,
@@ -312,15 +318,30 @@ impl Unit<'_> {
             return differ;
         }
         match (self.graph[a].op, self.graph[b].op, first) {
-            (Op::High(HighOp::Mirror), Op::High(HighOp::Mirror), Some(class)) => {
+            (Op::High(HighOp::Mirror), Op::High(HighOp::Mirror), Some(class))
+                if self.has_own_mirror(class) || self.has_own_mirror(self.graph[b].args[0]) =>
+            {
                 self.fold_test(Test::new(cond, class, self.graph[b].args[0]))
             }
             (Op::High(HighOp::Mirror), Op::Object(mirror), Some(class)) => match self.env.mirrored_class(mirror) {
+                Some(other) if self.has_variants(other) => Ok(test),
                 Some(other) => Ok(self.test(cond, class, other.0.into())),
                 None => differ,
             },
             _ => Ok(test),
         }
+    }
+
+    /// Whether other classes, those of special arrays, share the mirror of this one.
+    fn has_variants(&self, class: LowAddress) -> bool {
+        self.class(class).component.is_some_and(|component| self.class(component).value_fields.is_some())
+    }
+
+    /// Whether the class that a node gives is known to share its mirror with no other.
+    fn has_own_mirror(&self, class: Value) -> bool {
+        let object = self.graph[class].args.first().filter(|_| self.graph[class].op == Op::LoadClass);
+        let ty = object.map_or(RefType::default(), |&object| RefType { exact: false, ..self.types[object] });
+        !self.may_be_special_array(ty)
     }
 
     /// Moves a constant index into the offset.
@@ -383,6 +404,8 @@ impl Unit<'_> {
                 None => return None,
             },
             HighOp::Mirror => self.object(self.env.mirror(self.class_at(args[0])?)),
+            HighOp::IsSpecialArray if !self.may_be_special_array(self.types[args[0]]) => self.int(0),
+            HighOp::IsSpecialArray if self.types[args[0]].exact => self.int(1),
             HighOp::SameValue => {
                 let may_be_value = |&arg: &Value| !self.is_null(arg) && self.may_be_value(self.types[arg]);
                 let by_address = args[0] == args[1] || !args.iter().all(may_be_value);

@@ -122,6 +122,16 @@ impl<'e> Unit<'e> {
             }
     }
 
+    /// Whether an object of this type may be a flat or null-restricted array.
+    pub fn may_be_special_array(&self, ty: RefType) -> bool {
+        self.settings.has_values
+            && ty.class.is_none_or(|class| match self.class(class) {
+                info if ty.exact => info.is_special_array(),
+                info if info.element.is_some() => info.component.is_some_and(|it| self.class(it).may_be_value),
+                info => info.is_interface || class == self.settings.object_class,
+            })
+    }
+
     /// The concrete value class that a reference of this type has unless it is null.
     pub fn value_class(&self, ty: RefType) -> Option<Class> {
         ty.class.filter(|&class| self.settings.has_values && self.class(class).value_fields.is_some())

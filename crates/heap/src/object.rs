@@ -93,6 +93,8 @@ impl RawObject {
             ObjectShape::Instance { .. } | ObjectShape::Reference { .. } => class.instance_size as usize,
             // SAFETY: the shape says that it is an array.
             ObjectShape::Array { element } => model.array_size(element, unsafe { self.array_length(model) }),
+            // SAFETY: as above.
+            ObjectShape::FlatArray(elements) => elements.array_size(unsafe { self.array_length(model) }),
             // SAFETY: the shape says that a mirror has its size there.
             ObjectShape::Mirror { size_offset, .. } => unsafe {
                 self.field::<u32>(size_offset as usize).read() as usize

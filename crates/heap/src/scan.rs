@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use classfile::BasicType;
+use layout::flat::FlatElements;
 use layout::{MarkWord, ObjectModel, ReferenceRange};
 use vmdata::{ClassHead, ObjectShape};
 
@@ -82,8 +83,13 @@ impl View {
         unsafe { self.object.field::<MarkWord>(0).write(mark) }
     }
 
+    /// Whether it is an array that holds no references.
     pub fn is_primitive_array(self) -> bool {
-        matches!(self.class.shape, ObjectShape::Array { element } if element != BasicType::Reference)
+        match self.class.shape {
+            ObjectShape::Array { element } => element != BasicType::Reference,
+            ObjectShape::FlatArray(elements) => elements.reference_count == 0,
+            _ => false,
+        }
     }
 
     /// The slot at an offset that the object's shape gives.
@@ -102,12 +108,18 @@ impl View {
     /// How many slots the object has beyond those that its class lists, such as the elements of an array.
     #[inline(always)]
     pub fn extra_slot_count(self) -> u32 {
-        self.ranges().1.count
+        match self.class.shape {
+            ObjectShape::FlatArray(elements) => (self.length() as u32).saturating_mul(elements.reference_count.into()),
+            _ => self.ranges().1.count,
+        }
     }
 
     /// Visits every slot but the referent.
     #[inline(always)]
     pub fn strong_slots(self, visitor: &mut impl SlotVisitor) {
+        if let ObjectShape::FlatArray(elements) = self.class.shape {
+            return self.flat_slots_within(elements, &(0..usize::MAX), visitor);
+        }
         let (declared, extra) = self.ranges();
         for range in declared {
             self.visit(self.addresses(*range), visitor);
@@ -127,6 +139,9 @@ impl View {
 
     /// Visits the slots, the referent among them, that lie in `bounds`.
     pub fn slots_within(self, bounds: &Range<usize>, visitor: &mut impl SlotVisitor) {
+        if let ObjectShape::FlatArray(elements) = self.class.shape {
+            return self.flat_slots_within(elements, bounds, visitor);
+        }
         let (declared, extra) = self.ranges();
         for range in declared.iter().chain([&extra]) {
             let Range { start, end } = self.addresses(*range);
@@ -137,6 +152,26 @@ impl View {
         }
     }
 
+    #[inline(never)]
+    fn flat_slots_within(self, elements: FlatElements, bounds: &Range<usize>, visitor: &mut impl SlotVisitor) {
+        let (first, stride) = (self.addresses(elements.references()), usize::from(elements.stride));
+        if first.is_empty() {
+            return;
+        }
+        let past_bounds = bounds.end.saturating_sub(first.start).div_ceil(stride);
+        for index in bounds.start.saturating_sub(first.start) / stride..past_bounds.min(self.length()) {
+            let (start, end) = (first.start + index * stride, first.end + index * stride);
+            self.visit(start.max(bounds.start)..end.min(bounds.end), visitor);
+        }
+    }
+
+    /// For the shapes of arrays only.
+    #[inline(always)]
+    fn length(self) -> usize {
+        // SAFETY: the shape says that it is an array.
+        unsafe { self.object.array_length(self.model) }
+    }
+
     /// The ranges that the class lists, and the one that its shape adds.
     #[inline(always)]
     fn ranges(self) -> (&'static [ReferenceRange], ReferenceRange) {
@@ -144,11 +179,10 @@ impl View {
         match self.class.shape {
             ObjectShape::Instance { references } => (references, NONE),
             ObjectShape::Array { element: BasicType::Reference } => {
-                // SAFETY: the shape says that it is an array.
-                let count = unsafe { self.object.array_length(self.model) } as u32;
+                let count = self.length() as u32;
                 (&[], ReferenceRange { offset: self.model.array_base(BasicType::Reference), count })
             }
-            ObjectShape::Array { .. } => (&[], NONE),
+            ObjectShape::Array { .. } | ObjectShape::FlatArray(_) => (&[], NONE),
             ObjectShape::Reference { references, fields, .. } => {
                 (references, ReferenceRange { offset: fields.discovered, count: 1 })
             }

@@ -47,6 +47,7 @@ runtime::known_classes! {
 
 /// A bit of `Field.flags`, which releases without it keep in `trustedFinal`.
 const TRUSTED_FINAL_FLAG: i32 = 0x10;
+const NULL_RESTRICTED_FLAG: i32 = 0x20;
 
 pub fn optional_string(thread: &Thread, text: Option<Utf8>) -> Result<Option<Object>> {
     text.map(|text| strings::from_utf8(thread, text)).transpose()
@@ -86,7 +87,10 @@ pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
     object.set(&field::SLOT, i32::from(field.index));
     object.set(&field::MODIFIERS, i32::from(field.flags.bits()));
     match field::FLAGS.find() {
-        Some(flags) => object.set(flags, if field.is_trusted_final() { TRUSTED_FINAL_FLAG } else { 0 }),
+        Some(flags) => {
+            let trust = if field.is_trusted_final() { TRUSTED_FINAL_FLAG } else { 0 };
+            object.set(flags, trust | if field.is_null_restricted() { NULL_RESTRICTED_FLAG } else { 0 });
+        }
         None => object.set_boolean(&field::TRUSTED_FINAL, field.is_trusted_final()),
     }
     for (place, value) in [

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod fields;
+pub mod flat;
 mod mark;
 mod model;
 

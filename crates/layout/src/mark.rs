@@ -1,8 +1,8 @@
 //! The first word of every object.
 //!
 //! ```text
-//!  63         40 39          9  8   7  6   3    2    1  0
-//! | class >> 8  |    hash     | spare | age | value | lock |
+//!  63         40 39          9    8        7     6   3    2    1  0
+//! | class >> 8  |    hash     | spare | special | age | value | lock |
 //! ```
 //!
 //! The class bits are zero unless headers are compact. A mark is never displaced: locking changes two bits. A value's
@@ -28,6 +28,8 @@ pub struct MarkWord(pub u64);
 impl MarkWord {
     pub const LOCK_MASK: u64 = 0b11;
     pub const VALUE_BIT: u64 = 0b100;
+    /// Set in an array that is flat or null-restricted.
+    pub const SPECIAL_ARRAY_BIT: u64 = 1 << 7;
     pub const AGE_SHIFT: u32 = 3;
     pub const MAX_AGE: u32 = 15;
     pub const HASH_SHIFT: u32 = 9;
@@ -50,6 +52,14 @@ impl MarkWord {
 
     pub const fn is_value(self) -> bool {
         self.0 & Self::VALUE_BIT != 0
+    }
+
+    pub const fn is_special_array(self) -> bool {
+        self.0 & Self::SPECIAL_ARRAY_BIT != 0
+    }
+
+    pub const fn of_special_array(self) -> Self {
+        Self(self.0 | Self::SPECIAL_ARRAY_BIT)
     }
 
     pub const fn age(self) -> u32 {

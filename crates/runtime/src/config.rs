@@ -13,6 +13,8 @@ pub struct Config {
     pub stack_size: usize,
     pub class_file_version: u16,
     pub preview: bool,
+    pub flatten_fields: bool,
+    pub flatten_arrays: bool,
     /// Whether classes outside the boot loader are verified.
     pub verify: bool,
     pub log_class_loading: bool,

@@ -6,8 +6,9 @@ use vmdata::{EntryKind, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, fr
 use crate::class::access;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
 use crate::invoke::{self, sites};
+use crate::memory::flat;
 use crate::stack::{self, Frame, InterpretedFrame};
-use crate::{Class, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
+use crate::{Class, Field, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
 
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
 trait FromWord {
@@ -36,6 +37,7 @@ from_word! {
     f64 = |_, word| f64::from_bits(word as u64);
     &'static Class = |_, word| Class::at(LowAddress(word as u32));
     &'static Method = |_, word| Method::at(LowAddress(word as u32));
+    &'static Field = |_, word| Field::at(LowAddress(word as u32));
     Option<Object> = |thread, word| Object::from_raw(thread, RawObject(word));
     Object = |thread, word| Object::from_raw(thread, RawObject(word)).expect("generated code checks for null");
 }
@@ -90,9 +92,26 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             _ => done(thread.poll()),
         }),
         NewInstance => entry!(|thread, class: &'static Class| Object::allocate(thread, class).map(address)),
-        NewArray => entry!(
-            |thread, class: &'static Class, length: i32| Object::new_arrays(thread, class, &[length]).map(address)
-        ),
+        NewArray => entry!(|thread, class: &'static Class, length: i32| {
+            Object::new_array(thread, class, Object::checked_length(thread, length)?).map(address)
+        }),
+        LoadField => entry!(|thread, holder: Object, field: &'static Field| {
+            flat::profile::load_field(&holder, field).map(address_or_null)
+        }),
+        StoreField => entry!(|thread, holder: Object, field: &'static Field, value: Option<Object>| {
+            flat::profile::store_field(&holder, field, value.as_ref()).and_then(done)
+        }),
+        LoadElement => entry!(|thread, array: Object, index: i32| {
+            flat::profile::load_element(&array, index as usize).map(address_or_null)
+        }),
+        StoreElement => entry!(|thread, array: Object, index: i32, value: Option<Object>| {
+            flat::profile::store_element(&array, index as usize, value.as_ref()).and_then(done)
+        }),
+        NewValueArray => {
+            entry!(
+                |thread, class: &'static Class, length: i32| Object::new_arrays(thread, class, &[length]).map(address)
+            )
+        }
         NewMultiArray => entry!(|thread, class: &'static Class, dimensions: i32, first: usize| {
             // SAFETY: that many slots descend from `first`.
             let length = |index| unsafe { stack::frame::word(first, -frame::SLOT_SIZE * index) }.get() as i32;
@@ -154,4 +173,8 @@ fn done((): ()) -> Result<usize> {
 
 fn address(object: Object) -> usize {
     object.raw().0
+}
+
+fn address_or_null(object: Option<Object>) -> usize {
+    object.map_or(0, address)
 }

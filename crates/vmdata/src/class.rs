@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use classfile::BasicType;
+use layout::flat::FlatElements;
 use layout::{CLASS_ALIGNMENT, MarkWord, ReferenceRange};
 
 use crate::LowAddress;
@@ -65,6 +66,7 @@ pub enum ObjectShape {
     Array {
         element: BasicType,
     },
+    FlatArray(FlatElements),
     /// A `java.lang.ref.Reference`. `references` leaves out `referent` and `discovered`.
     Reference {
         references: &'static [ReferenceRange],

@@ -10,6 +10,7 @@ pub mod low_memory;
 mod method;
 mod runtime_call;
 mod shape;
+pub mod sharing;
 pub mod site;
 mod thread;
 

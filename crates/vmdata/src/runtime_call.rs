@@ -47,6 +47,16 @@ runtime_calls! {
     NewInstance,
     /// `(array class, length) -> array`. Checks for a negative length.
     NewArray,
+    /// `(array class, length) -> array`. The same for a declared class of arrays of values, whose layout the runtime picks.
+    NewValueArray,
+    /// `(holder, field) -> object`. Puts the value of a flat field on the heap.
+    LoadField,
+    /// `(holder, field, object)`. Stores to a flat or null-restricted field.
+    StoreField,
+    /// `(array, index) -> object`. For a special array and an index within it.
+    LoadElement,
+    /// `(array, index, object)`. The same, and checks that the array can hold the object.
+    StoreElement,
     /// `(array class, dimensions, address of the first length) -> array`. The lengths are in descending 8-byte slots.
     NewMultiArray,
     /// `(object)`. The slow path of locking, for an object that is not null.

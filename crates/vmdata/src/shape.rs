@@ -25,7 +25,7 @@ pub enum Part {
     ValueWord,
 }
 
-/// The fields of a concrete value class, inherited ones first.
+/// The fields of a concrete value class, inherited ones first. A flat one is listed as its marker and its cells.
 #[derive(Debug)]
 pub struct ValueShape {
     /// The `ClassHead`.
@@ -35,7 +35,7 @@ pub struct ValueShape {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ValueField {
-    /// Where a heap copy has the field. A nested value is a reference there.
+    /// Where a heap copy has the field. A nested value that is not flat is a reference there.
     pub offset: u32,
     pub passed: Passed,
 }

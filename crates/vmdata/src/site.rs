@@ -20,8 +20,10 @@ pub struct BranchSite {
 /// `getfield`, `putfield`, `getstatic` and `putstatic`.
 #[repr(C)]
 pub struct FieldSite {
-    /// One more than the field's `BasicType`, with [`Self::VOLATILE`] or not.
+    /// One more than the field's `BasicType`, with [`Self::VOLATILE`] or not; or else [`Self::IN_RUNTIME`].
     pub access: AtomicU8,
+    /// Whether a flat field was read as null.
+    pub null_seen: AtomicU8,
     /// From the start of the object, or of the mirror.
     pub offset: AtomicU32,
     /// For a static field, the root slot of its class's mirror.
@@ -32,6 +34,22 @@ pub struct FieldSite {
 
 impl FieldSite {
     pub const VOLATILE: u8 = 0x10;
+    /// The access is to a flat field, or stores to a null-restricted one.
+    pub const IN_RUNTIME: u8 = Self::VOLATILE - 1;
+}
+
+/// `aaload` and `aastore`: the layouts of the arrays seen, if there can be values.
+#[repr(C)]
+pub struct ElementSite {
+    /// Up to two classes of special arrays. The low bytes, which are zero in any class, hold flags: that of the first is
+    /// the interpreter's and not zero once it has met plain references, and that of the second is the runtime's.
+    pub classes: [AtomicU32; 2],
+}
+
+impl ElementSite {
+    pub const FLAGS: u32 = 0xff;
+    pub const OTHERS_SEEN: u32 = 1;
+    pub const NULL_SEEN: u32 = 2;
 }
 
 /// The classes seen at a site. The first two are counted apart; counts stop at `u16::MAX`.
@@ -94,7 +112,7 @@ impl CallSite {
 pub struct NewSite {
     /// The class of the new object, so an array class for the last three.
     pub class: AtomicU32,
-    /// Non-zero if `new` must go through the runtime.
+    /// Non-zero if `new` or `anewarray` must go through the runtime.
     pub needs_runtime: AtomicU8,
 }
 
@@ -123,6 +141,7 @@ impl ConstantSite {
 pub const LARGEST_SITE: usize = 3 * BYTES_PER_BYTECODE;
 
 const _: () = {
+    assert!(size_of::<ElementSite>() <= BYTES_PER_BYTECODE);
     assert!(size_of::<BranchSite>() <= LARGEST_SITE && size_of::<FieldSite>() <= LARGEST_SITE);
     assert!(size_of::<CallSite>() <= LARGEST_SITE && size_of::<TypeCheckSite>() <= LARGEST_SITE);
     assert!(size_of::<NewSite>() <= 2 * BYTES_PER_BYTECODE && size_of::<ConstantSite>() <= 2 * BYTES_PER_BYTECODE);

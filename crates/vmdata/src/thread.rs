@@ -3,7 +3,7 @@
 //! Only its own thread touches a plain cell, except while that thread is stopped at a safepoint.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::site::LARGEST_SITE;
 
@@ -35,6 +35,10 @@ pub struct ThreadHead {
     pub lock_top: Cell<usize>,
     /// Locked objects, from index 1. Index 0 stays null, so that there is always an entry below the top.
     pub lock_stack: [Cell<usize>; LOCK_STACK_CAPACITY + 1],
+    /// Its own, for compiled code, which may go on in another thread after any call.
+    pub address: Cell<usize>,
+    /// What the objects that this thread owns have in their owner word. It changes only while the world is stopped.
+    pub owner: AtomicU32,
     pub resume: Resume,
     /// The address of the words that `HotLoop` hands to compiled code: local `i` at `+ 8 * i`, then the locked object.
     pub osr_buffer: Cell<usize>,

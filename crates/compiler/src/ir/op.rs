@@ -6,6 +6,7 @@
 use super::{CallId, LayoutId, SwitchId};
 pub use abi::code_metadata::{DeoptReason, Resume, Storage};
 use classfile::BasicType;
+use layout::flat::FlatElements;
 use vmdata::{LowAddress, Part, RuntimeCall};
 
 /// The machine type of a value.
@@ -206,7 +207,7 @@ pub enum UnaryOp {
     ExtendI16,
     /// From one of `I32`, `I64`, `F32` and `F64` to another, as Java's casts: `i2l`, `l2i`, `d2i`, `i2f`, `f2d`...
     Convert,
-    /// `I32` to `I64`, unsigned.
+    /// `I32` to `I64`, unsigned, or the marker of a flat value to its `Word`.
     ZeroExtend,
     /// The same bits as another type: between `I32` and `F32`, `I64` and `F64`, or `Ref` and `Word`.
     Bitcast,
@@ -259,6 +260,14 @@ pub enum AtomicOp {
     Add,
 }
 
+/// What the size of a new array follows from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Elements {
+    Of(BasicType),
+    /// The class is a constant.
+    Flat(FlatElements),
+}
+
 /// On x86-64 only `Full` needs an instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Fence {
@@ -302,7 +311,7 @@ pub enum Op {
     Fence(Fence),
     /// `(object)`: the address of the class of an object that is not null, as an `I64`.
     LoadClass,
-    /// The address of the current `ThreadHead`, as an `I64`.
+    /// The address of the current `ThreadHead`, only as the base of an access: a call may return on another thread.
     Thread,
     /// `(object)`: its address as an `I64`, for a leaf call that follows before any safepoint.
     RawAddress,
@@ -326,9 +335,9 @@ pub enum Op {
         size: u32,
         is_value: bool,
     },
-    /// `(class, length)`: a zeroed array with its header and length, of an `I64` array class whose elements have this
-    /// type. The slow path, a *safepoint*, takes every negative or large length.
-    AllocateArray(BasicType),
+    /// `(class, length)`: a zeroed array with its header and length, of an `I64` array class that has these
+    /// elements. The slow path, a *safepoint*, takes every negative or large length.
+    AllocateArray(Elements),
     /// `(object)`, not null. *Safepoint* on the slow path.
     Lock,
     /// `(object)`, not null. *Safepoint* on the slow path.
@@ -390,6 +399,8 @@ pub enum HighOp {
     IsSubclass(LowAddress),
     /// `(class)`: its `java.lang.Class`.
     Mirror,
+    /// `(object)`: not zero if it is a flat or null-restricted array.
+    IsSpecialArray,
     /// `(a, b)`: Java's `==` on references that may be values, as 1 or 0.
     SameValue,
     /// `(object)`: the same reference, known from here on to be null or of this value class.

@@ -201,13 +201,15 @@ impl Parser<'_, '_> {
         }
         // Most arrays are of the class that they are declared as.
         if let RefType { class: Some(declared), exact: false, .. } = self.type_of(array)
-            && self.unit.class(declared).component.is_some()
+            && self.unit.class(declared).component.is_some_and(|component| !self.unit.class(component).is_final)
             && !self.has_failed(DeoptReason::TypeProfile)
         {
             let test = self.has_class(array, declared);
             self.guard(test, DeoptReason::TypeProfile)?;
         }
-        let component = self.type_of(array).exact_class().and_then(|class| self.unit.class(class).component);
+        let known = self.type_of(array);
+        let component = known.class.and_then(|class| self.unit.class(class).component);
+        let component = component.filter(|&component| known.exact || self.unit.class(component).is_final);
         if component.is_some_and(|component| self.is_known_instance(element, component)) {
             return Ok(());
         }

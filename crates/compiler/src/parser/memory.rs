@@ -1,9 +1,10 @@
 //! Fields, array elements and allocation.
 
+use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
 use crate::Bailout;
 use crate::environment::{Class, Constant, FieldInfo, Mutability};
-use crate::ir::{Access, Alias, Fence, HighOp, Op, Storage, Type, Value, storage_of};
+use crate::ir::{Access, Alias, Elements, Fence, HighOp, Op, Storage, Type, Value, storage_of};
 use crate::unit::RefType;
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
@@ -13,6 +14,9 @@ use vmdata::{RuntimeCall, ThreadHead, site};
 /// The lengths of a `multianewarray` are passed in the thread's scratch site.
 const MAX_DIMENSIONS: usize = site::LARGEST_SITE / 8;
 const MAX_UNROLLED_ROWS: i64 = 8;
+
+/// No field has this offset, so only a call, which may mount another thread, ends what is known of the current one.
+pub(super) const CURRENT_THREAD: Alias = Alias::Field(-1);
 
 fn is_volatile(field: &FieldInfo) -> bool {
     use Mutability::*;
@@ -38,9 +42,26 @@ impl Parser<'_, '_> {
     pub(super) fn get_field(&mut self) -> Step<Value> {
         let field = self.field()?;
         let holder = self.field_holder(&field)?;
-        Ok(self.load_field(holder, field))
+        self.load_any_field(holder, field)
     }
 
+    pub(super) fn load_any_field(&mut self, holder: Value, field: FieldInfo) -> Step<Value> {
+        match field.flat {
+            Some(flat) => self.load_flat(FlatSlot { holder, position: Position::Field(field), flat }, field.null_seen),
+            None => Ok(self.load_field(holder, field)),
+        }
+    }
+
+    pub(super) fn thread_field(&mut self, storage: Storage, offset: usize) -> Value {
+        let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
+        self.unit.load(thread, Access::new(storage, offset as i32, CURRENT_THREAD), RefType::default())
+    }
+
+    pub(super) fn thread_address(&mut self) -> Value {
+        self.thread_field(Storage::I64, offset_of!(ThreadHead, address))
+    }
+
+    /// A field that is not flat. So for [`Self::store_field`].
     pub(super) fn load_field(&mut self, holder: Value, field: FieldInfo) -> Value {
         if let Some(known) = self.constant_field(holder, &field).or_else(|| self.stored_final_field(holder, &field)) {
             return known;
@@ -96,7 +117,13 @@ impl Parser<'_, '_> {
         let field = self.field()?;
         let value = self.pop(field.ty.stack_type())?;
         let holder = self.field_holder(&field)?;
-        self.store_field(holder, field, value);
+        if field.is_null_restricted {
+            self.check_null(value)?;
+        }
+        match field.flat {
+            Some(flat) => self.store_flat(FlatSlot { holder, position: Position::Field(field), flat }, value)?,
+            None => self.store_field(holder, field, value),
+        }
         Ok(())
     }
 
@@ -127,17 +154,19 @@ impl Parser<'_, '_> {
     pub(super) fn array_load(&mut self, element: BasicType) -> Step<Value> {
         let (index, array) = (self.pop(BasicType::Int)?, self.pop(BasicType::Reference)?);
         self.check_bounds(array, index)?;
+        match element {
+            BasicType::Reference => self.load_reference_element(array, index),
+            _ => Ok(self.load_plain_element(array, index, element)),
+        }
+    }
+
+    pub(super) fn load_plain_element(&mut self, array: Value, index: Value, element: BasicType) -> Value {
         let access = self.element_access(element);
         if let Some(constant) = self.stable_element(array, index, element, access) {
-            return Ok(constant);
+            return constant;
         }
         let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
-        Ok(self.unit.emit_typed(
-            Op::Load(access),
-            Type::of_basic(element),
-            &[array, index],
-            self.unit.declared(component),
-        ))
+        self.unit.emit_typed(Op::Load(access), Type::of_basic(element), &[array, index], self.unit.declared(component))
     }
 
     fn stable_element(&mut self, array: Value, index: Value, element: BasicType, access: Access) -> Option<Value> {
@@ -156,15 +185,17 @@ impl Parser<'_, '_> {
         let (index, array) = (self.pop(BasicType::Int)?, self.pop(BasicType::Reference)?);
         self.check_bounds(array, index)?;
         match element {
-            BasicType::Reference => {
-                self.check_array_store(array, value)?;
-                self.allow_escape(&[value]);
-            }
+            BasicType::Reference => return self.store_reference_element(array, index, value),
             BasicType::Byte => value = self.narrow_to_byte_or_boolean(array, value),
             _ => value = self.narrow(value, element),
         }
-        self.unit.emit(Op::Store(self.element_access(element)), Type::Void, &[array, index, value]);
+        self.store_plain_element(array, index, element, value);
         Ok(())
+    }
+
+    pub(super) fn store_plain_element(&mut self, array: Value, index: Value, element: BasicType, value: Value) {
+        self.allow_escape(&[value]);
+        self.unit.emit(Op::Store(self.element_access(element)), Type::Void, &[array, index, value]);
     }
 
     fn narrow_to_byte_or_boolean(&mut self, array: Value, value: Value) -> Value {
@@ -191,6 +222,9 @@ impl Parser<'_, '_> {
             self.unit.effect(op, Type::Ref, &[], Some(state))
         };
         self.unit.types[object] = RefType::instance(class);
+        if !needs_runtime {
+            self.own_new_object(object, class);
+        }
         object
     }
 
@@ -199,7 +233,7 @@ impl Parser<'_, '_> {
         let address = self.unit.graph.address(class);
         if dimensions == 1 {
             let length = self.pop(BasicType::Int)?;
-            return Ok(self.allocate_array(address, self.unit.class(class).element.expect("an array class"), length));
+            return self.new_array_of_class(class, length);
         }
         if let Some(rows) = self.few_rows(dimensions) {
             return self.new_matrix(class, rows);
@@ -214,6 +248,7 @@ impl Parser<'_, '_> {
             let access = Access::new(Storage::I32, offset_at(position), Alias::Any);
             self.unit.effect(Op::Store(access), Type::Void, &[thread, index, length], None);
         }
+        let thread = self.thread_address();
         let first = self.unit.binary_with(crate::ir::BinaryOp::Add, thread, offset_at(dimensions - 1).into());
         let (args, state) = ([address, self.unit.int(dimensions as i32), first], self.state_before());
         let array = self.unit.effect(Op::CallRuntime(RuntimeCall::NewMultiArray), Type::Ref, &args, Some(state));
@@ -230,19 +265,20 @@ impl Parser<'_, '_> {
     fn new_matrix(&mut self, class: Class, rows: i64) -> Step<Value> {
         let (columns, length) = (self.pop(BasicType::Int)?, self.pop(BasicType::Int)?);
         let row_class = self.unit.class(class).component.expect("an array of arrays");
-        let element = self.unit.class(row_class).element.expect("an array class");
-        let [address, row_address] = [class, row_class].map(|class| self.unit.graph.address(class));
+        let address = self.unit.graph.address(class);
         let matrix = self.allocate_array(address, BasicType::Reference, length);
         for index in 0..rows {
-            let args = [matrix, self.unit.int(index as i32), self.allocate_array(row_address, element, columns)];
+            let args = [matrix, self.unit.int(index as i32), self.new_array_of_class(row_class, columns)?];
             self.unit.emit(Op::Store(self.element_access(BasicType::Reference)), Type::Void, &args);
         }
         Ok(matrix)
     }
 
+    /// An array of exactly this class, which is not special.
     pub(super) fn allocate_array(&mut self, class: Value, element: BasicType, length: Value) -> Value {
         let state = self.state_before();
-        let array = self.unit.effect(Op::AllocateArray(element), Type::Ref, &[class, length], Some(state));
+        let array =
+            self.unit.effect(Op::AllocateArray(Elements::Of(element)), Type::Ref, &[class, length], Some(state));
         self.unit.types[array] = self.unit.class_at(class).map_or(RefType::NON_NULL, RefType::instance);
         array
     }

@@ -124,6 +124,6 @@ fn may_move(graph: &Graph, node: Value, ties: &Ties, effects: &LoopEffects, may_
         // A word that is not a reference must never be in a stack map as one.
         Op::Unary(UnaryOp::Bitcast) if node.ty == Type::Ref => false,
         Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Compare(_) | Op::Select(_) => true,
-        op => (op.is_pure() && op != Op::Thread || matches!(op, Op::Load(_))) && is_untied(),
+        op => (op.is_pure() || matches!(op, Op::Load(_))) && is_untied(),
     }
 }

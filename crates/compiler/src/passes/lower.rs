@@ -6,6 +6,7 @@ use crate::fold::Test;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
 use crate::unit::{Unit, Values};
+use layout::MarkWord;
 use std::mem::offset_of;
 use vmdata::ClassHead;
 
@@ -62,6 +63,11 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
                 }
                 None => unit.effect(Op::IsSubtype { selector: info.selector }, Type::I32, &[args[0], wanted], None),
             }
+        }
+        HighOp::IsSpecialArray => {
+            // The other bits of the byte may change.
+            let low_bits = unit.load_immutable(args[0], Storage::U8, 0);
+            unit.binary_with(BinaryOp::And, low_bits, MarkWord::SPECIAL_ARRAY_BIT as i64)
         }
         HighOp::Mirror => {
             let root = unit.load_immutable(args[0], Storage::U32, offset_of!(ClassHead, mirror));

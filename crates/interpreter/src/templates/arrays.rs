@@ -9,7 +9,7 @@ use asm::Width::{W8, W32, W64};
 use asm::{Address, Fence, MacroAssembler, Objects, Operand};
 use classfile::BasicType;
 use vmdata::frame::SLOT_SIZE;
-use vmdata::site::NewSite;
+use vmdata::site::{ElementSite, NewSite};
 use vmdata::{ClassHead, RuntimeCall};
 
 use super::slots_of;
@@ -35,8 +35,25 @@ impl Generator {
 
     pub(super) fn load_element(&mut self, ty: BasicType) {
         let element = self.checked_element(ty, 0);
+        if ty == BasicType::Reference {
+            self.divert_special_array(|g| {
+                g.call_runtime(RuntimeCall::LoadElement, &[ARRAY, INDEX]);
+                g.replace(2, 1, ANSWER);
+            });
+        }
         self.objects.load_field(&mut self.masm, ty, A, element);
         self.replace(2, slots_of(ty), A);
+    }
+
+    /// Goes on if [`ARRAY`] holds plain references. The runtime profiles the others.
+    fn divert_special_array(&mut self, access: fn(&mut Generator)) {
+        if self.config.preview {
+            let special = self.out_of_line(access);
+            Objects::branch_if_special_array(&mut self.masm, ARRAY, special);
+            if self.config.profiling {
+                self.masm.store(W8, own_site(offset_of!(ElementSite, classes)), 1);
+            }
+        }
     }
 
     pub(super) fn store_primitive_element(&mut self, ty: BasicType) {
@@ -58,6 +75,10 @@ impl Generator {
         let element = self.checked_element(BasicType::Reference, 1);
         let (null, wrong_class) = (self.masm.new_label(), self.throwing(RuntimeCall::ThrowArrayStore, &[A]));
         self.masm.load(W64, A, operand(0));
+        self.divert_special_array(|g| {
+            g.call_runtime(RuntimeCall::StoreElement, &[ARRAY, INDEX, A]);
+            g.next(-3);
+        });
         self.masm.branch_if_zero(W64, A, null);
         self.objects.load_class(&mut self.masm, B, A);
         self.objects.load_class(&mut self.masm, C, ARRAY);
@@ -95,6 +116,13 @@ impl Generator {
             g.replace(1, 1, ANSWER);
         });
         self.masm.load(W32, length, operand(0));
+        if self.config.preview {
+            let of_values = self.out_of_line(move |g| {
+                g.call_runtime(RuntimeCall::NewValueArray, &[class, length]);
+                g.replace(1, 1, ANSWER);
+            });
+            self.masm.branch_if_not_zero(W8, resolved(offset_of!(NewSite, needs_runtime)), of_values);
+        }
         self.masm.branch(Less, W32, length, 0, slow);
         self.masm.binary(ShiftLeft, W64, size, length, element_shift);
         self.objects.array_size(&mut self.masm, size, size);

@@ -4,8 +4,9 @@ use std::mem::offset_of;
 
 use asm::Condition::NotEqual;
 use asm::Width::{W8, W32, W64};
-use asm::{Address, Fence, MacroAssembler};
+use asm::{Address, Fence, Label, MacroAssembler};
 use classfile::BasicType;
+use vmdata::RuntimeCall;
 use vmdata::site::FieldSite;
 
 use super::slots_of;
@@ -41,7 +42,12 @@ impl Access {
 
 impl Generator {
     pub(super) fn get_field(&mut self, holder: Holder) {
-        self.by_access(holder, |g, access| {
+        let in_runtime = self.out_of_line(move |g| {
+            g.load_holder_and_field(holder, 0);
+            g.call_runtime(RuntimeCall::LoadField, &[C, D]);
+            g.replace(holder.slots(), 1, ANSWER);
+        });
+        self.by_access(holder, in_runtime, |g, access| {
             let field = g.field_address(access.holder, 0);
             g.objects.load_field(&mut g.masm, access.ty, A, field);
             if access.is_volatile {
@@ -52,7 +58,13 @@ impl Generator {
     }
 
     pub(super) fn put_field(&mut self, holder: Holder) {
-        self.by_access(holder, |g, Access { holder, ty, is_volatile }| {
+        let in_runtime = self.out_of_line(move |g| {
+            g.load_holder_and_field(holder, 1);
+            g.masm.load(W64, A, operand(0));
+            g.call_runtime(RuntimeCall::StoreField, &[C, D, A]);
+            g.next(-1 - holder.slots());
+        });
+        self.by_access(holder, in_runtime, |g, Access { holder, ty, is_volatile }| {
             let field = g.field_address(holder, slots_of(ty));
             g.masm.load(W64, A, operand(slots_of(ty) - 1));
             if is_volatile {
@@ -79,9 +91,10 @@ impl Generator {
         self.masm.bind(done);
     }
 
-    fn by_access(&mut self, holder: Holder, template: fn(&mut Generator, Access)) {
+    fn by_access(&mut self, holder: Holder, in_runtime: Label, template: fn(&mut Generator, Access)) {
         let unresolved = self.load_site_key(W8, B, offset_of!(FieldSite, access));
         let mut targets = vec![unresolved; 2 * usize::from(FieldSite::VOLATILE)];
+        targets[usize::from(FieldSite::IN_RUNTIME)] = in_runtime;
         let frequent = [BasicType::Reference, BasicType::Int];
         for ty in frequent {
             let (access, other) = (Access { holder, ty, is_volatile: false }, self.masm.new_label());
@@ -98,8 +111,21 @@ impl Generator {
         self.select(B, targets);
     }
 
-    /// Uses `C` and `D`. A holder on the operand stack has `depth` slots above it.
+    /// Uses `C` and `D`.
     fn field_address(&mut self, holder: Holder, depth: i32) -> Address {
+        self.load_holder(holder, depth);
+        self.masm.load(W32, D, resolved(offset_of!(FieldSite, offset)));
+        Address::indexed(C, D, 0, 0)
+    }
+
+    /// Into `C` and `D`.
+    fn load_holder_and_field(&mut self, holder: Holder, depth: i32) {
+        self.load_holder(holder, depth);
+        self.masm.load(W32, D, resolved(offset_of!(FieldSite, field)));
+    }
+
+    /// Into `C`. A holder on the operand stack has `depth` slots above it.
+    fn load_holder(&mut self, holder: Holder, depth: i32) {
         match holder {
             Holder::Operand => self.load_non_null(C, operand(depth)),
             Holder::Mirror => {
@@ -107,7 +133,5 @@ impl Generator {
                 self.load_root(C);
             }
         }
-        self.masm.load(W32, D, resolved(offset_of!(FieldSite, offset)));
-        Address::indexed(C, D, 0, 0)
     }
 }

@@ -30,6 +30,7 @@ const IS_FIELD: i32 = 0x4_0000;
 const IS_CALLER_SENSITIVE: i32 = 0x10_0000;
 const IS_TRUSTED_FINAL: i32 = 0x20_0000;
 const IS_HIDDEN: i32 = 0x40_0000;
+const IS_NULL_RESTRICTED: i32 = 0x80_0000;
 const KIND_SHIFT: i32 = 24;
 
 /// The mode of `publicLookup`, whose lookup class is only a stand-in.
@@ -113,7 +114,11 @@ fn set_field(thread: &Thread, name: &Object, field: &'static Field, is_setter: b
         (true, true) => ReferenceKind::PutStatic,
     };
     let trust = if field.is_trusted_final() { IS_TRUSTED_FINAL } else { 0 };
-    name.set(&member_name::FLAGS, i32::from(field.flags.bits()) | IS_FIELD | trust | (kind as i32) << KIND_SHIFT);
+    let restriction = if field.is_null_restricted() { IS_NULL_RESTRICTED } else { 0 };
+    name.set(
+        &member_name::FLAGS,
+        i32::from(field.flags.bits()) | IS_FIELD | trust | restriction | (kind as i32) << KIND_SHIFT,
+    );
     name.set(&member_name::VM_TARGET, field.address().0.cast_signed());
     name.set_reference(&member_name::CLAZZ, Some(&field.holder.mirror(thread)));
 }

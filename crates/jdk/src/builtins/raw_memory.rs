@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
 
 use runtime::invoke::{Builtin, FromSlots};
-use runtime::{Object, Result, Thread, Value, builtin};
+use runtime::{Object, Result, Thread, Value, builtin, value_objects};
 
 /// The receiver, which is the one instance of `Unsafe`. No handle is made for it.
 pub(super) type This = i32;
@@ -56,9 +56,12 @@ pub fn find(name: &str) -> Option<Builtin> {
         "compareAndExchangeReference" => builtin!(exchange_reference),
         "compareAndSetReference" => {
             builtin!(|thread: &Thread, this: This, base: Object, offset, expected: Option<Object>, new| {
-                let expected_address = Object::raw_or_null(expected.as_ref());
-                exchange_reference(thread, this, base, offset, expected, new)
-                    .map(|held| Object::raw_or_null(held.as_ref()) == expected_address)
+                let is_flat = base.flat_place_at(offset as usize).is_some();
+                let held = exchange_reference(thread, this, base, offset, expected.clone(), new)?;
+                Ok(match is_flat {
+                    true => value_objects::substitutable(held.as_ref(), expected.as_ref()),
+                    false => Object::raw_or_null(held.as_ref()) == Object::raw_or_null(expected.as_ref()),
+                })
             })
         }
         "fullFence" => builtin!(|_: &Thread, _: This| {
@@ -105,8 +108,11 @@ fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
 }
 
 fn get_reference(_: &Thread, _: This, base: Object, offset: i64) -> Result<Option<Object>> {
-    // SAFETY: the Java caller's promise.
-    Ok(unsafe { base.reference_at(offset as usize) })
+    match base.flat_place_at(offset as usize) {
+        Some(place) => place.load(),
+        // SAFETY: the Java caller's promise.
+        None => Ok(unsafe { base.reference_at(offset as usize) }),
+    }
 }
 
 fn put_reference<const VOLATILE: bool>(
@@ -116,8 +122,11 @@ fn put_reference<const VOLATILE: bool>(
     offset: i64,
     value: Option<Object>,
 ) -> Result<()> {
-    // SAFETY: the Java caller's promise.
-    unsafe { base.set_reference_at(offset as usize, value.as_ref()) };
+    match base.flat_place_at(offset as usize) {
+        Some(place) => place.store(value.as_ref()),
+        // SAFETY: the Java caller's promise.
+        None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
+    }
     if VOLATILE {
         fence(SeqCst);
     }
@@ -132,8 +141,11 @@ fn exchange_reference(
     expected: Option<Object>,
     new: Option<Object>,
 ) -> Result<Option<Object>> {
-    // SAFETY: the Java caller's promise.
-    Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) })
+    match base.flat_place_at(offset as usize) {
+        Some(place) => place.compare_and_exchange(expected.as_ref(), new.as_ref()),
+        // SAFETY: the Java caller's promise.
+        None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),
+    }
 }
 
 fn reallocate(_: &Thread, _: This, address: i64, size: i64) -> Result<i64> {

@@ -1,9 +1,11 @@
-//! The part of `Unsafe` that deals in layouts, classes and threads. No field or array is flat.
+//! The part of `Unsafe` that deals in layouts, classes and threads.
+//!
+//! The library is told that every field and element is a reference. Accesses to those that are flat are translated.
 
 use std::time::{Duration, SystemTime};
 
 use classfile::{BasicType, Utf8};
-use runtime::class::Definition;
+use runtime::class::{Cell, Definition};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
 use runtime::invoke::Builtin;
 use runtime::thread::Peer;
@@ -89,10 +91,9 @@ fn array_scale(thread: &Thread, class: &Class) -> Result<i32> {
 
 /// The number of primitive fields, the offset and size of each, then the offset of each reference.
 fn field_map(thread: &Thread, _: This, class: Mirror) -> Result<Object> {
-    let (references, primitives): (Vec<_>, Vec<_>) =
-        class.instance_fields().partition(|field| field.basic_type().is_reference());
-    let spans = primitives.iter().flat_map(|field| [field.offset, vm().model.size_of(field.basic_type())]);
-    let words = [primitives.len() as u32].into_iter().chain(spans).chain(references.iter().map(|field| field.offset));
+    let (references, primitives): (Vec<&Cell>, Vec<_>) = class.cells().iter().partition(|cell| cell.ty.is_reference());
+    let spans = primitives.iter().flat_map(|cell| [cell.offset, vm().model.size_of(cell.ty)]);
+    let words = [primitives.len() as u32].into_iter().chain(spans).chain(references.iter().map(|cell| cell.offset));
     Object::new_primitive_array(thread, &words.map(u32::cast_signed).collect::<Vec<_>>())
 }
 

@@ -47,13 +47,13 @@ c_functions!(
     ) -> Result<Object> {
         let array = Object::new_arrays(thread, component.array_class(thread)?, &[length])?;
         if let Some(initial) = initial {
-            (0..array.length()).for_each(|index| array.set_element(index, Some(&initial)));
+            (0..array.length()).try_for_each(|index| array.store_element(index, Some(&initial)))?;
         }
         Ok(array)
     }
 
     pub fn element(thread: &Thread, array: Object, index: i32) -> Result<Option<Object>> {
-        Ok(array.element(checked_index(thread, &array, index)?))
+        array.load_element(checked_index(thread, &array, index)?)
     }
 
     pub fn set_element(thread: &Thread, array: Object, index: i32, value: Option<Object>) -> Result<()> {
@@ -64,8 +64,7 @@ c_functions!(
             let message = format_args!("type mismatch: can not store {} to {component}[{index}]", value.class());
             return Err(thread.throw(&ARRAY_STORE, message));
         }
-        array.set_element(index, value.as_ref());
-        Ok(())
+        array.store_element(index, value.as_ref())
     }
 
     pub fn new<T: Primitive>(thread: &Thread, length: i32) -> Result<Object> {

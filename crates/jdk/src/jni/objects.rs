@@ -41,19 +41,12 @@ pub fn new_direct_buffer(thread: &Thread, address: *mut c_void, capacity: i64) -
     direct_byte_buffer::NEW.construct(thread, arguments![address.expose_provenance() as i64, capacity])
 }
 
-fn read_field(holder: &Object, field: &Field) -> Value {
-    let value = holder.read(field);
+fn read_field(holder: &Object, field: &Field) -> Result<Value> {
+    let value = holder.load(field)?;
     if field.is_volatile() {
         fence(SeqCst);
     }
-    value
-}
-
-fn write_field(holder: &Object, field: &Field, value: Value) {
-    holder.write(field, value.borrow());
-    if field.is_volatile() {
-        fence(SeqCst);
-    }
+    Ok(value)
 }
 
 pub extern "C" fn version(_: &Env) -> i32 {
@@ -189,23 +182,21 @@ c_functions!(
     }
 
     pub fn get_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
-        Ok(T::from_value(read_field(&object, field)))
+        read_field(&object, field).map(T::from_value)
     }
 
     pub fn set_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
-        write_field(&object, field, value.into());
-        Ok(())
+        object.store(field, Into::<Value>::into(value).borrow())
     }
 
     pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
         field.note_static_access(thread, false)?;
-        Ok(T::from_value(read_field(&field.holder.mirror(thread), field)))
+        read_field(&field.holder.mirror(thread), field).map(T::from_value)
     }
 
     pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {
         field.note_static_access(thread, true)?;
-        write_field(&field.holder.mirror(thread), field, value.into());
-        Ok(())
+        field.holder.mirror(thread).store(field, Into::<Value>::into(value).borrow())
     }
 
     pub fn monitor_enter(thread: &Thread, object: Object) -> Result<Status> {

@@ -1,4 +1,5 @@
-//! `java.lang.reflect.Array`, and what the library asks about the layout of arrays. No array is flat.
+//! `java.lang.reflect.Array`, and what the library asks about the layout of arrays. It is told that none is flat,
+//! since it could not handle most flat ones; `Unsafe` translates.
 
 use classfile::BasicType;
 use runtime::exceptions::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE};
@@ -72,7 +73,10 @@ exports!(
 
     fn JVM_GetArrayElement(thread: &Thread, array: Object, index: i32) -> Result<Option<Object>> {
         let ty = element_type(thread, &array)?;
-        boxing::to_object(thread, ty, array.read_element(checked_index(thread, &array, index)?).borrow())
+        match checked_index(thread, &array, index)? {
+            index if ty.is_reference() => array.load_element(index),
+            index => boxing::to_object(thread, ty, array.read_element(index).borrow()),
+        }
     }
 
     fn JVM_GetPrimitiveArrayElement(thread: &Thread, array: Object, index: i32, code: Raw<u8>) -> Result<Raw<u64>> {
@@ -92,8 +96,7 @@ exports!(
         if !value.as_ref().zip(array.class().component()).is_none_or(fits) {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "array element type mismatch"));
         }
-        array.set_element(index, value.as_ref());
-        Ok(())
+        array.store_element(index, value.as_ref())
     }
 
     fn JVM_SetPrimitiveArrayElement(
@@ -108,26 +111,49 @@ exports!(
     }
 
     fn JVM_NewReferenceArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
-        new_array(thread, component, &[length])
+        Object::new_array(thread, component.array_class(thread)?, Object::checked_length(thread, length)?)
     }
 
-    /// An array of references is nullable and atomic.
+    /// Every array is atomic, so for the two below too.
     fn JVM_NewNullableAtomicArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
         new_array(thread, component, &[length])
     }
 
+    /// The library has checked that the initial value is of the component class.
+    fn JVM_NewNullRestrictedAtomicArray(
+        thread: &Thread,
+        _class: Object,
+        length: i32,
+        initial: Object,
+    ) -> Result<Object> {
+        Object::new_null_restricted_array(thread, Object::checked_length(thread, length)?, &initial)
+    }
+
+    fn JVM_NewNullRestrictedNonAtomicArray(
+        thread: &Thread,
+        _class: Object,
+        length: i32,
+        initial: Object,
+    ) -> Result<Object> {
+        Object::new_null_restricted_array(thread, Object::checked_length(thread, length)?, &initial)
+    }
+
     /// `Arrays.copyOfRange` for an array of values, whose copy keeps its layout. The library has checked the range.
     fn JVM_CopyOfSpecialArray(thread: &Thread, array: Object, from: i32, to: i32) -> Result<Object> {
-        let copy = Object::new_arrays(thread, array.class(), &[to - from])?;
-        memory::array_copy(thread, &array, from, &copy, 0, to.min(array.length() as i32) - from).map(|()| copy)
+        let available = array.length() as i32;
+        if to > available && array.class().storage.array.is_null_restricted {
+            return Err(thread.throw(&ILLEGAL_ARGUMENT, "A copy cannot extend a null-restricted array"));
+        }
+        let copy = array.new_array_alike(Object::checked_length(thread, to - from)?)?;
+        memory::array_copy(thread, &array, from, &copy, 0, to.min(available) - from).map(|()| copy)
     }
 
     fn JVM_IsFlatArray(_thread: &Thread, _array: Object) -> Result<bool> {
         Ok(false)
     }
 
-    fn JVM_IsNullRestrictedArray(_thread: &Thread, _array: Object) -> Result<bool> {
-        Ok(false)
+    fn JVM_IsNullRestrictedArray(_thread: &Thread, array: Object) -> Result<bool> {
+        Ok(array.class().storage.array.is_null_restricted)
     }
 
     fn JVM_IsAtomicArray(_thread: &Thread, _array: Object) -> Result<bool> {

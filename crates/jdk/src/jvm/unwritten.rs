@@ -38,11 +38,6 @@ unwritten! {
     JVM_CreateThreadSnapshot JVM_FindScopedValueBindings JVM_InitAgentProperties JVM_PrintWarningAtDynamicAgentLoad
 }
 
-// Null-restricted arrays.
-unwritten! {
-    JVM_NewNullRestrictedAtomicArray JVM_NewNullRestrictedNonAtomicArray
-}
-
 // Their parameters differ between releases, so the methods that would call them are builtins.
 unwritten! {
     JVM_ConstantPoolGetClassAt JVM_ConstantPoolGetClassAtIfLoaded JVM_ConstantPoolGetClassRefIndexAt

@@ -58,6 +58,8 @@ pub struct Options {
     log_class_loading: bool,
     log_collections: bool,
     exit_on_out_of_memory: bool,
+    flatten_fields: bool,
+    flatten_arrays: bool,
     ignore_unrecognized: bool,
     /// How many of each numbered module property there are.
     module_option_counts: FxHashMap<&'static str, usize>,
@@ -94,6 +96,8 @@ impl Default for Options {
             log_class_loading: false,
             log_collections: false,
             exit_on_out_of_memory: false,
+            flatten_fields: true,
+            flatten_arrays: true,
             ignore_unrecognized: false,
             module_option_counts: FxHashMap::default(),
         }
@@ -226,6 +230,8 @@ impl Options {
             log_class_loading: self.log_class_loading,
             log_collections: self.log_collections,
             exit_on_out_of_memory: self.exit_on_out_of_memory,
+            flatten_fields: self.flatten_fields,
+            flatten_arrays: self.flatten_arrays,
             jit: self.jit.clone(),
         })
     }

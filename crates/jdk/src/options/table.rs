@@ -89,6 +89,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-Xss<size>": "The stack of each thread. 1 MiB by default"
             => Suffixed(|it, size| parse_size(size).map(|size| it.stack_size = size).ok_or("Invalid thread stack size"));
         "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => Value(set_direct_memory);
+        "-XX:-UseFieldFlattening": "Fields hold values as references" => Switch(|it, on| it.flatten_fields = on);
+        "-XX:-UseArrayFlattening": "Arrays hold values as references" => Switch(|it, on| it.flatten_arrays = on);
         "-XX:+ExitOnOutOfMemoryError": "Exits with 3 in place of throwing" => Switch(|it, on| it.exit_on_out_of_memory = on);
         "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => Switch(|it, on| it.explicit_collections = !on);
         "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => Switch(|it, on| it.compact_headers = on);

@@ -1,4 +1,4 @@
-//! The annotations that the VM acts on. They count only in the JDK's own classes.
+//! The annotations that the VM acts on. All but `@NullRestricted` count only in the JDK's own classes.
 
 use classfile::ConstantPool;
 
@@ -15,12 +15,14 @@ bitflags::bitflags! {
         const STABLE = 1 << 7;
         const TRUST_FINAL_FIELDS = 1 << 8;
         const INTRINSIC_CANDIDATE = 1 << 9;
+        const NULL_RESTRICTED = 1 << 10;
     }
 }
 
 impl Annotations {
     pub(super) fn read<'a>(annotations: &classfile::Annotations<'a>, pool: &ConstantPool<'a>, trusted: bool) -> Self {
-        if !trusted || annotations.visible.is_none() {
+        let honoured = if trusted { Self::all() } else { Self::NULL_RESTRICTED };
+        if annotations.visible.is_none() || !trusted && !crate::vm().config.preview {
             return Self::empty();
         }
         let recognise = |descriptor: classfile::Utf8| match descriptor.as_bytes() {
@@ -34,8 +36,9 @@ impl Annotations {
             b"Ljdk/internal/vm/annotation/Stable;" => Self::STABLE,
             b"Ljdk/internal/vm/annotation/TrustFinalFields;" => Self::TRUST_FINAL_FIELDS,
             b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => Self::INTRINSIC_CANDIDATE,
+            b"Ljdk/internal/vm/annotation/NullRestricted;" => Self::NULL_RESTRICTED,
             _ => Self::empty(),
         };
-        annotations.types(pool).map(recognise).collect()
+        annotations.types(pool).map(recognise).collect::<Self>() & honoured
     }
 }

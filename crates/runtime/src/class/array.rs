@@ -7,7 +7,7 @@ use classfile::{BasicType, ClassFlags, Utf8};
 use vmdata::{ClassHead, ObjectShape};
 
 use super::define::Outline;
-use super::{Class, ClassKind, ClassState, Definition};
+use super::{ArrayStorage, Class, ClassKind, ClassState, Definition};
 use crate::exceptions::ILLEGAL_ARGUMENT;
 use crate::{Result, Thread, known, vm};
 
@@ -102,6 +102,40 @@ impl Class {
             shape: ObjectShape::Array { element: self.basic_type() },
         };
         let array = create(thread, outline)?;
-        Ok(self.array_class.get_or_init(|| array))
+        let array = *self.array_class.get_or_init(|| array);
+        // The compiler cannot make classes.
+        array.flat_variant();
+        Ok(array)
+    }
+
+    /// A subtype of this array class that no program can tell from it.
+    pub(super) fn create_variant(&'static self, storage: ArrayStorage) -> &'static Class {
+        let flat_shape =
+            storage.flat.map(|flat| ObjectShape::FlatArray(flat.layout.elements(&flat.class.cell_types())));
+        let outline = Outline {
+            name: self.name,
+            kind: self.kind,
+            flags: self.flags,
+            superclass: self.superclass,
+            interfaces: self.interfaces.to_vec(),
+            display_parent: Some(self),
+            is_primary: self.head.display_offset != ClassHead::NOT_IN_DISPLAY,
+            loader: self.loader,
+            domain: self.domain,
+            module: self.module,
+            shape: flat_shape.unwrap_or(self.head.shape),
+        };
+        let variant = self.arena().put_with(|address| {
+            let mut variant = outline.into_class(address);
+            variant.mirror = self.mirror;
+            variant.head.mirror = self.head.mirror;
+            variant.head.initial_mark = variant.head.initial_mark.of_special_array();
+            variant.storage.array = storage;
+            variant.storage.owner = storage.flat.and_then(|flat| flat.layout.owner);
+            variant
+        });
+        variant.share_dispatch_of(known::object::CLASS.loaded());
+        variant.state.store(ClassState::Initialized as u8, Ordering::Release);
+        variant
     }
 }

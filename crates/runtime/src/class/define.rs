@@ -2,20 +2,18 @@
 
 use std::sync::atomic::AtomicU64;
 
-use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, MethodFlags, ParseOptions, Utf8, names};
-use layout::{FieldLayout, ReferenceRange};
+use classfile::{ClassFile, ClassFlags, MethodFlags, ParseOptions, Utf8, names};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use vmdata::{ClassHead, LowAddress, ObjectShape, ReferenceFields, ReferenceStrength};
+use vmdata::{ClassHead, LowAddress, ObjectShape};
 
+use super::placement::PlacedFields;
 use super::{
-    Annotations, Class, ClassKind, Domain, Field, Loader, Members, Method, MethodKind, Module, access, dotted,
-    selector_table,
+    Annotations, Class, ClassKind, Domain, Loader, Members, Method, MethodKind, Module, access, dotted, selector_table,
 };
 use crate::exceptions::{
     ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY,
 };
-use crate::memory::Arena;
 use crate::unloading::{self, Dead};
 use crate::{Object, Result, Thread, arguments, known, vm};
 
@@ -106,6 +104,7 @@ impl Outline {
             is_hidden: false,
             has_finalizer: false,
             annotations: Annotations::empty(),
+            storage: Default::default(),
             jit: Default::default(),
             state: Default::default(),
             mirror,
@@ -177,11 +176,18 @@ impl Loader {
     ) -> Result<&'static Class> {
         let arena = &domain.arena;
         let file = arena.put(self.parse(thread, bytes, definition)?);
-        let (superclass, interfaces) = self.load_supertypes(thread, file)?;
         let trusted = definition.honours_annotations || self.is_trusted(thread);
+        let (superclass, interfaces, placed) = self.while_defining(thread, file.name, || {
+            let interfaces = file.interfaces.iter().map(|&name| self.resolve(thread, name)).collect::<Result<_>>()?;
+            let superclass = file.super_name.map(|name| self.resolve(thread, name)).transpose()?;
+            Ok((
+                superclass,
+                interfaces,
+                PlacedFields::new(thread, self, arena, file, superclass, trusted, definition.is_hidden)?,
+            ))
+        })?;
         let declared_name = definition.name.filter(|_| definition.is_hidden).unwrap_or(file.name);
         let module = self.module_of(thread, declared_name);
-        let placed = PlacedFields::new(self, file, superclass);
         let class = arena.put_with(|address| {
             let name = match definition.is_hidden {
                 true => Utf8(arena.copy_bytes(&[declared_name.0, format!("+{:#018x}", address.0).as_bytes()].concat())),
@@ -207,13 +213,14 @@ impl Loader {
             };
             class.instance_layout =
                 (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
+            class.storage.owner = placed.owner;
             class.file_bytes = bytes;
             class.is_hidden = definition.is_hidden;
             class.has_finalizer = has_finalizer(file, superclass);
             class.annotations = Annotations::read(&file.annotations, &file.pool, trusted);
             class
         });
-        class.members.get_or_init(|| members(class, file, &placed.offsets, trusted));
+        class.members.get_or_init(|| members(class, file, placed, trusted));
         if let Some(host) = definition.nest_host {
             domain.depend_on(thread, host);
             class.nest_host.get_or_init(|| host);
@@ -247,19 +254,12 @@ impl Loader {
         Ok(file)
     }
 
-    fn load_supertypes(
-        &'static self,
-        thread: &Thread,
-        file: &'static ClassFile<'static>,
-    ) -> Result<(Option<&'static Class>, Vec<&'static Class>)> {
-        thread.defining.borrow_mut().push((file.name, self));
-        let load = || {
-            let interfaces = file.interfaces.iter().map(|&name| self.resolve(thread, name)).collect::<Result<_>>()?;
-            Ok((file.super_name.map(|name| self.resolve(thread, name)).transpose()?, interfaces))
-        };
-        let supertypes = load();
+    /// Lets the loads in `action` detect that they lead back to this class.
+    fn while_defining<T>(&'static self, thread: &Thread, name: Utf8<'static>, action: impl FnOnce() -> T) -> T {
+        thread.defining.borrow_mut().push((name, self));
+        let result = action();
         thread.defining.borrow_mut().pop();
-        supertypes
+        result
     }
 }
 
@@ -298,117 +298,13 @@ fn log(class: &Class, definition: &Definition) {
     }
 }
 
-/// A class's fields, declared and injected, with their offsets.
-struct PlacedFields {
-    instance: FieldLayout,
-    /// In the order of [`Class::all_fields`].
-    offsets: Vec<u32>,
-}
-
-impl PlacedFields {
-    fn new(loader: &Loader, file: &ClassFile, superclass: Option<&Class>) -> Self {
-        let model = vm().model;
-        let declared = file.fields.iter().map(|field| (field.flags.is_static(), field.descriptor.basic_type()));
-        let fields: Vec<_> = declared.chain(injected(loader, file).iter().map(|&(_, ty)| (false, ty))).collect();
-        let types =
-            |statics: bool| fields.iter().filter(|field| field.0 == statics).map(|field| field.1).collect::<Vec<_>>();
-
-        let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
-        let mut instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model.header_size()));
-        let mut instance_offsets = instance.place(model, &types(false)).into_iter();
-        let mut static_offsets =
-            FieldLayout::starting_at(super::mirror::statics_offset()).place(model, &types(true)).into_iter();
-        let offsets =
-            fields.iter().filter_map(|field| if field.0 { static_offsets.next() } else { instance_offsets.next() });
-        Self { offsets: offsets.collect(), instance }
-    }
-
-    fn object_shape(
-        &self,
-        loader: &Loader,
-        arena: &Arena,
-        file: &ClassFile,
-        superclass: Option<&Class>,
-    ) -> ObjectShape {
-        let offset = |wanted: &str| {
-            let names = file
-                .fields
-                .iter()
-                .map(|field| field.name)
-                .chain(injected(loader, file).iter().map(|field| field.0.into()));
-            names
-                .zip(&self.offsets)
-                .find(|(name, _)| *name == wanted)
-                .map(|(_, &offset)| offset)
-                .expect("a field of the JDK")
-        };
-        let boot_name = if loader.is_boot() { file.name.as_bytes() } else { b"" };
-        let inherited = match superclass.map(|superclass| superclass.head.shape) {
-            Some(ObjectShape::Reference { strength, fields, .. }) => Some((strength, fields)),
-            _ => None,
-        };
-        let with_strength = |strength| inherited.map(|(_, fields)| (strength, fields));
-        let reference = match boot_name {
-            b"java/lang/ref/Reference" => {
-                let fields = ReferenceFields {
-                    referent: offset("referent"),
-                    next: offset("next"),
-                    discovered: offset("discovered"),
-                };
-                Some((ReferenceStrength::Weak, arena.put(fields)))
-            }
-            b"java/lang/ref/SoftReference" => with_strength(ReferenceStrength::Soft),
-            b"java/lang/ref/FinalReference" => with_strength(ReferenceStrength::Final),
-            b"java/lang/ref/PhantomReference" => with_strength(ReferenceStrength::Phantom),
-            _ => inherited,
-        };
-        let ranges = self.instance.references().iter().copied();
-        if let Some((strength, fields)) = reference {
-            let size = vm().model.reference_size();
-            let strong: Vec<_> = ranges
-                .flat_map(|range| (0..range.count).map(move |index| range.offset + index * size))
-                .filter(|&offset| offset != fields.referent && offset != fields.discovered)
-                .map(|offset| ReferenceRange { offset, count: 1 })
-                .collect();
-            return ObjectShape::Reference { references: arena.put_all(strong.into_iter()), strength, fields };
-        }
-        let references = arena.put_all(ranges);
-        match boot_name {
-            b"java/lang/Class" => ObjectShape::Mirror {
-                references,
-                size_offset: offset("vm.size"),
-                static_count_offset: offset("vm.staticReferences"),
-            },
-            _ => ObjectShape::Instance { references },
-        }
-    }
-}
-
-fn injected(loader: &Loader, file: &ClassFile) -> &'static [(&'static str, BasicType)] {
-    if loader.is_boot() { known::injected_fields(file.name) } else { &[] }
-}
-
-fn members(class: &'static Class, file: &'static ClassFile<'static>, offsets: &[u32], trusted: bool) -> Members {
-    let injected = injected(class.loader, file);
-    let fields = offsets.iter().enumerate().map(|(index, &offset)| {
-        let (name, descriptor, flags, annotations) = match file.fields.get(index) {
-            Some(field) => {
-                (field.name, field.descriptor, field.flags, Annotations::read(&field.annotations, &file.pool, trusted))
-            }
-            None => {
-                let (name, ty) = injected[index - file.fields.len()];
-                let descriptor = FieldType::new(Utf8(class.arena().copy_bytes(&[ty.descriptor_char()])));
-                (Utf8::new(name), descriptor, FieldFlags::PRIVATE, Annotations::empty())
-            }
-        };
-        Field { holder: class, name, descriptor, flags, annotations, index: index as u16, offset }
-    });
+fn members(class: &'static Class, file: &'static ClassFile<'static>, placed: PlacedFields, trusted: bool) -> Members {
     let methods = file.methods.iter().enumerate().map(|(index, info)| {
         let mut method = Method::new(class, info.name, info.descriptor, info.flags, MethodKind::Declared(index as u16));
         method.annotations = Annotations::read(&info.annotations, &file.pool, trusted);
         method
     });
-    Members { fields: class.arena().put_all(fields), methods: class.arena().put_all(methods) }
+    Members { fields: class.arena().put_all(placed.into_fields(class)), methods: class.arena().put_all(methods) }
 }
 
 /// Whether instances have a `finalize` that does anything. That of a value never runs.

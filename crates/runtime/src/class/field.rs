@@ -3,7 +3,7 @@
 use classfile::{BasicType, FieldFlags, FieldType, Utf8};
 use vmdata::LowAddress;
 
-use super::{Annotations, Class, identified_by_address};
+use super::{Annotations, Class, Flat, NotFlat, identified_by_address};
 
 pub struct Field {
     pub holder: &'static Class,
@@ -13,8 +13,10 @@ pub struct Field {
     pub annotations: Annotations,
     /// Its position in [`Class::all_fields`].
     pub index: u16,
-    /// From the start of an instance or, for a static field, of the holder's mirror.
+    /// From the start of an instance or, for a static field, of the holder's mirror. A flat field lies in several
+    /// places, and has an odd number here by which `Unsafe` knows it.
     pub offset: u32,
+    pub flat: Result<&'static Flat, NotFlat>,
 }
 
 identified_by_address!(Field);
@@ -47,6 +49,10 @@ impl Field {
 
     pub fn is_strict(&self) -> bool {
         self.flags.contains(FieldFlags::STRICT_INIT)
+    }
+
+    pub fn is_null_restricted(&self) -> bool {
+        self.annotations.contains(Annotations::NULL_RESTRICTED) && self.basic_type().is_reference()
     }
 
     /// Whether the field is final, and reflection refuses to write it too.

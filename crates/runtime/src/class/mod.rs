@@ -10,6 +10,7 @@ mod constraints;
 mod define;
 mod domain;
 mod field;
+mod flat;
 mod initialize;
 mod link;
 mod loader;
@@ -17,6 +18,7 @@ mod method;
 mod mirror;
 mod module;
 mod nest;
+mod placement;
 mod pool;
 mod redefine;
 pub mod resolve;
@@ -38,6 +40,7 @@ pub use annotations::Annotations;
 pub use define::{ClassCounts, Definition, class_counts};
 pub(crate) use domain::Domain;
 pub use field::Field;
+pub use flat::{ArrayStorage, Cell, Flat, NotFlat};
 pub use loader::Loader;
 pub(crate) use method::ENTRY_WORDS;
 pub use method::{Method, MethodKind};
@@ -91,6 +94,7 @@ pub struct Class {
     pub is_hidden: bool,
     pub has_finalizer: bool,
     pub annotations: Annotations,
+    pub storage: flat::Storage,
     pub jit: jit::ClassState,
     state: AtomicU8,
     mirror: Root,

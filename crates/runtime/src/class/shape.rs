@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vmdata::{EntryKind, Passed, Shape, ValueField, ValueShape};
 
-use super::{Class, Method, MethodKind};
+use super::{Cell, Class, Method, MethodKind};
 use crate::exceptions::VIRTUAL_MACHINE_ERROR;
 use crate::thread::StoppedWorld;
 use crate::unloading::Dead;
@@ -76,15 +76,11 @@ impl Class {
             return Ok(None);
         }
         enclosing.push(self);
-        let ancestors: Vec<_> = self.ancestry().collect();
         let mut fields = Vec::new();
-        for field in ancestors.into_iter().rev().flat_map(Class::fields).filter(|field| !field.flags.is_static()) {
-            let nested = field.holder.try_loading(thread, field.descriptor)?;
+        for &Cell { offset, ty, field } in self.cells() {
+            let nested = if ty.is_reference() { field.holder.try_loading(thread, field.descriptor)? } else { None };
             let nested = nested.map(|class| class.compute_value_shape(thread, enclosing)).transpose()?.flatten();
-            fields.push(ValueField {
-                offset: field.offset,
-                passed: nested.map_or(Passed::Plain(field.basic_type()), Passed::Fields),
-            });
+            fields.push(ValueField { offset, passed: nested.map_or(Passed::Plain(ty), Passed::Fields) });
         }
         enclosing.pop();
         let parts = 1 + fields.iter().map(|field| field.passed.parts().len()).sum::<usize>();

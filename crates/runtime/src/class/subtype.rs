@@ -18,6 +18,7 @@ impl Class {
 
     fn is_secondary_subtype_of(&'static self, other: &'static Class) -> bool {
         match (self.component(), other.component()) {
+            _ if other.storage.array.is_special() => false,
             (Some(component), Some(wanted)) => component.is_subtype_of(wanted),
             _ if other.is_interface() => self.all_interfaces.contains(&other),
             _ => self.ancestry().any(|ancestor| ancestor == other),

@@ -118,7 +118,11 @@ impl Site<'_> {
             site.mirror.store(field.holder.head.mirror.0, Relaxed);
             site.field.store(field.address().0, Relaxed);
             let volatile = if field.is_volatile() { FieldSite::VOLATILE } else { 0 };
-            site.access.store((field.basic_type() as u8 + 1) | volatile, Release);
+            let access = match field.flat.is_ok() || is_write && field.is_null_restricted() {
+                true => FieldSite::IN_RUNTIME,
+                false => (field.basic_type() as u8 + 1) | volatile,
+            };
+            site.access.store(access, Release);
         }))
     }
 
@@ -147,7 +151,7 @@ impl Site<'_> {
 
     fn allocation(&self, class: &'static Class) -> usize {
         self.fill(self.needed(class), |site: &NewSite| {
-            site.needs_runtime.store(class.has_finalizer.into(), Relaxed);
+            site.needs_runtime.store((class.has_finalizer || class.flat_variant().is_some()).into(), Relaxed);
             site.class.store(class.address().0, Release);
         })
     }

@@ -16,6 +16,7 @@ use super::compiled_code::CompiledCode;
 use super::descriptions::{class_at, method_at};
 use super::tiering::{self, Outcome};
 use crate::class::MethodKind;
+use crate::stack::{Frame, FrameKind};
 use crate::thread::{StoppedWorld, stop_the_world};
 use crate::unloading::Dead;
 use crate::{Class, Method, Object, Root, Thread, known};
@@ -73,6 +74,8 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
             unique_target(class_at(class), method_at(method)) == Some(method_at(target))
         }
         Assumption::UniqueClass { class, only } => unique_class(class_at(class)) == Some(class_at(only)),
+        Assumption::AllocatedOwned { class } => !class_at(class).storage.sharing.is_allocated_shared(),
+        Assumption::KeepsOwnership => true,
         Assumption::CallSiteTarget { site, target } => object_in(thread, site)
             .reference(&known::call_site::TARGET)
             .is_some_and(|current| current.is_same(&object_in(thread, target))),
@@ -82,8 +85,10 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
 /// The class that lists the code which makes an assumption about the hierarchy.
 fn subject(assumption: Assumption) -> Option<&'static Class> {
     match assumption {
-        Assumption::UniqueTarget { class, .. } | Assumption::UniqueClass { class, .. } => Some(class_at(class)),
-        Assumption::CallSiteTarget { .. } => None,
+        Assumption::UniqueTarget { class, .. }
+        | Assumption::UniqueClass { class, .. }
+        | Assumption::AllocatedOwned { class } => Some(class_at(class)),
+        Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership => None,
     }
 }
 
@@ -96,6 +101,7 @@ pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bo
     for &assumption in &code.metadata.assumptions {
         match subject(assumption) {
             Some(class) => class.jit.dependents.lock().push((assumption, code)),
+            None if assumption == Assumption::KeepsOwnership => {}
             None => call_sites.push((assumption, code)),
         }
     }
@@ -130,7 +136,7 @@ pub(crate) fn class_linked(thread: &Thread, class: &'static Class) {
             selection(class, method_at(method)) != Some(method_at(target))
         }
         Assumption::UniqueClass { only, .. } => only != class.address(),
-        Assumption::CallSiteTarget { .. } => false,
+        _ => false,
     };
     let codes = || -> Vec<_> {
         class.ancestry().flat_map(|above| broken(&mut above.jit.dependents.lock(), is_broken)).collect()
@@ -155,6 +161,33 @@ pub(super) fn forget_code(dead: &[&'static CompiledCode]) {
 
 pub(super) fn forget_subclasses(class: &Class, dead: &Dead) {
     class.jit.subclasses.lock().retain(|subclass| !dead.has(subclass));
+}
+
+/// Called once the class says so.
+pub(crate) fn class_is_allocated_shared(thread: &Thread, class: &'static Class) {
+    let changing = CHANGES.lock();
+    let codes = || broken(&mut class.jit.dependents.lock(), |it| matches!(it, Assumption::AllocatedOwned { .. }));
+    let is_harmless = codes().is_empty();
+    drop(changing);
+    if !is_harmless {
+        let world = stop_the_world(thread);
+        invalidate(&world, &codes(), format_args!("{class} is allocated shared"));
+    }
+}
+
+/// Deoptimizes the frames of a stopped thread that may take for granted that it owns an object. A frame that waits in a
+/// Java call does not.
+pub(crate) fn forget_ownership(stopped: &Thread) {
+    let mut waits_in_runtime = true;
+    for (_, kind) in Frame::walk(stopped) {
+        if let FrameKind::Compiled(frame) = kind
+            && waits_in_runtime
+            && frame.code.metadata.assumptions.contains(&Assumption::KeepsOwnership)
+        {
+            frame.patch();
+        }
+        waits_in_runtime = matches!(kind, FrameKind::CallStub);
+    }
 }
 
 /// Counts how often all code has been discarded. What was compiled across a change of it is outdated.

@@ -114,15 +114,17 @@ fn mirrored_class(object: &Object) -> Option<&'static Class> {
 fn has_variable(object: &Object, offset: u32, ty: BasicType) -> bool {
     let model = vm().model;
     let Some(element) = object.element_type() else {
-        let statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
+        let mut statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
         let is_there = |field: &Field| field.offset == offset && field.basic_type() == ty;
-        return object.class().instance_fields().chain(statics).any(is_there);
+        let mut cells = object.class().cells().iter();
+        return cells.any(|cell| cell.offset == offset && cell.ty == ty) || statics.any(is_there);
     };
     if offset == model.array_length_offset() {
         return ty == BasicType::Int;
     }
     let size = model.size_of(element);
     let is_element = |distance: u32| distance.is_multiple_of(size) && ((distance / size) as usize) < object.length();
-    (element == ty || (element, ty) == (BasicType::Boolean, BasicType::Byte))
+    object.class().storage.array.flat.is_none()
+        && (element == ty || (element, ty) == (BasicType::Boolean, BasicType::Byte))
         && offset.checked_sub(model.array_base(element)).is_some_and(is_element)
 }

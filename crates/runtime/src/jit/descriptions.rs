@@ -2,10 +2,10 @@
 
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, Utf8, names};
-use compiler::environment::{ClassInfo, FieldInfo, Hints, MethodInfo, Mutability};
+use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability};
 use vmdata::{ClassHead, LowAddress, ObjectShape};
 
-use crate::class::Annotations;
+use crate::class::{Annotations, Cell, Flat};
 use crate::{Class, Field, Method, known, vm};
 
 /// The boot loader's packages in which no code changes a final field, by reflection or otherwise.
@@ -52,10 +52,9 @@ fn guaranteed_class(user: &'static Class, ty: FieldType) -> Option<LowAddress> {
 
 pub(super) fn class(class: &'static Class) -> ClassInfo {
     let is_object = class.superclass.is_none() && !class.is_primitive();
-    let value_fields = class.is_concrete_value_class().then(|| {
-        let ancestors: Vec<_> = class.ancestry().collect();
-        ancestors.into_iter().rev().flat_map(Class::fields).filter(|it| !it.flags.is_static()).map(field).collect()
-    });
+    let value_fields = class.is_concrete_value_class().then(|| class.cells().iter().map(value_cell).collect());
+    let storage = &class.storage;
+    let has_variants = class.component().is_some_and(Class::is_concrete_value_class) && !storage.array.is_special();
     let is_plainly_allocatable = class.is_instantiable()
         && class.is_initialized()
         && !class.has_finalizer
@@ -63,12 +62,13 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
     ClassInfo {
         superclass: class.superclass.map(Class::address),
         is_interface: class.is_interface(),
-        is_final: class.element().flags.contains(ClassFlags::FINAL),
+        is_final: class.element().flags.contains(ClassFlags::FINAL) && !has_variants,
         may_be_value: is_object || class.is_interface() || class.file().is_some() && class.flags.is_value_class(),
         is_plainly_allocatable,
         is_plainly_cloneable: is_plainly_allocatable
             && class.is_subtype_of(known::cloneable::CLASS.loaded())
             && matches!(class.head.shape, ObjectShape::Instance { .. })
+            && class.instance_fields().all(|field| field.flat.is_err())
             && value_fields.is_none(),
         instance_size: class.head.instance_size,
         display_offset: Some(class.head.display_offset).filter(|&offset| offset != ClassHead::NOT_IN_DISPLAY),
@@ -76,7 +76,21 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
         element: class.component().map(Class::basic_type),
         component: class.component().filter(|component| !component.is_primitive()).map(Class::address),
         value_fields,
+        owner_of_new_objects: storage.owner.filter(|_| !storage.sharing.is_allocated_shared()),
+        flat_variant: class.flat_variant_if_made().map(Class::address),
+        flat_elements: storage.array.flat.map(flat),
+        is_null_restricted: storage.array.is_null_restricted,
     }
+}
+
+fn flat(flat: &'static Flat) -> FlatInfo {
+    FlatInfo { class: flat.class.address(), layout: &flat.layout }
+}
+
+fn value_cell(cell: &Cell) -> FieldInfo {
+    let described = field(cell.field);
+    let class = described.class.filter(|_| cell.ty.is_reference());
+    FieldInfo { offset: cell.offset, ty: cell.ty, class, flat: None, ..described }
 }
 
 /// The mirror of a static field is left for the caller to fill in.
@@ -87,6 +101,10 @@ pub(super) fn field(field: &'static Field) -> FieldInfo {
         class: guaranteed_class(field.holder, field.descriptor),
         mutability: mutability(field),
         mirror: None,
+        address: field.address(),
+        flat: field.flat.ok().map(flat),
+        is_null_restricted: field.is_null_restricted(),
+        null_seen: true,
     }
 }
 
@@ -141,6 +159,7 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         (Hints::TRUSTED, holder.loader.is_boot()),
         (Hints::HAS_RUN, method.body().is_some()),
         (Hints::CATCHES, method.jit.has_met_exception()),
+        (Hints::MEETS_SHARED_STORAGE, method.jit.has_met_shared_storage()),
         (Hints::FINAL, method.is_statically_bound()),
         (Hints::INITIALIZED, holder.original().is_initialized()),
     ];

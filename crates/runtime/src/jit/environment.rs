@@ -9,10 +9,12 @@ use abi::code_metadata::DeoptReason;
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction};
 use compiler::environment::{
-    CallSiteInfo, ClassInfo, Constant, Environment, FieldInfo, MethodInfo, Settings, TypeProfile,
+    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, MethodInfo, Settings, TypeProfile,
 };
 use vmdata::LowAddress;
-use vmdata::site::{self, BranchSite, CallKind, CallSite, ConstantSite, FieldSite, NewSite, TypeCheckSite};
+use vmdata::site::{
+    self, BranchSite, CallKind, CallSite, ConstantSite, ElementSite, FieldSite, NewSite, TypeCheckSite,
+};
 
 use super::constants::Constants;
 use super::descriptions::{self, class_at, loaded_class, method_at};
@@ -38,6 +40,7 @@ impl VmEnvironment {
             linkers: crate::code::linker_offsets(),
             mirror_class_offset: known::class::VM_CLASS.offset,
             referent_offset: known::reference::CLASS.if_loaded().map(|_| known::reference::REFERENT.offset),
+            stripe_table: crate::memory::flat::stripe_table(),
             features: config.features,
         };
         Self { thread, settings, constants: Constants::new(thread) }
@@ -139,7 +142,23 @@ impl Environment for VmEnvironment {
         // SAFETY: a resolved site names its field.
         let field = unsafe { Field::at(LowAddress(site.field.load(Relaxed))) };
         let mirror = field.flags.is_static().then(|| self.mirror(field.holder.address()));
-        Some(FieldInfo { mirror, ..descriptions::field(field) })
+        Some(FieldInfo { mirror, null_seen: site.null_seen.load(Relaxed) != 0, ..descriptions::field(field) })
+    }
+
+    fn element_site(&self, method: LowAddress, bci: u32) -> ElementProfile {
+        let Some(site) = site::<ElementSite>(method, bci) else { return ElementProfile::default() };
+        let class_in = |row: u32| non_null(row & !ElementSite::FLAGS);
+        let rows = self.thread.reenter(|| {
+            let rows = site.classes.each_ref().map(|row| row.load(Relaxed));
+            rows.into_iter().filter_map(class_in).for_each(|class| self.constants.hold(class_at(class)));
+            rows
+        });
+        ElementProfile {
+            special: rows.map(class_in),
+            has_references: rows[0] & ElementSite::FLAGS != 0,
+            has_others: rows[1] & ElementSite::OTHERS_SEEN != 0,
+            null_seen: rows[1] & ElementSite::NULL_SEEN != 0,
+        }
     }
 
     fn call_site(&self, method: LowAddress, bci: u32) -> Option<CallSiteInfo> {

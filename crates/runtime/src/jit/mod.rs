@@ -21,7 +21,7 @@ mod sweeping;
 mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};
-pub(crate) use assumptions::{class_linked, discard_all_code};
+pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use frames::{CompiledFrame, Scopes};

@@ -5,16 +5,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use classfile::BasicType;
 use classfile::bytecode::{Instruction, InvokeKind};
 use heap::Marking;
 use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
-use vmdata::site::{CallKind, CallSite, TypeCheckSite, TypeProfile};
+use vmdata::site::{CallKind, CallSite, ElementSite, TypeCheckSite, TypeProfile};
 
 use super::compiled_code::CompiledCode;
 use super::{assumptions, queue, tiering};
 use crate::unloading::{Dead, is_marked};
-use crate::{Class, Method};
+use crate::{Class, Method, vm};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
@@ -63,6 +64,11 @@ pub(crate) fn forget_unloaded(dead: &Dead, survivors: &[&'static Class]) {
     queue::forget_unloaded(dead);
     for class in survivors {
         assumptions::forget_subclasses(class, dead);
+        for row in class.methods().iter().flat_map(element_sites).flat_map(|site| &site.classes) {
+            if dead.classes.contains(&LowAddress(row.load(Relaxed) & !ElementSite::FLAGS)) {
+                row.fetch_and(ElementSite::FLAGS, Relaxed);
+            }
+        }
         for profile in class.methods().iter().flat_map(type_profiles) {
             for (seen, count) in profile.classes.iter().zip(&profile.counts) {
                 // The site did see another class, and code that bet against that would fail on the next loader's.
@@ -73,6 +79,17 @@ pub(crate) fn forget_unloaded(dead: &Dead, survivors: &[&'static Class]) {
             }
         }
     }
+}
+
+fn element_sites(method: &'static Method) -> impl Iterator<Item = &'static ElementSite> {
+    let code = method.body().and(method.code()).filter(|_| vm().config.preview);
+    code.into_iter().flat_map(|code| code.instructions()).filter_map(|(bci, instruction)| match instruction {
+        // SAFETY: that is the site of these two.
+        Instruction::ArrayLoad(BasicType::Reference) | Instruction::ArrayStore(BasicType::Reference) => unsafe {
+            method.site(bci)
+        },
+        _ => None,
+    })
 }
 
 fn type_profiles(method: &'static Method) -> impl Iterator<Item = &'static TypeProfile> {

@@ -44,6 +44,7 @@ pub struct MethodState {
     /// Quick code counts here.
     countdown: AtomicI32,
     has_met_exception: AtomicBool,
+    has_met_shared_storage: AtomicBool,
 }
 
 #[derive(Default)]
@@ -115,6 +116,15 @@ impl MethodState {
 
     pub(super) fn has_met_exception(&self) -> bool {
         self.has_met_exception.load(Relaxed)
+    }
+
+    pub(super) fn has_met_shared_storage(&self) -> bool {
+        self.has_met_shared_storage.load(Relaxed)
+    }
+
+    /// The method has accessed a guarded flat slot of an object that its thread did not own.
+    pub(crate) fn note_shared_storage(&self) {
+        self.has_met_shared_storage.store(true, Relaxed);
     }
 
     pub(super) fn has_failed(&self, bci: u32, reason: DeoptReason) -> bool {

@@ -2,9 +2,10 @@
 
 use classfile::BasicType;
 use heap::RawObject;
+use vmdata::ObjectShape;
 
 use super::array::{copy_elements, mark_cards};
-use super::collection;
+use super::{collection, flat};
 use crate::exceptions::{HEAP_EXHAUSTED, NEGATIVE_ARRAY_SIZE};
 use crate::{Class, Object, Result, Thread, arguments, known, vm};
 
@@ -16,6 +17,7 @@ impl Object {
     pub fn allocate(thread: &Thread, class: &'static Class) -> Result<Object> {
         assert!(class.is_instantiable(), "{class} has no instances");
         let object = Self::with_size(thread, class, class.head.instance_size as usize)?;
+        flat::own_new_object(&object);
         object.register_finalizer()?;
         Ok(object)
     }
@@ -27,29 +29,37 @@ impl Object {
         Ok(())
     }
 
+    /// An array of exactly this class, and so of its layout.
     pub fn new_array(thread: &Thread, array_class: &'static Class, length: usize) -> Result<Object> {
-        let element = array_class.component().expect("an array class").basic_type();
         if length > MAX_ARRAY_LENGTH {
             return Err(thread.out_of_memory("Requested array size exceeds VM limit"));
         }
-        let array = Self::with_size(thread, array_class, vm().model.array_size(element, length))?;
+        let size = match array_class.head.shape {
+            ObjectShape::Array { element } => vm().model.array_size(element, length),
+            ObjectShape::FlatArray(elements) => elements.array_size(length),
+            _ => panic!("{array_class} is no array class"),
+        };
+        let array = Self::with_size(thread, array_class, size)?;
         // SAFETY: an array's length lies there, and nothing has seen the array yet.
         unsafe { array.raw().field::<u32>(vm().model.array_length_offset() as usize).write(length as u32) };
+        flat::own_new_object(&array);
         Ok(array)
     }
 
-    /// Nested arrays, as `multianewarray` makes them. There is at least one length.
+    /// Nested arrays, as `multianewarray` makes them, in the best layouts. There is at least one length.
     pub fn new_arrays(thread: &Thread, array_class: &'static Class, lengths: &[i32]) -> Result<Object> {
-        if let Some(negative) = lengths.iter().find(|&&length| length < 0) {
-            return Err(thread.throw(&NEGATIVE_ARRAY_SIZE, negative));
-        }
-        let array = Self::new_array(thread, array_class, lengths[0] as usize)?;
+        lengths.iter().try_for_each(|&length| Self::checked_length(thread, length).map(drop))?;
+        let array = Self::new_array_in_best_layout(thread, array_class, lengths[0] as usize)?;
         if let (Some(component), inner @ [_, ..]) = (array_class.component(), &lengths[1..]) {
             for index in 0..array.length() {
                 array.set_element(index, Some(&Self::new_arrays(thread, component, inner)?));
             }
         }
         Ok(array)
+    }
+
+    pub fn checked_length(thread: &Thread, length: i32) -> Result<usize> {
+        usize::try_from(length).map_err(|_| thread.throw(&NEGATIVE_ARRAY_SIZE, length))
     }
 
     /// A mirror with room for static fields, of which the first `static_references` are references.
@@ -62,6 +72,10 @@ impl Object {
 
     /// A copy with a header of its own, as `Object.clone` makes it.
     pub fn shallow_copy(&self) -> Result<Object> {
+        if self.class().storage.array.flat.is_some() {
+            let copy = self.new_array_alike(self.length())?;
+            return flat::copy_between_layouts((self, 0), (&copy, 0), self.length(), |_| true).map(|_| copy);
+        }
         let size = self.size();
         let copy = Self::with_size(self.thread(), self.class(), size)?;
         let body = vm().model.header_size() as usize;
@@ -74,6 +88,9 @@ impl Object {
         }
         if self.element_type().is_none_or(BasicType::is_reference) {
             mark_cards(to, body..size);
+        }
+        if self.class().storage.owner.is_some() {
+            copy.mend_guarded_slots(self);
         }
         copy.register_finalizer()?;
         Ok(copy)

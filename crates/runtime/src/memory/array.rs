@@ -1,12 +1,13 @@
 //! The elements of arrays: single accesses, bulk copies, pinning and `System.arraycopy`.
 //!
-//! The accessors panic on a wrong type or index; callers that take them from Java check first.
+//! The accessors panic on a wrong type or index, and on a [flat](super::flat) array; callers that take them from Java check first.
 
 use std::ops::Range;
 
 use classfile::BasicType;
 use heap::RawObject;
 
+use super::flat;
 use crate::exceptions::{ARRAY_INDEX, ARRAY_STORE};
 use crate::{Argument, Class, Object, Primitive, Result, Thread, Value, vm};
 
@@ -25,6 +26,7 @@ impl Object {
     /// The offset of the first of a range of elements.
     fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
         assert!(self.element_type() == Some(ty) && range.start <= range.end && range.end <= self.length());
+        assert!(self.class().storage.array.flat.is_none(), "a flat array has no references");
         vm().model.array_base(ty) as usize + range.start * vm().model.size_of(ty) as usize
     }
 
@@ -123,7 +125,8 @@ pub fn array_copy(thread: &Thread, source: &Object, from: i32, target: &Object, 
         return Err(thread.throw(&ARRAY_INDEX, format_args!("arraycopy: {problem}")));
     }
     let (from, to, length) = (from as usize, to as usize, length as usize);
-    if source.class().is_subtype_of(target.class()) {
+    let is_special = source.mark().is_special_array() || target.mark().is_special_array();
+    if !is_special && source.class().is_subtype_of(target.class()) {
         let source_start = source.raw().field(source.elements_offset(ty, from..from + length));
         let target_offset = target.elements_offset(ty, to..to + length);
         let size = vm().model.size_of(ty) as usize;
@@ -136,21 +139,16 @@ pub fn array_copy(thread: &Thread, source: &Object, from: i32, target: &Object, 
     }
     let component = |array: &Object| array.class().component().expect("an array");
     let (found, wanted) = (component(source), component(target));
-    for index in 0..length {
-        let element = source.element(from + index);
-        if element.as_ref().is_some_and(|element| !element.class().is_subtype_of(wanted)) {
-            return refuse(if wanted.is_subtype_of(found) {
-                format!(
-                    "element type mismatch: can not cast one of the elements of {found}[] to the type of the destination \
-                     array, {wanted}"
-                )
-            } else {
-                format!("type mismatch: can not copy {found}[] into {wanted}[]")
-            });
-        }
-        target.set_element(to + index, element.as_ref());
+    if flat::copy_between_layouts((source, from), (target, to), length, |it| it.class().is_subtype_of(wanted))? {
+        Ok(())
+    } else if wanted.is_subtype_of(found) {
+        refuse(format!(
+            "element type mismatch: can not cast one of the elements of {found}[] to the type of the destination \
+             array, {wanted}"
+        ))
+    } else {
+        refuse(format!("type mismatch: can not copy {found}[] into {wanted}[]"))
     }
-    Ok(())
 }
 
 fn range_problem(type_name: &str, arrays: [(&Object, i32); 2], length: i32) -> Option<String> {

@@ -3,6 +3,7 @@
 mod allocation;
 mod array;
 mod collection;
+pub mod flat;
 mod handles;
 mod metadata;
 mod object;

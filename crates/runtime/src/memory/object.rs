@@ -68,7 +68,8 @@ impl Object {
         } else {
             self.class().is_subtype_of(field.holder)
         };
-        assert!(has_field && field.basic_type() == ty, "a {} has no {ty:?} field {field}", self.class());
+        let is_plain = field.basic_type() == ty && field.flat.is_err();
+        assert!(has_field && is_plain, "a {} has no plain {ty:?} field {field}", self.class());
         field.offset as usize
     }
 
@@ -122,7 +123,7 @@ impl Object {
         }
     }
 
-    /// A field of any type.
+    /// A field of any type that is not flat.
     pub fn read(&self, field: &Field) -> Value {
         // SAFETY: the object has a field of this type there.
         unsafe { self.read_at(self.offset_of(field, field.basic_type()), field.basic_type()) }

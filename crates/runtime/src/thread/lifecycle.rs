@@ -45,7 +45,7 @@ impl Thread {
 
     /// A structure that no operating system thread uses yet.
     fn reserve() -> Peer {
-        let peer = SPARE.lock().pop().unwrap_or_else(|| Peer(Box::leak(Box::new(Self::new()))));
+        let peer = SPARE.lock().pop().unwrap_or_else(|| Peer(Self::new()));
         let id = NEXT_ID.fetch_add(1, Relaxed);
         peer.shared().id.store(id, Relaxed);
         peer.shared().permit.try_take();

@@ -86,6 +86,15 @@ impl Peer {
         &self.0.shared
     }
 
+    /// What the objects that the thread owns have in their owner word.
+    pub(crate) fn title(self) -> u32 {
+        self.0.head.owner.load(Relaxed)
+    }
+
+    pub(crate) fn set_title(self, _: &StoppedWorld, title: u32) {
+        self.0.head.owner.store(title, Relaxed);
+    }
+
     /// The thread that runs a `java.lang.Thread`, if it is alive. It may have ended, and been reused, by the time that
     /// the answer is used.
     pub fn of(thread_object: &Object) -> Option<Self> {
@@ -100,12 +109,12 @@ thread_local! {
 }
 
 impl Thread {
-    fn new() -> Self {
+    fn new() -> &'static Self {
         let (current, carrier) = (Root::new(None), Root::new(None));
         let head = ThreadHead::default();
         head.current_thread.set(current.address().get());
         head.carrier_thread.set(carrier.address().get());
-        Self {
+        let thread = Box::leak(Box::new(Self {
             head,
             shared: Shared::default(),
             handles: HandleTable::default(),
@@ -120,7 +129,10 @@ impl Thread {
             hash_state: Cell::new(1),
             usage: Usage::default(),
             attachment: RefCell::default(),
-        }
+        }));
+        thread.head.address.set(std::ptr::from_ref(thread).expose_provenance());
+        crate::memory::flat::enrol_owner(thread);
+        thread
     }
 
     /// The calling thread, if it is attached. It may be in native code: see [`Self::reenter`].

@@ -8,7 +8,6 @@ use asm::Width::{W32, W64};
 use asm::classes::{Supertype, check_subtype, probe_first_entry, probe_selector_table};
 use asm::x86_64::{Alu, Shift};
 use asm::{Address, MacroAssembler, Objects, Operand};
-use classfile::BasicType;
 use layout::{OBJECT_ALIGNMENT, ReferenceEncoding};
 use vmdata::{LowAddress, MethodHead, RuntimeCall};
 
@@ -16,7 +15,7 @@ use super::arithmetic::alu_of;
 use super::select::LOOKUP_TEMPORARY;
 use super::{Encoder, SECOND_SCRATCH, precision_of};
 use crate::backend::program::{Form, Inst};
-use crate::ir::{AtomicOp, Storage, Type};
+use crate::ir::{AtomicOp, Elements, Storage, Type};
 
 impl<'a> Encoder<'a> {
     pub(super) fn load(&mut self, inst: &Inst, storage: Storage) {
@@ -103,24 +102,32 @@ impl<'a> Encoder<'a> {
         });
     }
 
-    pub(super) fn allocate_array(&mut self, inst: &'a Inst, element: BasicType) {
+    pub(super) fn allocate_array(&mut self, inst: &'a Inst, elements: Elements) {
         let (dst, objects, length) = (inst.gpr_output(), self.machine.objects, inst.gpr_or_immediate(1));
         let fast = |e: &mut Self, full| {
             // Read as unsigned, a negative length is too large for any buffer.
-            let known = inst.immediate(1).map(|length| objects.model.array_size(element, length as u32 as usize));
+            let (start, bytes_each) = match elements {
+                Elements::Of(ty) => (objects.model.array_base(ty), objects.model.size_of(ty)),
+                Elements::Flat(flat) => (flat.start.into(), flat.bytes_each.into()),
+            };
+            let size_for = |length: i32| u64::from(start) + u64::from(length as u32) * u64::from(bytes_each);
+            let known = inst.immediate(1).map(|length| size_for(length).next_multiple_of(OBJECT_ALIGNMENT as u64));
             let size: Operand =
                 known.and_then(|size| i32::try_from(size).ok()).map(Operand::Immediate).unwrap_or_else(|| {
-                    let (size, shift) = (SECOND_SCRATCH, objects.width_of(element).log2_bytes());
-                    let rounded_base = objects.model.array_base(element) + OBJECT_ALIGNMENT as u32 - 1;
+                    let (size, shift) = (SECOND_SCRATCH, bytes_each.trailing_zeros().min(3));
                     e.masm.load(W32, size, length);
-                    e.masm.lea(W64, size, Address::table(rounded_base, size, shift));
+                    if bytes_each >> shift != 1 {
+                        e.masm.binary(asm::BinaryOp::Mul, W64, size, size, (bytes_each >> shift) as i32);
+                    }
+                    e.masm.lea(W64, size, Address::table(start + OBJECT_ALIGNMENT as u32 - 1, size, shift as u8));
                     e.masm.alu_imm(Alu::And, W64, size, -(OBJECT_ALIGNMENT as i32));
                     size.into()
                 });
             Objects::allocate(&mut e.masm, dst, size, full);
-            match inst.immediate(0) {
-                Some(class) => objects.initialize_known_header(&mut e.masm, dst, LowAddress(class as u32), false),
-                None => objects.initialize_header(&mut e.masm, dst, inst.gpr(0)),
+            match (inst.immediate(0).map(|class| LowAddress(class as u32)), elements) {
+                (Some(class), Elements::Of(_)) => objects.initialize_known_header(&mut e.masm, dst, class, false),
+                (Some(class), Elements::Flat(_)) => objects.initialize_flat_header(&mut e.masm, dst, class),
+                (None, _) => objects.initialize_header(&mut e.masm, dst, inst.gpr(0)),
             }
             e.masm.store(W32, objects.array_length(dst), length);
         };

@@ -17,7 +17,7 @@ impl Parser<'_, '_> {
             ("java/lang/System", "arraycopy") => self.arraycopy(call),
             ("java/lang/Object", "clone") => self.clone_array(args[0]),
             ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(args[0], args[1], args[2]),
-            ("java/lang/reflect/Array", "newArray") => self.new_array_of(args[0], args[1]),
+            ("java/lang/reflect/Array", "newArray") => self.new_array_of(call, args[0], args[1]),
             ("java/lang/reflect/Array", "getLength") if self.may_guard() => self.length_of_object(args[0]).map(Some),
             ("java/lang/StringUTF16", "getChar") => {
                 Ok(Some(self.unit.emit(Op::Load(self.character_access()), Type::I32, args)))
@@ -102,6 +102,9 @@ impl Parser<'_, '_> {
     fn clone_array(&mut self, array: Value) -> Outcome {
         let Some(element) = self.element_type(array) else { return Ok(None) };
         let Some(leaf) = self.copying_leaf(element).filter(|_| self.may_guard()) else { return Ok(None) };
+        if !self.expect_references(array)? {
+            return Ok(None);
+        }
         let (class, length, zero) = (self.class_of(array), self.unit.array_length(array), self.unit.int(0));
         let copy = self.allocate_array(class, element, length);
         self.refine(copy, self.type_of(array));
@@ -111,6 +114,16 @@ impl Parser<'_, '_> {
             self.move_elements(leaf, element, [(copy, zero), (array, zero)], length);
         }
         Ok(Some(copy))
+    }
+
+    /// Bets that an array is not special, unless its type makes that unlikely. Says whether it did.
+    fn expect_references(&mut self, array: Value) -> Step<bool> {
+        let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
+        if self.unit.value_class(self.unit.declared(component)).is_some() {
+            return Ok(false);
+        }
+        let is_plain = self.holds_references(array);
+        self.require(is_plain).map(|()| true)
     }
 
     /// Nothing else sees the copy yet, so the interpreter can still start over.
@@ -125,10 +138,14 @@ impl Parser<'_, '_> {
             let class = &self.unit.graph[self.unit.graph[mirror].args[0]];
             class.op == Op::LoadClass && class.args[0] == original
         };
-        let is_array = self.constant_class(mirror).is_some_and(|class| self.unit.class(class).component.is_some());
+        let wanted = self.constant_class(mirror).map(|class| self.unit.class(class));
+        let is_array = wanted.is_some_and(|wanted| wanted.component.is_some() && wanted.flat_variant.is_none());
         let leaf = self.unit.env.leaf(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
         let Some(leaf) = leaf else { return Ok(None) };
         self.require_non_null(original)?;
+        if !self.expect_references(original)? {
+            return Ok(None);
+        }
         let copy = self.new_checked_array(|parser| parser.class_of_mirror(mirror), BasicType::Reference, length)?;
         let available = self.unit.array_length(original);
         let count = self.unit.select(Test::new(Cond::Le, length, available), length, available);
@@ -148,22 +165,24 @@ impl Parser<'_, '_> {
         Ok(self.allocate_array(class, element, length))
     }
 
-    pub(super) fn new_array_of(&mut self, component: Value, length: Value) -> Outcome {
+    pub(super) fn new_array_of(&mut self, call: Call, component: Value, length: Value) -> Outcome {
         if !self.may_guard() {
             return Ok(None);
         }
         let env = self.unit.env;
         if let Some(mirror) = self.unit.root_of(component) {
             let Some(class) = env.array_class_of_mirror(mirror) else { return Ok(None) };
-            let element = self.unit.class(class).element.expect("an array class");
-            return self.new_checked_array(|parser| parser.unit.graph.address(class), element, length).map(Some);
+            let is_length = self.unit.test(Cond::Ge, length, 0);
+            self.require(is_length)?;
+            return self.new_array_of_class(class, length).map(Some);
         }
         let Some(leaf) = env.leaf(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
         self.require_non_null(component)?;
         let class = self.call_leaf(leaf, Type::I64, &[component]);
-        self.require_non_null(class)?;
-        let array = self.new_checked_array(|_| class, BasicType::Reference, length)?;
-        self.refine(array, RefType { class: Some(env.basic_array_class(BasicType::Reference)), ..RefType::NON_NULL });
+        let is_at_hand = self.non_null(class);
+        let in_line = |parser: &mut Self| parser.new_checked_array(|_| class, BasicType::Reference, length);
+        let array = self.choose(is_at_hand, 0.9, in_line, |parser| parser.call_directly(call))?;
+        self.refine(array, RefType::NON_NULL);
         Ok(Some(array))
     }
 }

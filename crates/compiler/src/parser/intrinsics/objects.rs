@@ -4,15 +4,13 @@ use super::{Call, Outcome, Parser, Step};
 use crate::environment::{Class, Constant, Hints, MethodInfo, leaves};
 use crate::fold::Test;
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value, storage_of};
+use crate::parser::memory::CURRENT_THREAD;
 use crate::unit::{RARE, RefType};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use layout::MarkWord;
 use std::mem::offset_of;
 use vmdata::ThreadHead;
-
-/// No field has this offset, so only a call, which may mount another thread, ends what is known of the current one.
-const CURRENT_THREAD: Alias = Alias::Field(-1);
 
 impl Parser<'_, '_> {
     pub(super) fn object_intrinsic(&mut self, call: Call, holder: &str, name: &str) -> Outcome {
@@ -119,7 +117,7 @@ impl Parser<'_, '_> {
             |_| Ok(hash),
             |parser| {
                 let Some(leaf) = parser.unit.env.leaf(leaves::IDENTITY_HASH) else { return parser.call_directly(call) };
-                let thread = parser.unit.emit(Op::Thread, Type::I64, &[]);
+                let thread = parser.thread_address();
                 Ok(parser.call_leaf(leaf, Type::I32, &[thread, call.args[0]]))
             },
         )
@@ -133,7 +131,8 @@ impl Parser<'_, '_> {
     pub(super) fn class_of_mirror(&mut self, mirror: Value) -> Value {
         match self.unit.graph[mirror].op {
             Op::Object(root) => self.unit.graph.address(self.unit.env.mirrored_class(root).unwrap_or_default()),
-            Op::High(HighOp::Mirror) => self.unit.graph[mirror].args[0],
+            // The class of a special array is not the one that its mirror stands for.
+            Op::High(HighOp::Mirror) if !self.unit.settings.has_values => self.unit.graph[mirror].args[0],
             _ => self.load_pinned(mirror, Storage::U32, self.unit.settings.mirror_class_offset),
         }
     }
@@ -159,8 +158,7 @@ impl Parser<'_, '_> {
     }
 
     fn thread_root(&mut self, offset: usize) -> Value {
-        let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
-        let slot = self.unit.load(thread, Access::new(Storage::I64, offset as i32, CURRENT_THREAD), RefType::default());
+        let slot = self.thread_field(Storage::I64, offset);
         self.unit.load(slot, Access::new(Storage::Root, 0, CURRENT_THREAD), RefType::NON_NULL)
     }
 

@@ -3,7 +3,8 @@
 use super::{Call, Outcome, Parser};
 use crate::environment::{FieldInfo, MethodInfo, Mutability, leaves};
 use crate::fold::Test;
-use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, Value, storage_of};
+use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, UnaryOp, Value, storage_of};
+use crate::unit::RARE;
 use classfile::BasicType;
 
 const TYPES: [(&str, BasicType); 9] = [
@@ -29,14 +30,14 @@ impl Parser<'_, '_> {
             "loadFence" => Fence::Acquire,
             "storeFence" | "storeStoreFence" => Fence::Release,
             "fullFence" => Fence::Full,
-            "allocateUninitializedArray0" => return self.new_array_of(call.args[1], call.args[2]),
+            "allocateUninitializedArray0" => return self.new_array_of(call, call.args[1], call.args[2]),
             "copyMemory0" => return self.copy_memory(&call.args[1..]),
             "allocateInstance" => {
                 let class = self.constant_class(call.args[1]).filter(|&c| self.unit.class(c).is_plainly_allocatable);
                 return Ok(class.map(|class| self.allocate(class, false)));
             }
             name if info.descriptor.starts_with("(Ljava/lang/Object;J") => {
-                return Ok(split(name).and_then(|(verb, ty, order)| self.raw_access(verb, ty, order, &call.args[1..])));
+                return split(name).map_or(Ok(None), |(verb, ty, order)| self.access(call, verb, ty, order));
             }
             _ => return Ok(None),
         };
@@ -58,31 +59,72 @@ impl Parser<'_, '_> {
         self.done()
     }
 
-    fn raw_access(&mut self, verb: &str, ty: BasicType, order: &str, args: &[Value]) -> Option<Value> {
+    fn access(&mut self, call: Call, verb: &str, ty: BasicType, order: &str) -> Outcome {
+        let args = &call.args[1..];
         if !matches!(order, "" | "Unaligned" | "Plain" | "Opaque" | "Acquire" | "Release" | "Volatile") {
-            return None;
+            return Ok(None);
         }
         match (verb, args, self.plain_field(ty, order, args)) {
-            ("get", &[holder, _], Some(field)) => return Some(self.load_field(holder, field)),
-            ("put", &[holder, _, value], Some(field)) if field.mutability == Mutability::Mutable => {
+            ("get", &[holder, _], Some(field)) => return self.load_any_field(holder, field).map(Some),
+            ("put", &[holder, _, value], Some(field))
+                if field.mutability == Mutability::Mutable && field.flat.is_none() =>
+            {
                 self.store_field(holder, field, value);
-                return Some(value);
+                return Ok(Some(value));
             }
             _ => {}
         }
-        let access = Access { pinned: true, ..Access::new(storage_of(ty), 0, Alias::Any) };
         let is_word = matches!(ty, BasicType::Int | BasicType::Long | BasicType::Reference);
         let atomic = match (verb, args.len()) {
-            ("get", 2) => return Some(self.raw_load(access, ty, order, args)),
-            ("put", 3) => return Some(self.raw_store(access, order, args)),
-            ("compareAndSet" | "weakCompareAndSet" | "compareAndExchange", 4) if is_word => AtomicOp::CompareExchange,
-            ("getAndSet", 3) if is_word => AtomicOp::Exchange,
-            ("getAndAdd", 3) if is_word => AtomicOp::Add,
-            _ => return None,
+            ("get", 2) | ("put", 3) => None,
+            ("compareAndSet" | "weakCompareAndSet" | "compareAndExchange", 4) if is_word => {
+                Some(AtomicOp::CompareExchange)
+            }
+            ("getAndSet", 3) if is_word => Some(AtomicOp::Exchange),
+            ("getAndAdd", 3) if is_word => Some(AtomicOp::Add),
+            _ => return Ok(None),
+        };
+        let in_memory = |parser: &mut Self| Ok(parser.raw_access(atomic, verb, ty, order, args));
+        if !ty.is_reference() || !self.unit.settings.has_values {
+            return in_memory(self).map(Some);
+        }
+        let is_reference = self.is_reference_slot(args[0], args[1]);
+        let result = self.choose(is_reference, 1.0 - RARE, in_memory, |parser| {
+            let result = parser.call_directly(call)?;
+            Ok(if verb == "put" { parser.unit.int(0) } else { result })
+        });
+        result.map(Some)
+    }
+
+    /// The test that a place is not flat: a flat field has an odd offset. The base of a reference is never null.
+    fn is_reference_slot(&mut self, base: Value, offset: Value) -> Test {
+        let is_array = self.type_of(base).class.is_some_and(|class| self.unit.class(class).element.is_some());
+        let low_bits = self.unit.unary(UnaryOp::Convert, Type::I32, offset);
+        let is_odd = self.unit.binary_with(BinaryOp::And, low_bits, (!is_array).into());
+        let is_special = self.holds_references(base).a;
+        let is_flat = self.unit.binary(BinaryOp::Or, is_odd, is_special);
+        self.unit.test(Cond::Eq, is_flat, 0)
+    }
+
+    fn raw_access(
+        &mut self,
+        atomic: Option<AtomicOp>,
+        verb: &str,
+        ty: BasicType,
+        order: &str,
+        args: &[Value],
+    ) -> Value {
+        let access = Access { pinned: true, ..Access::new(storage_of(ty), 0, Alias::Any) };
+        let Some(atomic) = atomic else {
+            return if verb == "get" {
+                self.raw_load(access, ty, order, args)
+            } else {
+                self.raw_store(access, order, args)
+            };
         };
         self.allow_escape(args);
         let old = self.unit.effect(Op::Atomic(atomic, access), Type::of_basic(ty), args, None);
-        Some(if verb.ends_with("ompareAndSet") { self.unit.compare(Test::new(Cond::Eq, old, args[2])) } else { old })
+        if verb.ends_with("ompareAndSet") { self.unit.compare(Test::new(Cond::Eq, old, args[2])) } else { old }
     }
 
     /// The field that a plain access reaches, as through a constant handle, where `getfield` would do the same.
@@ -115,10 +157,10 @@ impl Parser<'_, '_> {
         if matches!(order, "Release" | "Volatile") {
             self.fence(Fence::Release);
         }
-        let store = self.unit.emit(Op::Store(access), Type::Void, args);
+        self.unit.emit(Op::Store(access), Type::Void, args);
         if order == "Volatile" {
             self.fence(Fence::Full);
         }
-        store
+        self.unit.int(0)
     }
 }

@@ -12,7 +12,7 @@ use classfile::BasicType;
 use compiler::environment::leaves;
 use heap::RawObject;
 
-use crate::memory::{copy_elements, copy_whole_elements};
+use crate::memory::{copy_elements, copy_whole_elements, flat};
 use crate::{Class, Method, Thread, known, value_objects, vm};
 
 pub(super) fn address(name: &str) -> Option<usize> {
@@ -90,6 +90,10 @@ unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_i
     if unsafe { from_index + count > from.array_length(model) || to_index + count > to.array_length(model) } {
         return 0;
     }
+    if source.storage.array.is_special() || target.storage.array.is_special() {
+        // SAFETY: both are arrays that have these ranges.
+        return unsafe { flat::try_copy_alike([source, target], (from, from_index), (to, to_index), count) }.into();
+    }
     let size = model.size_of(element) as usize;
     let offset_of = |index: usize| model.array_base(element) as usize + index * size;
     if !source.is_subtype_of(target) {
@@ -135,7 +139,10 @@ unsafe extern "C" fn superclass(mirror: usize) -> usize {
 unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
     // SAFETY: the argument is a `java.lang.Class`.
     let class = unsafe { mirrored_class(mirror) };
-    class.array_class_if_made().filter(|_| !class.is_primitive()).map_or(0, |array| array.address().get())
+    class
+        .array_class_if_made()
+        .filter(|_| !class.is_primitive() && !class.is_concrete_value_class())
+        .map_or(0, |array| array.address().get())
 }
 
 unsafe extern "C" fn substitutable(left: usize, right: usize) -> i32 {

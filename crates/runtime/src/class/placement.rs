@@ -1,0 +1,155 @@
+//! Gives the fields of a class that is being defined their offsets, and says where the collector finds its references.
+
+use classfile::{ClassFile, FieldFlags, FieldType, Utf8};
+use layout::flat::{self, FlatLayout, Protocol};
+use layout::{FieldLayout, ReferenceRange};
+use vmdata::{ObjectShape, ReferenceFields, ReferenceStrength};
+
+use super::flat::{Plan, hidden_offset, plan_field};
+use super::{Annotations, Class, Field, Flat, Loader, NotFlat};
+use crate::memory::Arena;
+use crate::{Result, Thread, known, vm};
+
+struct PlacedField {
+    name: Utf8<'static>,
+    descriptor: FieldType<'static>,
+    flags: FieldFlags,
+    annotations: Annotations,
+    offset: u32,
+    flat: std::result::Result<&'static Flat, NotFlat>,
+}
+
+/// A class's fields, declared and injected, in the order of [`Class::all_fields`].
+pub(super) struct PlacedFields {
+    pub instance: FieldLayout,
+    /// The offset of the owner word, which subclasses share.
+    pub owner: Option<u32>,
+    fields: Vec<PlacedField>,
+}
+
+impl PlacedFields {
+    /// Loads the classes of the fields that may be flat.
+    pub fn new(
+        thread: &Thread,
+        loader: &'static Loader,
+        arena: &Arena,
+        file: &'static ClassFile<'static>,
+        superclass: Option<&Class>,
+        is_trusted: bool,
+        is_hidden: bool,
+    ) -> Result<Self> {
+        let unplaced = |name, descriptor, flags, annotations| PlacedField {
+            name,
+            descriptor,
+            flags,
+            annotations,
+            offset: 0,
+            flat: Err(NotFlat::NoValue),
+        };
+        let (mut fields, mut plans) = (Vec::new(), Vec::new());
+        for field in &file.fields {
+            let annotations = Annotations::read(&field.annotations, &file.pool, is_trusted);
+            plans.push(plan_field(thread, loader, file, field, annotations, is_hidden)?);
+            fields.push(unplaced(field.name, field.descriptor, field.flags, annotations));
+        }
+        for &(name, ty) in if loader.is_boot() { known::injected_fields(file.name) } else { &[] } {
+            let descriptor = FieldType::new(Utf8(arena.copy_bytes(&[ty.descriptor_char()])));
+            plans.push(Err(NotFlat::NoValue));
+            fields.push(unplaced(Utf8::new(name), descriptor, FieldFlags::PRIVATE, Annotations::empty()));
+        }
+        let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
+        let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(vm().model.header_size()));
+        let mut placed = Self { instance, owner: superclass.and_then(|superclass| superclass.storage.owner), fields };
+        placed.place(arena, &plans);
+        Ok(placed)
+    }
+
+    fn place(&mut self, arena: &Arena, plans: &[Plan]) {
+        let model = vm().model;
+        let (mut instance_types, mut static_types, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        for (field, plan) in self.fields.iter().zip(plans) {
+            let types = if field.flags.is_static() { &mut static_types } else { &mut instance_types };
+            let before = types.len();
+            match plan {
+                Ok((class, protocol)) => types.extend(protocol.holder_fields(model, &class.cell_types())),
+                Err(_) => types.push(field.descriptor.basic_type()),
+            }
+            counts.push(types.len() - before);
+        }
+        let needs_owner = self.owner.is_none() && plans.iter().any(|plan| matches!(plan, Ok((_, Protocol::Guarded))));
+        instance_types.extend(needs_owner.then_some(flat::OWNER));
+
+        let instance_offsets = self.instance.place(model, &instance_types);
+        let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model, &static_types);
+        if needs_owner {
+            self.owner = instance_offsets.last().copied();
+        }
+        let (mut instance_offsets, mut static_offsets) = (&instance_offsets[..], &static_offsets[..]);
+        for ((field, &plan), count) in self.fields.iter_mut().zip(plans).zip(counts) {
+            let remaining = if field.flags.is_static() { &mut static_offsets } else { &mut instance_offsets };
+            let offsets = remaining.split_off(..count).expect("an offset for each type");
+            field.offset = if plan.is_ok() { hidden_offset(offsets[0]) } else { offsets[0] };
+            field.flat = plan.map(|(class, protocol)| {
+                let layout = FlatLayout::field(model, &class.cell_types(), protocol, offsets, self.owner);
+                arena.put(Flat { class, layout })
+            });
+        }
+    }
+
+    pub fn into_fields(self, holder: &'static Class) -> impl ExactSizeIterator<Item = Field> {
+        self.fields.into_iter().enumerate().map(move |(index, field)| {
+            let PlacedField { name, descriptor, flags, annotations, offset, flat } = field;
+            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, flat }
+        })
+    }
+
+    pub fn object_shape(
+        &self,
+        loader: &Loader,
+        arena: &Arena,
+        file: &ClassFile,
+        superclass: Option<&Class>,
+    ) -> ObjectShape {
+        let offset =
+            |wanted: &str| self.fields.iter().find(|field| field.name == wanted).expect("a field of the JDK").offset;
+        let boot_name = if loader.is_boot() { file.name.as_bytes() } else { b"" };
+        let inherited = match superclass.map(|superclass| superclass.head.shape) {
+            Some(ObjectShape::Reference { strength, fields, .. }) => Some((strength, fields)),
+            _ => None,
+        };
+        let with_strength = |strength| inherited.map(|(_, fields)| (strength, fields));
+        let reference = match boot_name {
+            b"java/lang/ref/Reference" => {
+                let fields = ReferenceFields {
+                    referent: offset("referent"),
+                    next: offset("next"),
+                    discovered: offset("discovered"),
+                };
+                Some((ReferenceStrength::Weak, arena.put(fields)))
+            }
+            b"java/lang/ref/SoftReference" => with_strength(ReferenceStrength::Soft),
+            b"java/lang/ref/FinalReference" => with_strength(ReferenceStrength::Final),
+            b"java/lang/ref/PhantomReference" => with_strength(ReferenceStrength::Phantom),
+            _ => inherited,
+        };
+        let ranges = self.instance.references().iter().copied();
+        if let Some((strength, fields)) = reference {
+            let size = vm().model.reference_size();
+            let strong: Vec<_> = ranges
+                .flat_map(|range| (0..range.count).map(move |index| range.offset + index * size))
+                .filter(|&offset| offset != fields.referent && offset != fields.discovered)
+                .map(|offset| ReferenceRange { offset, count: 1 })
+                .collect();
+            return ObjectShape::Reference { references: arena.put_all(strong.into_iter()), strength, fields };
+        }
+        let references = arena.put_all(ranges);
+        match boot_name {
+            b"java/lang/Class" => ObjectShape::Mirror {
+                references,
+                size_offset: offset("vm.size"),
+                static_count_offset: offset("vm.staticReferences"),
+            },
+            _ => ObjectShape::Instance { references },
+        }
+    }
+}
