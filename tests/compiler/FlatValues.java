@@ -1,0 +1,76 @@
+// Compiled code loads and stores flat values without allocating, whether their holder is owned or shared.
+// flags: --enable-preview -Xbatch
+import java.util.Arrays;
+
+public class FlatValues {
+    value record Complex(double re, double im) {
+        Complex plus(Complex o) { return new Complex(re + o.re, im + o.im); }
+        Complex minus(Complex o) { return new Complex(re - o.re, im - o.im); }
+        Complex times(Complex o) { return new Complex(re * o.re - im * o.im, re * o.im + im * o.re); }
+    }
+    value record Named(String name, Integer count) {}
+
+    static final class Counters {
+        Integer packed = 0;
+        Complex guarded = new Complex(0, 0);
+        Named withReference = new Named("first", 0);
+    }
+
+    static final int SIZE = 16;
+    static final Complex[] ROOTS = new Complex[SIZE / 2];
+
+    /** Transforms an impulse in place, and answers the energy of the spectrum. */
+    static long fft(Complex[] data) {
+        for (int i = 0; i < SIZE; i++) {
+            data[i] = new Complex(i == SIZE / 2 ? 3 : 0, 0);
+        }
+        for (int half = 1; half < SIZE; half *= 2) {
+            for (int block = 0; block < SIZE; block += 2 * half) {
+                for (int k = 0; k < half; k++) {
+                    Complex even = data[block + k], odd = data[block + k + half].times(ROOTS[k * SIZE / (2 * half)]);
+                    data[block + k] = even.plus(odd);
+                    data[block + k + half] = even.minus(odd);
+                }
+            }
+        }
+        double energy = 0;
+        for (Complex bin : data) {
+            energy += bin.re * bin.re + bin.im * bin.im;
+        }
+        return Math.round(energy);
+    }
+
+    static long count(Counters it) {
+        it.packed = 1000;
+        it.guarded = new Complex(0, 0);
+        it.withReference = new Named("next", null);
+        for (int i = 0; i < 10; i++) {
+            it.packed = it.packed + 1;
+            it.guarded = it.guarded.plus(new Complex(1, 2));
+            it.withReference = new Named(it.withReference.name, it.packed);
+        }
+        return it.withReference.count + (long) it.guarded.im;
+    }
+
+    static long swapAsObjects(Object[] array) {
+        Object first = array[0];
+        array[0] = array[1];
+        array[1] = first;
+        return array.length;
+    }
+
+    static void allocatesNothing(Complex[] data, Counters counters) {
+        Check.equal(0, Allocations.whenHot(9 * SIZE, () -> fft(data)));
+        Check.equal(0, Allocations.whenHot(1030, () -> count(counters)));
+        Check.equal(0, Allocations.whenHot(SIZE, () -> swapAsObjects(data)));
+    }
+
+    public static void main(String[] args) throws Throwable {
+        Arrays.setAll(ROOTS, k -> new Complex(Math.cos(2 * Math.PI * k / SIZE), -Math.sin(2 * Math.PI * k / SIZE)));
+        Complex[] data = new Complex[SIZE];
+        Counters counters = new Counters();
+        allocatesNothing(data, counters);
+        new Task(() -> allocatesNothing(data, counters)).finish();
+        Check.done();
+    }
+}
