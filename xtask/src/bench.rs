@@ -8,20 +8,24 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use xtask::{Profile, java};
 
+const PREVIEW: &[&str] = &["-Xmx1g", "--enable-preview"];
 /// Each folder of `benches/`, with its flags for both VMs.
-const SUITES: [(&str, &[&str]); 2] = [("values", &["-Xmx1g", "--enable-preview"]), ("classic", &["-Xmx1g"])];
+const SUITES: [(&str, &[&str]); 3] = [("values", PREVIEW), ("classic", &["-Xmx1g"]), ("flat", PREVIEW)];
 const MAX_SECONDS: f64 = 60.0;
 
 struct Options<'a> {
     runs: usize,
     seconds: f64,
     our_flags: Vec<&'a str>,
+    /// With any, the other side is Flatwhite with these in place of HotSpot.
+    baseline_flags: Vec<&'a str>,
     names: Vec<&'a str>,
 }
 
 impl<'a> Options<'a> {
     fn parse(arguments: &[&'a str]) -> Result<Self> {
-        let mut options = Self { runs: 3, seconds: 3.0, our_flags: Vec::new(), names: Vec::new() };
+        let mut options =
+            Self { runs: 3, seconds: 3.0, our_flags: Vec::new(), baseline_flags: Vec::new(), names: Vec::new() };
         let mut words = arguments.iter().copied();
         while let Some(word) = words.next() {
             let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
@@ -30,6 +34,7 @@ impl<'a> Options<'a> {
                 "--runs" => options.runs = value()?.parse().context("--runs takes a whole number")?,
                 "--seconds" => options.seconds = value()?.parse().context("--seconds takes a number")?,
                 "--flag" => options.our_flags.push(value()?),
+                "--beside" => options.baseline_flags.push(value()?),
                 _ if word.starts_with('-') => bail!("unknown option {word}"),
                 _ => options.names.push(word),
             }
@@ -67,8 +72,9 @@ pub fn run(profile: Profile, arguments: &[&str]) -> Result<()> {
             sources.push(folder.join("Harness.java"));
             let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
             let classes = java::compile(&jdk, &sources, &flags)?;
-            failures +=
-                Suite { options: &options, flags, classes, ours: &home, stock: &jdk.home }.report(suite, &names);
+            let baseline =
+                if options.baseline_flags.is_empty() { ("HotSpot", &*jdk.home) } else { ("Baseline", &*home) };
+            failures += Suite { options: &options, flags, classes, ours: &home, baseline }.report(suite, &names);
         }
     }
     ensure!(failures == 0, "{failures} of the benchmarks failed");
@@ -80,13 +86,13 @@ struct Suite<'a> {
     flags: Vec<String>,
     classes: PathBuf,
     ours: &'a Path,
-    stock: &'a Path,
+    baseline: (&'static str, &'a Path),
 }
 
 impl Suite<'_> {
     /// Prints the table, and answers how many benchmarks failed.
     fn report(&self, title: &str, names: &[String]) -> usize {
-        println!("| {title} | Flatwhite, ms | HotSpot, ms | Speed |\n|---|--:|--:|--:|");
+        println!("| {title} | Flatwhite, ms | {}, ms | Speed |\n|---|--:|--:|--:|", self.baseline.0);
         let mut speeds = Vec::new();
         for name in names {
             match self.compare(name) {
@@ -110,7 +116,10 @@ impl Suite<'_> {
 
     /// The median milliseconds per iteration, ours first.
     fn compare(&self, name: &str) -> Result<[f64; 2]> {
-        let sides = [("Flatwhite", self.ours, &self.options.our_flags[..]), ("HotSpot", self.stock, &[])];
+        let sides = [
+            ("Flatwhite", self.ours, &self.options.our_flags[..]),
+            (self.baseline.0, self.baseline.1, &self.options.baseline_flags[..]),
+        ];
         let millis = (self.options.seconds * 1e3).round().to_string();
         let mut times = [Vec::new(), Vec::new()];
         let mut expected = None;

@@ -20,6 +20,7 @@ usage: cargo xtask TASK
       --runs N      runs on each VM (3)
       --seconds S   warm up for S, then measure for S (3)
       --flag FLAG   a flag for Flatwhite alone; may be repeated
+      --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
 
 A JDK that is missing is downloaded.";
 
