@@ -5,6 +5,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Array;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.nio.CharBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** What the compiler puts in place of library methods agrees with the library's own code, which answers first. */
 public class Intrinsics {
@@ -35,6 +37,19 @@ public class Intrinsics {
                 left.hashCode(), left.indexOf('b', 3), left.indexOf("ab", right.length() / 4), left.indexOf(right),
                 left.concat(right).concat("\u20ac"),
                 Arrays.toString(left.getBytes(StandardCharsets.UTF_8)));
+    }
+
+    static Object wideStrings(Random random) {
+        String left = text(random) + "\u20ac" + text(random);
+        String right = text(random).concat(random.nextBoolean() ? "\u20ac" : "\u0100");
+        char[] letters = new char[60];
+        right.getChars(0, right.length(), letters, 3);
+        ByteBuffer ascii = StandardCharsets.US_ASCII.encode(CharBuffer.wrap(left.toCharArray()));
+        ByteBuffer latin = StandardCharsets.ISO_8859_1.encode(CharBuffer.wrap(left.toCharArray()));
+        return List.of(left.compareTo(right), right.compareTo(right + left), left.indexOf('b', random.nextInt(60) - 2),
+                left.indexOf(random.nextInt(3) - 1 << 16 | 'a'), text(random).indexOf(0x100 + 'a'),
+                left.indexOf("a\u20ac", random.nextInt(9)), left.indexOf(right), new String(letters), ascii, latin,
+                left.substring(0, left.indexOf('\u20ac')), Arrays.toString(left.getBytes(StandardCharsets.ISO_8859_1)));
     }
 
     static Object bigNumbers(Random random) {
@@ -139,8 +154,14 @@ public class Intrinsics {
 
     public static void main(String[] args) {
         compareTiers(Intrinsics::strings);
+        compareTiers(Intrinsics::wideStrings);
         compareTiers(Intrinsics::bigNumbers);
         compareTiers(Intrinsics::sorts);
+        long[] many = new Random(1).longs(20_000).toArray();
+        long sum = Arrays.stream(many).sum();
+        Arrays.sort(many);
+        Check.that(Arrays.stream(many).sum() == sum && IntStream.range(1, many.length).allMatch(i -> many[i - 1] < many[i]),
+                "a range that is too long for a helper is split first");
         compareTiers(Intrinsics::numbers);
         compareTiers(Intrinsics::arrays);
         compareTiers(Intrinsics::ranges);

@@ -1,7 +1,9 @@
-// flags: --enable-preview -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=compileonly,Compiled*::*
+// flags: --enable-preview -Xbatch -XX:CompileThreshold=20 -XX:CompileCommand=compileonly,Optimized*::*
 // also: -XX:-TieredCompilation
-// flags: -XX:CompileCommand=dontinline,Compiled*::opaque*
+// flags: -XX:CompileCommand=dontinline,Optimized*::opaque*
 // also: -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -11,49 +13,107 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
-import java.util.function.LongUnaryOperator;
+import java.util.function.LongBinaryOperator;
 import java.util.function.Supplier;
 import javax.tools.ToolProvider;
 
 /**
  * Writes random programs, and runs each twice: interpreted, and compiled. Their inputs are tame until the code is hot, so
- * that speculation fails later. {@code RandomPrograms FIRST_SEED COUNT} tries other seeds.
+ * that speculation fails later. A batch of programs shares one source file and its helpers.
+ *
+ * <p>{@code RandomPrograms FIRST_SEED COUNT JAVA} tries other seeds, each batch in a new process of that launcher.
  */
 public class RandomPrograms {
-    static final int ROUNDS = 400;
+    static final int ROUNDS = 100, QUICK_COUNT = 12, BATCH = 100;
+    /** Of equal length, so that one can replace the other in a class file. */
+    static final String INTERPRETED = "Reference", COMPILED = "Optimized";
+    static final String FLAGS = "--enable-preview -Xmx256m -Xbatch -XX:CompileThreshold=20 -XX:+VerifyGraphs"
+            + " -XX:CompileCommand=compileonly,Optimized*::* -XX:CompileCommand=dontinline,Optimized*::opaque*";
+    /** The batches take turns. */
+    static final String[] MORE_FLAGS = {
+        "-XX:-TieredCompilation", "-XX:+TieredCompilation", "-XX:-TieredCompilation -XX:-UseCompressedOops",
+        "-XX:-TieredCompilation -XX:-UseCompactObjectHeaders -XX:+ScavengeALot -XX:ScavengeALotInterval=50 -XX:+DeoptimizeALot"
+    };
 
     public static void main(String[] args) throws Exception {
-        int first = args.length > 0 ? Integer.parseInt(args[0]) : 0;
-        int end = first + (args.length > 1 ? Integer.parseInt(args[1]) : 2);
-        for (int seed = first; seed < end; seed++) {
-            Path folder = Files.createTempDirectory("random-program");
-            String source = new Generator(seed).program();
-            LongUnaryOperator interpreted = load(folder, "Interpreted", source);
-            LongUnaryOperator compiled = load(folder, "Compiled", source);
-            for (int round = 0; round < ROUNDS; round++) {
-                boolean agree = interpreted.applyAsLong(round) == compiled.applyAsLong(round);
-                Check.that(agree, "seed " + seed + " agrees in round " + round + "; the program is in " + folder);
-            }
-            try (var files = Files.walk(folder)) {
-                files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
-            }
+        if (args.length == 3) {
+            System.exit(tryBatches(Integer.parseInt(args[0]), Integer.parseInt(args[1]), args[2]));
+        } else if (args.length == 4) {
+            compare(Path.of(args[1]), Integer.parseInt(args[2]), Integer.parseInt(args[3]));
+        } else {
+            Path folder = write(0, QUICK_COUNT);
+            compare(folder, 0, QUICK_COUNT);
+            delete(folder);
         }
         Check.done();
     }
 
-    static LongUnaryOperator load(Path folder, String name, String source) throws Exception {
-        Path file = Files.writeString(folder.resolve(name + ".java"), source.replace("PROGRAM", name));
+    /** Keeps the folder of a batch that fails, and prints the command that repeats it. */
+    static int tryBatches(int firstSeed, int count, String java) throws Exception {
+        int failures = 0;
+        for (int first = firstSeed; first < firstSeed + count; first += BATCH) {
+            int end = Math.min(first + BATCH, firstSeed + count);
+            Path folder = write(first, end);
+            List<String> command = new ArrayList<>(List.of(java));
+            command.addAll(List.of((FLAGS + " " + MORE_FLAGS[first / BATCH % MORE_FLAGS.length]).split(" ")));
+            command.addAll(List.of("-cp", System.getProperty("java.class.path"), "RandomPrograms", "--compare",
+                    folder.toString(), Integer.toString(first), Integer.toString(end)));
+            Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
+            String output = new String(process.getInputStream().readAllBytes());
+            if (process.waitFor() == 0) {
+                System.out.println("seeds " + first + " to " + (end - 1) + " agree");
+                delete(folder);
+            } else {
+                System.out.println(output + "failed: " + String.join(" ", command));
+                failures++;
+            }
+        }
+        return Math.min(failures, 1);
+    }
+
+    static void compare(Path folder, int first, int end) throws Exception {
+        ClassLoader loader = new URLClassLoader(new URL[] {folder.toUri().toURL()});
+        var interpreted = (LongBinaryOperator) loader.loadClass(INTERPRETED).getConstructor().newInstance();
+        var compiled = (LongBinaryOperator) loader.loadClass(COMPILED).getConstructor().newInstance();
+        for (int seed = first; seed < end; seed++) {
+            for (int round = 0; round < ROUNDS; round++) {
+                if (interpreted.applyAsLong(seed, round) != compiled.applyAsLong(seed, round)) {
+                    Check.that(false, "seed " + seed + " agrees in round " + round + "; the program is in " + folder);
+                }
+            }
+        }
+    }
+
+    /** Gives a folder with the source of these programs, and their classes under both names. */
+    static Path write(int first, int end) throws Exception {
+        StringBuilder source = new StringBuilder(PRELUDE.replace("PROGRAM", INTERPRETED)), cases = new StringBuilder();
+        for (int seed = first; seed < end; seed++) {
+            source.append("static class Program" + seed + " {\n" + new Generator(seed).program() + "}\n");
+            cases.append("case " + seed + " -> Program" + seed + ".callEach();\n");
+        }
+        source.append("static void run(int seed) { switch (seed) {\n" + cases + "}}}\n");
+        Path folder = Files.createTempDirectory("random-programs");
+        Path file = Files.writeString(folder.resolve(INTERPRETED + ".java"), source);
         String release = Integer.toString(Runtime.version().feature());
         var messages = new java.io.ByteArrayOutputStream();
         int status = ToolProvider.getSystemJavaCompiler()
                 .run(null, messages, messages, "--enable-preview", "-source", release, "-proc:none", file.toString());
         Check.that(status == 0, messages.toString());
-        ClassLoader loader = new URLClassLoader(new URL[] {folder.toUri().toURL()});
-        return (LongUnaryOperator) loader.loadClass(name).getConstructor().newInstance();
+        for (String name : folder.toFile().list((_, name) -> name.endsWith(".class"))) {
+            String bytes = Files.readString(folder.resolve(name), ISO_8859_1).replace(INTERPRETED, COMPILED);
+            Files.writeString(folder.resolve(name.replace(INTERPRETED, COMPILED)), bytes, ISO_8859_1);
+        }
+        return folder;
+    }
+
+    static void delete(Path folder) throws Exception {
+        try (var files = Files.walk(folder)) {
+            files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+        }
     }
 
     static final String PRELUDE = """
-            public class PROGRAM implements java.util.function.LongUnaryOperator {
+            public class PROGRAM implements java.util.function.LongBinaryOperator {
                 interface Shape { int measure(Wide wide, int scale); }
                 value record Vec(int x, double y) implements Shape {
                     Vec { y = y != y ? 0 : y; }
@@ -63,7 +123,8 @@ public class RandomPrograms {
                     public int measure(Wide wide, int scale) { return (int) (a + b + c + e - f) + (wide == this ? d : scale); }
                 }
                 static class Box implements Shape {
-                    int i; long l; byte b; double d; Box next; Vec vec;
+                    int i; long l; byte b, c; short s; float f; double d; Box next; Vec vec;
+                    Box() { i = -5; b = -1; c = 2; s = -3; f = 0.5f; }
                     Box(int i, Box next) { this.i = i; this.next = next; }
                     public synchronized int measure(Wide wide, int scale) { return i += scale; }
                 }
@@ -79,34 +140,52 @@ public class RandomPrograms {
                 static void see(Object o) {
                     if (o instanceof Vec v) { see(v.x); see(v.y); }
                     else if (o instanceof Wide w) { see(w.measure(null, w.d) + w.g); see(w.vec); see(w.box); }
-                    else if (o instanceof Box b) { see(b.i + b.l + b.b); see(b.d); see(b.vec); see(b.next == null ? 0 : b.next.i); }
+                    else if (o instanceof Box b) { see(b.i + b.l + b.b + 3 * b.c + b.s); see(b.d + b.f); see(b.vec); see(b.next == null ? 0 : b.next.i); }
                     else see(o == null ? 7 : 8);
                 }
                 static final long[] EDGES = {0, -1, 1, 64, Integer.MIN_VALUE, Integer.MAX_VALUE, Long.MIN_VALUE, 1L << 32};
-                static java.util.Random random; static boolean isWild;
+                static long random; static boolean isWild;
+                static int below(int bound) {
+                    random = random * 6364136223846793005L + 1442695040888963407L;
+                    return (int) ((random >>> 32) * bound >>> 32);
+                }
                 static long anylong() {
-                    return isWild && random.nextBoolean() ? EDGES[random.nextInt(8)] + random.nextInt(2) : 1 + random.nextInt(15);
+                    return isWild && below(2) == 0 ? EDGES[below(8)] + below(2) : 1 + below(15);
                 }
                 static int anyint() { return (int) anylong(); }
                 static double anydouble() { return (double) anylong() / anylong(); }
                 static float anyfloat() { return (float) anydouble(); }
-                static boolean isNull() { return isWild && random.nextInt(6) == 0; }
+                static boolean isNull() { return isWild && below(6) == 0; }
                 static Vec anyVec() { return isNull() ? null : new Vec(anyint(), anydouble()); }
                 static Box anyBox() { return isNull() ? null : isNull() ? new Crate(anyint()) : new Box(anyint(), shared); }
                 static Wide anyWide() {
                     return isNull() ? null : new Wide(anylong(), (byte) 3, 'c', anyint(), 5, 6, anylong(), anyVec(), anyBox());
                 }
                 static Shape anyShape() { return isNull() ? anyWide() : isNull() ? anyBox() : anyVec(); }
-                static int length() { return isNull() ? random.nextInt(40) : 40; }
-                public long applyAsLong(long round) {
-                    random = new java.util.Random(round);
-                    isWild = round > 150;
-                    ints = random.ints(length()).toArray(); longs = random.longs(length()).toArray();
-                    doubles = random.doubles(length()).toArray(); floats = new float[length()];
-                    random.nextBytes(bytes = new byte[length()]); shorts = new short[length()]; chars = new char[length()];
+                static int length() { return isNull() ? below(40) : 40; }
+                static final int[] INTS = new java.util.Random(1).ints(40).toArray();
+                static final long[] LONGS = new java.util.Random(2).longs(40).toArray();
+                static final double[] DOUBLES = new java.util.Random(3).doubles(40).toArray();
+                static final byte[] BYTES = new byte[40];
+                static { new java.util.Random(4).nextBytes(BYTES); }
+                public long applyAsLong(long seed, long round) {
+                    random = seed << 16 | round;
+                    isWild = round > 60;
+                    ints = java.util.Arrays.copyOf(INTS, length()); longs = java.util.Arrays.copyOf(LONGS, length());
+                    doubles = java.util.Arrays.copyOf(DOUBLES, length()); floats = new float[length()];
+                    bytes = java.util.Arrays.copyOf(BYTES, length()); shorts = new short[length()]; chars = new char[length()];
                     objects = isNull() ? new Box[16] : new Object[16];
-                    callEach();
-                    see(java.util.Arrays.deepHashCode(new Object[] {ints, longs, doubles, floats, bytes, shorts, chars}));
+                    run((int) seed);
+                    return summary();
+                }
+                static long summary() {
+                    for (int at = 0; at < 40; at++) {
+                        sum = sum * 31 + (at < ints.length ? ints[at] : 0) + (at < longs.length ? longs[at] : 0)
+                                + (at < bytes.length ? bytes[at] : 0) + (at < shorts.length ? shorts[at] : 0)
+                                + (at < chars.length ? chars[at] : 0);
+                        if (at < doubles.length && doubles[at] != DOUBLES[at]) see(doubles[at]);
+                        if (at < floats.length && floats[at] != 0) see(floats[at]);
+                    }
                     for (int at = 0; at < 16; at++) { see(vecs[at]); see(objects[at]); }
                     see(shared);
                     return sum;
@@ -118,7 +197,7 @@ public class RandomPrograms {
     static final class Generator {
         static final String[] TYPES = {"int", "int", "long", "double", "float", "Vec", "Wide", "Box", "Shape"};
         static final String[] ARRAYS = {"ints", "ints", "longs", "doubles", "floats", "bytes", "shorts", "chars"};
-        static final int VARIABLES = 3, TRIPS = 40, BUDGET = 4_000;
+        static final int VARIABLES = 3, TRIPS = 40, BUDGET = 1_000;
 
         final Random random;
         final List<Method> methods = new ArrayList<>();
@@ -132,15 +211,15 @@ public class RandomPrograms {
         }
 
         String program() {
-            StringBuilder text = new StringBuilder(PRELUDE), calls = new StringBuilder();
-            for (int index = 0; index < 10; index++) {
+            StringBuilder text = new StringBuilder(), calls = new StringBuilder();
+            for (int index = 0, count = 1 + random.nextInt(3); index < count; index++) {
                 text.append(method((chance(3) ? "opaque" : "method") + index));
                 Method method = methods.getLast();
                 var arguments = method.parameters.stream().map(type -> "any" + type + "()").toList();
                 calls.append("try { see(%s(%s)); } catch (RuntimeException e) { see(e.getClass().getName().length()); }\n"
                         .formatted(method.name, String.join(", ", arguments)));
             }
-            return text + "static void callEach() {\n" + calls + "}}\n";
+            return text + "static void callEach() {\n" + calls + "}\n";
         }
 
         String method(String name) {
@@ -169,7 +248,7 @@ public class RandomPrograms {
         String initial(String type) {
             return switch (type) {
                 case "Vec", "Shape" -> "new Vec(flag, 2)";
-                case "Box" -> pick("shared", "new Box(flag, null)");
+                case "Box" -> pick("shared", "new Box(flag, null)", "new Box(flag, new Box())");
                 case "Wide" -> "new Wide(1, (byte) -2, 'w', 4, 5, sum, 7, new Vec(8, 9), shared)";
                 default -> chance(2) ? constant(type) : "(" + type + ") (sum & 15)";
             };
@@ -212,9 +291,14 @@ public class RandomPrograms {
             cost += repeats();
             String type = pick(TYPES), array = pick(ARRAYS), element = array.substring(0, array.length() - 1);
             String number = List.of(TYPES).contains(element) ? element : "int";
-            if (depth > 0 && counters.size() < 2 && chance(4)) {
-                String body = chance(3) ? "%s[<index>] = (%s) <%s>;".formatted(array, element, number) : null;
+            if (depth > 0 && counters.size() < 2 && chance(4 + 4 * counters.size())) {
+                String body = chance(2) ? null : pick("%s[<index>] = (%s) <%s>;".formatted(array, element, number),
+                        "<$long> = <$long> * 3 + (long) %s[<index>];".formatted(array),
+                        "<$int> %s= (int) %s[<index>];".formatted(pick("+", "^", "|"), array));
                 return loop(array, () -> body == null ? fill("<>", depth) : fill(body, 3));
+            }
+            if (depth > 0 && chance(6)) {
+                return escapingSometimes(depth);
             }
             if (depth > 0 && chance(3)) {
                 String name = "e" + names++;
@@ -237,14 +321,39 @@ public class RandomPrograms {
                             : pick("break;", "continue;"))).replace("T>", type + ">"), 3);
         }
 
+        /** An object that is changed, and perhaps locked, before and after it escapes on some paths. */
+        String escapingSometimes(int depth) {
+            String name = "o" + names++;
+            if (chance(4)) {
+                return fill(("{ int[] # = {<$int>, 7, -1}; #[1] += <$int>; if (<boolean>) objects[15] = #; <>"
+                        + " #[2]++; see(#[1] + (objects[15] == # ? ((int[]) objects[15])[2] : 0)); }").replace("#", name), depth);
+            }
+            Supplier<String> change = () -> pick("#.i += <$int>;", "#.l = <$long>; #.l ^= <$long>;", "#.vec = <$Vec>;",
+                    "#.next = new Box(<$int>, <$Box>);", "see(#.measure(null, 2));", "see(#.i + #.b);", "<>", "");
+            Supplier<String> escape = () -> pick("objects[<$int> & 15] = #;", "<$Box> = #;", "shared.next = #.next;",
+                    "<$Box>.next = #;", "#.next = #;", "<$Shape> = #;", "see(#);", "see(# == <$Box> ? 1 : 2);",
+                    "<$Wide> = new Wide(1, (byte) 2, 'x', 4, 5, 6, 7, #.vec, #);");
+            String sometimes = pick("if (<boolean>) { @ }", "if (below(3) == 0) { @ } else { " + change.get() + " }",
+                    "synchronized (#) { if (below(3) == 0) { @ } }", "for (int #n = below(5); #n < 2; #n++) { @ }",
+                    "switch (below(6)) { case 0: @ case 1: " + escape.get() + " break; default: " + change.get() + " }",
+                    "try { see(9 / below(4)); } catch (ArithmeticException #e) { @ }",
+                    "if (below(4) == 0) { @ return <" + result + ">; }").replace("@", escape.get() + change.get());
+            String made = pick("new Box()", "new Box(<$int>, null)", "new Box(<$int>, new Box())");
+            return fill(("{ Box # = " + made + "; " + change.get() + sometimes + (chance(2) ? "" : change.get()) + " }")
+                    .replace("#", name), depth);
+        }
+
         String loop(String array, Supplier<String> body) {
             String head = fill(pick(
                     "for (int # = 0; # < @.length; #++) ", "for (int # = 1; # < @.length - 1; #++) ",
                     "for (int # = @.length - 1; # >= 0; #--) ", "for (int # = <$int> & 7; # <= 30; # += 3) ",
                     "for (int # = 0, n# = <$int> % 41; # < n#; #++) ", "for (int # = 33; # > 2; # -= 2) ",
-                    "for (int # = 0; # != 4; #++) "), 1);
-            counters.add("i" + names++);
-            String text = head.replace("#", counters.getLast()).replace("@", array) + body.get();
+                    "for (int # = 0; # != 4; #++) ", "for (int # = 0; # < 3; #++) ", "for (int # = 9; # >= 2; # -= 3) ",
+                    "for (long # = 0; # < @.length; #++) ", "for (long # = <$long> % 41; # > 0; #--) ",
+                    "for (long # = <$long> % 9, n# = 38; # <= n#; # += 2) "), 1);
+            String name = "i" + names++;
+            counters.add(head.contains("long #") ? "((int) " + name + ")" : name);
+            String text = head.replace("#", name).replace("@", array) + body.get();
             counters.removeLast();
             return text;
         }
@@ -265,6 +374,7 @@ public class RandomPrograms {
                 String compared = pick("int", "int", "long", "double", "float"), object = pick("Vec", "Wide", "Box", "Shape");
                 return "(" + fill(pick(
                         "<N> < <N>", "<N> >= <N>", "<N> == <N>", "!(<N> > <N>)", "(<int> & 3) != 0", "<$O> == null",
+                        "<$int> % 4 == 0", "(<$long> ^ 7) < 0", "<int> + <int> < 256",
                         "<$O> == <$O>", "<$Shape> instanceof " + object).replace("N>", compared + ">")
                         .replace("O>", object + ">"), depth) + ")";
             }
@@ -285,7 +395,9 @@ public class RandomPrograms {
                 case "int", "long" -> chance(3) ? (type.equals("int") ? intPattern() : longPattern()) : pick(
                         "<T> + <T>", "<T> + <T>", "<T> - <T>", "<T> * <T>", "<T> & <T>", "<T> | <T>", "<T> ^ <T>", "~<T>",
                         "- <T>", "<T> << <int>", "<T> >> <int>", "<T> >>> <int>", "<T> / (<T> | 1)", "<T> % <$T>",
-                        "<T> / " + pick("3", "8", "-7", "10"), "<T> % " + pick("5", "16", "-3"), "Math.abs(<T>)",
+                        "<T> / " + divisor(), "<T> % " + divisor(), "(<T> + <int> * 9) / " + divisor(),
+                        "<T> & " + pick("255", "2147483647"), "<$T> >= 0 ? <$T> % " + divisor() + " : <$T> >> 3",
+                        "Math.abs(<T>)",
                         "Math.min(<T>, <T>)", "Math.max(<T>, <T>)", "(" + type + ") <double>", type + "s[<index>]");
                 case "double", "float" -> pick(
                         "<T> + <T>", "<T> - <T>", "<T> * <T>", "<T> / <T>", "- <T>", "Math.abs(<T>)", "Math.min(<T>, <T>)",
@@ -300,6 +412,10 @@ public class RandomPrograms {
             return "(" + fill(pattern.replace("T>", type + ">"), depth) + ")";
         }
 
+        String divisor() {
+            return chance(2) ? pick("2", "3", "8", "-7", "10", "16", "-3") : Integer.toString(2 + (random.nextInt() >>> 2 + random.nextInt(28)));
+        }
+
         String intPattern() {
             return pick(
                     "(int) <long>", "(int) (byte) <int>", "(int) (char) <int>", "(int) (short) <int>", "(int) bytes[<index>]",
@@ -307,11 +423,15 @@ public class RandomPrograms {
                     "(int) shorts[<index>]", "(int) chars[<index>]", "<Vec>.x", "<Box>.i", "<$Box>.b + <$Wide>.c", "flag",
                     "<Shape>.measure(<$Wide>, <int>)", "Integer.compare(<int>, <int>)", "Long.bitCount(<long>)",
                     "Integer.rotateLeft(<int>, <int>)", "Integer.numberOfLeadingZeros(<int>)", "<boolean> ? 1 : 0",
-                    "(new int[] {<int>, <int>})[<$int> & 1]", "(int) Integer.valueOf(<int>)");
+                    "(new int[] {<int>, <int>})[<$int> & 1]", "(int) Integer.valueOf(<int>)",
+                    "java.util.Objects.checkIndex(<index>, <$int> + 40)");
         }
 
         String longPattern() {
-            return pick("(long) <int>", "<int> & 0xffffffffL", "<$Box>.l", "<Wide>.a", "Math.multiplyHigh(<long>, <long>)");
+            return pick("(long) <int>", "<int> & 0xffffffffL", "<$Box>.l", "<Wide>.a", "Math.multiplyHigh(<long>, <long>)",
+                    "java.util.Objects.checkIndex((long) (<index>) * " + pick("4", "<$long>") + " + <$long>, 999L)",
+                    "Math.floorMod(<long>, " + pick("7L", "-60L", "64L") + ")", "Math.floorDiv(<long>, 1000L)",
+                    "Math.addExact(<long>, <long>)", "Math.multiplyExact(<$long>, <long>)");
         }
     }
 }

@@ -1,11 +1,16 @@
-// flags: -Xbatch -XX:-TieredCompilation
+// flags: -Xbatch -XX:-TieredCompilation -XX:DisablePass=unroll
 // jdk: 25 28
 // graph sum: 0 Guard in loops
 // graph sum: 0 Poll in loops
 // graph smooth: 0 Guard in loops
 // graph smooth: 3 Load in loops
 // graph fillDown: 0 Guard in loops
+// graph sumByLong: 0 Guard in loops
+// graph scale: 0 Guard in loops
 
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 
 /** Counted loops check their ranges before they start, and still fail at the very element where Java says they do. */
@@ -40,6 +45,38 @@ public class RangeChecks {
         return trips;
     }
 
+    static long sumByLong(int[] numbers, long start, long end) {
+        long sum = 0;
+        for (long i = start; i < end; i += 3) {
+            sum += numbers[(int) i];
+        }
+        return sum;
+    }
+
+    static void scale(MemorySegment segment, long offset, long count) {
+        for (long i = 0; i < count; i++) {
+            segment.set(ValueLayout.JAVA_INT, offset + 4 * i, 2 * segment.get(ValueLayout.JAVA_INT, offset + 4 * i) + 1);
+        }
+    }
+
+    static void segments(int[] ones) {
+        Arena arena = Arena.ofConfined();
+        MemorySegment segment = arena.allocate(ValueLayout.JAVA_INT, 40);
+        for (int call = 0; call < 2_000; call++) {
+            Check.equal(14, sumByLong(ones, 0, 40));
+            scale(segment, 0, 40);
+        }
+        Check.equal(2, sumByLong(ones, 1L << 48, (1L << 48) + 4));
+        Check.thrown(ArrayIndexOutOfBoundsException.class, () -> sumByLong(ones, 1, 41));
+
+        segment.fill((byte) 0);
+        Check.thrown(IndexOutOfBoundsException.class, () -> scale(segment, 8, 39));
+        Check.equal(38, sum(segment.toArray(ValueLayout.JAVA_INT)));
+        Check.thrown(IllegalArgumentException.class, () -> scale(segment, 2, 30));
+        arena.close();
+        Check.thrown(IllegalStateException.class, () -> scale(segment, 0, 40));
+    }
+
     public static void main(String[] args) {
         RangeChecks filter = new RangeChecks();
         int[] ones = new int[40];
@@ -64,6 +101,7 @@ public class RangeChecks {
         var failure = Check.thrown(ArrayIndexOutOfBoundsException.class,
                 () -> upToTheLargestInt(ones, largest - 9, largest));
         Check.contains("Index 40 out of bounds for length 40", failure.getMessage());
+        segments(ones);
         Check.done();
     }
 }

@@ -4,7 +4,7 @@
 // graph smooth: 1 CallLeaf
 // graph clamp: 1 CallLeaf
 // graph shade: 1 CallLeaf
-// graph total: 1 CallLeaf
+// graph total: 2 CallLeaf
 // graph fill: 1 CallLeaf
 // graph prefixSums: 0 CallLeaf
 
@@ -47,6 +47,9 @@ public class Vectors {
         long sum = 1;
         for (int i = 0; i < end; i++) {
             sum += numbers[i] >>> 7 | 1L << 40;
+        }
+        for (int i = 0; i < end; i++) {
+            sum ^= numbers[i];
         }
         return sum;
     }

@@ -223,10 +223,23 @@ pub struct MethodInfo {
     pub result_class: Option<Class>,
     /// As declared, so not widened to `int`.
     pub result_type: BasicType,
-    /// A C function that does the same. It takes the address of the object for each reference, which is never null.
-    pub leaf: Option<usize>,
+    pub leaf: Option<Leaf>,
     /// The bytes of its own compiled code, if it has any.
     pub compiled_size: u32,
+}
+
+/// A C function that does what a method does. It takes the address of the object for each reference, which is never null.
+#[derive(Clone, Copy, Debug)]
+pub struct Leaf {
+    pub address: usize,
+    /// The method gives an `int` or nothing, and the function an `int`: [`Leaf::DECLINED`] if it has done nothing.
+    pub may_decline: bool,
+    /// How many of the method's arguments come before the function's first.
+    pub unused_arguments: usize,
+}
+
+impl Leaf {
+    pub const DECLINED: i32 = i32::MIN;
 }
 
 #[derive(Clone, Copy, Debug)]

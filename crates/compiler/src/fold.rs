@@ -270,7 +270,21 @@ impl Unit<'_> {
                 let inner = inner(inner_cond);
                 self.fold_test(if (cond == Eq) == (constant == 1) { inner } else { self.negated(inner) })
             }
-            (Op::Binary(BinaryOp::And), Eq | Ne, 0) => Ok(inner(if cond == Eq { NoBits } else { AnyBits })),
+            (Op::Binary(BinaryOp::And), Eq | Ne, 0) => self.fold_test(inner(if cond == Eq { NoBits } else { AnyBits })),
+            (Op::Binary(BinaryOp::Rem), Eq | Ne, 0) => match self.graph.bits(self.graph[a].args[1]) {
+                Some(divisor @ 2..) if divisor.count_ones() == 1 => {
+                    Ok(self.test(if cond == Eq { NoBits } else { AnyBits }, self.graph[a].args[0], divisor - 1))
+                }
+                _ => Ok(test),
+            },
+            (Op::Binary(BinaryOp::Xor), Lt | Ge, 0) if self.range(self.graph[a].args[1]).0 >= 0 => {
+                self.fold_test(Test::new(cond, self.graph[a].args[0], b))
+            }
+            (Op::Binary(BinaryOp::Or), NoBits | AnyBits, _)
+                if self.graph.bits(self.graph[a].args[1]).is_some_and(|set| set & constant == 0) =>
+            {
+                self.fold_test(Test::new(cond, self.graph[a].args[0], b))
+            }
             (Op::High(HighOp::Compare3 { unordered }), Eq | Ne | Lt | Le | Gt | Ge, 0) => {
                 let on_floats = self.ty(self.graph[a].args[0]).is_float();
                 let holds_if_unordered = on_floats && holds(cond, unordered.into(), 0, false);
@@ -344,16 +358,20 @@ impl Unit<'_> {
         !self.may_be_special_array(ty)
     }
 
-    /// Moves a constant index into the offset.
+    /// Moves a constant index into the offset, or a constant that is added to what is an index by itself.
     fn fold_index(&mut self, access: Access, args: &[Value]) -> Option<(Access, Values)> {
-        let index = self.graph.bits(args[1])?;
-        if index == 0 && access.scale == 1 && self.ty(args[1]) == Type::I64 {
-            return None;
-        }
+        let (term, index) = match (self.graph[args[1]].op, &self.graph[args[1]].args[..]) {
+            (Op::Const(0), _) if access.scale == 1 && self.ty(args[1]) == Type::I64 => return None,
+            (Op::Const(index), _) => (None, index),
+            (Op::Binary(BinaryOp::Add), &[term, more]) if self.ty(term) == Type::I32 && self.range(term).0 >= 0 => {
+                (Some(term), self.graph.bits(more)?)
+            }
+            _ => return None,
+        };
         let offset = index.checked_mul(access.scale.into())?.checked_add(access.offset.into())?.try_into().ok()?;
         let mut args: Values = args.into();
-        args[1] = self.long(0);
-        Some((Access { offset, scale: 1, ..access }, args))
+        args[1] = term.unwrap_or(self.long(0));
+        Some((Access { offset, scale: if term.is_some() { access.scale } else { 1 }, ..access }, args))
     }
 
     fn fold_load(&mut self, access: Access, args: &[Value]) -> Option<Value> {

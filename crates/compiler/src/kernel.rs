@@ -39,8 +39,8 @@ pub enum Step {
     Max(StepId, StepId),
     ToFloat(StepId),
     Sqrt(StepId),
-    /// Adds integers to the function's result.
-    Sum(StepId),
+    /// Combines integers into the function's result, which starts as zero, by `Add`, `Or` or `Xor`. It is the last step.
+    Sum(BinaryOp, StepId),
 }
 
 impl Step {
@@ -48,7 +48,7 @@ impl Step {
         use Step::*;
         match self {
             Argument(_) | Constant(_) | Load(_) => [None; 2],
-            Store(_, a) | Shift(_, a, _) | ToFloat(a) | Sqrt(a) | Sum(a) => [Some(a), None],
+            Store(_, a) | Shift(_, a, _) | ToFloat(a) | Sqrt(a) | Sum(_, a) => [Some(a), None],
             Binary(_, _, a, b) | Min(a, b) | Max(a, b) => [Some(a), Some(b)],
         }
     }
@@ -128,7 +128,9 @@ impl Emitter<'_> {
         self.masm.alu_imm(Alu::Add, Width::W64, TRIP, (VECTOR_BYTES / lane.bytes()) as i32);
         self.masm.alu(Alu::Cmp, Width::W64, TRIP, self.integer_argument(0));
         self.masm.jcc(Cc::from(asm::Condition::Less), head);
-        self.add_lanes(sum, spare);
+        if let Some(&Step::Sum(op, _)) = steps.last() {
+            self.combine_lanes(packed(op, Type::I32, lane, Precision::Single)?, sum, spare);
+        }
         self.masm.vzeroupper();
         self.masm.ret();
         Some(self.masm.finish(0))
@@ -190,7 +192,7 @@ impl Emitter<'_> {
             Step::Max(..) => self.masm.packed(Packed::Max32, V256, to, a, b),
             Step::ToFloat(_) => self.masm.vcvtdq2ps(to, a),
             Step::Sqrt(_) => self.masm.packed(Packed::Float(Scalar::Sqrt, precision), V256, to, a, a),
-            Step::Sum(_) => self.masm.packed(Packed::Add(lane), V256, sum, sum, a),
+            Step::Sum(op, _) => self.masm.packed(packed(op, Type::I32, lane, precision)?, V256, sum, sum, a),
             Step::Argument(_) | Step::Constant(_) => {}
         }
         Some(())
@@ -214,15 +216,15 @@ impl Emitter<'_> {
         self.masm.movs_store(Precision::Double, address, low);
     }
 
-    fn add_lanes(&mut self, sum: Fpr, spare: Fpr) {
+    fn combine_lanes(&mut self, op: Packed, sum: Fpr, spare: Fpr) {
         const UPPER_HALF: u8 = 0b1110;
         const SECOND_ELEMENT: u8 = 0b01;
         let lane = self.kernel.lane;
         self.masm.vextract_high(spare, sum);
-        self.masm.packed(Packed::Add(lane), V128, sum, sum, spare);
+        self.masm.packed(op, V128, sum, sum, spare);
         for order in [UPPER_HALF].into_iter().chain((lane == Width::W32).then_some(SECOND_ELEMENT)) {
             self.masm.pshufd(V128, spare, sum, order);
-            self.masm.packed(Packed::Add(lane), V128, sum, sum, spare);
+            self.masm.packed(op, V128, sum, sum, spare);
         }
         self.masm.mov_from_fpr(lane, HOST.native_result, sum);
     }

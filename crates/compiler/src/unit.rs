@@ -50,6 +50,8 @@ pub(crate) struct Unit<'e> {
     pub types: SecondaryMap<Value, RefType>,
     /// The least and the greatest that a merged `int` can be.
     pub ranges: FxHashMap<Value, (i64, i64)>,
+    /// The same of each division's dividend, where the division stood when values were last numbered.
+    pub dividends: FxHashMap<Value, (i64, i64)>,
     pub assumptions: Vec<Assumption>,
     classes: RefCell<FxHashMap<Class, Rc<ClassInfo>>>,
     methods: RefCell<FxHashMap<Method, Rc<MethodInfo>>>,
@@ -64,6 +66,7 @@ impl<'e> Unit<'e> {
             block: Graph::ENTRY,
             types: SecondaryMap::new(),
             ranges: FxHashMap::default(),
+            dividends: FxHashMap::default(),
             assumptions: Vec::new(),
             classes: RefCell::default(),
             methods: RefCell::default(),

@@ -33,9 +33,11 @@ pub struct CallStubLabels {
 }
 
 pub fn generate(masm: &mut impl MacroAssembler, function_of: impl Fn(RuntimeCall) -> RuntimeFunction) -> Stubs {
-    let shared = runtime_stub_body(masm);
+    let (saving, brief) = (runtime_stub_body(masm, true), runtime_stub_body(masm, false));
+    // A native method's frame has nothing in registers, and returns as soon as it has the answer.
+    let body = |call| if call == RuntimeCall::CallNative { brief } else { saving };
     let runtime: Vec<Label> =
-        RuntimeCall::ALL.iter().map(|&call| runtime_stub(masm, function_of(call), shared)).collect();
+        RuntimeCall::ALL.iter().map(|&call| runtime_stub(masm, function_of(call), body(call))).collect();
     let stub = |call: RuntimeCall| runtime[call as usize];
     Stubs {
         call: call_stub(masm),
@@ -66,24 +68,29 @@ fn runtime_stub(masm: &mut impl MacroAssembler, function: RuntimeFunction, body:
     entry
 }
 
-fn runtime_stub_body(masm: &mut impl MacroAssembler) -> Label {
+/// A call that does not keep the registers has no arguments either.
+fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> Label {
     let (entry, resume) = (masm.here(), masm.new_label());
-    for &register in HOST.allocatable_gprs.iter().chain(&SCRATCH).filter(|&&register| register != FUNCTION) {
-        masm.store(W64, saved(Location::Gpr(register)), register);
-    }
-    for register in HOST.fprs() {
-        masm.save_vector(saved(Location::Fpr(register)), register);
+    if keeps_registers {
+        for &register in HOST.allocatable_gprs.iter().chain(&SCRATCH).filter(|&&register| register != FUNCTION) {
+            masm.store(W64, saved(Location::Gpr(register)), register);
+        }
+        for register in HOST.fprs() {
+            masm.save_vector(saved(Location::Fpr(register)), register);
+        }
+        for (&native, argument) in HOST.native_argument_gprs[1..].iter().zip(HOST.runtime_arguments) {
+            masm.load(W64, native, saved(Location::Gpr(argument)));
+        }
     }
     masm.store(W64, EXIT_FP, FP);
-    for (&native, argument) in HOST.native_argument_gprs[1..].iter().zip(HOST.runtime_arguments) {
-        masm.load(W64, native, saved(Location::Gpr(argument)));
-    }
     masm.copy(HOST.native_argument_gprs[0], HOST.thread);
     masm.call_to(FUNCTION);
     masm.branch_if_not_zero(W64, RESUME_PC, resume);
 
     masm.copy(ANSWER, HOST.native_result);
-    restore_registers(masm);
+    if keeps_registers {
+        restore_registers(masm);
+    }
     masm.leave_frame();
     masm.return_to_caller();
 

@@ -1,6 +1,7 @@
 //! Branches, merges and loops.
 //!
-//! Every edge into a loop, and in a VM with values every edge into a merge, ends in a checkpoint.
+//! Every edge into a loop ends in a checkpoint. Where a pass may add allocations, so does every edge into a merge, and
+//! where it may move them, each side of a branch starts with one.
 
 use super::{Edge, OpenLoop, Parser, Step, Stop};
 use crate::Bailout;
@@ -45,6 +46,9 @@ impl Parser<'_, '_> {
             self.merge(edges, flow.blocks[index].start, Resume::Execute);
             if flow.loops[index].is_some() {
                 self.open_loop(index);
+            } else if self.may_sink && self.unit.graph[self.unit.block].nodes.is_empty() {
+                let state = self.state_at(flow.blocks[index].start, Resume::Execute);
+                self.checkpoint(state);
             }
             unless_ended(self.parse_block(index))?;
         }
@@ -66,7 +70,7 @@ impl Parser<'_, '_> {
         let mut inputs = Vec::with_capacity(edges.len());
         for edge in edges {
             inputs.push((edge.from, slots.iter().filter_map(|&slot| edge.frame.slots[slot]).collect()));
-            if self.unit.settings.has_values {
+            if self.merges_need_checkpoints() {
                 (self.unit.block, self.scope.frame) = (edge.from, edge.frame);
                 let state = self.state_at(bci, resume);
                 self.checkpoint(state);
@@ -107,7 +111,7 @@ impl Parser<'_, '_> {
         if results.is_empty() {
             return Err(Stop::PathEnded);
         }
-        if self.unit.settings.has_values && results.len() > 1 {
+        if self.merges_need_checkpoints() && results.len() > 1 {
             let frame = self.scope.frame.clone();
             for &(from, result) in results {
                 self.unit.block = from;

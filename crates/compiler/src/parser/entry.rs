@@ -28,6 +28,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         flows: FxHashMap::default(),
         is_osr: request.loop_entry.is_some(),
         countdown: request.countdown,
+        may_sink: false,
     };
     let parsed = match &request.loop_entry {
         Some(entry) => parser.enter_loop(entry),

@@ -79,7 +79,18 @@ impl Parser<'_, '_> {
             WARM_FREQUENCY.. => WARM_SIZE,
             _ => 0,
         };
+        let limit = if self.spares_allocation(call, info) { 2 * limit } else { limit };
         size <= limit && !is_large && nodes < if frequency > 4.0 { LOOP_BUDGET } else { HOT_BUDGET }
+    }
+
+    /// Whether the call takes a reference to a value that may otherwise stay off the heap.
+    fn spares_allocation(&self, call: Call, info: &MethodInfo) -> bool {
+        let declared = info.shape.receiver.map(|_| Some(info.holder)).into_iter().chain(info.parameter_classes.clone());
+        call.args.iter().zip(declared).any(|(&arg, declared)| match self.unit.graph[arg].op {
+            Op::High(HighOp::Seal(class) | HighOp::MakeValue(class)) => declared != Some(class),
+            Op::Param => self.unit.value_class(self.type_of(arg)).is_some_and(|class| declared != Some(class)),
+            _ => false,
+        })
     }
 
     pub(super) fn inline(&mut self, call: Call, info: Rc<MethodInfo>) -> Step<Value> {

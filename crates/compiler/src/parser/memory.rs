@@ -218,6 +218,7 @@ impl Parser<'_, '_> {
             let class = self.unit.graph.address(class);
             self.unit.effect(Op::CallRuntime(RuntimeCall::NewInstance), Type::Ref, &[class], Some(state))
         } else {
+            self.may_sink |= self.countdown.is_none() && info.value_fields.is_none();
             let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
             self.unit.effect(op, Type::Ref, &[], Some(state))
         };
@@ -277,6 +278,7 @@ impl Parser<'_, '_> {
     /// An array of exactly this class, which is not special.
     pub(super) fn allocate_array(&mut self, class: Value, element: BasicType, length: Value) -> Value {
         let state = self.state_before();
+        self.may_sink |= self.countdown.is_none() && self.unit.graph.bits(length).is_some();
         let array =
             self.unit.effect(Op::AllocateArray(Elements::Of(element)), Type::Ref, &[class, length], Some(state));
         self.unit.types[array] = self.unit.class_at(class).map_or(RefType::NON_NULL, RefType::instance);

@@ -104,6 +104,8 @@ struct Parser<'u, 'e> {
     is_osr: bool,
     /// Present in quick code.
     countdown: Option<LowAddress>,
+    /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
+    may_sink: bool,
 }
 
 impl Scope {
@@ -216,16 +218,22 @@ impl Parser<'_, '_> {
         self.unit.effect(Op::High(HighOp::Checkpoint), Type::Void, &[], Some(state));
     }
 
-    /// Lets the current instruction put any of these references on the heap, should it be a scalarized value.
+    /// Lets the current instruction put any of these references on the heap, should it not be there yet.
     fn allow_escape(&mut self, values: &[Value]) {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
-            node.ty == Type::Ref && !node.op.is_constant() && self.unit.may_be_value(self.type_of(value))
+            self.may_sink && matches!(node.op, Op::Allocate { .. } | Op::AllocateArray(_))
+                || node.ty == Type::Ref && !node.op.is_constant() && self.unit.may_be_value(self.type_of(value))
         };
         if values.iter().any(may_be_virtual) {
             let state = self.state_before();
             self.checkpoint(state);
         }
+    }
+
+    /// Whether a pass may have to allocate on an edge into a merge.
+    fn merges_need_checkpoints(&self) -> bool {
+        self.unit.settings.has_values || self.may_sink
     }
 
     fn has_failed(&self, reason: DeoptReason) -> bool {

@@ -63,7 +63,15 @@ impl<'c> Conditions<'c> {
         latest.filter(move |proof| self.cfg.dominates(proof.0, block)).map(|proof| proof.1)
     }
 
-    fn range(&self, unit: &Unit, block: Block, value: Value) -> (i64, i64) {
+    /// Records that an integer lies in `range` in all that `block` dominates.
+    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: (i64, i64)) {
+        let known = unit.range(value);
+        if range.0 > known.0 || range.1 < known.1 {
+            self.ranges.entry(value).or_default().push((block, range));
+        }
+    }
+
+    pub fn range(&self, unit: &Unit, block: Block, value: Value) -> (i64, i64) {
         self.holding(self.ranges.get(&value), block).fold(unit.range(value), |a, b| (a.0.max(b.0), a.1.min(b.1)))
     }
 
@@ -84,7 +92,7 @@ impl<'c> Conditions<'c> {
             (Cond::ULt | Cond::ULe, None) if unit.range(test.b).0 >= 0 => (0, i64::MAX),
             _ => return,
         };
-        self.ranges.entry(test.a).or_default().push((block, range));
+        self.narrow(unit, block, test.a, range);
     }
 
     pub fn outcome(&self, unit: &Unit, block: Block, test: Test) -> Option<bool> {

@@ -69,7 +69,7 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> FxHashMap<Value, Candidate> {
     candidates
 }
 
-fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
+pub fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
     let args = &unit.graph[node].args;
     let (class, array_length) = match unit.graph[node].op {
         Op::Allocate { class, .. } => (class, None),

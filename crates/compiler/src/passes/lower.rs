@@ -18,7 +18,9 @@ pub fn lower(unit: &mut Unit) -> bool {
             let lowered = match (unit.graph[node].op, unit.graph[node].args.clone()) {
                 (Op::High(op), args) => lower_high(unit, node, op, &args, &mut unpacked),
                 (Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)), args) if unit.ty(node).is_integer() => {
-                    divide_by_constant(unit, op, args[0], args[1])
+                    // No pass before this one moves a node out from under the tests that gave the range.
+                    let range = unit.dividends.get(&node).copied().unwrap_or(unit.range(args[0]));
+                    divide_by_constant(unit, op, (args[0], range), args[1])
                 }
                 _ => None,
             };

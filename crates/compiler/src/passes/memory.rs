@@ -63,8 +63,8 @@ impl Place {
         let is_new = |base: Value| matches!(graph[base].op, Op::Allocate { .. } | Op::AllocateArray(_));
         let (a, b) = (self.access, other.access);
         // Only elements of one type are known to lie at multiples of their size.
-        let is_beside =
-            self.index == other.index && a.storage == b.storage && a.scale == b.scale && a.offset != b.offset;
+        let is_alike = a.storage == b.storage && a.scale == b.scale && !a.pinned && !b.pinned;
+        let is_beside = is_alike && self.index == other.index && a.offset != b.offset;
         a.alias == b.alias && !is_beside && (self.base == other.base || !is_new(self.base) || !is_new(other.base))
     }
 }

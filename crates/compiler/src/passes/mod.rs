@@ -15,8 +15,13 @@ mod numbering;
 mod order;
 mod parameters;
 mod range_checks;
+mod ranges;
 mod safepoints;
+mod sinking;
+mod stores;
+mod substitution;
 mod threading;
+mod unrolling;
 mod values;
 mod variables;
 mod vectors;
@@ -41,7 +46,9 @@ enum Need {
 
 const PASSES: &[(&str, Need, Pass)] = &[
     ("parse", Required, |_| Ok(true)),
+    ("flatten", Thorough, |unit| Ok(unrolling::flatten_loops(unit))),
     ("escape", Optional, |unit| Ok(remove_allocations(unit))),
+    ("sink", Thorough, |unit| Ok(sink_allocations(unit))),
     ("merges", Optional, |unit| Ok(values::split_merges(unit))),
     ("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
     ("materialize", Required, values::materialize),
@@ -50,6 +57,8 @@ const PASSES: &[(&str, Need, Pass)] = &[
     ("branches", Thorough, |unit| Ok(branches::improve(unit))),
     ("loops", Thorough, |unit| Ok(hoisting::optimize_loops(unit))),
     ("vectors", Thorough, |unit| Ok(vectors::vectorize(unit))),
+    ("unroll", Thorough, |unit| Ok(unrolling::unroll_loops(unit))),
+    ("stores", Thorough, |unit| Ok(stores::remove_overwritten(&mut unit.graph))),
     ("safepoints", Required, |unit| Ok(safepoints::finish(unit))),
     ("order", Required, |unit| Ok(order::order_blocks(unit))),
 ];
@@ -106,6 +115,17 @@ fn remove_allocations(unit: &mut Unit) -> bool {
         simplify(unit);
     }
     false
+}
+
+/// Sinking an object lets those that it refers to follow.
+fn sink_allocations(unit: &mut Unit) -> bool {
+    for _ in 0..MAX_ROUNDS {
+        if !sinking::copy_where_they_escape(unit) {
+            break;
+        }
+        remove_allocations(unit);
+    }
+    !unit.settings.has_values && sinking::drop_checkpoints(&mut unit.graph)
 }
 
 /// Adds nodes at the end of a finished block, before its terminator. `build` must not branch.

@@ -4,10 +4,10 @@
 
 use super::conditions::Conditions;
 use super::memory::{Contents, LoopEffects, Place};
-use super::parameters;
+use super::{parameters, ranges};
 use crate::fold::{Folded, Test};
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{Alias, Block, Graph, Op, Type, Value};
+use crate::ir::{Alias, BinaryOp, Block, Graph, Op, Type, Value};
 use crate::unit::{Unit, Values};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -76,6 +76,10 @@ impl Sweep<'_, '_> {
     }
 
     fn visit(&mut self, block: Block, mut contents: Contents) {
+        if let Some((counter, start)) = ranges::rising_counter(&self.unit.graph, self.cfg, block) {
+            let least = self.conditions.range(self.unit, block, start).0;
+            self.conditions.narrow(self.unit, block, counter, (least, i64::MAX));
+        }
         let mut nodes = std::mem::take(&mut self.unit.graph[block].nodes);
         let mut has_ended = false;
         nodes.retain(|&node| {
@@ -105,10 +109,21 @@ impl Sweep<'_, '_> {
                 self.find_equal(block, node, contents)
             }
         };
-        if let Some(existing) = existing {
-            self.unit.graph.replace(node, existing);
+        match existing {
+            Some(existing) => self.unit.graph.replace(node, existing),
+            None => self.find_range(block, node),
         }
         existing.is_none()
+    }
+
+    fn find_range(&mut self, block: Block, node: Value) {
+        let (graph, range_of) = (&self.unit.graph, |value| self.conditions.range(self.unit, block, value));
+        let is_division = matches!(graph[node].op, Op::Binary(BinaryOp::Div | BinaryOp::Rem));
+        let dividend = (is_division && graph[node].ty.is_integer()).then(|| range_of(graph[node].args[0]));
+        if let Some(range) = ranges::of_node(graph, &graph[node], range_of) {
+            self.conditions.narrow(self.unit, block, node, range);
+        }
+        self.unit.dividends.extend(dividend.map(|range| (node, range)));
     }
 
     /// Remembers the node if there is none.

@@ -1,19 +1,25 @@
 //! Replaces the range checks of a counted loop by checks of its first and last index, before the loop.
 //!
-//! A loop is counted if an `int` parameter changes by a constant on every trip, and a test against an invariant limit
+//! A loop is counted if an integer parameter changes by a constant on every trip, and a test against an invariant limit
 //! comes before each back edge. An index that is linear in the counter lies between its values at the two ends. Those
-//! are computed in 64 bits, where they cannot wrap.
+//! are computed in 64 bits, where they cannot wrap: each `long` that goes into them is bet to be small enough.
 
+use super::division::divide_by_constant;
 use super::hoisting::Nest;
 use super::{argument, before_terminator};
 use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, Cond, DeoptReason, Graph, Op, Type, Value};
+use crate::ir::{Access, Alias, BinaryOp, Block, Cond, DeoptReason, Graph, Op, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
 /// Checks before a loop with fewer trips than this would cost more than they save.
 const MIN_TRIPS: f32 = 4.0;
 const MAX_STEP: i64 = 1 << 16;
-const MAX_TERMS: usize = 3;
+const MAX_DEPTH: usize = 5;
+/// A number of `n` bits lies between `-2^n` and `2^n`. These are the bets on a `long` in each part that it can play.
+const COUNTER_BITS: u32 = 40;
+const FACTOR_BITS: u32 = 20;
+const TERM_BITS: u32 = 56;
+const INT_BITS: u32 = 31;
 
 pub struct Counter {
     pub param: Value,
@@ -22,7 +28,7 @@ pub struct Counter {
     pub limit: Value,
     pub is_inclusive: bool,
     /// The block from which the counter is known to be within the limit.
-    inside: Block,
+    pub inside: Block,
 }
 
 pub fn remove(unit: &mut Unit, nest: &Nest) {
@@ -32,15 +38,23 @@ pub fn remove(unit: &mut Unit, nest: &Nest) {
     for &block in nest.body.blocks.iter().filter(|&&block| nest.cfg.dominates(counter.inside, block)) {
         // A check that only some trips reach may be skipped at the ends on purpose.
         let frequency = unit.graph[block].frequency;
-        let is_worth_a_bet =
-            frequency >= MIN_TRIPS * entries && frequency >= 0.9 * unit.graph[counter.inside].frequency;
+        let is_on_most_trips = frequency >= 0.9 * unit.graph[counter.inside].frequency;
+        let is_worth_a_bet = is_on_most_trips && frequency >= MIN_TRIPS * entries;
         let mut nodes = std::mem::take(&mut unit.graph[block].nodes);
         nodes.retain(|&node| {
             let (op, args) = (unit.graph[node].op, unit.graph[node].args.clone());
+            if let Op::Load(Access { alias: Alias::Element(_), .. })
+            | Op::Store(Access { alias: Alias::Element(_), .. }) = op
+            {
+                // The check of this index may be gone already.
+                is_bounded |= is_on_most_trips
+                    && unit.ty(args[1]) == Type::I32
+                    && counter.magnitude(&unit.graph, nest, args[1], MAX_DEPTH).is_some();
+            }
             let Op::Guard(cond, _) = op else { return true };
             let test = Test::new(cond, args[0], args[1]);
             let is_removed = counter.proves(unit, test) || is_worth_a_bet && counter.check_before(unit, nest, test);
-            is_bounded |= is_removed && cond == Cond::ULt;
+            is_bounded |= is_removed && cond == Cond::ULt && counter.is_short(unit, test);
             !is_removed
         });
         unit.graph[block].nodes = nodes;
@@ -74,12 +88,12 @@ pub fn find_counter(unit: &Unit, nest: &Nest, block: Block) -> Option<Counter> {
     let test = Test::new(cond, branch.args[0], branch.args[1]);
     let test = if side == 0 { test } else { unit.negated(test) };
     let test = if nest.is_invariant(test.b) { test } else { test.swapped() };
-    let index = graph[header].params.iter().position(|&param| param == test.a && graph[param].ty == Type::I32)?;
+    let index = graph[header].params.iter().position(|&param| param == test.a && graph[param].ty.is_integer())?;
     let mut steps = latches().map(|latch| {
         let next = &graph[argument(graph, latch, index)];
         (next.op == Op::Binary(BinaryOp::Add) && next.args[0] == test.a).then(|| graph.bits(next.args[1]))?
     });
-    let step = steps.next()?.filter(|step| step.abs() <= MAX_STEP && step.abs().count_ones() == 1)?;
+    let step = steps.next()?.filter(|step| (1..=MAX_STEP as u64).contains(&step.unsigned_abs()))?;
     let is_inclusive = match (test.cond, step > 0) {
         (Cond::Lt, true) | (Cond::Gt, false) => false,
         (Cond::Le, true) | (Cond::Ge, false) => true,
@@ -103,78 +117,168 @@ impl Counter {
         stays_positive && test.a == self.param && follows
     }
 
+    /// Whether a loop that passes this range check makes no more trips than an array has elements.
+    fn is_short(&self, unit: &Unit, test: Test) -> bool {
+        unit.ty(self.param) == Type::I32 || unit.ty(test.a) == Type::I32
+    }
+
     /// Says whether it has made the test before the loop.
     fn check_before(&self, unit: &mut Unit, nest: &Nest, test: Test) -> bool {
-        let is_range_check = test.cond == Cond::ULt && unit.ty(test.a) == Type::I32 && nest.is_invariant(test.b);
-        if !is_range_check || nest.state.is_none() || !self.is_linear(&unit.graph, nest, test.a, MAX_TERMS) {
+        let is_alignment = test.cond == Cond::NoBits
+            && unit.graph.bits(test.b).is_some_and(|mask| (0..=MAX_STEP).contains(&mask) && mask & (mask + 1) == 0);
+        let is_range = test.cond == Cond::ULt && unit.ty(test.a).is_integer() && nest.is_invariant(test.b);
+        let is_linear = || self.magnitude(&unit.graph, nest, test.a, MAX_DEPTH).is_some();
+        if !(is_range || is_alignment) || nest.state.is_none() || !is_linear() {
             return false;
         }
         before_terminator(unit, nest.preheader, |unit| {
-            let (first, distance) = (unit.widen(self.start), self.distance(unit));
-            let whole_steps = unit.binary_with(BinaryOp::And, distance, -self.step.abs());
-            let last = unit.binary(if self.step > 0 { BinaryOp::Add } else { BinaryOp::Sub }, first, whole_steps);
-            let (is_entered, length) = (unit.test(Cond::Ge, distance, 0), unit.widen(test.b));
-            let (zero, one) = (unit.long(0), unit.long(1));
-            let length = unit.select(is_entered, length, one);
-            let mut require = |unit: &mut Unit, cond, a, b| {
-                unit.effect(Op::Guard(cond, DeoptReason::LoopGuard), Type::Void, &[a, b], nest.state);
-            };
-            require(unit, Cond::Ge, length, zero);
-            for end in [first, last] {
-                let index = self.evaluate(unit, nest, test.a, end);
-                let index = unit.select(is_entered, index, zero);
-                require(unit, Cond::ULt, index, length);
+            let (first, limit) = (wide(unit, self.start), wide(unit, self.limit));
+            self.rule_out_wrapping(unit, nest);
+            let (from, to) = if self.step > 0 { (first, limit) } else { (limit, first) };
+            let difference = unit.binary(BinaryOp::Sub, to, from);
+            let distance = unit.binary_with(BinaryOp::Add, difference, if self.is_inclusive { 0 } else { -1 });
+            let ends = Ends { counter: self, nest, is_entered: unit.test(Cond::Ge, distance, 0) };
+            let bound = wide(unit, test.b);
+            if is_alignment {
+                // Low bits that are clear on two trips in a row are so on all.
+                for counter in [first, unit.binary_with(BinaryOp::Add, first, self.step)] {
+                    let address = ends.evaluate(unit, test.a, counter);
+                    ends.require(unit, Test::new(Cond::NoBits, address, bound));
+                }
+                return;
             }
-            self.rule_out_wrapping(unit, &mut require);
+            let is_length = unit.test(Cond::Ge, bound, 0);
+            ends.require(unit, is_length);
+            let whole_steps = self.whole_steps(unit, distance);
+            let last = unit.binary(if self.step > 0 { BinaryOp::Add } else { BinaryOp::Sub }, first, whole_steps);
+            for counter in [first, last] {
+                let index = ends.evaluate(unit, test.a, counter);
+                ends.require(unit, Test::new(Cond::ULt, index, bound));
+            }
         });
         true
     }
 
-    /// How far the counter may go from its start. Negative if the loop is not entered.
-    fn distance(&self, unit: &mut Unit) -> Value {
-        let (start, limit) = (unit.widen(self.start), unit.widen(self.limit));
-        let (from, to) = if self.step > 0 { (start, limit) } else { (limit, start) };
-        let difference = unit.binary(BinaryOp::Sub, to, from);
-        unit.binary_with(BinaryOp::Add, difference, if self.is_inclusive { 0 } else { -1 })
+    /// Rounds a distance that is not negative down to a multiple of the step.
+    fn whole_steps(&self, unit: &mut Unit, distance: Value) -> Value {
+        if self.step.unsigned_abs().is_power_of_two() {
+            return unit.binary_with(BinaryOp::And, distance, -self.step.abs());
+        }
+        let step = unit.long(self.step.abs());
+        let rest = divide_by_constant(unit, BinaryOp::Rem, (distance, (0, i64::MAX)), step);
+        let rest = rest.unwrap_or_else(|| unit.binary(BinaryOp::Rem, distance, step));
+        unit.binary(BinaryOp::Sub, distance, rest)
     }
 
-    fn rule_out_wrapping(&self, unit: &mut Unit, require: &mut impl FnMut(&mut Unit, Cond, Value, Value)) {
+    fn rule_out_wrapping(&self, unit: &mut Unit, nest: &Nest) {
+        if unit.ty(self.param) == Type::I64 {
+            for end in [self.start, self.limit] {
+                let is_small = fits(unit, end, COUNTER_BITS);
+                bet(unit, nest, is_small);
+            }
+            return;
+        }
         let overshoot = (self.step.abs() - i64::from(!self.is_inclusive)) as i32;
         let (cond, bound) =
             if self.step > 0 { (Cond::Le, i32::MAX - overshoot) } else { (Cond::Ge, i32::MIN + overshoot) };
-        let bound = unit.int(bound);
-        require(unit, cond, self.limit, bound);
+        let stays_in_range = unit.test(cond, self.limit, bound.into());
+        bet(unit, nest, stays_in_range);
     }
 
-    /// Whether `value` is the counter, perhaps times an invariant, plus or minus a few invariants.
-    fn is_linear(&self, graph: &Graph, nest: &Nest, value: Value, terms: usize) -> bool {
+    /// If `value` is the counter, converted, scaled and offset by invariants: how far from zero it can be, were no `int`
+    /// to wrap. `None` too if a `long` could.
+    fn magnitude(&self, graph: &Graph, nest: &Nest, value: Value, depth: usize) -> Option<i64> {
         let node = &graph[value];
-        let varying = || match node.args[..] {
-            [a, b] if nest.is_invariant(b) => Some(a),
-            [a, b] if nest.is_invariant(a) && node.op != Op::Binary(BinaryOp::Shl) => Some(b),
-            _ => None,
-        };
-        match node.op {
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub) if terms > 0 => {
-                varying().is_some_and(|inner| self.is_linear(graph, nest, inner, terms - 1))
-            }
-            Op::Binary(BinaryOp::Shl) if graph.bits(node.args[1]).is_none() => false,
-            Op::Binary(BinaryOp::Mul | BinaryOp::Shl) => varying() == Some(self.param),
-            _ => value == self.param,
+        if value == self.param {
+            return Some(1 << if node.ty == Type::I32 { INT_BITS } else { COUNTER_BITS });
         }
+        let inner = |value| self.magnitude(graph, nest, value, depth.checked_sub(1)?);
+        let (op, varying, invariant) = match (node.op, &node.args[..]) {
+            _ if nest.is_invariant(value) || !node.ty.is_integer() => return None,
+            (Op::Unary(UnaryOp::Convert), &[a]) => {
+                return inner(a).map(|inner| if node.ty == Type::I64 { 1 << INT_BITS } else { inner });
+            }
+            (Op::Binary(op), &[a, b]) if nest.is_invariant(b) => (op, a, b),
+            (Op::Binary(op), &[a, b]) if nest.is_invariant(a) && !op.is_shift() => (op, b, a),
+            _ => return None,
+        };
+        let operand = match graph.bits(invariant) {
+            Some(constant) => constant.checked_abs()?,
+            None => 1 << if node.ty == Type::I32 { INT_BITS } else { operand_bits(op) },
+        };
+        match op {
+            BinaryOp::Add | BinaryOp::Sub => inner(varying)?.checked_add(operand),
+            BinaryOp::Mul => inner(varying)?.checked_mul(operand),
+            BinaryOp::Shl if graph.bits(invariant).is_some_and(|count| (0..32).contains(&count)) => {
+                inner(varying)?.checked_mul(1 << operand)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn operand_bits(op: BinaryOp) -> u32 {
+    if op == BinaryOp::Mul { FACTOR_BITS } else { TERM_BITS }
+}
+
+fn wide(unit: &mut Unit, value: Value) -> Value {
+    if unit.ty(value) == Type::I32 { unit.widen(value) } else { value }
+}
+
+/// Whether a `long` is at least `-2^bits`, and less than `2^bits`.
+fn fits(unit: &mut Unit, value: Value, bits: u32) -> Test {
+    let shifted = unit.binary_with(BinaryOp::Add, value, 1 << bits);
+    unit.test(Cond::ULt, shifted, 2 << bits)
+}
+
+fn bet(unit: &mut Unit, nest: &Nest, test: Test) {
+    unit.effect(Op::Guard(test.cond, DeoptReason::LoopGuard), Type::Void, &[test.a, test.b], nest.state);
+}
+
+/// Builds the tests of a loop's ends.
+struct Ends<'a> {
+    counter: &'a Counter,
+    nest: &'a Nest<'a>,
+    is_entered: Test,
+}
+
+impl Ends<'_> {
+    /// A test of two `long`s that must hold only if the loop makes a trip.
+    fn require(&self, unit: &mut Unit, test: Test) {
+        if unit.fold_test(test) == Err(true) {
+            return;
+        }
+        let (zero, one) = (unit.long(0), unit.long(1));
+        let a = unit.select(self.is_entered, test.a, zero);
+        let b = if test.cond == Cond::ULt { unit.select(self.is_entered, test.b, one) } else { test.b };
+        bet(unit, self.nest, Test::new(test.cond, a, b));
     }
 
     /// A linear `value` in 64 bits, for one value of the counter.
-    fn evaluate(&self, unit: &mut Unit, nest: &Nest, value: Value, counter: Value) -> Value {
-        match unit.graph[value].op {
-            _ if value == self.param => counter,
-            Op::Binary(op) if !nest.is_invariant(value) => {
-                let (a, b) = (unit.graph[value].args[0], unit.graph[value].args[1]);
-                let a = self.evaluate(unit, nest, a, counter);
-                let b = if op.is_shift() { b } else { self.evaluate(unit, nest, b, counter) };
-                unit.binary(op, a, b)
-            }
-            _ => unit.widen(value),
+    fn evaluate(&self, unit: &mut Unit, value: Value, counter: Value) -> Value {
+        if value == self.counter.param {
+            return counter;
         }
+        let (op, args) = (unit.graph[value].op, unit.graph[value].args.clone());
+        let Op::Binary(op) = op else {
+            // Narrowing keeps the low bits of a result, but widening shows whether an `int` has wrapped.
+            let exact = self.evaluate(unit, args[0], counter);
+            if unit.ty(value) == Type::I64 && args[0] != self.counter.param {
+                let is_int = fits(unit, exact, INT_BITS);
+                self.require(unit, is_int);
+            }
+            return exact;
+        };
+        let [a, b] = [args[0], args[1]].map(|arg| match unit.ty(arg) {
+            _ if !self.nest.is_invariant(arg) => self.evaluate(unit, arg, counter),
+            _ if op.is_shift() => arg,
+            Type::I64 if unit.graph.bits(arg).is_none() => {
+                let is_small = fits(unit, arg, operand_bits(op));
+                self.require(unit, is_small);
+                arg
+            }
+            _ => wide(unit, arg),
+        });
+        unit.binary(op, a, b)
     }
 }

@@ -1,9 +1,9 @@
 //! The last edits, all of which depend on where the safepoints are.
 //!
 //! Checkpoints go. A store to an object that was allocated since the last safepoint needs no card mark, and none at all
-//! if it is the first and stores zero. A small method that calls nothing needs no stack check.
+//! if it is the first and stores zero. Constants that lie side by side in it are stored together. A small method that calls nothing needs no stack check.
 
-use super::dead_code;
+use super::{dead_code, stores};
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Graph, HighOp, Op, Resume, Storage, Value};
 use crate::unit::Unit;
@@ -16,6 +16,7 @@ pub fn finish(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(graph);
     for &block in &cfg.order {
         improve_block(graph, block);
+        stores::merge_initial(graph, block);
     }
     dead_code::remove(graph);
     let cfg = Cfg::new(graph);

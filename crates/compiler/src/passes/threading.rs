@@ -4,14 +4,13 @@
 //! null, the nodes up to the test are copied into every predecessor. What the merge defined then has several
 //! definitions, and becomes a variable that its users read.
 
+use super::substitution::Substitution;
 use super::variables::Variables;
 use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Graph, HighOp, Op, StateId, Type, Value};
+use crate::ir::{Block, Graph, HighOp, Op, Type, Value};
 use crate::unit::{RARE, Unit, Values};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 /// How many nodes may come before the test, and how many copies of them there may be in all.
 const MAX_PREFIX: usize = 8;
@@ -180,56 +179,11 @@ fn repair(graph: &mut Graph, definitions: &Definitions, is_variable: &SecondaryM
         };
         let mut substitution = Substitution::default();
         for index in 0..graph[block].nodes.len() {
-            let node = graph[block].nodes[index];
-            for position in 0..graph[node].args.len() {
-                graph[node].args[position] = read(graph, graph[node].args[position]);
-            }
-            graph[node].state = graph[node].state.map(|state| substitution.state(graph, state, &mut read));
+            substitution.node(graph, graph[block].nodes[index], &mut read);
         }
         let defined: Vec<_> =
             definitions[block].iter().map(|&(variable, value)| (variable, read(graph, value))).collect();
         defined.into_iter().for_each(|(variable, value)| variables.write(block, variable, value));
     }
     variables.finish(graph, |block| block);
-}
-
-/// Replaces values in frame states, which are shared and so are copied where they change.
-#[derive(Default)]
-struct Substitution {
-    states: FxHashMap<StateId, StateId>,
-    objects: FxHashMap<Value, Value>,
-}
-
-impl Substitution {
-    fn state(&mut self, graph: &mut Graph, state: StateId, map: &mut dyn FnMut(&mut Graph, Value) -> Value) -> StateId {
-        if let Some(&known) = self.states.get(&state) {
-            return known;
-        }
-        let parent = graph[state].parent.map(|parent| self.state(graph, parent, map));
-        let old: SmallVec<[Value; 16]> = graph[state].values().collect();
-        let new: SmallVec<[Value; 16]> = old.iter().map(|&value| self.value(graph, value, map)).collect();
-        let mut result = state;
-        if parent != graph[state].parent || old != new {
-            let mut copy = graph[state].clone();
-            copy.parent = parent;
-            copy.values_mut().zip(new).for_each(|(slot, value)| *slot = value);
-            result = graph.states.push(copy);
-        }
-        self.states.insert(state, result);
-        result
-    }
-
-    fn value(&mut self, graph: &mut Graph, value: Value, map: &mut dyn FnMut(&mut Graph, Value) -> Value) -> Value {
-        if !graph[value].op.is_virtual() {
-            return map(graph, value);
-        }
-        if let Some(&known) = self.objects.get(&value) {
-            return known;
-        }
-        let old = graph[value].args.clone();
-        let new: Values = old.iter().map(|&arg| self.value(graph, arg, map)).collect();
-        let result = if old == new { value } else { graph.add_node(graph[value].op, graph[value].ty, &new, None) };
-        self.objects.insert(value, result);
-        result
-    }
 }

@@ -18,6 +18,8 @@ use smallvec::smallvec;
 
 /// A call pays from this many trips, in the profile and then each time.
 const MIN_TRIPS: i64 = 16;
+/// What the kernel is expected to leave to the loop.
+const FEW_TRIPS: f32 = 6.0;
 const MAX_NODES: usize = 100;
 const MAX_INDEX_CONSTANT: i64 = 1 << 20;
 
@@ -54,8 +56,8 @@ struct Plan {
     arguments: Vec<Argument>,
     /// The pairs of arrays that must not be the same.
     distinct: Vec<(Value, Value)>,
-    /// The position among the loop's parameters of the one that sums.
-    sum: Option<usize>,
+    /// The position among the loop's parameters of the one that sums, and how it does.
+    sum: Option<(usize, BinaryOp)>,
 }
 
 pub fn vectorize(unit: &mut Unit) -> bool {
@@ -64,7 +66,8 @@ pub fn vectorize(unit: &mut Unit) -> bool {
     let mut changed = false;
     for index in (0..loops.loops.len()).filter(|&index| loops.loops[index].blocks.len() == 2) {
         let Some(nest) = Nest::new(unit, &cfg, &loops, index) else { continue };
-        let counter = find_counter(unit, &nest, nest.body.header).filter(|it| it.step == 1 && !it.is_inclusive);
+        let counter = find_counter(unit, &nest, nest.body.header)
+            .filter(|it| it.step == 1 && !it.is_inclusive && unit.ty(it.param) == Type::I32);
         if let Some(counter) = counter
             && let Some(plan) = plan(&unit.graph, &nest, counter.param)
             && let Some(code) = plan.kernel.emit(unit.settings.features)
@@ -76,6 +79,8 @@ pub fn vectorize(unit: &mut Unit) -> bool {
                 }
                 true
             });
+            let scale = FEW_TRIPS * unit.graph[nest.preheader].frequency / unit.graph[nest.body.header].frequency;
+            nest.body.blocks.iter().for_each(|&block| unit.graph[block].frequency *= scale);
             changed = true;
         }
     }
@@ -101,10 +106,10 @@ fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
     for &node in &graph[body].nodes {
         translation.in_order(node)?;
     }
-    let sum = header.params.iter().position(|&param| param != counter);
-    if let Some(position) = sum {
-        translation.sum(header.params[position], argument(graph, body, position))?;
-    }
+    let sum = match header.params.iter().position(|&param| param != counter) {
+        Some(position) => Some((position, translation.sum(header.params[position], argument(graph, body, position))?)),
+        None => None,
+    };
     let distinct = translation.distinct_arrays()?;
     let Translation { lane, arguments, steps, .. } = translation;
     let type_of =
@@ -230,15 +235,16 @@ impl Translation<'_> {
     }
 
     /// Floats are left out, whose sum depends on the order.
-    fn sum(&mut self, param: Value, next: Value) -> Option<()> {
+    fn sum(&mut self, param: Value, next: Value) -> Option<BinaryOp> {
         let node = &self.graph[next];
+        let Op::Binary(op @ (BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor)) = node.op else { return None };
         let term = match node.args[..] {
-            _ if node.op != Op::Binary(BinaryOp::Add) || !node.ty.is_integer() => return None,
+            _ if !node.ty.is_integer() => return None,
             [sum, term] | [term, sum] if sum == param => self.value(term)?,
             _ => return None,
         };
-        self.add(Step::Sum(term));
-        Some(())
+        self.add(Step::Sum(op, term));
+        Some(op)
     }
 
     fn distinct_arrays(&self) -> Option<Vec<(Value, Value)>> {
@@ -282,11 +288,11 @@ fn call_before_loop(unit: &mut Unit, nest: &Nest, counter: &Counter, plan: &Plan
             }
         };
         let args: Vec<Value> = plan.arguments.iter().map(pass).collect();
-        let ty = plan.sum.map_or(Type::Void, |sum| unit.ty(initial[sum]));
+        let ty = plan.sum.map_or(Type::Void, |(sum, _)| unit.ty(initial[sum]));
         let result = unit.effect(Op::CallLeaf { address, pure: false }, ty, &args, None);
         let done = unit.unary(UnaryOp::Convert, Type::I32, trips);
         let mut advanced = smallvec![done; initial.len()];
-        plan.sum.inspect(|&sum| advanced[sum] = unit.binary(BinaryOp::Add, initial[sum], result));
+        plan.sum.inspect(|&(sum, op)| advanced[sum] = unit.binary(op, initial[sum], result));
         advanced[position] = unit.binary(BinaryOp::Add, counter.start, done);
         advanced
     };

@@ -38,10 +38,10 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
         };
         call.push(bits, ty.is_floating());
     }
-    let ty = method.descriptor.result().basic_type();
+    let ty = arguments.result_type();
     env.call_out(
         // SAFETY: whoever bound the function promised that it has the method's signature.
-        move |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
+        |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
         |bits| match ty {
             // SAFETY: a native method answers a valid reference.
             BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
 use classfile::ReferenceMaps;
-use classfile::{ClassFlags, Code, MethodDescriptor, MethodFlags, Utf8, names};
+use classfile::{BasicType, ClassFlags, Code, MethodDescriptor, MethodFlags, Utf8, names};
 use parking_lot::Mutex;
 use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
 
@@ -33,6 +33,8 @@ pub struct Method {
     pub jit: jit::MethodState,
     /// The JNI function that a native method is bound to, or zero.
     pub foreign_function: AtomicUsize,
+    /// The basic types of a native method's receiver, parameters and result, which each call needs.
+    pub(crate) native_types: OnceLock<Box<[BasicType]>>,
     pub(crate) builtin: OnceLock<Option<Builtin>>,
     pub(super) shape: OnceLock<&'static Shape>,
     reference_maps: OnceLock<Box<ReferenceMaps>>,
@@ -94,6 +96,7 @@ impl Method {
             kind,
             jit: jit::MethodState::default(),
             foreign_function: AtomicUsize::new(0),
+            native_types: OnceLock::new(),
             builtin: OnceLock::new(),
             shape: OnceLock::new(),
             reference_maps: OnceLock::new(),

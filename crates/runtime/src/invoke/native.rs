@@ -42,11 +42,26 @@ impl Arguments<'_> {
     }
 
     /// The first slot and the type of the receiver, if any, and of each parameter.
+    #[inline]
     pub fn types(&self) -> impl Iterator<Item = (u32, BasicType)> + use<> {
+        let types = self.signature().1.iter();
+        types.scan(0, |next, &ty| Some((std::mem::replace(next, *next + ty.slots() as u32), ty)))
+    }
+
+    #[inline]
+    pub fn result_type(&self) -> BasicType {
+        *self.signature().0
+    }
+
+    #[inline]
+    fn signature(&self) -> (&'static BasicType, &'static [BasicType]) {
         let method = self.method();
-        let receiver = (!method.is_static()).then_some(BasicType::Reference);
-        let types = receiver.into_iter().chain(method.descriptor.parameters().map(|ty| ty.basic_type()));
-        types.scan(0, |next, ty| Some((std::mem::replace(next, *next + ty.slots() as u32), ty)))
+        let types = method.native_types.get_or_init(|| {
+            let receiver = (!method.is_static()).then_some(BasicType::Reference);
+            let declared = method.descriptor.parameters().chain([method.descriptor.result()]);
+            receiver.into_iter().chain(declared.map(|ty| ty.basic_type())).collect()
+        });
+        types.split_last().expect("there is a result")
     }
 }
 

@@ -9,12 +9,13 @@ use crate::class::{Annotations, Cell, Flat};
 use crate::{Class, Field, Method, known, vm};
 
 /// The boot loader's packages in which no code changes a final field, by reflection or otherwise.
-const TRUSTED_PACKAGES: [&str; 6] = [
+const TRUSTED_PACKAGES: [&str; 7] = [
     "java/lang",
     "java/lang/invoke",
     "sun/invoke",
     "java/lang/foreign",
     "jdk/internal/foreign",
+    "jdk/internal/foreign/layout",
     "jdk/internal/reflect",
 ];
 
@@ -132,6 +133,7 @@ fn mutability(field: &'static Field) -> Mutability {
             is_settled: field.flags.is_static()
                 || field.is_strict()
                 || holder.is_hidden
+                || is_boot && holder.name == "java/lang/Enum"
                 || is_boot && holder.package_name() == "java/lang/invoke",
         },
         _ => Mutability::Mutable,

@@ -7,12 +7,10 @@ use vmdata::LOCK_STACK_CAPACITY;
 
 use super::ownership::{self, holds_lock};
 use super::queues::{Awaiting, Queues};
+use super::spinning::Patience;
 use crate::exceptions::{IDENTITY, ILLEGAL_MONITOR_STATE};
 use crate::thread::ThreadStatus;
 use crate::{Object, Result, Thread};
-
-/// A contender looks at the lock this often before it queues, pausing twice as long each time.
-const SPIN_ROUNDS: u32 = 9;
 
 /// Changes the lock bits from `from` to `to`, and says whether they were `from`.
 pub(super) fn change_state(object: &Object, from: LockState, to: LockState) -> bool {
@@ -73,12 +71,7 @@ pub(super) fn take_or_inflate(_locked: &Queues, object: &Object) -> bool {
 }
 
 pub(super) fn spin_for(object: &Object, state: LockState) -> bool {
-    (0..SPIN_ROUNDS).any(|round| {
-        change_state(object, LockState::Unlocked, state) || {
-            (0..1u32 << round).for_each(|_| std::hint::spin_loop());
-            false
-        }
-    })
+    Patience::of(object.class()).spin(|| change_state(object, LockState::Unlocked, state))
 }
 
 /// Reaches no safepoint unless it throws.

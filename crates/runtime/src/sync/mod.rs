@@ -11,6 +11,7 @@
 mod lock;
 mod ownership;
 mod queues;
+mod spinning;
 mod suspension;
 mod wait;
 

@@ -1,22 +1,31 @@
 //! Methods that the runtime has a leaf helper for.
 
 use super::{Call, Outcome, Parser};
-use crate::environment::MethodInfo;
-use crate::ir::{Op, Type};
-use crate::unit::RefType;
+use crate::environment::{Leaf, MethodInfo};
+use crate::ir::{Cond, Op, Type};
+use crate::unit::{RARE, RefType};
 
 impl Parser<'_, '_> {
     pub(super) fn leaf_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
-        let Some(address) = info.leaf.filter(|_| self.may_guard()) else { return Ok(None) };
-        for &arg in call.args {
+        let Some(Leaf { address, may_decline, unused_arguments }) = info.leaf.filter(|_| self.may_guard()) else {
+            return Ok(None);
+        };
+        let args = &call.args[unused_arguments..];
+        for &arg in args {
             if self.unit.ty(arg) == Type::Ref {
                 self.require_non_null(arg)?;
             }
         }
-        self.allow_escape(call.args);
-        let pure = !call.args.is_empty() && call.args.iter().all(|&arg| self.unit.ty(arg).is_float());
-        let result =
-            self.unit.effect(Op::CallLeaf { address, pure }, Type::of_basic(info.result_type), call.args, None);
+        self.allow_escape(args);
+        if may_decline {
+            let result = self.call_leaf(address, Type::I32, args);
+            let is_done = self.unit.test(Cond::Ne, result, Leaf::DECLINED.into());
+            let by_method =
+                |parser: &mut Self| parser.call_directly(call).map(|it| if call.has_result { it } else { result });
+            return self.choose(is_done, 1.0 - RARE, |_| Ok(result), by_method).map(Some);
+        }
+        let pure = !args.is_empty() && args.iter().all(|&arg| self.unit.ty(arg).is_float());
+        let result = self.unit.effect(Op::CallLeaf { address, pure }, Type::of_basic(info.result_type), args, None);
         self.unit.types[result] = RefType { class: info.result_class, ..RefType::default() };
         Ok(Some(result))
     }

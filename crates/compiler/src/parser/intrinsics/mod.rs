@@ -22,6 +22,7 @@ impl Parser<'_, '_> {
         let (holder, name) = (info.holder_name, info.name);
         let result = match holder {
             "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(call, info)?,
+            "jdk/internal/util/Preconditions" if name == "checkIndex" => self.check_index(call)?,
             "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,
             "java/lang/Integer"
             | "java/lang/Long"

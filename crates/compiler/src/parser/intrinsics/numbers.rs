@@ -1,6 +1,6 @@
-//! `Math`, and the bit operations and boxing of the primitive wrappers.
+//! `Math`, checks of indexes, and the bit operations and boxing of the primitive wrappers.
 
-use super::{Call, Outcome, Parser};
+use super::{Call, Outcome, Parser, Step};
 use crate::environment::{Hints, MethodInfo};
 use crate::fold::Test;
 use crate::ir::{BinaryOp, Cond, HighOp, Op, Type, UnaryOp, Value};
@@ -10,6 +10,9 @@ use vmdata::value_word;
 impl Parser<'_, '_> {
     pub(super) fn math_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let Some(&a) = call.args.first() else { return Ok(None) };
+        if (info.name, info.descriptor) == ("multiplyExact", "(JJ)J") && self.may_guard() {
+            return self.exact_product(a, call.args[1]).map(Some);
+        }
         let (unit, args) = (&mut *self.unit, call.args);
         let (ty, settings) = (unit.ty(a), unit.settings);
         Ok(Some(match (info.name, ty.is_float()) {
@@ -31,6 +34,25 @@ impl Parser<'_, '_> {
             ("unsignedMultiplyHigh", _) => unit.binary(BinaryOp::UMulHigh, a, args[1]),
             _ => return Ok(None),
         }))
+    }
+
+    /// The library's code divides to check a large product.
+    fn exact_product(&mut self, a: Value, b: Value) -> Step<Value> {
+        let [low, high] = [BinaryOp::Mul, BinaryOp::MulHigh].map(|op| self.unit.binary(op, a, b));
+        let sign = self.unit.binary_with(BinaryOp::Shr, low, 63);
+        self.require(Test::new(Cond::Eq, high, sign)).map(|()| low)
+    }
+
+    /// In the form of an array's range check, which loops know how to remove.
+    pub(super) fn check_index(&mut self, call: Call) -> Outcome {
+        if !self.may_guard() {
+            return Ok(None);
+        }
+        let (index, length) = (call.args[0], call.args[1]);
+        let is_length = self.unit.test(Cond::Ge, length, 0);
+        self.require(is_length)?;
+        self.require(Test::new(Cond::ULt, index, length))?;
+        Ok(Some(index))
     }
 
     pub(super) fn box_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {

@@ -7,6 +7,9 @@ use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, UnaryO
 use crate::unit::RARE;
 use classfile::BasicType;
 
+/// No field has this offset.
+const OFF_HEAP: Alias = Alias::Field(-3);
+
 const TYPES: [(&str, BasicType); 9] = [
     ("Reference", BasicType::Reference),
     ("Boolean", BasicType::Boolean),
@@ -152,12 +155,22 @@ impl Parser<'_, '_> {
         self.unit.compare(is_true)
     }
 
+    /// What a plain store at any offset from `base` can change, so that a loop of them keeps its other loads outside.
+    fn raw_alias(&self, base: Value) -> Alias {
+        match self.type_of(base).class.and_then(|class| self.unit.class(class).element) {
+            _ if self.unit.is_null(base) => OFF_HEAP,
+            Some(element) if !element.is_reference() => Alias::Element(storage_of(element)),
+            _ => Alias::Any,
+        }
+    }
+
     fn raw_store(&mut self, access: Access, order: &str, args: &[Value]) -> Value {
         self.allow_escape(args);
         if matches!(order, "Release" | "Volatile") {
             self.fence(Fence::Release);
         }
-        self.unit.emit(Op::Store(access), Type::Void, args);
+        let alias = if matches!(order, "" | "Unaligned") { self.raw_alias(args[0]) } else { access.alias };
+        self.unit.emit(Op::Store(Access { alias, ..access }), Type::Void, args);
         if order == "Volatile" {
             self.fence(Fence::Full);
         }

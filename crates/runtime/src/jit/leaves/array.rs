@@ -1,11 +1,15 @@
-//! A primitive array as a leaf helper gets it.
+//! Primitive arrays and other objects as a leaf helper gets them.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use classfile::BasicType;
+use compiler::environment::Leaf;
 use heap::RawObject;
 
-use crate::{Primitive, vm};
+use crate::known::KnownClass;
+use crate::{Class, Field, Primitive, vm};
 
 /// Only compiled code makes one, of an array that is not null and cannot move during the call. A helper borrows one
 /// array for writing at a time, and none that may be the same array for reading.
@@ -33,6 +37,24 @@ impl<T: Primitive> Array<T> {
         // SAFETY: as above.
         unsafe { &mut *self.view() }
     }
+
+    /// The elements of a `char[]`, or the bytes of a UTF-16 string, as characters.
+    #[inline]
+    pub fn characters(&self) -> &[u16] {
+        // SAFETY: as above, and the elements of any array start at a multiple of four.
+        unsafe { &*self.view() }
+    }
+
+    #[inline]
+    pub fn characters_mut(&mut self) -> &mut [u16] {
+        // SAFETY: as above.
+        unsafe { &mut *self.view() }
+    }
+
+    /// Whether both are one array.
+    pub fn is<U>(&self, other: &Array<U>) -> bool {
+        self.0 == other.0
+    }
 }
 
 impl Array<i8> {
@@ -44,16 +66,74 @@ impl Array<i8> {
         unsafe { (&*bytes, std::slice::from_raw_parts(bytes.cast(), bytes.len().div_ceil(4))) }
     }
 
-    /// The characters of a UTF-16 string.
     #[inline]
-    pub fn characters_mut(&mut self) -> &mut [u16] {
-        // SAFETY: as above, and the elements of any array start at a multiple of four.
-        unsafe { &mut *self.view() }
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: as above.
+        unsafe { &*self.view() }
+    }
+
+    /// For input and output that may be one array.
+    #[inline]
+    pub fn cells(&self) -> &[Cell<u8>] {
+        // SAFETY: as above, and a cell is laid out as its contents.
+        unsafe { &*(self.view::<u8>() as *const [Cell<u8>]) }
     }
 }
 
-/// The library has checked the range.
+/// An object that is not null, as a leaf helper gets it.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Instance(usize);
+
+impl Instance {
+    fn class(self) -> &'static Class {
+        // SAFETY: it is an object.
+        unsafe { super::class_of(RawObject(self.0)) }
+    }
+
+    pub fn is_a(self, class: &KnownClass) -> bool {
+        self.class().name == class.name() && self.class().loader.is_boot()
+    }
+
+    /// The address of a field of this type, which the object must have.
+    fn place<T>(self, field: &Field, ty: BasicType) -> *mut T {
+        assert!(field.basic_type() == ty && self.class().is_subtype_of(field.holder));
+        RawObject(self.0).field(field.offset as usize)
+    }
+
+    pub fn object(self, field: &Field) -> Option<Instance> {
+        self.place::<u8>(field, BasicType::Reference);
+        // SAFETY: the object has a reference there.
+        let held = unsafe { RawObject(self.0).slot(field.offset as usize).load(vm().model) };
+        (!held.is_null()).then_some(Instance(held.0))
+    }
+
+    /// `None` too if the field holds anything else than such an array.
+    pub fn array<T: Primitive>(self, field: &Field) -> Option<Array<T>> {
+        let is_array = |held: &Instance| held.class().component().map(Class::basic_type) == Some(T::TYPE);
+        self.object(field).filter(is_array).map(|held| Array(held.0, PhantomData))
+    }
+
+    pub fn int(self, field: &Field) -> i32 {
+        // SAFETY: the object has an `int` there.
+        unsafe { self.place::<i32>(field, BasicType::Int).read() }
+    }
+
+    pub fn set_int(self, field: &Field, value: i32) {
+        // SAFETY: as above.
+        unsafe { self.place::<i32>(field, BasicType::Int).write(value) }
+    }
+}
+
+/// No slice has the range if either number is negative.
 #[inline]
 pub(super) fn range(start: i32, length: i32) -> Range<usize> {
-    start as usize..start as usize + length as usize
+    let (start, length) = (start as u32 as usize, length as u32 as usize);
+    if (start | length) >> 31 == 0 { start..start + length } else { usize::MAX..usize::MAX }
+}
+
+/// The result of a helper that may decline, which it does by giving `None` before it has changed anything.
+#[inline(always)]
+pub(super) fn or_decline(work: impl FnOnce() -> Option<i32>) -> i32 {
+    work().unwrap_or(Leaf::DECLINED)
 }

@@ -5,11 +5,14 @@
 mod array;
 mod arrays;
 mod big_integers;
+mod coding;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod cpu;
 mod sorting;
 mod strings;
 
 use classfile::BasicType;
-use compiler::environment::leaves;
+use compiler::environment::{Leaf, leaves};
 use heap::RawObject;
 
 use crate::memory::{copy_elements, copy_whole_elements, flat};
@@ -29,40 +32,78 @@ pub(super) fn address(name: &str) -> Option<usize> {
 }
 
 /// The helper that does what a method of the boot loader does.
-pub(super) fn replacing(method: &Method) -> Option<usize> {
-    let holder = method.holder.name.as_str()?;
-    let (name, descriptor) = (method.name.as_str()?, method.descriptor.descriptor().as_str()?);
-    let function = match (holder.strip_prefix("java/").or(holder.strip_prefix("jdk/internal/"))?, name, descriptor) {
-        ("lang/StringLatin1", "equals", "([B[B)Z") => strings::equals as *const (),
-        ("lang/StringLatin1", "compareTo", "([B[B)I") => strings::compare as *const (),
-        ("lang/StringLatin1", "indexOfChar0", "([BIII)I") => strings::index_of as *const (),
-        ("lang/StringLatin1", "inflate0", "([BI[CII)V") => strings::inflate_to_chars as *const (),
-        ("lang/StringLatin1", "inflate0", "([BI[BII)V") => strings::inflate_to_bytes as *const (),
-        ("lang/StringUTF16", "compress0", "([CI[BII)I") => strings::compress as *const (),
-        ("lang/StringCoding", "countPositives0", "([BII)I") => strings::count_positives as *const (),
-        ("lang/StringLatin1", "hashCode", "([B)I") => strings::hash as *const (),
-        ("lang/StringLatin1", "indexOf0", "([BI[BII)I") => strings::index_of_text as *const (),
-        ("lang/Class", "getSuperclass", _) => superclass as *const (),
-        ("util/ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I") => arrays::hash as *const (),
-        ("util/ArraysSupport", "vectorizedMismatch", "(Ljava/lang/Object;JLjava/lang/Object;JII)I") => {
-            arrays::first_difference as *const ()
+pub(super) fn replacing(method: &Method) -> Option<Leaf> {
+    let holder = method.holder.name.as_str().filter(|_| method.holder.loader.is_boot())?;
+    let signature = (holder.rsplit('/').next()?, method.name.as_str()?, method.descriptor.descriptor().as_str()?);
+    let package = holder.strip_suffix(signature.0)?;
+    let found = [(certain as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
+    found.into_iter().find_map(|(find, may_decline, unused_arguments)| {
+        Some(Leaf { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
+    })
+}
+
+type Finder = fn(&str, Signature) -> Option<*const ()>;
+
+/// A method's class without the package, its name and its descriptor.
+type Signature<'a> = (&'a str, &'a str, &'a str);
+
+fn certain(package: &str, signature: Signature) -> Option<*const ()> {
+    Some(match (package, signature) {
+        ("java/lang/", ("StringLatin1", "equals", "([B[B)Z")) => strings::equals as _,
+        ("java/lang/", ("StringLatin1", "compareTo", "([B[B)I")) => strings::compare as _,
+        ("java/lang/", ("StringLatin1", "hashCode", "([B)I")) => strings::hash as _,
+        ("java/lang/", ("StringLatin1", "indexOf0", "([BI[BII)I")) => strings::index_of_text as _,
+        ("java/lang/", ("StringUTF16", "compareTo", "([B[B)I")) => strings::compare_wide as _,
+        ("java/lang/", ("StringUTF16", "indexOfUnsafe", "([BI[BII)I")) => strings::index_of_wide_text as _,
+        ("java/lang/", ("Class", "getSuperclass", _)) => superclass as _,
+        ("jdk/internal/util/", ("ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I")) => {
+            arrays::hash as _
         }
-        ("math/BigInteger", "implMultiplyToLen", "([II[II[I)[I") => big_integers::multiply as *const (),
-        ("math/BigInteger", "implSquareToLen", "([II[II)[I") => big_integers::square as *const (),
-        ("math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I") => {
-            big_integers::montgomery_multiply as *const ()
+        (
+            "jdk/internal/util/",
+            ("ArraysSupport", "vectorizedMismatch", "(Ljava/lang/Object;JLjava/lang/Object;JII)I"),
+        ) => arrays::first_difference as _,
+        ("java/math/", ("BigInteger", "implMultiplyToLen", "([II[II[I)[I")) => big_integers::multiply as _,
+        ("java/math/", ("BigInteger", "implSquareToLen", "([II[II)[I")) => big_integers::square as _,
+        ("java/math/", ("BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I")) => {
+            big_integers::montgomery_multiply as _
         }
-        ("math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I") => big_integers::montgomery_square as *const (),
-        ("util/DualPivotQuicksort", "insertionSort" | "mixedInsertionSort", _) => match descriptor {
-            "([III)V" => sorting::ints as *const (),
-            "([JII)V" => sorting::longs as *const (),
-            "([FII)V" => sorting::floats as *const (),
-            "([DII)V" => sorting::doubles as *const (),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    method.holder.loader.is_boot().then(|| function.expose_provenance())
+        ("java/math/", ("BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I")) => big_integers::montgomery_square as _,
+        ("java/util/", ("DualPivotQuicksort", "insertionSort" | "mixedInsertionSort", descriptor)) => {
+            match descriptor {
+                "([III)V" => sorting::ints as _,
+                "([JII)V" => sorting::longs as _,
+                "([FII)V" => sorting::floats as _,
+                "([DII)V" => sorting::doubles as _,
+                _ => return None,
+            }
+        }
+        _ => return cpu::certain(package, signature),
+    })
+}
+
+/// A name that ends in `0` is that of the method's loop, in the releases that check its arguments beforehand.
+fn declining(package: &str, signature @ (class, name, descriptor): Signature) -> Option<*const ()> {
+    Some(match (package, class, name, descriptor) {
+        ("java/lang/", "StringLatin1", "indexOfChar" | "indexOfChar0", "([BIII)I") => strings::index_of as _,
+        ("java/lang/", "StringUTF16", "indexOfChar" | "indexOfChar0", "([BIII)I") => strings::index_of_wide as _,
+        ("java/lang/", "StringLatin1", "inflate", "([BI[CII)V") => coding::inflate::<u16> as _,
+        ("java/lang/", "StringLatin1", "inflate", "([BI[BII)V") => coding::inflate::<i8> as _,
+        ("java/lang/", "StringUTF16", "getChars", "([BII[CI)V") => coding::get_chars as _,
+        ("java/lang/", "StringCoding", "countPositives", "([BII)I") => coding::count_positives as _,
+        ("java/lang/", "StringUTF16", "compress", "([CI[BII)I")
+        | ("sun/nio/cs/", "ISO_8859_1$Encoder", "implEncodeISOArray" | "encodeISOArray0", "([CI[BII)I") => {
+            coding::compress::<u16, { coding::LATIN_1 }> as _
+        }
+        ("java/lang/", "StringUTF16", "compress", "([BI[BII)I")
+        | ("java/lang/", "StringCoding", "implEncodeISOArray" | "encodeISOArray0", "([BI[BII)I") => {
+            coding::compress::<i8, { coding::LATIN_1 }> as _
+        }
+        ("java/lang/", "StringCoding", "implEncodeAsciiArray" | "encodeAsciiArray0", "([CI[BII)I") => {
+            coding::compress::<u16, { coding::ASCII }> as _
+        }
+        _ => return cpu::declining(package, signature),
+    })
 }
 
 /// # Safety

@@ -1,11 +1,35 @@
-//! The short ranges that the library's quicksort leaves to insertion, sorted without branches that depend on the data.
+//! The short ranges of the library's quicksort, sorted without branches that depend on the data.
 //!
 //! The library has moved NaNs out of a floating-point range, and made its zeros positive.
 
 use smallvec::SmallVec;
 
-use super::array::Array;
+use super::Signature;
+use super::array::{Array, or_decline};
 use crate::Primitive;
+
+/// A safepoint can wait for this many elements. The library splits a longer range.
+const MAX_LENGTH: i32 = 4096;
+
+/// The helpers for the quicksort's recursion, which do not take its first argument: the task that sorts in parallel.
+pub fn of_range(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
+    macro_rules! unless_long {
+        ($sort:ident, $element:ty) => {{
+            extern "C" fn unless_long(array: Array<$element>, _depth: i32, low: i32, high: i32) -> i32 {
+                or_decline(|| (0..=MAX_LENGTH).contains(&(high - low)).then(|| $sort(array, low, high)).map(|()| 0))
+            }
+            unless_long as _
+        }};
+    }
+    let parameters = descriptor.strip_prefix("(Ljava/util/DualPivotQuicksort$Sorter;");
+    Some(match parameters.filter(|_| (package, class, name) == ("java/util/", "DualPivotQuicksort", "sort"))? {
+        "[IIII)V" => unless_long!(ints, i32),
+        "[JIII)V" => unless_long!(longs, i64),
+        "[FIII)V" => unless_long!(floats, f32),
+        "[DIII)V" => unless_long!(doubles, f64),
+        _ => return None,
+    })
+}
 
 /// Sorts a copy, which no racing thread can change midway. `key` maps elements to integers of the same order and back.
 #[inline]

@@ -1,18 +1,11 @@
-//! The library's loops over the bytes of strings, for the methods whose callers have checked their ranges.
+//! Comparing, searching and hashing strings. A helper that cannot decline is for a method whose callers check its ranges.
 
-use super::array::{Array, range};
+use super::array::{Array, or_decline};
 
 /// How many elements are tested together, in a form that becomes vector instructions.
-const CHUNK: usize = 16;
+pub const CHUNK: usize = 16;
 /// Up to this length, calling the C library costs more than its vectors save.
 const SHORT: usize = 32;
-
-/// The length of the longest prefix in which no element has a bit of `mask`.
-fn prefix_without<T: Copy>(elements: &[T], bits: impl Fn(T) -> u16, mask: u16) -> usize {
-    let is_clear = |chunk: &&[T; CHUNK]| chunk.iter().fold(0, |all, &element| all | bits(element)) & mask == 0;
-    let whole = CHUNK * elements.as_chunks::<CHUNK>().0.iter().take_while(is_clear).count();
-    whole + elements[whole..].iter().take_while(|&&element| bits(element) & mask == 0).count()
-}
 
 /// The first index below `length` at which the bytes of the words differ. Up to eight, no branch depends on the length.
 #[inline(always)]
@@ -47,24 +40,55 @@ pub extern "C" fn compare(left: Array<i8>, right: Array<i8>) -> i32 {
     }
 }
 
+pub extern "C" fn compare_wide(left: Array<i8>, right: Array<i8>) -> i32 {
+    let ((first, first_words), (second, second_words)) = (left.bytes_and_words(), right.bytes_and_words());
+    match mismatch(first_words, second_words, first.len().min(second.len()) & !1) {
+        Some(byte) => i32::from(left.characters()[byte / 2]) - i32::from(right.characters()[byte / 2]),
+        None => left.characters().len() as i32 - right.characters().len() as i32,
+    }
+}
+
+/// The part that a search covers. One that ends before it starts is empty.
+fn searched<T>(all: &[T], start: i32, end: i32) -> Option<&[T]> {
+    all.get(usize::try_from(start).ok()?.min(usize::try_from(end).ok()?)..end as usize)
+}
+
 pub extern "C" fn index_of(bytes: Array<i8>, wanted: i32, start: i32, end: i32) -> i32 {
-    let searched = &bytes.elements()[start as usize..end as usize];
-    // SAFETY: the search stays inside the slice.
-    let found = unsafe { libc::memchr(searched.as_ptr().cast(), wanted, searched.len()) };
-    if found.is_null() { -1 } else { start + (found.addr() - searched.as_ptr().addr()) as i32 }
+    or_decline(|| {
+        let searched = searched(bytes.elements(), start, end)?;
+        if u8::try_from(wanted).is_err() {
+            return Some(-1);
+        }
+        // SAFETY: the search stays inside the slice.
+        let found = unsafe { libc::memchr(searched.as_ptr().cast(), wanted, searched.len()) };
+        Some(if found.is_null() { -1 } else { start + (found.addr() - searched.as_ptr().addr()) as i32 })
+    })
+}
+
+pub extern "C" fn index_of_wide(bytes: Array<i8>, wanted: i32, start: i32, end: i32) -> i32 {
+    or_decline(|| {
+        let searched = searched(bytes.characters(), start, end)?;
+        let found = u16::try_from(wanted).map_or(-1, |wanted| find(searched, &[wanted], 0));
+        Some(if found < 0 { -1 } else { start + found })
+    })
+}
+
+pub extern "C" fn index_of_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
+    find(&bytes.elements()[..end as usize], &text.elements()[..length as usize], start as usize)
+}
+
+pub extern "C" fn index_of_wide_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
+    find(&bytes.characters()[..end as usize], &text.characters()[..length as usize], start as usize)
 }
 
 /// The library answers 0 for an empty text, wherever the search starts.
-pub extern "C" fn index_of_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
-    let (searched, text) = (&bytes.elements()[..end as usize], &text.elements()[..length as usize]);
+#[inline(always)]
+fn find<T: Copy + Eq>(searched: &[T], text: &[T], mut at: usize) -> i32 {
     let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return 0 };
     let Some(last_start) = searched.len().checked_sub(text.len()) else { return -1 };
     let is_match = |at: usize| searched[at] == first && &searched[at..][..text.len()] == text;
-    let mut at = start as usize;
-    while let (Some(firsts), Some(lasts)) = (
-        searched[at..].first_chunk::<CHUNK>(),
-        searched.get(at + text.len() - 1..).and_then(<[i8]>::first_chunk::<CHUNK>),
-    ) {
+    let chunk_at = |at: usize| searched.get(at..).and_then(<[T]>::first_chunk::<CHUNK>);
+    while let (Some(firsts), Some(lasts)) = (chunk_at(at), chunk_at(at + text.len() - 1)) {
         let has_both_ends = firsts.iter().zip(lasts).fold(false, |any, (&a, &b)| any | ((a == first) & (b == last)));
         if let Some(found) = has_both_ends.then(|| (at..at + CHUNK).find(|&at| is_match(at))).flatten() {
             return found as i32;
@@ -72,30 +96,6 @@ pub extern "C" fn index_of_text(bytes: Array<i8>, end: i32, text: Array<i8>, len
         at += CHUNK;
     }
     (at..=last_start).find(|&at| is_match(at)).map_or(-1, |found| found as i32)
-}
-
-pub extern "C" fn count_positives(bytes: Array<i8>, start: i32, length: i32) -> i32 {
-    prefix_without(&bytes.elements()[range(start, length)], |byte| u16::from(byte as u8), 0x80) as i32
-}
-
-fn widen(bytes: &[i8], characters: &mut [u16]) {
-    characters.iter_mut().zip(bytes).for_each(|(character, &byte)| *character = u16::from(byte as u8));
-}
-
-pub extern "C" fn inflate_to_chars(from: Array<i8>, start: i32, mut to: Array<u16>, at: i32, length: i32) {
-    widen(&from.elements()[range(start, length)], &mut to.elements_mut()[range(at, length)]);
-}
-
-pub extern "C" fn inflate_to_bytes(from: Array<i8>, start: i32, mut to: Array<i8>, at: i32, length: i32) {
-    widen(&from.elements()[range(start, length)], &mut to.characters_mut()[range(at, length)]);
-}
-
-/// Answers how many characters it has copied, which are all up to the first that is not Latin-1.
-pub extern "C" fn compress(from: Array<u16>, start: i32, mut to: Array<i8>, at: i32, length: i32) -> i32 {
-    let characters = &from.elements()[range(start, length)];
-    let narrow = &characters[..prefix_without(characters, |character| character, 0xff00)];
-    to.elements_mut()[at as usize..].iter_mut().zip(narrow).for_each(|(byte, &character)| *byte = character as i8);
-    narrow.len() as i32
 }
 
 /// `String.hashCode` of Latin-1 text, eight characters at a time so that the multiplications overlap.

@@ -1,0 +1,241 @@
+//! Partial escape analysis: an object that escapes only on some paths is allocated only on those.
+//!
+//! Each such path gets a copy of the object at a checkpoint, and uses that from there on. The original then escapes
+//! nowhere, and [`super::escape`] removes it.
+//!
+//! The blocks that end with a copy are the object's *region*. It takes in every block that the object lives on into,
+//! and a block is entered with a copy on all edges or on none, so no execution ever uses two copies of one object.
+
+use super::escape::empty_layout;
+use super::substitution::Substitution;
+use super::variables::Variables;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Access, Block, Graph, HighOp, Op, StateId, Storage, Type, Value};
+use crate::unit::{RefType, Unit};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// Copies are worth their code if they are made for no more than this share of the objects, in so many places.
+const MAX_SHARE: f32 = 0.8;
+const MAX_COPIES: usize = 8;
+
+struct Candidate {
+    home: Block,
+    /// The first node in each block that needs the object in memory.
+    escapes: BTreeMap<Block, Value>,
+    /// The blocks that name the object, in frame states too.
+    users: Vec<Block>,
+    stored: Vec<Access>,
+    is_locked: bool,
+}
+
+struct Plan {
+    region: FxHashSet<Block>,
+    /// The blocks of the region that are entered without a copy, and the checkpoint before which each makes one.
+    sites: FxHashMap<Block, Value>,
+}
+
+/// Says whether it has copied any.
+pub fn copy_where_they_escape(unit: &mut Unit) -> bool {
+    let cfg = Cfg::new(&unit.graph);
+    let mut candidates = find_candidates(unit, &cfg);
+    if candidates.is_empty() {
+        return false;
+    }
+    find_users_in_states(&unit.graph, &cfg, &mut candidates);
+    let mut changed = false;
+    // A copy's frame state is that of a checkpoint beside it, so it changes no other object's plan.
+    for (&object, candidate) in &candidates {
+        if let Some(plan) = candidate.plan(&unit.graph, &cfg, object) {
+            plan.carry_out(unit, &cfg, object, &candidate.stored);
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// Removes the checkpoints that no later pass uses in a VM without values: those that are not on an edge into a loop.
+pub fn drop_checkpoints(graph: &mut Graph) -> bool {
+    let (cfg, mut changed) = (Cfg::new(graph), false);
+    for &block in &cfg.order {
+        let is_loop = |head: Block| cfg.predecessors[head].iter().any(|&from| cfg.position(from) >= cfg.position(head));
+        let mut nodes = std::mem::take(&mut graph[block].nodes);
+        let is_checkpoint = |node: &Value| graph[*node].op == Op::High(HighOp::Checkpoint);
+        let kept = nodes
+            .iter()
+            .copied()
+            .rfind(is_checkpoint)
+            .filter(|_| graph[block].successors.iter().any(|&to| is_loop(to)));
+        let count = nodes.len();
+        nodes.retain(|node| !is_checkpoint(node) || Some(*node) == kept);
+        changed |= nodes.len() < count;
+        graph[block].nodes = nodes;
+    }
+    changed
+}
+
+/// The objects that escape, but not in the block that allocates them.
+fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
+    let graph = &unit.graph;
+    let mut candidates = BTreeMap::<Value, Candidate>::new();
+    for &block in &cfg.order {
+        for &node in &graph[block].nodes {
+            for (position, arg) in graph[node].args.iter().enumerate() {
+                let Some(candidate) = candidates.get_mut(arg) else { continue };
+                candidate.users.push(block);
+                if position != 0 || !candidate.admits(unit, node) {
+                    candidate.escapes.entry(block).or_insert(node);
+                }
+            }
+            if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && empty_layout(unit, node).is_some() {
+                let (escapes, users, stored) = Default::default();
+                candidates.insert(node, Candidate { home: block, escapes, users, stored, is_locked: false });
+            }
+        }
+    }
+    candidates.retain(|_, it| !it.escapes.is_empty() && !it.escapes.contains_key(&it.home));
+    candidates
+}
+
+fn find_users_in_states(graph: &Graph, cfg: &Cfg, candidates: &mut BTreeMap<Value, Candidate>) {
+    let mut last_seen = FxHashMap::<StateId, Block>::default();
+    for &block in &cfg.order {
+        let (mut pending, mut expanded) = (Vec::new(), FxHashSet::default());
+        for &node in &graph[block].nodes {
+            let mut next = graph[node].state;
+            while let Some(state) = next.filter(|&state| last_seen.insert(state, block) != Some(block)) {
+                pending.extend(graph[state].values());
+                next = graph[state].parent;
+            }
+        }
+        while let Some(value) = pending.pop() {
+            if graph[value].op.is_virtual() && expanded.insert(value) {
+                pending.extend_from_slice(&graph[value].args);
+            } else if let Some(candidate) = candidates.get_mut(&value).filter(|it| it.users.last() != Some(&block)) {
+                candidate.users.push(block);
+            }
+        }
+    }
+}
+
+impl Candidate {
+    /// Whether the object can do without memory as the first argument of `node`.
+    fn admits(&mut self, unit: &Unit, node: Value) -> bool {
+        let node = &unit.graph[node];
+        match node.op {
+            Op::Load(access) | Op::Store(access) if access.pinned || !unit.is_null(node.args[1]) => return false,
+            Op::Load(_) => {}
+            Op::Store(access) if self.stored.contains(&access) => {}
+            Op::Store(access) => self.stored.push(access),
+            Op::Lock | Op::Unlock => self.is_locked = true,
+            _ => return false,
+        }
+        true
+    }
+
+    fn plan(&self, graph: &Graph, cfg: &Cfg, object: Value) -> Option<Plan> {
+        let (live, depths) = (self.live_in(cfg), self.lock_depths(graph, cfg, object)?);
+        let mut plan = Plan { region: FxHashSet::default(), sites: FxHashMap::default() };
+        let mut pending: Vec<Block> = self.escapes.keys().copied().collect();
+        while let Some(block) = pending.pop() {
+            if block == self.home {
+                return None;
+            }
+            let predecessors = &cfg.predecessors[block];
+            let is_new = plan.region.insert(block);
+            if is_new {
+                pending.extend(graph[block].successors.iter().filter(|to| live.contains(to)));
+            }
+            if predecessors.iter().any(|from| plan.region.contains(from)) {
+                plan.sites.remove(&block);
+            } else if let Some(site) = self.site(graph, block, object, depths.get(&block).copied().unwrap_or(0)) {
+                plan.sites.insert(block, site);
+                continue;
+            }
+            pending.extend(predecessors.iter().filter(|from| !plan.region.contains(from)));
+        }
+        let copies: f32 = plan.sites.keys().map(|&block| graph[block].frequency).sum();
+        (copies <= MAX_SHARE * graph[self.home].frequency && plan.sites.len() <= MAX_COPIES).then_some(plan)
+    }
+
+    fn live_in(&self, cfg: &Cfg) -> FxHashSet<Block> {
+        let (mut live, mut pending) = (FxHashSet::default(), self.users.clone());
+        while let Some(block) = pending.pop() {
+            if block != self.home && live.insert(block) {
+                pending.extend(&cfg.predecessors[block]);
+            }
+        }
+        live
+    }
+
+    /// How often the object is locked at the start of each block, unless that depends on the path.
+    fn lock_depths(&self, graph: &Graph, cfg: &Cfg, object: Value) -> Option<FxHashMap<Block, i32>> {
+        let mut depths = FxHashMap::default();
+        for &block in cfg.order.iter().filter(|&&block| self.is_locked && cfg.dominates(self.home, block)) {
+            let changes = graph[block].nodes.iter().map(|&node| lock_change(graph, node, object));
+            let depth = depths.get(&block).copied().unwrap_or(0) + changes.sum::<i32>();
+            for &to in graph[block].successors.iter().filter(|&&to| to != self.home) {
+                (*depths.entry(to).or_insert(depth) == depth).then_some(())?;
+            }
+        }
+        Some(depths)
+    }
+
+    /// The last checkpoint before the object escapes at which it is not locked.
+    fn site(&self, graph: &Graph, block: Block, object: Value, mut depth: i32) -> Option<Value> {
+        let mut site = None;
+        for &node in graph[block].nodes.iter().take_while(|&node| Some(node) != self.escapes.get(&block)) {
+            depth += lock_change(graph, node, object);
+            if depth == 0 && graph[node].op == Op::High(HighOp::Checkpoint) {
+                site = Some(node);
+            }
+        }
+        site
+    }
+}
+
+fn lock_change(graph: &Graph, node: Value, object: Value) -> i32 {
+    match graph[node].op {
+        Op::Lock if graph[node].args[0] == object => 1,
+        Op::Unlock if graph[node].args[0] == object => -1,
+        _ => 0,
+    }
+}
+
+impl Plan {
+    fn carry_out(&self, unit: &mut Unit, cfg: &Cfg, object: Value, stored: &[Access]) {
+        let mut copies = Variables::new(cfg);
+        for &block in cfg.order.iter().filter(|block| self.region.contains(block)) {
+            let site = self.sites.get(&block).copied();
+            let mut copy = site.is_none().then(|| copies.read(&mut unit.graph, block, (), Type::Ref));
+            let mut substitution = Substitution::default();
+            unit.rebuild(block, |unit, node| {
+                if Some(node) == site {
+                    copies.write(block, (), *copy.insert(make_copy(unit, object, stored, unit.graph[node].state)));
+                }
+                if let Some(copy) = copy {
+                    unit.types[copy] = unit.types[object];
+                    substitution.node(&mut unit.graph, node, &mut |_, it| if it == object { copy } else { it });
+                }
+                true
+            });
+        }
+        copies.finish(&mut unit.graph, |block| block);
+    }
+}
+
+/// Until the copy is complete nothing refers to it, so the interpreter can take over at `state` with the original.
+fn make_copy(unit: &mut Unit, object: Value, stored: &[Access], state: Option<StateId>) -> Value {
+    let checkpoint = |unit: &mut Unit| unit.effect(Op::High(HighOp::Checkpoint), Type::Void, &[], state);
+    checkpoint(unit);
+    let (op, args, index) = (unit.graph[object].op, unit.graph[object].args.clone(), unit.long(0));
+    let copy = unit.effect(op, Type::Ref, &args, state);
+    for &access in stored {
+        let contents = unit.load(object, access, RefType::default());
+        if access.storage == Storage::Ref && unit.settings.has_values {
+            checkpoint(unit);
+        }
+        unit.effect(Op::Store(access), Type::Void, &[copy, index, contents], None);
+    }
+    copy
+}

@@ -1,0 +1,126 @@
+//! Stores that a block can do without: those that it overwrites unseen, and those that one wider store can make.
+
+use crate::ir::cfg::Cfg;
+use crate::ir::{Access, Alias, Block, Graph, HighOp, Op, Storage, Type, Value};
+
+/// How many stores to other places may lie between one and its overwriter.
+const WINDOW: usize = 16;
+
+/// Says whether it has removed any. Whatever can leave the block, or show memory to other code, keeps a store.
+pub fn remove_overwritten(graph: &mut Graph) -> bool {
+    let mut changed = false;
+    for block in Cfg::new(graph).order {
+        let mut later: Vec<(Access, Value, Value)> = Vec::new();
+        let mut nodes = std::mem::take(&mut graph[block].nodes);
+        for position in (0..nodes.len()).rev() {
+            let node = &graph[nodes[position]];
+            match node.op {
+                Op::Load(access) | Op::Store(access)
+                    if !matches!(access.alias, Alias::Field(_) | Alias::Element(_)) =>
+                {
+                    later.retain(|_| access.alias == Alias::Length);
+                }
+                Op::Load(access) => later.retain(|store| store.0.alias != access.alias),
+                Op::Store(access) if later.contains(&(access, node.args[0], node.args[1])) => {
+                    nodes.remove(position);
+                    changed = true;
+                }
+                Op::Store(access) if later.len() < WINDOW => later.push((access, node.args[0], node.args[1])),
+                Op::Store(_) | Op::High(HighOp::Checkpoint) => {}
+                op if op.is_pure() => {}
+                _ => later.clear(),
+            }
+        }
+        graph[block].nodes = nodes;
+    }
+    changed
+}
+
+/// Joins the constants that are stored into a new object or array before anything else can see it.
+pub fn merge_initial(graph: &mut Graph, block: Block) {
+    let nodes = std::mem::take(&mut graph[block].nodes);
+    let (mut kept, mut fresh, mut constants) = (Vec::with_capacity(nodes.len()), None, Vec::<Piece>::new());
+    for node in nodes {
+        let data = &graph[node];
+        let own_store = match data.op {
+            Op::Store(access) | Op::InitRef(access) if Some(data.args[0]) == fresh && !access.pinned => {
+                graph.bits(data.args[1]).filter(|&index| index == 0).map(|_| access)
+            }
+            _ => None,
+        };
+        let is_pending = |access: Access| constants.iter().any(|piece| piece.overlaps(access));
+        match own_store.filter(|&access| !is_pending(access)) {
+            Some(access) => {
+                if let Some(piece) = Piece::of(graph, node, access) {
+                    constants.push(piece);
+                    continue;
+                }
+            }
+            None if data.op.is_pure() && !matches!(data.op, Op::Load(_)) => {}
+            None => {
+                let is_allocation = matches!(data.op, Op::Allocate { .. } | Op::AllocateArray(_));
+                if let Some(object) = std::mem::replace(&mut fresh, is_allocation.then_some(node)) {
+                    kept.extend(joined(std::mem::take(&mut constants)).into_iter().map(|it| it.store(graph, object)));
+                }
+            }
+        }
+        kept.push(node);
+    }
+    graph[block].nodes = kept;
+}
+
+/// Constant bytes at an offset in an object. The target is little-endian.
+#[derive(Clone, Copy)]
+struct Piece {
+    offset: i32,
+    bytes: i32,
+    bits: u64,
+}
+
+impl Piece {
+    fn of(graph: &Graph, store: Value, access: Access) -> Option<Piece> {
+        let bytes = narrow_bytes(access.storage)?;
+        let bits = graph.bits(graph[store].args[2])? as u64 & ((1 << (8 * bytes)) - 1);
+        Some(Piece { offset: access.offset, bytes, bits })
+    }
+
+    fn overlaps(self, access: Access) -> bool {
+        let end = access.offset + narrow_bytes(access.storage).unwrap_or(8);
+        access.storage != Storage::Ref && access.offset < self.offset + self.bytes && self.offset < end
+    }
+
+    fn store(self, graph: &mut Graph, object: Value) -> Value {
+        let storage = [Storage::I8, Storage::I16, Storage::I32, Storage::I64][self.bytes.ilog2() as usize];
+        let unused = 64 - 8 * self.bytes;
+        let args = [object, graph.long(0), graph.constant(Type::of(storage), (self.bits as i64) << unused >> unused)];
+        graph.add_node(Op::Store(Access::new(storage, self.offset, Alias::Any)), Type::Void, &args, None)
+    }
+}
+
+/// The size of a primitive that fills less than a word.
+fn narrow_bytes(storage: Storage) -> Option<i32> {
+    match storage {
+        Storage::I8 | Storage::U8 => Some(1),
+        Storage::I16 | Storage::U16 => Some(2),
+        Storage::I32 | Storage::F32 => Some(4),
+        _ => None,
+    }
+}
+
+/// Joins neighbours of one size for as long as the result is aligned.
+fn joined(mut pieces: Vec<Piece>) -> Vec<Piece> {
+    pieces.sort_by_key(|piece| piece.offset);
+    let mut result: Vec<Piece> = Vec::new();
+    for mut high in pieces {
+        while let Some(low) = result.pop_if(|low| {
+            low.bytes == high.bytes
+                && low.bytes < 8
+                && low.offset + low.bytes == high.offset
+                && low.offset % (2 * low.bytes) == 0
+        }) {
+            high = Piece { offset: low.offset, bytes: 2 * low.bytes, bits: low.bits | high.bits << (8 * low.bytes) };
+        }
+        result.push(high);
+    }
+    result
+}
