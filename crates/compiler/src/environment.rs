@@ -55,6 +55,8 @@ pub trait Environment {
     fn class_of(&self, object: Root) -> Class;
     /// The current contents of a field, an element or an array's length. `None` if the object has none there.
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
+    /// The address of a `u64` that counts heap copies of a value class. `frames` are instructions, from the inside out.
+    fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
     /// The address of the C function of this name among the runtime's leaf helpers.
     fn leaf(&self, name: &str) -> Option<usize>;
     /// Gives the code of a C function an address, if there is room.
@@ -82,6 +84,8 @@ pub struct Settings {
     pub model: ObjectModel,
     /// Whether value classes can exist.
     pub has_values: bool,
+    /// Whether code counts the values that it puts on the heap.
+    pub explains_values: bool,
     pub object_class: Class,
     pub class_class: Class,
     pub throwable_class: Class,
@@ -134,6 +138,20 @@ impl ClassInfo {
 pub struct FlatInfo {
     pub class: Class,
     pub layout: &'static FlatLayout,
+}
+
+/// Why compiled code puts a value on the heap. Fields are given by [`FieldInfo::address`].
+#[derive(Clone, Copy, Debug)]
+pub enum Need {
+    Constructor,
+    Merge,
+    Field(LowAddress),
+    /// With the field that the array came from, if that is known.
+    Element {
+        array: Option<LowAddress>,
+    },
+    /// The instruction tells.
+    Other,
 }
 
 /// What an `aaload` or `aastore` has seen.

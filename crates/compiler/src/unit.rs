@@ -53,6 +53,7 @@ pub(crate) struct Unit<'e> {
     /// The same of each division's dividend, where the division stood when values were last numbered.
     pub dividends: FxHashMap<Value, (i64, i64)>,
     pub assumptions: Vec<Assumption>,
+    pub explanation: crate::passes::Explanation,
     classes: RefCell<FxHashMap<Class, Rc<ClassInfo>>>,
     methods: RefCell<FxHashMap<Method, Rc<MethodInfo>>>,
 }
@@ -68,6 +69,7 @@ impl<'e> Unit<'e> {
             ranges: FxHashMap::default(),
             dividends: FxHashMap::default(),
             assumptions: Vec::new(),
+            explanation: Default::default(),
             classes: RefCell::default(),
             methods: RefCell::default(),
         }

@@ -174,6 +174,7 @@ pub fn shut_down(thread: &Thread) {
     wait_for_other_user_threads(thread);
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
+    crate::explanation::deliver(thread);
     std::mem::forget(stop_the_world(thread));
 }
 

@@ -8,6 +8,7 @@ mod boot;
 mod boot_path;
 mod builtins;
 mod crash;
+mod explanation;
 mod home;
 mod jni;
 mod jvm;

@@ -10,6 +10,7 @@ mod config;
 pub mod continuation;
 mod entries;
 pub mod exceptions;
+pub mod explanation;
 pub mod invoke;
 pub mod jit;
 pub mod known;

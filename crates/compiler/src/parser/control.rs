@@ -95,6 +95,7 @@ impl Parser<'_, '_> {
             let incoming = || inputs.iter().map(|(from, values)| (*from, values[index]));
             let is_new = value != inputs[0].1[index];
             if self.unit.ty(value) == Type::Ref {
+                self.unit.note_merge(value, incoming().map(|(_, input)| input));
                 let objects = incoming().filter(|&(_, input)| !self.unit.is_null(input));
                 let types = objects.map(|(from, input)| self.type_in(from, input));
                 let mut ty = types.reduce(|a, b| self.unit.either(a, b)).unwrap_or_default();

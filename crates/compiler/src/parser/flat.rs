@@ -73,7 +73,7 @@ impl Parser<'_, '_> {
             Protocol::Packed => self.store_packed(slot, &parts),
             Protocol::Plain => self.store_cells(slot, &parts),
             Protocol::Guarded => {
-                self.put_on_heap(&parts);
+                self.put_on_heap(slot, &parts);
                 if self.expects_sharing() {
                     return self.store_perhaps_shared(slot, value, &parts);
                 }
@@ -122,12 +122,15 @@ impl Parser<'_, '_> {
         if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(exits)) }
     }
 
-    fn put_on_heap(&mut self, parts: &[Value]) {
+    fn put_on_heap(&mut self, slot: FlatSlot, parts: &[Value]) {
         for &part in parts {
             if self.unit.ty(part) == Type::Ref && !self.unit.graph[part].op.is_constant() {
                 let state = self.state_before();
                 self.checkpoint(state);
-                self.unit.effect(Op::KeepAlive, Type::Void, &[part], None);
+                let user = self.unit.effect(Op::KeepAlive, Type::Void, &[part], None);
+                if let Position::Field(field) = slot.position {
+                    self.unit.note_field(user, field.address);
+                }
             }
         }
     }

@@ -78,6 +78,7 @@ impl Parser<'_, '_> {
         }
         if field.ty == BasicType::Reference {
             self.refine(value, self.unit.declared(field.class));
+            self.unit.note_field(value, field.address);
         }
         value
     }
@@ -89,6 +90,7 @@ impl Parser<'_, '_> {
         let site = self.unit.root_of(holder)?;
         let constant = self.unit.env.read(site, field.offset, field.ty)?;
         let value = self.unit.constant(Type::of_basic(field.ty), constant);
+        self.unit.note_field(value, field.address);
         match (field.mutability, constant) {
             (Mutability::Strict | Mutability::Trusted { is_settled: true }, _) => {}
             // An object can be reachable from a constant while its constructor still runs.
@@ -139,7 +141,8 @@ impl Parser<'_, '_> {
         if is_volatile(&field) {
             self.fence(Fence::Release);
         }
-        self.unit.effect(Op::Store(access), Type::Void, &[holder, index, value], None);
+        let store = self.unit.effect(Op::Store(access), Type::Void, &[holder, index, value], None);
+        self.unit.note_field(store, field.address);
         if is_volatile(&field) {
             self.fence(Fence::Full);
         }

@@ -26,6 +26,8 @@ mod values;
 mod variables;
 mod vectors;
 
+pub(crate) use values::Explanation;
+
 use crate::ir::verify::verify;
 use crate::ir::{Block, Graph, Value};
 use crate::unit::Unit;
@@ -60,6 +62,7 @@ const PASSES: &[(&str, Need, Pass)] = &[
     ("unroll", Thorough, |unit| Ok(unrolling::unroll_loops(unit))),
     ("stores", Thorough, |unit| Ok(stores::remove_overwritten(&mut unit.graph))),
     ("safepoints", Required, |unit| Ok(safepoints::finish(unit))),
+    ("explain", Required, |unit| Ok(values::count_heap_copies(unit))),
     ("order", Required, |unit| Ok(order::order_blocks(unit))),
 ];
 

@@ -200,7 +200,7 @@ impl<'a> Flow<'a> {
             .descriptor
             .parameters()
             .scan(first_slot, |next, ty| Some(std::mem::replace(next, *next + ty.basic_type().slots())));
-        match slots.position(|slot| slot == local.into()).filter(|_| is_unwritten) {
+        match slots.position(|slot| slot == usize::from(local)).filter(|_| is_unwritten) {
             Some(parameter) => format!("<parameter{}>", parameter + 1),
             None if is_unwritten && usize::from(local) < first_slot => "this".into(),
             None => format!("<local{local}>"),

@@ -112,6 +112,8 @@ plain_exports!(
     fn JVM_BeforeHalt() {}
 
     fn JVM_Halt(status: i32) {
+        let thread = Env::current().thread();
+        thread.reenter(|| crate::explanation::deliver(thread));
         boot::exit(status)
     }
 

@@ -58,6 +58,8 @@ pub struct Options {
     log_class_loading: bool,
     log_collections: bool,
     exit_on_out_of_memory: bool,
+    /// Where the explanation of values goes, in place of the standard output.
+    pub explanation_file: Option<(std::path::PathBuf, explain::Format)>,
     flatten_fields: bool,
     flatten_arrays: bool,
     ignore_unrecognized: bool,
@@ -96,6 +98,7 @@ impl Default for Options {
             log_class_loading: false,
             log_collections: false,
             exit_on_out_of_memory: false,
+            explanation_file: None,
             flatten_fields: true,
             flatten_arrays: true,
             ignore_unrecognized: false,

@@ -115,6 +115,14 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-verbose:class -verbose": "Prints each class that is loaded" => Plain(|it| it.log_class_loading = true);
         "-verbose:gc -Xlog:gc": "Prints each collection" => Plain(|it| it.log_collections = true);
         "-Xlog:disable": "Undoes both" => Plain(|it| (it.log_collections, it.log_class_loading) = (false, false));
+        "-XX:+ExplainValues": "Prints at exit where values are flat, and why any are still put on the heap"
+            => Switch(|it, on| it.jit.explains_values = on);
+        "-XX:ExplainValuesFile=<file>": "Writes that to a file ending in `.html`, `.json` or `.txt`"
+            => Value(|it, file| {
+                it.explanation_file = Some((file.into(), explain::Format::of_file(file.as_ref())?));
+                it.jit.explains_values = true;
+                Some(())
+            });
         "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
             => Switch(|it, on| it.jit.print_compilation = on);
         "-XX:+PerfMap": "Names compiled code for `perf`" => Switch(|it, on| it.jit.perf_map = on);

@@ -4,6 +4,7 @@
 //! plain references has a *variant* class, a subtype of the declared array class that shares its name and mirror.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
 use classfile::{BasicType, ClassFile, FieldFlags, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
@@ -41,7 +42,9 @@ pub enum NotFlat {
     Volatile,
     /// The compiler folds the field as a constant reference.
     Constant,
-    /// The holder's `LoadableDescriptors` lacks the class, or it could not be loaded before the holder.
+    /// The holder's `LoadableDescriptors` lacks the class.
+    NotListed,
+    /// The class could not be loaded before the holder.
     LoadedLate,
     TooWide,
 }
@@ -67,6 +70,8 @@ pub struct Storage {
     /// The offset of the owner word in an instance that has guarded slots.
     pub owner: Option<u32>,
     pub(crate) sharing: Sharing,
+    /// Of a value class: how many arrays got references for their size.
+    pub(crate) arrays_too_large: AtomicU32,
     cells: OnceLock<&'static [Cell]>,
     elements: OnceLock<std::result::Result<&'static Flat, NotFlat>>,
     /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.
@@ -92,7 +97,7 @@ pub(super) fn plan_field(
         _ if field.flags.is_static() => NotFlat::Static,
         _ if field.flags.contains(FieldFlags::VOLATILE) => NotFlat::Volatile,
         _ if annotations.contains(Annotations::STABLE) || is_hidden && !is_strict => NotFlat::Constant,
-        _ if !file.loadable_descriptors.contains(&field.descriptor) => NotFlat::LoadedLate,
+        _ if !file.loadable_descriptors.contains(&field.descriptor) => NotFlat::NotListed,
         Some(name) => match load_early(thread, loader, name)? {
             None => NotFlat::LoadedLate,
             Some(class) if !class.is_concrete_value_class() => NotFlat::NoValue,
@@ -135,10 +140,15 @@ impl Class {
     #[inline]
     pub fn cells(&'static self) -> &'static [Cell] {
         self.storage.cells.get_or_init(|| {
-            let ancestors: Vec<_> = self.ancestry().collect();
-            let fields = ancestors.into_iter().rev().flat_map(Class::all_fields).filter(|it| !it.flags.is_static());
-            self.arena().put_all(fields.flat_map(Field::cells).collect::<Vec<_>>().into_iter())
+            let cells: Vec<_> = self.fields_inherited_first().flat_map(Field::cells).collect();
+            self.arena().put_all(cells.into_iter())
         })
+    }
+
+    /// The fields of an instance.
+    pub(crate) fn fields_inherited_first(&'static self) -> impl Iterator<Item = &'static Field> {
+        let ancestors: Vec<_> = self.ancestry().collect();
+        ancestors.into_iter().rev().flat_map(Class::all_fields).filter(|field| !field.flags.is_static())
     }
 
     pub fn cell_types(&'static self) -> Vec<BasicType> {

@@ -22,6 +22,8 @@ pub struct Config {
     pub verify_graphs: bool,
     /// Lists compiled code in `/tmp/perf-PID.map`, where `perf` looks for it.
     pub perf_map: bool,
+    /// Whether compiled code counts the values that it puts on the heap.
+    pub explains_values: bool,
     /// Makes deoptimization common.
     pub deoptimizes_a_lot: bool,
     /// No compilation is started after this many.
@@ -49,6 +51,7 @@ impl Default for Config {
             print_compilation: false,
             verify_graphs: cfg!(debug_assertions),
             perf_map: false,
+            explains_values: false,
             deoptimizes_a_lot: false,
             max_compilations: u32::MAX,
             disabled_passes: Vec::new(),

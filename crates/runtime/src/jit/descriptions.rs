@@ -32,7 +32,7 @@ pub(super) fn method_at(address: LowAddress) -> &'static Method {
 }
 
 /// The class that a name, not an array's, is already known to mean in `user`.
-pub(super) fn loaded_class(user: &'static Class, name: Utf8) -> Option<&'static Class> {
+pub(crate) fn loaded_class(user: &'static Class, name: Utf8) -> Option<&'static Class> {
     // Only the JDK can define a class in `java`, so all loaders agree on it.
     user.loader.find_loaded(name).or_else(|| vm().boot_loader().find_loaded(name).filter(|_| name.starts_with("java/")))
 }

@@ -9,7 +9,7 @@ use abi::code_metadata::DeoptReason;
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction};
 use compiler::environment::{
-    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, MethodInfo, Settings, TypeProfile,
+    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, MethodInfo, Need, Settings, TypeProfile,
 };
 use vmdata::LowAddress;
 use vmdata::site::{
@@ -20,7 +20,7 @@ use super::constants::Constants;
 use super::descriptions::{self, class_at, loaded_class, method_at};
 use super::{assumptions, leaves};
 use crate::class::ClassState;
-use crate::{Class, Field, Thread, known, vm};
+use crate::{Class, Field, Thread, explanation, known, vm};
 
 pub(super) struct VmEnvironment {
     thread: &'static Thread,
@@ -34,6 +34,7 @@ impl VmEnvironment {
         let settings = Settings {
             model: config.model,
             has_values: config.preview,
+            explains_values: vm().config.jit.explains_values,
             object_class: known::object::CLASS.loaded().address(),
             class_class: known::class::CLASS.loaded().address(),
             throwable_class: known::throwable::CLASS.loaded().address(),
@@ -233,6 +234,11 @@ impl Environment for VmEnvironment {
 
     fn read(&self, object: LowAddress, offset: u32, ty: BasicType) -> Option<Constant> {
         self.constants.read(object, offset, ty)
+    }
+
+    fn heap_copy_counter(&self, class: LowAddress, frames: &[(LowAddress, u32)], need: Need) -> usize {
+        let frames: Vec<_> = frames.iter().map(|&(method, bci)| (method_at(method), bci)).collect();
+        explanation::counter(class_at(class), &frames, need).as_ptr().expose_provenance()
     }
 
     fn leaf(&self, name: &str) -> Option<usize> {

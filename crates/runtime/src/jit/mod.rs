@@ -24,6 +24,7 @@ pub use assumptions::{ClassState, set_call_site_target};
 pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
+pub(crate) use descriptions::loaded_class;
 pub(crate) use frames::{CompiledFrame, Scopes};
 pub(crate) use packing::{pack_arguments, pack_result};
 pub(crate) use sweeping::{CodeSweep, forget_unloaded};

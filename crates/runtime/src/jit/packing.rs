@@ -14,7 +14,7 @@ use super::frames::saved;
 use super::stress;
 use crate::stack::Frame;
 use crate::stack::frame::word;
-use crate::{Method, Object, Result, Thread, Value};
+use crate::{Method, Object, Result, Thread, Value, explanation};
 
 /// An argument or result, safe from the collector.
 enum Gathered {
@@ -89,7 +89,10 @@ pub(super) unsafe fn returned_reference(thread: &Thread) -> Result<Value> {
 /// [`PackResult`](vmdata::RuntimeCall::PackResult).
 pub(crate) fn pack_result(thread: &Thread) -> Result<usize> {
     // SAFETY: the call is made only right after such a return.
-    let packed = unsafe { returned_reference(thread) }?.borrow().bits() as usize;
+    let copy = unsafe { returned_reference(thread) }?.into_object();
+    copy.as_ref()
+        .inspect(|copy| explanation::note_runtime_copy(thread, copy, "returned to a call that takes any Object"));
+    let packed = Object::raw_or_null(copy.as_ref()).0;
     // Should the caller have been patched meanwhile, deoptimization looks for the result there.
     result_register(thread).set(packed);
     Ok(packed)

@@ -8,7 +8,7 @@
 
 use super::scalarized;
 use crate::Bailout;
-use crate::environment::Class;
+use crate::environment::{Class, Need};
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{
     Access, Alias, Block, Cond, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Type, UnaryOp, Value, storage_of,
@@ -34,6 +34,8 @@ struct Materializer<'c> {
     resumable: Option<StateId>,
     /// Whether nodes go into a branch that only some executions of the block take.
     is_conditional: bool,
+    /// Why the node at hand wants references.
+    need: Need,
     layouts: FxHashMap<Class, LayoutId>,
     /// What stands for states and values in frame states, until the block ends or a word changes.
     described_states: FxHashMap<StateId, StateId>,
@@ -55,6 +57,7 @@ pub fn materialize(unit: &mut Unit) -> Result<bool, Bailout> {
         copies: FxHashMap::default(),
         resumable: None,
         is_conditional: false,
+        need: Need::Other,
         layouts: FxHashMap::default(),
         described_states: FxHashMap::default(),
         described_values: FxHashMap::default(),
@@ -135,6 +138,7 @@ impl Materializer<'_> {
             }
             _ => {}
         }
+        self.need = unit.need_of(node);
         for index in 0..unit.graph[node].args.len() {
             let arg = unit.graph[node].args[index];
             unit.graph[node].args[index] = self.reference(unit, arg)?;
@@ -200,6 +204,9 @@ impl Materializer<'_> {
         let op = Op::Allocate { class, size: unit.class(class).instance_size, is_value: true };
         let (object, index) = (unit.effect(op, Type::Ref, &[], Some(state)), unit.long(0));
         unit.types[object] = RefType::instance(class);
+        if unit.settings.explains_values {
+            unit.explanation.needs.insert(object, self.need);
+        }
         for (field, contents) in unit.value_fields(class).into_iter().zip(fields) {
             // Nothing but this object's own fields changes, and those are only ever loaded as immutable.
             let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable);

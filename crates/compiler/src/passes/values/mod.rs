@@ -5,10 +5,13 @@
 //! reference. No `MakeValue` is left after [`materialize`].
 
 mod equality;
+mod explanation;
 mod materialize;
 mod merges;
 
 pub use equality::expand_comparisons;
+pub(crate) use explanation::Explanation;
+pub use explanation::count_heap_copies;
 pub use materialize::materialize;
 pub use merges::split_merges;
 

@@ -1,5 +1,7 @@
 //! Making and copying arrays of values.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use heap::RawObject;
 
 use super::ownership::{self, Right};
@@ -42,8 +44,12 @@ fn best_layout(declared: &'static Class, length: usize) -> &'static Class {
 /// An array of references grows as it is filled, but a flat one takes all its room at once, perhaps for nulls.
 fn leaves_room(flat: &Flat, length: usize) -> bool {
     let bytes = flat.layout.marker_offset(length, length);
-    bytes <= ALWAYS_FLAT_BYTES.max(length * vm().model.reference_size() as usize)
-        || heap_history().bytes_after_collection + bytes <= vm().config.heap.max_bytes / 2
+    let fits = bytes <= ALWAYS_FLAT_BYTES.max(length * vm().model.reference_size() as usize)
+        || heap_history().bytes_after_collection + bytes <= vm().config.heap.max_bytes / 2;
+    if !fits {
+        flat.class.storage.arrays_too_large.fetch_add(1, Relaxed);
+    }
+    fits
 }
 
 /// The layout of two arrays between which elements can be copied as they are.

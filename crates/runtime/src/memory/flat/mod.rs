@@ -20,7 +20,7 @@ use classfile::BasicType;
 
 use crate::class::Flat;
 use crate::exceptions::NULL_POINTER;
-use crate::{Argument, Field, Object, Result, Value, value_objects, vm};
+use crate::{Argument, Field, Object, Result, Value, explanation, value_objects, vm};
 use slot::{Contents, Slot};
 
 /// A flat field or element of an object.
@@ -45,6 +45,11 @@ impl FlatPlace<'_> {
             return Ok(None);
         }
         let copy = Object::allocate(self.holder.thread(), self.flat.class)?;
+        explanation::note_runtime_copy(
+            self.holder.thread(),
+            &copy,
+            "read from flat storage by code that handles any Object",
+        );
         Ok(self.slot().read().to_copy(copy))
     }
 

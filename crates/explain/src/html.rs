@@ -1,0 +1,118 @@
+//! The report as one page that needs no other file and no script. The template escapes every name.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::{HeapCopies, Layout, NO_CLASSES, NO_COPIES, Report, SpanKind, ValueClass, in_bytes};
+
+/// A drawing has so many bytes in a row, as `page.css` has columns.
+const ROW_BYTES: u32 = 32;
+/// A span with fewer bytes has no room for its name, which then shows only as a tooltip.
+const LABELLED_BYTES: u32 = 2;
+
+const KINDS: [(SpanKind, &str, &str); 5] = [
+    (SpanKind::Header, "header", "header"),
+    (SpanKind::Primitive, "primitive", "primitive"),
+    (SpanKind::Reference, "reference", "reference"),
+    (SpanKind::Marker, "marker", "null marker"),
+    (SpanKind::Owner, "owner", "owning thread"),
+];
+
+pub fn page(report: &Report) -> String {
+    let (of_jdk, of_program): (Vec<_>, Vec<_>) = report.classes.iter().partition(|class| class.is_from_jdk);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Values in this run" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "Values in this run" }
+                @if report.classes.is_empty() {
+                    p { (NO_CLASSES) }
+                } @else {
+                    h2 { "Still put on the heap by compiled code" }
+                    (heap_copies(&report.heap_copies))
+                    h2 { "Layouts" }
+                    p.legend {
+                        "One box is one byte."
+                        @for (_, style, name) in KINDS { span class=(style) { (name) } }
+                        span.padding { "padding" }
+                    }
+                    @for class in of_program { (value_class(class)) }
+                    @if !of_jdk.is_empty() {
+                        details {
+                            summary { "The JDK's value classes (" (of_jdk.len()) ")" }
+                            @for class in of_jdk { (value_class(class)) }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn heap_copies(all: &[HeapCopies]) -> Markup {
+    let Some(most) = all.iter().map(|copies| copies.bytes.max(1)).max() else { return html! { p { (NO_COPIES) } } };
+    html! {
+        table {
+            tr { th.number { "Bytes" } th.number { "Copies" } th { "Value" } th { "Where and why" } }
+            @for copies in all {
+                tr {
+                    td.number {
+                        (in_bytes(copies.bytes))
+                        div.bar style={ "width:" (100.0 * copies.bytes as f64 / most as f64) "%" } {}
+                    }
+                    td.number { (copies.count) }
+                    td { code { (copies.class) } }
+                    td { code { (copies.line) } br; (copies.cause) }
+                }
+            }
+        }
+    }
+}
+
+fn value_class(class: &ValueClass) -> Markup {
+    html! {
+        section {
+            h3 { code { (class.name) } small { (class.sizes()) } }
+            p { span.verdict { "heap" } "A copy that is held by reference" }
+            (drawing(&class.heap_copy))
+            @for (index, place) in class.places.iter().enumerate() {
+                p { span.verdict.flat[place.is_flat] { (place.verdict()) } code { (place.name) } ": " (place.reason) }
+                // Fields of one holder share a drawing.
+                @let next = class.places.get(index + 1).and_then(|next| next.layout.as_ref());
+                @if let Some(layout) = place.layout.as_ref().filter(|&layout| Some(layout) != next) { (drawing(layout)) }
+            }
+        }
+    }
+}
+
+fn drawing(layout: &Layout) -> Markup {
+    let (mut pieces, mut end) = (Vec::new(), 0);
+    for span in &layout.spans {
+        let style = KINDS.iter().find(|kind| kind.0 == span.kind).map_or("", |kind| kind.1);
+        pieces.push(stretch(end, span.offset, "padding", ""));
+        end = span.offset + span.bytes;
+        pieces.push(stretch(span.offset, end, style, &span.name));
+    }
+    pieces.push(stretch(end, layout.bytes, "padding", ""));
+    html! { div.bytes { @for piece in pieces { (piece) } } }
+}
+
+/// The bytes from `start` to `end`, in one box for each row that they reach.
+fn stretch(start: u32, end: u32, style: &str, name: &str) -> Markup {
+    let starts = (start..end).filter(|&byte| byte == start || byte % ROW_BYTES == 0);
+    html! {
+        @for first in starts {
+            @let bytes = (first + 1).next_multiple_of(ROW_BYTES).min(end) - first;
+            @let title = if name.is_empty() { style } else { name };
+            div class=(style) style={ "--bytes:" (bytes) } title={ (title) ", at " (start) } {
+                @if bytes >= LABELLED_BYTES { (name) }
+            }
+        }
+    }
+}
