@@ -48,6 +48,8 @@ pub enum DeoptReason {
     Intrinsic,
     /// An exception reached a frame that has a handler or a lock but no landing pad.
     Exception,
+    /// An inline cache kept missing.
+    InlineCache,
     /// Nothing has failed, but the method has better code by now.
     Replaced,
 }
@@ -183,10 +185,18 @@ pub enum Assumption {
 /// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.
 const SEARCH_GRAIN: u32 = 32;
 
+/// Offsets into the code. That for on-stack replacement starts at zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Entries {
+    /// By `EntryKind`.
+    pub verified: [u32; 3],
+    /// Falls through to the receiver-only one. Only a method that dispatch reaches has it.
+    pub checked: Option<u32>,
+}
+
 #[derive(Default, Debug)]
 pub struct CodeMetadata {
-    /// Offsets by `EntryKind`. An entry for on-stack replacement is all three.
-    pub entries: [u32; 3],
+    pub entries: Entries,
     /// The distance from the frame pointer down to the stack pointer.
     pub frame_size: u32,
     /// Whether the frame stores `sp_inc`.
@@ -295,7 +305,7 @@ impl MetadataBuilder {
         self.metadata.safepoints.push(safepoint);
     }
 
-    pub fn finish(mut self, entries: [u32; 3], frame_size: u32, has_sp_inc: bool) -> CodeMetadata {
+    pub fn finish(mut self, entries: Entries, frame_size: u32, has_sp_inc: bool) -> CodeMetadata {
         let metadata = &mut self.metadata;
         metadata.safepoints.sort_unstable_by_key(|safepoint| safepoint.return_offset);
         for (index, safepoint) in (0..).zip(&metadata.safepoints) {
@@ -324,7 +334,7 @@ mod tests {
             let stack_map = builder.stack_map([Location::Stack(return_offset)], [Location::Stack(0)]);
             builder.add_safepoint(Safepoint { return_offset, landing_pad: None, state, reason: None, stack_map });
         }
-        let metadata = builder.finish([0; 3], 48, false);
+        let metadata = builder.finish(Entries::default(), 48, false);
         let (first, second) = (metadata.safepoint_at(8).unwrap(), metadata.safepoint_at(40).unwrap());
         assert_eq!(first.state, second.state);
         assert!(metadata.references(second.stack_map).eq([Location::Stack(40)]));

@@ -42,7 +42,7 @@ impl Plan {
         Plan::of_parts(&parts, return_convention(shape.result, target), target)
     }
 
-    fn of_parts(parts: &[Vec<Part>; 3], result: Vec<Argument>, target: &Target) -> Plan {
+    pub(crate) fn of_parts(parts: &[Vec<Part>; 3], result: Vec<Argument>, target: &Target) -> Plan {
         let mut conventions = parts.each_ref().map(|parts| assign(parts, &[], target));
         let [normal, others @ ..] = &mut conventions;
         let on_stack = normal.arguments.iter().filter(|argument| matches!(argument.location, Location::Stack(_)));
@@ -79,9 +79,16 @@ impl Plan {
         self.conventions.iter().any(|convention| convention.extension != 0)
     }
 
-    /// The first entry whose code serves for `entry` too.
+    /// The entry whose code serves for `entry`. The receiver-only entry has code of its own only if no other will do.
     pub fn shared_entry(&self, entry: EntryKind) -> EntryKind {
-        EntryKind::ALL.into_iter().find(|&first| self.convention(first) == self.convention(entry)).unwrap_or(entry)
+        let mut owners = [EntryKind::Normal, EntryKind::AllReferences].into_iter();
+        owners.find(|&owner| self.convention(owner) == self.convention(entry)).unwrap_or(entry)
+    }
+
+    /// The entries with code of their own, in the order in which it lies.
+    pub fn distinct_entries(&self) -> impl Iterator<Item = EntryKind> {
+        let all = [EntryKind::ReceiverOnly, EntryKind::AllReferences, EntryKind::Normal];
+        all.into_iter().filter(|&entry| self.shared_entry(entry) == entry)
     }
 
     pub fn returns_fields(&self) -> bool {
@@ -136,9 +143,6 @@ mod tests {
     use super::*;
     use crate::x86_64::TARGET;
 
-    const INT: Part = Part::Plain(BasicType::Int);
-    const REFERENCE: Part = Part::Plain(BasicType::Reference);
-
     fn value(ty: BasicType, count: usize) -> Passed {
         let fields = vec![ValueField { offset: 8, passed: Passed::Plain(ty) }; count];
         Passed::Fields(Box::leak(Box::new(ValueShape { class: LowAddress::NULL, fields })))
@@ -148,37 +152,44 @@ mod tests {
         arguments.iter().map(|argument| TARGET.name_of(argument.location)).collect::<Vec<_>>().join(" ")
     }
 
-    /// A receiver and a parameter of four `int` fields each, then five `int`s, laid out as HotSpot does.
-    #[test]
-    fn matches_hotspot_without_value_words() {
-        let parts = [vec![INT; 13], [&[REFERENCE][..], &[INT; 9]].concat(), [&[REFERENCE; 2][..], &[INT; 5]].concat()];
-        let plan = Plan::of_parts(&parts, Vec::new(), &Target { stack_alignment: 8, ..TARGET });
-        let table = |entry| {
-            let convention = plan.convention(entry);
-            let names = names(&convention.arguments);
-            let stack = names.strip_prefix("rsi rdx rcx r8 r9 rdi ").unwrap().replace("stack+", "");
-            (stack, convention.stack_bytes, convention.extension)
-        };
-        // HotSpot's sp_inc also counts the 0x18 bytes of the frame.
-        assert_eq!(table(EntryKind::AllReferences), ("0".to_owned(), 8, 0x58 - 0x18));
-        assert_eq!(table(EntryKind::ReceiverOnly), ("0 8 16 24".to_owned(), 32, 0x40 - 0x18));
-        assert_eq!(table(EntryKind::Normal), ("0 8 16 24 40 48 64".to_owned(), 72, 0));
-        assert_eq!(plan.reserved, [32, 56]);
-    }
-
     #[test]
     fn a_method_without_values_has_one_entry() {
         let int = Passed::Plain(BasicType::Int);
-        let plan = Plan::new(&Shape { receiver: None, parameters: vec![int; 9], result: int }, &TARGET);
+        let plan =
+            Plan::new(&Shape { receiver: None, parameters: vec![int; 9], result: int, is_dispatched: false }, &TARGET);
         assert_eq!(EntryKind::ALL.map(|entry| plan.shared_entry(entry)), [EntryKind::Normal; 3]);
         assert!(!plan.extends_stack() && plan.reserved.is_empty());
+    }
+
+    fn entries_of(receiver: Option<Passed>, parameter: Passed, is_dispatched: bool) -> (Vec<EntryKind>, usize) {
+        let plan =
+            Plan::new(&Shape { receiver, parameters: vec![parameter], result: parameter, is_dispatched }, &TARGET);
+        (plan.distinct_entries().collect(), plan.reserved.len())
+    }
+
+    #[test]
+    fn only_a_method_that_dispatch_reaches_has_a_receiver_only_entry() {
+        use EntryKind::*;
+        let wide = value(BasicType::Long, 9);
+        assert_eq!(entries_of(Some(wide), wide, true), (vec![ReceiverOnly, AllReferences, Normal], 2));
+        assert_eq!(entries_of(Some(wide), wide, false), (vec![AllReferences, Normal], 1));
+        assert_eq!(entries_of(None, wide, false), (vec![AllReferences, Normal], 1));
+    }
+
+    #[test]
+    fn two_entries_are_one_where_the_receiver_is_the_only_value() {
+        let entries = entries_of(Some(value(BasicType::Long, 9)), Passed::Plain(BasicType::Int), true);
+        assert_eq!(entries, (vec![EntryKind::AllReferences, EntryKind::Normal], 1));
     }
 
     #[test]
     fn dispatch_does_not_depend_on_the_receiver() {
         let wide = value(BasicType::Long, 9);
         let arguments = [wide, Passed::Plain(BasicType::Reference)].map(|receiver| {
-            let plan = Plan::new(&Shape { receiver: Some(receiver), parameters: vec![wide], result: wide }, &TARGET);
+            let plan = Plan::new(
+                &Shape { receiver: Some(receiver), parameters: vec![wide], result: wide, is_dispatched: true },
+                &TARGET,
+            );
             plan.convention(EntryKind::ReceiverOnly).arguments.clone()
         });
         assert_eq!(arguments[0], arguments[1]);

@@ -2,11 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aarch64;
 pub mod code_metadata;
 mod convention;
 pub mod frame;
 mod registers;
 pub mod shuffle;
+mod table;
 pub mod x86_64;
 
 pub use convention::{Argument, Convention, Plan, fits_return_registers, return_convention};

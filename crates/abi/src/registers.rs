@@ -17,6 +17,16 @@ pub struct Gpr(pub u8);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fpr(pub u8);
 
+pub(crate) const fn first_fprs<const COUNT: usize>() -> [Fpr; COUNT] {
+    let mut registers = [Fpr(0); COUNT];
+    let mut number = 0;
+    while number < COUNT {
+        registers[number] = Fpr(number as u8);
+        number += 1;
+    }
+    registers
+}
+
 /// A place that holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
@@ -107,6 +117,27 @@ impl Target {
         (0..self.fpr_names.len() as u8).map(Fpr)
     }
 
+    pub const fn register_count(&self) -> usize {
+        self.gpr_names.len() + self.fpr_names.len()
+    }
+
+    /// The allocator's number for a register. These are dense, and in the order of the slots.
+    pub const fn number_of(&self, location: Location) -> Option<u8> {
+        match location {
+            Location::Gpr(register) => Some(register.0),
+            Location::Fpr(register) => Some(self.gpr_names.len() as u8 + register.0),
+            Location::Stack(_) => None,
+        }
+    }
+
+    /// Undoes [`Self::number_of`].
+    pub const fn register_numbered(&self, number: u8) -> Location {
+        match number.checked_sub(self.gpr_names.len() as u8) {
+            Some(number) => Location::Fpr(Fpr(number)),
+            None => Location::Gpr(Gpr(number)),
+        }
+    }
+
     const fn first_fpr_slot(&self) -> u32 {
         self.gpr_names.len() as u32 * GPR_SLOTS
     }
@@ -153,28 +184,54 @@ impl Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::x86_64::TARGET;
+    use crate::{aarch64, x86_64};
+
+    const TARGETS: [&Target; 2] = [&x86_64::TARGET, &aarch64::TARGET];
 
     #[test]
-    fn every_slot_of_a_register_maps_back_to_it() {
-        let gprs = TARGET.gprs().map(|register| (Location::Gpr(register), 8));
-        let fprs = TARGET.fprs().map(|register| (Location::Fpr(register), TARGET.fpr_slots * 4));
-        let mut next = 0;
-        for (location, bytes) in gprs.chain(fprs).chain([(Location::Stack(0), 4), (Location::Stack(4), 4)]) {
-            for slot in TARGET.slots_of(location, bytes) {
-                assert_eq!((slot, TARGET.location_of(slot)), (next, location));
-                next += 1;
+    fn the_allocators_numbers_and_the_slots_map_one_to_one() {
+        for t in TARGETS {
+            let mut next = 0;
+            for number in 0..t.register_count() as u8 {
+                let register = t.register_numbered(number);
+                let bytes = if let Location::Fpr(_) = register { t.fpr_slots * SLOT_BYTES } else { WORD as u32 };
+                for slot in t.slots_of(register, bytes) {
+                    assert_eq!((slot, t.number_of(t.location_of(slot))), (next, Some(number)));
+                    next += 1;
+                }
             }
+            assert_eq!([next, next + 1].map(|slot| t.location_of(slot)), [Location::Stack(0), Location::Stack(4)]);
+            assert_eq!((t.slot_of(Location::Stack(0)), t.number_of(Location::Stack(0))), (next, None));
         }
     }
 
     #[test]
-    fn reserved_registers_have_no_other_role() {
-        let t = &TARGET;
-        for reserved in [t.stack_pointer, t.frame_pointer, t.thread, t.scratch[0], t.scratch[1]] {
-            assert!(![t.allocatable_gprs, t.argument_gprs, t.return_gprs].concat().contains(&reserved));
+    fn a_vector_of_128_bits_in_the_first_argument_register_is_four_slots() {
+        for (t, name) in TARGETS.into_iter().zip(["xmm0", "v0"]) {
+            let register = Location::Fpr(t.argument_fprs[0]);
+            let owners: Vec<_> = t.slots_of(register, 16).map(|slot| t.name_of(t.location_of(slot))).collect();
+            assert_eq!(owners, [name; 4]);
         }
-        assert!(![t.allocatable_fprs, t.argument_fprs, t.return_fprs].concat().contains(&t.float_scratch));
-        assert!(!t.argument_gprs.contains(&t.method) && !t.argument_gprs.contains(&t.entry_temporary));
+        let [v0, v1] = [0, 1].map(|number| aarch64::TARGET.slots_of(Location::Fpr(Fpr(number)), 16));
+        assert_eq!((v0, v1), (64..68, 68..72));
+    }
+
+    #[test]
+    fn roles_do_not_collide() {
+        for t in TARGETS {
+            let InterpreterRegisters { instruction, site_bias, stack_top, temporaries } = t.interpreter;
+            let reserved = [t.stack_pointer, t.frame_pointer, t.thread, t.scratch[0], t.scratch[1]];
+            let state = [instruction, site_bias, stack_top];
+            for distinct in [
+                [&reserved[..], t.allocatable_gprs].concat(),
+                [&reserved[..], t.return_gprs].concat(),
+                [&reserved[..], t.argument_gprs, &[t.method, t.entry_temporary], &state].concat(),
+                [&reserved[..], &[t.method, t.interpreter_arguments], &state, &temporaries].concat(),
+            ] {
+                assert!(distinct.iter().enumerate().all(|(index, it)| !distinct[..index].contains(it)), "{distinct:?}");
+            }
+            assert_eq!(temporaries[0], t.result());
+            assert!(![t.allocatable_fprs, t.argument_fprs, t.return_fprs].concat().contains(&t.float_scratch));
+        }
     }
 }

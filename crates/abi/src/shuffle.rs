@@ -171,20 +171,30 @@ mod tests {
 
     #[test]
     fn random_signatures_reach_the_normal_convention() {
+        [TARGET, crate::aarch64::TARGET].iter().for_each(check_random_signatures);
+    }
+
+    fn check_random_signatures(target: &Target) {
         let mut rng = Rng::with_seed(2);
         for _ in 0..2000 {
             let receiver = rng.bool().then(|| random_passed(&mut rng, 2));
             let parameters = (0..rng.u32(..12)).map(|_| random_passed(&mut rng, 2)).collect();
-            let shape = Shape { receiver, parameters, result: Passed::Plain(BasicType::Void) };
-            let plan = Plan::new(&shape, &TARGET);
+            let shape = Shape {
+                receiver,
+                parameters,
+                result: Passed::Plain(BasicType::Void),
+                is_dispatched: receiver.is_some() && rng.bool(),
+            };
+            let plan = Plan::new(&shape, target);
             for entry in [EntryKind::ReceiverOnly, EntryKind::AllReferences] {
                 let Convention { extension, stack_bytes, .. } = *plan.convention(entry);
                 assert_eq!(extension + stack_bytes, plan.convention(EntryKind::Normal).stack_bytes);
-                assert_eq!(extension % TARGET.stack_alignment, 0);
+                assert_eq!(extension % target.stack_alignment, 0);
 
-                let return_address = extension.checked_sub(8).map(|at| (Location::Stack(at), "return".to_owned()));
+                let return_address = extension.checked_sub(8).filter(|_| target.pushed_return_address_bytes != 0);
+                let return_address = return_address.map(|at| (Location::Stack(at), "return".to_owned()));
                 let mut state = named(&shape, &plan, entry).into_iter().chain(return_address.clone()).collect();
-                let shuffle = Shuffle::to_normal(&shape, &plan, entry, &TARGET);
+                let shuffle = Shuffle::to_normal(&shape, &plan, entry, target);
                 run(&shuffle.moves, &mut state);
                 for step in &shuffle.unpacks {
                     for field in &step.fields {

@@ -1,5 +1,6 @@
 //! The register table of x86-64 under the System V ABI.
 
+use crate::registers::first_fprs;
 use crate::{Fpr, Gpr, InterpreterRegisters, Target};
 
 pub const RAX: Gpr = Gpr(0);
@@ -18,16 +19,6 @@ pub const R12: Gpr = Gpr(12);
 pub const R13: Gpr = Gpr(13);
 pub const R14: Gpr = Gpr(14);
 pub const R15: Gpr = Gpr(15);
-
-const fn first_fprs<const COUNT: usize>() -> [Fpr; COUNT] {
-    let mut registers = [Fpr(0); COUNT];
-    let mut number = 0;
-    while number < COUNT {
-        registers[number] = Fpr(number as u8);
-        number += 1;
-    }
-    registers
-}
 
 pub const TARGET: Target = Target {
     gpr_names: &[

@@ -2,18 +2,19 @@
 
 use std::mem::offset_of;
 
+use abi::code_metadata::Entries;
 use abi::frame::SP_INC;
 use abi::shuffle::{FieldLoad, Move, Shuffle, Unpack};
 use abi::{Location, Plan};
 use classfile::BasicType;
-use vmdata::{EntryKind, LowAddress, Shape, ThreadHead};
+use vmdata::{Counter, Counters, EntryKind, InlineCache, LowAddress, Shape, ThreadHead};
 
 use crate::Precision::{Double, Single};
-use crate::Width::W64;
-use crate::{Address, Condition, MacroAssembler, Objects};
+use crate::Width::{W32, W64};
+use crate::{Address, Condition, Label, MacroAssembler, Objects};
 
-/// An extension up to this size stays well within the room beneath the stack limit, and the prologue's check covers it.
-const UNCHECKED_EXTENSION: u32 = 2048;
+/// This much more stack stays well within the room beneath the stack limit, and the prologue's check covers it.
+pub const UNCHECKED_STACK_BYTES: u32 = 2048;
 
 /// Copies a whole word. `Location::Stack(0)` lies at `stack`. Between stack slots it clobbers the second scratch register.
 pub fn emit_move<M: MacroAssembler>(masm: &mut M, Move { from, to }: Move, stack: Address) {
@@ -74,21 +75,39 @@ pub fn emit_unpack<M: MacroAssembler>(masm: &mut M, objects: Objects, step: &Unp
     masm.bind(done);
 }
 
-/// Emits the three entries of a compiled method and returns their offsets, indexed by [`EntryKind`].
+/// What entries need to know of the VM.
+#[derive(Clone, Copy, Debug)]
+pub struct Surroundings {
+    pub objects: Objects,
+    pub counters: Counters,
+    /// The stub of that runtime call.
+    pub throw_stack_overflow: LowAddress,
+    /// Where a checked entry goes with a receiver of another class.
+    pub inline_cache_miss: LowAddress,
+}
+
+/// Branches unless the receiver has the class of the inline cache that called. Clobbers the first scratch register.
+pub fn check_cached_class<M: MacroAssembler>(masm: &mut M, objects: Objects, miss: Label) {
+    let (class, cache) = (M::TARGET.scratch[0], M::TARGET.entry_temporary);
+    objects.load_class(masm, class, M::TARGET.argument_gprs[0]);
+    masm.branch(Condition::NotEqual, W32, class, Address::field(cache, offset_of!(InlineCache, class)), miss);
+}
+
+/// Emits the entries of a compiled method.
 ///
 /// Each reaches the end of this code with the arguments in the normal convention, the method register intact, the frame
 /// record built, `sp_inc` stored if the plan needs it, and the stack pointer `frame_bytes` below the frame pointer.
 /// Without `frame_bytes`, which needs a plan that does not extend the stack, no frame is built.
-/// The method's own stack check comes next. `throw_stack_overflow` is the stub of that runtime call.
+/// The method's own stack check comes next.
 pub fn emit_entries<M: MacroAssembler>(
     masm: &mut M,
-    objects: Objects,
+    vm: &Surroundings,
     shape: &Shape,
     plan: &Plan,
     frame_bytes: Option<u32>,
-    throw_stack_overflow: LowAddress,
-) -> [u32; 3] {
+) -> Entries {
     let target = M::TARGET;
+    let counters = if shape.has_values() { vm.counters } else { Counters::default() };
     let (normal, body) = (masm.new_label(), masm.new_label());
     let build_frame = |masm: &mut M, extension: u32| {
         let Some(frame_bytes) = frame_bytes else { return };
@@ -99,24 +118,35 @@ pub fn emit_entries<M: MacroAssembler>(
         }
     };
 
-    let mut offsets = [0; 3];
-    for entry in [EntryKind::AllReferences, EntryKind::ReceiverOnly] {
-        if plan.shared_entry(entry) != entry {
-            continue;
-        }
+    let (mut offsets, mut checked) = ([0; 3], None);
+    for entry in plan.distinct_entries() {
         masm.align_code();
+        if shape.is_dispatched && entry == plan.shared_entry(EntryKind::ReceiverOnly) {
+            // The miss lies first, where it fills most of the padding that the verified entry needs.
+            let miss = masm.here();
+            masm.jump_to(vm.inline_cache_miss);
+            checked = Some(masm.offset());
+            masm.count(counters, Counter::ClassCheckingEntry);
+            check_cached_class(masm, vm.objects, miss);
+            masm.align_code();
+        }
         offsets[entry as usize] = masm.offset();
+        masm.count(counters, Counter::of_entry(entry));
+        if entry == EntryKind::Normal {
+            break;
+        }
         let extension = plan.convention(entry).extension;
-        if extension > UNCHECKED_EXTENSION {
-            check_room(masm, extension, throw_stack_overflow);
+        if extension > UNCHECKED_STACK_BYTES {
+            check_room(masm, extension, vm.throw_stack_overflow);
         }
         if extension != 0 {
+            masm.count(counters, Counter::StackExtension);
             masm.extend_stack(extension);
         }
         let stack = Address::at(target.stack_pointer, target.pushed_return_address_bytes as i32);
         let shuffle = Shuffle::to_normal(shape, plan, entry, target);
         shuffle.moves.iter().for_each(|&step| emit_move(masm, step, stack));
-        shuffle.unpacks.iter().for_each(|step| emit_unpack(masm, objects, step, stack));
+        shuffle.unpacks.iter().for_each(|step| emit_unpack(masm, vm.objects, step, stack));
         if extension == 0 {
             masm.jump(normal);
         } else {
@@ -124,12 +154,10 @@ pub fn emit_entries<M: MacroAssembler>(
             masm.jump(body);
         }
     }
-    masm.align_code();
-    offsets[EntryKind::Normal as usize] = masm.offset();
     masm.bind(normal);
     build_frame(masm, 0);
     masm.bind(body);
-    EntryKind::ALL.map(|entry| offsets[plan.shared_entry(entry) as usize])
+    Entries { verified: EntryKind::ALL.map(|entry| offsets[plan.shared_entry(entry) as usize]), checked }
 }
 
 fn check_room<M: MacroAssembler>(masm: &mut M, bytes: u32, throw_stack_overflow: LowAddress) {

@@ -6,7 +6,7 @@
 use std::ops::DerefMut;
 
 use abi::{Fpr, Gpr, Target};
-use vmdata::LowAddress;
+use vmdata::{Counter, Counters, LowAddress};
 
 use crate::{Address, CodeBuffer, Condition, Label, Operand, Precision, Width};
 
@@ -163,6 +163,13 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     #[inline]
     fn branch_if_not_zero(&mut self, width: Width, value: impl Into<Operand>, target: Label) {
         self.branch(Condition::NotEqual, width, value, 0, target);
+    }
+
+    /// Emits nothing unless the VM counts.
+    fn count(&mut self, counters: Counters, counter: Counter) {
+        if let Some(address) = counters.address_of(counter) {
+            self.add_to_memory(Width::W64, Address::absolute(address.0), 1);
+        }
     }
 
     /// A new label, bound to this place.

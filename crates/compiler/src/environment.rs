@@ -34,6 +34,9 @@ pub trait Environment {
     /// What every loaded subtype of `class` selects for `method`. The code must assume that it stays so.
     fn unique_target(&self, class: Class, method: Method) -> Option<Method>;
 
+    /// A new, empty inline cache for a call of `method`, which lives as long as the code.
+    fn inline_cache(&self, method: Method) -> LowAddress;
+
     /// These give `None` for an instruction that the interpreter has not resolved for good.
     fn field_site(&self, method: Method, bci: u32) -> Option<FieldInfo>;
     fn call_site(&self, method: Method, bci: u32) -> Option<CallSiteInfo>;
@@ -86,6 +89,8 @@ pub struct Settings {
     pub has_values: bool,
     /// Whether code counts the values that it puts on the heap.
     pub explains_values: bool,
+    /// Whether a value is returned as fields even if it has a heap copy.
+    pub always_returns_fields: bool,
     pub object_class: Class,
     pub class_class: Class,
     pub throwable_class: Class,

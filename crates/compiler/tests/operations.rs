@@ -104,10 +104,15 @@ impl Bench {
         graph.order = Cfg::new(&graph).order;
         let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Wide);
         let objects = Objects { model, barrier: BarrierState { cards: 0, summary: 0 } };
-        let machine =
-            Machine { objects, features, runtime_stubs: vec![LowAddress::NULL; vmdata::RuntimeCall::ALL.len()] };
+        let machine = Machine {
+            objects,
+            features,
+            runtime_stubs: vec![LowAddress::NULL; vmdata::RuntimeCall::ALL.len()],
+            inline_cache_miss: LowAddress::NULL,
+            counters: Default::default(),
+        };
         let long = Passed::Plain(BasicType::Long);
-        let shape = Shape { receiver: None, parameters: vec![long; 3], result: long };
+        let shape = Shape { receiver: None, parameters: vec![long; 3], result: long, is_dispatched: false };
         let result;
         let base = self.free;
         let (bytes, _) = emit(&graph, Some(&shape), &machine).unwrap().place(base);

@@ -4,6 +4,7 @@
 //! through [`Roots`].
 
 mod cards;
+pub mod class_decoding;
 mod collection;
 mod config;
 mod full;

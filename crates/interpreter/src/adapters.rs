@@ -4,23 +4,23 @@
 //! packing calls read them into handles first.
 
 use abi::frame::INCOMING_ARGUMENTS;
-use abi::shuffle::{Move, take_parts};
-use abi::{HOST, Location, Plan};
+use abi::shuffle::{Move, take_parts, unpack};
+use abi::{Argument, HOST, Location, Plan};
 use asm::Condition::Equal;
 use asm::Precision::Double;
 use asm::Width::{W32, W64};
-use asm::entries::emit_move;
+use asm::entries::{UNCHECKED_STACK_BYTES, emit_move, emit_unpack};
 use asm::{Address, HostAssembler, Label, MacroAssembler};
 use classfile::BasicType;
 use vmdata::frame::SLOT_SIZE;
-use vmdata::{EntryKind, LowAddress, Passed, RuntimeCall, Shape, value_word};
+use vmdata::{Counter, Counters, EntryKind, LowAddress, Passed, RuntimeCall, Shape, ValueShape, value_word};
 
 use crate::registers::*;
 use crate::{Config, EntryPoints, Unplaced};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Adapters {
-    /// The `from_interpreter` of a compiled method. It calls the all-references entry.
+    /// The `from_interpreter` of a compiled method. It unpacks the values and calls the normal entry.
     pub to_compiled: LowAddress,
     /// The `entries` of a method that is not compiled, by `EntryKind`. They call `from_interpreter`.
     pub to_interpreter: [LowAddress; 3],
@@ -29,48 +29,68 @@ pub struct Adapters {
 pub fn generate_adapters(config: &Config, entries: &EntryPoints, shape: &Shape) -> Unplaced<Adapters> {
     let plan = Plan::new(shape, HOST);
     let mut masm = HostAssembler::new(config.features);
-    let to_compiled = to_compiled(&mut masm, entries, shape, &plan);
-    let mut labels: Vec<Label> = Vec::new();
-    for entry in EntryKind::ALL {
-        let shared = labels.get(plan.shared_entry(entry) as usize).copied();
-        labels.push(shared.unwrap_or_else(|| to_interpreter(&mut masm, entries, shape, &plan, entry)));
+    let config =
+        &Config { counters: if shape.has_values() { config.counters } else { Counters::default() }, ..*config };
+    let to_compiled = to_compiled(&mut masm, config, entries, shape, &plan);
+    let mut labels = [to_compiled; 3];
+    for entry in plan.distinct_entries() {
+        labels[entry as usize] = to_interpreter(&mut masm, config, entries, shape, &plan, entry);
     }
     Unplaced::new(masm, move |at| Adapters {
         to_compiled: at.address(to_compiled),
-        to_interpreter: EntryKind::ALL.map(|entry| at.address(labels[entry as usize])),
+        to_interpreter: EntryKind::ALL.map(|entry| at.address(labels[plan.shared_entry(entry) as usize])),
     })
 }
 
-/// Each argument as it travels to `entry`, with the location of its first part and the number of its slot.
-fn arguments(shape: &Shape, plan: &Plan, entry: EntryKind) -> impl Iterator<Item = (Passed, Location, u32)> {
+/// Each argument as it travels to `entry`, with its parts and the number of its slot.
+fn arguments<'a>(
+    shape: &Shape,
+    plan: &'a Plan,
+    entry: EntryKind,
+) -> impl Iterator<Item = (Passed, &'a [Argument], u32)> {
     let (mut parts, mut next_slot) = (&plan.convention(entry).arguments[..], 0);
     shape.arguments(entry).map(move |passed| {
         let slot = next_slot;
         next_slot += passed.basic_type().slots() as u32;
-        (passed, take_parts(&mut parts, passed)[0].location, slot)
+        (passed, take_parts(&mut parts, passed), slot)
     })
 }
 
-fn to_compiled(masm: &mut impl MacroAssembler, entries: &EntryPoints, shape: &Shape, plan: &Plan) -> Label {
-    const ENTRY: EntryKind = EntryKind::AllReferences;
-    let first = HOST.entry_temporary;
+fn to_compiled(
+    masm: &mut impl MacroAssembler,
+    config: &Config,
+    entries: &EntryPoints,
+    shape: &Shape,
+    plan: &Plan,
+) -> Label {
+    // The all-references entry checks the stack before it takes much of it.
+    let is_large = plan.convention(EntryKind::Normal).stack_bytes > UNCHECKED_STACK_BYTES;
+    let entry = if config.calls_with_references || is_large { EntryKind::AllReferences } else { EntryKind::Normal };
+    let (first, outgoing) = (HOST.entry_temporary, Address::at(SP, 0));
     let label = masm.here();
+    masm.count(config.counters, Counter::AdapterToCompiled);
     masm.enter_frame();
-    masm.subtract(SP, plan.convention(ENTRY).stack_bytes as i32);
+    masm.subtract(SP, plan.convention(entry).stack_bytes as i32);
     masm.copy(first, ARGUMENTS);
-    for (passed, location, slot) in arguments(shape, plan, ENTRY) {
+    for (passed, parts, slot) in arguments(shape, plan, entry) {
         let ty = passed.basic_type();
         let width = if ty.slots() == 2 || ty == BasicType::Reference { W64 } else { W32 };
-        match location {
+        match parts[0].location {
             Location::Gpr(register) => masm.load(width, register, argument(first, slot)),
             Location::Fpr(register) => masm.load_float(Double, register, argument(first, slot)),
             Location::Stack(offset) => {
                 masm.load(width, SCRATCH[0], argument(first, slot));
-                masm.store(W64, Address::at(SP, offset as i32), SCRATCH[0]);
+                masm.store(W64, outgoing.plus(offset as i32), SCRATCH[0]);
             }
         }
+        if let Passed::Fields(value) = passed {
+            let is_receiver = slot == 0 && shape.receiver.is_some();
+            unpack(value, !is_receiver, parts)
+                .iter()
+                .for_each(|step| emit_unpack(masm, config.objects(), step, outgoing));
+        }
     }
-    masm.call_to(Address::field(METHOD, ENTRY.offset()));
+    masm.call_to(Address::field(METHOD, entry.offset()));
     if plan.returns_fields() {
         let reference = masm.new_label();
         masm.branch_if_none(W64, RESULT, value_word::RETURN_TAG as i32, reference);
@@ -85,6 +105,7 @@ fn to_compiled(masm: &mut impl MacroAssembler, entries: &EntryPoints, shape: &Sh
 
 fn to_interpreter(
     masm: &mut impl MacroAssembler,
+    config: &Config,
     entries: &EntryPoints,
     shape: &Shape,
     plan: &Plan,
@@ -96,13 +117,14 @@ fn to_interpreter(
 
     masm.align_code();
     let label = masm.here();
+    masm.count(config.counters, Counter::of_adapter(entry));
     masm.enter_frame();
     masm.subtract(SP, (slots as u32 * SLOT_SIZE as u32).next_multiple_of(HOST.stack_alignment) as i32);
     let mut has_values = false;
-    for (passed, location, slot) in arguments(shape, plan, entry) {
-        let word = match location {
+    for (passed, parts, slot) in arguments(shape, plan, entry) {
+        let word = match parts[0].location {
             Location::Gpr(register) => register,
-            _ => {
+            location => {
                 emit_move(masm, Move { from: location, to: Location::Gpr(SCRATCH[0]) }, incoming);
                 SCRATCH[0]
             }
@@ -117,6 +139,11 @@ fn to_interpreter(
     masm.bind(call);
     masm.load_address(ARGUMENTS, first_slot);
     masm.call_to(FROM_INTERPRETER);
+    if let Passed::Fields(value) = shape.result
+        && config.returns_fields
+    {
+        unpack_result(masm, config, value, plan);
+    }
     masm.leave_frame();
     masm.return_to_caller();
 
@@ -130,4 +157,15 @@ fn to_interpreter(
         masm.jump(call);
     }
     label
+}
+
+/// Turns a heap copy in the result register into a tag and fields.
+fn unpack_result(masm: &mut impl MacroAssembler, config: &Config, value: &ValueShape, plan: &Plan) {
+    let null = masm.new_label();
+    masm.branch_if_zero(W64, RESULT, null);
+    for step in unpack(value, false, &plan.result) {
+        emit_unpack(masm, config.objects(), &step, Address::at(SP, 0));
+    }
+    masm.load_constant(RESULT, (value.class.get() | value_word::RETURN_TAG) as i64);
+    masm.bind(null);
 }

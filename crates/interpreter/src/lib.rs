@@ -8,6 +8,7 @@
 
 mod adapters;
 mod generator;
+mod inline_caches;
 mod linkers;
 mod method_entries;
 mod registers;
@@ -19,7 +20,7 @@ use std::ops::Range;
 use asm::{CpuFeatures, HostAssembler, Label, MacroAssembler, Objects};
 use classfile::BasicType;
 use layout::ObjectModel;
-use vmdata::{BarrierState, LowAddress, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
+use vmdata::{BarrierState, Counters, LowAddress, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
 
 pub use adapters::{Adapters, generate_adapters};
 pub use linkers::{Linkers, generate_linkers};
@@ -38,6 +39,11 @@ pub struct Config {
     pub preview: bool,
     /// Whether to gather profiles and count towards compilation.
     pub profiling: bool,
+    pub counters: Counters,
+    /// Whether the interpreter leaves the unpacking of arguments to the all-references entry.
+    pub calls_with_references: bool,
+    /// Whether the interpreter returns fields to the compiled callers that accept them.
+    pub returns_fields: bool,
 }
 
 impl Config {
@@ -107,7 +113,13 @@ pub struct EntryPoints {
     pub synchronized_method: LowAddress,
     /// Serves synchronized ones too, whose lock `CallNative` takes.
     pub native_method: LowAddress,
+    /// Has a method with bytecode compiled before it runs.
+    pub compile_first: LowAddress,
     pub bridge: LowAddress,
+    /// The `checked_entry` of a method without compiled code.
+    pub check_class: LowAddress,
+    /// Dispatches a call that its inline cache does not answer.
+    pub inline_cache_miss: LowAddress,
     /// What `from_interpreter` starts as. It has a bare frame while it calls the runtime.
     pub prepare_method: LowAddress,
     /// What `entries` start as, by `EntryKind`.
@@ -151,7 +163,8 @@ impl EntryPoints {
 /// Generates the stubs and the interpreter. `runtime` names the function behind each runtime call.
 pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunction) -> Unplaced<EntryPoints> {
     let mut masm = HostAssembler::new(config.features);
-    let stubs = stubs::generate(&mut masm, runtime);
+    let stubs = stubs::generate(&mut masm, config, runtime);
+    let caches = inline_caches::generate(&mut masm, config, stubs.runtime[RuntimeCall::InlineCacheMiss as usize]);
     let start = masm.here();
     let mut generator = Generator::new(masm, *config, stubs.runtime.clone());
     let entries = generator.method_entries();
@@ -164,7 +177,10 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         method: at.address(entries.plain),
         synchronized_method: at.address(entries.synchronized),
         native_method: at.address(entries.native),
+        compile_first: at.address(entries.compile_first),
         bridge: at.address(stubs.bridge),
+        check_class: at.address(caches.check),
+        inline_cache_miss: at.address(caches.miss),
         prepare_method: at.address(stubs.prepare_method),
         prepare_adapters: stubs.prepare_adapters.map(|label| at.address(label)),
         call_stub: at.address(stubs.call.entry),

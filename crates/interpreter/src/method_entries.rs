@@ -30,6 +30,7 @@ pub struct MethodEntries {
     pub plain: Label,
     pub synchronized: Label,
     pub native: Label,
+    pub compile_first: Label,
     pub resume: Label,
     pub rethrow: Label,
 }
@@ -40,6 +41,7 @@ impl Generator {
             plain: self.bytecode_entry(false),
             synchronized: self.bytecode_entry(true),
             native: self.native_entry(),
+            compile_first: self.compile_first_entry(),
             resume: self.resume_entry(),
             rethrow: self.rethrow_entry(),
         }
@@ -68,6 +70,16 @@ impl Generator {
         self.masm.bits_to_float(Double, FLOAT_RESULT, ANSWER);
         self.masm.leave_frame();
         self.masm.return_to_caller();
+        entry
+    }
+
+    /// The frame is there only to show the arguments to the collector while the thread waits for the compiler.
+    fn compile_first_entry(&mut self) -> Label {
+        let entry = self.enter();
+        self.call_runtime(RuntimeCall::CompileFirst, &[ARGUMENTS]);
+        self.masm.load(W32, METHOD, ANSWER);
+        self.masm.leave_frame();
+        self.masm.jump_to(FROM_INTERPRETER);
         entry
     }
 

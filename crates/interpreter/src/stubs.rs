@@ -7,10 +7,10 @@ use abi::{Gpr, HOST, Location, WORD};
 use asm::Precision::Double;
 use asm::Width::{W32, W64};
 use asm::{Address, BinaryOp, Label, MacroAssembler};
-use vmdata::{EntryKind, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
+use vmdata::{Counter, EntryKind, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
 
-use crate::CallResult;
 use crate::registers::*;
+use crate::{CallResult, Config};
 
 const EXIT_FP: Address = thread(offset_of!(ThreadHead, exit_fp));
 const RESUME_PC: Address = thread(offset_of!(ThreadHead, resume.pc));
@@ -32,7 +32,11 @@ pub struct CallStubLabels {
     pub caught: Label,
 }
 
-pub fn generate(masm: &mut impl MacroAssembler, function_of: impl Fn(RuntimeCall) -> RuntimeFunction) -> Stubs {
+pub fn generate(
+    masm: &mut impl MacroAssembler,
+    config: &Config,
+    function_of: impl Fn(RuntimeCall) -> RuntimeFunction,
+) -> Stubs {
     let (saving, brief) = (runtime_stub_body(masm, true), runtime_stub_body(masm, false));
     // A native method's frame has nothing in registers, and returns as soon as it has the answer.
     let body = |call| if call == RuntimeCall::CallNative { brief } else { saving };
@@ -41,7 +45,7 @@ pub fn generate(masm: &mut impl MacroAssembler, function_of: impl Fn(RuntimeCall
     let stub = |call: RuntimeCall| runtime[call as usize];
     Stubs {
         call: call_stub(masm),
-        bridge: bridge(masm),
+        bridge: bridge(masm, config),
         prepare_method: prepare(masm, stub(RuntimeCall::PrepareMethod), FROM_INTERPRETER),
         prepare_adapters: EntryKind::ALL
             .map(|entry| prepare(masm, stub(RuntimeCall::PrepareAdapters), Address::field(METHOD, entry.offset()))),
@@ -195,8 +199,9 @@ fn call_stub(masm: &mut impl MacroAssembler) -> CallStubLabels {
     CallStubLabels { entry, returned, caught }
 }
 
-fn bridge(masm: &mut impl MacroAssembler) -> Label {
+fn bridge(masm: &mut impl MacroAssembler, config: &Config) -> Label {
     let entry = masm.here();
+    masm.count(config.counters, Counter::Bridge);
     masm.load(W32, METHOD, Address::field(METHOD, offset_of!(MethodHead, bridge_target)));
     masm.jump_to(FROM_INTERPRETER);
     entry

@@ -175,6 +175,7 @@ pub fn shut_down(thread: &Thread) {
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
     crate::explanation::deliver(thread);
+    runtime::counters::print();
     std::mem::forget(stop_the_world(thread));
 }
 

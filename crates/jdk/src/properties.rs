@@ -13,6 +13,11 @@ pub type Property = (Vec<u8>, Vec<u8>);
 pub fn all(jdk: &Jdk) -> Vec<Property> {
     let property = |name: &str, value: &[u8]| (name.as_bytes().to_vec(), value.to_vec());
     let compiles = jdk.options.jit.enabled;
+    let mode = match (compiles, jdk.options.jit.compiles_first) {
+        (false, _) => "interpreted mode",
+        (true, false) => "mixed mode",
+        (true, true) => "compiled mode",
+    };
     let library_path = match std::env::var_os("LD_LIBRARY_PATH") {
         Some(path) => [path.as_bytes(), b":", SYSTEM_LIBRARY_PATH].concat(),
         None => SYSTEM_LIBRARY_PATH.to_vec(),
@@ -22,7 +27,7 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
         property("sun.boot.library.path", &jdk.home.path.join("lib").into_os_string().into_vec()),
         property("java.library.path", &library_path),
         property("java.class.path", b""),
-        property("java.vm.info", if compiles { b"mixed mode" } else { b"interpreted mode" }),
+        property("java.vm.info", mode.as_bytes()),
     ];
     let fixed = [
         property("java.vm.name", VM_NAME.as_bytes()),

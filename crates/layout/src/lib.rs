@@ -11,4 +11,6 @@ mod model;
 
 pub use fields::{FieldLayout, ReferenceRange};
 pub use mark::{LockState, MarkWord};
-pub use model::{CLASS_ALIGNMENT, ClassDecoding, HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
+pub use model::{
+    CLASS_ALIGNMENT, ClassDecoding, HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, SharedClassDecoding,
+};

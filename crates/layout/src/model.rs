@@ -1,5 +1,7 @@
 //! The header mode and the reference encoding, which are chosen once at start, and the offsets that follow from them.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use classfile::BasicType;
 
 use crate::{LockState, MarkWord};
@@ -63,6 +65,24 @@ impl ClassDecoding {
             HeaderMode::WideClass => return class_word() as usize,
         };
         ((self.0 & Self::BASE_MASK) + (compressed << (self.0 >> Self::SHIFT_AT & Self::SHIFT_MASK))) as usize
+    }
+}
+
+/// A [`ClassDecoding`] for a `static`. It is set once, before there are objects or other threads.
+pub struct SharedClassDecoding(AtomicU64);
+
+impl SharedClassDecoding {
+    pub const fn unset() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    pub fn set(&self, decoding: ClassDecoding) {
+        self.0.store(decoding.0, Relaxed);
+    }
+
+    #[inline]
+    pub fn get(&self) -> ClassDecoding {
+        ClassDecoding(self.0.load(Relaxed))
     }
 }
 
@@ -172,6 +192,14 @@ mod tests {
             let mark = model.initial_mark(class, false).with_hash(u32::MAX).aged();
             assert_eq!(model.classes.class_address(mark, || class_word), class as usize);
         }
+    }
+
+    #[test]
+    fn the_decoding_word_has_its_bits_where_lilliput_has_them() {
+        let words = [HeaderMode::Compact, HeaderMode::NarrowClass, HeaderMode::WideClass].map(ClassDecoding::new);
+        assert_eq!(words.map(|word| word.0), [8 << 2 | 0b11, 0b10, 0]);
+        let with_base = ClassDecoding(0x7000_0000_1000 | 31 << 2 | 0b10);
+        assert_eq!(with_base.class_address(MarkWord(0), || 3), 0x7000_0000_1000 + (3 << 31));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use heap::Heap;
 use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Unplaced};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use vmdata::{LinkerOffsets, LowAddress, Shape, low_memory};
+use vmdata::{Counters, LinkerOffsets, LowAddress, Shape, low_memory};
 
 use crate::invoke::Linker;
 use crate::memory::FreeRanges;
@@ -43,6 +43,13 @@ impl GeneratedCode {
             features: CpuFeatures::detect(),
             preview: config.preview,
             profiling: config.jit.enabled,
+            counters: Counters(if config.jit.counts {
+                low_memory::reserve(Counters::BYTES, false)?
+            } else {
+                LowAddress::NULL
+            }),
+            calls_with_references: config.jit.stress_pass_fields,
+            returns_fields: config.jit.stress_return_fields,
         };
         let free = Mutex::new(FreeRanges::new(start..start + GENERATED_BYTES));
         Ok(Self {

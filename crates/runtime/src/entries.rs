@@ -1,7 +1,7 @@
 //! The runtime's side of each [`RuntimeCall`]: from machine words to handles and back, and from errors to unwinding.
 
 use heap::RawObject;
-use vmdata::{EntryKind, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
+use vmdata::{EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
 
 use crate::class::access;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
@@ -38,6 +38,7 @@ from_word! {
     &'static Class = |_, word| Class::at(LowAddress(word as u32));
     &'static Method = |_, word| Method::at(LowAddress(word as u32));
     &'static Field = |_, word| Field::at(LowAddress(word as u32));
+    &'static InlineCache = |_, word| &*LowAddress(word as u32).as_ptr();
     Option<Object> = |thread, word| Object::from_raw(thread, RawObject(word));
     Object = |thread, word| Object::from_raw(thread, RawObject(word)).expect("generated code checks for null");
 }
@@ -74,6 +75,9 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         SelectInterfaceMethod => {
             entry!(|thread, class: &'static Class, method: &'static Method| Ok(class.select(method).address().get()))
         }
+        InlineCacheMiss => entry!(|thread, cache: &'static InlineCache, class: &'static Class| {
+            Ok(jit::inline_cache_missed(thread, cache, class).address().get())
+        }),
         IsSubtype => {
             entry!(|thread, class: &'static Class, other: &'static Class| Ok(class.remember_subtype(other).into()))
         }
@@ -134,6 +138,9 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             Ok(address(failed_check(thread, RuntimeCall::ALL[call as usize], a, b).0))
         }),
         HotMethod => entry!(|thread| done(jit::hot_method(thread, InterpretedFrame::calling(thread)))),
+        CompileFirst => entry!(|thread, first: usize| {
+            Ok(jit::compile_first(thread, InterpretedFrame::calling(thread), first).address().get())
+        }),
         HotCode => entry!(|thread, method: &'static Method| Ok(jit::hot_code(thread, method).into())),
         HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
         Deoptimize => entry!(|thread| jit::deoptimize(thread).and_then(done)),

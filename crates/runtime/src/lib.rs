@@ -8,6 +8,7 @@ pub mod class;
 mod code;
 mod config;
 pub mod continuation;
+pub mod counters;
 mod entries;
 pub mod exceptions;
 pub mod explanation;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use heap::RawObject;
 use layout::{MarkWord, ObjectModel, ReferenceRange};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use vmdata::{ClassHead, ObjectShape};
 
 use crate::{Object, Thread, vm};
@@ -94,22 +94,25 @@ unsafe fn assigned_hash(thread: &Thread, object: RawObject) -> u32 {
     MarkWord(mark.load(Relaxed)).hash()
 }
 
-/// The hash of the class's mirror, with each field mixed in.
+/// The hash of the class's mirror, with each field mixed in. Zeros mix to zero, so without fields it is just that.
 unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
     let (model, mut hash) = (vm().model, 0_u32);
     let mut add = |word: u32| hash = (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b1);
-    let mut pending: SmallVec<[RawObject; 8]> = smallvec![value];
+    // SAFETY: the caller's promise; a class's root slot holds its mirror.
+    let hash_of_class = |value: RawObject| unsafe { assigned_hash(thread, *value.class(model).mirror.as_ptr()) };
+    let (of_class, mut pending) = (hash_of_class(value), SmallVec::<[RawObject; 8]>::from_slice(&[value]));
     while let Some(value) = pending.pop() {
-        // SAFETY: the caller's promise; a class's root slot holds its mirror, and fields are read where it has them.
+        // SAFETY: the caller's promise; fields are read where the class has them.
         unsafe {
-            let class = value.class(model);
-            add(assigned_hash(thread, *class.mirror.as_ptr()));
-            all_words(class, model, |word| {
+            all_words(value.class(model), model, |word| {
                 match word {
                     Word::Bits(offset) => add(value.field::<u32>(offset).read()),
                     Word::Reference(offset) => match value.slot(offset).load(model) {
                         RawObject::NULL => add(0),
-                        nested if nested.mark().is_value() => pending.push(nested),
+                        nested if nested.mark().is_value() => {
+                            add(hash_of_class(nested));
+                            pending.push(nested);
+                        }
                         other => add(assigned_hash(thread, other)),
                     },
                 }
@@ -117,5 +120,5 @@ unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
             });
         }
     }
-    ((hash ^ hash >> 16) & MarkWord::HASH_MASK).max(1)
+    ((of_class ^ hash ^ hash >> 16) & MarkWord::HASH_MASK).max(1)
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use heap::Heap;
+use heap::{Heap, class_decoding};
 use layout::ObjectModel;
 
 use crate::class::{Loader, Modules};
@@ -64,6 +64,7 @@ impl Vm {
             started,
         };
         VM.set(vm).map_err(|_| StartError::AlreadyStarted)?;
+        class_decoding::start(self::vm().model.classes);
         let thread = Thread::attach();
         class::bootstrap(thread);
         exceptions::preallocate(thread);

@@ -5,7 +5,9 @@
 
 pub mod barrier;
 mod class;
+mod counters;
 pub mod frame;
+mod inline_cache;
 pub mod low_memory;
 mod method;
 mod runtime_call;
@@ -16,6 +18,8 @@ mod thread;
 
 pub use barrier::BarrierState;
 pub use class::{ClassHead, ObjectShape, ReferenceFields, ReferenceStrength, selector_table};
+pub use counters::{Counter, Counters};
+pub use inline_cache::InlineCache;
 pub use low_memory::LowAddress;
 pub use method::{EntryKind, LinkerOffsets, MethodBody, MethodHead};
 pub use runtime_call::{RuntimeCall, RuntimeFunction};

@@ -34,6 +34,9 @@ pub struct MethodHead {
     /// Each starts as a stub that calls [`PrepareAdapters`](crate::RuntimeCall::PrepareAdapters) and jumps through its
     /// word.
     pub entries: [AtomicUsize; 3],
+    /// Where an [`InlineCache`](crate::InlineCache) calls: it checks the receiver's class, and goes on to the
+    /// receiver-only entry. A stub does that for methods without code of their own.
+    pub checked_entry: AtomicUsize,
     /// The address of the [`MethodBody`], once the method is prepared.
     pub body: AtomicU32,
     /// The method's slot in vtables, if it has one.

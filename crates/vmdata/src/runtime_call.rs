@@ -28,6 +28,9 @@ runtime_calls! {
     /// `(class, interface method) -> method`. Leaf. After a miss in a selector table. If selection fails, the answer is
     /// a method that throws.
     SelectInterfaceMethod,
+    /// `(inline cache, class) -> method`. Leaf. The cache is empty or out of misses, or the selector table has missed too.
+    /// The calling frame is a bare one, above that of the code that owns the cache.
+    InlineCacheMiss,
     /// `(class, supertype) -> 1 or 0`. Leaf. After a miss in a selector table.
     IsSubtype,
     /// `(object, object) -> 1 or 0`. Leaf. `==` on two references that differ, are not null, and may be values.
@@ -86,6 +89,9 @@ runtime_calls! {
     MakeException,
     /// `()`. The calling interpreter frame's `invocations_left` ran out.
     HotMethod,
+    /// `(address of the first argument slot) -> method`. Compiles the method of the calling interpreter frame, which has
+    /// not begun, and copies its arguments back. The interpreter drops the frame and calls the answer anew.
+    CompileFirst,
     /// `() -> entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the branch's
     /// target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without unlocking, and
     /// jumps there with the method in the method register.

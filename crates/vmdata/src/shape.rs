@@ -100,17 +100,30 @@ pub struct Shape {
     /// Primitives narrower than `int` are listed as `int`.
     pub parameters: Vec<Passed>,
     pub result: Passed,
+    /// Whether a vtable, a selector table or an inline cache can lead to the method. If not, it needs no receiver-only
+    /// entry, and that convention is the all-references one.
+    pub is_dispatched: bool,
 }
 
 impl Shape {
     /// The receiver and the parameters, as they travel to this entry.
     pub fn arguments(&self, entry: crate::EntryKind) -> impl Iterator<Item = Passed> {
+        let is_needed = self.is_dispatched || entry != crate::EntryKind::ReceiverOnly;
+        let entry = if is_needed { entry } else { crate::EntryKind::AllReferences };
         let as_fields_if =
             |keep: bool| move |passed: Passed| if keep { passed } else { Passed::Plain(passed.basic_type()) };
         let receiver = self.receiver.map(as_fields_if(entry == crate::EntryKind::Normal));
         receiver
             .into_iter()
             .chain(self.parameters.iter().copied().map(as_fields_if(entry != crate::EntryKind::AllReferences)))
+    }
+
+    pub fn has_values(&self) -> bool {
+        self.receiver
+            .iter()
+            .chain(&self.parameters)
+            .chain([&self.result])
+            .any(|passed| matches!(passed, Passed::Fields(_)))
     }
 
     /// Whether a dispatch slot of this shape can hold a method of the other without a bridge.

@@ -15,7 +15,7 @@ mod x86_64;
 use abi::code_metadata::CodeMetadata;
 use abi::{HOST, Plan};
 use asm::{CpuFeatures, HostAssembler, MacroAssembler, Objects};
-use vmdata::{LowAddress, Shape};
+use vmdata::{Counters, LowAddress, Shape};
 #[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
 
@@ -35,6 +35,8 @@ pub struct Machine {
     pub features: CpuFeatures,
     /// Indexed by `RuntimeCall`.
     pub runtime_stubs: Vec<LowAddress>,
+    pub inline_cache_miss: LowAddress,
+    pub counters: Counters,
 }
 
 /// Machine code that has no address yet.

@@ -5,28 +5,23 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use crate::ir::Type;
 
-const GPR_COUNT: usize = HOST.gpr_names.len();
-pub const REGISTER_COUNT: usize = GPR_COUNT + HOST.fpr_names.len();
+pub const REGISTER_COUNT: usize = HOST.register_count();
 
-/// The general registers come first, in the order of the table.
+/// See [`abi::Target::number_of`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(u8);
 
 impl Register {
     pub const fn gpr(register: Gpr) -> Register {
-        Register(register.0)
+        Register::at(Location::Gpr(register)).expect("a register")
     }
 
     pub const fn fpr(register: Fpr) -> Register {
-        Register(GPR_COUNT as u8 + register.0)
+        Register::at(Location::Fpr(register)).expect("a register")
     }
 
-    pub fn at(location: Location) -> Option<Register> {
-        match location {
-            Location::Gpr(register) => Some(Register::gpr(register)),
-            Location::Fpr(register) => Some(Register::fpr(register)),
-            Location::Stack(_) => None,
-        }
+    pub const fn at(location: Location) -> Option<Register> {
+        if let Some(number) = HOST.number_of(location) { Some(Register(number)) } else { None }
     }
 
     pub fn index(self) -> usize {
@@ -34,10 +29,7 @@ impl Register {
     }
 
     pub fn location(self) -> Location {
-        match self.0.checked_sub(GPR_COUNT as u8) {
-            Some(number) => Location::Fpr(Fpr(number)),
-            None => Location::Gpr(Gpr(self.0)),
-        }
+        HOST.register_numbered(self.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns what the allocator says an instruction holds into stack maps and frame states.
 
-use abi::code_metadata::{CodeMetadata, MetadataBuilder, Safepoint};
+use abi::code_metadata::{CodeMetadata, Entries, MetadataBuilder, Safepoint};
 use asm::{CodeBuffer, Label};
 
 use super::allocator::Frame;
@@ -37,7 +37,7 @@ impl Safepoints {
         }
     }
 
-    pub fn finish(mut self, code: &CodeBuffer, entries: [u32; 3], frame: &Frame, has_sp_inc: bool) -> CodeMetadata {
+    pub fn finish(mut self, code: &CodeBuffer, entries: Entries, frame: &Frame, has_sp_inc: bool) -> CodeMetadata {
         for (safepoint, pad) in self.waiting {
             self.builder.add_safepoint(Safepoint { landing_pad: code.label_offset(pad), ..safepoint });
         }

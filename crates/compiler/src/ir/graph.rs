@@ -53,6 +53,8 @@ pub struct CallInfo {
     pub shape: Shape,
     pub entry: EntryKind,
     pub result: CallResult,
+    /// Whether the call's first argument is an inline cache, in place of the method.
+    pub is_cached: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

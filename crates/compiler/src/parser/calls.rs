@@ -25,6 +25,14 @@ pub struct Call<'a> {
     pub has_result: bool,
 }
 
+/// How a call that stays one finds its callee.
+#[derive(Clone, Copy)]
+enum Callee {
+    /// The address of a method, and the entry to take.
+    Entry(Value, EntryKind),
+    Cached(LowAddress),
+}
+
 impl Parser<'_, '_> {
     pub(super) fn invoke(&mut self) -> Step {
         let site = self.resolved(self.unit.env.call_site(self.scope.method, self.scope.bci))?;
@@ -67,7 +75,7 @@ impl Parser<'_, '_> {
             self.facts.constructed_elsewhere.insert(call.args[0]);
         }
         let method = self.unit.graph.address(call.method);
-        self.emit_call(method, info.shape, EntryKind::Normal, call.args, info.result_class)
+        self.emit_call(Callee::Entry(method, EntryKind::Normal), info.shape, call.args, info.result_class)
     }
 
     /// The only method that the receiver can select.
@@ -97,6 +105,7 @@ impl Parser<'_, '_> {
         let seen = profile.classes.into_iter().flatten().filter(|&(class, _)| is_possible(class));
         let mut cases: Vec<_> =
             seen.filter_map(|(class, n)| Some((class, n, env.select(class, call.method)?))).collect();
+        let possible = cases.len();
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
         // A bet on two classes can fail only once, as the interpreter then counts another.
         let may_bet = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
@@ -125,29 +134,38 @@ impl Parser<'_, '_> {
             })?);
             (rest, left) = (sides[1], left - count);
         }
-        results.extend(self.follow(rest, |parser| parser.call_selected(call, &info))?);
+        // The profile's classes that have no test of their own are what is left for the dispatch.
+        let is_monomorphic = profile.others == 0 && possible - cases.len() <= 1;
+        results.extend(self.follow(rest, |parser| parser.call_selected(call, &info, is_monomorphic))?);
         self.join_results(&results, call.has_result)
     }
 
-    /// Calls through the receiver's vtable or selector table.
-    fn call_selected(&mut self, call: Call, info: &MethodInfo) -> Step<Value> {
+    /// Calls through an inline cache until the site is known to see several classes, and then through the receiver's
+    /// vtable or selector table.
+    fn call_selected(&mut self, call: Call, info: &MethodInfo, is_monomorphic: bool) -> Step<Value> {
+        if info.hints.contains(Hints::FINAL) || info.selector == 0 && info.vtable_index.is_none() {
+            return self.call_directly(call);
+        }
+        let is_hash = info.holder == self.unit.settings.object_class && info.name == "hashCode";
+        if is_monomorphic && !is_hash && !self.has_failed(DeoptReason::InlineCache) {
+            let cache = Callee::Cached(self.unit.env.inline_cache(call.method));
+            return self.emit_call(cache, info.shape, call.args, info.result_class);
+        }
         let class = self.class_of(call.args[0]);
-        let selected = match info.vtable_index {
-            _ if info.hints.contains(Hints::FINAL) => return self.call_directly(call),
-            _ if info.selector != 0 => {
-                let method = self.unit.graph.address(call.method);
-                self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
-            }
+        let selected = match info.vtable_index.filter(|_| info.selector == 0) {
             Some(index) => {
                 let index = self.unit.int(index as i32);
                 self.vtable_entry(class, index)
             }
-            None => return self.call_directly(call),
+            None => {
+                let method = self.unit.graph.address(call.method);
+                self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
+            }
         };
         let through_table = |parser: &mut Self| {
-            parser.emit_call(selected, info.shape, EntryKind::ReceiverOnly, call.args, info.result_class)
+            parser.emit_call(Callee::Entry(selected, EntryKind::ReceiverOnly), info.shape, call.args, info.result_class)
         };
-        if info.holder == self.unit.settings.object_class && info.name == "hashCode" {
+        if is_hash {
             let is_inherited = self.unit.test(Cond::Eq, selected, call.method.0.into());
             self.allow_escape(call.args);
             return self.choose(is_inherited, 0.3, |parser| parser.identity_hash(call), through_table);
@@ -192,7 +210,7 @@ impl Parser<'_, '_> {
         }
         let mut shape = info.shape.clone();
         shape.parameters.pop();
-        self.emit_call(method, &shape, EntryKind::AllReferences, args, None).map(Some)
+        self.emit_call(Callee::Entry(method, EntryKind::AllReferences), &shape, args, None).map(Some)
     }
 
     /// What the receiver selects for a method that is not a constant. Either linker may be given an interface's method.
@@ -223,7 +241,7 @@ impl Parser<'_, '_> {
             return self.call_target(Call { method, ..call });
         }
         let method = self.load_pinned(member, Storage::U32, offsets.target);
-        self.emit_call(method, shape, EntryKind::AllReferences, call.args, None)
+        self.emit_call(Callee::Entry(method, EntryKind::AllReferences), shape, call.args, None)
     }
 
     fn constant_target(&self, member: Value, offsets: LinkerOffsets) -> Option<Method> {
@@ -238,14 +256,11 @@ impl Parser<'_, '_> {
         self.unit.load(base, Access { pinned: true, ..access }, RefType::default())
     }
 
-    fn emit_call(
-        &mut self,
-        method: Value,
-        shape: &Shape,
-        entry: EntryKind,
-        args: &[Value],
-        class: Option<Class>,
-    ) -> Step<Value> {
+    fn emit_call(&mut self, callee: Callee, shape: &Shape, args: &[Value], class: Option<Class>) -> Step<Value> {
+        let (method, entry, is_cached) = match callee {
+            Callee::Entry(method, entry) => (method, entry, false),
+            Callee::Cached(cache) => (self.unit.graph.address(cache), EntryKind::ReceiverOnly, true),
+        };
         let expected = shape.arguments(entry).map(|passed| Type::of_basic(passed.basic_type()));
         if !expected.eq(args.iter().map(|&arg| self.unit.ty(arg))) {
             return Err(Stop::Bailout(crate::Bailout::InconsistentTypes));
@@ -261,7 +276,7 @@ impl Parser<'_, '_> {
             Passed::Plain(BasicType::Reference) if may_be_fields => (CallResult::Pack, Type::Ref),
             Passed::Plain(ty) => (CallResult::Plain, Type::of_basic(ty)),
         };
-        let id = self.unit.graph.calls.push(CallInfo { shape: shape.clone(), entry, result });
+        let id = self.unit.graph.calls.push(CallInfo { shape: shape.clone(), entry, result, is_cached });
         let state = self.state_during();
         let node = self.unit.effect(Op::Call(id), ty, &parts, Some(state));
         let mut returned = vec![node];

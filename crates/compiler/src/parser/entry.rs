@@ -197,7 +197,8 @@ impl Parser<'_, '_> {
     }
 
     fn returned_parts(&mut self, passed: Passed, class: vmdata::LowAddress, result: Value) -> Vec<Value> {
-        if matches!(self.unit.graph[result].op, Op::Object(_) | Op::Const(_)) {
+        let keeps_copy = !self.unit.settings.always_returns_fields;
+        if keeps_copy && matches!(self.unit.graph[result].op, Op::Object(_) | Op::Const(_)) {
             let mut parts: Vec<Value> =
                 passed.parts().into_iter().map(|part| self.unit.zero(Type::of_part(part))).collect();
             parts[0] = self.unit.unary(UnaryOp::Bitcast, Type::Word, result);
@@ -205,9 +206,10 @@ impl Parser<'_, '_> {
         }
         let mut parts = Vec::new();
         self.take_apart(passed, result, &mut parts);
-        let has_no_copy = self.unit.test(Cond::Eq, parts[0], value_word::FIELDS_ONLY as i64);
+        let (cond, word) = if keeps_copy { (Cond::Eq, value_word::FIELDS_ONLY) } else { (Cond::Ne, value_word::NULL) };
+        let is_tagged = self.unit.test(cond, parts[0], word as i64);
         let tagged = self.unit.graph.constant(Type::Word, (class.get() | value_word::RETURN_TAG) as i64);
-        parts[0] = self.unit.select(has_no_copy, tagged, parts[0]);
+        parts[0] = self.unit.select(is_tagged, tagged, parts[0]);
         parts
     }
 }

@@ -1,6 +1,7 @@
 //! Promotion, large objects, exhaustion, sizing and the verifier.
 
 use heap::{CollectionKind, Heap, HeapConfig, HeapError, RawObject, Request};
+use layout::{LockState, MarkWord};
 use vmdata::ThreadHead;
 
 use crate::mock::{Type, Vm};
@@ -24,6 +25,24 @@ fn survivors_age_and_become_old() {
     assert!(vm.heap.is_young(vm.at(node)) && vm.mark(vm.at(node)).age() == 1);
     (0..15).for_each(|_| _ = vm.collect_young());
     assert!(!vm.heap.is_young(vm.at(node)));
+}
+
+#[test]
+fn a_value_ages_and_moves_with_its_mark_in_place() {
+    // The verifier would object that the mock's class is no value class.
+    let mut vm = Vm::new(HeapConfig::new(64 << 20));
+    let (garbage, value) = (vm.root(Type::Node), vm.root(Type::Node));
+    let mut mark = MarkWord(vm.mark(vm.at(value)).with_lock_state(LockState::Locked).0 | MarkWord::VALUE_BIT);
+    vm.set_mark(vm.at(value), mark);
+    while vm.heap.is_young(vm.at(value)) {
+        let before = vm.at(value);
+        vm.collect_young();
+        mark = mark.aged();
+        assert!(vm.at(value) != before && vm.mark(vm.at(value)) == mark);
+    }
+    vm.roots.strong[garbage] = RawObject::NULL;
+    vm.collect(Request::FULL);
+    assert_eq!(vm.mark(vm.at(value)), mark);
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use abi::frame::INCOMING_ARGUMENTS;
-use abi::shuffle::Move;
+use abi::shuffle::{Move, sequence};
 use abi::{Argument, HOST, Location, Plan};
 use asm::Width::W64;
-use asm::entries::{emit_entries, emit_move, emit_return};
+use asm::entries::{Surroundings, emit_entries, emit_move, emit_return};
 use asm::{Address, HostAssembler, MacroAssembler, Objects};
 use classfile::BasicType::*;
 use classfile::bytecode::opcode::*;
@@ -62,8 +62,13 @@ fn random_argument(vm: &Vm, rng: &mut Rng, passed: Passed, nullable: bool, parts
 fn compile(vm: &Vm, shape: &Shape, frame_bytes: u32, body: impl FnOnce(&mut HostAssembler, &Plan)) -> Method {
     let (plan, mut masm) = (Plan::new(shape, HOST), HostAssembler::new(vm.config.features));
     let objects = Objects { model: vm.config.model, barrier: vm.config.barrier };
-    let offsets =
-        emit_entries(&mut masm, objects, shape, &plan, Some(frame_bytes), vm.entries.runtime_stub(ThrowStackOverflow));
+    let surroundings = Surroundings {
+        objects,
+        counters: vm.config.counters,
+        throw_stack_overflow: vm.entries.runtime_stub(ThrowStackOverflow),
+        inline_cache_miss: vm.entries.inline_cache_miss,
+    };
+    let offsets = emit_entries(&mut masm, &surroundings, shape, &plan, Some(frame_bytes)).verified;
     body(&mut masm, &plan);
     emit_return(&mut masm, plan.extends_stack());
     let base = vm.allocate(masm.offset() as usize);
@@ -87,6 +92,12 @@ fn forward(masm: &mut HostAssembler, arguments: &[Argument], callee: Method) {
     masm.call_to(Address::field(HOST.method, EntryKind::Normal.offset()));
 }
 
+/// An incoming argument of the compiled method that has called the runtime.
+fn argument_at(vm: &Vm, location: Location) -> u64 {
+    let fp = if let Location::Stack(_) = location { vm.calling_frame() } else { vm.thread.exit_fp.get() };
+    read(frame_word(fp, HOST.saved_offset(location)))
+}
+
 #[test]
 fn random_shapes_reach_compiled_code_and_the_interpreter_again() {
     in_every_configuration(|vm| {
@@ -94,7 +105,8 @@ fn random_shapes_reach_compiled_code_and_the_interpreter_again() {
         for _ in 0..100 {
             let receiver = rng.bool().then(|| value([random_passed(&mut rng, 1)]));
             let parameters = (0..rng.u32(..14)).map(|_| random_passed(&mut rng, 2)).collect();
-            let shape = Shape { receiver, parameters, result: Passed::Plain(Double) };
+            let shape =
+                Shape { receiver, parameters, result: Passed::Plain(Double), is_dispatched: receiver.is_some() };
             let (mut parts, mut slots) = (Vec::new(), Vec::new());
             for (index, passed) in shape.arguments(EntryKind::Normal).enumerate() {
                 let bits = random_argument(vm, &mut rng, passed, index != 0, &mut parts);
@@ -121,12 +133,7 @@ fn random_shapes_reach_compiled_code_and_the_interpreter_again() {
             });
             vm.on(Poll, move |vm, _| {
                 for (argument, expected) in normal.arguments.iter().zip(&parts) {
-                    let fp = if let Location::Stack(_) = argument.location {
-                        vm.calling_frame()
-                    } else {
-                        vm.thread.exit_fp.get()
-                    };
-                    let actual = read::<u64>(frame_word(fp, HOST.saved_offset(argument.location)));
+                    let actual = argument_at(vm, argument.location);
                     assert!(expected.is_none_or(|expected| expected == actual), "{argument:?}");
                 }
                 0
@@ -138,10 +145,41 @@ fn random_shapes_reach_compiled_code_and_the_interpreter_again() {
 }
 
 #[test]
+fn cycles_through_registers_and_the_stack_are_broken() {
+    let (vm, mut rng) = (Vm::new(), Rng::with_seed(5));
+    let parameters = [[Passed::Plain(Long); 9], [Passed::Plain(Double); 9]].concat();
+    let shape = Shape { receiver: None, parameters, result: Passed::Plain(Void), is_dispatched: false };
+    let plan = Plan::new(&shape, HOST);
+    let places: Vec<Location> = plan.convention(EntryKind::Normal).arguments.iter().map(|it| it.location).collect();
+    let numbers: Vec<u64> = places.iter().map(|_| rng.u64(..)).collect();
+    for _ in 0..100 {
+        let mut order: Vec<usize> = (0..places.len()).collect();
+        rng.shuffle(&mut order);
+        let moves = order.iter().zip(&places).map(|(&from, &to)| Move { from: places[from], to });
+        let method = compile(vm, &shape, 16, |masm, _| {
+            let incoming = Address::at(HOST.frame_pointer, INCOMING_ARGUMENTS);
+            sequence(moves, HOST).into_iter().for_each(|step| emit_move(masm, step, incoming));
+            masm.call_to(vm.entries.runtime_stub(Poll));
+        });
+        let expected: Vec<_> = places.iter().copied().zip(order.iter().map(|&from| numbers[from])).collect();
+        vm.on(Poll, move |vm, _| {
+            expected.iter().for_each(|&(place, number)| assert_eq!(argument_at(vm, place), number, "{place:?}"));
+            0
+        });
+        assert!(vm.call(method, &numbers.iter().flat_map(|&number| [number, 0]).collect::<Vec<_>>()).is_ok());
+        assert_eq!(vm.calls(), [Poll]);
+    }
+}
+
+#[test]
 fn a_value_without_a_heap_copy_is_packed_for_the_interpreter() {
     let vm = Vm::new();
-    let shape =
-        Shape { receiver: Some(value([Passed::Plain(Long)])), parameters: vec![], result: Passed::Plain(Reference) };
+    let shape = Shape {
+        receiver: Some(value([Passed::Plain(Long)])),
+        parameters: vec![],
+        result: Passed::Plain(Reference),
+        is_dispatched: false,
+    };
     let callee = vm.method(1, Reference, &[ALOAD_0, ARETURN]);
     let adapters = vm.install(interpreter::generate_adapters(&vm.config, &vm.entries, &shape));
     callee.head.entries[0].store(adapters.to_interpreter[0].get(), Relaxed);
@@ -161,8 +199,12 @@ fn a_value_without_a_heap_copy_is_packed_for_the_interpreter() {
 #[test]
 fn a_tagged_result_is_packed_for_the_interpreter() {
     let vm = Vm::new();
-    let shape =
-        Shape { receiver: None, parameters: vec![Passed::Plain(Long); 2], result: value([Passed::Plain(Double)]) };
+    let shape = Shape {
+        receiver: None,
+        parameters: vec![Passed::Plain(Long); 2],
+        result: value([Passed::Plain(Double)]),
+        is_dispatched: false,
+    };
     let method = compile(vm, &shape, 16, |masm, plan| {
         for (from, to) in plan.convention(EntryKind::Normal).arguments.iter().zip(&plan.result) {
             emit_move(masm, Move { from: from.location, to: to.location }, Address::at(HOST.stack_pointer, 0));

@@ -74,7 +74,16 @@ impl Vm {
             summary: (summary - (arena >> REGION_SHIFT)) as i32,
         };
         let model = ObjectModel::new(header, references);
-        let config = Config { model, barrier, features, preview: options, profiling: options };
+        let config = Config {
+            model,
+            barrier,
+            features,
+            preview: options,
+            profiling: options,
+            counters: Default::default(),
+            calls_with_references: options,
+            returns_fields: false,
+        };
         let thread = summary + CLASS_ALIGNMENT;
         write(thread, ThreadHead::default());
         let code = thread + size_of::<ThreadHead>().next_multiple_of(CLASS_ALIGNMENT);

@@ -1,7 +1,9 @@
 //! `jdk.internal.perf.Perf`. The library's counters get memory of their own, which no other process can see.
+//!
+//! A counter whose name is `flatwhite.` and that of one of the VM's own is that one, which is how a program reads it.
 
 use runtime::invoke::Builtin;
-use runtime::{Object, Result, Thread, builtin, vm};
+use runtime::{Object, Result, Thread, builtin, counters, strings, vm};
 
 use crate::jni::new_direct_buffer;
 
@@ -14,13 +16,9 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn create_long(
-    thread: &Thread,
-    _: Object,
-    _name: Object,
-    _variability: i32,
-    _units: i32,
-    value: i64,
-) -> Result<Object> {
-    new_direct_buffer(thread, Box::into_raw(Box::new(value)).cast(), size_of::<i64>() as i64)
+fn create_long(thread: &Thread, _: Object, name: Object, _variability: i32, _units: i32, value: i64) -> Result<Object> {
+    let name = strings::to_rust(&name);
+    let own = counters::all().find(|counter| name.strip_prefix("flatwhite.") == Some(&counter.0));
+    let address = own.map_or_else(|| Box::into_raw(Box::new(value)).cast(), |counter| counter.1.as_ptr().cast());
+    new_direct_buffer(thread, address, size_of::<i64>() as i64)
 }

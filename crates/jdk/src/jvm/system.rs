@@ -108,8 +108,9 @@ plain_exports!(
         active_processors()
     }
 
-    /// The VM has nothing to finish before the process ends.
-    fn JVM_BeforeHalt() {}
+    fn JVM_BeforeHalt() {
+        runtime::counters::print()
+    }
 
     fn JVM_Halt(status: i32) {
         let thread = Env::current().thread();

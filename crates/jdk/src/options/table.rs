@@ -99,8 +99,11 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Switch(|it, on| it.narrow_references = on);
     }
     "Compiler" {
-        "-Xint": "Compiles nothing" => Plain(|it| it.jit.enabled = false);
-        "-Xmixed": "Compiles what is hot, as by default" => Plain(|it| it.jit.enabled = true);
+        "-Xint": "Compiles nothing" => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (false, false));
+        "-Xmixed": "Compiles what is hot, as by default"
+            => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (true, false));
+        "-Xcomp": "Compiles every method before its first run"
+            => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (true, true));
         "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.jit.in_background = false);
         "-XX:-BackgroundCompilation": "The same" => Switch(|it, on| it.jit.in_background = on);
         "-XX:CompileThreshold=<n>": "The calls before a method is compiled"
@@ -125,6 +128,10 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             });
         "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
             => Switch(|it, on| it.jit.print_compilation = on);
+        "-XX:+PrintValueEntries": "Prints the conventions of each compiled method that takes or returns values"
+            => Switch(|it, on| it.jit.print_value_entries = on);
+        "-XX:+PrintCounters": "Counts the entries, adapters and inline caches that calls take, and prints that at exit"
+            => Switch(|it, on| it.jit.counts = on);
         "-XX:+PerfMap": "Names compiled code for `perf`" => Switch(|it, on| it.jit.perf_map = on);
         "-XX:CompileCommand=<verb,Class::method>":
             "`print` its graph after each pass and the calls and allocations that remain, `dontinline`, `exclude` or \
@@ -145,6 +152,10 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Value(|it, buffers| buffers.parse().ok().map(|buffers| it.scavenge_interval = buffers));
         "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters"
             => Switch(|it, on| it.jit.deoptimizes_a_lot = on);
+        "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry"
+            => Switch(|it, on| it.jit.stress_pass_fields = on);
+        "-XX:+StressValueTypeReturnedAsFields": "Compiled callers get a value's fields even if it has a heap copy"
+            => Switch(|it, on| it.jit.stress_return_fields = on);
     }
 };
 

@@ -76,6 +76,7 @@ impl Method {
         let head = MethodHead {
             from_interpreter: code.entries.prepare_method.get().into(),
             entries: code.entries.prepare_adapters.map(|stub| stub.get().into()),
+            checked_entry: code.entries.check_class.get().into(),
             vtable_index: NO_VTABLE_INDEX.into(),
             selector: if is_dispatched { selector_table::new_selector() } else { 0 },
             bridge_target: if let MethodKind::Bridge(target) = kind { target.address().0 } else { 0 }.into(),
@@ -168,6 +169,13 @@ impl Method {
         !self.is_virtual() || self.flags.contains(MethodFlags::FINAL) || self.holder.flags.contains(ClassFlags::FINAL)
     }
 
+    /// Whether a vtable or a selector table may hold it: now, or in a subclass that is loaded later.
+    pub(super) fn is_dispatched(&self) -> bool {
+        let is_declared_in = |class: &Class| class.declared_method(self.name, self.descriptor.descriptor()).is_some();
+        let mut supertypes = self.holder.ancestry().skip(1).chain(self.holder.all_interfaces.iter().copied());
+        self.is_virtual() && (!self.holder.flags.contains(ClassFlags::FINAL) || supertypes.any(is_declared_in))
+    }
+
     /// Whether stack traces leave it out.
     pub fn is_hidden(&self) -> bool {
         self.annotations.contains(Annotations::HIDDEN) || self.holder.is_hidden
@@ -222,6 +230,7 @@ impl Method {
             _ if self.is_replaced() => code.entries.bridge,
             MethodKind::Linker(linker) => code.linker_entry(linker),
             _ if self.code().is_none() => code.entries.native_method,
+            _ if self.awaits_compilation() => code.entries.compile_first,
             _ if self.is_synchronized() => code.entries.synchronized_method,
             _ => code.entries.method,
         };

@@ -124,6 +124,7 @@ impl Method {
             receiver: (!self.is_static()).then(|| argument(receiver, BasicType::Reference)),
             parameters: self.descriptor.parameters().map(|ty| argument(value_named(ty), ty.basic_type())).collect(),
             result: returned.map_or(plain(result.basic_type()), Passed::Fields),
+            is_dispatched: self.is_dispatched(),
         }
     }
 

@@ -31,6 +31,8 @@ impl Compiler {
             objects: Objects { model: code.config.model, barrier: code.config.barrier },
             features: code.config.features,
             runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
+            inline_cache_miss: code.entries.inline_cache_miss,
+            counters: code.config.counters,
         };
         let path = vm().config.jit.perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
         let mut compiler =
@@ -66,10 +68,13 @@ impl Compiler {
         let (thread, is_quick) = (self.thread, countdown.is_some());
         // A collection between installing the code and publishing it would take it for garbage.
         let install = |emitted| {
-            let needs = || environment.constants.take_needs();
+            let needs = || environment.take_needs();
             let code = CompiledCode::install(method, bci, emitted, needs).ok_or("no room for code")?;
             let tier = if is_quick { "quick" } else { "thorough" };
             log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
+            if config.print_value_entries {
+                super::entry_tables::print(code);
+            }
             if assumptions::epoch() != epoch || !assumptions::publish(thread, code, is_quick) {
                 unloading::note_reclaimable(code.size);
                 tiering::finish(method, bci.is_some(), Outcome::Outdated);
@@ -104,6 +109,7 @@ fn print_remainders(graph: &Graph) {
     {
         let constant = || graph.bits(graph[node].args[0]).map(|bits| LowAddress(bits as u32));
         let what = match graph[node].op {
+            Op::Call(call) if graph[call].is_cached => "a cached method".into(),
             Op::Call(_) => constant().map_or("a selected method".into(), |target| describe(method_at(target), None)),
             Op::Allocate { class, .. } => format!("new {}", class_at(class)),
             Op::AllocateArray(_) => constant().map_or("new array".into(), |class| format!("new {}", class_at(class))),

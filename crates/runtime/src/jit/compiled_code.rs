@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use vmdata::{EntryKind, LowAddress};
 
 use super::CompiledFrame;
+use super::inline_caches::InlineCaches;
 use crate::class::ENTRY_WORDS;
 use crate::memory::FreeRanges;
 use crate::thread::StoppedWorld;
@@ -45,6 +46,7 @@ pub(super) struct Needs {
     pub constants: Vec<Root>,
     /// The keepers of the domains that it names, other than those that its constants or these keep alive.
     pub keepers: Vec<Root>,
+    pub inline_caches: InlineCaches,
 }
 
 impl CompiledCode {
@@ -112,24 +114,26 @@ impl CompiledCode {
     }
 
     pub(super) fn entry(&self, kind: EntryKind) -> usize {
-        self.start.get() + self.metadata.entries[kind as usize] as usize
+        self.start.get() + self.metadata.entries.verified[kind as usize] as usize
     }
 
     /// Makes calls of the method come here.
     pub(super) fn make_entrant(&self) {
         let to_compiled = vm().code.adapters(self.method.shape()).to_compiled.get();
-        self.set_entries(EntryKind::ALL.map(|kind| self.entry(kind)), to_compiled);
+        let checked = self.metadata.entries.checked.map(|offset| self.start.get() + offset as usize);
+        self.set_entries(EntryKind::ALL.map(|kind| self.entry(kind)), checked, to_compiled);
     }
 
     /// Makes calls of the method go to the interpreter. Frames that run this code go on.
     pub(super) fn make_not_entrant(&self) {
         let adapters = vm().code.adapters(self.method.shape());
-        self.set_entries(adapters.to_interpreter.map(LowAddress::get), self.method.interpreter_entry());
+        self.set_entries(adapters.to_interpreter.map(LowAddress::get), None, self.method.interpreter_entry());
     }
 
-    fn set_entries(&self, entries: [usize; 3], from_interpreter: usize) {
+    fn set_entries(&self, entries: [usize; 3], checked: Option<usize>, from_interpreter: usize) {
         let _held = ENTRY_WORDS.lock();
         self.method.head.from_interpreter.store(from_interpreter, Release);
+        self.method.head.checked_entry.store(checked.unwrap_or(vm().code.entries.check_class.get()), Release);
         self.method.head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
     }
 

@@ -10,6 +10,12 @@ pub struct Config {
     pub pass_fields: bool,
     /// Whether values are returned as fields.
     pub return_fields: bool,
+    /// Whether the interpreter calls compiled code through the all-references entry.
+    pub stress_pass_fields: bool,
+    /// Whether callees return fields even if the value has a heap copy.
+    pub stress_return_fields: bool,
+    /// True under `-Xcomp`.
+    pub compiles_first: bool,
     /// The calls after which a method is compiled. Loops count for a fraction of a call on each trip.
     pub threshold: u32,
     /// Whether a method gets quick code first, unless its heat comes from long loops.
@@ -18,6 +24,9 @@ pub struct Config {
     pub in_background: bool,
     pub on_stack_replacement: bool,
     pub print_compilation: bool,
+    pub print_value_entries: bool,
+    /// Whether the [counters](crate::counters) exist.
+    pub counts: bool,
     /// Checks the graph after every pass.
     pub verify_graphs: bool,
     /// Lists compiled code in `/tmp/perf-PID.map`, where `perf` looks for it.
@@ -44,11 +53,16 @@ impl Default for Config {
             enabled: true,
             pass_fields: true,
             return_fields: true,
+            stress_pass_fields: false,
+            stress_return_fields: false,
+            compiles_first: false,
             threshold: 400,
             has_quick_tier: true,
             in_background: true,
             on_stack_replacement: true,
             print_compilation: false,
+            print_value_entries: false,
+            counts: false,
             verify_graphs: cfg!(debug_assertions),
             perf_map: false,
             explains_values: false,

@@ -9,11 +9,12 @@ use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
 use heap::RawObject;
 use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
-use vmdata::value_word;
+use vmdata::{Counter, value_word};
 
 use super::descriptions::{class_at, method_at};
 use super::frames::CompiledFrame;
 use super::{packing, speculation_failed};
+use crate::counters::count;
 use crate::stack::{Frame, FrameKind};
 use crate::{Object, Result, Thread, Thrown, Value, sync, vm};
 
@@ -59,6 +60,9 @@ fn calling_frame(thread: &Thread) -> (CompiledFrame<'_>, &'static Scope) {
 /// Has the thread resume in `frame`, or in what replaces it, if that catches the exception. Otherwise releases the locks
 /// of its methods. Either may replace the exception with another.
 pub(crate) fn catch_or_leave(thread: &Thread, frame: CompiledFrame, exception: &mut Object) -> bool {
+    if frame.sp_inc() != 0 {
+        count(Counter::ExceptionInExtendedFrame);
+    }
     let landing_pad = frame.safepoint().landing_pad;
     if let Some(offset) = landing_pad.filter(|_| !frame.is_patched()) {
         let pc = frame.code.start.get() + offset as usize;
@@ -94,6 +98,10 @@ fn replace(thread: &Thread, frame: CompiledFrame, mut outcome: Outcome) -> Resul
     let mut scopes: Vec<&Scope> = frame.scopes().collect();
     let innermost = scopes[0];
     let rebuilt = Rebuilt::new(thread, frame)?;
+    count(Counter::Deoptimization);
+    if frame.sp_inc() != 0 {
+        count(Counter::ExtendedFrameDeoptimized);
+    }
     let entered_lock = rebuilt.take_entry_lock(innermost)?;
     if innermost.resume == Resume::Throw {
         let slot = method_at(innermost.method).prepare().max_locals;

@@ -3,6 +3,7 @@
 //! Sites are read while the interpreter writes them. A resolution is read through the word that publishes it; counts
 //! are taken as they come.
 
+use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use abi::code_metadata::DeoptReason;
@@ -16,8 +17,10 @@ use vmdata::site::{
     self, BranchSite, CallKind, CallSite, ConstantSite, ElementSite, FieldSite, NewSite, TypeCheckSite,
 };
 
+use super::compiled_code::Needs;
 use super::constants::Constants;
 use super::descriptions::{self, class_at, loaded_class, method_at};
+use super::inline_caches::InlineCaches;
 use super::{assumptions, leaves};
 use crate::class::ClassState;
 use crate::{Class, Field, Thread, explanation, known, vm};
@@ -26,6 +29,7 @@ pub(super) struct VmEnvironment {
     thread: &'static Thread,
     settings: Settings,
     pub constants: Constants,
+    inline_caches: RefCell<InlineCaches>,
 }
 
 impl VmEnvironment {
@@ -35,6 +39,7 @@ impl VmEnvironment {
             model: config.model,
             has_values: config.preview,
             explains_values: vm().config.jit.explains_values,
+            always_returns_fields: config.returns_fields,
             object_class: known::object::CLASS.loaded().address(),
             class_class: known::class::CLASS.loaded().address(),
             throwable_class: known::throwable::CLASS.loaded().address(),
@@ -44,7 +49,12 @@ impl VmEnvironment {
             stripe_table: crate::memory::flat::stripe_table(),
             features: config.features,
         };
-        Self { thread, settings, constants: Constants::new(thread) }
+        Self { thread, settings, constants: Constants::new(thread), inline_caches: RefCell::default() }
+    }
+
+    /// What the compiled code takes over.
+    pub fn take_needs(&self) -> Needs {
+        Needs { inline_caches: self.inline_caches.take(), ..self.constants.take_needs() }
     }
 
     /// Profiles and the hierarchy hold classes weakly, so they are read while no collection can run.
@@ -136,6 +146,10 @@ impl Environment for VmEnvironment {
     fn unique_target(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
         let target = || assumptions::unique_target(class_at(class), method_at(method));
         Some(self.thread.reenter(|| target().inspect(|target| self.constants.hold(target.holder)))?.address())
+    }
+
+    fn inline_cache(&self, method: LowAddress) -> LowAddress {
+        self.inline_caches.borrow_mut().add(method)
     }
 
     fn field_site(&self, method: LowAddress, bci: u32) -> Option<FieldInfo> {

@@ -5,13 +5,16 @@
 
 mod assumptions;
 mod compilation;
+mod compile_first;
 mod compiled_code;
 mod config;
 mod constants;
 mod deoptimize;
 mod descriptions;
+mod entry_tables;
 mod environment;
 mod frames;
+mod inline_caches;
 mod inspection;
 mod leaves;
 mod packing;
@@ -22,10 +25,12 @@ mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};
 pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
+pub(crate) use compile_first::compile_first;
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use descriptions::loaded_class;
 pub(crate) use frames::{CompiledFrame, Scopes};
+pub(crate) use inline_caches::inline_cache_missed;
 pub(crate) use packing::{pack_arguments, pack_result};
 pub(crate) use sweeping::{CodeSweep, forget_unloaded};
 pub use tiering::{MethodState, speculation_failed};

@@ -7,14 +7,15 @@ use std::cell::Cell;
 use abi::frame::INCOMING_ARGUMENTS;
 use abi::{Argument, HOST, Location, Plan};
 use vmdata::frame::SLOT_SIZE;
-use vmdata::{EntryKind, LowAddress, Passed, ValueShape, value_word};
+use vmdata::{Counter, EntryKind, LowAddress, Passed, ValueShape, value_word};
 
 use super::descriptions::class_at;
 use super::frames::saved;
 use super::stress;
+use crate::counters::count;
 use crate::stack::Frame;
 use crate::stack::frame::word;
-use crate::{Method, Object, Result, Thread, Value, explanation};
+use crate::{Method, Object, Result, Thread, Value, explanation, memory};
 
 /// An argument or result, safe from the collector.
 enum Gathered {
@@ -80,10 +81,25 @@ pub(super) unsafe fn returned_reference(thread: &Thread) -> Result<Value> {
     let parts = &mut convention.iter().map(|part| saved(frame, part.location).get());
     // SAFETY: the caller's promise.
     let gathered = unsafe { Gathered::read(thread, passed, parts) };
-    if let Gathered::Fields(..) = gathered {
-        stress::in_adapter(thread);
+    match gathered {
+        Gathered::Whole(value) => Ok(value),
+        Gathered::Fields(shape, _) => {
+            let _kept = class_at(shape.class).keep_alive(thread);
+            allocating(thread, Counter::PackedResult, || gathered.pack(thread))
+        }
     }
-    gathered.pack(thread)
+}
+
+/// Wraps the step in which a collection may come.
+fn allocating<T>(thread: &Thread, counter: Counter, pack: impl FnOnce() -> T) -> T {
+    let before = memory::collections();
+    stress::in_adapter(thread);
+    let packed = pack();
+    count(counter);
+    if memory::collections() != before {
+        count(Counter::CollectionInAdapter);
+    }
+    packed
 }
 
 /// [`PackResult`](vmdata::RuntimeCall::PackResult).
@@ -112,8 +128,8 @@ pub(crate) fn pack_arguments(thread: &Thread, method: &'static Method, entry: En
     // SAFETY: the adapter has left its arguments intact.
     let gathered = shape.arguments(entry).map(|passed| unsafe { Gathered::read(thread, passed, parts) });
     let gathered: Vec<Gathered> = gathered.collect();
-    stress::in_adapter(thread);
-    let arguments = gathered.into_iter().map(|argument| argument.pack(thread)).collect::<Result<Vec<_>>>()?;
+    let pack = || gathered.into_iter().map(|argument| argument.pack(thread)).collect::<Result<Vec<_>>>();
+    let arguments = allocating(thread, Counter::PackedArguments, pack)?;
     let mut slot = 0;
     for argument in &arguments {
         // SAFETY: the adapter's frame has a slot for each argument, descending from `first`.

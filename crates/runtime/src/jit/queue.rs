@@ -40,8 +40,12 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, loop_entry: Optio
     drop(queue);
     SUBMITTED.notify_one();
     if !vm().config.jit.in_background {
-        thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |queue| queue.unfinished > 0));
+        wait_until_idle(thread);
     }
+}
+
+pub(super) fn wait_until_idle(thread: &Thread) {
+    thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |queue| queue.unfinished > 0));
 }
 
 fn serve() {

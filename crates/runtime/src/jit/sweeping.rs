@@ -62,6 +62,7 @@ impl CodeSweep {
 
 pub(crate) fn forget_unloaded(dead: &Dead, survivors: &[&'static Class]) {
     queue::forget_unloaded(dead);
+    CompiledCode::all().iter().for_each(|code| code.needs.inline_caches.forget_unloaded(dead));
     for class in survivors {
         assumptions::forget_subclasses(class, dead);
         for row in class.methods().iter().flat_map(element_sites).flat_map(|site| &site.classes) {

@@ -10,7 +10,7 @@
 //! again and again, such as a call site that keeps changing, meets a threshold that grows with each compilation.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
 
 use abi::code_metadata::DeoptReason;
 use compiler::{LoopEntry, TRIPS_PER_CALL};
@@ -45,6 +45,8 @@ pub struct MethodState {
     countdown: AtomicI32,
     has_met_exception: AtomicBool,
     has_met_shared_storage: AtomicBool,
+    /// The compilations that `-Xcomp` has asked for.
+    pub(super) early_attempts: AtomicU8,
 }
 
 #[derive(Default)]
@@ -190,6 +192,18 @@ fn warm(thread: &Thread, method: &'static Method) {
         drop(record);
         queue::submit(thread, method, None);
     }
+}
+
+/// Waits for the method's compilation, whatever its heat, and says whether it has code.
+pub(super) fn compile_now(thread: &Thread, method: &'static Method) -> bool {
+    let mut record = method.jit.record();
+    let is_due = record.code_for(None).is_none() && record.attempts[0].begin(0, 0);
+    drop(record);
+    if is_due {
+        queue::submit(thread, method, None);
+    }
+    queue::wait_until_idle(thread);
+    method.jit.record().code_for(None).is_some()
 }
 
 /// Answers the entry of the loop's compiled code, with the thread's `osr_buffer` filled, or else zero.

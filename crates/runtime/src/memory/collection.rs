@@ -59,6 +59,11 @@ pub fn collect_fully(thread: &Thread) {
     collect(&stop_the_world(thread), Request::FULL, "System.gc()");
 }
 
+/// How many there have been.
+pub(crate) fn collections() -> u64 {
+    COLLECTIONS.load(Relaxed)
+}
+
 /// A young collection that nothing needs.
 pub(crate) fn scavenge(thread: &Thread) {
     collect(&stop_the_world(thread), Request::for_allocation(0), "ScavengeALot");

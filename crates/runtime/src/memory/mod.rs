@@ -13,8 +13,7 @@ mod roots;
 
 pub use array::array_copy;
 pub(crate) use array::{copy_elements, copy_whole_elements};
-pub(crate) use collection::collect_for_metadata;
-pub(crate) use collection::scavenge;
+pub(crate) use collection::{collect_for_metadata, collections, scavenge};
 pub use collection::{
     collect_fully, has_pending_references, heap_history, reachable_instances, take_pending_references,
     wait_for_pending_references,

@@ -35,7 +35,7 @@ impl Object {
     #[inline]
     pub fn class(&self) -> &'static Class {
         // SAFETY: a handle holds an object, and every `ClassHead` in an object is the start of a `Class`.
-        unsafe { Class::at(self.raw().class(vm().model).address) }
+        unsafe { Class::at(heap::class_decoding::class_of(self.raw()).address) }
     }
 
     #[inline]

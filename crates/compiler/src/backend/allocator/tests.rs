@@ -26,7 +26,7 @@ impl Builder {
     fn shape(&mut self, most_parameters: usize) -> Shape {
         let count = self.random.usize(..most_parameters);
         let mut any = || Passed::Plain(BASIC_TYPES[self.random.usize(..BASIC_TYPES.len())]);
-        Shape { receiver: None, result: any(), parameters: (0..count).map(|_| any()).collect() }
+        Shape { receiver: None, result: any(), parameters: (0..count).map(|_| any()).collect(), is_dispatched: false }
     }
 
     fn pick(&mut self, ty: Type) -> Value {
@@ -88,8 +88,12 @@ impl Builder {
                 let types: Vec<Type> =
                     std::iter::once(I64).chain(shape.parameters.iter().copied().map(type_of)).collect();
                 let ty = type_of(shape.result);
-                let call =
-                    self.graph.calls.push(CallInfo { shape, entry: EntryKind::Normal, result: CallResult::Plain });
+                let call = self.graph.calls.push(CallInfo {
+                    shape,
+                    entry: EntryKind::Normal,
+                    result: CallResult::Plain,
+                    is_cached: false,
+                });
                 self.add(Op::Call(call), ty, &types);
             }
             14 | 15 => self.diamond(depth - 1),
@@ -168,6 +172,8 @@ fn random_method(seed: u64) -> (Graph, Shape) {
 fn machine(seed: u64) -> Machine {
     let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 3 });
     Machine {
+        inline_cache_miss: LowAddress::NULL,
+        counters: Default::default(),
         objects: Objects { model, barrier: BarrierState { cards: 0, summary: 0 } },
         features: if seed.is_multiple_of(2) { CpuFeatures::ALL } else { CpuFeatures::default() },
         runtime_stubs: vec![LowAddress(4096); RuntimeCall::ALL.len()],

@@ -4,10 +4,10 @@ use std::mem::offset_of;
 
 use abi::x86_64::RSP;
 use abi::{Gpr, HOST};
-use asm::Width::W64;
+use asm::Width::{W32, W64};
 use asm::x86_64::Assembler;
 use asm::{Address, Condition, Label, MacroAssembler};
-use vmdata::{RuntimeCall, ThreadHead, value_word};
+use vmdata::{InlineCache, MethodHead, RuntimeCall, ThreadHead, value_word};
 
 use super::operands::width_of;
 use super::{Encoder, SCRATCH};
@@ -68,7 +68,14 @@ impl<'a> Encoder<'a> {
         let is_caught =
             matches!(&self.program.blocks[block][..], [.., last, end] if end.op == Op::Catch && last.node == inst.node);
         let landing_pad = is_caught.then(|| self.label(graph[block].successors[1]));
-        self.masm.call_indirect(Address::field(HOST.method, graph[call].entry.offset()));
+        let mut entry = graph[call].entry.offset();
+        if graph[call].is_cached {
+            // The load is part of the call, so that no safepoint comes between it and the check.
+            self.masm.mov(W32, HOST.entry_temporary, HOST.method);
+            self.masm.mov(W32, HOST.method, Address::field(HOST.method, offset_of!(InlineCache, method)));
+            entry = offset_of!(MethodHead, checked_entry);
+        }
+        self.masm.call_indirect(Address::field(HOST.method, entry));
         self.record(inst, landing_pad);
         if graph[call].result == CallResult::Pack {
             let test =

@@ -10,9 +10,10 @@ mod memory;
 mod operands;
 mod select;
 
+use abi::code_metadata::Entries;
 use abi::x86_64::{R10, R11, RSP};
 use abi::{Fpr, Gpr, HOST, Location};
-use asm::entries::{emit_entries, emit_move, emit_return};
+use asm::entries::{Surroundings, emit_entries, emit_move, emit_return};
 use asm::x86_64::VectorSize::V128;
 use asm::x86_64::{Alu, Assembler, Packed, Rm};
 use asm::{Address, Label, MacroAssembler, Precision, Width};
@@ -123,16 +124,18 @@ fn is_register(operand: Rm, register: Gpr) -> bool {
 }
 
 impl<'a> Encoder<'a> {
-    fn prologue(&mut self, signature: Option<&Signature>) -> [u32; 3] {
+    fn prologue(&mut self, signature: Option<&Signature>) -> Entries {
         let Some(Signature { shape, plan }) = signature else {
             if !self.is_frameless {
                 self.build_frame();
             }
-            return [0; 3];
+            return Entries::default();
         };
-        let overflow = self.machine.runtime_stubs[RuntimeCall::ThrowStackOverflow as usize];
+        let &Machine { objects, counters, inline_cache_miss, .. } = self.machine;
+        let throw_stack_overflow = self.machine.runtime_stubs[RuntimeCall::ThrowStackOverflow as usize];
+        let vm = Surroundings { objects, counters, throw_stack_overflow, inline_cache_miss };
         let frame_bytes = (!self.is_frameless).then_some(self.frame.size);
-        emit_entries(&mut self.masm, self.machine.objects, shape, plan, frame_bytes, overflow)
+        emit_entries(&mut self.masm, &vm, shape, plan, frame_bytes)
     }
 
     fn build_frame(&mut self) {

@@ -1,0 +1,65 @@
+//! Counts of the ways that calls take, which show that a flag or a test reaches the code that it is meant for.
+//!
+//! Entries and adapters count only for methods with a value in their shape. Threads that race may lose counts.
+
+use crate::{EntryKind, LowAddress};
+
+macro_rules! counters {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Counter {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Counter {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+    };
+}
+
+counters! {
+    /// An entry or adapter that serves for several kinds counts as the one that owns it.
+    NormalEntry,
+    ReceiverOnlyEntry,
+    AllReferencesEntry,
+    ClassCheckingEntry,
+    StackExtension,
+    /// The adapters from compiled code to the interpreter.
+    NormalAdapter,
+    ReceiverOnlyAdapter,
+    AllReferencesAdapter,
+    AdapterToCompiled,
+    Bridge,
+    PackedArguments,
+    PackedResult,
+    CollectionInAdapter,
+    InlineCacheFilled,
+    InlineCacheMiss,
+    InlineCacheGivenUp,
+    Deoptimization,
+    ExtendedFrameDeoptimized,
+    ExceptionInExtendedFrame,
+    CompiledBeforeFirstRun,
+}
+
+impl Counter {
+    pub const fn of_entry(entry: EntryKind) -> Self {
+        [Self::NormalEntry, Self::ReceiverOnlyEntry, Self::AllReferencesEntry][entry as usize]
+    }
+
+    pub const fn of_adapter(entry: EntryKind) -> Self {
+        [Self::NormalAdapter, Self::ReceiverOnlyAdapter, Self::AllReferencesAdapter][entry as usize]
+    }
+}
+
+/// The address of a `u64` for each [`Counter`]. If it is null, as by default, no code that counts is generated.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counters(pub LowAddress);
+
+impl Counters {
+    pub const BYTES: usize = Counter::ALL.len() * size_of::<u64>();
+
+    pub fn address_of(self, counter: Counter) -> Option<LowAddress> {
+        (!self.0.is_null()).then(|| LowAddress::new(self.0.get() + counter as usize * size_of::<u64>()))
+    }
+}
