@@ -179,7 +179,10 @@ pub enum Assumption {
     /// New objects of this class are owned by the thread that makes them.
     AllocatedOwned { class: LowAddress },
     /// The thread loses no object while a frame waits in the runtime. If it does, only that frame is deoptimized.
-    KeepsOwnership,
+    KeepsOwnership {
+        /// Whether the object is a constant, which no stack map lists.
+        of_constant: bool,
+    },
 }
 
 /// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.

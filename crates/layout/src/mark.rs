@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  63         40 39          9    8        7     6   3    2    1  0
-//! | class >> 8  |    hash     | spare | special | age | value | lock |
+//! | class >> 8  |    hash     | moved | special | age | value | lock |
 //! ```
 //!
 //! The class bits are zero unless headers are compact. A mark is never displaced: locking changes two bits. A value's
@@ -30,6 +30,8 @@ impl MarkWord {
     pub const VALUE_BIT: u64 = 0b100;
     /// Set in an array that is flat or null-restricted.
     pub const SPECIAL_ARRAY_BIT: u64 = 1 << 7;
+    /// Set in a flat array that has passed from one owner to another.
+    pub const MOVED_BIT: u64 = 1 << 8;
     pub const AGE_SHIFT: u32 = 3;
     pub const MAX_AGE: u32 = 15;
     pub const HASH_SHIFT: u32 = 9;

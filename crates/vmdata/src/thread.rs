@@ -37,7 +37,7 @@ pub struct ThreadHead {
     pub lock_stack: [Cell<usize>; LOCK_STACK_CAPACITY + 1],
     /// Its own, for compiled code, which may go on in another thread after any call.
     pub address: Cell<usize>,
-    /// What the objects that this thread owns have in their owner word. It changes only while the world is stopped.
+    /// What the objects that this thread owns have in their owner word. It changes only while the thread is stopped.
     pub owner: AtomicU32,
     pub resume: Resume,
     /// The address of the words that `HotLoop` hands to compiled code: local `i` at `+ 8 * i`, then the locked object.

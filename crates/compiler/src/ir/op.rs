@@ -228,6 +228,11 @@ pub enum Alias {
     Any,
 }
 
+impl Alias {
+    /// No field has this offset, so what is known of an owner word lasts until a call.
+    pub const OWNER_WORD: Alias = Alias::Field(-2);
+}
+
 /// The memory at `base + index * scale + offset`. An access's arguments start with `(base, index)`.
 ///
 /// `base` is a `Ref` or an `I64`; a null `Ref` counts as zero. `index` is an `I64`, or an `I32` that is not negative,

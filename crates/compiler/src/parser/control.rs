@@ -156,6 +156,7 @@ impl Parser<'_, '_> {
     }
 
     fn open_loop(&mut self, index: usize) {
+        self.facts.nodes_before_latest_loop = self.unit.graph.nodes.len();
         let flow = self.scope.flow.clone();
         let (head, bci) = (flow.loops[index].as_ref().expect("a loop head"), flow.blocks[index].start);
         let state = self.state_at(bci, Resume::Execute);

@@ -29,6 +29,7 @@ pub struct Facts {
     pub constructed: FxHashSet<Value>,
     /// New objects with a constructor that was not inlined.
     pub constructed_elsewhere: FxHashSet<Value>,
+    pub nodes_before_latest_loop: usize,
     /// How many dimensions of a constant array are `@Stable`.
     pub stable_dimensions: FxHashMap<Value, u8>,
 }

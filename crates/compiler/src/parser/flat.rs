@@ -7,20 +7,21 @@ use super::{Parser, Step, Stop};
 use crate::environment::{Class, FieldInfo, FlatInfo, Hints};
 use crate::fold::Test;
 use crate::ir::{
-    Access, Alias, AtomicOp, BinaryOp, Block, Cond, DeoptReason, Fence, HighOp, Op, Storage, Type, UnaryOp, Value,
-    storage_of,
+    Access, Alias, AtomicOp, BinaryOp, Block, Cond, DeoptReason, Fence, HighOp, Node, Op, Storage, Type, UnaryOp,
+    Value, storage_of,
 };
 use crate::unit::{RARE, RefType, Values};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
+use cranelift_entity::EntityRef;
 use layout::flat::{MARKER, Protocol};
 use smallvec::smallvec;
 use std::mem::offset_of;
 use vmdata::sharing::{SHARED, STRIPE_COUNT, STRIPE_SHIFT};
 use vmdata::{RuntimeCall, ThreadHead};
 
-/// No field has this offset, so what is known of an owner word lasts until a call.
-const OWNER_WORD: Alias = Alias::Field(-2);
+/// How far back the parser looks for an escape of a new object.
+const MAX_FRESH_NODES: usize = 400;
 
 #[derive(Clone, Copy)]
 pub(super) enum Position {
@@ -48,6 +49,7 @@ impl Parser<'_, '_> {
     pub(super) fn load_flat(&mut self, slot: FlatSlot, may_be_null: bool) -> Step<Value> {
         let mut parts = match slot.flat.layout.protocol {
             Protocol::Packed => self.load_packed(slot),
+            Protocol::Guarded if self.is_unseen(slot.holder) => self.load_cells(slot, None),
             Protocol::Guarded if self.expects_sharing() => self.load_perhaps_shared(slot)?,
             Protocol::Guarded => self.require_ownership(slot).map(|()| self.load_cells(slot, None))?,
             Protocol::Plain => self.load_cells(slot, None),
@@ -72,6 +74,10 @@ impl Parser<'_, '_> {
         match slot.flat.layout.protocol {
             Protocol::Packed => self.store_packed(slot, &parts),
             Protocol::Plain => self.store_cells(slot, &parts),
+            Protocol::Guarded if self.is_unseen(slot.holder) => {
+                self.put_on_heap(slot, &parts);
+                self.store_cells(slot, &parts);
+            }
             Protocol::Guarded => {
                 self.put_on_heap(slot, &parts);
                 if self.expects_sharing() {
@@ -230,6 +236,20 @@ impl Parser<'_, '_> {
         self.store_cell(slot, (Some(0), word_type, None), word);
     }
 
+    /// Whether the object was allocated here and no other thread can have it yet, so that it needs no protocol.
+    fn is_unseen(&self, object: Value) -> bool {
+        let graph = &self.unit.graph;
+        let is_only_accessed = |node: &Node| {
+            let is_access = matches!(node.op, Op::Load(_) | Op::Store(_) | Op::LoadClass);
+            !node.args.iter().skip(is_access.into()).any(|&arg| arg == object)
+        };
+        matches!(graph[object].op, Op::Allocate { .. } | Op::AllocateArray(_))
+            // In a loop that began since, a node that is not parsed yet may have run.
+            && object.index() >= self.facts.nodes_before_latest_loop
+            && graph.nodes.len() - object.index() <= MAX_FRESH_NODES
+            && graph.nodes.values().as_slice()[object.index()..].iter().all(is_only_accessed)
+    }
+
     fn expects_sharing(&self) -> bool {
         self.scope.info.hints.contains(Hints::MEETS_SHARED_STORAGE) || self.has_failed(DeoptReason::Ownership)
     }
@@ -240,10 +260,12 @@ impl Parser<'_, '_> {
 
     /// The holder's owner word, and the test that it names this thread.
     fn owner_of(&mut self, slot: FlatSlot) -> (Value, Test) {
-        self.unit.assume(Assumption::KeepsOwnership);
         let offset = slot.flat.layout.owner.expect("a guarded slot has an owner word");
-        let owner =
-            self.unit.load(slot.holder, Access::new(Storage::I32, offset as i32, OWNER_WORD), RefType::default());
+        let owner = self.unit.load(
+            slot.holder,
+            Access::new(Storage::I32, offset as i32, Alias::OWNER_WORD),
+            RefType::default(),
+        );
         (owner, Test::new(Cond::Eq, owner, self.own_title()))
     }
 

@@ -5,13 +5,15 @@
 
 use super::{dead_code, stores};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Graph, HighOp, Op, Resume, Storage, Value};
+use crate::ir::{Alias, Block, Graph, HighOp, Node, Op, Resume, Storage, Value};
 use crate::unit::Unit;
+use abi::code_metadata::Assumption;
 
 /// A method with no more nodes than this has a frame that fits below the stack limit.
 const MAX_LEAF_NODES: usize = 300;
 
 pub fn finish(unit: &mut Unit) -> bool {
+    note_ownership(unit);
     let graph = &mut unit.graph;
     let cfg = Cfg::new(graph);
     for &block in &cfg.order {
@@ -29,6 +31,15 @@ pub fn finish(unit: &mut Unit) -> bool {
         }
     }
     false
+}
+
+/// What the code has learned of an owner word it keeps across safepoints, which the runtime has to know.
+fn note_ownership(unit: &mut Unit) {
+    let graph = &unit.graph;
+    let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OWNER_WORD);
+    let holders = graph.nodes.values().filter(loads_owner).map(|load| graph.resolve(load.args[0]));
+    let kinds: Vec<bool> = holders.map(|holder| graph[holder].op.is_constant()).collect();
+    kinds.into_iter().for_each(|of_constant| unit.assume(Assumption::KeepsOwnership { of_constant }));
 }
 
 fn improve_block(graph: &mut Graph, block: Block) {

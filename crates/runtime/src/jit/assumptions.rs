@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
 use abi::code_metadata::Assumption;
+use heap::RawObject;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
@@ -75,7 +76,7 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
         }
         Assumption::UniqueClass { class, only } => unique_class(class_at(class)) == Some(class_at(only)),
         Assumption::AllocatedOwned { class } => !class_at(class).storage.sharing.is_allocated_shared(),
-        Assumption::KeepsOwnership => true,
+        Assumption::KeepsOwnership { .. } => true,
         Assumption::CallSiteTarget { site, target } => object_in(thread, site)
             .reference(&known::call_site::TARGET)
             .is_some_and(|current| current.is_same(&object_in(thread, target))),
@@ -88,7 +89,7 @@ fn subject(assumption: Assumption) -> Option<&'static Class> {
         Assumption::UniqueTarget { class, .. }
         | Assumption::UniqueClass { class, .. }
         | Assumption::AllocatedOwned { class } => Some(class_at(class)),
-        Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership => None,
+        Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership { .. } => None,
     }
 }
 
@@ -101,7 +102,7 @@ pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bo
     for &assumption in &code.metadata.assumptions {
         match subject(assumption) {
             Some(class) => class.jit.dependents.lock().push((assumption, code)),
-            None if assumption == Assumption::KeepsOwnership => {}
+            None if matches!(assumption, Assumption::KeepsOwnership { .. }) => {}
             None => call_sites.push((assumption, code)),
         }
     }
@@ -175,16 +176,23 @@ pub(crate) fn class_is_allocated_shared(thread: &Thread, class: &'static Class) 
     }
 }
 
-/// Deoptimizes the frames of a stopped thread that may take for granted that it owns an object. A frame that waits in a
-/// Java call does not.
-pub(crate) fn forget_ownership(stopped: &Thread) {
+/// Deoptimizes the frames of a stopped thread that may take for granted that it owns this object or, without one, any.
+/// A frame that waits in a Java call does not.
+pub(crate) fn forget_ownership(stopped: &Thread, lost: Option<RawObject>) {
     let mut waits_in_runtime = true;
     for (_, kind) in Frame::walk(stopped) {
         if let FrameKind::Compiled(frame) = kind
             && waits_in_runtime
-            && frame.code.metadata.assumptions.contains(&Assumption::KeepsOwnership)
         {
-            frame.patch();
+            let keeps =
+                |of_constant| frame.code.metadata.assumptions.contains(&Assumption::KeepsOwnership { of_constant });
+            let mut is_affected = keeps(true);
+            if keeps(false) {
+                frame.visit_roots(&mut |slot| is_affected |= lost.is_none_or(|lost| lost.0 == slot.get()));
+            }
+            if is_affected {
+                frame.patch();
+            }
         }
         waits_in_runtime = matches!(kind, FrameKind::CallStub);
     }

@@ -56,6 +56,8 @@ pub struct Thread {
 pub(crate) struct Shared {
     /// Whether the thread may be using the heap, and so must be waited for. See [`safepoint`].
     running: AtomicBool,
+    /// Whether another thread waits for this one to be safe, or relies on it.
+    is_wanted: AtomicBool,
     /// Never reused.
     id: AtomicU64,
     /// The permit of `LockSupport`.
@@ -89,10 +91,6 @@ impl Peer {
     /// What the objects that the thread owns have in their owner word.
     pub(crate) fn title(self) -> u32 {
         self.0.head.owner.load(Relaxed)
-    }
-
-    pub(crate) fn set_title(self, _: &StoppedWorld, title: u32) {
-        self.0.head.owner.store(title, Relaxed);
     }
 
     /// The thread that runs a `java.lang.Thread`, if it is alive. It may have ended, and been reused, by the time that

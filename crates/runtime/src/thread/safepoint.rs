@@ -1,11 +1,11 @@
-//! Stopping every thread at a point where its frames can be walked and the heap can change.
+//! Stopping every thread, or one, at a point where its frames can be walked and the heap can change.
 //!
 //! A thread is *running* or *safe*. A safe thread touches no object, handle or Java frame. To start running, a thread
-//! sets its flag and then reads [`WANTED`]; to stop the world, one sets `WANTED` and then reads every flag. All four
+//! sets `running` and then reads `is_wanted`; to stop it, another sets `is_wanted` and then reads `running`. All four
 //! accesses are sequentially consistent, so one side always sees the other. Running threads learn of the wish from their
-//! limit word. The one who stops the world holds [`THREADS`] throughout, and waiting threads wait for that lock.
+//! limit word. The one who stops others holds [`THREADS`] throughout, and they wait for that lock.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -13,7 +13,9 @@ use super::{Peer, Thread};
 
 /// Every attached thread. Only a safe thread may wait for this lock.
 pub(super) static THREADS: Mutex<Vec<Peer>> = Mutex::new(Vec::new());
-static WANTED: AtomicBool = AtomicBool::new(false);
+
+/// A thread that has a CPU reaches a poll within so many spins, and sooner than sleeping for it would take.
+const SPINS_BEFORE_SLEEPING: u32 = 200;
 
 static ARRIVAL_LOCK: Mutex<()> = Mutex::new(());
 static ARRIVED: Condvar = Condvar::new();
@@ -42,7 +44,7 @@ impl Thread {
     pub fn leave(&self) {
         debug_assert!(self.shared.running.load(Relaxed), "the thread is already safe");
         self.shared.running.store(false, SeqCst);
-        if WANTED.load(SeqCst) {
+        if self.shared.is_wanted.load(SeqCst) {
             let _held = ARRIVAL_LOCK.lock();
             ARRIVED.notify_one();
         }
@@ -53,7 +55,7 @@ impl Thread {
     pub fn enter(&self) {
         debug_assert!(!self.shared.running.load(Relaxed), "the thread is already running");
         self.shared.running.store(true, SeqCst);
-        if WANTED.load(SeqCst) {
+        if self.shared.is_wanted.load(SeqCst) {
             self.wait_for_the_world();
         }
     }
@@ -68,7 +70,7 @@ impl Thread {
     /// Stops here if another thread wants the world stopped.
     #[inline]
     pub fn poll(&self) {
-        if WANTED.load(SeqCst) {
+        if self.shared.is_wanted.load(SeqCst) {
             self.wait_for_the_world();
         }
     }
@@ -89,15 +91,9 @@ pub struct StoppedWorld {
 
 pub fn stop_the_world(thread: &Thread) -> StoppedWorld {
     let threads = thread.lock_threads();
-    WANTED.store(true, SeqCst);
     let others = || threads.iter().filter(|&&peer| peer != thread.peer());
-    others().for_each(|peer| peer.0.head.limit.store(usize::MAX, SeqCst));
-    for peer in others() {
-        let is_running = || peer.shared().running.load(SeqCst);
-        if is_running() {
-            ARRIVED.wait_while(&mut ARRIVAL_LOCK.lock(), |()| is_running());
-        }
-    }
+    others().for_each(|peer| peer.ask_to_stop());
+    others().for_each(|peer| peer.wait_until_safe());
     StoppedWorld { threads }
 }
 
@@ -115,7 +111,61 @@ impl StoppedWorld {
 
 impl Drop for StoppedWorld {
     fn drop(&mut self) {
-        self.threads().for_each(|thread| thread.head.limit.store(thread.head.stack_limit.get(), SeqCst));
-        WANTED.store(false, SeqCst);
+        self.threads.iter().for_each(|peer| peer.release());
+    }
+}
+
+/// Proof that one other thread is not running, and that no collection is. The holder must not allocate or run Java code.
+pub(crate) struct StoppedThread {
+    threads: MutexGuard<'static, Vec<Peer>>,
+    peer: Peer,
+}
+
+pub(crate) fn stop_thread(thread: &Thread, peer: Peer) -> StoppedThread {
+    assert!(peer != thread.peer());
+    let stopped = StoppedThread { threads: thread.lock_threads(), peer };
+    if stopped.thread().is_some() {
+        peer.ask_to_stop();
+        peer.wait_until_safe();
+    }
+    stopped
+}
+
+impl StoppedThread {
+    /// `None` if it has detached.
+    pub fn thread(&self) -> Option<&Thread> {
+        self.threads.contains(&self.peer).then_some(self.peer.0)
+    }
+
+    pub fn set_title(&self, title: u32) {
+        self.peer.0.head.owner.store(title, Relaxed);
+    }
+}
+
+impl Drop for StoppedThread {
+    fn drop(&mut self) {
+        if self.thread().is_some() {
+            self.peer.release();
+        }
+    }
+}
+
+impl Peer {
+    fn ask_to_stop(self) {
+        self.shared().is_wanted.store(true, SeqCst);
+        self.0.head.limit.store(usize::MAX, SeqCst);
+    }
+
+    fn wait_until_safe(self) {
+        let is_running = || self.shared().running.load(SeqCst);
+        (0..SPINS_BEFORE_SLEEPING).take_while(|_| is_running()).for_each(|_| std::hint::spin_loop());
+        if is_running() {
+            ARRIVED.wait_while(&mut ARRIVAL_LOCK.lock(), |()| is_running());
+        }
+    }
+
+    fn release(self) {
+        self.0.head.limit.store(self.0.head.stack_limit.get(), SeqCst);
+        self.shared().is_wanted.store(false, SeqCst);
     }
 }

@@ -16,7 +16,7 @@ enum Access {
 /// A part of the protocol that can be left out, to see that the model misses it.
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Safeguard {
-    StopTheWorld,
+    StopTheOwner,
     Deoptimize,
     Lock,
     Validate,
@@ -34,6 +34,14 @@ enum Step {
     FirstCell,
     SecondCell,
     Finish,
+}
+
+/// What an owner is stopped for. It may give up its title when it loses any object.
+#[derive(Clone, Copy)]
+enum Loss {
+    Shared,
+    Moved,
+    Title,
 }
 
 /// A thread, and how many titles it had given up.
@@ -82,24 +90,26 @@ impl Model {
             }
             for me in running {
                 let Some(next) = self.step(world, me) else { return false };
-                let revoked = [false, true].into_iter().filter_map(|retires| self.revoke(world, me, retires));
+                let losses = [Loss::Shared, Loss::Moved, Loss::Title].into_iter();
+                let revoked = losses.filter_map(|loss| self.revoke(world, me, loss));
                 pending.extend(revoked.chain([next]).filter(|&next| seen.insert(next)));
             }
         }
         true
     }
 
-    /// Takes this object from its owner, or else another one, for which the owner gives up its title.
-    fn revoke(&self, mut world: World, me: usize, retires: bool) -> Option<World> {
+    fn revoke(&self, mut world: World, me: usize, loss: Loss) -> Option<World> {
         let (owner, _) = world.owner.filter(|&(owner, it)| owner != me && world.threads[owner].generation == it)?;
-        let is_stopped = |thread: &Thread| thread.step == Step::Safepoint;
-        if !is_stopped(&world.threads[me]) || self.has(Safeguard::StopTheWorld) && !world.threads.iter().all(is_stopped)
-        {
+        let is_stopped = |thread: usize| world.threads[thread].step == Step::Safepoint;
+        if !is_stopped(me) || self.has(Safeguard::StopTheOwner) && !is_stopped(owner) {
             return None;
         }
-        match retires {
-            true => world.threads[owner].generation = (world.threads[owner].generation + 1) % 3,
-            false => world.owner = None,
+        match loss {
+            Loss::Shared => world.owner = None,
+            Loss::Moved => world.owner = Some((me, world.threads[me].generation)),
+            Loss::Title => {
+                world.threads[owner].generation = Some(world.threads[owner].generation + 1).filter(|&it| it < 2)?
+            }
         }
         world.threads[owner].believes_it_owns &= !self.has(Safeguard::Deoptimize);
         Some(world)
@@ -122,7 +132,8 @@ impl Model {
             }
             (Step::Claim(old), _) => {
                 if world.owner == Some(old) || !self.has(Safeguard::SwapOldTitle) {
-                    world.owner = (old.0 == me).then_some(title);
+                    // The third thread finds the object worth moving.
+                    world.owner = (old.0 == me || me == 2).then_some(title);
                 }
                 Step::Safepoint
             }
@@ -180,7 +191,7 @@ fn no_interleaving_tears_loses_or_resurrects_a_value() {
 #[test]
 fn every_safeguard_is_needed() {
     use Safeguard::*;
-    for safeguard in [StopTheWorld, Deoptimize, Lock, Validate, SwapOldTitle] {
+    for safeguard in [StopTheOwner, Deoptimize, Lock, Validate, SwapOldTitle] {
         assert!(!Model { scripts: SCRIPTS, omitted: Some(safeguard) }.holds(), "{safeguard:?}");
     }
 }

@@ -4,39 +4,48 @@
 //!
 //! - The thread with the title uses plain accesses, and no other thread touches the slots. Every thread uses the
 //!   [sequence lock](super::stripes) of a shared object, which stays shared. Nobody accesses an object with an old title.
-//! - A thread loses an object or its title only while the world is stopped. No safepoint lies inside an access, so none
-//!   is half done then, and stopping orders all that the owner did before all that follows.
+//! - A thread loses an object or its title only while it is stopped. No safepoint lies inside an access, so none is half
+//!   done then, and stopping orders all that the owner did before all that follows.
 //! - Compiled code remembers that it owns an object until its next call. A frame that was stopped anywhere else, in a poll
-//!   or an allocation, is deoptimized, and so checks again.
-//! - An old title is replaced by one compare-and-swap: with the thread's new title, or by any other thread with `SHARED`.
+//!   or an allocation, is deoptimized if it holds the object, and so checks again.
+//! - An old title is replaced by one compare-and-swap, so the threads that race for the object agree.
 //!
 //! So at any time one protocol covers a slot, and each access to it is one step in a single order. `model` explores this.
 //!
-//! Stopping the world is slow, so it must stay rare. A thread that keeps losing objects gives up its title, and with it
-//! all objects at once. A class whose instances keep being taken is allocated shared from then on.
+//! Stopping a thread is slow, so it must stay rare or pay for itself. An object that is taken becomes shared, but for a
+//! long array, which passes to its new user once. A thread that keeps losing objects gives up its title, and with it all
+//! objects at once. A class whose instances cost more to take than they save is allocated shared from then on.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use heap::RawObject;
+use layout::MarkWord;
 use layout::flat::FlatLayout;
 use parking_lot::{Mutex, RwLock};
 use vmdata::sharing::SHARED;
 
-use crate::thread::{Peer, stop_the_world};
-use crate::{Class, Object, Thread, jit};
+use crate::thread::Peer;
+use crate::thread::safepoint::stop_thread;
+use crate::{Object, Thread, jit};
 
-/// A title has its thread's number below this bit, and above it counts the titles that the thread gave up. The count may
-/// come round: the thread then owns again what nobody has touched since.
-const GENERATION: u32 = 1 << 22;
+/// A title has its thread's number below this bit, and above it counts the titles that the thread gave up. After the last
+/// one it keeps it, since an old title that came back could be claimed by two threads.
+const GENERATION: u32 = 1 << 18;
 
-/// This many losses within the period are too many, for a thread and for a class.
-const TOLERATED_LOSSES: u32 = 32;
-const LOSS_PERIOD: Duration = Duration::from_secs(1);
+/// An array with fewer elements saves less by being owned than taking it costs.
+const LEAST_MOVED_LENGTH: usize = 256;
+/// About what a store under the sequence lock costs over a plain one.
+const SAVING_PER_ELEMENT: Duration = Duration::from_nanos(5);
+/// A longer wait means that the owner had no CPU, which says little about the object.
+const MOST_CHARGED: Duration = Duration::from_micros(100);
+/// Losses may cost this much in a burst, and one part in `TIME_SHARE` of all time.
+const MOST_DEBT: Duration = Duration::from_millis(2);
+const TIME_SHARE: u32 = 200;
 
 /// By number, from 1. A thread that starts takes over the structure of one that ended, and with it the title.
-static OWNERS: RwLock<Vec<(Peer, Mutex<Losses>)>> = RwLock::new(Vec::new());
+static OWNERS: RwLock<Vec<(Peer, &'static Mutex<Losses>)>> = RwLock::new(Vec::new());
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Right {
@@ -45,20 +54,24 @@ pub(super) enum Right {
     Shared,
 }
 
+/// What taking objects has lately cost, beyond what it saved.
 #[derive(Default)]
 struct Losses {
-    since: Option<Instant>,
-    count: u32,
+    debt: Duration,
+    updated: Option<Instant>,
 }
 
 impl Losses {
-    /// Counts one, and says whether that makes too many.
-    fn add(&mut self) -> bool {
-        if self.since.is_none_or(|since| since.elapsed() > LOSS_PERIOD) || self.count == TOLERATED_LOSSES {
-            *self = Self { since: Some(Instant::now()), count: 0 };
+    /// Accounts for one that began at `start`. If that is too much it says so, and starts afresh.
+    fn add(&mut self, start: Instant, saving: Duration) -> bool {
+        let now = Instant::now();
+        let forgiven = self.updated.replace(now).map_or(Duration::ZERO, |then| (now - then) / TIME_SHARE);
+        self.debt = (self.debt.saturating_sub(forgiven) + (now - start).min(MOST_CHARGED)).saturating_sub(saving);
+        let is_too_much = self.debt > MOST_DEBT;
+        if is_too_much {
+            self.debt = Duration::ZERO;
         }
-        self.count += 1;
-        self.count == TOLERATED_LOSSES
+        is_too_much
     }
 }
 
@@ -78,8 +91,8 @@ impl Sharing {
 /// Gives a new thread structure its first title.
 pub(crate) fn enrol_owner(thread: &Thread) {
     let mut owners = OWNERS.write();
-    owners.push((thread.peer(), Mutex::default()));
-    assert!(owners.len() < GENERATION as usize, "Linux has fewer threads");
+    owners.push((thread.peer(), Box::leak(Box::default())));
+    assert!(owners.len() < GENERATION as usize, "at most {GENERATION} platform threads can exist at once");
     thread.head.owner.store(owners.len() as u32, Relaxed);
 }
 
@@ -164,33 +177,29 @@ fn take(holder: &Object) {
     if number_of(title) == number_of(own) {
         return with_word(holder, |word| _ = word.compare_exchange(title, own, AcqRel, Acquire));
     }
-    let owner = OWNERS.read()[number_of(title) - 1].0;
-    let is_taken = match owner.title() == title {
-        true => revoke(holder, owner, title),
-        false => with_word(holder, |word| word.compare_exchange(title, SHARED, AcqRel, Acquire).is_ok()),
+    let (start, (owner, losses)) = (Instant::now(), OWNERS.read()[number_of(title) - 1]);
+    let stopped = (owner.title() == title).then(|| stop_thread(thread, owner));
+    let length =
+        if holder.class().is_array() && holder.mark().0 & MarkWord::MOVED_BIT == 0 { holder.length() } else { 0 };
+    let (next, saving) = match length {
+        // This thread may have given up a title while it waited.
+        LEAST_MOVED_LENGTH.. => (thread.head.owner.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
+        _ => (SHARED, Duration::ZERO),
     };
-    if is_taken {
-        note_loss(thread, holder.class());
+    if with_word(holder, |word| word.compare_exchange(title, next, AcqRel, Acquire).is_err()) {
+        return;
     }
-}
-
-/// Says whether the object still had this title.
-fn revoke(holder: &Object, owner: Peer, title: u32) -> bool {
-    let world = stop_the_world(holder.thread());
-    if with_word(holder, |word| word.compare_exchange(title, SHARED, Release, Relaxed).is_err()) {
-        return false;
+    if next != SHARED {
+        holder.with_mark(|mark| mark.fetch_or(MarkWord::MOVED_BIT, Relaxed));
     }
-    if OWNERS.read()[number_of(title) - 1].1.lock().add() {
-        owner.set_title(&world, owner.title().wrapping_add(GENERATION));
+    if let Some(stopped) = stopped {
+        let new_title = owner.title().checked_add(GENERATION).filter(|_| losses.lock().add(start, saving));
+        new_title.inspect(|&title| stopped.set_title(title));
+        stopped.thread().inspect(|owner| jit::forget_ownership(owner, new_title.is_none().then(|| holder.raw())));
     }
-    world.thread(owner).into_iter().for_each(jit::forget_ownership);
-    true
-}
-
-fn note_loss(thread: &Thread, class: &'static Class) {
-    let sharing = &class.storage.sharing;
-    if !sharing.is_allocated_shared() && sharing.losses.lock().add() {
+    let sharing = &holder.class().storage.sharing;
+    if !sharing.is_allocated_shared() && sharing.losses.lock().add(start, saving) {
         sharing.is_allocated_shared.store(true, Relaxed);
-        jit::class_is_allocated_shared(thread, class);
+        jit::class_is_allocated_shared(thread, holder.class());
     }
 }
