@@ -18,6 +18,7 @@ public class Foreign {
 
     public static void main(String[] args) throws Throwable {
         downcalls();
+        cCallsBack();
         roundTrips();
         threadOfC();
         for (int round = 0; round < 5; round++) {
@@ -49,6 +50,30 @@ public class Foreign {
         Check.equal(-1, (int) dup.invoke(state, -7));
         int badFileDescriptor = 9;
         Check.equal(badFileDescriptor, state.get(JAVA_INT, 0));
+
+        Check.equal(40.0, (double) libc("ldexp", FunctionDescriptor.of(JAVA_DOUBLE, JAVA_DOUBLE, JAVA_INT)).invoke(5.0, 3));
+        MemoryLayout pair = MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG);
+        var division = (MemorySegment) libc("ldiv", FunctionDescriptor.of(pair, JAVA_LONG, JAVA_LONG)).invoke(ARENA, 17, 5);
+        Check.equal(new long[] {3, 2}, division.toArray(JAVA_LONG));
+
+        MemorySegment text = ARENA.allocate(64);
+        var manyArguments = FunctionDescriptor.of(JAVA_INT, ADDRESS, ADDRESS, JAVA_DOUBLE, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG);
+        libc("sprintf", manyArguments, Linker.Option.firstVariadicArg(2))
+                .invoke(text, ARENA.allocateFrom("%.1f %d%d%d%d %ld"), 0.5, 1, 2, 3, 4, -5L);
+        Check.equal("0.5 1234 -5", text.getString(0));
+    }
+
+    static int compare(MemorySegment first, MemorySegment second) {
+        System.gc();
+        return Integer.compare(first.get(JAVA_INT, 0), second.get(JAVA_INT, 0));
+    }
+
+    static void cCallsBack() throws Throwable {
+        var type = FunctionDescriptor.of(JAVA_INT, ADDRESS.withTargetLayout(JAVA_INT), ADDRESS.withTargetLayout(JAVA_INT));
+        MemorySegment numbers = ARENA.allocateFrom(JAVA_INT, 3, -1, 4, 1);
+        libc("qsort", FunctionDescriptor.ofVoid(ADDRESS, JAVA_LONG, JAVA_LONG, ADDRESS))
+                .invoke(numbers, 4, JAVA_INT.byteSize(), stub("compare", type));
+        Check.equal(new int[] {-1, 1, 3, 4}, numbers.toArray(JAVA_INT));
     }
 
     static MemorySegment weigh(long a, long b, long c, long d, long e, long f, int onStack, MemorySegment pair) {

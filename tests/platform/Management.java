@@ -1,10 +1,13 @@
+// flags: -Xmx64m
 // also: -Xbatch -XX:CompileThreshold=1 -XX:CompileCommand=compileonly,Management::*
 // jdk: 25 28
 import com.sun.management.HotSpotDiagnosticMXBean;
 import java.io.BufferedReader;
 import java.lang.management.*;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.locks.ReentrantLock;
+import javax.management.ObjectName;
 
 /** The platform beans, and the thread dump of SIGQUIT, on two threads that each hold what the other wants. */
 public class Management {
@@ -18,7 +21,10 @@ public class Management {
     public static void main(String[] args) throws Exception {
         memory();
         threads();
+        monitorsAlone();
         dump();
+        Object arguments = ManagementFactory.getPlatformMBeanServer().getAttribute(new ObjectName("java.lang:type=Runtime"), "InputArguments");
+        Check.equal("-Xmx64m", ((String[]) arguments)[0]);
         Check.done();
     }
 
@@ -59,7 +65,8 @@ public class Management {
         byte[] kept = new byte[8 << 20];
         System.gc();
         Check.that(collectors.stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum() > before, "counted");
-        Check.that(ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed() >= kept.length, "in use");
+        MemoryUsage heap = ManagementFactory.getMemoryMXBean().getHeapMemoryUsage();
+        Check.that(heap.getUsed() > kept.length && heap.getMax() <= 64 << 20, heap.toString());
         for (MemoryPoolMXBean pool : ManagementFactory.getMemoryPoolMXBeans()) {
             Check.that(pool.getUsage().getUsed() <= pool.getPeakUsage().getUsed(), pool.getName());
         }
@@ -86,6 +93,29 @@ public class Management {
         Check.equal("stuck-0", infos[1].getLockOwnerName());
         Check.equal(1, infos[1].getLockedSynchronizers().length);
         Check.equal(null, infos[2]);
+    }
+
+    static Task locking(Object first, Object second, CyclicBarrier between) {
+        return new Task(() -> {
+            synchronized (first) {
+                between.await();
+                synchronized (second) {
+                    throw new AssertionError("the other thread holds this lock for ever");
+                }
+            }
+        });
+    }
+
+    static void monitorsAlone() {
+        Object left = new int[0], right = new long[0];
+        CyclicBarrier between = new CyclicBarrier(2);
+        Task first = locking(left, right, between), second = locking(right, left, between);
+        Task.until(() -> THREADS.findMonitorDeadlockedThreads() != null);
+        Check.equal(2, THREADS.findMonitorDeadlockedThreads().length);
+        ThreadInfo info = THREADS.getThreadInfo(new long[] {first.threadId()}, true, false)[0];
+        Check.equal(second.threadId(), info.getLockOwnerId());
+        Check.equal("[J", info.getLockInfo().getClassName());
+        Check.equal("[I", info.getLockedMonitors()[0].getClassName());
     }
 
     public static class Stuck {

@@ -57,7 +57,7 @@ pub fn start(options: Options) -> &'static Thread {
         print!("{}", crate::options::page());
         exit(0);
     }
-    crash::install_handlers();
+    crash::install_handlers(options.error_file.clone());
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(message));
     let thread = Vm::start(config, jdk).unwrap_or_else(|error| fail(&error.to_string()));

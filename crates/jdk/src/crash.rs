@@ -1,46 +1,107 @@
-//! What the VM says when it fails: a panic, or a fault in machine code.
+//! What the VM does when it fails: at a panic, or at a fault in machine code. It reports, and the process ends.
+//!
+//! A report is written line by line, so that a second fault, in a damaged stack, loses only the rest.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
+use std::fs::File;
+use std::io::Write;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use runtime::{Thread, stack};
+use libc::{REG_RBP, REG_RIP, REG_RSP};
+use runtime::faults::Context;
+use runtime::stack::{self, Activation};
+use runtime::{Thread, jit};
 
-const HEADLINE: &str = "#\n# A fatal error has been detected by Flatwhite:\n#";
 const MOST_FRAMES: usize = 64;
+const SIGNALS: [(c_int, &str); 4] =
+    [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
 
-pub fn install_handlers() {
-    let report_panic = std::panic::take_hook();
+static ERROR_FILE: OnceLock<String> = OnceLock::new();
+
+/// In the name of the file, `%p` stands for the id of the process.
+pub fn install_handlers(error_file: Option<String>) {
+    ERROR_FILE.get_or_init(|| error_file.unwrap_or_else(|| "hs_err_pid%p.log".into()));
+    let print_backtrace = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        static REPORTING: AtomicBool = AtomicBool::new(false);
-        eprintln!("{HEADLINE}");
-        report_panic(panic);
-        if !REPORTING.swap(true, Ordering::Relaxed) {
-            print_java_stack();
+        if jit::is_surviving_panics() {
+            return;
         }
+        if let Some(mut report) = Report::start(format_args!("{panic}")) {
+            Thread::current().into_iter().for_each(|thread| report.frames(stack::activations(thread)));
+        }
+        print_backtrace(panic);
+        std::process::abort();
     }));
-    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+    for (signal, _) in SIGNALS {
         // SAFETY: a zeroed action is valid, and the handler has the signature that the flags promise.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            action.sa_sigaction = report_fault as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESETHAND;
+            action.sa_sigaction = handle_fault as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
 }
 
-pub fn print_java_stack() {
-    let Some(thread) = Thread::current() else { return };
-    for activation in stack::activations(thread).take(MOST_FRAMES) {
-        eprintln!("\tat {} (line {}, bytecode {})", activation.method, activation.line_number(), activation.bci);
+/// For JNI's `FatalError`.
+pub fn fatal_error(message: std::fmt::Arguments) -> ! {
+    eprintln!("{message}");
+    Thread::current().into_iter().for_each(|thread| Report(None).frames(stack::activations(thread)));
+    std::process::abort()
+}
+
+/// Goes to standard error, and to the file if that could be made.
+struct Report(Option<File>);
+
+impl Report {
+    /// Only the first failure is reported.
+    fn start(cause: std::fmt::Arguments) -> Option<Self> {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        if STARTED.swap(true, Ordering::Relaxed) {
+            return None;
+        }
+        let path = ERROR_FILE.get()?.replace("%p", &std::process::id().to_string());
+        let mut report = Self(File::create(&path).ok());
+        report.line(format_args!("#\n# A fatal error has been detected by Flatwhite:\n#\n# {cause}\n#"));
+        if report.0.is_some() {
+            report.line(format_args!("# This report is saved as {path}\n#"));
+        }
+        Some(report)
+    }
+
+    fn line(&mut self, text: std::fmt::Arguments) {
+        let line = format!("{text}\n");
+        _ = std::io::stderr().write_all(line.as_bytes());
+        _ = self.0.as_mut().map(|file| file.write_all(line.as_bytes()));
+    }
+
+    fn frames(&mut self, activations: impl Iterator<Item = Activation>) {
+        for at in activations.take(MOST_FRAMES) {
+            self.line(format_args!("\tat {} (line {}, bytecode {})", at.method, at.line_number(), at.bci));
+        }
     }
 }
 
-/// Runs once: the default action is back when it returns, and ends the process.
-extern "C" fn report_fault(signal: c_int, info: &libc::siginfo_t, _context: *mut c_void) {
-    // SAFETY: these signals carry an address, and `raise` has no precondition.
+extern "C" fn handle_fault(signal: c_int, info: &libc::siginfo_t, interrupted: &mut libc::ucontext_t) {
+    let registers = &mut interrupted.uc_mcontext.gregs;
+    let [pc, sp, fp] = [REG_RIP, REG_RSP, REG_RBP].map(|register| registers[register as usize] as usize);
+    let (mut context, thread) = (Context { pc, sp, fp }, Thread::current());
+    let is_past_a_file = signal == libc::SIGBUS && info.si_code == libc::BUS_ADRERR;
+    if is_past_a_file && thread.is_some_and(|thread| thread.survive_bus_error(&mut context)) {
+        registers[REG_RIP as usize] = context.pc as i64;
+        return;
+    }
+    let name = SIGNALS.iter().find(|known| known.0 == signal).map_or("", |known| known.1);
+    // SAFETY: these signals carry an address, and the process ends when the handler returns, if not before.
     unsafe {
-        eprintln!("{HEADLINE}\n# signal {signal} at address {:p}", info.si_addr());
+        let report = Report::start(format_args!("{name} at pc={pc:#x}, for address {:p}", info.si_addr()));
+        if let Some((mut report, thread)) = report.zip(thread) {
+            let (running, waiting) = thread.stack_at(&context);
+            running.into_iter().for_each(|method| report.line(format_args!("\tin {method}")));
+            report.frames(waiting);
+        }
+        libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }
 }

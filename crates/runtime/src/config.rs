@@ -5,6 +5,7 @@ use heap::HeapConfig;
 
 use crate::class::Definition;
 use crate::invoke::{Arguments, Builtin};
+use crate::log::Log;
 use crate::{Class, Loader, Method, Result, Thread, Value, jit};
 
 pub struct Config {
@@ -17,8 +18,9 @@ pub struct Config {
     pub flatten_arrays: bool,
     /// Whether classes outside the boot loader are verified.
     pub verify: bool,
-    pub log_class_loading: bool,
-    pub log_collections: bool,
+    pub loading_log: Log,
+    pub unloading_log: Log,
+    pub collection_log: Log,
     pub exit_on_out_of_memory: bool,
     pub jit: jit::Config,
 }

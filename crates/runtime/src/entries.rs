@@ -90,10 +90,10 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             let frame = InterpretedFrame::calling(thread);
             sites::resolve(thread, frame.method(), frame.bci())
         }),
-        Poll => entry!(|thread| done(thread.poll())),
+        Poll => entry!(|thread| poll(thread)),
         CheckStack => entry!(|thread| match Frame::top(thread) {
             Some(frame) if frame.sp <= thread.head.stack_limit.get() => Err(thread.stack_overflow()),
-            _ => done(thread.poll()),
+            _ => poll(thread),
         }),
         NewInstance => entry!(|thread, class: &'static Class| Object::allocate(thread, class).map(address)),
         NewArray => entry!(|thread, class: &'static Class, length: i32| {
@@ -150,6 +150,11 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         }),
         PackResult => entry!(|thread| jit::pack_result(thread)),
     }
+}
+
+fn poll(thread: &Thread) -> Result<usize> {
+    thread.poll();
+    thread.check_for_fault().and_then(done)
 }
 
 /// The exception of a call that throws for a failed check, whose arguments have just arrived.

@@ -4,6 +4,7 @@ mod control;
 mod encoding;
 mod features;
 mod integer;
+mod length;
 mod macros;
 mod vector;
 
@@ -14,6 +15,7 @@ pub use control::Cc;
 pub use encoding::Rm;
 pub use features::CpuFeatures;
 pub use integer::{Alu, BitTest, Shift, Unary};
+pub use length::memory_access_length;
 pub use vector::{Packed, Rounding, Scalar, VectorSize};
 
 use crate::CodeBuffer;

@@ -99,9 +99,7 @@ c_functions!(
     }
 
     pub fn fatal_error(_thread: &Thread, message: Utf8<'static>) -> Result<()> {
-        eprintln!("FATAL ERROR in native method: {message}");
-        crash::print_java_stack();
-        std::process::abort()
+        crash::fatal_error(format_args!("FATAL ERROR in native method: {message}"))
     }
 
     pub fn push_local_frame(thread: &Thread, _capacity: i32) -> Result<Status> {

@@ -111,7 +111,7 @@ unsafe extern "C" fn JVM_FindSignal(name: *const c_char) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_RegisterSignal(signal: c_int, handler: sighandler_t) -> sighandler_t {
-    if [libc::SIGFPE, libc::SIGILL, libc::SIGSEGV, libc::SIGQUIT].contains(&signal) || !has_dispatcher() {
+    if [libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSEGV, libc::SIGQUIT].contains(&signal) || !has_dispatcher() {
         return REFUSED;
     }
     is_left_alone(signal).unwrap_or_else(|| {

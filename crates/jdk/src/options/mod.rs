@@ -4,6 +4,7 @@
 
 mod assertions;
 mod help;
+mod logging;
 mod table;
 
 use std::ffi::OsStr;
@@ -42,6 +43,7 @@ pub struct Options {
     pub explicit_collections: bool,
     pub detailed_null_messages: bool,
     pub handles_shutdown_signals: bool,
+    pub error_file: Option<String>,
     max_heap: Option<usize>,
     max_heap_percentage: f64,
     initial_heap: Option<usize>,
@@ -55,8 +57,9 @@ pub struct Options {
     scavenges_a_lot: bool,
     scavenge_interval: NonZeroU32,
     verify_classes: bool,
-    log_class_loading: bool,
-    log_collections: bool,
+    logging: logging::Logging,
+    memory: Option<usize>,
+    initial_heap_percentage: Option<f64>,
     exit_on_out_of_memory: bool,
     /// Where the explanation of values goes, in place of the standard output.
     pub explanation_file: Option<(std::path::PathBuf, explain::Format)>,
@@ -95,8 +98,10 @@ impl Default for Options {
             scavenges_a_lot: false,
             scavenge_interval: const { NonZeroU32::new(2000).unwrap() },
             verify_classes: true,
-            log_class_loading: false,
-            log_collections: false,
+            logging: logging::Logging::default(),
+            memory: None,
+            initial_heap_percentage: None,
+            error_file: None,
             exit_on_out_of_memory: false,
             explanation_file: None,
             flatten_fields: true,
@@ -207,13 +212,18 @@ impl Options {
     }
 
     pub fn config(&self, home: &Home) -> Result<Config, &'static str> {
-        let by_default = (machine::memory() as f64 * self.max_heap_percentage / 100.0) as usize;
+        let memory = self.memory.unwrap_or_else(machine::memory);
+        let share = |percentage: f64| (memory as f64 * percentage / 100.0) as usize;
+        let by_default = share(self.max_heap_percentage);
         let max_bytes = self.max_heap.unwrap_or(by_default.max(self.initial_heap.unwrap_or(0)));
         if self.initial_heap.is_some_and(|initial| initial > max_bytes) {
             return Err("Initial heap size set to a larger value than the maximum heap size");
         }
         let mut heap = HeapConfig::new(max_bytes);
-        heap.initial_bytes = self.initial_heap.unwrap_or(heap.initial_bytes);
+        heap.initial_bytes = self
+            .initial_heap
+            .or(self.initial_heap_percentage.map(|it| share(it).min(max_bytes)))
+            .unwrap_or(heap.initial_bytes);
         heap.young_bytes = self.young_size;
         heap.header = match (self.narrow_classes, self.compact_headers) {
             (true, true) => HeaderMode::Compact,
@@ -224,14 +234,16 @@ impl Options {
         heap.verify = self.verify_after_collections;
         heap.verify_before = self.verify_before_collections;
         heap.stress_interval = self.scavenges_a_lot.then_some(self.scavenge_interval);
+        let [collection_log, loading_log, unloading_log] = self.logging.open()?;
         Ok(Config {
             heap,
             stack_size: self.stack_size,
             class_file_version: home.class_file_version(),
             preview: self.preview,
             verify: self.verify_classes,
-            log_class_loading: self.log_class_loading,
-            log_collections: self.log_collections,
+            loading_log,
+            unloading_log,
+            collection_log,
             exit_on_out_of_memory: self.exit_on_out_of_memory,
             flatten_fields: self.flatten_fields,
             flatten_arrays: self.flatten_arrays,

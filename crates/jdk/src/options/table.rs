@@ -45,7 +45,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-javaagent:<jar[=options]>": "Runs an agent" => Suffixed(add_agent);
         "-Xbootclasspath/a:<paths>": "Gives the boot loader more folders and jars" => Suffixed(append_boot_path);
         "-Xverify:none": "Verifies no bytecode" => Plain(|it| it.verify_classes = false);
-        "-Xverify:remote": "Verifies the bytecode of every loader but the boot loader, as by default"
+        "-Xverify:remote -Xverify:all -Xverify": "Verifies the bytecode of every loader but the boot loader, as by default"
             => Plain(|it| it.verify_classes = true);
         "-Xrs": "Leaves `SIGHUP`, `SIGINT`, `SIGTERM` and `SIGQUIT` alone"
             => Plain(|it| it.handles_shutdown_signals = false);
@@ -53,6 +53,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Value(|it, count| count.parse().ok().map(|count| it.active_processors = Some(count)));
         "-XX:-ShowCodeDetailsInExceptionMessages": "A `NullPointerException` does not say what was null"
             => Switch(|it, on| it.detailed_null_messages = on);
+        "-XX:AutoBoxCacheMax=<n>": "The largest `Integer` that is cached"
+            => Value(|it, n| n.parse::<u32>().ok().map(|_| it.set_property("java.lang.Integer.IntegerCache.high", n.as_bytes())));
         "-XX:+IgnoreUnrecognizedVMOptions": "An unknown option is no error" => Switch(|it, on| it.ignore_unrecognized = on);
         "-XX:+PrintOptions": "Prints this page, and exits" => Switch(|it, on| it.prints_help = on);
     }
@@ -80,18 +82,24 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Suffixed(|it, size| set_size(&mut it.max_heap, size).ok_or("Invalid maximum heap size"));
         "-XX:MaxHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.max_heap, size.as_bytes()));
         "-XX:MaxRAMPercentage=<n>": "The same, as a share of the machine's or the container's memory. 25 by default"
-            => Value(set_heap_percentage);
+            => Value(|it, text| percentage(text).map(|share| it.max_heap_percentage = share));
+        "-XX:MaxRAM=<size>": "The memory of which that is a share" => Value(|it, size| set_size(&mut it.memory, size.as_bytes()));
         "-Xms<size>": "The size below which the heap does not shrink"
             => Suffixed(|it, size| set_size(&mut it.initial_heap, size).ok_or("Invalid initial heap size"));
         "-XX:InitialHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.initial_heap, size.as_bytes()));
+        "-XX:InitialRAMPercentage=<n>": "The same, as a share of the memory"
+            => Value(|it, text| percentage(text).map(|share| it.initial_heap_percentage = Some(share)));
         "-Xmn<size>": "A fixed size for the young generation"
             => Suffixed(|it, size| set_size(&mut it.young_size, size).ok_or("Invalid initial young generation size"));
         "-Xss<size>": "The stack of each thread. 1 MiB by default"
             => Suffixed(|it, size| parse_size(size).map(|size| it.stack_size = size).ok_or("Invalid thread stack size"));
+        "-XX:ThreadStackSize=<n>": "The same, in KiB"
+            => Value(|it, size| parse_size(size.as_bytes())?.checked_mul(1 << 10).map(|size| it.stack_size = size));
         "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => Value(set_direct_memory);
         "-XX:-UseFieldFlattening": "Fields hold values as references" => Switch(|it, on| it.flatten_fields = on);
         "-XX:-UseArrayFlattening": "Arrays hold values as references" => Switch(|it, on| it.flatten_arrays = on);
-        "-XX:+ExitOnOutOfMemoryError": "Exits with 3 in place of throwing" => Switch(|it, on| it.exit_on_out_of_memory = on);
+        "-XX:+ExitOnOutOfMemoryError -XX:+CrashOnOutOfMemoryError": "Exits with 3 in place of throwing"
+            => Switch(|it, on| it.exit_on_out_of_memory = on);
         "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => Switch(|it, on| it.explicit_collections = !on);
         "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => Switch(|it, on| it.compact_headers = on);
         "-XX:-UseCompressedClassPointers": "Headers of 16 bytes" => Switch(|it, on| it.narrow_classes = on);
@@ -115,9 +123,6 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => Switch(|it, on| it.jit.return_fields = on);
     }
     "Looking inside" {
-        "-verbose:class -verbose": "Prints each class that is loaded" => Plain(|it| it.log_class_loading = true);
-        "-verbose:gc -Xlog:gc": "Prints each collection" => Plain(|it| it.log_collections = true);
-        "-Xlog:disable": "Undoes both" => Plain(|it| (it.log_collections, it.log_class_loading) = (false, false));
         "-XX:+ExplainValues": "Prints at exit where values are flat, and why any are still put on the heap"
             => Switch(|it, on| it.jit.explains_values = on);
         "-XX:ExplainValuesFile=<file>": "Writes that to a file ending in `.html`, `.json` or `.txt`"
@@ -126,6 +131,17 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
                 it.jit.explains_values = true;
                 Some(())
             });
+        "-verbose:class -verbose": "Prints each class that is loaded or unloaded" => Plain(|it| it.logging.print("class*"));
+        "-verbose:gc": "Prints each collection" => Plain(|it| it.logging.print("gc"));
+        "-XX:+PrintGC -XX:+PrintGCDetails": "The same"
+            => Switch(|it, on| it.logging.print(if on { "gc" } else { "gc=off" }));
+        "-Xloggc:<file>": "The same, to a file" => Suffixed(|it, file| it.logging.configure(&[b":gc:file=", file].concat()));
+        "-Xlog[:tags[=level],...[:output]]":
+            "Sends the logs `gc`, `class+load` and `class+unload` to `stdout`, `stderr` or a file. Other tags log nothing, \
+             and decorators and rotation are ignored"
+            => Suffixed(|it, text| it.logging.configure(text));
+        "-XX:ErrorFile=<file>": "Where a crash report goes, in place of `hs_err_pid%p.log`"
+            => Value(|it, file| (!file.is_empty()).then(|| it.error_file = Some(file.into())));
         "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
             => Switch(|it, on| it.jit.print_compilation = on);
         "-XX:+PrintValueEntries": "Prints the conventions of each compiled method that takes or returns values"
@@ -134,8 +150,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Switch(|it, on| it.jit.counts = on);
         "-XX:+PerfMap": "Names compiled code for `perf`" => Switch(|it, on| it.jit.perf_map = on);
         "-XX:CompileCommand=<verb,Class::method>":
-            "`print` its graph after each pass and the calls and allocations that remain, `dontinline`, `exclude` or \
-             `compileonly`. `*` matches any text"
+            "`print` its graph after each pass and the calls and allocations that remain, `dontinline`, `exclude`, \
+             `compileonly`, or `fail` as if the compiler had a fault. `*` matches any text"
             => Value(|it, command| it.jit.add_command(command).then_some(()));
         "-XX:MaxCompilations=<n>": "Compiles nothing after the first n. With `-Xbatch`, bisects a fault"
             => Value(|it, count| count.parse().ok().map(|count| it.jit.max_compilations = count));
@@ -144,6 +160,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
     "Stress" {
         "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do"
             => Switch(|it, on| it.jit.verify_graphs = on);
+        "-XX:+AbortVMOnCompilationFailure": "A fault inside the compiler ends the process, as in debug builds"
+            => Switch(|it, on| it.jit.aborts_on_failure = on);
         "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => Switch(|it, on| it.verify_before_collections = on);
         "-XX:+VerifyAfterGC": "Checks it after each" => Switch(|it, on| it.verify_after_collections = on);
         "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap"
@@ -160,26 +178,40 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str = "-Xnoclassgc -Xshare:";
+pub const IGNORED: &str = "-Xcheck:jni -Xdebug -Xnoclassgc -Xshare: -verbose:jni -verbose:module";
 
 /// The same for the names of `-XX:` flags.
-pub const IGNORED_FLAGS: &str = "AlwaysPreTouch AutoCreateSharedArchive CICompilerCount CompressedClassSpaceSize ConcGCThreads \
-     DisableAttachMechanism EnableDynamicAgentLoading ErrorFile ExplicitGCInvokesConcurrent G1HeapRegionSize \
-     GCTimeRatio HeapDumpOnOutOfMemoryError HeapDumpPath InitialRAMPercentage InitiatingHeapOccupancyPercent \
-     MaxGCPauseMillis MaxHeapFreeRatio MaxInlineLevel MaxMetaspaceSize MaxNewSize MaxTenuringThreshold \
-     MetaspaceSize MinHeapFreeRatio MinRAMPercentage NewRatio NewSize OmitStackTraceInFastThrow ParallelGCThreads \
-     ParallelRefProcEnabled PerfDisableSharedMem ReservedCodeCacheSize SharedArchiveFile SoftRefLRUPolicyMSPerMB \
-     SurvivorRatio TieredStopAtLevel UnlockDiagnosticVMOptions UnlockExperimentalVMOptions UseContainerSupport \
+pub const IGNORED_FLAGS: &str = "\
+     AOTCache AOTMode AdaptiveSizePolicyWeight AlwaysActAsServerClassMachine AlwaysPreTouch AutoCreateSharedArchive \
+     BytecodeVerificationLocal BytecodeVerificationRemote CICompilerCount CompactStrings CompressedClassSpaceSize \
+     ConcGCThreads CreateCoredumpOnCrash DebugNonSafepoints DisableAttachMechanism DoEscapeAnalysis \
+     EliminateAllocations EnableContended EnableDynamicAgentLoading ExplicitGCInvokesConcurrent FreqInlineSize \
+     G1ConcRefinementThreads G1HeapRegionSize G1HeapWastePercent G1MaxNewSizePercent G1MixedGCCountTarget \
+     G1MixedGCLiveThresholdPercent G1NewSizePercent G1PeriodicGCInterval G1PeriodicGCInvokesConcurrent \
+     G1RSetUpdatingPauseTimePercent G1ReservePercent G1UseAdaptiveIHOP GCHeapFreeLimit GCTimeLimit GCTimeRatio \
+     GuaranteedSafepointInterval HeapDumpGzipLevel HeapDumpOnOutOfMemoryError HeapDumpPath InitialCodeCacheSize \
+     InitiatingHeapOccupancyPercent InlineSmallCode LargePageSizeInBytes LoopStripMiningIter MaxGCPauseMillis \
+     MaxHeapFreeRatio MaxInlineLevel MaxInlineSize MaxJavaStackTraceDepth MaxMetaspaceFreeRatio MaxMetaspaceSize \
+     MaxNewSize MaxTenuringThreshold MaxTrivialSize MetaspaceSize MinHeapFreeRatio MinHeapSize \
+     MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio NewSize OmitStackTraceInFastThrow OnError \
+     OnOutOfMemoryError OptimizeStringConcat ParallelGCThreads ParallelRefProcEnabled \
+     PerBytecodeRecompilationCutoff PerMethodRecompilationCutoff PerfDisableSharedMem PreserveFramePointer \
+     PrintWarnings ReservedCodeCacheSize ResizePLAB ResizeTLAB RestrictContended SegmentedCodeCache \
+     SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode SoftMaxHeapSize SoftRefLRUPolicyMSPerMB \
+     StartAttachListener StringTableSize SurvivorRatio TLABSize TargetSurvivorRatio ThreadPriorityPolicy \
+     TieredStopAtLevel TrimNativeHeapInterval TypeProfileWidth UnlockDiagnosticVMOptions \
+     UnlockExperimentalVMOptions UseAVX UseAdaptiveSizePolicy UseCodeCacheFlushing UseCondCardMark \
+     UseContainerSupport UseCountedLoopSafepoints UseDynamicNumberOfCompilerThreads UseDynamicNumberOfGCThreads \
      UseG1GC UseGCOverheadLimit UseLargePages UseNUMA UseParallelGC UsePerfData UseSerialGC UseShenandoahGC \
-     UseStringDeduplication UseTransparentHugePages UseZGC";
+     UseStringDeduplication UseSuperWord UseTLAB UseThreadPriorities UseTransparentHugePages UseZGC \
+     VerifySharedSpaces ZCollectionInterval ZGenerational ZUncommit ZUncommitDelay";
 
 /// Prefixes of options that ask for something that is missing here.
-pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xlog -Xrunjdwp: -XX:FlightRecorderOptions \
+pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrunjdwp: -XX:FlightRecorderOptions \
      -XX:StartFlightRecording";
 
-fn set_heap_percentage(options: &mut Options, text: &str) -> Option<()> {
-    let percentage = text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage));
-    percentage.map(|percentage| options.max_heap_percentage = percentage)
+fn percentage(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage))
 }
 
 fn set_direct_memory(options: &mut Options, size: &str) -> Option<()> {

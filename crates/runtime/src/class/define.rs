@@ -281,21 +281,14 @@ pub(super) fn count_unloaded(dead: &Dead) {
     };
     for class in dead.domains.iter().flat_map(|domain| domain.classes()).filter(is_listed) {
         COUNTS.lock().unloaded += 1;
-        if vm().config.log_class_loading {
-            println!("[{:.3}s][info][class,unload] unloading class {class}", vm().started.elapsed().as_secs_f64());
-        }
+        vm().config.unloading_log.write("class,unload", format_args!("unloading class {class}"));
     }
 }
 
 fn log(class: &Class, definition: &Definition) {
     COUNTS.lock().defined += 1;
-    if vm().config.log_class_loading {
-        let uptime = vm().started.elapsed().as_secs_f64();
-        println!(
-            "[{uptime:.3}s][info][class,load] {class} source: {}",
-            definition.source.unwrap_or("__JVM_DefineClass__")
-        );
-    }
+    let source = definition.source.unwrap_or("__JVM_DefineClass__");
+    vm().config.loading_log.write("class,load", format_args!("{class} source: {source}"));
 }
 
 fn members(class: &'static Class, file: &'static ClassFile<'static>, placed: PlacedFields, trusted: bool) -> Members {

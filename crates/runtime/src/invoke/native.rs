@@ -172,8 +172,9 @@ pub(crate) fn call_native(thread: &Thread) -> Result<Value> {
         let receiver = Object::from_slots(&arguments, 0)?;
         return Err(thread.throw(&ABSTRACT_METHOD_ERROR, receiver.class().lacks_implementation_of(method)));
     }
+    thread.check_for_fault()?;
     let call = || match method.builtin.get_or_init(|| vm().library.builtin(method)) {
-        Some(builtin) => builtin(thread, &arguments),
+        Some(builtin) => builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value)),
         None => vm().library.call_foreign(thread, method, &arguments),
     };
     if !method.is_synchronized() {

@@ -1,5 +1,6 @@
 //! One compilation, from the request to installed code, and what is logged about it.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
 use std::time::Instant;
@@ -16,6 +17,15 @@ use super::descriptions::{class_at, method_at};
 use super::environment::VmEnvironment;
 use super::tiering::{self, Outcome};
 use crate::{Method, Thread, unloading, vm};
+
+thread_local! {
+    static SURVIVES_PANICS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic of this thread will be caught. Any other must end the process.
+pub fn is_surviving_panics() -> bool {
+    SURVIVES_PANICS.get()
+}
 
 pub(super) struct Compiler {
     thread: &'static Thread,
@@ -64,7 +74,10 @@ impl Compiler {
         };
         let countdown = if bci.is_none() { method.jit.next_countdown() } else { None };
         let request = Request { method: method.address(), loop_entry, countdown };
-        let emitted = compiler::compile(environment, &self.machine, &request, &options).map_err(|it| it.to_string());
+        let emitted = self.surviving_panics(|| {
+            assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
+            compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
+        });
         let (thread, is_quick) = (self.thread, countdown.is_some());
         // A collection between installing the code and publishing it would take it for garbage.
         let install = |emitted| {
@@ -88,6 +101,20 @@ impl Compiler {
                 tiering::finish(method, bci.is_some(), Outcome::Refused);
             }
         }
+    }
+
+    /// A compilation changes nothing outside itself before its code is installed, so it can be abandoned anywhere.
+    fn surviving_panics<T>(&self, compile: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+        SURVIVES_PANICS.set(!vm().config.jit.aborts_on_failure);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(compile));
+        SURVIVES_PANICS.set(false);
+        outcome.unwrap_or_else(|panic| {
+            if self.thread.is_running() {
+                self.thread.leave();
+            }
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+            Err(format!("the compiler failed: {}", message.unwrap_or("a panic")))
+        })
     }
 
     fn list(&mut self, code: std::ops::Range<usize>, name: std::fmt::Arguments) {

@@ -148,3 +148,8 @@ impl CompiledCode {
         CompiledFrame::all(world).filter(|frame| frame.code.is_invalid()).for_each(CompiledFrame::patch);
     }
 }
+
+/// The method whose code a call returns to, and the bytes between its frame and stack pointers.
+pub(crate) fn method_at_pc(return_address: usize) -> Option<(&'static Method, usize)> {
+    CompiledCode::containing(return_address.max(1)).map(|code| (code.method, code.metadata.frame_size as usize))
+}

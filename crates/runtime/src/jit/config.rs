@@ -35,6 +35,10 @@ pub struct Config {
     pub explains_values: bool,
     /// Makes deoptimization common.
     pub deoptimizes_a_lot: bool,
+    /// Whether a panic of the compiler ends the process. Otherwise the method stays interpreted.
+    pub aborts_on_failure: bool,
+    /// The methods whose compilation is made to panic.
+    pub fail: MethodFilter,
     /// No compilation is started after this many.
     pub max_compilations: u32,
     pub disabled_passes: Vec<String>,
@@ -67,6 +71,8 @@ impl Default for Config {
             perf_map: false,
             explains_values: false,
             deoptimizes_a_lot: false,
+            aborts_on_failure: cfg!(debug_assertions),
+            fail: MethodFilter::default(),
             max_compilations: u32::MAX,
             disabled_passes: Vec::new(),
             compile_only: MethodFilter::default(),
@@ -86,6 +92,7 @@ impl Config {
             "compileonly" => &mut self.compile_only,
             "exclude" => &mut self.exclude,
             "dontinline" => &mut self.dont_inline,
+            "fail" => &mut self.fail,
             "print" => &mut self.print_graphs,
             _ => return false,
         };

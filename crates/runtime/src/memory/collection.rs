@@ -99,15 +99,17 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
         let _held = PENDING_LOCK.lock();
         PENDING_ADDED.notify_all();
     }
-    if vm.config.log_collections {
-        println!(
-            "[{:.3}s][info][gc] GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
-            vm.started.elapsed().as_secs_f64(),
-            if outcome.kind == CollectionKind::Young { "Young" } else { "Full" },
-            outcome.used_before >> 20,
-            outcome.used_after >> 20,
-            vm.heap.statistics().committed_bytes >> 20,
-            outcome.pause.as_secs_f64() * 1e3,
+    if vm.config.collection_log.is_on() {
+        vm.config.collection_log.write(
+            "gc",
+            format_args!(
+                "GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
+                if outcome.kind == CollectionKind::Young { "Young" } else { "Full" },
+                outcome.used_before >> 20,
+                outcome.used_after >> 20,
+                vm.heap.statistics().committed_bytes >> 20,
+                outcome.pause.as_secs_f64() * 1e3,
+            ),
         );
     }
     outcome

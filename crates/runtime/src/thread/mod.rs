@@ -42,6 +42,8 @@ pub struct Thread {
     /// The classes whose superclasses this thread is loading, to detect a cycle.
     pub(crate) defining: RefCell<Vec<(Utf8<'static>, &'static Loader)>>,
     pub(crate) reporting_out_of_memory: Cell<bool>,
+    /// See [`faults`](crate::faults).
+    pub(crate) has_faulted: AtomicBool,
     /// What `osr_buffer` and a `Resume`'s image point to.
     pub(crate) frame_buffer: RefCell<Vec<usize>>,
     pub(crate) continuations: RefCell<Vec<crate::continuation::Running>>,
@@ -122,6 +124,7 @@ impl Thread {
             overflow_locks: RefCell::default(),
             defining: RefCell::default(),
             reporting_out_of_memory: Cell::new(false),
+            has_faulted: AtomicBool::new(false),
             frame_buffer: RefCell::default(),
             continuations: RefCell::default(),
             hash_state: Cell::new(1),

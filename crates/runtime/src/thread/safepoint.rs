@@ -39,6 +39,10 @@ impl Thread {
         result
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.shared.running.load(Relaxed)
+    }
+
     /// Makes the thread safe until it calls [`Self::reenter`], for returning to a program that embeds the VM.
     #[inline]
     pub fn leave(&self) {
@@ -165,7 +169,9 @@ impl Peer {
     }
 
     fn release(self) {
-        self.0.head.limit.store(self.0.head.stack_limit.get(), SeqCst);
+        if !self.0.has_faulted.load(SeqCst) {
+            self.0.head.limit.store(self.0.head.stack_limit.get(), SeqCst);
+        }
         self.shared().is_wanted.store(false, SeqCst);
     }
 }

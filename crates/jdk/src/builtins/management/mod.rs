@@ -44,8 +44,8 @@ fn find_of_vm(name: &str) -> Option<Builtin> {
         }),
         "getTotalClassCount" => builtin!(|_: &Thread, _: Object| Ok(class::class_counts().defined as i64)),
         "getUnloadedClassCount" => builtin!(|_: &Thread, _: Object| Ok(class::class_counts().unloaded as i64)),
-        "getVerboseClass" => builtin!(|_: &Thread, _: Object| Ok(vm().config.log_class_loading)),
-        "getVerboseGC" => builtin!(|_: &Thread, _: Object| Ok(vm().config.log_collections)),
+        "getVerboseClass" => builtin!(|_: &Thread, _: Object| Ok(vm().config.loading_log.is_on())),
+        "getVerboseGC" => builtin!(|_: &Thread, _: Object| Ok(vm().config.collection_log.is_on())),
         // The collector uses one thread, while the others stand still.
         "getTotalGcCpuTime" => builtin!(|_: &Thread, _: Object| {
             let heap = vm().heap.statistics();

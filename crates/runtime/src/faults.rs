@@ -1,0 +1,76 @@
+//! What the runtime does for a thread that has got a signal for a faulty instruction. All of this runs in the handler.
+//!
+//! An access to a mapped file that has shrunk is skipped, and the thread throws an `InternalError` soon afterwards: when
+//! its native method returns or, from compiled code, at its next poll.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use vmdata::LowAddress;
+
+use crate::exceptions::INTERNAL_ERROR;
+use crate::stack::{self, Activation, Frame};
+use crate::{Method, Result, Thread, jit, vm};
+
+/// How many words of Rust frames may lie between a fault in a leaf and the compiled code that called it.
+const MOST_LEAF_WORDS: usize = 64;
+
+/// The registers at a fault.
+pub struct Context {
+    pub pc: usize,
+    pub sp: usize,
+    pub fp: usize,
+}
+
+impl Thread {
+    /// Says whether the thread can go on after a bus error, and if so moves `context` past the access. Foreign code
+    /// cannot.
+    pub fn survive_bus_error(&self, context: &mut Context) -> bool {
+        if !self.is_running() {
+            return false;
+        }
+        let code = std::ptr::with_exposed_provenance::<u8>(context.pc);
+        // SAFETY: the processor has just fetched the instruction.
+        context.pc += asm::x86_64::memory_access_length(|offset| unsafe { code.add(offset).read() });
+        self.has_faulted.store(true, SeqCst);
+        self.head.limit.store(usize::MAX, SeqCst);
+        true
+    }
+
+    /// Throws for the accesses that were skipped since the last call.
+    #[inline]
+    pub(crate) fn check_for_fault(&self) -> Result<()> {
+        if !self.has_faulted.load(SeqCst) {
+            return Ok(());
+        }
+        self.has_faulted.store(false, SeqCst);
+        self.head.limit.store(self.head.stack_limit.get(), SeqCst);
+        self.poll();
+        Err(self.throw(&INTERNAL_ERROR, "a fault occurred in an unsafe memory access operation"))
+    }
+
+    /// The stack at a fatal fault: the compiled method that was running, if any, and the frames that wait in calls.
+    ///
+    /// # Safety
+    /// The stack may be damaged, so this may fault too, and the caller is about to end the process.
+    pub unsafe fn stack_at(&self, context: &Context) -> (Option<&'static Method>, impl Iterator<Item = Activation>) {
+        // SAFETY: the caller's promise, here and below.
+        let word = |address: usize| unsafe { stack::frame::word(address, 0) }.get();
+        let in_leaf = || {
+            let places = (context.sp..).step_by(size_of::<usize>()).take(MOST_LEAF_WORDS);
+            places.take_while(|&place| place != self.head.exit_fp.get()).find_map(|place| {
+                let (method, frame_size) = jit::method_at_pc(word(place))?;
+                Some((Some(method), place + size_of::<usize>() + frame_size))
+            })
+        };
+        let is_interpreting = context.pc < vmdata::low_memory::END
+            && vm().code.entries.interpreter.contains(&LowAddress::new(context.pc));
+        let (running, record) = match jit::method_at_pc(context.pc + 1) {
+            Some((method, _)) => (Some(method), context.fp),
+            // SAFETY: as above.
+            None if is_interpreting => (Some(unsafe { stack::InterpretedFrame::at(context.fp) }.method()), context.fp),
+            None => self.is_running().then(in_leaf).flatten().unwrap_or((None, self.head.exit_fp.get())),
+        };
+        // SAFETY: as above.
+        (running, stack::activations_in(unsafe { Frame::walk_beneath(record) }))
+    }
+}
