@@ -4,6 +4,8 @@
 import com.sun.management.HotSpotDiagnosticMXBean;
 import java.io.BufferedReader;
 import java.lang.management.*;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.locks.ReentrantLock;
@@ -21,6 +23,8 @@ public class Management {
     public static void main(String[] args) throws Exception {
         memory();
         threads();
+        snapshots();
+        switches();
         monitorsAlone();
         dump();
         Object arguments = ManagementFactory.getPlatformMBeanServer().getAttribute(new ObjectName("java.lang:type=Runtime"), "InputArguments");
@@ -93,6 +97,31 @@ public class Management {
         Check.equal("stuck-0", infos[1].getLockOwnerName());
         Check.equal(1, infos[1].getLockedSynchronizers().length);
         Check.equal(null, infos[2]);
+    }
+
+    /** The two threads above are still stuck. */
+    static void snapshots() throws Exception {
+        Thread parked = Thread.ofVirtual().name("parked").start(LOCK::lock);
+        Task.until(() -> parked.getState() == Thread.State.WAITING);
+        Path file = Path.of("threads.txt").toAbsolutePath();
+        ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class)
+                .dumpThreads(file.toString(), HotSpotDiagnosticMXBean.ThreadDumpFormat.TEXT_PLAIN);
+        for (String part : new String[] {
+            "\"parked\" virtual WAITING", "\"stuck-1\" BLOCKED", "- waiting to lock <Management$Gate", "- locked <Management$Gate",
+            "Management.gateThenLock(Management.java:", "- parking to wait for <"
+        }) {
+            Check.contains(part, Files.readString(file));
+        }
+    }
+
+    static void switches() {
+        for (boolean isOn : new boolean[] {true, false}) {
+            ManagementFactory.getMemoryMXBean().setVerbose(isOn);
+            ManagementFactory.getClassLoadingMXBean().setVerbose(isOn);
+            Check.equal(isOn, ManagementFactory.getMemoryMXBean().isVerbose());
+            Check.equal(isOn, ManagementFactory.getClassLoadingMXBean().isVerbose());
+        }
+        Check.that(ManagementFactory.getCompilationMXBean().getTotalCompilationTime() >= 0, "compilations are timed");
     }
 
     static Task locking(Object first, Object second, CyclicBarrier between) {

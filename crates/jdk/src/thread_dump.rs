@@ -51,7 +51,7 @@ impl ThreadState {
         statuses.iter().any(|&status| status as i32 == self.status)
     }
 
-    fn is_parked(&self) -> bool {
+    pub fn is_parked(&self) -> bool {
         self.has_status(&[ThreadStatus::Parked, ThreadStatus::ParkedTimed])
     }
 }

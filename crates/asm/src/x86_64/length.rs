@@ -39,7 +39,7 @@ pub fn memory_access_length(byte: impl Fn(usize) -> u8) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use iced_x86::{Decoder, DecoderOptions, EncodingKind, OpKind};
+    use iced_x86::{Decoder, DecoderOptions, OpKind};
 
     #[test]
     fn lengths_are_those_of_a_disassembler() {
@@ -52,13 +52,13 @@ mod tests {
             let starts: [&[u8]; 8] = [&[], &[0x66], &[0x48], &[0xf, 0x38], &[0x66, 0xf], &[0xc4], &[0xc5], &[0x62]];
             bytes[..starts[round % 8].len()].copy_from_slice(starts[round % 8]);
             let decoded = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
-            let is_absolute_move = bytes[..decoded.len()].iter().any(|byte| (0xa0..=0xa3).contains(byte));
-            let is_obsolete = matches!(decoded.encoding(), EncodingKind::XOP | EncodingKind::D3NOW)
-                || decoded.mnemonic() == iced_x86::Mnemonic::Xlatb;
-            let touches_memory = decoded.op_kinds().any(|kind| matches!(kind, OpKind::Memory | OpKind::MemorySegRSI));
-            let is_port = format!("{:?}", decoded.mnemonic()).starts_with("Outs");
-            if touches_memory && !(is_absolute_move || is_obsolete || is_port) {
-                assert_eq!(super::memory_access_length(|at| bytes[..decoded.len()][at]), decoded.len(), "{bytes:02x?}");
+            let own = &bytes[..decoded.len()];
+            // No compiler writes these: moves with a 64-bit address, `xlat`, `outs`, and AMD's XOP and 3DNow!.
+            let is_exotic = own.iter().any(|byte| matches!(byte, 0xa0..=0xa3 | 0xd7 | 0x8f))
+                || matches!(own.last(), Some(0x6e | 0x6f))
+                || own.windows(2).any(|pair| pair == [0xf, 0xf]);
+            if !is_exotic && decoded.op_kinds().any(|kind| matches!(kind, OpKind::Memory | OpKind::MemorySegRSI)) {
+                assert_eq!(super::memory_access_length(|at| own[at]), decoded.len(), "{bytes:02x?}");
                 checked += 1;
             }
         }

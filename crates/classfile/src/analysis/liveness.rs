@@ -5,7 +5,6 @@
 use super::SlotSet;
 use crate::Code;
 use crate::bytecode::{Block, Blocks, Instruction};
-use std::collections::BTreeSet;
 
 #[derive(Clone, Debug)]
 pub struct Liveness {
@@ -60,20 +59,47 @@ impl<'b> Flow<'b> {
         Self { blocks, accesses, live_in: vec![none.clone(); successors.len()], successors, none }
     }
 
+    fn edges(&self, node: usize) -> impl Iterator<Item = usize> {
+        let handlers = self.blocks.get(node).into_iter().flat_map(|block| &block.handlers);
+        self.successors[node].iter().chain(handlers).copied()
+    }
+
+    /// Every node, after all that it leads to but for the heads of its loops.
+    fn postorder(&self) -> Vec<usize> {
+        let (mut order, mut seen, mut path) = (Vec::new(), vec![false; self.successors.len()], Vec::new());
+        let mut is_new = |node: &usize| !std::mem::replace(&mut seen[*node], true);
+        for start in 0..self.successors.len() {
+            path.extend(is_new(&start).then(|| (start, self.edges(start))));
+            while let Some((node, rest)) = path.last_mut() {
+                match rest.find(&mut is_new) {
+                    Some(next) => path.push((next, self.edges(next))),
+                    None => {
+                        order.push(*node);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        order
+    }
+
+    /// Sweeps in postorder, so that their number follows the nesting of loops and not the layout of the code.
     fn solve(&mut self) {
         let mut predecessors = vec![Vec::new(); self.successors.len()];
-        for (node, successors) in self.successors.iter().enumerate() {
-            let handlers = self.blocks.get(node).into_iter().flat_map(|block| &block.handlers);
-            successors.iter().chain(handlers).for_each(|&next| predecessors[next].push(node));
-        }
-        let mut pending: BTreeSet<_> = (0..self.successors.len()).collect();
-        while let Some(node) = pending.pop_last() {
-            let live = match self.blocks.get(node) {
-                Some(block) => self.walk_back(node, block, |_, _| {}),
-                None => self.union(&self.successors[node]),
-            };
-            if self.live_in[node].unite(&live) {
-                pending.extend(&predecessors[node]);
+        (0..self.successors.len()).for_each(|node| self.edges(node).for_each(|next| predecessors[next].push(node)));
+        let (order, mut is_pending) = (self.postorder(), vec![true; self.successors.len()]);
+        while is_pending.contains(&true) {
+            for &node in &order {
+                if !std::mem::take(&mut is_pending[node]) {
+                    continue;
+                }
+                let live = match self.blocks.get(node) {
+                    Some(block) => self.walk_back(node, block, |_, _| {}),
+                    None => self.union(&self.successors[node]),
+                };
+                if self.live_in[node].unite(&live) {
+                    predecessors[node].iter().for_each(|&before| is_pending[before] = true);
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod printing;
 mod references;
 mod signals;
 mod system;
+mod thread_snapshots;
 mod threads;
 mod traces;
 mod unwritten;

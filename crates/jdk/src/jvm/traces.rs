@@ -77,6 +77,10 @@ pub fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> 
     })
 }
 
+pub(super) fn of_thread(thread: &Thread, target: Object) -> Result<Option<Object>> {
+    snapshot(thread, &[Some(target)]).pop().flatten().map(|frames| new_elements(thread, frames)).transpose()
+}
+
 exports!(
     fn JVM_FillInStackTrace(thread: &Thread, throwable: Object) -> Result<()> {
         stack::fill_in_stack_trace(thread, &throwable)
@@ -96,7 +100,7 @@ exports!(
     }
 
     fn JVM_GetStackTrace(thread: &Thread, target: Object) -> Result<Option<Object>> {
-        snapshot(thread, &[Some(target)]).pop().flatten().map(|frames| new_elements(thread, frames)).transpose()
+        of_thread(thread, target)
     }
 
     fn JVM_DumpThreads(thread: &Thread, _class: crate::jni::Unused, targets: Object) -> Result<Object> {

@@ -33,9 +33,9 @@ unwritten! {
     JVM_VirtualThreadStartFinalTransition JVM_VirtualThreadStartTransition JVM_VirtualThreadUnmount
 }
 
-// Agents and thread dumps. The library searches for scoped value bindings only after a VM has cleared them.
+// Attached agents. The library searches for scoped value bindings only after a VM has cleared them.
 unwritten! {
-    JVM_CreateThreadSnapshot JVM_FindScopedValueBindings JVM_InitAgentProperties JVM_PrintWarningAtDynamicAgentLoad
+    JVM_FindScopedValueBindings JVM_InitAgentProperties JVM_PrintWarningAtDynamicAgentLoad
 }
 
 // Their parameters differ between releases, so the methods that would call them are builtins.

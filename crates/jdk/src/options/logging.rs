@@ -52,7 +52,7 @@ impl Logging {
 
     /// Creates the files.
     pub fn open(&self) -> Result<[Log; 3], &'static str> {
-        let mut logs = <[Log; 3]>::default();
+        let logs = <[Log; 3]>::default();
         for name in self.outputs.iter().flatten().collect::<std::collections::BTreeSet<_>>() {
             let output = match name.as_str() {
                 "stdout" => Output::Standard,
@@ -64,8 +64,8 @@ impl Logging {
                     Output::File(Arc::new(File::create(path).map_err(|_| "Error opening the log file of -Xlog")?))
                 }
             };
-            let users = logs.iter_mut().zip(&self.outputs).filter(|(_, names)| names.contains(name));
-            users.for_each(|(log, _)| log.0.push(output.clone()));
+            let users = logs.iter().zip(&self.outputs).filter(|(_, names)| names.contains(name));
+            users.for_each(|(log, _)| log.add(output.clone()));
         }
         Ok(logs)
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use classfile::{Constant, Utf8, names};
 use parking_lot::{Condvar, Mutex};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Class, ClassState, Field};
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR};
@@ -107,16 +107,20 @@ impl Class {
         own.and_then(|_| self.check_strict_fields_are_set(thread)).map_err(|error| (error, true))
     }
 
-    fn initialize_interfaces_with_defaults(&self, thread: &Thread) -> Result<()> {
-        for interface in self.interfaces {
-            if interface.all_interfaces.iter().any(|inherited| !inherited.is_initialized()) {
-                interface.initialize_interfaces_with_defaults(thread)?;
+    /// Each comes after those that it extends.
+    fn initialize_interfaces_with_defaults(&'static self, thread: &Thread) -> Result<()> {
+        let has_defaults =
+            |class: &Class| class.methods().iter().any(|method| !method.is_abstract() && !method.is_static());
+        let (mut path, mut seen) = (vec![(self, self.interfaces.iter())], FxHashSet::default());
+        while let Some((class, rest)) = path.last_mut() {
+            if let Some(&next) = rest.find(|&&interface| seen.insert(interface)) {
+                path.push((next, next.interfaces.iter()));
+                continue;
             }
-            if !interface.is_initialized()
-                && interface.methods().iter().any(|method| !method.is_abstract() && !method.is_static())
-            {
-                interface.initialize(thread)?;
+            if *class != self && !class.is_initialized() && has_defaults(class) {
+                class.initialize(thread)?;
             }
+            path.pop();
         }
         Ok(())
     }

@@ -226,6 +226,16 @@ impl Class {
         std::iter::successors(Some(self), |class| class.superclass)
     }
 
+    /// The interfaces that the class names, each before those that it extends, and each once.
+    fn own_interfaces(&self) -> impl Iterator<Item = &'static Class> {
+        let (mut pending, mut seen) = (Vec::from_iter(self.interfaces.iter().rev()), rustc_hash::FxHashSet::default());
+        std::iter::from_fn(move || {
+            let next = *std::iter::from_fn(|| pending.pop()).find(|&&interface| seen.insert(interface))?;
+            pending.extend(next.interfaces.iter().rev());
+            Some(next)
+        })
+    }
+
     /// The fields that the class file declares, in its order.
     pub fn fields(&self) -> &'static [Field] {
         &self.all_fields()[..self.file().map_or(0, |file| file.fields.len())]

@@ -12,10 +12,11 @@ use crate::exceptions::{
 use crate::invoke::polymorphic;
 use crate::{Result, Thread};
 
+/// The first that a search finds which takes a class, then its interfaces depth first, then its superclass.
 pub fn find_field(class: &'static Class, name: Utf8, descriptor: Utf8) -> Option<&'static Field> {
     class.ancestry().find_map(|class| {
-        let in_interfaces = || class.interfaces.iter().find_map(|interface| find_field(interface, name, descriptor));
-        class.declared_field(name, descriptor).or_else(in_interfaces)
+        let mut searched = [class].into_iter().chain(class.own_interfaces());
+        searched.find_map(|holder| holder.declared_field(name, descriptor))
     })
 }
 

@@ -3,6 +3,7 @@
 //! Where selection fails, the answer is a method that throws the error when it is called.
 
 use classfile::{MethodFlags, Utf8};
+use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
 
 use super::method::Failure;
@@ -58,8 +59,14 @@ impl Class {
     /// The maximally specific superinterface methods that are not abstract.
     fn default_methods(&self, name: Utf8, descriptor: Utf8) -> Vec<&'static Method> {
         let all: Vec<_> = self.superinterface_methods(name, descriptor).collect();
-        let is_refined = |method: &Method| all.iter().any(|other| other.holder.all_interfaces.contains(&method.holder));
-        all.iter().copied().filter(|method| !method.is_abstract() && !is_refined(method)).collect()
+        let mut refined = FxHashSet::default();
+        for method in &all {
+            // What a refined interface extends has been added with it.
+            if all.len() > 1 && !refined.contains(method.holder) {
+                refined.extend(method.holder.all_interfaces.iter().copied());
+            }
+        }
+        all.iter().copied().filter(|method| !method.is_abstract() && !refined.contains(method.holder)).collect()
     }
 
     pub(super) fn superinterface_methods(&self, name: Utf8, descriptor: Utf8) -> impl Iterator<Item = &'static Method> {

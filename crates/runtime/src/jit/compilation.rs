@@ -3,12 +3,13 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use asm::Objects;
 use compiler::backend::Machine;
 use compiler::ir::{Graph, Op};
 use compiler::{LoopEntry, Options, Request};
+use parking_lot::Mutex;
 use vmdata::{LowAddress, RuntimeCall};
 
 use super::assumptions;
@@ -20,6 +21,12 @@ use crate::{Method, Thread, unloading, vm};
 
 thread_local! {
     static SURVIVES_PANICS: Cell<bool> = const { Cell::new(false) };
+}
+
+static TIME: Mutex<Duration> = Mutex::new(Duration::ZERO);
+
+pub fn compilation_time() -> Duration {
+    *TIME.lock()
 }
 
 /// Whether a panic of this thread will be caught. Any other must end the process.
@@ -78,6 +85,7 @@ impl Compiler {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
             compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
         });
+        *TIME.lock() += start.elapsed();
         let (thread, is_quick) = (self.thread, countdown.is_some());
         // A collection between installing the code and publishing it would take it for garbage.
         let install = |emitted| {

@@ -25,8 +25,8 @@ mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};
 pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
+pub use compilation::{compilation_time, is_surviving_panics};
 pub(crate) use compile_first::compile_first;
-pub use compilation::is_surviving_panics;
 pub(crate) use compiled_code::method_at_pc;
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
