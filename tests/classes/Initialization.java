@@ -1,4 +1,5 @@
 // When and in which order classes are initialized, and what a failure leaves behind (JVMS 5.5).
+// also: -Xcomp
 // jdk: 25 28
 import java.util.ArrayList;
 import java.util.List;
