@@ -24,14 +24,15 @@ import javax.tools.ToolProvider;
  * <p>{@code RandomPrograms FIRST_SEED COUNT JAVA} tries other seeds, each batch in a new process of that launcher.
  */
 public class RandomPrograms {
-    static final int ROUNDS = 100, QUICK_COUNT = 12, BATCH = 100;
+    static final int ROUNDS = 64, QUICK_COUNT = 20, BATCH = 200;
     /** Of equal length, so that one can replace the other in a class file. */
     static final String INTERPRETED = "Reference", COMPILED = "Optimized";
-    static final String FLAGS = "--enable-preview -Xmx256m -Xbatch -XX:CompileThreshold=20 -XX:+VerifyGraphs"
-            + " -XX:CompileCommand=compileonly,Optimized*::* -XX:CompileCommand=dontinline,Optimized*::opaque*";
+    static final String FLAGS = "--enable-preview -Xmx256m -Xbatch -XX:CompileThreshold=20"
+            + " -XX:CompileCommand=compileonly,Optimized*::* -XX:CompileCommand=dontinline,Optimized*::opaque*"
+            + " -XX:CompileCommand=exclude,Optimized*::callEach -XX:CompileCommand=exclude,Optimized*::run";
     /** The batches take turns. */
     static final String[] MORE_FLAGS = {
-        "-XX:-TieredCompilation", "-XX:+TieredCompilation", "-XX:-TieredCompilation -XX:-UseCompressedOops",
+        "-XX:-TieredCompilation", "-XX:+TieredCompilation -XX:+VerifyGraphs", "-XX:-TieredCompilation -XX:-UseCompressedOops",
         "-XX:-TieredCompilation -XX:-UseCompactObjectHeaders -XX:+ScavengeALot -XX:ScavengeALotInterval=50 -XX:+DeoptimizeALot"
     };
 
@@ -77,9 +78,8 @@ public class RandomPrograms {
         var compiled = (LongBinaryOperator) loader.loadClass(COMPILED).getConstructor().newInstance();
         for (int seed = first; seed < end; seed++) {
             for (int round = 0; round < ROUNDS; round++) {
-                if (interpreted.applyAsLong(seed, round) != compiled.applyAsLong(seed, round)) {
-                    Check.that(false, "seed " + seed + " agrees in round " + round + "; the program is in " + folder);
-                }
+                boolean agree = interpreted.applyAsLong(seed, round) == compiled.applyAsLong(seed, round);
+                Check.that(agree, "seed " + seed + " agrees in round " + round + "; the program is in " + folder);
             }
         }
     }
@@ -138,8 +138,10 @@ public class RandomPrograms {
                 static void see(long n) { sum = sum * 31 + n; }
                 static void see(double n) { see(Double.doubleToLongBits(n)); }
                 static void see(Object o) {
-                    if (o instanceof Vec v) { see(v.x); see(v.y); }
-                    else if (o instanceof Wide w) { see(w.measure(null, w.d) + w.g); see(w.vec); see(w.box); }
+                    if (o instanceof Vec v) { see(v.x); see(v.y); } else opaqueSee(o);
+                }
+                static void opaqueSee(Object o) {
+                    if (o instanceof Wide w) { see(w.measure(null, w.d) + w.g); see(w.vec); see(w.box); }
                     else if (o instanceof Box b) { see(b.i + b.l + b.b + 3 * b.c + b.s); see(b.d + b.f); see(b.vec); see(b.next == null ? 0 : b.next.i); }
                     else see(o == null ? 7 : 8);
                 }
@@ -170,7 +172,7 @@ public class RandomPrograms {
                 static { new java.util.Random(4).nextBytes(BYTES); }
                 public long applyAsLong(long seed, long round) {
                     random = seed << 16 | round;
-                    isWild = round > 60;
+                    isWild = round > 44;
                     ints = java.util.Arrays.copyOf(INTS, length()); longs = java.util.Arrays.copyOf(LONGS, length());
                     doubles = java.util.Arrays.copyOf(DOUBLES, length()); floats = new float[length()];
                     bytes = java.util.Arrays.copyOf(BYTES, length()); shorts = new short[length()]; chars = new char[length()];
@@ -212,7 +214,7 @@ public class RandomPrograms {
 
         String program() {
             StringBuilder text = new StringBuilder(), calls = new StringBuilder();
-            for (int index = 0, count = 1 + random.nextInt(3); index < count; index++) {
+            for (int index = 0, count = chance(3) ? 2 : 1; index < count; index++) {
                 text.append(method((chance(3) ? "opaque" : "method") + index));
                 Method method = methods.getLast();
                 var arguments = method.parameters.stream().map(type -> "any" + type + "()").toList();

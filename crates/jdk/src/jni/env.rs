@@ -57,12 +57,16 @@ impl Env {
     /// The address that `call` is given is this environment's.
     #[inline]
     pub fn call_out<T, R>(&self, call: impl FnOnce(usize) -> T + Send, finish: impl FnOnce(T) -> R) -> Result<R> {
-        let outer_exception = self.replace_pending(None);
+        let outer_exception = self.take_pending();
         let depth = self.frames.borrow().len();
         self.push_frame();
         let address = std::ptr::from_ref(self).expose_provenance();
         let raw = self.thread.blocking(move || call(address));
-        let result = match self.replace_pending(outer_exception) {
+        let thrown = self.take_pending();
+        if outer_exception.is_some() {
+            self.replace_pending(outer_exception);
+        }
+        let result = match thrown {
             Some(exception) => Err(Thrown(exception)),
             None => Ok(finish(raw)),
         };
@@ -107,6 +111,12 @@ impl Env {
     /// Needs no handle, so the thread may be safe.
     pub fn has_pending(&self) -> bool {
         self.pending.borrow().is_some()
+    }
+
+    /// Writes nothing in the usual case that there is none.
+    #[inline]
+    fn take_pending(&self) -> Option<Object> {
+        if self.has_pending() { self.pending.take() } else { None }
     }
 
     pub fn replace_pending(&self, exception: Option<Object>) -> Option<Object> {

@@ -9,7 +9,7 @@ pub(crate) mod safepoint;
 mod statistics;
 mod waiting;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -50,7 +50,7 @@ pub struct Thread {
     hash_state: Cell<u32>,
     pub usage: Usage,
     /// State that the crate above keeps for the thread, dropped when it detaches.
-    attachment: RefCell<Option<Box<dyn Any>>>,
+    attachment: RefCell<Option<(TypeId, Box<dyn Any>)>>,
 }
 
 /// The part of a thread that others touch.
@@ -169,9 +169,13 @@ impl Thread {
     }
 
     /// The state of type `T` that the crate above keeps for this thread. Its address is stable until the thread detaches.
+    #[inline]
     pub fn attachment<T: Any>(&self, make: impl FnOnce() -> T) -> *const T {
         let mut attachment = self.attachment.borrow_mut();
-        attachment.get_or_insert_with(|| Box::new(make())).downcast_ref::<T>().expect("one type of attachment")
+        let (kind, attachment) = attachment.get_or_insert_with(|| (TypeId::of::<T>(), Box::new(make())));
+        // Asking the box for its type would be a call, in every native method.
+        assert!(*kind == TypeId::of::<T>(), "a thread has one type of attachment");
+        std::ptr::from_ref::<dyn Any>(&**attachment).cast()
     }
 
     /// Throws `StackOverflowError` where Rust code that recurses on the program's behalf has used up the Java stack.
