@@ -206,6 +206,8 @@ pub struct CodeMetadata {
     pub has_sp_inc: bool,
     pub assumptions: Vec<Assumption>,
     pub constants: Vec<i64>,
+    /// In ascending order, the offsets of the accesses that fault in place of a null check, and of where to go on then.
+    pub null_checks: Vec<(u32, u32)>,
     safepoints: Vec<Safepoint>,
     /// For each [`SEARCH_GRAIN`] bytes of code, the index of the first safepoint in them or after them.
     first_safepoints: Vec<u32>,

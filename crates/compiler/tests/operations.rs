@@ -102,15 +102,7 @@ impl Bench {
 
     fn run(&mut self, mut graph: Graph, features: CpuFeatures, operands: [i64; 2]) -> i64 {
         graph.order = Cfg::new(&graph).order;
-        let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Wide);
-        let objects = Objects { model, barrier: BarrierState { cards: 0, summary: 0 } };
-        let machine = Machine {
-            objects,
-            features,
-            runtime_stubs: vec![LowAddress::NULL; vmdata::RuntimeCall::ALL.len()],
-            inline_cache_miss: LowAddress::NULL,
-            counters: Default::default(),
-        };
+        let machine = machine(features);
         let long = Passed::Plain(BasicType::Long);
         let shape = Shape { receiver: None, parameters: vec![long; 3], result: long, is_dispatched: false };
         let result;
@@ -128,6 +120,45 @@ impl Bench {
             );
         }
         result
+    }
+}
+
+#[test]
+fn a_null_check_is_left_to_the_access_that_follows_if_that_would_fault() {
+    for (offset, implicit_checks) in [(8, 1), (1 << 20, 0)] {
+        let (mut graph, block) = (Graph::new(), Graph::ENTRY);
+        let (object, null, index) = (graph.add_param(block, Type::Ref), graph.null(), graph.long(0));
+        let state = graph.states.push(FrameState {
+            parent: None,
+            method: LowAddress::NULL,
+            bci: 0,
+            resume: Resume::Execute,
+            stack_depth: 0,
+            slots: Default::default(),
+            locked: None,
+            snapshots: Vec::new(),
+        });
+        graph.append(block, Op::Guard(Cond::Ne, DeoptReason::Throws), Type::Void, &[object, null], Some(state));
+        let load = Op::Load(Access::new(Storage::I64, offset, Alias::Immutable));
+        let field = graph.append(block, load, Type::I64, &[object, index], None);
+        graph.terminate(block, Op::Return, &[field], &[]);
+        graph.order = vec![block];
+        let [reference, long] = [BasicType::Reference, BasicType::Long].map(Passed::Plain);
+        let shape = Shape { receiver: None, parameters: vec![reference], result: long, is_dispatched: false };
+        let emitted = emit(&graph, Some(&shape), &machine(CpuFeatures::default())).unwrap();
+        assert_eq!(emitted.place(LowAddress(1 << 20)).1.null_checks.len(), implicit_checks);
+    }
+}
+
+fn machine(features: CpuFeatures) -> Machine {
+    let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Wide);
+    let objects = Objects { model, barrier: BarrierState { cards: 0, summary: 0 } };
+    Machine {
+        objects,
+        features,
+        runtime_stubs: vec![LowAddress::NULL; vmdata::RuntimeCall::ALL.len()],
+        inline_cache_miss: LowAddress::NULL,
+        counters: Default::default(),
     }
 }
 

@@ -88,7 +88,10 @@ extern "C" fn handle_fault(signal: c_int, info: &libc::siginfo_t, interrupted: &
     let [pc, sp, fp] = [REG_RIP, REG_RSP, REG_RBP].map(|register| registers[register as usize] as usize);
     let (mut context, thread) = (Context { pc, sp, fp }, Thread::current());
     let is_past_a_file = signal == libc::SIGBUS && info.si_code == libc::BUS_ADRERR;
-    if is_past_a_file && thread.is_some_and(|thread| thread.survive_bus_error(&mut context)) {
+    // SAFETY: the signal carries an address.
+    let is_null_check =
+        signal == libc::SIGSEGV && thread.is_some() && context.fail_null_check(unsafe { info.si_addr() }.addr());
+    if is_null_check || is_past_a_file && thread.is_some_and(|thread| thread.survive_bus_error(&mut context)) {
         registers[REG_RIP as usize] = context.pc as i64;
         return;
     }

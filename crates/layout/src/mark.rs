@@ -94,6 +94,27 @@ impl MarkWord {
     }
 }
 
+/// The identity hash of a value, which is not in its mark but mixed from its words.
+#[derive(Clone, Copy, Default)]
+pub struct ValueHash(u32);
+
+impl ValueHash {
+    pub const ROTATION: u32 = 5;
+    pub const FACTOR: u32 = 0x9e37_79b1;
+    pub const FOLD: u32 = 16;
+
+    #[inline]
+    pub fn add(&mut self, word: u32) {
+        self.0 = (self.0.rotate_left(Self::ROTATION) ^ word).wrapping_mul(Self::FACTOR);
+    }
+
+    /// Never zero or negative, as any identity hash.
+    #[inline]
+    pub fn finish(self, of_class: u32) -> u32 {
+        ((of_class ^ self.0 ^ self.0 >> Self::FOLD) & MarkWord::HASH_MASK).max(1)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

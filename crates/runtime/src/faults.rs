@@ -1,4 +1,4 @@
-//! What the runtime does for a thread that has got a signal for a faulty instruction. All of this runs in the handler.
+//! What the runtime does for a thread that has got a signal for a faulty instruction. The methods here run in the handler.
 //!
 //! An access to a mapped file that has shrunk is skipped, and the thread throws an `InternalError` soon afterwards: when
 //! its native method returns or, from compiled code, at its next poll.
@@ -19,6 +19,27 @@ pub struct Context {
     pub pc: usize,
     pub sp: usize,
     pub fp: usize,
+}
+
+/// A fault whose signal is blocked ends the process, and a thread inherits what its maker blocks.
+pub(crate) fn unblock_signals() {
+    // SAFETY: the set is initialized before it is read, and only this thread's mask changes.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGSEGV);
+        libc::sigaddset(&mut signals, libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+impl Context {
+    /// Says whether the fault at `address` is a null check of compiled code, and if so moves on to its slow path.
+    pub fn fail_null_check(&mut self, address: usize) -> bool {
+        let slow_path =
+            (address < abi::NULL_PAGE_BYTES).then(|| jit::CompiledCode::failed_null_check(self.pc)).flatten();
+        slow_path.inspect(|&pc| self.pc = pc).is_some()
+    }
 }
 
 impl Thread {

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use heap::RawObject;
-use layout::{MarkWord, ObjectModel, ReferenceRange};
+use layout::{MarkWord, ObjectModel, ReferenceRange, ValueHash};
 use smallvec::SmallVec;
 use vmdata::{ClassHead, ObjectShape};
 
@@ -96,8 +96,8 @@ unsafe fn assigned_hash(thread: &Thread, object: RawObject) -> u32 {
 
 /// The hash of the class's mirror, with each field mixed in. Zeros mix to zero, so without fields it is just that.
 unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
-    let (model, mut hash) = (vm().model, 0_u32);
-    let mut add = |word: u32| hash = (hash.rotate_left(5) ^ word).wrapping_mul(0x9e37_79b1);
+    let (model, mut hash) = (vm().model, ValueHash::default());
+    let mut add = |word: u32| hash.add(word);
     // SAFETY: the caller's promise; a class's root slot holds its mirror.
     let hash_of_class = |value: RawObject| unsafe { assigned_hash(thread, *value.class(model).mirror.as_ptr()) };
     let (of_class, mut pending) = (hash_of_class(value), SmallVec::<[RawObject; 8]>::from_slice(&[value]));
@@ -120,5 +120,5 @@ unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
             });
         }
     }
-    ((of_class ^ hash ^ hash >> 16) & MarkWord::HASH_MASK).max(1)
+    hash.finish(of_class)
 }

@@ -108,6 +108,14 @@ impl CompiledCode {
         unsafe { OWNERS.get(offset / CODE_ALIGNMENT)?.load(Acquire).as_ref() }
     }
 
+    /// Where to go on if the access at `pc` stands for a null check.
+    pub(crate) fn failed_null_check(pc: usize) -> Option<usize> {
+        let code = Self::containing(pc + 1)?;
+        let (checks, offset) = (&code.metadata.null_checks, (pc - code.start.get()) as u32);
+        let found = checks.binary_search_by_key(&offset, |check| check.0).ok()?;
+        Some(code.start.get() + checks[found].1 as usize)
+    }
+
     /// Good until the next safepoint.
     pub(super) fn all() -> Vec<&'static Self> {
         BY_START.lock().values().copied().collect()

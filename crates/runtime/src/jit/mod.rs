@@ -27,7 +27,7 @@ pub use assumptions::{ClassState, set_call_site_target};
 pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
 pub use compilation::{compilation_time, is_surviving_panics};
 pub(crate) use compile_first::compile_first;
-pub(crate) use compiled_code::method_at_pc;
+pub(crate) use compiled_code::{CompiledCode, method_at_pc};
 pub use config::{Config, MethodFilter};
 pub(crate) use deoptimize::{catch_or_leave, deoptimize, deoptimize_on_return};
 pub(crate) use descriptions::loaded_class;

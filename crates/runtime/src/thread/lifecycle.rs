@@ -56,6 +56,7 @@ impl Thread {
 
     /// Makes a structure that is already listed the calling thread's.
     fn occupy(&'static self) -> &'static Thread {
+        crate::faults::unblock_signals();
         let stack = stack_bounds();
         // A thread that someone else made may have a very small stack.
         let limit = stack.start + NATIVE_STACK_MARGIN.min(stack.len() / 2);

@@ -7,6 +7,7 @@ mod arithmetic;
 mod calls;
 mod control;
 mod memory;
+mod null_checks;
 mod operands;
 mod select;
 
@@ -54,6 +55,8 @@ struct Encoder<'a> {
     safepoints: Safepoints,
     deferred: Vec<Deferred<'a>>,
     literals: Vec<(i64, Label)>,
+    /// The offset of each access that stands for a null check, and the code for when that fails.
+    null_checks: Vec<(u32, Label)>,
 }
 
 pub(super) fn encode(
@@ -81,6 +84,7 @@ pub(super) fn encode(
         safepoints: Safepoints::default(),
         deferred: Vec::new(),
         literals: Vec::new(),
+        null_checks: Vec::new(),
     };
     let entries = encoder.prologue(signature);
     for (position, &block) in layout.order.iter().enumerate() {
@@ -95,20 +99,27 @@ pub(super) fn encode(
             [insts @ .., poll, jump] if poll.op == Op::Poll && encoder.is_bare_jump(jump) => (insts, Some(poll)),
             _ => (insts, None),
         };
-        insts.iter().for_each(|inst| encoder.instruction(inst));
+        for (index, inst) in insts.iter().enumerate() {
+            if !insts.get(index + 1).is_some_and(|next| encoder.check_null_by_fault(inst, next)) {
+                encoder.instruction(inst);
+            }
+        }
         last_poll.inspect(|poll| encoder.poll_and_jump(poll));
     }
     while !encoder.deferred.is_empty() {
         std::mem::take(&mut encoder.deferred).into_iter().for_each(|emit| emit(&mut encoder));
     }
-    let Encoder { mut masm, safepoints, literals, .. } = encoder;
+    let Encoder { mut masm, safepoints, literals, null_checks, .. } = encoder;
     for (bits, label) in literals {
         // A mask is the operand of a whole vector.
         masm.align(16);
         masm.bind(label);
         masm.emit_bytes(&u128::from(bits as u64).to_le_bytes());
     }
-    Emitted { metadata: safepoints.finish(&masm, entries, frame, extends_stack), masm }
+    let mut metadata = safepoints.finish(&masm, entries, frame, extends_stack);
+    let placed = |(access, failed)| (access, masm.label_offset(failed).expect("all slow paths are emitted"));
+    metadata.null_checks = null_checks.into_iter().map(placed).collect();
+    Emitted { metadata, masm }
 }
 
 fn precision_of(ty: Type) -> Precision {

@@ -8,6 +8,7 @@ mod leaves;
 mod numbers;
 mod objects;
 mod raw_memory;
+mod value_hash;
 
 use super::calls::Call;
 use super::{Parser, Step};

@@ -105,6 +105,9 @@ impl Parser<'_, '_> {
 
     /// The hash in the mark of `call.args[0]`. The runtime assigns one if there is none.
     pub(in crate::parser) fn identity_hash(&mut self, call: Call) -> Step<Value> {
+        if let Some(hash) = self.value_hash(call)? {
+            return Ok(hash);
+        }
         self.allow_escape(call.args);
         let mark = self.unit.load_mark(call.args[0]);
         let shifted = self.unit.binary_with(BinaryOp::UShr, mark, MarkWord::HASH_SHIFT.into());
