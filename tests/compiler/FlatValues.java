@@ -1,6 +1,7 @@
 // Compiled code loads and stores flat values without allocating, whether their holder is owned or shared.
-// flags: --enable-preview -Xbatch
+// flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,*Lambda*::compare
 import java.util.Arrays;
+import java.util.Comparator;
 
 public class FlatValues {
     value record Complex(double re, double im) {
@@ -65,12 +66,32 @@ public class FlatValues {
         Check.equal(0, Allocations.whenHot(SIZE, () -> swapAsObjects(data)));
     }
 
+    static final Comparator<Complex> BY_RE = (a, b) -> Double.compare(a.re, b.re);
+
+    static long sortedCopy(Complex[] original) {
+        Complex[] copy = original.clone();
+        Arrays.sort(copy, BY_RE);
+        return (long) copy[1].re;
+    }
+
+    /** The comparator is not inlined, so a flat array would have two heap copies made for each comparison. */
+    static void sitesLearnToPreferReferences() {
+        Complex[] original = new Complex[4096];
+        Arrays.setAll(original, i -> new Complex(i * 1237 % original.length, 0));
+        long bytes = 0;
+        for (int round = 0; round < 10; round++) {
+            bytes = Allocations.once(1, () -> sortedCopy(original));
+        }
+        Check.that(bytes < 2 * 24 * original.length, "each element is put on the heap once");
+    }
+
     public static void main(String[] args) throws Throwable {
         Arrays.setAll(ROOTS, k -> new Complex(Math.cos(2 * Math.PI * k / SIZE), -Math.sin(2 * Math.PI * k / SIZE)));
         Complex[] data = new Complex[SIZE];
         Counters counters = new Counters();
         allocatesNothing(data, counters);
         new Task(() -> allocatesNothing(data, counters)).finish();
+        sitesLearnToPreferReferences();
         Check.done();
     }
 }

@@ -194,6 +194,8 @@ impl Unit<'_> {
             (Mul, 2..) if right.count_ones() == 1 => rewrite(Shl, a, right.trailing_zeros().into()),
             _ if op.is_shift() && !(0..width).contains(&right) => rewrite(op, a, right & (width - 1)),
             (And, 0..) if right.wrapping_add(1) & right == 0 && self.is_within(a, right) => Some(Folded::Value(a)),
+            (And, 0..=0xff) if self.graph[a].op == Op::Unary(UnaryOp::ExtendI8) => self.refold(op, ty, a, b),
+            (And, 0..=0xffff) if self.graph[a].op == Op::Unary(UnaryOp::ExtendI16) => self.refold(op, ty, a, b),
             (Add | And | Or | Xor, _) if self.graph[a].op == Op::Binary(op) => {
                 let combined = evaluate(op, width, self.graph.bits(self.graph[a].args[1])?, right)?;
                 let args = [self.graph[a].args[0], self.graph.constant(ty, combined)];
@@ -201,6 +203,11 @@ impl Unit<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The same operation on the operand of `unary`.
+    fn refold(&mut self, op: BinaryOp, ty: Type, unary: Value, b: Value) -> Option<Folded> {
+        Some(self.fold(Op::Binary(op), ty, &[self.graph.resolve(self.graph[unary].args[0]), b]))
     }
 
     fn is_within(&self, value: Value, limit: i64) -> bool {

@@ -95,7 +95,10 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             Some(frame) if frame.sp <= thread.head.stack_limit.get() => Err(thread.stack_overflow()),
             _ => poll(thread),
         }),
-        NewInstance => entry!(|thread, class: &'static Class| Object::allocate(thread, class).map(address)),
+        NewInstance => entry!(|thread, class: &'static Class| {
+            flat::sample_allocation(thread, class);
+            Object::allocate(thread, class).map(address)
+        }),
         NewArray => entry!(|thread, class: &'static Class, length: i32| {
             Object::new_array(thread, class, Object::checked_length(thread, length)?).map(address)
         }),

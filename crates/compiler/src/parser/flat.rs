@@ -206,17 +206,22 @@ impl Parser<'_, '_> {
 
     fn load_packed(&mut self, slot: FlatSlot) -> Values {
         let word = self.load_cell(slot, (Some(0), slot.flat.layout.word_type(), None), None);
-        let cells = self.cells(slot).into_iter().map(|(position, ty, _)| {
-            let mut bits = self.unit.binary_with(BinaryOp::UShr, word, 8 * i64::from(position.unwrap_or(0)));
-            if self.unit.ty(bits) == Type::I64 {
-                bits = self.unit.unary(UnaryOp::Convert, Type::I32, bits);
+        let is_present = self.unit.test(Cond::Ne, word, 0);
+        let mut parts: Values = smallvec![self.unit.compare(is_present)];
+        for &(position, ty, _) in &self.cells(slot)[1..] {
+            // A cell is aligned, so it lies in one half of a long word.
+            let (mut half, shift) = (word, 8 * i64::from(position.unwrap_or(0)));
+            if self.unit.ty(word) == Type::I64 {
+                half = self.unit.binary_with(BinaryOp::UShr, word, shift & 32);
+                half = self.unit.unary(UnaryOp::Convert, Type::I32, half);
             }
-            match ty {
+            let bits = self.unit.binary_with(BinaryOp::UShr, half, shift % 32);
+            parts.push(match ty {
                 BasicType::Float => self.unit.unary(UnaryOp::Bitcast, Type::F32, bits),
                 _ => self.narrow(bits, ty),
-            }
-        });
-        cells.collect()
+            });
+        }
+        parts
     }
 
     fn store_packed(&mut self, slot: FlatSlot, parts: &[Value]) {

@@ -70,8 +70,9 @@ pub struct Storage {
     /// The offset of the owner word in an instance that has guarded slots.
     pub owner: Option<u32>,
     pub(crate) sharing: Sharing,
-    /// Of a value class: how many arrays got references for their size.
+    /// Of a value class: how many arrays got references for their size, and for their use.
     pub(crate) arrays_too_large: AtomicU32,
+    pub(crate) arrays_read_as_objects: AtomicU32,
     cells: OnceLock<&'static [Cell]>,
     elements: OnceLock<std::result::Result<&'static Flat, NotFlat>>,
     /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.

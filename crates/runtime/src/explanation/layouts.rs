@@ -57,6 +57,9 @@ fn arrays(class: &'static Class) -> Place {
     if let count @ 1.. = class.storage.arrays_too_large.load(Relaxed) {
         reason += &format!(". {count} of them got references, as flat they would have filled half of the heap");
     }
+    if let count @ 1.. = class.storage.arrays_read_as_objects.load(Relaxed) {
+        reason += &format!(". {count} of them got references, as others from their line were mostly read as Objects");
+    }
     Place { name, is_flat: true, reason, layout: Some(sorted(bytes, spans)) }
 }
 

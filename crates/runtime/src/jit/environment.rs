@@ -207,7 +207,7 @@ impl Environment for VmEnvironment {
 
     fn new_site(&self, method: LowAddress, bci: u32) -> Option<(LowAddress, bool)> {
         let site = site::<NewSite>(method, bci)?;
-        Some((non_null(site.class.load(Acquire))?, site.needs_runtime.load(Relaxed) != 0))
+        non_null(site.class.load(Acquire)).map(|class| (class, class_at(class).has_finalizer))
     }
 
     fn type_check_site(&self, method: LowAddress, bci: u32) -> (Option<LowAddress>, TypeProfile) {

@@ -24,7 +24,7 @@ impl Object {
     }
 
     /// The offset of the first of a range of elements.
-    fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
+    pub(super) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
         assert!(self.element_type() == Some(ty) && range.start <= range.end && range.end <= self.length());
         assert!(self.class().storage.array.flat.is_none(), "a flat array has no references");
         vm().model.array_base(ty) as usize + range.start * vm().model.size_of(ty) as usize

@@ -16,6 +16,7 @@ use crate::ir::{
 use crate::passes::memory::clobbered;
 use crate::passes::variables::Variables;
 use crate::unit::{RefType, Unit, Values};
+use classfile::BasicType;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -252,6 +253,15 @@ impl Materializer<'_> {
         }
         if let Op::High(HighOp::MakeValue(class)) = op {
             args[0] = self.word(unit, value);
+            // Storing a narrow field truncates it, so no extension need be computed for a state's sake.
+            for (arg, field) in args[1..].iter_mut().zip(unit.value_fields(class)) {
+                let node = &unit.graph[unit.graph.resolve(*arg)];
+                if let (Op::Unary(UnaryOp::ExtendI8), BasicType::Byte)
+                | (Op::Unary(UnaryOp::ExtendI16), BasicType::Short) = (node.op, field.ty)
+                {
+                    *arg = node.args[0];
+                }
+            }
             op = Op::High(HighOp::VirtualValue(self.layout(unit, class)));
         }
         let described = unit.graph.add_node(op, ty, &args, None);

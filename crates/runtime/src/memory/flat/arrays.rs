@@ -2,11 +2,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use classfile::BasicType;
 use heap::RawObject;
 
+use super::boxing::Site;
 use super::ownership::{self, Right};
 use super::slot::Slot;
 use crate::class::{ArrayStorage, Flat};
+use crate::memory::array::mark_cards;
 use crate::memory::{copy_elements, heap_history};
 use crate::{Class, Object, Result, Thread, vm};
 
@@ -14,42 +17,48 @@ use crate::{Class, Object, Result, Thread, vm};
 const ALWAYS_FLAT_BYTES: usize = 64 << 10;
 
 impl Object {
-    /// An array whose layout is flat if its component allows and it leaves enough of the heap. `class` is as declared.
+    /// An array that is flat if its component allows, and nothing speaks against it. `class` is as declared.
     pub fn new_array_in_best_layout(thread: &Thread, class: &'static Class, length: usize) -> Result<Object> {
-        Self::new_array(thread, best_layout(class, length), length)
+        new_array_preferring(thread, class.flat_variant().unwrap_or(class), length)
     }
 
     /// An array of a concrete value class with `initial` in each element.
     pub fn new_null_restricted_array(thread: &Thread, length: usize, initial: &Object) -> Result<Object> {
-        let class = best_layout(initial.class().array_class(thread)?, length);
-        let restricted = class.variant(ArrayStorage { is_null_restricted: true, ..class.storage.array });
-        let array = Self::new_array(thread, restricted, length)?;
+        let storage = ArrayStorage { flat: initial.class().flat_elements().ok(), is_null_restricted: true };
+        let array = new_array_preferring(thread, initial.class().array_class(thread)?.variant(storage), length)?;
         (0..length).try_for_each(|index| array.store_element(index, Some(initial)))?;
         Ok(array)
     }
 
-    /// An empty array that is like this one, but for references where flat would take too much of the heap.
+    /// An empty array for a copy of this one.
     pub fn new_array_alike(&self, length: usize) -> Result<Object> {
-        let storage = self.class().storage.array;
-        let flat = storage.flat.filter(|flat| leaves_room(flat, length));
-        Self::new_array(self.thread(), self.class().variant(ArrayStorage { flat, ..storage }), length)
+        new_array_preferring(self.thread(), self.class(), length)
     }
 }
 
-fn best_layout(declared: &'static Class, length: usize) -> &'static Class {
-    let flat = declared.flat_variant();
-    flat.filter(|class| class.storage.array.flat.is_some_and(|flat| leaves_room(flat, length))).unwrap_or(declared)
+/// An array of this class or, where flat would be worse, of the same with references.
+fn new_array_preferring(thread: &Thread, class: &'static Class, length: usize) -> Result<Object> {
+    let storage = class.storage.array;
+    let Some(flat) = storage.flat else { return Object::new_array(thread, class, length) };
+    let site = Site::of(thread, flat.class, length);
+    let fallbacks = if !leaves_room(flat, length) {
+        &flat.class.storage.arrays_too_large
+    } else if site.is_some_and(Site::prefers_references) {
+        &flat.class.storage.arrays_read_as_objects
+    } else {
+        let array = Object::new_array(thread, class, length)?;
+        site.inspect(|site| site.watch(&array));
+        return Ok(array);
+    };
+    fallbacks.fetch_add(1, Relaxed);
+    Object::new_array(thread, class.variant(ArrayStorage { flat: None, ..storage }), length)
 }
 
 /// An array of references grows as it is filled, but a flat one takes all its room at once, perhaps for nulls.
 fn leaves_room(flat: &Flat, length: usize) -> bool {
     let bytes = flat.layout.marker_offset(length, length);
-    let fits = bytes <= ALWAYS_FLAT_BYTES.max(length * vm().model.reference_size() as usize)
-        || heap_history().bytes_after_collection + bytes <= vm().config.heap.max_bytes / 2;
-    if !fits {
-        flat.class.storage.arrays_too_large.fetch_add(1, Relaxed);
-    }
-    fits
+    bytes <= ALWAYS_FLAT_BYTES.max(length * vm().model.reference_size() as usize)
+        || heap_history().bytes_after_collection + bytes <= vm().config.heap.max_bytes / 2
 }
 
 /// The layout of two arrays between which elements can be copied as they are.
@@ -71,14 +80,50 @@ pub(crate) fn copy_between_layouts(
         copy_alike(source, from, target, to, count);
         return Ok(true);
     }
-    for index in in_safe_order(from, to, count, source.is_same(target)) {
+    let unflattens = source.class().storage.array.flat.filter(|_| !target.mark().is_special_array());
+    let mut order = in_safe_order(from, to, count, source.is_same(target));
+    while let Some(index) = order.next() {
         let element = source.load_element(from + index)?;
         if !element.as_ref().is_none_or(&admits) {
             return Ok(false);
         }
         target.store_element(to + index, element.as_ref())?;
+        // The values of a flat array have one class, so the first that is admitted speaks for the rest.
+        if let Some(flat) = unflattens.filter(|_| element.is_some() && !vm().config.jit.explains_values) {
+            let next = index + 1;
+            let done = unflatten_into_buffer(flat, (source, from + next), (target, to + next), count - next);
+            order.by_ref().take(done).for_each(drop);
+        }
     }
     Ok(true)
+}
+
+/// Copies elements to a plain array of references while they fit the thread's buffer, and says how many that was.
+fn unflatten_into_buffer(
+    flat: &'static Flat,
+    (source, from): (&Object, usize),
+    (target, to): (&Object, usize),
+    count: usize,
+) -> usize {
+    let (thread, model, size) = (source.thread(), vm().model, flat.class.head.instance_size as usize);
+    assert!(from + count <= source.length());
+    let start = target.elements_offset(BasicType::Reference, to..to + count);
+    let right = ownership::acquire(source, &flat.layout);
+    let (source, target, step) = (source.raw(), target.raw(), model.reference_size() as usize);
+    let mut done = 0;
+    while done < count && thread.head.tlab_top.get() + size <= thread.head.tlab_end.get() {
+        // SAFETY: both arrays have these ranges, the buffer is fresh and zeroed, and no safepoint comes in between.
+        unsafe {
+            let copy = Slot::new(source, flat, from + done, right).read_into(|| {
+                let address = thread.head.tlab_top.replace(thread.head.tlab_top.get() + size);
+                RawObject::initialize(address, &flat.class.head, model)
+            });
+            target.slot(start + done * step).store(model, copy);
+        }
+        done += 1;
+    }
+    mark_cards(target, start..start + done * step);
+    done
 }
 
 /// Descending where an ascending copy would overwrite its own source.

@@ -129,6 +129,35 @@ impl Slot {
         contents
     }
 
+    /// Answers null, or the value in what `allocate` gives.
+    ///
+    /// # Safety
+    /// That is a young instance of the value's class, which nothing else has seen.
+    #[inline]
+    pub unsafe fn read_into(self, allocate: impl FnOnce() -> RawObject) -> RawObject {
+        let model = vm().model;
+        let may_change = self.flat.layout.protocol == Protocol::Packed || self.right == Right::Shared;
+        let snapshot = may_change.then(|| self.read());
+        // SAFETY: the slot has its marker and cells, and the copy those of its class. A young object has no cards.
+        unsafe {
+            if !snapshot.as_ref().map_or_else(|| load(self.marker, model.size_of(MARKER)) != 0, |it| it.is_present) {
+                return RawObject::NULL;
+            }
+            let copy = allocate();
+            for (index, (cell, &position)) in
+                self.flat.class.cells().iter().zip(&self.flat.layout.positions).enumerate()
+            {
+                let size = model.size_of(cell.ty);
+                let bits = snapshot
+                    .as_ref()
+                    .map_or_else(|| load(self.payload + position as usize, size), |it| it.cells[index]);
+                with_atomic!(copy.0 + cell.offset as usize, size, |cell| cell.store(bits as _, Relaxed));
+            }
+            fence(Release);
+            copy
+        }
+    }
+
     pub fn write(self, contents: &Contents) {
         fence(Release);
         match (self.flat.layout.protocol, self.stripe()) {
