@@ -144,7 +144,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Value(|it, file| (!file.is_empty()).then(|| it.error_file = Some(file.into())));
         "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
             => Switch(|it, on| it.jit.print_compilation = on);
-        "-XX:+PrintValueEntries": "Prints the conventions of each compiled method that takes or returns values"
+        "-XX:+PrintValueEntries": "Prints to standard error the conventions of compiled methods with values"
             => Switch(|it, on| it.jit.print_value_entries = on);
         "-XX:+PrintCounters": "Counts the entries, adapters and inline caches that calls take, and prints that at exit"
             => Switch(|it, on| it.jit.counts = on);
