@@ -6,6 +6,7 @@
 mod branches;
 mod conditions;
 mod dead_code;
+mod delaying;
 mod division;
 mod escape;
 mod hoisting;
@@ -61,6 +62,7 @@ const PASSES: &[(&str, Need, Pass)] = &[
     ("vectors", Thorough, |unit| Ok(vectors::vectorize(unit))),
     ("unroll", Thorough, |unit| Ok(unrolling::unroll_loops(unit))),
     ("stores", Thorough, |unit| Ok(stores::remove_overwritten(&mut unit.graph))),
+    ("delay", Thorough, |unit| Ok(delaying::delay_rare_work(&mut unit.graph))),
     ("safepoints", Required, |unit| Ok(safepoints::finish(unit))),
     ("explain", Required, |unit| Ok(values::count_heap_copies(unit))),
     ("order", Required, |unit| Ok(order::order_blocks(unit))),
