@@ -85,6 +85,31 @@ public class FlatValues {
         Check.that(bytes < 2 * 24 * original.length, "each element is put on the heap once");
     }
 
+    value record Sample(double time, double level) {}
+
+    static final int TABLE_SIZE = 1 << 17;
+    static Sample[] table;
+
+    static long fill(Sample[] samples, int step) {
+        for (int i = 0; i < samples.length; i += step) {
+            samples[i] = new Sample(i, step);
+        }
+        table = samples;
+        return (long) samples[0].level;
+    }
+
+    static void onlySparseTablesGetReferences() {
+        long sparse = 0, unfilled = 0, dense = 0;
+        for (int round = 0; round < 3; round++) {
+            sparse = Allocations.once(100, () -> fill(new Sample[TABLE_SIZE], 100));
+            unfilled = Allocations.once(TABLE_SIZE, () -> fill(new Sample[TABLE_SIZE], TABLE_SIZE));
+            dense = Allocations.once(10, () -> fill(new Sample[TABLE_SIZE], 10));
+        }
+        Check.that(sparse < 5 * TABLE_SIZE, "a sparse table holds references");
+        Check.that(unfilled >= 17 * TABLE_SIZE, "a table that is hardly begun stays flat");
+        Check.that(dense >= 17 * TABLE_SIZE, "a denser table stays flat");
+    }
+
     public static void main(String[] args) throws Throwable {
         Arrays.setAll(ROOTS, k -> new Complex(Math.cos(2 * Math.PI * k / SIZE), -Math.sin(2 * Math.PI * k / SIZE)));
         Complex[] data = new Complex[SIZE];
@@ -92,6 +117,7 @@ public class FlatValues {
         allocatesNothing(data, counters);
         new Task(() -> allocatesNothing(data, counters)).finish();
         sitesLearnToPreferReferences();
+        onlySparseTablesGetReferences();
         Check.done();
     }
 }

@@ -40,6 +40,8 @@ pub enum DeoptReason {
     TypeProfile,
     /// An array had a layout that the profile had not seen.
     Layout,
+    /// An array was flat, where those that came before had been steered to references.
+    Steering,
     /// An object with guarded flat slots was not owned by the thread.
     Ownership,
     /// A check that was hoisted out of the loop that starts here failed.
@@ -178,6 +180,8 @@ pub enum Assumption {
     CallSiteTarget { site: LowAddress, target: LowAddress },
     /// New objects of this class are owned by the thread that makes them.
     AllocatedOwned { class: LowAddress },
+    /// No line has been steered from flat arrays of this value class to references. Only speed depends on it.
+    NotSteered { class: LowAddress },
     /// The thread loses no object while a frame waits in the runtime. If it does, only that frame is deoptimized.
     KeepsOwnership {
         /// Whether the object is a constant, which no stack map lists.

@@ -130,6 +130,8 @@ pub struct ClassInfo {
     pub flat_variant: Option<Class>,
     pub flat_elements: Option<FlatInfo>,
     pub is_null_restricted: bool,
+    /// For a value class, whether some lines now make arrays of references, because of how they are used.
+    pub is_steered: bool,
 }
 
 impl ClassInfo {

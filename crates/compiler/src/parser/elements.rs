@@ -9,6 +9,7 @@ use crate::environment::{Class, ElementProfile};
 use crate::fold::Test;
 use crate::ir::{Cond, DeoptReason, Elements, HighOp, Op, Type, Value};
 use crate::unit::{RARE, RefType};
+use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use smallvec::smallvec;
 use vmdata::RuntimeCall;
@@ -92,7 +93,6 @@ impl Parser<'_, '_> {
             profile.special[0] = expected;
         }
         profile.has_references |= profile.special == [None; 2];
-        profile.has_others |= self.has_failed(DeoptReason::Layout);
         profile
     }
 
@@ -100,7 +100,7 @@ impl Parser<'_, '_> {
     fn by_layout(
         &mut self,
         array: Value,
-        profile: ElementProfile,
+        mut profile: ElementProfile,
         mut access: impl FnMut(&mut Self, Layout, bool) -> Step<Value>,
     ) -> Step<Value> {
         let ty = self.type_of(array);
@@ -109,8 +109,18 @@ impl Parser<'_, '_> {
             Some(class) => return access(self, Layout::Special(class), false),
             None => {}
         }
+        let is_flat_outlived = self.has_outlived_flat_arrays(&profile);
+        if is_flat_outlived && !self.has_failed(DeoptReason::Steering) {
+            let test = self.holds_references(array);
+            self.guard(test, DeoptReason::Steering)?;
+            return access(self, Layout::References, false);
+        }
+        profile.has_others |= self.has_failed(DeoptReason::Layout);
         let mut layouts: Vec<Layout> = profile.special.into_iter().flatten().map(Layout::Special).collect();
-        layouts.extend((profile.has_references || profile.has_others).then_some(Layout::References));
+        if profile.has_references || profile.has_others {
+            layouts.insert(if is_flat_outlived { 0 } else { layouts.len() }, Layout::References);
+        }
+        let probability = if is_flat_outlived { 1.0 - RARE } else { 0.6 };
         layouts.extend(profile.has_others.then_some(Layout::Unknown));
         let (is_merged, mut exits) = (layouts.len() > 1, Vec::new());
         for (position, &layout) in layouts.iter().enumerate() {
@@ -120,7 +130,7 @@ impl Parser<'_, '_> {
                 Layout::Unknown => None,
             };
             let [matches, rest] = match test {
-                Some(test) if position + 1 < layouts.len() => self.branch(test, 0.6),
+                Some(test) if position + 1 < layouts.len() => self.branch(test, probability),
                 _ => [Some(self.unit.block), None],
             };
             let exit = self.follow(matches, |parser| {
@@ -134,6 +144,20 @@ impl Parser<'_, '_> {
             self.unit.block = rest;
         }
         if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(&exits)[0]) }
+    }
+
+    /// Whether the flat arrays that a site has seen were likely made before their lines were steered to references.
+    fn has_outlived_flat_arrays(&mut self, profile: &ElementProfile) -> bool {
+        let mut are_all_steered = profile.special[0].is_some();
+        for seen in profile.special.into_iter().flatten() {
+            match self.unit.class(seen).flat_elements {
+                Some(flat) if self.unit.class(flat.class).is_steered => continue,
+                Some(flat) => self.unit.assume(Assumption::NotSteered { class: flat.class }),
+                None => {}
+            }
+            are_all_steered = false;
+        }
+        are_all_steered && profile.has_references && !profile.has_others
     }
 
     /// The test that an object, which is not null, is no flat or null-restricted array.

@@ -5,13 +5,14 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::{BasicType, ClassFile, FieldFlags, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 
 use super::{Annotations, Class, Field, Loader};
 use crate::exceptions::VIRTUAL_MACHINE_ERROR;
-use crate::memory::flat::Sharing;
+use crate::memory::flat::{Drawback, Sharing};
 use crate::{Result, Thread, vm};
 
 /// The classes of fields are not loaded early beneath more pending definitions than this, which bounds the recursion.
@@ -70,13 +71,23 @@ pub struct Storage {
     /// The offset of the owner word in an instance that has guarded slots.
     pub owner: Option<u32>,
     pub(crate) sharing: Sharing,
-    /// Of a value class: how many arrays got references for their size, and for their use.
-    pub(crate) arrays_too_large: AtomicU32,
-    pub(crate) arrays_read_as_objects: AtomicU32,
+    /// Of a value class: how many arrays got references for each [`Drawback`].
+    unflattened_arrays: [AtomicU32; 3],
     cells: OnceLock<&'static [Cell]>,
     elements: OnceLock<std::result::Result<&'static Flat, NotFlat>>,
     /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.
     variants: [OnceLock<&'static Class>; 3],
+}
+
+impl Storage {
+    pub(crate) fn arrays_with(&self, drawback: Drawback) -> &AtomicU32 {
+        &self.unflattened_arrays[drawback as usize]
+    }
+
+    /// Whether a line has got references for its arrays of this value class, because of how they are used.
+    pub(crate) fn is_steered(&self) -> bool {
+        [Drawback::ReadAsObjects, Drawback::MostlyNull].into_iter().any(|it| self.arrays_with(it).load(Relaxed) > 0)
+    }
 }
 
 /// The class of a field that is to be flat, and how its accesses stay whole.

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::without_package;
 use crate::class::{Flat, NotFlat};
 use crate::jit::loaded_class;
+use crate::memory::flat::Drawback;
 use crate::{Class, Field, Thread, vm};
 
 pub(super) fn value_classes(thread: &Thread, all: &[&'static Class]) -> Vec<ValueClass> {
@@ -54,11 +55,14 @@ fn arrays(class: &'static Class) -> Place {
     let bytes = layout.stride + u32::from(layout.marker.is_none());
     let variant = class.array_class_if_made().and_then(Class::flat_variant_if_made);
     let mut reason = format!("{bytes} bytes each, {}", access(layout.protocol, variant));
-    if let count @ 1.. = class.storage.arrays_too_large.load(Relaxed) {
-        reason += &format!(". {count} of them got references, as flat they would have filled half of the heap");
-    }
-    if let count @ 1.. = class.storage.arrays_read_as_objects.load(Relaxed) {
-        reason += &format!(". {count} of them got references, as others from their line were mostly read as Objects");
+    for (drawback, cause) in [
+        (Drawback::TooLarge, "flat they would have filled half of the heap"),
+        (Drawback::ReadAsObjects, "others from their line were mostly read as Objects"),
+        (Drawback::MostlyNull, "another from their line stayed mostly null"),
+    ] {
+        if let count @ 1.. = class.storage.arrays_with(drawback).load(Relaxed) {
+            reason += &format!(". {count} of them got references, as {cause}");
+        }
     }
     Place { name, is_flat: true, reason, layout: Some(sorted(bytes, spans)) }
 }

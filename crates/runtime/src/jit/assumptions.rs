@@ -76,6 +76,7 @@ fn holds(thread: &Thread, assumption: Assumption) -> bool {
         }
         Assumption::UniqueClass { class, only } => unique_class(class_at(class)) == Some(class_at(only)),
         Assumption::AllocatedOwned { class } => !class_at(class).storage.sharing.is_allocated_shared(),
+        Assumption::NotSteered { class } => !class_at(class).storage.is_steered(),
         Assumption::KeepsOwnership { .. } => true,
         Assumption::CallSiteTarget { site, target } => object_in(thread, site)
             .reference(&known::call_site::TARGET)
@@ -88,7 +89,8 @@ fn subject(assumption: Assumption) -> Option<&'static Class> {
     match assumption {
         Assumption::UniqueTarget { class, .. }
         | Assumption::UniqueClass { class, .. }
-        | Assumption::AllocatedOwned { class } => Some(class_at(class)),
+        | Assumption::AllocatedOwned { class }
+        | Assumption::NotSteered { class } => Some(class_at(class)),
         Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership { .. } => None,
     }
 }
@@ -164,15 +166,16 @@ pub(super) fn forget_subclasses(class: &Class, dead: &Dead) {
     class.jit.subclasses.lock().retain(|subclass| !dead.has(subclass));
 }
 
-/// Called once the class says so.
-pub(crate) fn class_is_allocated_shared(thread: &Thread, class: &'static Class) {
+/// Invalidates the code that made an assumption about one class, once that class says otherwise.
+pub(crate) fn withdraw(thread: &Thread, assumption: Assumption, cause: std::fmt::Arguments) {
+    let class = subject(assumption).expect("an assumption about a class");
     let changing = CHANGES.lock();
-    let codes = || broken(&mut class.jit.dependents.lock(), |it| matches!(it, Assumption::AllocatedOwned { .. }));
+    let codes = || broken(&mut class.jit.dependents.lock(), |it| it == assumption);
     let is_harmless = codes().is_empty();
     drop(changing);
     if !is_harmless {
         let world = stop_the_world(thread);
-        invalidate(&world, &codes(), format_args!("{class} is allocated shared"));
+        invalidate(&world, &codes(), cause);
     }
 }
 

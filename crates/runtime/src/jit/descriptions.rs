@@ -81,6 +81,7 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
         flat_variant: class.flat_variant_if_made().map(Class::address),
         flat_elements: storage.array.flat.map(flat),
         is_null_restricted: storage.array.is_null_restricted,
+        is_steered: storage.is_steered(),
     }
 }
 

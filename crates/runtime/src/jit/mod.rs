@@ -24,7 +24,7 @@ mod sweeping;
 mod tiering;
 
 pub use assumptions::{ClassState, set_call_site_target};
-pub(crate) use assumptions::{class_is_allocated_shared, class_linked, discard_all_code, forget_ownership};
+pub(crate) use assumptions::{class_linked, discard_all_code, forget_ownership, withdraw};
 pub use compilation::{compilation_time, is_surviving_panics};
 pub(crate) use compile_first::compile_first;
 pub(crate) use compiled_code::{CompiledCode, method_at_pc};

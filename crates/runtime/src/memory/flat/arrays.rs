@@ -2,16 +2,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use heap::RawObject;
 
-use super::boxing::Site;
 use super::ownership::{self, Right};
 use super::slot::Slot;
+use super::steering::{Drawback, Site};
 use crate::class::{ArrayStorage, Flat};
 use crate::memory::array::mark_cards;
 use crate::memory::{copy_elements, heap_history};
-use crate::{Class, Object, Result, Thread, vm};
+use crate::{Class, Object, Result, Thread, jit, vm};
 
 /// A flat array up to this size is made whatever the heap holds.
 const ALWAYS_FLAT_BYTES: usize = 64 << 10;
@@ -41,16 +42,18 @@ fn new_array_preferring(thread: &Thread, class: &'static Class, length: usize) -
     let storage = class.storage.array;
     let Some(flat) = storage.flat else { return Object::new_array(thread, class, length) };
     let site = Site::of(thread, flat.class, length);
-    let fallbacks = if !leaves_room(flat, length) {
-        &flat.class.storage.arrays_too_large
-    } else if site.is_some_and(Site::prefers_references) {
-        &flat.class.storage.arrays_read_as_objects
-    } else {
+    let drawback =
+        if leaves_room(flat, length) { site.and_then(|site| site.drawback(thread)) } else { Some(Drawback::TooLarge) };
+    let Some(drawback) = drawback else {
         let array = Object::new_array(thread, class, length)?;
         site.inspect(|site| site.watch(&array));
         return Ok(array);
     };
-    fallbacks.fetch_add(1, Relaxed);
+    let is_first = flat.class.storage.arrays_with(drawback).fetch_add(1, Relaxed) == 0;
+    if is_first && flat.class.storage.is_steered() {
+        let assumption = Assumption::NotSteered { class: flat.class.address() };
+        jit::withdraw(thread, assumption, format_args!("some arrays of {} hold references", flat.class));
+    }
     Object::new_array(thread, class.variant(ArrayStorage { flat: None, ..storage }), length)
 }
 

@@ -4,18 +4,18 @@
 //! plain fields and elements, these may collect and throw.
 
 mod arrays;
-mod boxing;
 #[cfg(test)]
 mod model;
 mod ownership;
 pub(crate) mod profile;
 mod slot;
+mod steering;
 mod stripes;
 
 pub(crate) use arrays::{copy_between_layouts, try_copy_alike};
-pub(crate) use boxing::sample_allocation;
 pub use ownership::Sharing;
 pub(crate) use ownership::{enrol_owner, own_new_object};
+pub(crate) use steering::{Drawback, sample_allocation};
 pub(crate) use stripes::table_address as stripe_table;
 
 use classfile::BasicType;

@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
+use abi::code_metadata::Assumption;
 use heap::RawObject;
 use layout::MarkWord;
 use layout::flat::FlatLayout;
@@ -200,6 +201,8 @@ fn take(holder: &Object) {
     let sharing = &holder.class().storage.sharing;
     if !sharing.is_allocated_shared() && sharing.losses.lock().add(start, saving) {
         sharing.is_allocated_shared.store(true, Relaxed);
-        jit::class_is_allocated_shared(thread, holder.class());
+        let class = holder.class();
+        let assumption = Assumption::AllocatedOwned { class: class.address() };
+        jit::withdraw(thread, assumption, format_args!("{class} is allocated shared"));
     }
 }

@@ -1,18 +1,23 @@
-//! Learns which allocation sites make arrays that are mostly read as `Object`s, and so are better off with references.
+//! Learns which allocation sites make arrays that are better off with references. A wrong verdict costs speed only.
 //!
-//! Each such read puts the value on the heap again. Nothing counts them: they are sampled when they use up an allocation
-//! buffer, and charged to the latest long arrays that the frame holds. A wrong verdict costs speed only.
+//! Each read of an element as an `Object` puts the value on the heap again. Nothing counts those reads: they are sampled
+//! when they use up an allocation buffer, and charged to the latest long arrays that the frame holds.
+//!
+//! An array that stays mostly null takes its full size to no purpose. A site's last array is sampled when it makes the next.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction};
+use layout::flat::Protocol;
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
 
+use super::slot::Slot;
+use crate::class::Flat;
 use crate::jit::CompiledFrame;
 use crate::stack::{self, Frame};
 use crate::{Class, Method, Object, Thread, WeakRoot};
@@ -25,6 +30,19 @@ const MOST_WATCHED_ARRAYS: usize = 16;
 const MOST_SITES: usize = 4096;
 /// An array of references makes one copy of each element, and costs more to read.
 const TOLERATED_COPIES_PER_ELEMENT: usize = 6;
+/// A shorter array wastes too little to pay for the samples.
+const LEAST_SAMPLED_LENGTH: usize = 1 << 16;
+const SAMPLES: usize = 4096;
+/// With fewer values among the samples, an array may still be waiting to be filled.
+const VALUES_IF_MOSTLY_NULL: RangeInclusive<usize> = SAMPLES / 512..=SAMPLES / 16;
+
+/// Why an array that could be flat holds references.
+#[derive(Clone, Copy)]
+pub(crate) enum Drawback {
+    TooLarge,
+    ReadAsObjects,
+    MostlyNull,
+}
 
 /// The innermost instruction of the program that leads to an allocation, and the component's class.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +57,18 @@ struct Watched {
 #[derive(Default)]
 struct Learned {
     watched: VecDeque<Watched>,
-    boxing_sites: FxHashSet<Site>,
+    verdicts: Verdicts,
+}
+
+#[derive(Default)]
+struct Verdicts(FxHashMap<Site, Drawback>);
+
+impl Verdicts {
+    fn add(&mut self, site: Site, drawback: Drawback) {
+        if self.0.len() < MOST_SITES {
+            self.0.insert(site, drawback);
+        }
+    }
 }
 
 static LEARNED: LazyLock<Mutex<Learned>> = LazyLock::new(Mutex::default);
@@ -47,16 +76,21 @@ static LEARNED: LazyLock<Mutex<Learned>> = LazyLock::new(Mutex::default);
 impl Site {
     /// That of an array that the thread is about to make, if it is long enough to matter.
     pub fn of(thread: &Thread, component: &Class, length: usize) -> Option<Self> {
-        let was_steered = component.storage.arrays_read_as_objects.load(Relaxed) > 0;
-        if length < if was_steered { LEAST_STEERED_LENGTH } else { LEAST_WATCHED_LENGTH } {
+        if length < if component.storage.is_steered() { LEAST_STEERED_LENGTH } else { LEAST_WATCHED_LENGTH } {
             return None;
         }
         let caller = stack::activations(thread).find(|it| !it.method.holder.loader.is_boot())?;
         Some(Self(caller.method.address(), caller.bci, component.address()))
     }
 
-    pub fn prefers_references(self) -> bool {
-        LEARNED.lock().boxing_sites.contains(&self)
+    /// What speaks against another flat array from here.
+    pub fn drawback(self, thread: &Thread) -> Option<Drawback> {
+        let Learned { watched, verdicts } = &mut *LEARNED.lock();
+        let last = watched.iter().rfind(|it| it.site == self).filter(|_| !verdicts.0.contains_key(&self));
+        if last.and_then(|it| it.array.get(thread)).is_some_and(|array| is_mostly_null(&array)) {
+            verdicts.add(self, Drawback::MostlyNull);
+        }
+        verdicts.0.get(&self).copied()
     }
 
     pub fn watch(self, array: &Object) {
@@ -72,21 +106,33 @@ impl Site {
     }
 }
 
+fn is_mostly_null(array: &Object) -> bool {
+    let length = array.length();
+    let is_wide = |flat: &&Flat| flat.layout.protocol == Protocol::Guarded;
+    array.class().storage.array.flat.filter(is_wide).filter(|_| length >= LEAST_SAMPLED_LENGTH).is_some_and(|flat| {
+        // An odd step does not fall in with a pattern that repeats at a power of two.
+        let indexes = (0..length).step_by((length / SAMPLES) | 1);
+        // SAFETY: the array has this layout and these indexes.
+        let values = indexes.filter(|&index| !unsafe { Slot::is_null(array.raw(), flat, index) });
+        VALUES_IF_MOSTLY_NULL.contains(&values.count())
+    })
+}
+
 /// Called when an instance of `class` does not fit the thread's buffer.
 pub(crate) fn sample_allocation(thread: &Thread, class: &'static Class) {
     let has_flat_arrays = class.array_class_if_made().and_then(Class::flat_variant_if_made).is_some();
     let frame = Frame::top(thread).filter(|_| has_flat_arrays).and_then(CompiledFrame::of);
     let Some(frame) = frame.filter(|&frame| handles_any_object(frame)) else { return };
     let Some(mut learned) = LEARNED.try_lock() else { return };
-    let Learned { watched, boxing_sites } = &mut *learned;
+    let Learned { watched, verdicts } = &mut *learned;
     let copies = (thread.head.tlab_end.get() - thread.head.tlab_start.get()) / class.head.instance_size as usize;
     for candidate in watched.iter_mut().filter(|it| it.site.2 == class.address() && it.copies_left > 0) {
         let Some(array) = candidate.array.get(thread) else { continue };
         let mut is_held = false;
         frame.visit_roots(&mut |slot| is_held |= slot.get() == array.raw().0);
         candidate.copies_left = candidate.copies_left.saturating_sub(if is_held { copies } else { 0 });
-        if candidate.copies_left == 0 && boxing_sites.len() < MOST_SITES {
-            boxing_sites.insert(candidate.site);
+        if candidate.copies_left == 0 {
+            verdicts.add(candidate.site, Drawback::ReadAsObjects);
         }
     }
 }
