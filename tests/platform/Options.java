@@ -34,6 +34,20 @@ public class Options {
         }
     }
 
+    public static class Patient {
+        public static void main(String[] args) throws Exception {
+            System.in.read();
+            Report.main(args);
+        }
+    }
+
+    static void logsSurviveTheirReader() throws Exception {
+        Process child = Child.start(Patient.class, "-XX:+PrintCompilation", "-Xbatch", "-verbose:gc", "-XX:+PrintCounters");
+        child.getInputStream().close();
+        child.getOutputStream().close();
+        Check.equal(0, child.waitFor());
+    }
+
     static void contains(String text, String... parts) {
         for (String part : parts) {
             Check.contains(part, text);
@@ -50,6 +64,7 @@ public class Options {
                 "max 32,", "roomy false, assertions false", "deep false");
         contains(Files.readString(Path.of("gc.log")), "Pause Full");
         contains(Child.output(3, Greedy.class, "-Xmx32m", "-XX:+ExitOnOutOfMemoryError"), "Terminating due to");
+        logsSurviveTheirReader();
         Check.done();
     }
 }

@@ -54,9 +54,10 @@ pub fn groups() -> &'static Groups {
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> &'static Thread {
     if options.prints_help {
-        print!("{}", crate::options::page());
+        runtime::outln!("{}", crate::options::page().trim_end());
         exit(0);
     }
+    jvm::survive_failed_writes();
     crash::install_handlers(options.error_file.clone());
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(message));
@@ -165,7 +166,7 @@ fn describe(thrown: &Thrown) -> String {
 }
 
 fn fail(message: &str) -> ! {
-    println!("Error occurred during initialization of VM\n{message}");
+    runtime::outln!("Error occurred during initialization of VM\n{message}");
     exit(1)
 }
 

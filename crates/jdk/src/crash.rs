@@ -46,7 +46,7 @@ pub fn install_handlers(error_file: Option<String>) {
 
 /// For JNI's `FatalError`.
 pub fn fatal_error(message: std::fmt::Arguments) -> ! {
-    eprintln!("{message}");
+    runtime::errln!("{message}");
     Thread::current().into_iter().for_each(|thread| Report(None).frames(stack::activations(thread)));
     std::process::abort()
 }

@@ -16,7 +16,7 @@ pub fn deliver(thread: &Thread) {
     if let Some((path, format)) = &jdk().options.explanation_file {
         match std::fs::write(path, report.render(*format)) {
             Ok(()) => return,
-            Err(error) => eprintln!("Could not write the explanation of values to {}: {error}", path.display()),
+            Err(error) => runtime::errln!("Could not write the explanation of values to {}: {error}", path.display()),
         }
     }
     // The reader of a pipe may have left.

@@ -3,6 +3,8 @@
 //! C code comes in through [`jni`] and the exports of [`jvm`]. Native methods with no library behind them, and the hot
 //! ones, are [`builtins`]. Nothing here knows a frame layout or a header bit.
 
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod agents;
 mod boot;
 mod boot_path;

@@ -24,5 +24,5 @@ pub fn all() -> impl Iterator<Item = (String, &'static AtomicU64)> {
 
 /// To be called when the VM ends.
 pub fn print() {
-    all().for_each(|(name, cell)| eprintln!("{:12} {name}", cell.load(Relaxed)));
+    all().for_each(|(name, cell)| crate::errln!("{:12} {name}", cell.load(Relaxed)));
 }

@@ -147,7 +147,7 @@ impl Thread {
 
     pub fn out_of_memory(&self, message: &str) -> Thrown {
         if vm().config.exit_on_out_of_memory {
-            println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+            crate::outln!("Terminating due to java.lang.OutOfMemoryError: {message}");
             // SAFETY: ends the process without running destructors under other threads.
             unsafe { libc::_exit(3) }
         }

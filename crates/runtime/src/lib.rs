@@ -4,9 +4,12 @@
 //! Any function that takes a [`Thread`] may collect garbage, so none is called while a Rust lock is held. What differs
 //! between JDK releases comes through [`Library`].
 
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod class;
 mod code;
 mod config;
+mod console;
 pub mod continuation;
 pub mod counters;
 mod entries;

@@ -125,7 +125,7 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     let arguments: SmallVec<[Argument; 8]> = upcall.parameters.iter().map(argument).collect();
     let result = thread.reenter(|| {
         invoke(thread, upcall.handle, &arguments).unwrap_or_else(|thrown: Thrown| {
-            eprintln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
+            runtime::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
             boot::exit(1)
         })
     });

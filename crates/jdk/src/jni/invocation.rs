@@ -104,7 +104,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     let options = match Options::parse(given, arguments.ignore_unrecognized != 0) {
         Ok(options) => options,
         Err(message) => {
-            eprintln!("{message}");
+            runtime::errln!("{message}");
             CLAIMED.store(false, SeqCst);
             return INVALID_ARGUMENTS;
         }

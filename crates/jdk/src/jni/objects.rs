@@ -1,6 +1,7 @@
 //! The JNI functions for references, exceptions, fields, monitors and direct buffers.
 
 use std::ffi::c_void;
+use std::io::Write;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use classfile::Utf8;
@@ -86,9 +87,13 @@ c_functions!(
     pub fn exception_describe(thread: &Thread) -> Result<()> {
         let Some(exception) = Env::of(thread).replace_pending(None) else { return Ok(()) };
         let name = thread.object().and_then(|object| object.reference(&known::thread::NAME));
-        eprint!("Exception in thread \"{}\" ", name.as_ref().map(strings::to_rust).unwrap_or_default());
+        _ = write!(
+            std::io::stderr(),
+            "Exception in thread \"{}\" ",
+            name.as_ref().map(strings::to_rust).unwrap_or_default()
+        );
         if throwable::PRINT_STACK_TRACE.call(thread, arguments![&exception]).is_err() {
-            eprintln!("{:?}", Thrown(exception));
+            runtime::errln!("{:?}", Thrown(exception));
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ fn dispatch(mut pipe: PipeReader) {
             let group = thread.non_null(boot::groups().system.get(thread))?;
             boot::give_thread_object(thread, &group, Some(&strings::new(thread, "Signal Dispatcher")?), true)?;
             if c_int::from(number[0]) == libc::SIGQUIT {
-                println!("{}", thread_dump::text(thread));
+                runtime::outln!("{}", thread_dump::text(thread));
                 return Ok(());
             }
             signal::DISPATCH.call(thread, arguments![number[0]]).map(drop)
@@ -84,7 +84,10 @@ pub fn install_signal_handlers() {
     if jdk().options.handles_shutdown_signals && has_dispatcher() {
         set_handler(libc::SIGQUIT, Some(forward as *const () as sighandler_t));
     }
-    // A write to a closed pipe, or past the size limit, is an `IOException`. `SIG_IGN` would pass on to children.
+}
+
+/// Makes a write to a closed pipe, or past the size limit, an error. `SIG_IGN` would pass on to children.
+pub fn survive_failed_writes() {
     extern "C" fn ignore(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         set_handler(signal, Some(ignore as *const () as sighandler_t));

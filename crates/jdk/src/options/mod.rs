@@ -254,7 +254,7 @@ impl Options {
 
 fn from_variable(name: &str) -> Result<Vec<Vec<u8>>, String> {
     let Some(value) = std::env::var_os(name) else { return Ok(Vec::new()) };
-    eprintln!("Picked up {name}: {}", value.display());
+    runtime::errln!("Picked up {name}: {}", value.display());
     split_words(&value.into_vec()).ok_or_else(|| format!("Unmatched quote in {name}"))
 }
 

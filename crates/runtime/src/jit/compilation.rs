@@ -71,7 +71,7 @@ impl Compiler {
         self.started += 1;
         let (number, start) = (self.started, Instant::now());
         let print = |pass: &str, graph: &Graph| {
-            println!("{} after {pass}:\n{graph}", describe(method, bci));
+            crate::outln!("{} after {pass}:\n{graph}", describe(method, bci));
             print_remainders(graph);
         };
         let options = Options {
@@ -152,12 +152,12 @@ fn print_remainders(graph: &Graph) {
         };
         let Some(frame) = graph[node].state.map(|state| &graph[state]) else { continue };
         let place = describe(method_at(frame.method), Some(frame.bci.into()));
-        println!("remains: {:.3} x {what} in {place}", graph[block].frequency);
+        crate::outln!("remains: {:.3} x {what} in {place}", graph[block].frequency);
     }
 }
 
 pub(super) fn log(method: &Method, loop_entry: Option<u32>, event: std::fmt::Arguments) {
     if vm().config.jit.print_compilation {
-        println!("{:7} {} {event}", vm().started.elapsed().as_millis(), describe(method, loop_entry));
+        crate::outln!("{:7} {} {event}", vm().started.elapsed().as_millis(), describe(method, loop_entry));
     }
 }

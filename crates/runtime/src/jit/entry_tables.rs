@@ -52,5 +52,5 @@ pub(super) fn print(code: &CompiledCode) {
     if plan.returns_fields() {
         text += &format!("Result\n{}", plan.result_table(&name_parts("result".to_owned(), shape.result), HOST));
     }
-    eprintln!("{text}");
+    crate::errln!("{text}");
 }

@@ -136,7 +136,10 @@ impl Thread {
             && let Err(Thrown(failure)) = known::thread::DISPATCH_UNCAUGHT.call(self, arguments![&object, &exception])
         {
             let name = object.reference(&known::thread::NAME).map(|name| strings::to_rust(&name)).unwrap_or_default();
-            eprintln!("\nException: {} thrown from the UncaughtExceptionHandler in thread \"{name}\"", failure.class());
+            crate::errln!(
+                "\nException: {} thrown from the UncaughtExceptionHandler in thread \"{name}\"",
+                failure.class()
+            );
         }
         // Nobody is left to catch what the clean-up throws.
         _ = known::thread::EXIT.call(self, arguments![&object]);
