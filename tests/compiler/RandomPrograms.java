@@ -13,8 +13,10 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
+import java.util.function.IntFunction;
 import java.util.function.LongBinaryOperator;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import javax.tools.ToolProvider;
 
 /**
@@ -205,11 +207,16 @@ public class RandomPrograms {
         final List<Method> methods = new ArrayList<>();
         /** The counters of the loops around the current statement. */
         final List<String> counters = new ArrayList<>();
+        /** The type and the number of the fields of this program's class {@code Cells}. */
+        final String cellType;
+        final int cellCount;
         String result;
         int names, cost;
 
         Generator(long seed) {
             random = new Random(seed * 0x9E3779B97F4A7C15L);
+            cellType = pick("int", "long", "float", "double");
+            cellCount = 2 + random.nextInt(chance(3) ? 7 : 3);
         }
 
         String program() {
@@ -221,7 +228,45 @@ public class RandomPrograms {
                 calls.append("try { see(%s(%s)); } catch (RuntimeException e) { see(e.getClass().getName().length()); }\n"
                         .formatted(method.name, String.join(", ", arguments)));
             }
-            return text + "static void callEach() {\n" + calls + "}\n";
+            String cells = text.indexOf("Cells") < 0 ? "" : cellsClass();
+            return text + cells + "static void callEach() {\n" + calls + "}\n";
+        }
+
+        String eachCell(String separator, IntFunction<String> text) {
+            return String.join(separator, IntStream.range(0, cellCount).mapToObj(text).toList());
+        }
+
+        String cellsClass() {
+            return """
+                    value record Cells(%s) {}
+                    static Cells[] opaqueCells() {
+                        Cells[] all = new Cells[length() + 8];
+                        for (int at = 0; at < all.length; at++) all[at] = new Cells(%s);
+                        if (isNull()) all[below(all.length)] = null;
+                        return all;
+                    }
+                    static void opaqueSeeAll(Cells[] all) { for (Cells it : all) if (it == null) see(3); else { %s } }
+                    """.formatted(eachCell(", ", cell -> cellType + " c" + cell),
+                    eachCell(", ", _ -> "any" + cellType + "()"), eachCell(" ", cell -> "see(it.c" + cell + ");"));
+        }
+
+        /** A loop over flat arrays, or over primitives that lie in groups, of the kind that can run as vectors. */
+        String loopOverCells() {
+            cost += 4 * TRIPS;
+            Supplier<String> index = () -> chance(8) ? pick("#i + 1", "#i - 1") : "#i";
+            Supplier<String> operand = () -> chance(4) ? pick(variable(cellType), constant(cellType), cellType + "s[#i]")
+                    : pick("#a", "#a", "#b") + "[" + index.get() + "].c" + random.nextInt(cellCount);
+            Supplier<String> cell = () -> operand.get() + (chance(3) ? "" : pick(" + ", " - ", " * ") + operand.get());
+            Supplier<String> grouped = () -> cellType + "s[2 * " + pick("#i", "#i", "#i", "#i + 1", "#i + 1", "#i - 2") + "]";
+            String body = pick("%s[%s] = new Cells(%s);".formatted(pick("#a", "#b", "#c"), index.get(), eachCell(", ", _ -> cell.get())),
+                    "#c[#i] = new Cells(%s);".formatted(eachCell(", ", _ -> operand.get())),
+                    "%ss[#i] = %s;".formatted(cellType, cell.get()), variable(cellType) + " += " + cell.get() + ";",
+                    "%s #x = %s, #y = %s; %s = #x - #y; %s = #x * #y;"
+                            .formatted(cellType, grouped.get(), grouped.get(), grouped.get(), grouped.get()));
+            String end = body.contains("#x") ? "19" : pick("39", "#a.length - 9", "38 - below(4)");
+            return ("{ Cells[] #a = opaqueCells(), #b = isNull() ? #a : opaqueCells(), #c = isNull() ? #b : new Cells[44];"
+                    + " try { for (int #i = 1, #n = " + end + "; #i < #n; #i++) { " + body + " } }"
+                    + " finally { opaqueSeeAll(#a); opaqueSeeAll(#b); opaqueSeeAll(#c); } }").replace("#", "v" + names++);
         }
 
         String method(String name) {
@@ -298,6 +343,9 @@ public class RandomPrograms {
                         "<$long> = <$long> * 3 + (long) %s[<index>];".formatted(array),
                         "<$int> %s= (int) %s[<index>];".formatted(pick("+", "^", "|"), array));
                 return loop(array, () -> body == null ? fill("<>", depth) : fill(body, 3));
+            }
+            if (depth > 0 && counters.isEmpty() && chance(10)) {
+                return loopOverCells();
             }
             if (depth > 0 && chance(6)) {
                 return escapingSometimes(depth);

@@ -170,6 +170,9 @@ fn vector_instructions_in_both_encodings() {
         vpshift(Shift::Shr, W32, x1, x2, 3) => "vpsrld ymm1,ymm2,3",
         vcvtdq2ps(x1, x9) => "vcvtdq2ps ymm1,ymm9",
         vextract_high(x1, x9) => "vextracti128 xmm1,ymm9,1",
+        vextract_high(Address::at(RAX, 8), x9) => "vextracti128 [rax+8],ymm9,1",
+        vinsert_high(x1, x9, Address::at(RAX, 8)) => "vinsertf128 ymm1,ymm9,[rax+8],1",
+        shufps(V256, x1, x2, x9, [1, 2, 0, 0]) => "vshufps ymm1,ymm2,ymm9,9",
         vzeroupper() => "vzeroupper",
     }
 }

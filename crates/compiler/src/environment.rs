@@ -72,6 +72,10 @@ pub mod leaves {
     pub const MOVE_BYTES: &str = "move_bytes";
     /// The same for wider primitive elements, none of which another thread sees half written.
     pub const MOVE_ELEMENTS: &str = "move_elements";
+    /// `(to, byte, count)`.
+    pub const FILL_BYTES: &str = "fill_bytes";
+    /// `(from, count)`: how many of these bytes come before the first zero.
+    pub const COUNT_NONZERO_BYTES: &str = "count_nonzero_bytes";
     /// As `System.arraycopy`, and answers 1. If anything but a plain copy is called for it does nothing and answers 0.
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
     /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand or they may be flat.

@@ -231,6 +231,12 @@ impl Assembler {
         self.emit_u8(order);
     }
 
+    /// In each 128 bits, picks two 32-bit elements of `left` and then two of `right`.
+    pub fn shufps(&mut self, size: VectorSize, dst: Fpr, left: Fpr, right: Fpr, [a, b, c, d]: [u8; 4]) {
+        self.three_operands(Opcode::escaped(0xc6), size, dst, left, right.into());
+        self.emit_u8(a | b << 2 | c << 4 | d << 6);
+    }
+
     /// `pinsrd` or `pinsrq`: `dst` is `left` with element `lane` replaced.
     pub fn pinsr(&mut self, width: Width, dst: Fpr, left: Fpr, src: Gpr, lane: u8) {
         debug_assert!(self.features.sse4_1 && width >= Width::W32);
@@ -280,9 +286,15 @@ impl Assembler {
     }
 
     /// Copies the upper 128 bits of `src`.
-    pub fn vextract_high(&mut self, dst: Fpr, src: Fpr) {
+    pub fn vextract_high(&mut self, dst: impl Into<Rm>, src: Fpr) {
         debug_assert!(self.features.avx2);
-        self.vex(Opcode::new(Prefix::X66, Map::X0F3A, 0x39), true, src.0, 0, dst.into());
+        self.vex(Opcode::new(Prefix::X66, Map::X0F3A, 0x39).with_immediate(1), true, src.0, 0, dst.into());
+        self.emit_u8(1);
+    }
+
+    /// `dst` is `left` with its upper 128 bits replaced.
+    pub fn vinsert_high(&mut self, dst: Fpr, left: Fpr, src: impl Into<Rm>) {
+        self.three_operands(Opcode::new(Prefix::X66, Map::X0F3A, 0x18).with_immediate(1), V256, dst, left, src.into());
         self.emit_u8(1);
     }
 

@@ -48,13 +48,13 @@ pub fn remove(unit: &mut Unit, nest: &Nest) {
             {
                 // The check of this index may be gone already.
                 is_bounded |= is_on_most_trips
-                    && unit.ty(args[1]) == Type::I32
+                    && counter.is_short(unit, args[1])
                     && counter.magnitude(&unit.graph, nest, args[1], MAX_DEPTH).is_some();
             }
             let Op::Guard(cond, _) = op else { return true };
             let test = Test::new(cond, args[0], args[1]);
             let is_removed = counter.proves(unit, test) || is_worth_a_bet && counter.check_before(unit, nest, test);
-            is_bounded |= is_removed && cond == Cond::ULt && counter.is_short(unit, test);
+            is_bounded |= is_removed && cond == Cond::ULt && counter.is_short(unit, test.a);
             !is_removed
         });
         unit.graph[block].nodes = nodes;
@@ -117,9 +117,9 @@ impl Counter {
         stays_positive && test.a == self.param && follows
     }
 
-    /// Whether a loop that passes this range check makes no more trips than an array has elements.
-    fn is_short(&self, unit: &Unit, test: Test) -> bool {
-        unit.ty(self.param) == Type::I32 || unit.ty(test.a) == Type::I32
+    /// Whether a loop in which this index is valid makes no more trips than an array has elements.
+    fn is_short(&self, unit: &Unit, index: Value) -> bool {
+        unit.ty(self.param) == Type::I32 || unit.ty(index) == Type::I32
     }
 
     /// Says whether it has made the test before the loop.

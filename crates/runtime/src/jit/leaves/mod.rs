@@ -22,6 +22,8 @@ pub(super) fn address(name: &str) -> Option<usize> {
     let function = match name {
         leaves::MOVE_BYTES => libc::memmove as *const (),
         leaves::MOVE_ELEMENTS => move_elements as *const (),
+        leaves::FILL_BYTES => libc::memset as *const (),
+        leaves::COUNT_NONZERO_BYTES => libc::strnlen as *const (),
         leaves::TRY_ARRAYCOPY => try_arraycopy as *const (),
         leaves::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
         leaves::SUBSTITUTABLE => substitutable as *const (),
