@@ -38,10 +38,14 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// A stock JDK of this release, installed into the user's cache if the machine has none with a compiler.
+/// A stock JDK of this release, installed into the user's cache if the machine has no whole one.
+///
+/// Some builds leave `jmods` out, and `jlink` needs them under another VM. One that the user names is taken as it is.
 pub fn jdk(release: Release) -> Result<Jdk> {
     let cache = Cache::from_environment()?;
-    let found = Search::from_environment(&cache).of_release(release).filter(|jdk| jdk.tool("javac").exists());
+    let mut search = Search::from_environment(&cache);
+    search.candidates.retain(|home| home.join("jmods").exists());
+    let found = search.of_release(release).filter(|jdk| jdk.tool("javac").exists());
     found.map_or_else(|| homes::install(release, &cache), Ok)
 }
 

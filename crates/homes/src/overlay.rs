@@ -1,7 +1,8 @@
 //! Overlay homes: folders that look like a stock JDK but hold our `libjvm.so`.
 //!
 //! The launchers in `bin` are copies, because a launcher finds its home through `/proc/self/exe`: a linked one would
-//! silently run HotSpot. `lib` and `lib/server` are real folders, and everything else is a link into the JDK.
+//! silently run HotSpot. `lib` and `lib/server` are real folders, and everything else is a link into the JDK, but
+//! for HotSpot's archives of classes.
 
 use crate::cache::{self, children};
 use crate::{Cache, Jdk};
@@ -16,6 +17,7 @@ use xxhash_rust::xxh3::Xxh3;
 pub(crate) const STOCK_LINK: &str = ".stock-release";
 const LAUNCHER: &str = "bin/java";
 const VM: &str = "lib/server/libjvm.so";
+const HOTSPOT_ARCHIVE: &str = "jsa";
 
 /// The VM that goes into an overlay.
 #[derive(Clone, Copy)]
@@ -70,12 +72,12 @@ fn write(jdk: &Jdk, library: Library, home: &Path) -> Result<()> {
         }
         Library::Linked(file) => symlink(path::absolute(file)?, home.join(VM))?,
     }
-    for folder in ["bin", "lib", ""] {
+    for folder in ["bin", "lib/server", "lib", ""] {
         for original in children(&jdk.home.join(folder))? {
             let ours = home.join(original.strip_prefix(&jdk.home)?);
             if folder == "bin" && original.is_file() {
                 fs::copy(&original, ours).with_context(|| format!("cannot copy {}", original.display()))?;
-            } else if !ours.exists() {
+            } else if !ours.exists() && original.extension().is_none_or(|kind| kind != HOTSPOT_ARCHIVE) {
                 symlink(original, ours)?;
             }
         }

@@ -13,7 +13,8 @@ fn scratch() -> TempDir {
 
 fn mock_jdk(parent: &Path, name: &str, version: &str) -> PathBuf {
     let home = parent.canonicalize().unwrap().join(name);
-    for file in ["bin/java", "bin/javac", "lib/modules", "lib/server/libjvm.so", "lib/server/classes.jsa", "conf/x"] {
+    let in_server = ["lib/server/libjvm.so", "lib/server/libjsig.so", "lib/server/classes.jsa"];
+    for file in ["bin/java", "bin/javac", "lib/modules", "conf/x"].into_iter().chain(in_server) {
         fs::create_dir_all(home.join(file).parent().unwrap()).unwrap();
         fs::write(home.join(file), "stock").unwrap();
     }
@@ -68,6 +69,7 @@ fn an_overlay_copies_launchers_replaces_the_vm_and_links_the_rest() {
     assert_eq!(fs::read(home.join("lib/server/libjvm.so")).unwrap(), b"ours");
     assert_eq!(fs::read(jdk.home.join("lib/server/libjvm.so")).unwrap(), b"stock");
     assert!(!home.join("lib/server/classes.jsa").exists());
+    assert!(home.join("lib/server/libjsig.so").exists());
 }
 
 #[test]
