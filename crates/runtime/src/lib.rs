@@ -20,6 +20,7 @@ pub mod invoke;
 pub mod jit;
 pub mod known;
 pub mod log;
+mod math;
 pub mod memory;
 pub mod stack;
 pub mod strings;

@@ -237,7 +237,7 @@ impl Loader {
             preview_enabled: config.preview,
             trusted: self.is_boot(),
         };
-        let file = match ClassFile::parse_expecting(definition.name, bytes, &options) {
+        let mut file = match ClassFile::parse_expecting(definition.name, bytes, &options) {
             Ok(file) => file,
             Err(error) => {
                 let class = vm().boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
@@ -250,6 +250,9 @@ impl Loader {
         if file.name.starts_with("java/") && !self.is_trusted(thread) {
             let package = dotted(names::package_of(file.name));
             return Err(thread.throw(&SECURITY, format_args!("Prohibited package name: {package}")));
+        }
+        if self.is_boot() {
+            crate::math::remove_bytecode(&mut file);
         }
         Ok(file)
     }

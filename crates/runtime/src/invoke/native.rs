@@ -173,7 +173,8 @@ pub(crate) fn call_native(thread: &Thread) -> Result<Value> {
         return Err(thread.throw(&ABSTRACT_METHOD_ERROR, receiver.class().lacks_implementation_of(method)));
     }
     thread.check_for_fault()?;
-    let call = || match method.builtin.get_or_init(|| vm().library.builtin(method)) {
+    let find = || crate::math::Function::of(method).map(|found| found.builtin).or_else(|| vm().library.builtin(method));
+    let call = || match method.builtin.get_or_init(find) {
         Some(builtin) => builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value)),
         None => vm().library.call_foreign(thread, method, &arguments),
     };

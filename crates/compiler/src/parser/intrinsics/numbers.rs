@@ -22,6 +22,9 @@ impl Parser<'_, '_> {
             ("ceil", true) if settings.features.sse4_1 => unit.unary(UnaryOp::Ceil, ty, a),
             ("rint", true) if settings.features.sse4_1 => unit.unary(UnaryOp::Rint, ty, a),
             ("fma", true) if settings.features.fma => unit.emit(Op::Fma, ty, args),
+            ("pow", true) if unit.graph.bits(args[1]) == Some(2_f64.to_bits() as i64) => {
+                unit.binary(BinaryOp::Mul, a, a)
+            }
             ("min", true) => unit.binary(BinaryOp::Min, a, args[1]),
             ("max", true) => unit.binary(BinaryOp::Max, a, args[1]),
             ("min", false) => unit.select(Test::new(Cond::Le, a, args[1]), a, args[1]),

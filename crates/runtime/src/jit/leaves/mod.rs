@@ -16,7 +16,7 @@ use compiler::environment::{Leaf, leaves};
 use heap::RawObject;
 
 use crate::memory::{copy_elements, copy_whole_elements, flat};
-use crate::{Class, Method, Thread, known, value_objects, vm};
+use crate::{Class, Method, Thread, known, math, value_objects, vm};
 
 pub(super) fn address(name: &str) -> Option<usize> {
     let function = match name {
@@ -35,6 +35,9 @@ pub(super) fn address(name: &str) -> Option<usize> {
 
 /// The helper that does what a method of the boot loader does.
 pub(super) fn replacing(method: &Method) -> Option<Leaf> {
+    if let Some(function) = math::Function::of(method) {
+        return Some(Leaf { address: function.leaf.expose_provenance(), may_decline: false, unused_arguments: 0 });
+    }
     let holder = method.holder.name.as_str().filter(|_| method.holder.loader.is_boot())?;
     let signature = (holder.rsplit('/').next()?, method.name.as_str()?, method.descriptor.descriptor().as_str()?);
     let package = holder.strip_suffix(signature.0)?;

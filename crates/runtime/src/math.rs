@@ -1,0 +1,64 @@
+//! The functions of `java.lang.Math` that the C library computes, which is faster than `StrictMath`.
+//!
+//! Only those that glibc keeps within Java's bound of one ulp are here. Their methods lose their bytecode when the class is
+//! defined, so the interpreter, compiled code and reflection all reach the same function and get the same bits.
+
+use classfile::ClassFile;
+
+use crate::invoke::Builtin;
+use crate::{Method, Thread, builtin};
+
+const HOLDER: &str = "java/lang/Math";
+
+/// One function, for the interpreter and for compiled code.
+pub(crate) struct Function {
+    pub builtin: Builtin,
+    pub leaf: *const (),
+}
+
+impl Function {
+    pub fn of(method: &Method) -> Option<Self> {
+        Self::named(method.name.as_str().filter(|_| method.holder.loader.is_boot() && method.holder.name == HOLDER)?)
+    }
+
+    /// None of these names is overloaded.
+    fn named(name: &str) -> Option<Self> {
+        macro_rules! function {
+            ($function:path: $($parameter:ident),*) => {{
+                extern "C" fn leaf($($parameter: f64),*) -> f64 {
+                    $function($($parameter),*)
+                }
+                Self { builtin: builtin!(|_: &Thread, $($parameter: f64),*| Ok(leaf($($parameter),*))), leaf: leaf as _ }
+            }};
+        }
+        Some(match name {
+            "sin" => function!(f64::sin: angle),
+            "cos" => function!(f64::cos: angle),
+            "tan" => function!(f64::tan: angle),
+            "exp" => function!(f64::exp: exponent),
+            "log" => function!(f64::ln: number),
+            "pow" => function!(power: base, exponent),
+            _ => return None,
+        })
+    }
+}
+
+/// `file` is one of the boot loader's.
+pub(crate) fn remove_bytecode(file: &mut ClassFile) {
+    if file.name == HOLDER {
+        let replaced =
+            file.methods.iter_mut().filter(|method| method.name.as_str().and_then(Function::named).is_some());
+        replaced.for_each(|method| method.code = None);
+    }
+}
+
+/// Has the cases where Java and C differ, and the cheap ones. The compiler too makes a product of a square.
+fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        0.0 => 1.0,
+        2.0 => base * base,
+        0.5 if base > 0.0 => base.sqrt(),
+        _ if !exponent.is_finite() && base.abs() == 1.0 => f64::NAN,
+        _ => base.powf(exponent),
+    }
+}
