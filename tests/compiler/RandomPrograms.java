@@ -453,8 +453,9 @@ public class RandomPrograms {
                         "<T> + <T>", "<T> - <T>", "<T> * <T>", "<T> / <T>", "- <T>", "Math.abs(<T>)", "Math.min(<T>, <T>)",
                         "Math.max(<T>, <T>)", type + "s[<index>]", type + "s[<index>]", "(" + type + ") " + pick(
                                 "<int>", "<long>", "<float>", "<$Vec>.y", "<$Box>.d", "Math.sqrt(<double>)", "Math.floor(<double>)"));
+                // The null has a cast because javac crashes on `(true ? null : vec).x`.
                 case "Vec" -> pick("new Vec(<int>, <double>)", "new Vec(<$Vec>.x + 1, <$Vec>.y)", "<$Wide>.vec", pick(
-                        "vecs[<int> & 15]", "<$Box>.vec", "(Vec) <$Shape>", "<boolean> ? null : <Vec>"));
+                        "vecs[<int> & 15]", "<$Box>.vec", "(Vec) <$Shape>", "<boolean> ? (Vec) null : <Vec>"));
                 case "Wide" -> "new Wide(<long>, (byte) <int>, (char) <$int>, <$int>, <$long>, 1, <$Wide>.g + 1, <Vec>, <$Box>)";
                 case "Box" -> pick("new Box(<int>, <Box>)", "new Box(<int>, null)", pick("new Crate(<int>)", "<$Box>.next", "<$Wide>.box"));
                 default -> "(Shape) " + pick("<Vec>", "<Wide>", "<Box>", "objects[<int> & 15]");
