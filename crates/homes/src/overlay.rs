@@ -72,7 +72,7 @@ fn write(jdk: &Jdk, library: Library, home: &Path) -> Result<()> {
         }
         Library::Linked(file) => symlink(path::absolute(file)?, home.join(VM))?,
     }
-    for folder in ["bin", "lib/server", "lib", ""] {
+    for folder in ["bin", "lib/server", "lib", ""].into_iter().filter(|folder| jdk.home.join(folder).exists()) {
         for original in children(&jdk.home.join(folder))? {
             let ours = home.join(original.strip_prefix(&jdk.home)?);
             if folder == "bin" && original.is_file() {
