@@ -6,7 +6,7 @@
 
 use classfile::{ClassFile, Hierarchy, Liveness, MemberRef, ParseOptions, ReferenceMaps, Utf8};
 
-const OPTIONS: ParseOptions = ParseOptions { max_major_version: 72, preview_enabled: true, trusted: false };
+const OPTIONS: ParseOptions = ParseOptions { max_major_version: 72, preview_enabled: true, checks: classfile::Checks::All };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let class = match ClassFile::parse(bytes, &OPTIONS) {
@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Err(error) = classfile::verify(&class, &MadeUp(&class)) {
         return drop(error.to_string());
     }
-    for method in &class.methods {
+    for ref method in class.methods() {
         let maps = ReferenceMaps::new(method, &class.pool);
         let Some(code) = &method.code else { continue };
         Liveness::new(code);

@@ -7,7 +7,8 @@ use homes::Release;
 use image::Image;
 use std::{cell::RefCell, collections::HashMap, iter::successors};
 
-const OPTIONS: ParseOptions = ParseOptions { max_major_version: 72, preview_enabled: true, trusted: false };
+const OPTIONS: ParseOptions =
+    ParseOptions { max_major_version: 72, preview_enabled: true, checks: classfile::Checks::All };
 
 /// The classes of an image, parsed on demand.
 struct Library {
@@ -133,7 +134,7 @@ fn damaged_code_never_panics() {
     for _ in 0..30_000 {
         let original = files[random.usize(..files.len())].1;
         let class = ClassFile::parse(original, &OPTIONS).unwrap();
-        let codes = class.methods.iter().filter_map(|method| method.code);
+        let codes = class.methods().filter_map(|method| method.code);
         let parts = codes.flat_map(|code| [Some(code.bytecode), code.stack_map_table]).flatten();
         let Some(part) = random.choice(parts.chain([original]).collect::<Vec<_>>()) else { continue };
         let start = part.as_ptr().addr() - original.as_ptr().addr();
@@ -149,8 +150,8 @@ fn damaged_code_never_panics() {
             continue;
         }
         accepted += 1;
-        for method in &class.methods {
-            ReferenceMaps::new(method, &class.pool);
+        for method in class.methods() {
+            ReferenceMaps::new(&method, &class.pool);
             method.code.as_ref().map(Liveness::new);
         }
     }

@@ -1,13 +1,14 @@
 //! The `ClassFile` structure (JVMS 4.1) and the attributes of a class.
 //!
-//! Every pool index in a parsed class names a constant of the kind its documentation gives.
+//! Every pool index in a parsed class names a constant of the kind its documentation gives. Most methods never run,
+//! so they stay in the file's bytes, and are decoded on each access.
 
 use crate::attribute::{Attribute, Context, find_duplicate};
 use crate::error::{ParseError, Result, reject, require};
 use crate::pool::check_field_signature;
 use crate::reader::{Reader, Table, row};
-use crate::{Annotations, ClassFlags, Constant, ConstantPool, Field, FieldType, Method, NameAndType};
-use crate::{ParseOptions, Utf8, Version, names};
+use crate::{Annotations, ClassFlags, Constant, ConstantPool, Field, FieldType, Method, MethodHeading};
+use crate::{Checks, NameAndType, ParseOptions, Utf8, Version, names};
 
 const MAGIC: u32 = 0xCAFE_BABE;
 
@@ -65,7 +66,9 @@ pub struct ClassFile<'a> {
     pub super_name: Option<Utf8<'a>>,
     pub interfaces: Vec<Utf8<'a>>,
     pub fields: Vec<Field<'a>>,
-    pub methods: Vec<Method<'a>>,
+    /// The bytes from the count of methods on, and where in them each method starts.
+    method_bytes: &'a [u8],
+    method_offsets: Box<[u32]>,
     pub signature: Option<Utf8<'a>>,
     pub annotations: Annotations<'a>,
     pub source_file: Option<Utf8<'a>>,
@@ -100,8 +103,34 @@ impl<'a> ClassFile<'a> {
         })
     }
 
-    pub fn find_method(&self, name: Utf8, descriptor: Utf8) -> Option<&Method<'a>> {
-        self.methods.iter().find(|method| method.name == name && method.descriptor.descriptor() == descriptor)
+    pub fn method(&self, index: usize) -> Method<'a> {
+        Method::parse(&mut self.method_reader(index), &self.context(), self.flags).expect("the method was checked")
+    }
+
+    pub fn methods(&self) -> impl ExactSizeIterator<Item = Method<'a>> {
+        (0..self.method_offsets.len()).map(|index| self.method(index))
+    }
+
+    /// Cheaper than [`Self::methods`].
+    pub fn method_headings(&self) -> impl ExactSizeIterator<Item = MethodHeading<'a>> {
+        let heading = |index| MethodHeading::parse(&mut self.method_reader(index), &self.context());
+        (0..self.method_offsets.len()).map(move |index| heading(index).expect("the method was checked"))
+    }
+
+    pub fn find_method(&self, name: Utf8, descriptor: Utf8) -> Option<Method<'a>> {
+        let is_wanted = |&index: &usize| {
+            let mut names = self.method_reader(index).rows::<u16>(3).unwrap_or_default().skip(1);
+            [name, descriptor].into_iter().all(|wanted| names.next().and_then(|at| self.pool.utf8(at)) == Some(wanted))
+        };
+        (0..self.method_offsets.len()).find(is_wanted).map(|index| self.method(index))
+    }
+
+    fn method_reader(&self, index: usize) -> Reader<'a> {
+        Reader(&self.method_bytes[self.method_offsets[index] as usize..])
+    }
+
+    fn context(&self) -> Context<'a, '_> {
+        Context { pool: &self.pool, version: self.version, trusted: true }
     }
 
     fn parse_unnamed<'n>(
@@ -123,7 +152,7 @@ impl<'a> ClassFile<'a> {
         version.check(known_name.unwrap_or(Utf8::new("<Unknown>")), options)?;
         let ((pool, has_module_constants), raw_flags, this_class) = head?;
 
-        let context = Context { pool: &pool, version, trusted: options.trusted };
+        let context = Context { pool: &pool, version, trusted: options.checks != Checks::All };
         let name = context.class_name(this_class, "this class")?;
         let flags = ClassFlags::normalize(raw_flags, version) - ClassFlags::PRIVATE - ClassFlags::PROTECTED;
         if flags.contains(ClassFlags::MODULE) {
@@ -131,8 +160,10 @@ impl<'a> ClassFile<'a> {
             return Err(ParseError::NoClassDefFound(problem));
         }
         require!(!has_module_constants, "Module or Package constant outside a module");
-        pool.check_links(version)?;
-        if !options.trusted {
+        if options.checks != Checks::Waived {
+            pool.check_links(version)?;
+        }
+        if options.checks == Checks::All {
             pool.check_text(version)?;
             require!(ClassFlags::are_legal(raw_flags, version), "Illegal class modifiers {raw_flags:#X}");
         }
@@ -150,7 +181,11 @@ impl<'a> ClassFile<'a> {
             },
             interfaces: context.classes(&mut reader, "interface")?.filter_map(|index| pool.class_name(index)).collect(),
             fields: counted(&mut reader, |reader| Field::parse(reader, &context, flags))?,
-            methods: counted(&mut reader, |reader| Method::parse(reader, &context, flags))?,
+            method_bytes: reader.0,
+            method_offsets: method_offsets(&mut reader, |reader| match options.checks {
+                Checks::Waived => Method::skip(reader),
+                _ => Method::parse(reader, &context, flags).map(drop),
+            })?,
             signature: None,
             annotations: Annotations::default(),
             source_file: None,
@@ -168,8 +203,10 @@ impl<'a> ClassFile<'a> {
         require!(reader.0.is_empty(), "Extra bytes at the end");
         class.pool = pool;
         class.check_supertypes()?;
-        class.check_bootstrap_indexes()?;
-        if !options.trusted {
+        if options.checks != Checks::Waived {
+            class.check_bootstrap_indexes()?;
+        }
+        if options.checks == Checks::All {
             class.check_duplicates()?;
         }
         Ok(class)
@@ -225,7 +262,7 @@ impl<'a> ClassFile<'a> {
 
     fn check_bootstrap_indexes(&self) -> Result<()> {
         for constant in self.pool.constants() {
-            if let Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. } = *constant {
+            if let Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. } = constant {
                 require!(!self.bootstrap_methods.is_empty(), "Missing BootstrapMethods attribute");
                 require!(
                     usize::from(bootstrap) < self.bootstrap_methods.len(),
@@ -246,7 +283,7 @@ impl<'a> ClassFile<'a> {
             reject!("Duplicate field name \"{name}\" with signature \"{descriptor}\"");
         }
         if let Some((name, descriptor)) =
-            find_duplicate(self.methods.iter().map(|m| (m.name, m.descriptor.descriptor())))
+            find_duplicate(self.method_headings().map(|m| (m.name, m.descriptor.descriptor())))
         {
             reject!("Duplicate method name \"{name}\" with signature \"{descriptor}\"");
         }
@@ -264,6 +301,16 @@ fn counted<'a, T>(reader: &mut Reader<'a>, mut read: impl FnMut(&mut Reader<'a>)
         items.push(read(reader)?);
     }
     Ok(items)
+}
+
+/// Where each method starts, from the count that precedes them.
+fn method_offsets<'a>(reader: &mut Reader<'a>, pass: impl Fn(&mut Reader<'a>) -> Result<()>) -> Result<Box<[u32]>> {
+    let length = reader.0.len();
+    let offsets = counted(reader, |reader| {
+        let Ok(offset) = u32::try_from(length - reader.0.len()) else { reject!("Methods of over 4 GiB") };
+        pass(reader).map(|()| offset)
+    });
+    offsets.map(Vec::into_boxed_slice)
 }
 
 fn inner_classes<'a>(body: &mut Reader<'a>, context: &Context) -> Result<Table<'a, InnerClass>> {

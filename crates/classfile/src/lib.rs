@@ -1,6 +1,7 @@
 //! Class files: their format, their bytecode, its verification, and analyses over it.
 //!
-//! Everything borrows from the file's bytes. No input makes the parser, the decoder or the verifier panic.
+//! Everything borrows from the file's bytes. No input makes the parser, the decoder or the verifier panic, unless its
+//! checks are waived.
 
 #![forbid(unsafe_code)]
 
@@ -28,9 +29,9 @@ pub use code::{Code, Handler, LineNumber, LocalVariable};
 pub use descriptor::{BasicType, FieldType, MethodDescriptor, Parameters};
 pub use error::ParseError;
 pub use flags::{ClassFlags, FieldFlags, MethodFlags};
-pub use member::{Field, Method, MethodParameter};
+pub use member::{Field, Method, MethodHeading, MethodParameter};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberKind, MemberRef, NameAndType, ReferenceKind};
 pub use reader::{Row, Table};
 pub use utf8::{Utf8, Utf16Units};
 pub use verifier::{Hierarchy, VerifyError, verify};
-pub use version::{ParseOptions, Version};
+pub use version::{Checks, ParseOptions, Version};

@@ -69,6 +69,36 @@ row! {
     }
 }
 
+/// What is needed of a method before it is used.
+#[derive(Clone, Copy, Debug)]
+pub struct MethodHeading<'a> {
+    pub flags: MethodFlags,
+    pub name: Utf8<'a>,
+    pub descriptor: MethodDescriptor<'a>,
+    pub annotations: Annotations<'a>,
+}
+
+impl<'a> MethodHeading<'a> {
+    pub(crate) fn parse(reader: &mut Reader<'a>, context: &Context<'a, '_>) -> Result<Self> {
+        let mut heading = Self::before_attributes(reader, context)?;
+        let common = context.declaration_attributes(reader, |_, _| Ok(false))?;
+        heading.flags.set(MethodFlags::SYNTHETIC, common.synthetic || heading.flags.contains(MethodFlags::SYNTHETIC));
+        Ok(Self { annotations: common.annotations, ..heading })
+    }
+
+    #[inline]
+    fn before_attributes(reader: &mut Reader<'a>, context: &Context<'a, '_>) -> Result<Self> {
+        let mut flags = MethodFlags::from_bits_truncate(reader.u16()?);
+        let name = context.utf8(reader.u16()?, "method name")?;
+        let descriptor = MethodDescriptor::new(context.utf8(reader.u16()?, "method signature")?);
+        if name == names::CLASS_INITIALIZER {
+            require!(flags.is_static() || !context.version.since_java(7), "Method <clinit> is not static");
+            flags = MethodFlags::STATIC;
+        }
+        Ok(Self { flags, name, descriptor, annotations: Annotations::default() })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Method<'a> {
     pub flags: MethodFlags,
@@ -93,11 +123,20 @@ impl<'a> Method<'a> {
         self.descriptor.parameter_slots() + usize::from(!self.flags.is_static())
     }
 
+    pub(crate) fn skip(reader: &mut Reader) -> Result<()> {
+        let _flags_name_and_descriptor = reader.bytes(6)?;
+        (0..reader.u16()?).try_for_each(|_| {
+            let (_name, length) = (reader.u16()?, reader.u32()?);
+            reader.bytes(length as usize).map(drop)
+        })
+    }
+
     pub(crate) fn parse(reader: &mut Reader<'a>, context: &Context<'a, '_>, holder: ClassFlags) -> Result<Self> {
+        let MethodHeading { flags, name, descriptor, .. } = MethodHeading::before_attributes(reader, context)?;
         let mut method = Self {
-            flags: MethodFlags::from_bits_truncate(reader.u16()?),
-            name: context.utf8(reader.u16()?, "method name")?,
-            descriptor: MethodDescriptor::new(context.utf8(reader.u16()?, "method signature")?),
+            flags,
+            name,
+            descriptor,
             code: None,
             exceptions: Table::default(),
             parameters: None,
@@ -106,10 +145,6 @@ impl<'a> Method<'a> {
             parameter_annotations: None,
             annotation_default: None,
         };
-        if method.name == names::CLASS_INITIALIZER {
-            require!(method.flags.is_static() || !context.version.since_java(7), "Method <clinit> is not static");
-            method.flags = MethodFlags::STATIC;
-        }
         let common = context.declaration_attributes(reader, |attribute, body| {
             match attribute {
                 Attribute::Code => method.code = Some(Code::parse(body, context)?),

@@ -1,7 +1,8 @@
 //! The constant pool (JVMS 4.4).
 //!
 //! In a parsed pool every index inside a constant names a constant of the right kind. An accessor therefore answers
-//! `None` only when its own argument is out of range or names another kind.
+//! `None` only when its own argument is out of range or names another kind. Entries stay in the file's bytes, and are decoded
+//! on each access.
 
 use crate::error::{Result, reject, require};
 use crate::reader::Reader;
@@ -123,39 +124,95 @@ pub struct DynamicRef<'a> {
     pub descriptor: Utf8<'a>,
 }
 
+const UTF8: u8 = 1;
+const INTEGER: u8 = 3;
+const FLOAT: u8 = 4;
+const LONG: u8 = 5;
+const DOUBLE: u8 = 6;
+const CLASS: u8 = 7;
+const STRING: u8 = 8;
+const FIELD: u8 = 9;
+const METHOD: u8 = 10;
+const INTERFACE_METHOD: u8 = 11;
+const NAME_AND_TYPE: u8 = 12;
+const METHOD_HANDLE: u8 = 15;
+const METHOD_TYPE: u8 = 16;
+const DYNAMIC: u8 = 17;
+const INVOKE_DYNAMIC: u8 = 18;
+const MODULE: u8 = 19;
+const PACKAGE: u8 = 20;
+
+/// The offset of an unusable entry, which lies past any file's end.
+const NO_ENTRY: u32 = u32::MAX;
+
 #[derive(Clone, Debug, Default)]
-pub struct ConstantPool<'a>(Vec<Constant<'a>>);
+pub struct ConstantPool<'a> {
+    bytes: &'a [u8],
+    /// Where in `bytes` each entry's tag is.
+    offsets: Box<[u32]>,
+}
 
 impl<'a> ConstantPool<'a> {
     /// The file's `constant_pool_count`: one more than the highest index.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.offsets.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.len() <= 1
+        self.len() <= 1
     }
 
     /// All entries, from index zero.
-    pub fn constants(&self) -> &[Constant<'a>] {
-        &self.0
+    pub fn constants(&self) -> impl Iterator<Item = Constant<'a>> {
+        (0..self.len() as u16).map(|index| self.get(index))
+    }
+
+    /// The bytes from an entry's tag on, or none.
+    #[inline]
+    fn entry(&self, index: u16) -> &'a [u8] {
+        self.offsets.get(usize::from(index)).and_then(|&offset| self.bytes.get(offset as usize..)).unwrap_or_default()
     }
 
     #[inline]
     pub fn get(&self, index: u16) -> Constant<'a> {
-        self.0.get(usize::from(index)).copied().unwrap_or(Constant::Unusable)
+        self.decode(index).unwrap_or(Constant::Unusable)
+    }
+
+    #[inline]
+    fn decode(&self, index: u16) -> Option<Constant<'a>> {
+        let (&tag, body) = self.entry(index).split_first()?;
+        let at = |offset: usize| Some(u16::from_be_bytes(*body.get(offset..)?.first_chunk()?));
+        let member = |kind| Some(Constant::Member { kind, class: at(0)?, name_and_type: at(2)? });
+        Some(match tag {
+            UTF8 => Constant::Utf8(self.utf8(index)?),
+            INTEGER => Constant::Integer(i32::from_be_bytes(*body.first_chunk()?)),
+            FLOAT => Constant::Float(f32::from_be_bytes(*body.first_chunk()?)),
+            LONG => Constant::Long(i64::from_be_bytes(*body.first_chunk()?)),
+            DOUBLE => Constant::Double(f64::from_be_bytes(*body.first_chunk()?)),
+            CLASS => Constant::Class { name: at(0)? },
+            STRING => Constant::String { text: at(0)? },
+            FIELD => member(MemberKind::Field)?,
+            METHOD => member(MemberKind::Method)?,
+            INTERFACE_METHOD => member(MemberKind::InterfaceMethod)?,
+            NAME_AND_TYPE => Constant::NameAndType { name: at(0)?, descriptor: at(2)? },
+            METHOD_HANDLE => Constant::MethodHandle { kind: ReferenceKind::from_u8(*body.first()?)?, member: at(1)? },
+            METHOD_TYPE => Constant::MethodType { descriptor: at(0)? },
+            DYNAMIC => Constant::Dynamic { bootstrap: at(0)?, name_and_type: at(2)? },
+            INVOKE_DYNAMIC => Constant::InvokeDynamic { bootstrap: at(0)?, name_and_type: at(2)? },
+            _ => return None,
+        })
     }
 
     #[inline]
     pub fn utf8(&self, index: u16) -> Option<Utf8<'a>> {
-        let Constant::Utf8(text) = self.get(index) else { return None };
-        Some(text)
+        let &[UTF8, high, low, ref rest @ ..] = self.entry(index) else { return None };
+        rest.get(..u16::from_be_bytes([high, low]).into()).map(Utf8)
     }
 
     #[inline]
     pub fn class_name(&self, index: u16) -> Option<Utf8<'a>> {
-        let Constant::Class { name } = self.get(index) else { return None };
-        self.utf8(name)
+        let &[CLASS, high, low, ..] = self.entry(index) else { return None };
+        self.utf8(u16::from_be_bytes([high, low]))
     }
 
     pub fn string(&self, index: u16) -> Option<Utf8<'a>> {
@@ -223,61 +280,46 @@ impl<'a> ConstantPool<'a> {
     pub(crate) fn read(reader: &mut Reader<'a>, version: Version) -> Result<(Self, bool)> {
         let count = usize::from(reader.u16()?);
         require!(count > 0, "Illegal constant pool size 0");
-        let mut constants = Vec::with_capacity(count.min(reader.0.len()));
+        let bytes = reader.0;
+        let mut offsets = Vec::with_capacity(count.min(bytes.len()));
         let mut has_module_constants = false;
-        constants.push(Constant::Unusable);
-        while constants.len() < count {
-            let tag = reader.u8()?;
-            let mut member = |kind| Ok(Constant::Member { kind, class: reader.u16()?, name_and_type: reader.u16()? });
-            let constant = match tag {
-                1 => {
-                    let length = reader.u16()?;
-                    Constant::Utf8(Utf8(reader.bytes(length.into())?))
+        offsets.push(NO_ENTRY);
+        while offsets.len() < count {
+            offsets.push(u32::try_from(bytes.len() - reader.0.len()).unwrap_or(NO_ENTRY));
+            let (index, tag) = (offsets.len() - 1, reader.u8()?);
+            let length = match tag {
+                UTF8 => reader.u16()?.into(),
+                CLASS | STRING => 2,
+                INTEGER | FLOAT | FIELD | METHOD | INTERFACE_METHOD | NAME_AND_TYPE => 4,
+                LONG | DOUBLE => {
+                    require!(offsets.len() < count, "Invalid constant pool entry {index}");
+                    offsets.push(NO_ENTRY);
+                    8
                 }
-                3 => Constant::Integer(i32::from_be_bytes(reader.array()?)),
-                4 => Constant::Float(f32::from_be_bytes(reader.array()?)),
-                5 => Constant::Long(i64::from_be_bytes(reader.array()?)),
-                6 => Constant::Double(f64::from_be_bytes(reader.array()?)),
-                7 => Constant::Class { name: reader.u16()? },
-                8 => Constant::String { text: reader.u16()? },
-                9 => member(MemberKind::Field)?,
-                10 => member(MemberKind::Method)?,
-                11 => member(MemberKind::InterfaceMethod)?,
-                12 => Constant::NameAndType { name: reader.u16()?, descriptor: reader.u16()? },
-                15 if version.since_java(7) => {
-                    let Some(kind) = ReferenceKind::from_u8(reader.u8()?) else {
-                        reject!("Bad method handle kind at constant pool index {}", constants.len())
-                    };
-                    Constant::MethodHandle { kind, member: reader.u16()? }
+                METHOD_HANDLE if version.since_java(7) => {
+                    let is_known = ReferenceKind::from_u8(reader.u8()?).is_some();
+                    require!(is_known, "Bad method handle kind at constant pool index {index}");
+                    2
                 }
-                16 if version.since_java(7) => Constant::MethodType { descriptor: reader.u16()? },
-                17 if version.since_java(11) => {
-                    Constant::Dynamic { bootstrap: reader.u16()?, name_and_type: reader.u16()? }
-                }
-                18 if version.since_java(7) => {
-                    Constant::InvokeDynamic { bootstrap: reader.u16()?, name_and_type: reader.u16()? }
-                }
-                15..=18 => reject!("Class file version does not support constant tag {tag}"),
-                19 | 20 if version.since_java(9) => {
-                    reader.u16()?;
+                METHOD_TYPE if version.since_java(7) => 2,
+                DYNAMIC if version.since_java(11) => 4,
+                INVOKE_DYNAMIC if version.since_java(7) => 4,
+                METHOD_HANDLE..=INVOKE_DYNAMIC => reject!("Class file version does not support constant tag {tag}"),
+                MODULE | PACKAGE if version.since_java(9) => {
                     has_module_constants = true;
-                    Constant::Unusable
+                    2
                 }
                 _ => reject!("Unknown constant tag {tag}"),
             };
-            constants.push(constant);
-            if matches!(constant, Constant::Long(_) | Constant::Double(_)) {
-                require!(constants.len() < count, "Invalid constant pool entry {}", constants.len() - 1);
-                constants.push(Constant::Unusable);
-            }
+            reader.bytes(length)?;
         }
-        Ok((Self(constants), has_module_constants))
+        Ok((Self { bytes, offsets: offsets.into() }, has_module_constants))
     }
 
     /// Checks that each index inside a constant names the right kind of constant.
     pub(crate) fn check_links(&self, version: Version) -> Result<()> {
         let is_name_and_type = |index| matches!(self.get(index), Constant::NameAndType { .. });
-        for (index, &constant) in self.0.iter().enumerate() {
+        for (index, constant) in self.constants().enumerate() {
             let linked = match constant {
                 Constant::Class { name: text }
                 | Constant::String { text }
@@ -302,7 +344,7 @@ impl<'a> ConstantPool<'a> {
     /// Checks the grammar of all text. Requires checked links.
     pub(crate) fn check_text(&self, version: Version) -> Result<()> {
         let text = |index| self.utf8(index).unwrap_or_default();
-        for (index, &constant) in self.0.iter().enumerate() {
+        for (index, constant) in self.constants().enumerate() {
             match constant {
                 Constant::Utf8(text) => {
                     require!(text.is_valid(!version.since_java(4)), "Illegal UTF8 string in constant pool");

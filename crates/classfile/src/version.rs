@@ -9,8 +9,16 @@ pub struct ParseOptions {
     /// The major version of the running JDK: its release plus 44.
     pub max_major_version: u16,
     pub preview_enabled: bool,
-    /// Skips the checks of text, names, descriptors, access flags and duplicates. The structure is still checked.
-    pub trusted: bool,
+    pub checks: Checks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checks {
+    All,
+    /// Leaves out those of text, names, descriptors, access flags and duplicates.
+    Structure,
+    /// For a file that is known to be well formed. Nothing looks into a constant or a method before it is used.
+    Waived,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,4 +1,4 @@
-//! The folder that holds installed JDKs and overlay homes.
+//! The folder that holds installed JDKs, overlay homes and the VM's start cache.
 //!
 //! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take turns.
 
@@ -23,6 +23,11 @@ impl Cache {
         };
         let folder = path_variable("FLATWHITE_CACHE").or_else(|| Some(shared()?.join("flatwhite")));
         Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
+    }
+
+    /// Where the VM keeps what is the same at every start.
+    pub fn starts(&self) -> PathBuf {
+        self.0.join("starts")
     }
 
     pub(crate) fn jdks(&self) -> PathBuf {

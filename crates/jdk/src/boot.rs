@@ -7,7 +7,7 @@ use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known,
 
 use crate::library::Jdk;
 use crate::options::Options;
-use crate::{agents, crash, jvm};
+use crate::{agents, crash, jvm, start_cache};
 
 runtime::known_classes! {
     system = "java/lang/System" {
@@ -93,10 +93,11 @@ fn start_library(thread: &Thread) -> Result<()> {
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;
     }
-    if !matches!(system::PHASE_2.call(thread, arguments![false, false])?, Value::Int(0)) {
+    start_cache::around_phase_2(thread, || match system::PHASE_2.call(thread, arguments![false, false])? {
+        Value::Int(0) => Ok(()),
         // The library has said why.
-        exit(1);
-    }
+        _ => exit(1),
+    })?;
     system::PHASE_3.call(thread, &[]).map(drop)
 }
 

@@ -29,7 +29,11 @@ impl BootPath {
 
     /// A file of a module or, without one, of the boot class path.
     pub fn find(&self, module: Option<&str>, file: &[u8]) -> Option<BootClassFile> {
-        self.read(module, file).map(|(bytes, source)| BootClassFile { bytes: bytes.leak(), source })
+        self.read(module, file).map(|(bytes, source)| BootClassFile {
+            bytes: bytes.leak(),
+            source,
+            is_from_image: false,
+        })
     }
 
     /// The entry of the boot class path that has the file.

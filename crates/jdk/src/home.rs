@@ -4,6 +4,7 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+const IMAGE: &str = "lib/modules";
 const SUPPORTED_RELEASES: [u16; 2] = [25, 28];
 
 pub struct Home {
@@ -17,10 +18,14 @@ impl Home {
     pub fn find() -> Result<Self, String> {
         let of_library = own_path().and_then(|library| Some(library.ancestors().nth(3)?.to_owned()));
         let of_launcher = std::env::current_exe().ok().and_then(|java| Some(java.ancestors().nth(2)?.to_owned()));
-        let path = [of_library, of_launcher].into_iter().flatten().find(|home| home.join("lib/modules").exists());
+        let path = [of_library, of_launcher].into_iter().flatten().find(|home| home.join(IMAGE).exists());
         let path = path.ok_or("Flatwhite is not inside a JDK: found no lib/modules")?;
         let release = release_of(&path)?;
         Ok(Self { path, release })
+    }
+
+    pub fn image(&self) -> PathBuf {
+        self.path.join(IMAGE)
     }
 
     pub fn library(&self, name: &str) -> PathBuf {
@@ -48,7 +53,8 @@ fn release_of(home: &Path) -> Result<u16, String> {
     })
 }
 
-fn own_path() -> Option<PathBuf> {
+/// The file of this library.
+pub fn own_path() -> Option<PathBuf> {
     let mut info = std::mem::MaybeUninit::uninit();
     // SAFETY: on success the structure is filled, and names a library that stays loaded.
     let name = unsafe {

@@ -20,4 +20,5 @@ mod options;
 mod properties;
 mod reflection;
 mod shared_object;
+mod start_cache;
 mod thread_dump;

@@ -33,7 +33,7 @@ pub struct Jdk {
 impl Jdk {
     pub fn open(options: Options) -> std::result::Result<&'static Self, String> {
         let home = Home::find()?;
-        let modules = home.path.join("lib/modules");
+        let modules = home.image();
         let image = Image::open(&modules).map_err(|error| format!("Cannot read {}: {error}", modules.display()))?;
         let libjava = SharedObject::open_path(&home.library("java"))?;
         let boot_path = BootPath::default();
@@ -47,7 +47,7 @@ impl Library for Jdk {
         let file = [name.as_bytes(), b".class"].concat();
         self.boot_path.find(module, &file).or_else(|| {
             let bytes = jdk().image.find(module?, file, self.options.preview)?;
-            Some(BootClassFile { bytes, source: format!("jrt:/{}", module?) })
+            Some(BootClassFile { bytes, source: format!("jrt:/{}", module?), is_from_image: true })
         })
     }
 

@@ -28,6 +28,7 @@ pub struct Config {
 /// A class file of the boot loader.
 pub struct BootClassFile {
     pub bytes: &'static [u8],
+    pub is_from_image: bool,
     /// For the class loading log.
     pub source: String,
 }

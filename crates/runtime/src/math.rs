@@ -1,9 +1,7 @@
 //! The functions of `java.lang.Math` that the C library computes, which is faster than `StrictMath`.
 //!
-//! Only those that glibc keeps within Java's bound of one ulp are here. Their methods lose their bytecode when the class is
-//! defined, so the interpreter, compiled code and reflection all reach the same function and get the same bits.
-
-use classfile::ClassFile;
+//! Only those that glibc keeps within Java's bound of one ulp are here. Their methods are given no bytecode,
+//! so the interpreter, compiled code and reflection all reach the same function and get the same bits.
 
 use crate::invoke::Builtin;
 use crate::{Method, Thread, builtin};
@@ -40,15 +38,6 @@ impl Function {
             "pow" => function!(power: base, exponent),
             _ => return None,
         })
-    }
-}
-
-/// `file` is one of the boot loader's.
-pub(crate) fn remove_bytecode(file: &mut ClassFile) {
-    if file.name == HOLDER {
-        let replaced =
-            file.methods.iter_mut().filter(|method| method.name.as_str().and_then(Function::named).is_some());
-        replaced.for_each(|method| method.code = None);
     }
 }
 

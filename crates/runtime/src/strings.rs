@@ -14,7 +14,11 @@ const LATIN1: i8 = 0;
 const UTF16: i8 = 1;
 
 pub fn new(thread: &Thread, text: &str) -> Result<Object> {
-    from_utf16(thread, &text.encode_utf16().collect::<Vec<_>>())
+    if text.is_ascii() {
+        from_bytes(thread, text.as_bytes(), LATIN1)
+    } else {
+        from_utf16(thread, &text.encode_utf16().collect::<Vec<_>>())
+    }
 }
 
 pub fn from_utf8(thread: &Thread, text: Utf8) -> Result<Object> {
@@ -76,11 +80,26 @@ struct InternTable {
 
 static INTERNED: LazyLock<Mutex<InternTable>> = LazyLock::new(Mutex::default);
 
+/// The coder and the bytes. Most strings that are interned are short.
+type Content = (i8, SmallVec<[i8; 128]>);
+
+fn content_of(string: &Object) -> Content {
+    let value = value_of(string);
+    let mut bytes = SmallVec::from_elem(0, value.length());
+    value.read_range(0, &mut bytes);
+    (string.get(&known::string::CODER), bytes)
+}
+
+pub fn is_interned(string: &Object) -> bool {
+    let table = INTERNED.lock();
+    let roots = table.by_hash.get(&FxBuildHasher.hash_one(content_of(string))).into_iter().flatten();
+    roots.filter_map(|root| root.get(string.thread())).any(|other| other.is_same(string))
+}
+
 /// The one string with this one's content.
 pub fn intern(thread: &Thread, string: Object) -> Object {
     const FIRST_SWEEP: usize = 1 << 15;
-    let content = |string: &Object| (string.get::<i8>(&known::string::CODER), value_of(string).to_bytes());
-    let wanted = content(&string);
+    let wanted = content_of(&string);
     let mut table = INTERNED.lock();
     if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
         table.by_hash.retain(|_, roots| {
@@ -91,7 +110,7 @@ pub fn intern(thread: &Thread, string: Object) -> Object {
     }
     let roots = table.by_hash.entry(FxBuildHasher.hash_one(&wanted)).or_default();
     roots.retain(|root| !root.release_if_cleared());
-    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content(other) == wanted);
+    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(other) == wanted);
     existing.unwrap_or_else(|| {
         roots.push(WeakRoot::new(Some(&string)));
         string

@@ -3,6 +3,7 @@
 //! Both read a value's primitive fields as plain words, which they may since the padding of an object stays zero. They
 //! descend through nested values with a work list, so depth costs no stack. Neither collects, so addresses stay good.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use heap::RawObject;
@@ -79,6 +80,22 @@ pub fn identity_hash(thread: &Thread, object: &Object) -> u32 {
     unsafe { identity_hash_at(thread, object.raw()) }
 }
 
+/// The hash of an identity object that has been asked for one.
+pub fn assigned_identity_hash(object: &Object) -> Option<u32> {
+    Some(object.mark().hash()).filter(|&hash| hash != 0 && !object.is_value())
+}
+
+/// Gives an identity object this hash if it has none yet, and says whether it has it now.
+pub fn impose_identity_hash(object: &Object, hash: u32) -> bool {
+    !object.is_value() && object.with_mark(|mark| hash_or_assign(mark, || hash)) == hash
+}
+
+fn hash_or_assign(mark: &AtomicU64, new_hash: impl Fn() -> u32) -> u32 {
+    let assign = |mark| (MarkWord(mark).hash() == 0).then(|| MarkWord(mark).with_hash(new_hash()).0);
+    let _already_assigned = mark.fetch_update(Relaxed, Relaxed, assign);
+    MarkWord(mark.load(Relaxed)).hash()
+}
+
 /// # Safety
 /// `object` is an object, and the thread is running. So for the two below.
 pub(crate) unsafe fn identity_hash_at(thread: &Thread, object: RawObject) -> u32 {
@@ -88,10 +105,7 @@ pub(crate) unsafe fn identity_hash_at(thread: &Thread, object: RawObject) -> u32
 
 unsafe fn assigned_hash(thread: &Thread, object: RawObject) -> u32 {
     // SAFETY: the caller's promise.
-    let mark = unsafe { object.mark_cell() };
-    let assign = |mark| (MarkWord(mark).hash() == 0).then(|| MarkWord(mark).with_hash(thread.next_identity_hash()).0);
-    let _already_assigned = mark.fetch_update(Relaxed, Relaxed, assign);
-    MarkWord(mark.load(Relaxed)).hash()
+    hash_or_assign(unsafe { object.mark_cell() }, || thread.next_identity_hash())
 }
 
 /// The hash of the class's mirror, with each field mixed in. Zeros mix to zero, so without fields it is just that.

@@ -50,8 +50,8 @@ pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
     let protection = libc::PROT_READ | libc::PROT_WRITE | if executable { libc::PROT_EXEC } else { 0 };
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
     let mut below = SEARCH_BELOW.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-    let mut end = *below;
-    while end >= LOWEST + bytes {
+    // The second round finds the gaps that an earlier, larger reservation has passed over.
+    for end in [*below, END].into_iter().flat_map(|top| (LOWEST + bytes..=top).rev().step_by(STEP)) {
         let start = end - bytes;
         // SAFETY: MAP_FIXED_NOREPLACE never touches an existing mapping.
         let mapped = unsafe { libc::mmap(std::ptr::without_provenance_mut(start), bytes, protection, flags, -1, 0) };
@@ -63,7 +63,6 @@ pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
             // SAFETY: a kernel that does not know the flag has just mapped this range for us elsewhere.
             unsafe { libc::munmap(mapped, bytes) };
         }
-        end -= STEP;
     }
     Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no {bytes} free bytes of address space below 2 GiB")))
 }

@@ -16,7 +16,7 @@ use std::cmp::Reverse;
 
 pub(super) fn verify<'a, H: Hierarchy>(
     class: &mut ClassVerifier<'a, H>,
-    method: &'a Method<'a>,
+    method: &Method<'a>,
 ) -> Result<(), VerifyError<H::Error>> {
     let Some(code) = &method.code else { return Ok(()) };
     let class_name = class.file.name;
@@ -41,8 +41,8 @@ pub(super) fn verify<'a, H: Hierarchy>(
 
 pub(super) struct MethodVerifier<'a, 'c, H: Hierarchy> {
     pub class: &'c mut ClassVerifier<'a, H>,
-    pub method: &'a Method<'a>,
-    pub code: &'a Code<'a>,
+    pub method: &'c Method<'a>,
+    pub code: &'c Code<'a>,
     pub result: Option<Type>,
     pub bci: u32,
     pub frame: Frame,

@@ -51,7 +51,7 @@ pub trait Hierarchy {
 /// Verifies every method of a class of version 50 or later.
 pub fn verify<H: Hierarchy>(file: &ClassFile, hierarchy: &H) -> Result<(), VerifyError<H::Error>> {
     let mut class = ClassVerifier::new(file, hierarchy);
-    file.methods.iter().try_for_each(|method| method::verify(&mut class, method))
+    file.methods().try_for_each(|method| method::verify(&mut class, &method))
 }
 
 /// What the methods of one class share.

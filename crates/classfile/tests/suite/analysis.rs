@@ -13,7 +13,7 @@ fn analyse(descriptor: &str, bytecode: &[u8], handlers: &[[u16; 4]]) -> (Livenes
     let code = class.code(bytecode, handlers, &[]);
     class.method(0x08, "run", descriptor, &[code]);
     let class = class.parse().unwrap();
-    (Liveness::new(&class.methods[0].code.unwrap()), ReferenceMaps::new(&class.methods[0], &class.pool))
+    (Liveness::new(&class.method(0).code.unwrap()), ReferenceMaps::new(&class.method(0), &class.pool))
 }
 
 fn references(maps: &ReferenceMaps, bci: u32) -> Vec<usize> {

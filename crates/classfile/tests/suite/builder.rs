@@ -2,7 +2,8 @@
 
 use classfile::{ClassFile, ParseError, ParseOptions};
 
-pub const OPTIONS: ParseOptions = ParseOptions { max_major_version: 72, preview_enabled: true, trusted: false };
+pub const OPTIONS: ParseOptions =
+    ParseOptions { max_major_version: 72, preview_enabled: true, checks: classfile::Checks::All };
 
 pub fn words(values: &[u16]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_be_bytes()).collect()

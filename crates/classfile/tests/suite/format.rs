@@ -44,7 +44,7 @@ fn members_and_attributes_are_read() {
     assert_eq!(class.name, "Sample");
     assert_eq!(class.source_file.unwrap(), "Sample.java");
     assert_eq!(class.fields[0].annotations.types(&class.pool).collect::<Vec<_>>(), ["LNested;", "LStable;"]);
-    let code = class.methods[0].code.unwrap();
+    let code = class.method(0).code.unwrap();
     assert_eq!([0, 1, 2, 5].map(|bci| code.line_number(bci).unwrap()), [10, 10, 11, 11]);
 }
 
@@ -117,10 +117,11 @@ fn damaged_files_never_panic() {
         for _ in 0..random.usize(1..4) {
             bytes[random.usize(..original.len())] = if random.bool() { random.u8(..) } else { random.u8(..24) };
         }
-        let Ok(class) = ClassFile::parse(&bytes, &ParseOptions { trusted: random.bool(), ..OPTIONS }) else { continue };
+        let checks = if random.bool() { classfile::Checks::All } else { classfile::Checks::Structure };
+        let Ok(class) = ClassFile::parse(&bytes, &ParseOptions { checks, ..OPTIONS }) else { continue };
         accepted += 1;
         class.fields.iter().for_each(|field| field.annotations.types(&class.pool).for_each(drop));
-        class.methods.iter().for_each(|method| _ = ReferenceMaps::new(method, &class.pool));
+        class.methods().for_each(|method| _ = ReferenceMaps::new(&method, &class.pool));
     }
     assert!((1000..90_000).contains(&accepted), "{accepted}");
 }

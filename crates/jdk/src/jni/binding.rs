@@ -20,7 +20,7 @@ runtime::known_classes! {
 }
 
 pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
-    let function = match method.foreign_function.load(Relaxed) {
+    let function = match method.foreign_function().load(Relaxed) {
         0 => bind(thread, method)?,
         bound => bound,
     };
@@ -70,7 +70,7 @@ fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
     if function == 0 {
         return Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())));
     }
-    method.foreign_function.store(function, Relaxed);
+    method.foreign_function().store(function, Relaxed);
     Ok(function)
 }
 

@@ -158,13 +158,13 @@ c_functions!(
                 let message = format_args!("Method '{class}.{name}{descriptor}' not found, or not declared as native");
                 return Err(thread.throw(&NO_SUCH_METHOD_ERROR, message));
             };
-            method.foreign_function.store(native.function, Relaxed);
+            method.foreign_function().store(native.function, Relaxed);
         }
         Ok(Status)
     }
 
     pub fn unregister_natives(_thread: &Thread, class: &'static Class) -> Result<Status> {
-        class.methods().iter().for_each(|method| method.foreign_function.store(0, Relaxed));
+        class.methods().iter().for_each(|method| method.foreign_function().store(0, Relaxed));
         Ok(Status)
     }
 );

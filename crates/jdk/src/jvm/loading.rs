@@ -106,6 +106,7 @@ exports!(
     ) -> Result<&'static Class> {
         let source = lookup.to_string();
         let definition = Definition {
+            is_from_image: false,
             name,
             protection_domain: domain.as_ref(),
             class_data: class_data.as_ref(),

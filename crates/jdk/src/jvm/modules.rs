@@ -44,12 +44,12 @@ exports!(
             let message = format_args!("A package of module {name} is already in {}, of the same loader", taken.module);
             thread.throw(&ILLEGAL_STATE, message)
         })?;
-        for (place, text) in [(&module.version, version), (&module.location, location)] {
-            if let Some(text) = text {
-                place.get_or_init(|| strings::to_rust(&text));
-            }
-        }
+        module.describe(version.as_ref().map(strings::to_rust), location.as_ref().map(strings::to_rust));
         Ok(())
+    }
+
+    fn JVM_DefineArchivedModules(thread: &Thread, _platform_loader: Object, _system_loader: Object) -> Result<()> {
+        crate::start_cache::define_modules(thread)
     }
 
     fn JVM_SetBootLoaderUnnamedModule(thread: &Thread, object: Object) -> Result<()> {

@@ -182,7 +182,7 @@ plain_exports!(
         crate::machine::is_limited()
     }
 
-    /// No archive is in use or being made, which the next three answer for too.
+    /// No archive of HotSpot's is in use or being made, which the next three answer for too.
     fn JVM_GetCDSConfigStatus() -> i32 {
         0
     }

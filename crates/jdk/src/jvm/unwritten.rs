@@ -21,7 +21,7 @@ macro_rules! unwritten {
 
 // Class data sharing and ahead-of-time caches.
 unwritten! {
-    JVM_AOTEndRecording JVM_DefineArchivedModules JVM_DumpClassListToFile JVM_DumpDynamicArchive
+    JVM_AOTEndRecording JVM_DumpClassListToFile JVM_DumpDynamicArchive
     JVM_LogLambdaFormInvoker JVM_LookupLambdaProxyClassFromArchive JVM_RegisterLambdaProxyClassForArchiving
 }
 

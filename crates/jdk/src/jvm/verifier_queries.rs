@@ -87,11 +87,10 @@ exports!(
     }
 
     fn JVM_GetClassCPTypes(_thread: &Thread, class: &'static Class, tags: Buffer<u8>) -> Result<()> {
-        let constants = class.file().map_or(&[][..], |file| file.pool.constants());
-        tags.slice(constants.len())
-            .iter_mut()
-            .zip(constants)
-            .for_each(|(tag, &constant)| *tag = constant_tag(constant));
+        if let Some(file) = class.file() {
+            let places = tags.slice(file.pool.len()).iter_mut();
+            places.zip(file.pool.constants()).for_each(|(tag, constant)| *tag = constant_tag(constant));
+        }
         Ok(())
     }
 

@@ -33,6 +33,7 @@ pub struct Options {
     pub properties: Vec<Property>,
     pub preview: bool,
     pub prints_help: bool,
+    pub uses_start_cache: bool,
     /// Folders and jars that patch a module or, without one, extend the boot class path.
     pub boot_path: Vec<(Option<String>, PathBuf)>,
     /// What follows each `-javaagent:`.
@@ -77,6 +78,7 @@ impl Default for Options {
             properties: Vec::new(),
             preview: false,
             prints_help: false,
+            uses_start_cache: true,
             boot_path: Vec::new(),
             agents: Vec::new(),
             assertions: Assertions::default(),

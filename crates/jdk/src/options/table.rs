@@ -47,6 +47,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-Xverify:none": "Verifies no bytecode" => Plain(|it| it.verify_classes = false);
         "-Xverify:remote -Xverify:all -Xverify": "Verifies the bytecode of every loader but the boot loader, as by default"
             => Plain(|it| it.verify_classes = true);
+        "-Xshare:off": "Neither reads nor fills the start cache" => Plain(|it| it.uses_start_cache = false);
+        "-Xshare:auto -Xshare:on": "Uses it, as by default" => Plain(|it| it.uses_start_cache = true);
         "-Xrs": "Leaves `SIGHUP`, `SIGINT`, `SIGTERM` and `SIGQUIT` alone"
             => Plain(|it| it.handles_shutdown_signals = false);
         "-XX:ActiveProcessorCount=<n>": "The processors to report, in place of the machine's or the container's"
@@ -178,7 +180,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str = "-Xcheck:jni -Xdebug -Xnoclassgc -Xshare: -verbose:jni -verbose:module";
+pub const IGNORED: &str = "-Xcheck:jni -Xdebug -Xnoclassgc -Xshare:dump -verbose:jni -verbose:module";
 
 /// The same for the names of `-XX:` flags.
 pub const IGNORED_FLAGS: &str = "\

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::AtomicU64;
 
-use classfile::{ClassFile, ClassFlags, MethodFlags, ParseOptions, Utf8, names};
+use classfile::{Checks, ClassFile, ClassFlags, MethodFlags, ParseOptions, Utf8, names};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use vmdata::{ClassHead, LowAddress, ObjectShape};
 
 use super::placement::PlacedFields;
+use super::pool::Resolutions;
 use super::{
     Annotations, Class, ClassKind, Domain, Loader, Members, Method, MethodKind, Module, access, dotted, selector_table,
 };
@@ -18,7 +19,7 @@ use crate::unloading::{self, Dead};
 use crate::{Object, Result, Thread, arguments, known, vm};
 
 /// How a class is to be defined, besides its bytes and its loader.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Definition<'a> {
     /// The name that the file must have, or that a hidden class is given.
     pub name: Option<Utf8<'a>>,
@@ -31,6 +32,8 @@ pub struct Definition<'a> {
     pub nest_host: Option<&'static Class>,
     /// Whether the VM's annotations count although the loader is not the JDK's.
     pub honours_annotations: bool,
+    /// Whether the bytes are those of the JDK's image, and so well formed.
+    pub is_from_image: bool,
     /// For the class loading log.
     pub source: Option<&'a str>,
 }
@@ -157,6 +160,7 @@ impl Loader {
         definition: &Definition,
     ) -> Result<&'static Class> {
         let changed = vm().library.transform(thread, self, definition, bytes)?;
+        let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
         let bytes = changed.map_or(bytes, |bytes| self.domain.arena.copy_bytes(&bytes));
         let class = self.derive(thread, self.domain, bytes, definition)?;
         let listed = self.record(thread, class)?;
@@ -215,6 +219,7 @@ impl Loader {
                 (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
             class.storage.owner = placed.owner;
             class.file_bytes = bytes;
+            class.resolutions = Resolutions::new(arena, &file.pool);
             class.is_hidden = definition.is_hidden;
             class.has_finalizer = has_finalizer(file, superclass);
             class.annotations = Annotations::read(&file.annotations, &file.pool, trusted);
@@ -235,9 +240,13 @@ impl Loader {
         let options = ParseOptions {
             max_major_version: config.class_file_version,
             preview_enabled: config.preview,
-            trusted: self.is_boot(),
+            checks: match self.is_boot() {
+                true if definition.is_from_image => Checks::Waived,
+                true => Checks::Structure,
+                false => Checks::All,
+            },
         };
-        let mut file = match ClassFile::parse_expecting(definition.name, bytes, &options) {
+        let file = match ClassFile::parse_expecting(definition.name, bytes, &options) {
             Ok(file) => file,
             Err(error) => {
                 let class = vm().boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
@@ -250,9 +259,6 @@ impl Loader {
         if file.name.starts_with("java/") && !self.is_trusted(thread) {
             let package = dotted(names::package_of(file.name));
             return Err(thread.throw(&SECURITY, format_args!("Prohibited package name: {package}")));
-        }
-        if self.is_boot() {
-            crate::math::remove_bytecode(&mut file);
         }
         Ok(file)
     }
@@ -295,7 +301,7 @@ fn log(class: &Class, definition: &Definition) {
 }
 
 fn members(class: &'static Class, file: &'static ClassFile<'static>, placed: PlacedFields, trusted: bool) -> Members {
-    let methods = file.methods.iter().enumerate().map(|(index, info)| {
+    let methods = file.method_headings().enumerate().map(|(index, info)| {
         let mut method = Method::new(class, info.name, info.descriptor, info.flags, MethodKind::Declared(index as u16));
         method.annotations = Annotations::read(&info.annotations, &file.pool, trusted);
         method

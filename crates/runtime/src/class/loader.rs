@@ -182,7 +182,12 @@ impl Loader {
     fn load_from_boot_path(&'static self, thread: &Thread, name: Utf8) -> Result<Option<&'static Class>> {
         let module = self.module_of(thread, name);
         let Some(file) = vm().library.find_boot_class(module.name.as_deref(), name) else { return Ok(None) };
-        let definition = Definition { name: Some(name), source: Some(&file.source), ..Definition::default() };
+        let definition = Definition {
+            name: Some(name),
+            source: Some(&file.source),
+            is_from_image: file.is_from_image,
+            ..Definition::default()
+        };
         self.define_boot_class(thread, file.bytes, &definition).map(Some)
     }
 

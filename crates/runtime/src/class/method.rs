@@ -14,7 +14,8 @@ use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
 use super::{Annotations, Class, identified_by_address, selector_table};
 use crate::invoke::{Builtin, Linker, polymorphic};
 use crate::known::KnownClass;
-use crate::{jit, vm};
+use crate::memory::ArenaOnce;
+use crate::{jit, math, vm};
 
 const NO_VTABLE_INDEX: u32 = u32::MAX;
 
@@ -30,12 +31,18 @@ pub struct Method {
     pub flags: MethodFlags,
     pub annotations: Annotations,
     pub kind: MethodKind,
-    pub jit: jit::MethodState,
-    /// The JNI function that a native method is bound to, or zero.
-    pub foreign_function: AtomicUsize,
+    details: ArenaOnce<Details>,
+}
+
+/// What a method has only once it is used.
+#[derive(Default)]
+pub(crate) struct Details {
+    info: Option<classfile::Method<'static>>,
+    jit: jit::MethodState,
+    foreign_function: AtomicUsize,
     /// The basic types of a native method's receiver, parameters and result, which each call needs.
-    pub(crate) native_types: OnceLock<Box<[BasicType]>>,
-    pub(crate) builtin: OnceLock<Option<Builtin>>,
+    pub native_types: OnceLock<Box<[BasicType]>>,
+    pub builtin: OnceLock<Option<Builtin>>,
     pub(super) shape: OnceLock<&'static Shape>,
     reference_maps: OnceLock<Box<ReferenceMaps>>,
 }
@@ -95,13 +102,29 @@ impl Method {
                 Annotations::HIDDEN
             },
             kind,
-            jit: jit::MethodState::default(),
-            foreign_function: AtomicUsize::new(0),
-            native_types: OnceLock::new(),
-            builtin: OnceLock::new(),
-            shape: OnceLock::new(),
-            reference_maps: OnceLock::new(),
+            details: ArenaOnce::default(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn details(&self) -> &'static Details {
+        self.details.get_or_init(self.holder.arena(), || {
+            let mut info = self.holder.file().zip(self.index()).map(|(file, index)| file.method(index.into()));
+            if let Some(info) = info.as_mut().filter(|_| math::Function::of(self).is_some()) {
+                info.code = None;
+            }
+            Details { info, ..Details::default() }
+        })
+    }
+
+    #[inline]
+    pub fn jit(&self) -> &'static jit::MethodState {
+        &self.details().jit
+    }
+
+    /// The JNI function that a native method is bound to, or zero.
+    pub fn foreign_function(&self) -> &'static AtomicUsize {
+        &self.details().foreign_function
     }
 
     /// # Safety
@@ -127,7 +150,7 @@ impl Method {
     /// Its entry in the class file.
     #[inline]
     pub fn info(&self) -> Option<&'static classfile::Method<'static>> {
-        Some(&self.holder.file()?.methods[usize::from(self.index()?)])
+        self.details().info.as_ref()
     }
 
     #[inline]
@@ -212,7 +235,7 @@ impl Method {
         if let MethodKind::Failure(failure) = self.kind {
             return failure.slot.reference_maps();
         }
-        self.reference_maps.get_or_init(|| {
+        self.details().reference_maps.get_or_init(|| {
             let info = self.info().cloned().unwrap_or_else(|| {
                 let declared = polymorphic::declaration(self.holder, self.name).and_then(Self::info);
                 let declared = declared.expect("only declared methods and native linkers have frames");

@@ -33,7 +33,6 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use classfile::{BasicType, ClassFile, ClassFlags, Utf8, names};
 use layout::FieldLayout;
-use parking_lot::Mutex;
 use vmdata::{ClassHead, LowAddress, ValueShape};
 
 pub use annotations::Annotations;
@@ -110,7 +109,7 @@ pub struct Class {
     nest_host: OnceLock<&'static Class>,
     value_shape: OnceLock<Option<&'static ValueShape>>,
     signature_values: OnceLock<&'static [&'static Class]>,
-    resolutions: Mutex<pool::Resolutions>,
+    resolutions: pool::Resolutions,
 }
 
 identified_by_address!(Class);

@@ -63,6 +63,11 @@ impl ModuleSet {
         }
     }
 
+    fn members(&self) -> Vec<Readers> {
+        let groups = [self.all.then_some(Readers::All), self.all_unnamed.then_some(Readers::AllUnnamed)];
+        groups.into_iter().flatten().chain(self.some.iter().copied().map(Readers::One)).collect()
+    }
+
     fn contains(&self, module: &'static Module) -> bool {
         self.all || self.all_unnamed && module.name.is_none() || self.some.contains(module)
     }
@@ -140,6 +145,27 @@ impl Module {
         self.object.get(thread)
     }
 
+    /// Only the first version and location count.
+    pub fn describe(&self, version: Option<String>, location: Option<String>) {
+        for (place, text) in [(&self.version, version), (&self.location, location)] {
+            if let Some(text) = text {
+                place.get_or_init(|| text);
+            }
+        }
+    }
+
+    /// With slashes in their names.
+    pub fn packages(&self) -> Vec<(Vec<u8>, &'static Package)> {
+        let of_loader = self.loader.packages.read();
+        let own = of_loader.iter().filter(|(_, package)| package.module == self);
+        own.map(|(name, &package)| (name.to_vec(), package)).collect()
+    }
+
+    /// All that [`Self::add_reads`] has been given.
+    pub fn readable(&self) -> Vec<Readers> {
+        self.reads.lock().members()
+    }
+
     pub fn add_reads(&self, others: Readers) {
         self.reads.lock().add(others);
     }
@@ -166,6 +192,10 @@ impl std::fmt::Display for Module {
 }
 
 impl Package {
+    pub fn readers(&self) -> Vec<Readers> {
+        self.exported_to.lock().members()
+    }
+
     pub fn export(&self, readers: Readers) {
         self.exported_to.lock().add(readers);
     }
@@ -176,6 +206,10 @@ impl Loader {
         let forget = |set: &Mutex<ModuleSet>| set.lock().some.retain(|module| !dead.has_loader(module.loader));
         self.modules.lock().iter().for_each(|module| forget(&module.reads));
         self.packages.read().values().for_each(|package| forget(&package.exported_to));
+    }
+
+    pub fn named_modules(&self) -> Vec<&'static Module> {
+        self.modules.lock().iter().copied().filter(|module| module.name.is_some()).collect()
     }
 
     /// A package, named with slashes, of one of this loader's named modules.

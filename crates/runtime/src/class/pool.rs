@@ -2,14 +2,59 @@
 //!
 //! The first outcome to be recorded stands, a `LinkageError` included, whichever thread reached it.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
 use classfile::{ConstantPool, MemberKind, MemberRef, MethodDescriptor};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use vmdata::LowAddress;
 
 use super::{Class, Field, Method, access, resolve};
 use crate::exceptions::LINKAGE_ERROR;
+use crate::memory::Arena;
 use crate::{Result, Root, Thread, Thrown, known};
 
-pub(super) type Resolutions = FxHashMap<ResolutionKey, Resolution>;
+#[derive(Default)]
+pub(super) struct Resolutions {
+    /// For each constant, zero or a [packed](Resolution::pack) outcome. Written under the lock of `others`.
+    packed: &'static [AtomicU32],
+    others: Mutex<FxHashMap<ResolutionKey, Resolution>>,
+}
+
+impl Resolutions {
+    pub fn new(arena: &Arena, pool: &ConstantPool) -> Self {
+        Self { packed: arena.put_all((0..pool.len()).map(|_| AtomicU32::new(0))), others: Mutex::default() }
+    }
+
+    fn word(&self, key: ResolutionKey) -> Option<&AtomicU32> {
+        let ResolutionKey::Constant(index) = key else { return None };
+        self.packed.get(usize::from(index))
+    }
+
+    #[inline]
+    fn get_packed(&self, key: ResolutionKey) -> Option<Resolution> {
+        // SAFETY: the word is zero or what `record` packed, which this class keeps alive.
+        unsafe { Resolution::unpack(self.word(key)?.load(Acquire)) }
+    }
+
+    #[inline]
+    fn get(&self, key: ResolutionKey) -> Option<Resolution> {
+        self.get_packed(key).or_else(|| self.others.lock().get(&key).copied())
+    }
+
+    /// Records an outcome, or answers the one that another thread recorded first.
+    fn record(&self, key: ResolutionKey, outcome: Resolution) -> Option<Resolution> {
+        let mut others = self.others.lock();
+        let earlier = self.get_packed(key).or_else(|| others.get(&key).copied());
+        match self.word(key).zip(outcome.pack()) {
+            _ if earlier.is_some() => {}
+            Some((word, packed)) => word.store(packed, Release),
+            None => _ = others.insert(key, outcome),
+        }
+        earlier
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum ResolutionKey {
@@ -38,6 +83,37 @@ pub(crate) enum Resolution {
     Failed(Root),
 }
 
+impl Resolution {
+    const KIND_BITS: u32 = 3;
+
+    /// The common outcomes are an aligned, low address, with their kind in its lowest bits.
+    fn pack(self) -> Option<u32> {
+        Some(match self {
+            Self::Class(class) => class.address().0,
+            Self::Field(field) => field.address().0 | 1,
+            Self::Method(method) => method.address().0 | 2,
+            Self::Object(root) => root.address().0 | 3,
+            _ => return None,
+        })
+    }
+
+    /// # Safety
+    /// `packed` is zero, or came from [`Self::pack`] for something that is still alive.
+    #[inline]
+    unsafe fn unpack(packed: u32) -> Option<Self> {
+        let address = Some(LowAddress(packed & !Self::KIND_BITS)).filter(|address| !address.is_null())?;
+        // SAFETY: the caller's promise.
+        Some(unsafe {
+            match packed & Self::KIND_BITS {
+                0 => Self::Class(Class::at(address)),
+                1 => Self::Field(Field::at(address)),
+                2 => Self::Method(Method::at(address)),
+                _ => Self::Object(Root::at(address.get())?),
+            }
+        })
+    }
+}
+
 impl Class {
     /// # Panics
     /// For an array or a primitive type.
@@ -52,8 +128,7 @@ impl Class {
         key: ResolutionKey,
         resolve: impl FnOnce() -> Result<Resolution>,
     ) -> Result<Resolution> {
-        let recorded = self.resolutions.lock().get(&key).copied();
-        let resolution = match recorded {
+        let resolution = match self.resolutions.get(key) {
             Some(resolution) => resolution,
             None => {
                 let (outcome, error) = match resolve() {
@@ -63,7 +138,7 @@ impl Class {
                     }
                     Err(error) => return Err(error),
                 };
-                let earlier = self.record_resolution(key, outcome);
+                let earlier = self.resolutions.record(key, outcome);
                 match (earlier, error) {
                     (None, Some(error)) => return Err(error),
                     (earlier, _) => earlier.unwrap_or(outcome),
@@ -76,17 +151,9 @@ impl Class {
         }
     }
 
-    /// Records an outcome, or answers the one that another thread recorded first.
-    fn record_resolution(&self, key: ResolutionKey, outcome: Resolution) -> Option<Resolution> {
-        let mut resolutions = self.resolutions.lock();
-        let earlier = resolutions.get(&key).copied();
-        resolutions.entry(key).or_insert(outcome);
-        earlier
-    }
-
     /// The class of a `Class` constant, if that has been resolved.
     pub fn class_if_resolved(&self, index: u16) -> Option<&'static Class> {
-        match self.resolutions.lock().get(&ResolutionKey::Constant(index)) {
+        match self.resolutions.get_packed(ResolutionKey::Constant(index)) {
             Some(Resolution::Class(class)) => Some(class),
             _ => None,
         }

@@ -60,16 +60,16 @@ fn mismatch(old: &ClassFile, new: &ClassFile) -> Option<Mismatch> {
         && old.fields.iter().zip(&new.fields).all(|(old, new)| {
             (old.name, old.descriptor.descriptor(), old.flags) == (new.name, new.descriptor.descriptor(), new.flags)
         });
-    let flags_in = |file: &ClassFile, method: &classfile::Method| {
+    let flags_in = |file: &ClassFile, method: classfile::MethodHeading| {
         file.find_method(method.name, method.descriptor.descriptor()).map(|found| found.flags - MethodFlags::NATIVE)
     };
     let changes = [
         (Mismatch::Supertypes, old.super_name != new.super_name || old.interfaces != new.interfaces),
         (Mismatch::Modifiers, old.flags != new.flags),
         (Mismatch::Fields, !same_fields),
-        (Mismatch::MethodAdded, new.methods.iter().any(|method| flags_in(old, method).is_none())),
-        (Mismatch::MethodDeleted, old.methods.iter().any(|method| flags_in(new, method).is_none())),
-        (Mismatch::MethodModifiers, old.methods.iter().any(|method| flags_in(old, method) != flags_in(new, method))),
+        (Mismatch::MethodAdded, new.method_headings().any(|method| flags_in(old, method).is_none())),
+        (Mismatch::MethodDeleted, old.method_headings().any(|method| flags_in(new, method).is_none())),
+        (Mismatch::MethodModifiers, old.method_headings().any(|method| flags_in(old, method) != flags_in(new, method))),
     ];
     changes.into_iter().find_map(|(mismatch, happened)| happened.then_some(mismatch))
 }

@@ -97,7 +97,7 @@ impl Class {
 impl Method {
     /// How compiled code calls the method. Equal shapes have one address. The holder is linked, or being linked.
     pub fn shape(&'static self) -> &'static Shape {
-        self.shape.get_or_init(|| {
+        self.details().shape.get_or_init(|| {
             let shape = self.compute_shape();
             let mut shapes = SHAPES.lock();
             shapes.get(&shape).copied().unwrap_or_else(|| {

@@ -56,7 +56,7 @@ impl Arguments<'_> {
     #[inline]
     fn signature(&self) -> (&'static BasicType, &'static [BasicType]) {
         let method = self.method();
-        let types = method.native_types.get_or_init(|| {
+        let types = method.details().native_types.get_or_init(|| {
             let receiver = (!method.is_static()).then_some(BasicType::Reference);
             let declared = method.descriptor.parameters().chain([method.descriptor.result()]);
             receiver.into_iter().chain(declared.map(|ty| ty.basic_type())).collect()
@@ -174,7 +174,7 @@ pub(crate) fn call_native(thread: &Thread) -> Result<Value> {
     }
     thread.check_for_fault()?;
     let find = || crate::math::Function::of(method).map(|found| found.builtin).or_else(|| vm().library.builtin(method));
-    let call = || match method.builtin.get_or_init(find) {
+    let call = || match method.details().builtin.get_or_init(find) {
         Some(builtin) => builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value)),
         None => vm().library.call_foreign(thread, method, &arguments),
     };

@@ -79,7 +79,7 @@ impl Compiler {
             disabled_passes: &config.disabled_passes,
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
-        let countdown = if bci.is_none() { method.jit.next_countdown() } else { None };
+        let countdown = if bci.is_none() { method.jit().next_countdown() } else { None };
         let request = Request { method: method.address(), loop_entry, countdown };
         let emitted = self.surviving_panics(|| {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");

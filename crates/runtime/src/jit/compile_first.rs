@@ -24,13 +24,13 @@ const ATTEMPTS: u8 = 4;
 impl Method {
     pub(crate) fn awaits_compilation(&self) -> bool {
         let config = &vm().config.jit;
-        config.compiles_first && self.jit.early_attempts.load(Relaxed) < ATTEMPTS && config.may_compile(self)
+        config.compiles_first && self.jit().early_attempts.load(Relaxed) < ATTEMPTS && config.may_compile(self)
     }
 }
 
 /// [`CompileFirst`](vmdata::RuntimeCall::CompileFirst).
 pub(crate) fn compile_first(thread: &Thread, frame: InterpretedFrame, first: usize) -> &'static Method {
-    let (method, attempts) = (frame.method(), &frame.method().jit.early_attempts);
+    let (method, attempts) = (frame.method(), &frame.method().jit().early_attempts);
     let earlier = attempts.fetch_update(Relaxed, Relaxed, |count| (count < ATTEMPTS).then_some(count + 1));
     if earlier.is_ok() {
         resolve_quietly(thread, method);

@@ -161,8 +161,8 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         (Hints::DONT_INLINE, stays_a_call),
         (Hints::TRUSTED, holder.loader.is_boot()),
         (Hints::HAS_RUN, method.body().is_some()),
-        (Hints::CATCHES, method.jit.has_met_exception()),
-        (Hints::MEETS_SHARED_STORAGE, method.jit.has_met_shared_storage()),
+        (Hints::CATCHES, method.jit().has_met_exception()),
+        (Hints::MEETS_SHARED_STORAGE, method.jit().has_met_shared_storage()),
         (Hints::FINAL, method.is_statically_bound()),
         (Hints::INITIALIZED, holder.original().is_initialized()),
     ];
@@ -181,6 +181,6 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         result_class: guaranteed_class(holder, method.descriptor.result()),
         result_type: method.descriptor.result().basic_type(),
         leaf: super::leaves::replacing(method),
-        compiled_size: method.jit.compiled_size(),
+        compiled_size: method.jit().compiled_size(),
     }
 }

@@ -231,7 +231,7 @@ impl Environment for VmEnvironment {
     }
 
     fn has_failed(&self, method: LowAddress, bci: u32, reason: DeoptReason) -> bool {
-        method_at(method).jit.has_failed(bci, reason)
+        method_at(method).jit().has_failed(bci, reason)
     }
 
     fn mirror(&self, class: LowAddress) -> LowAddress {

@@ -69,7 +69,7 @@ fn serve() {
 /// The queue keeps no class alive, so the compilation does from here on.
 fn take_hottest(environment: &VmEnvironment) -> Option<(&'static Method, Option<LoopEntry>)> {
     let mut queue = QUEUE.lock();
-    let hottest = (0..queue.waiting.len()).max_by_key(|&index| queue.waiting[index].0.jit.heat())?;
+    let hottest = (0..queue.waiting.len()).max_by_key(|&index| queue.waiting[index].0.jit().heat())?;
     let (method, loop_entry) = queue.waiting.swap_remove(hottest);
     let seen = loop_entry.iter().flat_map(|entry| &entry.classes).map(|&(_, class)| class_at(class));
     seen.chain([method.holder]).for_each(|class| environment.constants.hold(class));

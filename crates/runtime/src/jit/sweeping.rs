@@ -83,7 +83,7 @@ pub(crate) fn forget_unloaded(dead: &Dead, survivors: &[&'static Class]) {
 }
 
 fn element_sites(method: &'static Method) -> impl Iterator<Item = &'static ElementSite> {
-    let code = method.body().and(method.code()).filter(|_| vm().config.preview);
+    let code = method.body().and_then(|_| method.code()).filter(|_| vm().config.preview);
     code.into_iter().flat_map(|code| code.instructions()).filter_map(|(bci, instruction)| match instruction {
         // SAFETY: that is the site of these two.
         Instruction::ArrayLoad(BasicType::Reference) | Instruction::ArrayStore(BasicType::Reference) => unsafe {
@@ -94,7 +94,7 @@ fn element_sites(method: &'static Method) -> impl Iterator<Item = &'static Eleme
 }
 
 fn type_profiles(method: &'static Method) -> impl Iterator<Item = &'static TypeProfile> {
-    let instructions = method.body().and(method.code()).into_iter().flat_map(|code| code.instructions());
+    let instructions = method.body().and_then(|_| method.code()).into_iter().flat_map(|code| code.instructions());
     instructions.filter_map(|(bci, instruction)| match instruction {
         Instruction::Invoke(InvokeKind::Virtual | InvokeKind::Interface, _) => {
             // SAFETY: that is the site of a call.

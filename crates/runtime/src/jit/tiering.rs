@@ -158,16 +158,16 @@ impl Config {
 
 pub(crate) fn hot_method(thread: &Thread, frame: InterpretedFrame) {
     frame.body().invocations_left.store(vm().config.jit.initial_counters().0, Relaxed);
-    frame.method().jit.call_heat.fetch_add(vm().config.jit.step(), Relaxed);
+    frame.method().jit().call_heat.fetch_add(vm().config.jit.step(), Relaxed);
     warm(thread, frame.method());
 }
 
 /// Says whether the quick code that calls has been replaced. It adds only a step of heat for all of its calls, since
 /// methods that are still interpreted have more to gain.
 pub(crate) fn hot_code(thread: &Thread, method: &'static Method) -> bool {
-    method.jit.restart_countdown();
-    method.jit.set_heat(method.jit.heat().saturating_add(vm().config.jit.step()));
-    let mut record = method.jit.record();
+    method.jit().restart_countdown();
+    method.jit().set_heat(method.jit().heat().saturating_add(vm().config.jit.step()));
+    let mut record = method.jit().record();
     record.is_hot = true;
     if !record.is_quick {
         return true;
@@ -182,12 +182,12 @@ pub(crate) fn hot_code(thread: &Thread, method: &'static Method) -> bool {
 /// Adds a step of heat, and queues the method if that is due.
 fn warm(thread: &Thread, method: &'static Method) {
     let config = &vm().config.jit;
-    let heat = method.jit.heat().saturating_add(config.step());
-    method.jit.heat.store(heat, Relaxed);
+    let heat = method.jit().heat().saturating_add(config.step());
+    method.jit().heat.store(heat, Relaxed);
     if heat < config.threshold {
         return;
     }
-    let mut record = method.jit.record();
+    let mut record = method.jit().record();
     if record.code_for(None).is_none() && record.attempts[0].begin(heat, config.threshold) {
         drop(record);
         queue::submit(thread, method, None);
@@ -196,14 +196,14 @@ fn warm(thread: &Thread, method: &'static Method) {
 
 /// Waits for the method's compilation, whatever its heat, and says whether it has code.
 pub(super) fn compile_now(thread: &Thread, method: &'static Method) -> bool {
-    let mut record = method.jit.record();
+    let mut record = method.jit().record();
     let is_due = record.code_for(None).is_none() && record.attempts[0].begin(0, 0);
     drop(record);
     if is_due {
         queue::submit(thread, method, None);
     }
     queue::wait_until_idle(thread);
-    method.jit.record().code_for(None).is_some()
+    method.jit().record().code_for(None).is_some()
 }
 
 /// Answers the entry of the loop's compiled code, with the thread's `osr_buffer` filled, or else zero.
@@ -214,7 +214,7 @@ pub(crate) fn hot_loop(thread: &Thread, frame: InterpretedFrame) -> usize {
     if !config.on_stack_replacement || frame.used_slots() != body.max_locals {
         return 0;
     }
-    let mut record = method.jit.record();
+    let mut record = method.jit().record();
     if record.code_for(Some(bci)).is_none() {
         record.loop_heat = record.loop_heat.saturating_add(config.step());
         let heat = record.loop_heat;
@@ -223,7 +223,7 @@ pub(crate) fn hot_loop(thread: &Thread, frame: InterpretedFrame) -> usize {
         }
         drop(record);
         queue::submit(thread, method, Some(describe_loop(thread, frame)));
-        record = method.jit.record();
+        record = method.jit().record();
     }
     let Some(code) = record.code_for(Some(bci)) else { return 0 };
     record.loop_heat = 0;
@@ -259,7 +259,7 @@ pub(super) enum Outcome {
 }
 
 pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
-    let mut record = method.jit.record();
+    let mut record = method.jit().record();
     let attempts = &mut record.attempts[usize::from(is_loop)];
     attempts.count += 1;
     attempts.is_queued = false;
@@ -274,39 +274,39 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
     if !is_loop {
         record.is_quick = is_quick;
         record.compiled_size = if is_quick { 0 } else { code.size as u32 };
-        method.jit.restart_countdown();
-        method.jit.set_heat(0);
+        method.jit().restart_countdown();
+        method.jit().set_heat(0);
         code.make_entrant();
     }
 }
 
 pub(super) fn is_entrant(code: &CompiledCode) -> bool {
-    code.method.jit.record().entrant.iter().any(|&other| std::ptr::eq(other, code))
+    code.method.jit().record().entrant.iter().any(|&other| std::ptr::eq(other, code))
 }
 
 /// Lets nothing enter the code any more. The interpreter then profiles the method for a while.
 pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
-    let mut record = code.method.jit.record();
+    let mut record = code.method.jit().record();
     let Some(index) = record.entrant.iter().position(|&other| std::ptr::eq(other, code)) else { return };
     record.entrant.swap_remove(index);
     unloading::note_reclaimable(code.size);
     if code.loop_entry.is_none() {
         code.make_not_entrant();
-        code.method.jit.set_heat(vm().config.jit.threshold / 2);
+        code.method.jit().set_heat(vm().config.jit.threshold / 2);
     }
     log(code.method, code.loop_entry, format_args!("made not entrant: {cause}"));
 }
 
 /// To be called when `code` deoptimizes by itself. `method` and `bci` are those of the state's innermost frame.
 pub fn speculation_failed(code: &'static CompiledCode, method: &'static Method, bci: u32, reason: DeoptReason) {
-    method.jit.add_failure(bci, reason);
+    method.jit().add_failure(bci, reason);
     retire(code, format_args!("{reason:?} in {}::{} at {bci}", method.holder, method.name));
 }
 
 /// A check of the calling frame has failed. If that is the interpreter's, compiled code need not learn it by a guard.
 pub(crate) fn note_failed_check(thread: &Thread) {
     if let Some(FrameKind::Interpreted(frame)) = Frame::top(thread).map(Frame::kind) {
-        frame.method().jit.add_failure(frame.bci(), DeoptReason::Throws);
+        frame.method().jit().add_failure(frame.bci(), DeoptReason::Throws);
     }
 }
 
@@ -314,7 +314,7 @@ pub(crate) fn note_failed_check(thread: &Thread) {
 pub(crate) fn note_exception(frame: InterpretedFrame) {
     let method = frame.method();
     let has_handler = || method.code().is_some_and(|code| code.handlers.iter().any(|it| it.covers(frame.bci())));
-    if !method.jit.has_met_exception() && (method.is_synchronized() || has_handler()) {
-        method.jit.has_met_exception.store(true, Relaxed);
+    if !method.jit().has_met_exception() && (method.is_synchronized() || has_handler()) {
+        method.jit().has_met_exception.store(true, Relaxed);
     }
 }

@@ -4,7 +4,9 @@
 //! time [`unloading`](crate::unloading) has seen to it that nothing refers to it.
 
 use std::alloc::Layout;
+use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use vmdata::{LowAddress, low_memory};
@@ -21,7 +23,10 @@ pub(crate) struct MetadataSpace(Mutex<FreeRanges>);
 
 impl MetadataSpace {
     pub fn new() -> std::io::Result<Self> {
-        let start = low_memory::reserve(RESERVED_BYTES, false)?.get();
+        let start = low_memory::reserve(RESERVED_BYTES, false)?;
+        // SAFETY: the advice changes no contents. Chunks are handed out densely, so huge pages only save faults.
+        unsafe { libc::madvise(start.as_ptr(), RESERVED_BYTES, libc::MADV_HUGEPAGE) };
+        let start = start.get();
         Ok(Self(Mutex::new(FreeRanges::new(start..start + RESERVED_BYTES))))
     }
 
@@ -139,7 +144,12 @@ impl Arena {
     }
 
     pub fn copy_bytes(&self, bytes: &[u8]) -> &'static [u8] {
-        self.put_all(bytes.iter().copied())
+        let start = self.zeroed(Layout::for_value(bytes));
+        // SAFETY: the memory is fresh, and has room for the bytes.
+        unsafe {
+            start.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            self.adopt(start, bytes.len())
+        }
     }
 
     /// # Safety
@@ -154,5 +164,33 @@ impl Arena {
         }
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(start.as_ptr(), length) }
+    }
+}
+
+/// A value that is put in an arena when it is first needed. Threads that race each make one, and the first is kept.
+pub(crate) struct ArenaOnce<T: 'static>(AtomicU32, PhantomData<&'static T>);
+
+impl<T> Default for ArenaOnce<T> {
+    fn default() -> Self {
+        Self(AtomicU32::new(0), PhantomData)
+    }
+}
+
+impl<T> ArenaOnce<T> {
+    /// The arena lives as long as this cell.
+    #[inline]
+    pub fn get_or_init(&self, arena: &Arena, make: impl FnOnce() -> T) -> &'static T {
+        let address = match self.0.load(Ordering::Acquire) {
+            0 => self.init(arena, make),
+            address => address,
+        };
+        // SAFETY: the word holds only what `init` has put in the arena.
+        unsafe { &*LowAddress(address).as_ptr() }
+    }
+
+    #[cold]
+    fn init(&self, arena: &Arena, make: impl FnOnce() -> T) -> u32 {
+        let made = LowAddress::of(arena.put(make())).0;
+        self.0.compare_exchange(0, made, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(made)
     }
 }

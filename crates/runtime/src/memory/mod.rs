@@ -21,7 +21,7 @@ pub use collection::{
 pub(crate) use handles::HandleTable;
 pub use handles::Object;
 pub use metadata::metadata_bytes;
-pub(crate) use metadata::{Arena, MetadataSpace};
+pub(crate) use metadata::{Arena, ArenaOnce, MetadataSpace};
 pub use object::Primitive;
 pub(crate) use ranges::FreeRanges;
 pub(crate) use roots::RootTables;

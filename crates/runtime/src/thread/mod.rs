@@ -186,6 +186,12 @@ impl Thread {
         if here + NATIVE_STACK_MARGIN / 4 <= self.head.stack_limit.get() { Err(self.stack_overflow()) } else { Ok(()) }
     }
 
+    /// Starts a sequence of hashes that does not depend on those drawn so far.
+    pub fn restart_identity_hashes(&self) {
+        const SEED: u32 = 0x2545_f491;
+        self.hash_state.set(SEED);
+    }
+
     pub(crate) fn next_identity_hash(&self) -> u32 {
         loop {
             let mut state = self.hash_state.get();

@@ -18,7 +18,7 @@ unsafe fn calling_site<T>(thread: &Thread, holder: &Object, flat: Option<&Flat>)
     // SAFETY: the caller's promise.
     unsafe {
         if flat.is_some_and(|flat| ownership::held(thread, holder.raw(), &flat.layout) != Some(Right::Direct)) {
-            frame.method().jit.note_shared_storage();
+            frame.method().jit().note_shared_storage();
         }
         frame.method().site(frame.bci())
     }

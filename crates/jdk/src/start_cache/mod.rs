@@ -1,0 +1,121 @@
+//! The start cache: the boot layer as phase 2 builds it, which is the same at every start and most of a start's work.
+//!
+//! The first start with a key saves it. Later ones hand it to the library where that looks for HotSpot's archive. Whatever
+//! goes wrong before that handover, the library builds the layer itself, so the cache changes no result and prints nothing.
+
+mod key;
+mod modules;
+mod objects;
+mod store;
+
+use parking_lot::Mutex;
+use runtime::known::KnownField;
+use runtime::{Object, Result, Root, Thread, arguments, strings};
+use serde::{Deserialize, Serialize};
+
+use key::Key;
+use modules::SavedModule;
+use objects::{Capture, Graph};
+use store::Store;
+
+use crate::library::jdk;
+
+runtime::known_classes! {
+    system = "java/lang/System" {
+        field BOOT_LAYER = "bootLayer";
+        method CLEAR_PROPERTY = "clearProperty" "(Ljava/lang/String;)Ljava/lang/String;";
+    }
+    archived_loaders = "jdk/internal/loader/ArchivedClassLoaders" {
+        field INSTANCE = "archivedClassLoaders";
+    }
+    archived_layer = "jdk/internal/module/ArchivedBootLayer" {
+        method ARCHIVE = "archive" "(Ljava/lang/ModuleLayer;)V";
+    }
+    bootstrap = "jdk/internal/module/ModuleBootstrap" {}
+}
+
+/// The steps that apply the [adjusting](Key::adjusts) options to a layer, and that the library skips for an archived one.
+/// The last is not in every release.
+const ADJUSTMENTS: [&str; 4] =
+    ["addExtraReads", "addExtraExportsAndOpens", "addEnableNativeAccess", "addEnableFinalFieldMutation"];
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    graph: Graph,
+    /// These two are numbers of objects in the graph.
+    loaders: u32,
+    layer: u32,
+    modules: Vec<SavedModule>,
+}
+
+/// What lies between the handover and the library's request to define the modules.
+struct Restored {
+    objects: Root,
+    layer: u32,
+    modules: Vec<SavedModule>,
+}
+
+static RESTORED: Mutex<Option<Restored>> = Mutex::new(None);
+
+/// Runs phase 2 with the cached layer, or else caches the layer that it builds.
+pub fn around_phase_2(thread: &Thread, phase_2: impl FnOnce() -> Result<()>) -> Result<()> {
+    let cache = Key::of(jdk()).and_then(|key| Some((Store::open(&key.text)?, key)));
+    let saved = cache.as_ref().and_then(|(store, _)| postcard::from_bytes(&store.read()?).ok());
+    let is_restored = saved.map_or(Ok(false), |contents| restore(thread, contents))?;
+    phase_2()?;
+    if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
+        store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
+    }
+    // Building the layer draws hashes, and the program's must not depend on whether this start did.
+    thread.restart_identity_hashes();
+    Ok(())
+}
+
+fn static_value(thread: &Thread, field: &KnownField) -> Option<Object> {
+    field.holder.mirror(thread).reference(field)
+}
+
+fn capture(thread: &Thread) -> Option<Contents> {
+    let mut capture = Capture::new(thread);
+    let loaders = capture.number(&static_value(thread, &archived_loaders::INSTANCE)?);
+    let layer = capture.number(&static_value(thread, &system::BOOT_LAYER)?);
+    let modules = modules::save(thread, &mut capture)?;
+    Some(Contents { graph: capture.finish()?, loaders, layer, modules })
+}
+
+/// Says whether the library has been given the layer.
+fn restore(thread: &Thread, contents: Contents) -> Result<bool> {
+    let Contents { graph, loaders, layer, modules } = contents;
+    let Some(rebuilt) = graph.rebuild(thread)? else { return Ok(false) };
+    if archived_loaders::CLASS.loaded().is_initialized() {
+        // The library has made loaders of its own.
+        return Ok(false);
+    }
+    let object = |number: u32| rebuilt.objects.element(number as usize);
+    let statics = archived_loaders::CLASS.initialize(thread)?.mirror(thread);
+    statics.set_reference(&archived_loaders::INSTANCE, object(loaders).as_ref());
+    archived_layer::ARCHIVE.call(thread, arguments![object(layer).as_ref()])?;
+    // Only now, since some of these initializers look for the loaders.
+    rebuilt.classes.iter().try_for_each(|class| class.initialize(thread))?;
+    *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&rebuilt.objects)), layer, modules });
+    Ok(true)
+}
+
+/// The library asks for this in place of building the layer.
+pub fn define_modules(thread: &Thread) -> Result<()> {
+    let Some(restored) = RESTORED.lock().take() else { return Ok(()) };
+    let objects = restored.objects.get(thread).expect("the root was set");
+    restored.objects.release();
+    modules::define(thread, restored.modules, &objects);
+    for name in key::root_properties(jdk()) {
+        system::CLEAR_PROPERTY.call(thread, arguments![&strings::from_utf8(thread, classfile::Utf8(name))?])?;
+    }
+    let layer = objects.element(restored.layer as usize);
+    for name in ADJUSTMENTS.map(classfile::Utf8::new) {
+        let descriptor = classfile::Utf8::new("(Ljava/lang/ModuleLayer;)V");
+        if let Some(adjust) = bootstrap::CLASS.loaded().declared_method(name, descriptor) {
+            adjust.call(thread, arguments![layer.as_ref()])?;
+        }
+    }
+    Ok(())
+}

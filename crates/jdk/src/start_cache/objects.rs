@@ -1,0 +1,206 @@
+//! A graph of the boot loader's objects, saved field by field so that it fits any object layout.
+//!
+//! Identity survives: objects keep their hashes, interned strings are interned again, and an object that a constant static
+//! field holds is looked up there instead of being copied. A graph with anything else that is tied to its process is refused.
+
+use classfile::{BasicType, Utf8};
+use runtime::class::Annotations;
+use runtime::value_objects::{assigned_identity_hash, impose_identity_hash};
+use runtime::{Class, Field, Object, Result, Thread, Value, known, strings, vm};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// Classes whose static fields are set from the cached objects, or start anew without them.
+const DEPENDENT_CLASSES: [&str; 8] = [
+    "java/lang/System",
+    "jdk/internal/loader/ArchivedClassLoaders",
+    "jdk/internal/loader/BootLoader",
+    "jdk/internal/loader/BuiltinClassLoader",
+    "jdk/internal/loader/ClassLoaders",
+    "jdk/internal/module/Builder",
+    "jdk/internal/module/ModuleBootstrap",
+    "jdk/internal/module/ModuleLoaderMap$Mapper",
+];
+
+/// Fields that the library fills at each start, whether or not their objects come from an archive.
+const FILLED_ANEW: [(&str, &str); 2] =
+    [("java/lang/ClassLoader", "classLoaderValueMap"), ("jdk/internal/loader/BuiltinClassLoader", "ucp")];
+
+/// Objects are numbered by their position, and so are classes.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Graph {
+    class_names: Vec<String>,
+    objects: Vec<Origin>,
+    /// Object numbers with their identity hashes.
+    hashes: Vec<(u32, u32)>,
+    /// The fields and elements of each instance and array in turn. A reference is zero, or one more than a number.
+    words: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Origin {
+    Instance { class: u32 },
+    Array { class: u32, length: u32 },
+    Interned(String),
+    Static { class: u32, field: u16 },
+}
+
+fn saved_fields(class: &'static Class) -> Vec<&'static Field> {
+    let is_filled_anew =
+        |field: &Field| FILLED_ANEW.iter().any(|&(class, name)| field.name == name && field.holder.name == class);
+    class.instance_fields().filter(|field| field.info().is_some() && !is_filled_anew(field)).collect()
+}
+
+fn is_constant(field: &Field) -> bool {
+    field.is_final() || field.annotations.contains(Annotations::STABLE)
+}
+
+fn can_be_copied(class: &'static Class) -> bool {
+    let is_tied_to_process = [&known::class::CLASS, &known::thread::CLASS, &known::reference::CLASS]
+        .iter()
+        .any(|tied| tied.if_loaded().is_some_and(|tied| class.is_subtype_of(tied)));
+    let is_plain = class.instance_fields().all(|field| field.flat.is_err()) && class.storage.array.flat.is_none();
+    is_plain && !is_tied_to_process && !class.has_finalizer && !class.element().is_hidden
+}
+
+/// Knows objects by their addresses, so nothing may collect while it lives.
+pub struct Capture<'t> {
+    thread: &'t Thread,
+    graph: Graph,
+    found: Vec<Object>,
+    numbers: FxHashMap<usize, u32>,
+    class_numbers: FxHashMap<&'static Class, u32>,
+}
+
+impl<'t> Capture<'t> {
+    pub fn new(thread: &'t Thread) -> Self {
+        let (numbers, class_numbers) = Default::default();
+        Self { thread, graph: Graph::default(), found: Vec::new(), numbers, class_numbers }
+    }
+
+    /// Takes the object, and all that it reaches, into the graph.
+    pub fn number(&mut self, object: &Object) -> u32 {
+        *self.numbers.entry(object.raw().0).or_insert_with(|| {
+            self.found.push(object.clone());
+            self.found.len() as u32 - 1
+        })
+    }
+
+    pub fn finish(mut self) -> Option<Graph> {
+        let statics = self.static_fields();
+        while let Some(object) = self.found.get(self.graph.objects.len()).cloned() {
+            let number = self.graph.objects.len() as u32;
+            self.graph.hashes.extend(assigned_identity_hash(&object).map(|hash| (number, hash)));
+            let origin = match statics.get(&object.raw().0) {
+                _ if known::string::CLASS.is_instance(&object) && strings::is_interned(&object) => {
+                    Origin::Interned(String::from_utf16(&strings::to_utf16(&object)).ok()?)
+                }
+                Some(field) if !is_constant(field) => return None,
+                Some(field) => Origin::Static { class: self.class_number(field.holder)?, field: field.index },
+                None => self.copy(&object)?,
+            };
+            self.graph.objects.push(origin);
+        }
+        Some(self.graph)
+    }
+
+    /// The static fields by the objects that they hold. Of several for one object, a constant one is kept.
+    fn static_fields(&self) -> FxHashMap<usize, &'static Field> {
+        let mut classes = vm().boot_loader().loaded_classes();
+        classes.retain(|class| !DEPENDENT_CLASSES.iter().any(|&name| class.name == name));
+        let mut fields: Vec<_> = classes.into_iter().flat_map(Class::fields).collect();
+        fields.retain(|field| field.flags.is_static() && field.basic_type().is_reference());
+        fields.sort_by_key(|field| is_constant(field));
+        let with_address =
+            |field: &'static Field| Some((field.holder.mirror(self.thread).reference(field)?.raw().0, field));
+        fields.into_iter().filter_map(with_address).collect()
+    }
+
+    fn class_number(&mut self, class: &'static Class) -> Option<u32> {
+        let name = class.name.as_str().filter(|_| class.module == vm().modules.base())?;
+        Some(*self.class_numbers.entry(class).or_insert_with(|| {
+            self.graph.class_names.push(name.into());
+            self.graph.class_names.len() as u32 - 1
+        }))
+    }
+
+    fn copy(&mut self, object: &Object) -> Option<Origin> {
+        let class = self.class_number(Some(object.class()).filter(|class| can_be_copied(class))?)?;
+        if object.class().is_array() {
+            (0..object.length()).for_each(|index| self.add_word(object.read_element(index)));
+            Some(Origin::Array { class, length: object.length() as u32 })
+        } else {
+            saved_fields(object.class()).into_iter().for_each(|field| self.add_word(object.read(field)));
+            Some(Origin::Instance { class })
+        }
+    }
+
+    fn add_word(&mut self, value: Value) {
+        let word = match value {
+            Value::Reference(object) => object.map_or(0, |object| u64::from(self.number(&object)) + 1),
+            primitive => primitive.borrow().bits(),
+        };
+        self.graph.words.push(word);
+    }
+}
+
+pub struct Rebuilt {
+    /// An array of the objects, by their numbers.
+    pub objects: Object,
+    /// Their classes, which are linked and may still need initializing.
+    pub classes: Vec<&'static Class>,
+}
+
+impl Graph {
+    /// `None` if an object of a static field is missing, or has drawn another hash.
+    pub fn rebuild(&self, thread: &Thread) -> Result<Option<Rebuilt>> {
+        let load = |name: &String| {
+            let class = vm().boot_loader().resolve(thread, Utf8::new(name))?;
+            class.link(thread).map(|()| class)
+        };
+        let classes = self.class_names.iter().map(load).collect::<Result<Vec<_>>>()?;
+        let objects = known::object::CLASS.new_array(thread, self.objects.len())?;
+        for (number, origin) in self.objects.iter().enumerate() {
+            let object = match *origin {
+                Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
+                Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
+                Origin::Interned(ref text) => strings::intern(thread, strings::new(thread, text)?),
+                Origin::Static { class, field } => {
+                    let class = classes[class as usize];
+                    class.initialize(thread)?;
+                    let held = class.mirror(thread).reference(&class.fields()[usize::from(field)]);
+                    let Some(object) = held else { return Ok(None) };
+                    object
+                }
+            };
+            objects.set_element(number, Some(&object));
+        }
+        let object = |number: usize| objects.element(number).expect("every object has been made");
+        if !self.hashes.iter().all(|&(number, hash)| impose_identity_hash(&object(number as usize), hash)) {
+            return Ok(None);
+        }
+
+        let fields: Vec<_> = classes.iter().map(|&class| saved_fields(class)).collect();
+        let mut words = self.words.iter().copied();
+        let mut next = |ty| match (ty, words.next().expect("every field has a word")) {
+            (BasicType::Reference, word) => Value::Reference((word as usize).checked_sub(1).map(object)),
+            (_, bits) => Value::from_primitive_bits(ty, bits),
+        };
+        for (number, origin) in self.objects.iter().enumerate() {
+            let object = object(number);
+            match *origin {
+                Origin::Instance { class } => {
+                    fields[class as usize]
+                        .iter()
+                        .for_each(|field| object.write(field, next(field.basic_type()).borrow()));
+                }
+                Origin::Array { length, .. } => {
+                    let ty = object.element_type().expect("an array");
+                    (0..length as usize).for_each(|index| object.write_element(index, next(ty).borrow()));
+                }
+                Origin::Interned(_) | Origin::Static { .. } => {}
+            }
+        }
+        Ok(Some(Rebuilt { objects, classes }))
+    }
+}
