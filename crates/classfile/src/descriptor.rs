@@ -184,10 +184,16 @@ impl<'a> MethodDescriptor<'a> {
     }
 
     pub fn result(self) -> FieldType<'a> {
-        // A class name may contain a parenthesis, so searching for one would be wrong.
-        let mut parameters = self.parameters();
-        parameters.by_ref().for_each(drop);
-        FieldType(Utf8(parameters.0.get(1..).unwrap_or_default()))
+        let rest = match self.0.0 {
+            [.., b')', letter] if *letter != b';' => &self.0.0[self.0.len() - 2..],
+            // A class name may contain a parenthesis, so searching for one would be wrong.
+            _ => {
+                let mut parameters = self.parameters();
+                parameters.by_ref().for_each(drop);
+                parameters.0
+            }
+        };
+        FieldType(Utf8(rest.get(1..).unwrap_or_default()))
     }
 
     /// The slots of the declared parameters, without the receiver.
@@ -207,7 +213,7 @@ impl<'a> Iterator for Parameters<'a> {
         let element = self.0.iter().position(|&byte| byte != b'[')?;
         let last = match self.0[element] {
             b')' => return None,
-            b'L' => self.0.iter().position(|&byte| byte == b';')?,
+            b'L' => memchr::memchr(b';', self.0)?,
             _ => element,
         };
         let (parameter, rest) = self.0.split_at(last + 1);

@@ -32,5 +32,5 @@ pub fn is_class_or_array_name(name: Utf8) -> bool {
 
 /// The package of an internal class name, with slashes; empty for the unnamed package.
 pub fn package_of(class: Utf8) -> Utf8 {
-    Utf8(&class.0[..class.0.iter().rposition(|&byte| byte == b'/').unwrap_or(0)])
+    Utf8(&class.0[..memchr::memrchr(b'/', class.0).unwrap_or(0)])
 }

@@ -19,7 +19,6 @@ use backend::{Emitted, Machine};
 use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
-use vmdata::LowAddress;
 
 pub use passes::is_optional_pass;
 
@@ -28,8 +27,9 @@ pub struct Request {
     pub method: Method,
     /// Present for on-stack replacement.
     pub loop_entry: Option<LoopEntry>,
-    /// Asks for *quick* code, which inlines little and takes its calls and loop trips off the `i32` at this address.
-    pub countdown: Option<LowAddress>,
+    /// Asks for *quick* code, which inlines little and takes its calls and loop trips off this one of its thread's
+    /// [`Countdowns`](vmdata::Countdowns).
+    pub countdown: Option<usize>,
 }
 
 /// How many trips round a loop are as much heat as one call. A countdown is in trips.

@@ -96,7 +96,7 @@ runtime_calls! {
     /// target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without unlocking, and
     /// jumps there with the method in the method register.
     HotLoop,
-    /// `(method) -> 1 or 0`. The countdown of the method's quick code ran out. Says whether better code has replaced it.
+    /// `(method) -> 1 or 0`. The thread's countdown for the method's quick code ran out. Says whether better code has replaced it.
     HotCode,
     /// `()`. Never returns. The safepoint at the return address says why, and what to rebuild.
     Deoptimize,

@@ -44,6 +44,27 @@ pub struct ThreadHead {
     pub osr_buffer: Cell<usize>,
     /// Stands in for a site that may not be cached.
     pub scratch_site: [AtomicU64; LARGEST_SITE / 8],
+    pub countdowns: Countdowns,
+}
+
+/// Where quick code counts its calls and loop trips, so that threads share no counter. Methods do share these: whichever
+/// takes one below zero is charged for all of it, which is fair on average.
+#[repr(transparent)]
+pub struct Countdowns(pub [Cell<i32>; Countdowns::LENGTH]);
+
+impl Countdowns {
+    pub const LENGTH: usize = 128;
+
+    /// The offset of one of them in a [`ThreadHead`].
+    pub const fn offset(index: usize) -> usize {
+        std::mem::offset_of!(ThreadHead, countdowns) + index * size_of::<i32>()
+    }
+}
+
+impl Default for Countdowns {
+    fn default() -> Self {
+        Self([const { Cell::new(0) }; Self::LENGTH])
+    }
 }
 
 impl ThreadHead {

@@ -4,7 +4,7 @@ use super::{Parser, Step};
 use crate::TRIPS_PER_CALL;
 use crate::ir::{Access, Alias, BinaryOp, Cond, DeoptReason, Op, Resume, StateId, Storage, Type, Value};
 use crate::unit::{RARE, RefType};
-use vmdata::{LowAddress, RuntimeCall};
+use vmdata::{Countdowns, RuntimeCall};
 
 /// No field has this offset. Threads race on the counter, and may lose counts.
 const COUNTER: Alias = Alias::Field(-2);
@@ -26,9 +26,9 @@ impl Parser<'_, '_> {
         })
     }
 
-    fn count_down(&mut self, counter: LowAddress, amount: u32, expired: impl FnOnce(&mut Self) -> Step<Value>) -> Step {
-        let (base, index) = (self.unit.graph.address(counter), self.unit.long(0));
-        let access = Access::new(Storage::I32, 0, COUNTER);
+    fn count_down(&mut self, counter: usize, amount: u32, expired: impl FnOnce(&mut Self) -> Step<Value>) -> Step {
+        let (base, index) = (self.unit.emit(Op::Thread, Type::I64, &[]), self.unit.long(0));
+        let access = Access::new(Storage::I32, Countdowns::offset(counter) as i32, COUNTER);
         let old = self.unit.load(base, access, RefType::default());
         let left = self.unit.binary_with(BinaryOp::Sub, old, amount.into());
         self.unit.effect(Op::Store(access), Type::Void, &[base, index, left], None);

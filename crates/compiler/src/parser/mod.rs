@@ -34,7 +34,6 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use vmdata::LowAddress;
 
 pub(crate) use entry::parse;
 
@@ -103,7 +102,7 @@ struct Parser<'u, 'e> {
     flows: FxHashMap<Method, Option<Rc<Flow>>>,
     is_osr: bool,
     /// Present in quick code.
-    countdown: Option<LowAddress>,
+    countdown: Option<usize>,
     /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
     may_sink: bool,
 }

@@ -118,6 +118,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:-BackgroundCompilation": "The same" => Switch(|it, on| it.jit.in_background = on);
         "-XX:CompileThreshold=<n>": "The calls before a method is compiled"
             => Value(|it, calls| calls.parse().ok().map(|calls| it.jit.threshold = calls));
+        "-XX:ReservedCodeCacheSize=<size>": "The most compiled code, if less than 112 MiB"
+            => Value(|it, size| parse_size(size.as_bytes()).map(|bytes| it.jit.code_capacity = bytes));
         "-XX:-TieredCompilation": "All code is thorough" => Switch(|it, on| it.jit.has_quick_tier = on);
         "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method"
             => Switch(|it, on| it.jit.on_stack_replacement = on);
@@ -198,7 +200,7 @@ pub const IGNORED_FLAGS: &str = "\
      MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio NewSize OmitStackTraceInFastThrow OnError \
      OnOutOfMemoryError OptimizeStringConcat ParallelGCThreads ParallelRefProcEnabled \
      PerBytecodeRecompilationCutoff PerMethodRecompilationCutoff PerfDisableSharedMem PreserveFramePointer \
-     PrintWarnings ReservedCodeCacheSize ResizePLAB ResizeTLAB RestrictContended SegmentedCodeCache \
+     PrintWarnings ResizePLAB ResizeTLAB RestrictContended SegmentedCodeCache \
      SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode SoftMaxHeapSize SoftRefLRUPolicyMSPerMB \
      StartAttachListener StringTableSize SurvivorRatio TLABSize TargetSurvivorRatio ThreadPriorityPolicy \
      TieredStopAtLevel TrimNativeHeapInterval TypeProfileWidth UnlockDiagnosticVMOptions \

@@ -28,7 +28,7 @@ fn starts_with_any(name: &[u8], prefixes: &[&str]) -> bool {
 /// Changes whenever the file is replaced or written.
 fn stamp(file: &Path) -> Option<[i64; 4]> {
     let status = file.metadata().ok()?;
-    Some([status.ino().cast_signed(), status.size().cast_signed(), status.ctime(), status.ctime_nsec()])
+    Some([status.ino().cast_signed(), status.size().cast_signed(), status.mtime(), status.mtime_nsec()])
 }
 
 impl Key {

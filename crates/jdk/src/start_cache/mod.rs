@@ -10,7 +10,7 @@ mod store;
 
 use parking_lot::Mutex;
 use runtime::known::KnownField;
-use runtime::{Object, Result, Root, Thread, arguments, strings};
+use runtime::{Object, Result, Root, Thread, arguments, known, strings};
 use serde::{Deserialize, Serialize};
 
 use key::Key;
@@ -50,8 +50,8 @@ struct Contents {
 
 /// What lies between the handover and the library's request to define the modules.
 struct Restored {
+    /// An array of the modules' objects, and then the layer.
     objects: Root,
-    layer: u32,
     modules: Vec<SavedModule>,
 }
 
@@ -91,13 +91,15 @@ fn restore(thread: &Thread, contents: Contents) -> Result<bool> {
         // The library has made loaders of its own.
         return Ok(false);
     }
-    let object = |number: u32| rebuilt.objects.element(number as usize);
+    let object = |number: u32| &rebuilt.objects[number as usize];
     let statics = archived_loaders::CLASS.initialize(thread)?.mirror(thread);
-    statics.set_reference(&archived_loaders::INSTANCE, object(loaders).as_ref());
-    archived_layer::ARCHIVE.call(thread, arguments![object(layer).as_ref()])?;
+    statics.set_reference(&archived_loaders::INSTANCE, Some(object(loaders)));
+    archived_layer::ARCHIVE.call(thread, arguments![object(layer)])?;
     // Only now, since some of these initializers look for the loaders.
     rebuilt.classes.iter().try_for_each(|class| class.initialize(thread))?;
-    *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&rebuilt.objects)), layer, modules });
+    let kept: Vec<_> = modules.iter().map(|module| module.object).chain([layer]).collect();
+    let kept = known::object::CLASS.array_of(thread, kept, |number| Ok(object(number).clone()))?;
+    *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&kept)), modules });
     Ok(true)
 }
 
@@ -110,7 +112,7 @@ pub fn define_modules(thread: &Thread) -> Result<()> {
     for name in key::root_properties(jdk()) {
         system::CLEAR_PROPERTY.call(thread, arguments![&strings::from_utf8(thread, classfile::Utf8(name))?])?;
     }
-    let layer = objects.element(restored.layer as usize);
+    let layer = objects.elements().last().flatten();
     for name in ADJUSTMENTS.map(classfile::Utf8::new) {
         let descriptor = classfile::Utf8::new("(Ljava/lang/ModuleLayer;)V");
         if let Some(adjust) = bootstrap::CLASS.loaded().declared_method(name, descriptor) {

@@ -13,7 +13,7 @@ const INCUBATING: &str = "jdk.incubator.";
 #[derive(Serialize, Deserialize)]
 pub struct SavedModule {
     /// The number of its `java.lang.Module` in the graph.
-    object: u32,
+    pub object: u32,
     name: String,
     version: Option<String>,
     location: Option<String>,
@@ -55,15 +55,14 @@ pub fn save(thread: &Thread, capture: &mut Capture) -> Option<Vec<SavedModule>> 
     modules.iter().map(save_one).collect()
 }
 
-/// No named module has been defined before. `objects` are those of the graph.
+/// No named module has been defined before. The array `objects` starts with those of these.
 pub fn define(thread: &Thread, saved: Vec<SavedModule>, objects: &Object) {
-    let define_one = |saved: &SavedModule| {
-        let object = objects.element(saved.object as usize).expect("a module's object is in the graph");
+    let define_one = |(saved, object): (&SavedModule, Object)| {
         let packages = saved.packages.iter().map(|(name, _)| name.clone().into_bytes()).collect();
         let defined = vm().modules.define(thread, &object, saved.name.clone(), false, packages);
         defined.ok().expect("these modules have been defined together before")
     };
-    let modules: Vec<_> = saved.iter().map(define_one).collect();
+    let modules: Vec<_> = saved.iter().zip(objects.elements().flatten()).map(define_one).collect();
     let readers = |saved| match saved {
         SavedReaders::All => Readers::All,
         SavedReaders::AllUnnamed => Readers::AllUnnamed,

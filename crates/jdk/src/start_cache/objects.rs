@@ -145,8 +145,7 @@ impl<'t> Capture<'t> {
 }
 
 pub struct Rebuilt {
-    /// An array of the objects, by their numbers.
-    pub objects: Object,
+    pub objects: Vec<Object>,
     /// Their classes, which are linked and may still need initializing.
     pub classes: Vec<&'static Class>,
 }
@@ -159,8 +158,8 @@ impl Graph {
             class.link(thread).map(|()| class)
         };
         let classes = self.class_names.iter().map(load).collect::<Result<Vec<_>>>()?;
-        let objects = known::object::CLASS.new_array(thread, self.objects.len())?;
-        for (number, origin) in self.objects.iter().enumerate() {
+        let mut objects = Vec::with_capacity(self.objects.len());
+        for origin in &self.objects {
             let object = match *origin {
                 Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
                 Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
@@ -173,34 +172,37 @@ impl Graph {
                     object
                 }
             };
-            objects.set_element(number, Some(&object));
+            objects.push(object);
         }
-        let object = |number: usize| objects.element(number).expect("every object has been made");
-        if !self.hashes.iter().all(|&(number, hash)| impose_identity_hash(&object(number as usize), hash)) {
+        if !self.hashes.iter().all(|&(number, hash)| impose_identity_hash(&objects[number as usize], hash)) {
             return Ok(None);
         }
+        self.fill(&objects, &classes);
+        Ok(Some(Rebuilt { objects, classes }))
+    }
 
+    fn fill(&self, objects: &[Object], classes: &[&'static Class]) {
         let fields: Vec<_> = classes.iter().map(|&class| saved_fields(class)).collect();
         let mut words = self.words.iter().copied();
-        let mut next = |ty| match (ty, words.next().expect("every field has a word")) {
-            (BasicType::Reference, word) => Value::Reference((word as usize).checked_sub(1).map(object)),
-            (_, bits) => Value::from_primitive_bits(ty, bits),
+        // New objects are all zeros.
+        let mut next = |ty| match (ty, words.next().filter(|&word| word != 0)?) {
+            (BasicType::Reference, word) => Some(Value::Reference(Some(&objects[word as usize - 1]))),
+            (_, bits) => Some(Value::from_primitive_bits(ty, bits)),
         };
-        for (number, origin) in self.objects.iter().enumerate() {
-            let object = object(number);
+        for (object, origin) in objects.iter().zip(&self.objects) {
             match *origin {
                 Origin::Instance { class } => {
-                    fields[class as usize]
-                        .iter()
-                        .for_each(|field| object.write(field, next(field.basic_type()).borrow()));
+                    let values =
+                        fields[class as usize].iter().filter_map(|&field| Some((field, next(field.basic_type())?)));
+                    values.for_each(|(field, value)| object.write(field, value));
                 }
                 Origin::Array { length, .. } => {
                     let ty = object.element_type().expect("an array");
-                    (0..length as usize).for_each(|index| object.write_element(index, next(ty).borrow()));
+                    let values = (0..length as usize).filter_map(|index| Some((index, next(ty)?)));
+                    values.for_each(|(index, value)| object.write_element(index, value));
                 }
                 Origin::Interned(_) | Origin::Static { .. } => {}
             }
         }
-        Ok(Some(Rebuilt { objects, classes }))
     }
 }

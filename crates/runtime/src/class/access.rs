@@ -13,7 +13,8 @@ pub fn same_runtime_package(first: &'static Class, second: &'static Class) -> bo
 /// Why `user` may not name `class`, if it may not.
 pub fn obstacle_to_class(thread: &Thread, user: &'static Class, class: &'static Class) -> Option<String> {
     let class = class.element();
-    if class.is_primitive() || same_runtime_package(user, class) {
+    let is_public_nearby = class.module == user.module && class.flags.contains(ClassFlags::PUBLIC);
+    if is_public_nearby || class.is_primitive() || same_runtime_package(user, class) {
         return None;
     }
     let (reader, owner) = (user.module, class.module);

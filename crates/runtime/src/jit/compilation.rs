@@ -79,7 +79,7 @@ impl Compiler {
             disabled_passes: &config.disabled_passes,
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
-        let countdown = if bci.is_none() { method.jit().next_countdown() } else { None };
+        let countdown = (bci.is_none() && method.jit().wants_quick_code()).then(|| tiering::countdown_of(method));
         let request = Request { method: method.address(), loop_entry, countdown };
         let emitted = self.surviving_panics(|| {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
@@ -87,10 +87,14 @@ impl Compiler {
         });
         *TIME.lock() += start.elapsed();
         let (thread, is_quick) = (self.thread, countdown.is_some());
+        let mut outcome = Outcome::Refused;
         // A collection between installing the code and publishing it would take it for garbage.
-        let install = |emitted| {
+        let mut install = |emitted| {
             let needs = || environment.take_needs();
-            let code = CompiledCode::install(method, bci, emitted, needs).ok_or("no room for code")?;
+            let Some(code) = CompiledCode::install(method, bci, emitted, needs) else {
+                outcome = Outcome::Outdated;
+                return Err("no room for code".into());
+            };
             let tier = if is_quick { "quick" } else { "thorough" };
             log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
             if config.print_value_entries {
@@ -106,7 +110,7 @@ impl Compiler {
             Ok(place) => self.list(place, format_args!("{}", describe(method, bci))),
             Err(reason) => {
                 log(method, bci, format_args!("#{number}: not compiled: {reason}"));
-                tiering::finish(method, bci.is_some(), Outcome::Refused);
+                tiering::finish(method, bci.is_some(), outcome);
             }
         }
     }

@@ -17,7 +17,10 @@ use crate::memory::FreeRanges;
 use crate::thread::StoppedWorld;
 use crate::{Method, Object, Result, Root, Thread, known, vm};
 
-static FREE: LazyLock<Mutex<FreeRanges>> = LazyLock::new(|| Mutex::new(FreeRanges::new(vm().code.compiled.clone())));
+static FREE: LazyLock<Mutex<FreeRanges>> = LazyLock::new(|| {
+    let start = vm().code.compiled.start;
+    Mutex::new(FreeRanges::new(start..start + capacity()))
+});
 static BY_START: LazyLock<Mutex<FxHashMap<LowAddress, &'static CompiledCode>>> = LazyLock::new(Mutex::default);
 
 /// For each [`CODE_ALIGNMENT`] bytes of the reservation, the code that lies there. Only the used part is ever touched.
@@ -25,6 +28,15 @@ static OWNERS: LazyLock<Box<[AtomicPtr<CompiledCode>]>> = LazyLock::new(|| {
     // SAFETY: zero is a null pointer.
     unsafe { Box::new_zeroed_slice(vm().code.compiled.len() / CODE_ALIGNMENT).assume_init() }
 });
+
+/// The most bytes that compiled methods may take.
+pub(super) fn capacity() -> usize {
+    vm().code.compiled.len().min(vm().config.jit.code_capacity) / CODE_ALIGNMENT * CODE_ALIGNMENT
+}
+
+pub(super) fn used_bytes() -> usize {
+    capacity() - FREE.lock().bytes()
+}
 
 pub struct CompiledCode {
     pub method: &'static Method,

@@ -39,6 +39,8 @@ pub struct Config {
     pub aborts_on_failure: bool,
     /// The methods whose compilation is made to panic.
     pub fail: MethodFilter,
+    /// The most bytes of compiled methods, if the reservation has as many.
+    pub code_capacity: usize,
     /// No compilation is started after this many.
     pub max_compilations: u32,
     pub disabled_passes: Vec<String>,
@@ -73,6 +75,7 @@ impl Default for Config {
             deoptimizes_a_lot: false,
             aborts_on_failure: cfg!(debug_assertions),
             fail: MethodFilter::default(),
+            code_capacity: usize::MAX,
             max_compilations: u32::MAX,
             disabled_passes: Vec::new(),
             compile_only: MethodFilter::default(),

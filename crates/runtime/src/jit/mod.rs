@@ -3,6 +3,7 @@
 //! The interpreter reports heat to [`tiering`], which has the [`queue`]'s thread run a [`compilation`]. Code stays in
 //! use until one of its guards fails or one of its [`assumptions`] is about to. `docs/compiler.md` is the overview.
 
+mod aging;
 mod assumptions;
 mod compilation;
 mod compile_first;

@@ -60,6 +60,7 @@ fn serve() {
         if let Some((method, loop_entry)) = thread.reenter(|| take_hottest(&environment)) {
             compiler.compile(&environment, method, loop_entry);
             drop(environment);
+            super::aging::make_room(thread);
             QUEUE.lock().unfinished -= 1;
             FINISHED.notify_all();
         }

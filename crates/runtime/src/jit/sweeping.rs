@@ -1,7 +1,7 @@
 //! Compiled code and profiles in a full collection: they keep no class alive.
 //!
 //! Code stays if a frame runs it, on a stack or suspended, and then keeps its classes. Otherwise it stays only if it can
-//! still be entered and all of its classes live for other reasons.
+//! still be entered, is not [cold](super::aging), and all of its classes live for other reasons.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +13,7 @@ use vmdata::LowAddress;
 use vmdata::site::{CallKind, CallSite, ElementSite, TypeCheckSite, TypeProfile};
 
 use super::compiled_code::CompiledCode;
-use super::{assumptions, queue, tiering};
+use super::{aging, assumptions, queue, tiering};
 use crate::unloading::{Dead, is_marked};
 use crate::{Class, Method, vm};
 
@@ -21,22 +21,26 @@ use crate::{Class, Method, vm};
 enum Use {
     Running,
     Entrant,
+    Cold,
     Retired,
 }
 
 pub(crate) struct CodeSweep {
     unreached: Vec<(&'static CompiledCode, Use)>,
+    ages_code: bool,
 }
 
 impl CodeSweep {
     pub fn new(running: &[&'static CompiledCode]) -> Self {
         let running: FxHashSet<_> = running.iter().map(|code| code.start).collect();
+        let ages_code = aging::is_due();
         let use_of = |code: &CompiledCode| match running.contains(&code.start) {
             true => Use::Running,
-            false if tiering::is_entrant(code) => Use::Entrant,
-            false => Use::Retired,
+            false if !tiering::is_entrant(code) => Use::Retired,
+            false if ages_code && tiering::is_asleep(code.method) => Use::Cold,
+            false => Use::Entrant,
         };
-        Self { unreached: CompiledCode::all().into_iter().map(|code| (code, use_of(code))).collect() }
+        Self { ages_code, unreached: CompiledCode::all().into_iter().map(|code| (code, use_of(code))).collect() }
     }
 
     pub fn advance(&mut self, marking: &mut dyn Marking) {
@@ -52,11 +56,17 @@ impl CodeSweep {
     }
 
     pub fn finish(self) {
+        for &(code, how) in &self.unreached {
+            let cause = if how == Use::Cold { "cold" } else { "a class was unloaded" };
+            tiering::retire(code, format_args!("{cause}"));
+        }
         let dead: Vec<_> = self.unreached.into_iter().map(|(code, _)| code).collect();
-        dead.iter().for_each(|code| tiering::retire(code, format_args!("a class was unloaded")));
         assumptions::forget_code(&dead);
         // SAFETY: no frame runs them, no entry word or record leads to them, and they depend on nothing.
         unsafe { CompiledCode::free(&dead) };
+        if self.ages_code {
+            aging::begin_round();
+        }
     }
 }
 

@@ -10,12 +10,12 @@
 //! again and again, such as a call site that keeps changing, meets a threshold that grows with each compilation.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use abi::code_metadata::DeoptReason;
 use compiler::{LoopEntry, TRIPS_PER_CALL};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use vmdata::{EntryKind, LowAddress, frame};
+use vmdata::{Countdowns, EntryKind, frame};
 
 use super::compilation::log;
 use super::compiled_code::CompiledCode;
@@ -28,6 +28,8 @@ const STEPS_PER_THRESHOLD: u32 = 4;
 const LOOP_THRESHOLD_FACTOR: u32 = 4;
 /// The same for the thorough compilation that follows quick code.
 const THOROUGH_THRESHOLD_FACTOR: u32 = 10;
+/// How many countdowns make up that threshold.
+const COUNTDOWNS_PER_THRESHOLD: u32 = 16;
 /// A method whose heat is more than this many times that of its calls has long loops.
 const LONG_LOOP_RATIO: u32 = 6;
 /// How many compilations of a method it takes for its thresholds to double.
@@ -41,8 +43,8 @@ pub struct MethodState {
     heat: AtomicU32,
     /// The part of the heat that calls have made.
     call_heat: AtomicU32,
-    /// Quick code counts here.
-    countdown: AtomicI32,
+    /// How often its quick code has taken a thread's countdown below zero.
+    countdowns: AtomicU32,
     has_met_exception: AtomicBool,
     has_met_shared_storage: AtomicBool,
     /// The compilations that `-Xcomp` has asked for.
@@ -53,6 +55,8 @@ pub struct MethodState {
 struct Record {
     /// The code that calls reach, and the code for each loop.
     entrant: Vec<&'static CompiledCode>,
+    /// Whether none of it has been asked for since it was [put to sleep](put_to_sleep).
+    is_asleep: bool,
     failures: Vec<(u32, DeoptReason)>,
     /// For the method itself, and for any of its loops.
     attempts: [Attempts; 2],
@@ -87,6 +91,12 @@ impl Record {
     fn code_for(&self, loop_entry: Option<u32>) -> Option<&'static CompiledCode> {
         self.entrant.iter().copied().find(|code| code.loop_entry == loop_entry)
     }
+
+    fn wake(&mut self) {
+        if std::mem::take(&mut self.is_asleep) {
+            self.code_for(None).inspect(|code| code.make_entrant());
+        }
+    }
 }
 
 impl MethodState {
@@ -98,17 +108,12 @@ impl MethodState {
         self.heat.load(Relaxed)
     }
 
-    /// Where the method's next code is to count down, if that is to be quick.
-    pub(super) fn next_countdown(&self) -> Option<LowAddress> {
+    /// Whether the method's next code is to be quick.
+    pub(super) fn wants_quick_code(&self) -> bool {
         let has_long_loops = self.heat() / LONG_LOOP_RATIO > self.call_heat.load(Relaxed);
         let mut record = self.record();
         record.is_hot |= has_long_loops || !vm().config.jit.has_quick_tier;
-        (!record.is_hot).then(|| LowAddress::of(&self.countdown))
-    }
-
-    fn restart_countdown(&self) {
-        let trips = vm().config.jit.threshold.saturating_mul(THOROUGH_THRESHOLD_FACTOR * TRIPS_PER_CALL);
-        self.countdown.store(trips.try_into().unwrap_or(i32::MAX), Relaxed);
+        !record.is_hot
     }
 
     fn set_heat(&self, heat: u32) {
@@ -154,6 +159,17 @@ impl Config {
     pub(crate) fn initial_counters(&self) -> (i32, i32) {
         (self.step() as i32 - 1, (self.step() * TRIPS_PER_CALL) as i32)
     }
+
+    /// What each of a thread's countdowns starts as.
+    pub(crate) fn initial_countdown(&self) -> i32 {
+        let trips = self.threshold.saturating_mul(THOROUGH_THRESHOLD_FACTOR * TRIPS_PER_CALL);
+        (trips / COUNTDOWNS_PER_THRESHOLD) as i32 - 1
+    }
+}
+
+/// Neighbours, which tend to be hot together, get different ones.
+pub(super) fn countdown_of(method: &Method) -> usize {
+    method.address().get() / size_of::<Method>() % Countdowns::LENGTH
 }
 
 pub(crate) fn hot_method(thread: &Thread, frame: InterpretedFrame) {
@@ -165,7 +181,10 @@ pub(crate) fn hot_method(thread: &Thread, frame: InterpretedFrame) {
 /// Says whether the quick code that calls has been replaced. It adds only a step of heat for all of its calls, since
 /// methods that are still interpreted have more to gain.
 pub(crate) fn hot_code(thread: &Thread, method: &'static Method) -> bool {
-    method.jit().restart_countdown();
+    thread.head.countdowns.0[countdown_of(method)].set(vm().config.jit.initial_countdown());
+    if method.jit().countdowns.fetch_add(1, Relaxed) % COUNTDOWNS_PER_THRESHOLD != COUNTDOWNS_PER_THRESHOLD - 1 {
+        return false;
+    }
     method.jit().set_heat(method.jit().heat().saturating_add(vm().config.jit.step()));
     let mut record = method.jit().record();
     record.is_hot = true;
@@ -188,6 +207,7 @@ fn warm(thread: &Thread, method: &'static Method) {
         return;
     }
     let mut record = method.jit().record();
+    record.wake();
     if record.code_for(None).is_none() && record.attempts[0].begin(heat, config.threshold) {
         drop(record);
         queue::submit(thread, method, None);
@@ -197,6 +217,7 @@ fn warm(thread: &Thread, method: &'static Method) {
 /// Waits for the method's compilation, whatever its heat, and says whether it has code.
 pub(super) fn compile_now(thread: &Thread, method: &'static Method) -> bool {
     let mut record = method.jit().record();
+    record.wake();
     let is_due = record.code_for(None).is_none() && record.attempts[0].begin(0, 0);
     drop(record);
     if is_due {
@@ -253,7 +274,7 @@ pub(super) enum Outcome {
         code: &'static CompiledCode,
         is_quick: bool,
     },
-    /// What it assumed stopped being true while it ran.
+    /// What it assumed stopped being true while it ran, or there was no room for the code.
     Outdated,
     Refused,
 }
@@ -268,13 +289,14 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
         record.loop_heat = 0;
     }
     let Outcome::Compiled { code, is_quick } = outcome else { return };
+    record.wake();
     let replaced = record.entrant.extract_if(.., |older| older.loop_entry == code.loop_entry);
     replaced.for_each(|older| unloading::note_reclaimable(older.size));
     record.entrant.push(code);
     if !is_loop {
         record.is_quick = is_quick;
         record.compiled_size = if is_quick { 0 } else { code.size as u32 };
-        method.jit().restart_countdown();
+        method.jit().countdowns.store(0, Relaxed);
         method.jit().set_heat(0);
         code.make_entrant();
     }
@@ -282,6 +304,20 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
 
 pub(super) fn is_entrant(code: &CompiledCode) -> bool {
     code.method.jit().record().entrant.iter().any(|&other| std::ptr::eq(other, code))
+}
+
+/// Sends the method's calls to the interpreter, where the first one wakes its code again.
+pub(super) fn put_to_sleep(method: &'static Method) {
+    let mut record = method.jit().record();
+    let Some(body) = method.body() else { return };
+    record.is_asleep = true;
+    record.code_for(None).inspect(|code| code.make_not_entrant());
+    method.jit().set_heat(vm().config.jit.threshold);
+    [&body.invocations_left, &body.back_edges_left].into_iter().for_each(|left| left.store(0, Relaxed));
+}
+
+pub(super) fn is_asleep(method: &Method) -> bool {
+    method.jit().record().is_asleep
 }
 
 /// Lets nothing enter the code any more. The interpreter then profiles the method for a while.

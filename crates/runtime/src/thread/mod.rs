@@ -112,6 +112,7 @@ impl Thread {
     fn new() -> &'static Self {
         let (current, carrier) = (Root::new(None), Root::new(None));
         let head = ThreadHead::default();
+        head.countdowns.0.iter().for_each(|countdown| countdown.set(crate::vm().config.jit.initial_countdown()));
         head.current_thread.set(current.address().get());
         head.carrier_thread.set(carrier.address().get());
         let thread = Box::leak(Box::new(Self {
