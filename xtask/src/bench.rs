@@ -145,7 +145,7 @@ fn field(output: &str, name: &str) -> Result<i64> {
     number.with_context(|| format!("no {name} in the output {output:?}"))
 }
 
-fn median(mut samples: Vec<f64>) -> f64 {
+pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[(samples.len() - 1) / 2].midpoint(samples[samples.len() / 2])
 }

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod pauses;
 
 use anyhow::{Result, bail};
 use homes::Release;
@@ -21,6 +22,8 @@ usage: cargo xtask TASK
       --seconds S   warm up for S, then measure for S (3)
       --flag FLAG   a flag for Flatwhite alone; may be repeated
       --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
+  bench pauses [--runs N] [--live MIB]
+                                 time collections beside HotSpot's parallel collector, with so much alive (1024)
 
 A JDK that is missing is downloaded.";
 
@@ -45,6 +48,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["home", release] => println!("{}", built_home(release.parse()?, release_by_default)?.display()),
         ["example", rest @ ..] => example(release_by_default, rest)?,
         ["test", rest @ ..] => test(profile.unwrap_or(Profile::Debug), rest)?,
+        ["bench", "pauses", rest @ ..] => pauses::run(release_by_default, rest)?,
         ["bench", rest @ ..] => bench::run(release_by_default, rest)?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),

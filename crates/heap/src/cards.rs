@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use vmdata::barrier::{CARD_SHIFT, CLEAN, DIRTY, REGION_SHIFT};
 use vmdata::{BarrierState, low_memory};
 
+use crate::memory;
+
 pub const CARD_BYTES: usize = 1 << CARD_SHIFT;
 
 pub struct CardTable {
@@ -62,21 +64,45 @@ impl CardTable {
         self.summary(region.start).store(CLEAN, Relaxed);
     }
 
+    pub fn dirty_summary(&self, address: usize) {
+        self.summary(address).store(DIRTY, Relaxed);
+    }
+
+    /// Cleans the summary of the first `regions`, and yields those for which it was dirty.
+    pub fn take_dirty_regions(&self, regions: usize) -> impl Iterator<Item = usize> {
+        let dirty = self.summary[..regions].iter().enumerate().filter(|(_, summary)| summary.load(Relaxed) == DIRTY);
+        dirty.map(|(region, summary)| {
+            summary.store(CLEAN, Relaxed);
+            region
+        })
+    }
+
     /// Cleans the cards of an old region, and passes the addresses of each dirty run to `scan`, which may dirty it again.
+    /// No other thread touches these cards meanwhile.
     pub fn take_dirty(&self, region: Range<usize>, mut scan: impl FnMut(Range<usize>)) {
-        if !self.summary_is_dirty(region.start) {
-            return;
-        }
-        self.summary(region.start).store(CLEAN, Relaxed);
+        const GROUP: usize = size_of::<u64>();
         let cards = self.cards_of(&region);
-        let is_dirty = |card: &AtomicU8| card.load(Relaxed) == DIRTY;
-        let mut end = 0;
-        while let Some(clean) = cards[end..].iter().position(is_dirty) {
-            let start = end + clean;
-            end = start + cards[start..].iter().take_while(|card| is_dirty(card)).count();
-            cards[start..end].iter().for_each(|card| card.store(CLEAN, Relaxed));
-            scan(region.start + start * CARD_BYTES..region.start + end * CARD_BYTES);
+        let mut at = 0;
+        while at < cards.len() {
+            // SAFETY: a region's cards are whole, aligned groups, and only this thread uses them.
+            if at.is_multiple_of(GROUP)
+                && unsafe { cards.as_ptr().add(at).cast::<[u8; GROUP]>().read() } == [CLEAN; GROUP]
+            {
+                at += GROUP;
+                continue;
+            }
+            let end = at + cards[at..].iter().take_while(|card| card.load(Relaxed) == DIRTY).count();
+            if end > at {
+                cards[at..end].iter().for_each(|card| card.store(CLEAN, Relaxed));
+                scan(region.start + at * CARD_BYTES..region.start + end * CARD_BYTES);
+            }
+            at = end + 1;
         }
+    }
+
+    /// Gives back the memory for the cards of free regions.
+    pub fn discard(&self, addresses: Range<usize>) {
+        memory::discard_entries(self.cards_of(&addresses));
     }
 
     fn cards_of(&self, range: &Range<usize>) -> &[AtomicU8] {

@@ -7,6 +7,7 @@ use crate::full::{self, BlockTable, FullOptions};
 use crate::policy::Policy;
 use crate::regions::{Regions, regions_for};
 use crate::space::Space;
+use crate::workers::Workers;
 use crate::{HeapConfig, RawObject, verify, young};
 
 /// Under stress, one collection in this many is full.
@@ -39,6 +40,7 @@ pub trait Marking {
     /// `object` is not null.
     fn is_marked(&self, object: RawObject) -> bool;
 
+    /// The mark shows from the next call of [`Roots::continue_marking`] on.
     fn mark(&mut self, object: RawObject);
 }
 
@@ -55,14 +57,18 @@ pub struct Request {
     pub clear_soft: bool,
     /// The size of the allocation that failed, or zero.
     pub bytes_wanted: usize,
+    /// Gives back all free memory afterwards, not just what the next cycle will not need.
+    pub shrink: bool,
 }
 
 impl Request {
     /// `System.gc()`.
-    pub const FULL: Self = Self { kind: CollectionKind::Full, clear_soft: false, bytes_wanted: 0 };
+    pub const FULL: Self = Self { kind: CollectionKind::Full, clear_soft: false, bytes_wanted: 0, shrink: false };
+    /// For a program that has gone idle.
+    pub const SHRINK: Self = Self { shrink: true, ..Self::FULL };
 
     pub const fn for_allocation(bytes_wanted: usize) -> Self {
-        Self { kind: CollectionKind::Young, clear_soft: false, bytes_wanted }
+        Self { kind: CollectionKind::Young, clear_soft: false, bytes_wanted, shrink: false }
     }
 }
 
@@ -75,6 +81,8 @@ pub struct Outcome {
     pub used_before: usize,
     pub used_after: usize,
     pub pause: Duration,
+    /// The most threads that worked at once.
+    pub workers: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,6 +101,7 @@ pub struct Collector {
     pub last_finished: Instant,
     left_in_use: usize,
     blocks: BlockTable,
+    workers: Workers,
     config: HeapConfig,
 }
 
@@ -107,6 +116,7 @@ impl Collector {
             last_finished: Instant::now(),
             left_in_use: 0,
             blocks: BlockTable::new(space)?,
+            workers: Workers::new(&config),
             config,
         })
     }
@@ -131,6 +141,8 @@ impl Collector {
             }
         }
         self.left_in_use = self.regions.in_use();
+        let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
+        self.regions.trim(space, keep);
         self.last_finished = Instant::now();
         Outcome {
             kind: if self.full.count == full_before { CollectionKind::Young } else { CollectionKind::Full },
@@ -138,13 +150,15 @@ impl Collector {
             used_before,
             used_after: self.regions.used_bytes(),
             pause: self.last_finished - started,
+            workers: self.workers.take_largest_crew(),
         }
     }
 
     /// Says whether all survivors found room.
     fn collect_young(&mut self, space: &Space, roots: &mut dyn Roots, clear_soft: bool) -> bool {
         let (started, tenuring) = (Instant::now(), self.policy.tenuring());
-        let report = young::collect(space, &mut self.regions, roots, &mut self.pending, tenuring, clear_soft);
+        let report =
+            young::collect(space, &mut self.regions, &self.workers, roots, &mut self.pending, tenuring, clear_soft);
         let pause = started.elapsed();
         self.policy.after_young(&report, pause, started - self.last_finished);
         self.young.count += 1;
@@ -155,9 +169,8 @@ impl Collector {
 
     fn collect_full(&mut self, space: &Space, roots: &mut dyn Roots, options: FullOptions, was_requested: bool) {
         let started = Instant::now();
-        full::collect(space, &mut self.regions, &mut self.blocks, roots, &mut self.pending, options);
+        full::collect(space, &mut self.regions, &mut self.blocks, &self.workers, roots, &mut self.pending, options);
         self.policy.after_full(self.regions.in_use(), was_requested);
-        self.regions.trim(space, self.policy.free_regions_to_keep());
         self.full.count += 1;
         self.full.time += started.elapsed();
         self.verify(space, roots);

@@ -1,6 +1,6 @@
 //! What is chosen when a heap is made.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use layout::HeaderMode;
 
@@ -19,6 +19,10 @@ pub struct HeapConfig {
     pub wide_references: bool,
     /// Where the search for address space starts, if that is above 2 GiB.
     pub lowest_address: usize,
+    /// The most threads that work in a pause. By default, as many as the process has processors.
+    pub workers: Option<NonZeroUsize>,
+    /// Shares even the least work among them, to make races common.
+    pub eager_workers: bool,
     /// Checks the whole heap after each collection, and panics at the first fault.
     pub verify: bool,
     /// The same before each.
@@ -40,6 +44,8 @@ impl HeapConfig {
             header: HeaderMode::Compact,
             wide_references: false,
             lowest_address: 0,
+            workers: None,
+            eager_workers: false,
             verify: false,
             verify_before: false,
             stress_interval: None,

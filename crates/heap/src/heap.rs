@@ -154,6 +154,12 @@ impl Heap {
         std::mem::take(&mut self.state.lock().collector.pending)
     }
 
+    /// Whether [`Request::SHRINK`] could give back enough to matter.
+    pub fn is_worth_shrinking(&self) -> bool {
+        let Collector { policy, regions, .. } = &self.state.lock().collector;
+        policy.is_worth_shrinking(regions.touched())
+    }
+
     pub fn statistics(&self) -> Statistics {
         let State { collector, eden } = &*self.state.lock();
         let regions = &collector.regions;
@@ -204,7 +210,8 @@ impl Heap {
         }
         let taken = eden.free.start..eden.free.end.min(eden.free.start + most);
         eden.free.start = taken.end;
-        regions.all[self.space.region_of(taken.start)].used += taken.len();
+        let region = self.space.region_of(taken.start);
+        regions.set_used(region, regions.all[region].used + taken.len());
         let is_zeroed = eden.free_is_zeroed;
         drop(state);
         if !is_zeroed {

@@ -18,7 +18,9 @@ mod scan;
 mod space;
 mod starts;
 mod tlab;
+mod tracing;
 mod verify;
+mod workers;
 mod young;
 
 pub use collection::{CollectionKind, CollectionTotals, Marking, Outcome, Request, Roots};

@@ -68,10 +68,18 @@ impl RawObject {
     /// `self` is an object that is not forwarded.
     #[inline]
     pub unsafe fn class(self, model: ObjectModel) -> &'static ClassHead {
+        // SAFETY: the caller's promise.
+        unsafe { self.class_by(self.mark(), model) }
+    }
+
+    /// # Safety
+    /// `self` is an object, and `mark` is or was its mark, not a forwarding.
+    #[inline]
+    pub(crate) unsafe fn class_by(self, mark: MarkWord, model: ObjectModel) -> &'static ClassHead {
         // SAFETY: the class word is read only in the modes that have one, and classes outlive their objects.
         unsafe {
             let class_word = || self.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read();
-            &*std::ptr::with_exposed_provenance(model.classes.class_address(self.mark(), class_word))
+            &*std::ptr::with_exposed_provenance(model.classes.class_address(mark, class_word))
         }
     }
 

@@ -16,6 +16,7 @@ const FIRST_EDEN: usize = 16 * MEBIBYTE;
 /// Eden grows past this only with the live set.
 const GENEROUS_EDEN: usize = 256 * MEBIBYTE;
 const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
+const LEAST_WORTH_SHRINKING: usize = 16 * MEBIBYTE;
 /// The share of time in young pauses that is left alone.
 const PAUSE_SHARE: RangeInclusive<f64> = 0.002..=0.02;
 const OLDEST_YOUNG_AGE: u32 = 6;
@@ -58,9 +59,9 @@ impl Policy {
         in_use > self.old_limit()
     }
 
-    /// How many free regions will be needed again before the next full collection.
-    pub fn free_regions_to_keep(&self) -> usize {
-        self.old_limit() - self.live + self.eden
+    /// How many regions will be needed before the next full collection.
+    pub fn regions_to_keep(&self) -> usize {
+        self.old_limit() + self.eden
     }
 
     /// `running` is the time between the previous collection and this one.
@@ -93,6 +94,17 @@ impl Policy {
     pub fn after_full(&mut self, in_use: usize, was_requested: bool) {
         self.live = in_use;
         self.resize_eden(if was_requested { self.eden / 2 } else { self.eden });
+    }
+
+    /// Starts afresh, and answers how many regions keep their memory.
+    pub fn shrink(&mut self) -> usize {
+        self.resize_eden(0);
+        self.initial
+    }
+
+    /// Whether so many regions with memory are enough to collect an idle program for.
+    pub fn is_worth_shrinking(&self, touched: usize) -> bool {
+        touched >= self.initial + LEAST_WORTH_SHRINKING
     }
 
     fn old_limit(&self) -> usize {

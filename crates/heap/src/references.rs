@@ -8,27 +8,29 @@ use vmdata::{ObjectShape, ReferenceFields, ReferenceStrength};
 use crate::RawObject;
 use crate::scan::{Slot, View};
 
-/// What reference processing needs from a collection.
-pub trait Tracer {
+/// What reference processing needs from a worker of a collection.
+pub trait Discoverer {
     fn discovered(&mut self) -> &mut Discovered;
 
     /// The address by which the tracer now knows `object`, unless it has not been reached.
     fn survivor(&self, object: RawObject) -> Option<RawObject>;
 
-    /// Keeps the slot's target alive, and updates the slot.
+    /// Keeps the slot's target alive, and updates the slot, by the time that tracing next runs dry.
     fn keep_alive(&mut self, slot: Slot);
-
-    /// Traces from all that was kept alive.
-    fn drain(&mut self);
 }
 
 type Candidate = (View, &'static ReferenceFields);
 
-#[derive(Default)]
-pub struct Discovered {
+#[derive(Clone, Copy)]
+pub struct Rules {
     clear_soft: bool,
     /// Set once processing has begun. What only a finalizer can reach waits for the next collection.
     closed: bool,
+}
+
+/// The references that one worker has set aside.
+pub struct Discovered {
+    pub rules: Rules,
     weak: Vec<Candidate>,
     finalizable: Vec<Candidate>,
     phantom: Vec<Candidate>,
@@ -36,20 +38,30 @@ pub struct Discovered {
 
 impl Discovered {
     pub fn new(clear_soft: bool) -> Self {
-        Self { clear_soft, ..Self::default() }
+        Self::under(Rules { clear_soft, closed: false })
+    }
+
+    pub fn under(rules: Rules) -> Self {
+        Self { rules, weak: Vec::new(), finalizable: Vec::new(), phantom: Vec::new() }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.weak.extend(other.weak);
+        self.finalizable.extend(other.finalizable);
+        self.phantom.extend(other.phantom);
     }
 }
 
 /// Sets a reachable `Reference` aside, or follows its referent if that counts as strong.
 #[inline(never)]
-pub fn discover(tracer: &mut impl Tracer, reference: View) {
+pub fn discover(tracer: &mut impl Discoverer, reference: View) {
     let ObjectShape::Reference { strength, fields, .. } = reference.class.shape else { return };
     let referent = reference.slot(fields.referent);
     let undecided = !referent.get().is_null() && tracer.survivor(referent.get()).is_none();
     let discovered = tracer.discovered();
     let list = match strength {
-        _ if !undecided || discovered.closed => None,
-        ReferenceStrength::Soft => discovered.clear_soft.then_some(&mut discovered.weak),
+        _ if !undecided || discovered.rules.closed => None,
+        ReferenceStrength::Soft => discovered.rules.clear_soft.then_some(&mut discovered.weak),
         ReferenceStrength::Weak => Some(&mut discovered.weak),
         ReferenceStrength::Final => reference.slot(fields.next).get().is_null().then_some(&mut discovered.finalizable),
         ReferenceStrength::Phantom => Some(&mut discovered.phantom),
@@ -60,9 +72,10 @@ pub fn discover(tracer: &mut impl Tracer, reference: View) {
     }
 }
 
-/// Settles every reference that was set aside. `pending` is the head of the list, and has been traced.
-pub fn process(tracer: &mut impl Tracer, pending: &mut RawObject) {
-    let closed = Discovered { closed: true, ..Discovered::default() };
+/// Settles every reference that was set aside. `pending` is the head of the list, and has been traced. `drain` traces
+/// from all that was kept alive. Afterwards, slots may still wait to be updated.
+pub fn process<T: Discoverer>(tracer: &mut T, pending: &mut RawObject, drain: impl FnOnce(&mut T)) {
+    let closed = Discovered::under(Rules { closed: true, ..tracer.discovered().rules });
     let Discovered { weak, finalizable, phantom, .. } = std::mem::replace(tracer.discovered(), closed);
     clear_unreached(tracer, weak, pending);
     for candidate @ (reference, fields) in unreached(tracer, finalizable) {
@@ -72,12 +85,12 @@ pub fn process(tracer: &mut impl Tracer, pending: &mut RawObject) {
         tracer.keep_alive(reference.slot(fields.referent));
         make_pending(tracer, candidate, pending);
     }
-    tracer.drain();
+    drain(tracer);
     clear_unreached(tracer, phantom, pending);
 }
 
 /// Updates the references whose referents survive, and answers the others.
-fn unreached(tracer: &mut impl Tracer, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+fn unreached(tracer: &mut impl Discoverer, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     candidates.retain(|(reference, fields)| {
         let referent = reference.slot(fields.referent);
         let survives = tracer.survivor(referent.get()).is_some();
@@ -89,14 +102,14 @@ fn unreached(tracer: &mut impl Tracer, mut candidates: Vec<Candidate>) -> Vec<Ca
     candidates
 }
 
-fn clear_unreached(tracer: &mut impl Tracer, candidates: Vec<Candidate>, pending: &mut RawObject) {
+fn clear_unreached(tracer: &mut impl Discoverer, candidates: Vec<Candidate>, pending: &mut RawObject) {
     for candidate @ (reference, fields) in unreached(tracer, candidates) {
         reference.slot(fields.referent).set(RawObject::NULL);
         make_pending(tracer, candidate, pending);
     }
 }
 
-fn make_pending(tracer: &mut impl Tracer, (reference, fields): Candidate, pending: &mut RawObject) {
+fn make_pending(tracer: &mut impl Discoverer, (reference, fields): Candidate, pending: &mut RawObject) {
     let link = reference.slot(fields.discovered);
     link.set(std::mem::replace(pending, reference.object));
     // The target is alive already; this is for the slot's card.

@@ -11,6 +11,8 @@ pub struct Region {
     /// The bytes from its start that may hold objects. A large object counts wholly in its first region.
     pub used: usize,
     pub pins: u32,
+    /// How many regions of the same large object lie below it.
+    pub offset: u32,
     /// Whether it was handed out since it last was all zeros.
     pub touched: bool,
 }
@@ -21,7 +23,11 @@ pub struct Regions {
     pub all: Vec<Region>,
     /// The old region whose free end takes the next promotion.
     pub open_old: Option<usize>,
+    /// The regions in which young objects start.
+    pub young: Vec<usize>,
     in_use: usize,
+    used_bytes: usize,
+    touched: usize,
     /// No region below this is free.
     search_from: usize,
 }
@@ -36,11 +42,20 @@ impl Regions {
     }
 
     pub fn used_bytes(&self) -> usize {
-        self.all.iter().map(|region| region.used).sum()
+        self.used_bytes
+    }
+
+    pub fn set_used(&mut self, region: usize, used: usize) {
+        self.used_bytes = self.used_bytes + used - std::mem::replace(&mut self.all[region].used, used);
     }
 
     pub fn touched(&self) -> usize {
-        self.all.iter().filter(|region| region.touched).count()
+        self.touched
+    }
+
+    /// The region itself, or the first of the large object that it is part of.
+    pub fn first_of(&self, region: usize) -> usize {
+        region - self.all[region].offset as usize
     }
 
     /// The region `first`, and the rest of a large object that starts there.
@@ -67,9 +82,13 @@ impl Regions {
     /// Puts the free region `first` to use, with as many more as `used` bytes need.
     pub fn occupy(&mut self, space: &Space, first: usize, kind: Kind, used: usize) {
         self.all.resize(self.all.len().max(first + regions_for(used).max(1)), Region::default());
-        self.all[first].used = used;
+        self.set_used(first, used);
+        if kind.is_young() {
+            self.young.push(first);
+        }
         for region in self.span(first) {
-            self.all[region].touched = true;
+            self.touched += usize::from(!std::mem::replace(&mut self.all[region].touched, true));
+            self.all[region].offset = (region - first) as u32;
             self.in_use += 1;
             space.set_kind(region, if region == first { kind } else { Kind::LARGE_TAIL });
             space.cards.reset(space.bounds(region), kind.is_young());
@@ -79,9 +98,10 @@ impl Regions {
     pub fn release(&mut self, space: &Space, first: usize) {
         for region in self.span(first) {
             space.set_kind(region, Kind::FREE);
+            self.all[region].offset = 0;
             self.in_use -= 1;
         }
-        self.all[first].used = 0;
+        self.set_used(first, 0);
         self.search_from = self.search_from.min(first);
     }
 
@@ -89,14 +109,16 @@ impl Regions {
         self.all.get(region).is_some_and(|region| region.touched)
     }
 
-    /// Gives back the memory of the free regions, but for the lowest `keep`.
+    /// Gives back the memory of free regions, the highest first, until at most `keep` regions have any.
     pub fn trim(&mut self, space: &Space, keep: usize) {
-        let free = (0..self.all.len()).filter(|&region| space.kind(region) == Kind::FREE);
-        let surplus: Vec<_> = free.skip(keep).filter(|&region| self.all[region].touched).collect();
-        for run in surplus.chunk_by(|lower, upper| lower + 1 == *upper) {
-            // SAFETY: the regions are free.
-            unsafe { space.memory.discard(space.bounds(run[0]).start..space.bounds(run[run.len() - 1]).end) };
+        let has_spare_memory = |&region: &usize| space.kind(region) == Kind::FREE && self.all[region].touched;
+        let surplus = self.touched.saturating_sub(keep.max(self.in_use));
+        let surplus: Vec<_> = (0..self.all.len()).rev().filter(has_spare_memory).take(surplus).collect();
+        for run in surplus.chunk_by(|upper, lower| lower + 1 == *upper) {
+            // SAFETY: the regions are free, and are taken only through `self`.
+            unsafe { space.discard(run[run.len() - 1]..run[0] + 1) };
             run.iter().for_each(|&region| self.all[region].touched = false);
         }
+        self.touched -= surplus.len();
     }
 }

@@ -3,18 +3,35 @@
 //! Making a [`View`] is the unsafe step. It and its slots are good until the object's memory is reused.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use classfile::BasicType;
 use layout::flat::FlatElements;
-use layout::{MarkWord, ObjectModel, ReferenceRange};
+use layout::{MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceRange};
 use vmdata::{ClassHead, ObjectShape};
 
 use crate::{HeapSlot, RawObject};
+
+/// An object with more slots than this is scanned in parts, so that stacks stay small and workers can share it.
+const MOST_SLOTS_AT_ONCE: u32 = 512;
+const PART_BYTES: usize = MOST_SLOTS_AT_ONCE as usize * size_of::<u32>();
 
 #[derive(Clone, Copy)]
 pub struct Slot(HeapSlot, ObjectModel);
 
 impl Slot {
+    /// # Safety
+    /// `raw` came from [`Self::raw`] during this collection.
+    #[inline(always)]
+    pub unsafe fn new(raw: HeapSlot, model: ObjectModel) -> Self {
+        Self(raw, model)
+    }
+
+    #[inline(always)]
+    pub fn raw(self) -> HeapSlot {
+        self.0
+    }
+
     #[inline(always)]
     pub fn address(self) -> usize {
         self.0.0
@@ -24,16 +41,6 @@ impl Slot {
     pub fn get(self) -> RawObject {
         // SAFETY: slots are made only from an object's shape.
         unsafe { self.0.load(self.1) }
-    }
-
-    /// Starts loading the object that the slot refers to.
-    #[inline(always)]
-    pub fn prefetch(self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.get().field(0));
-        }
     }
 
     #[inline(always)]
@@ -55,6 +62,27 @@ impl<F: FnMut(Slot)> SlotVisitor for F {
     }
 }
 
+/// The slots of an object that lie in a range of addresses.
+pub struct Part {
+    pub view: View,
+    bounds: Range<usize>,
+}
+
+impl Part {
+    /// Takes the upper half away, unless the part is short.
+    pub fn split_off(&mut self) -> Option<Self> {
+        let Range { start, end } = self.bounds;
+        (end - start > PART_BYTES).then(|| {
+            self.bounds.end = start.midpoint(end).next_multiple_of(OBJECT_ALIGNMENT);
+            Self { view: self.view, bounds: self.bounds.end..end }
+        })
+    }
+
+    pub fn slots(&self, visitor: &mut impl SlotVisitor) {
+        self.view.slots_within(&self.bounds, visitor);
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct View {
     pub object: RawObject,
@@ -71,6 +99,16 @@ impl View {
         Self { object, class: unsafe { object.class(model) }, model }
     }
 
+    /// As [`Self::new`], for an object that another worker may forward at any time.
+    ///
+    /// # Safety
+    /// `mark` is what the object's mark was before it was forwarded.
+    #[inline(always)]
+    pub unsafe fn with_mark(object: RawObject, mark: MarkWord, model: ObjectModel) -> Self {
+        // SAFETY: the caller's promise.
+        Self { object, class: unsafe { object.class_by(mark, model) }, model }
+    }
+
     #[inline(always)]
     pub fn size(self) -> usize {
         // SAFETY: the object is of this class.
@@ -79,8 +117,21 @@ impl View {
 
     #[inline(always)]
     pub fn set_mark(self, mark: MarkWord) {
-        // SAFETY: an object starts with its mark, and no other thread runs.
-        unsafe { self.object.field::<MarkWord>(0).write(mark) }
+        // SAFETY: it is an object.
+        unsafe { self.object.mark_cell() }.store(mark.0, Relaxed);
+    }
+
+    /// Replaces `mark` by a new address. If another worker was first, the error is the address that it chose.
+    #[inline(always)]
+    pub fn forward<const SHARED: bool>(self, mark: MarkWord, to: RawObject) -> Result<(), RawObject> {
+        let forwarding = MarkWord::forwarding_to(to.0);
+        if !SHARED {
+            self.set_mark(forwarding);
+            return Ok(());
+        }
+        // SAFETY: it is an object.
+        let claim = unsafe { self.object.mark_cell() }.compare_exchange(mark.0, forwarding.0, AcqRel, Acquire);
+        claim.map(drop).map_err(|held| RawObject(MarkWord(held).forwardee().expect("only forwarding changes a mark")))
     }
 
     /// Whether it is an array that holds no references.
@@ -105,9 +156,16 @@ impl View {
         Some(self.slot(fields.referent))
     }
 
+    /// The whole object, if it has too many slots to be scanned at once. It is no `Reference` then.
+    #[inline(always)]
+    pub fn as_long_part(self) -> Option<Part> {
+        let is_long = self.extra_slot_count() > MOST_SLOTS_AT_ONCE;
+        is_long.then(|| Part { view: self, bounds: self.object.0..self.object.0 + self.size() })
+    }
+
     /// How many slots the object has beyond those that its class lists, such as the elements of an array.
     #[inline(always)]
-    pub fn extra_slot_count(self) -> u32 {
+    fn extra_slot_count(self) -> u32 {
         match self.class.shape {
             ObjectShape::FlatArray(elements) => (self.length() as u32).saturating_mul(elements.reference_count.into()),
             _ => self.ranges().1.count,
@@ -214,20 +272,30 @@ impl View {
     /// Nothing else needs the destination.
     #[inline(always)]
     pub unsafe fn copy_to(self, address: usize, size: usize) -> Self {
-        type Chunk = std::mem::MaybeUninit<[u64; 2]>;
-        const CHUNK: usize = size_of::<Chunk>();
-        let (from, to) = (self.object, RawObject(address));
-        // SAFETY: all accesses are inside the two objects, and the chunks are read before they are written.
-        unsafe {
-            // Most objects are small enough that a call would cost more than the copy.
-            if (CHUNK..=2 * CHUNK).contains(&size) {
-                let (head, tail) = (from.field::<Chunk>(0).read(), from.field::<Chunk>(size - CHUNK).read());
-                to.field::<Chunk>(0).write(head);
-                to.field::<Chunk>(size - CHUNK).write(tail);
-            } else {
-                from.field::<u8>(0).copy_to(to.field(0), size);
-            }
+        // SAFETY: the caller's promise.
+        unsafe { copy_bytes(self.object.0, address, size) };
+        Self { object: RawObject(address), ..self }
+    }
+}
+
+/// Copies whole words. The two ranges may overlap.
+///
+/// # Safety
+/// Both lie in the heap, and nothing else needs the destination.
+#[inline(always)]
+pub unsafe fn copy_bytes(from: usize, to: usize, size: usize) {
+    type Chunk = std::mem::MaybeUninit<[u64; 2]>;
+    const CHUNK: usize = size_of::<Chunk>();
+    let (from, to) = (RawObject(from), RawObject(to));
+    // SAFETY: all accesses are inside the two ranges, and the chunks are read before they are written.
+    unsafe {
+        // Most objects are small enough that a call would cost more than the copy.
+        if (CHUNK..=2 * CHUNK).contains(&size) {
+            let (head, tail) = (from.field::<Chunk>(0).read(), from.field::<Chunk>(size - CHUNK).read());
+            to.field::<Chunk>(0).write(head);
+            to.field::<Chunk>(size - CHUNK).write(tail);
+        } else {
+            from.field::<u8>(0).copy_to(to.field(0), size);
         }
-        Self { object: to, ..self }
     }
 }

@@ -114,4 +114,21 @@ impl Space {
     pub fn set_kind(&self, region: usize, kind: Kind) {
         self.kinds[self.bounds(region).start / REGION_BYTES].store(kind.0, Relaxed);
     }
+
+    /// Changes the kind of an object's region, and says whether this call was the one to do it.
+    pub fn change_kind(&self, object: RawObject, from: Kind, to: Kind) -> bool {
+        self.kinds[object.0 / REGION_BYTES].compare_exchange(from.0, to.0, Relaxed, Relaxed).is_ok()
+    }
+
+    /// Gives back the memory of free regions, and of their entries in the tables.
+    ///
+    /// # Safety
+    /// The regions are free, and no other thread takes one meanwhile.
+    pub unsafe fn discard(&self, regions: Range<usize>) {
+        let addresses = self.bounds(regions.start).start..self.bounds(regions.end - 1).end;
+        self.starts.discard(addresses.clone());
+        self.cards.discard(addresses.clone());
+        // SAFETY: the caller's promise.
+        unsafe { crate::memory::discard(addresses) };
+    }
 }

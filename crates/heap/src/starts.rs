@@ -1,7 +1,7 @@
 //! A bit for each address at which an old object starts.
 //!
-//! It finds the objects on a dirty card, and doubles as the mark bitmap. As nothing walks a region from object to
-//! object, gaps need no fillers. Outside a collection, only old regions have bits set.
+//! It finds the objects on a dirty card. As nothing walks a region from object to object, gaps need no fillers. Outside a
+//! collection, only old regions have bits set. Only one thread at a time changes a block, but for [`ObjectStarts::add_bits`].
 
 use std::io;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use layout::OBJECT_ALIGNMENT;
 
 use crate::RawObject;
-use crate::memory::Table;
+use crate::memory::{self, Table};
 
 /// The bytes that one word of the bitmap covers.
 pub const BLOCK_BYTES: usize = u64::BITS as usize * OBJECT_ALIGNMENT;
@@ -36,13 +36,9 @@ impl ObjectStarts {
         self.word(object.0).load(Relaxed) & bit_of(object.0) != 0
     }
 
-    /// Says whether the object is new to the set.
     #[inline(always)]
-    pub fn insert(&self, object: RawObject) -> bool {
-        let word = self.word(object.0);
-        let before = word.load(Relaxed);
-        word.store(before | bit_of(object.0), Relaxed);
-        before & bit_of(object.0) == 0
+    pub fn insert(&self, object: RawObject) {
+        self.set_bits(object.0, self.bits(object.0) | bit_of(object.0));
     }
 
     /// The objects that start in the block at `block`.
@@ -69,9 +65,25 @@ impl ObjectStarts {
         })
     }
 
+    #[inline(always)]
+    pub fn bits(&self, block: usize) -> u64 {
+        self.word(block).load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set_bits(&self, block: usize, bits: u64) {
+        self.word(block).store(bits, Relaxed);
+    }
+
     #[inline]
-    pub fn clear_block(&self, block: usize) {
-        self.word(block).store(0, Relaxed);
+    pub fn add_bits(&self, block: usize, bits: u64) {
+        self.word(block).fetch_or(bits, Relaxed);
+    }
+
+    /// Gives back the memory for addresses that hold no old object.
+    pub fn discard(&self, addresses: Range<usize>) {
+        let index = |address| (address - self.heap_start) / BLOCK_BYTES;
+        memory::discard_entries(&self.words[index(addresses.start)..index(addresses.end)]);
     }
 
     #[inline(always)]

@@ -23,6 +23,17 @@ pub fn verify(space: &Space, regions: &Regions, roots: &mut dyn Roots, pending: 
     }
     let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE).count();
     assert_eq!(in_use, regions.in_use(), "regions in use are miscounted");
+    assert_eq!(
+        regions.all.iter().map(|region| region.used).sum::<usize>(),
+        regions.used_bytes(),
+        "bytes are miscounted"
+    );
+    let mut listed = regions.young.clone();
+    listed.sort_unstable();
+    assert!(
+        (0..regions.all.len()).filter(|&region| space.kind(region).is_young()).eq(listed),
+        "young regions are mislisted"
+    );
 }
 
 struct Verifier<'a> {

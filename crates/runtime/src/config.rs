@@ -10,6 +10,8 @@ use crate::{Class, Loader, Method, Result, Thread, Value, jit};
 
 pub struct Config {
     pub heap: HeapConfig,
+    /// Whether a program that goes idle is collected, to give memory back.
+    pub shrinks_when_idle: bool,
     /// The bytes of Java frames that a thread gets unless it asks for another size.
     pub stack_size: usize,
     pub class_file_version: u16,

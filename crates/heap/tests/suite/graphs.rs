@@ -1,7 +1,7 @@
 //! Random changes to an object graph, compared with a shadow of it. An object's hash is its index in the shadow.
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 
 use heap::{HeapConfig, RawObject, Request};
 use layout::{HeaderMode, LockState, ReferenceEncoding};
@@ -158,4 +158,14 @@ fn graphs_survive_in_heaps_that_overflow() {
 #[test]
 fn graphs_survive_stress() {
     run(HeapConfig { stress_interval: NonZeroU32::new(3), ..HeapConfig::new(8 << 20) }, 1, 5_000);
+}
+
+#[test]
+fn graphs_survive_more_workers_than_processors() {
+    for (seed, mebibytes) in (100..).zip([2, 3, 5, 8, 32, 32]) {
+        let workers = NonZeroUsize::new(2 * std::thread::available_parallelism().unwrap().get() + seed as usize % 4);
+        let header = [HeaderMode::Compact, HeaderMode::NarrowClass, HeaderMode::WideClass][seed as usize % 3];
+        let config = HeapConfig { header, wide_references: seed % 2 == 0, ..HeapConfig::new(mebibytes << 20) };
+        run(HeapConfig { workers, eager_workers: true, ..config }, seed, 15_000);
+    }
 }

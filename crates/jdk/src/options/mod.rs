@@ -8,7 +8,7 @@ mod logging;
 mod table;
 
 use std::ffi::OsStr;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
@@ -48,6 +48,8 @@ pub struct Options {
     max_heap_percentage: f64,
     initial_heap: Option<usize>,
     young_size: Option<usize>,
+    collector_threads: Option<NonZeroUsize>,
+    shrinks_when_idle: bool,
     stack_size: usize,
     compact_headers: bool,
     narrow_classes: bool,
@@ -89,6 +91,8 @@ impl Default for Options {
             max_heap_percentage: 25.0,
             initial_heap: None,
             young_size: None,
+            collector_threads: None,
+            shrinks_when_idle: true,
             stack_size: DEFAULT_STACK_SIZE,
             compact_headers: true,
             narrow_classes: true,
@@ -225,6 +229,8 @@ impl Options {
             .or(self.initial_heap_percentage.map(|it| share(it).min(max_bytes)))
             .unwrap_or(heap.initial_bytes);
         heap.young_bytes = self.young_size;
+        heap.workers = self.collector_threads.or(self.active_processors.and_then(|count| count.try_into().ok()));
+        heap.eager_workers = self.scavenges_a_lot && self.collector_threads.is_some();
         heap.header = match (self.narrow_classes, self.compact_headers) {
             (true, true) => HeaderMode::Compact,
             (true, false) => HeaderMode::NarrowClass,
@@ -237,6 +243,7 @@ impl Options {
         let [collection_log, loading_log, unloading_log] = self.logging.open()?;
         Ok(Config {
             heap,
+            shrinks_when_idle: self.shrinks_when_idle,
             stack_size: self.stack_size,
             class_file_version: home.class_file_version(),
             preview: self.preview,

@@ -1,5 +1,7 @@
 //! Every option that the VM knows: its spellings, its help, and what it does. `docs/options.md` is made from this.
 
+use std::num::NonZeroUsize;
+
 use super::{Options, parse_size};
 
 pub enum Action {
@@ -91,6 +93,10 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Value(|it, text| percentage(text).map(|share| it.initial_heap_percentage = Some(share)));
         "-Xmn<size>": "A fixed size for the young generation"
             => Suffixed(|it, size| set_size(&mut it.young_size, size).ok_or("Invalid initial young generation size"));
+        "-XX:ParallelGCThreads=<n>": "The most threads that work in a pause. By default, or with 0, one for each processor"
+            => Value(|it, count| count.parse().ok().map(|count| it.collector_threads = NonZeroUsize::new(count)));
+        "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory"
+            => Switch(|it, on| it.shrinks_when_idle = on);
         "-Xss<size>": "The stack of each thread. 1 MiB by default"
             => Suffixed(|it, size| parse_size(size).map(|size| it.stack_size = size).ok_or("Invalid thread stack size"));
         "-XX:ThreadStackSize=<n>": "The same, in KiB"
@@ -164,7 +170,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Switch(|it, on| it.jit.aborts_on_failure = on);
         "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => Switch(|it, on| it.verify_before_collections = on);
         "-XX:+VerifyAfterGC": "Checks it after each" => Switch(|it, on| it.verify_after_collections = on);
-        "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap"
+        "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap. With `ParallelGCThreads`, they share even the least work"
             => Switch(|it, on| it.scavenges_a_lot = on);
         "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default"
             => Value(|it, buffers| buffers.parse().ok().map(|buffers| it.scavenge_interval = buffers));
@@ -194,7 +200,7 @@ pub const IGNORED_FLAGS: &str = "\
      MaxHeapFreeRatio MaxInlineLevel MaxInlineSize MaxJavaStackTraceDepth MaxMetaspaceFreeRatio MaxMetaspaceSize \
      MaxNewSize MaxTenuringThreshold MaxTrivialSize MetaspaceSize MinHeapFreeRatio MinHeapSize \
      MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio NewSize OmitStackTraceInFastThrow OnError \
-     OnOutOfMemoryError OptimizeStringConcat ParallelGCThreads ParallelRefProcEnabled \
+     OnOutOfMemoryError OptimizeStringConcat ParallelRefProcEnabled \
      PerBytecodeRecompilationCutoff PerMethodRecompilationCutoff PerfDisableSharedMem PreserveFramePointer \
      PrintWarnings ReservedCodeCacheSize ResizePLAB ResizeTLAB RestrictContended SegmentedCodeCache \
      SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode SoftMaxHeapSize SoftRefLRUPolicyMSPerMB \

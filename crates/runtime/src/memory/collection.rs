@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use heap::{CollectionKind, Marking, Outcome, RawObject, Request, Roots};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::idle::{self, Reading, Watch};
 use crate::thread::{StoppedWorld, stop_the_world};
 use crate::unloading::{self, Liveness};
 use crate::{Class, Object, Thread, jit, stack, vm};
@@ -100,6 +101,9 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
         PENDING_ADDED.notify_all();
     }
     if vm.config.collection_log.is_on() {
+        if outcome.workers > 1 {
+            vm.config.collection_log.write("gc", format_args!("GC({number}) Using {} workers", outcome.workers));
+        }
         vm.config.collection_log.write(
             "gc",
             format_args!(
@@ -185,8 +189,30 @@ pub fn has_pending_references() -> bool {
     vm().heap.has_pending_references()
 }
 
+/// Meanwhile the thread [keeps watch](idle).
 pub fn wait_for_pending_references(thread: &Thread) {
-    thread.blocking(|| PENDING_ADDED.wait_while(&mut PENDING_LOCK.lock(), |()| !has_pending_references()));
+    static WATCH: Mutex<Option<Watch>> = Mutex::new(None);
+    let has_none = |(): &mut ()| !has_pending_references();
+    if !vm().config.shrinks_when_idle {
+        return thread.blocking(|| PENDING_ADDED.wait_while(&mut PENDING_LOCK.lock(), has_none));
+    }
+    let wait = || PENDING_ADDED.wait_while_for(&mut PENDING_LOCK.lock(), has_none, idle::PERIOD).timed_out();
+    while thread.blocking(wait) {
+        let now = Reading::now();
+        let is_due = WATCH.lock().get_or_insert_with(|| Watch::new(now)).look(now);
+        if is_due && vm().heap.is_worth_shrinking() {
+            shrink(thread);
+            WATCH.lock().iter_mut().for_each(|watch| watch.collected(Reading::now()));
+        }
+    }
+}
+
+fn shrink(thread: &Thread) {
+    collect(&stop_the_world(thread), Request::SHRINK, "Idle");
+    // The C library holds on to what the compiler and the collector have freed.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call has no precondition.
+    thread.blocking(|| unsafe { libc::malloc_trim(0) });
 }
 
 /// The first of the references that wait to be enqueued. The others follow through `discovered`.

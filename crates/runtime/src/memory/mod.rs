@@ -5,6 +5,7 @@ mod array;
 mod collection;
 pub mod flat;
 mod handles;
+mod idle;
 mod metadata;
 mod object;
 mod ranges;

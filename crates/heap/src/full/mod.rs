@@ -1,0 +1,53 @@
+//! The full collection: mark, plan, then update and slide. Afterwards every object is old.
+//!
+//! Marks and new addresses live in side tables, so headers stay intact and no free memory is needed. The objects that
+//! start in one block move together, and never to a higher address.
+
+mod blocks;
+mod compaction;
+mod marking;
+mod plan;
+
+pub use self::blocks::BlockTable;
+use self::marking::Survey;
+use self::plan::Plan;
+use crate::regions::Regions;
+use crate::space::{Kind, Space};
+use crate::workers::Workers;
+use crate::{RawObject, Roots};
+
+#[derive(Clone, Copy)]
+pub struct FullOptions {
+    pub clear_soft: bool,
+    /// Also moves dense regions and large objects, to leave as much adjacent free memory as possible.
+    pub thorough: bool,
+}
+
+pub fn collect(
+    space: &Space,
+    regions: &mut Regions,
+    blocks: &mut BlockTable,
+    workers: &Workers,
+    roots: &mut dyn Roots,
+    pending: &mut RawObject,
+    options: FullOptions,
+) {
+    let occupied = |&region: &usize| !matches!(space.kind(region), Kind::FREE | Kind::LARGE_TAIL);
+    let sources: Vec<_> = (0..regions.all.len()).filter(occupied).collect();
+    blocks.prepare(regions.used_bytes());
+
+    let survey = Survey::new(space, regions.all.len());
+    marking::mark(space, blocks, &survey, workers, roots, pending, options.clear_soft);
+
+    let plan = Plan::new(space, regions, blocks, &survey, workers, &sources, options.thorough);
+    *pending = plan.forward(*pending);
+    roots.strong(false, &mut |root| *root = plan.forward(*root));
+    roots.weak(false, &mut |root| *root = blocks.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));
+    compaction::compact(space, regions, &plan, &survey, workers, &sources);
+
+    regions.young.clear();
+    sources.iter().for_each(|&region| regions.release(space, region));
+    plan.result.iter().for_each(|placed| regions.occupy(space, placed.region, placed.kind, placed.used));
+    regions.open_old = plan.open.map(|open| plan.result[open].region);
+    blocks.reset();
+}

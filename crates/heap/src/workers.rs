@@ -1,0 +1,186 @@
+//! The threads that help with a pause.
+//!
+//! Every job starts on the collecting thread alone. Whoever has worked for a while and has work to spare calls one more
+//! helper, so the crew doubles for as long as that pays, and a short job never leaves its thread. A helper's thread is
+//! made when it is first called. A job does not wait for helpers that have yet to arrive.
+//!
+//! Helpers arrive and leave under one lock, which orders what they do with what comes before and after the job.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::HeapConfig;
+
+/// How long a worker goes on before it calls another. Waking one takes about a tenth of this.
+const PATIENCE: Duration = Duration::from_micros(500);
+const STACK_BYTES: usize = 256 << 10;
+
+type Job<'a> = &'a (dyn Fn() + Sync);
+
+pub struct Workers {
+    /// Counts the collecting thread. Asking the system reads files, so that waits until it matters.
+    limit: OnceLock<NonZeroUsize>,
+    is_eager: bool,
+    board: Arc<Board>,
+}
+
+#[derive(Default)]
+struct Board {
+    state: Mutex<State>,
+    called: Condvar,
+    /// A helper has arrived or left.
+    moved: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    job: Option<Job<'static>>,
+    threads: usize,
+    /// The helpers that were called to this job, those that came, and those that are still at it.
+    called: usize,
+    arrived: usize,
+    working: usize,
+    most_arrived: usize,
+    is_closed: bool,
+}
+
+impl Workers {
+    pub fn new(config: &HeapConfig) -> Self {
+        let limit = config.workers.map_or_else(OnceLock::new, OnceLock::from);
+        Self { limit, is_eager: config.eager_workers, board: Arc::default() }
+    }
+
+    pub fn is_eager(&self) -> bool {
+        self.is_eager
+    }
+
+    pub fn can_help(&self) -> bool {
+        self.limit() > 1
+    }
+
+    /// The most threads that have been at one job since the last call.
+    pub fn take_largest_crew(&self) -> usize {
+        1 + std::mem::take(&mut self.board.state.lock().most_arrived)
+    }
+
+    pub fn start_shift(&self) -> Shift<'_> {
+        Shift { workers: self, since: Instant::now() }
+    }
+
+    /// Runs `lead` on this thread, and `help` on each helper that is called meanwhile.
+    pub fn run(&self, help: Job, lead: impl FnOnce()) {
+        // SAFETY: only the lifetime changes. `_open` takes the job back, and waits for those that have it.
+        self.board.state.lock().job = Some(unsafe { std::mem::transmute::<Job, Job<'static>>(help) });
+        let _open = OpenJob(&self.board);
+        let _fatal = AbortOnPanic;
+        lead();
+    }
+
+    /// Does `task` for each item. They are begun in order, so a task may wait for an earlier one. Each worker has
+    /// its own `S`.
+    pub fn for_each<T: Sync, S: Default>(&self, items: &[T], task: impl Fn(&mut S, &T) + Sync) {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let (mut shift, mut scratch) = (self.start_shift(), S::default());
+            while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
+                if shift.is_long() && next.load(Relaxed) < items.len() {
+                    shift.call_helper();
+                }
+                task(&mut scratch, item);
+            }
+        };
+        self.run(&work, work);
+    }
+
+    fn limit(&self) -> usize {
+        self.limit.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get()
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.board.state.lock().is_closed = true;
+        self.board.called.notify_all();
+    }
+}
+
+/// The time since a worker began, or last called a helper.
+pub struct Shift<'a> {
+    workers: &'a Workers,
+    since: Instant,
+}
+
+impl Shift<'_> {
+    pub fn is_long(&self) -> bool {
+        self.workers.is_eager || self.since.elapsed() >= PATIENCE
+    }
+
+    /// Calls one more helper to the running job, if there is one to be had.
+    pub fn call_helper(&mut self) {
+        self.since = Instant::now();
+        let (board, limit) = (&self.workers.board, self.workers.limit());
+        let mut state = board.state.lock();
+        if state.job.is_none() || state.called + 1 >= limit {
+            return;
+        }
+        if state.called == state.threads {
+            let board = Arc::clone(board);
+            let builder = std::thread::Builder::new().name("Collector".into()).stack_size(STACK_BYTES);
+            if builder.spawn(move || board.serve()).is_err() {
+                return;
+            }
+            state.threads += 1;
+        }
+        state.called += 1;
+        board.called.notify_one();
+        if self.workers.is_eager {
+            board.moved.wait_while(&mut state, |state| state.arrived < state.called);
+        }
+    }
+}
+
+impl Board {
+    fn serve(&self) {
+        let _fatal = AbortOnPanic;
+        let mut state = self.state.lock();
+        while !state.is_closed {
+            let Some(job) = state.job.filter(|_| state.arrived < state.called) else {
+                self.called.wait(&mut state);
+                continue;
+            };
+            state.arrived += 1;
+            state.working += 1;
+            self.moved.notify_all();
+            MutexGuard::unlocked(&mut state, job);
+            state.working -= 1;
+            self.moved.notify_all();
+        }
+    }
+}
+
+struct OpenJob<'a>(&'a Board);
+
+impl Drop for OpenJob<'_> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.most_arrived = state.most_arrived.max(state.arrived);
+        (state.job, state.called, state.arrived) = (None, 0, 0);
+        self.0.moved.notify_all();
+        self.0.moved.wait_while(&mut state, |state| state.working > 0);
+    }
+}
+
+/// The other workers would wait for ever for one that unwinds.
+struct AbortOnPanic;
+
+impl Drop for AbortOnPanic {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort();
+        }
+    }
+}
