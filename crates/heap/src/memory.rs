@@ -9,6 +9,8 @@ use std::{io, marker::PhantomData, ptr};
 /// A huge page no larger than this is worth having even in the smallest heap.
 const MODEST_HUGE_PAGE: usize = 2 << 20;
 
+pub const CACHE_LINE_BYTES: usize = 64;
+
 fn page_bytes() -> usize {
     // SAFETY: the call has no precondition.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

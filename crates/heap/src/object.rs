@@ -95,7 +95,7 @@ impl RawObject {
     ///
     /// # Safety
     /// `self` is an object of `class`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn size(self, class: &ClassHead, model: ObjectModel) -> usize {
         match class.shape {
             ObjectShape::Instance { .. } | ObjectShape::Reference { .. } => class.instance_size as usize,

@@ -1,9 +1,9 @@
 //! How large the generations are, and when survivors become old. Sizes are in regions.
 //!
-//! *Eden* is what may be allocated between two collections. It doubles while pauses take a noticeable share of the
-//! time, which is when allocation is fast or much survives. The old generation may double before it is collected.
+//! *Eden* is what may be allocated between two collections. Its memory is bought with time: it grows in step with the time
+//! that pauses have cost beyond an allowance. So a run that is soon over stays small, and one that goes on gets what it
+//! needs. The old generation may double before it is collected.
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::HeapConfig;
@@ -17,8 +17,15 @@ const FIRST_EDEN: usize = 16 * MEBIBYTE;
 const GENEROUS_EDEN: usize = 256 * MEBIBYTE;
 const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
 const LEAST_WORTH_SHRINKING: usize = 16 * MEBIBYTE;
-/// The share of time in young pauses that is left alone.
-const PAUSE_SHARE: RangeInclusive<f64> = 0.002..=0.02;
+/// The share of time that young pauses may take without making eden grow.
+const ALLOWED_SHARE: f64 = 0.01;
+/// The seconds of pauses beyond that which buy a region of eden: 2 ms a mebibyte.
+const PRICE_OF_REGION: f64 = 0.002 / MEBIBYTE as f64;
+/// A larger heap gets more for the same time, in proportion.
+const SMALL_HEAP: usize = 128 * MEBIBYTE;
+/// While pauses take less than this share of the time, eden decays.
+const NEGLIGIBLE_SHARE: f64 = 0.002;
+const EDEN_HALF_LIFE_SECONDS: f64 = 3.0;
 const OLDEST_YOUNG_AGE: u32 = 6;
 const LASTING_SHARE: f64 = 0.7;
 
@@ -27,6 +34,8 @@ pub struct Policy {
     initial: usize,
     eden_is_fixed: bool,
     eden: usize,
+    /// The part of a region that `eden` leaves out.
+    eden_fraction: f64,
     tenuring_age: u32,
     /// The bytes that the last young collection copied for the first time and kept young.
     new_survivors: usize,
@@ -38,8 +47,16 @@ impl Policy {
     pub fn new(config: &HeapConfig) -> Self {
         let (total, initial) = (regions_for(config.max_bytes), regions_for(config.initial_bytes));
         let eden_is_fixed = config.young_bytes.is_some();
-        let mut policy =
-            Self { total, initial, eden_is_fixed, eden: 0, tenuring_age: OLDEST_YOUNG_AGE, new_survivors: 0, live: 0 };
+        let mut policy = Self {
+            total,
+            initial,
+            eden_is_fixed,
+            eden: 0,
+            eden_fraction: 0.0,
+            tenuring_age: OLDEST_YOUNG_AGE,
+            new_survivors: 0,
+            live: 0,
+        };
         policy.eden = config.young_bytes.map_or(policy.smallest_eden(), |bytes| regions_for(bytes).clamp(1, total));
         policy
     }
@@ -81,13 +98,18 @@ impl Policy {
             self.tenuring_age = 1;
         }
 
-        let share = pause.as_secs_f64() / (pause + running).as_secs_f64();
+        let (pause, elapsed) = (pause.as_secs_f64(), (pause + running).as_secs_f64());
         // Survivors of an earlier phase soon become old whatever the size of eden, so their cost is no reason to grow.
-        if share * report.fresh_share() > *PAUSE_SHARE.end() {
-            self.resize_eden(self.eden * 2);
-        } else if share < *PAUSE_SHARE.start() {
-            self.resize_eden(self.eden - self.eden / 8);
+        let excess = pause * report.fresh_share() - ALLOWED_SHARE * elapsed;
+        let mut eden = self.eden as f64 + self.eden_fraction;
+        if excess > 0.0 {
+            let scale = (self.live + self.eden).max(SMALL_HEAP) as f64 / SMALL_HEAP as f64;
+            eden += eden.min(scale * excess / PRICE_OF_REGION);
+        } else if pause < NEGLIGIBLE_SHARE * elapsed {
+            eden /= (elapsed / EDEN_HALF_LIFE_SECONDS).exp2();
         }
+        self.eden_fraction = eden.fract();
+        self.resize_eden(eden as usize);
     }
 
     /// A collection that the program asked for says that memory matters more than speed now.
@@ -136,8 +158,17 @@ mod tests {
             policy.eden_budget(0)
         };
         assert_eq!(settle(Duration::from_millis(100)), GENEROUS_EDEN);
-        assert_eq!(settle(Duration::from_millis(10)), GENEROUS_EDEN);
+        assert_eq!(settle(Duration::from_millis(5)), GENEROUS_EDEN);
         assert_eq!(settle(Duration::from_millis(1)), FIRST_EDEN);
+    }
+
+    #[test]
+    fn a_few_costly_pauses_buy_little_eden() {
+        let mut policy = Policy::new(&HeapConfig::new(8 << 30));
+        for _ in 0..4 {
+            policy.after_young(&YoungReport::default(), Duration::from_millis(10), Duration::from_millis(100));
+        }
+        assert!((32 * MEBIBYTE..36 * MEBIBYTE).contains(&policy.eden_budget(0)));
     }
 
     #[test]

@@ -7,14 +7,33 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use classfile::BasicType;
 use layout::flat::FlatElements;
-use layout::{MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceRange};
+use layout::{HeaderMode, MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, ReferenceRange};
 use vmdata::{ClassHead, ObjectShape};
 
+use crate::memory::{CACHE_LINE_BYTES, prefetch};
 use crate::{HeapSlot, RawObject};
 
 /// An object with more slots than this is scanned in parts, so that stacks stay small and workers can share it.
 const MOST_SLOTS_AT_ONCE: u32 = 512;
 const PART_BYTES: usize = MOST_SLOTS_AT_ONCE as usize * size_of::<u32>();
+
+/// Starts loading an object's header and its first fields, which may lie in two cache lines.
+#[inline(always)]
+pub fn prefetch_object(object: RawObject) {
+    prefetch(object.0);
+    prefetch(object.0 + CACHE_LINE_BYTES / 2);
+}
+
+/// Runs `body`, of which the default model gets a copy with the layout as constants.
+#[inline(always)]
+pub fn specialized<R>(model: ObjectModel, body: impl FnOnce(ObjectModel) -> R) -> R {
+    match model.references {
+        ReferenceEncoding::Narrow { shift } if model.header_mode() == HeaderMode::Compact => {
+            body(ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift }))
+        }
+        _ => body(model),
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Slot(HeapSlot, ObjectModel);
@@ -84,6 +103,18 @@ impl Part {
 }
 
 #[derive(Clone, Copy)]
+pub struct Fields(View, &'static [ReferenceRange]);
+
+impl Fields {
+    #[inline(always)]
+    pub fn slots(self, visitor: &mut impl SlotVisitor) {
+        for range in self.1 {
+            self.0.visit(self.0.addresses(*range), visitor);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub struct View {
     pub object: RawObject,
     pub class: &'static ClassHead,
@@ -109,8 +140,18 @@ impl View {
         Self { object, class: unsafe { object.class_by(mark, model) }, model }
     }
 
+    /// # Safety
+    /// `object` is or was an object of `class`, and its fields are intact.
+    #[inline(always)]
+    pub unsafe fn of_class(object: RawObject, class: &'static ClassHead, model: ObjectModel) -> Self {
+        Self { object, class, model }
+    }
+
     #[inline(always)]
     pub fn size(self) -> usize {
+        if self.plain_fields().is_some() {
+            return self.class.instance_size as usize;
+        }
         // SAFETY: the object is of this class.
         unsafe { self.object.size(self.class, self.model) }
     }
@@ -135,6 +176,7 @@ impl View {
     }
 
     /// Whether it is an array that holds no references.
+    #[inline(always)]
     pub fn is_primitive_array(self) -> bool {
         match self.class.shape {
             ObjectShape::Array { element } => element != BasicType::Reference,
@@ -172,6 +214,13 @@ impl View {
         }
     }
 
+    /// The slots of an ordinary instance. Most objects are, and one test for that saves several of the shape.
+    #[inline(always)]
+    pub fn plain_fields(self) -> Option<Fields> {
+        let ObjectShape::Instance { references } = self.class.shape else { return None };
+        Some(Fields(self, references))
+    }
+
     /// Visits every slot but the referent.
     #[inline(always)]
     pub fn strong_slots(self, visitor: &mut impl SlotVisitor) {
@@ -189,6 +238,9 @@ impl View {
 
     #[inline(always)]
     pub fn all_slots(self, visitor: &mut impl SlotVisitor) {
+        if let Some(fields) = self.plain_fields() {
+            return fields.slots(visitor);
+        }
         self.strong_slots(visitor);
         if let Some(referent) = self.referent() {
             visitor.visit(referent);

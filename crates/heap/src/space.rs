@@ -52,6 +52,17 @@ impl Kind {
     }
 }
 
+/// The table of kinds, for a loop to keep at hand.
+#[derive(Clone, Copy)]
+pub struct Kinds<'a>(&'a [AtomicU8]);
+
+impl Kinds<'_> {
+    #[inline(always)]
+    pub fn of(self, object: RawObject) -> Kind {
+        Kind(self.0[object.0 / REGION_BYTES].load(Relaxed))
+    }
+}
+
 pub struct Space {
     pub model: ObjectModel,
     pub cards: CardTable,
@@ -104,7 +115,12 @@ impl Space {
 
     #[inline(always)]
     pub fn kind_of(&self, object: RawObject) -> Kind {
-        Kind(self.kinds[object.0 / REGION_BYTES].load(Relaxed))
+        self.kinds().of(object)
+    }
+
+    #[inline(always)]
+    pub fn kinds(&self) -> Kinds<'_> {
+        Kinds(&self.kinds)
     }
 
     pub fn kind(&self, region: usize) -> Kind {

@@ -16,7 +16,7 @@ use super::marking::Survey;
 use super::plan::Plan;
 use crate::RawObject;
 use crate::regions::Regions;
-use crate::scan::{Slot, SlotVisitor, View, copy_bytes};
+use crate::scan::{Slot, SlotVisitor, View, copy_bytes, specialized};
 use crate::space::{Kind, Space};
 use crate::starts::{BLOCK_BYTES, bit_of};
 use crate::workers::Workers;
@@ -120,16 +120,22 @@ impl Compaction<'_> {
     /// Updates the slots of the live objects that start in a block, and passes each with its size to `then`.
     #[inline(always)]
     fn update_block(&self, block: usize, mut then: impl FnMut(RawObject, usize)) {
-        let mut words = self.plan.blocks.live_words(block);
-        while words != 0 {
-            let object = RawObject(block + words.trailing_zeros() as usize * OBJECT_ALIGNMENT);
-            // SAFETY: the lowest live word that is left is the start of a marked object, which has not moved yet.
-            let view = unsafe { View::new(object, self.space.model) };
-            view.all_slots(&mut Forward(self.plan));
-            let size = view.size();
-            then(object, size);
-            words &= !words_of(object, size);
-        }
+        specialized(
+            self.space.model,
+            #[inline(always)]
+            |model| {
+                let mut words = self.plan.blocks.live_words(block);
+                while words != 0 {
+                    let object = RawObject(block + words.trailing_zeros() as usize * OBJECT_ALIGNMENT);
+                    // SAFETY: the lowest live word that is left is the start of a marked object, which has not moved yet.
+                    let view = unsafe { View::new(object, model) };
+                    let size = view.size();
+                    view.all_slots(&mut Forward(self.plan));
+                    then(object, size);
+                    words &= !words_of(object, size);
+                }
+            },
+        );
     }
 
     #[inline]

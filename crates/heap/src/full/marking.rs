@@ -4,12 +4,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use layout::ObjectModel;
 use vmdata::LowAddress;
 
 use super::BlockTable;
-use crate::memory::prefetch;
 use crate::references::{self, Discovered, Discoverer};
-use crate::scan::{Part, Slot, SlotVisitor, View};
+use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
 use crate::space::{REGION_BYTES, Space};
 use crate::tracing::{self, Tracer, Work};
 use crate::workers::Workers;
@@ -123,12 +123,34 @@ impl SlotVisitor for Targets<'_> {
 
 impl Marker<'_> {
     #[inline(always)]
-    fn reach<const SHARED: bool>(&mut self, object: RawObject) {
+    fn reach_next<const SHARED: bool>(&mut self, steps: usize, model: ObjectModel) {
+        let mut ring = [RawObject::NULL; PREFETCH_DISTANCE];
+        let (mut entered, mut done) = (0, 0);
+        while done < steps {
+            while entered - done < PREFETCH_DISTANCE
+                && let Some(object) = self.work.items.pop()
+            {
+                prefetch_object(object);
+                self.blocks.prefetch(object);
+                ring[entered % PREFETCH_DISTANCE] = object;
+                entered += 1;
+            }
+            if entered == done {
+                return;
+            }
+            self.reach::<SHARED>(ring[done % PREFETCH_DISTANCE], model);
+            done += 1;
+        }
+        self.work.items.extend((done..entered).rev().map(|turn| ring[turn % PREFETCH_DISTANCE]));
+    }
+
+    #[inline(always)]
+    fn reach<const SHARED: bool>(&mut self, object: RawObject, model: ObjectModel) {
         if self.blocks.is_marked(object) {
             return;
         }
         // SAFETY: a root or a slot referred to it.
-        let view = unsafe { View::new(object, self.space.model) };
+        let view = unsafe { View::new(object, model) };
         if !self.blocks.mark::<SHARED>(object, view.size()) {
             return;
         }
@@ -137,6 +159,20 @@ impl Marker<'_> {
             // SAFETY: a class names a root slot there.
             self.mark(unsafe { self.last_mirror.as_ptr::<RawObject>().read() });
         }
+        let mut targets = self.targets_of(object);
+        if let Some(fields) = view.plain_fields() {
+            fields.slots(&mut targets);
+        } else if !view.is_primitive_array() {
+            return self.scan_any(object);
+        }
+        let zones = targets.zones;
+        self.survey.add(self.space.region_of(object.0), zones);
+    }
+
+    #[inline(never)]
+    fn scan_any(&mut self, object: RawObject) {
+        // SAFETY: it is marked.
+        let view = unsafe { View::new(object, self.space.model) };
         if let Some(part) = view.as_long_part() {
             return self.work.batches.push(part);
         }
@@ -166,24 +202,11 @@ impl Tracer for Marker<'_> {
     }
 
     fn advance<const SHARED: bool>(&mut self, steps: usize) {
-        let mut ring = [RawObject::NULL; PREFETCH_DISTANCE];
-        let (mut entered, mut done) = (0, 0);
-        while done < steps {
-            while entered - done < PREFETCH_DISTANCE
-                && let Some(object) = self.work.items.pop()
-            {
-                prefetch(object.0);
-                self.blocks.prefetch(object);
-                ring[entered % PREFETCH_DISTANCE] = object;
-                entered += 1;
-            }
-            if entered == done {
-                return;
-            }
-            self.reach::<SHARED>(ring[done % PREFETCH_DISTANCE]);
-            done += 1;
-        }
-        self.work.items.extend((done..entered).rev().map(|turn| ring[turn % PREFETCH_DISTANCE]));
+        specialized(
+            self.space.model,
+            #[inline(always)]
+            |model| self.reach_next::<SHARED>(steps, model),
+        );
     }
 
     fn unpack(&mut self, mut part: Part) {

@@ -8,14 +8,18 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use layout::MarkWord;
+use layout::{MarkWord, ObjectModel};
 use parking_lot::Mutex;
+use vmdata::ClassHead;
 
 use super::YoungReport;
 use super::destinations::{Destinations, Generation};
+use crate::cards::CARD_BYTES;
+use crate::memory::{CACHE_LINE_BYTES, prefetch};
 use crate::references::{self, Discovered, Discoverer};
-use crate::scan::{Part, Slot, SlotVisitor, View};
-use crate::space::{Kind, REGION_BYTES, Space};
+use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
+use crate::space::{Kind, Kinds, REGION_BYTES, Space};
+use crate::starts::BLOCK_BYTES;
 use crate::tracing::{Tracer, Work};
 use crate::{HeapSlot, RawObject};
 
@@ -28,6 +32,7 @@ pub enum Batch {
 
 pub struct Evacuator<'a, 'd> {
     space: &'a Space,
+    kinds: Kinds<'a>,
     destinations: &'a Mutex<Destinations<'d>>,
     /// The items are slots whose targets are still to be saved, the next one last.
     work: Work<HeapSlot, Batch>,
@@ -49,6 +54,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     ) -> Self {
         Self {
             space,
+            kinds: space.kinds(),
             destinations,
             work: Work::default(),
             tenuring_age,
@@ -76,8 +82,8 @@ impl<'a, 'd> Evacuator<'a, 'd> {
 
     /// No other worker is running.
     pub fn evacuate_root(&mut self, object: RawObject) -> RawObject {
-        let kind = self.space.kind_of(object);
-        if kind.is_being_collected() { self.save::<false>(object, kind) } else { object }
+        let kind = self.kinds.of(object);
+        if kind.is_being_collected() { self.save::<false>(object, kind, self.space.model) } else { object }
     }
 
     /// Ends the collection. Regions in which small objects stayed are `RETAINED` afterwards.
@@ -96,19 +102,19 @@ impl<'a, 'd> Evacuator<'a, 'd> {
 
     /// Makes an object of a collected region survive, and answers its new address.
     #[inline(always)]
-    fn save<const SHARED: bool>(&mut self, object: RawObject, kind: Kind) -> RawObject {
+    fn save<const SHARED: bool>(&mut self, object: RawObject, kind: Kind, model: ObjectModel) -> RawObject {
         // SAFETY: a root or a slot referred to it.
         let mark = MarkWord(unsafe { object.mark_cell() }.load(if SHARED { Acquire } else { Relaxed }));
         if let Some(address) = mark.forwardee() {
             return RawObject(address);
         }
         // SAFETY: that is its own mark.
-        let view = unsafe { View::with_mark(object, mark, self.space.model) };
-        if kind != Kind::CONDEMNED {
-            return self.keep_in_place(view, mark, kind);
-        }
+        let view = unsafe { View::with_mark(object, mark, model) };
         let (size, age) = (view.size(), mark.age());
-        let Some((address, generation)) = self.allocate(size, age) else { return self.keep_in_place(view, mark, kind) };
+        let Some((address, generation)) = (if kind == Kind::CONDEMNED { self.allocate(size, age) } else { None })
+        else {
+            return self.keep_in_place(object, mark, kind);
+        };
         if let Err(winner) = view.forward::<SHARED>(mark, RawObject(address)) {
             let buffer = &mut self.buffers[generation as usize];
             if buffer.start == address + size {
@@ -131,7 +137,9 @@ impl<'a, 'd> Evacuator<'a, 'd> {
 
     #[cold]
     #[inline(never)]
-    fn keep_in_place(&mut self, view: View, mark: MarkWord, kind: Kind) -> RawObject {
+    fn keep_in_place(&mut self, object: RawObject, mark: MarkWord, kind: Kind) -> RawObject {
+        // SAFETY: that is its own mark.
+        let view = unsafe { View::with_mark(object, mark, self.space.model) };
         if kind == Kind::CONDEMNED_LARGE {
             self.keep_large(view, mark);
         } else if let Err(winner) = view.forward::<true>(mark, view.object) {
@@ -168,12 +176,23 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     /// will be walked.
     #[inline(always)]
     fn scan(&mut self, view: View) {
+        let first = self.work.items.len();
+        if let Some(fields) = view.plain_fields() {
+            fields.slots(self);
+        } else if !view.is_primitive_array() {
+            self.scan_any(view.object, view.class);
+        }
+        self.work.items[first..].reverse();
+    }
+
+    #[inline(never)]
+    fn scan_any(&mut self, object: RawObject, class: &'static ClassHead) {
+        // SAFETY: both are from a view.
+        let view = unsafe { View::of_class(object, class, self.space.model) };
         if let Some(part) = view.as_long_part() {
             return self.work.batches.push(Batch::Slots(part));
         }
-        let first = self.work.items.len();
         view.strong_slots(self);
-        self.work.items[first..].reverse();
         if view.referent().is_some() {
             references::discover(self, view);
         }
@@ -186,16 +205,55 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         // The last object that starts below `searched`.
         let (mut before, mut searched) = (is_large.then_some(RawObject(start)), start);
         space.cards.take_dirty(space.bounds(region), |dirty| {
-            let mut inside = 0..0;
             if !is_large {
+                // Dirty cards lie far apart, so the processor does not guess at these.
+                (dirty.start..dirty.start + CARD_BYTES).step_by(CACHE_LINE_BYTES).for_each(prefetch);
                 before = space.starts.last_in(searched..dirty.start).or(before);
-                (searched, inside) = (dirty.start, dirty.clone());
+                searched = dirty.start;
             }
-            for object in before.into_iter().chain(space.starts.in_range(inside)) {
+            if let Some(object) = before {
                 // SAFETY: an old object starts there.
                 unsafe { View::new(object, space.model) }.slots_within(&dirty, self);
             }
+            if !is_large {
+                specialized(
+                    space.model,
+                    #[inline(always)]
+                    |model| self.scan_starting_in(&dirty, model),
+                );
+            }
         });
+    }
+
+    #[inline(always)]
+    fn scan_starting_in(&mut self, cards: &Range<usize>, model: ObjectModel) {
+        for block in cards.clone().step_by(BLOCK_BYTES) {
+            for object in self.space.starts.in_block(block) {
+                // SAFETY: an old object starts there.
+                let view = unsafe { View::new(object, model) };
+                if let Some(fields) = view.plain_fields().filter(|_| object.0 + view.size() <= cards.end) {
+                    fields.slots(self);
+                } else if !view.is_primitive_array() {
+                    // SAFETY: as above.
+                    unsafe { View::new(object, self.space.model) }.slots_within(cards, self);
+                }
+            }
+        }
+    }
+
+    /// Saves the target of the next slot.
+    #[inline(always)]
+    fn step<const SHARED: bool>(&mut self, model: ObjectModel) -> Option<()> {
+        // SAFETY: it was queued as a slot.
+        let slot = unsafe { Slot::new(self.work.items.pop()?, model) };
+        let mut target = slot.get();
+        let kind = self.kinds.of(target);
+        if kind.is_being_collected() {
+            target = self.save::<SHARED>(target, kind, model);
+            slot.set(target);
+        }
+        self.remember(slot, self.kinds.of(target));
+        Some(())
     }
 
     #[inline(always)]
@@ -227,7 +285,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     /// Keeps the card of a slot right. Those of a young region are dirty already.
     #[inline(always)]
     fn remember(&self, slot: Slot, kind_of_target: Kind) {
-        if kind_of_target.is_young() && self.space.kind_of(RawObject(slot.address())) != Kind::YOUNG {
+        if kind_of_target.is_young() && self.kinds.of(RawObject(slot.address())) != Kind::YOUNG {
             self.space.cards.dirty(slot.address());
         }
     }
@@ -238,9 +296,9 @@ impl SlotVisitor for Evacuator<'_, '_> {
     #[inline(always)]
     fn visit(&mut self, slot: Slot) {
         let target = slot.get();
-        let kind = self.space.kind_of(target);
+        let kind = self.kinds.of(target);
         if kind.is_being_collected() {
-            crate::memory::prefetch(target.0);
+            prefetch_object(target);
             self.work.items.push(slot.raw());
         } else {
             self.remember(slot, kind);
@@ -257,19 +315,16 @@ impl Tracer for Evacuator<'_, '_> {
     }
 
     fn advance<const SHARED: bool>(&mut self, steps: usize) {
-        let space = self.space;
-        for _ in 0..steps {
-            let Some(slot) = self.work.items.pop() else { return };
-            // SAFETY: it was queued as a slot.
-            let slot = unsafe { Slot::new(slot, space.model) };
-            let mut target = slot.get();
-            let kind = space.kind_of(target);
-            if kind.is_being_collected() {
-                target = self.save::<SHARED>(target, kind);
-                slot.set(target);
-            }
-            self.remember(slot, space.kind_of(target));
-        }
+        specialized(
+            self.space.model,
+            #[inline(always)]
+            |model| {
+                for _ in 0..steps {
+                    self.step::<SHARED>(model)?;
+                }
+                Some(())
+            },
+        );
     }
 
     fn unpack(&mut self, batch: Batch) {
@@ -290,7 +345,7 @@ impl Discoverer for Evacuator<'_, '_> {
     }
 
     fn survivor(&self, object: RawObject) -> Option<RawObject> {
-        if !self.space.kind_of(object).is_being_collected() {
+        if !self.kinds.of(object).is_being_collected() {
             return Some(object);
         }
         // SAFETY: condemned regions stay intact until the collection ends.

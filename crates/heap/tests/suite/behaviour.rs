@@ -137,3 +137,33 @@ fn absurd_sizes_are_refused() {
     assert!(matches!(Heap::new(HeapConfig::new(1 << 20)), Err(HeapError::TooSmall)));
     assert!(matches!(Heap::new(HeapConfig::new(usize::MAX)), Err(HeapError::TooLarge)));
 }
+
+/// How much of the heap's reservation has memory, by the kernel's account.
+fn resident_bytes(heap: &Heap) -> usize {
+    // SAFETY: the call has no precondition.
+    let (page, range) = (unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize, heap.reserved());
+    let mut pages = vec![0u8; range.len() / page];
+    // SAFETY: the range is mapped, and there is a byte for each of its pages.
+    assert_eq!(unsafe { libc::mincore(range.start as *mut _, range.len(), pages.as_mut_ptr()) }, 0);
+    pages.iter().filter(|&&state| state & 1 != 0).count() * page
+}
+
+#[test]
+fn shrinking_keeps_only_the_live_set_or_the_initial_size() {
+    for (initial_bytes, expected) in [(0, 4 << 20..10 << 20), (40 << 20, 30 << 20..44 << 20)] {
+        let mut vm = Vm::new(HeapConfig { initial_bytes, verify: true, ..HeapConfig::new(256 << 20) });
+        assert!(!vm.heap.is_worth_shrinking());
+        for _ in 0..1000 {
+            let array = vm.root(Type::Bytes(100_000));
+            vm.bytes(vm.at(array)).fill(7);
+        }
+        vm.roots.strong = vm.roots.strong.iter().copied().step_by(20).collect();
+        assert!(vm.heap.is_worth_shrinking() && resident_bytes(&vm.heap) > 90 << 20);
+        vm.collect(Request::SHRINK);
+        let resident = resident_bytes(&vm.heap);
+        assert!(expected.contains(&resident) && !vm.heap.is_worth_shrinking(), "{resident}");
+        assert!((0..50).all(|root| *vm.bytes(vm.at(root)) == [7; 100_000]));
+        let head = vm.root(Type::Node);
+        assert_eq!(grow_list(&mut vm, head, 1_000_000), 1_000_000);
+    }
+}

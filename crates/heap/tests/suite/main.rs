@@ -4,3 +4,4 @@ mod behaviour;
 mod graphs;
 mod mock;
 mod references;
+mod workers;
