@@ -52,6 +52,17 @@ impl Kind {
     }
 }
 
+/// The table of kinds, for a loop to keep at hand.
+#[derive(Clone, Copy)]
+pub struct Kinds<'a>(&'a [AtomicU8]);
+
+impl Kinds<'_> {
+    #[inline(always)]
+    pub fn of(self, object: RawObject) -> Kind {
+        Kind(self.0[object.0 / REGION_BYTES].load(Relaxed))
+    }
+}
+
 pub struct Space {
     pub model: ObjectModel,
     pub cards: CardTable,
@@ -104,7 +115,12 @@ impl Space {
 
     #[inline(always)]
     pub fn kind_of(&self, object: RawObject) -> Kind {
-        Kind(self.kinds[object.0 / REGION_BYTES].load(Relaxed))
+        self.kinds().of(object)
+    }
+
+    #[inline(always)]
+    pub fn kinds(&self) -> Kinds<'_> {
+        Kinds(&self.kinds)
     }
 
     pub fn kind(&self, region: usize) -> Kind {
@@ -113,5 +129,22 @@ impl Space {
 
     pub fn set_kind(&self, region: usize, kind: Kind) {
         self.kinds[self.bounds(region).start / REGION_BYTES].store(kind.0, Relaxed);
+    }
+
+    /// Changes the kind of an object's region, and says whether this call was the one to do it.
+    pub fn change_kind(&self, object: RawObject, from: Kind, to: Kind) -> bool {
+        self.kinds[object.0 / REGION_BYTES].compare_exchange(from.0, to.0, Relaxed, Relaxed).is_ok()
+    }
+
+    /// Gives back the memory of free regions, and of their entries in the tables.
+    ///
+    /// # Safety
+    /// The regions are free, and no other thread takes one meanwhile.
+    pub unsafe fn discard(&self, regions: Range<usize>) {
+        let addresses = self.bounds(regions.start).start..self.bounds(regions.end - 1).end;
+        self.starts.discard(addresses.clone());
+        self.cards.discard(addresses.clone());
+        // SAFETY: the caller's promise.
+        unsafe { crate::memory::discard(addresses) };
     }
 }
