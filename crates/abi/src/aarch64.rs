@@ -1,7 +1,7 @@
 //! The register table of AArch64 under AAPCS64.
 //!
-//! `x18` belongs to the platform and `x30` to calls, so neither has a role. The return address arrives in `x30`, which is
-//! why plans for this table reserve no stack slots.
+//! `x18` belongs to the platform, and has no role. The return address arrives in `x30`, which is why plans for this table
+//! reserve no stack slots.
 
 use crate::registers::first_fprs;
 use crate::{Fpr, Gpr, InterpreterRegisters, Target};
@@ -9,6 +9,13 @@ use crate::{Fpr, Gpr, InterpreterRegisters, Target};
 macro_rules! x {
     ($($number:literal)*) => { [$(Gpr($number)),*] };
 }
+
+pub const FP: Gpr = Gpr(29);
+pub const LR: Gpr = Gpr(30);
+pub const SP: Gpr = Gpr(31);
+/// The assembler's own, for operands that an instruction cannot hold. They carry nothing from one macro instruction to the
+/// next, and have no role in the table.
+pub const TEMPORARIES: [Gpr; 2] = x![14 15];
 
 pub const TARGET: Target = Target {
     gpr_names: &[
@@ -22,20 +29,20 @@ pub const TARGET: Target = Target {
     fpr_slots: 4,
     saved_fpr_bytes: 16,
 
-    stack_pointer: Gpr(31),
-    frame_pointer: Gpr(29),
+    stack_pointer: SP,
+    frame_pointer: FP,
     thread: Gpr(28),
     method: Gpr(12),
     scratch: x![16 17],
     float_scratch: Fpr(31),
     entry_temporary: Gpr(8),
 
-    allocatable_gprs: &x![0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 19 20 21 22 23 24 25 26 27],
+    allocatable_gprs: &x![0 1 2 3 4 5 6 7 8 9 10 11 12 13 19 20 21 22 23 24 25 26 27],
     allocatable_fprs: &first_fprs::<31>(),
     // As on x86-64, the result register comes last, so a receiver is never in it.
     argument_gprs: &x![1 2 3 4 5 6 7 0],
     argument_fprs: &first_fprs::<8>(),
-    return_gprs: &x![0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 19 20 21 22 23 24 25 26],
+    return_gprs: &x![0 1 2 3 4 5 6 7 8 9 10 11 12 13 19 20 21 22 23 24 25 26 27],
     return_fprs: &first_fprs::<23>(),
 
     runtime_arguments: x![16 17 8],
@@ -50,7 +57,9 @@ pub const TARGET: Target = Target {
     native_argument_gprs: &x![0 1 2 3 4 5 6 7],
     native_result: Gpr(0),
     native_preserved_gprs: &x![19 20 21 22 23 24 25 26 27 28],
+    native_preserved_fprs: &[Fpr(8), Fpr(9), Fpr(10), Fpr(11), Fpr(12), Fpr(13), Fpr(14), Fpr(15)],
 
     stack_alignment: 16,
     pushed_return_address_bytes: 0,
+    keeps_stores_in_order: false,
 };

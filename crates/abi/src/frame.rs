@@ -13,7 +13,7 @@ pub const INCOMING_ARGUMENTS: i32 = RETURN_ADDRESS + WORD;
 pub const ORIGINAL_RETURN_ADDRESS: i32 = -8;
 
 /// In a compiled frame whose plan [extends the stack](crate::Plan::extends_stack): the extension, as a whole word, of
-/// the entry that was taken. The live return address and the caller's stack pointer lie that much higher than usual.
+/// the entry that was taken. The caller's stack pointer lies that much higher than usual.
 pub const SP_INC: i32 = -16;
 
 /// In the call stub's frame: the thread's `exit_fp` from before the call.
@@ -24,17 +24,17 @@ pub const fn compiled_header_bytes(extends_stack: bool) -> u32 {
     (if extends_stack { SP_INC } else { ORIGINAL_RETURN_ADDRESS }).unsigned_abs()
 }
 
-/// Where the return address that will be used lies.
-pub const fn live_return_address(sp_inc: u32) -> i32 {
-    RETURN_ADDRESS + sp_inc as i32
-}
-
 /// The caller's stack pointer at its call.
 pub const fn caller_stack_pointer(sp_inc: u32) -> i32 {
     INCOMING_ARGUMENTS + sp_inc as i32
 }
 
 impl Target {
+    /// Where the return address that will be used lies. One that the call pushed has stayed above the extension.
+    pub const fn live_return_address(&self, sp_inc: u32) -> i32 {
+        RETURN_ADDRESS + if self.pushed_return_address_bytes == 0 { 0 } else { sp_inc as i32 }
+    }
+
     /// The size of a runtime stub's frame, which is all register save area.
     pub const fn save_area_bytes(&self) -> u32 {
         self.gpr_names.len() as u32 * WORD as u32 + self.fpr_names.len() as u32 * self.saved_fpr_bytes

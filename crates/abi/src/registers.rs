@@ -77,11 +77,15 @@ pub struct Target {
     pub native_result: Gpr,
     /// Registers that a C function preserves, the frame and stack pointers aside.
     pub native_preserved_gprs: &'static [Gpr],
+    /// Those of which it preserves the low 64 bits.
+    pub native_preserved_fprs: &'static [Fpr],
 
     /// The alignment of the stack pointer at a call.
     pub stack_alignment: u32,
     /// What a call instruction pushes: zero where the return address arrives in a register.
     pub pushed_return_address_bytes: u32,
+    /// Whether other threads see a thread's stores in the order in which it made them, without a fence.
+    pub keeps_stores_in_order: bool,
 }
 
 /// What the interpreter keeps in registers. None of them has another role in [`Target`] at a call through
@@ -214,6 +218,13 @@ mod tests {
         }
         let [v0, v1] = [0, 1].map(|number| aarch64::TARGET.slots_of(Location::Fpr(Fpr(number)), 16));
         assert_eq!((v0, v1), (64..68, 68..72));
+    }
+
+    #[test]
+    fn the_assemblers_temporaries_have_no_role() {
+        let t = &aarch64::TARGET;
+        let roles = [t.allocatable_gprs, t.return_gprs, &t.scratch, t.native_preserved_gprs].concat();
+        assert!(!aarch64::TEMPORARIES.iter().any(|temporary| roles.contains(temporary)));
     }
 
     #[test]

@@ -58,7 +58,9 @@ pub const TARGET: Target = Target {
     native_argument_gprs: &[RDI, RSI, RDX, RCX, R8, R9],
     native_result: RAX,
     native_preserved_gprs: &[RBX, R12, R13, R14, R15],
+    native_preserved_fprs: &[],
 
     stack_alignment: 16,
     pushed_return_address_bytes: 8,
+    keeps_stores_in_order: true,
 };

@@ -17,6 +17,20 @@ pub(crate) enum Fixup {
     Absolute32(Label),
     /// The distance from the end of the field to a low address.
     RelativeToAddress(u32),
+    /// The distance from an AArch64 instruction to the label, in instructions, in 19 bits from bit 5.
+    Instructions19(Label),
+    /// The same in the low 26 bits.
+    Instructions26(Label),
+    /// The same to a low address.
+    InstructionsToAddress(u32),
+    /// The distance from the 4 KiB page of an `adrp` to that of a low address.
+    PagesToAddress(u32),
+}
+
+/// A signed distance as a field of so many bits.
+fn distance_field(distance: i32, bits: u32) -> i32 {
+    assert!(matches!(distance >> (bits - 1), 0 | -1), "a branch is out of range");
+    distance & ((1 << bits) - 1)
 }
 
 #[derive(Debug, Default)]
@@ -98,6 +112,15 @@ impl CodeBuffer {
                 Fixup::Relative32(label) => position(label) - end,
                 Fixup::Absolute32(label) => base as i32 + position(label),
                 Fixup::RelativeToAddress(target) => target as i32 - (base as i32 + end),
+                Fixup::Instructions19(label) => distance_field((position(label) - at as i32) / 4, 19) << 5,
+                Fixup::Instructions26(label) => distance_field((position(label) - at as i32) / 4, 26),
+                Fixup::InstructionsToAddress(target) => {
+                    distance_field((target as i32 - (base as i32 + at as i32)) / 4, 26)
+                }
+                Fixup::PagesToAddress(target) => {
+                    let pages = distance_field((target as i32 >> 12) - ((base as i32 + at as i32) >> 12), 21);
+                    (pages & 3) << 29 | pages >> 2 << 5
+                }
             };
             let field = self.bytes[at..].first_chunk_mut().expect("a fixup lies inside the code");
             *field = (i32::from_le_bytes(*field) + value).to_le_bytes();

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aarch64;
 mod buffer;
 pub mod classes;
 pub mod entries;
@@ -14,6 +15,9 @@ mod objects;
 mod operands;
 pub mod x86_64;
 
+/// The assembler and the features of the CPU that this build runs on.
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::{Assembler as HostAssembler, CpuFeatures};
 pub use buffer::{CodeBuffer, Label};
 pub use macro_assembler::{BinaryOp, Division, Fence, FloatOp, MacroAssembler};
 pub use objects::Objects;

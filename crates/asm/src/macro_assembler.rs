@@ -51,6 +51,8 @@ pub enum Fence {
 
 pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     const TARGET: &'static Target;
+    /// The size of a piece of code within which every branch reaches every label.
+    const MAX_CODE_BYTES: u32;
 
     /// The bytes of the code, as they must be when the first lies at `base`.
     fn into_code(self, base: LowAddress) -> Vec<u8>;
@@ -59,6 +61,8 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
 
     /// Zero-extends `src`, of which only `width` is read, into all of `dst`.
     fn load(&mut self, width: Width, dst: Gpr, src: impl Into<Operand>);
+    /// The same from aligned memory, before all later accesses.
+    fn load_acquire(&mut self, width: Width, dst: Gpr, src: Address);
     /// Sign-extends a register or memory of width `from` to the width `to`.
     fn load_signed(&mut self, to: Width, from: Width, dst: Gpr, src: impl Into<Operand>);
     /// Loads 16 or 32 unaligned big-endian bits, and extends them to 64.
@@ -77,7 +81,7 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     fn divide(&mut self, wanted: Division, width: Width, dst: Gpr, dividend: Gpr, divisor: Gpr);
     /// Sets `dst` to -1, 0 or 1 by a signed comparison. Clobbers the scratch registers.
     fn compare_to_sign(&mut self, width: Width, dst: Gpr, left: Gpr, right: impl Into<Operand>);
-    /// Not atomic.
+    /// Not atomic. `amount` has at most twelve bits and a sign.
     fn add_to_memory(&mut self, width: Width, dst: Address, amount: i32);
     /// Decrements 32 bits, not atomically, and branches if they become negative.
     fn count_down(&mut self, counter: Address, expired: Label);
@@ -116,13 +120,14 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     fn branch_if_any(&mut self, width: Width, value: impl Into<Operand>, mask: i32, target: Label);
     /// Branches if no bit of `mask` is set in a register or memory.
     fn branch_if_none(&mut self, width: Width, value: impl Into<Operand>, mask: i32, target: Label);
-    /// Jumps to the address that the operand is or holds.
+    /// Jumps to the address that the operand is or holds. One in memory is loaded as by [`Self::load_acquire`], because
+    /// an entry word publishes the data that the code behind it reads.
     fn jump_to(&mut self, target: impl Into<Operand>);
     /// Jumps to entry `index` of a table that [`Self::emit_table`] emits.
     fn jump_through(&mut self, table: Label, index: Gpr);
     fn emit_table(&mut self, table: Label, targets: impl IntoIterator<Item = Label>);
     fn call_label(&mut self, target: Label);
-    /// Calls the address that the operand is or holds.
+    /// As [`Self::jump_to`], but a call.
     fn call_to(&mut self, target: impl Into<Operand>);
     /// Leaves `address` where a call would have left its return address, so that a jump can stand in for the call.
     fn set_return_address(&mut self, address: Gpr);

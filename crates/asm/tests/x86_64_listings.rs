@@ -1,7 +1,7 @@
 //! What the shared sequences come to on x86-64, as a disassembler reads them.
 
-use abi::x86_64::RSI;
-use abi::{HOST, Plan};
+use abi::Plan;
+use abi::x86_64::{RSI, TARGET};
 use asm::entries::{Surroundings, emit_entries, emit_return};
 use asm::x86_64::{Assembler, CpuFeatures};
 use asm::{MacroAssembler, Objects, locks};
@@ -56,7 +56,7 @@ fn the_manual_lists_real_entries() {
         inline_cache_miss: LowAddress(0x1000),
     };
     let lines = listing(|masm| {
-        emit_entries(masm, &vm, &shape, &Plan::new(&shape, HOST), Some(16));
+        emit_entries(masm, &vm, &shape, &Plan::new(&shape, &TARGET), Some(16));
         emit_return(masm, true);
     });
     let manual = include_str!("../../../docs/calling-convention.md");

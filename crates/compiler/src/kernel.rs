@@ -104,6 +104,7 @@ impl Kernel {
 
     /// `None` if the CPU lacks an instruction, or registers.
     pub fn emit(&self, features: CpuFeatures) -> Option<Vec<u8>> {
+        let features = *(&features as &dyn std::any::Any).downcast_ref::<asm::x86_64::CpuFeatures>()?;
         let floats = self.arguments.iter().filter(|ty| ty.is_float()).count();
         let fit = floats <= MAX_FLOAT_ARGUMENTS && self.arguments.len() - floats <= HOST.native_argument_gprs.len();
         if !features.avx2 || !fit {

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use abi::{Gpr, HOST};
 use asm::Width::{W8, W64};
-use asm::{Address, BinaryOp, Fence, HostAssembler, Label, MacroAssembler, Objects, Operand, Width};
+use asm::{Address, BinaryOp, HostAssembler, Label, MacroAssembler, Objects, Operand, Width};
 use vmdata::frame::{self, SLOT_SIZE};
 use vmdata::{MethodBody, RuntimeCall};
 
@@ -155,8 +155,7 @@ impl Generator {
     pub fn load_site_key(&mut self, width: Width, dst: Gpr, offset: usize) -> Label {
         self.masm.load_address(SITE, own_site(0));
         let retry = self.masm.here();
-        self.masm.load(width, dst, resolved(offset));
-        self.masm.fence(Fence::Acquire);
+        self.masm.load_acquire(width, dst, resolved(offset));
         self.detour(retry, |g| {
             g.call_runtime(RuntimeCall::ResolveSite, &[]);
             g.masm.copy(SITE, ANSWER);

@@ -1,12 +1,17 @@
 //! The ways between Java code and Rust: the call stub, the runtime-call stubs, and the entries that methods start with.
+//!
+//! A runtime call lies between two store fences. So the runtime may publish an object that generated code has just made,
+//! and generated code one that the runtime has.
 
 use std::mem::offset_of;
 
 use abi::frame::CALL_STUB_EXIT_FP;
+use abi::shuffle::Move;
 use abi::{Gpr, HOST, Location, WORD};
 use asm::Precision::Double;
 use asm::Width::{W32, W64};
-use asm::{Address, BinaryOp, Label, MacroAssembler};
+use asm::entries::emit_move;
+use asm::{Address, BinaryOp, Fence, Label, MacroAssembler};
 use vmdata::{Counter, EntryKind, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
 
 use crate::registers::*;
@@ -55,8 +60,9 @@ pub fn generate(
     }
 }
 
+/// Counts from the stack pointer, because an instruction may have less room for a negative offset.
 fn saved(location: Location) -> Address {
-    in_frame(HOST.saved_offset(location))
+    Address::at(SP, HOST.save_area_bytes() as i32 + HOST.saved_offset(location))
 }
 
 /// Carries the function from each stub to their shared body.
@@ -88,7 +94,9 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> L
     }
     masm.store(W64, EXIT_FP, FP);
     masm.copy(HOST.native_argument_gprs[0], HOST.thread);
+    masm.fence(Fence::StoreStore);
     masm.call_to(FUNCTION);
+    masm.fence(Fence::StoreStore);
     masm.branch_if_not_zero(W64, RESUME_PC, resume);
 
     masm.copy(ANSWER, HOST.native_result);
@@ -145,9 +153,12 @@ fn resume_elsewhere(masm: &mut impl MacroAssembler) {
 fn call_stub(masm: &mut impl MacroAssembler) -> CallStubLabels {
     const RESULT_ADDRESS: i32 = CALL_STUB_EXIT_FP - WORD;
     let preserved = || {
-        HOST.native_preserved_gprs.iter().zip(1..).map(|(&register, n)| (register, in_frame(RESULT_ADDRESS - n * WORD)))
+        let gprs = HOST.native_preserved_gprs.iter().copied().map(Location::Gpr);
+        gprs.chain(HOST.native_preserved_fprs.iter().copied().map(Location::Fpr))
+            .zip((0..).step_by(WORD as usize).map(Location::Stack))
     };
-    let first_slot = RESULT_ADDRESS - (HOST.native_preserved_gprs.len() as i32 + 1) * WORD;
+    let first_slot = RESULT_ADDRESS - (preserved().count() as i32 + 1) * WORD;
+    let kept = in_frame(first_slot + WORD);
     let &[own_thread, method, arguments, result, ..] = HOST.native_argument_gprs else {
         unreachable!("C passes at least four arguments in registers")
     };
@@ -156,7 +167,7 @@ fn call_stub(masm: &mut impl MacroAssembler) -> CallStubLabels {
     let entry = masm.here();
     masm.enter_frame();
     masm.add(SP, first_slot & -(HOST.stack_alignment as i32));
-    preserved().for_each(|(register, slot)| masm.store(W64, slot, register));
+    preserved().for_each(|(from, to)| emit_move(masm, Move { from, to }, kept));
     masm.store(W64, in_frame(RESULT_ADDRESS), result);
     masm.copy(HOST.thread, own_thread);
     masm.copy(METHOD, method);
@@ -193,7 +204,7 @@ fn call_stub(masm: &mut impl MacroAssembler) -> CallStubLabels {
     masm.load(W64, B, in_frame(CALL_STUB_EXIT_FP));
     masm.store(W64, EXIT_FP, B);
     masm.copy(HOST.native_result, RESULT);
-    preserved().for_each(|(register, slot)| masm.load(W64, register, slot));
+    preserved().for_each(|(to, from)| emit_move(masm, Move { from, to }, kept));
     masm.leave_frame();
     masm.return_to_caller();
     CallStubLabels { entry, returned, caught }

@@ -40,4 +40,13 @@ impl CpuFeatures {
             fma: is_x86_feature_detected!("fma"),
         }
     }
+
+    /// Whether one instruction rounds a float to an integral one.
+    pub fn rounds_floats(self) -> bool {
+        self.sse4_1
+    }
+
+    pub fn fuses_multiply_add(self) -> bool {
+        self.fma
+    }
 }

@@ -84,6 +84,7 @@ impl Assembler {
 
 impl MacroAssembler for Assembler {
     const TARGET: &'static Target = &TARGET;
+    const MAX_CODE_BYTES: u32 = 1 << 31;
 
     fn into_code(self, base: LowAddress) -> Vec<u8> {
         self.finish(base.0)
@@ -102,6 +103,10 @@ impl MacroAssembler for Assembler {
             Operand::Register(src) if src == dst && width == W64 => {}
             src => self.movzx(width, dst, register_or_memory(src)),
         }
+    }
+
+    fn load_acquire(&mut self, width: Width, dst: Gpr, src: Address) {
+        self.load(width, dst, src);
     }
 
     fn load_signed(&mut self, to: Width, from: Width, dst: Gpr, src: impl Into<Operand>) {

@@ -109,9 +109,11 @@ fn replace(thread: &Thread, frame: CompiledFrame, mut outcome: Outcome) -> Resul
         outcome = Outcome::Throw(source.and_then(|entry| rebuilt.reference(entry.1)).expect("the exception"));
     }
 
-    // The outermost frame record moves up to the live return address, which undoes an extension of the stack.
+    // The outermost frame record moves up to the caller's stack pointer, which undoes an extension of the stack.
     let (mut image, entries) = (Image::new(thread, frame.frame.fp + frame.sp_inc() as usize), &vm().code.entries);
-    image.set(CALLER_FP, frame.frame.caller(FrameKind::Compiled(frame)).expect("compiled code has a caller").fp);
+    let caller = frame.frame.caller(FrameKind::Compiled(frame)).expect("compiled code has a caller");
+    image.set(RETURN_ADDRESS, caller.return_address.get());
+    image.set(CALLER_FP, caller.fp);
     while let Some(scope) = scopes.pop() {
         let body = method_at(scope.method).prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));
@@ -257,7 +259,7 @@ struct Image<'a> {
 
 impl<'a> Image<'a> {
     fn new(thread: &'a Thread, fp: usize) -> Self {
-        Self { thread, top: fp, fp, descending: Vec::new() }
+        Self { thread, top: fp + RETURN_ADDRESS as usize, fp, descending: Vec::new() }
     }
 
     fn set(&mut self, offset: i32, word: usize) {

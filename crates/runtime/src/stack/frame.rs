@@ -6,7 +6,8 @@
 
 use std::cell::Cell;
 
-use abi::frame::{CALL_STUB_EXIT_FP, caller_stack_pointer, live_return_address};
+use abi::HOST;
+use abi::frame::{CALL_STUB_EXIT_FP, caller_stack_pointer};
 use vmdata::LowAddress;
 use vmdata::frame::CALLER_FP;
 
@@ -67,7 +68,7 @@ impl<'a> Frame<'a> {
     #[inline]
     fn caller_of(fp: usize, sp_inc: u32) -> Self {
         // SAFETY: every frame starts with a frame record, and an extended one has its live return address there.
-        let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, live_return_address(sp_inc))) };
+        let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, HOST.live_return_address(sp_inc))) };
         Self { fp: caller_fp.get(), sp: fp + caller_stack_pointer(sp_inc) as usize, return_address }
     }
 

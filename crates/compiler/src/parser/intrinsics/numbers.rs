@@ -18,10 +18,10 @@ impl Parser<'_, '_> {
         Ok(Some(match (info.name, ty.is_float()) {
             ("sqrt", true) => unit.unary(UnaryOp::Sqrt, ty, a),
             ("abs", true) => unit.unary(UnaryOp::Abs, ty, a),
-            ("floor", true) if settings.features.sse4_1 => unit.unary(UnaryOp::Floor, ty, a),
-            ("ceil", true) if settings.features.sse4_1 => unit.unary(UnaryOp::Ceil, ty, a),
-            ("rint", true) if settings.features.sse4_1 => unit.unary(UnaryOp::Rint, ty, a),
-            ("fma", true) if settings.features.fma => unit.emit(Op::Fma, ty, args),
+            ("floor", true) if settings.features.rounds_floats() => unit.unary(UnaryOp::Floor, ty, a),
+            ("ceil", true) if settings.features.rounds_floats() => unit.unary(UnaryOp::Ceil, ty, a),
+            ("rint", true) if settings.features.rounds_floats() => unit.unary(UnaryOp::Rint, ty, a),
+            ("fma", true) if settings.features.fuses_multiply_add() => unit.emit(Op::Fma, ty, args),
             ("pow", true) if unit.graph.bits(args[1]) == Some(2_f64.to_bits() as i64) => {
                 unit.binary(BinaryOp::Mul, a, a)
             }
