@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use homes::Release;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use xtask::{Profile, java};
+use xtask::{Profile, Target, java};
 
 const PREVIEW: &[&str] = &["-Xmx1g", "--enable-preview"];
 /// Each folder of `benches/`, with its flags for both VMs.
@@ -60,7 +60,7 @@ pub fn run(profile: Profile, arguments: &[&str]) -> Result<()> {
         bail!("no suite or benchmark is called {name}; there are {}", known.join(", "));
     }
     let jdk = xtask::jdk(Release::NEWEST)?;
-    let home = xtask::home(&jdk, &xtask::build_library(profile)?)?;
+    let home = Target::Host.home(jdk.release, &xtask::build_library(profile, Target::Host)?)?;
     java::assert_flatwhite(&home)?;
 
     let mut failures = 0;

@@ -2,10 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod cross;
 pub mod java;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use homes::{Cache, Jdk, Library, Release, Search};
+use homes::{Cache, Cpu, Jdk, Library, Release, Search};
 use std::path::{Path, PathBuf};
 use std::{env, io, process::Command, sync::OnceLock};
 
@@ -14,6 +15,54 @@ pub enum Profile {
     /// Quick to build, with assertions.
     Debug,
     Release,
+}
+
+/// Where the VM is to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Host,
+    /// AArch64, under qemu.
+    Emulated,
+}
+
+impl Target {
+    /// Names the CPU of the library under test, if it is not the host's.
+    pub const VARIABLE: &str = "FLATWHITE_TEST_CPU";
+
+    pub fn of(cpu: Cpu) -> Result<Self> {
+        if cpu == Cpu::host()? {
+            return Ok(Self::Host);
+        }
+        ensure!(cpu == Cpu::Aarch64, "{cpu} cannot be emulated");
+        Ok(Self::Emulated)
+    }
+
+    pub fn under_test() -> Result<Self> {
+        env::var(Self::VARIABLE).map_or(Ok(Self::Host), |cpu| Self::of(cpu.parse()?))
+    }
+
+    pub fn cargo(self) -> Result<Command> {
+        match self {
+            Self::Host => Ok(cargo()),
+            Self::Emulated => cross::cross_cargo(),
+        }
+    }
+
+    /// Where cargo puts the folder of each profile.
+    pub fn output_dir(self) -> PathBuf {
+        match self {
+            Self::Host => target_dir(),
+            Self::Emulated => target_dir().join(cross::TRIPLE),
+        }
+    }
+
+    /// A home in the target folder that links to `library`, and so follows every later build of this checkout.
+    pub fn home(self, release: Release, library: &Path) -> Result<PathBuf> {
+        match self {
+            Self::Host => home(&jdk(release)?, library),
+            Self::Emulated => cross::emulated_home(release, library),
+        }
+    }
 }
 
 pub fn workspace() -> &'static Path {
@@ -50,29 +99,29 @@ pub fn jdk(release: Release) -> Result<Jdk> {
 }
 
 /// Builds `libjvm.so` and nothing else. Standard output stays clear.
-pub fn build_library(profile: Profile) -> Result<PathBuf> {
+pub fn build_library(profile: Profile, target: Target) -> Result<PathBuf> {
     let (name, folder) = match profile {
         Profile::Debug => ("dev", "debug"),
         Profile::Release => ("release", "release"),
     };
     let arguments = ["build", "--package", "jdk", "--profile", name, "--target-dir"];
-    run(cargo().args(arguments).arg(target_dir()).stdout(io::stderr()))?;
-    Ok(target_dir().join(folder).join("libjvm.so"))
+    run(target.cargo()?.args(arguments).arg(target_dir()).stdout(io::stderr()))?;
+    Ok(target.output_dir().join(folder).join("libjvm.so"))
 }
 
 /// The library under test: the one in `FLATWHITE_LIBRARY`, else a debug build, which is made once in a process.
 pub fn library_under_test() -> Result<PathBuf> {
     static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
-    let choose = || homes::path_variable("FLATWHITE_LIBRARY").map_or_else(|| build_library(Profile::Debug), Ok);
+    let build = || build_library(Profile::Debug, Target::under_test()?);
+    let choose = || homes::path_variable("FLATWHITE_LIBRARY").map_or_else(build, Ok);
     BUILT.get_or_init(choose).as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
 }
 
 /// The home that runs the library under test.
 pub fn home_under_test(jdk: &Jdk) -> Result<PathBuf> {
-    home(jdk, &library_under_test()?)
+    Target::under_test()?.home(jdk.release, &library_under_test()?)
 }
 
-/// A home in the target folder that links to `library`, and so follows every later build of this checkout.
-pub fn home(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
+fn home(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
     homes::overlay(jdk, Library::Linked(library), &Cache::at(target_dir())?)
 }

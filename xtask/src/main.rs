@@ -4,11 +4,11 @@
 
 mod bench;
 
-use anyhow::{Result, bail};
-use homes::Release;
+use anyhow::{Context, Result, bail};
+use homes::{Cpu, Release};
 use std::process::{Command, ExitCode};
 use std::{env, path::PathBuf};
-use xtask::Profile;
+use xtask::{Profile, Target};
 
 const USAGE: &str = "\
 usage: cargo xtask TASK
@@ -21,8 +21,14 @@ usage: cargo xtask TASK
       --seconds S   warm up for S, then measure for S (3)
       --flag FLAG   a flag for Flatwhite alone; may be repeated
       --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
+  cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
-A JDK that is missing is downloaded.";
+  --target aarch64               with `home`, `example`, `test` or `cargo`: cross-compile, and run under qemu
+
+A JDK or a tool for the target that is missing is downloaded.";
+
+/// The packages whose tests start programs, or have nothing of the VM in them. They run on the host.
+const HOST_PACKAGES: [&str; 5] = ["tests", "xtask", "homes", "flatwhite", "embedding"];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
@@ -36,34 +42,56 @@ fn main() -> ExitCode {
 }
 
 fn run(mut arguments: Vec<&str>) -> Result<()> {
+    let mut cpu = Cpu::host()?;
+    if let Some(at) = arguments.iter().position(|&word| word == "--target") {
+        cpu = arguments.get(at + 1).context("--target takes a CPU")?.parse()?;
+        arguments.drain(at..at + 2);
+    }
+    let target = Target::of(cpu)?;
+    if let ["cargo", rest @ ..] = arguments.as_slice() {
+        return xtask::run(target.cargo()?.args(rest));
+    }
     let profile = arguments
         .extract_if(.., |word| matches!(*word, "--debug" | "--release"))
         .last()
         .map(|flag| if flag == "--debug" { Profile::Debug } else { Profile::Release });
     let release_by_default = profile.unwrap_or(Profile::Release);
     match arguments.as_slice() {
-        ["home", release] => println!("{}", built_home(release.parse()?, release_by_default)?.display()),
-        ["example", rest @ ..] => example(release_by_default, rest)?,
-        ["test", rest @ ..] => test(profile.unwrap_or(Profile::Debug), rest)?,
-        ["bench", rest @ ..] => bench::run(release_by_default, rest)?,
+        ["home", release] => println!("{}", built_home(release.parse()?, release_by_default, target)?.display()),
+        ["example", rest @ ..] => example(release_by_default, target, rest)?,
+        ["test", rest @ ..] if target == Target::Host => test(profile.unwrap_or(Profile::Debug), rest)?,
+        ["test", rest @ ..] => test_emulated(profile.unwrap_or(Profile::Debug), cpu, rest)?,
+        ["bench", rest @ ..] if target == Target::Host => bench::run(release_by_default, rest)?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),
     }
     Ok(())
 }
 
-fn built_home(release: Release, profile: Profile) -> Result<PathBuf> {
-    xtask::home(&xtask::jdk(release)?, &xtask::build_library(profile)?)
+fn built_home(release: Release, profile: Profile, target: Target) -> Result<PathBuf> {
+    target.home(release, &xtask::build_library(profile, target)?)
 }
 
-fn example(profile: Profile, arguments: &[&str]) -> Result<()> {
-    let java = built_home(Release::NEWEST, profile)?.join("bin/java");
+fn example(profile: Profile, target: Target, arguments: &[&str]) -> Result<()> {
+    let java = built_home(Release::NEWEST, profile, target)?.join("bin/java");
     let source = xtask::workspace().join("examples/RayTracer.java");
     xtask::run(Command::new(java).arg("--enable-preview").arg(source).args(arguments))
 }
 
 fn test(profile: Profile, arguments: &[&str]) -> Result<()> {
     let mut cargo = xtask::cargo();
-    cargo.env("FLATWHITE_LIBRARY", xtask::build_library(profile)?);
+    cargo.env("FLATWHITE_LIBRARY", xtask::build_library(profile, Target::Host)?);
     xtask::run(cargo.args(["test", "--workspace", "--no-fail-fast", "--"]).args(arguments))
+}
+
+/// The crates' own tests run under qemu. The harness of the Java programs runs on the host, as does `javac`.
+fn test_emulated(profile: Profile, cpu: Cpu, arguments: &[&str]) -> Result<()> {
+    let library = xtask::build_library(profile, Target::Emulated)?;
+    let mut crates = Target::Emulated.cargo()?;
+    crates.args(["test", "--workspace", "--no-fail-fast"]).args(HOST_PACKAGES.map(|name| format!("--exclude={name}")));
+    let of_crates = xtask::run(crates.arg("--").args(arguments));
+
+    let mut programs = xtask::cargo();
+    programs.env("FLATWHITE_LIBRARY", library).env(Target::VARIABLE, cpu.to_string());
+    xtask::run(programs.args(["test", "--package", "tests", "--test", "programs", "--"]).args(arguments)).and(of_crates)
 }

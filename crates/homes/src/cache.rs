@@ -2,7 +2,7 @@
 //!
 //! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take turns.
 
-use crate::path_variable;
+use crate::{Cpu, path_variable};
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
@@ -27,6 +27,22 @@ impl Cache {
 
     pub(crate) fn jdks(&self) -> PathBuf {
         self.0.join("jdks")
+    }
+
+    /// The folder of what it takes to work for another CPU. No search for a JDK looks into it.
+    pub fn foreign(&self, cpu: Cpu) -> PathBuf {
+        self.0.join(cpu.to_string())
+    }
+
+    /// The folder of a tool for another CPU. Unless it exists, `fill` makes the folder that it is given,
+    /// which then becomes it.
+    pub fn foreign_tool(&self, cpu: Cpu, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let entry = self.foreign(cpu).join(name);
+        ensure(&entry, Path::exists, |scratch| {
+            let staged = scratch.join("tool");
+            fill(&staged).map(|()| staged)
+        })?;
+        Ok(entry)
     }
 
     pub(crate) fn homes(&self) -> PathBuf {

@@ -1,9 +1,10 @@
 //! A stock JDK of a release that the VM supports.
 
+use crate::Cpu;
 use crate::overlay::STOCK_LINK;
 use anyhow::{Result, anyhow, bail, ensure};
 use std::path::{Path, PathBuf};
-use std::{env, fmt, fs, str::FromStr};
+use std::{fmt, fs, str::FromStr};
 
 /// The supported releases, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +48,10 @@ pub struct Jdk {
 impl Jdk {
     /// The JDK in `folder`, or the one beneath it if `folder` is an overlay. An error does not repeat the folder.
     pub fn open(folder: &Path) -> Result<Self> {
+        Self::open_for(folder, Cpu::host()?)
+    }
+
+    pub(crate) fn open_for(folder: &Path, cpu: Cpu) -> Result<Self> {
         let stock = folder.join(STOCK_LINK);
         let home = if stock.is_symlink() {
             fs::read_link(stock)?
@@ -64,8 +69,8 @@ impl Jdk {
         };
         let Some(version) = property("JAVA_VERSION") else { bail!("not a JDK (`release` gives no JAVA_VERSION)") };
         let release = feature_number(version).parse()?;
-        if let Some(cpu) = property("OS_ARCH") {
-            ensure!(cpu.replace("amd64", "x86_64") == env::consts::ARCH, "a JDK for {cpu}, not {}", env::consts::ARCH);
+        if let Some(name) = property("OS_ARCH") {
+            ensure!(name.parse().ok() == Some(cpu), "a JDK for {name}, not {cpu}");
         }
         for part in ["bin/java", "lib/modules"] {
             ensure!(home.join(part).is_file(), "an incomplete JDK (it has no {part})");

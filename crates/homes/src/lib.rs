@@ -5,15 +5,17 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+mod cpu;
 mod install;
 mod jdk;
 mod overlay;
 mod search;
 
 pub use cache::Cache;
-pub use install::install;
+pub use cpu::Cpu;
+pub use install::{install, install_foreign, unpack_packages};
 pub use jdk::{Jdk, Release};
-pub use overlay::{Library, overlay};
+pub use overlay::{Library, emulated_overlay, overlay};
 pub use search::Search;
 
 use std::{env, path::PathBuf};

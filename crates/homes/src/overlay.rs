@@ -7,7 +7,7 @@
 use crate::cache::{self, children};
 use crate::{Cache, Jdk};
 use anyhow::{Context, Result, ensure};
-use std::os::unix::{ffi::OsStrExt, fs::MetadataExt, fs::symlink};
+use std::os::unix::{ffi::OsStrExt, fs::MetadataExt, fs::PermissionsExt, fs::symlink};
 use std::path::{self, Path, PathBuf};
 use std::{fs, hash::Hash};
 use xxhash_rust::xxh3::Xxh3;
@@ -17,6 +17,9 @@ use xxhash_rust::xxh3::Xxh3;
 pub(crate) const STOCK_LINK: &str = ".stock-release";
 const LAUNCHER: &str = "bin/java";
 const VM: &str = "lib/server/libjvm.so";
+const SPAWN_HELPER: &str = "lib/jspawnhelper";
+/// The link from an emulated home to its emulator.
+const EMULATOR_LINK: &str = ".emulator";
 const HOTSPOT_ARCHIVE: &str = "jsa";
 
 /// The VM that goes into an overlay.
@@ -30,10 +33,20 @@ pub enum Library<'a> {
 
 /// The home that runs `library` under `jdk`, written first if need be. Any number of processes may ask at once.
 pub fn overlay(jdk: &Jdk, library: Library, cache: &Cache) -> Result<PathBuf> {
+    lay_over(jdk, library, None, cache)
+}
+
+/// A home for another CPU. Each of its programs is a script that hands the real one to `emulator`, so that the host
+/// can start them, and so can they each other.
+pub fn emulated_overlay(jdk: &Jdk, library: Library, emulator: &Path, cache: &Cache) -> Result<PathBuf> {
+    lay_over(jdk, library, Some(emulator), cache)
+}
+
+fn lay_over(jdk: &Jdk, library: Library, emulator: Option<&Path>, cache: &Cache) -> Result<PathBuf> {
     if let Library::Linked(file) = library {
         ensure!(file.is_file(), "the VM library {} does not exist", file.display());
     }
-    let home = cache.homes().join(format!("jdk-{}-{:016x}", jdk.release, key(jdk, library)?));
+    let home = cache.homes().join(format!("jdk-{}-{:016x}", jdk.release, key(jdk, library, emulator)?));
     ensure!(
         !home.as_os_str().as_bytes().contains(&b':'),
         "Java cannot run from {}, whose path holds a colon (FLATWHITE_CACHE moves the cache)",
@@ -43,16 +56,17 @@ pub fn overlay(jdk: &Jdk, library: Library, cache: &Cache) -> Result<PathBuf> {
     cache::ensure(&home, is_whole, |scratch| {
         let staged = scratch.join("home");
         write(jdk, library, &staged).with_context(|| format!("cannot write {}", home.display()))?;
+        emulator.map_or(Ok(()), |emulator| wrap_programs(&staged, emulator))?;
         Ok(staged)
     })?;
     Ok(home)
 }
 
 /// Changes with the library, and when the JDK is moved or upgraded in place.
-fn key(jdk: &Jdk, library: Library) -> Result<u64> {
+fn key(jdk: &Jdk, library: Library, emulator: Option<&Path>) -> Result<u64> {
     let mut hasher = Xxh3::new();
     let launcher = jdk.home.join(LAUNCHER).metadata()?;
-    (&jdk.home, &jdk.description, launcher.len(), launcher.mtime()).hash(&mut hasher);
+    (&jdk.home, &jdk.description, launcher.len(), launcher.mtime(), emulator).hash(&mut hasher);
     match library {
         Library::Embedded { digest, .. } => digest.hash(&mut hasher),
         Library::Linked(file) => path::absolute(file)?.hash(&mut hasher),
@@ -81,6 +95,21 @@ fn write(jdk: &Jdk, library: Library, home: &Path) -> Result<()> {
                 symlink(original, ours)?;
             }
         }
+    }
+    Ok(())
+}
+
+/// Each program stays in its folder, under a hidden name, because a launcher finds its home from there.
+fn wrap_programs(home: &Path, emulator: &Path) -> Result<()> {
+    symlink(emulator, home.join(EMULATOR_LINK))?;
+    for program in children(&home.join("bin"))?.into_iter().chain([home.join(SPAWN_HELPER)]) {
+        let hidden = format!(".{}", program.file_name().unwrap_or_default().display());
+        fs::rename(&program, program.with_file_name(&hidden))?;
+        let script = format!(
+            "#!/bin/sh\nhere=$(dirname \"$(readlink -f \"$0\")\")\nexec \"$here/../{EMULATOR_LINK}\" \"$here/{hidden}\" \"$@\"\n"
+        );
+        fs::write(&program, script)?;
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Downloads and unpacks the packages of any Debian suite, with package lists of its own. apt checks the signatures.
 
+use crate::Cpu;
 use crate::cache::children;
 use anyhow::{Context, Result, ensure};
 use std::process::{Command, Stdio};
@@ -10,7 +11,7 @@ const MIRROR_VARIABLE: &str = "FLATWHITE_DEBIAN_MIRROR";
 const NO_APT: &str = "this needs `apt-get` and `dpkg-deb`; elsewhere, unpack an OpenJDK and name it in FLATWHITE_JDK";
 
 /// Unpacks exactly these packages, without their dependencies, under `root`.
-pub(super) fn unpack(suite: &str, architecture: &str, packages: &[String], root: &Path) -> Result<()> {
+pub fn unpack_packages(suite: &str, cpu: Cpu, packages: &[&str], root: &Path) -> Result<()> {
     let source = format!("deb [signed-by={KEYRING}] {} {suite} main\n", mirror()?);
     ensure!(Path::new(KEYRING).exists(), "Debian's keys are missing; install the package debian-archive-keyring");
 
@@ -22,7 +23,7 @@ pub(super) fn unpack(suite: &str, architecture: &str, packages: &[String], root:
     }
     fs::write(state.join("status"), "")?;
     fs::write(state.join("sources.list"), source)?;
-    fs::write(state.join("apt.conf"), configuration(state, architecture))?;
+    fs::write(state.join("apt.conf"), configuration(state, cpu.debian_name()))?;
     let apt = || {
         let mut command = Command::new("apt-get");
         command.arg("-qq").arg("-c").arg(state.join("apt.conf")).current_dir(state.join("packages"));

@@ -1,16 +1,15 @@
-//! Lets x86-64 ELF files that were built for glibc 2.38 load on an older one, such as Debian 12's.
+//! Lets ELF files that were built for glibc 2.38 load on an older one, such as Debian 12's.
 //!
 //! All that the JDK takes from 2.38 is `fmod`, `fmodf`, and `strtol` and its kin under their C23 names. Each has an
 //! equivalent in the base version. Every edit redirects an offset into the string table, so nothing moves.
 
+use crate::Cpu;
 use anyhow::{Context, Result};
 use std::io::Read;
 use std::{fs, path::Path, process::Command};
 
 const NEW_VERSION: (u32, u32) = (2, 38);
 const NEW_VERSION_NAME: &[u8] = b"GLIBC_2.38\0";
-const BASE_VERSION_NAME: &[u8] = b"GLIBC_2.2.5\0";
-const BASE_VERSION_HASH: usize = 0x0969_1A75;
 const C23_PREFIX: &[u8] = b"__isoc23_";
 
 const MAGIC: [u8; 4] = *b"\x7fELF";
@@ -46,23 +45,31 @@ pub(super) fn is_older_than_debians() -> Result<bool> {
 }
 
 /// Edits the file in place, if it is an ELF file that asks for the new version.
-pub(super) fn rebind(path: &Path) -> Result<()> {
+pub(super) fn rebind(path: &Path, cpu: Cpu) -> Result<()> {
     let mut magic = [0; MAGIC.len()];
     if fs::File::open(path)?.read_exact(&mut magic).is_err() || magic != MAGIC {
         return Ok(());
     }
     let mut elf = Elf(fs::read(path)?);
-    if elf.rebind().context("the ELF file is malformed")? {
+    if elf.rebind(cpu.base_glibc()).context("the ELF file is malformed")? {
         fs::write(path, elf.0)?;
     }
     Ok(())
+}
+
+/// The hash of a name, as the ELF specification defines it.
+fn hash(name: &str) -> usize {
+    name.bytes().fold(0, |hash, byte| {
+        let hash = (hash << 4) + usize::from(byte);
+        (hash ^ (hash >> 24 & 0xF0)) & 0x0FFF_FFFF
+    })
 }
 
 struct Elf(Vec<u8>);
 
 impl Elf {
     /// Whether anything changed; `None` for a malformed file.
-    fn rebind(&mut self) -> Option<bool> {
+    fn rebind(&mut self, base: &str) -> Option<bool> {
         let table = self.get(0, E_SHOFF)?;
         let header = |index| table.checked_add(index * SECTION_HEADER_SIZE);
         let mut changed = false;
@@ -72,7 +79,7 @@ impl Elf {
             let strings = self.get(header(self.get(section, SH_LINK)?)?, SH_OFFSET)?;
             changed |= match self.get(section, SH_TYPE)? {
                 SHT_DYNSYM => self.rename_symbols(start, self.get(section, SH_SIZE)?, strings)?,
-                SHT_GNU_VERNEED => self.lower_versions(start, self.get(section, SH_INFO)?, strings)?,
+                SHT_GNU_VERNEED => self.lower_versions(start, self.get(section, SH_INFO)?, strings, base)?,
                 _ => false,
             };
         }
@@ -91,16 +98,17 @@ impl Elf {
         Some(changed)
     }
 
-    fn lower_versions(&mut self, mut library: usize, libraries: usize, strings: usize) -> Option<bool> {
+    fn lower_versions(&mut self, mut library: usize, libraries: usize, strings: usize, base: &str) -> Option<bool> {
+        let base_name = [base.as_bytes(), b"\0"].concat();
         let mut changed = false;
         for _ in 0..libraries {
             let mut version = library + self.get(library, VN_AUX)?;
             for _ in 0..self.get(library, VN_CNT)? {
                 let names = self.0.get(strings..)?;
                 if names.get(self.get(version, VNA_NAME)?..)?.starts_with(NEW_VERSION_NAME) {
-                    let base = names.windows(BASE_VERSION_NAME.len()).position(|name| name == BASE_VERSION_NAME)?;
-                    self.set(version, VNA_NAME, base);
-                    self.set(version, VNA_HASH, BASE_VERSION_HASH);
+                    let name = names.windows(base_name.len()).position(|name| name == base_name)?;
+                    self.set(version, VNA_NAME, name);
+                    self.set(version, VNA_HASH, hash(base));
                     changed = true;
                 }
                 version += self.get(version, VNA_NEXT)?;
@@ -118,5 +126,15 @@ impl Elf {
     /// Requires that this field, or a later one of the structure, was read.
     fn set(&mut self, structure: usize, Field(offset, width): Field, value: usize) {
         self.0[structure + offset..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_base_versions_have_the_hashes_that_linkers_write() {
+        assert_eq!([Cpu::X86_64, Cpu::Aarch64].map(|cpu| hash(cpu.base_glibc())), [0x0969_1A75, 0x0696_9197]);
     }
 }

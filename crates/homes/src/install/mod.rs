@@ -3,47 +3,63 @@
 mod apt;
 mod glibc;
 
+pub use apt::unpack_packages;
+
 use crate::cache::{self, children};
-use crate::{Cache, Jdk, Release};
+use crate::{Cache, Cpu, Jdk, Release};
 use anyhow::{Context, Result, ensure};
 use std::path::{Component, Path, PathBuf};
-use std::{env, fs, process::Command};
+use std::{fs, process::Command};
 
-const DEBIAN_ARCHITECTURE: &str = "amd64";
 /// The trust store, which the system keeps up to date.
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/java/cacerts";
 
 /// The cache's JDK of this release, downloaded first if need be. Progress goes to standard error.
 pub fn install(release: Release, cache: &Cache) -> Result<Jdk> {
-    let home = cache.jdks().join(format!("jdk-{release}"));
-    cache::ensure(&home, |home| Jdk::open(home).is_ok(), |scratch| unpack(release, scratch))
-        .with_context(|| format!("cannot install JDK {release}"))?;
-    Jdk::open(&home)
+    install_in(&cache.jdks(), release, Cpu::host()?, adapt)
 }
 
-fn unpack(release: Release, scratch: &Path) -> Result<PathBuf> {
-    ensure!(env::consts::ARCH == "x86_64", "only x86-64 is supported");
+/// The same for another CPU. It is left as Debian built it, and needs the C library of Debian's newest suite.
+pub fn install_foreign(release: Release, cpu: Cpu, cache: &Cache) -> Result<Jdk> {
+    install_in(&cache.foreign(cpu), release, cpu, |_| Ok(()))
+}
+
+fn install_in(folder: &Path, release: Release, cpu: Cpu, finish: fn(&Path) -> Result<()>) -> Result<Jdk> {
+    let home = folder.join(format!("jdk-{release}"));
+    let build = |scratch: &Path| unpack(release, cpu, scratch).and_then(|home| finish(&home).map(|()| home));
+    cache::ensure(&home, |home| Jdk::open_for(home, cpu).is_ok(), build)
+        .with_context(|| format!("cannot install JDK {release}"))?;
+    Jdk::open_for(&home, cpu)
+}
+
+fn unpack(release: Release, cpu: Cpu, scratch: &Path) -> Result<PathBuf> {
     let suite = match release {
         Release::Jdk25 => "trixie",
         Release::Jdk28 => "sid",
     };
-    eprintln!("Downloading OpenJDK {release} from Debian {suite}");
+    eprintln!("Downloading OpenJDK {release} for {cpu} from Debian {suite}");
     let root = scratch.canonicalize()?.join("root");
     let packages = ["jre", "jdk"].map(|part| format!("openjdk-{release}-{part}-headless"));
-    apt::unpack(suite, DEBIAN_ARCHITECTURE, &packages, &root)?;
+    unpack_packages(suite, cpu, &packages.each_ref().map(String::as_str), &root)?;
 
-    let home = root.join(format!("usr/lib/jvm/java-{release}-openjdk-{DEBIAN_ARCHITECTURE}"));
-    let needs_rebinding = glibc::is_older_than_debians()?;
-    for path in files_under(&home)? {
-        if path.is_symlink() {
-            inline_link(&path, &home, &root)?;
-        } else if needs_rebinding {
-            glibc::rebind(&path).with_context(|| format!("cannot adapt {} to this C library", path.display()))?;
+    let home = root.join(format!("usr/lib/jvm/java-{release}-openjdk-{}", cpu.debian_name()));
+    for link in files_under(&home)?.iter().filter(|path| path.is_symlink()) {
+        inline_link(link, &home, &root)?;
+    }
+    Ok(home)
+}
+
+/// Makes a JDK run on this machine.
+fn adapt(home: &Path) -> Result<()> {
+    if glibc::is_older_than_debians()? {
+        for path in files_under(home)?.iter().filter(|path| !path.is_symlink()) {
+            glibc::rebind(path, Cpu::host()?)
+                .with_context(|| format!("cannot adapt {} to this C library", path.display()))?;
         }
     }
     let trial = Command::new(home.join("bin/java")).arg("-version").output().context("its `java` does not start")?;
     ensure!(trial.status.success(), "it does not run here: {}", String::from_utf8_lossy(&trial.stderr).trim());
-    Ok(home)
+    Ok(())
 }
 
 /// Everything below `folder` but folders. Links are listed, not followed.
