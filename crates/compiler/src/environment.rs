@@ -121,6 +121,8 @@ pub struct ClassInfo {
     /// The same, and `Object.clone` copies an instance field by field.
     pub is_plainly_cloneable: bool,
     pub instance_size: u32,
+    /// Whether an instance has any, inherited ones included.
+    pub has_final_fields: bool,
     /// `None` if the class is not in its subtypes' displays.
     pub display_offset: Option<u32>,
     pub selector: u32,

@@ -6,7 +6,7 @@
 use crate::environment::{Class, ClassInfo, Constant, Environment, FieldInfo, Method, MethodInfo, Root, Settings};
 use crate::fold::{Folded, Test};
 use crate::ir::{
-    Access, Alias, BinaryOp, Block, Cond, Graph, HighOp, Op, StateId, Storage, Type, UnaryOp, Value, storage_of,
+    Access, Alias, BinaryOp, Block, Cond, Fence, Graph, HighOp, Op, StateId, Storage, Type, UnaryOp, Value, storage_of,
 };
 use abi::code_metadata::Assumption;
 use cranelift_entity::SecondaryMap;
@@ -195,6 +195,13 @@ impl<'e> Unit<'e> {
     /// Appends a node as it is.
     pub fn effect(&mut self, op: Op, ty: Type, args: &[Value], state: Option<StateId>) -> Value {
         self.graph.append(self.block, op, ty, args, state)
+    }
+
+    /// Appends a [`Fence::Freeze`], unless the CPU needs none.
+    pub fn freeze(&mut self) {
+        if !abi::HOST.keeps_stores_in_order {
+            self.effect(Op::Fence(Fence::Freeze), Type::Void, &[], None);
+        }
     }
 
     /// Appends a node that has no state, unless it folds to a value that exists.

@@ -1,7 +1,12 @@
 //! Runs the machine code of single operations, with each form of operand and on the oldest and the present CPU, and
 //! compares what it gives with what Rust computes.
 
-use asm::{CpuFeatures, Objects};
+use std::sync::atomic::AtomicI64;
+
+use abi::shuffle::{Move, sequence};
+use abi::{HOST, Location, WORD};
+use asm::entries::emit_move;
+use asm::{Address, CpuFeatures, HostAssembler, MacroAssembler, Objects};
 use classfile::BasicType;
 use compiler::backend::{CODE_ALIGNMENT, Machine, emit};
 use compiler::ir::cfg::Cfg;
@@ -54,13 +59,45 @@ fn unsigned(ty: Type, bits: i64) -> u64 {
     if ty == Type::I32 { (bits as u32).into() } else { bits as u64 }
 }
 
+/// A C function that calls the compiled code at its last argument with the others.
+type Caller = unsafe extern "C" fn(*const i64, i64, i64, usize) -> i64;
+
+fn caller() -> HostAssembler {
+    let (mut masm, stack) = (HostAssembler::new(CpuFeatures::default()), Address::at(HOST.stack_pointer, 0));
+    let gprs = |registers: &'static [abi::Gpr]| registers.iter().copied().map(Location::Gpr);
+    let preserved =
+        gprs(HOST.native_preserved_gprs).chain(HOST.native_preserved_fprs.iter().copied().map(Location::Fpr));
+    let saves: Vec<_> = preserved.zip((0..).step_by(WORD as usize).map(Location::Stack)).collect();
+    masm.enter_frame();
+    masm.subtract(HOST.stack_pointer, saves.len().next_multiple_of(2) as i32 * WORD);
+    saves.iter().for_each(|&(from, to)| emit_move(&mut masm, Move { from, to }, stack));
+    let wanted = gprs(&HOST.argument_gprs[..3]).chain([Location::Gpr(HOST.method)]);
+    let moves = gprs(HOST.native_argument_gprs).zip(wanted).map(|(from, to)| Move { from, to });
+    sequence(moves, HOST).into_iter().for_each(|step| emit_move(&mut masm, step, stack));
+    masm.call_to(HOST.method);
+    saves.iter().for_each(|&(to, from)| emit_move(&mut masm, Move { from, to }, stack));
+    masm.leave_frame();
+    masm.return_to_caller();
+    masm
+}
+
 struct Bench {
+    caller: LowAddress,
     free: LowAddress,
 }
 
 impl Bench {
     fn new() -> Bench {
-        Bench { free: low_memory::reserve(CODE_BYTES, true).unwrap() }
+        let start = low_memory::reserve(CODE_BYTES, true).unwrap();
+        let mut bench = Bench { caller: start, free: start };
+        bench.install(&caller().into_code(start));
+        bench
+    }
+
+    fn install(&mut self, bytes: &[u8]) {
+        // SAFETY: the memory is unused, and far larger than the code of one check.
+        unsafe { self.free.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.free.0 += bytes.len().next_multiple_of(CODE_ALIGNMENT) as u32;
     }
 
     /// `build` gets the two operands, and gives the result from the block that it leaves current.
@@ -105,21 +142,13 @@ impl Bench {
         let machine = machine(features);
         let long = Passed::Plain(BasicType::Long);
         let shape = Shape { receiver: None, parameters: vec![long; 3], result: long, is_dispatched: false };
-        let result;
         let base = self.free;
-        let (bytes, _) = emit(&graph, Some(&shape), &machine).unwrap().place(base);
-        self.free.0 += bytes.len().next_multiple_of(CODE_ALIGNMENT) as u32;
+        self.install(&emit(&graph, Some(&shape), &machine).unwrap().place(base).0);
         // SAFETY: the memory is executable, and the code reads only `operands` and changes only what a Java call may.
         unsafe {
-            base.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            std::arch::asm!(
-                "push rbx", "push rbx", "call rax", "pop rbx", "pop rbx",
-                inout("rax") base.get() as i64 => result,
-                in("rsi") operands.as_ptr(), in("rdx") operands[0], in("rcx") operands[1],
-                out("r12") _, out("r13") _, out("r14") _, clobber_abi("C"),
-            );
+            let caller = std::mem::transmute::<*mut u8, Caller>(self.caller.as_ptr());
+            caller(operands.as_ptr(), operands[0], operands[1], base.get())
         }
-        result
     }
 }
 
@@ -237,6 +266,49 @@ fn binary_operations() {
             bench.check([(ty, a), (right, b)], expected, &|graph, block, args| {
                 graph.append(*block, Op::Binary(op), ty, &args, None)
             });
+        }
+    }
+}
+
+/// A back end may fold the inner operation into the outer one.
+#[test]
+fn operations_on_shifts_and_products() {
+    use BinaryOp::*;
+    let mut bench = Bench::new();
+    let inner = [(Shl, 2), (Shr, 33), (UShr, 7), (RotateLeft, 5), (Mul, 9), (Mul, 33), (Mul, -7)];
+    for (op, ty) in [Add, Sub, And, Or, Xor].into_iter().flat_map(|op| [Type::I32, Type::I64].map(|ty| (op, ty))) {
+        for ((a, b), (inner, constant)) in pairs(ty, ty).step_by(5).zip(inner.into_iter().cycle()) {
+            let right = canonical(ty, integer_result(inner, ty, b, constant).unwrap());
+            bench.check([(ty, a), (ty, b)], integer_result(op, ty, a, right).unwrap(), &|graph, block, [a, b]| {
+                let constant = graph.constant(if inner.is_shift() { Type::I32 } else { ty }, constant);
+                let right = graph.append(*block, Op::Binary(inner), ty, &[b, constant], None);
+                graph.append(*block, Op::Binary(op), ty, &[a, right], None)
+            });
+        }
+    }
+}
+
+#[test]
+fn atomic_operations_give_the_old_contents_and_store_the_new() {
+    let (mut bench, word) = (Bench::new(), AtomicI64::new(0));
+    for (storage, ty) in [(Storage::I32, Type::I32), (Storage::I64, Type::I64)] {
+        let access = Access::new(storage, 0, Alias::Any);
+        for (old, b) in pairs(ty, ty).step_by(7) {
+            let exchanged = if old == b { 77 } else { old };
+            for (op, new) in
+                [(AtomicOp::Exchange, b), (AtomicOp::Add, old.wrapping_add(b)), (AtomicOp::CompareExchange, exchanged)]
+            {
+                bench.check([(ty, old), (ty, b)], old.wrapping_mul(3) ^ new, &|graph, block, [old, b]| {
+                    let (base, index) = (graph.long(word.as_ptr().expose_provenance() as i64), graph.long(0));
+                    let (args, three) = ([base, index, b, graph.constant(ty, 77)], graph.constant(ty, 3));
+                    let args = &args[..3 + usize::from(op == AtomicOp::CompareExchange)];
+                    graph.append(*block, Op::Store(access), Type::Void, &[base, index, old], None);
+                    let found = graph.append(*block, Op::Atomic(op, access), ty, args, None);
+                    let left = graph.append(*block, Op::Load(access), ty, &[base, index], None);
+                    let tripled = graph.append(*block, Op::Binary(BinaryOp::Mul), ty, &[found, three], None);
+                    graph.append(*block, Op::Binary(BinaryOp::Xor), ty, &[tripled, left], None)
+                });
+            }
         }
     }
 }

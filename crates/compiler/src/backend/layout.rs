@@ -21,9 +21,8 @@ impl Layout {
         let graph = flow.graph;
         let mut layout = Layout { order: Vec::new(), forwards: SecondaryMap::new(), is_aligned: SecondaryMap::new() };
         for &block in &graph.order {
-            let is_empty = |jump: &Inst| jump.op == Op::Jump && frame.sequence(&jump.moves).is_empty();
             match &program.blocks[block][..] {
-                [jump] if is_empty(jump) && layout.target(graph[block].successors[0]) != block => {
+                [jump] if Self::only_jumps(jump, frame) && layout.target(graph[block].successors[0]) != block => {
                     layout.forwards[block] = Some(graph[block].successors[0]);
                 }
                 _ => layout.order.push(block),
@@ -41,6 +40,11 @@ impl Layout {
             layout.is_aligned[top] = top != Graph::ENTRY;
         }
         layout
+    }
+
+    /// Whether an instruction is a jump with nothing to do on the way.
+    pub fn only_jumps(inst: &Inst, frame: &Frame) -> bool {
+        inst.op == Op::Jump && !inst.publishes && frame.sequence(&inst.moves).is_empty()
     }
 
     /// The block whose code runs when control goes to `block`.

@@ -1,17 +1,24 @@
 //! The back end: from a finished graph to machine code and its metadata. `docs/backend.md` is the overview.
 //!
-//! The CPU's module selects instructions into a [`program`], the [`allocator`] gives them registers, and the CPU's module
-//! encodes them in the order of the [`layout`]. Nothing outside that module knows an instruction.
+//! [`select`] makes a [`program`] of instructions, the [`allocator`] gives them registers, and the [`encoder`] emits them
+//! in the order of the [`layout`]. Nothing outside the CPU's module, which the first and the last call, knows an instruction.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod allocator;
+mod encoder;
 mod layout;
 mod program;
+mod publication;
 mod registers;
 mod safepoints;
+mod select;
 mod uses;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+#[cfg(target_arch = "aarch64")]
+use aarch64 as cpu;
 use abi::code_metadata::CodeMetadata;
 use abi::{HOST, Plan};
 use asm::{CpuFeatures, HostAssembler, MacroAssembler, Objects};
@@ -63,12 +70,16 @@ struct Signature<'a> {
     plan: Plan,
 }
 
-/// `shape` is the method's, or `None` for on-stack replacement. Gives `None` if the frame would be too large.
+/// `shape` is the method's, or `None` for on-stack replacement. Gives `None` if the frame or the code would be too large.
 pub fn emit(graph: &Graph, shape: Option<&Shape>, machine: &Machine) -> Option<Emitted> {
     let signature = shape.map(|shape| Signature { shape, plan: Plan::new(shape, HOST) });
     let extends_stack = signature.as_ref().is_some_and(|signature| signature.plan.extends_stack());
     let flow = Flow::new(graph);
-    let mut program = cpu::select(&flow, signature.as_ref(), machine);
+    let mut program = select::select(&flow, signature.as_ref(), machine);
+    if !HOST.keeps_stores_in_order {
+        publication::place_fences(&flow, &mut program);
+    }
     let frame = allocator::allocate(&flow, &mut program, abi::frame::compiled_header_bytes(extends_stack));
-    (frame.size <= MAX_FRAME_BYTES).then(|| cpu::encode(&flow, &program, &frame, signature.as_ref(), machine))
+    let encode = || encoder::encode(&flow, &program, &frame, signature.as_ref(), machine);
+    (frame.size <= MAX_FRAME_BYTES).then(encode).filter(|code| code.masm.offset() < HostAssembler::MAX_CODE_BYTES)
 }

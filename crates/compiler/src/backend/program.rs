@@ -9,8 +9,9 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use std::rc::Rc;
 
+use super::cpu::Form;
 use super::registers::{Register, RegisterSet};
-use crate::ir::{BinaryOp, Block, Graph, Op, Type, Value};
+use crate::ir::{Block, Graph, Op, Type, Value};
 
 #[derive(Default)]
 pub struct Program {
@@ -41,6 +42,8 @@ pub struct Inst {
     /// The registers of fixed inputs and outputs count as clobbered too. No other input or output lies in any of them.
     pub clobbers: RegisterSet,
     pub pause: Pause,
+    /// Whether a store fence must come first. See [`publication`](super::publication).
+    pub publishes: bool,
     /// Values that must outlast the instruction, in any place.
     pub kept: Option<Rc<[Value]>>,
 
@@ -63,6 +66,7 @@ impl Inst {
             outputs: SmallVec::new(),
             clobbers: RegisterSet::EMPTY,
             pause: Pause::Never,
+            publishes: false,
             kept: None,
             last_kept: Vec::new(),
             moves: Vec::new(),
@@ -97,17 +101,6 @@ impl Inst {
     pub fn is_call(&self) -> bool {
         self.clobbers.size() * 2 > RegisterSet::ALLOCATABLE.size()
     }
-}
-
-/// How the operands stand for the operation's arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// One for each argument, but one [`Operand::Memory`] for the base and index of an access.
-    Plain,
-    /// The result is the address of the only operand.
-    Address,
-    /// A store of the result of this operation on what the memory held and the second operand.
-    Update(BinaryOp),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -273,12 +273,15 @@ pub enum Elements {
     Flat(FlatElements),
 }
 
-/// On x86-64 only `Full` needs an instruction.
+/// What other threads must see in order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Fence {
     Acquire,
     Release,
     Full,
+    /// Earlier stores come before whatever next shows an object to another thread. Every allocation implies one that
+    /// lasts until then, so it also covers the stores that fill the object.
+    Freeze,
 }
 
 /// What a node does. Those marked *safepoint* record a stack map and the node's frame state, and those marked *call*

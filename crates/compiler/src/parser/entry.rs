@@ -192,6 +192,9 @@ impl Parser<'_, '_> {
             }
         }
         self.unlock_method();
+        if self.scope.info.name == "<init>" && self.unit.class(self.scope.info.holder).has_final_fields {
+            self.unit.freeze();
+        }
         self.unit.effect(Op::Return, Type::Void, &parts, None);
         Err(Stop::PathEnded)
     }

@@ -77,6 +77,8 @@ impl Parser<'_, '_> {
             Protocol::Guarded if self.is_unseen(slot.holder) => {
                 self.put_on_heap(slot, &parts);
                 self.store_cells(slot, &parts);
+                // No protocol orders these stores, and a thread that gets the holder must not see only some.
+                self.unit.freeze();
             }
             Protocol::Guarded => {
                 self.put_on_heap(slot, &parts);

@@ -3,7 +3,7 @@
 use super::calls::Call;
 use super::flow::Flow;
 use super::{Parser, Scope, Step};
-use crate::environment::{Hints, Method, MethodInfo};
+use crate::environment::{Class, Hints, Method, MethodInfo};
 use crate::ir::{HighOp, Op, Type, Value};
 use crate::unit::RefType;
 use std::rc::Rc;
@@ -117,20 +117,22 @@ impl Parser<'_, '_> {
         self.throw_from(&callee.throws)?;
         let result = self.join_results(&callee.returns, call.has_result)?;
         if is_construction {
-            self.finish_construction(call.args[0]);
+            self.finish_construction(call.args[0], callee.info.holder);
         }
         Ok(result)
     }
 
-    fn finish_construction(&mut self, object: Value) {
-        if self.facts.constructed_elsewhere.contains(&object) {
-            return;
+    fn finish_construction(&mut self, object: Value, class: Class) {
+        let is_constructed_here = !self.facts.constructed_elsewhere.contains(&object);
+        if is_constructed_here {
+            self.facts.constructed.insert(object);
         }
-        self.facts.constructed.insert(object);
-        if let Op::Allocate { class, is_value: true, .. } = self.unit.graph[object].op {
+        if is_constructed_here && matches!(self.unit.graph[object].op, Op::Allocate { is_value: true, .. }) {
             let value = self.unit.effect(Op::High(HighOp::Seal(class)), Type::Ref, &[object], None);
             self.unit.types[value] = RefType::instance(class);
             self.replace_in_frame(object, value);
+        } else if self.unit.class(class).has_final_fields {
+            self.unit.freeze();
         }
     }
 }

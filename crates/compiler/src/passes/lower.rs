@@ -38,7 +38,11 @@ type Unpacked = Vec<((Value, Class), Values)>;
 fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked: &mut Unpacked) -> Option<Value> {
     Some(match op {
         HighOp::Checkpoint => return None,
-        HighOp::Cast(_) | HighOp::Seal(_) => args[0],
+        HighOp::Cast(_) => args[0],
+        HighOp::Seal(_) => {
+            unit.freeze();
+            args[0]
+        }
         HighOp::ValueWord => unit.unary(UnaryOp::Bitcast, Type::Word, args[0]),
         HighOp::ValueField { class, index } => {
             let position = unpacked.iter().position(|entry| entry.0 == (args[0], class)).unwrap_or_else(|| {

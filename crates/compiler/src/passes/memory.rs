@@ -13,7 +13,8 @@ pub fn clobbered(op: Op) -> Option<Alias> {
     use RuntimeCall::*;
     match op {
         Op::Store(access) | Op::InitRef(access) => Some(access.alias),
-        Op::CallRuntime(Substitutable | FloatRemainder | DoubleRemainder | HotCode) | Op::Fence(Fence::Release) => None,
+        Op::CallRuntime(Substitutable | FloatRemainder | DoubleRemainder | HotCode) => None,
+        Op::Fence(Fence::Release | Fence::Freeze) => None,
         Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Unlock | Op::Call(_) | Op::CallRuntime(_) => Some(Alias::Any),
         Op::CallLeaf { pure: false, .. } => Some(Alias::Any),
         _ => None,

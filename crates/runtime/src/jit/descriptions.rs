@@ -72,6 +72,7 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
             && class.instance_fields().all(|field| field.flat.is_err())
             && value_fields.is_none(),
         instance_size: class.head.instance_size,
+        has_final_fields: class.instance_fields().any(|field| field.is_final()),
         display_offset: Some(class.head.display_offset).filter(|&offset| offset != ClassHead::NOT_IN_DISPLAY),
         selector: class.head.selector,
         element: class.component().map(Class::basic_type),

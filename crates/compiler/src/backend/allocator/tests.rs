@@ -8,7 +8,7 @@ use vmdata::{BarrierState, EntryKind, LowAddress, Passed, RuntimeCall, Shape};
 
 use super::{Flow, Frame, allocate, checker};
 use crate::backend::program::{Place, Program};
-use crate::backend::{Machine, Signature, cpu};
+use crate::backend::{Machine, Signature, encoder, select};
 use crate::ir::cfg::Cfg;
 use crate::ir::*;
 
@@ -184,9 +184,9 @@ fn with_allocation(seed: u64, judge: impl FnOnce(&Flow, &mut Program, &Frame)) {
     let (graph, shape) = random_method(seed);
     let (flow, machine) = (Flow::new(&graph), machine(seed));
     let signature = Signature { shape: &shape, plan: abi::Plan::new(&shape, abi::HOST) };
-    let mut program = cpu::select(&flow, Some(&signature), &machine);
+    let mut program = select::select(&flow, Some(&signature), &machine);
     let frame = allocate(&flow, &mut program, abi::frame::compiled_header_bytes(false));
-    assert_ne!(cpu::encode(&flow, &program, &frame, Some(&signature), &machine).size(), 0);
+    assert_ne!(encoder::encode(&flow, &program, &frame, Some(&signature), &machine).size(), 0);
     judge(&flow, &mut program, &frame);
 }
 

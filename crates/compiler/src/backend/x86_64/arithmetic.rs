@@ -7,10 +7,15 @@ use asm::x86_64::VectorSize::V128;
 use asm::x86_64::{Alu, Cc, Packed, Rm, Rounding, Scalar, Shift, Unary};
 use asm::{Address, Condition, MacroAssembler, Precision, Width};
 
-use super::operands::width_of;
-use super::{Encoder, SCRATCH, SECOND_SCRATCH, is_register, precision_of};
-use crate::backend::program::{Form, Inst};
+use super::Form;
+use crate::backend::encoder::{Encoder, SCRATCH, SECOND_SCRATCH, precision_of};
+use crate::backend::program::Inst;
+use crate::backend::select::width_of;
 use crate::ir::{BinaryOp, Type, UnaryOp};
+
+fn is_register(operand: Rm, register: Gpr) -> bool {
+    operand == Rm::from(register)
+}
 
 pub fn alu_of(op: BinaryOp) -> Alu {
     match op {
@@ -30,7 +35,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    pub(super) fn integer_binary(&mut self, inst: &Inst, op: BinaryOp, width: Width) {
+    pub fn integer_binary(&mut self, inst: &Inst, op: BinaryOp, width: Width) {
         let dst = inst.gpr_output();
         if inst.form == Form::Address {
             return self.masm.lea(width, dst, inst.memory().0);
@@ -114,7 +119,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    pub(super) fn float_binary(&mut self, inst: &Inst, op: BinaryOp, precision: Precision) {
+    pub fn float_binary(&mut self, inst: &Inst, op: BinaryOp, precision: Precision) {
         let (dst, left, right) = (inst.fpr_output(), inst.fpr(0), self.rm(inst, 1));
         let (scalar, if_equal) = match op {
             BinaryOp::Add => (Scalar::Add, None),
@@ -141,13 +146,13 @@ impl<'a> Encoder<'a> {
     }
 
     /// The operands are the addend and then the factors.
-    pub(super) fn fused_multiply_add(&mut self, inst: &Inst, precision: Precision) {
+    pub fn fused_multiply_add(&mut self, inst: &Inst, precision: Precision) {
         let right = self.rm(inst, 2);
         self.masm.copy_float(inst.fpr_output(), inst.fpr(0));
         self.masm.fmadd231(precision, inst.fpr_output(), inst.fpr(1), right);
     }
 
-    pub(super) fn unary(&mut self, inst: &Inst, op: UnaryOp, to: Type) {
+    pub fn unary(&mut self, inst: &Inst, op: UnaryOp, to: Type) {
         let from = self.graph[self.graph[inst.node].args[0]].ty;
         match (from.is_float(), to.is_float()) {
             (false, false) => self.integer_unary(inst, op, width_of(from), width_of(to)),
@@ -180,7 +185,7 @@ impl<'a> Encoder<'a> {
         match op {
             UnaryOp::Neg | UnaryOp::Abs => {
                 let (op, mask) = if op == UnaryOp::Neg { (Packed::Xor, sign) } else { (Packed::And, !sign) };
-                let mask = self.literal(mask);
+                let mask = Rm::Data(self.literal(mask));
                 self.masm.packed(op, V128, dst, src, mask);
             }
             UnaryOp::Sqrt => self.masm.scalar(Scalar::Sqrt, from, dst, src, src),

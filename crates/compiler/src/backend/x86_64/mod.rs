@@ -1,275 +1,47 @@
-//! The x86-64 back end: [`select`] chooses instructions, and the rest encodes them once they have registers.
-//!
-//! The flags are never live between two instructions of the program. Every instruction that computes an `I32` leaves the
-//! upper half of its register zero; arguments and results of calls are made so where an address needs it.
+//! What selection and encoding must know of x86-64.
 
 mod arithmetic;
-mod calls;
-mod control;
+mod conditions;
 mod memory;
-mod null_checks;
-mod operands;
 mod select;
 
-use abi::code_metadata::Entries;
-use abi::x86_64::{R10, R11, RSP};
-use abi::{Fpr, Gpr, HOST, Location};
-use asm::entries::{Surroundings, emit_entries, emit_move, emit_return};
+use abi::x86_64::R14;
+use abi::{Fpr, Gpr, Location};
 use asm::x86_64::VectorSize::V128;
-use asm::x86_64::{Alu, Assembler, Packed, Rm};
-use asm::{Address, Label, MacroAssembler, Precision, Width};
-use cranelift_entity::SecondaryMap;
-use vmdata::RuntimeCall;
+use asm::x86_64::{Alu, Packed, Rm};
+use asm::{Address, Precision, Width};
 
-pub(super) use select::select;
+use super::allocator::Origin;
+use super::encoder::{Encoder, stack_slot};
+use super::program::{Inst, Operand};
+use crate::ir::{BinaryOp, Op};
 
-use super::allocator::{Flow, Frame, Origin, Transfer};
-use super::layout::Layout;
-use super::program::{Base, Inst, Mode, Operand, Program};
-use super::safepoints::Safepoints;
-use super::{Emitted, Machine, Signature};
-use crate::ir::{Block, Graph, Op, Type, Value};
-use operands::width_of;
+/// What a lookup in a selector table clobbers when it needs one register more than its result.
+pub const LOOKUP_TEMPORARY: Gpr = R14;
 
-const SCRATCH: Gpr = R10;
-const SECOND_SCRATCH: Gpr = R11;
-const LOOP_ALIGNMENT: u32 = 32;
-
-/// Code that goes after all blocks.
-type Deferred<'a> = Box<dyn FnOnce(&mut Encoder<'a>) + 'a>;
-
-struct Encoder<'a> {
-    masm: Assembler,
-    graph: &'a Graph,
-    program: &'a Program,
-    frame: &'a Frame,
-    layout: &'a Layout,
-    machine: &'a Machine,
-    extends_stack: bool,
-    /// Whether the frame is built only around calls of the runtime, as nothing else needs it.
-    is_frameless: bool,
-    labels: SecondaryMap<Block, Option<Label>>,
-    block: Block,
-    /// The block whose code follows.
-    next: Option<Block>,
-    safepoints: Safepoints,
-    deferred: Vec<Deferred<'a>>,
-    literals: Vec<(i64, Label)>,
-    /// The offset of each access that stands for a null check, and the code for when that fails.
-    null_checks: Vec<(u32, Label)>,
+/// How the operands stand for the operation's arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// One for each argument, but one [`Operand::Memory`] for the base and index of an access.
+    Plain,
+    /// The result is the address of the only operand.
+    Address,
+    /// A store of the result of this operation on what the memory held and the second operand.
+    Update(BinaryOp),
 }
 
-pub(super) fn encode(
-    flow: &Flow,
-    program: &Program,
-    frame: &Frame,
-    signature: Option<&Signature>,
-    machine: &Machine,
-) -> Emitted {
-    let layout = &Layout::new(flow, program, frame);
-    let extends_stack = signature.is_some_and(|signature| signature.plan.extends_stack());
-    let calls = program.blocks.values().flatten().any(|inst| matches!(inst.op, Op::Call(_) | Op::CallLeaf { .. }));
-    let mut encoder = Encoder {
-        masm: Assembler::new(machine.features),
-        graph: flow.graph,
-        program,
-        frame,
-        layout,
-        machine,
-        extends_stack,
-        is_frameless: !(calls || extends_stack || frame.has_slots()),
-        labels: SecondaryMap::new(),
-        block: Graph::ENTRY,
-        next: None,
-        safepoints: Safepoints::default(),
-        deferred: Vec::new(),
-        literals: Vec::new(),
-        null_checks: Vec::new(),
-    };
-    let entries = encoder.prologue(signature);
-    for (position, &block) in layout.order.iter().enumerate() {
-        (encoder.block, encoder.next) = (block, layout.order.get(position + 1).copied());
-        if layout.is_aligned(block) {
-            encoder.masm.align(LOOP_ALIGNMENT);
-        }
-        let label = encoder.label(block);
-        encoder.masm.bind(label);
-        let insts = &program.blocks[block][..];
-        let (insts, last_poll) = match insts {
-            [insts @ .., poll, jump] if poll.op == Op::Poll && encoder.is_bare_jump(jump) => (insts, Some(poll)),
-            _ => (insts, None),
-        };
-        for (index, inst) in insts.iter().enumerate() {
-            if !insts.get(index + 1).is_some_and(|next| encoder.check_null_by_fault(inst, next)) {
-                encoder.instruction(inst);
-            }
-        }
-        last_poll.inspect(|poll| encoder.poll_and_jump(poll));
-    }
-    while !encoder.deferred.is_empty() {
-        std::mem::take(&mut encoder.deferred).into_iter().for_each(|emit| emit(&mut encoder));
-    }
-    let Encoder { mut masm, safepoints, literals, null_checks, .. } = encoder;
-    for (bits, label) in literals {
-        // A mask is the operand of a whole vector.
-        masm.align(16);
-        masm.bind(label);
-        masm.emit_bytes(&u128::from(bits as u64).to_le_bytes());
-    }
-    let mut metadata = safepoints.finish(&masm, entries, frame, extends_stack);
-    let placed = |(access, failed)| (access, masm.label_offset(failed).expect("all slow paths are emitted"));
-    metadata.null_checks = null_checks.into_iter().map(placed).collect();
-    Emitted { metadata, masm }
-}
-
-fn precision_of(ty: Type) -> Precision {
-    if ty == Type::F32 { Precision::Single } else { Precision::Double }
-}
-
-fn stack_slot(offset: u32) -> Address {
-    Address::at(RSP, offset as i32)
-}
-
-fn is_register(operand: Rm, register: Gpr) -> bool {
-    operand == Rm::from(register)
-}
-
-impl<'a> Encoder<'a> {
-    fn prologue(&mut self, signature: Option<&Signature>) -> Entries {
-        let Some(Signature { shape, plan }) = signature else {
-            if !self.is_frameless {
-                self.build_frame();
-            }
-            return Entries::default();
-        };
-        let &Machine { objects, counters, inline_cache_miss, .. } = self.machine;
-        let throw_stack_overflow = self.machine.runtime_stubs[RuntimeCall::ThrowStackOverflow as usize];
-        let vm = Surroundings { objects, counters, throw_stack_overflow, inline_cache_miss };
-        let frame_bytes = (!self.is_frameless).then_some(self.frame.size);
-        emit_entries(&mut self.masm, &vm, shape, plan, frame_bytes)
-    }
-
-    fn build_frame(&mut self) {
-        self.masm.enter_frame();
-        self.masm.subtract(RSP, self.frame.size as i32);
-    }
-
-    fn instruction(&mut self, inst: &'a Inst) {
-        self.make_moves(inst);
-        let ty = self.graph[inst.node].ty;
-        match inst.op {
-            Op::Param => self.extend_outputs(inst),
-            Op::Unary(op) => self.unary(inst, op, ty),
-            Op::Binary(op) if ty.is_float() => self.float_binary(inst, op, precision_of(ty)),
-            Op::Binary(op) => self.integer_binary(inst, op, width_of(ty)),
-            Op::Fma => self.fused_multiply_add(inst, precision_of(ty)),
-            Op::Compare(cond) => self.set_by_condition(inst, cond),
-            Op::Select(cond) => self.choose(inst, cond, width_of(ty)),
-            Op::Load(access) => self.load(inst, access.storage),
-            Op::Store(access) => self.store(inst, access.storage, true),
-            Op::InitRef(access) => self.store(inst, access.storage, false),
-            Op::Atomic(op, access) => self.atomic(inst, op, access.storage),
-            Op::Fence(crate::ir::Fence::Full) => self.masm.store_load_fence(),
-            Op::Fence(_) | Op::KeepAlive | Op::CaughtException => {}
-            Op::LoadClass => self.machine.objects.load_class(&mut self.masm, inst.gpr_output(), inst.gpr(0)),
-            Op::Thread => self.masm.copy(inst.gpr_output(), HOST.thread),
-            Op::RawAddress => self.load_operand(Width::W64, inst.gpr_output(), inst, 0),
-            Op::IsSubtype { selector } => self.is_subtype(inst, selector),
-            Op::LookupSelector { selector } => self.lookup_selector(inst, selector),
-            Op::Allocate { class, size, is_value } => self.allocate(inst, class, size, is_value),
-            Op::AllocateArray(element) => self.allocate_array(inst, element),
-            Op::Lock => self.monitor(inst, asm::locks::lock, RuntimeCall::MonitorEnter),
-            Op::Unlock => self.monitor(inst, asm::locks::unlock, RuntimeCall::MonitorExit),
-            Op::Poll => self.poll(inst),
-            Op::Guard(cond, _) => self.guard(inst, cond),
-            Op::Call(call) => self.call_java(inst, call),
-            Op::CallRuntime(call) => self.call_runtime_with_operands(inst, call),
-            Op::CallLeaf { address, .. } => self.call_leaf(inst, address),
-            Op::Jump | Op::Catch => self.go_to(self.graph[self.block].successors[0]),
-            Op::Branch(cond) => self.branch(inst, cond),
-            Op::Switch(cases) => self.switch(inst.gpr(0), &self.graph.switches[cases]),
-            Op::Return if self.is_frameless => self.masm.ret(),
-            Op::Return => emit_return(&mut self.masm, self.extends_stack),
-            Op::Deoptimize(_) => self.call_runtime(inst, RuntimeCall::Deoptimize),
-            Op::Unreachable => self.masm.trap(),
-            Op::Const(_) | Op::Object(_) | Op::Result(_) | Op::High(_) => {
-                unreachable!("{:?} is never selected", inst.op)
-            }
-        }
-    }
-
-    fn make_moves(&mut self, inst: &Inst) {
-        if !inst.moves.is_empty() {
-            self.frame.sequence(&inst.moves).into_iter().for_each(|transfer| self.transfer(transfer));
-        }
-    }
-
-    /// A convention gives no meaning to the upper half of an `int`.
-    fn extend_outputs(&mut self, inst: &Inst) {
-        for output in &inst.outputs {
-            if let Some(Location::Gpr(register)) = output.fixed
-                && self.graph[output.value].ty == Type::I32
-                && self.program.needs_zero_extension[output.value]
-            {
-                self.masm.mov(Width::W32, register, register);
-            }
-        }
-    }
-
-    fn transfer(&mut self, Transfer { from, to, ty }: Transfer) {
-        match (from, to) {
-            (Origin::Constant(value), _) => self.materialize(value, to),
-            (Origin::Location(Location::Gpr(from)), Location::Gpr(to)) => self.masm.mov(width_of(ty), to, from),
-            (Origin::Location(Location::Stack(from)), Location::Gpr(to)) => {
-                self.masm.mov(width_of(ty), to, stack_slot(from))
-            }
-            (Origin::Location(from), _) => emit_move(&mut self.masm, abi::shuffle::Move { from, to }, stack_slot(0)),
-        }
-    }
-
+impl Encoder<'_> {
     /// Clobbers the flags.
-    fn materialize(&mut self, constant: Value, to: Location) {
-        let (bits, ty) = (self.graph.bits(constant), self.graph[constant].ty);
-        match (to, bits) {
-            (Location::Gpr(to), Some(0)) => self.masm.alu(Alu::Xor, Width::W32, to, to),
-            (Location::Gpr(to), Some(bits)) => {
-                self.masm.mov_imm(to, if ty == Type::I32 { bits as u32 as i64 } else { bits })
-            }
-            (Location::Gpr(to), None) => {
-                let root = self.constant_in_memory(constant);
-                self.masm.mov(Width::W64, to, root);
-            }
-            (Location::Fpr(to), Some(0)) => self.masm.packed(Packed::Xor, V128, to, to, to),
-            (Location::Fpr(to), _) => {
-                let literal = self.constant_in_memory(constant);
-                self.masm.movs_load(precision_of(ty), to, literal);
-            }
-            (Location::Stack(to), Some(bits)) if i32::try_from(bits).is_ok() => {
-                self.masm.mov_store_imm(Width::W64, stack_slot(to), bits as i32);
-            }
-            (Location::Stack(to), _) => {
-                self.materialize(constant, Location::Gpr(SCRATCH));
-                self.masm.mov_store(Width::W64, stack_slot(to), SCRATCH);
-            }
-        }
+    pub fn clear(&mut self, register: Gpr) {
+        self.masm.alu(Alu::Xor, Width::W32, register, register);
     }
 
-    fn constant_in_memory(&mut self, constant: Value) -> Rm {
-        match self.graph[constant].op {
-            Op::Object(root) => Address::absolute(root.0).into(),
-            Op::Const(bits) => self.literal(bits),
-            _ => panic!("{constant} has no home"),
+    pub fn load_float_constant(&mut self, precision: Precision, dst: Fpr, bits: i64) {
+        if bits == 0 {
+            return self.masm.packed(Packed::Xor, V128, dst, dst, dst);
         }
-    }
-
-    /// Sixteen aligned bytes that start with these.
-    fn literal(&mut self, bits: i64) -> Rm {
-        let known = self.literals.iter().find(|literal| literal.0 == bits).map(|literal| literal.1);
-        Rm::Data(known.unwrap_or_else(|| {
-            let label = self.masm.new_label();
-            self.literals.push((bits, label));
-            label
-        }))
+        let literal = Rm::Data(self.literal(bits));
+        self.masm.movs_load(precision, dst, literal);
     }
 
     /// An operand that is no immediate.
@@ -279,109 +51,15 @@ impl<'a> Encoder<'a> {
             Operand::Memory(mode, _) => return inst.address_of(mode).into(),
             Operand::Immediate(_) => panic!("operand {operand} of {:?} is an immediate", inst.op),
         };
-        let home = || self.frame.home(inst.inputs[usize::from(input)].value);
-        match inst.location(input).map_or_else(home, Origin::Location) {
+        match self.origin(inst, input) {
             Origin::Location(Location::Gpr(register)) => register.into(),
             Origin::Location(Location::Fpr(register)) => register.into(),
             Origin::Location(Location::Stack(offset)) => stack_slot(offset).into(),
-            Origin::Constant(constant) => self.constant_in_memory(constant),
+            Origin::Constant(constant) => match self.graph[constant].op {
+                Op::Object(root) => Address::absolute(root.0).into(),
+                Op::Const(bits) => Rm::Data(self.literal(bits)),
+                _ => panic!("{constant} has no home"),
+            },
         }
-    }
-
-    /// Leaves the flags alone.
-    fn load_operand(&mut self, width: Width, dst: Gpr, inst: &Inst, operand: usize) {
-        if let Some(immediate) = inst.immediate(operand) {
-            return self.masm.load(width, dst, immediate);
-        }
-        let source = self.rm(inst, operand);
-        if !is_register(source, dst) {
-            self.masm.mov(width, dst, source);
-        }
-    }
-
-    fn label(&mut self, block: Block) -> Label {
-        *self.labels[self.layout.target(block)].get_or_insert_with(|| self.masm.new_label())
-    }
-
-    /// A label for code that is emitted after all blocks.
-    fn out_of_line(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> Label {
-        let label = self.masm.new_label();
-        self.deferred.push(Box::new(move |encoder| {
-            encoder.masm.bind(label);
-            emit(encoder);
-        }));
-        label
-    }
-
-    /// Emits `fast`, which is given the label of `slow`. Both go on with what follows.
-    fn with_slow_path(&mut self, fast: impl FnOnce(&mut Self, Label), slow: impl FnOnce(&mut Self) + 'a) {
-        let done = self.masm.new_label();
-        let slow = self.out_of_line(move |encoder| {
-            slow(encoder);
-            encoder.masm.jmp(done);
-        });
-        fast(self, slow);
-        self.masm.bind(done);
-    }
-}
-
-/// An allocated instruction's operands, as the selection promised them.
-impl Inst {
-    fn location(&self, input: u8) -> Option<Location> {
-        let input = &self.inputs[usize::from(input)];
-        input.need.fixed().or(input.register.map(|register| register.location()))
-    }
-
-    fn input_gpr(&self, input: u8) -> Gpr {
-        let Some(Location::Gpr(register)) = self.location(input) else { panic!("{:?} lacks a register", self.op) };
-        register
-    }
-
-    fn gpr(&self, operand: usize) -> Gpr {
-        let Operand::Input(input) = self.operands[operand] else { panic!("{:?} lacks a register", self.op) };
-        self.input_gpr(input)
-    }
-
-    fn fpr(&self, operand: usize) -> Fpr {
-        let location = if let Operand::Input(input) = self.operands[operand] { self.location(input) } else { None };
-        let Some(Location::Fpr(register)) = location else { panic!("{:?} lacks a vector register", self.op) };
-        register
-    }
-
-    fn immediate(&self, operand: usize) -> Option<i32> {
-        if let Operand::Immediate(immediate) = self.operands[operand] { Some(immediate) } else { None }
-    }
-
-    fn gpr_or_immediate(&self, operand: usize) -> asm::Operand {
-        self.immediate(operand).map_or_else(|| self.gpr(operand).into(), asm::Operand::Immediate)
-    }
-
-    fn address_of(&self, Mode { base, index, shift, displacement }: Mode) -> Address {
-        let base = match base {
-            Base::None => None,
-            Base::Thread => Some(HOST.thread),
-            Base::Input(input) => Some(self.input_gpr(input)),
-        };
-        Address { base, index: index.map(|input| self.input_gpr(input)), shift, displacement }
-    }
-
-    /// The first operand, which is memory.
-    fn memory(&self) -> (Address, Width) {
-        let Operand::Memory(mode, width) = self.operands[0] else { panic!("{:?} accesses no memory", self.op) };
-        (self.address_of(mode), width)
-    }
-
-    fn output(&self) -> Location {
-        self.outputs[0].register.expect("an output has a register").location()
-    }
-
-    fn gpr_output(&self) -> Gpr {
-        let Location::Gpr(register) = self.output() else { panic!("{:?} gives no integer", self.op) };
-        register
-    }
-
-    fn fpr_output(&self) -> Fpr {
-        let Location::Fpr(register) = self.output() else { panic!("{:?} gives no float", self.op) };
-        register
     }
 }

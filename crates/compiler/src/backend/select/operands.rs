@@ -1,9 +1,8 @@
-//! The forms that an operand of an x86-64 instruction can take, and which nodes fold into them.
+//! The forms that an operand of an instruction can take, and which nodes fold into them.
 
 use abi::Location;
 use asm::Width;
 use cranelift_entity::SecondaryMap;
-use layout::ReferenceEncoding;
 
 use crate::backend::Machine;
 use crate::backend::program::{Base, Inst, Mode, Need, Operand};
@@ -41,7 +40,7 @@ impl Operands<'_> {
         self.graph.bits(value).filter(|_| !self.graph[value].ty.is_float())?.try_into().ok()
     }
 
-    fn input(&mut self, value: Value, need: Need) -> u8 {
+    pub fn input(&mut self, value: Value, need: Need) -> u8 {
         self.inst.add_input(value, need, self.is_late)
     }
 
@@ -76,23 +75,6 @@ impl Operands<'_> {
         match self.graph[value].op {
             Op::Load(access) if access.alias != Alias::Any && self.uses.can_fold(value, self.inst.node) => Some(access),
             _ => None,
-        }
-    }
-
-    /// The same, if the memory holds the value just as a register would.
-    pub fn foldable_whole_load(&self, value: Value) -> Option<Access> {
-        self.foldable_load(value).filter(|access| match access.storage {
-            Storage::I32 | Storage::I64 | Storage::F32 | Storage::F64 | Storage::Root => true,
-            Storage::Ref => self.machine.objects.model.references == ReferenceEncoding::Wide,
-            _ => false,
-        })
-    }
-
-    /// The memory that the value is loaded from, or wherever it is.
-    pub fn register_or_memory(&mut self, value: Value) {
-        match self.foldable_whole_load(value) {
-            Some(access) => self.memory(access, value),
-            None => self.anywhere(value),
         }
     }
 
@@ -135,12 +117,5 @@ impl Operands<'_> {
         let node = &self.graph[value];
         let is_sum = node.op == Op::Binary(BinaryOp::Add) && self.uses.count(value) == 1;
         is_sum.then(|| Some((node.args[0], self.graph.bits(node.args[1])?)))?
-    }
-
-    /// An address that is computed for its own sake.
-    pub fn sum(&mut self, base: Option<Value>, index: Value, shift: u8, displacement: i32) {
-        let base = base.map_or(Base::None, |base| Base::Input(self.input(base, Need::Register)));
-        let mode = Mode { base, index: Some(self.input(index, Need::Register)), shift, displacement };
-        self.inst.operands.push(Operand::Memory(mode, Width::W64));
     }
 }

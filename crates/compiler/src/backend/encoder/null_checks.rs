@@ -39,9 +39,12 @@ fn faulting_base(inst: &Inst) -> Option<Location> {
         (Op::LoadClass, &[Operand::Input(object)]) => inst.location(object),
         // A reference is encoded before it is stored.
         (Op::Store(access), _) if access.storage == Storage::Ref => None,
-        (Op::Load(_) | Op::Store(_), &[Operand::Memory(mode, _), ..])
-        | (Op::Guard(..) | Op::Branch(_), &[Operand::Memory(mode, _), _] | &[_, Operand::Memory(mode, _)]) => {
+        _ if inst.publishes => None,
+        (Op::Load(_) | Op::Store(_), &[Operand::Memory(mode, width), ..])
+        | (Op::Guard(..) | Op::Branch(_), &[Operand::Memory(mode, width), _] | &[_, Operand::Memory(mode, width)]) => {
             match mode {
+                // An offset that is not aligned may need an instruction of its own.
+                _ if mode.displacement % width.bytes() as i32 != 0 => None,
                 Mode { base: Base::Input(base), index: None, displacement: 0.., .. }
                     if mode.displacement <= NULL_PAGE_BYTES as i32 - WIDEST_ACCESS =>
                 {

@@ -2,16 +2,14 @@
 
 use std::mem::offset_of;
 
-use abi::x86_64::RSP;
 use abi::{Gpr, HOST};
 use asm::Width::{W32, W64};
-use asm::x86_64::Assembler;
-use asm::{Address, Condition, Label, MacroAssembler};
+use asm::{Address, Condition, HostAssembler, Label, MacroAssembler};
 use vmdata::{InlineCache, MethodHead, RuntimeCall, ThreadHead, value_word};
 
-use super::operands::width_of;
 use super::{Encoder, SCRATCH};
 use crate::backend::program::Inst;
+use crate::backend::select::width_of;
 use crate::ir::{CallId, CallResult, Op, Resume};
 
 const LIMIT: Address = Address::field(HOST.thread, offset_of!(ThreadHead, limit));
@@ -59,7 +57,7 @@ impl<'a> Encoder<'a> {
 
     fn take_answer(&mut self, inst: &Inst) {
         if !inst.outputs.is_empty() {
-            self.masm.mov(width_of(self.graph[inst.node].ty), inst.gpr_output(), HOST.runtime_answer());
+            self.masm.load(width_of(self.graph[inst.node].ty), inst.gpr_output(), HOST.runtime_answer());
         }
     }
 
@@ -71,11 +69,11 @@ impl<'a> Encoder<'a> {
         let mut entry = graph[call].entry.offset();
         if graph[call].is_cached {
             // The load is part of the call, so that no safepoint comes between it and the check.
-            self.masm.mov(W32, HOST.entry_temporary, HOST.method);
-            self.masm.mov(W32, HOST.method, Address::field(HOST.method, offset_of!(InlineCache, method)));
+            self.masm.load(W32, HOST.entry_temporary, HOST.method);
+            self.masm.load(W32, HOST.method, Address::field(HOST.method, offset_of!(InlineCache, method)));
             entry = offset_of!(MethodHead, checked_entry);
         }
-        self.masm.call_indirect(Address::field(HOST.method, entry));
+        self.masm.call_to(Address::field(HOST.method, entry));
         self.record(inst, landing_pad);
         if graph[call].result == CallResult::Pack {
             let test =
@@ -86,12 +84,12 @@ impl<'a> Encoder<'a> {
     }
 
     pub(super) fn call_leaf(&mut self, inst: &Inst, address: usize) {
-        self.masm.mov_imm(SCRATCH, address as i64);
-        self.masm.call_indirect(SCRATCH);
+        self.masm.load_constant(SCRATCH, address as i64);
+        self.masm.call_to(SCRATCH);
         self.extend_outputs(inst);
     }
 
-    pub(super) fn monitor(&mut self, inst: &'a Inst, fast: fn(&mut Assembler, Gpr, Label), call: RuntimeCall) {
+    pub(super) fn monitor(&mut self, inst: &'a Inst, fast: fn(&mut HostAssembler, Gpr, Label), call: RuntimeCall) {
         self.with_slow_path(
             |e, slow| fast(&mut e.masm, inst.gpr(0), slow),
             move |e| e.call_runtime_with_operands(inst, call),
@@ -99,7 +97,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub(super) fn poll(&mut self, inst: &'a Inst) {
-        let test = |e: &mut Self, slow| e.masm.branch(Condition::BelowOrEqual, W64, RSP, LIMIT, slow);
+        let test = |e: &mut Self, slow| e.masm.branch(Condition::BelowOrEqual, W64, HOST.stack_pointer, LIMIT, slow);
         self.with_slow_path(test, move |e| e.stop(inst));
     }
 
@@ -107,9 +105,9 @@ impl<'a> Encoder<'a> {
     pub(super) fn poll_and_jump(&mut self, inst: &Inst) {
         let target = self.label(self.graph[self.block].successors[0]);
         self.make_moves(inst);
-        self.masm.branch(Condition::Above, W64, RSP, LIMIT, target);
+        self.masm.branch(Condition::Above, W64, HOST.stack_pointer, LIMIT, target);
         self.stop(inst);
-        self.masm.jmp(target);
+        self.masm.jump(target);
     }
 
     fn stop(&mut self, poll: &Inst) {

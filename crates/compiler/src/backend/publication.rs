@@ -1,0 +1,59 @@
+//! Where a CPU that reorders stores needs a fence, so that no thread sees an object before its header and final fields.
+//!
+//! An allocation or a [`Fence::Freeze`] *owes* a fence. The debt is paid as late as possible, so that one fence serves
+//! several objects and all the stores that fill them: before the next instruction that could show a reference to another
+//! thread, or before a loop, which would otherwise pay on every trip. A runtime call has fences of its own.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::allocator::Flow;
+use super::program::{Inst, Program};
+use crate::ir::{Block, Fence, Op, Type, Value};
+
+pub fn place_fences(flow: &Flow, program: &mut Program) {
+    let mut owes_at_start = SecondaryMap::<Block, bool>::new();
+    let mut pending: Vec<Block> = flow.cfg.order.iter().rev().copied().collect();
+    while let Some(block) = pending.pop() {
+        if place_in_block(flow, block, &mut program.blocks[block], owes_at_start[block]) {
+            let successors = flow.graph[block].successors.iter();
+            pending.extend(successors.filter(|&&next| !std::mem::replace(&mut owes_at_start[next], true)));
+        }
+    }
+}
+
+/// Says whether a fence is still owed at the end.
+fn place_in_block(flow: &Flow, block: Block, insts: &mut [Inst], mut owes: bool) -> bool {
+    let graph = flow.graph;
+    let enters_loop = |&next: &Block| flow.loop_at(next).is_some() && !flow.cfg.dominates(next, block);
+    // The objects that no other thread can reach before the debt is paid.
+    let mut unseen = SmallVec::<[Value; 4]>::new();
+    for inst in insts {
+        let node = &graph[inst.node];
+        let shows_reference = match inst.op {
+            Op::Store(_) | Op::InitRef(_) => {
+                let stored = &graph[node.args[2]];
+                stored.ty == Type::Ref && !stored.op.is_constant() && !unseen.contains(&node.args[0])
+            }
+            Op::Call(_) | Op::CallLeaf { pure: false, .. } | Op::Return => true,
+            Op::Jump => graph[block].successors.iter().any(enters_loop),
+            _ => false,
+        };
+        inst.publishes = owes && shows_reference;
+        match inst.op {
+            Op::Allocate { .. } | Op::AllocateArray(_) => {
+                owes = true;
+                unseen.push(inst.node);
+            }
+            Op::Fence(Fence::Freeze) => owes = true,
+            // It orders what it stores after all else, but nothing if it fails.
+            Op::Atomic(..) => unseen.clear(),
+            _ if inst.publishes || matches!(inst.op, Op::Fence(Fence::Release | Fence::Full) | Op::CallRuntime(_)) => {
+                owes = false;
+                unseen.clear();
+            }
+            _ => {}
+        }
+    }
+    owes
+}
