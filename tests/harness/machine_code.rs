@@ -1,5 +1,7 @@
 //! Reads the release build's machine code. It builds only the `heap` crate, as a library of its own, to be quick.
 
+#![cfg(target_arch = "x86_64")]
+
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 

@@ -17,6 +17,8 @@ pub use registers::{Fpr, Gpr, InterpreterRegisters, Location, Target, WORD};
 /// The register table of the CPU that this build runs on.
 #[cfg(target_arch = "x86_64")]
 pub const HOST: &Target = &x86_64::TARGET;
+#[cfg(target_arch = "aarch64")]
+pub const HOST: &Target = &aarch64::TARGET;
 
 /// Every access below this address faults, since no process can map the first page.
 pub const NULL_PAGE_BYTES: usize = 4096;

@@ -140,10 +140,8 @@ pub fn give_thread_object(thread: &Thread, group: &Object, name: Option<&Object>
 
 fn set_unsafe_constants(thread: &Thread) -> Result<()> {
     let statics = unsafe_constants::CLASS.initialize(thread)?.mirror(thread);
-    // SAFETY: the call has no precondition.
-    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
     statics.set(&unsafe_constants::ADDRESS_SIZE, size_of::<usize>() as i32);
-    statics.set(&unsafe_constants::PAGE_SIZE, page_size as i32);
+    statics.set(&unsafe_constants::PAGE_SIZE, vmdata::low_memory::page_size() as i32);
     statics.set_boolean(&unsafe_constants::BIG_ENDIAN, cfg!(target_endian = "big"));
     statics.set_boolean(&unsafe_constants::UNALIGNED_ACCESS, true);
     if let Some(mask) = unsafe_constants::HASH_CODE_MASK.find() {

@@ -8,7 +8,6 @@ use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use libc::{REG_RBP, REG_RIP, REG_RSP};
 use runtime::faults::Context;
 use runtime::stack::{self, Activation};
 use runtime::{Thread, jit};
@@ -84,15 +83,13 @@ impl Report {
 }
 
 extern "C" fn handle_fault(signal: c_int, info: &libc::siginfo_t, interrupted: &mut libc::ucontext_t) {
-    let registers = &mut interrupted.uc_mcontext.gregs;
-    let [pc, sp, fp] = [REG_RIP, REG_RSP, REG_RBP].map(|register| registers[register as usize] as usize);
-    let (mut context, thread) = (Context { pc, sp, fp }, Thread::current());
+    let (mut context, thread) = (Context(&mut interrupted.uc_mcontext), Thread::current());
+    let pc = context.pc();
     let is_past_a_file = signal == libc::SIGBUS && info.si_code == libc::BUS_ADRERR;
     // SAFETY: the signal carries an address.
     let is_null_check =
         signal == libc::SIGSEGV && thread.is_some() && context.fail_null_check(unsafe { info.si_addr() }.addr());
     if is_null_check || is_past_a_file && thread.is_some_and(|thread| thread.survive_bus_error(&mut context)) {
-        registers[REG_RIP as usize] = context.pc as i64;
         return;
     }
     let name = SIGNALS.iter().find(|known| known.0 == signal).map_or("", |known| known.1);

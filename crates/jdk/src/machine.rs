@@ -15,7 +15,7 @@ pub fn is_limited() -> bool {
 
 fn physical_memory() -> usize {
     // SAFETY: the calls have no precondition.
-    unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize }
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as usize * vmdata::low_memory::page_size() }
 }
 
 fn memory_limit() -> Option<usize> {

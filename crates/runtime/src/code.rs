@@ -17,7 +17,7 @@ use crate::invoke::Linker;
 use crate::memory::FreeRanges;
 use crate::stack::{Frame, FrameKind};
 use crate::thread::StoppedWorld;
-use crate::{Config, entries, known};
+use crate::{Config, cpu, entries, known};
 
 const RESERVED_BYTES: usize = 128 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
@@ -82,7 +82,7 @@ impl GeneratedCode {
         let has_room = self.free.lock().bytes() >= code.len() + GENERATED_BYTES / 2;
         let start = has_room.then(|| self.free.lock().take(code.len().next_multiple_of(ALIGNMENT)))??.start;
         // SAFETY: the range is unused, writable code memory.
-        unsafe { LowAddress::new(start).as_ptr::<u8>().copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+        unsafe { write_code(LowAddress::new(start).as_ptr(), code) };
         Some(start)
     }
 
@@ -113,6 +113,18 @@ pub(crate) fn linker_offsets() -> Option<LinkerOffsets> {
     })
 }
 
+/// The only way in which instructions get into memory. Any thread that learns the address afterwards may run them.
+///
+/// # Safety
+/// There is room for them at `start`, in writable code memory that no thread runs.
+pub unsafe fn write_code(start: *mut u8, code: &[u8]) {
+    // SAFETY: the caller's promise.
+    cpu::synchronize_instructions(unsafe {
+        start.copy_from_nonoverlapping(code.as_ptr(), code.len());
+        std::slice::from_raw_parts(start, code.len())
+    });
+}
+
 fn install<T>(free: &Mutex<FreeRanges>, code: Unplaced<T>) -> (T, Range<usize>) {
     let place = free.lock().take(code.size().next_multiple_of(ALIGNMENT));
     let place = place.unwrap_or_else(|| panic!("adapters have outgrown their {} MiB", GENERATED_BYTES >> 20));
@@ -120,6 +132,6 @@ fn install<T>(free: &Mutex<FreeRanges>, code: Unplaced<T>) -> (T, Range<usize>) 
     let (bytes, addresses) = code.place(base);
     assert!(bytes.len() <= place.len());
     // SAFETY: the range is unused, writable code memory.
-    unsafe { base.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    unsafe { write_code(base.as_ptr(), &bytes) };
     (addresses, place)
 }

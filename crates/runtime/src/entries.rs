@@ -6,7 +6,7 @@ use vmdata::{EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, T
 use crate::class::access;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
 use crate::invoke::{self, sites};
-use crate::memory::flat;
+use crate::memory::{flat, ordering};
 use crate::stack::{self, Frame, InterpretedFrame};
 use crate::{Class, Field, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
 
@@ -57,10 +57,12 @@ macro_rules! entry {
                 let thread = &*head.cast::<Thread>();
                 (thread, body(thread $(, <$type>::from_word(thread, _words.next().expect("at most three arguments")))*))
             };
-            outcome.unwrap_or_else(|thrown| {
+            let answer = outcome.unwrap_or_else(|thrown| {
                 stack::dispatch(thread, thrown);
                 0
-            })
+            });
+            ordering::publish();
+            answer
         }
         entry
     }};

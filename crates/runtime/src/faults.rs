@@ -9,17 +9,10 @@ use vmdata::LowAddress;
 
 use crate::exceptions::INTERNAL_ERROR;
 use crate::stack::{self, Activation, Frame};
-use crate::{Method, Result, Thread, jit, vm};
+use crate::{Method, Result, Thread, cpu, jit, vm};
 
-/// How many words of Rust frames may lie between a fault in a leaf and the compiled code that called it.
-const MOST_LEAF_WORDS: usize = 64;
-
-/// The registers at a fault.
-pub struct Context {
-    pub pc: usize,
-    pub sp: usize,
-    pub fp: usize,
-}
+/// The registers at a fault, with which the thread goes on if the handler returns.
+pub struct Context<'a>(pub &'a mut libc::mcontext_t);
 
 /// A fault whose signal is blocked ends the process, and a thread inherits what its maker blocks.
 pub(crate) fn unblock_signals() {
@@ -33,12 +26,16 @@ pub(crate) fn unblock_signals() {
     }
 }
 
-impl Context {
+impl Context<'_> {
+    pub fn pc(&self) -> usize {
+        cpu::pc(self.0)
+    }
+
     /// Says whether the fault at `address` is a null check of compiled code, and if so moves on to its slow path.
     pub fn fail_null_check(&mut self, address: usize) -> bool {
         let slow_path =
-            (address < abi::NULL_PAGE_BYTES).then(|| jit::CompiledCode::failed_null_check(self.pc)).flatten();
-        slow_path.inspect(|&pc| self.pc = pc).is_some()
+            (address < abi::NULL_PAGE_BYTES).then(|| jit::CompiledCode::failed_null_check(self.pc())).flatten();
+        slow_path.inspect(|&pc| cpu::set_pc(self.0, pc)).is_some()
     }
 }
 
@@ -49,9 +46,8 @@ impl Thread {
         if !self.is_running() {
             return false;
         }
-        let code = std::ptr::with_exposed_provenance::<u8>(context.pc);
-        // SAFETY: the processor has just fetched the instruction.
-        context.pc += asm::x86_64::memory_access_length(|offset| unsafe { code.add(offset).read() });
+        // SAFETY: a bus error for an address comes from a data access.
+        unsafe { cpu::skip_access(context.0) };
         self.has_faulted.store(true, SeqCst);
         self.head.limit.store(usize::MAX, SeqCst);
         true
@@ -76,20 +72,17 @@ impl Thread {
     pub unsafe fn stack_at(&self, context: &Context) -> (Option<&'static Method>, impl Iterator<Item = Activation>) {
         // SAFETY: the caller's promise, here and below.
         let word = |address: usize| unsafe { stack::frame::word(address, 0) }.get();
-        let in_leaf = || {
-            let places = (context.sp..).step_by(size_of::<usize>()).take(MOST_LEAF_WORDS);
-            places.take_while(|&place| place != self.head.exit_fp.get()).find_map(|place| {
-                let (method, frame_size) = jit::method_at_pc(word(place))?;
-                Some((Some(method), place + size_of::<usize>() + frame_size))
-            })
-        };
-        let is_interpreting = context.pc < vmdata::low_memory::END
-            && vm().code.entries.interpreter.contains(&LowAddress::new(context.pc));
-        let (running, record) = match jit::method_at_pc(context.pc + 1) {
-            Some((method, _)) => (Some(method), context.fp),
+        let (pc, fp, exit_fp) = (context.pc(), cpu::frame_pointer(context.0), self.head.exit_fp.get());
+        let is_interpreting =
+            pc < vmdata::low_memory::END && vm().code.entries.interpreter.contains(&LowAddress::new(pc));
+        let (running, record) = match jit::method_at_pc(pc + 1) {
+            Some((method, _)) => (Some(method), fp),
             // SAFETY: as above.
-            None if is_interpreting => (Some(unsafe { stack::InterpretedFrame::at(context.fp) }.method()), context.fp),
-            None => self.is_running().then(in_leaf).flatten().unwrap_or((None, self.head.exit_fp.get())),
+            None if is_interpreting => (Some(unsafe { stack::InterpretedFrame::at(fp) }.method()), fp),
+            None => {
+                let caller = self.is_running().then(|| cpu::caller_of_leaf(context.0, exit_fp, word)).flatten();
+                caller.map_or((None, exit_fp), |(method, record)| (Some(method), record))
+            }
         };
         // SAFETY: as above.
         (running, stack::activations_in(unsafe { Frame::walk_beneath(record) }))

@@ -12,6 +12,9 @@ mod config;
 mod console;
 pub mod continuation;
 pub mod counters;
+#[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
+mod cpu;
 mod entries;
 pub mod exceptions;
 pub mod explanation;
@@ -31,6 +34,7 @@ pub mod value_objects;
 mod vm;
 
 pub use class::{Class, Field, Loader, Method};
+pub use code::write_code;
 pub use config::{BootClassFile, Config, Library};
 pub use exceptions::{Result, Thrown};
 pub use invoke::{Argument, Value};

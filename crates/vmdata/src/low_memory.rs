@@ -39,6 +39,12 @@ impl LowAddress {
     }
 }
 
+/// The bytes in one of the kernel's pages, which on AArch64 may be 4, 16 or 64 KiB.
+pub fn page_size() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
 /// Maps zeroed, writable low memory for the rest of the process's life. Pages cost nothing until they are touched.
 pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
     const STEP: usize = 2 << 20;

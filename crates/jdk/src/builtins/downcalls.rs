@@ -5,7 +5,7 @@ use classfile::BasicType;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Object, Result, Thread, Value, builtin};
 
-use crate::jni::cpu::{ForeignCall, Place};
+use crate::jni::foreign::{ForeignCall, Place};
 
 runtime::known_classes! {
     storage = "jdk/internal/foreign/abi/VMStorage" {

@@ -5,6 +5,7 @@
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
 
 use runtime::invoke::{Builtin, FromSlots};
+use runtime::memory::ordering;
 use runtime::{Object, Result, Thread, Value, builtin, value_objects};
 
 /// The receiver, which is the one instance of `Unsafe`. No handle is made for it.
@@ -34,7 +35,7 @@ pub fn find(name: &str) -> Option<Builtin> {
             builtin!(|_: &Thread, _: This, base: Option<Object>, offset: i64, expected: $rust, new: $rust| {
                 // SAFETY: the Java caller's promise.
                 let atomic = unsafe { <$atomic>::from_ptr(place(&base, offset)) };
-                let $outcome = atomic.compare_exchange(expected, new, SeqCst, SeqCst);
+                let $outcome = ordering::exchange(|| atomic.compare_exchange(expected, new, SeqCst, SeqCst));
                 Ok($answer)
             })
         };
@@ -46,7 +47,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         }),
         "putBoolean" => builtin!(put::<bool, false>),
         "putBooleanVolatile" => builtin!(put::<bool, true>),
-        "getReference" | "getReferenceVolatile" => builtin!(get_reference),
+        "getReference" => builtin!(get_reference::<false>),
+        "getReferenceVolatile" => builtin!(get_reference::<true>),
         "putReference" => builtin!(put_reference::<false>),
         "putReferenceVolatile" => builtin!(put_reference::<true>),
         "compareAndSetInt" => exchange!(AtomicI32, i32, |outcome| outcome.is_ok()),
@@ -83,11 +85,9 @@ pub fn find(name: &str) -> Option<Builtin> {
 fn get<T, const VOLATILE: bool>(_: &Thread, _: This, base: Option<Object>, offset: i64) -> Result<T> {
     let place = place::<T>(&base, offset);
     // SAFETY: the Java caller's promise.
-    let value = unsafe { if place.is_aligned() { place.read_volatile() } else { place.read_unaligned() } };
-    if VOLATILE {
-        fence(std::sync::atomic::Ordering::Acquire);
-    }
-    Ok(value)
+    Ok(ordering::load(VOLATILE, || unsafe {
+        if place.is_aligned() { place.read_volatile() } else { place.read_unaligned() }
+    }))
 }
 
 fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
@@ -98,21 +98,19 @@ fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
     value: T,
 ) -> Result<()> {
     let place = place::<T>(&base, offset);
-    fence(std::sync::atomic::Ordering::Release);
     // SAFETY: the Java caller's promise.
-    unsafe { if place.is_aligned() { place.write_volatile(value) } else { place.write_unaligned(value) } };
-    if VOLATILE {
-        fence(SeqCst);
-    }
+    ordering::store(VOLATILE, || unsafe {
+        if place.is_aligned() { place.write_volatile(value) } else { place.write_unaligned(value) }
+    });
     Ok(())
 }
 
-fn get_reference(_: &Thread, _: This, base: Object, offset: i64) -> Result<Option<Object>> {
-    match base.flat_place_at(offset as usize) {
+fn get_reference<const VOLATILE: bool>(_: &Thread, _: This, base: Object, offset: i64) -> Result<Option<Object>> {
+    ordering::load(VOLATILE, || match base.flat_place_at(offset as usize) {
         Some(place) => place.load(),
         // SAFETY: the Java caller's promise.
         None => Ok(unsafe { base.reference_at(offset as usize) }),
-    }
+    })
 }
 
 fn put_reference<const VOLATILE: bool>(
@@ -122,14 +120,11 @@ fn put_reference<const VOLATILE: bool>(
     offset: i64,
     value: Option<Object>,
 ) -> Result<()> {
-    match base.flat_place_at(offset as usize) {
+    ordering::store(VOLATILE, || match base.flat_place_at(offset as usize) {
         Some(place) => place.store(value.as_ref()),
         // SAFETY: the Java caller's promise.
         None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
-    }
-    if VOLATILE {
-        fence(SeqCst);
-    }
+    });
     Ok(())
 }
 
@@ -141,11 +136,11 @@ fn exchange_reference(
     expected: Option<Object>,
     new: Option<Object>,
 ) -> Result<Option<Object>> {
-    match base.flat_place_at(offset as usize) {
+    ordering::exchange(|| match base.flat_place_at(offset as usize) {
         Some(place) => place.compare_and_exchange(expected.as_ref(), new.as_ref()),
         // SAFETY: the Java caller's promise.
         None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),
-    }
+    })
 }
 
 fn reallocate(_: &Thread, _: This, address: i64, size: i64) -> Result<i64> {

@@ -15,7 +15,8 @@ use smallvec::SmallVec;
 use super::downcalls::{Role, result_places, roles};
 use super::method_handles::method_type;
 use crate::boot;
-use crate::jni::cpu::{self, Place, Registers, THUNK_BYTES};
+use crate::jni::cpu::{self, THUNK_BYTES};
+use crate::jni::foreign::{Place, Registers};
 
 runtime::known_classes! {
     call_registers = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" {
@@ -81,7 +82,7 @@ fn make(
     let upcall = Box::new(Upcall { handle: Root::new(Some(&handle)), parameters, results, has_result_buffer });
     let code = cpu::thunk(receive, std::ptr::from_ref(&*upcall).expose_provenance());
     // SAFETY: the address is that of a free thunk, in memory that is writable and executable.
-    unsafe { std::ptr::with_exposed_provenance_mut::<[u8; THUNK_BYTES]>(address).write(code) };
+    unsafe { runtime::write_code(std::ptr::with_exposed_provenance_mut(address), &code) };
     thunks.used.insert(address, upcall);
     Ok(address as i64)
 }

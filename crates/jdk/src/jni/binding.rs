@@ -9,7 +9,7 @@ use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 use runtime::invoke::Arguments;
 use runtime::{Method, Result, Thread, Value, arguments, strings};
 
-use super::cpu::{ForeignCall, Place};
+use super::foreign::{ForeignCall, Place};
 use super::{Env, Reference};
 use crate::library::jdk;
 

@@ -10,8 +10,10 @@ mod calls;
 mod classes;
 mod convert;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod cpu;
 mod env;
+pub mod foreign;
 mod invocation;
 mod objects;
 mod strings;

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::io::Write;
-use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use classfile::Utf8;
 use runtime::exceptions::{IDENTITY, INSTANTIATION};
@@ -40,14 +39,6 @@ pub fn allocate(thread: &Thread, class: &'static Class) -> Result<Object> {
 
 pub fn new_direct_buffer(thread: &Thread, address: *mut c_void, capacity: i64) -> Result<Object> {
     direct_byte_buffer::NEW.construct(thread, arguments![address.expose_provenance() as i64, capacity])
-}
-
-fn read_field(holder: &Object, field: &Field) -> Result<Value> {
-    let value = holder.load(field)?;
-    if field.is_volatile() {
-        fence(SeqCst);
-    }
-    Ok(value)
 }
 
 pub extern "C" fn version(_: &Env) -> i32 {
@@ -185,7 +176,7 @@ c_functions!(
     }
 
     pub fn get_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
-        read_field(&object, field).map(T::from_value)
+        object.load(field).map(T::from_value)
     }
 
     pub fn set_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
@@ -194,7 +185,7 @@ c_functions!(
 
     pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
         field.note_static_access(thread, false)?;
-        read_field(&field.holder.mirror(thread), field).map(T::from_value)
+        field.holder.mirror(thread).load(field).map(T::from_value)
     }
 
     pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {

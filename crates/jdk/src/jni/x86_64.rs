@@ -3,10 +3,9 @@
 
 use std::mem::offset_of;
 
-use smallvec::SmallVec;
+use super::foreign::{FLOAT_REGISTERS, Receiver, Registers};
 
 const INTEGER_REGISTERS: usize = 6;
-const FLOAT_REGISTERS: usize = 8;
 
 /// What a `va_list` parameter points to.
 #[repr(C)]
@@ -82,108 +81,18 @@ macro_rules! forward_variadic {
 }
 pub(crate) use forward_variadic;
 
-/// The registers that carry arguments and results, as words. Integer ones are in the order of their encodings.
-#[derive(Default)]
-#[repr(C)]
-pub struct Registers {
-    integers: [u64; 10],
-    floats: [u64; FLOAT_REGISTERS],
-}
-
+/// The integer registers that carry arguments or results have encodings below this.
+pub const INTEGER_ENCODINGS: usize = 10;
 /// The encodings of `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
-const INTEGER_ARGUMENTS: [usize; INTEGER_REGISTERS] = [7, 6, 2, 1, 8, 9];
+pub const INTEGER_ARGUMENTS: [usize; INTEGER_REGISTERS] = [7, 6, 2, 1, 8, 9];
+/// A variadic function reads from `rax` how many float registers carry arguments.
+pub const FLOAT_COUNT_REGISTER: Option<usize> = Some(0);
+/// The type of the library's `VMStorage` for a place on the stack.
+pub const STACK_STORAGE: i8 = 3;
 
-/// Where an argument or a result travels.
-#[derive(Clone, Copy)]
-pub enum Place {
-    Integer(usize),
-    Float(usize),
-    /// The number of the word among the stack arguments.
-    Stack(usize),
-}
-
-impl Place {
-    /// From the type and index of the library's `VMStorage`. Any other type is a placeholder for the VM's own use.
-    pub fn of_storage(ty: i8, index: i32) -> Option<Self> {
-        match ty {
-            0 => Some(Self::Integer(index as usize)),
-            1 => Some(Self::Float(index as usize)),
-            3 => Some(Self::Stack(index as usize / 8)),
-            _ => None,
-        }
-    }
-
-    pub fn result(is_floating: bool) -> Self {
-        if is_floating { Self::Float(0) } else { Self::Integer(0) }
-    }
-
-    /// The bytes that a register takes in a buffer of several results.
-    pub fn bytes_in_buffer(self) -> usize {
-        if matches!(self, Self::Float(_)) { 16 } else { 8 }
-    }
-}
-
-impl Registers {
-    /// # Panics
-    /// For a place on the stack.
-    pub fn at(&mut self, place: Place) -> &mut u64 {
-        match place {
-            Place::Integer(index) => &mut self.integers[index],
-            Place::Float(index) => &mut self.floats[index],
-            Place::Stack(_) => panic!("a stack word is no register"),
-        }
-    }
-}
-
-/// The arguments of a call of a C function, in the places where they travel.
-#[derive(Default)]
-pub struct ForeignCall {
-    registers: Registers,
-    stack: SmallVec<[u64; 8]>,
-    integer_count: usize,
-    float_count: usize,
-}
-
-impl ForeignCall {
-    pub fn set(&mut self, place: Place, bits: u64) {
-        if let Place::Stack(index) = place {
-            self.stack.resize(self.stack.len().max(index + 1), 0);
-            self.stack[index] = bits;
-        } else {
-            *self.registers.at(place) = bits;
-        }
-    }
-
-    /// Adds the next argument of a function that takes only scalars.
-    #[inline]
-    pub fn push(&mut self, bits: u64, is_floating: bool) {
-        if is_floating && self.float_count < FLOAT_REGISTERS {
-            self.registers.floats[self.float_count] = bits;
-            self.float_count += 1;
-            // A variadic function reads the count from `rax`.
-            self.registers.integers[0] += 1;
-        } else if !is_floating && self.integer_count < INTEGER_REGISTERS {
-            self.registers.integers[INTEGER_ARGUMENTS[self.integer_count]] = bits;
-            self.integer_count += 1;
-        } else {
-            self.stack.push(bits);
-        }
-    }
-
-    /// Answers the registers, in which the results are.
-    ///
-    /// # Safety
-    /// `function` is a C function that takes these arguments.
-    #[inline]
-    pub unsafe fn call(&mut self, function: usize) -> &mut Registers {
-        // SAFETY: the caller's promise.
-        unsafe { call_with(&mut self.registers, self.stack.as_ptr(), self.stack.len(), function) };
-        &mut self.registers
-    }
-}
-
+/// Calls `function` with these registers and stack words, and leaves its results in the registers.
 #[unsafe(naked)]
-unsafe extern "C" fn call_with(registers: &mut Registers, stack: *const u64, words: usize, function: usize) {
+pub unsafe extern "C" fn call_with(registers: &mut Registers, stack: *const u64, words: usize, function: usize) {
     std::arch::naked_asm!(
         ".cfi_startproc",
         "push rbp",
@@ -227,9 +136,6 @@ unsafe extern "C" fn call_with(registers: &mut Registers, stack: *const u64, wor
         floats = const offset_of!(Registers, floats),
     )
 }
-
-/// What a thunk calls: with its datum, the argument registers, which it replaces with results, and the stack arguments.
-pub type Receiver = unsafe extern "C" fn(datum: usize, registers: &mut Registers, stack: *const u64);
 
 pub const THUNK_BYTES: usize = 48;
 
@@ -275,38 +181,4 @@ unsafe extern "C" fn receive() {
         frame = const size_of::<Registers>() + 8,
         floats = const offset_of!(Registers, floats),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Weighs each of `count` pairs of an integer and a `double` by its position.
-    unsafe extern "C" fn weigh_list(scale: u64, count: u64, list: &mut VaList) -> f64 {
-        // SAFETY: the test passes that many pairs.
-        let mut pair = || unsafe { list.next(false) as f64 + f64::from_bits(list.next(true)) };
-        (1..=count).map(|position| position as f64 * pair()).sum::<f64>() * scale as f64
-    }
-
-    #[unsafe(naked)]
-    unsafe extern "C" fn weigh() {
-        forward_variadic!(2, weigh_list)
-    }
-
-    #[test]
-    fn arguments_arrive_in_order_from_registers_and_the_stack() {
-        for count in [0, 3, 9, 40] {
-            let mut call = ForeignCall::default();
-            call.push(2, false);
-            call.push(count, false);
-            for position in 1..=count {
-                call.push(position, false);
-                call.push((position as f64 / 4.0).to_bits(), true);
-            }
-            // SAFETY: the function takes these arguments.
-            let result = unsafe { call.call(weigh as *const () as usize) };
-            let expected: f64 = (1..=count).map(|position| 2.5 * (position * position) as f64).sum();
-            assert_eq!(f64::from_bits(*result.at(Place::result(true))), expected);
-        }
-    }
 }

@@ -5,6 +5,7 @@ use interpreter::{CallResult, CallStub};
 use smallvec::SmallVec;
 
 use crate::exceptions::INSTANTIATION;
+use crate::memory::ordering;
 use crate::{Argument, Method, Object, Result, Thread, Thrown, Value, vm};
 
 impl Method {
@@ -20,6 +21,7 @@ impl Method {
             arguments.iter().flat_map(|argument| std::iter::repeat_n(argument.bits(), argument.basic_type().slots()));
         let words: SmallVec<[u64; 16]> = words.collect();
         let mut result = CallResult::default();
+        ordering::publish();
         // SAFETY: the address is the call stub's, and the words fit the method, which copies them before any safepoint.
         // What comes back is an exception, or a result of the method's type, with no safepoint since.
         unsafe {

@@ -62,7 +62,7 @@ impl CompiledCode {
         let start = LowAddress::new(FREE.lock().take(size.next_multiple_of(CODE_ALIGNMENT))?.start);
         let (bytes, metadata) = emitted.place(start);
         // SAFETY: the range is unused, writable code memory.
-        unsafe { start.as_ptr::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe { crate::write_code(start.as_ptr(), &bytes) };
         let (needs, token, is_invalid) = (needs(), OnceLock::new(), false.into());
         let code = &*Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, needs, token, is_invalid }));
         code.owners().iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Release));

@@ -7,7 +7,8 @@ use std::alloc::Layout;
 use std::ops::Range;
 
 use parking_lot::Mutex;
-use vmdata::{LowAddress, low_memory};
+use vmdata::LowAddress;
+use vmdata::low_memory::{self, page_size};
 
 use super::FreeRanges;
 use crate::{unloading, vm};
@@ -15,7 +16,6 @@ use crate::{unloading, vm};
 const RESERVED_BYTES: usize = 1 << 30;
 const SMALLEST_CHUNK: usize = 2 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
-const PAGE: usize = 4 << 10;
 
 pub(crate) struct MetadataSpace(Mutex<FreeRanges>);
 
@@ -54,8 +54,9 @@ impl MetadataSpace {
 
 /// Whole pages go back to the kernel.
 unsafe fn zero(range: Range<usize>) {
-    let first_page = range.start.next_multiple_of(PAGE).min(range.end);
-    let pages = first_page..(range.end / PAGE * PAGE).max(first_page);
+    let page = page_size();
+    let first_page = range.start.next_multiple_of(page).min(range.end);
+    let pages = first_page..(range.end / page * page).max(first_page);
     let pointer = |address| LowAddress::new(address).as_ptr::<u8>();
     // SAFETY: the caller owns the range, which is part of a private, anonymous mapping.
     unsafe {
@@ -154,5 +155,26 @@ impl Arena {
         }
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(start.as_ptr(), length) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The kernel rounds a length up to its pages, so a wrong page size clears a neighbour.
+    #[test]
+    fn zeroing_touches_only_its_range() {
+        let size = 4 * page_size();
+        let start = low_memory::reserve(size, false).unwrap();
+        for range in [0..page_size() / 2, 0..page_size() + 4096, 2048..size - 2048] {
+            // SAFETY: the memory is this test's, and the range lies in it.
+            let bytes = unsafe {
+                start.as_ptr::<u8>().write_bytes(1, size);
+                zero(start.get() + range.start..start.get() + range.end);
+                std::slice::from_raw_parts(start.as_ptr::<u8>(), size)
+            };
+            assert!(bytes.iter().enumerate().all(|(at, &byte)| (byte == 0) == range.contains(&at)), "{range:?}");
+        }
     }
 }

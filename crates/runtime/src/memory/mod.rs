@@ -7,6 +7,7 @@ pub mod flat;
 mod handles;
 mod metadata;
 mod object;
+pub mod ordering;
 mod ranges;
 pub(crate) mod recycling;
 mod roots;

@@ -3,12 +3,13 @@
 //! The safe accessors check that the object has the field, with that type. Nothing here can collect, so an address is
 //! good for the length of one access.
 
-use std::sync::atomic::{AtomicU64, Ordering, fence};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use classfile::BasicType;
 use heap::RawObject;
 use layout::MarkWord;
 
+use super::ordering;
 use crate::{Argument, Class, Field, Object, Value, vm};
 
 /// A Rust type that is stored as a Java primitive is. A `boolean` is a `u8`, as it may hold any byte.
@@ -76,14 +77,17 @@ impl Object {
     #[inline]
     pub fn get<T: Primitive>(&self, field: &Field) -> T {
         // SAFETY: the object has a field of this type there.
-        unsafe { self.raw().field::<T>(self.offset_of(field, T::TYPE)).read_volatile() }
+        ordering::load(field.is_volatile(), || unsafe {
+            self.raw().field::<T>(self.offset_of(field, T::TYPE)).read_volatile()
+        })
     }
 
     #[inline]
     pub fn set<T: Primitive>(&self, field: &Field, value: T) {
         // SAFETY: the object has a field of this type there.
-        unsafe { self.raw().field::<T>(self.offset_of(field, T::TYPE)).write_volatile(value) };
-        Self::order_after_store(field);
+        ordering::store(field.is_volatile(), || unsafe {
+            self.raw().field::<T>(self.offset_of(field, T::TYPE)).write_volatile(value)
+        });
     }
 
     /// Says whether the field held `expected`.
@@ -91,7 +95,7 @@ impl Object {
         _ = self.get::<i32>(field);
         // SAFETY: reading the field has checked that the object has it, as an `int`.
         let atomic = unsafe { std::sync::atomic::AtomicI32::from_ptr(self.raw().field(field.offset as usize)) };
-        atomic.compare_exchange(expected, new, Ordering::SeqCst, Ordering::SeqCst).is_ok()
+        ordering::exchange(|| atomic.compare_exchange(expected, new, Ordering::SeqCst, Ordering::SeqCst).is_ok())
     }
 
     pub fn boolean(&self, field: &Field) -> bool {
@@ -105,34 +109,33 @@ impl Object {
     #[inline]
     pub fn reference(&self, field: &Field) -> Option<Object> {
         // SAFETY: the object has a reference there.
-        unsafe { self.reference_at(self.offset_of(field, BasicType::Reference)) }
+        ordering::load(field.is_volatile(), || unsafe {
+            self.reference_at(self.offset_of(field, BasicType::Reference))
+        })
     }
 
     /// The caller vouches for the value's class, as JNI's callers do.
     #[inline]
     pub fn set_reference(&self, field: &Field, value: Option<&Object>) {
         // SAFETY: the object has a reference there.
-        unsafe { self.set_reference_at(self.offset_of(field, BasicType::Reference), value) };
-        Self::order_after_store(field);
-    }
-
-    #[inline]
-    fn order_after_store(field: &Field) {
-        if field.is_volatile() {
-            fence(Ordering::SeqCst);
-        }
+        ordering::store(field.is_volatile(), || unsafe {
+            self.set_reference_at(self.offset_of(field, BasicType::Reference), value)
+        });
     }
 
     /// A field of any type that is not flat.
     pub fn read(&self, field: &Field) -> Value {
         // SAFETY: the object has a field of this type there.
-        unsafe { self.read_at(self.offset_of(field, field.basic_type()), field.basic_type()) }
+        ordering::load(field.is_volatile(), || unsafe {
+            self.read_at(self.offset_of(field, field.basic_type()), field.basic_type())
+        })
     }
 
     pub fn write(&self, field: &Field, value: Argument) {
         // SAFETY: the object has a field of this type there.
-        unsafe { self.write_at(self.offset_of(field, field.basic_type()), field.basic_type(), value) };
-        Self::order_after_store(field);
+        ordering::store(field.is_volatile(), || unsafe {
+            self.write_at(self.offset_of(field, field.basic_type()), field.basic_type(), value)
+        });
     }
 
     /// The bits of a primitive field.
@@ -192,7 +195,7 @@ impl Object {
     #[inline]
     pub unsafe fn set_reference_at(&self, offset: usize, value: Option<&Object>) {
         let slot = self.raw().slot(offset);
-        fence(Ordering::Release);
+        ordering::publish();
         // SAFETY: the caller's promise.
         unsafe { slot.store(vm().model, Self::raw_or_null(value)) };
         vm().heap.mark_card(slot);

@@ -1,25 +1,22 @@
-//! Primitive arrays and other objects as a leaf helper gets them.
+//! Primitive arrays as a leaf helper gets them.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use classfile::BasicType;
 use compiler::environment::Leaf;
 use heap::RawObject;
 
-use crate::known::KnownClass;
-use crate::{Class, Field, Primitive, vm};
+use crate::{Primitive, vm};
 
 /// Only compiled code makes one, of an array that is not null and cannot move during the call. A helper borrows one
 /// array for writing at a time, and none that may be the same array for reading.
 #[repr(transparent)]
-pub(super) struct Array<T>(usize, PhantomData<T>);
+pub(super) struct Array<T>(pub(super) usize, pub(super) PhantomData<T>);
 
 impl<T: Primitive> Array<T> {
     /// The elements of an array of any primitive type, as so many `U`s.
     #[inline]
-    fn view<U: Primitive>(&self) -> *mut [U] {
+    pub(super) fn view<U: Primitive>(&self) -> *mut [U] {
         let (array, model) = (RawObject(self.0), vm().model);
         // SAFETY: it is an array.
         let bytes = unsafe { array.array_length(model) } * size_of::<T>();
@@ -70,58 +67,6 @@ impl Array<i8> {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: as above.
         unsafe { &*self.view() }
-    }
-
-    /// For input and output that may be one array.
-    #[inline]
-    pub fn cells(&self) -> &[Cell<u8>] {
-        // SAFETY: as above, and a cell is laid out as its contents.
-        unsafe { &*(self.view::<u8>() as *const [Cell<u8>]) }
-    }
-}
-
-/// An object that is not null, as a leaf helper gets it.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(super) struct Instance(usize);
-
-impl Instance {
-    fn class(self) -> &'static Class {
-        // SAFETY: it is an object.
-        unsafe { super::class_of(RawObject(self.0)) }
-    }
-
-    pub fn is_a(self, class: &KnownClass) -> bool {
-        self.class().name == class.name() && self.class().loader.is_boot()
-    }
-
-    /// The address of a field of this type, which the object must have.
-    fn place<T>(self, field: &Field, ty: BasicType) -> *mut T {
-        assert!(field.basic_type() == ty && self.class().is_subtype_of(field.holder));
-        RawObject(self.0).field(field.offset as usize)
-    }
-
-    pub fn object(self, field: &Field) -> Option<Instance> {
-        self.place::<u8>(field, BasicType::Reference);
-        // SAFETY: the object has a reference there.
-        let held = unsafe { RawObject(self.0).slot(field.offset as usize).load(vm().model) };
-        (!held.is_null()).then_some(Instance(held.0))
-    }
-
-    /// `None` too if the field holds anything else than such an array.
-    pub fn array<T: Primitive>(self, field: &Field) -> Option<Array<T>> {
-        let is_array = |held: &Instance| held.class().component().map(Class::basic_type) == Some(T::TYPE);
-        self.object(field).filter(is_array).map(|held| Array(held.0, PhantomData))
-    }
-
-    pub fn int(self, field: &Field) -> i32 {
-        // SAFETY: the object has an `int` there.
-        unsafe { self.place::<i32>(field, BasicType::Int).read() }
-    }
-
-    pub fn set_int(self, field: &Field, value: i32) {
-        // SAFETY: as above.
-        unsafe { self.place::<i32>(field, BasicType::Int).write(value) }
     }
 }
 

@@ -3,6 +3,7 @@
 use classfile::BasicType;
 use heap::RawObject;
 
+use super::cpu::chunks::are_equal;
 use crate::vm;
 
 /// How many elements one step of a hash takes, so that the multiplications become vector instructions.
@@ -48,8 +49,12 @@ pub unsafe extern "C" fn hash(array: usize, start: i32, length: i32, initial: i3
 }
 
 /// The bytes in the whole chunks that both start with.
-fn equal_chunks<const BYTES: usize>(left: &[i8], right: &[i8]) -> usize {
-    BYTES * left.as_chunks::<BYTES>().0.iter().zip(right.as_chunks::<BYTES>().0).take_while(|(a, b)| a == b).count()
+fn equal_chunks<const BYTES: usize>(
+    left: &[i8],
+    right: &[i8],
+    are_equal: impl Fn(&[i8; BYTES], &[i8; BYTES]) -> bool,
+) -> usize {
+    BYTES * left.as_chunks().0.iter().zip(right.as_chunks().0).take_while(|(a, b)| are_equal(a, b)).count()
 }
 
 /// The index of the first elements that differ, or else -1, which says that none is left to compare.
@@ -65,7 +70,7 @@ pub unsafe extern "C" fn first_difference(
         // SAFETY: as above.
         unsafe { std::slice::from_raw_parts(RawObject(array).field::<i8>(offset), (length as usize) << log2_size) }
     });
-    let same = equal_chunks::<32>(left, right);
-    let same = same + equal_chunks::<8>(&left[same..], &right[same..]);
+    let same = equal_chunks(left, right, are_equal);
+    let same = same + equal_chunks::<8>(&left[same..], &right[same..], |a, b| a == b);
     (same..left.len()).find(|&byte| left[byte] != right[byte]).map_or(-1, |byte| (byte >> log2_size) as i32)
 }

@@ -3,6 +3,7 @@
 //! Characters lie in a `char[]`, or in the `byte[]` of a UTF-16 string.
 
 use super::array::{Array, or_decline, range};
+use super::cpu::chunks::{Element, any_has};
 use super::strings::CHUNK;
 use crate::Primitive;
 
@@ -11,14 +12,14 @@ pub const LATIN_1: u16 = 0xff00;
 pub const ASCII: u16 = 0xff80;
 
 /// The length of the longest prefix in which no element has a bit of `mask`.
-fn prefix_without<T: Copy>(elements: &[T], bits: impl Fn(T) -> u16, mask: u16) -> usize {
-    let is_clear = |chunk: &&[T; CHUNK]| chunk.iter().fold(0, |all, &element| all | bits(element)) & mask == 0;
+fn prefix_without<T: Element>(elements: &[T], mask: u16) -> usize {
+    let is_clear = |chunk: &&[T; CHUNK]| !any_has(chunk, mask);
     let whole = CHUNK * elements.as_chunks::<CHUNK>().0.iter().take_while(is_clear).count();
-    whole + elements[whole..].iter().take_while(|&&element| bits(element) & mask == 0).count()
+    whole + elements[whole..].iter().take_while(|&&element| element.into() & mask == 0).count()
 }
 
 pub extern "C" fn count_positives(bytes: Array<i8>, start: i32, length: i32) -> i32 {
-    or_decline(|| Some(prefix_without(bytes.bytes().get(range(start, length))?, u16::from, ASCII) as i32))
+    or_decline(|| Some(prefix_without(bytes.bytes().get(range(start, length))?, ASCII) as i32))
 }
 
 pub extern "C" fn inflate<T: Primitive>(from: Array<i8>, start: i32, mut to: Array<T>, at: i32, length: i32) -> i32 {
@@ -48,7 +49,7 @@ pub extern "C" fn compress<T: Primitive, const SET: u16>(
 ) -> i32 {
     or_decline(|| {
         let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;
-        let narrow = &characters[..prefix_without(characters, |character| character, SET)];
+        let narrow = &characters[..prefix_without(characters, SET)];
         let bytes = to.elements_mut().get_mut(range(at, narrow.len() as i32))?;
         bytes.iter_mut().zip(narrow).for_each(|(byte, &character)| *byte = character as i8);
         Some(narrow.len() as i32)

@@ -5,8 +5,10 @@
 mod array;
 mod arrays;
 mod big_integers;
+mod checksums;
 mod coding;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 mod cpu;
 mod sorting;
 mod strings;
@@ -83,7 +85,7 @@ fn certain(package: &str, signature: Signature) -> Option<*const ()> {
                 _ => return None,
             }
         }
-        _ => return cpu::certain(package, signature),
+        _ => return checksums::find(package, signature),
     })
 }
 

@@ -1,8 +1,9 @@
 //! Comparing, searching and hashing strings. A helper that cannot decline is for a method whose callers check its ranges.
 
 use super::array::{Array, or_decline};
+use super::cpu::chunks::{Element, any_pair_is};
 
-/// How many elements are tested together, in a form that becomes vector instructions.
+/// How many elements are tested together.
 pub const CHUNK: usize = 16;
 /// Up to this length, calling the C library costs more than its vectors save.
 const SHORT: usize = 32;
@@ -74,7 +75,7 @@ pub extern "C" fn index_of_wide(bytes: Array<i8>, wanted: i32, start: i32, end: 
 }
 
 pub extern "C" fn index_of_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
-    find(&bytes.elements()[..end as usize], &text.elements()[..length as usize], start as usize)
+    find(&bytes.bytes()[..end as usize], &text.bytes()[..length as usize], start as usize)
 }
 
 pub extern "C" fn index_of_wide_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
@@ -83,13 +84,13 @@ pub extern "C" fn index_of_wide_text(bytes: Array<i8>, end: i32, text: Array<i8>
 
 /// The library answers 0 for an empty text, wherever the search starts.
 #[inline(always)]
-fn find<T: Copy + Eq>(searched: &[T], text: &[T], mut at: usize) -> i32 {
+fn find<T: Element>(searched: &[T], text: &[T], mut at: usize) -> i32 {
     let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return 0 };
     let Some(last_start) = searched.len().checked_sub(text.len()) else { return -1 };
     let is_match = |at: usize| searched[at] == first && &searched[at..][..text.len()] == text;
     let chunk_at = |at: usize| searched.get(at..).and_then(<[T]>::first_chunk::<CHUNK>);
     while let (Some(firsts), Some(lasts)) = (chunk_at(at), chunk_at(at + text.len() - 1)) {
-        let has_both_ends = firsts.iter().zip(lasts).fold(false, |any, (&a, &b)| any | ((a == first) & (b == last)));
+        let has_both_ends = any_pair_is([firsts, lasts], [first, last]);
         if let Some(found) = has_both_ends.then(|| (at..at + CHUNK).find(|&at| is_match(at))).flatten() {
             return found as i32;
         }
@@ -109,6 +110,28 @@ pub extern "C" fn hash(bytes: Array<i8>) -> i32 {
 
 #[cfg(test)]
 mod tests {
+    use super::super::cpu::chunks::*;
+    use super::CHUNK;
+
+    #[test]
+    fn every_lane_of_a_chunk_is_tested() {
+        fn with<T: Copy + Default, const N: usize>(index: usize, element: T) -> [T; N] {
+            std::array::from_fn(|at| if at == index { element } else { T::default() })
+        }
+        for index in 0..=2 * CHUNK {
+            assert_eq!(are_equal(&with(index, -128), &[0; 2 * CHUNK]), index == 2 * CHUNK);
+            assert_eq!(
+                [any_has(&with(index, 0x80_u8), 0xff80), any_has(&with(index, 0x100_u16), 0xff00)],
+                [index < CHUNK; 2]
+            );
+            assert!(!any_has(&with(index, 0x7f_u8), 0xff80) && !any_has(&with(index, 0xff_u16), 0xff00));
+            for other in 0..CHUNK {
+                assert_eq!(any_pair_is([&with(index, 1_u8), &with(other, 2)], [1, 2]), index == other);
+                assert_eq!(any_pair_is([&with(index, 0x100_u16), &with(other, 2)], [0x100, 2]), index == other);
+            }
+        }
+    }
+
     #[test]
     fn a_mismatch_is_found_at_every_index_of_every_length() {
         for (length, index) in (0..=32).flat_map(|length| (0..=32).map(move |index| (length, index))) {

@@ -5,7 +5,8 @@
 use std::arch::x86_64::*;
 use std::cell::Cell;
 
-use super::super::array::{Array, Instance, or_decline, range};
+use super::super::array::{Array, or_decline, range};
+use super::instance::Instance;
 use super::{REVERSE_EACH_WORD, bits, from_words, vector};
 
 crate::known_classes! {

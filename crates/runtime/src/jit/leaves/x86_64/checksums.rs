@@ -5,7 +5,6 @@
 
 use std::arch::x86_64::{__m128i, _mm_clmulepi64_si128, _mm_xor_si128};
 
-use super::super::array::{Array, range};
 use super::{bits, load, vector};
 
 /// How many blocks are folded side by side, to hide the multiplier's latency.
@@ -83,36 +82,16 @@ impl Crc {
     }
 }
 
-/// # Safety
-/// So many bytes can be read there.
-unsafe fn memory<'a>(address: usize, start: i32, length: i32) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address + start as usize), length as usize) }
-}
-
-/// `CRC32` keeps the complement of the remainder, and `CRC32C` the remainder itself.
-pub extern "C" fn zip_byte(checksum: u32, byte: i32) -> u32 {
-    !ZIP.by_tables(!checksum, &[byte as u8])
+pub fn is_supported() -> bool {
+    is_x86_feature_detected!("pclmulqdq")
 }
 
 #[target_feature(enable = "pclmulqdq")]
-pub unsafe extern "C" fn zip_array(checksum: u32, bytes: Array<i8>, start: i32, length: i32) -> u32 {
-    !ZIP.update(!checksum, &bytes.bytes()[range(start, length)])
+pub fn zip(remainder: u32, bytes: &[u8]) -> u32 {
+    ZIP.update(remainder, bytes)
 }
 
 #[target_feature(enable = "pclmulqdq")]
-pub unsafe extern "C" fn zip_memory(checksum: u32, address: usize, start: i32, length: i32) -> u32 {
-    // SAFETY: the library has checked the range against its buffer, which it keeps open.
-    !ZIP.update(!checksum, unsafe { memory(address, start, length) })
-}
-
-#[target_feature(enable = "pclmulqdq")]
-pub unsafe extern "C" fn castagnoli_array(remainder: u32, bytes: Array<i8>, start: i32, end: i32) -> u32 {
-    CASTAGNOLI.update(remainder, &bytes.bytes()[start as usize..end as usize])
-}
-
-#[target_feature(enable = "pclmulqdq")]
-pub unsafe extern "C" fn castagnoli_memory(remainder: u32, address: usize, start: i32, end: i32) -> u32 {
-    // SAFETY: as above.
-    CASTAGNOLI.update(remainder, unsafe { memory(address, start, end - start) })
+pub fn castagnoli(remainder: u32, bytes: &[u8]) -> u32 {
+    CASTAGNOLI.update(remainder, bytes)
 }

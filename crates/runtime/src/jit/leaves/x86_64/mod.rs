@@ -2,27 +2,15 @@
 //! calling it safe; on any other, the library's own code runs.
 
 mod aes;
-mod checksums;
+pub mod checksums;
+pub mod chunks;
 mod ghash;
+mod instance;
 mod sha;
 
 use std::arch::x86_64::__m128i;
 
 use super::Signature;
-
-pub fn certain(package: &str, signature: Signature) -> Option<*const ()> {
-    if !is_x86_feature_detected!("pclmulqdq") {
-        return None;
-    }
-    Some(match (package, signature) {
-        ("java/util/zip/", ("CRC32", "update", "(II)I")) => checksums::zip_byte as _,
-        ("java/util/zip/", ("CRC32", "updateBytes0", "(I[BII)I")) => checksums::zip_array as _,
-        ("java/util/zip/", ("CRC32", "updateByteBuffer0", "(IJII)I")) => checksums::zip_memory as _,
-        ("java/util/zip/", ("CRC32C", "updateBytes", "(I[BII)I")) => checksums::castagnoli_array as _,
-        ("java/util/zip/", ("CRC32C", "updateDirectByteBuffer", "(IJII)I")) => checksums::castagnoli_memory as _,
-        _ => return None,
-    })
-}
 
 pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
     let (has_aes, has_sha) = (is_x86_feature_detected!("aes"), is_x86_feature_detected!("sha"));

@@ -2,7 +2,8 @@
 
 use std::arch::x86_64::*;
 
-use super::super::array::{Array, Instance, or_decline, range};
+use super::super::array::{Array, or_decline, range};
+use super::instance::Instance;
 use super::{REVERSE, REVERSE_EACH_WORD, from_words, load, vector, words};
 
 crate::known_classes! {

@@ -1,0 +1,166 @@
+//! The arguments and results of C functions whose signatures are known only at run time, as words in their places.
+
+use smallvec::SmallVec;
+
+use super::cpu::{self, FLOAT_COUNT_REGISTER, INTEGER_ARGUMENTS, INTEGER_ENCODINGS, STACK_STORAGE};
+
+pub(super) const FLOAT_REGISTERS: usize = 8;
+
+/// What a thunk calls: with its datum, the argument registers, which it replaces with results, and the stack arguments.
+pub type Receiver = unsafe extern "C" fn(datum: usize, registers: &mut Registers, stack: *const u64);
+
+/// The registers that carry arguments and results, as words. Integer ones are in the order of their encodings.
+#[derive(Default)]
+#[repr(C)]
+pub struct Registers {
+    integers: [u64; INTEGER_ENCODINGS],
+    pub(super) floats: [u64; FLOAT_REGISTERS],
+}
+
+/// Where an argument or a result travels.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Integer(usize),
+    Float(usize),
+    /// The number of the word among the stack arguments.
+    Stack(usize),
+}
+
+impl Place {
+    /// From the type and index of the library's `VMStorage`. Any other type is a placeholder for the VM's own use.
+    pub fn of_storage(ty: i8, index: i32) -> Option<Self> {
+        match ty {
+            0 => Some(Self::Integer(index as usize)),
+            1 => Some(Self::Float(index as usize)),
+            STACK_STORAGE => Some(Self::Stack(index as usize / 8)),
+            _ => None,
+        }
+    }
+
+    pub fn result(is_floating: bool) -> Self {
+        if is_floating { Self::Float(0) } else { Self::Integer(0) }
+    }
+
+    /// The bytes that a register takes in a buffer of several results.
+    pub fn bytes_in_buffer(self) -> usize {
+        if matches!(self, Self::Float(_)) { 16 } else { 8 }
+    }
+}
+
+impl Registers {
+    /// # Panics
+    /// For a place on the stack.
+    pub fn at(&mut self, place: Place) -> &mut u64 {
+        match place {
+            Place::Integer(index) => &mut self.integers[index],
+            Place::Float(index) => &mut self.floats[index],
+            Place::Stack(_) => panic!("a stack word is no register"),
+        }
+    }
+}
+
+/// The arguments of a call of a C function, in the places where they travel.
+#[derive(Default)]
+pub struct ForeignCall {
+    registers: Registers,
+    stack: SmallVec<[u64; 8]>,
+    integer_count: usize,
+    float_count: usize,
+}
+
+impl ForeignCall {
+    pub fn set(&mut self, place: Place, bits: u64) {
+        if let Place::Stack(index) = place {
+            self.stack.resize(self.stack.len().max(index + 1), 0);
+            self.stack[index] = bits;
+        } else {
+            *self.registers.at(place) = bits;
+        }
+    }
+
+    /// Adds the next argument of a function that takes only scalars.
+    #[inline]
+    pub fn push(&mut self, bits: u64, is_floating: bool) {
+        if is_floating && self.float_count < FLOAT_REGISTERS {
+            self.registers.floats[self.float_count] = bits;
+            self.float_count += 1;
+            if let Some(register) = FLOAT_COUNT_REGISTER {
+                self.registers.integers[register] += 1;
+            }
+        } else if !is_floating && self.integer_count < INTEGER_ARGUMENTS.len() {
+            self.registers.integers[INTEGER_ARGUMENTS[self.integer_count]] = bits;
+            self.integer_count += 1;
+        } else {
+            self.stack.push(bits);
+        }
+    }
+
+    /// Answers the registers, in which the results are.
+    ///
+    /// # Safety
+    /// `function` is a C function that takes these arguments.
+    #[inline]
+    pub unsafe fn call(&mut self, function: usize) -> &mut Registers {
+        // SAFETY: the caller's promise.
+        unsafe { cpu::call_with(&mut self.registers, self.stack.as_ptr(), self.stack.len(), function) };
+        &mut self.registers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::cpu::{VaList, forward_variadic};
+    use super::*;
+
+    /// Weighs each of `count` pairs of an integer and a `double` by its position.
+    unsafe extern "C" fn weigh_list(scale: u64, count: u64, list: &mut VaList) -> f64 {
+        // SAFETY: the test passes that many pairs.
+        let mut pair = || unsafe { list.next(false) as f64 + f64::from_bits(list.next(true)) };
+        (1..=count).map(|position| position as f64 * pair()).sum::<f64>() * scale as f64
+    }
+
+    #[unsafe(naked)]
+    unsafe extern "C" fn weigh() {
+        forward_variadic!(2, weigh_list)
+    }
+
+    #[test]
+    fn arguments_arrive_in_order_from_registers_and_the_stack() {
+        for count in [0, 3, 9, 40] {
+            let mut call = ForeignCall::default();
+            call.push(2, false);
+            call.push(count, false);
+            for position in 1..=count {
+                call.push(position, false);
+                call.push((position as f64 / 4.0).to_bits(), true);
+            }
+            // SAFETY: the function takes these arguments.
+            let result = unsafe { call.call(weigh as *const () as usize) };
+            let expected: f64 = (1..=count).map(|position| 2.5 * (position * position) as f64).sum();
+            assert_eq!(f64::from_bits(*result.at(Place::result(true))), expected);
+        }
+    }
+
+    /// Answers the sum of its datum and of more integers than there are registers, and twice its `double`.
+    unsafe extern "C" fn add(datum: usize, registers: &mut Registers, stack: *const u64) {
+        let in_registers: u64 = INTEGER_ARGUMENTS.iter().map(|&index| registers.integers[index]).sum();
+        // SAFETY: the test passes that many integers.
+        let on_stack: u64 = unsafe { std::slice::from_raw_parts(stack, 10 - INTEGER_ARGUMENTS.len()) }.iter().sum();
+        *registers.at(Place::result(false)) = datum as u64 + in_registers + on_stack;
+        registers.floats[0] = (2.0 * f64::from_bits(registers.floats[0])).to_bits();
+    }
+
+    #[test]
+    fn a_thunk_hands_over_its_arguments_and_returns_the_results() {
+        let code = vmdata::low_memory::reserve(cpu::THUNK_BYTES, true).unwrap();
+        let mut call = ForeignCall::default();
+        (0..10).for_each(|position| call.push(1 << position, false));
+        call.push(1.5_f64.to_bits(), true);
+        // SAFETY: the memory is new, and the receiver takes these arguments.
+        let result = unsafe {
+            runtime::write_code(code.as_ptr(), &cpu::thunk(add, 1 << 40));
+            call.call(code.get())
+        };
+        assert_eq!((result.integers[0], f64::from_bits(result.floats[0])), ((1 << 40) + 1023, 3.0));
+    }
+}
