@@ -1,11 +1,13 @@
 //! Checks what the compiler has made of a method, from the last graph that the program's run printed for it.
 
 use anyhow::{Context, Result, ensure};
+use homes::Cpu;
+use xtask::Target;
 
 /// A block that runs more often than this for each call is in a loop.
 const LOOP_FREQUENCY: f32 = 2.0;
 
-/// A line `// graph METHOD: COUNT TEXT`, perhaps followed by `in loops`.
+/// A line `// graph METHOD: COUNT TEXT`, perhaps followed by `in loops` or `on CPU`.
 pub struct Expectation {
     method: String,
     count: usize,
@@ -14,10 +16,16 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    pub fn parse(class: &str, words: &[String]) -> Result<Self> {
+    /// `None` if the line is for another CPU than that of the VM under test.
+    pub fn parse(class: &str, words: &[String]) -> Result<Option<Self>> {
         let [method, count, text, rest @ ..] = words else { anyhow::bail!("a graph line has too few words") };
         let method = format!("{class}::{}", method.trim_end_matches(':'));
-        Ok(Self { method, count: count.parse()?, text: text.clone(), in_loops: rest == ["in", "loops"] })
+        let applies = match rest {
+            [on, cpu] if on == "on" => cpu.parse::<Cpu>()? == Target::under_test()?.cpu()?,
+            _ => true,
+        };
+        let expectation = Self { method, count: count.parse()?, text: text.clone(), in_loops: rest == ["in", "loops"] };
+        Ok(applies.then_some(expectation))
     }
 
     pub fn flag(&self) -> String {

@@ -7,7 +7,7 @@
 //! | `// flags: FLAGS` | Flags for every run. `javac` gets those that it needs too |
 //! | `// also: FLAGS` | One more run, with these flags added. May be repeated |
 //! | `// jdk: 25 28` | The releases to run on, if not just the newest |
-//! | `// graph METHOD: COUNT TEXT` | So many nodes of the method's compiled graph show this text. `in loops` may follow |
+//! | `// graph METHOD: COUNT TEXT` | So many nodes of the method's compiled graph show this text. `in loops` or `on aarch64` may follow |
 
 mod graphs;
 
@@ -66,7 +66,7 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
                 release,
                 common_flags: directives("flags:").concat(),
                 added_flags,
-                graphs: directives("graph ").iter().map(expectation).collect::<Result<_>>()?,
+                graphs: directives("graph ").iter().filter_map(|words| expectation(words).transpose()).collect::<Result<_>>()?,
             });
         }
     }

@@ -22,10 +22,12 @@ here=$(dirname "$0")
 exec "$here/usr/bin/aarch64-linux-gnu-gcc-12" --sysroot="$here" -B"$FLATWHITE_LLD" -fuse-ld=lld -fno-use-linker-plugin "$@"
 "#;
 
-/// qemu 10 starts sooner, but only qemu 7 can pretend to have other pages than the host.
+/// qemu 10 starts sooner, but only qemu 7 can pretend to have other pages than the host. The map gives the guest the
+/// last real-time signals, with one of which the JDK wakes a thread from a system call.
 const EMULATOR: &str = r#"#!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
 qemu=qemu-aarch64${QEMU_PAGESIZE:+-static}
+export QEMU_RTSIG_MAP="32 36 20,56 56 9"
 exec "$here/$qemu" -cpu "${QEMU_CPU:-neoverse-n1}" -L "$here/sysroot" "$@"
 "#;
 
@@ -91,7 +93,7 @@ fn linker(cache: &Cache) -> Result<PathBuf> {
 }
 
 fn emulator(cache: &Cache) -> Result<PathBuf> {
-    let folder = cache.foreign_tool(CPU, "emulator-1", |folder| {
+    let folder = cache.foreign_tool(CPU, "emulator-2", |folder| {
         eprintln!("Downloading qemu and a C library for {CPU} from Debian");
         fs::create_dir(folder)?;
         for (suite, package, program) in

@@ -41,6 +41,10 @@ impl Target {
         env::var(Self::VARIABLE).map_or(Ok(Self::Host), |cpu| Self::of(cpu.parse()?))
     }
 
+    pub fn cpu(self) -> Result<Cpu> {
+        if self == Self::Host { Cpu::host() } else { Ok(Cpu::Aarch64) }
+    }
+
     pub fn cargo(self) -> Result<Command> {
         match self {
             Self::Host => Ok(cargo()),

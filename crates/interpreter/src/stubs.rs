@@ -1,7 +1,6 @@
 //! The ways between Java code and Rust: the call stub, the runtime-call stubs, and the entries that methods start with.
 //!
-//! A runtime call lies between two store fences. So the runtime may publish an object that generated code has just made,
-//! and generated code one that the runtime has.
+//! A runtime call starts with a store fence, so the runtime may publish an object that generated code has just made.
 
 use std::mem::offset_of;
 
@@ -96,7 +95,6 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> L
     masm.copy(HOST.native_argument_gprs[0], HOST.thread);
     masm.fence(Fence::StoreStore);
     masm.call_to(FUNCTION);
-    masm.fence(Fence::StoreStore);
     masm.branch_if_not_zero(W64, RESUME_PC, resume);
 
     masm.copy(ANSWER, HOST.native_result);

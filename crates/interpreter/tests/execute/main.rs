@@ -6,4 +6,6 @@ mod calls;
 mod control;
 mod heap;
 mod mock;
+#[cfg(target_arch = "aarch64")]
+mod ordering;
 mod runtime;
