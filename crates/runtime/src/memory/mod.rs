@@ -8,6 +8,7 @@ mod handles;
 mod idle;
 mod metadata;
 mod object;
+pub mod ordering;
 mod ranges;
 pub(crate) mod recycling;
 mod roots;
