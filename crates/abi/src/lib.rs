@@ -17,6 +17,7 @@ pub use registers::{Fpr, Gpr, InterpreterRegisters, Location, Target, WORD};
 /// The register table of the CPU that this build runs on.
 #[cfg(target_arch = "x86_64")]
 pub const HOST: &Target = &x86_64::TARGET;
+/// The register table of the CPU that this build runs on.
 #[cfg(target_arch = "aarch64")]
 pub const HOST: &Target = &aarch64::TARGET;
 
