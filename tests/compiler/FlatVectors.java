@@ -1,12 +1,18 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,FlatVectors::*
 // also: -XX:-UseCompactObjectHeaders -XX:-UseCompressedClassPointers
-// graph multiply: 4 CallLeaf
-// graph norms: 2 CallLeaf
-// graph move: 3 CallLeaf
-// graph checksum: 2 CallLeaf
-// graph fill: 2 CallLeaf
-// graph conjugate: 1 CallLeaf
-// graph runningTotals: 0 CallLeaf
+// graph multiply: 3 CallLeaf
+// graph multiply: 2 VectorStoreRow
+// graph norms: 1 CallLeaf
+// graph norms: 1 VectorSqrt
+// graph move: 2 CallLeaf
+// graph move: 3 VectorStoreRow
+// graph checksum: 1 CallLeaf
+// graph checksum: 1 VectorReduce
+// graph fill: 1 CallLeaf
+// graph fill: 1 VectorStore
+// graph conjugate: 0 CallLeaf
+// graph conjugate: 1 VectorEnd
+// graph runningTotals: 0 Vector
 
 import java.util.Arrays;
 import java.util.Random;
@@ -14,7 +20,7 @@ import java.util.function.Supplier;
 
 /**
  * Loops over flat arrays run as vectors, with the interpreter's results at every length, when arrays coincide, and when they
- * meet a null. Each of them calls its kernel, and once more for each array whose markers it tests, or sets without a test.
+ * meet a null. Each of them makes a call for each array whose markers it tests, or sets without a test.
  */
 public class FlatVectors {
     static final int SIZE = 110;

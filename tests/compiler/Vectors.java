@@ -1,12 +1,12 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Vectors::*
 // jdk: 25 28
-// graph scale: 1 CallLeaf
-// graph smooth: 1 CallLeaf
-// graph clamp: 1 CallLeaf
-// graph shade: 1 CallLeaf
-// graph total: 2 CallLeaf
-// graph fill: 1 CallLeaf
-// graph prefixSums: 0 CallLeaf
+// graph scale: 1 VectorEnd
+// graph smooth: 1 VectorEnd
+// graph clamp: 1 VectorEnd
+// graph shade: 1 VectorEnd
+// graph total: 2 VectorEnd
+// graph fill: 1 VectorEnd
+// graph prefixSums: 0 VectorEnd
 
 import java.util.Arrays;
 import java.util.Random;

@@ -27,7 +27,7 @@ pub const TARGET: Target = Target {
         "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31",
     ],
     fpr_slots: 4,
-    saved_fpr_bytes: 16,
+    vector_bytes: 16,
 
     stack_pointer: SP,
     frame_pointer: FP,

@@ -83,6 +83,28 @@ pub enum Source {
     Root(LowAddress),
     /// An index into the state's virtual objects.
     Object(u32),
+    /// What the lanes of the vector that starts at this slot come to. They are `long`s if wide, and else `int`s.
+    Reduced { slot: u32, by: Reduction, is_wide: bool },
+}
+
+/// How the integer lanes of a vector make one number. Zero changes nothing in any of them, and order does not matter.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Reduction {
+    Add,
+    Or,
+    Xor,
+}
+
+impl Reduction {
+    /// Of the words of a vector, each of which is one wide lane or two narrow ones. Only the low half counts for those.
+    pub fn of(self, words: impl Iterator<Item = u64>, is_wide: bool) -> u64 {
+        let combine = |a: u64, b: u64| match self {
+            Reduction::Add => a.wrapping_add(b),
+            Reduction::Or => a | b,
+            Reduction::Xor => a ^ b,
+        };
+        words.map(|word| if is_wide { word } else { combine(word, word >> u32::BITS) }).fold(0, combine)
+    }
 }
 
 impl Source {

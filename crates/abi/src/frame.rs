@@ -37,7 +37,7 @@ impl Target {
 
     /// The size of a runtime stub's frame, which is all register save area.
     pub const fn save_area_bytes(&self) -> u32 {
-        self.gpr_names.len() as u32 * WORD as u32 + self.fpr_names.len() as u32 * self.saved_fpr_bytes
+        self.gpr_names.len() as u32 * WORD as u32 + self.fpr_names.len() as u32 * self.vector_bytes
     }
 
     /// Where `location` lies relative to `exit_fp`. A stack location counts from the stack pointer of the stub's caller.
@@ -45,7 +45,7 @@ impl Target {
     pub const fn saved_offset(&self, location: Location) -> i32 {
         match location {
             Location::Gpr(register) => -WORD * (register.0 as i32 + 1),
-            Location::Fpr(register) => register.0 as i32 * self.saved_fpr_bytes as i32 - self.save_area_bytes() as i32,
+            Location::Fpr(register) => register.0 as i32 * self.vector_bytes as i32 - self.save_area_bytes() as i32,
             Location::Stack(offset) => INCOMING_ARGUMENTS + offset as i32,
         }
     }

@@ -43,8 +43,8 @@ pub struct Target {
     pub fpr_names: &'static [&'static str],
     /// The 32-bit slots of the widest form of a vector register.
     pub fpr_slots: u32,
-    /// The low bytes of each vector register that survive a runtime call.
-    pub saved_fpr_bytes: u32,
+    /// The bytes of a vector value, in a register, a stack slot or a stub's save area.
+    pub vector_bytes: u32,
 
     pub stack_pointer: Gpr,
     pub frame_pointer: Gpr,
@@ -176,6 +176,11 @@ impl Target {
         }
     }
 
+    /// The words of a vector value, from the lowest, as offsets from its first.
+    pub fn vector_words(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..self.vector_bytes).step_by(WORD as usize)
+    }
+
     pub fn name_of(&self, location: Location) -> String {
         match location {
             Location::Gpr(register) => self.gpr_names[usize::from(register.0)].to_owned(),
@@ -225,6 +230,19 @@ mod tests {
         let t = &aarch64::TARGET;
         let roles = [t.allocatable_gprs, t.return_gprs, &t.scratch, t.native_preserved_gprs].concat();
         assert!(!aarch64::TEMPORARIES.iter().any(|temporary| roles.contains(temporary)));
+    }
+
+    #[test]
+    fn a_vector_value_fits_the_slots_of_its_register_and_its_place_in_the_save_area() {
+        for t in TARGETS {
+            let saved = |register: Location| t.saved_offset(register)..t.saved_offset(register) + t.vector_bytes as i32;
+            let mut end = -(t.save_area_bytes() as i32);
+            for register in t.fprs().map(Location::Fpr) {
+                assert!(t.slots_of(register, t.vector_bytes).all(|slot| t.location_of(slot) == register));
+                assert_eq!(std::mem::replace(&mut end, saved(register).end), saved(register).start);
+            }
+            assert!(t.gprs().all(|register| t.saved_offset(Location::Gpr(register)) >= end));
+        }
     }
 
     #[test]

@@ -18,6 +18,15 @@ pub struct Move {
 /// Orders moves that are meant to happen at once. Their destinations differ, and none names a scratch register. A cycle
 /// goes through the first scratch register or the floating-point one.
 pub fn sequence(moves: impl IntoIterator<Item = Move>, target: &Target) -> Vec<Move> {
+    sequence_with_vectors(moves, target, |_| false)
+}
+
+/// The same where some sources hold vectors, which only the floating-point scratch register has room for.
+pub fn sequence_with_vectors(
+    moves: impl IntoIterator<Item = Move>,
+    target: &Target,
+    holds_vector: impl Fn(Location) -> bool,
+) -> Vec<Move> {
     let mut pending: Vec<Move> = moves.into_iter().filter(|step| step.from != step.to).collect();
     let mut ordered = Vec::with_capacity(pending.len());
     while let Some(&Move { from: blocking, .. }) = pending.first() {
@@ -26,10 +35,8 @@ pub fn sequence(moves: impl IntoIterator<Item = Move>, target: &Target) -> Vec<M
             continue;
         }
         // Only cycles remain, and the one broken here unwinds fully before the scratch register is needed again.
-        let scratch = match blocking {
-            Location::Fpr(_) => Location::Fpr(target.float_scratch),
-            _ => Location::Gpr(target.scratch[0]),
-        };
+        let needs_fpr = matches!(blocking, Location::Fpr(_)) || holds_vector(blocking);
+        let scratch = if needs_fpr { Location::Fpr(target.float_scratch) } else { Location::Gpr(target.scratch[0]) };
         ordered.push(Move { from: blocking, to: scratch });
         pending[0].from = scratch;
     }

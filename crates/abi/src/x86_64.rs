@@ -29,7 +29,7 @@ pub const TARGET: Target = Target {
         "xmm13", "xmm14", "xmm15",
     ],
     fpr_slots: 16,
-    saved_fpr_bytes: 16,
+    vector_bytes: 32,
 
     stack_pointer: RSP,
     frame_pointer: RBP,

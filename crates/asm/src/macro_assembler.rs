@@ -91,9 +91,12 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
 
     fn load_float(&mut self, precision: Precision, dst: Fpr, src: Address);
     fn store_float(&mut self, precision: Precision, dst: Address, src: Fpr);
-    /// Loads the part of a vector register that survives runtime calls.
-    fn restore_vector(&mut self, dst: Fpr, src: Address);
-    fn save_vector(&mut self, dst: Address, src: Fpr);
+    /// Of a whole vector value, as are the next two.
+    fn load_vector(&mut self, dst: Fpr, src: Address);
+    fn store_vector(&mut self, dst: Address, src: Fpr);
+    fn copy_vector(&mut self, dst: Fpr, src: Fpr);
+    /// Comes between code that uses vectors and code that does not, which might else be slow. Keeps only scalars.
+    fn end_vectors(&mut self);
     fn copy_float(&mut self, dst: Fpr, src: Fpr);
     fn bits_to_float(&mut self, precision: Precision, dst: Fpr, src: Gpr);
     fn float_to_bits(&mut self, precision: Precision, dst: Gpr, src: Fpr);

@@ -173,6 +173,7 @@ fn vector_instructions_in_both_encodings() {
         vextract_high(Address::at(RAX, 8), x9) => "vextracti128 [rax+8],ymm9,1",
         vinsert_high(x1, x9, Address::at(RAX, 8)) => "vinsertf128 ymm1,ymm9,[rax+8],1",
         shufps(V256, x1, x2, x9, [1, 2, 0, 0]) => "vshufps ymm1,ymm2,ymm9,9",
+        vpermq(Fpr(1), Fpr(15), 8) => "vpermq ymm1,ymm15,8",
         vzeroupper() => "vzeroupper",
     }
 }

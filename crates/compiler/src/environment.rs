@@ -62,8 +62,6 @@ pub trait Environment {
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
     /// The address of the C function of this name among the runtime's leaf helpers.
     fn leaf(&self, name: &str) -> Option<usize>;
-    /// Gives the code of a C function an address, if there is room.
-    fn install_leaf(&self, code: &[u8]) -> Option<usize>;
 }
 
 /// The leaf helpers that do not stand for one method each.

@@ -9,7 +9,6 @@ pub mod backend;
 pub mod environment;
 mod fold;
 pub mod ir;
-mod kernel;
 mod parser;
 mod passes;
 mod unit;

@@ -42,9 +42,14 @@ pub fn generate(
     config: &Config,
     function_of: impl Fn(RuntimeCall) -> RuntimeFunction,
 ) -> Stubs {
-    let (saving, brief) = (runtime_stub_body(masm, true), runtime_stub_body(masm, false));
-    // A native method's frame has nothing in registers, and returns as soon as it has the answer.
-    let body = |call| if call == RuntimeCall::CallNative { brief } else { saving };
+    let [brief, saving, whole] =
+        [Kept::Nothing, Kept::Scalars, Kept::Vectors].map(|kept| runtime_stub_body(masm, kept));
+    let body = |call| match call {
+        // A native method's frame has nothing in registers, and returns as soon as it has the answer.
+        RuntimeCall::CallNative => brief,
+        RuntimeCall::PollWithVectors | RuntimeCall::DeoptimizeOnReturn => whole,
+        _ => saving,
+    };
     let runtime: Vec<Label> =
         RuntimeCall::ALL.iter().map(|&call| runtime_stub(masm, function_of(call), body(call))).collect();
     let stub = |call: RuntimeCall| runtime[call as usize];
@@ -78,15 +83,29 @@ fn runtime_stub(masm: &mut impl MacroAssembler, function: RuntimeFunction, body:
     entry
 }
 
-/// A call that does not keep the registers has no arguments either.
-fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> Label {
+/// What a runtime stub saves and restores. The save area has room for all, but whole vectors are slow to move.
+#[derive(Clone, Copy, PartialEq)]
+enum Kept {
+    /// The call has no arguments either.
+    Nothing,
+    Scalars,
+    Vectors,
+}
+
+fn runtime_stub_body(masm: &mut impl MacroAssembler, kept: Kept) -> Label {
     let (entry, resume) = (masm.here(), masm.new_label());
-    if keeps_registers {
+    if kept != Kept::Nothing {
         for &register in HOST.allocatable_gprs.iter().chain(&SCRATCH).filter(|&&register| register != FUNCTION) {
             masm.store(W64, saved(Location::Gpr(register)), register);
         }
         for register in HOST.fprs() {
-            masm.save_vector(saved(Location::Fpr(register)), register);
+            match saved(Location::Fpr(register)) {
+                place if kept == Kept::Vectors => masm.store_vector(place, register),
+                place => masm.store_float(Double, place, register),
+            }
+        }
+        if kept == Kept::Vectors {
+            masm.end_vectors();
         }
         for (&native, argument) in HOST.native_argument_gprs[1..].iter().zip(HOST.runtime_arguments) {
             masm.load(W64, native, saved(Location::Gpr(argument)));
@@ -100,8 +119,8 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> L
     masm.branch_if_not_zero(W64, RESUME_PC, resume);
 
     masm.copy(ANSWER, HOST.native_result);
-    if keeps_registers {
-        restore_registers(masm);
+    if kept != Kept::Nothing {
+        restore_registers(masm, kept);
     }
     masm.leave_frame();
     masm.return_to_caller();
@@ -111,19 +130,22 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler, keeps_registers: bool) -> L
     entry
 }
 
-fn restore_registers(masm: &mut impl MacroAssembler) {
+fn restore_registers(masm: &mut impl MacroAssembler, kept: Kept) {
     for &register in HOST.allocatable_gprs {
         masm.load(W64, register, saved(Location::Gpr(register)));
     }
     for register in HOST.fprs() {
-        masm.restore_vector(register, saved(Location::Fpr(register)));
+        match saved(Location::Fpr(register)) {
+            place if kept == Kept::Vectors => masm.load_vector(register, place),
+            place => masm.load_float(Double, register, place),
+        }
     }
 }
 
 /// Leaves a runtime stub's frame and enters `stub` from the same call: with its saved registers, or without.
 fn thaw(masm: &mut impl MacroAssembler, stub: Label) -> [Label; 2] {
     let with_registers = masm.here();
-    restore_registers(masm);
+    restore_registers(masm, Kept::Scalars);
     let without = masm.here();
     masm.leave_frame();
     masm.jump(stub);

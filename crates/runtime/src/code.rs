@@ -77,15 +77,6 @@ impl GeneratedCode {
         }
     }
 
-    /// Places code that can lie anywhere, unless that would take room that adapters may need.
-    pub fn install_leaf(&self, code: &[u8]) -> Option<usize> {
-        let has_room = self.free.lock().bytes() >= code.len() + GENERATED_BYTES / 2;
-        let start = has_room.then(|| self.free.lock().take(code.len().next_multiple_of(ALIGNMENT)))??.start;
-        // SAFETY: the range is unused, writable code memory.
-        unsafe { write_code(LowAddress::new(start).as_ptr(), code) };
-        Some(start)
-    }
-
     pub fn adapters(&self, shape: &'static Shape) -> Adapters {
         let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
         self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate).0

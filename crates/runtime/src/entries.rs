@@ -1,12 +1,13 @@
 //! The runtime's side of each [`RuntimeCall`]: from machine words to handles and back, and from errors to unwinding.
 
 use heap::RawObject;
-use vmdata::{EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
+use vmdata::{Counter, EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
 
 use crate::class::access;
+use crate::counters::count;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
 use crate::invoke::{self, sites};
-use crate::memory::{flat, ordering};
+use crate::memory::{self, flat};
 use crate::stack::{self, Frame, InterpretedFrame};
 use crate::{Class, Field, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
 
@@ -57,12 +58,10 @@ macro_rules! entry {
                 let thread = &*head.cast::<Thread>();
                 (thread, body(thread $(, <$type>::from_word(thread, _words.next().expect("at most three arguments")))*))
             };
-            let answer = outcome.unwrap_or_else(|thrown| {
+            outcome.unwrap_or_else(|thrown| {
                 stack::dispatch(thread, thrown);
                 0
-            });
-            ordering::publish();
-            answer
+            })
         }
         entry
     }};
@@ -93,6 +92,14 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             sites::resolve(thread, frame.method(), frame.bci())
         }),
         Poll => entry!(|thread| poll(thread)),
+        PollWithVectors => entry!(|thread| {
+            let before = memory::collections();
+            poll(thread).inspect(|_| {
+                if memory::collections() != before {
+                    count(Counter::CollectionWithVectors);
+                }
+            })
+        }),
         CheckStack => entry!(|thread| match Frame::top(thread) {
             Some(frame) if frame.sp <= thread.head.stack_limit.get() => Err(thread.stack_overflow()),
             _ => poll(thread),

@@ -40,6 +40,11 @@ counters! {
     ExtendedFrameDeoptimized,
     ExceptionInExtendedFrame,
     CompiledBeforeFirstRun,
+    /// A poll with vectors in registers has waited for a collection.
+    CollectionWithVectors,
+    /// Deoptimization has made a number of a vector's lanes.
+    VectorReducedFromRegister,
+    VectorReducedFromStack,
 }
 
 impl Counter {

@@ -43,6 +43,8 @@ runtime_calls! {
     ResolveSite,
     /// `()`. Stops for a safepoint if one is wanted.
     Poll,
+    /// `()`. The same from code that has vectors in registers, which no other call keeps.
+    PollWithVectors,
     /// `()`. The same from a compiled prologue, after throwing `StackOverflowError` if the caller's stack pointer is at or
     /// below `stack_limit`.
     CheckStack,
@@ -100,7 +102,7 @@ runtime_calls! {
     HotCode,
     /// `()`. Never returns. The safepoint at the return address says why, and what to rebuild.
     Deoptimize,
-    /// `()`. Never returns. Reached in place of a return to an invalidated frame, with the result registers intact. The
+    /// `()`. Never returns. Reached in place of a return to an invalidated frame, with all registers intact and whole. The
     /// stub's frame record has the address of the deoptimizing stub, as the patched one had, for its return address.
     DeoptimizeOnReturn,
     /// `(method, entry kind, address of the first slot)`. For a compiled-to-interpreter adapter whose incoming arguments

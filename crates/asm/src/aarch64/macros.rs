@@ -216,13 +216,19 @@ impl MacroAssembler for Assembler {
         self.store_part(precision.into(), dst, src);
     }
 
-    fn restore_vector(&mut self, dst: Fpr, src: Address) {
+    fn load_vector(&mut self, dst: Fpr, src: Address) {
         self.load_part(Part::Q, dst, src);
     }
 
-    fn save_vector(&mut self, dst: Address, src: Fpr) {
+    fn store_vector(&mut self, dst: Address, src: Fpr) {
         self.store_part(Part::Q, dst, src);
     }
+
+    fn copy_vector(&mut self, dst: Fpr, src: Fpr) {
+        self.copy_float(dst, src);
+    }
+
+    fn end_vectors(&mut self) {}
 
     fn copy_float(&mut self, dst: Fpr, src: Fpr) {
         if dst != src {

@@ -217,6 +217,13 @@ impl Assembler {
         self.emit(0x4e00_1c00 | lane_field(lane, index) | or_zr(src) << 5 | v(dst));
     }
 
+    /// The same from a lane of a vector.
+    pub fn ins_lane(&mut self, lane: Width, dst: Fpr, index: u8, src: Fpr, src_index: u8) {
+        assert!(u32::from(src_index) < VECTOR_BYTES / lane.bytes());
+        let source = u32::from(src_index) << lane.log2_bytes() << 11;
+        self.two_vectors(0x6e00_0400 | lane_field(lane, index) | source, dst, src);
+    }
+
     /// Extends by zeros.
     pub fn umov(&mut self, lane: Width, dst: Gpr, src: Fpr, index: u8) {
         self.emit(0x0e00_3c00 | u32::from(lane == W64) << 30 | lane_field(lane, index) | v(src) << 5 | or_zr(dst));

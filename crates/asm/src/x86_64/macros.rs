@@ -229,12 +229,22 @@ impl MacroAssembler for Assembler {
         self.movs_store(precision, dst, src);
     }
 
-    fn restore_vector(&mut self, dst: Fpr, src: Address) {
-        self.movups(V128, dst, src);
+    fn load_vector(&mut self, dst: Fpr, src: Address) {
+        self.movups(self.vector_size(), dst, src);
     }
 
-    fn save_vector(&mut self, dst: Address, src: Fpr) {
-        self.movups_store(V128, dst, src);
+    fn store_vector(&mut self, dst: Address, src: Fpr) {
+        self.movups_store(self.vector_size(), dst, src);
+    }
+
+    fn copy_vector(&mut self, dst: Fpr, src: Fpr) {
+        self.movaps(self.vector_size(), dst, src);
+    }
+
+    fn end_vectors(&mut self) {
+        if self.vector_size() != V128 {
+            self.vzeroupper();
+        }
     }
 
     fn copy_float(&mut self, dst: Fpr, src: Fpr) {

@@ -99,6 +99,11 @@ impl Packed {
 use VectorSize::{V128, V256};
 
 impl Assembler {
+    /// Without AVX2 no code has vector values, and moving one need only keep a scalar.
+    pub(super) fn vector_size(&self) -> VectorSize {
+        if self.features.avx2 { V256 } else { V128 }
+    }
+
     fn two_operands(&mut self, opcode: Opcode, size: VectorSize, reg: u8, rm: Rm) {
         if self.features.avx {
             self.vex(opcode, size == V256, reg, 0, rm);
@@ -278,6 +283,13 @@ impl Assembler {
         };
         self.vex(integer_vector(0x70 + element as u8), true, extension, dst.0, src.into());
         self.emit_u8(count);
+    }
+
+    /// Picks each 64-bit element of 256 bits by two bits of `order`.
+    pub fn vpermq(&mut self, dst: Fpr, src: Fpr, order: u8) {
+        debug_assert!(self.features.avx2);
+        self.vex(Opcode::new(Prefix::X66, Map::X0F3A, 0x00).wide_if(true), true, dst.0, 0, src.into());
+        self.emit_u8(order);
     }
 
     /// Converts eight `int`s to `float`s.

@@ -211,6 +211,8 @@ fn vector_rearrangements() {
         dup(W16, V1, X19) => "dup v1.8h, w19",
         dup(W64, V1, X19) => "dup v1.2d, x19",
         dup_lane(W32, V1, V30, 3) => "mov v1.4s, v30.s[3]",
+        ins_lane(W32, V1, 3, V30, 2) => "mov v1.s[3], v30.s[2]",
+        ins_lane(W64, V1, 0, V30, 1) => "mov v1.d[0], v30.d[1]",
         ins(W64, V1, 1, X19) => "mov v1.d[1], x19",
         umov(W8, X1, V30, 15) => "umov w1, v30.b[15]",
         umov(W64, X1, V30, 1) => "mov x1, v30.d[1]",

@@ -28,6 +28,7 @@ use x86_64 as cpu;
 
 use crate::ir::Graph;
 use allocator::Flow;
+pub(crate) use cpu::has_vector_instruction;
 
 /// What the address of compiled code must be a multiple of.
 pub const CODE_ALIGNMENT: usize = 64;

@@ -53,6 +53,8 @@ pub struct Inst {
     pub moves: Vec<Move>,
     /// Where `kept` lies while the instruction pauses, and at a safepoint every live reference too.
     pub held: Vec<Held>,
+    /// Whether a live vector is in a register while the instruction pauses.
+    pub holds_vectors: bool,
 }
 
 impl Inst {
@@ -71,6 +73,7 @@ impl Inst {
             last_kept: Vec::new(),
             moves: Vec::new(),
             held: Vec::new(),
+            holds_vectors: false,
         }
     }
 

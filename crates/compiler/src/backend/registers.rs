@@ -83,9 +83,9 @@ impl RegisterSet {
     }
 }
 
-/// 0 for values in general registers, and 1 for those in floating-point registers.
+/// 0 for values in general registers, and 1 for those in floating-point and vector registers.
 pub fn class_of(ty: Type) -> usize {
-    ty.is_float().into()
+    (ty.is_float() || ty == Type::Vector).into()
 }
 
 impl Iterator for RegisterSet {

@@ -1,8 +1,8 @@
 //! Turns a frame state into metadata, once its values have locations.
 
-use super::{Graph, HighOp, Op, StateId, Value};
-use abi::Location;
+use super::{Graph, HighOp, Op, StateId, Type, Value};
 use abi::code_metadata::{DeoptState, MetadataBuilder, Scope, ScopeId, Source, VirtualObject};
+use abi::{HOST, Location};
 use smallvec::SmallVec;
 
 /// Encodes one frame state.
@@ -46,6 +46,10 @@ impl<'a, L: FnMut(Value) -> Location> StateEncoder<'a, L> {
         match self.graph[value].op {
             Op::Const(bits) => self.builder.constant(bits),
             Op::Object(root) => Source::Root(root),
+            Op::High(HighOp::Reduced(by)) => {
+                let slot = HOST.slot_of((self.locate)(self.graph[value].args[0]));
+                Source::Reduced { slot, by, is_wide: self.graph[value].ty == Type::I64 }
+            }
             op if op.is_virtual() => {
                 let index = self.objects.iter().position(|&known| known == value).unwrap_or_else(|| {
                     self.objects.push(value);

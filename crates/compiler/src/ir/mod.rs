@@ -18,9 +18,11 @@ mod graph;
 pub mod op;
 mod print;
 mod state;
+pub mod vector;
 pub mod verify;
 
 pub use encode::StateEncoder;
 pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, SwitchId, Value};
 pub use op::*;
 pub use state::{FrameState, LayoutId, ObjectLayout, StateId};
+pub use vector::VectorOp;

@@ -3,8 +3,9 @@
 //! The upper half of a register that holds an `I32` or `F32` has no meaning to any operation. `boolean`, `byte`,
 //! `char` and `short` values are `I32`s that are already extended.
 
-use super::{CallId, LayoutId, SwitchId};
-pub use abi::code_metadata::{DeoptReason, Resume, Storage};
+use super::{CallId, LayoutId, SwitchId, VectorOp};
+pub use abi::code_metadata::{DeoptReason, Reduction, Resume, Storage};
+use asm::Width;
 use classfile::BasicType;
 use layout::flat::FlatElements;
 use vmdata::{LowAddress, Part, RuntimeCall};
@@ -23,6 +24,8 @@ pub enum Type {
     Ref,
     /// A value's extra word or tagged result: zero, odd, or else a reference.
     Word,
+    /// Numbers in [lanes](super::vector).
+    Vector,
 }
 
 impl Type {
@@ -305,6 +308,8 @@ pub enum Op {
     Compare(Cond),
     /// `(a, b, x, y)`: `x` if the condition holds between `a` and `b`, else `y`. Neither pair is of floats.
     Select(Cond),
+    /// On lanes of this width.
+    Vector(VectorOp, Width),
 
     /// `(base, index)`. [`Storage::Ref`] decodes a narrow reference.
     Load(Access),
@@ -427,6 +432,8 @@ pub enum HighOp {
     Snapshot(LayoutId),
     /// `(word, fields...)`: a value in frame states. Lies in no block.
     VirtualValue(LayoutId),
+    /// `(vector)`: stands in frame states for the integer that its lanes, of the node's type, come to. Lies in no block.
+    Reduced(Reduction),
 }
 
 impl Op {
@@ -434,9 +441,9 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Object(_))
     }
 
-    /// Whether the node describes an object to frame states, and has no location.
+    /// Whether the node describes an object or a number to frame states, and has no location.
     pub fn is_virtual(self) -> bool {
-        matches!(self, Op::High(HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_)))
+        matches!(self, Op::High(HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_) | HighOp::Reduced(_)))
     }
 
     pub fn is_terminator(self) -> bool {
@@ -461,9 +468,19 @@ impl Op {
     pub fn is_removable(self) -> bool {
         match self {
             Op::Load(access) => access.alias != Alias::Any,
+            Op::Vector(op, _) => !op.is_store() && op != VectorOp::End,
             Op::Param | Op::Result(_) | Op::RawAddress | Op::Allocate { .. } | Op::High(HighOp::Seal(_)) => true,
             _ => self.is_pure(),
         }
+    }
+
+    /// Whether a vector that is in a register before the node is whole afterwards, and while it pauses. Of the ways into
+    /// the runtime, only a poll's saves more than scalars.
+    pub fn keeps_vectors(self) -> bool {
+        use Op::*;
+        let leaves =
+            matches!(self, CallLeaf { .. } | IsSubtype { .. } | LookupSelector { .. } | Guard(..) | Deoptimize(_));
+        self == Poll || !(self.is_safepoint() || leaves || matches!(self, Vector(VectorOp::End, _)))
     }
 
     /// Whether the collector may run while the node does, and the code then goes on.

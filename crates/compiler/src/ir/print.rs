@@ -27,6 +27,7 @@ impl Graph {
                 Op::InitRef(a) => write!(f, "InitRef +{}", a.offset)?,
                 Op::Switch(switch) => write!(f, "Switch {:?}", self.switches[switch])?,
                 Op::High(high) => write!(f, "{high:?}")?,
+                Op::Vector(op, lane) => write!(f, "Vector{op:?} {lane:?}")?,
                 op => write!(f, "{op:?}")?,
             }
             write!(f, " ({})", self.names(&node.args))?;

@@ -1,7 +1,7 @@
 //! Checks a graph's structure, types and dominance.
 
 use super::cfg::Cfg;
-use super::{Block, Graph, Op, Type, Value};
+use super::{Block, Graph, Op, Type, Value, VectorOp};
 use cranelift_entity::SecondaryMap;
 
 /// Says what is wrong with the reachable part of `graph`, if anything.
@@ -91,6 +91,18 @@ fn is_well_typed(graph: &Graph, value: Value) -> bool {
         Op::Fma => args == [node.ty; 3],
         Op::Compare(_) | Op::Guard(..) | Op::Branch(_) => is_pair() && args.len() == 2,
         Op::Select(_) => is_pair() && args[2..] == [node.ty; 2],
+        Op::Vector(op, _) => match op {
+            VectorOp::Broadcast => matches!((&args[..], node.ty), ([I32 | I64 | F32 | F64], Vector)),
+            VectorOp::First => matches!((&args[..], node.ty), ([I32 | I64], Vector)),
+            VectorOp::Load(_) | VectorOp::LoadRow(_) => args == [I64, I64] && node.ty == Vector,
+            VectorOp::Store(_) | VectorOp::StoreRow(_) => args == [I64, I64, Vector],
+            VectorOp::Shuffle(_) | VectorOp::Integer(_) | VectorOp::Float(_) => {
+                args == [Vector; 2] && node.ty == Vector
+            }
+            VectorOp::Shift(..) | VectorOp::ToFloat | VectorOp::Sqrt => args == [Vector] && node.ty == Vector,
+            VectorOp::Reduce(_) => args == [Vector] && node.ty.is_integer(),
+            VectorOp::End => args.is_empty(),
+        },
         Op::Load(access) => is_address() && node.ty == Type::of(access.storage),
         Op::Store(access) | Op::InitRef(access) => is_address() && args[2..] == [Type::of(access.storage)],
         Op::Atomic(_, access) => is_address() && args[2..].iter().all(|&ty| ty == Type::of(access.storage)),
@@ -104,5 +116,9 @@ fn is_well_typed(graph: &Graph, value: Value) -> bool {
         }
         _ => true,
     };
-    operands_fit && !args.contains(&Void) && (!needs_state || node.state.is_some())
+    let may_take_vectors = matches!(node.op, Op::Vector(..) | Op::Jump);
+    operands_fit
+        && (may_take_vectors || !args.contains(&Vector))
+        && !args.contains(&Void)
+        && (!needs_state || node.state.is_some())
 }

@@ -79,7 +79,12 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
             let root = unit.load_immutable(args[0], Storage::U32, offset_of!(ClassHead, mirror));
             unit.load(root, Access::new(Storage::Root, 0, Alias::Immutable), unit.types[node])
         }
-        HighOp::SameValue | HighOp::MakeValue(_) | HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_) => {
+        HighOp::SameValue
+        | HighOp::MakeValue(_)
+        | HighOp::Removed
+        | HighOp::Reduced(_)
+        | HighOp::Snapshot(_)
+        | HighOp::VirtualValue(_) => {
             unreachable!("{op:?} is in no block after the passes for values")
         }
     })

@@ -16,6 +16,7 @@ pub fn clobbered(op: Op) -> Option<Alias> {
         Op::CallRuntime(Substitutable | FloatRemainder | DoubleRemainder | HotCode) => None,
         Op::Fence(Fence::Release | Fence::Freeze) => None,
         Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Unlock | Op::Call(_) | Op::CallRuntime(_) => Some(Alias::Any),
+        Op::Vector(op, _) if op.is_store() => Some(Alias::Any),
         Op::CallLeaf { pure: false, .. } => Some(Alias::Any),
         _ => None,
     }

@@ -239,6 +239,12 @@ impl<'a> Rebuilt<'a> {
             // SAFETY: the code's constants keep their root slots.
             Source::Root(slot) => unsafe { slot.as_ptr::<usize>().read() },
             Source::Object(index) => Object::raw_or_null(self.objects[index as usize].as_ref()).0,
+            Source::Reduced { slot, by, is_wide } => {
+                let location = HOST.location_of(slot);
+                let is_spilled = matches!(location, Location::Stack(_));
+                count(if is_spilled { Counter::VectorReducedFromStack } else { Counter::VectorReducedFromRegister });
+                by.of(self.frame.vector_at(location), is_wide) as usize
+            }
         }
     }
 

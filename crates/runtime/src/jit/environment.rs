@@ -258,8 +258,4 @@ impl Environment for VmEnvironment {
     fn leaf(&self, name: &str) -> Option<usize> {
         leaves::address(name)
     }
-
-    fn install_leaf(&self, code: &[u8]) -> Option<usize> {
-        vm().code.install_leaf(code)
-    }
 }

@@ -73,6 +73,13 @@ impl<'a> CompiledFrame<'a> {
         saved(self.frame, location)
     }
 
+    /// The words of the vector in a location that the safepoint names.
+    pub(super) fn vector_at(self, location: Location) -> impl Iterator<Item = u64> {
+        let first = self.at(location).as_ptr().expose_provenance();
+        // SAFETY: a vector's stack slot, and each vector register's place in the save area, have room for all of it.
+        HOST.vector_words().map(move |offset| unsafe { word(first, offset as i32) }.get() as u64)
+    }
+
     /// The frames that the interpreter would have, from the inside out. None if the method is being left by a throw.
     #[inline]
     pub fn scopes(self) -> Scopes {

@@ -41,7 +41,7 @@ pub fn exchange<T>(exchange: impl FnOnce() -> T) -> T {
 }
 
 /// Comes between making an object and any store of a reference to it that another thread may see. Generated code stores
-/// references with no barrier, so every way from the runtime into it passes here.
+/// references with no barrier, so a call of Java from the runtime passes here, and a runtime stub has the same barrier.
 #[inline(always)]
 pub fn publish() {
     fence(Release);

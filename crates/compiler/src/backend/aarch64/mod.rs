@@ -4,10 +4,13 @@ mod arithmetic;
 mod conditions;
 mod memory;
 mod select;
+mod vectors;
 
 use abi::{Fpr, Gpr};
 use asm::Precision;
 use asm::aarch64::{Shift, ZR};
+
+pub use vectors::has_vector_instruction;
 
 use super::encoder::Encoder;
 use super::program::Inst;

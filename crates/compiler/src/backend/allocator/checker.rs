@@ -1,7 +1,8 @@
 //! Runs an allocated program on symbols, and finds any read of a location that may not hold the value that it should.
 //!
 //! It uses the final moves and locations, and none of the allocator's analyses. A safepoint acts as a moving collector
-//! would: it spoils every copy of a reference that the stack map leaves out.
+//! would: it spoils every copy of a reference that the stack map leaves out. A vector is lost in a scalar move, in a
+//! register that a call does not save whole, and when any word of its stack slot is overwritten.
 
 use abi::{HOST, Location, WORD};
 use cranelift_entity::SecondaryMap;
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 use super::{Flow, Frame, Origin};
 use crate::backend::program::{Inst, Need, Pause, Program, is_traced};
 use crate::backend::registers::{REGISTER_COUNT, Register, RegisterSet};
-use crate::ir::{Block, Graph, Op, Value};
+use crate::ir::{Block, Graph, Op, Type, Value};
 
 /// For each register and then each stack word, the values that it holds on every path.
 #[derive(Clone, Default)]
@@ -44,6 +45,15 @@ pub fn check(flow: &Flow, program: &Program, frame: &Frame) -> Result<(), String
     Ok(())
 }
 
+/// The register, or the stack words, that a value at `location` takes.
+fn parts(location: Location, ty: Type) -> impl Iterator<Item = Location> {
+    let count = if ty == Type::Vector && matches!(location, Location::Stack(_)) { usize::MAX } else { 1 };
+    HOST.vector_words().take(count).map(move |offset| match location {
+        Location::Stack(start) => Location::Stack(start + offset),
+        register => register,
+    })
+}
+
 impl State {
     fn at(&mut self, location: Location) -> &mut SmallVec<[Value; 2]> {
         let index = match location {
@@ -58,7 +68,11 @@ impl State {
 
     fn read(&mut self, graph: &Graph, origin: Origin) -> SmallVec<[Value; 2]> {
         match origin {
-            Origin::Location(location) => self.at(location).clone(),
+            Origin::Location(location) => {
+                let mut values = self.at(location).clone();
+                values.retain(|&mut value| parts(location, graph[value].ty).all(|part| self.at(part).contains(&value)));
+                values
+            }
             Origin::Constant(value) => graph[value].op.is_constant().then_some(value).into_iter().collect(),
         }
     }
@@ -69,7 +83,14 @@ impl State {
 
     fn execute(&mut self, graph: &Graph, frame: &Frame, inst: &Inst) -> Result<(), String> {
         for transfer in frame.sequence(&inst.moves) {
-            *self.at(transfer.to) = self.read(graph, transfer.from);
+            let mut values = self.read(graph, transfer.from);
+            let is_whole = transfer.ty == Type::Vector && !matches!(transfer.to, Location::Gpr(_));
+            values.retain(|value| is_whole || graph[*value].ty != Type::Vector);
+            parts(transfer.to, transfer.ty).for_each(|part| self.at(part).clone_from(&values));
+        }
+        if !inst.op.keeps_vectors() || inst.pause != Pause::Never && !inst.holds_vectors {
+            let registers = self.0.iter_mut().take(REGISTER_COUNT);
+            registers.for_each(|values| values.retain(|value| graph[*value].ty != Type::Vector));
         }
         let (destroyed, output) = (inst.destroyed(), inst.outputs.first().and_then(|output| output.register));
         for input in &inst.inputs {

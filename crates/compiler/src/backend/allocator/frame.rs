@@ -3,6 +3,7 @@
 //! A value keeps its slot from its definition to its death. In SSA form, giving each the first free slot in an order
 //! where dominators come first needs no more slots than are ever live at once. A parameter and its arguments get the
 //! same slot where they can. An argument of the method that arrives on the stack stays where it is.
+//! Vectors have slots of their own, beneath the others, so two slots are the same or do not overlap.
 
 use abi::frame::INCOMING_ARGUMENTS;
 use abi::{HOST, Location, WORD, shuffle};
@@ -17,6 +18,7 @@ use crate::ir::{Graph, Op, Type, Value};
 #[derive(Clone, Copy)]
 enum Slot {
     Spill(u32),
+    Vector(u32),
     /// An offset among the incoming arguments.
     Incoming(u32),
 }
@@ -24,6 +26,8 @@ enum Slot {
 pub struct Frame {
     slots: SecondaryMap<Value, Option<Slot>>,
     header_bytes: u32,
+    /// What the slots of scalars take.
+    spill_bytes: u32,
     /// From the frame pointer down to the stack pointer, from which stack locations count.
     pub size: u32,
 }
@@ -34,7 +38,8 @@ pub enum Origin {
     Constant(Value),
 }
 
-/// One step of a parallel move. Its type is that of the value only if it ends in an allocatable register.
+/// One step of a parallel move. Its type is that of the value only if it ends in an allocatable register, or if
+/// it is a vector.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub from: Origin,
@@ -53,7 +58,7 @@ impl Frame {
         let mut slots = Slots::new(flow, has_slot);
         for &block in &flow.order {
             let params = merged_params(flow.graph, block);
-            slots.is_taken.fill(false);
+            slots.is_taken.iter_mut().for_each(|of_kind| of_kind.fill(false));
             liveness[block].live_in.iter().for_each(|&(value, _)| slots.mark(value, true));
             params.iter().filter(|&&param| has_slot[param]).for_each(|&param| slots.give(param));
             for inst in &program.blocks[block] {
@@ -68,8 +73,10 @@ impl Frame {
                 }
             }
         }
-        let size = header_bytes + slots.is_taken.len() as u32 * WORD as u32 + program.outgoing_bytes;
-        Frame { slots: slots.of, header_bytes, size: size.next_multiple_of(HOST.stack_alignment) }
+        let [scalars, vectors] = slots.is_taken.map(|of_kind| of_kind.len() as u32);
+        let spill_bytes = scalars * WORD as u32;
+        let size = header_bytes + spill_bytes + vectors * HOST.vector_bytes + program.outgoing_bytes;
+        Frame { slots: slots.of, header_bytes, spill_bytes, size: size.next_multiple_of(HOST.stack_alignment) }
     }
 
     /// Whether any value is ever on the stack.
@@ -81,6 +88,9 @@ impl Frame {
     pub fn home(&self, value: Value) -> Origin {
         let offset = match self.slots[value] {
             Some(Slot::Spill(index)) => self.size - self.header_bytes - (index + 1) * WORD as u32,
+            Some(Slot::Vector(index)) => {
+                self.size - self.header_bytes - self.spill_bytes - (index + 1) * HOST.vector_bytes
+            }
             Some(Slot::Incoming(offset)) => self.size + INCOMING_ARGUMENTS as u32 + offset,
             None => return Origin::Constant(value),
         };
@@ -120,8 +130,12 @@ impl Frame {
                 Origin::Location(from) => Some(shuffle::Move { from, to: copy.to }),
                 Origin::Constant(_) => None,
             });
-            let ordered = shuffle::sequence(unordered, HOST).into_iter().map(|shuffle::Move { from, to }| {
-                let ty = copies.iter().find(|copy| copy.to == to).map_or(Type::I64, |copy| copy.ty);
+            let holds_vector =
+                |from| copies.iter().any(|copy| copy.ty == Type::Vector && copy.from == Origin::Location(from));
+            let ordered = shuffle::sequence_with_vectors(unordered, HOST, holds_vector);
+            let ordered = ordered.into_iter().map(|shuffle::Move { from, to }| {
+                let in_scratch = || if holds_vector(from) { Type::Vector } else { Type::I64 };
+                let ty = copies.iter().find(|copy| copy.to == to).map_or_else(in_scratch, |copy| copy.ty);
                 Transfer { from: Origin::Location(from), to, ty }
             });
             copies = ordered.collect();
@@ -131,21 +145,24 @@ impl Frame {
     }
 }
 
-struct Slots {
+struct Slots<'a> {
+    graph: &'a Graph,
     of: SecondaryMap<Value, Option<Slot>>,
-    is_taken: Vec<bool>,
+    /// Those of scalars, and those of vectors.
+    is_taken: [Vec<bool>; 2],
     /// A forest of the values that jumps turn into each other.
     parent: SecondaryMap<Value, Option<Value>>,
     /// By the root of a tree: the slot that one of its values got last.
     favorite: SecondaryMap<Value, Option<u32>>,
 }
 
-impl Slots {
-    fn new(flow: &Flow, has_slot: &SecondaryMap<Value, bool>) -> Slots {
-        let graph: &Graph = flow.graph;
+impl<'a> Slots<'a> {
+    fn new(flow: &Flow<'a>, has_slot: &SecondaryMap<Value, bool>) -> Self {
+        let graph = flow.graph;
         let mut slots = Slots {
+            graph,
             of: SecondaryMap::new(),
-            is_taken: Vec::new(),
+            is_taken: Default::default(),
             parent: SecondaryMap::new(),
             favorite: SecondaryMap::new(),
         };
@@ -170,21 +187,25 @@ impl Slots {
     }
 
     fn mark(&mut self, value: Value, is_taken: bool) {
-        if let Some(Slot::Spill(index)) = self.of[value] {
-            self.is_taken[index as usize] = is_taken;
+        match self.of[value] {
+            Some(Slot::Spill(index)) => self.is_taken[0][index as usize] = is_taken,
+            Some(Slot::Vector(index)) => self.is_taken[1][index as usize] = is_taken,
+            Some(Slot::Incoming(_)) | None => {}
         }
     }
 
     fn give(&mut self, value: Value) {
-        let root = self.root(value);
-        let favorite = self.favorite[root].filter(|&index| !self.is_taken[index as usize]);
+        let (root, is_vector) = (self.root(value), self.graph[value].ty == Type::Vector);
+        let is_taken = &mut self.is_taken[usize::from(is_vector)];
+        let favorite = self.favorite[root].filter(|&index| !is_taken[index as usize]);
         let index = favorite.unwrap_or_else(|| {
-            self.is_taken.iter().position(|&is_taken| !is_taken).unwrap_or_else(|| {
-                self.is_taken.push(false);
-                self.is_taken.len() - 1
+            is_taken.iter().position(|&is_taken| !is_taken).unwrap_or_else(|| {
+                is_taken.push(false);
+                is_taken.len() - 1
             }) as u32
         });
-        (self.of[value], self.favorite[root]) = (Some(Slot::Spill(index)), Some(index));
+        let slot = if is_vector { Slot::Vector(index) } else { Slot::Spill(index) };
+        (self.of[value], self.favorite[root]) = (Some(slot), Some(index));
         self.mark(value, true);
     }
 }

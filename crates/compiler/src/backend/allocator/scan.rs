@@ -13,7 +13,7 @@ use super::liveness::{DEAD, FAR, Liveness, advance};
 use super::{Contents, Flow};
 use crate::backend::program::{Held, Inst, Move, Need, Pause, Place, Program, is_traced, merged_params};
 use crate::backend::registers::{Register, RegisterSet};
-use crate::ir::{Block, Op, Value};
+use crate::ir::{Block, Op, Type, Value};
 
 /// A live value loses its register just before an instruction.
 #[derive(Clone, Copy)]
@@ -56,6 +56,8 @@ pub struct Scan<'a> {
     was_evicted: SecondaryMap<Value, bool>,
     /// The registers of the current loop's parameters, which other values avoid.
     reserved: RegisterSet,
+    /// Whether the scan has met a vector. Most methods have none.
+    has_vectors: bool,
     block: Block,
     index: usize,
     position: u32,
@@ -73,6 +75,7 @@ pub fn run(flow: &Flow, liveness: &Liveness, program: &mut Program) -> Scanned {
         traced: Vec::new(),
         was_evicted: SecondaryMap::new(),
         reserved: RegisterSet::EMPTY,
+        has_vectors: false,
         block: flow.order[0],
         index: 0,
         position: 0,
@@ -121,6 +124,13 @@ impl Scan<'_> {
     fn step(&mut self, inst: &mut Inst) {
         let destroyed = inst.destroyed();
         inst.inputs.iter().for_each(|input| self.next_use[input.value] = input.next_use);
+        self.has_vectors |= matches!(inst.op, Op::Vector(..));
+        if self.has_vectors && !inst.op.keeps_vectors() {
+            for (register, value) in self.vectors_in_registers() {
+                self.file.release(value);
+                self.note_eviction(register, value, self.block, self.index);
+            }
+        }
         let mut displaced = self.clear(inst, destroyed);
         let mut locked = self.place_inputs(inst, destroyed, &mut displaced);
         if let [output] = inst.outputs[..]
@@ -136,6 +146,10 @@ impl Scan<'_> {
         }
         self.record_pause(inst);
         self.finish(inst);
+    }
+
+    fn vectors_in_registers(&self) -> Contents {
+        self.file.contents().into_iter().filter(|held| self.flow.graph[held.1].ty == Type::Vector).collect()
     }
 
     /// Sets up the fixed inputs, empties the destroyed registers, and gives those of their values that are still needed.
@@ -271,6 +285,7 @@ impl Scan<'_> {
         let graph = self.flow.graph;
         if inst.pause == Pause::Safepoint {
             self.traced.retain(|&value| self.next_use[value] != DEAD);
+            inst.holds_vectors = self.has_vectors && !self.vectors_in_registers().is_empty();
         }
         let hold = |&value: &Value| {
             let register = self.file.register_of(value);

@@ -1,6 +1,6 @@
 //! Random programs, crowded with values, loops, calls and safepoints, whose allocation the checker must accept.
 
-use asm::{CpuFeatures, Objects};
+use asm::{CpuFeatures, Objects, Width};
 use classfile::BasicType;
 use fastrand::Rng;
 use layout::{HeaderMode, ObjectModel, ReferenceEncoding};
@@ -33,13 +33,24 @@ impl Builder {
         let fitting: Vec<Value> = self.variables.iter().copied().filter(|&value| self.graph[value].ty == ty).collect();
         match self.random.choice(fitting).filter(|_| self.random.u8(..8) != 0) {
             Some(value) => value,
+            None if ty == Type::Vector => {
+                let scalar = self.pick(Type::I64);
+                self.graph.append(self.block, Op::Vector(VectorOp::Broadcast, Width::W64), ty, &[scalar], None)
+            }
             None if ty == Type::Ref => self.graph.object(LowAddress(8 * self.random.u32(1..4))),
             None => self.graph.constant(ty, self.random.i64(0..4) << self.random.u32(..40)),
         }
     }
 
     fn state(&mut self) -> Option<StateId> {
-        let slots = (0..).zip(self.variables.iter().copied()).filter(|_| self.random.u8(..4) == 0).collect();
+        let slots = (0..).zip(self.variables.iter().copied()).filter(|_| self.random.u8(..4) == 0);
+        let named = |(slot, value): (u16, Value)| match self.graph[value].ty {
+            Type::Vector => {
+                (slot, self.graph.add_node(Op::High(HighOp::Reduced(Reduction::Add)), Type::I64, &[value], None))
+            }
+            _ => (slot, value),
+        };
+        let slots = slots.map(named).collect();
         let (method, resume) = (LowAddress::NULL, Resume::Execute);
         let state = FrameState {
             parent: None,
@@ -69,6 +80,9 @@ impl Builder {
         use Type::*;
         let int = if self.random.bool() { I32 } else { I64 };
         let element = |storage| Access::new(storage, 16, Alias::Element(storage));
+        if self.variables.iter().any(|&value| self.graph[value].ty == Vector) && self.random.bool() {
+            return self.vector_statement();
+        }
         match self.random.u32(..if depth == 0 { 14 } else { 18 }) {
             0 | 1 => self.add(Op::Binary(BinaryOp::Add), int, &[int, int]),
             2 => self.add(Op::Binary(BinaryOp::Sub), int, &[int, int]),
@@ -98,6 +112,26 @@ impl Builder {
             }
             14 | 15 => self.diamond(depth - 1),
             _ => self.repeat(depth - 1),
+        }
+    }
+
+    fn vector_statement(&mut self) {
+        use Type::*;
+        let on_longs = |op| Op::Vector(op, Width::W64);
+        let elements = vector::Elements { storage: Storage::I64, offset: 16 };
+        match self.random.u32(..8) {
+            0 => self.add(on_longs(VectorOp::Load(elements)), Vector, &[I64, I64]),
+            1 => self.add(on_longs(VectorOp::Store(elements)), Void, &[I64, I64, Vector]),
+            2 => self.add(on_longs(VectorOp::Reduce(Reduction::Xor)), I64, &[Vector]),
+            3 => self.add(on_longs(VectorOp::End), Void, &[]),
+            // Values that change places make cycles of moves.
+            4 => {
+                let (a, b) = (self.random.usize(..self.variables.len()), self.variables.len() - 1);
+                if self.graph[self.variables[a]].ty == Vector {
+                    self.variables.swap(a, b);
+                }
+            }
+            _ => self.add(on_longs(VectorOp::Integer(BinaryOp::Add)), Vector, &[Vector, Vector]),
         }
     }
 
@@ -156,12 +190,21 @@ impl Builder {
     }
 }
 
+/// Only for seeds whose machine has every feature.
+fn has_vectors(seed: u64) -> bool {
+    seed.is_multiple_of(4)
+}
+
 fn random_method(seed: u64) -> (Graph, Shape) {
     let mut builder =
         Builder { graph: Graph::new(), random: Rng::with_seed(seed), block: Graph::ENTRY, variables: Vec::new() };
     let shape = builder.shape(70);
     for passed in &shape.parameters {
         builder.variables.push(builder.graph.add_param(Graph::ENTRY, Type::of_basic(passed.basic_type())));
+    }
+    if has_vectors(seed) {
+        let vectors: Vec<Value> = (0..builder.random.usize(1..50)).map(|_| builder.pick(Type::Vector)).collect();
+        builder.variables.extend(vectors);
     }
     (0..3).for_each(|_| builder.statements(3));
     builder.add(Op::Return, Type::Void, &[Type::of_basic(shape.result.basic_type())]);
@@ -217,4 +260,21 @@ fn the_checker_notices_lost_spills_and_lost_roots() {
         });
     }
     assert!(lost_spills > 30 && lost_roots > 30, "{lost_spills} and {lost_roots} of 40");
+}
+
+#[test]
+fn the_checker_notices_vectors_that_are_moved_or_saved_in_part() {
+    let (mut cut_moves, mut cut_saves) = (0, 0);
+    for seed in (0..160).filter(|&seed| has_vectors(seed)) {
+        with_allocation(seed, |flow, program, frame| {
+            let moves = program.blocks.values_mut().flatten().flat_map(|inst| &mut inst.moves);
+            moves.filter(|step| step.ty == Type::Vector).for_each(|step| step.ty = Type::F64);
+            cut_moves += usize::from(checker::check(flow, program, frame).is_err());
+        });
+        with_allocation(seed, |flow, program, frame| {
+            program.blocks.values_mut().flatten().for_each(|inst| inst.holds_vectors = false);
+            cut_saves += usize::from(checker::check(flow, program, frame).is_err());
+        });
+    }
+    assert!(cut_moves > 30 && cut_saves > 15, "{cut_moves} and {cut_saves} of 40");
 }

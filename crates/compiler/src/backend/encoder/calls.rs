@@ -112,6 +112,7 @@ impl<'a> Encoder<'a> {
 
     fn stop(&mut self, poll: &Inst) {
         let is_prologue = self.graph[poll.node].state.is_some_and(|state| self.graph[state].resume == Resume::Entry);
-        self.call_runtime(poll, if is_prologue { RuntimeCall::CheckStack } else { RuntimeCall::Poll });
+        let in_body = if poll.holds_vectors { RuntimeCall::PollWithVectors } else { RuntimeCall::Poll };
+        self.call_runtime(poll, if is_prologue { RuntimeCall::CheckStack } else { in_body });
     }
 }

@@ -9,6 +9,7 @@ mod control;
 mod inst;
 mod memory;
 mod null_checks;
+mod vectors;
 
 use abi::code_metadata::Entries;
 use abi::{Gpr, HOST, Location};
@@ -158,6 +159,7 @@ impl<'a> Encoder<'a> {
             Op::Fma => self.fused_multiply_add(inst, precision_of(ty)),
             Op::Compare(cond) => self.set_by_condition(inst, cond),
             Op::Select(cond) => self.choose(inst, cond, width_of(ty)),
+            Op::Vector(op, lane) => self.vector(inst, op, lane),
             Op::Load(access) => self.load(inst, access.storage),
             Op::Store(access) => self.store(inst, access.storage, true),
             Op::InitRef(access) => self.store(inst, access.storage, false),
@@ -214,6 +216,7 @@ impl<'a> Encoder<'a> {
     fn transfer(&mut self, Transfer { from, to, ty }: Transfer) {
         match (from, to) {
             (Origin::Constant(value), _) => self.materialize(value, to),
+            (Origin::Location(from), _) if ty == Type::Vector => self.move_vector(from, to),
             (Origin::Location(Location::Gpr(from)), Location::Gpr(to)) => self.masm.load(width_of(ty), to, from),
             (Origin::Location(Location::Stack(from)), Location::Gpr(to)) => {
                 self.masm.load(width_of(ty), to, stack_slot(from))

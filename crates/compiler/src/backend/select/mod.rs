@@ -100,6 +100,10 @@ impl Operands<'_> {
                 args[2..].iter().for_each(|&choice| self.choice(choice));
                 self.inst.op = Op::Select(self.comparison(cond, args[0], args[1]));
             }
+            Op::Vector(vector, _) => {
+                let access = vector.access().inspect(|&access| self.memory(access, node));
+                args[if access.is_some() { 2 } else { 0 }..].iter().for_each(|&arg| self.register(arg));
+            }
             Op::Load(access) => self.memory(access, node),
             Op::Store(access) | Op::InitRef(access) => {
                 self.memory(access, node);

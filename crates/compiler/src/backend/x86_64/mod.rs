@@ -4,12 +4,15 @@ mod arithmetic;
 mod conditions;
 mod memory;
 mod select;
+mod vectors;
 
 use abi::x86_64::R14;
 use abi::{Fpr, Gpr, Location};
 use asm::x86_64::VectorSize::V128;
 use asm::x86_64::{Alu, Packed, Rm};
 use asm::{Address, Precision, Width};
+
+pub use vectors::has_vector_instruction;
 
 use super::allocator::Origin;
 use super::encoder::{Encoder, stack_slot};

@@ -1,22 +1,23 @@
 //! Turns elements of several fields into one vector for each field, and back.
 //!
-//! Lane `n` of every vector belongs to trip `n`, so arithmetic may mix fields freely. Memory is moved in [`Row`]s, whose two
-//! halves are laid out alike, and so no shuffle has to cross from one half to the other.
+//! Lane `n` of every vector belongs to trip `n`, so arithmetic may mix fields freely. Memory is moved in [`Row`]s, whose
+//! groups are laid out alike, and so no shuffle has to cross from one group to another.
 
-use crate::kernel::{HALF_BYTES, Row, Step, StepId};
+use super::steps::{Step, StepId, StreamId};
+use crate::ir::VectorOp;
+use crate::ir::vector::{GROUP_BYTES, Row};
 use asm::Width;
 use std::ops::RangeInclusive;
 
 const WORD_BYTES: i32 = 4;
 
-/// A vector, and one of the four 32-bit words in each of its halves.
+/// A vector, and one of the four 32-bit words in each of its groups.
 type Word = (StepId, u8);
 
 pub struct Interleaving<'a> {
     pub steps: &'a mut Vec<Step>,
     pub lane: Width,
-    /// The argument that has the stream's address.
-    pub start: usize,
+    pub stream: StreamId,
     pub stride: i32,
 }
 
@@ -24,10 +25,10 @@ impl Interleaving<'_> {
     /// The vector of the field at `offset`. It reads nothing before the first of `fields` or after the last.
     pub fn load(&mut self, offset: i32, fields: RangeInclusive<i32>) -> StepId {
         let (width, first) = (self.lane.bytes() as i32, *fields.start());
-        let end = fields.end() + (HALF_BYTES / width - 1) * self.stride + width;
-        let words = words_of_half().map(|byte| {
+        let end = fields.end() + (GROUP_BYTES / width - 1) * self.stride + width;
+        let words = words_of_group().map(|byte| {
             let at = offset + byte / width * self.stride + byte % width;
-            let row = (at - (at - first) % HALF_BYTES).min(end - HALF_BYTES);
+            let row = (at - (at - first) % GROUP_BYTES).min(end - GROUP_BYTES);
             (self.load_row(row), ((at - row) / WORD_BYTES) as u8)
         });
         self.gather(words)
@@ -36,18 +37,18 @@ impl Interleaving<'_> {
     /// Stores whole elements, from the vectors of all their fields in the order of their offsets.
     pub fn store(&mut self, offset: i32, fields: &[StepId]) {
         let width = self.lane.bytes() as i32;
-        for row in (0..fields.len() as i32).map(|row| row * HALF_BYTES) {
-            let words = words_of_half().map(|byte| {
+        for row in (0..fields.len() as i32).map(|row| row * GROUP_BYTES) {
+            let words = words_of_group().map(|byte| {
                 let (trip, within) = ((row + byte) / self.stride, (row + byte) % self.stride);
                 (fields[(within / width) as usize], ((trip * width + within % width) / WORD_BYTES) as u8)
             });
             let value = self.gather(words);
-            self.add(Step::StoreRow(self.row(offset + row), value));
+            self.add(Step::StoreRow(self.stream, self.row(offset + row), value));
         }
     }
 
     fn row(&self, offset: i32) -> Row {
-        Row { start: self.start, offset, stride: self.stride }
+        Row { offset, distance: (GROUP_BYTES / self.lane.bytes() as i32 * self.stride) as i16 }
     }
 
     fn add(&mut self, step: Step) -> StepId {
@@ -57,23 +58,27 @@ impl Interleaving<'_> {
 
     /// Fields share a row as long as nothing is stored.
     fn load_row(&mut self, offset: i32) -> StepId {
-        let wanted = Step::LoadRow(self.row(offset));
-        let mut latest = self.steps.iter().enumerate().rev().take_while(|(_, step)| !step.is_store());
+        let wanted = Step::LoadRow(self.stream, self.row(offset));
+        let mut latest = self.steps.iter().enumerate().rev().take_while(|(_, step)| !step.op().is_store());
         let loaded = latest.find(|(_, step)| **step == wanted).map(|(id, _)| id);
         loaded.unwrap_or_else(|| self.add(wanted))
     }
 
     fn gather(&mut self, [a, b, c, d]: [Word; 4]) -> StepId {
         let ((low, [a, b]), (high, [c, d])) = (self.in_one_vector(a, b), self.in_one_vector(c, d));
-        self.add(Step::Shuffle(low, high, [a, b, c, d]))
+        self.shuffle(low, high, [a, b, c, d])
+    }
+
+    fn shuffle(&mut self, low: StepId, high: StepId, words: [u8; 4]) -> StepId {
+        self.add(Step::Binary(VectorOp::Shuffle(words), low, high))
     }
 
     fn in_one_vector(&mut self, a: Word, b: Word) -> (StepId, [u8; 2]) {
-        if a.0 == b.0 { (a.0, [a.1, b.1]) } else { (self.add(Step::Shuffle(a.0, b.0, [a.1, a.1, b.1, b.1])), [0, 2]) }
+        if a.0 == b.0 { (a.0, [a.1, b.1]) } else { (self.shuffle(a.0, b.0, [a.1, a.1, b.1, b.1]), [0, 2]) }
     }
 }
 
 /// Their offsets.
-fn words_of_half() -> [i32; 4] {
+fn words_of_group() -> [i32; 4] {
     std::array::from_fn(|word| word as i32 * WORD_BYTES)
 }

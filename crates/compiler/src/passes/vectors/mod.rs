@@ -1,66 +1,56 @@
-//! Hands the bulk of a simple loop over arrays to a [`Kernel`], and leaves the loop the trips that fill no vector.
+//! Puts a vector loop in front of a simple loop over arrays, and leaves that the trips that fill no vector.
 //!
 //! The loop counts up by one and has a single block for its body, with no range check left in it, so each of its accesses
-//! is valid on every trip. The markers of flat arrays stay out of the kernel. Those that the loop tests are searched
-//! beforehand, and the kernel stops short of the first null; those that it sets are set afterwards. No safepoint lies between.
+//! is valid on every trip. [`translation`] makes a [`Plan`] of it, and [`strips`] builds that.
 
 mod interleaving;
+mod steps;
 mod streams;
+mod strips;
 mod translation;
 
 use super::hoisting::Nest;
-use super::range_checks::{Counter, find_counter};
-use crate::environment::leaves::{COUNT_NONZERO_BYTES, FILL_BYTES};
-use crate::fold::Test;
+use super::range_checks::find_counter;
+use crate::backend::has_vector_instruction;
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{BinaryOp, Cond, Graph, Op, Type, UnaryOp, Value};
-use crate::kernel::Kernel;
+use crate::ir::{Graph, Op, Reduction, StateId, Type, Value};
 use crate::unit::Unit;
-use smallvec::smallvec;
+use asm::Width;
+use steps::Step;
 use streams::{Place, Stream};
+use strips::Strips;
 
-/// A call pays from this many trips, in the profile and then each time.
+/// Vectors pay from this many trips, in the profile and then each time.
 const MIN_TRIPS: i64 = 16;
 /// What each search or fill of markers adds to that.
 const TRIPS_PER_MARKER_CALL: i64 = 4;
-/// What the kernel is expected to leave to the loop.
+/// What the vector loop is expected to leave to the other.
 const FEW_TRIPS: f32 = 6.0;
 
-#[derive(Clone, PartialEq)]
-enum Argument {
-    Trips,
-    Scalar(Value),
-    /// The stream's address at the counter's start.
-    Start(Stream),
-}
-
 struct Plan {
-    kernel: Kernel,
-    arguments: Vec<Argument>,
+    /// Of every value. Elements in memory may be narrower.
+    lane: Width,
+    steps: Vec<Step>,
+    streams: Vec<Stream>,
     /// The pairs of arrays that must not be the same.
     distinct: Vec<(Value, Value)>,
     /// The position among the loop's parameters of the one that sums, and how it does.
-    sum: Option<(usize, BinaryOp)>,
+    sum: Option<(usize, Reduction)>,
     tested_markers: Vec<Place>,
     set_markers: Vec<Place>,
-}
-
-/// The addresses of the functions that do the work.
-struct Leaves {
-    kernel: usize,
-    count_nonzero: usize,
-    fill: usize,
+    /// The state after a trip, in terms of what that passes to the next.
+    state: StateId,
 }
 
 impl Plan {
+    /// The trips that one round of the steps makes.
+    fn lanes(&self) -> i64 {
+        (abi::HOST.vector_bytes / self.lane.bytes()).into()
+    }
+
     fn min_trips(&self) -> i64 {
         let marker_calls = (self.tested_markers.len() + self.set_markers.len()) as i64;
         MIN_TRIPS + TRIPS_PER_MARKER_CALL * marker_calls
-    }
-
-    fn install(&self, unit: &Unit) -> Option<Leaves> {
-        let (count_nonzero, fill) = (unit.env.leaf(COUNT_NONZERO_BYTES)?, unit.env.leaf(FILL_BYTES)?);
-        Some(Leaves { kernel: unit.env.install_leaf(&self.kernel.emit(unit.settings.features)?)?, count_nonzero, fill })
     }
 }
 
@@ -76,11 +66,13 @@ pub fn vectorize(unit: &mut Unit) -> bool {
         if let Some(counter) = counter
             && let Some(plan) = translation::plan(&unit.graph, &nest, counter.param)
             && trips >= plan.min_trips() as f32
-            && let Some(leaves) = plan.install(unit)
+            && plan.steps.iter().all(|step| has_vector_instruction(unit.settings.features, step.op(), plan.lane))
+            && let Some(strips) = Strips::new(unit, &nest, &counter, &plan, trips)
         {
             unit.rebuild(nest.preheader, |unit, node| {
                 if unit.graph[node].op == Op::Jump {
-                    call_before_loop(unit, &nest, &counter, &plan, &leaves, node);
+                    let initial = unit.graph[node].args.clone();
+                    unit.graph[node].args = strips.build(unit, initial);
                 }
                 true
             });
@@ -93,58 +85,4 @@ pub fn vectorize(unit: &mut Unit) -> bool {
 
 fn expected_trips(graph: &Graph, nest: &Nest) -> f32 {
     graph[nest.body.header].frequency / graph[nest.preheader].frequency.max(f32::MIN_POSITIVE)
-}
-
-/// Makes the calls, and has `jump` enter the loop where the kernel has stopped.
-fn call_before_loop(unit: &mut Unit, nest: &Nest, counter: &Counter, plan: &Plan, leaves: &Leaves, jump: Value) {
-    let (start, limit) = (unit.widen(counter.start), unit.widen(counter.limit));
-    let mut trips = unit.binary(BinaryOp::Sub, limit, start);
-    for &(a, b) in &plan.distinct {
-        let none = unit.long(0);
-        trips = unit.select(Test::new(Cond::Ne, a, b), trips, none);
-    }
-    let initial = unit.graph[jump].args.clone();
-    let position = unit.graph[nest.body.header].params.iter().position(|&param| param == counter.param);
-    let position = position.expect("the counter is a parameter of the loop");
-    let call = |unit: &mut Unit| {
-        let sum_type = plan.sum.map_or(Type::Void, |(sum, _)| unit.ty(initial[sum]));
-        let (done, result) = call_leaves(unit, plan, leaves, (start, trips), sum_type);
-        let done = unit.unary(UnaryOp::Convert, Type::I32, done);
-        let mut advanced = smallvec![done; initial.len()];
-        plan.sum.inspect(|&(sum, op)| advanced[sum] = unit.binary(op, initial[sum], result));
-        advanced[position] = unit.binary(BinaryOp::Add, counter.start, done);
-        advanced
-    };
-    let is_long = unit.test(Cond::Ge, trips, plan.min_trips().max(plan.kernel.lanes().into()));
-    unit.graph[jump].args = unit.choose(is_long, 0.9, call, |_| initial.clone());
-}
-
-/// Gives the number of trips that are done, and their sum.
-fn call_leaves(
-    unit: &mut Unit,
-    plan: &Plan,
-    leaves: &Leaves,
-    (start, mut trips): (Value, Value),
-    sum_type: Type,
-) -> (Value, Value) {
-    let call = |unit: &mut Unit, address, ty, args: &[Value]| {
-        unit.effect(Op::CallLeaf { address, pure: false }, ty, args, None)
-    };
-    for markers in &plan.tested_markers {
-        let first = markers.address(unit, start);
-        trips = call(unit, leaves.count_nonzero, Type::I64, &[first, trips]);
-    }
-    let trips = unit.binary_with(BinaryOp::And, trips, -i64::from(plan.kernel.lanes()));
-    let pass = |argument: &Argument| match argument {
-        Argument::Trips => trips,
-        Argument::Scalar(value) => *value,
-        Argument::Start(stream) => stream.address(unit, start),
-    };
-    let args: Vec<Value> = plan.arguments.iter().map(pass).collect();
-    let sum = call(unit, leaves.kernel, sum_type, &args);
-    for markers in &plan.set_markers {
-        let args = [markers.address(unit, start), unit.int(1), trips];
-        call(unit, leaves.fill, Type::Void, &args);
-    }
-    (trips, sum)
 }

@@ -3,11 +3,15 @@
 //! Trips are independent if a store shares its variable only with accesses of its own trip. Where that depends on two
 //! arrays being different, the plan says so. Markers are only tested and set, never cleared, so their order is free.
 
+use super::Plan;
 use super::interleaving::Interleaving;
+use super::steps::{Step, StepId, StreamId};
 use super::streams::{Place, Stream};
-use super::{Argument, Plan};
-use crate::ir::{Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Storage, Type, UnaryOp, Value, storage_of};
-use crate::kernel::{Elements, Kernel, Step, StepId, element_width};
+use crate::ir::vector::{Elements, combining, element_width};
+use crate::ir::{
+    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, StateId, Storage, Type, UnaryOp, Value, VectorOp,
+    storage_of,
+};
 use crate::passes::argument;
 use crate::passes::hoisting::Nest;
 use asm::Width;
@@ -26,10 +30,10 @@ struct Touch {
 struct Translation<'a> {
     graph: &'a Graph,
     nest: &'a Nest<'a>,
-    /// All accesses that the kernel makes.
+    /// All accesses that the vector loop makes.
     touches: &'a [Touch],
     lane: Option<Width>,
-    arguments: Vec<Argument>,
+    streams: Vec<Stream>,
     steps: Vec<Step>,
     translated: FxHashMap<Value, StepId>,
     /// The stores so far of an element with several fields, which wait for the rest.
@@ -47,7 +51,7 @@ pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
         nest,
         touches: &touches,
         lane: None,
-        arguments: vec![Argument::Trips],
+        streams: Vec::new(),
         steps: Vec::new(),
         translated: FxHashMap::default(),
         partial_element: Vec::new(),
@@ -57,17 +61,24 @@ pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
         Some(position) => Some((position, translation.sum(header.params[position], argument(graph, body, position))?)),
         None => None,
     };
-    let Translation { lane, arguments, steps, partial_element, .. } = translation;
-    let type_of =
-        |argument: &Argument| if let Argument::Scalar(value) = *argument { graph[value].ty } else { Type::I64 };
+    let Translation { lane, streams, steps, partial_element, .. } = translation;
     // A loop that only fills an array has nothing to compute in wider lanes than its elements.
     let lane = match steps[..] {
         _ if !partial_element.is_empty() => None,
-        [Step::Argument(_) | Step::Constant(_), Step::Store(elements, _)] => Some(element_width(elements.storage)),
+        [Step::Invariant(_) | Step::Constant(_), Step::Store(_, elements, _)] => Some(elements.width()),
         _ => lane,
     };
-    let kernel = Kernel { lane: lane?, arguments: arguments.iter().map(type_of).collect(), steps };
-    Some(Plan { kernel, arguments, distinct: distinct_arrays(&touches)?, sum, tested_markers, set_markers })
+    let (distinct, state) = (distinct_arrays(&touches)?, state_between_trips(graph, nest)?);
+    Some(Plan { lane: lane?, steps, streams, distinct, sum, tested_markers, set_markers, state })
+}
+
+/// The state at the end of the body, if it has nothing of that trip but what is passed to the next.
+fn state_between_trips(graph: &Graph, nest: &Nest) -> Option<StateId> {
+    let (&jump, nodes) = graph[nest.body.blocks[1]].nodes.split_last()?;
+    let last = nodes.iter().rev().map(|&node| &graph[node]).find(|node| !node.op.is_pure())?;
+    let is_known = |value: &Value| nest.is_invariant(*value) || graph[jump].args.contains(value);
+    last.state
+        .filter(|&state| last.op == Op::High(HighOp::Checkpoint) && graph.state_values(state).iter().all(is_known))
 }
 
 /// All that a loop's body does, apart from computing.
@@ -134,10 +145,10 @@ impl<'a> Translation<'a> {
         self.steps.len() - 1
     }
 
-    fn argument(&mut self, wanted: Argument) -> usize {
-        self.arguments.iter().position(|known| *known == wanted).unwrap_or_else(|| {
-            self.arguments.push(wanted);
-            self.arguments.len() - 1
+    fn stream(&mut self, wanted: &Stream) -> StreamId {
+        self.streams.iter().position(|known| known == wanted).unwrap_or_else(|| {
+            self.streams.push(wanted.clone());
+            self.streams.len() - 1
         })
     }
 
@@ -160,24 +171,22 @@ impl<'a> Translation<'a> {
         if !(is_dense || has_whole_lanes) || !continues {
             return None;
         }
-        let start = self.argument(Argument::Start(stream.clone()));
-        let elements = Elements { start, offset: place.offset, storage: *storage };
+        let (stream, elements) = (self.stream(stream), Elements { offset: place.offset, storage: *storage });
         if *is_store {
             let value = self.value(self.graph[*node].args[2])?;
             if !is_dense {
                 return self.store_field(place, value, lane);
             }
-            self.add(Step::Store(elements, value));
+            self.add(Step::Store(stream, elements, value));
         } else {
-            let id = if is_dense { self.add(Step::Load(elements)) } else { self.load_field(place, lane)? };
+            let id = if is_dense { self.add(Step::Load(stream, elements)) } else { self.load_field(place, lane)? };
             self.translated.insert(*node, id);
         }
         Some(())
     }
 
     fn interleaving(&mut self, stream: &Stream, lane: Width) -> Interleaving<'_> {
-        let start = self.argument(Argument::Start(stream.clone()));
-        Interleaving { steps: &mut self.steps, lane, start, stride: stream.stride }
+        Interleaving { stream: self.stream(stream), steps: &mut self.steps, lane, stride: stream.stride }
     }
 
     fn load_field(&mut self, place: &Place, lane: Width) -> Option<StepId> {
@@ -207,33 +216,38 @@ impl<'a> Translation<'a> {
         let (graph, lane) = (self.graph, self.require_lane(self.graph[value].ty)?);
         let (ty, args) = (graph[value].ty, &graph[value].args[..]);
         let sign = 1_i64 << (8 * lane.bytes() - 1);
-        let bits_of = if lane == Width::W32 { Type::I32 } else { Type::I64 };
+        let integers = |op, a, b| Step::Binary(VectorOp::Integer(op), a, b);
+        let shift = |op, a, count| Step::Unary(VectorOp::Shift(op, count), a);
         let step = match graph[value].op {
             Op::Const(bits) => Step::Constant(bits),
-            _ if self.nest.is_invariant(value) => Step::Argument(self.argument(Argument::Scalar(value))),
-            Op::Binary(op) if op.is_shift() => Step::Shift(op, self.value(args[0])?, graph.bits(args[1])? as u8),
-            Op::Binary(op) => Step::Binary(op, ty, self.value(args[0])?, self.value(args[1])?),
-            Op::Select(cond) if ty == Type::I32 && args[..2] == args[2..] => match cond {
-                Cond::Lt | Cond::Le => Step::Min(self.value(args[0])?, self.value(args[1])?),
-                Cond::Gt | Cond::Ge => Step::Max(self.value(args[0])?, self.value(args[1])?),
-                _ => return None,
+            _ if self.nest.is_invariant(value) => Step::Invariant(value),
+            Op::Binary(op) if op.is_shift() => match graph.bits(args[1])? as u8 % (8 * lane.bytes() as u8) {
+                0 => return self.value(args[0]),
+                count => shift(op, self.value(args[0])?, count),
             },
-            Op::Select(cond) if ty == Type::I32 && [args[1], args[0]] == args[2..] => match cond {
-                Cond::Lt | Cond::Le => Step::Max(self.value(args[0])?, self.value(args[1])?),
-                Cond::Gt | Cond::Ge => Step::Min(self.value(args[0])?, self.value(args[1])?),
-                _ => return None,
-            },
+            Op::Binary(op) if ty.is_float() => {
+                Step::Binary(VectorOp::Float(op), self.value(args[0])?, self.value(args[1])?)
+            }
+            Op::Binary(op) => integers(op, self.value(args[0])?, self.value(args[1])?),
+            Op::Select(cond) if ty == Type::I32 && (args[..2] == args[2..] || [args[1], args[0]] == args[2..]) => {
+                let op = match if args[0] == args[2] { cond } else { cond.swapped() } {
+                    Cond::Lt | Cond::Le => BinaryOp::Min,
+                    Cond::Gt | Cond::Ge => BinaryOp::Max,
+                    _ => return None,
+                };
+                integers(op, self.value(args[0])?, self.value(args[1])?)
+            }
             Op::Unary(op) => match (op, self.value(args[0])?) {
                 (UnaryOp::Bitcast, a) => return Some(a),
-                (UnaryOp::Sqrt, a) => Step::Sqrt(a),
-                (UnaryOp::Convert, a) if ty == Type::F32 => Step::ToFloat(a),
-                (UnaryOp::Neg, a) if ty.is_integer() => Step::Binary(BinaryOp::Sub, ty, self.add(Step::Constant(0)), a),
-                (UnaryOp::Neg, a) => Step::Binary(BinaryOp::Xor, bits_of, a, self.add(Step::Constant(sign))),
-                (UnaryOp::Abs, a) => Step::Binary(BinaryOp::And, bits_of, a, self.add(Step::Constant(!sign))),
+                (UnaryOp::Sqrt, a) => Step::Unary(VectorOp::Sqrt, a),
+                (UnaryOp::Convert, a) if ty == Type::F32 => Step::Unary(VectorOp::ToFloat, a),
+                (UnaryOp::Neg, a) if ty.is_integer() => integers(BinaryOp::Sub, self.add(Step::Constant(0)), a),
+                (UnaryOp::Neg, a) => integers(BinaryOp::Xor, a, self.add(Step::Constant(sign))),
+                (UnaryOp::Abs, a) => integers(BinaryOp::And, a, self.add(Step::Constant(!sign))),
                 (UnaryOp::ExtendI8 | UnaryOp::ExtendI16, a) => {
                     let storage = if op == UnaryOp::ExtendI8 { Storage::I8 } else { Storage::I16 };
                     let excess = (8 * (lane.bytes() - element_width(storage).bytes())) as u8;
-                    Step::Shift(BinaryOp::Shr, self.add(Step::Shift(BinaryOp::Shl, a, excess)), excess)
+                    shift(BinaryOp::Shr, self.add(shift(BinaryOp::Shl, a, excess)), excess)
                 }
                 _ => return None,
             },
@@ -245,9 +259,11 @@ impl<'a> Translation<'a> {
     }
 
     /// Floats are left out, whose sum depends on the order.
-    fn sum(&mut self, param: Value, next: Value) -> Option<BinaryOp> {
+    fn sum(&mut self, param: Value, next: Value) -> Option<Reduction> {
         let node = &self.graph[next];
-        let Op::Binary(op @ (BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor)) = node.op else { return None };
+        let op = [Reduction::Add, Reduction::Or, Reduction::Xor]
+            .into_iter()
+            .find(|&by| node.op == Op::Binary(combining(by)))?;
         let term = match node.args[..] {
             _ if !node.ty.is_integer() || self.nest.is_invariant(next) => return None,
             [sum, term] | [term, sum] if sum == param => term,
