@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use homes::Release;
 use std::path::Path;
 use std::process::Command;
-use xtask::{Profile, java};
+use xtask::{Profile, Target, java};
 
 /// Each kind of pause with its milliseconds, in the program's order.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub fn run(profile: Profile, arguments: &[&str]) -> Result<()> {
         *option = number.with_context(|| format!("{name} takes a whole number from {least} up"))?;
     }
     let jdk = xtask::jdk(Release::NEWEST)?;
-    let home = xtask::home(&jdk, &xtask::build_library(profile)?)?;
+    let home = Target::Host.home(jdk.release, &xtask::build_library(profile, Target::Host)?)?;
     java::assert_flatwhite(&home)?;
     let classes = java::compile(&jdk, &[xtask::workspace().join("benches/Pauses.java")], &[])?;
 
