@@ -66,7 +66,10 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
                 release,
                 common_flags: directives("flags:").concat(),
                 added_flags,
-                graphs: directives("graph ").iter().filter_map(|words| expectation(words).transpose()).collect::<Result<_>>()?,
+                graphs: directives("graph ")
+                    .iter()
+                    .filter_map(|words| expectation(words).transpose())
+                    .collect::<Result<_>>()?,
             });
         }
     }

@@ -34,12 +34,9 @@ impl Outcome {
 
 /// Runs a JVM to its end, or kills it at a limit that only a hang reaches.
 pub fn execute(command: &mut Command) -> Result<Outcome> {
-    for name in AMBIENT {
-        command.env_remove(name);
-    }
     // Files, unlike pipes, neither fill up nor stay open in a child that outlives the program.
     let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.env("LC_ALL", "C.UTF-8").stdin(Stdio::null()).stdout(out.try_clone()?).stderr(err.try_clone()?);
+    isolate(command).stdout(out.try_clone()?).stderr(err.try_clone()?);
     let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
     let Some(status) = child.wait_timeout(TIME_LIMIT)? else {
         child.kill()?;
@@ -122,4 +119,12 @@ pub fn sources_under(folder: &Path) -> Result<Vec<PathBuf>> {
 /// The class that a source file is named after.
 pub fn main_class(source: &Path) -> String {
     source.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Keeps the surroundings from changing a run.
+pub fn isolate(command: &mut Command) -> &mut Command {
+    for name in AMBIENT {
+        command.env_remove(name);
+    }
+    command.env("LC_ALL", "C.UTF-8").stdin(Stdio::null())
 }

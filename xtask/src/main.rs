@@ -4,6 +4,7 @@
 
 mod bench;
 mod pauses;
+mod startup;
 
 use anyhow::{Context, Result, bail};
 use homes::{Cpu, Release};
@@ -24,6 +25,7 @@ usage: cargo xtask TASK
       --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
   bench pauses [--runs N] [--live MIB]
                                  time collections beside HotSpot's parallel collector, with so much alive (1024)
+  bench startup [--runs N]       time short programs from start to exit, and measure their memory (31)
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
   --target aarch64               with `home`, `example`, `test` or `cargo`: cross-compile, and run under qemu
@@ -65,6 +67,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["test", rest @ ..] if target == Target::Host => test(profile.unwrap_or(Profile::Debug), rest)?,
         ["test", rest @ ..] => test_emulated(profile.unwrap_or(Profile::Debug), cpu, rest)?,
         ["bench", "pauses", rest @ ..] if target == Target::Host => pauses::run(release_by_default, rest)?,
+        ["bench", "startup", rest @ ..] if target == Target::Host => startup::run(release_by_default, rest)?,
         ["bench", rest @ ..] if target == Target::Host => bench::run(release_by_default, rest)?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),

@@ -7,6 +7,9 @@ mod cards;
 pub mod class_decoding;
 mod collection;
 mod config;
+#[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
+mod cpu;
 mod full;
 mod heap;
 mod memory;

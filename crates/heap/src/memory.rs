@@ -23,21 +23,6 @@ fn bytes_in_small_pages(page_bytes: usize) -> usize {
     if huge_page <= MODEST_HUGE_PAGE { 0 } else { 8 * huge_page }
 }
 
-/// Starts loading the cache line at an address.
-#[inline(always)]
-pub fn prefetch(address: usize) {
-    // SAFETY: a prefetch never faults.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(ptr::without_provenance(address));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-}
-
 /// Zeroes `range`, and gives the pages that lie wholly inside it back to the kernel.
 ///
 /// # Safety

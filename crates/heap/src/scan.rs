@@ -10,7 +10,8 @@ use layout::flat::FlatElements;
 use layout::{HeaderMode, MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, ReferenceRange};
 use vmdata::{ClassHead, ObjectShape};
 
-use crate::memory::{CACHE_LINE_BYTES, prefetch};
+use crate::cpu::prefetch;
+use crate::memory::CACHE_LINE_BYTES;
 use crate::{HeapSlot, RawObject};
 
 /// An object with more slots than this is scanned in parts, so that stacks stay small and workers can share it.

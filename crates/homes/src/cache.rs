@@ -11,6 +11,9 @@ use std::path::{self, Path, PathBuf};
 pub struct Cache(PathBuf);
 
 impl Cache {
+    /// The environment variable that moves the cache.
+    pub const VARIABLE: &str = "FLATWHITE_CACHE";
+
     pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
         Ok(Self(path::absolute(folder).context("cannot tell the current folder")?))
     }
@@ -21,7 +24,7 @@ impl Cache {
             let configured = path_variable("XDG_CACHE_HOME").filter(|folder| folder.is_absolute());
             configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))
         };
-        let folder = path_variable("FLATWHITE_CACHE").or_else(|| Some(shared()?.join("flatwhite")));
+        let folder = path_variable(Self::VARIABLE).or_else(|| Some(shared()?.join("flatwhite")));
         Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
     }
 

@@ -4,7 +4,7 @@
 //! instructions of a block have the same handlers.
 
 use super::{Instruction, Instructions};
-use crate::Code;
+use crate::{Code, Handler};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Block {
@@ -17,6 +17,8 @@ pub struct Block {
     pub successors: Vec<usize>,
     /// The blocks that handle its exceptions, without repeats.
     pub handlers: Vec<usize>,
+    /// The rows of the exception table that cover it, in their order.
+    pub catches: Vec<Handler>,
 }
 
 impl Block {
@@ -44,6 +46,7 @@ impl Blocks {
             let (first, entry) = (blocks.index_of(handler.start.into()), blocks.index_of(handler.handler.into()));
             for block in blocks.0[first..].iter_mut().take_while(|block| block.start < handler.end.into()) {
                 block.handlers.push(entry);
+                block.catches.push(handler);
             }
         }
         for edges in blocks.0.iter_mut().flat_map(|block| [&mut block.successors, &mut block.handlers]) {

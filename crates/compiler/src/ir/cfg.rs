@@ -108,6 +108,11 @@ impl Cfg {
         self.place(a).is_some_and(|above| below.wrapping_sub(above.number) < above.subtree_size)
     }
 
+    /// The index of a reachable block in [`Cfg::dominator_preorder`].
+    pub fn preorder_number(&self, block: Block) -> u32 {
+        self.tree()[self.position[block] as usize].number
+    }
+
     /// The blocks in a preorder of the dominator tree, siblings in reverse postorder.
     pub fn dominator_preorder(&self) -> Vec<Block> {
         let mut blocks = self.order.clone();

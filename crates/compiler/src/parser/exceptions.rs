@@ -13,7 +13,7 @@ impl Parser<'_, '_> {
     pub(super) fn expects_exception(&self) -> bool {
         self.callers.iter().chain([&self.scope]).any(|scope| {
             scope.info.hints.contains(Hints::CATCHES)
-                && (scope.locked.is_some() || scope.flow.code.handlers.into_iter().any(|h| h.covers(scope.bci)))
+                && (scope.locked.is_some() || !scope.flow.catches(scope.bci).is_empty())
         })
     }
 
@@ -75,7 +75,8 @@ impl Parser<'_, '_> {
     pub(super) fn throw(&mut self, exception: Value) -> Step {
         self.leave_only(exception);
         let (method, bci) = (self.scope.method, self.scope.bci);
-        for handler in self.scope.flow.code.handlers.into_iter().filter(|handler| handler.covers(bci)) {
+        let flow = self.scope.flow.clone();
+        for handler in flow.catches(bci) {
             if handler.catch_type == 0 {
                 return self.go_to(handler.handler.into());
             }

@@ -2,7 +2,7 @@
 
 use crate::environment::{Environment, Method};
 use classfile::bytecode::{self, Blocks, Instruction, StackOp, opcode};
-use classfile::{BasicType, Code, Liveness};
+use classfile::{BasicType, Code, Handler, Liveness};
 
 /// The most iterations that a profile is believed about.
 const MAX_TRIPS: f32 = 10_000.0;
@@ -53,6 +53,11 @@ impl Flow {
         };
         flow.find_loops(env, method, &successors);
         Some(flow)
+    }
+
+    /// The rows of the exception table that cover an instruction, in their order.
+    pub fn catches(&self, bci: u32) -> &[Handler] {
+        &self.blocks[self.blocks.index_of(bci)].catches
     }
 
     fn find_loops(&mut self, env: &dyn Environment, method: Method, successors: &[Vec<usize>]) {
@@ -165,8 +170,8 @@ fn pairs_monitors(code: &Code, blocks: &Blocks) -> bool {
         }
         // The local that the operand on top is known to be in.
         let (mut on_top, mut follows_dup) = (None, false);
-        for (bci, instruction) in blocks[index].instructions(code) {
-            for handler in code.handlers.into_iter().filter(|it| may_reach_handler(instruction) && it.covers(bci)) {
+        for (_, instruction) in blocks[index].instructions(code) {
+            for handler in blocks[index].catches.iter().take_while(|_| may_reach_handler(instruction)) {
                 pending.push((blocks.index_of(handler.handler.into()), held.clone()));
                 if handler.catch_type == 0 {
                     break;

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use layout::OBJECT_ALIGNMENT;
 
 use crate::RawObject;
-use crate::memory::{Table, prefetch};
+use crate::cpu::prefetch;
+use crate::memory::Table;
 use crate::space::Space;
 use crate::starts::{BLOCK_BYTES, bit_of};
 

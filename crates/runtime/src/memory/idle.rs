@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn each_spell_of_work_earns_one_collection() {
-        assert_eq!(collections([500; 100], 10), []);
+        assert!(collections([500; 100], 10).is_empty());
         assert_eq!(collections([900, 900, 0, 0, 0, 0, 0, 900, 0, 0, 0, 0], 10), [4, 10]);
     }
 
