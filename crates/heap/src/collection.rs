@@ -122,7 +122,7 @@ impl Collector {
     }
 
     pub fn collect(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Outcome {
-        let (started, used_before, full_before) = (Instant::now(), self.regions.used_bytes(), self.full.count);
+        let (started, used_before, full_before) = (Instant::now(), self.regions.object_bytes(), self.full.count);
         let wanted = regions_for(request.bytes_wanted);
         let has_room = |this: &mut Self| this.regions.find_free(space, wanted).is_some();
         let was_requested = request.kind == CollectionKind::Full;
@@ -148,7 +148,7 @@ impl Collector {
             kind: if self.full.count == full_before { CollectionKind::Young } else { CollectionKind::Full },
             out_of_memory: !done,
             used_before,
-            used_after: self.regions.used_bytes(),
+            used_after: self.regions.object_bytes(),
             pause: self.last_finished - started,
             workers: self.workers.take_largest_crew(),
         }

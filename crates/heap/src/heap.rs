@@ -165,7 +165,7 @@ impl Heap {
         let regions = &collector.regions;
         let committed = regions.touched().max(regions.in_use() + eden.regions_left) * REGION_BYTES;
         Statistics {
-            used_bytes: regions.used_bytes(),
+            used_bytes: regions.object_bytes(),
             committed_bytes: committed.max(self.config.initial_bytes).min(self.reserved().len()),
             max_bytes: self.reserved().len(),
             young: collector.young,

@@ -25,6 +25,8 @@ pub struct Regions {
     pub open_old: Option<usize>,
     /// The regions in which young objects start.
     pub young: Vec<usize>,
+    /// What the last full collection found dead in the regions that it left in place.
+    pub dead_bytes: usize,
     in_use: usize,
     used_bytes: usize,
     touched: usize,
@@ -43,6 +45,11 @@ impl Regions {
 
     pub fn used_bytes(&self) -> usize {
         self.used_bytes
+    }
+
+    /// The used bytes that are not known to be dead, which is what programs are told.
+    pub fn object_bytes(&self) -> usize {
+        self.used_bytes - self.dead_bytes
     }
 
     pub fn set_used(&mut self, region: usize, used: usize) {

@@ -8,7 +8,7 @@ use super::division::divide_by_constant;
 use super::hoisting::Nest;
 use super::{argument, before_terminator};
 use crate::fold::Test;
-use crate::ir::{Access, Alias, BinaryOp, Block, Cond, DeoptReason, Graph, Op, Type, UnaryOp, Value};
+use crate::ir::{Access, Alias, BinaryOp, Block, Cond, DeoptReason, Graph, HighOp, Op, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
 /// Checks before a loop with fewer trips than this would cost more than they save.
@@ -64,16 +64,20 @@ pub fn remove(unit: &mut Unit, nest: &Nest) {
     }
 }
 
-/// A loop over an array, without calls, ends soon enough for a safepoint to wait.
+/// A loop over an array, without calls, ends soon enough for a safepoint to wait. Its states stay on offer, for the polls
+/// of a vector loop.
 fn remove_polls(graph: &mut Graph, nest: &Nest) {
     let mut nodes = nest.body.blocks.iter().flat_map(|&block| &graph[block].nodes);
     if nodes.any(|&node| matches!(graph[node].op, Op::Call(_) | Op::CallLeaf { .. })) {
         return;
     }
     for &block in &nest.body.blocks {
-        let mut nodes = std::mem::take(&mut graph[block].nodes);
-        nodes.retain(|&node| graph[node].op != Op::Poll);
-        graph[block].nodes = nodes;
+        for index in 0..graph[block].nodes.len() {
+            let node = graph[block].nodes[index];
+            if graph[node].op == Op::Poll {
+                graph[node].op = Op::High(HighOp::Checkpoint);
+            }
+        }
     }
 }
 

@@ -49,5 +49,6 @@ pub fn collect(
     sources.iter().for_each(|&region| regions.release(space, region));
     plan.result.iter().for_each(|placed| regions.occupy(space, placed.region, placed.kind, placed.used));
     regions.open_old = plan.open.map(|open| plan.result[open].region);
+    regions.dead_bytes = plan.dead_bytes;
     blocks.reset();
 }

@@ -27,6 +27,8 @@ pub struct Plan<'a> {
     /// The zones of the objects that do not.
     pub moving: Zones,
     pub result: Vec<Placed>,
+    /// Between the objects that stay.
+    pub dead_bytes: usize,
     /// The entry of `result` that is being filled.
     pub open: Option<usize>,
     /// No region below this is left as a destination.
@@ -50,10 +52,21 @@ impl<'a> Plan<'a> {
         });
 
         let stays = vec![false; regions.all.len()];
-        let mut plan = Self { space, blocks, stays, moving: 0, result: Vec::new(), open: None, next_destination: 0 };
+        let mut plan = Self {
+            space,
+            blocks,
+            stays,
+            moving: 0,
+            result: Vec::new(),
+            dead_bytes: 0,
+            open: None,
+            next_destination: 0,
+        };
         for (region, live) in survivors {
             let (is_large, used) = (space.kind(region).starts_large_object(), regions.all[region].used);
-            if regions.all[region].pins > 0 || (!thorough && (is_large || live.into_inner() >= DENSE_BYTES)) {
+            let live = if is_large { used } else { live.into_inner() };
+            if regions.all[region].pins > 0 || (!thorough && (is_large || live >= DENSE_BYTES)) {
+                plan.dead_bytes += used - live;
                 plan.stays[regions.span(region)].fill(true);
                 plan.result.push(Placed { region, kind: if is_large { Kind::OLD_LARGE } else { Kind::OLD }, used });
                 continue;
