@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod chart;
 mod pauses;
 mod startup;
 
@@ -26,6 +27,7 @@ usage: cargo xtask TASK
   bench pauses [--runs N] [--live MIB]
                                  time collections beside HotSpot's parallel collector, with so much alive (1024)
   bench startup [--runs N]       time short programs from start to exit, and measure their memory (31)
+  chart                          redraw the README's chart from the figures in docs/performance.md
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
   --target aarch64               with `home`, `example`, `test` or `cargo`: cross-compile, and run under qemu
@@ -69,6 +71,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["bench", "pauses", rest @ ..] if target == Target::Host => pauses::run(release_by_default, rest)?,
         ["bench", "startup", rest @ ..] if target == Target::Host => startup::run(release_by_default, rest)?,
         ["bench", rest @ ..] if target == Target::Host => bench::run(release_by_default, rest)?,
+        ["chart"] => chart::run()?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),
     }
