@@ -2,6 +2,7 @@
 
 use classfile::BasicType;
 use classfile::bytecode::opcode::*;
+use std::collections::HashSet;
 use vmdata::{LowAddress, RuntimeCall};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
@@ -15,16 +16,13 @@ fn code_from(start: usize) -> impl Iterator<Item = (usize, Instruction)> {
     })
 }
 
-/// The text of the instructions up to the first that does not fall through, with each `b` followed.
+/// The text of the instructions up to the first that does not fall through or that closes a loop, with each `b` followed.
 fn path_from(start: usize) -> String {
-    let mut lines = Vec::new();
-    for (address, instruction) in code_from(start) {
+    let (mut lines, mut seen, mut code) = (Vec::new(), HashSet::new(), code_from(start));
+    while let Some((address, instruction)) = code.next().filter(|it| seen.insert(it.0)) {
         match (instruction.opcode, instruction.operands[0]) {
             (Opcode::BR | Opcode::RET, _) => break,
-            (Opcode::B, Operand::PCOffset(offset)) => {
-                lines.push(path_from(address.wrapping_add_signed(offset as isize)));
-                break;
-            }
+            (Opcode::B, Operand::PCOffset(offset)) => code = code_from(address.wrapping_add_signed(offset as isize)),
             _ => lines.push(instruction.to_string()),
         }
     }
@@ -73,8 +71,12 @@ fn each_volatile_access_has_its_fences() {
 }
 
 #[test]
-fn a_runtime_call_has_a_fence_and_keeps_whole_vectors() {
-    let text = path_from(Vm::new().entries.runtime_stub(RuntimeCall::Poll).get());
-    let (before, after) = text.split_once("dmb ishst; blr").unwrap_or_else(|| panic!("{text}"));
-    assert_eq!([before.matches("str q").count(), after.matches("ldr q").count()], [32; 2]);
+fn a_runtime_call_has_a_fence_and_keeps_whole_vectors_where_they_live() {
+    let vm = Vm::new();
+    for (call, width) in [(RuntimeCall::Poll, 'd'), (RuntimeCall::PollWithVectors, 'q')] {
+        let text = path_from(vm.entries.runtime_stub(call).get());
+        let (before, after) = text.split_once("dmb ishst; blr").unwrap_or_else(|| panic!("{text}"));
+        let moves = [before.matches(&format!("str {width}")).count(), after.matches(&format!("ldr {width}")).count()];
+        assert_eq!(moves, [32; 2], "{text}");
+    }
 }
