@@ -44,6 +44,25 @@ public class PrintedEntries {
         Check.equal(List.of("ReceiverOnly checked", "AllReferences", "Normal"), entries(tables(output, "holds")));
         Check.equal(List.of("AllReferences checked", "Normal"), entries(tables(output, "volume")));
         Check.equal(List.of("AllReferences", "Normal"), entries(tables(output, "moved")));
+        if (System.getProperty("os.arch").equals("aarch64")) onAarch64(output); else onX86(output);
+        Check.done();
+    }
+
+    /** The return address is in a register, so an extended stack reserves no slot for it. */
+    static void onAarch64(String output) {
+        Check.contains("""
+                        x0: p1.box.depth
+                   fp+0x20: the caller's frame
+                   fp+0x10: p1.grams
+                   fp+0x08: return address
+                   fp+0x00: saved frame pointer
+                   fp-0x10: sp_inc = 0x10 through AllReferences, 0x0 through Normal\
+                """, tables(output, "weigh"));
+        Check.contains("Result\n        x0: result (word)\n        x1: result.x\n", tables(output, "moved"));
+        Check.contains("x3: p1.box.x\n", tables(output, "weigh"));
+    }
+
+    static void onX86(String output) {
         Check.contains("""
                        rdi: this.height
                    fp+0x30: the caller's frame
@@ -56,6 +75,5 @@ public class PrintedEntries {
                 """, tables(output, "volume"));
         Check.contains("Result\n       rax: result (word)\n       rsi: result.x\n", tables(output, "moved"));
         Check.contains("rcx: p1.box.x\n", tables(output, "weigh"));
-        Check.done();
     }
 }
