@@ -84,8 +84,8 @@ impl CardTable {
         let cards = self.cards_of(&region);
         let mut at = 0;
         while at < cards.len() {
-            // SAFETY: a region's cards are whole, aligned groups, and only this thread uses them.
             if at.is_multiple_of(GROUP)
+                // SAFETY: a region's cards are whole, aligned groups, and only this thread uses them.
                 && unsafe { cards.as_ptr().add(at).cast::<[u8; GROUP]>().read() } == [CLEAN; GROUP]
             {
                 at += GROUP;
