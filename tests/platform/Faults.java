@@ -68,6 +68,20 @@ public class Faults {
         }
     }
 
+    public static class WildCrowd {
+        static volatile MemorySegment memory = Arena.global().allocate(1);
+
+        public static void main(String[] args) throws InterruptedException {
+            for (int i = 0; i < 4; i++) {
+                new Thread(() -> {
+                    while (true) sum += WildRead.peek(memory);
+                }).start();
+            }
+            Thread.sleep(100);
+            memory = MemorySegment.ofAddress(8).reinterpret(1);
+        }
+    }
+
     static void crashes() throws Exception {
         for (String mode : List.of("-Xint", "-Xbatch")) {
             String output = Child.output(SEGMENTATION_FAULT, WildRead.class, mode, "-XX:ErrorFile=report");
@@ -77,6 +91,7 @@ public class Faults {
             }
         }
         Check.contains("Faults$WildCall.main", Child.output(SEGMENTATION_FAULT, WildCall.class));
+        Check.contains("Faults$WildRead.peek", Child.output(SEGMENTATION_FAULT, WildCrowd.class, "-Xint"));
     }
 
     public static class Hot {

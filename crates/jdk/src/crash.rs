@@ -7,12 +7,14 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use runtime::faults::Context;
 use runtime::stack::{self, Activation};
 use runtime::{Thread, jit};
 
 const MOST_FRAMES: usize = 64;
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 const SIGNALS: [(c_int, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
 
@@ -54,25 +56,28 @@ pub fn fatal_error(message: std::fmt::Arguments) -> ! {
 struct Report(Option<File>);
 
 impl Report {
-    /// Only the first failure is reported.
+    /// Only the first failure is reported. A later one waits, as it would end the process in the midst of that report.
     fn start(cause: std::fmt::Arguments) -> Option<Self> {
         static STARTED: AtomicBool = AtomicBool::new(false);
         if STARTED.swap(true, Ordering::Relaxed) {
+            std::thread::sleep(TIME_TO_REPORT);
             return None;
         }
+        let heading = format_args!("#\n# A fatal error has been detected by Flatwhite:\n#\n# {cause}\n#");
+        // Before anything is allocated, since the fault may have been the allocator's.
+        Self(None).line(heading);
         let path = ERROR_FILE.get()?.replace("%p", &std::process::id().to_string());
         let mut report = Self(File::create(&path).ok());
-        report.line(format_args!("#\n# A fatal error has been detected by Flatwhite:\n#\n# {cause}\n#"));
-        if report.0.is_some() {
+        if let Some(file) = &mut report.0 {
+            _ = writeln!(file, "{heading}");
             report.line(format_args!("# This report is saved as {path}\n#"));
         }
         Some(report)
     }
 
     fn line(&mut self, text: std::fmt::Arguments) {
-        let line = format!("{text}\n");
-        _ = std::io::stderr().write_all(line.as_bytes());
-        _ = self.0.as_mut().map(|file| file.write_all(line.as_bytes()));
+        _ = writeln!(std::io::stderr(), "{text}");
+        _ = self.0.as_mut().map(|file| writeln!(file, "{text}"));
     }
 
     fn frames(&mut self, activations: impl Iterator<Item = Activation>) {
