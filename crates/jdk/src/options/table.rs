@@ -178,7 +178,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Switch(|it, on| it.scavenges_a_lot = on);
         "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default"
             => Value(|it, buffers| buffers.parse().ok().map(|buffers| it.scavenge_interval = buffers));
-        "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters"
+        "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Changes entry words slowly"
             => Switch(|it, on| it.jit.deoptimizes_a_lot = on);
         "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry"
             => Switch(|it, on| it.jit.stress_pass_fields = on);

@@ -1,4 +1,7 @@
 //! A compiled method in the code reservation, and the entry words that lead to it.
+//!
+//! Other threads call while those words change. `from_interpreter` leads to the entries only while none of them leads
+//! back to it, or else the two adapters would call each other until the stack ran out.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -10,8 +13,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vmdata::{EntryKind, LowAddress};
 
-use super::CompiledFrame;
 use super::inline_caches::InlineCaches;
+use super::{CompiledFrame, stress};
 use crate::class::ENTRY_WORDS;
 use crate::memory::FreeRanges;
 use crate::thread::StoppedWorld;
@@ -141,18 +144,22 @@ impl CompiledCode {
     pub(super) fn make_entrant(&self) {
         let to_compiled = vm().code.adapters(self.method.shape()).to_compiled.get();
         let checked = self.metadata.entries.checked.map(|offset| self.start.get() + offset as usize);
-        self.set_entries(EntryKind::ALL.map(|kind| self.entry(kind)), checked, to_compiled);
+        let _held = ENTRY_WORDS.lock();
+        self.set_entries(EntryKind::ALL.map(|kind| self.entry(kind)), checked);
+        stress::between_entry_words();
+        self.method.head.from_interpreter.store(to_compiled, Release);
     }
 
     /// Makes calls of the method go to the interpreter. Frames that run this code go on.
     pub(super) fn make_not_entrant(&self) {
-        let adapters = vm().code.adapters(self.method.shape());
-        self.set_entries(adapters.to_interpreter.map(LowAddress::get), None, self.method.interpreter_entry());
+        let to_interpreter = vm().code.adapters(self.method.shape()).to_interpreter;
+        let _held = ENTRY_WORDS.lock();
+        self.method.head.from_interpreter.store(self.method.interpreter_entry(), Release);
+        stress::between_entry_words();
+        self.set_entries(to_interpreter.map(LowAddress::get), None);
     }
 
-    fn set_entries(&self, entries: [usize; 3], checked: Option<usize>, from_interpreter: usize) {
-        let _held = ENTRY_WORDS.lock();
-        self.method.head.from_interpreter.store(from_interpreter, Release);
+    fn set_entries(&self, entries: [usize; 3], checked: Option<usize>) {
         self.method.head.checked_entry.store(checked.unwrap_or(vm().code.entries.check_class.get()), Release);
         self.method.head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
     }

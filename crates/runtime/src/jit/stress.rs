@@ -14,6 +14,8 @@ use crate::{Thread, memory, vm};
 const PERIOD: Duration = Duration::from_millis(1);
 /// One in so many also takes the code away from the running methods, so that their callers go through adapters again.
 const INTERRUPTIONS_PER_RETIREMENT: u32 = 16;
+/// Long enough for another thread to make thousands of calls.
+const LINGERING: Duration = Duration::from_micros(200);
 
 /// To be called before the first compilation.
 pub(super) fn start() {
@@ -41,6 +43,13 @@ fn deoptimize_all(world: &StoppedWorld) {
 pub(crate) fn after_collection(world: &StoppedWorld) {
     if vm().config.jit.deoptimizes_a_lot {
         deoptimize_all(world);
+    }
+}
+
+/// Only some of a method's entry words have changed. Stands for losing the processor at that moment.
+pub(super) fn between_entry_words() {
+    if vm().config.jit.deoptimizes_a_lot {
+        std::thread::sleep(LINGERING);
     }
 }
 
