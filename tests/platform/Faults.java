@@ -3,8 +3,6 @@
 // also: -Xbatch -XX:CompileThreshold=20
 // jdk: 25 28
 import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
@@ -12,6 +10,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.function.Consumer;
 
@@ -62,9 +61,22 @@ public class Faults {
 
     public static class WildCall {
         public static void main(String[] args) throws Throwable {
-            Linker linker = Linker.nativeLinker();
-            var type = FunctionDescriptor.of(ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG);
-            linker.downcallHandle(linker.defaultLookup().findOrThrow("strlen"), type).invoke(8L);
+            Libc.call("strlen", 8);
+        }
+    }
+
+    public static class EndlessRecursion {
+        static final int READ_WRITE_EXECUTE = 7, PRIVATE_ANONYMOUS = 0x22;
+        /** {@code call .} */
+        static final String X86_64 = "e8fbffffff";
+        /** {@code stp x29, x30, [sp, #-16]!; bl .-4} */
+        static final String AARCH64 = "fd7bbfa9ffffff97";
+
+        public static void main(String[] args) throws Throwable {
+            byte[] code = HexFormat.of().parseHex(System.getProperty("os.arch").equals("aarch64") ? AARCH64 : X86_64);
+            long page = Libc.call("mmap", 0, code.length, READ_WRITE_EXECUTE, PRIVATE_ANONYMOUS, -1, 0);
+            MemorySegment.ofAddress(page).reinterpret(code.length).copyFrom(MemorySegment.ofArray(code));
+            Libc.call(page);
         }
     }
 
@@ -91,6 +103,7 @@ public class Faults {
             }
         }
         Check.contains("Faults$WildCall.main", Child.output(SEGMENTATION_FAULT, WildCall.class));
+        Check.contains("Faults$EndlessRecursion.main", Child.output(SEGMENTATION_FAULT, EndlessRecursion.class));
         Check.contains("Faults$WildRead.peek", Child.output(SEGMENTATION_FAULT, WildCrowd.class, "-Xint"));
     }
 

@@ -2,7 +2,7 @@
 
 use layout::MarkWord;
 use runtime::exceptions as errors;
-use runtime::thread::{stop_the_world, wait_for_other_user_threads};
+use runtime::thread::wait_for_other_user_threads;
 use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known, strings};
 
 use crate::library::Jdk;
@@ -169,14 +169,13 @@ fn fail(message: &str) -> ! {
     exit(1)
 }
 
-/// Waits for the program's threads and runs the shutdown hooks. No other thread runs Java code afterwards.
+/// Waits for the program's threads and runs the shutdown hooks.
 pub fn shut_down(thread: &Thread) {
     wait_for_other_user_threads(thread);
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
     crate::explanation::deliver(thread);
     runtime::counters::print();
-    std::mem::forget(stop_the_world(thread));
 }
 
 pub fn exit(status: i32) -> ! {

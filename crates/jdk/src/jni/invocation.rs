@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use classfile::Utf8;
-use runtime::thread::NATIVE_STACK_MARGIN;
+use runtime::thread::{NATIVE_STACK_MARGIN, stop_the_world};
 use runtime::{Thread, Thrown, stack, strings};
 
 use super::{Env, FromJni, Reference};
@@ -202,7 +202,13 @@ extern "C" fn destroy(vm: &JavaVm) -> i32 {
     if let Some(thread) = Thread::current().filter(|_| status == OK) {
         thread.enter();
         boot::shut_down(thread);
-        ALIVE.store(false, SeqCst);
+        end_vm(thread);
     }
     status
+}
+
+/// No other thread runs Java code afterwards, so none calls a native library whose exit handlers have run.
+pub fn end_vm(thread: &Thread) {
+    std::mem::forget(stop_the_world(thread));
+    ALIVE.store(false, SeqCst);
 }

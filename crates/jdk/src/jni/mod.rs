@@ -24,6 +24,6 @@ pub use binding::call_native_method;
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
 pub use env::Env;
-pub use invocation::{is_supported_version, java_vm};
+pub use invocation::{end_vm, is_supported_version, java_vm};
 pub use objects::{allocate, new_direct_buffer};
 pub use strings::to_c_memory;

@@ -114,7 +114,10 @@ plain_exports!(
 
     fn JVM_Halt(status: i32) {
         let thread = Env::current().thread();
-        thread.reenter(|| crate::explanation::deliver(thread));
+        thread.reenter(|| {
+            crate::explanation::deliver(thread);
+            jni::end_vm(thread);
+        });
         boot::exit(status)
     }
 

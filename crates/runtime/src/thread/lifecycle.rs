@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 use parking_lot::{Condvar, Mutex};
 
 use super::safepoint::THREADS;
-use super::{CURRENT, NATIVE_STACK_MARGIN, Peer, Thread, statistics};
+use super::{CURRENT, NATIVE_STACK_MARGIN, Peer, Thread, native_stack, statistics};
 use crate::exceptions::ILLEGAL_THREAD_STATE;
 use crate::{Object, Result, Thrown, arguments, known, strings, sync, vm};
 
@@ -57,9 +57,7 @@ impl Thread {
     /// Makes a structure that is already listed the calling thread's.
     fn occupy(&'static self) -> &'static Thread {
         crate::faults::unblock_signals();
-        let stack = stack_bounds();
-        // A thread that someone else made may have a very small stack.
-        let limit = stack.start + NATIVE_STACK_MARGIN.min(stack.len() / 2);
+        let limit = native_stack::prepare();
         let _no_stopped_world = THREADS.lock();
         self.head.stack_limit.set(limit);
         self.head.limit.store(limit, SeqCst);
@@ -210,16 +208,4 @@ pub fn live_thread_objects(thread: &Thread) -> Vec<Object> {
 pub fn wait_for_other_user_threads(thread: &Thread) {
     let own = usize::from(thread.shared.keeps_vm_alive.load(Relaxed));
     thread.blocking(|| USER_THREAD_ENDED.wait_while(&mut USER_THREADS.lock(), |count| *count > own));
-}
-
-fn stack_bounds() -> std::ops::Range<usize> {
-    let (mut start, mut size) = (std::ptr::null_mut(), 0);
-    let mut attributes = std::mem::MaybeUninit::uninit();
-    // SAFETY: the attributes are read and destroyed only after the first call has filled them.
-    unsafe {
-        assert_eq!(libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()), 0, "no stack bounds");
-        libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
-        libc::pthread_attr_destroy(attributes.as_mut_ptr());
-    }
-    start.addr()..start.addr() + size
 }

@@ -4,6 +4,7 @@
 //! parts that they may through a [`Peer`]. The structure is never freed: a thread that ends leaves it for the next.
 
 mod lifecycle;
+mod native_stack;
 mod parker;
 pub(crate) mod safepoint;
 mod statistics;
@@ -18,15 +19,13 @@ use layout::MarkWord;
 use vmdata::ThreadHead;
 
 pub use lifecycle::{ThreadStatus, live_thread_objects, wait_for_other_user_threads};
+pub use native_stack::NATIVE_STACK_MARGIN;
 pub(crate) use parker::Parker;
 pub use safepoint::{StoppedWorld, stop_the_world};
 pub use statistics::{ThreadCounts, Usage, reset_peak_count, thread_counts};
 
 use crate::memory::HandleTable;
 use crate::{Loader, Object, Result, Root, known};
-
-/// Stack that only Rust and C code may use: the runtime, the collector, native methods and signal handlers.
-pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
 #[repr(C)]
 pub struct Thread {
