@@ -65,12 +65,13 @@ public class Faults {
         }
     }
 
+    /** The store that faults is below the stack pointer, which is then still within the stack. */
     public static class EndlessRecursion {
         static final int READ_WRITE_EXECUTE = 7, PRIVATE_ANONYMOUS = 0x22;
         /** {@code call .} */
         static final String X86_64 = "e8fbffffff";
-        /** {@code stp x29, x30, [sp, #-16]!; bl .-4} */
-        static final String AARCH64 = "fd7bbfa9ffffff97";
+        /** {@code stp x29, x30, [sp, #-496]!; bl .-4} */
+        static final String AARCH64 = "fd7ba1a9ffffff97";
 
         public static void main(String[] args) throws Throwable {
             byte[] code = HexFormat.of().parseHex(System.getProperty("os.arch").equals("aarch64") ? AARCH64 : X86_64);

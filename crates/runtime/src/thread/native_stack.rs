@@ -13,6 +13,10 @@ use vmdata::low_memory::page_size;
 /// Stack that only Rust and C code may use: the runtime, the collector, native methods and signal handlers.
 pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
+/// A store that makes room for a frame reaches at most this far below the stack pointer. When it faults, the pointer is
+/// still in the stack, so the place for handlers ends this far short of the guard.
+const REACH_BELOW_POINTER: usize = 1 << 10;
+
 thread_local! {
     static GUARD: OnceCell<GuardPage> = const { OnceCell::new() };
 }
@@ -26,7 +30,7 @@ pub(super) fn prepare() -> usize {
     let grows_on_demand = unsafe { libc::gettid() == libc::getpid() };
     if margin == NATIVE_STACK_MARGIN && !grows_on_demand {
         let start = if has_guard { Some(stack.start) } else { GuardPage::set_up(stack.start) };
-        start.inspect(|&start| handle_faults_in(start..stack.start + margin));
+        start.inspect(|&start| handle_faults_in(start + REACH_BELOW_POINTER..stack.start + margin));
     }
     stack.start + margin
 }
