@@ -69,6 +69,14 @@ impl Library for Jdk {
         jni::call_native_method(thread, method, arguments)
     }
 
+    fn report_exhaustion(&self, _: &Thread, message: &str) {
+        if self.options.exit_on_out_of_memory {
+            runtime::outln!("Terminating due to java.lang.OutOfMemoryError: {message}");
+            // SAFETY: ends the process without running destructors under other threads.
+            unsafe { libc::_exit(3) }
+        }
+    }
+
     fn verify_by_inference(&self, thread: &Thread, class: &'static Class) -> Result<()> {
         jvm::verify_with_libverify(thread, class)
     }

@@ -23,8 +23,28 @@ pub struct Config {
     pub loading_log: Log,
     pub unloading_log: Log,
     pub collection_log: Log,
-    pub exit_on_out_of_memory: bool,
+    /// Whether objects with a `finalize` method are registered for it.
+    pub finalization: bool,
+    /// The most bytes of class metadata, if the user has set a limit.
+    pub max_metadata_bytes: Option<usize>,
+    /// The most frames in an exception's stack trace.
+    pub max_trace_depth: usize,
+    /// Whose `@Contended` annotations count.
+    pub contended: Honoured,
+    /// The bytes on each side of a contended group of fields.
+    pub contended_padding: usize,
+    /// Whose `@ReservedStackAccess` annotations count.
+    pub reserved_stack_access: Honoured,
     pub jit: jit::Config,
+}
+
+/// The classes in which one of the JDK's internal annotations has an effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Honoured {
+    Nowhere,
+    /// In the classes of the boot and platform loaders.
+    InJdk,
+    Everywhere,
 }
 
 /// A class file of the boot loader.
@@ -54,6 +74,10 @@ pub trait Library: Send + Sync {
 
     /// Binds, if need be, and calls a native method that has no builtin.
     fn call_foreign(&self, thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value>;
+
+    /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
+    /// May end the process. Runs no Java code and allocates no object.
+    fn report_exhaustion(&self, thread: &Thread, message: &str);
 
     /// Verifies a class that has no stack maps to be checked against.
     fn verify_by_inference(&self, thread: &Thread, class: &'static Class) -> Result<()>;

@@ -145,12 +145,15 @@ impl Thread {
         without_constructor(self, STACK_OVERFLOW_ERROR.loaded(), None).map_or_else(|failure| failure, Thrown)
     }
 
-    pub fn out_of_memory(&self, message: &str) -> Thrown {
-        if vm().config.exit_on_out_of_memory {
-            crate::outln!("Terminating due to java.lang.OutOfMemoryError: {message}");
-            // SAFETY: ends the process without running destructors under other threads.
-            unsafe { libc::_exit(3) }
+    /// The `OutOfMemoryError` of a full heap or metadata space, on which options may act.
+    pub fn exhausted(&self, message: &str) -> Thrown {
+        if !self.reporting_out_of_memory.get() {
+            vm().library.report_exhaustion(self, message);
         }
+        self.out_of_memory(message)
+    }
+
+    pub fn out_of_memory(&self, message: &str) -> Thrown {
         let last_resort = || {
             let error = LAST_RESORT.get().and_then(|root| root.get(self));
             Thrown(error.expect("the heap has room for the VM's own objects"))

@@ -35,7 +35,7 @@ mod vm;
 
 pub use class::{Class, Field, Loader, Method};
 pub use code::write_code;
-pub use config::{BootClassFile, Config, Library};
+pub use config::{BootClassFile, Config, Honoured, Library};
 pub use exceptions::{Result, Thrown};
 pub use invoke::{Argument, Value};
 pub use memory::{Object, Primitive, Root, WeakRoot};

@@ -49,7 +49,7 @@ pub(crate) fn make_room(thread: &Thread) -> Result<()> {
     if is_due() || is_full() {
         memory::collect_for_metadata(thread);
     }
-    if is_full() { Err(thread.out_of_memory("Metaspace")) } else { Ok(()) }
+    if is_full() { Err(thread.exhausted("Metaspace")) } else { Ok(()) }
 }
 
 /// The state of one full collection's marking.

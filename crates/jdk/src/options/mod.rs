@@ -16,7 +16,7 @@ pub use assertions::Assertions;
 use heap::HeapConfig;
 pub use help::page;
 use layout::HeaderMode;
-use runtime::{Config, jit};
+use runtime::{Config, Honoured, jit};
 use rustc_hash::FxHashMap;
 use table::{Action, IGNORED, IGNORED_FLAGS, UNSUPPORTED};
 
@@ -63,7 +63,7 @@ pub struct Options {
     logging: logging::Logging,
     memory: Option<usize>,
     initial_heap_percentage: Option<f64>,
-    exit_on_out_of_memory: bool,
+    pub exit_on_out_of_memory: bool,
     /// Where the explanation of values goes, in place of the standard output.
     pub explanation_file: Option<(std::path::PathBuf, explain::Format)>,
     flatten_fields: bool,
@@ -253,7 +253,12 @@ impl Options {
             loading_log,
             unloading_log,
             collection_log,
-            exit_on_out_of_memory: self.exit_on_out_of_memory,
+            finalization: true,
+            max_metadata_bytes: None,
+            max_trace_depth: 1024,
+            contended: Honoured::InJdk,
+            contended_padding: 128,
+            reserved_stack_access: Honoured::InJdk,
             flatten_fields: self.flatten_fields,
             flatten_arrays: self.flatten_arrays,
             jit: self.jit.clone(),

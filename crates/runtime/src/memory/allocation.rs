@@ -32,7 +32,7 @@ impl Object {
     /// An array of exactly this class, and so of its layout.
     pub fn new_array(thread: &Thread, array_class: &'static Class, length: usize) -> Result<Object> {
         if length > MAX_ARRAY_LENGTH {
-            return Err(thread.out_of_memory("Requested array size exceeds VM limit"));
+            return Err(thread.exhausted("Requested array size exceeds VM limit"));
         }
         let size = match array_class.head.shape {
             ObjectShape::Array { element } => vm().model.array_size(element, length),
@@ -105,7 +105,7 @@ impl Object {
             top
         } else {
             let _kept = class.keep_alive(thread);
-            collection::allocate(thread, bytes).ok_or_else(|| thread.out_of_memory(HEAP_EXHAUSTED))?
+            collection::allocate(thread, bytes).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))?
         };
         // SAFETY: the memory is fresh and zeroed.
         let object = unsafe { Self::from_raw(thread, RawObject::initialize(address, &class.head, vm().model)) };
