@@ -5,7 +5,9 @@
 // graph square: 0 CallLeaf
 
 import java.lang.reflect.Modifier;
+import java.math.BigInteger;
 import java.util.Random;
+import java.util.stream.IntStream;
 
 /** {@code Math}'s sines, powers and logarithms keep their specification, and give the same bits in every tier. */
 public class ElementaryFunctions {
@@ -38,6 +40,34 @@ public class ElementaryFunctions {
         return results;
     }
 
+    /** For each exponent, the double that comes closest to a multiple of pi/2, from the continued fraction of their ratio. */
+    static double[] anglesNearPoles() {
+        int bits = 1400;
+        BigInteger halfPi = arctanOfInverse(5, bits).shiftLeft(3).subtract(arctanOfInverse(239, bits).shiftLeft(1));
+        return IntStream.rangeClosed(-52, 970).mapToDouble(exponent -> {
+            BigInteger dividend = halfPi, divisor = BigInteger.ONE.shiftLeft(bits + exponent).mod(halfPi);
+            for (BigInteger before = BigInteger.ZERO, last = BigInteger.ONE; ; ) {
+                BigInteger[] step = dividend.divideAndRemainder(divisor);
+                BigInteger next = step[0].multiply(last).add(before);
+                if (next.bitLength() > 53) {
+                    return Math.scalb(last.doubleValue(), exponent);
+                }
+                dividend = divisor;
+                divisor = step[1];
+                before = last;
+                last = next;
+            }
+        }).toArray();
+    }
+
+    static BigInteger arctanOfInverse(int n, int bits) {
+        BigInteger power = BigInteger.ONE.shiftLeft(bits).divide(BigInteger.valueOf(n)), sum = BigInteger.ZERO;
+        for (int k = 1; power.signum() != 0; k += 2, power = power.divide(BigInteger.valueOf(n * n))) {
+            sum = sum.add(power.divide(BigInteger.valueOf(k % 4 == 1 ? k : -k)));
+        }
+        return sum;
+    }
+
     public static void main(String[] args) throws Exception {
         double[] inputs = new Random(1).doubles(200, -30, 30).toArray();
         System.arraycopy(EDGES, 0, inputs, 0, EDGES.length);
@@ -56,6 +86,10 @@ public class ElementaryFunctions {
         }
         for (long exponent = 0, power = 1; exponent <= 33; exponent++, power *= 3) {
             Check.equal((double) power, Math.pow(3, exponent));
+        }
+        for (double angle : anglesNearPoles()) {
+            checked(angle, 1);
+            checked(-angle, 1);
         }
         var sine = Math.class.getMethod("sin", double.class);
         Check.equal("public static", Modifier.toString(sine.getModifiers()));

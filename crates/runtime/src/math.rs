@@ -1,7 +1,7 @@
-//! The functions of `java.lang.Math` that the C library computes, which is faster than `StrictMath`.
+//! The functions of `java.lang.Math` that are computed outside Java, which is faster than `StrictMath`.
 //!
-//! Only those that glibc keeps within Java's bound of one ulp are here. Their methods are given no bytecode,
-//! so the interpreter, compiled code and reflection all reach the same function and get the same bits.
+//! They are correctly rounded, and so within Java's bound of one ulp and monotonic, on every CPU. The C library promises
+//! neither. Their methods are given no bytecode, so the interpreter, compiled code and reflection all get the same bits.
 
 use crate::invoke::Builtin;
 use crate::{Method, Thread, builtin};
@@ -30,11 +30,11 @@ impl Function {
             }};
         }
         Some(match name {
-            "sin" => function!(f64::sin: angle),
-            "cos" => function!(f64::cos: angle),
-            "tan" => function!(f64::tan: angle),
-            "exp" => function!(f64::exp: exponent),
-            "log" => function!(f64::ln: number),
+            "sin" => function!(pxfm::f_sin: angle),
+            "cos" => function!(pxfm::f_cos: angle),
+            "tan" => function!(pxfm::f_tan: angle),
+            "exp" => function!(pxfm::f_exp: exponent),
+            "log" => function!(pxfm::f_log: number),
             "pow" => function!(power: base, exponent),
             _ => return None,
         })
@@ -48,6 +48,6 @@ fn power(base: f64, exponent: f64) -> f64 {
         2.0 => base * base,
         0.5 if base > 0.0 => base.sqrt(),
         _ if !exponent.is_finite() && base.abs() == 1.0 => f64::NAN,
-        _ => base.powf(exponent),
+        _ => pxfm::f_pow(base, exponent),
     }
 }
