@@ -331,9 +331,7 @@ impl Unit<'_> {
             };
         }
         let (left, right) = (self.types[a], self.types[b]);
-        let is_new = |op| matches!(op, Op::Allocate { .. } | Op::AllocateArray(_));
-        let is_distinct = |op| is_new(op) || matches!(op, Op::Object(_));
-        if is_distinct(self.graph[a].op) && is_distinct(self.graph[b].op)
+        if self.graph.are_distinct(a, b)
             || left.exact && right.exact && left.class != right.class && (left.non_null || right.non_null)
         {
             return differ;

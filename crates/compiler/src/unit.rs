@@ -6,7 +6,7 @@
 use crate::environment::{Class, ClassInfo, Constant, Environment, FieldInfo, Method, MethodInfo, Root, Settings};
 use crate::fold::{Folded, Test};
 use crate::ir::{
-    Access, Alias, BinaryOp, Block, Cond, Fence, Graph, HighOp, Op, StateId, Storage, Type, UnaryOp, Value, storage_of,
+    Access, Alias, BinaryOp, Block, Cond, Fence, Graph, HighOp, Op, StateId, Storage, Tests, Type, UnaryOp, Value, storage_of,
 };
 use abi::code_metadata::Assumption;
 use cranelift_entity::SecondaryMap;
@@ -210,12 +210,20 @@ impl<'e> Unit<'e> {
     }
 
     pub fn emit_typed(&mut self, op: Op, ty: Type, args: &[Value], known: RefType) -> Value {
+        self.emit_proved(op, ty, args, known, None)
+    }
+
+    /// A new node gets edges to `tests`, which make it safe.
+    pub fn emit_proved(&mut self, op: Op, ty: Type, args: &[Value], known: RefType, tests: Option<Tests>) -> Value {
         match self.fold(op, ty, args) {
             Folded::Value(value) => value,
             Folded::Node(op, args) => {
                 let value = self.effect(op, ty, &args, None);
                 if known != RefType::default() {
                     self.types[value] = known;
+                }
+                if let Some(tests) = tests {
+                    self.graph.proofs.add(value, tests);
                 }
                 value
             }

@@ -41,7 +41,7 @@ fn place_in_block(flow: &Flow, block: Block, insts: &mut [Inst], mut owes: bool)
         };
         inst.publishes = owes && shows_reference;
         match inst.op {
-            Op::Allocate { .. } | Op::AllocateArray(_) => {
+            op if op.is_allocation() => {
                 owes = true;
                 unseen.push(inst.node);
             }

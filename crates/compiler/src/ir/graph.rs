@@ -3,7 +3,7 @@
 //! Nodes are never freed: one is dead when no block lists it. There are no use lists. A pass replaces a value by
 //! recording a forward, and [`Graph::apply_replacements`] rewrites all uses in one sweep.
 
-use super::{FrameState, LayoutId, ObjectLayout, Op, StateId, Type};
+use super::{FrameState, LayoutId, ObjectLayout, Op, Proofs, StateId, Type};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -79,6 +79,7 @@ pub struct Graph {
     pub switches: PrimaryMap<SwitchId, Vec<(i32, u32)>>,
     /// The order of emission. Empty until the last pass.
     pub order: Vec<Block>,
+    pub proofs: Proofs,
     constants: FxHashMap<(Op, Type), Value>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     has_replacements: bool,

@@ -12,11 +12,13 @@
 //! - After the passes no [`Op::High`] is left in a block, and [`Graph::order`] lists the reachable blocks in the order
 //!   of emission: each after its dominator, cold blocks last.
 
+pub mod alias;
 pub mod cfg;
 mod encode;
 mod graph;
 pub mod op;
 mod print;
+mod proofs;
 mod state;
 pub mod vector;
 pub mod verify;
@@ -24,5 +26,6 @@ pub mod verify;
 pub use encode::StateEncoder;
 pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, SwitchId, Value};
 pub use op::*;
+pub use proofs::{Proofs, Tests};
 pub use state::{FrameState, LayoutId, ObjectLayout, StateId};
 pub use vector::VectorOp;

@@ -1,4 +1,4 @@
-//! Checks a graph's structure, types and dominance.
+//! Checks a graph's structure, types and dominance, and that no node has moved above a test that it relies on.
 
 use super::cfg::Cfg;
 use super::{Block, Graph, Op, Type, Value, VectorOp};
@@ -29,6 +29,14 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
                 if !is_available {
                     return Err(format!("{value} in {block} uses {used}, whose definition does not dominate it"));
                 }
+            }
+            let is_below = |test: &Value| match definitions[*test] {
+                Some((home, position)) if home == block => position > graph[block].params.len() + index,
+                Some((home, _)) => cfg.dominates(block, home),
+                None => false,
+            };
+            if let Some(test) = graph.proofs.of(value).into_iter().flatten().find(is_below) {
+                return Err(format!("{value} in {block} has moved above {test}, which makes it safe"));
             }
             if !is_well_typed(graph, value) {
                 return Err(format!("{value} in {block} has the wrong operands or no state: {node:?}"));
@@ -121,4 +129,28 @@ fn is_well_typed(graph: &Graph, value: Value) -> bool {
         && (may_take_vectors || !args.contains(&Vector))
         && !args.contains(&Void)
         && (!needs_state || node.state.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{BinaryOp, Cond};
+
+    #[test]
+    fn a_node_stays_below_the_test_that_decided_its_check() {
+        let mut graph = Graph::new();
+        let (divisor, zero) = (graph.add_param(Graph::ENTRY, Type::I32), graph.int(0));
+        let sides = [graph.add_block(0.5), graph.add_block(0.5)];
+        let branch = graph.terminate(Graph::ENTRY, Op::Branch(Cond::Gt), &[divisor, zero], &sides);
+        let quotient = graph.append(sides[0], Op::Binary(BinaryOp::Div), Type::I32, &[zero, divisor], None);
+        sides.into_iter().for_each(|side| _ = graph.terminate(side, Op::Return, &[], &[]));
+        let removed_check = graph.add_node(Op::Branch(Cond::Ne), Type::Void, &[divisor, zero], None);
+        graph.proofs.add(quotient, [removed_check]);
+        graph.proofs.forward(removed_check, [branch]);
+        assert_eq!(verify(&graph), Ok(()));
+
+        graph[sides[0]].nodes.remove(0);
+        graph[Graph::ENTRY].nodes.insert(0, quotient);
+        assert_eq!(verify(&graph), Err(format!("{quotient} in b0 has moved above {branch}, which makes it safe")));
+    }
 }

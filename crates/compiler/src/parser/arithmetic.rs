@@ -27,6 +27,7 @@ impl Parser<'_, '_> {
         if op.is_division() && !ty.is_floating() {
             let is_divisor = self.unit.test(Cond::Ne, b, 0);
             self.check(is_divisor, RuntimeCall::ThrowDivisionByZero, &[])?;
+            return Ok(self.divide(op, a, b));
         }
         Ok(self.unit.binary(op, a, b))
     }

@@ -5,7 +5,7 @@
 use super::{Parser, Step, Stop};
 use crate::environment::{Class, TypeProfile};
 use crate::fold::Test;
-use crate::ir::{Cond, DeoptReason, HighOp, Op, StateId, Storage, Type, Value};
+use crate::ir::{BinaryOp, Cond, DeoptReason, HighOp, Op, StateId, Storage, Type, Value};
 use crate::unit::{RARE, RefType};
 use classfile::BasicType;
 use std::mem::offset_of;
@@ -29,7 +29,8 @@ impl Parser<'_, '_> {
             Err(true) => {}
             Err(false) => return Err(self.deoptimize(reason, state)),
             Ok(folded) => {
-                self.unit.effect(Op::Guard(folded.cond, reason), Type::Void, &[folded.a, folded.b], Some(state));
+                let op = Op::Guard(folded.cond, reason);
+                self.checks.push(self.unit.effect(op, Type::Void, &[folded.a, folded.b], Some(state)));
                 self.learn(self.unit.block, test);
             }
         }
@@ -49,6 +50,18 @@ impl Parser<'_, '_> {
         }
         self.unit.block = holds.ok_or(Stop::PathEnded)?;
         Ok(())
+    }
+
+    /// Emits a node that is safe because of the checks that the current instruction has made.
+    pub(super) fn emit_checked(&mut self, op: Op, ty: Type, args: &[Value], known: RefType) -> Value {
+        // Quick code moves no node, and so keeps no proofs.
+        let tests = self.countdown.is_none().then(|| self.checks.clone());
+        self.unit.emit_proved(op, ty, args, known, tests)
+    }
+
+    /// Divides integers, once the current instruction has checked `b`.
+    pub(super) fn divide(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        self.emit_checked(Op::Binary(op), self.unit.ty(a), &[a, b], RefType::default())
     }
 
     pub(super) fn non_null(&mut self, object: Value) -> Test {

@@ -3,7 +3,7 @@
 use super::facts::Facts;
 use super::flow::Flow;
 use super::{Parser, Scope, Step, Stop};
-use crate::ir::{Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, Resume, Storage, Type, UnaryOp, Value};
+use crate::ir::{Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, Resume, Storage, Tests, Type, UnaryOp, Value};
 use crate::unit::{RefType, Unit};
 use crate::{Bailout, LoopEntry, Request};
 use classfile::{BasicType, MethodFlags};
@@ -29,6 +29,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         is_osr: request.loop_entry.is_some(),
         countdown: request.countdown,
         may_sink: false,
+        checks: Tests::new(),
     };
     let parsed = match &request.loop_entry {
         Some(entry) => parser.enter_loop(entry),

@@ -6,6 +6,7 @@
 use super::{Parser, Step, Stop};
 use crate::environment::{Class, FieldInfo, FlatInfo, Hints};
 use crate::fold::Test;
+use crate::ir::alias::Use;
 use crate::ir::{
     Access, Alias, AtomicOp, BinaryOp, Block, Cond, DeoptReason, Fence, HighOp, Node, Op, Storage, Type, UnaryOp,
     Value, storage_of,
@@ -187,7 +188,7 @@ impl Parser<'_, '_> {
         }
         let (access, index) = self.cell_access(slot, position, ty);
         let access = alias.map_or(access, |alias| Access { alias, pinned: true, ..access });
-        self.unit.emit_typed(Op::Load(access), Type::of_basic(ty), &[slot.holder, index], self.unit.declared(class))
+        self.emit_checked(Op::Load(access), Type::of_basic(ty), &[slot.holder, index], self.unit.declared(class))
     }
 
     fn store_cell(&mut self, slot: FlatSlot, (position, ty, class): CellAt, value: Value) {
@@ -247,10 +248,9 @@ impl Parser<'_, '_> {
     fn is_unseen(&self, object: Value) -> bool {
         let graph = &self.unit.graph;
         let is_only_accessed = |node: &Node| {
-            let is_access = matches!(node.op, Op::Load(_) | Op::Store(_) | Op::LoadClass);
-            !node.args.iter().skip(is_access.into()).any(|&arg| arg == object)
+            matches!(graph.use_of(object, node), None | Some(Use::Load(_) | Use::Store(_) | Use::Indexed | Use::Class))
         };
-        matches!(graph[object].op, Op::Allocate { .. } | Op::AllocateArray(_))
+        graph[object].op.is_allocation()
             // In a loop that began since, a node that is not parsed yet may have run.
             && object.index() >= self.facts.nodes_before_latest_loop
             && graph.nodes.len() - object.index() <= MAX_FRESH_NODES

@@ -1,7 +1,8 @@
 //! What the parser must know of a method's control flow before it starts: an order of blocks, the loops, and liveness.
 
+use super::monitors::pairs_monitors;
 use crate::environment::{Environment, Method};
-use classfile::bytecode::{self, Blocks, Instruction, StackOp, opcode};
+use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Handler, Liveness};
 
 /// The most iterations that a profile is believed about.
@@ -153,47 +154,6 @@ pub fn may_reach_handler(instruction: Instruction) -> bool {
         }
         _ => false,
     }
-}
-
-/// Follows the stack of locked locals through the method. It must be the same on every way into a block.
-fn pairs_monitors(code: &Code, blocks: &Blocks) -> bool {
-    if !code.bytecode.contains(&opcode::MONITOREXIT) {
-        return true;
-    }
-    let mut at_start: Vec<Option<Vec<u16>>> = vec![None; blocks.len()];
-    let mut pending = vec![(0, Vec::new())];
-    while let Some((index, mut held)) = pending.pop() {
-        match &at_start[index] {
-            Some(known) if *known == held => continue,
-            Some(_) => return false,
-            None => at_start[index] = Some(held.clone()),
-        }
-        // The local that the operand on top is known to be in.
-        let (mut on_top, mut follows_dup) = (None, false);
-        for (_, instruction) in blocks[index].instructions(code) {
-            for handler in blocks[index].catches.iter().take_while(|_| may_reach_handler(instruction)) {
-                pending.push((blocks.index_of(handler.handler.into()), held.clone()));
-                if handler.catch_type == 0 {
-                    break;
-                }
-            }
-            match instruction {
-                Instruction::MonitorEnter if on_top.is_some() => held.extend(on_top),
-                Instruction::MonitorExit if on_top.is_some() && held.last().copied() == on_top => _ = held.pop(),
-                Instruction::MonitorEnter | Instruction::MonitorExit => return false,
-                Instruction::Store { local, .. } if held.contains(&local) => return false,
-                _ => {}
-            }
-            on_top = match instruction {
-                Instruction::Load { local, .. } => Some(local),
-                Instruction::Store { local, .. } if follows_dup => Some(local),
-                _ => None,
-            };
-            follows_dup = instruction == Instruction::Stack(StackOp::Dup);
-        }
-        pending.extend(blocks[index].successors.iter().map(|&next| (next, held.clone())));
-    }
-    true
 }
 
 /// Unreachable blocks get `u32::MAX`.

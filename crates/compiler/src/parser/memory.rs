@@ -169,7 +169,7 @@ impl Parser<'_, '_> {
             return constant;
         }
         let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
-        self.unit.emit_typed(Op::Load(access), Type::of_basic(element), &[array, index], self.unit.declared(component))
+        self.emit_checked(Op::Load(access), Type::of_basic(element), &[array, index], self.unit.declared(component))
     }
 
     fn stable_element(&mut self, array: Value, index: Value, element: BasicType, access: Access) -> Option<Value> {

@@ -20,11 +20,12 @@ mod heat;
 mod inlining;
 mod intrinsics;
 mod memory;
+mod monitors;
 
 use crate::Bailout;
 use crate::environment::{Method, MethodInfo};
 use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, Resume, StateId, Type, Value};
+use crate::ir::{BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, Resume, StateId, Tests, Type, Value};
 use crate::unit::{RefType, Unit};
 use classfile::BasicType;
 use classfile::bytecode::Instruction;
@@ -36,6 +37,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub(crate) use entry::parse;
+pub use monitors::locked_locals;
 
 /// Why parsing does not go on to the next instruction.
 enum Stop {
@@ -105,6 +107,8 @@ struct Parser<'u, 'e> {
     countdown: Option<usize>,
     /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
     may_sink: bool,
+    /// The tests that the current instruction has made so far.
+    checks: Tests,
 }
 
 impl Scope {
@@ -221,7 +225,7 @@ impl Parser<'_, '_> {
     fn allow_escape(&mut self, values: &[Value]) {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
-            self.may_sink && matches!(node.op, Op::Allocate { .. } | Op::AllocateArray(_))
+            self.may_sink && node.op.is_allocation()
                 || node.ty == Type::Ref && !node.op.is_constant() && self.unit.may_be_value(self.type_of(value))
         };
         if values.iter().any(may_be_virtual) {
@@ -282,6 +286,7 @@ impl Parser<'_, '_> {
         }
         let sides = self.unit.branch(test, probability);
         if let [Some(holds), Some(fails)] = sides {
+            self.checks.push(self.unit.graph.terminator(from));
             for (side, test) in [(holds, test), (fails, self.unit.negated(test))] {
                 self.facts.set_dominator(side, from);
                 self.learn(side, test);
@@ -304,6 +309,7 @@ impl Parser<'_, '_> {
             let scope = &mut self.scope;
             (scope.bci, scope.next_bci) = (bci, instructions.next_bci());
             (scope.top_before, scope.state_before) = (scope.frame.top, None);
+            self.checks.clear();
             self.instruction(instruction)?;
         }
         self.go_to(flow.blocks[index].end)

@@ -9,6 +9,7 @@ use crate::fold::Test;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Op, Type, Value};
 use crate::unit::{Unit, Values};
+use smallvec::smallvec;
 
 /// The least share of the executions that each side must have for a select to beat the branch predictor.
 const UNPREDICTABLE: f32 = 0.15;
@@ -41,8 +42,10 @@ fn make_guard(unit: &mut Unit, block: Block, test: Test) -> bool {
     for (side, avoids) in [(0, unit.negated(test)), (1, test)] {
         let first = &unit.graph[unit.graph[sides[side]].nodes[0]];
         if let (Op::Deoptimize(reason), state) = (first.op, first.state) {
-            unit.graph[block].nodes.pop();
-            unit.graph.append(block, Op::Guard(avoids.cond, reason), Type::Void, &[avoids.a, avoids.b], state);
+            // The node keeps its name, and so whatever relies on it.
+            let branch = unit.graph.terminator(block);
+            let node = &mut unit.graph[branch];
+            (node.op, node.args, node.state) = (Op::Guard(avoids.cond, reason), smallvec![avoids.a, avoids.b], state);
             unit.graph.terminate(block, Op::Jump, &[], &[sides[1 - side]]);
             return true;
         }

@@ -1,12 +1,13 @@
 //! What the guards and branches on the way to a block have proved.
 //!
-//! A fact holds from its proof to the end of that block, and in every block that it dominates.
+//! A fact holds from its proof to the end of that block, and in every block that it dominates. It remembers its
+//! causes, so that what relied on a test which the facts decide can rely on their tests instead.
 
 use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Cond, Value};
+use crate::ir::{Block, Cond, Tests, Value};
 use crate::unit::Unit;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// How two values may relate, as bits. Integers that differ have a signed and an unsigned order.
@@ -40,12 +41,27 @@ fn relations(cond: Cond, on_floats: bool) -> u8 {
 
 /// Two operands in a fixed order, and whether their bits are tested.
 type Pair = (Value, Value, bool);
-type Proofs<T> = SmallVec<[(Block, T); 1]>;
+type Facts<T> = SmallVec<[Fact<T>; 1]>;
+
+struct Fact<T> {
+    block: Block,
+    claim: T,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Test(Value),
+    /// What was known of the range of this integer.
+    RangeOf(Value),
+    /// The same of this node's operands.
+    OperandsOf(Value),
+}
 
 pub struct Conditions<'c> {
     cfg: &'c Cfg,
-    pairs: FxHashMap<Pair, Proofs<u8>>,
-    ranges: FxHashMap<Value, Proofs<(i64, i64)>>,
+    pairs: FxHashMap<Pair, Facts<u8>>,
+    ranges: FxHashMap<Value, Facts<(i64, i64)>>,
 }
 
 impl<'c> Conditions<'c> {
@@ -58,16 +74,16 @@ impl<'c> Conditions<'c> {
         ((a, b, matches!(cond, Cond::NoBits | Cond::AnyBits)), relations(cond, unit.ty(a).is_float()))
     }
 
-    fn holding<T: Copy>(&self, proofs: Option<&Proofs<T>>, block: Block) -> impl Iterator<Item = T> {
-        let latest = proofs.into_iter().flatten().rev().take(REMEMBERED);
-        latest.filter(move |proof| self.cfg.dominates(proof.0, block)).map(|proof| proof.1)
+    fn holding<T: Copy>(&self, facts: Option<&Facts<T>>, block: Block) -> impl Iterator<Item = T> {
+        let latest = facts.into_iter().flatten().rev().take(REMEMBERED);
+        latest.filter(move |fact| self.cfg.dominates(fact.block, block)).map(|fact| fact.claim)
     }
 
     /// Records that an integer lies in `range` in all that `block` dominates.
-    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: (i64, i64)) {
+    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: (i64, i64), cause: Cause) {
         let known = unit.range(value);
         if range.0 > known.0 || range.1 < known.1 {
-            self.ranges.entry(value).or_default().push((block, range));
+            self.ranges.entry(value).or_default().push(Fact { block, claim: range, cause });
         }
     }
 
@@ -75,10 +91,10 @@ impl<'c> Conditions<'c> {
         self.holding(self.ranges.get(&value), block).fold(unit.range(value), |a, b| (a.0.max(b.0), a.1.min(b.1)))
     }
 
-    /// `test` must be folded, so that a constant is on the right.
-    pub fn add(&mut self, unit: &Unit, block: Block, test: Test) {
+    /// `test` must be folded, so that a constant is on the right. `node` makes it.
+    pub fn add(&mut self, unit: &Unit, block: Block, test: Test, node: Value) {
         let (pair, relations) = Self::key(unit, test);
-        self.pairs.entry(pair).or_default().push((block, relations));
+        self.pairs.entry(pair).or_default().push(Fact { block, claim: relations, cause: Cause::Test(node) });
         if !unit.ty(test.a).is_integer() {
             return;
         }
@@ -92,7 +108,7 @@ impl<'c> Conditions<'c> {
             (Cond::ULt | Cond::ULe, None) if unit.range(test.b).0 >= 0 => (0, i64::MAX),
             _ => return,
         };
-        self.narrow(unit, block, test.a, range);
+        self.narrow(unit, block, test.a, range, Cause::Test(node));
     }
 
     pub fn outcome(&self, unit: &Unit, block: Block, test: Test) -> Option<bool> {
@@ -115,5 +131,29 @@ impl<'c> Conditions<'c> {
             (0, _) => Some(false),
             _ => None,
         }
+    }
+
+    /// The tests behind the [`Self::outcome`] of `test`, and perhaps more.
+    pub fn deciders(&self, unit: &Unit, block: Block, test: Test) -> Tests {
+        let (pair, wanted) = Self::key(unit, test);
+        let possible = self.holding(self.pairs.get(&pair), block).fold(ANY, |all, one| all & one);
+        let needs_ranges = possible & wanted != 0 && possible & !wanted != 0;
+        let mut pending: SmallVec<[Cause; 8]> = self.causes(self.pairs.get(&pair), block).collect();
+        pending.extend([test.a, test.b].into_iter().filter(|_| needs_ranges).map(Cause::RangeOf));
+        let (mut tests, mut seen) = (Tests::new(), FxHashSet::default());
+        while let Some(cause) = pending.pop() {
+            match cause {
+                Cause::Test(node) if !tests.contains(&node) => tests.push(node),
+                Cause::RangeOf(value) if seen.insert(value) => pending.extend(self.causes(self.ranges.get(&value), block)),
+                Cause::OperandsOf(node) => pending.extend(unit.graph[node].args.iter().copied().map(Cause::RangeOf)),
+                _ => {}
+            }
+        }
+        tests
+    }
+
+    /// Of all facts that hold: one that is no longer among the latest may have led to another.
+    fn causes<T>(&self, facts: Option<&Facts<T>>, block: Block) -> impl Iterator<Item = Cause> {
+        facts.into_iter().flatten().filter(move |fact| self.cfg.dominates(fact.block, block)).map(|fact| fact.cause)
     }
 }

@@ -4,6 +4,7 @@
 //! like any other up to its `Seal`, which becomes the value with the fields that it has by then.
 
 use super::variables::Variables;
+use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
 use crate::ir::{
     Access, Alias, BinaryOp, Block, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Storage, Type, Value,
@@ -54,9 +55,9 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> FxHashMap<Value, Candidate> {
     let mut candidates: FxHashMap<Value, Candidate> = FxHashMap::default();
     for &block in &cfg.order {
         for &node in &graph[block].nodes {
-            for (position, &arg) in graph[node].args.iter().enumerate() {
+            for &arg in &graph[node].args {
                 if let Some(candidate) = candidates.get_mut(&arg)
-                    && !(position == 0 && candidate.admits(unit, cfg, block, node))
+                    && !graph.use_of(arg, &graph[node]).is_some_and(|it| candidate.admits(unit, cfg, block, it))
                 {
                     candidates.remove(&arg);
                 }
@@ -83,24 +84,22 @@ pub fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
 }
 
 impl Candidate {
-    /// Whether the object can do without memory as the first argument of `node`.
-    fn admits(&mut self, unit: &Unit, cfg: &Cfg, block: Block, node: Value) -> bool {
-        let graph = &unit.graph;
-        let op = graph[node].op;
-        if matches!(op, Op::Store(_) | Op::Lock | Op::Unlock) {
+    /// Whether the object can do without memory for this use in `block`.
+    fn admits(&mut self, unit: &Unit, cfg: &Cfg, block: Block, usage: Use) -> bool {
+        if matches!(usage, Use::Store(_) | Use::Monitor) {
             self.last_change = self.last_change.filter(|&last| cfg.dominates(last, block)).map(|_| block);
         }
-        match op {
-            Op::Load(access) | Op::Store(access) => unit.is_null(graph[node].args[1]) && self.add_field(access),
-            Op::Lock | Op::Unlock => {
+        match usage {
+            Use::Load(access) | Use::Store(access) => self.add_field(access),
+            Use::Monitor => {
                 self.is_locked = true;
                 unit.class(self.layout.class).value_fields.is_none()
             }
-            Op::High(HighOp::Seal(class)) => unit
+            Use::Seal(class) => unit
                 .value_fields(class)
                 .iter()
                 .all(|field| self.add_field(Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable))),
-            _ => false,
+            Use::Indexed | Use::Class | Use::Escape => false,
         }
     }
 
@@ -109,7 +108,7 @@ impl Candidate {
         if known.is_none() {
             self.layout.fields.push((access.offset, access.storage));
         }
-        !access.pinned && known.is_none_or(|field| field.1 == access.storage)
+        known.is_none_or(|field| field.1 == access.storage)
     }
 }
 

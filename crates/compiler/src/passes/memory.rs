@@ -1,7 +1,8 @@
 //! What nodes do to memory, and which contents are known at a point.
 
+use crate::ir::alias::Place;
 use crate::ir::cfg::Loop;
-use crate::ir::{Access, Alias, Fence, Graph, Op, Value};
+use crate::ir::{Alias, Fence, Graph, Op, Value};
 use smallvec::SmallVec;
 use vmdata::RuntimeCall;
 
@@ -46,28 +47,6 @@ impl LoopEffects {
             Alias::Any => true,
             _ => self.0.iter().any(|&changed| changed == alias || changed == Alias::Any),
         }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Place {
-    base: Value,
-    index: Value,
-    access: Access,
-}
-
-impl Place {
-    pub fn new(access: Access, args: &[Value]) -> Place {
-        Place { base: args[0], index: args[1], access }
-    }
-
-    fn may_overlap(self, graph: &Graph, other: Place) -> bool {
-        let is_new = |base: Value| matches!(graph[base].op, Op::Allocate { .. } | Op::AllocateArray(_));
-        let (a, b) = (self.access, other.access);
-        // Only elements of one type are known to lie at multiples of their size.
-        let is_alike = a.storage == b.storage && a.scale == b.scale && !a.pinned && !b.pinned;
-        let is_beside = is_alike && self.index == other.index && a.offset != b.offset;
-        a.alias == b.alias && !is_beside && (self.base == other.base || !is_new(self.base) || !is_new(other.base))
     }
 }
 

@@ -1,8 +1,10 @@
 //! The table of passes, and the driver that runs, prints and verifies them.
 //!
-//! Nodes stay where the parser put them unless a pass proves a move safe: a load has no edge to the checks that protect
-//! it. Every pass leaves the graph with its replacements applied.
+//! No pass relies on a fact that the graph does not record. A node that can fault has [edges](crate::ir::Proofs) to its
+//! tests, [one oracle](crate::ir::alias) says what may name an object, and the profile only chooses among right codes.
+//! Every pass leaves the graph with its replacements applied.
 
+mod anchoring;
 mod branches;
 mod conditions;
 mod dead_code;
@@ -20,6 +22,7 @@ mod ranges;
 mod safepoints;
 mod sinking;
 mod stores;
+mod strip_mining;
 mod substitution;
 mod threading;
 mod unrolling;
@@ -60,6 +63,7 @@ const PASSES: &[(&str, Need, Pass)] = &[
     ("branches", Thorough, |unit| Ok(branches::improve(unit))),
     ("loops", Thorough, |unit| Ok(hoisting::optimize_loops(unit))),
     ("vectors", Thorough, |unit| Ok(vectors::vectorize(unit))),
+    ("strips", Thorough, |unit| Ok(strip_mining::mine_strips(unit))),
     ("unroll", Thorough, |unit| Ok(unrolling::unroll_loops(unit))),
     ("stores", Thorough, |unit| Ok(stores::remove_overwritten(&mut unit.graph))),
     ("delay", Thorough, |unit| Ok(delaying::delay_rare_work(&mut unit.graph))),

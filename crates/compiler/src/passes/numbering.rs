@@ -2,10 +2,11 @@
 //!
 //! The sweep only removes edges, so the dominators from its start stay true.
 
-use super::conditions::Conditions;
-use super::memory::{Contents, LoopEffects, Place};
+use super::conditions::{Cause, Conditions};
+use super::memory::{Contents, LoopEffects};
 use super::{parameters, ranges};
 use crate::fold::{Folded, Test};
+use crate::ir::alias::Place;
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{Alias, BinaryOp, Block, Graph, Op, Type, Value};
 use crate::unit::{Unit, Values};
@@ -78,7 +79,7 @@ impl Sweep<'_, '_> {
     fn visit(&mut self, block: Block, mut contents: Contents) {
         if let Some((counter, start)) = ranges::rising_counter(&self.unit.graph, self.cfg, block) {
             let least = self.conditions.range(self.unit, block, start).0;
-            self.conditions.narrow(self.unit, block, counter, (least, i64::MAX));
+            self.conditions.narrow(self.unit, block, counter, (least, i64::MAX), Cause::RangeOf(start));
         }
         let mut nodes = std::mem::take(&mut self.unit.graph[block].nodes);
         let mut has_ended = false;
@@ -94,7 +95,7 @@ impl Sweep<'_, '_> {
     fn keeps(&mut self, block: Block, node: Value, contents: &mut Contents) -> bool {
         self.unit.graph.resolve_args(node);
         let (op, ty) = (self.unit.graph[node].op, self.unit.graph[node].ty);
-        if matches!(op, Op::Guard(..) | Op::Branch(_) | Op::Switch(_)) {
+        if op.is_test() {
             return self.keeps_test(block, node);
         }
         if !op.is_pure() && !matches!(op, Op::Load(_) | Op::Store(_)) {
@@ -121,7 +122,7 @@ impl Sweep<'_, '_> {
         let is_division = matches!(graph[node].op, Op::Binary(BinaryOp::Div | BinaryOp::Rem));
         let dividend = (is_division && graph[node].ty.is_integer()).then(|| range_of(graph[node].args[0]));
         if let Some(range) = ranges::of_node(graph, &graph[node], range_of) {
-            self.conditions.narrow(self.unit, block, node, range);
+            self.conditions.narrow(self.unit, block, node, range, Cause::OperandsOf(node));
         }
         self.unit.dividends.extend(dividend.map(|range| (node, range)));
     }
@@ -164,18 +165,23 @@ impl Sweep<'_, '_> {
             return true;
         };
         let folded = self.unit.fold_test(Test::new(cond, args[0], args[1]));
-        match (op, folded.and_then(|test| self.conditions.outcome(self.unit, block, test).map_or(Ok(test), Err))) {
+        let decided = folded.and_then(|test| self.conditions.outcome(self.unit, block, test).map_or(Ok(test), Err));
+        if decided.is_err() && !self.unit.graph.proofs.is_empty() {
+            let deciders = folded.map(|test| self.conditions.deciders(self.unit, block, test));
+            self.unit.graph.proofs.forward(node, deciders.unwrap_or_default());
+        }
+        match (op, decided) {
             (Op::Guard(..), Err(true)) => return false,
             (Op::Guard(_, reason), Err(false)) => self.end(block, node, Op::Deoptimize(reason), &[]),
             (Op::Guard(_, reason), Ok(test)) => {
                 self.set_test(node, Op::Guard(test.cond, reason), test);
-                self.conditions.add(self.unit, block, test);
+                self.conditions.add(self.unit, block, test, node);
             }
             (_, Err(holds)) => self.always_go(block, node, usize::from(!holds)),
             (_, Ok(test)) => {
                 self.set_test(node, Op::Branch(test.cond), test);
                 for (&side, test) in self.unit.graph[block].successors.iter().zip([test, self.unit.negated(test)]) {
-                    self.conditions.add(self.unit, side, test);
+                    self.conditions.add(self.unit, side, test, node);
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::division::divide_by_constant;
 use super::hoisting::Nest;
 use super::{argument, before_terminator};
 use crate::fold::Test;
-use crate::ir::{Access, Alias, BinaryOp, Block, Cond, DeoptReason, Graph, HighOp, Op, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Block, Cond, Graph, Op, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
 /// Checks before a loop with fewer trips than this would cost more than they save.
@@ -34,7 +34,6 @@ pub struct Counter {
 pub fn remove(unit: &mut Unit, nest: &Nest) {
     let Some(counter) = nest.body.blocks.iter().find_map(|&block| find_counter(unit, nest, block)) else { return };
     let entries = unit.graph[nest.preheader].frequency;
-    let mut is_bounded = false;
     for &block in nest.body.blocks.iter().filter(|&&block| nest.cfg.dominates(counter.inside, block)) {
         // A check that only some trips reach may be skipped at the ends on purpose.
         let frequency = unit.graph[block].frequency;
@@ -43,41 +42,11 @@ pub fn remove(unit: &mut Unit, nest: &Nest) {
         let mut nodes = std::mem::take(&mut unit.graph[block].nodes);
         nodes.retain(|&node| {
             let (op, args) = (unit.graph[node].op, unit.graph[node].args.clone());
-            if let Op::Load(Access { alias: Alias::Element(_), .. })
-            | Op::Store(Access { alias: Alias::Element(_), .. }) = op
-            {
-                // The check of this index may be gone already.
-                is_bounded |= is_on_most_trips
-                    && counter.is_short(unit, args[1])
-                    && counter.magnitude(&unit.graph, nest, args[1], MAX_DEPTH).is_some();
-            }
             let Op::Guard(cond, _) = op else { return true };
             let test = Test::new(cond, args[0], args[1]);
-            let is_removed = counter.proves(unit, test) || is_worth_a_bet && counter.check_before(unit, nest, test);
-            is_bounded |= is_removed && cond == Cond::ULt && counter.is_short(unit, test.a);
-            !is_removed
+            !(counter.proves(unit, test) || is_worth_a_bet && counter.check_before(unit, nest, test))
         });
         unit.graph[block].nodes = nodes;
-    }
-    if is_bounded && !nest.body.has_inner_loops {
-        remove_polls(&mut unit.graph, nest);
-    }
-}
-
-/// A loop over an array, without calls, ends soon enough for a safepoint to wait. Its states stay on offer, for the polls
-/// of a vector loop.
-fn remove_polls(graph: &mut Graph, nest: &Nest) {
-    let mut nodes = nest.body.blocks.iter().flat_map(|&block| &graph[block].nodes);
-    if nodes.any(|&node| matches!(graph[node].op, Op::Call(_) | Op::CallLeaf { .. })) {
-        return;
-    }
-    for &block in &nest.body.blocks {
-        for index in 0..graph[block].nodes.len() {
-            let node = graph[block].nodes[index];
-            if graph[node].op == Op::Poll {
-                graph[node].op = Op::High(HighOp::Checkpoint);
-            }
-        }
     }
 }
 
@@ -121,9 +90,11 @@ impl Counter {
         stays_positive && test.a == self.param && follows
     }
 
-    /// Whether a loop in which this index is valid makes no more trips than an array has elements.
-    fn is_short(&self, unit: &Unit, index: Value) -> bool {
-        unit.ty(self.param) == Type::I32 || unit.ty(index) == Type::I32
+    /// The test of the limit under which the step after the last trip does not wrap.
+    pub fn never_wraps(&self, unit: &mut Unit) -> Test {
+        let greatest = if unit.ty(self.param) == Type::I32 { i32::MAX.into() } else { i64::MAX };
+        let furthest = greatest - (self.step.abs() - i64::from(!self.is_inclusive));
+        if self.step > 0 { unit.test(Cond::Le, self.limit, furthest) } else { unit.test(Cond::Ge, self.limit, !furthest) }
     }
 
     /// Says whether it has made the test before the loop.
@@ -178,15 +149,12 @@ impl Counter {
         if unit.ty(self.param) == Type::I64 {
             for end in [self.start, self.limit] {
                 let is_small = fits(unit, end, COUNTER_BITS);
-                bet(unit, nest, is_small);
+                nest.speculate(unit, is_small);
             }
             return;
         }
-        let overshoot = (self.step.abs() - i64::from(!self.is_inclusive)) as i32;
-        let (cond, bound) =
-            if self.step > 0 { (Cond::Le, i32::MAX - overshoot) } else { (Cond::Ge, i32::MIN + overshoot) };
-        let stays_in_range = unit.test(cond, self.limit, bound.into());
-        bet(unit, nest, stays_in_range);
+        let never_wraps = self.never_wraps(unit);
+        nest.speculate(unit, never_wraps);
     }
 
     /// If `value` is the counter, converted, scaled and offset by invariants: how far from zero it can be, were no `int`
@@ -235,10 +203,6 @@ fn fits(unit: &mut Unit, value: Value, bits: u32) -> Test {
     unit.test(Cond::ULt, shifted, 2 << bits)
 }
 
-fn bet(unit: &mut Unit, nest: &Nest, test: Test) {
-    unit.effect(Op::Guard(test.cond, DeoptReason::LoopGuard), Type::Void, &[test.a, test.b], nest.state);
-}
-
 /// Builds the tests of a loop's ends.
 struct Ends<'a> {
     counter: &'a Counter,
@@ -255,7 +219,7 @@ impl Ends<'_> {
         let (zero, one) = (unit.long(0), unit.long(1));
         let a = unit.select(self.is_entered, test.a, zero);
         let b = if test.cond == Cond::ULt { unit.select(self.is_entered, test.b, one) } else { test.b };
-        bet(unit, self.nest, Test::new(test.cond, a, b));
+        self.nest.speculate(unit, Test::new(test.cond, a, b));
     }
 
     /// A linear `value` in 64 bits, for one value of the counter.

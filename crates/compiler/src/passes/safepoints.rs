@@ -1,9 +1,11 @@
 //! The last edits, all of which depend on where the safepoints are.
 //!
 //! Checkpoints go. A store to an object that was allocated since the last safepoint needs no card mark, and none at all
-//! if it is the first and stores zero. Constants that lie side by side in it are stored together. A small method that calls nothing needs no stack check.
+//! if it stores zero where nothing can have written, under any name. Constants that lie side by side in such an object are
+//! stored together. A small method that calls nothing needs no stack check.
 
 use super::{dead_code, stores};
+use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Alias, Block, Graph, HighOp, Node, Op, Resume, Storage, Value};
 use crate::unit::Unit;
@@ -49,10 +51,11 @@ fn improve_block(graph: &mut Graph, block: Block) {
     let mut written: Option<Vec<i32>> = None;
     nodes.retain(|&node| {
         let data = &graph[node];
-        match data.op {
-            Op::High(HighOp::Checkpoint) => return false,
-            Op::Allocate { .. } => (young, written) = (Some(node), Some(Vec::new())),
-            Op::Store(access) if Some(data.args[0]) == young && !access.pinned => {
+        match (data.op, young.and_then(|object| graph.use_of(object, data))) {
+            (Op::High(HighOp::Checkpoint), _) => return false,
+            (Op::Allocate { .. }, _) => (young, written) = (Some(node), Some(Vec::new())),
+            (op, _) if op.is_safepoint() => young = None,
+            (_, Some(Use::Store(access))) => {
                 let is_zero = graph.bits(data.args[2]) == Some(0);
                 if is_zero && written.as_ref().is_some_and(|offsets| !offsets.contains(&access.offset)) {
                     return false;
@@ -62,9 +65,8 @@ fn improve_block(graph: &mut Graph, block: Block) {
                     graph[node].op = Op::InitRef(access);
                 }
             }
-            op if op.is_safepoint() => young = None,
-            op if !op.is_pure() && data.args.iter().any(|&arg| Some(arg) == young) => written = None,
-            _ => {}
+            (_, None | Some(Use::Load(_) | Use::Class)) => {}
+            (_, Some(_)) => written = None,
         }
         true
     });

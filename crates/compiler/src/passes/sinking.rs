@@ -9,6 +9,7 @@
 use super::escape::empty_layout;
 use super::substitution::Substitution;
 use super::variables::Variables;
+use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Block, Graph, HighOp, Op, StateId, Storage, Type, Value};
 use crate::unit::{RefType, Unit};
@@ -80,10 +81,10 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
     let mut candidates = BTreeMap::<Value, Candidate>::new();
     for &block in &cfg.order {
         for &node in &graph[block].nodes {
-            for (position, arg) in graph[node].args.iter().enumerate() {
+            for arg in &graph[node].args {
                 let Some(candidate) = candidates.get_mut(arg) else { continue };
                 candidate.users.push(block);
-                if position != 0 || !candidate.admits(unit, node) {
+                if !graph.use_of(*arg, &graph[node]).is_some_and(|usage| candidate.admits(usage)) {
                     candidate.escapes.entry(block).or_insert(node);
                 }
             }
@@ -119,16 +120,14 @@ fn find_users_in_states(graph: &Graph, cfg: &Cfg, candidates: &mut BTreeMap<Valu
 }
 
 impl Candidate {
-    /// Whether the object can do without memory as the first argument of `node`.
-    fn admits(&mut self, unit: &Unit, node: Value) -> bool {
-        let node = &unit.graph[node];
-        match node.op {
-            Op::Load(access) | Op::Store(access) if access.pinned || !unit.is_null(node.args[1]) => return false,
-            Op::Load(_) => {}
-            Op::Store(access) if self.stored.contains(&access) => {}
-            Op::Store(access) => self.stored.push(access),
-            Op::Lock | Op::Unlock => self.is_locked = true,
-            _ => return false,
+    /// Whether the object can do without memory for this use.
+    fn admits(&mut self, usage: Use) -> bool {
+        match usage {
+            Use::Load(_) => {}
+            Use::Store(access) if self.stored.contains(&access) => {}
+            Use::Store(access) => self.stored.push(access),
+            Use::Monitor => self.is_locked = true,
+            Use::Indexed | Use::Class | Use::Seal(_) | Use::Escape => return false,
         }
         true
     }

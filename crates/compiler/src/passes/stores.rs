@@ -1,5 +1,6 @@
 //! Stores that a block can do without: those that it overwrites unseen, and those that one wider store can make.
 
+use crate::ir::alias::{Place, Use};
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Alias, Block, Graph, HighOp, Op, Storage, Type, Value};
 
@@ -10,7 +11,7 @@ const WINDOW: usize = 16;
 pub fn remove_overwritten(graph: &mut Graph) -> bool {
     let mut changed = false;
     for block in Cfg::new(graph).order {
-        let mut later: Vec<(Access, Value, Value)> = Vec::new();
+        let mut later: Vec<Place> = Vec::new();
         let mut nodes = std::mem::take(&mut graph[block].nodes);
         for position in (0..nodes.len()).rev() {
             let node = &graph[nodes[position]];
@@ -20,14 +21,14 @@ pub fn remove_overwritten(graph: &mut Graph) -> bool {
                 {
                     later.retain(|_| access.alias == Alias::Length);
                 }
-                Op::Load(access) => later.retain(|store| store.0.alias != access.alias),
-                Op::Store(access) if later.contains(&(access, node.args[0], node.args[1])) => {
+                Op::Load(access) => later.retain(|store| store.access.alias != access.alias),
+                Op::Store(access) if later.contains(&Place::new(access, &node.args)) => {
                     nodes.remove(position);
                     changed = true;
                 }
-                Op::Store(access) if later.len() < WINDOW => later.push((access, node.args[0], node.args[1])),
+                Op::Store(access) if later.len() < WINDOW => later.push(Place::new(access, &node.args)),
                 Op::Store(_) | Op::High(HighOp::Checkpoint) => {}
-                op if op.is_pure() => {}
+                op if op.is_pure() && !matches!(op, Op::CallLeaf { .. }) => {}
                 _ => later.clear(),
             }
         }
@@ -42,12 +43,8 @@ pub fn merge_initial(graph: &mut Graph, block: Block) {
     let (mut kept, mut fresh, mut constants) = (Vec::with_capacity(nodes.len()), None, Vec::<Piece>::new());
     for node in nodes {
         let data = &graph[node];
-        let own_store = match data.op {
-            Op::Store(access) | Op::InitRef(access) if Some(data.args[0]) == fresh && !access.pinned => {
-                graph.bits(data.args[1]).filter(|&index| index == 0).map(|_| access)
-            }
-            _ => None,
-        };
+        let usage = fresh.and_then(|object| graph.use_of(object, data));
+        let own_store = if let Some(Use::Store(access)) = usage { Some(access) } else { None };
         let is_pending = |access: Access| constants.iter().any(|piece| piece.overlaps(access));
         match own_store.filter(|&access| !is_pending(access)) {
             Some(access) => {
@@ -56,10 +53,9 @@ pub fn merge_initial(graph: &mut Graph, block: Block) {
                     continue;
                 }
             }
-            None if data.op.is_pure() && !matches!(data.op, Op::Load(_)) => {}
+            None if usage.is_none() && data.op.is_pure() && !matches!(data.op, Op::Load(_)) => {}
             None => {
-                let is_allocation = matches!(data.op, Op::Allocate { .. } | Op::AllocateArray(_));
-                if let Some(object) = std::mem::replace(&mut fresh, is_allocation.then_some(node)) {
+                if let Some(object) = std::mem::replace(&mut fresh, data.op.is_allocation().then_some(node)) {
                     kept.extend(joined(std::mem::take(&mut constants)).into_iter().map(|it| it.store(graph, object)));
                 }
             }

@@ -139,7 +139,7 @@ fn copy_prefix(
                 let state = Substitution::default().state(&mut unit.graph, state, &mut |_, value| copy_of(value));
                 unit.effect(op, ty, &args, Some(state))
             }
-            None => unit.emit_typed(op, ty, &args, unit.types[node]),
+            None => unit.emit_proved(op, ty, &args, unit.types[node], unit.graph.proofs.of(node)),
         };
         copies.extend((ty != Type::Void).then_some((node, copy)));
     }

@@ -75,6 +75,8 @@ fn flatten(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool
         return false;
     }
     let (header, entries) = (nest.body.header, graph[nest.preheader].frequency);
+    let test = graph.terminator(header);
+    unit.graph.proofs.forward(test, []);
     let first = (0..trips).fold(header, |next, _| copy_trip(unit, nest, counter, next, entries, false));
     let graph = &mut unit.graph;
     graph[nest.preheader].successors[0] = first;
@@ -123,7 +125,7 @@ fn unroll(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool 
     true
 }
 
-fn copy_params(unit: &mut Unit, from: Block, to: Block) -> Values {
+pub fn copy_params(unit: &mut Unit, from: Block, to: Block) -> Values {
     let params = unit.graph[from].params.clone();
     let copy = |param: Value| {
         let copy = unit.graph.add_param(to, unit.ty(param));
@@ -155,6 +157,9 @@ fn copy_trip(unit: &mut Unit, nest: &Nest, counter: &Counter, next: Block, frequ
             substitution.node(&mut unit.graph, copy, &mut |_, value| copies.get(&value).copied().unwrap_or(value));
             unit.graph[own].nodes.push(copy);
             unit.types[copy] = unit.types[node];
+            if let Some(tests) = unit.graph.proofs.of(node) {
+                unit.graph.proofs.add(copy, tests.iter().map(|test| *copies.get(test).unwrap_or(test)));
+            }
             copies.insert(node, copy);
         }
         let target = |to: &Block| if *to == header { next } else { blocks[to] };

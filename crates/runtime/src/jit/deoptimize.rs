@@ -2,6 +2,9 @@
 //!
 //! The frame stays on the stack, where the collector keeps it current, while its virtual objects are allocated and locked.
 //! Only then are the new frames built, in a buffer that the runtime stub copies over it; no safepoint follows that.
+//!
+//! Where there is no room for those objects the frame cannot go on, nor run a handler. It is left with an
+//! `OutOfMemoryError`, and every monitor that its methods hold is released.
 
 use abi::code_metadata::{DeoptReason, Resume, Scope, Source, Storage, VirtualObject};
 use abi::{HOST, Location, WORD};
@@ -32,7 +35,24 @@ pub(crate) fn deoptimize(thread: &Thread) -> Result<()> {
     let (frame, scope) = calling_frame(thread);
     let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
     speculation_failed(frame.code, method_at(scope.method), scope.bci.into(), reason);
+    if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
+        load_catch_types(thread, scope);
+    }
     replace(thread, frame, Outcome::Resume)
+}
+
+/// Dispatch tells catch types by name and loads none, and the compiler's thread may not. The next compilation needs them.
+fn load_catch_types(thread: &Thread, scope: &Scope) {
+    let method = method_at(scope.method);
+    let handlers = method.code().into_iter().flat_map(|code| code.handlers.iter());
+    for handler in handlers.filter(|handler| handler.covers(scope.bci.into()) && handler.catch_type != 0) {
+        // The verifier has loaded those of other loaders. A class that is missing catches nothing.
+        if let Some(name) = method.holder.pool().class_name(handler.catch_type)
+            && (method.holder.loader.is_boot() || name.starts_with("java/"))
+        {
+            _ = vm().boot_loader().load(thread, name);
+        }
+    }
 }
 
 /// [`DeoptimizeOnReturn`](vmdata::RuntimeCall::DeoptimizeOnReturn).
@@ -50,6 +70,19 @@ pub(crate) fn deoptimize_on_return(thread: &Thread) -> Result<()> {
         ty => primitive(ty.stack_type(), Location::Gpr(HOST.result())),
     };
     replace(thread, frame, result.map_or_else(|Thrown(error)| Outcome::Throw(error), Outcome::Returned))
+        .or_else(|failure| undo_monitor_instruction(thread, frame, scope).and(Err(failure)))
+}
+
+/// An exception at a `monitorenter` or `monitorexit` means that it has not happened, but this one has.
+fn undo_monitor_instruction(thread: &Thread, frame: CompiledFrame, scope: &Scope) -> Result<()> {
+    let (bci, (instruction, next)) = (scope.bci.into(), instruction_at(scope));
+    let (held_at, undo): (u32, fn(&Thread, &Object) -> Result<()>) = match instruction {
+        Instruction::MonitorEnter => (next, sync::exit),
+        Instruction::MonitorExit => (bci, sync::enter),
+        _ => return Ok(()),
+    };
+    let rebuilt = Rebuilt::without_objects(thread, frame);
+    rebuilt.block_locks(scope, held_at).next().flatten().map_or(Ok(()), |object| undo(thread, &object))
 }
 
 fn calling_frame(thread: &Thread) -> (CompiledFrame<'_>, &'static Scope) {
@@ -84,10 +117,14 @@ pub(crate) fn catch_or_leave(thread: &Thread, frame: CompiledFrame, exception: &
             Err(Thrown(error)) => *exception = error,
         }
     }
-    let rebuilt = Rebuilt { thread, frame, objects: Vec::new() };
-    for locked in scopes.filter_map(|scope| scope.locked).filter(|source| !matches!(source, Source::Object(_))) {
-        if let Some(Err(Thrown(error))) = rebuilt.reference(locked).map(|object| sync::exit(thread, &object)) {
-            *exception = error;
+    let rebuilt = Rebuilt::without_objects(thread, frame);
+    for scope in scopes {
+        // A block has a handler that unlocks it, so only a frame whose handlers could not run is inside one.
+        let of_blocks = catcher.map(|_| rebuilt.block_locks(scope, scope.bci.into())).into_iter().flatten();
+        for object in of_blocks.chain(scope.locked.map(|source| rebuilt.real_object(source))).flatten() {
+            if let Err(Thrown(error)) = sync::exit(thread, &object) {
+                *exception = error;
+            }
         }
     }
     false
@@ -147,11 +184,16 @@ fn replace(thread: &Thread, frame: CompiledFrame, mut outcome: Outcome) -> Resul
     Ok(())
 }
 
+/// The instruction of a scope, and the index of the next.
+fn instruction_at(scope: &Scope) -> (Instruction<'static>, u32) {
+    let code = method_at(scope.method).code().expect("a scope's method has bytecode");
+    decode(code.bytecode, scope.bci.into()).expect("the method has been parsed")
+}
+
 /// The type of the result and the length of the instruction that a scope waits in.
 fn awaited(scope: &Scope) -> (BasicType, usize) {
     let (method, bci) = (method_at(scope.method), u32::from(scope.bci));
-    let code = method.code().expect("a scope's method has bytecode");
-    let (instruction, next) = decode(code.bytecode, bci).expect("the method has been parsed");
+    let (instruction, next) = instruction_at(scope);
     let result = match instruction {
         Instruction::Invoke(_, index) => {
             let descriptor = method.holder.pool().descriptor(index).expect("a call names a member");
@@ -170,10 +212,13 @@ struct Rebuilt<'a> {
 }
 
 impl<'a> Rebuilt<'a> {
+    fn without_objects(thread: &'a Thread, frame: CompiledFrame<'a>) -> Self {
+        Self { thread, frame, objects: Vec::new() }
+    }
+
     fn new(thread: &'a Thread, frame: CompiledFrame<'a>) -> Result<Self> {
         let state = frame.safepoint().state.expect("a frame that deoptimizes has a state");
-        let (described, mut rebuilt) =
-            (frame.code.metadata.objects(state), Self { thread, frame, objects: Vec::new() });
+        let (described, mut rebuilt) = (frame.code.metadata.objects(state), Self::without_objects(thread, frame));
         let mut fresh = Vec::new();
         for object in described {
             let built = match object.word.filter(|&word| !rebuilt.has_only_fields(word)) {
@@ -228,6 +273,17 @@ impl<'a> Rebuilt<'a> {
         let object = if method.is_static() { method.holder.mirror(self.thread) } else { receiver() };
         sync::enter(self.thread, &object)?;
         Ok(Some(object))
+    }
+
+    /// What the `synchronized` blocks around `bci` have locked, the innermost first. A virtual object has no real lock.
+    fn block_locks(&self, scope: &Scope, bci: u32) -> impl Iterator<Item = Option<Object>> {
+        let locals = method_at(scope.method).code().map_or(Vec::new(), |code| compiler::locked_locals(code, bci));
+        let slots = self.frame.code.metadata.slots(scope);
+        locals.into_iter().rev().map(move |local| self.real_object(slots.iter().find(|slot| slot.0 == local)?.1))
+    }
+
+    fn real_object(&self, source: Source) -> Option<Object> {
+        if matches!(source, Source::Object(_)) { None } else { self.reference(source) }
     }
 
     /// A reference among these is good until the next safepoint.

@@ -1,4 +1,4 @@
-//! Answers the compiler's questions from the running VM, on a thread that is safe.
+//! Answers the compiler's questions from the running VM, on a thread that is safe. No answer loads a class or runs Java.
 //!
 //! Sites are read while the interpreter writes them. A resolution is read through the word that publishes it; counts
 //! are taken as they come.
@@ -218,12 +218,7 @@ impl Environment for VmEnvironment {
     fn catch_class(&self, method: LowAddress, index: u16) -> Option<LowAddress> {
         let holder = method_at(method).holder;
         let name = holder.pool().class_name(index)?;
-        // Dispatch tells catch types by name, so it may never load this one. The boot loader needs no Java code to.
-        let load = || {
-            let may_load = holder.loader.is_boot() || name.starts_with("java/");
-            may_load.then(|| self.thread.reenter(|| vm().boot_loader().load(self.thread, name).ok().flatten()))?
-        };
-        holder.class_if_resolved(index).or_else(|| loaded_class(holder, name)).or_else(load).map(Class::address)
+        holder.class_if_resolved(index).or_else(|| loaded_class(holder, name)).map(Class::address)
     }
 
     fn counts(&self, method: LowAddress, bci: u32) -> [u32; 2] {

@@ -77,7 +77,7 @@ impl Parser<'_, '_> {
                 let is_divisor = self.unit.test(Cond::Ne, call.args[1], 0);
                 self.require(is_divisor)?;
                 let op = if name == "divideUnsigned" { BinaryOp::UDiv } else { BinaryOp::URem };
-                return Ok(Some(self.unit.binary(op, a, call.args[1])));
+                return Ok(Some(self.divide(op, a, call.args[1])));
             }
             "valueOf" if !ty.is_float() && info.hints.contains(Hints::INITIALIZED) => {
                 return Ok(self.value_box(info, a));

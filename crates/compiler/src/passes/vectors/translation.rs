@@ -9,7 +9,7 @@ use super::steps::{Step, StepId, StreamId};
 use super::streams::{Place, Stream};
 use crate::ir::vector::{Elements, combining, element_width};
 use crate::ir::{
-    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, StateId, Storage, Type, UnaryOp, Value, VectorOp,
+    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, Storage, Type, UnaryOp, Value, VectorOp,
     storage_of,
 };
 use crate::passes::argument;
@@ -68,17 +68,8 @@ pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
         [Step::Invariant(_) | Step::Constant(_), Step::Store(_, elements, _)] => Some(elements.width()),
         _ => lane,
     };
-    let (distinct, state) = (distinct_arrays(&touches)?, state_between_trips(graph, nest)?);
+    let (distinct, state) = (distinct_arrays(&touches)?, nest.state_between_trips(graph)?.1);
     Some(Plan { lane: lane?, steps, streams, distinct, sum, tested_markers, set_markers, state })
-}
-
-/// The state at the end of the body, if it has nothing of that trip but what is passed to the next.
-fn state_between_trips(graph: &Graph, nest: &Nest) -> Option<StateId> {
-    let (&jump, nodes) = graph[nest.body.blocks[1]].nodes.split_last()?;
-    let last = nodes.iter().rev().map(|&node| &graph[node]).find(|node| !node.op.is_pure())?;
-    let is_known = |value: &Value| nest.is_invariant(*value) || graph[jump].args.contains(value);
-    last.state
-        .filter(|&state| last.op == Op::High(HighOp::Checkpoint) && graph.state_values(state).iter().all(is_known))
 }
 
 /// All that a loop's body does, apart from computing.
@@ -112,7 +103,7 @@ impl Accesses {
                 Op::Guard(Cond::Ne, _) if graph.bits(args[1]) == Some(0) => {
                     all.tested_markers.push(marker_loads.get(&args[0])?.clone());
                 }
-                Op::Jump | Op::High(HighOp::Checkpoint) => {}
+                Op::Jump | Op::Poll | Op::High(HighOp::Checkpoint) => {}
                 _ if op.is_pure() && !matches!(op, Op::Load(_)) => {}
                 _ => return None,
             }
