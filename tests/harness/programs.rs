@@ -1,4 +1,5 @@
 //! Runs each Java program `tests/AREA/Name.java` as a test. It passes if it exits with 0 through `Check.done()`.
+//! A folder `tests/AREA/Name` has more of its sources.
 //!
 //! Comment lines at the top of a program say how it runs:
 //!
@@ -27,7 +28,7 @@ const PASSED: &str = "Checks passed: ";
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
     for source in java::sources_under(root())? {
-        if !source.starts_with(root().join(SUPPORT)) {
+        if !source.starts_with(root().join(SUPPORT)) && source.ancestors().nth(2) == Some(root()) {
             trials.extend(runs_of(&source)?.into_iter().map(Run::into_trial));
         }
     }
@@ -85,7 +86,10 @@ impl Run {
 
     fn execute(&self) -> Result<()> {
         let jdk = xtask::jdk(self.release)?;
-        let sources = [java::sources_under(&root().join(SUPPORT))?, vec![self.source.clone()]].concat();
+        let mut sources = vec![self.source.clone()];
+        for folder in [root().join(SUPPORT), self.source.with_extension("")].iter().filter(|folder| folder.exists()) {
+            sources.extend(java::sources_under(folder)?);
+        }
         let classes = {
             // The runs of one program would otherwise all compile it at once.
             static COMPILING: Mutex<()> = Mutex::new(());
