@@ -21,6 +21,19 @@ impl<'a> Annotations<'a> {
         let mut reader = Reader(self.visible.unwrap_or(&[0, 0]));
         AnnotationTypes { remaining: reader.u16().unwrap_or(0), reader, pool }
     }
+
+    /// The first element of the visible annotation with this descriptor, if that is a string.
+    pub fn string_element(&self, pool: &ConstantPool<'a>, descriptor: &[u8]) -> Option<Utf8<'a>> {
+        let mut types = self.types(pool);
+        let start = std::iter::from_fn(|| Some((types.reader.0, types.next()?))).find(|it| it.1.as_bytes() == descriptor)?;
+        match *start.0 {
+            // The type, the number of elements, and the first one's name, tag and value.
+            [_, _, many, few, _, _, b's', high, low, ..] if (many, few) != (0, 0) => {
+                pool.utf8(u16::from_be_bytes([high, low]))
+            }
+            _ => None,
+        }
+    }
 }
 
 pub struct AnnotationTypes<'a, 'p> {

@@ -102,8 +102,15 @@ impl Generator {
     fn enter(&mut self) -> Label {
         let (size, lowest, entered) = (C, D, self.masm.new_label());
         let at_limit = self.detour(entered, move |g| {
-            let overflow = g.runtime_stub(RuntimeCall::ThrowStackOverflow);
-            g.masm.branch(BelowOrEqual, W64, lowest, thread(offset_of!(ThreadHead, stack_limit)), overflow);
+            let (overflow, fits) = (g.runtime_stub(RuntimeCall::ThrowStackOverflow), g.masm.new_label());
+            g.masm.branch(Above, W64, lowest, thread(offset_of!(ThreadHead, stack_limit)), fits);
+            g.masm.branch(BelowOrEqual, W64, lowest, thread(offset_of!(ThreadHead, reserve_limit)), overflow);
+            g.masm.enter_frame();
+            g.masm.call_label(g.runtime_stub(RuntimeCall::MayUseReserve));
+            g.masm.copy(lowest, ANSWER);
+            g.masm.leave_frame();
+            g.masm.branch_if_zero(W32, lowest, overflow);
+            g.masm.bind(fits);
             g.build_frame(size);
             g.call_runtime(RuntimeCall::Poll, &[]);
         });

@@ -1,9 +1,10 @@
 //! All platform threads at one moment, with their stacks and locks: for management beans, and as the text of `SIGQUIT`.
 
 use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use runtime::stack::{self, Activation, KeptClasses};
+use runtime::stack::{self, KeptClasses, Stack};
 use runtime::thread::{ThreadStatus, stop_the_world};
 use runtime::{Object, Thread, known, memory, strings, sync, value_objects};
 
@@ -22,10 +23,11 @@ pub struct ThreadState {
     pub object: Object,
     /// A [`ThreadStatus`].
     pub status: i32,
-    /// The visible frames, each with the monitors that it took.
-    pub frames: Vec<(Activation, Vec<Object>)>,
-    /// Every monitor held, whether a frame took it or native code did.
-    pub monitors: Vec<Object>,
+    pub stack: Stack,
+    /// The virtual thread that it carries.
+    pub mounted: Option<(Object, Stack)>,
+    /// Whether it runs foreign code.
+    pub is_in_native: bool,
     /// The locks of `java.util.concurrent` that it owns, if they were asked for.
     pub synchronizers: Vec<Object>,
     /// The monitor or the park blocker that it waits for.
@@ -52,8 +54,22 @@ impl ThreadState {
     }
 
     pub fn is_parked(&self) -> bool {
-        self.has_status(&[ThreadStatus::Parked, ThreadStatus::ParkedTimed])
+        is_parked(self.status)
     }
+
+    /// Its own stack, and that of its virtual thread.
+    fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        [&self.stack].into_iter().chain(self.mounted.iter().map(|mounted| &mounted.1))
+    }
+}
+
+pub fn is_parked(status: i32) -> bool {
+    status == ThreadStatus::Parked as i32 || status == ThreadStatus::ParkedTimed as i32
+}
+
+/// The thread that owns a park blocker, if that is a lock.
+pub fn synchronizer_owner(blocker: &Object) -> Option<Object> {
+    synchronizer::CLASS.is_instance(blocker).then(|| blocker.reference(&synchronizer::OWNER))?
 }
 
 /// Finding synchronizers searches the heap.
@@ -65,13 +81,19 @@ pub fn capture(thread: &Thread, with_synchronizers: bool) -> Vec<ThreadState> {
     let state_of = |stopped: &Thread| {
         let object = thread.object_of(stopped)?;
         let is_owned = |lock: &&Object| lock.reference(&synchronizer::OWNER).is_some_and(|it| it.is_same(&object));
-        let mut frames = stack::locks_by_activation(thread, stopped);
-        frames.retain(|(activation, _)| !activation.method.is_hidden());
+        let stack = Stack::of_platform_thread(thread, stopped);
+        let current = thread.current_object_of(stopped);
+        let mounted = current.and_then(|it| Stack::of_virtual_thread(thread, &world, &it).map(|stack| (it, stack)));
+        let status = object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS);
+        let in_foreign_function = |at: stack::Activation| at.method.foreign_function().load(Relaxed) != 0;
         let mut state = ThreadState {
-            status: object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS),
-            _kept: KeptClasses::of(thread, frames.iter().map(|frame| frame.0)),
-            frames,
-            monitors: sync::held_by(thread, stopped),
+            status,
+            is_in_native: status == ThreadStatus::Runnable as i32
+                && stopped.peer() != thread.peer()
+                && stack.activations().next().is_some_and(in_foreign_function),
+            _kept: KeptClasses::of(thread, stack.activations().chain(mounted.iter().flat_map(|it| it.1.activations()))),
+            stack,
+            mounted,
             synchronizers: synchronizers.iter().filter(is_owned).cloned().collect(),
             awaited: waiters.iter().find(|(waiter, _)| *waiter == stopped.peer()).map(|(_, monitor)| monitor.clone()),
             owner: None,
@@ -82,15 +104,15 @@ pub fn capture(thread: &Thread, with_synchronizers: bool) -> Vec<ThreadState> {
         };
         if state.is_parked() {
             state.awaited = state.object.reference(&java_thread::PARK_BLOCKER);
-            let ownable = state.awaited.as_ref().filter(|blocker| synchronizer::CLASS.is_instance(blocker));
-            state.owner = ownable.and_then(|lock| lock.reference(&synchronizer::OWNER));
+            state.owner = state.awaited.as_ref().and_then(synchronizer_owner);
         }
         Some(state)
     };
     let mut states: Vec<_> = world.threads().filter_map(state_of).collect();
     for index in 0..states.len() {
         if let Some(monitor) = states[index].awaited.as_ref().filter(|_| !states[index].is_parked()) {
-            let holder = states.iter().find(|other| other.monitors.iter().any(|held| held.is_same(monitor)));
+            let holds = |stack: &Stack| stack.monitors.iter().any(|held| held.is_same(monitor));
+            let holder = states.iter().find(|other| other.stacks().any(holds));
             states[index].owner = holder.map(|holder| holder.object.clone());
         }
     }
@@ -166,8 +188,20 @@ fn write_thread(text: &mut String, state: &ThreadState) -> std::fmt::Result {
     let daemon = if fields.boolean(&known::thread_fields::DAEMON) { " daemon" } else { "" };
     let (priority, cpu) = (fields.get::<i32>(&known::thread_fields::PRIORITY), state.cpu_time.as_secs_f64() * 1e3);
     writeln!(text, "\n\"{}\" #{}{daemon} prio={priority} cpu={cpu:.2}ms", state.name(), state.id())?;
-    writeln!(text, "   java.lang.Thread.State: {status}")?;
-    for (depth, (at, locks)) in state.frames.iter().enumerate() {
+    let awaited = state.awaited.as_ref().map(|awaited| format!("{waiting} {}", describe(awaited)));
+    let Some((virtual_thread, stack)) = &state.mounted else {
+        writeln!(text, "   java.lang.Thread.State: {status}")?;
+        return write_frames(text, &state.stack, awaited);
+    };
+    let id = virtual_thread.get::<i64>(&known::thread::ID);
+    writeln!(text, "   Carrying virtual thread #{id}")?;
+    write_frames(text, &state.stack, None)?;
+    writeln!(text, "   Mounted virtual thread #{id}")?;
+    write_frames(text, stack, awaited)
+}
+
+fn write_frames(text: &mut String, stack: &Stack, mut awaited: Option<String>) -> std::fmt::Result {
+    for (at, locks) in stack.frames.iter().take(stack::max_trace_depth()) {
         let place = match (at.method.holder.file().and_then(|file| file.source_file), at.line_number()) {
             (_, -2) => "Native Method".into(),
             (None, _) => "Unknown Source".into(),
@@ -175,8 +209,8 @@ fn write_thread(text: &mut String, state: &ThreadState) -> std::fmt::Result {
             (Some(file), line) => format!("{file}:{line}"),
         };
         writeln!(text, "\tat {}.{}({place})", at.method.holder, at.method.name)?;
-        if let Some(awaited) = state.awaited.as_ref().filter(|_| depth == 0) {
-            writeln!(text, "\t- {waiting} {}", describe(awaited))?;
+        if let Some(awaited) = awaited.take() {
+            writeln!(text, "\t- {awaited}")?;
         }
         locks.iter().try_for_each(|lock| writeln!(text, "\t- locked {}", describe(lock)))?;
     }

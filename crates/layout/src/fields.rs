@@ -46,6 +46,12 @@ impl FieldLayout {
         offsets
     }
 
+    /// Leaves `bytes` unused. No field that is placed later lies before them.
+    pub fn pad(&mut self, bytes: u32) {
+        self.end += bytes;
+        self.gaps.clear();
+    }
+
     pub fn object_size(&self) -> u32 {
         self.end.next_multiple_of(OBJECT_ALIGNMENT as u32)
     }
@@ -94,6 +100,15 @@ mod tests {
         assert_eq!(layout.place(model, &[Byte, Long, Reference]), [12, 16, 8]);
         assert_eq!(layout.place(model, &[Short, Boolean]), [14, 13]);
         assert_eq!(layout.object_size(), 24);
+    }
+
+    #[test]
+    fn padding_separates_earlier_fields_from_later_ones() {
+        let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 0 });
+        let mut layout = FieldLayout::starting_at(model.header_size());
+        assert_eq!(layout.place(model, &[Long, Reference]), [16, 8]);
+        layout.pad(64);
+        assert_eq!(layout.place(model, &[Byte]), [88]);
     }
 
     #[test]

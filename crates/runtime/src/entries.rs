@@ -8,7 +8,7 @@ use crate::counters::count;
 use crate::exceptions::{ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER};
 use crate::invoke::{self, sites};
 use crate::memory::{self, flat};
-use crate::stack::{self, Frame, InterpretedFrame};
+use crate::stack::{self, InterpretedFrame, reserve};
 use crate::{Class, Field, Method, Object, Result, Thread, Thrown, continuation, jit, sync, value_objects};
 
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
@@ -87,10 +87,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         }),
         FloatRemainder => entry!(|thread, left: f32, right: f32| Ok((left % right).to_bits() as usize)),
         DoubleRemainder => entry!(|thread, left: f64, right: f64| Ok((left % right).to_bits() as usize)),
-        ResolveSite => entry!(|thread| {
-            let frame = InterpretedFrame::calling(thread);
-            sites::resolve(thread, frame.method(), frame.bci())
-        }),
+        ResolveSite => entry!(|thread| sites::resolve_or_suspend(thread)),
         Poll => entry!(|thread| poll(thread)),
         PollWithVectors => entry!(|thread| {
             let before = memory::collections();
@@ -100,10 +97,8 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
                 }
             })
         }),
-        CheckStack => entry!(|thread| match Frame::top(thread) {
-            Some(frame) if frame.sp <= thread.head.stack_limit.get() => Err(thread.stack_overflow()),
-            _ => poll(thread),
-        }),
+        CheckStack => entry!(|thread| reserve::check_prologue(thread).and_then(|()| poll(thread))),
+        MayUseReserve => entry!(|thread| Ok(reserve::may_be_used(thread).into())),
         NewInstance => entry!(|thread, class: &'static Class| {
             flat::sample_allocation(thread, class);
             Object::allocate(thread, class).map(address)
@@ -134,7 +129,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             Object::new_arrays(thread, class, &(0..dimensions).map(length).collect::<Vec<_>>()).map(address)
         }),
         MonitorEnter => entry!(|thread, object: Object| sync::enter_or_suspend(thread, &object).and_then(done)),
-        FinishSuspendedCall => entry!(|thread| continuation::finish_call(thread).and_then(done)),
+        FinishSuspendedCall => entry!(|thread| continuation::finish_call(thread)),
         MonitorExit => entry!(|thread, object: Object| sync::exit(thread, &object).and_then(done)),
         CallNative => entry!(|thread| Ok(invoke::call_native(thread)?.borrow().bits() as usize)),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
@@ -156,7 +151,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         HotCode => entry!(|thread, method: &'static Method| Ok(jit::hot_code(thread, method).into())),
         HotLoop => entry!(|thread| Ok(jit::hot_loop(thread, InterpretedFrame::calling(thread)))),
         Deoptimize => entry!(|thread| jit::deoptimize(thread).and_then(done)),
-        DeoptimizeOnReturn => entry!(|thread| jit::deoptimize_on_return(thread).and_then(done)),
+        DeoptimizeOnReturn => entry!(|thread| reserve::deoptimize_on_return(thread).and_then(done)),
         PackArguments => entry!(|thread, method: &'static Method, kind: usize, first: usize| {
             jit::pack_arguments(thread, method, EntryKind::ALL[kind], first).and_then(done)
         }),

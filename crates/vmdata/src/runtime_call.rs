@@ -46,8 +46,11 @@ runtime_calls! {
     /// `()`. The same from code that has vectors in registers, which no other call keeps.
     PollWithVectors,
     /// `()`. The same from a compiled prologue, after throwing `StackOverflowError` if the caller's stack pointer is at or
-    /// below `stack_limit`.
+    /// below `stack_limit`, and it may not use the reserved zone.
     CheckStack,
+    /// `() -> 1 or 0`. Leaf. Whether a method that is being entered may use the reserved zone. The calling frame is a bare
+    /// one, above that of the method's caller.
+    MayUseReserve,
     /// `(class) -> object`. The class is initialized, or being initialized by this thread.
     NewInstance,
     /// `(array class, length) -> array`. Checks for a negative length.

@@ -45,6 +45,8 @@ pub struct ThreadHead {
     /// Stands in for a site that may not be cached.
     pub scratch_site: [AtomicU64; LARGEST_SITE / 8],
     pub countdowns: Countdowns,
+    /// The end of the reserved zone, which lies beneath `stack_limit` and is only for critical sections.
+    pub reserve_limit: Cell<usize>,
 }
 
 /// Where quick code counts its calls and loop trips, so that threads share no counter. Methods do share these: whichever

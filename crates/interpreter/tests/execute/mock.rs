@@ -94,6 +94,7 @@ impl Vm {
         let vm = Vm { config, entries, thread, handlers: RefCell::default(), log: RefCell::default(), free };
         let vm = &*Box::leak(Box::new(vm));
         vm.thread.stack_limit.set((&raw const arena).addr() - STACK_BYTES);
+        vm.thread.reserve_limit.set(vm.thread.stack_limit.get());
         vm.thread.limit.store(vm.thread.stack_limit.get(), Relaxed);
         vm.thread.tlab_top.set(vm.allocate(4096));
         vm.thread.tlab_end.set(vm.thread.tlab_top.get() + 4096);

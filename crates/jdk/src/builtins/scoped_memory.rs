@@ -1,33 +1,31 @@
 //! Closing a shared arena: waits until no thread can still use memory that it saw as open.
 //!
 //! The library has marked the session as closed, and checks that mark inside each `@Scoped` method. So a thread is safe
-//! once it has been seen outside such a method, with no compiled frame that might remember an earlier check.
+//! once it has been seen outside such a method on that session, with no compiled frame that might remember an earlier
+//! check.
 
-use runtime::class::Annotations;
 use runtime::invoke::Builtin;
 use runtime::thread::{Peer, stop_the_world};
 use runtime::{Object, Result, Thread, builtin, stack};
-
-/// How far a scoped method is from the top of the stack, at most.
-const SCOPED_DEPTH: usize = 16;
 
 pub fn find(name: &str) -> Option<Builtin> {
     (name == "closeScope0").then_some(builtin!(close))
 }
 
-fn close(thread: &Thread, _: Object, _session: Object, _error: Option<Object>) -> Result<()> {
+fn close(thread: &Thread, _: Object, session: Object, _error: Option<Object>) -> Result<()> {
     let mut inside: Option<Vec<Peer>> = None;
     while inside.as_ref().is_none_or(|inside| !inside.is_empty()) {
+        if inside.is_some() {
+            thread.blocking(std::thread::yield_now);
+        }
         let world = stop_the_world(thread);
         let doubtful = |other: &&Thread| inside.as_ref().is_none_or(|inside| inside.contains(&other.peer()));
         let is_inside = |other: &&Thread| {
             stack::deoptimize_top_frame(other);
-            stack::activations(other).take(SCOPED_DEPTH).any(|at| at.method.annotations.contains(Annotations::SCOPED))
+            stack::is_accessing(other, &session)
         };
         let others = world.threads().filter(|other| other.peer() != thread.peer());
         inside = Some(others.filter(doubtful).filter(is_inside).map(Thread::peer).collect());
-        drop(world);
-        thread.blocking(std::thread::yield_now);
     }
     Ok(())
 }

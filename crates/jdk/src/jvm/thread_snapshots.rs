@@ -1,10 +1,11 @@
-//! One thread's state for `HotSpotDiagnosticMXBean.dumpThreads`. That of a virtual thread leaves its monitors out.
+//! One thread's state for `HotSpotDiagnosticMXBean.dumpThreads`.
 
-use runtime::thread::ThreadStatus;
+use runtime::stack::{KeptClasses, Stack};
+use runtime::thread::{ThreadStatus, stop_the_world};
 use runtime::{Object, Result, Thread, arguments, continuation, known};
 
 use super::{exports, traces};
-use crate::thread_dump::{self, java_thread};
+use crate::thread_dump::{self, java_thread, synchronizer_owner};
 
 runtime::known_classes! {
     snapshot = "jdk/internal/vm/ThreadSnapshot" {
@@ -35,44 +36,51 @@ const PARKED_ON: i32 = 0;
 const LOCKING: i32 = 1;
 const WAITING_ON: i32 = 2;
 
-fn fill_for_platform_thread(thread: &Thread, target: &Object, into: &Object) -> Result<bool> {
-    let states = thread_dump::capture(thread, false);
-    let Some(state) = states.iter().find(|state| state.object.is_same(target)) else { return Ok(false) };
-    let locks = state.frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |it| (it, depth)));
+fn fill(thread: &Thread, into: &Object, status: i32, stack: Stack, awaited: Option<Object>) -> Result<()> {
+    let stack = stack.abridged();
+    let _kept = KeptClasses::of(thread, stack.activations());
+    let locks = stack.frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |it| (it, depth)));
     let locks = lock::CLASS.array_of(thread, locks.collect::<Vec<_>>(), |(object, depth): (_, i32)| {
         let lock = lock::CLASS.allocate(thread)?;
         lock.set(&lock::DEPTH, depth);
         lock.set_reference(&lock::OBJECT, Some(object));
         Ok(lock)
     })?;
-    let kind = match state.is_parked() {
+    let kind = match thread_dump::is_parked(status) {
         true => PARKED_ON,
-        false if state.status == ThreadStatus::Blocked as i32 => LOCKING,
+        false if status == ThreadStatus::Blocked as i32 => LOCKING,
         false => WAITING_ON,
     };
-    let stack = traces::new_elements(thread, state.frames.iter().map(|frame| frame.0).collect())?;
-    into.set(&snapshot::STATUS, state.status);
-    into.set_reference(&snapshot::STACK, Some(&stack));
+    into.set(&snapshot::STATUS, status);
+    into.set_reference(&snapshot::STACK, Some(&traces::new_elements(thread, stack.activations().collect())?));
     into.set_reference(&snapshot::LOCKS, Some(&locks));
     into.set(&snapshot::BLOCKER_KIND, kind);
-    into.set_reference(&snapshot::BLOCKER, state.awaited.as_ref());
-    if let Some(field) = snapshot::BLOCKER_OWNER.find().filter(|_| state.is_parked()) {
-        into.set_reference(field, state.owner.as_ref());
+    into.set_reference(&snapshot::BLOCKER, awaited.as_ref());
+    if let Some(field) = snapshot::BLOCKER_OWNER.find().filter(|_| kind == PARKED_ON) {
+        into.set_reference(field, awaited.as_ref().and_then(synchronizer_owner).as_ref());
     }
-    Ok(true)
+    Ok(())
+}
+
+fn fill_for_platform_thread(thread: &Thread, target: &Object, into: &Object) -> Result<bool> {
+    let mut states = thread_dump::capture(thread, false).into_iter();
+    let Some(state) = states.find(|state| state.object.is_same(target)) else { return Ok(false) };
+    let awaited = state.awaited.filter(|_| state.mounted.is_none());
+    fill(thread, into, state.status, state.stack, awaited).map(|()| true)
 }
 
 fn fill_for_virtual_thread(thread: &Thread, target: &Object, into: &Object) -> Result<bool> {
     use ThreadStatus::*;
     let state = thread.non_null(virtual_thread::STATE.call(thread, arguments![target])?.into_object())?;
+    let mut stack = Stack::of_virtual_thread(thread, &stop_the_world(thread), target).unwrap_or_default();
+    let monitor = stack.awaited.take();
+    let [waiting, timed] = if monitor.is_some() { [Waiting, WaitingTimed] } else { [Parked, ParkedTimed] };
     // In the order of `Thread.State`, from `NEW` to `TIMED_WAITING`.
-    let statuses = [None, Some(Runnable), Some(Blocked), Some(Parked), Some(ParkedTimed)];
+    let statuses = [None, Some(Runnable), Some(Blocked), Some(waiting), Some(timed)];
     let Some(&Some(status)) = statuses.get(state.get::<i32>(&enumeration::ORDINAL) as usize) else { return Ok(false) };
-    into.set(&snapshot::STATUS, status as i32);
-    into.set_reference(&snapshot::STACK, traces::of_thread(thread, target.clone())?.as_ref());
+    let awaited = if thread_dump::is_parked(status as i32) { target.reference(&java_thread::PARK_BLOCKER) } else { monitor };
     into.set_reference(&snapshot::CARRIER, target.reference(&virtual_thread::CARRIER).as_ref());
-    into.set_reference(&snapshot::BLOCKER, target.reference(&java_thread::PARK_BLOCKER).as_ref());
-    Ok(true)
+    fill(thread, into, status as i32, stack, awaited).map(|()| true)
 }
 
 exports!(

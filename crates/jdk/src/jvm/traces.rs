@@ -1,8 +1,8 @@
 //! Stack traces: of exceptions and of other threads.
 
-use runtime::stack::{self, Activation, Backtrace, KeptClasses};
+use runtime::stack::{self, Activation, Backtrace, KeptClasses, Stack};
 use runtime::thread::{Peer, stop_the_world};
-use runtime::{Object, Result, Thread, continuation, known, strings};
+use runtime::{Object, Result, Thread, known, strings};
 
 use super::classes::class_name;
 use super::{exports, null_messages};
@@ -24,9 +24,6 @@ runtime::known_classes! {
         field NAME = "name";
     }
 }
-
-/// The most frames of another thread that are reported, as on HotSpot.
-const MOST_FRAMES: usize = 1024;
 
 pub fn backtrace_of(throwable: &Object) -> Option<Backtrace> {
     // SAFETY: the array comes from that field.
@@ -51,22 +48,14 @@ pub(super) fn fill_element(thread: &Thread, element: &Object, activation: Activa
     Ok(())
 }
 
-/// The visible frames of each thread, all at one moment. A thread that is not alive has `None`.
-fn snapshot(thread: &Thread, targets: &[Option<Object>]) -> Vec<Option<Vec<Activation>>> {
+/// The stack of each thread, all at one moment. A thread that is not alive has `None`.
+fn snapshot(thread: &Thread, targets: &[Option<Object>]) -> Vec<Option<Stack>> {
     let world = stop_the_world(thread);
-    let frames = |target: &Option<Object>| {
-        let target = target.as_ref()?;
-        let is_running_it = |other: &&Thread| thread.current_object_of(other).is_some_and(|it| it.is_same(target));
-        let running =
-            || Peer::of(target).and_then(|peer| world.thread(peer)).or_else(|| world.threads().find(is_running_it));
-        let all = match continuation::of_virtual_thread(target).and_then(|it| continuation::suspended_activations(&it))
-        {
-            Some(suspended) => suspended,
-            None => stack::activations(running()?).collect(),
-        };
-        Some(all.into_iter().filter(|at| !at.method.is_hidden()).take(MOST_FRAMES).collect())
+    let stack = |target: &Object| match Peer::of(target) {
+        Some(peer) => Some(Stack::of_platform_thread(thread, world.thread(peer)?)),
+        None => Stack::of_virtual_thread(thread, &world, target),
     };
-    targets.iter().map(frames).collect()
+    targets.iter().map(|target| stack(target.as_ref()?)).collect()
 }
 
 pub fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> {
@@ -75,10 +64,6 @@ pub fn new_elements(thread: &Thread, frames: Vec<Activation>) -> Result<Object> 
         let element = element::CLASS.allocate(thread)?;
         fill_element(thread, &element, activation).map(|()| element)
     })
-}
-
-pub(super) fn of_thread(thread: &Thread, target: Object) -> Result<Option<Object>> {
-    snapshot(thread, &[Some(target)]).pop().flatten().map(|frames| new_elements(thread, frames)).transpose()
 }
 
 exports!(
@@ -100,16 +85,18 @@ exports!(
     }
 
     fn JVM_GetStackTrace(thread: &Thread, target: Object) -> Result<Option<Object>> {
-        of_thread(thread, target)
+        let stack = snapshot(thread, &[Some(target)]).pop().flatten().map(Stack::abridged);
+        stack.map(|stack| new_elements(thread, stack.activations().collect())).transpose()
     }
 
     fn JVM_DumpThreads(thread: &Thread, _class: crate::jni::Unused, targets: Object) -> Result<Object> {
         let stacks = snapshot(thread, &targets.elements().collect::<Vec<_>>());
-        let _kept = KeptClasses::of(thread, stacks.iter().flatten().flatten().copied());
+        let _kept = KeptClasses::of(thread, stacks.iter().flatten().flat_map(Stack::activations));
         let array_class = element::CLASS.load(thread)?.array_class(thread)?.array_class(thread)?;
         let traces = Object::new_array(thread, array_class, stacks.len())?;
-        for (index, frames) in stacks.into_iter().enumerate() {
-            traces.set_element(index, frames.map(|frames| new_elements(thread, frames)).transpose()?.as_ref());
+        for (index, stack) in stacks.into_iter().enumerate() {
+            let elements = stack.map(|stack| new_elements(thread, stack.activations().collect())).transpose()?;
+            traces.set_element(index, elements.as_ref());
         }
         Ok(traces)
     }

@@ -1,6 +1,11 @@
-//! The annotations that the VM acts on. All but `@NullRestricted` count only in the JDK's own classes.
+//! The annotations that the VM acts on. They count only in the JDK's own classes, but for `@NullRestricted` and the two
+//! that the configuration decides on.
 
 use classfile::ConstantPool;
+
+use crate::config::Honoured;
+
+pub(super) const CONTENDED: &[u8] = b"Ljdk/internal/vm/annotation/Contended;";
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,14 +21,24 @@ bitflags::bitflags! {
         const TRUST_FINAL_FIELDS = 1 << 8;
         const INTRINSIC_CANDIDATE = 1 << 9;
         const NULL_RESTRICTED = 1 << 10;
+        const RESERVED_STACK_ACCESS = 1 << 11;
+        const CONTENDED = 1 << 12;
     }
 }
 
 impl Annotations {
     pub(super) fn read<'a>(annotations: &classfile::Annotations<'a>, pool: &ConstantPool<'a>, trusted: bool) -> Self {
-        let honoured = if trusted { Self::all() } else { Self::NULL_RESTRICTED };
-        if annotations.visible.is_none() || !trusted && !crate::vm().config.preview {
+        if annotations.visible.is_none() {
             return Self::empty();
+        }
+        let config = &crate::vm().config;
+        let counts = |honoured| honoured == Honoured::Everywhere || trusted && honoured == Honoured::InJdk;
+        let mut honoured = if trusted { Self::all() } else { Self::empty() };
+        honoured.set(Self::NULL_RESTRICTED, trusted || config.preview);
+        honoured.set(Self::RESERVED_STACK_ACCESS, counts(config.reserved_stack_access));
+        honoured.set(Self::CONTENDED, counts(config.contended));
+        if honoured.is_empty() {
+            return honoured;
         }
         let recognise = |descriptor: classfile::Utf8| match descriptor.as_bytes() {
             b"Ljdk/internal/reflect/CallerSensitive;" => Self::CALLER_SENSITIVE,
@@ -37,6 +52,8 @@ impl Annotations {
             b"Ljdk/internal/vm/annotation/TrustFinalFields;" => Self::TRUST_FINAL_FIELDS,
             b"Ljdk/internal/vm/annotation/IntrinsicCandidate;" => Self::INTRINSIC_CANDIDATE,
             b"Ljdk/internal/vm/annotation/NullRestricted;" => Self::NULL_RESTRICTED,
+            b"Ljdk/internal/vm/annotation/ReservedStackAccess;" => Self::RESERVED_STACK_ACCESS,
+            CONTENDED => Self::CONTENDED,
             _ => Self::empty(),
         };
         annotations.types(pool).map(recognise).collect::<Self>() & honoured

@@ -9,9 +9,10 @@ use classfile::{Constant, Utf8, names};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Class, ClassState, Field};
+use super::{Annotations, Class, ClassState, Field};
+use crate::continuation::{Compensation, Suspension, Unfinished, VirtualThread};
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR};
-use crate::{Result, Thread, Thrown, Value, known, strings};
+use crate::{Result, Root, Thread, Thrown, Value, known, stack, strings};
 
 #[derive(Default)]
 struct Progress {
@@ -21,6 +22,17 @@ struct Progress {
 struct Attempt {
     thread_id: u64,
     strict_fields: FxHashMap<&'static Field, StrictState>,
+    /// The virtual threads that have been suspended until the attempt ends.
+    suspended: Vec<Root>,
+}
+
+/// How a thread's claim to initialize a class has ended.
+#[derive(PartialEq)]
+enum Claim {
+    /// The class is initialized, or this thread is already at it.
+    Needless,
+    Granted,
+    Suspended,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,18 +49,42 @@ impl Class {
     /// Returns once the class is initialized, or is being initialized by this very thread.
     #[inline]
     pub fn initialize(&'static self, thread: &Thread) -> Result<()> {
-        if self.is_initialized() { Ok(()) } else { self.initialize_now(thread) }
+        if self.is_initialized() { Ok(()) } else { self.initialize_now(thread, None).map(drop) }
     }
 
-    fn initialize_now(&'static self, thread: &Thread) -> Result<()> {
-        self.link(thread)?;
-        if !self.claim(thread)? {
-            return Ok(());
+    /// The same for `ResolveSite`. Answers `false` if a virtual thread has been suspended in place of waiting for another
+    /// thread: then no safepoint may follow, and the call is made again when the thread goes on.
+    pub(crate) fn initialize_or_suspend(&'static self, thread: &Thread) -> Result<bool> {
+        if self.is_initialized() {
+            return Ok(true);
         }
+        // The thread that closes an arena looks for accesses to it only in frames that are on a stack.
+        let is_scoped = || stack::activations(thread).any(|at| at.method.annotations.contains(Annotations::SCOPED));
+        let current = VirtualThread::current(thread);
+        let suspendable = current.filter(|it| it.can_wait_uninterruptibly() && it.can_be_suspended() && !is_scoped());
+        self.initialize_now(thread, suspendable.as_ref())
+    }
+
+    fn initialize_now(&'static self, thread: &Thread, suspendable: Option<&VirtualThread>) -> Result<bool> {
+        self.link(thread)?;
+        match self.claim(thread, suspendable)? {
+            Claim::Granted => self.initialize_claimed(thread).map(|()| true),
+            claim => Ok(claim == Claim::Needless),
+        }
+    }
+
+    fn initialize_claimed(&'static self, thread: &Thread) -> Result<()> {
         let outcome = self.run_initialization(thread);
         let failure = outcome.as_ref().err().map(|(error, _)| self.domain.root(Some(&summary(thread, error).0)));
         let mut progress = PROGRESS.lock();
-        progress.running.remove(self);
+        // Before the state changes, or a thread that an interrupt has woken could be in its next wait by now.
+        for root in progress.running.remove(self).into_iter().flat_map(|attempt| attempt.suspended) {
+            if let Some(waiter) = root.get(thread).map(VirtualThread) {
+                waiter.note_notified();
+                waiter.unblock();
+            }
+            root.release();
+        }
         failure.inspect(|&failure| _ = self.failure.set(failure));
         let state = if failure.is_some() { ClassState::Failed } else { ClassState::Initialized };
         self.state.store(state as u8, Ordering::Release);
@@ -59,17 +95,45 @@ impl Class {
         })
     }
 
-    /// Waits for any other thread's attempt, and says whether it now falls to this thread.
-    fn claim(&'static self, thread: &Thread) -> Result<bool> {
+    /// The attempt that initializing this class would have to wait for. A thread that has claimed the class is pinned, so
+    /// one that can be suspended waits for the superclasses first.
+    fn awaited_attempt<'a>(&'static self, progress: &'a mut Progress) -> Option<&'a mut Attempt> {
+        let is_begun = |class: &&Class| !matches!(class.state(), ClassState::Loaded | ClassState::Linked);
+        progress.running.get_mut(self.ancestry().find(is_begun)?)
+    }
+
+    /// Waits for any other thread's attempt.
+    fn claim(&'static self, thread: &Thread, mut suspendable: Option<&VirtualThread>) -> Result<Claim> {
+        let mut compensation = None;
         loop {
             let mut progress = PROGRESS.lock();
+            if let Some(current) = suspendable.filter(|_| self.awaited_attempt(&mut progress).is_some()) {
+                drop(progress);
+                let Ok(suspension) = Suspension::prepare(thread, Unfinished::Resolution) else {
+                    suspendable = None;
+                    continue;
+                };
+                if let Some(attempt) = self.awaited_attempt(&mut PROGRESS.lock()) {
+                    attempt.suspended.push(Root::new(Some(&current.0)));
+                    current.begin_waiting(None, false);
+                    suspension.commit();
+                    return Ok(Claim::Suspended);
+                }
+                continue;
+            }
             match self.state() {
-                ClassState::Initialized => return Ok(false),
-                ClassState::Initializing if progress.running[self].thread_id == thread.id() => return Ok(false),
+                ClassState::Initialized => return Ok(Claim::Needless),
+                ClassState::Initializing if progress.running[self].thread_id == thread.id() => return Ok(Claim::Needless),
                 ClassState::Initializing => {
                     drop(progress);
                     let is_running = |progress: &mut Progress| progress.running.contains_key(self);
-                    thread.blocking(|| FINISHED.wait_while(&mut PROGRESS.lock(), is_running));
+                    let compensation = compensation.get_or_insert_with(|| Compensation::new(thread));
+                    compensation.begin_if_due();
+                    let deadline = compensation.deadline();
+                    thread.blocking(|| match deadline {
+                        Some(deadline) => _ = FINISHED.wait_while_until(&mut PROGRESS.lock(), is_running, deadline),
+                        None => FINISHED.wait_while(&mut PROGRESS.lock(), is_running),
+                    });
                 }
                 ClassState::Failed => {
                     let cause = self.failure.get().and_then(|failure| failure.get(thread)).expect("a recorded failure");
@@ -81,9 +145,9 @@ impl Class {
                 ClassState::Loaded | ClassState::Linked => {
                     let strict = self.fields().iter().filter(|field| field.flags.is_static() && field.is_strict());
                     let strict_fields = strict.map(|field| (field, StrictState::Unset)).collect();
-                    progress.running.insert(self, Attempt { thread_id: thread.id(), strict_fields });
+                    progress.running.insert(self, Attempt { thread_id: thread.id(), strict_fields, suspended: Vec::new() });
                     self.state.store(ClassState::Initializing as u8, Ordering::Release);
-                    return Ok(true);
+                    return Ok(Claim::Granted);
                 }
             }
         }

@@ -1,10 +1,11 @@
 //! Gives the fields of a class that is being defined their offsets, and says where the collector finds its references.
 
-use classfile::{ClassFile, FieldFlags, FieldType, Utf8};
+use classfile::{BasicType, ClassFile, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange};
 use vmdata::{ObjectShape, ReferenceFields, ReferenceStrength};
 
+use super::annotations::CONTENDED;
 use super::flat::{Plan, hidden_offset, plan_field};
 use super::{Annotations, Class, Field, Flat, Loader, NotFlat};
 use crate::memory::Arena;
@@ -17,6 +18,8 @@ struct PlacedField {
     annotations: Annotations,
     offset: u32,
     flat: std::result::Result<&'static Flat, NotFlat>,
+    /// Its group of `@Contended` fields, from one. The other fields have zero.
+    group: usize,
 }
 
 /// A class's fields, declared and injected, in the order of [`Class::all_fields`].
@@ -45,12 +48,23 @@ impl PlacedFields {
             annotations,
             offset: 0,
             flat: Err(NotFlat::NoValue),
+            group: 0,
         };
-        let (mut fields, mut plans) = (Vec::new(), Vec::new());
+        // The fields of a value are copied and compared as a whole, and never written.
+        let is_padded = |annotations: Annotations| annotations.contains(Annotations::CONTENDED) && !file.flags.is_value_class();
+        let (mut fields, mut plans, mut groups) = (Vec::new(), Vec::new(), Vec::new());
         for field in &file.fields {
             let annotations = Annotations::read(&field.annotations, &file.pool, is_trusted);
             plans.push(plan_field(thread, loader, file, field, annotations, is_hidden)?);
-            fields.push(unplaced(field.name, field.descriptor, field.flags, annotations));
+            let mut placed = unplaced(field.name, field.descriptor, field.flags, annotations);
+            if is_padded(annotations) && !field.flags.is_static() {
+                // A field that names no group is alone in one.
+                let name = field.annotations.string_element(&file.pool, CONTENDED).filter(|it| !it.as_bytes().is_empty());
+                let known = groups.iter().position(|&other| name.is_some() && other == name);
+                groups.extend(known.is_none().then_some(name));
+                placed.group = known.map_or(groups.len(), |index| index + 1);
+            }
+            fields.push(placed);
         }
         for &(name, ty) in if loader.is_boot() { known::injected_fields(file.name) } else { &[] } {
             let descriptor = FieldType::new(Utf8(arena.copy_bytes(&[ty.descriptor_char()])));
@@ -60,13 +74,14 @@ impl PlacedFields {
         let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
         let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(vm().model.header_size()));
         let mut placed = Self { instance, owner: superclass.and_then(|superclass| superclass.storage.owner), fields };
-        placed.place(arena, &plans);
+        placed.place(arena, &plans, is_padded(Annotations::read(&file.annotations, &file.pool, is_trusted)));
         Ok(placed)
     }
 
-    fn place(&mut self, arena: &Arena, plans: &[Plan]) {
+    fn place(&mut self, arena: &Arena, plans: &[Plan], is_contended: bool) {
         let model = vm().model;
         let (mut instance_types, mut static_types, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut groups = Vec::new();
         for (field, plan) in self.fields.iter().zip(plans) {
             let types = if field.flags.is_static() { &mut static_types } else { &mut instance_types };
             let before = types.len();
@@ -75,11 +90,13 @@ impl PlacedFields {
                 Err(_) => types.push(field.descriptor.basic_type()),
             }
             counts.push(types.len() - before);
+            groups.resize(instance_types.len(), field.group);
         }
         let needs_owner = self.owner.is_none() && plans.iter().any(|plan| matches!(plan, Ok((_, Protocol::Guarded))));
         instance_types.extend(needs_owner.then_some(flat::OWNER));
+        groups.resize(instance_types.len(), 0);
 
-        let instance_offsets = self.instance.place(model, &instance_types);
+        let instance_offsets = self.place_groups(&instance_types, &groups, is_contended);
         let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model, &static_types);
         if needs_owner {
             self.owner = instance_offsets.last().copied();
@@ -96,9 +113,29 @@ impl PlacedFields {
         }
     }
 
+    /// Places the instance fields, with padding around each contended group, and around all of a contended class.
+    fn place_groups(&mut self, types: &[BasicType], groups: &[usize], is_contended: bool) -> Vec<u32> {
+        let (model, padding) = (vm().model, vm().config.contended_padding as u32);
+        let last = groups.iter().copied().max().unwrap_or(0);
+        if last == 0 && !is_contended {
+            return self.instance.place(model, types);
+        }
+        let mut offsets = vec![0; types.len()];
+        for group in 0..=last {
+            if group > 0 || is_contended {
+                self.instance.pad(padding);
+            }
+            let members = || (0..types.len()).filter(|&index| groups[index] == group);
+            let placed = self.instance.place(model, &members().map(|index| types[index]).collect::<Vec<_>>());
+            members().zip(placed).for_each(|(index, offset)| offsets[index] = offset);
+        }
+        self.instance.pad(padding);
+        offsets
+    }
+
     pub fn into_fields(self, holder: &'static Class) -> impl ExactSizeIterator<Item = Field> {
         self.fields.into_iter().enumerate().map(move |(index, field)| {
-            let PlacedField { name, descriptor, flags, annotations, offset, flat } = field;
+            let PlacedField { name, descriptor, flags, annotations, offset, flat, .. } = field;
             Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, flat }
         })
     }

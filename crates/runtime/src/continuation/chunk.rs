@@ -9,10 +9,10 @@ use std::cell::Cell;
 use abi::{HOST, Location};
 use vmdata::frame::CALLER_FP;
 
-use super::java_continuation;
+use super::{Unfinished, java_continuation};
+use crate::stack::frame::Walk;
 use crate::stack::{self, Activation, Frame, FrameKind, KeptClasses};
-use crate::sync::{self, Unfinished};
-use crate::{Object, Result, Thread, known, vm};
+use crate::{Object, Result, Thread, known, sync, vm};
 
 crate::known_classes! {
     stack_chunk = "jdk/internal/vm/StackChunk" {
@@ -32,7 +32,7 @@ struct Header {
     /// The index of the word of the first reference.
     first_reference: usize,
     holds: usize,
-    /// See [`Unfinished::code`]. Unless it is zero, the monitor follows the holds.
+    /// See [`Unfinished::code`]. Its monitor, if it has one, follows the holds.
     unfinished: u64,
 }
 
@@ -119,16 +119,16 @@ impl Chunk {
         continuation: &Object,
         stub: Frame,
         holds: &[Object],
-        unfinished: Option<&Unfinished>,
+        unfinished: &Unfinished,
     ) -> Result<Self> {
         let is_native = |top| matches!(top, FrameKind::Interpreted(frame) if frame.method().is_native());
         let mut header = Header {
             has_registers: !frames_above_stub(thread).next().is_some_and(is_native),
             first_reference: NO_WORD,
             holds: holds.len(),
-            unfinished: unfinished.map_or(0, Unfinished::code),
+            unfinished: unfinished.code(),
         };
-        let monitors = holds.iter().chain(unfinished.map(|unfinished| &unfinished.monitor));
+        let monitors = holds.iter().chain(unfinished.monitor());
         let start = thread.head.exit_fp.get() - header.record() * WORD;
         let (length, mut count) = ((stub.sp - start) / WORD, monitors.clone().count());
         for_each_reference(thread, &mut |_| count += 1);
@@ -190,23 +190,31 @@ impl Chunk {
         self.words.to_vec::<i64>()[Header::WORDS..].iter().map(|&word| word as usize).collect()
     }
 
+    /// Puts the references back into a copy of the frames, where they are good until the next safepoint. Answers the
+    /// holds of monitors and what is unfinished.
+    fn restore_references(&self, header: &Header, stack: &mut [usize]) -> (Vec<Object>, Unfinished) {
+        let mut objects = self.references.elements().flatten();
+        let holds = objects.by_ref().take(header.holds).collect();
+        let unfinished = Unfinished::from_code(header.unfinished, || objects.next().expect("the monitor"));
+        let mut index = header.first_reference;
+        while index != NO_WORD {
+            index = std::mem::replace(&mut stack[index], Object::raw_or_null(objects.next().as_ref()).0);
+        }
+        (holds, unfinished)
+    }
+
     /// Has the thread resume in the frames, on top of `stub`. No safepoint may follow.
-    pub fn thaw(self, thread: &Thread, stub: Frame) -> Result<Option<Unfinished>> {
+    pub fn thaw(self, thread: &Thread, stub: Frame) -> Result<Unfinished> {
         let (header, mut stack) = (Header::decode(&self.words), self.stack());
-        let start = stub.sp.checked_sub(stack.len() * WORD).filter(|&start| start > thread.head.stack_limit.get());
+        let start = stub.sp.checked_sub(stack.len() * WORD).filter(|&start| start > thread.thawing_limit());
         let start = start.ok_or_else(|| thread.stack_overflow())?;
         relocate(&mut stack, header.record(), start, stub.fp);
         if header.has_registers && returns_to_interpreter(&stack, header.record()) {
             let top = &mut stack[saved_stack_top(header.record())];
             *top = start + *top * WORD;
         }
-        let mut objects = self.references.elements().flatten();
-        sync::move_holds_in(thread, objects.by_ref().take(header.holds));
-        let monitor = (header.unfinished != 0).then(|| objects.next()).flatten();
-        let mut index = header.first_reference;
-        while index != NO_WORD {
-            index = std::mem::replace(&mut stack[index], Object::raw_or_null(objects.next().as_ref()).0);
-        }
+        let (holds, unfinished) = self.restore_references(&header, &mut stack);
+        sync::move_holds_in(thread, holds.into_iter());
         self.set_contents(false);
 
         let entries = &vm().code.entries;
@@ -215,7 +223,7 @@ impl Chunk {
         thread.head.resume.image.set(stack.as_ptr().expose_provenance());
         thread.head.resume.image_words.set(stack.len());
         *thread.frame_buffer.borrow_mut() = stack;
-        Ok(monitor.map(|monitor| Unfinished::from_code(monitor, header.unfinished)))
+        Ok(unfinished)
     }
 }
 
@@ -228,14 +236,26 @@ fn relocate(stack: &mut [usize], mut record: usize, start: usize, base: usize) {
     }
 }
 
-/// The methods of a continuation, if it is suspended.
-pub fn suspended_activations(continuation: &Object) -> Option<Vec<Activation>> {
+/// Shows `inspect` the frames of a continuation if it is suspended, with its holds of monitors and what is unfinished.
+/// `inspect` must reach no safepoint.
+pub(crate) fn inspect_suspended<R>(
+    continuation: &Object,
+    inspect: impl FnOnce(Walk, Vec<Object>, Unfinished) -> R,
+) -> Option<R> {
     let chunk = Chunk::of(continuation)?;
-    let (record, mut stack) = (Header::decode(&chunk.words).record(), chunk.stack());
+    let (header, mut stack) = (Header::decode(&chunk.words), chunk.stack());
+    let (holds, unfinished) = chunk.restore_references(&header, &mut stack);
     // A call stub's frame with no Java frames beneath it ends the walk.
     let end = [0usize; 2];
     let start = stack.as_mut_ptr().expose_provenance();
-    relocate(&mut stack, record, start, std::ptr::from_ref(&end[1]).expose_provenance());
-    // SAFETY: the copy has whole frames, and only their references are missing.
-    Some(stack::activations_in(unsafe { Frame::walk_beneath(start + record * WORD) }).collect())
+    relocate(&mut stack, header.record(), start, std::ptr::from_ref(&end[1]).expose_provenance());
+    // SAFETY: the copy has whole frames.
+    Some(inspect(unsafe { Frame::walk_beneath(start + header.record() * WORD) }, holds, unfinished))
+}
+
+/// The methods of a continuation, if it is suspended.
+pub fn suspended_activations(continuation: &Object) -> Option<Vec<Activation>> {
+    inspect_suspended(continuation, |frames, _, _| {
+        stack::activations_in(frames).filter(|at| !super::is_switch(at.method)).collect()
+    })
 }

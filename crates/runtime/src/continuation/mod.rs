@@ -5,18 +5,22 @@
 //! other call stub on the way *pins* it. A virtual thread takes the monitors that it holds along.
 
 mod chunk;
+mod compensation;
 mod virtual_thread;
 
 use abi::frame::CALL_STUB_EXIT_FP;
 use chunk::Chunk;
+pub(crate) use chunk::inspect_suspended;
 pub use chunk::suspended_activations;
+pub(crate) use compensation::Compensation;
 pub(crate) use virtual_thread::VirtualThread;
 pub use virtual_thread::{of_virtual_thread, take_threads_to_unblock};
 
 use crate::exceptions::ILLEGAL_STATE;
+use crate::invoke::sites;
 use crate::stack::frame::word;
 use crate::stack::{Frame, FrameKind, InterpretedFrame};
-use crate::sync::{self, Unfinished};
+use crate::sync::{self, Acquisition};
 use crate::{Method, Object, Result, Thread, arguments, vm};
 
 crate::known_classes! {
@@ -26,19 +30,52 @@ crate::known_classes! {
     }
 }
 
+/// What is left to do of the runtime call in which a continuation was suspended.
+#[derive(Default)]
+pub(crate) enum Unfinished {
+    #[default]
+    Nothing,
+    /// All of `ResolveSite`, which met a class that another thread was initializing.
+    Resolution,
+    Monitor(Acquisition),
+}
+
+impl Unfinished {
+    /// All but the monitor, as a word.
+    fn code(&self) -> u64 {
+        match self {
+            Self::Nothing => 0,
+            Self::Resolution => 1,
+            Self::Monitor(acquisition) => acquisition.code(),
+        }
+    }
+
+    fn from_code(code: u64, monitor: impl FnOnce() -> Object) -> Self {
+        match code {
+            0 => Self::Nothing,
+            1 => Self::Resolution,
+            _ => Self::Monitor(Acquisition::from_code(monitor(), code)),
+        }
+    }
+
+    pub fn monitor(&self) -> Option<&Object> {
+        if let Self::Monitor(acquisition) = self { Some(&acquisition.monitor) } else { None }
+    }
+}
+
 /// A continuation that is on a thread's stack.
 pub(crate) struct Running {
-    object: Object,
+    pub object: Object,
     /// The native method that entered it.
     pub entry_method: &'static Method,
     /// The thread's `exit_fp` in that method, by which its call stub is known.
-    exit_fp: usize,
+    pub exit_fp: usize,
     /// How many holds of monitors the thread had before.
-    outer_holds: usize,
-    is_virtual_thread: bool,
+    pub outer_holds: usize,
+    pub is_virtual_thread: bool,
     pins: u32,
-    /// What is left to do of the call in which it was suspended, between thawing and [`finish_call`].
-    unfinished: Option<Unfinished>,
+    /// Between thawing and [`finish_call`].
+    unfinished: Unfinished,
 }
 
 /// Why a continuation cannot be suspended, as the library numbers it.
@@ -61,7 +98,7 @@ pub fn enter(thread: &Thread, continuation: Option<Object>, is_suspended: bool, 
         outer_holds,
         is_virtual_thread,
         pins: 0,
-        unfinished: None,
+        unfinished: Unfinished::Nothing,
     };
     thread.continuations.borrow_mut().push(running);
     let outcome = match is_suspended {
@@ -81,7 +118,7 @@ fn thaw(thread: &Thread) -> Result<()> {
 }
 
 /// [`FinishSuspendedCall`](vmdata::RuntimeCall::FinishSuspendedCall).
-pub(crate) fn finish_call(thread: &Thread) -> Result<()> {
+pub(crate) fn finish_call(thread: &Thread) -> Result<usize> {
     for (_, kind) in Frame::walk(thread).take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
         if let FrameKind::Compiled(frame) = kind
             && frame.code.is_invalid()
@@ -89,8 +126,12 @@ pub(crate) fn finish_call(thread: &Thread) -> Result<()> {
             frame.patch();
         }
     }
-    let unfinished = thread.continuations.borrow_mut().last_mut().and_then(|running| running.unfinished.take());
-    unfinished.map_or(Ok(()), |unfinished| unfinished.finish(thread))
+    let unfinished = thread.continuations.borrow_mut().last_mut().map(|running| std::mem::take(&mut running.unfinished));
+    match unfinished.unwrap_or_default() {
+        Unfinished::Nothing => Ok(0),
+        Unfinished::Resolution => sites::resolve_or_suspend(thread),
+        Unfinished::Monitor(acquisition) => acquisition.finish(thread).map(|()| 0),
+    }
 }
 
 /// `Continuation.doYield`. Unless the continuation is pinned, the native method does not return until it is continued.
@@ -98,7 +139,7 @@ pub fn suspend(thread: &Thread) -> Result<Option<Pinned>> {
     if let Some(pinned) = pinned(thread) {
         return Ok(Some(pinned));
     }
-    Suspension::prepare(thread, None)?.commit();
+    Suspension::prepare(thread, Unfinished::Nothing)?.commit();
     Ok(None)
 }
 
@@ -128,6 +169,13 @@ pub fn change_pins(thread: &Thread, change: i32) -> Result<()> {
     changed.ok_or_else(|| thread.throw(&ILLEGAL_STATE, if change < 0 { "Not pinned" } else { "Pin overflow" }))
 }
 
+/// Whether a method is one of the two that enter and leave continuations, which are in no stack trace.
+pub(crate) fn is_switch(method: &Method) -> bool {
+    method.is_native()
+        && matches!(method.name.as_bytes(), b"enterSpecial" | b"doYield")
+        && java_continuation::CLASS.if_loaded() == Some(method.holder)
+}
+
 fn nearest_call_stub(thread: &Thread) -> Frame<'_> {
     let stub = Frame::walk(thread).find(|(_, kind)| matches!(kind, FrameKind::CallStub));
     stub.expect("Java code is always entered through the call stub").0
@@ -144,12 +192,12 @@ pub(crate) struct Suspension<'a> {
 
 impl<'a> Suspension<'a> {
     /// The continuation is not pinned.
-    pub fn prepare(thread: &'a Thread, unfinished: Option<&Unfinished>) -> Result<Self> {
+    pub fn prepare(thread: &'a Thread, unfinished: Unfinished) -> Result<Self> {
         let innermost = thread.continuations.borrow().last().map(|it| (it.object.clone(), it.outer_holds == 0));
         let (continuation, moves_holds) = thread.non_null(innermost)?;
         let mut holds = if moves_holds { sync::all_holds(thread) } else { Vec::new() };
-        holds.retain(|held| unfinished.is_none_or(|unfinished| !unfinished.monitor.is_same(held)));
-        let chunk = Chunk::freeze(thread, &continuation, nearest_call_stub(thread), &holds, unfinished)?;
+        holds.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
+        let chunk = Chunk::freeze(thread, &continuation, nearest_call_stub(thread), &holds, &unfinished)?;
         Ok(Self { thread, continuation, chunk, moves_holds })
     }
 
@@ -159,6 +207,7 @@ impl<'a> Suspension<'a> {
         if self.moves_holds {
             sync::move_holds_out(self.thread);
         }
+        self.thread.owing_frame.set(0);
         let stub = nearest_call_stub(self.thread);
         self.thread.resume_at(vm().code.entries.call_stub_return.get(), stub.fp, stub.sp, 0);
     }

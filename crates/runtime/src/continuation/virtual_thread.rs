@@ -1,4 +1,4 @@
-//! The VM's side of `java.lang.VirtualThread`: the changes of state by which one blocks on a monitor while suspended.
+//! The VM's side of `java.lang.VirtualThread`: the changes of state by which one blocks or waits while suspended.
 //!
 //! The VM sets the state before it suspends the thread, and the library takes it from there. To wake one, the VM lists it
 //! for the library's unblocker thread.
@@ -55,6 +55,11 @@ impl VirtualThread {
         self.0.get::<i32>(&virtual_thread::STATE) == RUNNING && super::pinned(self.0.thread()).is_none()
     }
 
+    /// Whether the library can suspend a thread in a wait that ignores interrupts, which JDK 25's cannot.
+    pub fn can_wait_uninterruptibly(&self) -> bool {
+        virtual_thread::INTERRUPTIBLE.find().is_some()
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.0.boolean(&known::thread::INTERRUPTED)
     }
@@ -70,10 +75,10 @@ impl VirtualThread {
         self.0.set(&virtual_thread::STATE, BLOCKING);
     }
 
-    pub fn begin_waiting(&self, timeout: Option<Duration>) {
+    pub fn begin_waiting(&self, timeout: Option<Duration>, is_interruptible: bool) {
         self.0.set_boolean(&virtual_thread::NOTIFIED, false);
         if let Some(field) = virtual_thread::INTERRUPTIBLE.find() {
-            self.0.set_boolean(field, true);
+            self.0.set_boolean(field, is_interruptible);
         }
         self.0.set(&virtual_thread::TIMEOUT, timeout.map_or(0, |timeout| timeout.as_millis() as i64));
         self.0.set(&virtual_thread::STATE, if timeout.is_some() { TIMED_WAITING } else { WAITING });

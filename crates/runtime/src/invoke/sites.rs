@@ -13,13 +13,27 @@ use vmdata::site::{CallKind, CallSite, ConstantSite, FieldSite, NewSite, TypeChe
 use super::polymorphic;
 use crate::class::Resolution;
 use crate::exceptions::{ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, INSTANTIATION_ERROR};
+use crate::stack::InterpretedFrame;
 use crate::{Class, Field, Method, Result, Root, Thread};
+
+/// The answer of a thread that has been suspended, which nothing reads.
+const SUSPENDED: usize = 0;
+
+/// [`ResolveSite`](vmdata::RuntimeCall::ResolveSite).
+pub(crate) fn resolve_or_suspend(thread: &Thread) -> Result<usize> {
+    let frame = InterpretedFrame::calling(thread);
+    resolve_site(thread, frame.method(), frame.bci(), true)
+}
 
 /// Answers the address of the site to go on with.
 pub(crate) fn resolve(thread: &Thread, method: &'static Method, bci: u32) -> Result<usize> {
+    resolve_site(thread, method, bci, false)
+}
+
+fn resolve_site(thread: &Thread, method: &'static Method, bci: u32, may_suspend: bool) -> Result<usize> {
     let code = method.code().expect("a method with sites has code");
     let (instruction, _) = bytecode::decode(code.bytecode, bci).expect("the interpreter stands at an instruction");
-    let site = Site { thread, method, class: method.holder, bci };
+    let site = Site { thread, method, class: method.holder, bci, may_suspend };
     match instruction {
         Instruction::LoadConstant { index, .. } => site.constant(index),
         Instruction::GetStatic(index) => site.field(index, true, false),
@@ -46,6 +60,7 @@ struct Site<'a> {
     method: &'static Method,
     class: &'static Class,
     bci: u32,
+    may_suspend: bool,
 }
 
 struct Target {
@@ -86,6 +101,11 @@ impl Site<'_> {
         (class != self.class || !self.method.is_static()).then_some(class)
     }
 
+    /// Answers `false` if the thread has been suspended instead.
+    fn initialize(&self, class: &'static Class) -> Result<bool> {
+        if self.may_suspend { class.initialize_or_suspend(self.thread) } else { class.initialize(self.thread).map(|()| true) }
+    }
+
     fn constant(&self, index: u16) -> Result<usize> {
         let (kind, bits) = match self.class.resolve_constant(self.thread, index)? {
             Resolution::Primitive(bits) => (ConstantSite::PRIMITIVE, bits),
@@ -108,7 +128,9 @@ impl Site<'_> {
             self.check_final_write(field)?;
         }
         if is_static {
-            field.holder.initialize(self.thread)?;
+            if !self.initialize(field.holder)? {
+                return Ok(SUSPENDED);
+            }
             field.note_static_access(self.thread, is_write)?;
         }
         // Each access to a strict field counts while its class is initialized.
@@ -145,8 +167,7 @@ impl Site<'_> {
         if !class.is_instantiable() {
             return Err(self.thread.throw(&INSTANTIATION_ERROR, class));
         }
-        class.initialize(self.thread)?;
-        Ok(self.allocation(class))
+        Ok(if self.initialize(class)? { self.allocation(class) } else { SUSPENDED })
     }
 
     fn allocation(&self, class: &'static Class) -> usize {
@@ -168,6 +189,9 @@ impl Site<'_> {
             ),
             _ => self.target(invoke, index, descriptor)?,
         };
+        if target.kind == CallKind::Static && !self.initialize(target.method.holder)? {
+            return Ok(SUSPENDED);
+        }
         Ok(self.fill(
             self.needed(target.method.holder).filter(|_| target.kind == CallKind::Static),
             |site: &CallSite| {
@@ -204,10 +228,7 @@ impl Site<'_> {
         }
         method.holder.link(thread)?;
         Ok(match invoke {
-            InvokeKind::Static => {
-                method.holder.initialize(thread)?;
-                Target::new(CallKind::Static, method)
-            }
+            InvokeKind::Static => Target::new(CallKind::Static, method),
             InvokeKind::Special => {
                 let named = self.class.resolve_class(thread, self.class.member_ref(index).class_index)?;
                 Target::new(CallKind::Direct, self.class.select_special(named, method))

@@ -67,14 +67,18 @@ impl<'a> InterpretedFrame<'a> {
         unsafe { word(self.fp, frame::slot(index)) }
     }
 
-    /// The slot of the object that a synchronized method has locked.
+    /// The slot of the object that a synchronized method has locked. Another may have [`frame::OWES_OVERFLOW`] there.
     pub fn locked(self) -> &'a Cell<usize> {
         self.header(frame::LOCKED)
     }
 
+    fn locked_root(self) -> Option<&'a Cell<usize>> {
+        Some(self.locked()).filter(|slot| slot.get() != frame::OWES_OVERFLOW)
+    }
+
     pub fn locked_object(self, thread: &Thread) -> Option<Object> {
         // SAFETY: the slot is a root.
-        unsafe { Object::from_slot(thread, self.locked().as_ptr()) }
+        unsafe { Object::from_slot(thread, self.locked_root()?.as_ptr()) }
     }
 
     /// Leaves the frame at the start of a handler, with the exception as its only operand.
@@ -89,6 +93,6 @@ impl<'a> InterpretedFrame<'a> {
         let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
         let used = self.used_slots() as usize;
         map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
-        visit(self.locked());
+        self.locked_root().into_iter().for_each(visit);
     }
 }

@@ -9,10 +9,12 @@ use super::frame::Walk;
 use super::{Frame, FrameKind};
 use crate::class::Domain;
 use crate::jit::Scopes;
-use crate::{Class, Method, Object, Result, Thread, known};
+use crate::{Class, Method, Object, Result, Thread, known, vm};
 
-/// The most frames that a `Throwable` records, as on HotSpot.
-const MAX_DEPTH: usize = 1024;
+/// The most frames that a `Throwable` records, and that most traces of other threads have.
+pub fn max_trace_depth() -> usize {
+    vm().config.max_trace_depth
+}
 
 /// A method that is being executed.
 #[derive(Clone, Copy)]
@@ -64,6 +66,22 @@ pub(crate) fn activations_in(frames: Walk<'_>) -> impl Iterator<Item = Activatio
     Activations { frames, inlined: None }
 }
 
+/// The methods of one frame, from the inside out.
+pub(super) fn activations_of(frame: FrameKind) -> impl Iterator<Item = Activation> + use<> {
+    let (own, scopes) = match frame {
+        FrameKind::Interpreted(frame) => (Some(Activation { method: frame.method(), bci: frame.bci() }), None),
+        FrameKind::Compiled(frame) => (None, Some(frame.scopes())),
+        FrameKind::CallStub | FrameKind::Glue => (None, None),
+    };
+    own.into_iter().chain(scopes.into_iter().flatten().map(of_scope))
+}
+
+#[inline(always)]
+fn of_scope(scope: &Scope) -> Activation {
+    // SAFETY: a scope names a method.
+    Activation { method: unsafe { Method::at(scope.method) }, bci: scope.bci.into() }
+}
+
 #[derive(Clone)]
 struct Activations<'a> {
     frames: Walk<'a>,
@@ -76,11 +94,6 @@ impl Iterator for Activations<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Activation> {
-        let of_scope = |scope: &Scope| {
-            // SAFETY: a scope names a method.
-            let method = unsafe { Method::at(scope.method) };
-            Activation { method, bci: scope.bci.into() }
-        };
         if let Some(scope) = self.inlined.as_mut().and_then(Scopes::next) {
             return Some(of_scope(scope));
         }
@@ -132,7 +145,7 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
         activation.method.name == name && class.is_subtype_of(activation.method.holder)
     };
     let (mut elements, mut top_is_hidden) = (SmallVec::<[i64; 64]>::new(), false);
-    let mut kept = KeptClasses::default();
+    let (mut kept, most) = (KeptClasses::default(), max_trace_depth());
     let mut skipped = &["fillInStackTrace", "<init>"][..];
     for activation in activations(thread) {
         if !skipped.is_empty() {
@@ -143,11 +156,11 @@ pub fn fill_in_stack_trace(thread: &Thread, throwable: &Object) -> Result<()> {
             top_is_hidden = activation.method.is_hidden();
         }
         if !activation.method.is_hidden() {
-            kept.add(thread, activation.method.holder);
-            elements.push(i64::from(activation.method.address().0) << 32 | i64::from(activation.bci));
-            if elements.len() == MAX_DEPTH {
+            if elements.len() == most {
                 break;
             }
+            kept.add(thread, activation.method.holder);
+            elements.push(i64::from(activation.method.address().0) << 32 | i64::from(activation.bci));
         }
     }
     if let Some(first) = elements.first_mut().filter(|_| top_is_hidden) {

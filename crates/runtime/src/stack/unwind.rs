@@ -10,6 +10,7 @@ use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, vm};
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
 pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
     let entries = &vm().code.entries;
+    thread.owing_frame.set(0);
     for (frame, kind) in Frame::walk(thread) {
         match kind {
             FrameKind::Interpreted(interpreted) => {

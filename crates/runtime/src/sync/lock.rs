@@ -8,6 +8,7 @@ use vmdata::LOCK_STACK_CAPACITY;
 use super::ownership::{self, holds_lock};
 use super::queues::{Awaiting, Queues};
 use super::spinning::Patience;
+use crate::continuation::Compensation;
 use crate::exceptions::{IDENTITY, ILLEGAL_MONITOR_STATE};
 use crate::thread::ThreadStatus;
 use crate::{Object, Result, Thread};
@@ -40,6 +41,7 @@ pub(super) fn acquire(thread: &Thread, object: &Object, state: LockState) {
     if spin_for(object, state) {
         return;
     }
+    let mut compensation = Compensation::new(thread);
     thread.with_status(ThreadStatus::Blocked, || {
         loop {
             let mut queues = Queues::of(thread, object);
@@ -48,11 +50,12 @@ pub(super) fn acquire(thread: &Thread, object: &Object, state: LockState) {
             }
             queues.join(Awaiting::Lock);
             drop(queues);
-            thread.await_wakeup(None);
+            thread.await_wakeup(compensation.deadline());
             Queues::of(thread, object).leave();
             if spin_for(object, LockState::Inflated) {
                 return;
             }
+            compensation.begin_if_due();
         }
     });
 }
@@ -96,11 +99,9 @@ pub(super) fn release(thread: &Thread, object: &Object) {
     }
     let mut queues = Queues::of(thread, object);
     change_state(object, LockState::Inflated, LockState::Unlocked);
-    let next = queues.pop_entering();
+    let successors = queues.pop_successors();
     drop(queues);
-    if let Some(next) = next {
-        next.wake(thread);
-    }
+    successors.into_iter().flatten().for_each(|successor| successor.wake(thread));
 }
 
 pub fn with_lock<R>(thread: &Thread, object: &Object, action: impl FnOnce() -> Result<R>) -> Result<R> {

@@ -1,6 +1,7 @@
 //! The record, in a thread, of the locks that it holds. A lock appears once for each time that it was taken.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use heap::RawObject;
 use vmdata::LOCK_STACK_CAPACITY;
@@ -57,10 +58,11 @@ pub(super) fn any_held(thread: &Thread) -> Option<Object> {
     on_stack.or_else(|| thread.overflow_locks.borrow().last().cloned())
 }
 
-/// The monitors that a stopped thread holds, once each.
-pub fn held_by(current: &Thread, stopped: &Thread) -> Vec<Object> {
+/// The monitors, once each, of a part of a stopped thread's holds, counted from the earliest.
+pub(crate) fn holds_of(current: &Thread, stopped: &Thread, part: Range<usize>) -> Vec<Object> {
     let overflow = stopped.overflow_locks.borrow();
     let all = stopped.lock_stack().iter().map(|entry| RawObject(entry.get())).chain(overflow.iter().map(Object::raw));
+    let all = all.take(part.end).skip(part.start);
     let mut seen = rustc_hash::FxHashSet::default();
     // SAFETY: both lists are roots.
     all.filter(|&raw| seen.insert(raw)).filter_map(|raw| unsafe { Object::from_raw(current, raw) }).collect()

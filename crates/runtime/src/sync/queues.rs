@@ -13,7 +13,16 @@ use crate::{Object, Root, Thread, value_objects};
 
 const SHARD_COUNT: usize = 256;
 
-static SHARDS: [Mutex<VecDeque<Entry>>; SHARD_COUNT] = [const { Mutex::new(VecDeque::new()) }; SHARD_COUNT];
+static SHARDS: [Mutex<Shard>; SHARD_COUNT] =
+    [const { Mutex::new(Shard { blocked: VecDeque::new(), suspended: VecDeque::new(), arrivals: 0 }) }; SHARD_COUNT];
+
+struct Shard {
+    /// Platform threads, and so pinned virtual threads too. They run as soon as they are woken.
+    blocked: VecDeque<Entry>,
+    /// Virtual threads that run only once a carrier is free, which may be never while a pinned one waits.
+    suspended: VecDeque<Entry>,
+    arrivals: u64,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Awaiting {
@@ -62,6 +71,9 @@ struct Entry {
     thread: Waiter,
     handle_slot: usize,
     awaiting: Awaiting,
+    /// Orders the entries of both queues.
+    arrival: u64,
+    is_pinned: bool,
 }
 
 impl Entry {
@@ -70,32 +82,46 @@ impl Entry {
         self.awaiting == awaiting
             && unsafe { *std::ptr::with_exposed_provenance::<usize>(self.handle_slot) } == object.raw().0
     }
+
+    fn notify(&mut self, current: &Thread) {
+        self.awaiting = Awaiting::Lock;
+        match self.thread {
+            Waiter::Platform(peer) => peer.set_status(current, ThreadStatus::Blocked),
+            waiter => waiter.as_virtual(current).iter().for_each(VirtualThread::note_notified),
+        }
+    }
 }
 
 /// The locked queues of one object.
 pub(super) struct Queues<'a> {
     thread: &'a Thread,
     object: &'a Object,
-    entries: MutexGuard<'static, VecDeque<Entry>>,
+    shard: MutexGuard<'static, Shard>,
 }
 
 impl<'a> Queues<'a> {
     pub fn of(thread: &'a Thread, object: &'a Object) -> Self {
         let shard = value_objects::identity_hash(thread, object) as usize % SHARD_COUNT;
-        Self { thread, object, entries: SHARDS[shard].lock() }
+        Self { thread, object, shard: SHARDS[shard].lock() }
     }
 
     /// Queues the current thread, which must keep the handle until it is off the queue.
     pub fn join(&mut self, awaiting: Awaiting) {
         let handle_slot = self.object.slot_address().expose_provenance();
-        self.entries.push_back(Entry { thread: Waiter::Platform(self.thread.peer()), handle_slot, awaiting });
+        let entry = self.new_entry(Waiter::Platform(self.thread.peer()), handle_slot, awaiting);
+        self.shard.blocked.push_back(Entry { is_pinned: VirtualThread::current(self.thread).is_some(), ..entry });
     }
 
     pub fn join_as(&mut self, virtual_thread: &VirtualThread, awaiting: Awaiting) {
         let (thread, object) = (Root::new(Some(&virtual_thread.0)), Root::new(Some(self.object)));
         virtual_thread.set_queued(true);
-        let handle_slot = object.address().get();
-        self.entries.push_back(Entry { thread: Waiter::Virtual { thread, object }, handle_slot, awaiting });
+        let entry = self.new_entry(Waiter::Virtual { thread, object }, object.address().get(), awaiting);
+        self.shard.suspended.push_back(entry);
+    }
+
+    fn new_entry(&mut self, thread: Waiter, handle_slot: usize, awaiting: Awaiting) -> Entry {
+        self.shard.arrivals += 1;
+        Entry { thread, handle_slot, awaiting, arrival: self.shard.arrivals, is_pinned: false }
     }
 
     /// As [`Self::leave`], for a virtual thread.
@@ -103,43 +129,56 @@ impl<'a> Queues<'a> {
         let is_own =
             |entry: &Entry| entry.thread.as_virtual(self.thread).is_some_and(|it| it.0.is_same(&virtual_thread.0));
         // The flag saves a search of the whole queue for each thread that was woken.
-        let index = virtual_thread.set_queued(false).then(|| self.entries.iter().position(is_own))??;
-        let entry = self.entries.remove(index)?;
+        let index = virtual_thread.set_queued(false).then(|| self.shard.suspended.iter().position(is_own))??;
+        let entry = self.shard.suspended.remove(index)?;
         entry.thread.into_virtual(self.thread).map(|_| entry.awaiting)
     }
 
     fn own_position(&self) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.thread.is(self.thread.peer()))
+        self.shard.blocked.iter().position(|entry| entry.thread.is(self.thread.peer()))
     }
 
     /// What the current thread is queued for.
     pub fn own_entry(&self) -> Option<Awaiting> {
-        self.own_position().map(|index| self.entries[index].awaiting)
+        self.own_position().map(|index| self.shard.blocked[index].awaiting)
     }
 
     /// Takes the current thread off the queue, and answers what it was queued for.
     pub fn leave(&mut self) -> Option<Awaiting> {
-        self.own_position().and_then(|index| self.entries.remove(index)).map(|entry| entry.awaiting)
+        self.own_position().and_then(|index| self.shard.blocked.remove(index)).map(|entry| entry.awaiting)
     }
 
-    pub fn pop_entering(&mut self) -> Option<Waiter> {
-        let index = self.entries.iter().position(|entry| entry.is_for(self.object, Awaiting::Lock))?;
-        let waiter = self.entries.remove(index)?.thread;
-        waiter.as_virtual(self.thread).inspect(|woken| _ = woken.set_queued(false));
-        Some(waiter)
+    /// Takes off the first thread of each queue that waits for the lock.
+    pub fn pop_successors(&mut self) -> [Option<Waiter>; 2] {
+        let Shard { blocked, suspended, .. } = &mut *self.shard;
+        [blocked, suspended].map(|queue| {
+            let index = queue.iter().position(|entry| entry.is_for(self.object, Awaiting::Lock))?;
+            let waiter = queue.remove(index)?.thread;
+            waiter.as_virtual(self.thread).inspect(|woken| _ = woken.set_queued(false));
+            Some(waiter)
+        })
     }
 
-    /// Has up to `count` threads wait for the lock in place of a notification, and says whether there were any.
-    pub fn notify(&mut self, count: usize) -> bool {
-        let waiting = self.entries.iter_mut().filter(|entry| entry.is_for(self.object, Awaiting::Notification));
-        let requeue = |entry: &mut Entry| {
-            entry.awaiting = Awaiting::Lock;
-            match entry.thread {
-                Waiter::Platform(peer) => peer.set_status(self.thread, ThreadStatus::Blocked),
-                waiter => waiter.as_virtual(self.thread).iter().for_each(VirtualThread::note_notified),
+    /// Has the longest waiter wait for the lock in place of a notification, and says whether there was one. A suspended
+    /// thread gives way to a pinned one, whose carrier it may need.
+    pub fn notify(&mut self) -> bool {
+        let Shard { blocked, suspended, .. } = &mut *self.shard;
+        let waits = |entry: &&mut Entry| entry.is_for(self.object, Awaiting::Notification);
+        let mut blocked = blocked.iter_mut().filter(waits).peekable();
+        let chosen = match suspended.iter_mut().find(waits) {
+            Some(first) if blocked.peek().is_none_or(|other| first.arrival < other.arrival) => {
+                blocked.find(|entry| entry.is_pinned).or(Some(first))
             }
+            _ => blocked.next(),
         };
-        waiting.take(count).map(requeue).count() > 0
+        chosen.map(|entry| entry.notify(self.thread)).is_some()
+    }
+
+    /// As [`Self::notify`], for every waiter.
+    pub fn notify_all(&mut self) -> bool {
+        let Shard { blocked, suspended, .. } = &mut *self.shard;
+        let waiting = blocked.iter_mut().chain(suspended).filter(|it| it.is_for(self.object, Awaiting::Notification));
+        waiting.map(|entry| entry.notify(self.thread)).count() > 0
     }
 }
 
@@ -151,5 +190,5 @@ pub fn waiters(current: &Thread, _world: &StoppedWorld) -> Vec<(Peer, Object)> {
         let Waiter::Platform(peer) = entry.thread else { return None };
         Some((peer, object?))
     };
-    SHARDS.iter().flat_map(|shard| shard.lock().iter().filter_map(waiter).collect::<Vec<_>>()).collect()
+    SHARDS.iter().flat_map(|shard| shard.lock().blocked.iter().filter_map(waiter).collect::<Vec<_>>()).collect()
 }

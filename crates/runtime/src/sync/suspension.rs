@@ -10,12 +10,13 @@ use layout::LockState;
 use super::lock::{acquire, enter, release, spin_for, take_or_inflate};
 use super::ownership::{self, all_holds, holds_lock};
 use super::queues::{Awaiting, Queues};
-use crate::continuation::{Suspension, VirtualThread};
+use crate::continuation::{Suspension, Unfinished, VirtualThread};
 use crate::exceptions::INTERRUPTED;
 use crate::{Object, Result, Thread};
 
 /// What a suspended thread has yet to do, in `monitorenter` or `Object.wait`.
-pub(crate) struct Unfinished {
+#[derive(Clone)]
+pub(crate) struct Acquisition {
     pub monitor: Object,
     /// How often it is to hold the monitor.
     holds: u32,
@@ -31,8 +32,8 @@ enum Wait {
     Abandoned,
 }
 
-impl Unfinished {
-    /// All but the monitor, as a word that is not zero.
+impl Acquisition {
+    /// All but the monitor, as a word above three.
     pub fn code(&self) -> u64 {
         u64::from(self.holds) << 2 | self.wait as u64
     }
@@ -62,7 +63,7 @@ impl Unfinished {
     /// Says whether the thread holds the monitor.
     fn take_or_suspend(&self, thread: &Thread, current: &VirtualThread, state: LockState) -> bool {
         if !spin_for(&self.monitor, state) {
-            match Suspension::prepare(thread, Some(self)) {
+            match Suspension::prepare(thread, Unfinished::Monitor(self.clone())) {
                 Err(_) => acquire(thread, &self.monitor, LockState::Inflated),
                 Ok(suspension) => {
                     let mut queues = Queues::of(thread, &self.monitor);
@@ -86,7 +87,7 @@ pub(crate) fn enter_or_suspend(thread: &Thread, object: &Object) -> Result<()> {
     let Some(current) = VirtualThread::current(thread).filter(may_block).filter(VirtualThread::can_be_suspended) else {
         return enter(thread, object);
     };
-    let entering = Unfinished { monitor: object.clone(), holds: 1, wait: Wait::Over };
+    let entering = Acquisition { monitor: object.clone(), holds: 1, wait: Wait::Over };
     entering.take_or_suspend(thread, &current, LockState::Locked);
     Ok(())
 }
@@ -95,9 +96,9 @@ pub(crate) fn enter_or_suspend(thread: &Thread, object: &Object) -> Result<()> {
 pub(super) fn suspend_to_wait(thread: &Thread, object: &Object, timeout: Option<Duration>) -> bool {
     let Some(current) = VirtualThread::current(thread).filter(VirtualThread::can_be_suspended) else { return false };
     let holds = all_holds(thread).iter().filter(|held| held.is_same(object)).count() as u32;
-    let waiting = Unfinished { monitor: object.clone(), holds, wait: Wait::ForNotification };
-    let Ok(suspension) = Suspension::prepare(thread, Some(&waiting)) else { return false };
-    current.begin_waiting(timeout);
+    let waiting = Acquisition { monitor: object.clone(), holds, wait: Wait::ForNotification };
+    let Ok(suspension) = Suspension::prepare(thread, Unfinished::Monitor(waiting)) else { return false };
+    current.begin_waiting(timeout, true);
     Queues::of(thread, object).join_as(&current, Awaiting::Notification);
     release(thread, object);
     suspension.commit();

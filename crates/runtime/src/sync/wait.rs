@@ -48,19 +48,19 @@ fn release_and_wait(thread: &Thread, object: &Object, timeout: Option<Duration>)
 }
 
 pub fn notify(thread: &Thread, object: &Object) -> Result<()> {
-    notify_up_to(thread, object, 1)
+    notify_by(thread, object, Queues::notify)
 }
 
 pub fn notify_all(thread: &Thread, object: &Object) -> Result<()> {
-    notify_up_to(thread, object, usize::MAX)
+    notify_by(thread, object, Queues::notify_all)
 }
 
-fn notify_up_to(thread: &Thread, object: &Object, count: usize) -> Result<()> {
+fn notify_by<'a>(thread: &'a Thread, object: &'a Object, requeue: impl FnOnce(&mut Queues<'a>) -> bool) -> Result<()> {
     if !holds_lock(thread, object) {
         return Err(not_owner(thread));
     }
     // Waiting gives the object a hash, so one without has no waiters.
-    if object.mark().hash() != 0 && Queues::of(thread, object).notify(count) {
+    if object.mark().hash() != 0 && requeue(&mut Queues::of(thread, object)) {
         change_state(object, LockState::Locked, LockState::Inflated);
     }
     Ok(())

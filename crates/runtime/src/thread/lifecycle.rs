@@ -32,6 +32,8 @@ static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 static USER_THREADS: Mutex<usize> = Mutex::new(0);
 static USER_THREAD_ENDED: Condvar = Condvar::new();
 
+/// The stack for Java frames where neither the thread nor the configuration asks for a size above zero.
+pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
 /// The smallest stack for Java frames that a thread is given, whatever it asks for.
 const MIN_JAVA_STACK: usize = 96 << 10;
 
@@ -57,10 +59,11 @@ impl Thread {
     /// Makes a structure that is already listed the calling thread's.
     fn occupy(&'static self) -> &'static Thread {
         crate::faults::unblock_signals();
-        let limit = native_stack::prepare();
+        let reserve = native_stack::prepare();
         let _no_stopped_world = THREADS.lock();
-        self.head.stack_limit.set(limit);
-        self.head.limit.store(limit, SeqCst);
+        self.head.reserve_limit.set(reserve.start);
+        self.head.stack_limit.set(reserve.end);
+        self.head.limit.store(reserve.end, SeqCst);
         CURRENT.set(Some(self));
         self.usage.start();
         self.shared.running.store(true, SeqCst);
@@ -91,8 +94,10 @@ impl Thread {
         if fields.get::<i32>(&known::thread_fields::STATUS) != ThreadStatus::New as i32 {
             return Err(self.throw_without_message(&ILLEGAL_THREAD_STATE));
         }
-        let requested = usize::try_from(fields.get::<i64>(&known::thread_fields::STACK_SIZE)).ok();
-        let java_stack = requested.filter(|&size| size > 0).unwrap_or(vm().config.stack_size).max(MIN_JAVA_STACK);
+        let requested = usize::try_from(fields.get::<i64>(&known::thread_fields::STACK_SIZE)).unwrap_or(0);
+        let wanted = [requested, vm().config.stack_size].into_iter().find(|&size| size > 0);
+        // No system has that much, and none's arithmetic overflows on it.
+        let java_stack = wanted.unwrap_or(DEFAULT_STACK_SIZE).clamp(MIN_JAVA_STACK, 1 << 62);
         let name = thread_object.reference(&known::thread::NAME).map(|name| strings::to_rust(&name));
         let child = Self::reserve();
         child.0.adopt(thread_object);
@@ -101,7 +106,7 @@ impl Thread {
         self.lock_threads().push(child);
         let spawned = std::thread::Builder::new()
             .name(name.unwrap_or_default().replace('\0', ""))
-            .stack_size(java_stack.saturating_add(NATIVE_STACK_MARGIN))
+            .stack_size(java_stack + NATIVE_STACK_MARGIN)
             .spawn(move || child.run());
         spawned.map(drop).map_err(|_| {
             thread_object.set(&known::thread::EETOP, 0i64);

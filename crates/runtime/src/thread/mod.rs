@@ -18,7 +18,7 @@ use classfile::Utf8;
 use layout::MarkWord;
 use vmdata::ThreadHead;
 
-pub use lifecycle::{ThreadStatus, live_thread_objects, wait_for_other_user_threads};
+pub use lifecycle::{DEFAULT_STACK_SIZE, ThreadStatus, live_thread_objects, wait_for_other_user_threads};
 pub use native_stack::NATIVE_STACK_MARGIN;
 pub(crate) use parker::Parker;
 pub use safepoint::{StoppedWorld, stop_the_world};
@@ -46,6 +46,8 @@ pub struct Thread {
     /// What `osr_buffer` and a `Resume`'s image point to.
     pub(crate) frame_buffer: RefCell<Vec<usize>>,
     pub(crate) continuations: RefCell<Vec<crate::continuation::Running>>,
+    /// The frame pointer of a compiled frame that has used the [reserved zone](crate::stack::reserve), or zero.
+    pub(crate) owing_frame: Cell<usize>,
     hash_state: Cell<u32>,
     pub usage: Usage,
     /// State that the crate above keeps for the thread, dropped when it detaches.
@@ -127,6 +129,7 @@ impl Thread {
             has_faulted: AtomicBool::new(false),
             frame_buffer: RefCell::default(),
             continuations: RefCell::default(),
+            owing_frame: Cell::new(0),
             hash_state: Cell::new(1),
             usage: Usage::default(),
             attachment: RefCell::default(),

@@ -1,4 +1,4 @@
-//! The far end of a thread's stack, which Java frames never reach. Native code that runs past it gets a crash report.
+//! The far end of a thread's stack, which is beyond the limit for Java frames. Native code that runs past it gets a crash report.
 //!
 //! Faults are handled in that margin. The system moves there only if the stack pointer is elsewhere, and
 //! then the margin is unused or the stack has run out.
@@ -10,7 +10,8 @@ use std::ptr::{null, null_mut, without_provenance_mut};
 
 use vmdata::low_memory::page_size;
 
-/// Stack that only Rust and C code may use: the runtime, the collector, native methods and signal handlers.
+/// Stack for Rust and C code: the runtime, the collector, native methods and signal handlers. Its first fifth is also the
+/// [reserved zone](crate::stack::reserve).
 pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
 /// A store that makes room for a frame reaches at most this far below the stack pointer. When it faults, the pointer is
@@ -21,8 +22,8 @@ thread_local! {
     static GUARD: OnceCell<GuardPage> = const { OnceCell::new() };
 }
 
-/// Readies the calling thread's stack, and answers the limit for Java frames.
-pub(super) fn prepare() -> usize {
+/// Readies the calling thread's stack, and answers its reserved zone, whose end is the limit for Java frames.
+pub(super) fn prepare() -> Range<usize> {
     let (stack, has_guard) = describe();
     // A thread that someone else made may have a very small stack.
     let margin = NATIVE_STACK_MARGIN.min(stack.len() / 2);
@@ -32,7 +33,7 @@ pub(super) fn prepare() -> usize {
         let start = if has_guard { Some(stack.start) } else { GuardPage::set_up(stack.start) };
         start.inspect(|&start| handle_faults_in(start + REACH_BELOW_POINTER..stack.start + margin));
     }
-    stack.start + margin
+    stack.start + margin - margin / 5..stack.start + margin
 }
 
 /// The calling thread's stack, and whether an access past it faults. The launcher's thread has no guard.

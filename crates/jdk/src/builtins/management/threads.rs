@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use runtime::invoke::Builtin;
-use runtime::thread::{live_thread_objects, reset_peak_count, stop_the_world, thread_counts};
+use runtime::thread::{ThreadStatus, live_thread_objects, reset_peak_count, stop_the_world, thread_counts};
 use runtime::{Object, Result, Thread, arguments, builtin, known};
 
 use crate::jvm;
@@ -127,18 +127,26 @@ fn dump(
 fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
     /// The time that a thread was blocked or waiting, which is not measured.
     const UNKNOWN: i64 = -1;
-    let frames = &state.frames[..depth.min(state.frames.len())];
+    /// Joins the bits of the status.
+    const IN_NATIVE: i32 = 0x40_0000;
+    let stack = &state.stack;
+    // The bean knows no virtual threads, and says that a carrier waits for the one that it carries.
+    let (status, awaited, owner) = match &state.mounted {
+        Some((mounted, _)) => (ThreadStatus::Waiting as i32, Some(mounted), Some(mounted)),
+        None => (state.status, state.awaited.as_ref(), state.owner.as_ref()),
+    };
+    let frames = &stack.frames[..depth.min(stack.frames.len())];
     let in_frames = frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |lock| (lock, depth)));
-    let is_in_a_frame = |lock: &Object| state.frames.iter().flat_map(|frame| &frame.1).any(|it| it.is_same(lock));
-    let elsewhere = state.monitors.iter().filter(|lock| !is_in_a_frame(lock)).map(|lock| (lock, -1));
+    let is_in_a_frame = |lock: &Object| stack.frames.iter().flat_map(|frame| &frame.1).any(|it| it.is_same(lock));
+    let elsewhere = stack.monitors.iter().filter(|lock| !is_in_a_frame(lock)).map(|lock| (lock, -1));
     let (monitors, depths): (Vec<_>, Vec<i32>) = in_frames.chain(elsewhere).filter(|_| with_monitors).unzip();
     thread_info::NEW.construct(
         thread,
         arguments![
             &state.object,
-            state.status,
-            state.awaited.as_ref(),
-            state.owner.as_ref(),
+            if state.is_in_native { status | IN_NATIVE } else { status },
+            awaited,
+            owner,
             state.blocked_count as i64,
             UNKNOWN,
             state.waited_count as i64,
