@@ -1,4 +1,4 @@
-// also: -Xint
+// also: -Xint -Dbytes=65536
 // jdk: 25 28
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -9,7 +9,8 @@ public class ArenaClosing {
     static volatile boolean isOver;
 
     public static void main(String[] args) throws Throwable {
-        MemorySegment left = Arena.global().allocate(4 << 20), right = Arena.global().allocate(4 << 20);
+        int bytes = Integer.getInteger("bytes", 4 << 20);
+        MemorySegment left = Arena.global().allocate(bytes), right = Arena.global().allocate(bytes);
         Task busy = new Task(() -> {
             while (!isOver) {
                 Check.equal(-1, left.mismatch(right));

@@ -58,6 +58,7 @@ public class ReservedZone {
         other.finish();
         // The last attempt that failed was short of room only for the deepest of its calls.
         Check.equal("tryLockNanos", errors[count[0] - 1].getStackTrace()[0].getMethodName());
+        Check.contains("Delayed", errors[count[0] - 1].getMessage());
         Check.that(!lock.hasQueuedThreads(), "no attempt is left in the queue");
     }
 

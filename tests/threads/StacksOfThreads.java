@@ -67,7 +67,8 @@ public class StacksOfThreads {
         Check.equal(1024, platform.getStackTrace().length);
         Check.equal(2001, descents(Thread.getAllStackTraces().get(platform)));
         Check.equal(2001, descents(info(platform).getStackTrace()));
-        Check.that(!names(waiting(Thread.ofPlatform().daemon(), StacksOfThreads::rest).getStackTrace()).contains("runWith"), "hidden");
+        Thread shallow = waiting(Thread.ofPlatform().daemon(), StacksOfThreads::rest);
+        Check.that(!names(shallow.getStackTrace()).contains("runWith"), "a trace has no hidden frames");
         Check.that(names(info(platform).getStackTrace()).contains("runWith"), "a dump has hidden frames");
         // JDK 25 uses a stack walker for a suspended thread.
         int length = waiting(Thread.ofVirtual(), task).getStackTrace().length;

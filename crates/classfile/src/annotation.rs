@@ -25,7 +25,8 @@ impl<'a> Annotations<'a> {
     /// The first element of the visible annotation with this descriptor, if that is a string.
     pub fn string_element(&self, pool: &ConstantPool<'a>, descriptor: &[u8]) -> Option<Utf8<'a>> {
         let mut types = self.types(pool);
-        let start = std::iter::from_fn(|| Some((types.reader.0, types.next()?))).find(|it| it.1.as_bytes() == descriptor)?;
+        let start =
+            std::iter::from_fn(|| Some((types.reader.0, types.next()?))).find(|it| it.1.as_bytes() == descriptor)?;
         match *start.0 {
             // The type, the number of elements, and the first one's name, tag and value.
             [_, _, many, few, _, _, b's', high, low, ..] if (many, few) != (0, 0) => {

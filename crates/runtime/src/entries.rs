@@ -134,6 +134,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         CallNative => entry!(|thread| Ok(invoke::call_native(thread)?.borrow().bits() as usize)),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
         ThrowStackOverflow => entry!(|thread| Err(thread.stack_overflow())),
+        ThrowDelayedOverflow => entry!(|thread| Err(reserve::delayed_overflow(thread))),
         ThrowNullPointer => entry!(|thread| Err(failed_check(thread, ThrowNullPointer, 0, 0))),
         ThrowDivisionByZero => entry!(|thread| Err(failed_check(thread, ThrowDivisionByZero, 0, 0))),
         ThrowIndexOutOfBounds => {

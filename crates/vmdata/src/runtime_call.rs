@@ -80,6 +80,8 @@ runtime_calls! {
     Throw,
     /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.
     ThrowStackOverflow,
+    /// `()`. Throws what a method [owes](crate::frame::OWES_OVERFLOW) for using the reserved zone.
+    ThrowDelayedOverflow,
     /// `()`. Throws.
     ThrowNullPointer,
     /// `()`. Throws.

@@ -191,7 +191,7 @@ impl Generator {
             g.masm.load(W64, A, in_frame(frame::LOCKED));
             // If unlocking throws, unwinding must not try again.
             g.masm.store(W64, in_frame(frame::LOCKED), 0);
-            let overflow = g.throwing(RuntimeCall::ThrowStackOverflow, &[]);
+            let overflow = g.throwing(RuntimeCall::ThrowDelayedOverflow, &[]);
             g.masm.branch(Equal, W64, A, frame::OWES_OVERFLOW as i32, overflow);
             locks::unlock(&mut g.masm, A, slow);
         });

@@ -78,7 +78,8 @@ fn fill_for_virtual_thread(thread: &Thread, target: &Object, into: &Object) -> R
     // In the order of `Thread.State`, from `NEW` to `TIMED_WAITING`.
     let statuses = [None, Some(Runnable), Some(Blocked), Some(waiting), Some(timed)];
     let Some(&Some(status)) = statuses.get(state.get::<i32>(&enumeration::ORDINAL) as usize) else { return Ok(false) };
-    let awaited = if thread_dump::is_parked(status as i32) { target.reference(&java_thread::PARK_BLOCKER) } else { monitor };
+    let awaited =
+        if thread_dump::is_parked(status as i32) { target.reference(&java_thread::PARK_BLOCKER) } else { monitor };
     into.set_reference(&snapshot::CARRIER, target.reference(&virtual_thread::CARRIER).as_ref());
     fill(thread, into, status as i32, stack, awaited).map(|()| true)
 }

@@ -123,7 +123,9 @@ impl Class {
             }
             match self.state() {
                 ClassState::Initialized => return Ok(Claim::Needless),
-                ClassState::Initializing if progress.running[self].thread_id == thread.id() => return Ok(Claim::Needless),
+                ClassState::Initializing if progress.running[self].thread_id == thread.id() => {
+                    return Ok(Claim::Needless);
+                }
                 ClassState::Initializing => {
                     drop(progress);
                     let is_running = |progress: &mut Progress| progress.running.contains_key(self);
@@ -145,7 +147,9 @@ impl Class {
                 ClassState::Loaded | ClassState::Linked => {
                     let strict = self.fields().iter().filter(|field| field.flags.is_static() && field.is_strict());
                     let strict_fields = strict.map(|field| (field, StrictState::Unset)).collect();
-                    progress.running.insert(self, Attempt { thread_id: thread.id(), strict_fields, suspended: Vec::new() });
+                    progress
+                        .running
+                        .insert(self, Attempt { thread_id: thread.id(), strict_fields, suspended: Vec::new() });
                     self.state.store(ClassState::Initializing as u8, Ordering::Release);
                     return Ok(Claim::Granted);
                 }

@@ -51,7 +51,8 @@ impl PlacedFields {
             group: 0,
         };
         // The fields of a value are copied and compared as a whole, and never written.
-        let is_padded = |annotations: Annotations| annotations.contains(Annotations::CONTENDED) && !file.flags.is_value_class();
+        let is_padded =
+            |annotations: Annotations| annotations.contains(Annotations::CONTENDED) && !file.flags.is_value_class();
         let (mut fields, mut plans, mut groups) = (Vec::new(), Vec::new(), Vec::new());
         for field in &file.fields {
             let annotations = Annotations::read(&field.annotations, &file.pool, is_trusted);
@@ -59,7 +60,8 @@ impl PlacedFields {
             let mut placed = unplaced(field.name, field.descriptor, field.flags, annotations);
             if is_padded(annotations) && !field.flags.is_static() {
                 // A field that names no group is alone in one.
-                let name = field.annotations.string_element(&file.pool, CONTENDED).filter(|it| !it.as_bytes().is_empty());
+                let name =
+                    field.annotations.string_element(&file.pool, CONTENDED).filter(|it| !it.as_bytes().is_empty());
                 let known = groups.iter().position(|&other| name.is_some() && other == name);
                 groups.extend(known.is_none().then_some(name));
                 placed.group = known.map_or(groups.len(), |index| index + 1);

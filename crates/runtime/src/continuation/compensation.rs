@@ -37,7 +37,8 @@ pub(crate) struct Compensation<'a> {
 impl<'a> Compensation<'a> {
     /// Does nothing for a platform thread, or in a critical section, which may be the scheduler's own code.
     pub fn new(thread: &'a Thread) -> Self {
-        let applies = VirtualThread::current(thread).is_some() && !matches!(pinned(thread), Some(Pinned::CriticalSection));
+        let applies =
+            VirtualThread::current(thread).is_some() && !matches!(pinned(thread), Some(Pinned::CriticalSection));
         let patience = || if UNDER_WAY.load(Relaxed) == 0 { PATIENCE } else { SHORT_PATIENCE };
         Self { thread, deadline: applies.then(|| Instant::now() + patience()), begun: None }
     }

@@ -126,7 +126,8 @@ pub(crate) fn finish_call(thread: &Thread) -> Result<usize> {
             frame.patch();
         }
     }
-    let unfinished = thread.continuations.borrow_mut().last_mut().map(|running| std::mem::take(&mut running.unfinished));
+    let unfinished =
+        thread.continuations.borrow_mut().last_mut().map(|running| std::mem::take(&mut running.unfinished));
     match unfinished.unwrap_or_default() {
         Unfinished::Nothing => Ok(0),
         Unfinished::Resolution => sites::resolve_or_suspend(thread),

@@ -103,7 +103,11 @@ impl Site<'_> {
 
     /// Answers `false` if the thread has been suspended instead.
     fn initialize(&self, class: &'static Class) -> Result<bool> {
-        if self.may_suspend { class.initialize_or_suspend(self.thread) } else { class.initialize(self.thread).map(|()| true) }
+        if self.may_suspend {
+            class.initialize_or_suspend(self.thread)
+        } else {
+            class.initialize(self.thread).map(|()| true)
+        }
     }
 
     fn constant(&self, index: u16) -> Result<usize> {

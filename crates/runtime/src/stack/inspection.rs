@@ -90,7 +90,8 @@ impl Stack {
         let mut frames = Vec::new();
         inspect(walk, |activation, locked, local| {
             if !continuation::is_switch(activation.method) {
-                let candidates = (!monitors.is_empty()).then(|| block_lock_locals(activation).map(local).chain([locked]));
+                let candidates =
+                    (!monitors.is_empty()).then(|| block_lock_locals(activation).map(local).chain([locked]));
                 let held = |candidate| monitors.iter().find(|object| object.raw() == candidate).cloned();
                 frames.push((activation, candidates.into_iter().flatten().filter_map(held).collect()));
             }

@@ -4,6 +4,7 @@ pub(crate) mod frame;
 mod inspection;
 mod interpreted;
 pub(crate) mod reserve;
+mod scoped_values;
 mod trace;
 mod unwind;
 

@@ -14,9 +14,10 @@ use vmdata::{MethodBody, frame};
 
 use super::frame::Walk;
 use super::trace::activations_of;
-use super::{Activation, Frame, FrameKind};
+use super::{Activation, Frame, FrameKind, scoped_values};
 use crate::class::Annotations;
-use crate::{Method, Result, Thread, jit};
+use crate::exceptions::STACK_OVERFLOW_ERROR;
+use crate::{Method, Result, Thread, Thrown, jit, known, strings};
 
 /// How many frames from the top a critical section is looked for.
 const SEARCHED_FRAMES: usize = 1024;
@@ -48,9 +49,10 @@ fn is_unmarked_critical_section(at: Activation) -> bool {
             | b"java/util/concurrent/locks/AbstractQueuedLongSynchronizer" => {
                 matches!(name, b"release" | b"releaseShared")
             }
-            b"java/lang/ScopedValue$Carrier" => name == b"runWith" && !is_running_operation(at),
-            b"jdk/internal/vm/ScopedValueContainer" => matches!(name, b"doRun" | b"doCall") && !is_running_operation(at),
-            _ => false,
+            b"jdk/internal/vm/ScopedValueContainer" => {
+                matches!(name, b"doRun" | b"doCall") && !is_running_operation(at)
+            }
+            _ => scoped_values::binds(at.method) && !is_running_operation(at),
         }
 }
 
@@ -124,6 +126,18 @@ pub(crate) fn deoptimize_on_return(thread: &Thread) -> Result<()> {
     let debtor = frames.filter(|&fp| word(fp, BODY).is_some_and(|body| can_owe(method(body.get())))).last();
     debtor.and_then(|fp| word(fp, LOCKED)).inspect(|slot| slot.set(OWES_OVERFLOW));
     Ok(())
+}
+
+/// [`ThrowDelayedOverflow`](vmdata::RuntimeCall::ThrowDelayedOverflow).
+pub(crate) fn delayed_overflow(thread: &Thread) -> Thrown {
+    let error = thread.stack_overflow();
+    if error.is(&STACK_OVERFLOW_ERROR)
+        && let Ok(message) =
+            strings::new(thread, "Delayed StackOverflowError due to ReservedStackAccess annotated method")
+    {
+        error.0.set_reference(&known::throwable::MESSAGE, Some(&message));
+    }
+    error
 }
 
 impl Thread {

@@ -4,7 +4,8 @@
 
 use classfile::Utf8;
 
-use super::{Frame, FrameKind, InterpretedFrame};
+use super::{Frame, FrameKind, InterpretedFrame, scoped_values};
+use crate::exceptions::OUT_OF_MEMORY_ERROR;
 use crate::{Class, Method, Object, Result, Thread, Thrown, jit, sync, vm};
 
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
@@ -22,6 +23,9 @@ pub(crate) fn dispatch(thread: &Thread, Thrown(mut exception): Thrown) {
             FrameKind::Compiled(compiled) => {
                 if jit::catch_or_leave(thread, compiled, &mut exception) {
                     return;
+                }
+                if OUT_OF_MEMORY_ERROR.if_loaded() == Some(exception.class()) {
+                    scoped_values::end_bindings_of(thread, compiled);
                 }
             }
             FrameKind::CallStub => {

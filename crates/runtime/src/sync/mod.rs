@@ -18,8 +18,8 @@ mod wait;
 
 pub(crate) use lock::release_all;
 pub use lock::{enter, exit, with_lock};
-pub(crate) use ownership::{all_holds, holds_of, move_holds_in, move_holds_out};
 pub use ownership::holds_lock;
+pub(crate) use ownership::{all_holds, holds_of, move_holds_in, move_holds_out};
 pub use queues::waiters;
 pub(crate) use suspension::{Acquisition, enter_or_suspend};
 pub use wait::{notify, notify_all, wait};
