@@ -1,4 +1,5 @@
-//! The far end of a thread's stack, which is beyond the limit for Java frames. Native code that runs past it gets a crash report.
+//! The far end of a thread's stack, which is beyond the limit for Java frames. Native code that runs past it gets a
+//! crash report.
 //!
 //! Faults are handled in that margin. The system moves there only if the stack pointer is elsewhere, and
 //! then the margin is unused or the stack has run out.
