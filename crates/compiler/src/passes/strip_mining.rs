@@ -89,7 +89,7 @@ fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
     }
 
     let repeats = (trips / STRIP_TRIPS as f32).min(entries / 2.0);
-    let [outer, strip_end, again] = [entries + repeats, entries + repeats, repeats].map(|it| unit.graph.add_block(it));
+    let [outer, strip_end, again] = [entries, entries, repeats].map(|it| unit.graph.add_block(it));
     let (params, inner_params) = (copy_params(unit, header, outer), unit.graph[header].params.clone());
     let first = params[inner_params.iter().position(|&param| param == counter.param).expect("a counter is a parameter")];
     if counter.step > 0 && unit.range(counter.start).0 >= 0 {
