@@ -5,7 +5,7 @@
 
 use crate::{run, workspace};
 use anyhow::{Context, Result};
-use homes::{Cache, Cpu, Library, Release, unpack_packages};
+use homes::{Cache, Cpu, Jdk, Library, Release, unpack_packages};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process::Command};
@@ -54,6 +54,14 @@ pub fn emulated_home(release: Release, library: &Path) -> Result<PathBuf> {
     let cache = Cache::from_environment()?;
     let jdk = homes::install_foreign(release, CPU, &cache)?;
     homes::emulated_overlay(&jdk, Library::Linked(library), &emulator(&cache)?, &Cache::at(crate::target_dir())?)
+}
+
+pub fn emulated_stock_java(release: Release) -> Result<(Jdk, Command)> {
+    let cache = Cache::from_environment()?;
+    let jdk = homes::install_foreign(release, CPU, &cache)?;
+    let mut command = Command::new(emulator(&cache)?);
+    command.arg(jdk.tool("java"));
+    Ok((jdk, command))
 }
 
 fn host_triple() -> Result<String> {

@@ -60,6 +60,14 @@ impl Target {
         }
     }
 
+    /// A stock JDK, and a command that starts its `java`.
+    pub fn stock_java(self, release: Release) -> Result<(Jdk, Command)> {
+        match self {
+            Self::Host => jdk(release).map(|jdk| (jdk.clone(), Command::new(jdk.tool("java")))),
+            Self::Emulated => cross::emulated_stock_java(release),
+        }
+    }
+
     /// A home in the target folder that links to `library`, and so follows every later build of this checkout.
     pub fn home(self, release: Release, library: &Path) -> Result<PathBuf> {
         match self {

@@ -4,6 +4,7 @@
 
 mod bench;
 mod chart;
+mod hotspot_options;
 mod pauses;
 mod startup;
 
@@ -28,6 +29,7 @@ usage: cargo xtask TASK
                                  time collections beside HotSpot's parallel collector, with so much alive (1024)
   bench startup [--runs N]       time short programs from start to exit, and measure their memory (31)
   chart                          redraw the README's chart from the figures in docs/performance.md
+  hotspot-options                rewrite the lists of HotSpot's flags, log tags and compile commands, from each JDK and CPU
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
   --target aarch64               with `home`, `example`, `test` or `cargo`: cross-compile, and run under qemu
@@ -72,6 +74,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["bench", "startup", rest @ ..] if target == Target::Host => startup::run(release_by_default, rest)?,
         ["bench", rest @ ..] if target == Target::Host => bench::run(release_by_default, rest)?,
         ["chart"] => chart::run()?,
+        ["hotspot-options"] => hotspot_options::run()?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),
     }

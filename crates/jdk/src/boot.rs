@@ -1,13 +1,16 @@
 //! Starting the VM and the class library, in the order that the library expects, and ending them.
 
+use std::time::Duration;
+
 use layout::MarkWord;
 use runtime::exceptions as errors;
 use runtime::thread::wait_for_other_user_threads;
-use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known, strings};
+use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known, outln, strings};
 
 use crate::library::Jdk;
-use crate::options::Options;
-use crate::{agents, crash, jvm, start_cache};
+use crate::options::{self, Options, Query, listing};
+use crate::properties::{VM_NAME, VM_VERSION};
+use crate::{agents, crash, hooks, jvm, machine, start_cache};
 
 runtime::known_classes! {
     system = "java/lang/System" {
@@ -53,20 +56,50 @@ pub fn groups() -> &'static Groups {
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> &'static Thread {
-    if options.prints_help {
-        runtime::outln!("{}", crate::options::page().trim_end());
-        exit(0);
-    }
-    jvm::survive_failed_writes();
-    crash::install_handlers(options.error_file.clone());
+    options.only_stream.into_iter().for_each(runtime::console::redirect);
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
-    let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(message));
+    answer_query(jdk);
+    crash::install_handlers(&jdk.options);
+    apply_process_limits(&jdk.options);
+    let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(&message));
     let thread = Vm::start(config, jdk).unwrap_or_else(|error| fail(&error.to_string()));
+    listing::print_requested();
     if let Err(thrown) = start_library(thread) {
         fail(&describe(&thrown));
     }
     agents::start(thread).unwrap_or_else(|message| fail(&message));
     thread
+}
+
+/// Ends the process if the options ask for something else than running a program.
+fn answer_query(jdk: &Jdk) {
+    match jdk.options.query {
+        Some(Query::Help) => outln!("{}", options::page().trim_end()),
+        Some(Query::InitialFlags) => outln!("{}", listing::initial_table(jdk.home.release)),
+        Some(Query::Version) => {
+            outln!("{VM_NAME} ({VM_VERSION}) for linux-{} on JDK {}", std::env::consts::ARCH, jdk.home.release)
+        }
+        None if jdk.options.is_only_about_archives() => {
+            jdk.options.warn(format_args!("HotSpot's archives of classes are neither read nor written"))
+        }
+        None => return,
+    }
+    exit(0)
+}
+
+fn apply_process_limits(options: &Options) {
+    if options.raises_file_limit {
+        machine::raise_file_limit();
+    }
+    let lifetime = Duration::from_secs_f64(options.self_destruct_minutes * 60.0);
+    if !lifetime.is_zero() {
+        let timer = std::thread::Builder::new().name("Self Destruct".into()).spawn(move || {
+            std::thread::sleep(lifetime);
+            outln!("VM self-destructed");
+            crash::exit_at_once(-1)
+        });
+        timer.unwrap_or_else(|error| fail(&format!("Cannot start the thread of SelfDestructTimer: {error}")));
+    }
 }
 
 fn start_library(thread: &Thread) -> Result<()> {
@@ -165,7 +198,8 @@ fn describe(thrown: &Thrown) -> String {
 }
 
 fn fail(message: &str) -> ! {
-    runtime::outln!("Error occurred during initialization of VM\n{message}");
+    outln!("Error occurred during initialization of VM\n{message}");
+    hooks::before_abort();
     exit(1)
 }
 

@@ -1,83 +1,205 @@
-//! What the VM does when it fails: at a panic, or at a fault in machine code. It reports, and the process ends.
+//! What the VM does when it fails: at a panic, at a fault in machine code and, if options ask, when memory is exhausted.
+//! It reports, runs the user's commands, and the process ends.
 //!
 //! A report is written line by line, so that a second fault, in a damaged stack, loses only the rest.
 
-use std::ffi::c_int;
+use std::ffi::{OsStr, OsString, c_int};
+use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
+use libc::{siginfo_t, ucontext_t};
+use runtime::console::Stream;
 use runtime::faults::Context;
 use runtime::stack::{self, Activation};
-use runtime::{Thread, jit};
+use runtime::{Thread, errln, jit, outln};
+
+use crate::chaining::{self, Handler};
+use crate::hooks;
+use crate::options::Options;
 
 const MOST_FRAMES: usize = 64;
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
-const SIGNALS: [(c_int, &str); 4] =
+const FAULTS: [(c_int, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
+/// A write to a closed pipe, or past the size limit, is to be an error. `SIG_IGN` would pass on to children.
+const FAILED_WRITES: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
 
-static ERROR_FILE: OnceLock<String> = OnceLock::new();
+static OPTIONS: OnceLock<&Options> = OnceLock::new();
+/// Set while the commands of `OnError` run.
+static IS_RUNNING_COMMANDS: AtomicBool = AtomicBool::new(false);
 
-/// In the name of the file, `%p` stands for the id of the process.
-pub fn install_handlers(error_file: Option<String>) {
-    ERROR_FILE.get_or_init(|| error_file.unwrap_or_else(|| "hs_err_pid%p.log".into()));
-    let print_backtrace = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if jit::is_surviving_panics() {
-            return;
-        }
-        if let Some(mut report) = Report::start(format_args!("{panic}")) {
-            Thread::current().into_iter().for_each(|thread| report.frames(stack::activations(thread)));
-        }
-        print_backtrace(panic);
-        std::process::abort();
-    }));
-    for (signal, _) in SIGNALS {
-        // SAFETY: a zeroed action is valid, and the handler has the signature that the flags promise.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            action.sa_sigaction = handle_fault as *const () as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            libc::sigaction(signal, &action, std::ptr::null_mut());
+pub struct Settings {
+    pub on_out_of_memory: Vec<OsString>,
+    pub crashes_on_out_of_memory: bool,
+    pub exits_on_out_of_memory: bool,
+    pub on_error: Vec<OsString>,
+    pub error_file: OsString,
+    /// Where a report goes in place of standard error and the file.
+    pub report_stream: Option<Stream>,
+    pub reports: bool,
+    pub dumps_core: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            on_out_of_memory: Vec::new(),
+            crashes_on_out_of_memory: false,
+            exits_on_out_of_memory: false,
+            on_error: Vec::new(),
+            error_file: OsString::new(),
+            report_stream: None,
+            reports: true,
+            dumps_core: true,
         }
     }
+}
+
+fn options() -> &'static Options {
+    OPTIONS.get().expect("the handlers have been installed")
+}
+
+pub fn install_handlers(options: &'static Options) {
+    OPTIONS.get_or_init(|| options);
+    let print_backtrace = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !jit::is_surviving_panics() {
+            crash(libc::SIGABRT, format_args!("{panic}"), |report| {
+                report.own_frames();
+                print_backtrace(panic);
+            })
+        }
+    }));
+    let faults = FAULTS.map(|(signal, _)| (signal, handle_fault as Handler));
+    let writes = FAILED_WRITES.map(|signal| (signal, handle_failed_write as Handler));
+    chaining::install(faults.into_iter().chain(writes), options.chains_signals);
 }
 
 /// For JNI's `FatalError`.
-pub fn fatal_error(message: std::fmt::Arguments) -> ! {
-    runtime::errln!("{message}");
-    Thread::current().into_iter().for_each(|thread| Report(None).frames(stack::activations(thread)));
-    std::process::abort()
+pub fn fatal_error(message: Arguments) -> ! {
+    errln!("{message}");
+    Report(None).own_frames();
+    end_process(libc::SIGABRT)
 }
 
-/// Goes to standard error, and to the file if that could be made.
+/// Acts on the first exhaustion of the heap or the metadata. Other threads that run out meanwhile wait here.
+pub fn report_exhaustion(message: &str) {
+    static FIRST: Once = Once::new();
+    let (settings, error) = (&options().crash, format_args!("java.lang.OutOfMemoryError: {message}"));
+    FIRST.call_once(|| {
+        if options().is_turned_on("HeapDumpOnOutOfMemoryError") {
+            options().warn(format_args!("no heap dump is written for {error}: HeapDumpOnOutOfMemoryError is not implemented"));
+        }
+        if !settings.on_out_of_memory.is_empty() {
+            outln!("#\n# {error}");
+            run_commands("OnOutOfMemoryError", &settings.on_out_of_memory, "");
+        }
+        if settings.crashes_on_out_of_memory {
+            outln!("Aborting due to {error}");
+            crash(libc::SIGABRT, format_args!("OutOfMemory encountered: {message}"), Report::own_frames);
+        }
+        if settings.exits_on_out_of_memory {
+            outln!("Terminating due to {error}");
+            exit_at_once(3);
+        }
+    });
+}
+
+/// Runs no exit handler, since other threads are still running.
+pub fn exit_at_once(status: c_int) -> ! {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// Only the first failure is reported. A later one waits, as it would end the process in the midst of that report.
+fn crash(signal: c_int, cause: Arguments, add_details: impl FnOnce(&mut Report)) -> ! {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    let settings = &options().crash;
+    if STARTED.swap(true, SeqCst) {
+        std::thread::sleep(TIME_TO_REPORT);
+        while IS_RUNNING_COMMANDS.load(SeqCst) {
+            std::thread::sleep(TIME_TO_REPORT);
+        }
+    } else if settings.reports {
+        add_details(&mut Report::start(cause));
+        if options().is_turned_on("ShowMessageBoxOnError") {
+            options().warn(format_args!("not waiting for a debugger: ShowMessageBoxOnError is not implemented"));
+        }
+        if !settings.on_error.is_empty() {
+            IS_RUNNING_COMMANDS.store(true, SeqCst);
+            outln!("#");
+            run_commands("OnError", &settings.on_error, " ");
+        }
+    }
+    end_process(signal)
+}
+
+fn end_process(signal: c_int) -> ! {
+    hooks::before_abort();
+    match signal {
+        _ if !options().crash.dumps_core => exit_at_once(1),
+        libc::SIGABRT => std::process::abort(),
+        _ => chaining::die_of(signal),
+    }
+}
+
+/// Waits for each. HotSpot's lines about them differ between the flags by the `gap` before the dots.
+fn run_commands(flag: &str, lines: &[OsString], gap: &str) {
+    outln!("# -XX:{flag}=\"{}\"", lines.join(OsStr::new("\n")).display());
+    let commands = lines.iter().flat_map(|line| line.as_bytes().split(|byte| b";\n".contains(byte)));
+    for command in commands.map(<[u8]>::trim_ascii_start).filter(|command| !command.is_empty()).map(with_process_id) {
+        outln!("#   Executing /bin/sh -c \"{}\"{gap}...", command.display());
+        if let Err(error) = Command::new("/bin/sh").arg("-c").arg(command).status() {
+            outln!("#   It failed: {error}");
+        }
+    }
+}
+
+/// Replaces `%p`, and `%%` with `%`.
+fn with_process_id(mut text: &[u8]) -> OsString {
+    let (id, mut result) = (std::process::id().to_string(), Vec::new());
+    loop {
+        let (part, rest) = match text {
+            [] => return OsString::from_vec(result),
+            [b'%', b'p', rest @ ..] => (id.as_bytes(), rest),
+            [b'%', b'%', rest @ ..] | [_, rest @ ..] => (&text[..1], rest),
+        };
+        result.extend(part);
+        text = rest;
+    }
+}
+
+/// Goes to a stream, and to the file if that could be made.
 struct Report(Option<File>);
 
 impl Report {
-    /// Only the first failure is reported. A later one waits, as it would end the process in the midst of that report.
-    fn start(cause: std::fmt::Arguments) -> Option<Self> {
-        static STARTED: AtomicBool = AtomicBool::new(false);
-        if STARTED.swap(true, Ordering::Relaxed) {
-            std::thread::sleep(TIME_TO_REPORT);
-            return None;
-        }
+    fn start(cause: Arguments) -> Self {
         let heading = format_args!("#\n# A fatal error has been detected by Flatwhite:\n#\n# {cause}\n#");
         // Before anything is allocated, since the fault may have been the allocator's.
         Self(None).line(heading);
-        let path = ERROR_FILE.get()?.replace("%p", &std::process::id().to_string());
+        let Settings { error_file, report_stream: None, .. } = &options().crash else { return Self(None) };
+        let path = with_process_id(if error_file.is_empty() { b"hs_err_pid%p.log" } else { error_file.as_bytes() });
         let mut report = Self(File::create(&path).ok());
         if let Some(file) = &mut report.0 {
             _ = writeln!(file, "{heading}");
-            report.line(format_args!("# This report is saved as {path}\n#"));
+            report.line(format_args!("# This report is saved as {}\n#", path.display()));
         }
-        Some(report)
+        report
     }
 
-    fn line(&mut self, text: std::fmt::Arguments) {
-        _ = writeln!(std::io::stderr(), "{text}");
+    fn line(&mut self, text: Arguments) {
+        options().crash.report_stream.unwrap_or(Stream::Error).print_line(text);
         _ = self.0.as_mut().map(|file| writeln!(file, "{text}"));
+    }
+
+    fn own_frames(&mut self) {
+        Thread::current().into_iter().for_each(|thread| self.frames(stack::activations(thread)));
     }
 
     fn frames(&mut self, activations: impl Iterator<Item = Activation>) {
@@ -87,26 +209,55 @@ impl Report {
     }
 }
 
-extern "C" fn handle_fault(signal: c_int, info: &libc::siginfo_t, interrupted: &mut libc::ucontext_t) {
-    let (mut context, thread) = (Context(&mut interrupted.uc_mcontext), Thread::current());
-    let pc = context.pc();
-    let is_past_a_file = signal == libc::SIGBUS && info.si_code == libc::BUS_ADRERR;
-    // SAFETY: the signal carries an address.
-    let is_null_check =
-        signal == libc::SIGSEGV && thread.is_some() && context.fail_null_check(unsafe { info.si_addr() }.addr());
-    if is_null_check || is_past_a_file && thread.is_some_and(|thread| thread.survive_bus_error(&mut context)) {
-        return;
+extern "C" fn handle_failed_write(signal: c_int, info: &mut siginfo_t, interrupted: &mut ucontext_t) {
+    chaining::pass_on(signal, info, interrupted);
+}
+
+extern "C" fn handle_fault(signal: c_int, info: &mut siginfo_t, interrupted: &mut ucontext_t) {
+    if !recover(signal, info, interrupted) && !chaining::pass_on(signal, info, interrupted) {
+        crash_at_fault(signal, info, interrupted);
     }
-    let name = SIGNALS.iter().find(|known| known.0 == signal).map_or("", |known| known.1);
-    // SAFETY: these signals carry an address, and the process ends when the handler returns, if not before.
-    unsafe {
-        let report = Report::start(format_args!("{name} at pc={pc:#x}, for address {:p}", info.si_addr()));
-        if let Some((mut report, thread)) = report.zip(thread) {
-            let (running, waiting) = thread.stack_at(&context);
+}
+
+/// For a handler that native code has put in the place of the VM's. Says whether the signal was the VM's.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_handle_linux_signal(
+    signal: c_int,
+    info: Option<&mut siginfo_t>,
+    interrupted: Option<&mut ucontext_t>,
+    crashes_otherwise: c_int,
+) -> c_int {
+    let Some((info, interrupted)) = info.zip(interrupted) else { return 0 };
+    let is_handled = FAILED_WRITES.contains(&signal) || recover(signal, info, interrupted);
+    if !is_handled && crashes_otherwise != 0 {
+        crash_at_fault(signal, info, interrupted);
+    }
+    is_handled.into()
+}
+
+/// Says whether the fault is one that the VM expects, and if so lets the thread go on from it.
+fn recover(signal: c_int, info: &siginfo_t, interrupted: &mut ucontext_t) -> bool {
+    let mut context = Context(&mut interrupted.uc_mcontext);
+    // A signal that a process has sent has a code of zero or less.
+    Thread::current().filter(|_| info.si_code > 0).is_some_and(|thread| match signal {
+        // SAFETY: the signal carries an address.
+        libc::SIGSEGV => context.fail_null_check(unsafe { info.si_addr() }.addr()),
+        libc::SIGBUS => info.si_code == libc::BUS_ADRERR && thread.survive_bus_error(&mut context),
+        _ => false,
+    })
+}
+
+fn crash_at_fault(signal: c_int, info: &siginfo_t, interrupted: &mut ucontext_t) -> ! {
+    let context = Context(&mut interrupted.uc_mcontext);
+    let name = FAULTS.iter().find(|known| known.0 == signal).map_or("A signal", |known| known.1);
+    // SAFETY: faults carry an address, and for other signals these bytes are only printed.
+    let address = unsafe { info.si_addr() };
+    crash(signal, format_args!("{name} at pc={:#x}, for address {address:p}", context.pc()), |report| {
+        if let Some(thread) = Thread::current() {
+            // SAFETY: the process ends after the report, if not before.
+            let (running, waiting) = unsafe { thread.stack_at(&context) };
             running.into_iter().for_each(|method| report.line(format_args!("\tin {method}")));
             report.frames(waiting);
         }
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
+    })
 }

@@ -10,6 +10,8 @@ const SUPPORTED_RELEASES: [u16; 2] = [25, 28];
 pub struct Home {
     pub path: PathBuf,
     pub release: u16,
+    /// Whether Debian or Ubuntu built it.
+    pub is_debian: bool,
 }
 
 impl Home {
@@ -20,8 +22,11 @@ impl Home {
         let of_launcher = std::env::current_exe().ok().and_then(|java| Some(java.ancestors().nth(2)?.to_owned()));
         let path = [of_library, of_launcher].into_iter().flatten().find(|home| home.join(IMAGE).exists());
         let path = path.ok_or("Flatwhite is not inside a JDK: found no lib/modules")?;
-        let release = release_of(&path)?;
-        Ok(Self { path, release })
+        let file = path.join("release");
+        let text = std::fs::read_to_string(&file).map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
+        let entry = |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().trim_matches('"');
+        let release = release_of(&path, entry("JAVA_VERSION="))?;
+        Ok(Self { path, release, is_debian: ["Debian", "Ubuntu"].contains(&entry("IMPLEMENTOR=")) })
     }
 
     pub fn image(&self) -> PathBuf {
@@ -42,11 +47,7 @@ impl Home {
     }
 }
 
-fn release_of(home: &Path) -> Result<u16, String> {
-    let file = home.join("release");
-    let text = std::fs::read_to_string(&file).map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
-    let version = text.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=")).unwrap_or_default();
-    let version = version.trim().trim_matches('"');
+fn release_of(home: &Path, version: &str) -> Result<u16, String> {
     let release = version.split(|letter: char| !letter.is_ascii_digit()).next().and_then(|major| major.parse().ok());
     release.filter(|release| SUPPORTED_RELEASES.contains(release)).ok_or_else(|| {
         format!("Flatwhite runs under JDK {SUPPORTED_RELEASES:?}, but {} is version \"{version}\"", home.display())

@@ -1,6 +1,6 @@
 //! The JDK as the runtime sees it: boot classes from the image, and the code behind native methods.
 
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use classfile::Utf8;
 use image::Image;
@@ -12,7 +12,7 @@ use crate::boot_path::BootPath;
 use crate::home::Home;
 use crate::options::Options;
 use crate::shared_object::SharedObject;
-use crate::{agents, builtins, jni, jvm};
+use crate::{agents, builtins, crash, jni, jvm};
 
 static JDK: OnceLock<Jdk> = OnceLock::new();
 
@@ -66,15 +66,15 @@ impl Library for Jdk {
     }
 
     fn call_foreign(&self, thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
+        if self.options.asks_for_jni_checks && !method.holder.loader.is_boot() {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| self.options.warn(format_args!("-Xcheck:jni is not implemented: {method} runs unchecked")));
+        }
         jni::call_native_method(thread, method, arguments)
     }
 
     fn report_exhaustion(&self, _: &Thread, message: &str) {
-        if self.options.exit_on_out_of_memory {
-            runtime::outln!("Terminating due to java.lang.OutOfMemoryError: {message}");
-            // SAFETY: ends the process without running destructors under other threads.
-            unsafe { libc::_exit(3) }
-        }
+        crash::report_exhaustion(message);
     }
 
     fn verify_by_inference(&self, thread: &Thread, class: &'static Class) -> Result<()> {

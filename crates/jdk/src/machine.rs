@@ -1,61 +1,148 @@
-//! The memory and the processors that the process may use: the machine's, or less in a container.
+//! The memory, processors and files that the process may use: the machine's, or less in a container.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-pub fn memory() -> usize {
-    memory_limit().map_or(physical_memory(), |limit| limit.min(physical_memory()))
+static OWN_GROUPS: LazyLock<ControlGroups> = LazyLock::new(|| {
+    ControlGroups::new(&std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default(), Path::new("/sys/fs/cgroup"))
+});
+
+pub fn memory(container_support: bool) -> usize {
+    // SAFETY: the call has no precondition.
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * vmdata::low_memory::page_size();
+    container_support.then(|| OWN_GROUPS.memory()).flatten().map_or(physical, |limit| limit.min(physical))
+}
+
+pub fn processors(container_support: bool) -> NonZeroUsize {
+    // SAFETY: zeros are an empty set, and the call is told its size.
+    let allowed = unsafe {
+        let mut set = std::mem::zeroed();
+        (libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0).then(|| libc::CPU_COUNT(&set) as usize)
+    };
+    let quota = container_support.then(|| OWN_GROUPS.processors()).flatten();
+    let count = allowed.unwrap_or_else(online_processors).min(quota.unwrap_or(usize::MAX));
+    NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN)
 }
 
 /// Whether a control group gives the process less than the machine has.
 pub fn is_limited() -> bool {
+    memory(true) < memory(false) || processors(true).get() < online_processors()
+}
+
+fn online_processors() -> usize {
     // SAFETY: the call has no precondition.
-    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } as usize;
-    memory() < physical_memory() || std::thread::available_parallelism().is_ok_and(|usable| usable.get() < online)
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as usize }
 }
 
-fn physical_memory() -> usize {
-    // SAFETY: the calls have no precondition.
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as usize * vmdata::low_memory::page_size() }
+/// Raises the soft limit of open files, which is often 1,024, to the hard one.
+pub fn raise_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls touch only `limit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }
 
-fn memory_limit() -> Option<usize> {
-    lowest_limit(&std::fs::read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"))
+/// The folders of a process's cgroups and of all above them, since the lowest limit counts. A container may see only the top.
+#[derive(Default)]
+struct ControlGroups {
+    version_2: Vec<PathBuf>,
+    version_1_memory: Vec<PathBuf>,
+    version_1_cpu: Vec<PathBuf>,
 }
 
-/// The lowest limit of the groups that `membership` lists and of those above them, in either version of the hierarchy.
-fn lowest_limit(membership: &str, mount: &Path) -> Option<usize> {
-    let limit_files = |line: &str| -> Option<Vec<PathBuf>> {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (root, file) = match controllers {
-            "" => (mount.to_owned(), "memory.max"),
-            "memory" => (mount.join("memory"), "memory.limit_in_bytes"),
-            _ => return None,
+impl ControlGroups {
+    /// `membership` has the lines of `/proc/PID/cgroup`.
+    fn new(membership: &str, mount: &Path) -> Self {
+        let mut groups = Self::default();
+        for (controllers, group) in membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/")) {
+            let under = |root: PathBuf| Path::new(group).ancestors().map(move |group| root.join(group));
+            for controller in controllers.split(',') {
+                let folders = match controller {
+                    "" => &mut groups.version_2,
+                    "memory" => &mut groups.version_1_memory,
+                    "cpu" => &mut groups.version_1_cpu,
+                    _ => continue,
+                };
+                // Controllers that share a hierarchy usually have a link each to its folder.
+                let own = mount.join(controller);
+                folders.extend(under(if controller == controllers || own.exists() { own } else { mount.join(controllers) }));
+            }
+        }
+        groups
+    }
+
+    fn memory(&self) -> Option<usize> {
+        let limits = self.version_2.iter().map(|group| group.join("memory.max"));
+        let limits = limits.chain(self.version_1_memory.iter().map(|group| group.join("memory.limit_in_bytes")));
+        limits.filter_map(|file| read(file)?.trim().parse().ok()).min()
+    }
+
+    /// A quota of one and a half can keep two processors busy, so it is rounded up. No quota is `max` or -1.
+    fn processors(&self) -> Option<usize> {
+        let count = |quota: &str, period: &str| {
+            Some(quota.trim().parse::<usize>().ok()?.div_ceil(period.trim().parse::<NonZeroUsize>().ok()?.get()))
         };
-        Some(Path::new(group).ancestors().map(|group| root.join(group).join(file)).collect())
-    };
-    let files = membership.lines().filter_map(limit_files).flatten();
-    files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+        let of_version_2 = self.version_2.iter().filter_map(|group| {
+            read(group.join("cpu.max"))?.split_once(' ').and_then(|(quota, period)| count(quota, period))
+        });
+        let of_version_1 = self.version_1_cpu.iter().filter_map(|group| {
+            count(&read(group.join("cpu.cfs_quota_us"))?, &read(group.join("cpu.cfs_period_us"))?)
+        });
+        of_version_2.chain(of_version_1).min()
+    }
+}
+
+fn read(file: PathBuf) -> Option<String> {
+    std::fs::read_to_string(file).ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_lowest_limit_above_the_group_counts() {
+    fn mount_with(files: &[(&str, &str)]) -> tempfile::TempDir {
         let mount = tempfile::tempdir().unwrap();
-        for (file, text) in [
-            ("a/memory.max", "4096\n"),
-            ("a/b/memory.max", "max\n"),
-            ("a/b/c/memory.max", "8192\n"),
-            ("memory/memory.limit_in_bytes", "1024\n"),
-        ] {
+        for (file, text) in files {
             let file = mount.path().join(file);
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             std::fs::write(file, text).unwrap();
         }
-        assert_eq!(lowest_limit("0::/a/b/c\n", mount.path()), Some(4096));
-        assert_eq!(lowest_limit("0::/\n", mount.path()), None);
-        assert_eq!(lowest_limit("3:cpu:/a\n2:memory:/not/mounted\n", mount.path()), Some(1024));
+        mount
+    }
+
+    #[test]
+    fn the_lowest_limit_above_the_group_counts() {
+        let mount = mount_with(&[
+            ("a/memory.max", "4096\n"),
+            ("a/b/memory.max", "max\n"),
+            ("a/b/c/memory.max", "8192\n"),
+            ("memory/memory.limit_in_bytes", "1024\n"),
+        ]);
+        let limit = |membership| ControlGroups::new(membership, mount.path()).memory();
+        assert_eq!(limit("0::/a/b/c\n"), Some(4096));
+        assert_eq!(limit("0::/\n"), None);
+        assert_eq!(limit("3:cpu:/a\n2:memory:/not/mounted\n"), Some(1024));
+    }
+
+    #[test]
+    fn a_quota_of_processors_is_rounded_up() {
+        let mount = mount_with(&[
+            ("cpu.max", "max 100000\n"),
+            ("a/cpu.max", "150000 100000\n"),
+            ("a/b/cpu.max", "400000 100000\n"),
+            ("small/cpu.max", "1000 100000\n"),
+            ("cpu,cpuacct/cpu.cfs_quota_us", "-1\n"),
+            ("cpu,cpuacct/cpu.cfs_period_us", "100000\n"),
+            ("cpu,cpuacct/a/cpu.cfs_quota_us", "125000\n"),
+            ("cpu,cpuacct/a/cpu.cfs_period_us", "50000\n"),
+        ]);
+        let memberships = ["0::/a/b", "0::/small", "0::/", "4:cpu,cpuacct:/a/b\n3:cpuset:/", "4:cpu,cpuacct:/"];
+        let counts = memberships.map(|membership| ControlGroups::new(membership, mount.path()).processors());
+        assert_eq!(counts, [Some(2), Some(1), None, Some(3), None]);
     }
 }

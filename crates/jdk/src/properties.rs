@@ -2,10 +2,11 @@
 
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use crate::home::Home;
 use crate::library::Jdk;
 
 pub const VM_NAME: &str = "Flatwhite";
-const SYSTEM_LIBRARY_PATH: &[u8] = b"/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+pub const VM_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub type Property = (Vec<u8>, Vec<u8>);
 
@@ -18,9 +19,10 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
         (true, false) => "mixed mode",
         (true, true) => "compiled mode",
     };
+    let system_path = system_library_path(&jdk.home).into_bytes();
     let library_path = match std::env::var_os("LD_LIBRARY_PATH") {
-        Some(path) => [path.as_bytes(), b":", SYSTEM_LIBRARY_PATH].concat(),
-        None => SYSTEM_LIBRARY_PATH.to_vec(),
+        Some(path) => [path.as_bytes(), b":", &system_path].concat(),
+        None => system_path,
     };
     let defaults = [
         property("java.home", jdk.home.path.as_os_str().as_bytes()),
@@ -32,7 +34,7 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
     let fixed = [
         property("java.vm.name", VM_NAME.as_bytes()),
         property("java.vm.vendor", VM_NAME.as_bytes()),
-        property("java.vm.version", env!("CARGO_PKG_VERSION").as_bytes()),
+        property("java.vm.version", VM_VERSION.as_bytes()),
         property("java.vm.specification.name", b"Java Virtual Machine Specification"),
         property("java.vm.specification.vendor", b"Oracle Corporation"),
         property("java.vm.specification.version", jdk.home.release.to_string().as_bytes()),
@@ -40,4 +42,14 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
     ];
     let compiler = compiles.then(|| property("sun.management.compiler", VM_NAME.as_bytes()));
     defaults.into_iter().chain(jdk.options.properties.iter().cloned()).chain(fixed).chain(compiler).collect()
+}
+
+/// The folders that the JDK's own VM was built to search. Debian keeps JNI libraries in multiarch folders.
+fn system_library_path(home: &Home) -> String {
+    let triplet = format!("{}-linux-gnu", std::env::consts::ARCH);
+    let folders = match home.is_debian {
+        true => &format!("/usr/lib/{triplet}/jni:/lib/{triplet}:/usr/lib/{triplet}:/usr/lib/jni"),
+        false => "/usr/lib64:/lib64",
+    };
+    format!("/usr/java/packages/lib:{folders}:/lib:/usr/lib")
 }

@@ -20,6 +20,9 @@ pub struct Config {
     pub flatten_arrays: bool,
     /// Whether classes outside the boot loader are verified.
     pub verify: bool,
+    /// Whether those of the boot loader are too.
+    pub verify_boot_classes: bool,
+    pub unloads_classes: bool,
     pub loading_log: Log,
     pub unloading_log: Log,
     pub collection_log: Log,

@@ -9,7 +9,7 @@
 pub mod class;
 mod code;
 mod config;
-mod console;
+pub mod console;
 pub mod continuation;
 pub mod counters;
 #[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]

@@ -11,7 +11,7 @@ use runtime::{Thread, Thrown, stack, strings};
 use super::{Env, FromJni, Reference};
 use crate::library::jdk;
 use crate::options::{DEFAULT_STACK_SIZE, Options};
-use crate::{agents, boot};
+use crate::{agents, boot, hooks};
 
 const OK: i32 = 0;
 const ERROR: i32 = -1;
@@ -98,9 +98,14 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     if CLAIMED.swap(true, SeqCst) {
         return EXISTS;
     }
-    // SAFETY: there are that many options, each with a C string.
-    let text = |index| unsafe { CStr::from_ptr((*arguments.options.add(index)).text) }.to_bytes().to_vec();
-    let given = (0..arguments.option_count.max(0) as usize).map(text).collect();
+    // SAFETY: there are that many options, each with a C string and, if that names a hook, with its function.
+    let read = |index| unsafe {
+        let VmOption { text, extra } = *arguments.options.add(index);
+        let text = CStr::from_ptr(text).to_bytes();
+        hooks::register(text, extra);
+        text.to_vec()
+    };
+    let given = (0..arguments.option_count.max(0) as usize).map(read).collect();
     let options = match Options::parse(given, arguments.ignore_unrecognized != 0) {
         Ok(options) => options,
         Err(message) => {

@@ -25,7 +25,7 @@ mod walker;
 pub use arrays::new_array;
 pub use modules::with_slashes;
 pub use references::refers_to;
-pub use signals::{install_signal_handlers, survive_failed_writes};
+pub use signals::install_signal_handlers;
 pub use system::{active_processors, input_arguments, nano_time, platform_string};
 pub use traces::{backtrace_of, new_elements};
 pub use verifier_queries::verify_with_libverify;

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int};
 
 use libc::FILE;
 
+use crate::hooks;
 use crate::jni::cpu::{VaList, forward_variadic};
 
 unsafe extern "C" {
@@ -28,8 +29,8 @@ unsafe extern "C" fn jio_vsnprintf(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vfprintf(file: *mut FILE, format: *const c_char, list: *mut VaList) -> c_int {
-    // SAFETY: the contract is that of `vfprintf`.
-    unsafe { vfprintf(file, format, list) }
+    // SAFETY: the contract is that of `vfprintf`, for the hook too.
+    unsafe { hooks::vfprintf().unwrap_or(vfprintf)(file, format, list) }
 }
 
 #[unsafe(no_mangle)]

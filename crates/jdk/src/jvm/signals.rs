@@ -86,14 +86,6 @@ pub fn install_signal_handlers() {
     }
 }
 
-/// Makes a write to a closed pipe, or past the size limit, an error. `SIG_IGN` would pass on to children.
-pub fn survive_failed_writes() {
-    extern "C" fn ignore(_: c_int) {}
-    for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
-        set_handler(signal, Some(ignore as *const () as sighandler_t));
-    }
-}
-
 /// Whether a shutdown signal is not the VM's to take: under `-Xrs`, or if the parent had it ignored.
 fn is_left_alone(signal: c_int) -> Option<sighandler_t> {
     if ![libc::SIGHUP, libc::SIGINT, libc::SIGTERM].contains(&signal) {

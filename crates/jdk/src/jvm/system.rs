@@ -8,7 +8,7 @@ use runtime::{Object, Result, Thread, known, memory, strings, value_objects, vm}
 use super::exports;
 use crate::jni::{Env, Reference, Unused};
 use crate::library::jdk;
-use crate::{boot, jni, properties};
+use crate::{boot, hooks, jni, properties};
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -23,8 +23,7 @@ pub fn nano_time() -> i64 {
 }
 
 pub fn active_processors() -> i32 {
-    let detected = || std::thread::available_parallelism().map_or(1, |count| count.get() as i32);
-    jdk().options.active_processors.map_or_else(detected, |count| count.get() as i32)
+    jdk().options.processors().get() as i32
 }
 
 /// Decodes text from the command line or the environment, as the library does.
@@ -118,6 +117,7 @@ plain_exports!(
             crate::explanation::deliver(thread);
             jni::end_vm(thread);
         });
+        hooks::before_exit(status);
         boot::exit(status)
     }
 
@@ -159,7 +159,7 @@ plain_exports!(
     }
 
     fn JVM_IsFinalizationEnabled() -> bool {
-        true
+        jdk().options.finalization
     }
 
     /// Only flight recording would care.
@@ -178,11 +178,11 @@ plain_exports!(
     }
 
     fn JVM_IsUseContainerSupport() -> bool {
-        true
+        jdk().options.container_support
     }
 
     fn JVM_IsContainerized() -> bool {
-        crate::machine::is_limited()
+        jdk().options.container_support && crate::machine::is_limited()
     }
 
     /// No archive of HotSpot's is in use or being made, which the next three answer for too.

@@ -1,73 +1,163 @@
-//! `-Xlog`: which of the VM's three logs a selection means, and where they go.
+//! `-Xlog[:selections[:output[:decorators[:options]]]]`: which of the VM's three logs go where, and in what form.
 //!
-//! Other tags select nothing, and decorators and the options of an output are ignored.
+//! HotSpot's other tags select nothing.
 
-use std::fs::File;
 use std::sync::Arc;
 
-use runtime::log::{Log, Output};
+use runtime::console::Stream;
+use runtime::log::{Decorators, Destination, Log, LogFile, Output, Rotation};
+
+use super::values::parse_size;
+use super::{help, hotspot};
 
 /// Of collections, of loading and of unloading.
 const TAGS: [&[&str]; 3] = [&["gc"], &["class", "load"], &["class", "unload"]];
+const MOST_ARCHIVES: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    Stream(Stream),
+    File(Vec<u8>),
+}
+
+pub const STANDARD_OUTPUT: Place = Place::Stream(Stream::Output);
+
+struct Target {
+    place: Place,
+    /// Whether it gets each log of [`TAGS`].
+    selected: [bool; 3],
+    decorators: Decorators,
+    rotation: Rotation,
+}
+
 pub struct Logging {
-    /// For each log, the names of its outputs.
-    outputs: [Vec<String>; 3],
+    /// In the order by which `#n` names them.
+    targets: Vec<Target>,
+}
+
+impl Default for Logging {
+    fn default() -> Self {
+        Self { targets: [Stream::Output, Stream::Error].map(|stream| Target::new(Place::Stream(stream))).into() }
+    }
 }
 
 impl Logging {
-    /// Takes what follows `-Xlog`.
-    pub fn configure(&mut self, text: &[u8]) -> Result<(), &'static str> {
-        const INVALID: &str = "Invalid -Xlog option";
-        let text = str::from_utf8(text).ok().and_then(|text| text.strip_prefix(':').or(text.is_empty().then_some("")));
-        let mut parts = text.ok_or(INVALID)?.split(':');
-        let selections = parts.next().filter(|it| !it.is_empty()).unwrap_or("all");
-        let output = parts.next().filter(|it| !it.is_empty()).unwrap_or("stdout");
-        if selections == "disable" {
-            *self = Self::default();
+    /// Takes what follows `-Xlog`. The error is what is wrong with it.
+    pub fn configure(&mut self, text: &[u8]) -> Result<(), String> {
+        let mut is_quoted = false;
+        let mut parts = text.splitn(5, |&byte| {
+            is_quoted ^= byte == b'"';
+            byte == b':' && !is_quoted
+        });
+        let [before, selections, output, decorators, options] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        let [selections, decorators, options] = [selections, decorators, options].map(String::from_utf8_lossy);
+        match (before, &*selections, output) {
+            ([_, ..], ..) => return Err("A colon must follow -Xlog".into()),
+            (_, "disable", b"") => *self = Self::default(),
+            // Lines are few, and are always written at once.
+            (_, "async", b"" | b"off" | b"stall" | b"drop") => {}
+            _ => {
+                let target = self.target(self.place(output)?);
+                target.select(if selections.is_empty() { "all" } else { &selections })?;
+                target.decorate(&decorators)?;
+                options.split(',').filter(|it| !it.is_empty()).try_for_each(|option| target.set_option(option))?;
+            }
         }
-        for selection in selections.split(',') {
+        Ok(())
+    }
+
+    pub fn select(&mut self, selections: &str, place: Place) {
+        self.target(place).select(selections).expect("a valid selection");
+    }
+
+    fn place(&self, output: &[u8]) -> Result<Place, String> {
+        match output {
+            b"" | b"stdout" => Ok(STANDARD_OUTPUT),
+            b"stderr" => Ok(Place::Stream(Stream::Error)),
+            [b'#', index @ ..] => {
+                let target = parse_size(index).and_then(|index| self.targets.get(index));
+                target.map(|it| it.place.clone()).ok_or_else(|| "Invalid output index".into())
+            }
+            _ => Ok(Place::file(output.strip_prefix(b"file=").unwrap_or(output))),
+        }
+    }
+
+    fn target(&mut self, place: Place) -> &mut Target {
+        let index = self.targets.iter().position(|target| target.place == place).unwrap_or_else(|| {
+            self.targets.push(Target::new(place));
+            self.targets.len() - 1
+        });
+        &mut self.targets[index]
+    }
+
+    /// Creates the files, also those that get no log.
+    pub fn open(&self) -> Result<[Log; 3], String> {
+        let logs = <[Log; 3]>::default();
+        for target in &self.targets {
+            let destination = match &target.place {
+                Place::Stream(stream) => Destination::Stream(*stream),
+                Place::File(name) => match LogFile::create(name, target.rotation) {
+                    Ok(file) => Destination::File(Arc::new(file)),
+                    Err(error) => return Err(format!("Error opening log file '{}': {error}", String::from_utf8_lossy(name))),
+                },
+            };
+            let output = Output { destination, decorators: target.decorators };
+            logs.iter().zip(target.selected).filter(|(_, is_on)| *is_on).for_each(|(log, _)| log.add(output.clone()));
+        }
+        Ok(logs)
+    }
+}
+
+impl Place {
+    /// Quotes let a name hold colons.
+    pub fn file(name: &[u8]) -> Self {
+        Self::File(name.strip_prefix(b"\"").and_then(|name| name.strip_suffix(b"\"")).unwrap_or(name).into())
+    }
+}
+
+impl Target {
+    fn new(place: Place) -> Self {
+        Self { place, selected: [false; 3], decorators: Decorators::default(), rotation: Rotation::default() }
+    }
+
+    fn select(&mut self, selections: &str) -> Result<(), String> {
+        for selection in selections.to_ascii_lowercase().split(',') {
             let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
-            let is_on = match level.to_ascii_lowercase().as_str() {
+            let is_on = match level {
                 "trace" | "debug" | "info" => true,
                 "warning" | "error" | "off" => false,
-                _ => return Err(INVALID),
+                _ => return Err(format!("Invalid level '{level}' in log selection")),
             };
-            let wanted: Vec<_> = tags.trim_end_matches('*').split('+').collect();
-            for (outputs, own) in self.outputs.iter_mut().zip(TAGS) {
-                let has_all = wanted.iter().all(|tag| own.contains(tag));
-                if tags == "all" || has_all && (tags.ends_with('*') || wanted.len() == own.len()) {
-                    outputs.retain(|known| known != output);
-                    outputs.extend(is_on.then(|| output.to_owned()));
+            let allows_more = tags == "all" || tags.ends_with('*');
+            let wanted: Vec<_> = tags.trim_end_matches('*').split('+').filter(|&tag| tag != "all").collect();
+            if let Some(tag) = wanted.iter().find(|&&tag| !hotspot::log_tags().any(|known| known == tag)) {
+                return Err(format!("Invalid tag '{tag}' in log selection{}", help::suggest(tag, hotspot::log_tags())));
+            }
+            for (selected, own) in self.selected.iter_mut().zip(TAGS) {
+                if wanted.iter().all(|tag| own.contains(tag)) && (allows_more || wanted.len() == own.len()) {
+                    *selected = is_on;
                 }
             }
         }
         Ok(())
     }
 
-    pub fn print(&mut self, selections: &str) {
-        self.configure(format!(":{selections}").as_bytes()).expect("a valid selection");
+    fn decorate(&mut self, names: &str) -> Result<(), String> {
+        let decorators = if names.is_empty() { Ok(Decorators::default()) } else { Decorators::parse(names) };
+        self.decorators = decorators.map_err(|name| format!("Invalid decorator '{name}'"))?;
+        Ok(())
     }
 
-    /// Creates the files.
-    pub fn open(&self) -> Result<[Log; 3], &'static str> {
-        let logs = <[Log; 3]>::default();
-        for name in self.outputs.iter().flatten().collect::<std::collections::BTreeSet<_>>() {
-            let output = match name.as_str() {
-                "stdout" => Output::Standard,
-                "stderr" => Output::Error,
-                _ => {
-                    let path = name.strip_prefix("file=").unwrap_or(name).trim_matches('"');
-                    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-                    let path = path.replace("%p", &std::process::id().to_string()).replace("%t", &now.to_string());
-                    Output::File(Arc::new(File::create(path).map_err(|_| "Error opening the log file of -Xlog")?))
-                }
-            };
-            let users = logs.iter().zip(&self.outputs).filter(|(_, names)| names.contains(name));
-            users.for_each(|(log, _)| log.add(output.clone()));
+    fn set_option(&mut self, option: &str) -> Result<(), String> {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        match (name, parse_size(value.as_bytes()), &self.place) {
+            // No message has more than one line.
+            ("foldmultilines", ..) if ["true", "false"].contains(&value) => {}
+            ("filecount", Some(count @ ..=MOST_ARCHIVES), Place::File(_)) => self.rotation.archives = count,
+            ("filesize", Some(bytes), Place::File(_)) => self.rotation.bytes = bytes,
+            _ => return Err(format!("Invalid option '{option}' for log output")),
         }
-        Ok(logs)
+        Ok(())
     }
 }
 
@@ -75,19 +165,38 @@ impl Logging {
 mod tests {
     use super::*;
 
+    fn configured(options: &[&str]) -> Result<Logging, String> {
+        let mut logging = Logging::default();
+        options.iter().try_for_each(|option| logging.configure(option.as_bytes())).map(|()| logging)
+    }
+
     #[test]
     fn selections_are_read_as_on_hotspot() {
+        // For each log, the index of its output.
         for (options, expected) in [
-            (&[":gc"][..], ["stdout", "", ""]),
-            (&[":gc*,safepoint:file=gc.log:time,tags:filecount=10"], ["file=gc.log", "", ""]),
-            (&[":class*=debug,class+unload=off:stderr"], ["", "stderr", ""]),
-            (&[":class", ":gc+heap", ":all=warning:stderr"], ["", "", ""]),
-            (&["", ":disable", ":class+unload"], ["", "", "stdout"]),
+            (&[":gc"][..], [Some(0), None, None]),
+            (&[":gc*,safepoint:file=gc.log:time,tags:filecount=10"], [Some(2), None, None]),
+            (&[":class*=debug,class+unload=off:stderr"], [None, Some(1), None]),
+            (&[":class", ":gc+heap", ":all=warning:stderr", ":async"], [None, None, None]),
+            (&["", ":disable", ":Class+Unload"], [None, None, Some(0)]),
+            (&[":gc:\"a:b\"", ":class+load:file=\"a:b\"", ":class+unload:#2"], [Some(2); 3]),
         ] {
-            let mut logging = Logging::default();
-            options.iter().for_each(|option| logging.configure(option.as_bytes()).unwrap());
-            assert_eq!(logging.outputs.map(|outputs| outputs.concat()), expected, "{options:?}");
+            let targets = configured(options).unwrap().targets;
+            assert_eq!([0, 1, 2].map(|log| targets.iter().position(|it| it.selected[log])), expected, "{options:?}");
         }
-        assert!(Logging::default().configure(b":gc=loud").is_err() && Logging::default().configure(b"x").is_err());
+    }
+
+    #[test]
+    fn a_bad_part_is_named() {
+        for (option, message) in [
+            (":gc=loud", "Invalid level 'loud' in log selection"),
+            (":safepont", "Invalid tag 'safepont' in log selection\nDid you mean 'safepoint'?"),
+            (":gc::tim", "Invalid decorator 'tim'"),
+            (":gc:stdout::filecount=1", "Invalid option 'filecount=1' for log output"),
+            (":gc:a::filesize=big", "Invalid option 'filesize=big' for log output"),
+            ("x", "A colon must follow -Xlog"),
+        ] {
+            assert_eq!(configured(&[option]).err().as_deref(), Some(message));
+        }
     }
 }

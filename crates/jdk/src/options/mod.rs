@@ -3,36 +3,54 @@
 //! An option is bytes in the platform's encoding. Errors are worded as `java` words them.
 
 mod assertions;
+mod compile_commands;
+mod config;
+mod flags;
 mod help;
+mod hotspot;
+pub mod listing;
 mod logging;
+mod sizes;
+mod sources;
 mod table;
+mod values;
 
-use std::ffi::OsStr;
-use std::num::{NonZeroU32, NonZeroUsize};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU32;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 pub use assertions::Assertions;
+pub use flags::Flag;
 use heap::HeapConfig;
 pub use help::page;
-use layout::HeaderMode;
-use runtime::{Config, Honoured, jit};
+use parking_lot::Mutex;
+use runtime::console::Stream;
+use runtime::jit;
 use rustc_hash::FxHashMap;
-use table::{Action, IGNORED, IGNORED_FLAGS, UNSUPPORTED};
+pub use sizes::DEFAULT_STACK_SIZE;
+pub use sources::Origin;
+use table::{Action, IGNORED, UNSUPPORTED};
+pub use values::Value;
 
-use crate::home::Home;
-use crate::machine;
+use crate::crash;
 use crate::properties::Property;
 
-/// The bytes of Java frames that a thread gets without `-Xss`.
-pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
+/// A question that the VM answers in place of starting.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Query {
+    Help,
+    Version,
+    InitialFlags,
+}
 
+/// [`table`] says what each field means.
 pub struct Options {
     /// What `RuntimeMXBean.getInputArguments` lists.
     pub input_arguments: Vec<Vec<u8>>,
     pub properties: Vec<Property>,
     pub preview: bool,
-    pub prints_help: bool,
+    pub query: Option<Query>,
     pub uses_start_cache: bool,
     /// Folders and jars that patch a module or, without one, extend the boot class path.
     pub boot_path: Vec<(Option<String>, PathBuf)>,
@@ -40,37 +58,63 @@ pub struct Options {
     pub agents: Vec<Vec<u8>>,
     pub assertions: Assertions,
     pub jit: jit::Config,
-    pub active_processors: Option<NonZeroU32>,
+    pub crash: crash::Settings,
+    pub finalization: bool,
+    pub container_support: bool,
+    pub raises_file_limit: bool,
     pub explicit_collections: bool,
     pub detailed_null_messages: bool,
     pub handles_shutdown_signals: bool,
-    pub error_file: Option<String>,
-    max_heap: Option<usize>,
-    max_heap_percentage: f64,
-    initial_heap: Option<usize>,
-    young_size: Option<usize>,
-    collector_threads: Option<NonZeroUsize>,
+    pub chains_signals: bool,
+    pub self_destruct_minutes: f64,
+    pub asks_for_jni_checks: bool,
+    pub only_stream: Option<Stream>,
+    /// Where the explanation of values goes, in place of the standard output.
+    pub explanation_file: Option<(PathBuf, explain::Format)>,
+    explanation_path: OsString,
+    /// The heap's settings, but for those that [`Self::config`] derives.
+    heap: HeapConfig,
+    sizes: sizes::Sizes,
+    active_processors: i32,
     shrinks_when_idle: bool,
-    stack_size: usize,
     compact_headers: bool,
     narrow_classes: bool,
-    narrow_references: bool,
-    verify_before_collections: bool,
-    verify_after_collections: bool,
-    scavenges_a_lot: bool,
-    scavenge_interval: NonZeroU32,
-    verify_classes: bool,
-    logging: logging::Logging,
-    memory: Option<usize>,
-    initial_heap_percentage: Option<f64>,
-    pub exit_on_out_of_memory: bool,
-    /// Where the explanation of values goes, in place of the standard output.
-    pub explanation_file: Option<(std::path::PathBuf, explain::Format)>,
     flatten_fields: bool,
     flatten_arrays: bool,
+    enables_contended: bool,
+    restricts_contended: bool,
+    contended_padding: usize,
+    restricts_reserved_stack: bool,
+    reserved_stack_pages: u32,
+    max_trace_depth: usize,
+    largest_cached_integer: i32,
+    verifies_classes: bool,
+    verifies_boot_classes: bool,
+    unloads_classes: bool,
+    scavenges_a_lot: bool,
+    scavenge_interval: NonZeroU32,
+    highest_tier: u32,
+    compile_commands: Vec<OsString>,
+    compile_command_file: OsString,
+    compile_only: Vec<OsString>,
+    disabled_passes: Vec<OsString>,
+    logging: logging::Logging,
+    prints_collections: bool,
+    prints_collection_details: bool,
+    collection_file: Option<Vec<u8>>,
+    prints_warnings: bool,
+    prints_final_flags: bool,
+    prints_changed_flags: bool,
+    prints_given_flags: bool,
+    lists_diagnostic_flags: bool,
+    lists_experimental_flags: bool,
     ignore_unrecognized: bool,
     /// How many of each numbered module property there are.
     module_option_counts: FxHashMap<&'static str, usize>,
+    /// Of the option that is being applied.
+    origin: Origin,
+    /// The flags that have been set, with or without an effect. The diagnostic bean can add more.
+    given: Mutex<FxHashMap<&'static str, (Value, Origin)>>,
 }
 
 impl Default for Options {
@@ -79,41 +123,64 @@ impl Default for Options {
             input_arguments: Vec::new(),
             properties: Vec::new(),
             preview: false,
-            prints_help: false,
+            query: None,
             uses_start_cache: true,
             boot_path: Vec::new(),
             agents: Vec::new(),
             assertions: Assertions::default(),
             jit: jit::Config::default(),
-            active_processors: None,
+            crash: crash::Settings::default(),
+            finalization: true,
+            container_support: true,
+            raises_file_limit: true,
             explicit_collections: true,
             detailed_null_messages: true,
             handles_shutdown_signals: true,
-            max_heap: None,
-            max_heap_percentage: 25.0,
-            initial_heap: None,
-            young_size: None,
-            collector_threads: None,
+            chains_signals: true,
+            self_destruct_minutes: 0.0,
+            asks_for_jni_checks: false,
+            only_stream: None,
+            explanation_file: None,
+            explanation_path: OsString::new(),
+            heap: HeapConfig::new(0),
+            sizes: sizes::Sizes::default(),
+            active_processors: -1,
             shrinks_when_idle: true,
-            stack_size: DEFAULT_STACK_SIZE,
             compact_headers: true,
             narrow_classes: true,
-            narrow_references: true,
-            verify_before_collections: false,
-            verify_after_collections: false,
-            scavenges_a_lot: false,
-            scavenge_interval: const { NonZeroU32::new(2000).unwrap() },
-            verify_classes: true,
-            logging: logging::Logging::default(),
-            memory: None,
-            initial_heap_percentage: None,
-            error_file: None,
-            exit_on_out_of_memory: false,
-            explanation_file: None,
             flatten_fields: true,
             flatten_arrays: true,
+            enables_contended: true,
+            restricts_contended: true,
+            contended_padding: 128,
+            restricts_reserved_stack: true,
+            reserved_stack_pages: 1,
+            max_trace_depth: 1024,
+            largest_cached_integer: 128,
+            verifies_classes: true,
+            verifies_boot_classes: false,
+            unloads_classes: true,
+            scavenges_a_lot: false,
+            scavenge_interval: const { NonZeroU32::new(2000).unwrap() },
+            highest_tier: 4,
+            compile_commands: Vec::new(),
+            compile_command_file: OsString::new(),
+            compile_only: Vec::new(),
+            disabled_passes: Vec::new(),
+            logging: logging::Logging::default(),
+            prints_collections: false,
+            prints_collection_details: false,
+            collection_file: None,
+            prints_warnings: true,
+            prints_final_flags: false,
+            prints_changed_flags: false,
+            prints_given_flags: false,
+            lists_diagnostic_flags: false,
+            lists_experimental_flags: false,
             ignore_unrecognized: false,
             module_option_counts: FxHashMap::default(),
+            origin: Origin::Default,
+            given: Mutex::default(),
         }
     }
 }
@@ -124,12 +191,12 @@ enum Refusal {
 }
 
 impl Options {
-    /// Reads `JAVA_TOOL_OPTIONS`, then `given`, then `_JAVA_OPTIONS`. A later option overrides an earlier one.
+    /// Applies `given` and the options of the [other sources](sources::gather). A later option overrides an earlier one.
     pub fn parse(given: Vec<Vec<u8>>, ignore_unrecognized: bool) -> Result<Self, String> {
-        let all = [from_variable("JAVA_TOOL_OPTIONS")?, given, from_variable("_JAVA_OPTIONS")?].concat();
         let mut options = Self { ignore_unrecognized, ..Self::default() };
         let mut unrecognized = None;
-        for option in all {
+        for (option, origin) in sources::gather(given)? {
+            options.origin = origin;
             match options.apply(&option) {
                 Ok(()) => {}
                 Err(Refusal::Unrecognized(message)) => _ = unrecognized.get_or_insert(message),
@@ -140,7 +207,14 @@ impl Options {
                 options.input_arguments.push(option);
             }
         }
-        unrecognized.filter(|_| !options.ignore_unrecognized).map_or(Ok(options), Err)
+        unrecognized.filter(|_| !options.ignore_unrecognized).map_or(Ok(()), Err)?;
+        options.settle().map(|()| options)
+    }
+
+    pub fn warn(&self, message: std::fmt::Arguments) {
+        if self.prints_warnings {
+            runtime::errln!("{} warning: {message}", crate::properties::VM_NAME);
+        }
     }
 
     fn apply(&mut self, option: &[u8]) -> Result<(), Refusal> {
@@ -149,19 +223,22 @@ impl Options {
         let found = help::names().find_map(|(name, action)| {
             Some((action, option.strip_prefix(name.as_bytes())?)).filter(|(action, rest)| match action {
                 Action::Plain(_) => rest.is_empty(),
-                _ => !matches!(action, Action::Switch(_) | Action::Value(_)),
+                _ => !matches!(action, Action::Flag(_)),
             })
         });
-        match (found, text.strip_prefix("-XX:")) {
+        match (found, option.strip_prefix(b"-XX:")) {
             (Some((Action::Plain(set), _)), _) => set(self),
             (Some((Action::Suffixed(set), rest)), _) => {
-                set(self, rest).map_err(|why| Refusal::Invalid(format!("{why}: {text}")))?
+                set(self, rest).map_err(|why| {
+                    let (headline, details) = why.split_at(why.find('\n').unwrap_or(why.len()));
+                    Refusal::Invalid(format!("{headline}: {text}{details}"))
+                })?
             }
             (Some((Action::Property(name), rest)), _) => self.set_property(name, rest),
             (Some((Action::NumberedProperty(name), rest)), _) => self.add_numbered_property(name, rest),
             _ if is_among(UNSUPPORTED) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),
-            (_, Some(flag)) => self.apply_flag(flag)?,
             _ if is_among(IGNORED) => {}
+            (_, Some(flag)) => self.apply_flag(flag)?,
             _ => {
                 return Err(Refusal::Unrecognized(format!(
                     "Unrecognized option: {text}{}",
@@ -170,35 +247,6 @@ impl Options {
             }
         }
         Ok(())
-    }
-
-    fn apply_flag(&mut self, flag: &str) -> Result<(), Refusal> {
-        let (name, switch, value) = match (flag.strip_prefix('+'), flag.strip_prefix('-'), flag.split_once('=')) {
-            (Some(name), ..) => (name, Some(true), None),
-            (_, Some(name), _) => (name, Some(false), None),
-            (.., Some((name, value))) => (name, None, Some(value)),
-            _ => (flag, None, None),
-        };
-        let shown = if switch.is_some() { name } else { flag };
-        let problem = match (help::flags().find(|(known, _)| *known == name).map(|(_, action)| action), switch) {
-            (Some(Action::Switch(set)), Some(on)) => {
-                set(self, on);
-                None
-            }
-            (Some(Action::Switch(_)), None) => Some("Missing +/- setting for"),
-            (Some(Action::Value(set)), None) => {
-                value.and_then(|value| set(self, value)).is_none().then_some("Improperly specified")
-            }
-            (Some(_), _) => Some("Unexpected +/- setting in"),
-            (None, _) if IGNORED_FLAGS.split(' ').any(|ignored| ignored == name) => None,
-            (None, _) => {
-                return Err(Refusal::Unrecognized(format!(
-                    "Unrecognized VM option '{shown}'{}",
-                    help::suggest_flag(name)
-                )));
-            }
-        };
-        problem.map_or(Ok(()), |problem| Err(Refusal::Invalid(format!("{problem} VM option '{shown}'"))))
     }
 
     fn set_property(&mut self, name: &str, value: &[u8]) {
@@ -216,82 +264,6 @@ impl Options {
         let module = module.map(|name| String::from_utf8_lossy(name).into_owned());
         self.boot_path.extend(std::env::split_paths(OsStr::from_bytes(paths)).map(|path| (module.clone(), path)));
     }
-
-    pub fn config(&self, home: &Home) -> Result<Config, &'static str> {
-        let memory = self.memory.unwrap_or_else(machine::memory);
-        let share = |percentage: f64| (memory as f64 * percentage / 100.0) as usize;
-        let by_default = share(self.max_heap_percentage);
-        let max_bytes = self.max_heap.unwrap_or(by_default.max(self.initial_heap.unwrap_or(0)));
-        if self.initial_heap.is_some_and(|initial| initial > max_bytes) {
-            return Err("Initial heap size set to a larger value than the maximum heap size");
-        }
-        let mut heap = HeapConfig::new(max_bytes);
-        heap.initial_bytes = self
-            .initial_heap
-            .or(self.initial_heap_percentage.map(|it| share(it).min(max_bytes)))
-            .unwrap_or(heap.initial_bytes);
-        heap.young_bytes = self.young_size;
-        heap.workers = self.collector_threads.or(self.active_processors.and_then(|count| count.try_into().ok()));
-        heap.eager_workers = self.scavenges_a_lot && self.collector_threads.is_some();
-        heap.header = match (self.narrow_classes, self.compact_headers) {
-            (true, true) => HeaderMode::Compact,
-            (true, false) => HeaderMode::NarrowClass,
-            (false, _) => HeaderMode::WideClass,
-        };
-        heap.wide_references = !self.narrow_references;
-        heap.verify = self.verify_after_collections;
-        heap.verify_before = self.verify_before_collections;
-        heap.stress_interval = self.scavenges_a_lot.then_some(self.scavenge_interval);
-        let [collection_log, loading_log, unloading_log] = self.logging.open()?;
-        Ok(Config {
-            heap,
-            shrinks_when_idle: self.shrinks_when_idle,
-            stack_size: self.stack_size,
-            class_file_version: home.class_file_version(),
-            preview: self.preview,
-            verify: self.verify_classes,
-            loading_log,
-            unloading_log,
-            collection_log,
-            finalization: true,
-            max_metadata_bytes: None,
-            max_trace_depth: 1024,
-            contended: Honoured::InJdk,
-            contended_padding: 128,
-            reserved_stack_access: Honoured::InJdk,
-            flatten_fields: self.flatten_fields,
-            flatten_arrays: self.flatten_arrays,
-            jit: self.jit.clone(),
-        })
-    }
-}
-
-fn from_variable(name: &str) -> Result<Vec<Vec<u8>>, String> {
-    let Some(value) = std::env::var_os(name) else { return Ok(Vec::new()) };
-    runtime::errln!("Picked up {name}: {}", value.display());
-    split_words(&value.into_vec()).ok_or_else(|| format!("Unmatched quote in {name}"))
-}
-
-/// Splits at white space outside quotes, as HotSpot does: a backslash is an ordinary character.
-fn split_words(text: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
-    for &byte in text {
-        match (quote, byte) {
-            (Some(open), _) if open == byte => quote = None,
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, _) if byte.is_ascii_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(byte),
-        }
-    }
-    words.extend(word);
-    quote.is_none().then_some(words)
-}
-
-/// A number of bytes with an optional `k`, `m`, `g` or `t`.
-fn parse_size(text: &[u8]) -> Option<usize> {
-    let unit = b"kmgt".iter().position(|unit| text.last().is_some_and(|last| last.eq_ignore_ascii_case(unit)));
-    let digits = &text[..text.len() - usize::from(unit.is_some())];
-    str::from_utf8(digits).ok()?.parse::<usize>().ok()?.checked_mul(unit.map_or(1, |unit| 1 << (10 * (unit + 1))))
 }
 
 #[cfg(test)]
@@ -303,20 +275,16 @@ mod tests {
     }
 
     #[test]
-    fn sizes_take_units() {
-        assert_eq!(parse_size(b"3"), Some(3));
-        assert_eq!(parse_size(b"2K"), Some(2048));
-        assert_eq!(parse_size(b"5g"), Some(5 << 30));
-        for bad in ["", "m", "1q", "-1", "99999999999t"] {
-            assert_eq!(parse_size(bad.as_bytes()), None, "{bad}");
+    fn every_flag_of_hotspot_is_accepted() {
+        for flag in hotspot::flags() {
+            let real = hotspot::flag(flag.real_name()).unwrap();
+            let option = match real.initial_value() {
+                Some(Value::Bool(_)) | None => format!("-XX:+{}", flag.name),
+                Some(value) => format!("-XX:{}={value}", flag.name),
+            };
+            assert_eq!(parse(&[&option]).is_ok(), flag.name != "StartFlightRecording", "{option}");
+            assert_eq!(real.initial_value().is_none(), real.ty == "obsolete", "{option}");
         }
-    }
-
-    #[test]
-    fn quotes_keep_spaces() {
-        let words = split_words(b" -Da='x y'\r\n-Db=\"it's\\\" ").unwrap();
-        assert_eq!(words, [&b"-Da=x y"[..], b"-Db=it's\\"]);
-        assert_eq!(split_words(b"-Da='x"), None);
     }
 
     #[test]
@@ -338,6 +306,10 @@ mod tests {
             ("-Xmx1q", "Invalid maximum heap size: -Xmx1q"),
             ("-XX:MaxHeapSize=big", "Improperly specified VM option 'MaxHeapSize=big'"),
             ("-XX:UseCompressedOops", "Missing +/- setting for VM option 'UseCompressedOops'"),
+            ("-XX:+MaxInlineSize", "Unexpected +/- setting in VM option 'MaxInlineSize'"),
+            ("-XX:ConcGCThreads=-1", "Improperly specified VM option 'ConcGCThreads=-1'"),
+            ("-XX:MinRAMPercentage=101", "Improperly specified VM option 'MinRAMPercentage=101'"),
+            ("-Xlog:gc::tim", "Invalid -Xlog option: -Xlog:gc::tim\nInvalid decorator 'tim'"),
             ("-agentlib:jdwp", "Flatwhite does not support -agentlib:jdwp"),
         ] {
             assert_eq!(parse(&[option]).err().as_deref(), Some(message));

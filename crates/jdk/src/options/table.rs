@@ -1,21 +1,55 @@
-//! Every option that the VM knows: its spellings, its help, and what it does. `docs/options.md` is made from this.
+//! Every option that the VM acts on: its spellings, its help, and what it does. `docs/options.md` is made from this.
+//!
+//! A `-XX:` flag is one row that names a field of [`Options`]. The field's type says how the value is spelt, and the
+//! listings of flags read it back. An `-X` option that stands for a flag sets it by name.
 
-use std::num::NonZeroUsize;
+use runtime::console::Stream;
 
-use super::{Options, parse_size};
+use super::logging::STANDARD_OUTPUT;
+use super::values::{Setting, Value, parse_size};
+use super::{Options, Query};
 
 pub enum Action {
     Plain(fn(&mut Options)),
     /// The name is a prefix, and the rest is the value. The error is what is wrong with the option.
-    Suffixed(fn(&mut Options, &[u8]) -> Result<(), &'static str>),
+    Suffixed(fn(&mut Options, &[u8]) -> Result<(), String>),
     /// The rest goes to the library in this property.
     Property(&'static str),
     /// The same, with the number of earlier such options after the property's name.
     NumberedProperty(&'static str),
-    /// `-XX:+Name` or `-XX:-Name`.
-    Switch(fn(&mut Options, bool)),
-    /// `-XX:Name=value`. A bad value gives `None`.
-    Value(fn(&mut Options, &str) -> Option<()>),
+    /// `-XX:+Name`, `-XX:-Name` or `-XX:Name=value`.
+    Flag(Field),
+}
+
+pub struct Field {
+    pub get: fn(&Options) -> Value,
+    /// A value that is out of range gives `None`.
+    pub set: fn(&mut Options, Value) -> Option<()>,
+}
+
+/// A flag that is a field, maybe within a range; or the opposite of one; or says whether a field has this one value.
+macro_rules! field {
+    ($($path:ident).+ $(in $range:expr)?) => {
+        Flag(Field {
+            get: |it| it.$($path).+.to_value(),
+            set: |it, value| Setting::from_value(value)$(.filter(|new| $range.contains(new)))?.map(|new| it.$($path).+ = new),
+        })
+    };
+    (!$($path:ident).+) => {
+        Flag(Field {
+            get: |it| Value::Bool(!it.$($path).+),
+            set: |it, value| bool::from_value(value).map(|is_on| it.$($path).+ = !is_on),
+        })
+    };
+    ($($path:ident).+ == $choice:expr) => {
+        Flag(Field {
+            get: |it| Value::Bool(it.$($path).+ == Some($choice)),
+            set: |it, value| {
+                let other = it.$($path).+.filter(|&chosen| chosen != $choice);
+                bool::from_value(value).map(|is_on| it.$($path).+ = is_on.then_some($choice).or(other))
+            },
+        })
+    };
 }
 
 pub struct Entry {
@@ -38,29 +72,52 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-D<name=value>": "Sets a system property" => Suffixed(define);
         "--enable-preview": "Allows preview features, value classes among them" => Plain(|it| it.preview = true);
         "-ea[:target] -enableassertions[:target]": "Enables assertions: all but the JDK's, a class's, or a `package...`'s"
-            => Suffixed(|it, target| it.assertions.set(target, true));
+            => Suffixed(|it, target| Ok(it.assertions.set(target, true)?));
         "-da[:target] -disableassertions[:target]": "Disables them"
-            => Suffixed(|it, target| it.assertions.set(target, false));
+            => Suffixed(|it, target| Ok(it.assertions.set(target, false)?));
         "-esa -enablesystemassertions": "Enables the JDK's assertions"
             => Plain(|it| it.assertions.in_system_classes = true);
         "-dsa -disablesystemassertions": "Disables them" => Plain(|it| it.assertions.in_system_classes = false);
         "-javaagent:<jar[=options]>": "Runs an agent" => Suffixed(add_agent);
         "-Xbootclasspath/a:<paths>": "Gives the boot loader more folders and jars" => Suffixed(append_boot_path);
-        "-Xverify:none": "Verifies no bytecode" => Plain(|it| it.verify_classes = false);
-        "-Xverify:remote -Xverify:all -Xverify": "Verifies the bytecode of every loader but the boot loader, as by default"
-            => Plain(|it| it.verify_classes = true);
+        "--finalization=<mode>": "With `disabled`, no `finalize` method is run. `enabled` by default" => Suffixed(set_finalization);
+        "-Xverify:none": "Verifies no bytecode" => Plain(|it| set_verification(it, false, false));
+        "-XX:-BytecodeVerificationRemote": "The same" => field!(verifies_classes);
+        "-Xverify:remote": "Verifies the bytecode of every loader but the boot loader, as by default"
+            => Plain(|it| set_verification(it, true, false));
+        "-Xverify:all -Xverify": "Verifies the boot loader's too" => Plain(|it| set_verification(it, true, true));
+        "-XX:+BytecodeVerificationLocal": "The same" => field!(verifies_boot_classes);
         "-Xshare:off": "Neither reads nor fills the start cache" => Plain(|it| it.uses_start_cache = false);
         "-Xshare:auto -Xshare:on": "Uses it, as by default" => Plain(|it| it.uses_start_cache = true);
-        "-Xrs": "Leaves `SIGHUP`, `SIGINT`, `SIGTERM` and `SIGQUIT` alone"
-            => Plain(|it| it.handles_shutdown_signals = false);
-        "-XX:ActiveProcessorCount=<n>": "The processors to report, in place of the machine's or the container's"
-            => Value(|it, count| count.parse().ok().map(|count| it.active_processors = Some(count)));
         "-XX:-ShowCodeDetailsInExceptionMessages": "A `NullPointerException` does not say what was null"
-            => Switch(|it, on| it.detailed_null_messages = on);
-        "-XX:AutoBoxCacheMax=<n>": "The largest `Integer` that is cached"
-            => Value(|it, n| n.parse::<u32>().ok().map(|_| it.set_property("java.lang.Integer.IntegerCache.high", n.as_bytes())));
-        "-XX:+IgnoreUnrecognizedVMOptions": "An unknown option is no error" => Switch(|it, on| it.ignore_unrecognized = on);
-        "-XX:+PrintOptions": "Prints this page, and exits" => Switch(|it, on| it.prints_help = on);
+            => field!(detailed_null_messages);
+        "-XX:MaxJavaStackTraceDepth=<n>": "The most frames in an exception's trace, or 0 for no limit. 1024 by default"
+            => field!(max_trace_depth in 0..=i32::MAX as usize);
+        "-XX:AutoBoxCacheMax=<n>": "The largest `Integer` that is cached" => field!(largest_cached_integer in 0..=i32::MAX);
+    }
+    "The process" {
+        "-XX:ActiveProcessorCount=<n>": "The processors to use and report, if above 0. By default the machine's, or the container's quota, rounded up"
+            => field!(active_processors);
+        "-XX:-UseContainerSupport": "A container's limits of memory and processors are ignored" => field!(container_support);
+        "-XX:-MaxFDLimit": "The soft limit of open files is not raised to the hard one" => field!(raises_file_limit);
+        "-Xrs": "Leaves `SIGHUP`, `SIGINT`, `SIGTERM` and `SIGQUIT` alone" => Plain(|it| it.switch("ReduceSignalUsage", true));
+        "-XX:+ReduceSignalUsage": "The same" => field!(!handles_shutdown_signals);
+        "-XX:-UseSignalChaining": "A fault that the VM does not handle is a crash, even if native code has a handler for it"
+            => field!(chains_signals);
+        "-XX:SelfDestructTimer=<minutes>": "Ends the process after this time" => field!(self_destruct_minutes in 0.0..=1e9);
+    }
+    "Failures" {
+        "-XX:OnOutOfMemoryError=<commands>":
+            "Runs shell commands when the heap or the metadata is first exhausted. `;` separates them, and `%p` is the process's id"
+            => field!(crash.on_out_of_memory);
+        "-XX:+CrashOnOutOfMemoryError": "Then crashes, with a report, in place of throwing" => field!(crash.crashes_on_out_of_memory);
+        "-XX:+ExitOnOutOfMemoryError": "Then exits with 3 in place of throwing" => field!(crash.exits_on_out_of_memory);
+        "-XX:OnError=<commands>": "Runs shell commands after the report of a crash" => field!(crash.on_error);
+        "-XX:ErrorFile=<file>": "Where that report goes, in place of `hs_err_pid%p.log`" => field!(crash.error_file);
+        "-XX:+ErrorFileToStderr": "It goes to standard error only" => field!(crash.report_stream == Stream::Error);
+        "-XX:+ErrorFileToStdout": "It goes to standard output only" => field!(crash.report_stream == Stream::Output);
+        "-XX:+SuppressFatalErrorMessage": "There is no report, and `OnError` is not run" => field!(!crash.reports);
+        "-XX:-CreateCoredumpOnCrash": "A crash exits with 1, and so leaves no core dump" => field!(crash.dumps_core);
     }
     "Modules" {
         "--module-path=<paths>": "Where the program's modules are" => Property("jdk.module.path");
@@ -82,167 +139,186 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Property("sun.misc.unsafe.memory.access");
     }
     "Memory" {
-        "-Xmx<size>": "The largest heap. A size is in bytes, or ends in `k`, `m`, `g` or `t`"
-            => Suffixed(|it, size| set_size(&mut it.max_heap, size).ok_or("Invalid maximum heap size"));
-        "-XX:MaxHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.max_heap, size.as_bytes()));
-        "-XX:MaxRAMPercentage=<n>": "The same, as a share of the machine's or the container's memory. 25 by default"
-            => Value(|it, text| percentage(text).map(|share| it.max_heap_percentage = share));
-        "-XX:MaxRAM=<size>": "The memory of which that is a share" => Value(|it, size| set_size(&mut it.memory, size.as_bytes()));
+        "-Xmx<size>": "The largest heap" => Suffixed(|it, size| set_size(it, &["MaxHeapSize"], size, "Invalid maximum heap size"));
+        "-XX:MaxHeapSize=<size>": "The same" => field!(sizes.max_heap in 1..=usize::MAX);
+        "-XX:MaxRAMPercentage=<n>": "The same, as a share of the machine's or the container's memory. By default 25, but at least 125 MiB"
+            => field!(sizes.max_percentage in 0.0..=100.0);
+        "-XX:MinRAMPercentage=<n>": "The share that is taken instead on a small machine, where it gives less than 125 MiB. 50 by default"
+            => field!(sizes.small_machine_percentage in 0.0..=100.0);
+        "-XX:MaxRAM=<size>": "The memory of which those are shares" => field!(sizes.memory);
+        "-XX:ErgoHeapSizeLimit=<size>": "The most that such a share may come to" => field!(sizes.share_limit);
         "-Xms<size>": "The size below which the heap does not shrink"
-            => Suffixed(|it, size| set_size(&mut it.initial_heap, size).ok_or("Invalid initial heap size"));
-        "-XX:InitialHeapSize=<size>": "The same" => Value(|it, size| set_size(&mut it.initial_heap, size.as_bytes()));
-        "-XX:InitialRAMPercentage=<n>": "The same, as a share of the memory"
-            => Value(|it, text| percentage(text).map(|share| it.initial_heap_percentage = Some(share)));
+            => Suffixed(|it, size| set_size(it, &["InitialHeapSize", "MinHeapSize"], size, "Invalid initial heap size"));
+        "-XX:InitialHeapSize=<size>": "The same" => field!(sizes.initial_heap);
+        "-XX:MinHeapSize=<size>": "The same. The larger of the two counts" => field!(sizes.min_heap);
+        "-XX:InitialRAMPercentage=<n>": "The same, as a share of the memory" => field!(sizes.initial_percentage in 0.0..=100.0);
         "-Xmn<size>": "A fixed size for the young generation"
-            => Suffixed(|it, size| set_size(&mut it.young_size, size).ok_or("Invalid initial young generation size"));
+            => Suffixed(|it, size| set_size(it, &["NewSize", "MaxNewSize"], size, "Invalid initial young generation size"));
+        "-XX:MaxNewSize=<size>": "The same, but no more than 256 MiB or `NewSize`, whichever is larger"
+            => field!(sizes.max_young in 1..=usize::MAX);
+        "-XX:NewSize=<size>": "Counts only together with `MaxNewSize`" => field!(sizes.young);
         "-XX:ParallelGCThreads=<n>": "The most threads that work in a pause. By default, or with 0, one for each processor"
-            => Value(|it, count| count.parse().ok().map(|count| it.collector_threads = NonZeroUsize::new(count)));
-        "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory"
-            => Switch(|it, on| it.shrinks_when_idle = on);
-        "-Xss<size>": "The stack of each thread. 1 MiB by default"
-            => Suffixed(|it, size| parse_size(size).map(|size| it.stack_size = size).ok_or("Invalid thread stack size"));
-        "-XX:ThreadStackSize=<n>": "The same, in KiB"
-            => Value(|it, size| parse_size(size.as_bytes())?.checked_mul(1 << 10).map(|size| it.stack_size = size));
-        "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => Value(set_direct_memory);
-        "-XX:-UseFieldFlattening": "Fields hold values as references" => Switch(|it, on| it.flatten_fields = on);
-        "-XX:-UseArrayFlattening": "Arrays hold values as references" => Switch(|it, on| it.flatten_arrays = on);
-        "-XX:+ExitOnOutOfMemoryError -XX:+CrashOnOutOfMemoryError": "Exits with 3 in place of throwing"
-            => Switch(|it, on| it.exit_on_out_of_memory = on);
-        "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => Switch(|it, on| it.explicit_collections = !on);
-        "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => Switch(|it, on| it.compact_headers = on);
-        "-XX:-UseCompressedClassPointers": "Headers of 16 bytes" => Switch(|it, on| it.narrow_classes = on);
-        "-XX:-UseCompressedOops": "References of 64 bits, even in a heap of up to 32 GiB"
-            => Switch(|it, on| it.narrow_references = on);
+            => field!(heap.workers);
+        "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory" => field!(shrinks_when_idle);
+        "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => field!(!explicit_collections);
+        "-Xss<size>": "The stack of each thread. 1 MiB by default, or with 0" => Suffixed(set_stack_size);
+        "-XX:ThreadStackSize=<n>": "The same, in KiB" => field!(sizes.stack_kibibytes in 0..=usize::MAX >> 10);
+        "-XX:-RestrictReservedStack": "`@ReservedStackAccess` counts outside the JDK too" => field!(restricts_reserved_stack);
+        "-XX:StackReservedPages=<n>": "With 0, it counts nowhere" => field!(reserved_stack_pages);
+        "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => field!(sizes.max_direct);
+        "-XX:MaxMetaspaceSize=<size>": "The most metadata of classes" => field!(sizes.max_metadata);
+        "-XX:CompressedClassSpaceSize=<size>": "Limits the metadata to eight times this, since on HotSpot it bounds about an eighth of it"
+            => field!(sizes.class_space);
+        "-Xnoclassgc": "No class is unloaded" => Plain(|it| it.switch("ClassUnloading", false));
+        "-XX:-ClassUnloading": "The same" => field!(unloads_classes);
+    }
+    "Layout" {
+        "-XX:-UseFieldFlattening": "Fields hold values as references" => field!(flatten_fields);
+        "-XX:-UseArrayFlattening": "Arrays hold values as references" => field!(flatten_arrays);
+        "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => field!(compact_headers);
+        "-XX:-UseCompressedClassPointers": "Headers of 16 bytes" => field!(narrow_classes);
+        "-XX:-UseCompressedOops": "References of 64 bits, even in a heap of up to 32 GiB" => field!(!heap.wide_references);
+        "-XX:-RestrictContended": "`@Contended` counts outside the JDK too" => field!(restricts_contended);
+        "-XX:-EnableContended": "It counts nowhere" => field!(enables_contended);
+        "-XX:ContendedPaddingWidth=<n>": "The bytes on each side of contended fields. 128 by default"
+            => field!(contended_padding in 0..=8192);
     }
     "Compiler" {
-        "-Xint": "Compiles nothing" => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (false, false));
-        "-Xmixed": "Compiles what is hot, as by default"
-            => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (true, false));
-        "-Xcomp": "Compiles every method before its first run"
-            => Plain(|it| (it.jit.enabled, it.jit.compiles_first) = (true, true));
-        "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.jit.in_background = false);
-        "-XX:-BackgroundCompilation": "The same" => Switch(|it, on| it.jit.in_background = on);
-        "-XX:CompileThreshold=<n>": "The calls before a method is compiled"
-            => Value(|it, calls| calls.parse().ok().map(|calls| it.jit.threshold = calls));
-        "-XX:ReservedCodeCacheSize=<size>": "The most compiled code, if less than 112 MiB"
-            => Value(|it, size| parse_size(size.as_bytes()).map(|bytes| it.jit.code_capacity = bytes));
-        "-XX:-TieredCompilation": "All code is thorough" => Switch(|it, on| it.jit.has_quick_tier = on);
-        "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method"
-            => Switch(|it, on| it.jit.on_stack_replacement = on);
-        "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => Switch(|it, on| it.jit.pass_fields = on);
-        "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => Switch(|it, on| it.jit.return_fields = on);
+        "-Xint": "Compiles nothing" => Plain(|it| set_mode(it, false, false));
+        "-XX:-UseCompiler": "The same" => field!(jit.enabled);
+        "-XX:TieredStopAtLevel=<n>": "With 0, the same" => field!(highest_tier in 0..=4);
+        "-Xmixed": "Compiles what is hot, as by default" => Plain(|it| set_mode(it, true, false));
+        "-Xcomp": "Compiles every method before its first run" => Plain(|it| set_mode(it, true, true));
+        "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.switch("BackgroundCompilation", false));
+        "-XX:-BackgroundCompilation": "The same" => field!(jit.in_background);
+        "-XX:CompileThreshold=<n>": "The calls before a method is compiled" => field!(jit.threshold);
+        "-XX:ReservedCodeCacheSize=<size>": "The most compiled code, if less than 112 MiB" => field!(jit.code_capacity);
+        "-Xmaxjitcodesize<size>": "The same"
+            => Suffixed(|it, size| set_size(it, &["ReservedCodeCacheSize"], size, "Invalid maximum code cache size"));
+        "-XX:-TieredCompilation": "All code is thorough" => field!(jit.has_quick_tier);
+        "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method" => field!(jit.on_stack_replacement);
+        "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => field!(jit.pass_fields);
+        "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => field!(jit.return_fields);
+        "-XX:CompileCommand=<verb,Class::method>":
+            "`print` its graph after each pass and the calls and allocations that remain, `dontinline` or `blackhole`, `exclude`, \
+             `compileonly`, or `fail` as if the compiler had a fault. HotSpot's other verbs do nothing. `*` matches any text, \
+             `package/Class.method` is the same, and the start of a descriptor may follow"
+            => field!(compile_commands);
+        "-XX:CompileCommandFile=<file>": "Takes such a command from each line" => field!(compile_command_file);
+        "-XX:CompileOnly=<patterns>": "`compileonly` for each pattern" => field!(compile_only);
+    }
+    "Options about options" {
+        "-XX:VMOptionsFile=<file>": "Stands for the options in the file. Quotes keep spaces, and `#` starts a comment" => Suffixed(|_, _| Ok(()));
+        "-XX:Flags=<file>": "The same for flags without their `-XX:`, which come before all other options" => Suffixed(|_, _| Ok(()));
+        "-XX:+IgnoreUnrecognizedVMOptions": "An unknown option is no error" => field!(ignore_unrecognized);
+        "-XX:+PrintFlagsFinal": "Prints each flag with its value and where that came from, as `getVMOption` gives them" => field!(prints_final_flags);
+        "-XX:+PrintFlagsInitial": "Prints the values from before any option, and exits" => field!(query == Query::InitialFlags);
+        "-XX:+PrintCommandLineFlags": "Prints the flags that were given, or chosen for this machine" => field!(prints_changed_flags);
+        "-XX:+PrintVMOptions": "Prints each `-XX:` option that was given" => field!(prints_given_flags);
+        "-XX:+UnlockDiagnosticVMOptions": "HotSpot's diagnostic flags are listed too. They are accepted either way" => field!(lists_diagnostic_flags);
+        "-XX:+UnlockExperimentalVMOptions": "The same for its experimental flags" => field!(lists_experimental_flags);
+        "-XX:+PrintOptions": "Prints this page, and exits" => field!(query == Query::Help);
+        "-Xinternalversion": "Prints the VM's version, and exits" => Plain(|it| it.query = Some(Query::Version));
+        "vfprintf exit abort": "JNI's hooks, for a program that embeds the VM" => Plain(|_| {});
     }
     "Looking inside" {
-        "-XX:+ExplainValues": "Prints at exit where values are flat, and why any are still put on the heap"
-            => Switch(|it, on| it.jit.explains_values = on);
-        "-XX:ExplainValuesFile=<file>": "Writes that to a file ending in `.html`, `.json` or `.txt`"
-            => Value(|it, file| {
-                it.explanation_file = Some((file.into(), explain::Format::of_file(file.as_ref())?));
-                it.jit.explains_values = true;
-                Some(())
-            });
-        "-verbose:class -verbose": "Prints each class that is loaded or unloaded" => Plain(|it| it.logging.print("class*"));
-        "-verbose:gc": "Prints each collection" => Plain(|it| it.logging.print("gc"));
-        "-XX:+PrintGC -XX:+PrintGCDetails": "The same"
-            => Switch(|it, on| it.logging.print(if on { "gc" } else { "gc=off" }));
-        "-Xloggc:<file>": "The same, to a file" => Suffixed(|it, file| it.logging.configure(&[b":gc:file=", file].concat()));
-        "-Xlog[:tags[=level],...[:output]]":
-            "Sends the logs `gc`, `class+load` and `class+unload` to `stdout`, `stderr` or a file. Other tags log nothing, \
-             and decorators and rotation are ignored"
-            => Suffixed(|it, text| it.logging.configure(text));
-        "-XX:ErrorFile=<file>": "Where a crash report goes, in place of `hs_err_pid%p.log`"
-            => Value(|it, file| (!file.is_empty()).then(|| it.error_file = Some(file.into())));
-        "-XX:+PrintCompilation": "Prints each compilation, and why code was given up"
-            => Switch(|it, on| it.jit.print_compilation = on);
-        "-XX:+PrintValueEntries": "Prints to standard error the conventions of compiled methods with values"
-            => Switch(|it, on| it.jit.print_value_entries = on);
-        "-XX:+PrintCounters": "Counts the entries, adapters and inline caches that calls take, and prints that at exit"
-            => Switch(|it, on| it.jit.counts = on);
-        "-XX:+PerfMap": "Names compiled code for `perf`" => Switch(|it, on| it.jit.perf_map = on);
-        "-XX:CompileCommand=<verb,Class::method>":
-            "`print` its graph after each pass and the calls and allocations that remain, `dontinline`, `exclude`, \
-             `compileonly`, or `fail` as if the compiler had a fault. `*` matches any text"
-            => Value(|it, command| it.jit.add_command(command).then_some(()));
-        "-XX:MaxCompilations=<n>": "Compiles nothing after the first n. With `-Xbatch`, bisects a fault"
-            => Value(|it, count| count.parse().ok().map(|count| it.jit.max_compilations = count));
-        "-XX:DisablePass=<name>": "Leaves an optional pass out" => Value(|it, name| it.jit.disable_pass(name).then_some(()));
+        "-XX:+ExplainValues": "Prints at exit where values are flat, and why any are still put on the heap" => field!(jit.explains_values);
+        "-XX:ExplainValuesFile=<file>": "Writes that to a file ending in `.html`, `.json` or `.txt`" => field!(explanation_path);
+        "-verbose:class -verbose": "Prints each class that is loaded or unloaded"
+            => Plain(|it| it.logging.select("class*", STANDARD_OUTPUT));
+        "-verbose:gc": "Prints each collection" => Plain(|it| it.switch("PrintGC", true));
+        "-XX:+PrintGC": "The same" => field!(prints_collections);
+        "-XX:+PrintGCDetails": "The same" => field!(prints_collection_details);
+        "-Xloggc:<file>": "Sends that to a file instead, which is rotated as by `-Xlog`" => Suffixed(set_collection_file);
+        "-Xlog:help": "Prints this page, and exits" => Plain(|it| it.query = Some(Query::Help));
+        "-Xlog[:selections[:output[:decorators[:options]]]]": "Turns on [logs](#logs)"
+            => Suffixed(|it, text| it.logging.configure(text).map_err(|why| format!("Invalid -Xlog option\n{why}")));
+        "-XX:+DisplayVMOutputToStderr": "All that the VM prints, but for logs, goes to standard error" => field!(only_stream == Stream::Error);
+        "-XX:+DisplayVMOutputToStdout": "It goes to standard output" => field!(only_stream == Stream::Output);
+        "-XX:-PrintWarnings": "The VM prints no warnings" => field!(prints_warnings);
+        "-XX:+PrintCompilation": "Prints each compilation, and why code was given up" => field!(jit.print_compilation);
+        "-XX:+PrintValueEntries": "Prints to standard error the conventions of compiled methods with values" => field!(jit.print_value_entries);
+        "-XX:+PrintCounters": "Counts the entries, adapters and inline caches that calls take, and prints that at exit" => field!(jit.counts);
+        "-XX:+PerfMap": "Names compiled code for `perf`" => field!(jit.perf_map);
+        "-XX:MaxCompilations=<n>": "Compiles nothing after the first n. With `-Xbatch`, bisects a fault" => field!(jit.max_compilations);
+        "-XX:DisablePass=<name>": "Leaves an optional pass out" => field!(disabled_passes);
+        "-Xcheck:jni": "Checks nothing, and warns of that at the first call of a program's native method"
+            => Plain(|it| it.switch("CheckJNICalls", true));
+        "-XX:+CheckJNICalls": "The same" => field!(asks_for_jni_checks);
     }
     "Stress" {
-        "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do"
-            => Switch(|it, on| it.jit.verify_graphs = on);
-        "-XX:+AbortVMOnCompilationFailure": "A fault inside the compiler ends the process, as in debug builds"
-            => Switch(|it, on| it.jit.aborts_on_failure = on);
-        "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => Switch(|it, on| it.verify_before_collections = on);
-        "-XX:+VerifyAfterGC": "Checks it after each" => Switch(|it, on| it.verify_after_collections = on);
+        "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do" => field!(jit.verify_graphs);
+        "-XX:+AbortVMOnCompilationFailure": "A fault inside the compiler ends the process, as in debug builds" => field!(jit.aborts_on_failure);
+        "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => field!(heap.verify_before);
+        "-XX:+VerifyAfterGC": "Checks it after each" => field!(heap.verify);
         "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap. With `ParallelGCThreads`, they share even the least work"
-            => Switch(|it, on| it.scavenges_a_lot = on);
-        "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default"
-            => Value(|it, buffers| buffers.parse().ok().map(|buffers| it.scavenge_interval = buffers));
+            => field!(scavenges_a_lot);
+        "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default" => field!(scavenge_interval);
         "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Changes entry words slowly"
-            => Switch(|it, on| it.jit.deoptimizes_a_lot = on);
-        "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry"
-            => Switch(|it, on| it.jit.stress_pass_fields = on);
-        "-XX:+StressValueTypeReturnedAsFields": "Compiled callers get a value's fields even if it has a heap copy"
-            => Switch(|it, on| it.jit.stress_return_fields = on);
+            => field!(jit.deoptimizes_a_lot);
+        "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry" => field!(jit.stress_pass_fields);
+        "-XX:+StressValueTypeReturnedAsFields": "Compiled callers get a value's fields even if it has a heap copy" => field!(jit.stress_return_fields);
     }
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str = "-Xcheck:jni -Xdebug -Xnoclassgc -Xshare:dump -verbose:jni -verbose:module";
-
-/// The same for the names of `-XX:` flags.
-pub const IGNORED_FLAGS: &str = "\
-     AOTCache AOTMode AdaptiveSizePolicyWeight AlwaysActAsServerClassMachine AlwaysPreTouch AutoCreateSharedArchive \
-     BytecodeVerificationLocal BytecodeVerificationRemote CICompilerCount CompactStrings CompressedClassSpaceSize \
-     ConcGCThreads CreateCoredumpOnCrash DebugNonSafepoints DisableAttachMechanism DoEscapeAnalysis \
-     EliminateAllocations EnableContended EnableDynamicAgentLoading ExplicitGCInvokesConcurrent FreqInlineSize \
-     G1ConcRefinementThreads G1HeapRegionSize G1HeapWastePercent G1MaxNewSizePercent G1MixedGCCountTarget \
-     G1MixedGCLiveThresholdPercent G1NewSizePercent G1PeriodicGCInterval G1PeriodicGCInvokesConcurrent \
-     G1RSetUpdatingPauseTimePercent G1ReservePercent G1UseAdaptiveIHOP GCHeapFreeLimit GCTimeLimit GCTimeRatio \
-     GuaranteedSafepointInterval HeapDumpGzipLevel HeapDumpOnOutOfMemoryError HeapDumpPath InitialCodeCacheSize \
-     InitiatingHeapOccupancyPercent InlineSmallCode LargePageSizeInBytes LoopStripMiningIter MaxGCPauseMillis \
-     MaxHeapFreeRatio MaxInlineLevel MaxInlineSize MaxJavaStackTraceDepth MaxMetaspaceFreeRatio MaxMetaspaceSize \
-     MaxNewSize MaxTenuringThreshold MaxTrivialSize MetaspaceSize MinHeapFreeRatio MinHeapSize \
-     MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio NewSize OmitStackTraceInFastThrow OnError \
-     OnOutOfMemoryError OptimizeStringConcat ParallelRefProcEnabled \
-     PerBytecodeRecompilationCutoff PerMethodRecompilationCutoff PerfDisableSharedMem PreserveFramePointer \
-     PrintWarnings ResizePLAB ResizeTLAB RestrictContended SegmentedCodeCache \
-     SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode SoftMaxHeapSize SoftRefLRUPolicyMSPerMB \
-     StartAttachListener StringTableSize SurvivorRatio TLABSize TargetSurvivorRatio ThreadPriorityPolicy \
-     TieredStopAtLevel TrimNativeHeapInterval TypeProfileWidth UnlockDiagnosticVMOptions \
-     UnlockExperimentalVMOptions UseAVX UseAdaptiveSizePolicy UseCodeCacheFlushing UseCondCardMark \
-     UseContainerSupport UseCountedLoopSafepoints UseDynamicNumberOfCompilerThreads UseDynamicNumberOfGCThreads \
-     UseG1GC UseGCOverheadLimit UseLargePages UseNUMA UseParallelGC UsePerfData UseSerialGC UseShenandoahGC \
-     UseStringDeduplication UseSuperWord UseTLAB UseThreadPriorities UseTransparentHugePages UseZGC \
-     VerifySharedSpaces ZCollectionInterval ZGenerational ZUncommit ZUncommitDelay";
+pub const IGNORED: &str = "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump -XX:FlightRecorderOptions: -native -verbose:";
 
 /// Prefixes of options that ask for something that is missing here.
-pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrunjdwp: -XX:FlightRecorderOptions \
-     -XX:StartFlightRecording";
+pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrun -XX:StartFlightRecording";
 
-fn percentage(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|percentage| (0.0..=100.0).contains(percentage))
+/// HotSpot's flags that promise a check or a dump which is missing here, and would be in use from the start.
+pub const MISSING_SAFETY_NETS: &str = "AbortVMOnException AbortVMOnSafepointTimeout AbortVMOnVMOperationTimeout \
+     DiagnoseSyncOnValueBasedClasses HeapDumpAfterFullGC HeapDumpBeforeFullGC MallocLimit SafepointTimeout";
+
+fn set_size(options: &mut Options, flags: &[&'static str], size: &[u8], error: &str) -> Result<(), String> {
+    let size = parse_size(size).ok_or(error)?.to_value();
+    Ok(flags.iter().try_for_each(|flag| options.set_flag(flag, size.clone())).ok_or(error)?)
 }
 
-fn set_direct_memory(options: &mut Options, size: &str) -> Option<()> {
-    let bytes = parse_size(size.as_bytes());
-    bytes.map(|bytes| options.set_property("sun.nio.MaxDirectMemorySize", bytes.to_string().as_bytes()))
+fn set_stack_size(options: &mut Options, size: &[u8]) -> Result<(), String> {
+    let set = parse_size(size).and_then(|bytes| options.set_flag("ThreadStackSize", bytes.div_ceil(1 << 10).to_value()));
+    Ok(set.ok_or("Invalid thread stack size")?)
 }
 
-fn define(options: &mut Options, definition: &[u8]) -> Result<(), &'static str> {
+fn set_mode(options: &mut Options, compiles: bool, compiles_first: bool) {
+    options.switch("UseCompiler", compiles);
+    options.jit.compiles_first = compiles_first;
+}
+
+fn set_verification(options: &mut Options, of_programs: bool, of_boot_loader: bool) {
+    options.switch("BytecodeVerificationRemote", of_programs);
+    options.switch("BytecodeVerificationLocal", of_boot_loader);
+}
+
+fn set_finalization(options: &mut Options, mode: &[u8]) -> Result<(), String> {
+    options.finalization = match mode {
+        b"enabled" => true,
+        b"disabled" => false,
+        _ => return Err("Invalid finalization value, must be 'disabled' or 'enabled'".into()),
+    };
+    Ok(())
+}
+
+fn set_collection_file(options: &mut Options, file: &[u8]) -> Result<(), String> {
+    options.collection_file = Some(file.into());
+    Ok(())
+}
+
+fn define(options: &mut Options, definition: &[u8]) -> Result<(), String> {
     let mut parts = definition.splitn(2, |&byte| byte == b'=').map(<[u8]>::to_vec);
     options.properties.push((parts.next().unwrap_or_default(), parts.next().unwrap_or_default()));
     Ok(())
 }
 
-fn patch_module(options: &mut Options, patch: &[u8]) -> Result<(), &'static str> {
+fn patch_module(options: &mut Options, patch: &[u8]) -> Result<(), String> {
     let equals = patch.iter().position(|&byte| byte == b'=').ok_or("Missing '=' after module name")?;
     options.extend_boot_path(Some(&patch[..equals]), &patch[equals + 1..]);
     options.add_numbered_property("jdk.module.patch", patch);
     Ok(())
 }
 
-fn append_boot_path(options: &mut Options, paths: &[u8]) -> Result<(), &'static str> {
+fn append_boot_path(options: &mut Options, paths: &[u8]) -> Result<(), String> {
     options.extend_boot_path(None, paths);
     let all = options.boot_path.iter().filter(|(module, _)| module.is_none()).map(|(_, path)| path);
     let all = std::env::join_paths(all).map_err(|_| "Invalid boot class path")?;
@@ -250,12 +326,8 @@ fn append_boot_path(options: &mut Options, paths: &[u8]) -> Result<(), &'static 
     Ok(())
 }
 
-fn add_agent(options: &mut Options, agent: &[u8]) -> Result<(), &'static str> {
+fn add_agent(options: &mut Options, agent: &[u8]) -> Result<(), String> {
     options.agents.push(agent.into());
     options.add_numbered_property("jdk.module.addmods", b"java.instrument");
     Ok(())
-}
-
-fn set_size(setting: &mut Option<usize>, text: &[u8]) -> Option<()> {
-    parse_size(text).map(|size| *setting = Some(size))
 }

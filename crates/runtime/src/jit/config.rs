@@ -87,20 +87,9 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Takes the value of `-XX:CompileCommand`, such as `dontinline,com.example.Shape::area`. Says whether it is known.
-    pub fn add_command(&mut self, command: &str) -> bool {
-        let (verb, pattern) = command.split_once([',', ' ']).unwrap_or((command, ""));
-        let filter = match verb.to_ascii_lowercase().as_str() {
-            "quiet" => return true,
-            "compileonly" => &mut self.compile_only,
-            "exclude" => &mut self.exclude,
-            "dontinline" => &mut self.dont_inline,
-            "fail" => &mut self.fail,
-            "print" => &mut self.print_graphs,
-            _ => return false,
-        };
-        filter.add(pattern);
-        !pattern.is_empty()
+    /// What `code_capacity` comes to in the running VM.
+    pub fn effective_code_capacity() -> usize {
+        super::compiled_code::capacity()
     }
 
     /// Says whether the compiler has an optional pass of this name.
@@ -114,33 +103,36 @@ impl Config {
     }
 }
 
-/// Patterns for `package.Class::method`, in which `*` stands for any text.
-#[derive(Clone, Debug, Default)]
-pub struct MethodFilter(Vec<String>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MethodFilter(Vec<MethodPattern>);
+
+/// In each part, `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct MethodPattern {
+    class: String,
+    name: String,
+    descriptor: String,
+}
 
 impl MethodFilter {
-    /// Also takes the form `package/Class.method`.
-    fn add(&mut self, pattern: &str) {
-        let pattern = match pattern.rsplit_once('.') {
-            Some((class, method)) if !pattern.contains("::") => format!("{class}::{method}"),
-            _ => pattern.to_owned(),
-        };
-        self.0.push(pattern.replace('/', "."));
+    /// The class has dots, and the descriptor slashes.
+    pub fn add(&mut self, class: &str, name: &str, descriptor: &str) {
+        self.0.push(MethodPattern { class: class.into(), name: name.into(), descriptor: descriptor.into() });
     }
 
     pub(super) fn matches(&self, method: &Method) -> bool {
-        !self.0.is_empty() && self.matches_name(&format!("{}::{}", method.holder, method.name))
-    }
-
-    fn matches_name(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| matches_pattern(pattern, name))
+        self.0.iter().any(|pattern| {
+            matches_glob(&pattern.name, &method.name.to_string())
+                && matches_glob(&pattern.class, &method.holder.to_string())
+                && matches_glob(&pattern.descriptor, &method.descriptor.to_string())
+        })
     }
 }
 
-fn matches_pattern(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
+fn matches_glob(glob: &str, text: &str) -> bool {
+    let Some((head, rest)) = glob.split_once('*') else { return glob == text };
     text.strip_prefix(head).is_some_and(|text| {
-        (0..=text.len()).filter_map(|skipped| text.get(skipped..)).any(|tail| matches_pattern(rest, tail))
+        (0..=text.len()).filter_map(|skipped| text.get(skipped..)).any(|tail| matches_glob(rest, tail))
     })
 }
 
@@ -149,13 +141,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commands_take_both_forms_of_pattern() {
-        let mut config = Config::default();
-        assert!(config.add_command("dontinline,java.util.*Map::get*"));
-        assert!(config.add_command("DontInline,java/lang/String.length"));
-        assert!(!config.add_command("frobnicate,A::b") && !config.add_command("exclude"));
-        assert!(config.dont_inline.matches_name("java.util.HashMap::getNode"));
-        assert!(config.dont_inline.matches_name("java.lang.String::length"));
-        assert!(!config.dont_inline.matches_name("java.util.HashSet::get"));
+    fn a_star_stands_for_any_text() {
+        assert!(matches_glob("java.util.*Map", "java.util.HashMap") && matches_glob("get*", "get"));
+        assert!(!matches_glob("java.util.*Map", "java.util.HashSet") && !matches_glob("get", "getNode"));
     }
 }

@@ -1,54 +1,84 @@
-//! `HotSpotDiagnosticMXBean.getVMOption`, for the flags from which libraries estimate the sizes of objects.
+//! The flags behind `HotSpotDiagnosticMXBean`: the same as `-XX:+PrintFlagsFinal` lists.
+
+use std::os::unix::ffi::OsStrExt;
 
 use classfile::BasicType;
-use layout::{HeaderMode, OBJECT_ALIGNMENT};
+use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::invoke::{Builtin, boxing};
-use runtime::{Object, Result, Thread, Value, arguments, builtin, known, strings, vm};
+use runtime::{Object, Result, Thread, arguments, builtin, known, strings};
+
+use crate::jvm;
+use crate::library::jdk;
+use crate::options::{Flag, Origin, Value, listing};
 
 runtime::known_classes! {
     flag = "com/sun/management/internal/Flag" {
         method NEW = "<init>" "(Ljava/lang/String;Ljava/lang/Object;ZZLcom/sun/management/VMOption$Origin;)V";
     }
     origin = "com/sun/management/VMOption$Origin" {
-        field OTHER = "OTHER";
+        field DEFAULT = "DEFAULT";
+        field COMMAND_LINE = "VM_CREATION";
+        field ENVIRONMENT = "ENVIRON_VAR";
+        field CONFIG_FILE = "CONFIG_FILE";
+        field ERGONOMIC = "ERGONOMIC";
+        field MANAGEMENT = "MANAGEMENT";
     }
-}
-
-fn all() -> [(&'static str, BasicType, u64); 5] {
-    let (model, switch) = (vm().model, BasicType::Boolean);
-    [
-        ("UseCompressedOops", switch, (model.reference_size() == 4).into()),
-        ("UseCompressedClassPointers", switch, (model.header_mode() != HeaderMode::WideClass).into()),
-        ("UseCompactObjectHeaders", switch, (model.header_mode() == HeaderMode::Compact).into()),
-        ("ObjectAlignmentInBytes", BasicType::Long, OBJECT_ALIGNMENT as u64),
-        ("MaxHeapSize", BasicType::Long, vm().heap.statistics().max_bytes as u64),
-    ]
 }
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        "getInternalFlagCount" => builtin!(|_: &Thread| Ok(all().len() as i32)),
-        "getAllFlagNames" => {
-            builtin!(|thread: &Thread| known::string::CLASS.array_of(thread, all(), |flag| strings::new(thread, flag.0)))
-        }
+        "getInternalFlagCount" => builtin!(|_: &Thread| Ok(listing::flags().len() as i32)),
+        "getAllFlagNames" => builtin!(|thread: &Thread| {
+            known::string::CLASS.array_of(thread, listing::flags(), |flag| strings::new(thread, flag.name))
+        }),
         "getFlags" => builtin!(fill),
+        "setBooleanValue" => builtin!(|thread: &Thread, name: Object, is_on: bool| change(thread, &name, Value::Bool(is_on))),
+        "setLongValue" => builtin!(|thread: &Thread, name: Object, to: i64| change(thread, &name, Value::Integer(to.into()))),
+        "setDoubleValue" => builtin!(|thread: &Thread, name: Object, to: f64| change(thread, &name, Value::Double(to))),
+        "setStringValue" => builtin!(|thread: &Thread, name: Object, to: Object| {
+            change(thread, &name, Value::Text(strings::to_rust(&to).replace('\0', "").into()))
+        }),
         _ => return None,
     })
 }
 
 /// Fills `into` with the named flags, or with all, and answers how many were found.
 fn fill(thread: &Thread, names: Option<Object>, into: Object, _count: i32) -> Result<i32> {
-    let names = names.map(|names| names.elements().flatten().map(|name| strings::to_rust(&name)).collect::<Vec<_>>());
-    let wanted =
-        all().into_iter().filter(|flag| names.as_ref().is_none_or(|names| names.iter().any(|it| it == flag.0)));
-    let origin = origin::CLASS.initialize(thread)?.mirror(thread).reference(&origin::OTHER);
-    let mut count = 0;
-    for (name, ty, bits) in wanted.take(into.length()) {
-        let (name, value) =
-            (strings::new(thread, name)?, boxing::to_object(thread, ty, Value::from_primitive_bits(ty, bits))?);
-        let flag = flag::NEW.construct(thread, arguments![&name, value.as_ref(), false, true, origin.as_ref()])?;
-        into.set_element(count, Some(&flag));
-        count += 1;
+    let mut flags = names.map_or_else(listing::flags, |names| {
+        names.elements().flatten().filter_map(|name| listing::flag(&strings::to_rust(&name))).collect()
+    });
+    flags.truncate(into.length());
+    for (index, flag) in flags.iter().enumerate() {
+        into.set_element(index, Some(&to_object(thread, flag)?));
     }
-    Ok(count as i32)
+    Ok(flags.len() as i32)
+}
+
+fn to_object(thread: &Thread, flag: &Flag) -> Result<Object> {
+    let value = match &flag.value {
+        Value::Bool(is_on) => boxing::to_object(thread, BasicType::Boolean, (*is_on).into())?,
+        // As on HotSpot, the largest unsigned value reads as -1.
+        Value::Integer(number) => boxing::to_object(thread, BasicType::Long, (*number as i64).into())?,
+        Value::Double(number) => boxing::to_object(thread, BasicType::Double, (*number).into())?,
+        Value::Text(text) => Some(jvm::platform_string(thread, text.as_bytes())?),
+        lines @ Value::Lines(_) => Some(strings::new(thread, &lines.to_string())?),
+    };
+    let origin = origin::CLASS.initialize(thread)?.mirror(thread).reference(match flag.origin {
+        Origin::Default => &origin::DEFAULT,
+        Origin::CommandLine => &origin::COMMAND_LINE,
+        Origin::Environment => &origin::ENVIRONMENT,
+        Origin::ConfigFile => &origin::CONFIG_FILE,
+        Origin::Ergonomic => &origin::ERGONOMIC,
+        Origin::Management => &origin::MANAGEMENT,
+    });
+    let name = strings::new(thread, flag.name)?;
+    flag::NEW.construct(thread, arguments![&name, value.as_ref(), flag.is_writeable, flag.is_writeable, origin.as_ref()])
+}
+
+fn change(thread: &Thread, name: &Object, value: Value) -> Result<()> {
+    let name = strings::to_rust(name);
+    if listing::flag(&name).is_some_and(|flag| jdk().options.change_flag(&flag, value.clone())) {
+        return Ok(());
+    }
+    Err(thread.throw(&ILLEGAL_ARGUMENT, format_args!("{name} cannot be set to {value}")))
 }

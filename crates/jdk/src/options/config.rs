@@ -1,0 +1,128 @@
+//! From flags to the runtime's settings: all that can be decided only when every option has been read.
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use layout::{HeaderMode, OBJECT_ALIGNMENT};
+use runtime::{Config, Honoured};
+
+use super::logging::{Place, STANDARD_OUTPUT};
+use super::table::MISSING_SAFETY_NETS;
+use super::{Options, Value, compile_commands, sources};
+use crate::home::Home;
+use crate::machine;
+
+impl Options {
+    /// Applies the flags that depend on others, or hold more than a plain value.
+    pub(super) fn settle(&mut self) -> Result<(), String> {
+        self.settle_compiler()?;
+        match self.collection_file.take() {
+            Some(file) => self.logging.select("gc", Place::file(&file)),
+            None if self.prints_collections || self.prints_collection_details => self.logging.select("gc", STANDARD_OUTPUT),
+            None => {}
+        }
+        for (flag, property) in [
+            ("AutoBoxCacheMax", "java.lang.Integer.IntegerCache.high"),
+            ("MaxDirectMemorySize", "sun.nio.MaxDirectMemorySize"),
+        ] {
+            self.given(flag).inspect(|value| self.set_property(property, value.to_string().as_bytes()));
+        }
+        MISSING_SAFETY_NETS.split(' ').for_each(|flag| self.warn_if_missing(flag));
+        Ok(())
+    }
+
+    fn settle_compiler(&mut self) -> Result<(), String> {
+        let improper = |flag: &str, value: &OsStr| format!("Improperly specified VM option '{flag}={}'", value.display());
+        self.jit.enabled &= self.highest_tier > 0 || !self.jit.has_quick_tier;
+        self.jit.compiles_first &= self.jit.enabled;
+        for command in &self.compile_commands {
+            compile_commands::apply(&mut self.jit, &command.to_string_lossy())
+                .map_err(|why| format!("{}\n{why}", improper("CompileCommand", command)))?;
+        }
+        for patterns in &self.compile_only {
+            for pattern in patterns.to_string_lossy().split(',') {
+                compile_commands::apply(&mut self.jit, &format!("compileonly,{pattern}"))
+                    .map_err(|why| format!("{}\n{why}", improper("CompileOnly", patterns)))?;
+            }
+        }
+        if !self.compile_command_file.is_empty() {
+            let file = Path::new(&self.compile_command_file);
+            match sources::read_text(file) {
+                Ok(text) => compile_commands::apply_lines(&mut self.jit, file, &text)?,
+                Err(error) => self.warn(format_args!("Could not read CompileCommandFile '{}': {error}", file.display())),
+            }
+        }
+        if let Some(unknown) = self.disabled_passes.iter().find(|pass| !self.jit.disable_pass(&pass.to_string_lossy())) {
+            return Err(improper("DisablePass", unknown));
+        }
+        if !self.explanation_path.is_empty() {
+            let path = PathBuf::from(&self.explanation_path);
+            let format = explain::Format::of_file(&path).ok_or_else(|| improper("ExplainValuesFile", path.as_os_str()))?;
+            self.explanation_file = Some((path, format));
+            self.jit.explains_values = true;
+        }
+        Ok(())
+    }
+
+    /// Whether HotSpot would only work on an archive of classes, and not run the program.
+    pub fn is_only_about_archives(&self) -> bool {
+        self.given("AOTMode") == Some(Value::Text("create".into())) || self.is_turned_on("PrintSharedArchiveAndExit")
+    }
+
+    /// Asks the system each time, since a container's quota can change.
+    pub fn processors(&self) -> NonZeroUsize {
+        let given = usize::try_from(self.active_processors).ok().and_then(NonZeroUsize::new);
+        given.unwrap_or_else(|| machine::processors(self.container_support))
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        if self.sizes.memory > 0 { self.sizes.memory } else { machine::memory(self.container_support) }
+    }
+
+    /// Also creates the files of logs.
+    pub fn config(&self, home: &Home) -> Result<Config, String> {
+        let mut heap = self.heap;
+        self.sizes.size_heap(&mut heap, self.memory(), self.given("MaxRAMPercentage").is_some())?;
+        heap.eager_workers = self.scavenges_a_lot && heap.workers.is_some();
+        heap.workers.get_or_insert_with(|| self.processors());
+        heap.header = match (self.narrow_classes, self.compact_headers) {
+            (true, true) => HeaderMode::Compact,
+            (true, false) => HeaderMode::NarrowClass,
+            (false, _) => HeaderMode::WideClass,
+        };
+        heap.stress_interval = self.scavenges_a_lot.then_some(self.scavenge_interval);
+        let [collection_log, loading_log, unloading_log] = self.logging.open()?;
+        Ok(Config {
+            heap,
+            shrinks_when_idle: self.shrinks_when_idle,
+            stack_size: self.sizes.stack(),
+            class_file_version: home.class_file_version(),
+            preview: self.preview,
+            verify: self.verifies_classes || self.verifies_boot_classes,
+            verify_boot_classes: self.verifies_boot_classes,
+            unloads_classes: self.unloads_classes,
+            loading_log,
+            unloading_log,
+            collection_log,
+            finalization: self.finalization,
+            max_metadata_bytes: self.sizes.metadata_limit(),
+            // No array holds more frames than that.
+            max_trace_depth: if self.max_trace_depth == 0 { i32::MAX as usize } else { self.max_trace_depth },
+            contended: honoured(self.enables_contended, self.restricts_contended),
+            contended_padding: self.contended_padding.next_multiple_of(OBJECT_ALIGNMENT),
+            reserved_stack_access: honoured(self.reserved_stack_pages > 0, self.restricts_reserved_stack),
+            flatten_fields: self.flatten_fields,
+            flatten_arrays: self.flatten_arrays,
+            jit: self.jit.clone(),
+        })
+    }
+}
+
+fn honoured(is_enabled: bool, is_restricted: bool) -> Honoured {
+    match (is_enabled, is_restricted) {
+        (false, _) => Honoured::Nowhere,
+        (true, true) => Honoured::InJdk,
+        (true, false) => Honoured::Everywhere,
+    }
+}

@@ -1,0 +1,92 @@
+//! The flags with the values that the running VM really has, for the diagnostic bean and in HotSpot's printed forms.
+
+use layout::{HeaderMode, OBJECT_ALIGNMENT};
+use runtime::{jit, outln, vm};
+
+use super::values::Setting;
+use super::{Flag, Options, Origin, Value, flags};
+use crate::library::jdk;
+
+pub fn flag(name: &str) -> Option<Flag> {
+    let mut flag = jdk().options.flag(name, jdk().home.release)?;
+    if let Some(value) = measured(name).filter(|value| *value != flag.value) {
+        flag.value = value;
+        if flag.origin == Origin::Default {
+            flag.origin = Origin::Ergonomic;
+        }
+    }
+    Some(flag)
+}
+
+pub fn flags() -> Vec<Flag> {
+    flags::names().into_iter().filter_map(flag).collect()
+}
+
+/// For the flags whose value the VM chooses, rounds or overrides.
+fn measured(name: &str) -> Option<Value> {
+    let (config, model) = (&vm().config, vm().model);
+    let max_heap = || vm().heap.statistics().max_bytes;
+    Some(match name {
+        "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
+        "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.to_value(),
+        "NewSize" => config.heap.young_bytes?.to_value(),
+        "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
+        "MaxRAM" => jdk().options.memory().to_value(),
+        "ParallelGCThreads" => config.heap.workers.to_value(),
+        "ReservedCodeCacheSize" => jit::Config::effective_code_capacity().to_value(),
+        "UseCompressedOops" => Value::Bool(model.reference_size() == 4),
+        "UseCompressedClassPointers" => Value::Bool(model.header_mode() != HeaderMode::WideClass),
+        "UseCompactObjectHeaders" => Value::Bool(model.header_mode() == HeaderMode::Compact),
+        "ObjectAlignmentInBytes" => OBJECT_ALIGNMENT.to_value(),
+        "CompactStrings" => Value::Bool(true),
+        "BytecodeVerificationRemote" => Value::Bool(config.verify),
+        _ => return None,
+    })
+}
+
+/// Prints the listings that options have asked for. The VM has been created.
+pub fn print_requested() {
+    let options = &jdk().options;
+    if options.prints_given_flags {
+        let given = options.input_arguments.iter().filter_map(|option| option.strip_prefix(b"-XX:"));
+        given.for_each(|flag| outln!("VM option '{}'", String::from_utf8_lossy(flag)));
+    }
+    if options.prints_changed_flags {
+        let changed = flags().into_iter().filter(|flag| flag.origin != Origin::Default);
+        outln!("{}", changed.map(|flag| as_options(&flag)).collect::<String>());
+    }
+    if options.prints_final_flags {
+        outln!("{}", table(flags()));
+    }
+}
+
+pub fn initial_table(release: u16) -> String {
+    let options = Options::default();
+    table(flags::names().into_iter().filter_map(|name| options.flag(name, release)))
+}
+
+/// With a space after each.
+fn as_options(Flag { name, value, .. }: &Flag) -> String {
+    match value {
+        Value::Bool(is_on) => format!("-XX:{}{name} ", if *is_on { '+' } else { '-' }),
+        _ => value.to_string().split('\n').map(|line| format!("-XX:{name}={line} ")).collect(),
+    }
+}
+
+fn table(flags: impl IntoIterator<Item = Flag>) -> String {
+    let row = |Flag { name, ty, kind, value, origin, .. }| {
+        let origin = match origin {
+            Origin::Default => "default",
+            Origin::CommandLine => "command line",
+            Origin::Environment => "environment",
+            Origin::ConfigFile => "config file",
+            Origin::Ergonomic => "ergonomic",
+            Origin::Management => "management",
+        };
+        let value = value.to_string();
+        let (earlier, last) = value.split_at(value.rfind('\n').map_or(0, |at| at + 1));
+        let earlier = earlier.replace('\n', &format!("\n{:9} {name:39} += ", ""));
+        format!("\n{ty:>9} {name:40} = {earlier}{last:30} {:>20} {{{origin}}}", format!("{{{kind}}}"))
+    };
+    ["[Global flags]".to_owned()].into_iter().chain(flags.into_iter().map(row)).collect()
+}
