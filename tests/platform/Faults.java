@@ -1,3 +1,4 @@
+// hotspot: no
 // A shrunken file is an error, a crash is a report, and a fault of the compiler costs only speed.
 // also: -Xint
 // also: -Xbatch -XX:CompileThreshold=20

@@ -1,3 +1,4 @@
+// hotspot: no
 // The options that size and watch the VM do what they say.
 // jdk: 25 28
 import java.nio.ByteBuffer;

@@ -1,3 +1,4 @@
+// hotspot: no
 // The start cache fills itself, spares the building of the boot layer, and changes no result whatever state it is in.
 // jdk: 25 28
 import java.lang.reflect.InaccessibleObjectException;

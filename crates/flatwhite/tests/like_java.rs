@@ -105,6 +105,8 @@ fn options_come_from_the_line_and_from_argument_files() {
     let setting = Setting::new();
     fs::write(setting.path("mes options"), "# A comment\n-Xmx64m \"-Dgreeting=très bien\"\nProbe property").unwrap();
     setting.agree(&["@mes options", "greeting"], 0, "très bien");
+    fs::write(setting.path("réglages de la VM"), "-Xmx64m\r\n'-Dgreeting=très bien'\r\n").unwrap();
+    setting.agree(&["-XX:VMOptionsFile=réglages de la VM", "Probe", "property", "greeting"], 0, "très bien");
     setting.agree(&["-Dtwice=1", "-Dtwice=a=b", "Probe", "property", "twice"], 0, "a=b");
     setting.agree(&["-ea", "Probe", "assert"], 1, "AssertionError: enabled");
     setting.agree(&["-ea", "-da:Probe", "Probe", "assert"], 0, "");

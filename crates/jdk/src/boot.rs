@@ -56,7 +56,6 @@ pub fn groups() -> &'static Groups {
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> &'static Thread {
-    options.only_stream.into_iter().for_each(runtime::console::redirect);
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
     crash::install_handlers(&jdk.options);

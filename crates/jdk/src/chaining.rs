@@ -35,7 +35,8 @@ pub fn install(handlers: impl Iterator<Item = (c_int, Handler)>, chains: bool) {
     // SAFETY: each symbol is null or `libjsig`'s function of this signature.
     let (begin, end, from_libjsig) = unsafe {
         let procedure = |name| transmute::<*mut c_void, Option<extern "C" fn()>>(find(name));
-        let from_libjsig = transmute::<*mut c_void, Option<extern "C" fn(c_int) -> *mut sigaction>>(find(c"JVM_get_signal_action"));
+        let from_libjsig =
+            transmute::<*mut c_void, Option<extern "C" fn(c_int) -> *mut sigaction>>(find(c"JVM_get_signal_action"));
         (procedure(c"JVM_begin_signal_setting"), procedure(c"JVM_end_signal_setting"), from_libjsig)
     };
     begin.inspect(|begin| begin());

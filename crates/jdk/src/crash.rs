@@ -94,7 +94,9 @@ pub fn report_exhaustion(message: &str) {
     let (settings, error) = (&options().crash, format_args!("java.lang.OutOfMemoryError: {message}"));
     FIRST.call_once(|| {
         if options().is_turned_on("HeapDumpOnOutOfMemoryError") {
-            options().warn(format_args!("no heap dump is written for {error}: HeapDumpOnOutOfMemoryError is not implemented"));
+            options().warn(format_args!(
+                "no heap dump is written for {error}: HeapDumpOnOutOfMemoryError is not implemented"
+            ));
         }
         if !settings.on_out_of_memory.is_empty() {
             outln!("#\n# {error}");

@@ -23,8 +23,10 @@ impl Home {
         let path = [of_library, of_launcher].into_iter().flatten().find(|home| home.join(IMAGE).exists());
         let path = path.ok_or("Flatwhite is not inside a JDK: found no lib/modules")?;
         let file = path.join("release");
-        let text = std::fs::read_to_string(&file).map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
-        let entry = |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().trim_matches('"');
+        let text =
+            std::fs::read_to_string(&file).map_err(|error| format!("Cannot read {}: {error}", file.display()))?;
+        let entry =
+            |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().trim().trim_matches('"');
         let release = release_of(&path, entry("JAVA_VERSION="))?;
         Ok(Self { path, release, is_debian: ["Debian", "Ubuntu"].contains(&entry("IMPLEMENTOR=")) })
     }

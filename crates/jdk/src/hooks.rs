@@ -49,7 +49,9 @@ pub fn vfprintf() -> Option<Print> {
 fn print(stream: Stream, text: &str) {
     let length = c_int::try_from(text.len()).unwrap_or(c_int::MAX);
     // SAFETY: the arguments fit the format, whose precision keeps the reader within the text.
-    unsafe { jio_fprintf(if stream == Stream::Output { stdout } else { stderr }, c"%.*s".as_ptr(), length, text.as_ptr()) };
+    unsafe {
+        jio_fprintf(if stream == Stream::Output { stdout } else { stderr }, c"%.*s".as_ptr(), length, text.as_ptr())
+    };
 }
 
 /// Before the program's own `exit` or `halt` ends the process.

@@ -68,7 +68,9 @@ impl Library for Jdk {
     fn call_foreign(&self, thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
         if self.options.asks_for_jni_checks && !method.holder.loader.is_boot() {
             static WARNING: Once = Once::new();
-            WARNING.call_once(|| self.options.warn(format_args!("-Xcheck:jni is not implemented: {method} runs unchecked")));
+            WARNING.call_once(|| {
+                self.options.warn(format_args!("-Xcheck:jni is not implemented: {method} runs unchecked"))
+            });
         }
         jni::call_native_method(thread, method, arguments)
     }

@@ -70,7 +70,11 @@ impl ControlGroups {
                 };
                 // Controllers that share a hierarchy usually have a link each to its folder.
                 let own = mount.join(controller);
-                folders.extend(under(if controller == controllers || own.exists() { own } else { mount.join(controllers) }));
+                folders.extend(under(if controller == controllers || own.exists() {
+                    own
+                } else {
+                    mount.join(controllers)
+                }));
             }
         }
         groups
@@ -90,9 +94,10 @@ impl ControlGroups {
         let of_version_2 = self.version_2.iter().filter_map(|group| {
             read(group.join("cpu.max"))?.split_once(' ').and_then(|(quota, period)| count(quota, period))
         });
-        let of_version_1 = self.version_1_cpu.iter().filter_map(|group| {
-            count(&read(group.join("cpu.cfs_quota_us"))?, &read(group.join("cpu.cfs_period_us"))?)
-        });
+        let of_version_1 = self
+            .version_1_cpu
+            .iter()
+            .filter_map(|group| count(&read(group.join("cpu.cfs_quota_us"))?, &read(group.join("cpu.cfs_period_us"))?));
         of_version_2.chain(of_version_1).min()
     }
 }

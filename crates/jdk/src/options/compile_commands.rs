@@ -84,17 +84,22 @@ mod tests {
 
     #[test]
     fn every_form_of_pattern_means_the_same() {
-        for command in ["exclude,a.B::m", "Exclude a/B.m", "exclude a/B m", "exclude,a/B,m,true", "option,a.B::m,exclude"] {
+        for command in
+            ["exclude,a.B::m", "Exclude a/B.m", "exclude a/B m", "exclude,a/B,m,true", "option,a.B::m,exclude"]
+        {
             assert_eq!(excluded_by(command), filter_of("a.B", "m", "*"), "{command}");
         }
-        for command in ["exclude,a.B::m(Lc.D;)", "exclude a/B.m (Lc/D;)", "exclude,a/B.m,(Lc/D;),1000", "exclude a/B m(Lc/D;)"] {
+        for command in
+            ["exclude,a.B::m(Lc.D;)", "exclude a/B.m (Lc/D;)", "exclude,a/B.m,(Lc/D;),1000", "exclude a/B m(Lc/D;)"]
+        {
             assert_eq!(excluded_by(command), filter_of("a.B", "m", "(Lc/D;)*"), "{command}");
         }
     }
 
     #[test]
     fn other_verbs_and_false_exclude_nothing() {
-        for command in ["exclude,a.B::m,false", "inline,a.B::m", "MemLimit,*.*,1g", "option,a.B::m,intx,MaxNodeLimit,9"] {
+        for command in ["exclude,a.B::m,false", "inline,a.B::m", "MemLimit,*.*,1g", "option,a.B::m,intx,MaxNodeLimit,9"]
+        {
             assert_eq!(excluded_by(command), MethodFilter::default(), "{command}");
         }
     }

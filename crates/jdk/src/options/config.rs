@@ -19,7 +19,9 @@ impl Options {
         self.settle_compiler()?;
         match self.collection_file.take() {
             Some(file) => self.logging.select("gc", Place::file(&file)),
-            None if self.prints_collections || self.prints_collection_details => self.logging.select("gc", STANDARD_OUTPUT),
+            None if self.prints_collections || self.prints_collection_details => {
+                self.logging.select("gc", STANDARD_OUTPUT)
+            }
             None => {}
         }
         for (flag, property) in [
@@ -33,11 +35,14 @@ impl Options {
     }
 
     fn settle_compiler(&mut self) -> Result<(), String> {
-        let improper = |flag: &str, value: &OsStr| format!("Improperly specified VM option '{flag}={}'", value.display());
+        let improper =
+            |flag: &str, value: &OsStr| format!("Improperly specified VM option '{flag}={}'", value.display());
         self.jit.enabled &= self.highest_tier > 0 || !self.jit.has_quick_tier;
         self.jit.compiles_first &= self.jit.enabled;
         for command in &self.compile_commands {
-            compile_commands::apply(&mut self.jit, &command.to_string_lossy())
+            let text = command.to_string_lossy();
+            text.lines()
+                .try_for_each(|line| compile_commands::apply(&mut self.jit, line))
                 .map_err(|why| format!("{}\n{why}", improper("CompileCommand", command)))?;
         }
         for patterns in &self.compile_only {
@@ -50,15 +55,19 @@ impl Options {
             let file = Path::new(&self.compile_command_file);
             match sources::read_text(file) {
                 Ok(text) => compile_commands::apply_lines(&mut self.jit, file, &text)?,
-                Err(error) => self.warn(format_args!("Could not read CompileCommandFile '{}': {error}", file.display())),
+                Err(error) => {
+                    self.warn(format_args!("Could not read CompileCommandFile '{}': {error}", file.display()))
+                }
             }
         }
-        if let Some(unknown) = self.disabled_passes.iter().find(|pass| !self.jit.disable_pass(&pass.to_string_lossy())) {
+        if let Some(unknown) = self.disabled_passes.iter().find(|pass| !self.jit.disable_pass(&pass.to_string_lossy()))
+        {
             return Err(improper("DisablePass", unknown));
         }
         if !self.explanation_path.is_empty() {
             let path = PathBuf::from(&self.explanation_path);
-            let format = explain::Format::of_file(&path).ok_or_else(|| improper("ExplainValuesFile", path.as_os_str()))?;
+            let format =
+                explain::Format::of_file(&path).ok_or_else(|| improper("ExplainValuesFile", path.as_os_str()))?;
             self.explanation_file = Some((path, format));
             self.jit.explains_values = true;
         }

@@ -34,9 +34,12 @@ impl Options {
         let shown = String::from_utf8_lossy(shown);
         // `Name:=line` replaces the lines that a flag has.
         let (name, replaces) = name.strip_suffix(':').map_or((&*name, false), |name| (name, true));
-        let name = field(name).map(|(name, _)| name).or_else(|| hotspot::flag(name).map(hotspot::Flag::real_name)).ok_or_else(
-            || Refusal::Unrecognized(format!("Unrecognized VM option '{shown}'{}", help::suggest_flag(name))),
-        )?;
+        let name = field(name)
+            .map(|(name, _)| name)
+            .or_else(|| hotspot::flag(name).map(hotspot::Flag::real_name))
+            .ok_or_else(|| {
+                Refusal::Unrecognized(format!("Unrecognized VM option '{shown}'{}", help::suggest_flag(name)))
+            })?;
 
         let refusal = |problem| Refusal::Invalid(format!("{problem} VM option '{shown}'"));
         let value = match (self.value(name), switch) {

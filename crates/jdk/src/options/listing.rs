@@ -1,5 +1,6 @@
 //! The flags with the values that the running VM really has, for the diagnostic bean and in HotSpot's printed forms.
 
+use heap::HeapConfig;
 use layout::{HeaderMode, OBJECT_ALIGNMENT};
 use runtime::{jit, outln, vm};
 
@@ -28,7 +29,7 @@ fn measured(name: &str) -> Option<Value> {
     let max_heap = || vm().heap.statistics().max_bytes;
     Some(match name {
         "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
-        "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.to_value(),
+        "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
         "NewSize" => config.heap.young_bytes?.to_value(),
         "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
         "MaxRAM" => jdk().options.memory().to_value(),

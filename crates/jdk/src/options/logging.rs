@@ -49,7 +49,8 @@ impl Logging {
             is_quoted ^= byte == b'"';
             byte == b':' && !is_quoted
         });
-        let [before, selections, output, decorators, options] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+        let [before, selections, output, decorators, options] =
+            std::array::from_fn(|_| parts.next().unwrap_or_default());
         let [selections, decorators, options] = [selections, decorators, options].map(String::from_utf8_lossy);
         match (before, &*selections, output) {
             ([_, ..], ..) => return Err("A colon must follow -Xlog".into()),
@@ -98,7 +99,9 @@ impl Logging {
                 Place::Stream(stream) => Destination::Stream(*stream),
                 Place::File(name) => match LogFile::create(name, target.rotation) {
                     Ok(file) => Destination::File(Arc::new(file)),
-                    Err(error) => return Err(format!("Error opening log file '{}': {error}", String::from_utf8_lossy(name))),
+                    Err(error) => {
+                        return Err(format!("Error opening log file '{}': {error}", String::from_utf8_lossy(name)));
+                    }
                 },
             };
             let output = Output { destination, decorators: target.decorators };

@@ -68,7 +68,7 @@ pub struct Options {
     pub chains_signals: bool,
     pub self_destruct_minutes: f64,
     pub asks_for_jni_checks: bool,
-    pub only_stream: Option<Stream>,
+    only_stream: Option<Stream>,
     /// Where the explanation of values goes, in place of the standard output.
     pub explanation_file: Option<(PathBuf, explain::Format)>,
     explanation_path: OsString,
@@ -208,6 +208,7 @@ impl Options {
             }
         }
         unrecognized.filter(|_| !options.ignore_unrecognized).map_or(Ok(()), Err)?;
+        options.only_stream.into_iter().for_each(runtime::console::redirect);
         options.settle().map(|()| options)
     }
 
@@ -228,12 +229,10 @@ impl Options {
         });
         match (found, option.strip_prefix(b"-XX:")) {
             (Some((Action::Plain(set), _)), _) => set(self),
-            (Some((Action::Suffixed(set), rest)), _) => {
-                set(self, rest).map_err(|why| {
-                    let (headline, details) = why.split_at(why.find('\n').unwrap_or(why.len()));
-                    Refusal::Invalid(format!("{headline}: {text}{details}"))
-                })?
-            }
+            (Some((Action::Suffixed(set), rest)), _) => set(self, rest).map_err(|why| {
+                let (headline, details) = why.split_at(why.find('\n').unwrap_or(why.len()));
+                Refusal::Invalid(format!("{headline}: {text}{details}"))
+            })?,
             (Some((Action::Property(name), rest)), _) => self.set_property(name, rest),
             (Some((Action::NumberedProperty(name), rest)), _) => self.add_numbered_property(name, rest),
             _ if is_among(UNSUPPORTED) => return Err(Refusal::Invalid(format!("Flatwhite does not support {text}"))),

@@ -74,7 +74,8 @@ impl Sizes {
         }
         let initial = nonzero(self.initial_heap).unwrap_or(share(self.initial_percentage).min(heap.max_bytes));
         heap.initial_bytes = initial.max(self.min_heap);
-        heap.young_bytes = (self.max_young != usize::MAX).then(|| self.max_young.min(self.young.max(GENEROUS_YOUNG)));
+        let max_young = nonzero(self.max_young).filter(|&limit| limit != usize::MAX);
+        heap.young_bytes = max_young.map(|limit| limit.min(self.young.max(GENEROUS_YOUNG)));
         Ok(())
     }
 

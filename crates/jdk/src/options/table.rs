@@ -155,7 +155,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-Xmn<size>": "A fixed size for the young generation"
             => Suffixed(|it, size| set_size(it, &["NewSize", "MaxNewSize"], size, "Invalid initial young generation size"));
         "-XX:MaxNewSize=<size>": "The same, but no more than 256 MiB or `NewSize`, whichever is larger"
-            => field!(sizes.max_young in 1..=usize::MAX);
+            => field!(sizes.max_young);
         "-XX:NewSize=<size>": "Counts only together with `MaxNewSize`" => field!(sizes.young);
         "-XX:ParallelGCThreads=<n>": "The most threads that work in a pause. By default, or with 0, one for each processor"
             => field!(heap.workers);
@@ -262,7 +262,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str = "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump -XX:FlightRecorderOptions: -native -verbose:";
+pub const IGNORED: &str =
+    "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump -XX:FlightRecorderOptions: -native -verbose:";
 
 /// Prefixes of options that ask for something that is missing here.
 pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrun -XX:StartFlightRecording";
@@ -277,7 +278,8 @@ fn set_size(options: &mut Options, flags: &[&'static str], size: &[u8], error: &
 }
 
 fn set_stack_size(options: &mut Options, size: &[u8]) -> Result<(), String> {
-    let set = parse_size(size).and_then(|bytes| options.set_flag("ThreadStackSize", bytes.div_ceil(1 << 10).to_value()));
+    let set =
+        parse_size(size).and_then(|bytes| options.set_flag("ThreadStackSize", bytes.div_ceil(1 << 10).to_value()));
     Ok(set.ok_or("Invalid thread stack size")?)
 }
 

@@ -97,7 +97,9 @@ mod tests {
 
     #[test]
     fn numbers_take_a_sign_a_base_and_a_unit() {
-        for (text, number) in [("3", 3), ("2K", 2048), ("5g", 5 << 30), ("0x1F", 31), ("0X10m", 16 << 20), ("-1k", -1024)] {
+        for (text, number) in
+            [("3", 3), ("2K", 2048), ("5g", 5 << 30), ("0x1F", 31), ("0X10m", 16 << 20), ("-1k", -1024)]
+        {
             assert_eq!(parse_integer(text.as_bytes()), Some(number), "{text}");
         }
         for bad in ["", "m", "0x", "1q", "-1", "1.5g", "99999999999t"] {

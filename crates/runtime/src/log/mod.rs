@@ -49,7 +49,8 @@ impl Log {
         if !is_on {
             outputs.retain(|output| !output.is_standard());
         } else if !outputs.iter().any(Output::is_standard) {
-            outputs.push(Output { destination: Destination::Stream(Stream::Output), decorators: Decorators::default() });
+            outputs
+                .push(Output { destination: Destination::Stream(Stream::Output), decorators: Decorators::default() });
         }
     }
 

@@ -32,8 +32,12 @@ pub fn find(name: &str) -> Option<Builtin> {
             known::string::CLASS.array_of(thread, listing::flags(), |flag| strings::new(thread, flag.name))
         }),
         "getFlags" => builtin!(fill),
-        "setBooleanValue" => builtin!(|thread: &Thread, name: Object, is_on: bool| change(thread, &name, Value::Bool(is_on))),
-        "setLongValue" => builtin!(|thread: &Thread, name: Object, to: i64| change(thread, &name, Value::Integer(to.into()))),
+        "setBooleanValue" => {
+            builtin!(|thread: &Thread, name: Object, is_on: bool| change(thread, &name, Value::Bool(is_on)))
+        }
+        "setLongValue" => {
+            builtin!(|thread: &Thread, name: Object, to: i64| change(thread, &name, Value::Integer(to.into())))
+        }
         "setDoubleValue" => builtin!(|thread: &Thread, name: Object, to: f64| change(thread, &name, Value::Double(to))),
         "setStringValue" => builtin!(|thread: &Thread, name: Object, to: Object| {
             change(thread, &name, Value::Text(strings::to_rust(&to).replace('\0', "").into()))
@@ -72,7 +76,8 @@ fn to_object(thread: &Thread, flag: &Flag) -> Result<Object> {
         Origin::Management => &origin::MANAGEMENT,
     });
     let name = strings::new(thread, flag.name)?;
-    flag::NEW.construct(thread, arguments![&name, value.as_ref(), flag.is_writeable, flag.is_writeable, origin.as_ref()])
+    flag::NEW
+        .construct(thread, arguments![&name, value.as_ref(), flag.is_writeable, flag.is_writeable, origin.as_ref()])
 }
 
 fn change(thread: &Thread, name: &Object, value: Value) -> Result<()> {
