@@ -80,7 +80,8 @@ impl Liveness {
     /// Marks the roots of the owners that have been reached since the last call.
     pub fn advance(&mut self, marking: &mut dyn Marking) {
         self.unreached.retain(|domain| {
-            let is_reached = domain.is_unfinished() || domain.keeper().is_some_and(|it| is_marked(marking, it));
+            let is_kept = |keeper| !crate::vm().config.unloads_classes || is_marked(marking, keeper);
+            let is_reached = domain.is_unfinished() || domain.keeper().is_some_and(is_kept);
             if is_reached {
                 domain.for_each_root(|root| marking.mark(root.raw()));
             }
