@@ -38,8 +38,8 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
             I::Negate(kind) => self.compute(&[kind], kind),
             I::Convert { from, to } => self.compute(&[from], to),
             I::Compare { kind, .. } => self.compute(&[kind, kind], Int),
-            I::IfZero { kind, .. } => self.pop_kind(kind).map(drop),
-            I::IfCompare { kind, .. } => self.pop_kind(kind).and_then(|_| self.pop_kind(kind)).map(drop),
+            I::IfZero { kind, .. } => self.pop_compared(kind),
+            I::IfCompare { kind, .. } => self.pop_compared(kind).and_then(|()| self.pop_compared(kind)),
             I::Jsr(_) | I::Ret { .. } => {
                 Err(Rejection::new(format_args!("Bad instruction: {:x}", self.byte(0))).into())
             }
@@ -106,6 +106,11 @@ impl<H: Hierarchy> MethodVerifier<'_, '_, H> {
             found if found.is_reference() => Ok(found),
             found => Err(self.class.mismatch(found, ANY_REFERENCE, self.popped(), BAD_OPERAND).into()),
         }
+    }
+
+    fn pop_compared(&mut self, kind: BasicType) -> Checked<(), H> {
+        let needs_object = kind.is_reference() && !self.class.hierarchy.may_compare_uninitialized();
+        if needs_object { self.pop(Type::OBJECT) } else { self.pop_kind(kind) }.map(drop)
     }
 
     /// The operands are listed from the top of the stack down.

@@ -32,6 +32,12 @@ pub trait Hierarchy {
     /// Whether the current class is hidden, so that its name means another class wherever it is spelled out.
     fn is_hidden(&self) -> bool;
 
+    /// Whether `ifnull` and `if_acmpeq` take an object whose constructor has not run. They do before release 28, whatever
+    /// the file's version. Since then the object may be a value, which has nothing to compare yet.
+    fn may_compare_uninitialized(&self) -> bool {
+        false
+    }
+
     /// Loads a class, never an array, through the current class's loader.
     fn load(&self, name: Utf8) -> Result<Self::Class, Self::Error>;
 

@@ -2,6 +2,8 @@
 //!
 //! The bytecode is simulated to find the instruction that pushed each operand. The wording is HotSpot's.
 
+use std::collections::BTreeSet;
+
 use classfile::bytecode::{Instruction, InvokeKind, decode};
 use classfile::{BasicType, Code, ConstantPool, FieldType, MethodDescriptor, names};
 use runtime::Method;
@@ -37,7 +39,7 @@ pub fn explain(at: Activation) -> Option<String> {
         }
         _ => return None,
     };
-    let flow = Flow::new(at.method, code, pool);
+    let flow = Flow::until(at, code, pool);
     // The null is always the deepest operand.
     let depth = stack_effect(instruction, pool)?.0 - 1;
     let cause = flow.expression(at.bci, depth, MOST_DETAIL).map(|expression| {
@@ -112,24 +114,32 @@ struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    fn new(method: &'a Method, code: &'a Code<'a>, pool: &'a ConstantPool<'a>) -> Self {
-        let mut flow = Self { method, code, pool, states: FxHashMap::default() };
+    /// Sweeps the code in order, and stops on reaching `at`, as HotSpot does: a store later in a loop does not count.
+    fn until(at: Activation, code: &'a Code<'a>, pool: &'a ConstantPool<'a>) -> Self {
+        let mut flow = Self { method: at.method, code, pool, states: FxHashMap::default() };
         let caught = State { producers: vec![None], written: 0 };
         let handlers = code.handlers.map(|row| (row.handler.into(), caught.clone()));
-        let mut pending: Vec<(u32, State)> = handlers.chain([(0, State::default())]).collect();
-        while let Some((bci, mut state)) = pending.pop() {
-            if let Some(known) = flow.states.get(&bci) {
-                let agreed = |(old, new): (&Option<u32>, Option<u32>)| old.filter(|_| *old == new);
-                let producers = known.producers.iter().zip(state.producers).map(agreed).collect();
-                state = State { producers, written: known.written | state.written };
-                if state == *known {
-                    continue;
-                }
+        let mut arrivals: Vec<(u32, State)> = handlers.chain([(0, State::default())]).collect();
+        let (mut pending, mut position) = (BTreeSet::new(), 0);
+        loop {
+            pending.extend(arrivals.drain(..).filter_map(|(bci, state)| flow.merge(bci, state).then_some(bci)));
+            match pending.range(position..).next().or(pending.first()) {
+                Some(&next) if next != at.bci => position = next,
+                _ => return flow,
             }
-            flow.states.insert(bci, state.clone());
-            flow.step(bci, state, &mut pending);
+            pending.remove(&position);
+            flow.step(position, flow.states[&position].clone(), &mut arrivals);
         }
-        flow
+    }
+
+    /// Says whether what is known before the instruction has changed.
+    fn merge(&mut self, bci: u32, mut state: State) -> bool {
+        if let Some(known) = self.states.get(&bci) {
+            let agreed = |(old, new): (&Option<u32>, Option<u32>)| old.filter(|_| *old == new);
+            let producers = known.producers.iter().zip(state.producers).map(agreed).collect();
+            state = State { producers, written: known.written | state.written };
+        }
+        self.states.insert(bci, state.clone()) != Some(state)
     }
 
     /// Adds what follows an instruction to `pending`. Code that makes no sense ends the path.
@@ -169,9 +179,8 @@ impl<'a> Flow<'a> {
                 // An index does not count as a level, but a chain of them has to end.
                 let is_earlier = self.producer(source, 0).is_some_and(|(index, _)| index < source);
                 let index = is_earlier.then(|| self.expression(source, 0, detail)).flatten();
-                let [array, index] =
-                    [self.expression(source, 1, inner), index].map(|part| part.unwrap_or("...".into()));
-                format!("{array}[{index}]")
+                let array = self.expression(source, 1, inner);
+                format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             Instruction::GetStatic(index) => {
                 self.pool.member_ref(index).map(|field| format!("{}.{}", class_name(field.class), field.name))?

@@ -3,7 +3,7 @@
 use super::{Class, access, resolve};
 use crate::exceptions::{CLASS_FORMAT_ERROR, VERIFY_ERROR};
 use crate::{Result, Thread, Thrown, vm};
-use classfile::{FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8, VerifyError};
+use classfile::{FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8, VerifyError, Version};
 
 pub(super) fn verify(thread: &Thread, class: &'static Class) -> Result<()> {
     let Some(file) = class.file() else { return Ok(()) };
@@ -30,11 +30,16 @@ impl Hierarchy for Surroundings<'_> {
     type Error = Thrown;
 
     fn current(&self) -> Self::Class {
-        self.current
+        // A later version has no subclasses of its own.
+        self.current.original()
     }
 
     fn is_hidden(&self) -> bool {
         self.current.is_hidden
+    }
+
+    fn may_compare_uninitialized(&self) -> bool {
+        !Version { major: vm().config.class_file_version, minor: 0 }.since_java(28)
     }
 
     fn load(&self, name: Utf8) -> Result<Self::Class> {
