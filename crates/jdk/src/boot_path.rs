@@ -7,14 +7,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
-use parking_lot::RwLock;
+use classfile::{Utf8, names};
+use parking_lot::{Mutex, RwLock};
 use runtime::BootClassFile;
+use rustc_hash::FxHashMap;
 
 use crate::library::jdk;
 use crate::shared_object::SharedObject;
 
 #[derive(Default)]
-pub struct BootPath(RwLock<Vec<Entry>>);
+pub struct BootPath {
+    entries: RwLock<Vec<Entry>>,
+    /// For each package outside the named modules, the entry that supplied its first class.
+    sources: Mutex<FxHashMap<Vec<u8>, String>>,
+}
 
 struct Entry {
     module: Option<String>,
@@ -24,25 +30,31 @@ struct Entry {
 
 impl BootPath {
     pub fn append(&self, module: Option<String>, path: PathBuf) {
-        self.0.write().push(Entry { module, path, jar: OnceLock::new() });
+        self.entries.write().push(Entry { module, path, jar: OnceLock::new() });
+    }
+
+    /// The boot class path, without the patches.
+    pub fn class_path(&self) -> Vec<PathBuf> {
+        self.entries.read().iter().filter(|entry| entry.module.is_none()).map(|entry| entry.path.clone()).collect()
     }
 
     /// A file of a module or, without one, of the boot class path.
     pub fn find(&self, module: Option<&str>, file: &[u8]) -> Option<BootClassFile> {
-        self.read(module, file).map(|(bytes, source)| BootClassFile {
-            bytes: bytes.leak(),
-            source,
-            is_from_image: false,
-        })
+        let (bytes, source) = self.read(module, file)?;
+        let package = names::package_of(Utf8(file));
+        if module.is_none() && !package.is_empty() {
+            self.sources.lock().entry(package.as_bytes().to_vec()).or_insert_with(|| source.clone());
+        }
+        Some(BootClassFile { bytes: bytes.leak(), source, is_from_image: false })
     }
 
-    /// The entry of the boot class path that has the file.
-    pub fn source_of(&self, file: &[u8]) -> Option<String> {
-        self.read(None, file).map(|(_, source)| source)
+    /// The entry of the boot class path that has supplied a class of the package.
+    pub fn source_of(&self, package: Utf8) -> Option<String> {
+        self.sources.lock().get(package.as_bytes()).cloned()
     }
 
     fn read(&self, module: Option<&str>, file: &[u8]) -> Option<(Vec<u8>, String)> {
-        self.0.read().iter().filter(|entry| entry.module.as_deref() == module).find_map(|entry| {
+        self.entries.read().iter().filter(|entry| entry.module.as_deref() == module).find_map(|entry| {
             let bytes = match entry.jar.get_or_init(|| Jar::open(entry.path.as_os_str())) {
                 Some(jar) => jar.read(&CString::new(file).ok()?),
                 None => std::fs::read(entry.path.join(OsStr::from_bytes(file))).ok(),

@@ -118,7 +118,9 @@ exports!(
         };
         let class = lookup.loader.define(thread, bytes.slice(length.max(0) as usize), &definition)?;
         let _kept = class.keep_alive(thread);
-        if class.package_name() != lookup.package_name() {
+        // `MethodHandleProxies` defines its hidden classes in packages of their own.
+        let may_be_elsewhere = flags & (HIDDEN | NESTMATE) == HIDDEN;
+        if !may_be_elsewhere && class.package_name() != lookup.package_name() {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "Lookup class and defined class are in different packages"));
         }
         class.link(thread)?;

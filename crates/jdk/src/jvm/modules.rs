@@ -3,7 +3,7 @@
 use classfile::Utf8;
 use runtime::class::{Module, Readers, dotted};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, ILLEGAL_STATE};
-use runtime::{Class, Object, Result, Thread, known, strings, vm};
+use runtime::{Object, Result, Thread, known, strings, vm};
 use rustc_hash::FxHashSet;
 
 use super::exports;
@@ -27,6 +27,14 @@ fn export(thread: &Thread, from: &Object, package: &Object, readers: Readers) ->
         || thread.throw(&ILLEGAL_ARGUMENT, format_args!("Package {} not found in {module}", dotted(Utf8(&name))));
     let package = module.loader.package(Utf8(&name)).filter(|package| package.module == module);
     package.map(|package| package.export(readers)).ok_or_else(missing)
+}
+
+/// Where the boot loader reads a package's classes. Those of proxies, and those that agents inject, come from nowhere.
+fn boot_location(package: Utf8) -> Option<String> {
+    match vm().boot_loader().package(package) {
+        Some(named) => named.module.location.get().cloned(),
+        None => jdk().boot_path.source_of(package),
+    }
 }
 
 exports!(
@@ -74,18 +82,18 @@ exports!(
         module_of(thread, &from).map(|module| module.add_reads(readable))
     }
 
-    /// Where a package's module is, if the boot loader has loaded a class of that package.
     fn JVM_GetSystemPackage(thread: &Thread, name: Object) -> Result<Option<Object>> {
         let name = with_slashes(&name);
-        let class = vm().boot_loader().loaded_classes().into_iter().find(|class| class.package_name() == Utf8(&name));
-        let on_path = |class: &Class| jdk().boot_path.source_of(&[class.name.as_bytes(), b".class"].concat());
-        let location = class.and_then(|class| class.module.location.get().cloned().or_else(|| on_path(class)));
+        let has_class = || vm().boot_loader().loaded_classes().iter().any(|class| class.package_name() == Utf8(&name));
+        let location = boot_location(Utf8(&name)).filter(|_| has_class());
         location.map(|location| strings::new(thread, &location)).transpose()
     }
 
+    /// The library takes each of these to have a location.
     fn JVM_GetSystemPackages(thread: &Thread) -> Result<Object> {
         let classes = vm().boot_loader().loaded_classes();
-        let packages: FxHashSet<_> = classes.into_iter().map(|class| class.package_name()).collect();
+        let mut packages: FxHashSet<_> = classes.into_iter().map(|class| class.package_name()).collect();
+        packages.retain(|&package| boot_location(package).is_some());
         known::string::CLASS.array_of(thread, packages, |name| strings::from_utf8(thread, name))
     }
 );
