@@ -2,7 +2,7 @@
 //!
 //! A malformed annotation is no format error (JVMS 4.8); it only ends the iteration over their types.
 
-use crate::error::Result;
+use crate::error::{Result, reject};
 use crate::reader::Reader;
 use crate::{ConstantPool, Utf8};
 
@@ -35,17 +35,77 @@ impl<'a> Iterator for AnnotationTypes<'a, '_> {
     fn next(&mut self) -> Option<Utf8<'a>> {
         self.remaining = self.remaining.checked_sub(1)?;
         let descriptor = self.pool.utf8(self.reader.u16().ok()?)?;
-        if skip_elements(&mut self.reader).is_err() {
+        if self.reader.u16().and_then(|pairs| walk_values(&mut self.reader, pairs, true, &mut |_| {})).is_err() {
             self.remaining = 0;
         }
         Some(descriptor)
     }
 }
 
-/// Skips an annotation's element-value pairs. Nesting is the file's choice, so it must not use the call stack.
-fn skip_elements(reader: &mut Reader) -> Result<()> {
+/// The layouts of the attributes that hold annotations (JVMS 4.7.16 to 4.7.22).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnnotationFormat {
+    Declarations,
+    Parameters,
+    Types,
+    Default,
+}
+
+impl AnnotationFormat {
+    /// A copy of an attribute's body with each constant pool index replaced, as far as the body is well formed.
+    pub fn renumber(self, body: &[u8], mut replace: impl FnMut(u16) -> u16) -> Vec<u8> {
+        let mut copy = body.to_vec();
+        _ = self.walk(&mut Reader(body), &mut |after_index| {
+            if let Some(index) = copy[..body.len() - after_index.0.len()].last_chunk_mut() {
+                *index = replace(u16::from_be_bytes(*index)).to_be_bytes();
+            }
+        });
+        copy
+    }
+
+    /// `visit` is called after each constant pool index is read.
+    fn walk(self, reader: &mut Reader, visit: &mut impl FnMut(&Reader)) -> Result<()> {
+        match self {
+            Self::Default => walk_values(reader, 1, false, visit),
+            Self::Parameters => (0..reader.u8()?).try_for_each(|_| Self::Declarations.walk(reader, visit)),
+            Self::Declarations | Self::Types => (0..reader.u16()?).try_for_each(|_| {
+                if self == Self::Types {
+                    skip_target(reader)?;
+                }
+                pass_index(reader, visit)?;
+                reader.u16().and_then(|pairs| walk_values(reader, pairs, true, visit))
+            }),
+        }
+    }
+}
+
+fn pass_index(reader: &mut Reader, visit: &mut impl FnMut(&Reader)) -> Result<()> {
+    reader.u16().map(|_| visit(reader))
+}
+
+/// Skips the `target_info` and `type_path` of a type annotation.
+fn skip_target(reader: &mut Reader) -> Result<()> {
+    let length = match reader.u8()? {
+        0x13..=0x15 => 0,
+        0x00 | 0x01 | 0x16 => 1,
+        0x10..=0x12 | 0x17 | 0x42..=0x46 => 2,
+        0x47..=0x4b => 3,
+        0x40 | 0x41 => 6 * usize::from(reader.u16()?),
+        target => reject!("Unknown target {target} of a type annotation"),
+    };
+    reader.bytes(length)?;
+    reader.u8().and_then(|steps| reader.bytes(2 * usize::from(steps))).map(drop)
+}
+
+/// Passes element values, each after its name if they are `named`. Nesting is the file's choice, so this must not use
+/// the call stack.
+fn walk_values(
+    reader: &mut Reader,
+    mut remaining: u16,
+    mut named: bool,
+    visit: &mut impl FnMut(&Reader),
+) -> Result<()> {
     let mut enclosing = Vec::new();
-    let (mut remaining, mut named) = (reader.u16()?, true);
     loop {
         while remaining == 0 {
             let Some(outer) = enclosing.pop() else { return Ok(()) };
@@ -53,16 +113,44 @@ fn skip_elements(reader: &mut Reader) -> Result<()> {
         }
         remaining -= 1;
         if named {
-            reader.u16()?;
+            pass_index(reader, visit)?;
         }
-        let (tag, operand) = (reader.u8()?, reader.u16()?);
+        let tag = reader.u8()?;
+        if tag != b'[' {
+            pass_index(reader, visit)?;
+        }
         match tag {
-            b'e' => _ = reader.u16()?,
+            b'e' => pass_index(reader, visit)?,
             b'@' | b'[' => {
                 enclosing.push((remaining, named));
-                (remaining, named) = if tag == b'@' { (reader.u16()?, true) } else { (operand, false) };
+                (remaining, named) = (reader.u16()?, tag == b'@');
             }
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AnnotationFormat::*;
+
+    /// An annotation with an enum, and an array of a string and a nested annotation. `high` is the upper byte of each index.
+    fn annotation(high: u8) -> Vec<u8> {
+        let nested = [b'@', high, 7, 0, 1, high, 8, b'I', high, 9];
+        [&[high, 1, 0, 2, high, 2, b'e', high, 3, high, 4, high, 5, b'[', 0, 2, b's', high, 6], &nested[..]].concat()
+    }
+
+    #[test]
+    fn only_constant_indexes_are_renumbered() {
+        let local_variable = [0, 1, 0x40, 0, 1, 0, 1, 0, 2, 0, 3, 1, 3, 0];
+        let heads: [(_, &[u8]); 4] =
+            [(Declarations, &[0, 1]), (Parameters, &[2, 0, 0, 0, 1]), (Types, &local_variable), (Default, b"@")];
+        for (format, head) in heads {
+            let [before, after] = [0, 1].map(|high| [head, &annotation(high)].concat());
+            assert_eq!(format.renumber(&before, |index| index + 256), after);
+            for length in 0..before.len() {
+                assert_eq!(format.renumber(&before[..length], |index| index), before[..length]);
+            }
         }
     }
 }

@@ -23,7 +23,7 @@ mod verifier;
 mod version;
 
 pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
-pub use annotation::{AnnotationTypes, Annotations};
+pub use annotation::{AnnotationFormat, AnnotationTypes, Annotations};
 pub use class::{BootstrapMethod, ClassFile, EnclosingMethod, InnerClass, RecordComponent};
 pub use code::{Code, Handler, LineNumber, LocalVariable};
 pub use descriptor::{BasicType, FieldType, MethodDescriptor, Parameters};

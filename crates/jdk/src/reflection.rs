@@ -1,9 +1,10 @@
 //! The objects of `java.lang.reflect`, to and from the VM's fields and methods, and calls with boxed arguments.
 //!
-//! An object's `slot` is the member's position in its class.
+//! An object's `slot` is the member's position in its class. Its attributes come from the class's latest version.
 
+use classfile::AnnotationFormat::{self, Declarations, Parameters};
 use classfile::{BasicType, Utf8};
-use runtime::exceptions::ILLEGAL_ARGUMENT;
+use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
 use runtime::invoke::boxing;
 use runtime::{Argument, Class, Field, Method, Object, Result, Thread, Value, known, strings};
 
@@ -53,8 +54,16 @@ pub fn optional_string(thread: &Thread, text: Option<Utf8>) -> Result<Option<Obj
     text.map(|text| strings::from_utf8(thread, text)).transpose()
 }
 
-pub fn optional_bytes(thread: &Thread, bytes: Option<&[u8]>) -> Result<Option<Object>> {
-    bytes.map(|bytes| Object::new_byte_array(thread, bytes)).transpose()
+/// The `byte[]` from which the library parses an attribute of this version of a class.
+pub fn annotation_bytes(
+    thread: &Thread,
+    version: &'static Class,
+    format: AnnotationFormat,
+    body: Option<&[u8]>,
+) -> Result<Option<Object>> {
+    let Some(body) = body else { return Ok(None) };
+    let is_full = || thread.throw(&INTERNAL_ERROR, format_args!("the versions of {version} have too many constants"));
+    Object::new_byte_array(thread, &version.merged_annotations(format, body).ok_or_else(is_full)?).map(Some)
 }
 
 pub fn class_array(thread: &Thread, classes: &[&'static Class]) -> Result<Object> {
@@ -82,7 +91,8 @@ pub fn method_of(executable: &Object) -> &'static Method {
 }
 
 pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
-    let info = field.info().expect("only declared fields are reflected");
+    let latest = field.latest();
+    let info = latest.info().expect("only declared fields are reflected");
     let object = field::CLASS.allocate(thread)?;
     object.set(&field::SLOT, i32::from(field.index));
     object.set(&field::MODIFIERS, i32::from(field.flags.bits()));
@@ -98,7 +108,7 @@ pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
         (&field::NAME, Some(strings::literal(thread, field.name)?)),
         (&field::TYPE, Some(field.holder.loader.resolve_type(thread, field.descriptor)?.mirror(thread))),
         (&field::SIGNATURE, optional_string(thread, info.signature)?),
-        (&field::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
+        (&field::ANNOTATIONS, annotation_bytes(thread, latest.holder, Declarations, info.annotations.visible)?),
     ] {
         object.set_reference(place, value.as_ref());
     }
@@ -111,21 +121,24 @@ fn parameter_classes(thread: &Thread, method: &Method) -> Result<Vec<&'static Cl
 
 /// A `Method` or a `Constructor`.
 pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Object> {
-    let (info, slot) = method.info().zip(method.index()).expect("only declared methods are reflected");
-    let holder = method.holder;
-    let exceptions: Result<Vec<_>> = info.exceptions.map(|index| holder.resolve_class(thread, index)).collect();
+    let (holder, latest) = (method.holder, method.latest());
+    let (info, slot) = latest.info().zip(method.index()).expect("only declared methods are reflected");
+    let exceptions: Result<Vec<_>> = info.exceptions.map(|index| latest.holder.resolve_class(thread, index)).collect();
     macro_rules! executable {
         ($kind:ident) => {{
             let object = $kind::CLASS.allocate(thread)?;
             object.set(&$kind::SLOT, i32::from(slot));
-            object.set(&$kind::MODIFIERS, i32::from(method.flags.bits()));
+            object.set(&$kind::MODIFIERS, i32::from(latest.flags.bits()));
             for (place, value) in [
                 (&$kind::CLAZZ, Some(holder.mirror(thread))),
                 (&$kind::PARAMETER_TYPES, Some(class_array(thread, &parameter_classes(thread, method)?)?)),
                 (&$kind::EXCEPTION_TYPES, Some(class_array(thread, &exceptions?)?)),
                 (&$kind::SIGNATURE, optional_string(thread, info.signature)?),
-                (&$kind::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
-                (&$kind::PARAMETER_ANNOTATIONS, optional_bytes(thread, info.parameter_annotations)?),
+                (&$kind::ANNOTATIONS, annotation_bytes(thread, latest.holder, Declarations, info.annotations.visible)?),
+                (
+                    &$kind::PARAMETER_ANNOTATIONS,
+                    annotation_bytes(thread, latest.holder, Parameters, info.parameter_annotations)?,
+                ),
             ] {
                 object.set_reference(place, value.as_ref());
             }
@@ -139,7 +152,8 @@ pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Object
     let result = holder.loader.resolve_type(thread, method.descriptor.result())?;
     object.set_reference(&method::NAME, Some(&strings::literal(thread, method.name)?));
     object.set_reference(&method::RETURN_TYPE, Some(&result.mirror(thread)));
-    object.set_reference(&method::ANNOTATION_DEFAULT, optional_bytes(thread, info.annotation_default)?.as_ref());
+    let default = annotation_bytes(thread, latest.holder, AnnotationFormat::Default, info.annotation_default)?;
+    object.set_reference(&method::ANNOTATION_DEFAULT, default.as_ref());
     Ok(object)
 }
 

@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 
+use runtime::invoke::FloatMode;
+
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct SharedObject(NonNull<c_void>);
@@ -16,10 +18,12 @@ unsafe impl Sync for SharedObject {}
 
 impl SharedObject {
     /// Loads a library and runs its initializers. The error is the system's.
+    ///
+    /// A library that was linked with `-ffast-math` turns on flushing to zero as it loads. As on HotSpot, that is undone.
     pub fn open(name: &CStr) -> Result<Self, String> {
         // SAFETY: the name is a C string, and `dlerror` gives one after a failure on this thread.
         unsafe {
-            let handle = NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_LAZY));
+            let handle = NonNull::new(FloatMode::preserved(|| libc::dlopen(name.as_ptr(), libc::RTLD_LAZY)));
             handle.map(Self).ok_or_else(|| CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned())
         }
     }

@@ -1,6 +1,7 @@
 //! `java.lang.String` to and from Rust, and the table of interned strings, which holds them weakly.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use classfile::Utf8;
@@ -54,11 +55,24 @@ pub fn length(string: &Object) -> usize {
 }
 
 pub fn to_utf16(string: &Object) -> Vec<u16> {
-    let bytes = value_of(string).to_bytes();
-    match string.get::<i8>(&known::string::CODER) {
-        LATIN1 => bytes.into_iter().map(u16::from).collect(),
-        _ => bytes.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
+    region(string, 0..length(string))
+}
+
+/// # Panics
+/// If the string lacks some of these UTF-16 units.
+pub fn region(string: &Object, units: Range<usize>) -> Vec<u16> {
+    let coder = string.get::<i8>(&known::string::CODER);
+    let mut bytes = vec![0i8; units.len() << coder];
+    value_of(string).read_range(units.start << coder, &mut bytes);
+    match coder {
+        LATIN1 => bytes.into_iter().map(|byte| byte.cast_unsigned().into()).collect(),
+        _ => bytes.as_chunks().0.iter().map(|pair| u16::from_ne_bytes(pair.map(i8::cast_unsigned))).collect(),
     }
+}
+
+/// The `byte[]` of a string that is stored as UTF-16.
+pub fn utf16_storage(string: &Object) -> Option<Object> {
+    (string.get::<i8>(&known::string::CODER) == UTF16).then(|| value_of(string))
 }
 
 /// The text in modified UTF-8.

@@ -1,38 +1,65 @@
 //! Java agents, through the JDK's `libinstrument` and the part of JVMTI that it uses.
 
+mod native_prefixes;
 mod tool_interface;
 mod transforming;
 
 use std::ffi::{CString, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
-use runtime::Thread;
+pub use native_prefixes::{unprefixed_name, wrapped_native};
+use runtime::invoke::FloatMode;
+use runtime::{Thread, arguments};
 pub use tool_interface::{ToolEnv, is_tool_interface};
 pub use transforming::transform_new_class;
 
 use crate::jni::{self, Env, Reference};
+use crate::jvm::platform_string;
 use crate::library::jdk;
 use crate::shared_object::SharedObject;
+
+runtime::known_classes! {
+    loaders = "jdk/internal/loader/ClassLoaders" {
+        method BOOT = "bootLoader" "()Ljdk/internal/loader/BuiltinClassLoader;";
+    }
+    builtin_loader = "jdk/internal/loader/BuiltinClassLoader" {
+        field CLASS_PATH = "ucp";
+    }
+    class_path = "jdk/internal/loader/URLClassPath" {
+        method NEW = "<init>" "(Ljava/lang/String;Z)V";
+        method ADD_FILE = "addFile" "(Ljava/lang/String;)V";
+    }
+}
 
 /// Loads each `-javaagent` and runs its `premain`, once the class library has started.
 pub fn start(thread: &Thread) -> Result<(), String> {
     if jdk().options.agents.is_empty() {
         return Ok(());
     }
+    FloatMode::in_java(|| load_all(thread))
+}
+
+fn load_all(thread: &Thread) -> Result<(), String> {
     let library = SharedObject::open_path(&jdk().home.library("instrument"))?;
     let on_load = library.symbol(c"Agent_OnLoad").ok_or("libinstrument has no Agent_OnLoad")?.as_ptr();
     // SAFETY: that is the function's signature.
     let on_load =
         unsafe { std::mem::transmute::<*mut c_void, extern "C" fn(usize, *const c_char, usize) -> i32>(on_load) };
     let vm = std::ptr::from_ref(jni::java_vm()).expose_provenance();
+    let known_entries = jdk().boot_path.class_path().len();
     tool_interface::IS_LOADING.store(true, Relaxed);
     for agent in &jdk().options.agents {
         let agent = CString::new(agent.clone()).map_err(|error| error.to_string())?;
-        if thread.blocking(|| on_load(vm, agent.as_ptr(), 0)) != 0 {
+        if Env::of(thread).in_c_mode(|| thread.blocking(|| on_load(vm, agent.as_ptr(), 0))) != 0 {
             return Err("agent library failed Agent_OnLoad: instrument".into());
         }
     }
     tool_interface::IS_LOADING.store(false, Relaxed);
+    for entry in jdk().boot_path.class_path().drain(known_entries..) {
+        serve_boot_resources(thread, entry).map_err(|thrown| format!("{thrown:?}"))?;
+    }
     let main_thread = thread.object();
     let main_thread = main_thread.as_ref().map_or(Reference::NULL, Reference::to);
     for (tool, on_init) in ToolEnv::all().into_iter().filter_map(|tool| Some((tool, tool.vm_init_callback()?))) {
@@ -41,4 +68,17 @@ pub fn start(thread: &Thread) -> Result<(), String> {
             .map_err(|thrown| format!("{thrown:?}"))?;
     }
     Ok(())
+}
+
+/// The VM reads the classes of an agent's `Boot-Class-Path`, but the library reads its resources, from a path of its own.
+fn serve_boot_resources(thread: &Thread, entry: PathBuf) -> runtime::Result<()> {
+    let loader = thread.non_null(loaders::BOOT.call(thread, &[])?.into_object())?;
+    let path = match loader.reference(&builtin_loader::CLASS_PATH) {
+        Some(path) => path,
+        None => class_path::NEW.construct(thread, arguments![&platform_string(thread, b"")?, true])?,
+    };
+    loader.set_reference(&builtin_loader::CLASS_PATH, Some(&path));
+    class_path::ADD_FILE
+        .call(thread, arguments![&path, &platform_string(thread, entry.as_os_str().as_bytes())?])
+        .map(drop)
 }

@@ -1,6 +1,5 @@
 //! `jvmtiEnv`: the functions that `libinstrument` calls. Every other one answers that it is not available.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
@@ -8,13 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use classfile::Utf8;
 use parking_lot::Mutex;
-use runtime::class::{Mismatch, install_versions};
+use runtime::class::{Mismatch, all_mirrors, install_versions, mirrors_known_to};
 use runtime::exceptions as errors;
 use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
 
-use rustc_hash::FxHashMap;
-
-use super::transforming::transform_loaded_class;
+use super::transforming::NewFile;
 use crate::jni::{Env, IntoJni, Reference};
 use crate::library::jdk;
 use crate::{boot, jvm};
@@ -35,6 +32,7 @@ enum Status {
     NamesDiffer = 69,
     ClassModifiersChanged = 70,
     MethodModifiersChanged = 71,
+    AttributesChanged = 72,
     UnmodifiableClass = 79,
     NotAvailable = 98,
     ClassLoaderUnsupported = 106,
@@ -45,8 +43,9 @@ enum Status {
 /// Bits of `jvmtiCapabilities`.
 const CAN_REDEFINE: u64 = 1 << 9;
 const KEEPS_METHOD_ORDER: u64 = 1 << 15;
+const CAN_PREFIX_NATIVES: u64 = 1 << 36;
 const CAN_RETRANSFORM: u64 = 1 << 37;
-const POTENTIAL: u64 = CAN_REDEFINE | KEEPS_METHOD_ORDER | CAN_RETRANSFORM;
+const POTENTIAL: u64 = CAN_REDEFINE | KEEPS_METHOD_ORDER | CAN_PREFIX_NATIVES | CAN_RETRANSFORM;
 
 /// Events, counted from the first.
 const FIRST_EVENT: i32 = 50;
@@ -84,6 +83,7 @@ struct State {
     capabilities: u64,
     callbacks: [usize; EVENTS],
     enabled: [bool; EVENTS],
+    native_prefixes: Vec<Vec<u8>>,
 }
 
 /// Whether a version that is given to `GetEnv` asks for JVMTI.
@@ -104,6 +104,10 @@ impl ToolEnv {
 
     pub(super) fn can_retransform(&self) -> bool {
         self.state.lock().capabilities & CAN_RETRANSFORM != 0
+    }
+
+    pub(super) fn native_prefixes(&self) -> Vec<Vec<u8>> {
+        self.state.lock().native_prefixes.clone()
     }
 
     fn callback(&self, event: usize) -> usize {
@@ -128,10 +132,10 @@ static FUNCTIONS: LazyLock<[usize; 160]> = LazyLock::new(|| {
         ($($number:literal $function:ident,)*) => { $(table[$number - 1] = $function as *const () as usize;)* };
     }
     number! {
-        2 set_notification_mode, 40 named_module, 45 is_modifiable, 46 allocate, 47 deallocate, 78 loaded_classes,
-        79 classes_of_loader, 87 redefine, 89 capabilities, 102 thread_storage, 103 set_thread_storage, 122 set_callbacks, 133 phase, 140 potential_capabilities,
-        142 add_capabilities, 147 storage, 148 set_storage, 149 extend_boot_path, 151 extend_system_path,
-        152 retransform, 154 object_size,
+        2 set_notification_mode, 40 named_module, 45 is_modifiable, 46 allocate, 47 deallocate, 74 set_native_prefixes,
+        78 loaded_classes, 79 classes_of_loader, 87 redefine, 89 capabilities, 102 thread_storage,
+        103 set_thread_storage, 122 set_callbacks, 133 phase, 140 potential_capabilities, 142 add_capabilities,
+        147 storage, 148 set_storage, 149 extend_boot_path, 151 extend_system_path, 152 retransform, 154 object_size,
     }
     table
 });
@@ -157,19 +161,14 @@ extern "C" fn set_storage(tool: &ToolEnv, storage: usize) -> Status {
     answer(&mut tool.state.lock().storage, storage)
 }
 
-thread_local! {
-    /// By the address of the environment. `libinstrument` asks only about the calling thread.
-    static THREAD_STORAGE: RefCell<FxHashMap<usize, usize>> = RefCell::default();
-}
-
+/// `libinstrument` asks only about the calling thread.
 extern "C" fn thread_storage(tool: &ToolEnv, _thread: Reference, place: &mut usize) -> Status {
-    let stored = THREAD_STORAGE.try_with(|all| all.borrow().get(&std::ptr::from_ref(tool).addr()).copied());
-    answer(place, stored.ok().flatten().unwrap_or(0))
+    answer(place, Env::current().tool_storage.borrow().get(&std::ptr::from_ref(tool).addr()).copied().unwrap_or(0))
 }
 
 extern "C" fn set_thread_storage(tool: &ToolEnv, _thread: Reference, storage: usize) -> Status {
-    let stored = THREAD_STORAGE.try_with(|all| all.borrow_mut().insert(std::ptr::from_ref(tool).addr(), storage));
-    stored.map_or(Status::Internal, |_| Status::Done)
+    Env::current().tool_storage.borrow_mut().insert(std::ptr::from_ref(tool).addr(), storage);
+    Status::Done
 }
 
 /// `jvmtiCapabilities`, which is aligned as an `int` is.
@@ -207,6 +206,12 @@ extern "C" fn set_notification_mode(tool: &ToolEnv, mode: i32, event: i32) -> St
     }
 }
 
+unsafe extern "C" fn set_native_prefixes(tool: &ToolEnv, count: i32, prefixes: *const *const c_char) -> Status {
+    // SAFETY: there are that many C strings.
+    let prefix = |index| unsafe { CStr::from_ptr(prefixes.add(index).read()) }.to_bytes().to_vec();
+    answer(&mut tool.state.lock().native_prefixes, (0..count.max(0) as usize).map(prefix).collect())
+}
+
 extern "C" fn allocate(_: &ToolEnv, size: i64, place: &mut *mut c_void) -> Status {
     // SAFETY: the call has no precondition.
     *place = unsafe { libc::malloc(size as usize) };
@@ -230,8 +235,8 @@ fn in_vm(function: impl FnOnce(&Thread) -> runtime::Result<Status>) -> Status {
     ];
     let status =
         |thrown: Thrown| statuses.iter().find(|(class, _)| thrown.is(class)).map_or(Status::Internal, |it| it.1);
-    let thread = Env::current().thread();
-    thread.reenter(|| function(thread).unwrap_or_else(status))
+    let env = Env::current();
+    env.enter(|| function(env.thread()).unwrap_or_else(status))
 }
 
 /// Takes the references that are the arguments of this interface's functions.
@@ -244,8 +249,11 @@ fn class(thread: &Thread, reference: Reference) -> Option<&'static Class> {
     object(thread, reference).map(|mirror| Class::of_mirror(&mirror))
 }
 
+/// Stack switching depends on the very methods of `Continuation`.
 fn can_change(class: &Class) -> bool {
-    class.file().is_some() && !class.is_hidden
+    class.file().is_some()
+        && !class.is_hidden
+        && !(class.loader.is_boot() && class.name == "jdk/internal/vm/Continuation")
 }
 
 extern "C" fn is_modifiable(_: &ToolEnv, reference: Reference, place: &mut u8) -> Status {
@@ -270,24 +278,18 @@ unsafe extern "C" fn named_module(
     })
 }
 
-fn list(
-    thread: &Thread,
-    classes: Vec<&'static Class>,
-    count: &mut i32,
-    place: &mut *mut Reference,
-) -> runtime::Result<Status> {
-    let references: Vec<_> = classes.into_iter().map(|class| class.into_jni(Env::of(thread))).collect();
+fn list(thread: &Thread, mirrors: Vec<Object>, count: &mut i32, place: &mut *mut Reference) -> runtime::Result<Status> {
+    let references: Vec<_> = mirrors.into_iter().map(|mirror| mirror.into_jni(Env::of(thread))).collect();
     *place = crate::jni::to_c_memory(thread, &references)?;
     Ok(answer(count, references.len() as i32))
 }
 
 extern "C" fn loaded_classes(_: &ToolEnv, count: &mut i32, place: &mut *mut Reference) -> Status {
-    let defined = |loader: &'static Loader| loader.loaded_classes().into_iter().filter(move |it| it.loader == loader);
-    in_vm(|thread| list(thread, Loader::all().into_iter().flat_map(defined).collect(), count, place))
+    in_vm(|thread| list(thread, all_mirrors(thread), count, place))
 }
 
 extern "C" fn classes_of_loader(_: &ToolEnv, loader: Reference, count: &mut i32, place: &mut *mut Reference) -> Status {
-    in_vm(|thread| list(thread, Loader::of(object(thread, loader).as_ref()).loaded_classes(), count, place))
+    in_vm(|thread| list(thread, mirrors_known_to(thread, Loader::of(object(thread, loader).as_ref())), count, place))
 }
 
 unsafe extern "C" fn extend_boot_path(_: &ToolEnv, path: *const c_char) -> Status {
@@ -332,12 +334,13 @@ unsafe extern "C" fn retransform(_: &ToolEnv, count: i32, classes: *const Refere
 /// Changes all of the classes, or none.
 fn change<'a>(classes: impl Iterator<Item = (Reference, Option<&'a [u8]>)>) -> Status {
     in_vm(|thread| {
-        let mut versions = Vec::new();
+        let (mut versions, mut files) = (Vec::new(), Vec::new());
         for (reference, replacement) in classes {
             let Some(class) = class(thread, reference).filter(|class| can_change(class)) else {
                 return Ok(Status::UnmodifiableClass);
             };
-            match class.new_version(thread, &transform_loaded_class(thread, class, replacement)?)? {
+            let file = NewFile::of(thread, class, replacement)?;
+            match class.new_version(thread, file.bytes())? {
                 Ok(version) => versions.push(version),
                 Err(Mismatch::Modifiers) => return Ok(Status::ClassModifiersChanged),
                 Err(Mismatch::Supertypes) => return Ok(Status::HierarchyChanged),
@@ -345,9 +348,12 @@ fn change<'a>(classes: impl Iterator<Item = (Reference, Option<&'a [u8]>)>) -> S
                 Err(Mismatch::MethodAdded) => return Ok(Status::MethodAdded),
                 Err(Mismatch::MethodDeleted) => return Ok(Status::MethodDeleted),
                 Err(Mismatch::MethodModifiers) => return Ok(Status::MethodModifiersChanged),
+                Err(Mismatch::Attributes) => return Ok(Status::AttributesChanged),
             }
+            files.push(file);
         }
         install_versions(thread, &versions);
+        files.into_iter().for_each(NewFile::accept);
         Ok(Status::Done)
     })
 }

@@ -1,12 +1,14 @@
 //! Passing class files through agents: when a class is defined, and again when an agent asks.
 
 use std::ffi::CString;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use classfile::{Utf8, names};
-use runtime::class::Definition;
-use runtime::{Class, Loader, Object, Result, Thread, arguments, known};
+use classfile::{Checks, ClassFile, ParseOptions, Utf8, names};
+use runtime::class::{Definition, Readers};
+use runtime::{Class, Loader, Object, Result, Thread, arguments, known, vm};
 
 use super::ToolEnv;
+use crate::boot;
 use crate::jni::{Env, Reference};
 
 runtime::known_classes! {
@@ -30,42 +32,96 @@ pub fn transform_new_class(
 ) -> Result<Option<Vec<u8>>> {
     let subject =
         Subject { loader, name: definition.name, protection_domain: definition.protection_domain, redefined: None };
-    subject.transform(thread, bytes, true)
+    // Agents that cannot retransform come first.
+    let once = subject.through_agents(thread, false, bytes)?;
+    let start = once.as_deref().unwrap_or(bytes);
+    let again = subject.through_agents(thread, true, start)?;
+    if (once.is_some() || again.is_some())
+        && let Some(name) = definition.name.or_else(|| name_in(start))
+    {
+        // A second definition of the name will fail, and must leave no trace.
+        if again.is_some() && loader.find_loaded(name).is_none() {
+            remember_start(loader, name, start.to_vec());
+        }
+        open_to_agents(thread, loader, name)?;
+    }
+    Ok(again.or(once))
 }
 
-/// The file for a new version of a class: from `replacement`, or else by retransformation.
-pub fn transform_loaded_class(thread: &Thread, class: &'static Class, replacement: Option<&[u8]>) -> Result<Vec<u8>> {
-    let domain = class.mirror(thread).reference(&known::class::PROTECTION_DOMAIN);
-    let subject = Subject {
-        loader: class.loader,
-        name: Some(class.name),
-        protection_domain: domain.as_ref(),
-        redefined: Some(class),
-    };
-    let remembered = || class.loader.starting_files.lock().get(class.name.as_bytes()).cloned();
-    let start = replacement.map(<[u8]>::to_vec).or_else(remembered).unwrap_or_else(|| class.file_bytes.to_vec());
-    Ok(subject.transform(thread, &start, replacement.is_some())?.unwrap_or(start))
+fn name_in(file: &[u8]) -> Option<Utf8<'_>> {
+    let max_major_version = vm().config.class_file_version;
+    let options = ParseOptions { max_major_version, preview_enabled: true, checks: Checks::Structure };
+    ClassFile::parse(file, &options).ok().map(|file| file.name)
+}
+
+fn remember_start(loader: &Loader, name: Utf8, file: Vec<u8>) {
+    loader.starting_files.lock().insert(name.as_bytes().to_vec(), file);
+}
+
+/// The file for a new version of a class.
+pub struct NewFile {
+    class: &'static Class,
+    /// What later retransformations start from, if the version is accepted.
+    start: Vec<u8>,
+    retransformed: Option<Vec<u8>>,
+}
+
+impl NewFile {
+    /// From `replacement`, or else by retransformation, which leaves out the agents that are not capable of it.
+    pub fn of(thread: &Thread, class: &'static Class, replacement: Option<&[u8]>) -> Result<Self> {
+        let domain = class.mirror(thread).reference(&known::class::PROTECTION_DOMAIN);
+        let subject = Subject {
+            loader: class.loader,
+            name: Some(class.name),
+            protection_domain: domain.as_ref(),
+            redefined: Some(class),
+        };
+        let start = match replacement {
+            Some(given) => subject.through_agents(thread, false, given)?.unwrap_or_else(|| given.to_vec()),
+            None => {
+                let remembered = class.loader.starting_files.lock().get(class.name.as_bytes()).cloned();
+                remembered.unwrap_or_else(|| class.file_bytes.to_vec())
+            }
+        };
+        let retransformed = subject.through_agents(thread, true, &start)?;
+        if replacement.is_some() || retransformed.is_some() {
+            open_to_agents(thread, class.loader, class.name)?;
+        }
+        Ok(Self { class, start, retransformed })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.retransformed.as_ref().unwrap_or(&self.start)
+    }
+
+    pub fn accept(self) {
+        let Class { loader, name, file_bytes, .. } = self.class;
+        if self.start == *file_bytes {
+            loader.starting_files.lock().remove(name.as_bytes());
+        } else {
+            remember_start(loader, *name, self.start);
+        }
+    }
+}
+
+/// Lets the named module of a changed class read the unnamed ones that agents' classes are in.
+///
+/// Telling the library loads classes, which agents may change too, so it is done once for each module. The VM's own
+/// record comes first, since other threads do not wait for the library.
+fn open_to_agents(thread: &Thread, loader: &Loader, class: Utf8) -> Result<()> {
+    let module = loader.package(names::package_of(class)).map(|package| package.module);
+    let Some(module) = module.filter(|module| !module.is_transformed.load(Acquire)) else { return Ok(()) };
+    for agents_loader in [vm().boot_loader(), Loader::of(Some(&boot::system_loader(thread)?))] {
+        module.add_reads(Readers::One(agents_loader.unnamed_module(thread)));
+    }
+    if !module.is_transformed.swap(true, AcqRel) {
+        // This fails if the library was loading one of the classes that it needs here. The class must load anyway.
+        _ = modules::OPEN_TO_AGENTS.call(thread, arguments![module.object(thread).as_ref()]);
+    }
+    Ok(())
 }
 
 impl Subject<'_> {
-    /// Agents that cannot retransform come first, and see only a file that `is_new`.
-    fn transform(&self, thread: &Thread, bytes: &[u8], is_new: bool) -> Result<Option<Vec<u8>>> {
-        let once = if is_new { self.through_agents(thread, false, bytes)? } else { None };
-        let start = once.as_deref().unwrap_or(bytes);
-        let again = self.through_agents(thread, true, start)?;
-        if let Some(name) = self.name.filter(|_| is_new && (again.is_some() || self.redefined.is_some())) {
-            self.loader.starting_files.lock().insert(name.as_bytes().to_vec(), start.to_vec());
-        }
-        let changed = again.or(once);
-        let package =
-            self.name.filter(|_| changed.is_some()).and_then(|name| self.loader.package(names::package_of(name)));
-        if let Some(module) = package.and_then(|package| package.module.object(thread)) {
-            // The new code may well call the agent's classes, which are in no named module.
-            modules::OPEN_TO_AGENTS.call(thread, arguments![&module])?;
-        }
-        Ok(changed)
-    }
-
     fn through_agents(&self, thread: &Thread, can_retransform: bool, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         let mut changed: Option<Vec<u8>> = None;
         for tool in ToolEnv::all().into_iter().filter(|tool| tool.can_retransform() == can_retransform) {

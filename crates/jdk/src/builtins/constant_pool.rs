@@ -52,10 +52,10 @@ fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let class = Class::of_mirror(&thread.non_null(Object::from_slots(arguments, 0)?.reference(&pool::VM_CLASS))?);
     let (pool, question) = (class.pool(), method.name.as_str().unwrap_or_default());
     if question == "getSize0" {
-        return Ok(Value::Int(pool.len() as i32));
+        return Ok(Value::Int(class.merged_pool_size() as i32));
     }
     let index = u16::try_from(i32::from_slots(arguments, method.head.argument_slots - 1)?).ok();
-    let index = index.filter(|&index| index != 0 && usize::from(index) < pool.len());
+    let index = index.filter(|&index| index != 0 && usize::from(index) < class.merged_pool_size());
     let index = index.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Constant pool index out of bounds"))?;
     let found = entry(thread, class, pool, question, index).transpose()?;
     found.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Wrong type at constant pool index"))
@@ -72,7 +72,7 @@ fn entry(
     let texts = |texts: &[Utf8]| {
         known::string::CLASS.array_of(thread, texts, |&text| strings::from_utf8(thread, text)).map(Value::from)
     };
-    Some(match (question, pool.get(index)) {
+    Some(match (question, class.merged_constant(index)) {
         ("getTagAt0", constant) => Ok(constant_tag(constant).into()),
         ("getIntAt0", Constant::Integer(value)) => Ok(value.into()),
         ("getLongAt0", Constant::Long(value)) => Ok(value.into()),

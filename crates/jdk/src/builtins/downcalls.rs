@@ -5,6 +5,7 @@ use classfile::BasicType;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Object, Result, Thread, Value, builtin};
 
+use crate::jni::Env;
 use crate::jni::foreign::{ForeignCall, Place};
 
 runtime::known_classes! {
@@ -113,6 +114,6 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
         }
         downcall.results.first().map_or(0, |&(place, _)| *registers.at(place))
     };
-    let bits = if downcall.lets_collector_run { thread.blocking(run) } else { run() };
+    let bits = Env::of(thread).in_c_mode(|| if downcall.lets_collector_run { thread.blocking(run) } else { run() });
     Ok(Value::from_primitive_bits(method.descriptor.result().basic_type(), bits))
 }

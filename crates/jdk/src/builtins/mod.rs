@@ -14,6 +14,7 @@ mod raw_memory;
 mod scoped_memory;
 mod unsafe_objects;
 mod upcalls;
+mod vectors;
 
 pub use constant_pool::{constant_tag, new_constant_pool};
 pub use method_handles::{member_flags, new_resolved_method, resolved_method_of};
@@ -25,7 +26,7 @@ pub fn find(method: &'static Method) -> Option<Builtin> {
     if !method.holder.loader.is_boot() {
         return None;
     }
-    let (class, name) = (method.holder.name.as_str()?, method.name.as_str()?);
+    let (class, name) = (method.holder.name.as_str()?, crate::agents::unprefixed_name(method).as_str()?);
     let of_class: fn(&str) -> Option<Builtin> = match class {
         "jdk/internal/misc/Unsafe" => |name| raw_memory::find(name).or_else(|| unsafe_objects::find(name)),
         "java/lang/invoke/MethodHandleNatives" => method_handles::find,
@@ -36,12 +37,17 @@ pub fn find(method: &'static Method) -> Option<Builtin> {
         "jdk/internal/misc/ScopedMemoryAccess" => scoped_memory::find,
         "jdk/internal/foreign/abi/NativeEntryPoint" => downcalls::find,
         "jdk/internal/foreign/abi/UpcallLinker" | "jdk/internal/foreign/abi/UpcallStubs" => upcalls::find,
+        "jdk/internal/vm/vector/VectorSupport" => vectors::find,
         _ if matches!(method.kind, MethodKind::NativeLinker) => return Some(downcalls::call),
         _ if class.contains("sun/management/") => return management::find(class, name),
         _ => return lang::find(method, class, name),
     };
     // These classes ask the VM to bind their methods, which this lookup does.
-    if name == "registerNatives" { Some(|_, _| Ok(Value::Void)) } else { of_class(name) }
+    if name == "registerNatives" {
+        Some(|_, arguments| Ok(Value::from_primitive_bits(arguments.result_type(), 0)))
+    } else {
+        of_class(name)
+    }
 }
 
 fn optional_mirror(thread: &Thread, class: Option<&Class>) -> Option<Object> {

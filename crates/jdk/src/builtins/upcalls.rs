@@ -2,6 +2,7 @@
 //!
 //! A thread that C code made is attached as a daemon at its first upcall, and detached when it ends.
 
+use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use classfile::BasicType;
@@ -14,9 +15,9 @@ use smallvec::SmallVec;
 
 use super::downcalls::{Role, result_places, roles};
 use super::method_handles::method_type;
-use crate::boot;
 use crate::jni::cpu::{self, THUNK_BYTES};
 use crate::jni::foreign::{Place, Registers};
+use crate::{boot, crash};
 
 runtime::known_classes! {
     call_registers = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" {
@@ -95,24 +96,34 @@ fn map_thunks() -> Option<impl Iterator<Item = usize>> {
     (failed == 0).then(|| (start.expose_provenance()..).step_by(THUNK_BYTES).take(THUNKS_PER_MAPPING))
 }
 
-struct Attachment(&'static Thread);
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        if Thread::current().is_some_and(|current| current.peer() == self.0.peer()) {
-            self.0.enter();
-            self.0.detach(None);
+/// Attaches the calling thread until it ends.
+///
+/// The destructor of a POSIX key detaches it, as those run last. If that of another key makes an upcall after it, the
+/// thread attaches again, and the C library runs another round of destructors.
+#[cold]
+fn attach() -> &'static Thread {
+    extern "C" fn detach(id: *mut c_void) {
+        // C code may have detached the thread, and attached it again on its own account.
+        if let Some(thread) = Thread::current().filter(|thread| thread.id() == id.addr() as u64) {
+            thread.enter();
+            thread.detach(None);
         }
     }
-}
-
-thread_local! {
-    static ATTACHMENT: Attachment =
-        Attachment(boot::attach_current_thread(true, |_| Ok((None, None))).expect("an upcall's thread can attach"));
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: there is a place for the key.
+        (unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0).then_some(key)
+    });
+    let Some((key, thread)) = KEY.zip(boot::attach_current_thread(true, |_| Ok((None, None)))) else {
+        crash::fatal_error(format_args!("A native thread cannot be attached for an upcall"))
+    };
+    // SAFETY: the key exists. No id is zero, so the destructor will run.
+    unsafe { libc::pthread_setspecific(key, std::ptr::without_provenance(thread.id() as usize)) };
+    thread
 }
 
 unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *const u64) {
-    let thread = Thread::current().unwrap_or_else(|| ATTACHMENT.with(|attachment| attachment.0));
+    let thread = Thread::current().unwrap_or_else(attach);
     // SAFETY: the thunk was made for this upcall, and its arena is open.
     let upcall = unsafe { &*std::ptr::with_exposed_provenance::<Upcall>(upcall) };
     let mut buffer = [0u64; 8];

@@ -1,9 +1,11 @@
 //! The JNI functions for arrays. Critical access pins the array; the other kind copies it.
+//!
+//! As on HotSpot, a function for another primitive type than the array's sees its bytes as elements of that type.
 
 use std::ops::Range;
 
 use runtime::exceptions::{ARRAY_INDEX, ARRAY_STORE};
-use runtime::{Class, Object, Primitive, Result, Thread};
+use runtime::{Class, Object, Primitive, Result, Thread, vm};
 
 use super::strings::to_c_memory;
 use super::{Buffer, Raw, Unused, c_functions};
@@ -32,6 +34,37 @@ fn checked_index(thread: &Thread, array: &Object, index: i32) -> Result<usize> {
     let outside =
         || thread.throw(&ARRAY_INDEX, format_args!("Index {index} out of bounds for length {}", array.length()));
     range_in(array.length(), index, 1).map(|range| range.start).ok_or_else(outside)
+}
+
+/// Gives `copy` the address and count of those `T`s of a range that lie inside an array of another type.
+#[cold]
+fn with_bytes_as<T: Primitive>(array: &Object, range: Range<usize>, copy: impl FnOnce(*mut T, usize)) {
+    let element_size = array.element_type().map_or(0, |ty| vm().model.size_of(ty) as usize);
+    let end = range.end.min(array.length() * element_size / size_of::<T>());
+    if range.start < end {
+        copy(array.pin_elements().cast::<T>().wrapping_add(range.start), end - range.start);
+        array.unpin_elements();
+    }
+}
+
+fn read<T: Primitive>(array: &Object, start: usize, into: &mut [T]) {
+    if array.element_type() == Some(T::TYPE) {
+        return array.read_range(start, into);
+    }
+    // SAFETY: both sides have that many elements. They are copied as bytes, which need no alignment.
+    with_bytes_as(array, start..start + into.len(), |elements: *mut T, count| unsafe {
+        elements.cast::<u8>().copy_to_nonoverlapping(into.as_mut_ptr().cast(), count * size_of::<T>());
+    });
+}
+
+fn write<T: Primitive>(array: &Object, start: usize, from: &[T]) {
+    if array.element_type() == Some(T::TYPE) {
+        return array.write_range(start, from);
+    }
+    // SAFETY: as in `read`.
+    with_bytes_as(array, start..start + from.len(), |elements: *mut T, count| unsafe {
+        elements.cast::<u8>().copy_from_nonoverlapping(from.as_ptr().cast(), count * size_of::<T>());
+    });
 }
 
 c_functions!(
@@ -73,14 +106,16 @@ c_functions!(
 
     pub fn elements<T: Primitive>(thread: &Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut T> {
         is_copy.set(1);
-        to_c_memory(thread, &array.to_vec::<T>())
+        let mut elements = vec![T::default(); array.length()];
+        read(&array, 0, &mut elements);
+        to_c_memory(thread, &elements)
     }
 
     pub fn release_elements<T: Primitive>(_thread: &Thread, array: Object, copy: Raw<*mut T>, mode: i32) -> Result<()> {
         // SAFETY: C code passes what `elements` gave for this array.
         unsafe {
             if mode != ABORT {
-                array.write_range(0, std::slice::from_raw_parts(copy.0, array.length()));
+                write(&array, 0, std::slice::from_raw_parts(copy.0, array.length()));
             }
             if mode != COMMIT {
                 libc::free(copy.0.cast());
@@ -96,7 +131,7 @@ c_functions!(
         length: i32,
         into: Buffer<T>,
     ) -> Result<()> {
-        region(thread, &array, start, length).map(|range| array.read_range(range.start, into.slice(range.len())))
+        region(thread, &array, start, length).map(|range| read(&array, range.start, into.slice(range.len())))
     }
 
     pub fn set_region<T: Primitive>(
@@ -106,7 +141,7 @@ c_functions!(
         length: i32,
         from: Buffer<T>,
     ) -> Result<()> {
-        region(thread, &array, start, length).map(|range| array.write_range(range.start, from.slice(range.len())))
+        region(thread, &array, start, length).map(|range| write(&array, range.start, from.slice(range.len())))
     }
 
     pub fn pin(_thread: &Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {

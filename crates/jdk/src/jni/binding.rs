@@ -11,6 +11,7 @@ use runtime::{Method, Result, Thread, Value, arguments, strings};
 
 use super::foreign::{ForeignCall, Place};
 use super::{Env, Reference};
+use crate::agents;
 use crate::library::jdk;
 
 runtime::known_classes! {
@@ -52,7 +53,20 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
 
 #[cold]
 fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
-    let short = format!("Java_{}_{}", mangle(method.holder.name), mangle(method.name));
+    let unprefixed = Some(agents::unprefixed_name(method)).filter(|&name| name != method.name);
+    for name in [method.name].into_iter().chain(unprefixed) {
+        let function = find_function(thread, method, name)?;
+        if function != 0 {
+            method.foreign_function().store(function, Relaxed);
+            return Ok(function);
+        }
+    }
+    Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())))
+}
+
+/// The function that the method would have under this name, or zero.
+fn find_function(thread: &Thread, method: &'static Method, name: Utf8) -> Result<usize> {
+    let short = format!("Java_{}_{}", mangle(method.holder.name), mangle(name));
     let parameters = method.descriptor.parameters().map(|parameter| mangle(parameter.descriptor()));
     let long = format!("{short}__{}", parameters.collect::<String>());
     // Until the library has started, only `libjava` can be searched.
@@ -67,10 +81,6 @@ fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
             function = find_in_loaded_libraries(thread, method, name)?;
         }
     }
-    if function == 0 {
-        return Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())));
-    }
-    method.foreign_function().store(function, Relaxed);
     Ok(function)
 }
 

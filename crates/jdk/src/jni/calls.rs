@@ -67,7 +67,8 @@ fn with_arguments<R>(
         (_, bits) => Value::from_primitive_bits(ty, bits),
     };
     let values: SmallVec<[Value; 8]> = method.descriptor.parameters().map(|ty| ty.basic_type()).map(read).collect();
-    let receiver = receiver.map(Argument::from);
+    // HotSpot lets C code call a static method as if it were an instance method.
+    let receiver = receiver.filter(|_| !method.is_static()).map(Argument::from);
     let arguments: SmallVec<[Argument; 8]> = receiver.into_iter().chain(values.iter().map(Value::borrow)).collect();
     call(&arguments)
 }
@@ -91,7 +92,7 @@ c_functions!(
         source: A,
     ) -> Result<R> {
         with_arguments(thread, Some(&receiver), method, source, |arguments| method.call_virtual(thread, arguments))
-            .map(R::from_value)
+            .map(|result| R::from_value(thread, result))
     }
 
     pub fn call_nonvirtual<R: JavaType, A: ArgumentSource>(
@@ -102,7 +103,7 @@ c_functions!(
         source: A,
     ) -> Result<R> {
         with_arguments(thread, Some(&receiver), method, source, |arguments| method.call(thread, arguments))
-            .map(R::from_value)
+            .map(|result| R::from_value(thread, result))
     }
 
     pub fn call_static<R: JavaType, A: ArgumentSource>(
@@ -112,7 +113,8 @@ c_functions!(
         source: A,
     ) -> Result<R> {
         method.holder.initialize(thread)?;
-        with_arguments(thread, None, method, source, |arguments| method.call(thread, arguments)).map(R::from_value)
+        with_arguments(thread, None, method, source, |arguments| method.call(thread, arguments))
+            .map(|result| R::from_value(thread, result))
     }
 );
 

@@ -10,7 +10,7 @@ use runtime::{Class, Field, Loader, Method, Object, Result, Thread, known, stack
 
 use super::convert::Status;
 use super::{Buffer, FromJni, Unused, c_functions};
-use crate::{boot, reflection};
+use crate::{agents, boot, reflection};
 
 runtime::known_classes! {
     native_libraries = "jdk/internal/loader/NativeLibraries" {
@@ -154,7 +154,7 @@ c_functions!(
             let [name, descriptor] =
                 [native.name, native.descriptor].map(|text| unsafe { Utf8::from_jni(thread, text) });
             let (name, descriptor) = (name?, descriptor?);
-            let Some(method) = resolve::find_method(class, name, descriptor).filter(|method| method.is_native()) else {
+            let Some(method) = resolve::find_method(class, name, descriptor).and_then(agents::wrapped_native) else {
                 let message = format_args!("Method '{class}.{name}{descriptor}' not found, or not declared as native");
                 return Err(thread.throw(&NO_SUCH_METHOD_ERROR, message));
             };

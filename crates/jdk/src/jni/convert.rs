@@ -8,7 +8,7 @@ use runtime::{Class, Field, Method, Object, Result, Thread, Value};
 use super::Env;
 
 /// A `jobject`, as it is. It may be null.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Reference(pub usize);
 
@@ -72,10 +72,25 @@ pub trait IntoJni {
 }
 
 /// One of the types for which JNI has a family of functions.
-pub trait JavaType: IntoJni + FromJni + Into<Value> {
-    /// # Panics
-    /// For a value of another type.
-    fn from_value(value: Value) -> Self;
+///
+/// Libraries use functions of the wrong type, and on HotSpot get the same bits read as that type. So they do here.
+pub trait JavaType: IntoJni + FromJni {
+    const TYPE: BasicType;
+
+    fn from_bits(bits: u64) -> Self;
+
+    /// Extended with zeros.
+    fn into_bits(self) -> u64;
+
+    #[inline]
+    fn from_value(thread: &Thread, value: Value) -> Self {
+        Self::from_bits(match value {
+            Value::Reference(Some(object)) if Self::TYPE != BasicType::Void => {
+                Env::of(thread).new_local(object).into_bits()
+            }
+            _ => value.borrow().bits(),
+        })
+    }
 }
 
 macro_rules! from_jni {
@@ -142,42 +157,44 @@ into_jni! {
     <T> for *mut T, |pointer, _| pointer, *mut T = std::ptr::null_mut();
 }
 
-macro_rules! numbers {
-    ($($ty:ty: $variant:ident,)*) => {$(
-        from_jni! { for $ty, |_, raw: $ty| Ok(raw); }
-        into_jni! { for $ty, |number, _| number, $ty = 0 as $ty; }
-
+macro_rules! java_types {
+    ($($ty:ty: $java:ident, |$bits:pat_param| $from:expr, |$value:pat_param| $into:expr;)*) => {$(
         impl JavaType for $ty {
-            fn from_value(value: Value) -> Self {
-                let Value::$variant(number) = value else { mismatch(value.basic_type()) };
-                number as $ty
+            const TYPE: BasicType = BasicType::$java;
+
+            fn from_bits($bits: u64) -> Self {
+                $from
+            }
+
+            fn into_bits(self) -> u64 {
+                let $value = self;
+                $into
             }
         }
     )*};
 }
 
-numbers!(i8: Int, u16: Int, i16: Int, i32: Int, i64: Long, f32: Float, f64: Double,);
-
-impl JavaType for bool {
-    fn from_value(value: Value) -> Self {
-        i32::from_value(value) != 0
-    }
+java_types! {
+    (): Void, |_| (), |()| 0;
+    Reference: Reference, |bits| Reference(bits as usize), |reference| reference.0 as u64;
+    u8: Boolean, |bits| bits as u8, |value| (value & 1).into();
+    i8: Byte, |bits| bits as i8, |value| value.cast_unsigned().into();
+    u16: Char, |bits| bits as u16, |value| value.into();
+    i16: Short, |bits| bits as i16, |value| value.cast_unsigned().into();
+    i32: Int, |bits| bits as i32, |value| value.cast_unsigned().into();
+    i64: Long, |bits| bits as i64, |value| value.cast_unsigned();
+    f32: Float, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
+    f64: Double, |bits| f64::from_bits(bits), |value| value.to_bits();
 }
 
-impl JavaType for Option<Object> {
-    fn from_value(value: Value) -> Self {
-        // Libraries call `void` methods through `CallObjectMethod`, and drop the answer.
-        if matches!(value, Value::Void) { None } else { value.into_object() }
-    }
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        from_jni! { for $ty, |_, raw: $ty| Ok(raw); }
+        into_jni! { for $ty, |number, _| number, $ty = 0 as $ty; }
+    )*};
 }
 
-impl JavaType for () {
-    fn from_value(_: Value) -> Self {}
-}
-
-fn mismatch(found: BasicType) -> ! {
-    panic!("native code used a JNI function of the wrong type for a {}", found.java_name())
-}
+numbers!(u8, i8, u16, i16, i32, i64, f32, f64);
 
 /// Defines `extern "C"` functions that take a `JNIEnv*` in place of the thread, and the C form of each other parameter.
 macro_rules! c_functions {

@@ -1,20 +1,25 @@
-//! `JNIEnv`: a thread's local references and its pending exception. Only that thread touches it, while it is running.
+//! `JNIEnv`: a thread's local references, its pending exception, and the floating-point mode of its C code. Only that
+//! thread touches it, while it is running.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
+use runtime::invoke::FloatMode;
 use runtime::{Object, Result, Thread, Thrown};
+use rustc_hash::FxHashMap;
 
+use super::locals::Locals;
 use super::{IntoJni, Reference, table};
 
 #[repr(C)]
 pub struct Env {
     functions: *const usize,
     thread: &'static Thread,
-    /// A deleted reference leaves a hole, unless it is the last.
-    locals: RefCell<Vec<Option<Object>>>,
-    /// Where each frame of local references starts.
-    frames: RefCell<Vec<usize>>,
+    locals: RefCell<Locals>,
+    /// What the last native call left, and the next one starts with.
+    c_mode: Cell<FloatMode>,
     pending: RefCell<Option<Object>>,
+    /// JVMTI's thread-local storage, by the address of each agent's environment.
+    pub tool_storage: RefCell<FxHashMap<usize, usize>>,
 }
 
 impl Env {
@@ -24,8 +29,9 @@ impl Env {
             functions: table::functions().as_ptr(),
             thread: Thread::current().expect("the calling thread is attached"),
             locals: RefCell::default(),
-            frames: RefCell::default(),
+            c_mode: Cell::default(),
             pending: RefCell::default(),
+            tool_storage: RefCell::default(),
         });
         // SAFETY: the attachment lives until the thread detaches, after which `thread` is not used.
         unsafe { &*env }
@@ -43,7 +49,7 @@ impl Env {
     /// Runs a function for C code. If it throws, the exception is left pending.
     #[inline]
     pub fn serve<R: IntoJni>(&self, function: impl FnOnce(&Thread) -> Result<R>) -> R::Raw {
-        self.thread.reenter(|| match function(self.thread) {
+        self.enter(|| match function(self.thread) {
             Ok(result) => result.into_jni(self),
             Err(Thrown(exception)) => {
                 self.replace_pending(Some(exception));
@@ -52,16 +58,29 @@ impl Env {
         })
     }
 
+    /// Enters the VM from C code.
+    #[inline]
+    pub fn enter<R>(&self, action: impl FnOnce() -> R) -> R {
+        FloatMode::in_java(|| self.thread.reenter(action))
+    }
+
+    /// Runs C code in the floating-point mode that this thread's C code last chose.
+    #[inline]
+    pub fn in_c_mode<R>(&self, call: impl FnOnce() -> R) -> R {
+        let (result, left) = self.c_mode.take().in_c(call);
+        self.c_mode.set(left);
+        result
+    }
+
     /// Runs C code in a frame of local references of its own. `finish` sees its result while those are still there.
     ///
     /// The address that `call` is given is this environment's.
     #[inline]
     pub fn call_out<T, R>(&self, call: impl FnOnce(usize) -> T + Send, finish: impl FnOnce(T) -> R) -> Result<R> {
         let outer_exception = self.take_pending();
-        let depth = self.frames.borrow().len();
-        self.push_frame();
+        let outer_call = self.locals.borrow_mut().begin_call();
         let address = std::ptr::from_ref(self).expose_provenance();
-        let raw = self.thread.blocking(move || call(address));
+        let raw = self.in_c_mode(|| self.thread.blocking(move || call(address)));
         let thrown = self.take_pending();
         if outer_exception.is_some() {
             self.replace_pending(outer_exception);
@@ -70,38 +89,24 @@ impl Env {
             Some(exception) => Err(Thrown(exception)),
             None => Ok(finish(raw)),
         };
-        while self.frames.borrow().len() > depth {
-            self.pop_frame();
-        }
+        self.locals.borrow_mut().end_call(outer_call);
         result
     }
 
     pub fn push_frame(&self) {
-        self.frames.borrow_mut().push(self.locals.borrow().len());
+        self.locals.borrow_mut().push_frame();
     }
 
     pub fn pop_frame(&self) {
-        if let Some(start) = self.frames.borrow_mut().pop() {
-            self.locals.borrow_mut().truncate(start);
-        }
+        self.locals.borrow_mut().pop_frame();
     }
 
     pub fn new_local(&self, object: Object) -> Reference {
-        let reference = Reference::to(&object);
-        self.locals.borrow_mut().push(Some(object));
-        reference
+        self.locals.borrow_mut().add(object)
     }
 
-    /// Does nothing to a reference that is an argument, or that belongs to an outer frame.
     pub fn delete_local(&self, reference: Reference) {
-        let start = self.frames.borrow().last().copied().unwrap_or(0);
-        let mut locals = self.locals.borrow_mut();
-        let is_it = |local: &&mut Option<Object>| local.as_ref().is_some_and(|local| Reference::to(local) == reference);
-        if let Some(local) = locals[start..].iter_mut().rfind(is_it) {
-            *local = None;
-        }
-        let used = locals[start..].iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        locals.truncate(start + used);
+        self.locals.borrow_mut().delete(reference);
     }
 
     pub fn pending(&self) -> Option<Object> {

@@ -13,8 +13,10 @@ mod convert;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod cpu;
 mod env;
+mod fields;
 pub mod foreign;
 mod invocation;
+mod locals;
 mod objects;
 mod strings;
 mod table;

@@ -1,15 +1,15 @@
-//! The JNI functions for references, exceptions, fields, monitors and direct buffers.
+//! The JNI functions for references, exceptions, monitors and direct buffers.
 
 use std::ffi::c_void;
 use std::io::Write;
 
 use classfile::Utf8;
 use runtime::exceptions::{IDENTITY, INSTANTIATION};
-use runtime::{Class, Field, Object, Result, Root, Thread, Thrown, Value, WeakRoot};
+use runtime::{Class, Object, Result, Root, Thread, Thrown, WeakRoot};
 use runtime::{arguments, known, strings, sync, value_objects};
 
-use super::convert::{JavaType, Status};
-use super::{Env, Raw, Reference, Unused, c_functions};
+use super::convert::Status;
+use super::{Env, Raw, Reference, c_functions};
 use crate::crash;
 use crate::library::jdk;
 
@@ -173,24 +173,6 @@ c_functions!(
 
     pub fn is_virtual_thread(_thread: &Thread, object: Option<Object>) -> Result<bool> {
         Ok(object.is_some_and(|object| virtual_thread::CLASS.is_instance(&object)))
-    }
-
-    pub fn get_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
-        object.load(field).map(T::from_value)
-    }
-
-    pub fn set_field<T: JavaType>(_thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
-        object.store(field, Into::<Value>::into(value).borrow())
-    }
-
-    pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
-        field.note_static_access(thread, false)?;
-        field.holder.mirror(thread).load(field).map(T::from_value)
-    }
-
-    pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {
-        field.note_static_access(thread, true)?;
-        field.holder.mirror(thread).store(field, Into::<Value>::into(value).borrow())
     }
 
     pub fn monitor_enter(thread: &Thread, object: Object) -> Result<Status> {

@@ -1,11 +1,11 @@
-//! The JNI functions for strings. C code always gets a copy, from `malloc`.
+//! The JNI functions for strings. C code gets a copy from `malloc`, but critical access pins a string that is UTF-16.
 
 use std::ffi::c_void;
 
 use classfile::Utf8;
 use runtime::{Object, Result, Thread, strings};
 
-use super::{Buffer, Env, Reference, c_functions};
+use super::{Buffer, Env, Raw, Reference, c_functions};
 
 runtime::known_classes! {
     string_index = "java/lang/StringIndexOutOfBoundsException" {}
@@ -25,9 +25,8 @@ pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
 }
 
 fn region(thread: &Thread, string: &Object, start: i32, length: i32) -> Result<Vec<u16>> {
-    let units = strings::to_utf16(string);
-    let range = super::arrays::range_in(units.len(), start, length);
-    range.map(|range| units[range].to_vec()).ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
+    let range = super::arrays::range_in(strings::length(string), start, length);
+    range.map(|range| strings::region(string, range)).ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
 }
 
 /// Releases the characters of a string, in either encoding.
@@ -60,6 +59,21 @@ c_functions!(
     pub fn chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
         is_copy.set(1);
         to_c_memory(thread, &strings::to_utf16(&string))
+    }
+
+    pub fn pin(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
+        let storage = strings::utf16_storage(&string);
+        is_copy.set(storage.is_none().into());
+        storage.map_or_else(|| to_c_memory(thread, &strings::to_utf16(&string)), |it| Ok(it.pin_elements().cast()))
+    }
+
+    pub fn unpin(_thread: &Thread, string: Object, units: Raw<*mut c_void>) -> Result<()> {
+        match strings::utf16_storage(&string) {
+            Some(storage) => storage.unpin_elements(),
+            // SAFETY: C code passes the copy that `pin` gave.
+            None => unsafe { libc::free(units.0) },
+        }
+        Ok(())
     }
 
     pub fn utf_chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {

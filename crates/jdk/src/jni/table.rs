@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use runtime::Object;
-
 use super::calls::{self, List, Values};
-use super::{arrays, classes, invocation, objects, strings};
+use super::{Reference, arrays, classes, fields, invocation, objects, strings};
 
 const RESERVED_SLOTS: usize = 4;
 const SLOTS: usize = 237;
@@ -28,13 +26,13 @@ fn build() -> Vec<usize> {
     }
     macro_rules! for_fields {
         ($function:ident) => {
-            for_fields!($function: Option<Object>, bool, i8, u16, i16, i32, i64, f32, f64)
+            for_fields!($function: Reference, u8, i8, u16, i16, i32, i64, f32, f64)
         };
-        ($function:ident: $($ty:ty),*) => { add!($(objects::$function::<$ty>),*) };
+        ($function:ident: $($ty:ty),*) => { add!($(fields::$function::<$ty>),*) };
     }
     macro_rules! for_results {
         ($variadic:ident, $function:ident) => {
-            for_results!($variadic, $function: Option<Object>, bool, i8, u16, i16, i32, i64, f32, f64, ())
+            for_results!($variadic, $function: Reference, u8, i8, u16, i16, i32, i64, f32, f64, ())
         };
         ($variadic:ident, $function:ident: $($ty:ty),*) => {
             add!($(calls::$variadic::<$ty>, calls::$function::<$ty, List>, calls::$function::<$ty, Values>),*)
@@ -70,7 +68,7 @@ fn build() -> Vec<usize> {
     for_arrays!(set_region);
     add!(classes::register_natives, classes::unregister_natives, objects::monitor_enter, objects::monitor_exit);
     add!(invocation::get_java_vm, strings::get_region, strings::get_utf_region);
-    add!(arrays::pin, arrays::unpin, strings::chars, strings::release);
+    add!(arrays::pin, arrays::unpin, strings::pin, strings::unpin);
     add!(objects::new_weak, objects::delete_weak, objects::exception_check);
     add!(objects::new_direct_byte_buffer, objects::direct_buffer_address, objects::direct_buffer_capacity);
     add!(objects::reference_type, classes::module, objects::is_virtual_thread);

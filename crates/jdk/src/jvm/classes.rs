@@ -1,12 +1,13 @@
-//! What `java.lang.Class` asks about a class and its relatives.
+//! What `java.lang.Class` asks about a class and its relatives. What an agent may change comes from the latest version.
 
+use classfile::AnnotationFormat::{Declarations, Types};
 use classfile::{InnerClass, Utf8};
 use runtime::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, VIRTUAL_MACHINE_ERROR};
 use runtime::{Class, Object, Result, Thread, known, strings};
 
 use super::exports;
 use crate::builtins::new_constant_pool;
-use crate::reflection::{class_array, optional_bytes, optional_string};
+use crate::reflection::{annotation_bytes, class_array, optional_string};
 
 /// `Class.getName`, which the mirror then keeps.
 pub(super) fn class_name(thread: &Thread, class: &'static Class) -> Result<Object> {
@@ -67,21 +68,23 @@ exports!(
     }
 
     fn JVM_GetClassFileVersion(_thread: &Thread, class: &'static Class) -> Result<i32> {
-        let version = class.element().file().map(|file| (file.version.minor, file.version.major));
+        let version = class.element().latest().file().map(|file| (file.version.minor, file.version.major));
         let (minor, major) = version.unwrap_or((0, runtime::vm().config.class_file_version));
         Ok(i32::from(minor) << 16 | i32::from(major))
     }
 
     fn JVM_GetClassSignature(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
-        optional_string(thread, class.file().and_then(|file| file.signature))
+        optional_string(thread, class.latest().file().and_then(|file| file.signature))
     }
 
     fn JVM_GetClassAnnotations(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
-        optional_bytes(thread, class.file().and_then(|file| file.annotations.visible))
+        let version = class.latest();
+        annotation_bytes(thread, version, Declarations, version.file().and_then(|file| file.annotations.visible))
     }
 
     fn JVM_GetClassTypeAnnotations(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
-        optional_bytes(thread, class.file().and_then(|file| file.annotations.visible_type))
+        let version = class.latest();
+        annotation_bytes(thread, version, Types, version.file().and_then(|file| file.annotations.visible_type))
     }
 
     fn JVM_GetClassConstantPool(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
@@ -89,27 +92,31 @@ exports!(
     }
 
     fn JVM_GetDeclaredClasses(thread: &Thread, class: &'static Class) -> Result<Object> {
+        let class = class.latest();
         let members = inner_classes(class).filter(|entry| names(class, entry.outer, class));
         let members: Result<Vec<_>> = members.map(|entry| class.resolve_class(thread, entry.inner)).collect();
         class_array(thread, &members?)
     }
 
     fn JVM_GetDeclaringClass(thread: &Thread, class: &'static Class) -> Result<Option<&'static Class>> {
+        let class = class.latest();
         let Some(entry) = own_entry(class).filter(|entry| entry.outer != 0) else { return Ok(None) };
-        let outer = class.resolve_class(thread, entry.outer)?;
+        let outer = class.resolve_class(thread, entry.outer)?.latest();
         if !inner_classes(outer).any(|entry| names(outer, entry.inner, class) && names(outer, entry.outer, outer)) {
             let message = format_args!("{outer} and {class} disagree on InnerClasses attribute");
             return Err(thread.throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, message));
         }
-        Ok(Some(outer))
+        Ok(Some(outer.original()))
     }
 
     fn JVM_GetSimpleBinaryName(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        let class = class.latest();
         optional_string(thread, own_entry(class).and_then(|entry| class.pool().utf8(entry.simple_name)))
     }
 
     /// The enclosing class, then the name and descriptor of the method, if there is one.
     fn JVM_GetEnclosingMethodInfo(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+        let class = class.latest();
         let Some(enclosing) = class.file().and_then(|file| file.enclosing_method) else { return Ok(None) };
         let info = known::object::CLASS.new_array(thread, 3)?;
         info.set_element(0, Some(&class.resolve_class(thread, enclosing.class)?.mirror(thread)));

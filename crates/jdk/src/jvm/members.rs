@@ -1,12 +1,13 @@
 //! Listing the members of a class, and calling them, for core reflection.
 
+use classfile::AnnotationFormat::{Declarations, Types};
 use classfile::{FieldFlags, MethodFlags, names};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::known::KnownClass;
 use runtime::{Class, Method, Object, Result, Thread, strings};
 
 use super::exports;
-use crate::reflection::{self, field_of, method_of, optional_bytes, optional_string};
+use crate::reflection::{self, annotation_bytes, field_of, method_of, optional_string};
 
 runtime::known_classes! {
     parameter = "java/lang/reflect/Parameter" {
@@ -50,8 +51,8 @@ fn new_component(thread: &Thread, class: &'static Class, info: &classfile::Recor
         (&component::TYPE, Some(class.loader.resolve_type(thread, info.descriptor)?.mirror(thread))),
         (&component::ACCESSOR, accessor.map(|method| reflection::new_executable(thread, method)).transpose()?),
         (&component::SIGNATURE, optional_string(thread, info.signature)?),
-        (&component::ANNOTATIONS, optional_bytes(thread, info.annotations.visible)?),
-        (&component::TYPE_ANNOTATIONS, optional_bytes(thread, info.annotations.visible_type)?),
+        (&component::ANNOTATIONS, annotation_bytes(thread, class, Declarations, info.annotations.visible)?),
+        (&component::TYPE_ANNOTATIONS, annotation_bytes(thread, class, Types, info.annotations.visible_type)?),
     ] {
         object.set_reference(field, value.as_ref());
     }
@@ -75,6 +76,7 @@ exports!(
         executables(thread, class, only_public, &reflection::constructor::CLASS, Method::is_constructor)
     }
 
+    /// As on HotSpot, a redefinition does not change their annotations.
     fn JVM_GetRecordComponents(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
         let components = class.file().and_then(|file| file.record_components.as_ref());
         components
@@ -83,15 +85,17 @@ exports!(
     }
 
     fn JVM_GetFieldTypeAnnotations(thread: &Thread, field: Object) -> Result<Option<Object>> {
-        optional_bytes(thread, field_of(&field).info().and_then(|info| info.annotations.visible_type))
+        let field = field_of(&field).latest();
+        annotation_bytes(thread, field.holder, Types, field.info().and_then(|info| info.annotations.visible_type))
     }
 
     fn JVM_GetMethodTypeAnnotations(thread: &Thread, executable: Object) -> Result<Option<Object>> {
-        optional_bytes(thread, method_of(&executable).info().and_then(|info| info.annotations.visible_type))
+        let method = method_of(&executable).latest();
+        annotation_bytes(thread, method.holder, Types, method.info().and_then(|info| info.annotations.visible_type))
     }
 
     fn JVM_GetMethodParameters(thread: &Thread, executable: Object) -> Result<Option<Object>> {
-        let method = method_of(&executable);
+        let method = method_of(&executable).latest();
         let Some(rows) = method.info().and_then(|info| info.parameters) else { return Ok(None) };
         let new_parameter = |(index, row): (usize, classfile::MethodParameter)| {
             let name = method.holder.pool().utf8(row.name);

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::sync::LazyLock;
 
 use classfile::{Code, MemberRef, Utf8};
@@ -11,15 +13,43 @@ use runtime::{Class, Method, Result, Thread};
 
 use super::exports;
 use crate::builtins::constant_tag;
-use crate::jni::{Buffer, Env, Reference};
+use crate::jni::{Buffer, Env, FromJni, Reference};
 use crate::library::jdk;
 use crate::shared_object::SharedObject;
 
 type Verify = extern "C" fn(usize, Reference, *mut u8, i32, i32) -> u8;
 
+struct Verification {
+    class: &'static Class,
+    /// The strings that `libverify` has been given.
+    lent: Vec<CString>,
+}
+
 thread_local! {
-    /// The strings that `libverify` has been given. They last until the verification that asked for them ends.
-    static LENT: RefCell<Vec<CString>> = const { RefCell::new(Vec::new()) };
+    /// Those under way, the innermost last. It has no destructor, as Java code may run while its thread ends.
+    static VERIFICATIONS: ManuallyDrop<RefCell<Vec<Verification>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+/// The class file that `libverify` means by a mirror: a new version of the class, while that is being verified.
+struct Subject(&'static Class);
+
+impl FromJni for Subject {
+    type Raw = Reference;
+
+    unsafe fn from_jni(thread: &Thread, raw: Reference) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let class = unsafe { <&Class>::from_jni(thread, raw) }?;
+        let verified = VERIFICATIONS.with(|all| all.borrow().last().map(|innermost| innermost.class));
+        Ok(Self(verified.filter(|verified| verified.original() == class).unwrap_or(class)))
+    }
+}
+
+impl Deref for Subject {
+    type Target = Class;
+
+    fn deref(&self) -> &Class {
+        self.0
+    }
 }
 
 pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<()> {
@@ -33,10 +63,14 @@ pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<(
     let mirror = class.mirror(thread);
     let (reference, version) = (Reference::to(&mirror), class.file().map_or(0, |file| file.version.major.into()));
     let mut message = [0; 1024];
-    let lent_before = LENT.with_borrow(Vec::len);
+    VERIFICATIONS.with(|all| all.borrow_mut().push(Verification { class, lent: Vec::new() }));
     let call = |env| verify(env, reference, message.as_mut_ptr(), message.len() as i32 - 1, version);
     let outcome = Env::of(thread).call_out(call, |outcome| outcome);
-    LENT.with_borrow_mut(|lent| lent.truncate(lent_before));
+    VERIFICATIONS.with(|all| {
+        let mut all = all.borrow_mut();
+        all.pop();
+        all.shrink_to_fit();
+    });
     let message = CStr::from_bytes_until_nul(&message).unwrap_or_default().to_string_lossy();
     match outcome? {
         1 => Ok(()),
@@ -50,7 +84,7 @@ pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<(
 fn lend(text: Option<Utf8>) -> Result<*mut c_char> {
     let text = CString::new(text.map_or(&[][..], Utf8::as_bytes)).unwrap_or_default();
     let address = text.as_ptr().cast_mut();
-    LENT.with_borrow_mut(|lent| lent.push(text));
+    VERIFICATIONS.with(|all| all.borrow_mut().last_mut().expect("only libverify asks").lent.push(text));
     Ok(address)
 }
 
@@ -74,7 +108,7 @@ fn member(class: &Class, index: i32) -> Option<MemberRef<'static>> {
 extern "C" fn JVM_ReleaseUTF() {}
 
 exports!(
-    fn JVM_GetClassNameUTF(_thread: &Thread, class: &'static Class) -> Result<*mut c_char> {
+    fn JVM_GetClassNameUTF(_thread: &Thread, class: Subject) -> Result<*mut c_char> {
         lend(Some(class.name))
     }
 
@@ -82,11 +116,11 @@ exports!(
         Ok(access::same_runtime_package(first, second))
     }
 
-    fn JVM_GetClassCPEntriesCount(_thread: &Thread, class: &'static Class) -> Result<i32> {
+    fn JVM_GetClassCPEntriesCount(_thread: &Thread, class: Subject) -> Result<i32> {
         Ok(class.file().map_or(0, |file| file.pool.len() as i32))
     }
 
-    fn JVM_GetClassCPTypes(_thread: &Thread, class: &'static Class, tags: Buffer<u8>) -> Result<()> {
+    fn JVM_GetClassCPTypes(_thread: &Thread, class: Subject, tags: Buffer<u8>) -> Result<()> {
         if let Some(file) = class.file() {
             let places = tags.slice(file.pool.len()).iter_mut();
             places.zip(file.pool.constants()).for_each(|(tag, constant)| *tag = constant_tag(constant));
@@ -94,135 +128,120 @@ exports!(
         Ok(())
     }
 
-    fn JVM_GetClassFieldsCount(_thread: &Thread, class: &'static Class) -> Result<i32> {
+    fn JVM_GetClassFieldsCount(_thread: &Thread, class: Subject) -> Result<i32> {
         Ok(class.fields().len() as i32)
     }
 
-    fn JVM_GetClassMethodsCount(_thread: &Thread, class: &'static Class) -> Result<i32> {
+    fn JVM_GetClassMethodsCount(_thread: &Thread, class: Subject) -> Result<i32> {
         Ok(class.methods().len() as i32)
     }
 
-    fn JVM_GetFieldIxModifiers(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
+    fn JVM_GetFieldIxModifiers(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
         Ok(class.fields()[index as usize].flags.bits().into())
     }
 
-    fn JVM_GetMethodIxModifiers(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        Ok(method(class, index).flags.bits().into())
+    fn JVM_GetMethodIxModifiers(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        Ok(method(&class, index).flags.bits().into())
     }
 
-    fn JVM_IsConstructorIx(_thread: &Thread, class: &'static Class, index: i32) -> Result<bool> {
-        Ok(method(class, index).is_constructor())
+    fn JVM_IsConstructorIx(_thread: &Thread, class: Subject, index: i32) -> Result<bool> {
+        Ok(method(&class, index).is_constructor())
     }
 
-    fn JVM_IsVMGeneratedMethodIx(_thread: &Thread, class: &'static Class, index: i32) -> Result<bool> {
-        Ok(method(class, index).info().is_none())
+    fn JVM_IsVMGeneratedMethodIx(_thread: &Thread, class: Subject, index: i32) -> Result<bool> {
+        Ok(method(&class, index).info().is_none())
     }
 
-    fn JVM_GetMethodIxNameUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
-        lend(Some(method(class, index).name))
+    fn JVM_GetMethodIxNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(Some(method(&class, index).name))
     }
 
-    fn JVM_GetMethodIxSignatureUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
-        lend(Some(method(class, index).descriptor.descriptor()))
+    fn JVM_GetMethodIxSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(Some(method(&class, index).descriptor.descriptor()))
     }
 
-    fn JVM_GetMethodIxArgsSize(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        Ok(method(class, index).head.argument_slots as i32)
+    fn JVM_GetMethodIxArgsSize(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        Ok(method(&class, index).head.argument_slots as i32)
     }
 
-    fn JVM_GetMethodIxLocalsCount(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        from_code(class, index, |code| code.max_locals.into())
+    fn JVM_GetMethodIxLocalsCount(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        from_code(&class, index, |code| code.max_locals.into())
     }
 
-    fn JVM_GetMethodIxMaxStack(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        from_code(class, index, |code| code.max_stack.into())
+    fn JVM_GetMethodIxMaxStack(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        from_code(&class, index, |code| code.max_stack.into())
     }
 
-    fn JVM_GetMethodIxByteCodeLength(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        from_code(class, index, |code| code.bytecode.len())
+    fn JVM_GetMethodIxByteCodeLength(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        from_code(&class, index, |code| code.bytecode.len())
     }
 
-    fn JVM_GetMethodIxByteCode(_thread: &Thread, class: &'static Class, index: i32, into: Buffer<u8>) -> Result<()> {
-        let bytecode = method(class, index).code().map_or(&[][..], |code| code.bytecode);
+    fn JVM_GetMethodIxByteCode(_thread: &Thread, class: Subject, index: i32, into: Buffer<u8>) -> Result<()> {
+        let bytecode = method(&class, index).code().map_or(&[][..], |code| code.bytecode);
         into.slice(bytecode.len()).copy_from_slice(bytecode);
         Ok(())
     }
 
-    fn JVM_GetMethodIxExceptionTableLength(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        from_code(class, index, |code| code.handlers.len())
+    fn JVM_GetMethodIxExceptionTableLength(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        from_code(&class, index, |code| code.handlers.len())
     }
 
     fn JVM_GetMethodIxExceptionTableEntry(
         _thread: &Thread,
-        class: &'static Class,
+        class: Subject,
         index: i32,
         row: i32,
         into: Buffer<[i32; 4]>,
     ) -> Result<()> {
-        if let Some(row) = method(class, index).code().and_then(|code| code.handlers.get(row as usize)) {
+        if let Some(row) = method(&class, index).code().and_then(|code| code.handlers.get(row as usize)) {
             into.set([row.start, row.end, row.handler, row.catch_type].map(i32::from));
         }
         Ok(())
     }
 
-    fn JVM_GetMethodIxExceptionsCount(_thread: &Thread, class: &'static Class, index: i32) -> Result<i32> {
-        Ok(thrown_classes(class, index).len() as i32)
+    fn JVM_GetMethodIxExceptionsCount(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+        Ok(thrown_classes(&class, index).len() as i32)
     }
 
-    fn JVM_GetMethodIxExceptionIndexes(
-        _thread: &Thread,
-        class: &'static Class,
-        index: i32,
-        into: Buffer<u16>,
-    ) -> Result<()> {
-        let indexes = thrown_classes(class, index);
+    fn JVM_GetMethodIxExceptionIndexes(_thread: &Thread, class: Subject, index: i32, into: Buffer<u16>) -> Result<()> {
+        let indexes = thrown_classes(&class, index);
         into.slice(indexes.len()).copy_from_slice(&indexes);
         Ok(())
     }
 
-    fn JVM_GetCPClassNameUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().class_name(index as u16))
     }
 
-    fn JVM_GetCPFieldClassNameUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
-        lend(member(class, index).map(|field| field.class))
+    fn JVM_GetCPFieldClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(member(&class, index).map(|field| field.class))
     }
 
-    fn JVM_GetCPMethodClassNameUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
-        lend(member(class, index).map(|method| method.class))
+    fn JVM_GetCPMethodClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(member(&class, index).map(|method| method.class))
     }
 
-    fn JVM_GetCPMethodNameUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
-        lend(member(class, index).map(|method| method.name))
+    fn JVM_GetCPMethodNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(member(&class, index).map(|method| method.name))
     }
 
-    fn JVM_GetCPFieldSignatureUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPFieldSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().descriptor(index as u16))
     }
 
-    fn JVM_GetCPMethodSignatureUTF(_thread: &Thread, class: &'static Class, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPMethodSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().descriptor(index as u16))
     }
 
     /// The flags of the field in `holder` itself, or -1.
-    fn JVM_GetCPFieldModifiers(
-        _thread: &Thread,
-        class: &'static Class,
-        index: i32,
-        holder: &'static Class,
-    ) -> Result<i32> {
-        let field = member(class, index).and_then(|field| holder.declared_field(field.name, field.descriptor));
+    fn JVM_GetCPFieldModifiers(_thread: &Thread, class: Subject, index: i32, holder: &'static Class) -> Result<i32> {
+        let field = member(&class, index).and_then(|field| holder.declared_field(field.name, field.descriptor));
         Ok(field.map_or(-1, |field| field.flags.bits().into()))
     }
 
     /// The flags of the method in `holder` itself, or -1.
-    fn JVM_GetCPMethodModifiers(
-        _thread: &Thread,
-        class: &'static Class,
-        index: i32,
-        holder: &'static Class,
-    ) -> Result<i32> {
-        let method = member(class, index).and_then(|method| holder.declared_method(method.name, method.descriptor));
+    fn JVM_GetCPMethodModifiers(_thread: &Thread, class: Subject, index: i32, holder: &'static Class) -> Result<i32> {
+        let method = member(&class, index).and_then(|method| holder.declared_method(method.name, method.descriptor));
         Ok(method.map_or(-1, |method| method.flags.bits().into()))
     }
 );

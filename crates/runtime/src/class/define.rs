@@ -104,6 +104,7 @@ impl Outline {
             module: self.module,
             file_bytes: &[],
             original: Default::default(),
+            versions: Default::default(),
             is_hidden: false,
             has_finalizer: false,
             annotations: Annotations::empty(),
@@ -285,10 +286,7 @@ pub fn class_counts() -> ClassCounts {
 }
 
 pub(super) fn count_unloaded(dead: &Dead) {
-    let is_listed = |class: &&Class| {
-        class.is_hidden && !class.mirror.is_null() || class.loader.find_loaded(class.name) == Some(class)
-    };
-    for class in dead.domains.iter().flat_map(|domain| domain.classes()).filter(is_listed) {
+    for class in dead.domains.iter().flat_map(|domain| domain.classes()).filter(|class| class.is_defined()) {
         COUNTS.lock().unloaded += 1;
         vm().config.unloading_log.write("class,unload", format_args!("unloading class {class}"));
     }

@@ -13,6 +13,7 @@ mod field;
 mod flat;
 mod initialize;
 mod link;
+mod listing;
 mod loader;
 mod method;
 mod mirror;
@@ -27,6 +28,7 @@ mod selector_table;
 mod shape;
 mod subtype;
 mod verify;
+mod versions;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -40,6 +42,7 @@ pub use define::{ClassCounts, Definition, class_counts};
 pub(crate) use domain::Domain;
 pub use field::Field;
 pub use flat::{ArrayStorage, Cell, Flat, NotFlat};
+pub use listing::{all_mirrors, mirrors_known_to};
 pub use loader::Loader;
 pub(crate) use method::ENTRY_WORDS;
 pub use method::{Method, MethodKind};
@@ -101,6 +104,7 @@ pub struct Class {
     failure: OnceLock<Root>,
     /// The class of which this is a later version; see [`redefine`].
     original: OnceLock<&'static Class>,
+    versions: OnceLock<Box<parking_lot::Mutex<versions::Versions>>>,
     /// `None` for a class that cannot be extended.
     instance_layout: Option<Box<FieldLayout>>,
     members: OnceLock<Members>,

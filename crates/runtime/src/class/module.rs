@@ -29,6 +29,8 @@ pub struct Module {
     pub location: OnceLock<String>,
     object: Root,
     reads: Mutex<ModuleSet>,
+    /// Whether an agent has changed one of its classes.
+    pub is_transformed: AtomicBool,
 }
 
 identified_by_address!(Module);
@@ -118,8 +120,8 @@ impl Modules {
 impl Module {
     pub(super) fn new(name: Option<String>, loader: &'static Loader) -> &'static Self {
         let (version, location) = (OnceLock::new(), OnceLock::new());
-        let object = loader.domain.root(None);
-        let module = loader.domain.arena.put(Self { name, loader, version, location, object, reads: Mutex::default() });
+        let (object, reads, is_transformed) = (loader.domain.root(None), Mutex::default(), AtomicBool::new(false));
+        let module = loader.domain.arena.put(Self { name, loader, version, location, object, reads, is_transformed });
         loader.modules.lock().push(module);
         module
     }

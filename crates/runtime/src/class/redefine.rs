@@ -6,12 +6,19 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use classfile::{ClassFile, MethodFlags};
+use classfile::{ClassFile, MethodFlags, Utf8};
+use rustc_hash::FxHashSet;
 
 use super::method::ENTRY_WORDS;
-use super::{Class, ClassState, Definition, Method, MethodKind};
-use crate::thread::stop_the_world;
+use super::{Class, ClassState, Definition, Method, MethodKind, listing};
+use crate::thread::{StoppedWorld, stop_the_world};
 use crate::{Result, Thread, jit, vm};
+
+crate::known_classes! {
+    mirror = "java/lang/Class" {
+        field REDEFINITIONS = "classRedefinedCount";
+    }
+}
 
 /// What a new class file changes, of that which must stay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +29,8 @@ pub enum Mismatch {
     MethodAdded,
     MethodDeleted,
     MethodModifiers,
+    /// The nest, the record components or the permitted subclasses.
+    Attributes,
 }
 
 /// A class file that has been checked, and is not in use yet.
@@ -31,6 +40,11 @@ impl Class {
     /// This class or, for a version, the one that it gives code to.
     pub fn original(&'static self) -> &'static Class {
         self.original.get().copied().unwrap_or(self)
+    }
+
+    #[inline]
+    pub(super) fn is_version(&self) -> bool {
+        self.original.get().is_some()
     }
 
     /// Throws what defining and verifying such a class would. This class has a class file, and is not hidden.
@@ -66,6 +80,7 @@ fn mismatch(old: &ClassFile, new: &ClassFile) -> Option<Mismatch> {
     let changes = [
         (Mismatch::Supertypes, old.super_name != new.super_name || old.interfaces != new.interfaces),
         (Mismatch::Modifiers, old.flags != new.flags),
+        (Mismatch::Attributes, !have_same_relatives(old, new) || components(old) != components(new)),
         (Mismatch::Fields, !same_fields),
         (Mismatch::MethodAdded, new.method_headings().any(|method| flags_in(old, method).is_none())),
         (Mismatch::MethodDeleted, old.method_headings().any(|method| flags_in(new, method).is_none())),
@@ -74,10 +89,24 @@ fn mismatch(old: &ClassFile, new: &ClassFile) -> Option<Mismatch> {
     changes.into_iter().find_map(|(mismatch, happened)| happened.then_some(mismatch))
 }
 
+fn have_same_relatives(old: &ClassFile, new: &ClassFile) -> bool {
+    fn names<'a>(file: &ClassFile<'a>, indexes: impl IntoIterator<Item = u16>) -> FxHashSet<Utf8<'a>> {
+        indexes.into_iter().filter_map(|index| file.pool.class_name(index)).collect()
+    }
+    names(old, old.nest_host) == names(new, new.nest_host)
+        && names(old, old.nest_members) == names(new, new.nest_members)
+        && old.permitted_subclasses.map(|it| names(old, it)) == new.permitted_subclasses.map(|it| names(new, it))
+}
+
+fn components<'a>(file: &ClassFile<'a>) -> Option<Vec<(Utf8<'a>, Utf8<'a>)>> {
+    Some(file.record_components.as_ref()?.iter().map(|it| (it.name, it.descriptor.descriptor())).collect())
+}
+
 /// Puts all the versions to use at one moment.
 pub fn install_versions(thread: &Thread, versions: &[Version]) {
     let world = stop_the_world(thread);
     for Version(version) in versions {
+        version.original().set_latest(version);
         for new in version.methods().iter().filter(|method| !method.is_abstract()) {
             let old = version.original().declared_method(new.name, new.descriptor.descriptor());
             // A method that stays native keeps its binding.
@@ -90,6 +119,18 @@ pub fn install_versions(thread: &Thread, versions: &[Version]) {
         }
     }
     jit::discard_all_code(&world, format_args!("a class was redefined"));
+    discard_reflection_caches(thread, &world, versions);
+}
+
+/// The library drops what it has cached about a class when its count changes. Subtypes cache what they inherit.
+fn discard_reflection_caches(thread: &Thread, world: &StoppedWorld, versions: &[Version]) {
+    let changed: FxHashSet<_> = versions.iter().map(|Version(version)| version.original()).collect();
+    for class in listing::defined_classes(world) {
+        if class.ancestry().chain(class.all_interfaces.iter().copied()).any(|it| changed.contains(it)) {
+            let mirror = class.mirror(thread);
+            mirror.set(&mirror::REDEFINITIONS, mirror.get::<i32>(&mirror::REDEFINITIONS).wrapping_add(1));
+        }
+    }
 }
 
 impl Method {

@@ -109,7 +109,7 @@ impl Class {
         if resolved.is_constructor() {
             return resolved;
         }
-        let is_super_call = !named.is_interface() && named != self && self.is_subtype_of(named);
+        let is_super_call = !named.is_interface() && named != self.original() && self.is_subtype_of(named);
         let start = self.superclass.filter(|_| is_super_call).unwrap_or(named);
         let (name, descriptor) = (resolved.name, resolved.descriptor.descriptor());
         let declared = |class: &Class| class.declared_method(name, descriptor).filter(|method| !method.is_static());

@@ -6,8 +6,16 @@ use super::Class;
 
 impl Class {
     /// Whether a value of this class can be assigned to a variable of the other. Reaches no safepoint.
+    ///
+    /// A [later version](super::redefine), which is the holder of its methods' frames, stands for its original.
     #[inline]
     pub fn is_subtype_of(&'static self, other: &'static Class) -> bool {
+        self.has_supertype(other)
+            || (self.is_version() || other.is_version()) && self.original().has_supertype(other.original())
+    }
+
+    #[inline]
+    fn has_supertype(&'static self, other: &'static Class) -> bool {
         let offset = other.head.display_offset;
         if offset == ClassHead::NOT_IN_DISPLAY {
             return self == other || self.is_secondary_subtype_of(other);

@@ -1,4 +1,5 @@
-//! What the runtime needs to know of AArch64: the registers at a signal, and what the CPU does not order by itself.
+//! What the runtime needs to know of AArch64: the registers at a signal, the floating-point mode, and what the CPU
+//! does not order by itself.
 
 use std::sync::LazyLock;
 
@@ -120,6 +121,24 @@ fn membarrier(command: libc::c_int) -> bool {
 #[inline(always)]
 pub fn order_atomics_before_loads() {
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// `FPCR` with no traps, rounding to nearest, no flushing to zero, and NaNs that propagate.
+pub const JAVA_FLOAT_CONTROL: u32 = 0;
+
+#[inline(always)]
+pub fn float_control() -> u32 {
+    let control: u64;
+    // SAFETY: the instruction only reads the register, whose upper half is reserved.
+    unsafe { std::arch::asm!("mrs {}, fpcr", out(reg) control, options(nostack, preserves_flags)) };
+    control as u32
+}
+
+/// # Safety
+/// `control` came from [`float_control`]. Unless it is Java's, no Rust code computes with floats under it.
+pub unsafe fn set_float_control(control: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { std::arch::asm!("msr fpcr, {}", in(reg) u64::from(control), options(nostack, preserves_flags)) };
 }
 
 #[cfg(test)]

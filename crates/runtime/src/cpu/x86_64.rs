@@ -1,4 +1,5 @@
-//! What the runtime needs to know of x86-64: the registers at a signal, and what the CPU orders by itself.
+//! What the runtime needs to know of x86-64: the registers at a signal, the floating-point mode, and what the CPU
+//! orders by itself.
 
 use libc::{REG_RBP, REG_RIP, REG_RSP, mcontext_t};
 
@@ -51,4 +52,30 @@ pub fn synchronize_instructions(_code: &[u8]) {}
 #[inline(always)]
 pub fn order_atomics_before_loads() {
     std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+/// `MXCSR` with every exception masked, rounding to nearest, and neither FTZ nor DAZ. The VM never uses the x87 unit.
+pub const JAVA_FLOAT_CONTROL: u32 = 0x1f80;
+/// The bits of `MXCSR` that record past exceptions, and control nothing.
+const FLOAT_STATUS: u32 = 0x3f;
+
+#[inline(always)]
+fn mxcsr() -> u32 {
+    let mut word = 0;
+    // SAFETY: the instruction writes only the word.
+    unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut word, options(nostack, preserves_flags)) };
+    word
+}
+
+#[inline(always)]
+pub fn float_control() -> u32 {
+    mxcsr() & !FLOAT_STATUS
+}
+
+/// # Safety
+/// `control` came from [`float_control`]. Unless it is Java's, no Rust code computes with floats under it.
+pub unsafe fn set_float_control(control: u32) {
+    let word = control | mxcsr() & FLOAT_STATUS;
+    // SAFETY: the caller's promise.
+    unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack)) };
 }

@@ -4,6 +4,7 @@ use classfile::BasicType;
 use interpreter::{CallResult, CallStub};
 use smallvec::SmallVec;
 
+use super::FloatMode;
 use crate::exceptions::INSTANTIATION;
 use crate::memory::ordering;
 use crate::{Argument, Method, Object, Result, Thread, Thrown, Value, vm};
@@ -26,7 +27,7 @@ impl Method {
         // What comes back is an exception, or a result of the method's type, with no safepoint since.
         unsafe {
             let stub = std::mem::transmute::<*mut (), CallStub>(vm().code.entries.call_stub.as_ptr());
-            let exception = stub(&thread.head, &self.head, words.as_ptr(), &mut result);
+            let exception = FloatMode::in_java(|| stub(&thread.head, &self.head, words.as_ptr(), &mut result));
             if let Some(exception) = Object::from_raw(thread, heap::RawObject(exception)) {
                 return Err(Thrown(exception));
             }

@@ -1,0 +1,38 @@
+//! Binding native methods that agents have wrapped (JVMTI's `SetNativeMethodPrefix`).
+//!
+//! An agent renames such a method with a prefix, and gives the old name to a wrapper in Java. The C side still uses the
+//! old name. Each agent may wrap what the ones before it have left.
+
+use classfile::Utf8;
+use runtime::Method;
+
+use super::ToolEnv;
+
+/// In the order in which agents transform a class.
+fn prefixes() -> Vec<Vec<u8>> {
+    let mut tools = ToolEnv::all();
+    tools.sort_by_key(|tool| tool.can_retransform());
+    tools.into_iter().flat_map(ToolEnv::native_prefixes).collect()
+}
+
+fn namesake(method: &Method, name: &[u8]) -> Option<&'static Method> {
+    method.holder.declared_method(Utf8(name), method.descriptor.descriptor())
+}
+
+/// The name that a native method had before it was wrapped.
+pub fn unprefixed_name(native: &Method) -> Utf8<'static> {
+    let unwrap = |inner: Utf8<'static>, prefix: &Vec<u8>| {
+        let wrapper = inner.as_bytes().strip_prefix(prefix.as_slice()).and_then(|name| namesake(native, name));
+        wrapper.filter(|wrapper| !wrapper.is_native()).map_or(inner, |wrapper| wrapper.name)
+    };
+    prefixes().iter().rev().fold(native.name, unwrap)
+}
+
+/// This method if it is native, or else the native method that it wraps.
+pub fn wrapped_native(method: &'static Method) -> Option<&'static Method> {
+    let inner = |outer: &'static Method, prefix: &Vec<u8>| {
+        let wrapped = (!outer.is_native()).then(|| namesake(outer, &[prefix, outer.name.as_bytes()].concat()));
+        wrapped.flatten().unwrap_or(outer)
+    };
+    Some(prefixes().iter().fold(method, inner)).filter(|innermost| innermost.is_native())
+}

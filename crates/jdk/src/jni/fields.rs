@@ -1,0 +1,46 @@
+//! The JNI functions for fields. One of another type than the field's accesses the bytes that both types have.
+
+use classfile::BasicType;
+use runtime::{Field, Object, Result, Thread, Value};
+
+use super::convert::JavaType;
+use super::{Reference, Unused, c_functions};
+use crate::crash;
+
+fn store<T: JavaType>(thread: &Thread, holder: &Object, field: &Field, value: T) -> Result<()> {
+    let (ty, bits) = (field.basic_type(), value.into_bits());
+    let value = match ty {
+        BasicType::Reference if T::TYPE != ty && bits != 0 => crash::fatal_error(format_args!(
+            "FATAL ERROR in native method: a {} is stored in the reference field {field}",
+            T::TYPE.java_name()
+        )),
+        // SAFETY: C code passes valid references.
+        BasicType::Reference => Value::Reference(unsafe { Reference::from_bits(bits).get(thread) }),
+        _ if T::TYPE == ty => Value::from_primitive_bits(ty, bits),
+        _ => {
+            let untouched = u64::MAX.unbounded_shl(8 * size_of::<T>() as u32);
+            Value::from_primitive_bits(ty, holder.primitive_bits(field) & untouched | bits)
+        }
+    };
+    holder.store(field, value.borrow())
+}
+
+c_functions!(
+    pub fn get_field<T: JavaType>(thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
+        object.load(field).map(|value| T::from_value(thread, value))
+    }
+
+    pub fn set_field<T: JavaType>(thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
+        store(thread, &object, field, value)
+    }
+
+    pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
+        field.note_static_access(thread, false)?;
+        field.holder.mirror(thread).load(field).map(|value| T::from_value(thread, value))
+    }
+
+    pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {
+        field.note_static_access(thread, true)?;
+        store(thread, &field.holder.mirror(thread), field, value)
+    }
+);
