@@ -8,6 +8,7 @@
 //! | `// flags: FLAGS` | Flags for every run. `javac` gets those that it needs too |
 //! | `// also: FLAGS` | One more run, with these flags added. May be repeated |
 //! | `// jdk: 25 28` | The releases to run on, if not just the newest |
+//! | `// hotspot: no` | It asserts something particular to Flatwhite. Any other program must pass on HotSpot too |
 //! | `// graph METHOD: COUNT TEXT` | So many nodes of the method's compiled graph show this text. `in loops` or `on aarch64` may follow |
 
 mod graphs;
@@ -18,12 +19,15 @@ use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{fs, sync::Mutex};
-use xtask::java;
+use xtask::{Target, java};
 
 /// The folder of the classes that every program may use.
 const SUPPORT: &str = "support";
 /// How the last line of a program that passed begins.
 const PASSED: &str = "Checks passed: ";
+
+/// A program's flags may be Flatwhite's own, and HotSpot echoes its compile commands.
+const ON_HOTSPOT: [&str; 3] = ["-Dtest.vm=OpenJDK", "-XX:+IgnoreUnrecognizedVMOptions", "-XX:CompileCommand=quiet"];
 
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
@@ -39,7 +43,15 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Vm {
+    Flatwhite,
+    /// The stock JDK, which judges the test itself.
+    HotSpot,
+}
+
 struct Run {
+    vm: Vm,
     source: PathBuf,
     release: Release,
     common_flags: Vec<String>,
@@ -63,6 +75,7 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
     for release in releases {
         for added_flags in [Vec::new()].into_iter().chain(directives("also:")) {
             runs.push(Run {
+                vm: Vm::Flatwhite,
                 source: source.to_owned(),
                 release,
                 common_flags: directives("flags:").concat(),
@@ -73,6 +86,17 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
                     .collect::<Result<_>>()?,
             });
         }
+        if directives("hotspot:").concat() != ["no"] && Target::under_test()? == Target::Host {
+            let (source, common_flags) = (source.to_owned(), directives("flags:").concat());
+            runs.push(Run {
+                vm: Vm::HotSpot,
+                source,
+                release,
+                common_flags,
+                added_flags: Vec::new(),
+                graphs: Vec::new(),
+            });
+        }
     }
     Ok(runs)
 }
@@ -80,7 +104,8 @@ fn runs_of(source: &Path) -> Result<Vec<Run>> {
 impl Run {
     fn into_trial(self) -> Trial {
         let program = self.source.strip_prefix(root()).unwrap_or(&self.source).with_extension("");
-        let name = format!("{} jdk{} {}", program.display(), self.release, self.added_flags.join(" "));
+        let variant = if self.vm == Vm::HotSpot { "on HotSpot".to_owned() } else { self.added_flags.join(" ") };
+        let name = format!("{} jdk{} {}", program.display(), self.release, variant);
         Trial::test(name.trim_end(), move || self.execute().map_err(|error| format!("{error:#}").into()))
     }
 
@@ -96,8 +121,16 @@ impl Run {
             let _turn = COMPILING.lock();
             java::compile(&jdk, &sources, &self.common_flags)?
         };
-        let mut command = Command::new(xtask::home_under_test(&jdk)?.join("bin/java"));
+        let mut command = match self.vm {
+            Vm::Flatwhite => Command::new(xtask::home_under_test(&jdk)?.join("bin/java")),
+            Vm::HotSpot => {
+                let mut stock = Command::new(jdk.tool("java"));
+                stock.args(ON_HOTSPOT);
+                stock
+            }
+        };
         command.args(&self.common_flags).args(&self.added_flags).args(self.graphs.iter().map(|graph| graph.flag()));
+        command.arg(format!("-Dtest.stock={}", jdk.tool("java").display()));
         command.arg("-cp").arg(classes).arg(java::main_class(&self.source));
         let to_repeat = format!("{command:?}").replace('"', "");
 

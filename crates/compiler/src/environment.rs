@@ -41,8 +41,8 @@ pub trait Environment {
     fn field_site(&self, method: Method, bci: u32) -> Option<FieldInfo>;
     fn call_site(&self, method: Method, bci: u32) -> Option<CallSiteInfo>;
     fn constant_site(&self, method: Method, bci: u32) -> Option<(BasicType, Constant)>;
-    /// The class of the new object, and whether only the runtime may allocate it.
-    fn new_site(&self, method: Method, bci: u32) -> Option<(Class, bool)>;
+    /// The class of the new object.
+    fn new_site(&self, method: Method, bci: u32) -> Option<Class>;
     fn type_check_site(&self, method: Method, bci: u32) -> (Option<Class>, TypeProfile);
     fn element_site(&self, method: Method, bci: u32) -> ElementProfile;
     /// The class that the method's constant pool entry names, if it is resolved.
@@ -118,6 +118,7 @@ pub struct ClassInfo {
     pub is_plainly_allocatable: bool,
     /// The same, and `Object.clone` copies an instance field by field.
     pub is_plainly_cloneable: bool,
+    pub has_finalizer: bool,
     pub instance_size: u32,
     /// Whether an instance has any, inherited ones included.
     pub has_final_fields: bool,

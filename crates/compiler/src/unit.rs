@@ -6,7 +6,8 @@
 use crate::environment::{Class, ClassInfo, Constant, Environment, FieldInfo, Method, MethodInfo, Root, Settings};
 use crate::fold::{Folded, Test};
 use crate::ir::{
-    Access, Alias, BinaryOp, Block, Cond, Fence, Graph, HighOp, Op, StateId, Storage, Tests, Type, UnaryOp, Value, storage_of,
+    Access, Alias, BinaryOp, Block, Cond, Fence, Graph, HighOp, Op, StateId, Storage, Tests, Type, UnaryOp, Value,
+    storage_of,
 };
 use abi::code_metadata::Assumption;
 use cranelift_entity::SecondaryMap;

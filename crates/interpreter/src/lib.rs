@@ -111,6 +111,8 @@ pub struct EntryPoints {
     /// The `from_interpreter` of a method with bytecode.
     pub method: LowAddress,
     pub synchronized_method: LowAddress,
+    /// Registers the receiver for finalization if its class asks for that, and never becomes hot.
+    pub constructor_of_object: LowAddress,
     /// Serves synchronized ones too, whose lock `CallNative` takes.
     pub native_method: LowAddress,
     /// Has a method with bytecode compiled before it runs.
@@ -175,6 +177,7 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
     Unplaced::new(masm, move |at| EntryPoints {
         interpreter: at.address(start)..at.address(end),
         method: at.address(entries.plain),
+        constructor_of_object: at.address(entries.constructor_of_object),
         synchronized_method: at.address(entries.synchronized),
         native_method: at.address(entries.native),
         compile_first: at.address(entries.compile_first),

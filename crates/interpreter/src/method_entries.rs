@@ -7,10 +7,10 @@ use std::mem::offset_of;
 use abi::Gpr;
 use asm::Condition::{Above, BelowOrEqual, NotEqual};
 use asm::Precision::Double;
-use asm::Width::{W32, W64};
+use asm::Width::{W8, W32, W64};
 use asm::{Address, BinaryOp, Label, MacroAssembler, locks};
 use vmdata::frame::{self, SLOT_SIZE};
-use vmdata::{MethodBody, MethodHead, RuntimeCall, ThreadHead};
+use vmdata::{ClassHead, MethodBody, MethodHead, RuntimeCall, ThreadHead};
 
 use crate::generator::Generator;
 use crate::registers::*;
@@ -29,6 +29,7 @@ const fn body(offset: usize) -> Address {
 pub struct MethodEntries {
     pub plain: Label,
     pub synchronized: Label,
+    pub constructor_of_object: Label,
     pub native: Label,
     pub compile_first: Label,
     pub resume: Label,
@@ -40,6 +41,7 @@ impl Generator {
         MethodEntries {
             plain: self.bytecode_entry(false),
             synchronized: self.bytecode_entry(true),
+            constructor_of_object: self.constructor_of_object_entry(),
             native: self.native_entry(),
             compile_first: self.compile_first_entry(),
             resume: self.resume_entry(),
@@ -59,6 +61,17 @@ impl Generator {
             });
             self.masm.count_down(body(offset_of!(MethodBody, invocations_left)), hot);
         }
+        self.dispatch(0);
+        entry
+    }
+
+    fn constructor_of_object_entry(&mut self) -> Label {
+        let (entry, registered) = (self.enter(), self.masm.new_label());
+        let register = self.detour(registered, |g| g.call_runtime(RuntimeCall::RegisterFinalizer, &[A]));
+        self.masm.load(W64, A, local(0));
+        self.config.objects().load_class(&mut self.masm, B, A);
+        self.masm.branch_if_not_zero(W8, Address::field(B, offset_of!(ClassHead, has_finalizer)), register);
+        self.masm.bind(registered);
         self.dispatch(0);
         entry
     }

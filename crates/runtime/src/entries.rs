@@ -103,6 +103,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             flat::sample_allocation(thread, class);
             Object::allocate(thread, class).map(address)
         }),
+        RegisterFinalizer => entry!(|thread, object: Object| object.register_finalizer().and_then(done)),
         NewArray => entry!(|thread, class: &'static Class, length: i32| {
             Object::new_array(thread, class, Object::checked_length(thread, length)?).map(address)
         }),

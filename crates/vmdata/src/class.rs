@@ -34,6 +34,8 @@ pub struct ClassHead {
     pub mirror: LowAddress,
     /// The component class of an array of references.
     pub component: LowAddress,
+    /// Whether `Object`'s constructor registers an instance for finalization.
+    pub has_finalizer: bool,
     pub shape: ObjectShape,
 }
 

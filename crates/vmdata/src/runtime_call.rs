@@ -53,6 +53,8 @@ runtime_calls! {
     MayUseReserve,
     /// `(class) -> object`. The class is initialized, or being initialized by this thread.
     NewInstance,
+    /// `(object)`. For an object whose class has a finalizer, from `Object`'s constructor.
+    RegisterFinalizer,
     /// `(array class, length) -> array`. Checks for a negative length.
     NewArray,
     /// `(array class, length) -> array`. The same for a declared class of arrays of values, whose layout the runtime picks.

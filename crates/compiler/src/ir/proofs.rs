@@ -68,7 +68,9 @@ impl Graph {
         let node = &self[node];
         match node.op {
             Op::Load(access) => matches!(access.alias, Alias::Element(_)),
-            Op::Binary(op) => op.is_division() && node.ty.is_integer() && self.bits(node.args[1]).is_none_or(|by| by == 0),
+            Op::Binary(op) => {
+                op.is_division() && node.ty.is_integer() && self.bits(node.args[1]).is_none_or(|by| by == 0)
+            }
             _ => false,
         }
     }

@@ -211,29 +211,22 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn new_instance(&mut self) -> Step<Value> {
-        let (class, needs_runtime) = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
-        Ok(self.allocate(class, needs_runtime))
+        let class = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
+        Ok(self.allocate(class))
     }
 
-    pub(super) fn allocate(&mut self, class: Class, needs_runtime: bool) -> Value {
+    pub(super) fn allocate(&mut self, class: Class) -> Value {
         let (info, state) = (self.unit.class(class), self.state_before());
-        let object = if needs_runtime {
-            let class = self.unit.graph.address(class);
-            self.unit.effect(Op::CallRuntime(RuntimeCall::NewInstance), Type::Ref, &[class], Some(state))
-        } else {
-            self.may_sink |= self.countdown.is_none() && info.value_fields.is_none();
-            let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
-            self.unit.effect(op, Type::Ref, &[], Some(state))
-        };
+        self.may_sink |= self.countdown.is_none() && info.value_fields.is_none();
+        let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
+        let object = self.unit.effect(op, Type::Ref, &[], Some(state));
         self.unit.types[object] = RefType::instance(class);
-        if !needs_runtime {
-            self.own_new_object(object, class);
-        }
+        self.own_new_object(object, class);
         object
     }
 
     pub(super) fn new_array(&mut self, dimensions: usize) -> Step<Value> {
-        let (class, _) = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
+        let class = self.resolved(self.unit.env.new_site(self.scope.method, self.scope.bci))?;
         let address = self.unit.graph.address(class);
         if dimensions == 1 {
             let length = self.pop(BasicType::Int)?;

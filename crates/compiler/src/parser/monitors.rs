@@ -14,7 +14,8 @@ pub fn pairs_monitors(code: &Code, blocks: &Blocks) -> bool {
 /// The locals whose objects are locked before the instruction at `bci`, the outermost first. None where that is unknown.
 pub fn locked_locals(code: &Code, bci: u32) -> Vec<u16> {
     use Instruction::*;
-    let may_throw = |it: Instruction| !matches!(it, Load { .. } | Store { .. } | Goto(_) | Return(_) | MonitorEnter | MonitorExit);
+    let may_throw =
+        |it: Instruction| !matches!(it, Load { .. } | Store { .. } | Goto(_) | Return(_) | MonitorEnter | MonitorExit);
     let mut found = Vec::new();
     follow(code, &Blocks::new(code), may_throw, |at, held| {
         if at == bci {
@@ -25,7 +26,12 @@ pub fn locked_locals(code: &Code, bci: u32) -> Vec<u16> {
 }
 
 /// Follows the stack of locked locals through the method. Says whether it is the same on every way into a block.
-fn follow(code: &Code, blocks: &Blocks, may_throw: fn(Instruction) -> bool, mut visit: impl FnMut(u32, &[u16])) -> bool {
+fn follow(
+    code: &Code,
+    blocks: &Blocks,
+    may_throw: fn(Instruction) -> bool,
+    mut visit: impl FnMut(u32, &[u16]),
+) -> bool {
     let mut at_start: Vec<Option<Vec<u16>>> = vec![None; blocks.len()];
     let mut pending = vec![(0, Vec::new())];
     while let Some((index, mut held)) = pending.pop() {
@@ -62,4 +68,3 @@ fn follow(code: &Code, blocks: &Blocks, may_throw: fn(Instruction) -> bool, mut 
     }
     true
 }
-

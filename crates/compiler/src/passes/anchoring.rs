@@ -22,11 +22,15 @@ pub fn anchor_to_object_tests(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
             let node = graph[block].nodes[index];
             subjects.define(graph, node);
             if is_in_loop && graph[node].op.is_test() {
-                subjects.tested(graph, &graph[node]).iter().for_each(|&it| tests.entry(it).or_default().push((block, node)));
+                subjects
+                    .tested(graph, &graph[node])
+                    .iter()
+                    .for_each(|&it| tests.entry(it).or_default().push((block, node)));
             } else if is_in_loop && graph[node].op.dereferences() {
                 // A test on a way out of a loop says nothing of what happens inside.
                 let may_lead_here = |from: Block| {
-                    let has_left = |around| !loops.contains(around, from) && cfg.dominates(loops.loops[around].header, from);
+                    let has_left =
+                        |around| !loops.contains(around, from) && cfg.dominates(loops.loops[around].header, from);
                     !loops.enclosing(block).any(has_left)
                 };
                 let objects = subjects.dereferenced(graph, &graph[node]);
@@ -52,7 +56,9 @@ impl SubjectMap {
         let node = &graph[value];
         let inherited = match node.op {
             // What a field holds says nothing of the object that has it. The header lies at offset zero.
-            Op::Load(access) if is_object(graph, value) || is_object(graph, node.args[0]) && access.offset != 0 => return,
+            Op::Load(access) if is_object(graph, value) || is_object(graph, node.args[0]) && access.offset != 0 => {
+                return;
+            }
             Op::Select(_) if is_object(graph, value) => self.of(graph, &node.args[2..], false),
             op if op.dereferences() => self.dereferenced(graph, node),
             op if op.is_pure() => self.of(graph, &node.args, false),

@@ -144,7 +144,9 @@ impl<'c> Conditions<'c> {
         while let Some(cause) = pending.pop() {
             match cause {
                 Cause::Test(node) if !tests.contains(&node) => tests.push(node),
-                Cause::RangeOf(value) if seen.insert(value) => pending.extend(self.causes(self.ranges.get(&value), block)),
+                Cause::RangeOf(value) if seen.insert(value) => {
+                    pending.extend(self.causes(self.ranges.get(&value), block))
+                }
                 Cause::OperandsOf(node) => pending.extend(unit.graph[node].args.iter().copied().map(Cause::RangeOf)),
                 _ => {}
             }

@@ -54,7 +54,8 @@ impl<'a> Nest<'a> {
         let mut effects = nodes.iter().rev().map(|&node| &graph[node]);
         let last = effects.find(|node| !node.op.is_pure() && node.op != Op::High(HighOp::Checkpoint))?;
         let is_known = |value: &Value| self.is_invariant(*value) || graph[jump].args.contains(value);
-        let state = last.state.filter(|&state| last.op == Op::Poll && graph.state_values(state).iter().all(is_known))?;
+        let state =
+            last.state.filter(|&state| last.op == Op::Poll && graph.state_values(state).iter().all(is_known))?;
         Some((latch, state))
     }
 }

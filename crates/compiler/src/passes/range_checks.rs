@@ -94,7 +94,11 @@ impl Counter {
     pub fn never_wraps(&self, unit: &mut Unit) -> Test {
         let greatest = if unit.ty(self.param) == Type::I32 { i32::MAX.into() } else { i64::MAX };
         let furthest = greatest - (self.step.abs() - i64::from(!self.is_inclusive));
-        if self.step > 0 { unit.test(Cond::Le, self.limit, furthest) } else { unit.test(Cond::Ge, self.limit, !furthest) }
+        if self.step > 0 {
+            unit.test(Cond::Le, self.limit, furthest)
+        } else {
+            unit.test(Cond::Ge, self.limit, !furthest)
+        }
     }
 
     /// Says whether it has made the test before the loop.

@@ -50,7 +50,8 @@ pub fn mine_strips(unit: &mut Unit) -> bool {
 fn has_other_cycle(graph: &Graph, cfg: &Cfg, loops: &Loops, index: usize) -> bool {
     let body = &loops.loops[index];
     body.blocks.iter().any(|&from| {
-        let is_back = |&to: &Block| to != body.header && loops.contains(index, to) && cfg.position(to) <= cfg.position(from);
+        let is_back =
+            |&to: &Block| to != body.header && loops.contains(index, to) && cfg.position(to) <= cfg.position(from);
         graph[from].successors.iter().any(is_back)
     })
 }
@@ -59,7 +60,8 @@ fn is_short(unit: &mut Unit, counter: &Counter) -> bool {
     let (start, limit) = (unit.range(counter.start), unit.range(counter.limit));
     let distance = if counter.step > 0 { limit.1.checked_sub(start.0) } else { start.1.checked_sub(limit.0) };
     let never_wraps = counter.never_wraps(unit);
-    distance.is_some_and(|distance| distance <= STRIP_TRIPS * counter.step.abs()) && unit.fold_test(never_wraps) == Err(true)
+    distance.is_some_and(|distance| distance <= STRIP_TRIPS * counter.step.abs())
+        && unit.fold_test(never_wraps) == Err(true)
 }
 
 fn remove_polls(graph: &mut Graph, blocks: &[Block]) {
@@ -76,7 +78,8 @@ fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
     let exit_side = 1 - graph[header].successors.iter().position(|&side| side == counter.inside)?;
     // The header runs once more for each strip.
     let can_repeat = |&node: &Value| clobbered(graph[node].op).is_none() && !graph[node].op.is_safepoint();
-    if trips < MIN_TRIPS * entries || graph[header].successors.len() != 2 || !graph[header].nodes.iter().all(can_repeat) {
+    if trips < MIN_TRIPS * entries || graph[header].successors.len() != 2 || !graph[header].nodes.iter().all(can_repeat)
+    {
         return None;
     }
     let state = state_at_header(&mut unit.graph, nest)?;
@@ -91,7 +94,8 @@ fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
     let repeats = (trips / STRIP_TRIPS as f32).min(entries / 2.0);
     let [outer, strip_end, again] = [entries, entries, repeats].map(|it| unit.graph.add_block(it));
     let (params, inner_params) = (copy_params(unit, header, outer), unit.graph[header].params.clone());
-    let first = params[inner_params.iter().position(|&param| param == counter.param).expect("a counter is a parameter")];
+    let first =
+        params[inner_params.iter().position(|&param| param == counter.param).expect("a counter is a parameter")];
     if counter.step > 0 && unit.range(counter.start).0 >= 0 {
         unit.ranges.insert(first, (0, unit.range(first).1));
     }

@@ -202,6 +202,7 @@ impl Vm {
             instance_size: 64,
             mirror: LowAddress::NULL,
             component: LowAddress::NULL,
+            has_finalizer: false,
             shape: ObjectShape::Instance { references: &[] },
         };
         adjust(&mut class);

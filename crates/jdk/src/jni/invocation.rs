@@ -10,7 +10,7 @@ use runtime::{Thread, Thrown, stack, strings};
 
 use super::{Env, FromJni, Reference};
 use crate::library::jdk;
-use crate::options::{DEFAULT_STACK_SIZE, Options};
+use crate::options::Options;
 use crate::{agents, boot, hooks};
 
 const OK: i32 = 0;
@@ -84,7 +84,7 @@ unsafe extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: *mut OldInitArgumen
     unsafe {
         let version = (*arguments).version;
         if version == VERSION_1_1 {
-            (*arguments).java_stack_size = (DEFAULT_STACK_SIZE + NATIVE_STACK_MARGIN) as i32;
+            (*arguments).java_stack_size = (runtime::thread::DEFAULT_STACK_SIZE + NATIVE_STACK_MARGIN) as i32;
         }
         if version != VERSION_1_1 && is_supported_version(version) { OK } else { ERROR }
     }
@@ -116,7 +116,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     };
     // Native libraries ask for the VM while the class library starts.
     ALIVE.store(true, SeqCst);
-    let thread = boot::start(options);
+    let thread = runtime::invoke::FloatMode::in_java(|| boot::start(options));
     // SAFETY: the caller gave places for both.
     unsafe {
         vm.write(java_vm());

@@ -37,7 +37,7 @@ type Remaining = std::vec::IntoIter<Activation>;
 
 /// Whether a method only carries a reflective call, and so is nobody's caller.
 fn is_reflective_plumbing(method: &Method) -> bool {
-    let holder = method.holder;
+    let holder = method.holder.original();
     method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
         || method.name == "invoke" && reflection::method::CLASS.if_loaded() == Some(holder)
         || method_accessor::CLASS.if_loaded().is_some_and(|accessor| holder.is_subtype_of(accessor))

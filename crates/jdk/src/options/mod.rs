@@ -28,7 +28,6 @@ use parking_lot::Mutex;
 use runtime::console::Stream;
 use runtime::jit;
 use rustc_hash::FxHashMap;
-pub use sizes::DEFAULT_STACK_SIZE;
 pub use sources::Origin;
 use table::{Action, IGNORED, UNSUPPORTED};
 pub use values::Value;

@@ -1,9 +1,8 @@
 //! The sizes that options give, and HotSpot's ergonomics for those that they leave open.
 
 use heap::HeapConfig;
+use runtime::thread::DEFAULT_STACK_SIZE;
 
-/// The bytes of Java frames that a thread gets without `-Xss`.
-pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
 /// HotSpot's initial `MaxHeapSize`, about 125 MiB. A machine that cannot spare this much is small.
 const MODEST_HEAP: usize = 130_862_280;
 /// The young generation cannot adapt within a limit, so it is fixed; but a generous limit must not inflate it.

@@ -60,7 +60,7 @@ fn can_be_copied(class: &'static Class) -> bool {
         .iter()
         .any(|tied| tied.if_loaded().is_some_and(|tied| class.is_subtype_of(tied)));
     let is_plain = class.instance_fields().all(|field| field.flat.is_err()) && class.storage.array.flat.is_none();
-    is_plain && !is_tied_to_process && !class.has_finalizer && !class.element().is_hidden
+    is_plain && !is_tied_to_process && !class.head.has_finalizer && !class.element().is_hidden
 }
 
 /// Knows objects by their addresses, so nothing may collect while it lives.

@@ -91,6 +91,7 @@ impl Outline {
                 instance_size: 0,
                 mirror: mirror.address(),
                 component: component.filter(|class| !class.is_primitive()).map_or(LowAddress::NULL, Class::address),
+                has_finalizer: false,
                 shape: self.shape,
             },
             name: self.name,
@@ -106,7 +107,6 @@ impl Outline {
             original: Default::default(),
             versions: Default::default(),
             is_hidden: false,
-            has_finalizer: false,
             annotations: Annotations::empty(),
             storage: Default::default(),
             jit: Default::default(),
@@ -222,7 +222,7 @@ impl Loader {
             class.file_bytes = bytes;
             class.resolutions = Resolutions::new(arena, &file.pool);
             class.is_hidden = definition.is_hidden;
-            class.has_finalizer = has_finalizer(file, superclass);
+            class.head.has_finalizer = vm().config.finalization && has_finalizer(file, superclass);
             class.annotations = Annotations::read(&file.annotations, &file.pool, trusted);
             class
         });
@@ -313,7 +313,7 @@ fn has_finalizer(file: &ClassFile, superclass: Option<&Class>) -> bool {
     match finalize.filter(|method| !method.flags.intersects(MethodFlags::STATIC | MethodFlags::PRIVATE)) {
         _ if file.flags.is_value_class() && !file.flags.contains(ClassFlags::ABSTRACT) => false,
         Some(method) => method.code.as_ref().is_none_or(|code| code.bytecode != [classfile::bytecode::opcode::RETURN]),
-        None => superclass.is_some_and(|superclass| superclass.has_finalizer),
+        None => superclass.is_some_and(|superclass| superclass.head.has_finalizer),
     }
 }
 

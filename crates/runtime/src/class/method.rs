@@ -245,6 +245,11 @@ impl Method {
         })
     }
 
+    /// It has an entry of its own, which registers finalizers.
+    pub(crate) fn is_constructor_of_object(&self) -> bool {
+        self.holder.superclass.is_none() && self.name == classfile::names::CONSTRUCTOR
+    }
+
     /// Where the interpreter starts this method.
     pub(crate) fn interpreter_entry(&self) -> usize {
         let code = &vm().code;
@@ -253,6 +258,7 @@ impl Method {
             _ if self.is_replaced() => code.entries.bridge,
             MethodKind::Linker(linker) => code.linker_entry(linker),
             _ if self.code().is_none() => code.entries.native_method,
+            _ if self.is_constructor_of_object() => code.entries.constructor_of_object,
             _ if self.awaits_compilation() => code.entries.compile_first,
             _ if self.is_synchronized() => code.entries.synchronized_method,
             _ => code.entries.method,

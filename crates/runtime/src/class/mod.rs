@@ -94,7 +94,6 @@ pub struct Class {
     /// The class file that it was defined from.
     pub file_bytes: &'static [u8],
     pub is_hidden: bool,
-    pub has_finalizer: bool,
     pub annotations: Annotations,
     pub storage: flat::Storage,
     pub jit: jit::ClassState,

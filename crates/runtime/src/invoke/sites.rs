@@ -176,10 +176,7 @@ impl Site<'_> {
 
     fn allocation(&self, class: &'static Class) -> usize {
         self.fill(self.needed(class), |site: &NewSite| {
-            site.needs_runtime.store(
-                (class.has_finalizer || class.storage.owner.is_some() || class.flat_variant().is_some()).into(),
-                Relaxed,
-            );
+            site.needs_runtime.store((class.storage.owner.is_some() || class.flat_variant().is_some()).into(), Relaxed);
             site.class.store(class.address().0, Release);
         })
     }

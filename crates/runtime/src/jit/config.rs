@@ -99,7 +99,8 @@ impl Config {
     }
 
     pub(super) fn may_compile(&self, method: &Method) -> bool {
-        (self.compile_only.0.is_empty() || self.compile_only.matches(method)) && !self.exclude.matches(method)
+        let is_wanted = self.compile_only.0.is_empty() || self.compile_only.matches(method);
+        is_wanted && !self.exclude.matches(method) && !method.is_constructor_of_object()
     }
 }
 

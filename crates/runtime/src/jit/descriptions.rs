@@ -56,17 +56,17 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
     let value_fields = class.is_concrete_value_class().then(|| class.cells().iter().map(value_cell).collect());
     let storage = &class.storage;
     let has_variants = class.component().is_some_and(Class::is_concrete_value_class) && !storage.array.is_special();
-    let is_plainly_allocatable = class.is_instantiable()
-        && class.is_initialized()
-        && !class.has_finalizer
-        && class != known::class::CLASS.loaded();
+    let is_plainly_allocatable =
+        class.is_instantiable() && class.is_initialized() && class != known::class::CLASS.loaded();
     ClassInfo {
         superclass: class.superclass.map(Class::address),
         is_interface: class.is_interface(),
         is_final: class.element().flags.contains(ClassFlags::FINAL) && !has_variants,
         may_be_value: is_object || class.is_interface() || class.file().is_some() && class.flags.is_value_class(),
         is_plainly_allocatable,
+        has_finalizer: class.head.has_finalizer,
         is_plainly_cloneable: is_plainly_allocatable
+            && !class.head.has_finalizer
             && class.is_subtype_of(known::cloneable::CLASS.loaded())
             && matches!(class.head.shape, ObjectShape::Instance { .. })
             && class.instance_fields().all(|field| field.flat.is_err())

@@ -205,9 +205,9 @@ impl Environment for VmEnvironment {
         }
     }
 
-    fn new_site(&self, method: LowAddress, bci: u32) -> Option<(LowAddress, bool)> {
+    fn new_site(&self, method: LowAddress, bci: u32) -> Option<LowAddress> {
         let site = site::<NewSite>(method, bci)?;
-        non_null(site.class.load(Acquire)).map(|class| (class, class_at(class).has_finalizer))
+        non_null(site.class.load(Acquire))
     }
 
     fn type_check_site(&self, method: LowAddress, bci: u32) -> (Option<LowAddress>, TypeProfile) {

@@ -18,12 +18,12 @@ impl Object {
         assert!(class.is_instantiable(), "{class} has no instances");
         let object = Self::with_size(thread, class, class.head.instance_size as usize)?;
         flat::own_new_object(&object);
-        object.register_finalizer()?;
         Ok(object)
     }
 
-    fn register_finalizer(&self) -> Result<()> {
-        if self.class().has_finalizer {
+    /// An object becomes finalizable when `Object`'s constructor completes for it, or when it is a clone (JLS 12.6.1).
+    pub(crate) fn register_finalizer(&self) -> Result<()> {
+        if self.class().head.has_finalizer {
             known::finalizer::REGISTER.call(self.thread(), arguments![self])?;
         }
         Ok(())

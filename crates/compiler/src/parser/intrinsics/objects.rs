@@ -10,13 +10,13 @@ use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use layout::MarkWord;
 use std::mem::offset_of;
-use vmdata::ThreadHead;
+use vmdata::{ClassHead, ThreadHead};
 
 impl Parser<'_, '_> {
     pub(super) fn object_intrinsic(&mut self, call: Call, holder: &str, name: &str) -> Outcome {
         let args = call.args;
         Ok(Some(match (holder, name) {
-            ("java/lang/Object", "<init>") => return self.done(),
+            ("java/lang/Object", "<init>") => self.construct_object(call)?,
             ("java/lang/Object", "getClass") => {
                 let class = self.class_of(args[0]);
                 let ty = RefType::instance(self.unit.settings.class_class);
@@ -58,6 +58,24 @@ impl Parser<'_, '_> {
         }))
     }
 
+    /// Only the interpreter runs `Object`'s constructor, for an object with a finalizer or once an agent has given it code.
+    fn construct_object(&mut self, call: Call) -> Step<Value> {
+        let (object, info) = (call.args[0], self.unit.method(call.method));
+        let is_empty =
+            !info.hints.contains(Hints::DONT_INLINE) && info.code.is_some_and(|code| code.bytecode.len() == 1);
+        match self.type_of(object).exact_class() {
+            Some(class) if is_empty && !self.unit.class(class).has_finalizer => {}
+            None if is_empty && self.may_guard() => {
+                let class = self.class_of(object);
+                let has_finalizer = self.unit.load_immutable(class, Storage::U8, offset_of!(ClassHead, has_finalizer));
+                let has_none = self.unit.test(Cond::Eq, has_finalizer, 0);
+                self.require(has_none)?;
+            }
+            _ => return self.call_directly(call),
+        }
+        Ok(object)
+    }
+
     fn clone_instance(&mut self, original: Value) -> Option<Value> {
         let known = self.type_of(original);
         // Arrays and interfaces are in no list of subclasses.
@@ -66,7 +84,7 @@ impl Parser<'_, '_> {
             let only = self.unit.env.unique_class(declared).filter(|&only| only == declared)?;
             self.unit.assume(Assumption::UniqueClass { class: declared, only });
         }
-        let (copy, index) = (self.allocate(declared, false), self.unit.long(0));
+        let (copy, index) = (self.allocate(declared), self.unit.long(0));
         for field in self.unit.env.instance_fields(declared) {
             let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Field(field.offset as i32));
             let contents = self.unit.load(original, access, RefType::default());

@@ -37,7 +37,7 @@ impl Parser<'_, '_> {
             "copyMemory0" => return self.copy_memory(&call.args[1..]),
             "allocateInstance" => {
                 let class = self.constant_class(call.args[1]).filter(|&c| self.unit.class(c).is_plainly_allocatable);
-                return Ok(class.map(|class| self.allocate(class, false)));
+                return Ok(class.map(|class| self.allocate(class)));
             }
             name if info.descriptor.starts_with("(Ljava/lang/Object;J") => {
                 return split(name).map_or(Ok(None), |(verb, ty, order)| self.access(call, verb, ty, order));

@@ -9,8 +9,7 @@ use super::steps::{Step, StepId, StreamId};
 use super::streams::{Place, Stream};
 use crate::ir::vector::{Elements, combining, element_width};
 use crate::ir::{
-    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, Storage, Type, UnaryOp, Value, VectorOp,
-    storage_of,
+    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, Storage, Type, UnaryOp, Value, VectorOp, storage_of,
 };
 use crate::passes::argument;
 use crate::passes::hoisting::Nest;
