@@ -1,5 +1,6 @@
 // Deep hierarchies, methods of 64 KB and deeply nested values end in a result or a Java error. Work that grew
 // exponentially with any of them would not end.
+// hotspot: no
 // flags: --enable-preview
 import static java.lang.classfile.ClassFile.*;
 import static java.lang.constant.ConstantDescs.*;

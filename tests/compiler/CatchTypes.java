@@ -43,7 +43,7 @@ public class CatchTypes implements ClassFileTransformer {
             manifest.getMainAttributes().putValue("Premain-Class", "CatchTypes");
             new JarOutputStream(new FileOutputStream("agent.jar"), manifest).close();
             // The verifier would load the handler's class.
-            Child.output(0, CatchTypes.class, "-javaagent:agent.jar", "-Xverify:none", "-Xbatch");
+            Child.output(0, CatchTypes.class, "-javaagent:agent.jar", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Xbatch");
         } else {
             for (int i = 0; i < 30_000; i++) {
                 Check.equal(i % 3 == 0 ? 3 : 1, attempt(i));

@@ -1,4 +1,5 @@
 // A code cache that fills with code which is no longer called makes room, and keeps the code that is.
+// hotspot: no
 import java.lang.classfile.ClassFile;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.reflect.Method;

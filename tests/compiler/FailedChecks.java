@@ -1,4 +1,5 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,FailedChecks::attempt
+// flags: -XX:-OmitStackTraceInFastThrow
 // jdk: 25 28
 // graph attempt: 0 Unreachable
 // graph attempt: 8 MakeException

@@ -1,4 +1,5 @@
 // Compiled code loads and stores flat values without allocating, whether their holder is owned or shared.
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,*Lambda*::compare
 import java.util.Arrays;
 import java.util.Comparator;

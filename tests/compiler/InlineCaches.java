@@ -1,4 +1,5 @@
 // A call without a profile gets an inline cache, which is given up for tables if it keeps missing.
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileThreshold=40
 // flags: -XX:CompileCommand=dontinline,InlineCaches*::*
 // flags: -XX:CompileCommand=compileonly,InlineCaches*::* -XX:CompileCommand=exclude,InlineCaches$Slow::*

@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: -Xbatch -XX:-TieredCompilation -XX:+PerfMap
 // jdk: 25 28
 // graph sumOfCorners: 0 Call

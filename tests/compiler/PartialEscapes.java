@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: -Xbatch
 // also: -XX:+ScavengeALot -XX:ScavengeALotInterval=1 -XX:+DeoptimizeALot
 // jdk: 25 28

@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: -Xbatch
 // jdk: 25 28
 

@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: -Xbatch
 // graph sumOfDistances: 0 Call
 // graph sumOfDistances: 0 Allocate

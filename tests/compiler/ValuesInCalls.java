@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,ValuesInCalls*::opaque*
 
 /** Values that cross calls which are not inlined travel as fields, and so are never allocated. */

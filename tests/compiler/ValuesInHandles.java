@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:CompileCommand=dontinline,ValuesInHandles::opaque*
 import static java.lang.invoke.MethodType.methodType;
 

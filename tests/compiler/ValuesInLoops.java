@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: --enable-preview -Xbatch
 
 import java.lang.invoke.MethodHandle;

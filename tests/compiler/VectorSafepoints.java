@@ -1,3 +1,4 @@
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,VectorSafepoints::*
 // flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED -Xmx256m
 // also: -XX:+DeoptimizeALot -Ddeoptimizes=true

@@ -26,8 +26,8 @@ const SUPPORT: &str = "support";
 /// How the last line of a program that passed begins.
 const PASSED: &str = "Checks passed: ";
 
-/// A program's flags may be Flatwhite's own, and HotSpot echoes its compile commands.
-const ON_HOTSPOT: [&str; 3] = ["-Dtest.vm=OpenJDK", "-XX:+IgnoreUnrecognizedVMOptions", "-XX:CompileCommand=quiet"];
+/// A program's flags may be Flatwhite's own.
+const ON_HOTSPOT: [&str; 2] = ["-Dtest.vm=OpenJDK", "-XX:+IgnoreUnrecognizedVMOptions"];
 
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
@@ -121,16 +121,13 @@ impl Run {
             let _turn = COMPILING.lock();
             java::compile(&jdk, &sources, &self.common_flags)?
         };
-        let mut command = match self.vm {
-            Vm::Flatwhite => Command::new(xtask::home_under_test(&jdk)?.join("bin/java")),
-            Vm::HotSpot => {
-                let mut stock = Command::new(jdk.tool("java"));
-                stock.args(ON_HOTSPOT);
-                stock
-            }
+        let (home, own_flags) = match self.vm {
+            Vm::Flatwhite => (xtask::home_under_test(&jdk)?, &[][..]),
+            Vm::HotSpot => (jdk.home.clone(), &ON_HOTSPOT[..]),
         };
+        let mut command = Command::new(home.join("bin/java"));
         command.args(&self.common_flags).args(&self.added_flags).args(self.graphs.iter().map(|graph| graph.flag()));
-        command.arg(format!("-Dtest.stock={}", jdk.tool("java").display()));
+        command.args(own_flags).arg(format!("-Dtest.stock={}", jdk.tool("java").display()));
         command.arg("-cp").arg(classes).arg(java::main_class(&self.source));
         let to_repeat = format!("{command:?}").replace('"', "");
 

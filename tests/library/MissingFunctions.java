@@ -1,4 +1,5 @@
 // A `JVM_*` function that the VM lacks throws an error with its name, and makes up no answer.
+// hotspot: no
 // flags: --add-opens=java.base/jdk.internal.misc=ALL-UNNAMED
 // jdk: 25 28
 import java.lang.reflect.InvocationTargetException;

@@ -1,4 +1,5 @@
 // A program that drops its data and goes idle gives the memory back, without asking for a collection.
+// hotspot: no
 // flags: -Xmx1g
 // jdk: 25 28
 import java.nio.file.Files;

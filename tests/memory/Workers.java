@@ -1,4 +1,5 @@
 // Collections that are shared among more workers than there are processors keep a tangled graph whole.
+// hotspot: no
 // flags: --enable-preview -Xmx64m -XX:ParallelGCThreads=9 -XX:+ScavengeALot -XX:+VerifyAfterGC
 // also: -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
 // also: -Xmx10m

@@ -1,4 +1,5 @@
 // Each entry and adapter runs where it should, and frames that extend the stack survive what can happen to them.
+// hotspot: no
 // flags: --enable-preview -Xbatch -Xmn1m -XX:-TieredCompilation -XX:CompileThreshold=40
 // flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED
 // flags: -XX:CompileCommand=compileonly,Entries*::* -XX:CompileCommand=compileonly,java.lang.invoke.*::invoke*

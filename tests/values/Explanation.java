@@ -1,4 +1,5 @@
 // -XX:+ExplainValues says where values are flat, why not elsewhere, and which lines put them on the heap.
+// hotspot: no
 // flags: --enable-preview
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,4 +1,5 @@
 // Values take every route through calls under each flag, and the counters show that the flag has had its effect.
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=dontinline,FlagMatrix*::opaque*
 // flags: -XX:CompileCommand=compileonly,FlagMatrix*::* -XX:CompileCommand=compileonly,java.lang.invoke.*::invoke*
 // flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED

@@ -1,4 +1,5 @@
 // A filled array or holder of values takes little more than their fields. A huge array holds references.
+// hotspot: no
 // flags: --enable-preview -Xmx128m
 import java.lang.ref.Reference;
 import java.util.Arrays;

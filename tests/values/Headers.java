@@ -1,4 +1,5 @@
 // Objects have the header that the flags ask for, and in each a value is always locked: for bytecode and for JNI.
+// hotspot: no
 // flags: --enable-preview --enable-native-access=ALL-UNNAMED --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED
 // flags: -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=compileonly,Headers::* -XX:CompileCommand=dontinline,Headers::*
 // also: -XX:-UseCompactObjectHeaders -Dheader=12

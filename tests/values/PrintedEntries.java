@@ -1,4 +1,5 @@
 // -XX:+PrintValueEntries shows each method's conventions, and so which entries it has.
+// hotspot: no
 // flags: --enable-preview
 import java.util.Arrays;
 import java.util.List;

@@ -1,4 +1,5 @@
 // Methods agree on how a value travels, whichever of their classes has heard of it, and whenever it loads.
+// hotspot: no
 // flags: --enable-preview -Xbatch -XX:CompileThreshold=40
 // flags: -XX:CompileCommand=compileonly,SignatureClasses*::* -XX:CompileCommand=dontinline,SignatureClasses*::swap
 // flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED

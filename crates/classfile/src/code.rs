@@ -42,6 +42,12 @@ row! {
     }
 }
 
+impl LocalVariable {
+    fn identity(self) -> (u16, u16, u16, u16) {
+        (self.start, self.length, self.name, self.slot)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Code<'a> {
     pub max_stack: u16,
@@ -121,7 +127,7 @@ impl<'a> Code<'a> {
             }
         }
         code.attributes = reader.0;
-        let mut stack_map_table = None;
+        let (mut stack_map_table, mut has_generic_variables) = (None, false);
         context.attributes(reader, |attribute, body| {
             match attribute {
                 Attribute::StackMapTable => stack_map_table = Some(body.rest()),
@@ -134,6 +140,7 @@ impl<'a> Code<'a> {
                     let rows = body.table()?;
                     if !context.trusted {
                         code.check_variables(rows, attribute, context)?;
+                        has_generic_variables |= attribute == Attribute::LocalVariableTypeTable;
                     }
                 }
                 _ => return Ok(false),
@@ -143,7 +150,24 @@ impl<'a> Code<'a> {
         code.stack_map_table = stack_map_table;
         code.line_table_name = TableName::find(context.pool, code.attributes, "LineNumberTable");
         code.variable_table_name = TableName::find(context.pool, code.attributes, "LocalVariableTable");
+        if has_generic_variables {
+            code.check_generic_variables(context)?;
+        }
         Ok(code)
+    }
+
+    /// Where variables are listed at all, each that has a generic type is among them.
+    fn check_generic_variables(&self, context: &Context) -> Result<()> {
+        let mut listed: Vec<_> = self.local_variables().map(LocalVariable::identity).collect();
+        listed.sort_unstable();
+        let mut generic =
+            self.rows::<LocalVariable>(TableName::find(context.pool, self.attributes, "LocalVariableTypeTable"));
+        match generic.find(|row| !listed.is_empty() && listed.binary_search(&row.identity()).is_err()) {
+            Some(row) => {
+                reject!("LVTT entry for '{}' does not match any LVT entry", context.utf8(row.name, "variable name")?)
+            }
+            None => Ok(()),
+        }
     }
 
     fn check_variables(&self, rows: Table<LocalVariable>, table: Attribute, context: &Context) -> Result<()> {
@@ -162,7 +186,7 @@ impl<'a> Code<'a> {
             require!(usize::from(slot) + slots <= self.max_locals.into(), "Invalid index {slot} in {table:?}");
         }
         if context.version.since_java(5)
-            && let Some((.., name, _)) = find_duplicate(rows.map(|row| (row.start, row.length, row.name, row.slot)))
+            && let Some((.., name, _)) = find_duplicate(rows.map(LocalVariable::identity))
         {
             reject!("Duplicated {table:?} attribute entry '{}'", context.utf8(name, "variable name")?);
         }
