@@ -27,10 +27,11 @@ pub fn anchor_to_object_tests(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
                     .iter()
                     .for_each(|&it| tests.entry(it).or_default().push((block, node)));
             } else if is_in_loop && graph[node].op.dereferences() {
-                // A test on a way out of a loop says nothing of what happens inside.
+                // The order may put what follows a loop before its body, but a test there says nothing of the inside.
                 let may_lead_here = |from: Block| {
-                    let has_left =
-                        |around| !loops.contains(around, from) && cfg.dominates(loops.loops[around].header, from);
+                    let has_left = |around| {
+                        !loops.contains(around, from) && cfg.position(loops.loops[around].header) < cfg.position(from)
+                    };
                     !loops.enclosing(block).any(has_left)
                 };
                 let objects = subjects.dereferenced(graph, &graph[node]);
