@@ -7,29 +7,48 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use vmdata::barrier::{CARD_SHIFT, CLEAN, DIRTY, REGION_SHIFT};
 use vmdata::{BarrierState, low_memory};
 
-use crate::memory;
+use crate::memory::{self, Mapping};
 
 pub const CARD_BYTES: usize = 1 << CARD_SHIFT;
+
+/// The cards of a larger heap would take too much of low memory.
+pub const LARGEST_WITH_LOW_CARDS: usize = 32 << 30;
+
+/// The cards of a heap that starts here or higher lie above low memory, at a small displacement from their numbers. So
+/// the barrier is the same code for every heap.
+pub const HIGH_HEAP_START: usize = low_memory::END << CARD_SHIFT;
 
 pub struct CardTable {
     heap_start: usize,
     cards: &'static [AtomicU8],
     summary: &'static [AtomicU8],
+    _high_cards: Option<Mapping>,
 }
 
 impl CardTable {
     pub fn new(heap: Range<usize>) -> io::Result<Self> {
         let (cards, regions) = (heap.len() >> CARD_SHIFT, heap.len() >> REGION_SHIFT);
-        let memory = low_memory::reserve(cards + regions, false)?;
-        // SAFETY: the memory is zeroed, ours alone, and never unmapped.
-        let (cards, summary) = unsafe { std::slice::from_raw_parts(memory.as_ptr(), cards + regions) }.split_at(cards);
-        Ok(Self { heap_start: heap.start, cards, summary })
+        let first_card = heap.start >> CARD_SHIFT;
+        let in_reach = first_card..first_card + i32::MAX as usize + cards;
+        let high = (heap.start >= HIGH_HEAP_START).then(|| Mapping::lowest_in(in_reach, cards)).transpose()?;
+        high.iter().for_each(|mapping| mapping.use_huge_pages(false));
+        let low = low_memory::reserve(regions + if high.is_some() { 0 } else { cards }, false)?.get();
+        let (cards_at, summary_at) = high.as_ref().map_or((low, low + cards), |high| (high.range().start, low));
+        // SAFETY: the memory is zeroed, ours alone, and mapped for as long as the table, which lends no slice.
+        let table =
+            |start, length| unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), length) };
+        Ok(Self {
+            heap_start: heap.start,
+            cards: table(cards_at, cards),
+            summary: table(summary_at, regions),
+            _high_cards: high,
+        })
     }
 
     pub fn barrier_state(&self) -> BarrierState {
         let biased = |table: &[AtomicU8], shift: u32| {
             let address = table.as_ptr().addr() as isize - (self.heap_start >> shift) as isize;
-            i32::try_from(address).expect("the heap lies low enough for a displacement")
+            i32::try_from(address).expect("the table was placed in reach of a displacement")
         };
         BarrierState { cards: biased(self.cards, CARD_SHIFT), summary: biased(self.summary, REGION_SHIFT) }
     }

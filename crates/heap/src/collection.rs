@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::full::{self, BlockTable, FullOptions};
 use crate::policy::Policy;
+use crate::pressure::Pressure;
+use crate::references::SoftRule;
 use crate::regions::{Regions, regions_for};
 use crate::space::Space;
 use crate::workers::Workers;
@@ -76,8 +78,11 @@ impl Request {
 pub struct Outcome {
     /// The most thorough collection that ran.
     pub kind: CollectionKind,
-    /// The wanted bytes do not fit, though all was compacted and soft references were cleared.
+    /// The wanted bytes do not fit, though all was compacted and soft references were cleared. Or they do, but
+    /// collecting has passed the overhead limit.
     pub out_of_memory: bool,
+    /// The new value of `SoftReference.clock`.
+    pub soft_clock: i64,
     pub used_before: usize,
     pub used_after: usize,
     pub pause: Duration,
@@ -94,6 +99,7 @@ pub struct CollectionTotals {
 pub struct Collector {
     pub regions: Regions,
     pub policy: Policy,
+    pub pressure: Pressure,
     /// The head of the list of references that wait for the reference handler.
     pub pending: RawObject,
     pub young: CollectionTotals,
@@ -110,6 +116,7 @@ impl Collector {
         Ok(Self {
             regions: Regions::default(),
             policy: Policy::new(&config),
+            pressure: Pressure::new(config),
             pending: RawObject::NULL,
             young: CollectionTotals::default(),
             full: CollectionTotals::default(),
@@ -133,10 +140,15 @@ impl Collector {
             verify::verify(space, &self.regions, roots, self.pending);
         }
         let try_young = !(was_requested || stressed || self.policy.wants_full(self.left_in_use));
-        let mut done = try_young && self.collect_young(space, roots, request.clear_soft) && has_room(self);
-        for (thorough, clear_soft) in [(false, request.clear_soft), (true, request.clear_soft), (true, true)] {
-            if !done {
-                self.collect_full(space, roots, FullOptions { clear_soft, thorough }, was_requested);
+        let unless_all = |rule| if request.clear_soft { SoftRule::ClearAll } else { rule };
+        let (by_age, forced) = (unless_all(self.pressure.soft_rule()), unless_all(self.pressure.soft_rule_when_full()));
+        let mut done = try_young && self.collect_young(space, roots, by_age) && has_room(self);
+        let first = if was_requested { (false, by_age) } else { (self.pressure.is_cramped(), forced) };
+        let mut last = None;
+        for (thorough, soft) in [first, (true, forced), (true, SoftRule::ClearAll)] {
+            let options = FullOptions { soft, thorough };
+            if !done && last.replace(options) != Some(options) {
+                self.collect_full(space, roots, options, was_requested);
                 done = has_room(self);
             }
         }
@@ -144,9 +156,15 @@ impl Collector {
         let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
         self.regions.trim(space, keep);
         self.last_finished = Instant::now();
+        let was_full = self.full.count != full_before;
+        self.pressure.after_collection(space.reserve_region().saturating_sub(self.left_in_use), was_full);
+        let paused = self.young.time + self.full.time;
+        let thrashes =
+            was_full && self.pressure.exceeds_overhead_limit(done && !was_requested, self.last_finished, paused);
         Outcome {
-            kind: if self.full.count == full_before { CollectionKind::Young } else { CollectionKind::Full },
-            out_of_memory: !done,
+            kind: if was_full { CollectionKind::Full } else { CollectionKind::Young },
+            out_of_memory: !done || thrashes,
+            soft_clock: self.pressure.clock(),
             used_before,
             used_after: self.regions.object_bytes(),
             pause: self.last_finished - started,
@@ -155,10 +173,9 @@ impl Collector {
     }
 
     /// Says whether all survivors found room.
-    fn collect_young(&mut self, space: &Space, roots: &mut dyn Roots, clear_soft: bool) -> bool {
+    fn collect_young(&mut self, space: &Space, roots: &mut dyn Roots, soft: SoftRule) -> bool {
         let (started, tenuring) = (Instant::now(), self.policy.tenuring());
-        let report =
-            young::collect(space, &mut self.regions, &self.workers, roots, &mut self.pending, tenuring, clear_soft);
+        let report = young::collect(space, &mut self.regions, &self.workers, roots, &mut self.pending, tenuring, soft);
         let pause = started.elapsed();
         self.policy.after_young(&report, pause, started - self.last_finished);
         self.young.count += 1;

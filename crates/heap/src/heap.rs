@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use layout::{OBJECT_ALIGNMENT, ObjectModel};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use vmdata::{BarrierState, ThreadHead};
 
 use crate::collection::Collector;
@@ -33,6 +33,15 @@ struct Eden {
     free_is_zeroed: bool,
     regions_left: usize,
     refills: u32,
+}
+
+/// Why the VM needs an object though the heap may be full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// To say where that happened. Errors get only half of the reserve, since programs may hoard them.
+    Error,
+    /// For a frame that cannot go on without it.
+    Frame,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +85,26 @@ impl Heap {
     pub fn allocate(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
         debug_assert!(bytes > 0 && bytes.is_multiple_of(OBJECT_ALIGNMENT));
         tlab::bump(thread, bytes).or_else(|| self.allocate_slowly(thread, bytes))
+    }
+
+    /// As [`Self::allocate`], but past the end of eden, or else old and in the reserve. A full collection slides objects
+    /// out of that as soon as there is room below.
+    pub fn allocate_urgently(&self, thread: &ThreadHead, bytes: usize, urgency: Urgency) -> Option<usize> {
+        if bytes > LARGEST_SMALL_OBJECT {
+            return None;
+        }
+        let overdrawn = self.carve_from(self.state.lock(), bytes, bytes, true);
+        let address = overdrawn.map(|taken| taken.start).or_else(|| self.take_from_reserve(bytes, urgency))?;
+        tlab::count_outside(thread, bytes);
+        Some(address)
+    }
+
+    /// Lets soft references age. Without this they are kept until memory is short.
+    ///
+    /// # Safety
+    /// Each has a `long` at this offset. It is the [`Outcome::soft_clock`] of the last collection before its last use.
+    pub unsafe fn set_soft_timestamp_offset(&self, offset: u32) {
+        self.state.lock().collector.pressure.timestamp_offset = Some(offset);
     }
 
     /// Takes away the thread's allocation buffer: before each collection, and when the thread ends.
@@ -128,8 +157,8 @@ impl Heap {
     /// Every other thread that uses the heap is stopped, and the roots hold objects or null.
     pub unsafe fn for_each_reachable(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(RawObject)) {
         let (start, mut pending) = (self.reserved().start, Vec::new());
-        // Zeroed pages cost nothing until they are touched.
-        let mut seen = vec![0u64; self.reserved().len() / layout::OBJECT_ALIGNMENT / 64];
+        let ever_used = self.state.lock().collector.regions.all.len() * REGION_BYTES;
+        let mut seen = vec![0u64; ever_used / layout::OBJECT_ALIGNMENT / 64];
         roots.strong(false, &mut |root| pending.push(*root));
         while let Some(object) = pending.pop() {
             let Some(index) = object.0.checked_sub(start).map(|offset| offset / layout::OBJECT_ALIGNMENT) else {
@@ -164,10 +193,11 @@ impl Heap {
         let State { collector, eden } = &*self.state.lock();
         let regions = &collector.regions;
         let committed = regions.touched().max(regions.in_use() + eden.regions_left) * REGION_BYTES;
+        let max_bytes = self.config.max_bytes.next_multiple_of(REGION_BYTES);
         Statistics {
-            used_bytes: regions.object_bytes(),
-            committed_bytes: committed.max(self.config.initial_bytes).min(self.reserved().len()),
-            max_bytes: self.reserved().len(),
+            used_bytes: regions.object_bytes().min(max_bytes),
+            committed_bytes: committed.max(self.config.initial_bytes).min(max_bytes),
+            max_bytes,
             young: collector.young,
             full: collector.full,
             last_collection: collector.last_finished,
@@ -198,12 +228,19 @@ impl Heap {
     /// Takes between `least` and `most` zeroed bytes of eden.
     fn carve(&self, least: usize, most: usize) -> Option<Range<usize>> {
         let mut state = self.state.lock();
+        self.may_refill(&mut state.eden).then(|| self.carve_from(state, least, most, false))?
+    }
+
+    fn carve_from(
+        &self,
+        mut state: MutexGuard<State>,
+        least: usize,
+        most: usize,
+        overdraws: bool,
+    ) -> Option<Range<usize>> {
         let State { collector: Collector { regions, .. }, eden } = &mut *state;
-        if !self.may_refill(eden) {
-            return None;
-        }
         if eden.free.len() < least {
-            eden.regions_left = eden.regions_left.checked_sub(1)?;
+            eden.regions_left = eden.regions_left.checked_sub(1).or(overdraws.then_some(0))?;
             let region = regions.find_free(&self.space, 1)?;
             (eden.free, eden.free_is_zeroed) = (self.space.bounds(region), !regions.is_touched(region));
             regions.occupy(&self.space, region, Kind::YOUNG, 0);
@@ -219,6 +256,23 @@ impl Heap {
             unsafe { zero(taken.clone()) };
         }
         Some(taken)
+    }
+
+    fn take_from_reserve(&self, bytes: usize, urgency: Urgency) -> Option<usize> {
+        let (regions, region) = (&mut self.state.lock().collector.regions, self.space.reserve_region());
+        if self.space.kind(region) == Kind::FREE {
+            regions.occupy(&self.space, region, Kind::OLD, 0);
+        }
+        let used = regions.all[region].used;
+        if used + bytes > if urgency == Urgency::Error { REGION_BYTES / 2 } else { REGION_BYTES } {
+            return None;
+        }
+        regions.set_used(region, used + bytes);
+        let address = self.space.bounds(region).start + used;
+        self.space.starts.insert(RawObject(address));
+        // SAFETY: the bytes were just allocated.
+        unsafe { zero(address..address + bytes) };
+        Some(address)
     }
 
     /// One large object may overdraw eden, or it could never be larger than eden.

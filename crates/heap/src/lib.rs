@@ -15,6 +15,7 @@ mod heap;
 mod memory;
 mod object;
 mod policy;
+mod pressure;
 mod references;
 mod regions;
 mod scan;
@@ -28,5 +29,6 @@ mod young;
 
 pub use collection::{CollectionKind, CollectionTotals, Marking, Outcome, Request, Roots};
 pub use config::{HeapConfig, HeapError};
-pub use heap::{Heap, Statistics};
+pub use heap::{Heap, Statistics, Urgency};
+pub use memory::address_space_limit;
 pub use object::{HeapSlot, RawObject};

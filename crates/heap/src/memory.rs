@@ -16,6 +16,21 @@ fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+/// What `ulimit -v` or `ulimit -d` allows the process. Both count memory that is only reserved.
+pub fn address_space_limit() -> Option<usize> {
+    let limit_of = |resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the pointer is to an `rlimit`.
+        unsafe { libc::getrlimit(resource, &raw mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    };
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().filter_map(limit_of).min()
+}
+
+pub fn can_map(bytes: usize) -> bool {
+    Mapping::new(0, bytes, 0).is_ok()
+}
+
 /// The bytes at the start of a mapping that do without huge pages. One of those takes the place of a page of 8-byte
 /// entries, so it has 32 MiB where pages have 16 KiB, and 512 MiB where they have 64.
 fn bytes_in_small_pages(page_bytes: usize) -> usize {
@@ -71,16 +86,13 @@ impl Mapping {
         Ok(Self(start.expose_provenance()..start.addr() + bytes))
     }
 
-    /// Maps `bytes` as low in `window` as a coarse search finds room, and asks for huge pages.
+    /// Maps `bytes` as low in `window` as a coarse search finds room.
     pub fn lowest_in(window: Range<usize>, bytes: usize) -> io::Result<Self> {
         const STEP: usize = 256 << 20;
         let starts = (window.start.next_multiple_of(MODEST_HUGE_PAGE)..=window.end.saturating_sub(bytes)).step_by(STEP);
         for start in starts {
             match Self::new(start, bytes, libc::MAP_FIXED_NOREPLACE) {
-                Ok(mapping) if mapping.0.start == start => {
-                    mapping.use_huge_pages(true);
-                    return Ok(mapping);
-                }
+                Ok(mapping) if mapping.0.start == start => return Ok(mapping),
                 Err(error) if error.raw_os_error() != Some(libc::EEXIST) => return Err(error),
                 _ => {}
             }
@@ -92,7 +104,15 @@ impl Mapping {
         self.0.clone()
     }
 
-    fn use_huge_pages(&self, wanted: bool) {
+    /// Has the kernel back the first bytes with memory. Nothing has been stored yet.
+    pub fn touch(&mut self, bytes: usize) {
+        for page in self.range().take(bytes).step_by(page_bytes()) {
+            // SAFETY: the byte is ours, and is zero already.
+            unsafe { ptr::with_exposed_provenance_mut::<u8>(page).write_volatile(0) };
+        }
+    }
+
+    pub fn use_huge_pages(&self, wanted: bool) {
         let Range { start, end } = self.range();
         let boundary = if wanted { end.min(start + bytes_in_small_pages(page_bytes())) } else { end };
         for (part, advice) in [(start..boundary, libc::MADV_NOHUGEPAGE), (boundary..end, libc::MADV_HUGEPAGE)] {

@@ -45,7 +45,7 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(config: &HeapConfig) -> Self {
-        let (total, initial) = (regions_for(config.max_bytes), regions_for(config.initial_bytes));
+        let (total, initial) = (config.regions(), regions_for(config.initial_bytes));
         let eden_is_fixed = config.young_bytes.is_some();
         let mut policy = Self {
             total,
@@ -63,7 +63,7 @@ impl Policy {
 
     /// How many regions may be allocated before the next collection. Some stay free for its survivors.
     pub fn eden_budget(&self, in_use: usize) -> usize {
-        let free = self.total - in_use;
+        let free = self.total.saturating_sub(in_use);
         self.eden.min(free - free / 2)
     }
 
@@ -114,7 +114,7 @@ impl Policy {
 
     /// A collection that the program asked for says that memory matters more than speed now.
     pub fn after_full(&mut self, in_use: usize, was_requested: bool) {
-        self.live = in_use;
+        self.live = in_use.min(self.total);
         self.resize_eden(if was_requested { self.eden / 2 } else { self.eden });
     }
 

@@ -21,9 +21,34 @@ pub trait Discoverer {
 
 type Candidate = (View, &'static ReferenceFields);
 
+/// Which soft references count as weak. The others count as strong.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SoftRule {
+    KeepAll,
+    /// Those whose timestamp, at this offset, is earlier.
+    ClearUnusedSince {
+        time: i64,
+        offset: u32,
+    },
+    ClearAll,
+}
+
+impl SoftRule {
+    fn clears(self, reference: View) -> bool {
+        match self {
+            Self::KeepAll => false,
+            // SAFETY: whoever gave the offset promised that every soft reference has a `long` there.
+            Self::ClearUnusedSince { time, offset } => unsafe {
+                reference.object.field::<i64>(offset as usize).read() < time
+            },
+            Self::ClearAll => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Rules {
-    clear_soft: bool,
+    soft: SoftRule,
     /// Set once processing has begun. What only a finalizer can reach waits for the next collection.
     closed: bool,
 }
@@ -37,8 +62,8 @@ pub struct Discovered {
 }
 
 impl Discovered {
-    pub fn new(clear_soft: bool) -> Self {
-        Self::under(Rules { clear_soft, closed: false })
+    pub fn new(soft: SoftRule) -> Self {
+        Self::under(Rules { soft, closed: false })
     }
 
     pub fn under(rules: Rules) -> Self {
@@ -61,7 +86,7 @@ pub fn discover(tracer: &mut impl Discoverer, reference: View) {
     let discovered = tracer.discovered();
     let list = match strength {
         _ if !undecided || discovered.rules.closed => None,
-        ReferenceStrength::Soft => discovered.rules.clear_soft.then_some(&mut discovered.weak),
+        ReferenceStrength::Soft => discovered.rules.soft.clears(reference).then_some(&mut discovered.weak),
         ReferenceStrength::Weak => Some(&mut discovered.weak),
         ReferenceStrength::Final => reference.slot(fields.next).get().is_null().then_some(&mut discovered.finalizable),
         ReferenceStrength::Phantom => Some(&mut discovered.phantom),

@@ -83,7 +83,7 @@ impl Regions {
                 break;
             }
         }
-        (count <= space.region_count() - first).then_some(first)
+        (first + count <= space.reserve_region()).then_some(first)
     }
 
     /// Puts the free region `first` to use, with as many more as `used` bytes need.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use layout::{OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
 use vmdata::{barrier::REGION_SHIFT, low_memory};
 
-use crate::cards::CardTable;
+use crate::cards::{CardTable, HIGH_HEAP_START, LARGEST_WITH_LOW_CARDS};
 use crate::memory::{Mapping, Table};
 use crate::starts::ObjectStarts;
 use crate::{HeapConfig, HeapError, RawObject};
@@ -81,8 +81,19 @@ impl Space {
         } else if config.max_bytes > HeapConfig::LARGEST_HEAP {
             return Err(HeapError::TooLarge);
         }
-        let window = config.lowest_address.max(low_memory::END)..2 * HeapConfig::LARGEST_HEAP;
-        let memory = Mapping::lowest_in(window, config.max_bytes.next_multiple_of(REGION_BYTES))?;
+        let bytes = (config.regions() + 1) * REGION_BYTES;
+        let above =
+            |start: usize| Mapping::lowest_in(start.max(config.lowest_address)..2 * HeapConfig::LARGEST_HEAP, bytes);
+        let mut memory = if bytes > LARGEST_WITH_LOW_CARDS {
+            // A kernel with 39 address bits has nothing that high.
+            above(HIGH_HEAP_START).or_else(|_| above(low_memory::END))?
+        } else {
+            above(low_memory::END)?
+        };
+        memory.use_huge_pages(true);
+        if config.pre_touch {
+            memory.touch(config.initial_bytes);
+        }
         let range = memory.range();
         let references = if config.wide_references || range.end > NARROW_END << SHIFT {
             ReferenceEncoding::Wide
@@ -98,8 +109,9 @@ impl Space {
         })
     }
 
-    pub fn region_count(&self) -> usize {
-        self.memory.range().len() / REGION_BYTES
+    /// The last region, which only urgent allocation uses. Its number is also the count of the others.
+    pub fn reserve_region(&self) -> usize {
+        self.memory.range().len() / REGION_BYTES - 1
     }
 
     #[inline(always)]

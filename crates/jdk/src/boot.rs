@@ -142,7 +142,7 @@ pub fn attach_current_thread(
     is_daemon: bool,
     identify: impl FnOnce(&Thread) -> Result<(Option<Object>, Option<Object>)>,
 ) -> Option<&'static Thread> {
-    let thread = Thread::attach();
+    let thread = Thread::has_room_for_another().then(Thread::attach)?;
     let succeeded = identify(thread)
         .and_then(|(name, group)| {
             let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;

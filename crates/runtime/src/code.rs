@@ -21,6 +21,8 @@ use crate::{Config, cpu, entries, known};
 
 const RESERVED_BYTES: usize = 128 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
+/// For more adapters, beneath the reservation. They branch only to stubs, which are in reach there on AArch64 too.
+const OVERFLOW_BYTES: usize = 48 << 20;
 const ALIGNMENT: usize = compiler::backend::CODE_ALIGNMENT.next_multiple_of(CODE_ALIGNMENT);
 
 pub(crate) struct GeneratedCode {
@@ -36,7 +38,7 @@ pub(crate) struct GeneratedCode {
 
 impl GeneratedCode {
     pub fn new(config: &Config, heap: &Heap) -> io::Result<Self> {
-        let start = low_memory::reserve(RESERVED_BYTES, true)?.get();
+        let start = low_memory::reserve(OVERFLOW_BYTES + RESERVED_BYTES, true)?.get() + OVERFLOW_BYTES;
         let config = interpreter::Config {
             model: heap.model(),
             barrier: heap.barrier_state(),
@@ -52,14 +54,21 @@ impl GeneratedCode {
             returns_fields: config.jit.stress_return_fields,
         };
         let free = Mutex::new(FreeRanges::new(start..start + GENERATED_BYTES));
+        let entries = install(&free, interpreter::generate(&config, entries::function)).0;
+        free.lock().give(start - OVERFLOW_BYTES..start);
         Ok(Self {
-            entries: install(&free, interpreter::generate(&config, entries::function)).0,
+            entries,
             compiled: start + GENERATED_BYTES..start + RESERVED_BYTES,
             config,
             free,
             linkers: OnceLock::new(),
             adapters: Mutex::default(),
         })
+    }
+
+    /// Whether more methods may be linked. Adapters are made later, when theirs get hot, so much is kept for that.
+    pub fn has_spare(&self) -> bool {
+        self.free.lock().bytes() >= GENERATED_BYTES
     }
 
     /// The classes that the linkers look into are loaded.
@@ -118,7 +127,7 @@ pub unsafe fn write_code(start: *mut u8, code: &[u8]) {
 
 fn install<T>(free: &Mutex<FreeRanges>, code: Unplaced<T>) -> (T, Range<usize>) {
     let place = free.lock().take(code.size().next_multiple_of(ALIGNMENT));
-    let place = place.unwrap_or_else(|| panic!("adapters have outgrown their {} MiB", GENERATED_BYTES >> 20));
+    let place = place.expect("room for adapters is kept spare");
     let base = LowAddress::new(place.start);
     let (bytes, addresses) = code.place(base);
     assert!(bytes.len() <= place.len());

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::OnceLock;
 
 use classfile::{Utf8, names};
+use heap::Urgency;
 
 use crate::known::{self, KnownClass};
 use crate::{Class, Object, Root, Thread, arguments, stack, strings, vm};
@@ -87,8 +88,10 @@ exception_classes! {
 }
 
 pub const HEAP_EXHAUSTED: &str = "Java heap space";
+pub const C_HEAP_EXHAUSTED: &str = "C heap space";
 
-/// Thrown when there is no room even for a fresh `OutOfMemoryError`.
+/// Thrown when not even the heap's reserve has room for a fresh `OutOfMemoryError`. With neither a backtrace nor a stack
+/// trace, and null for its cause and its suppressed list, `Throwable` lets no method change it.
 static LAST_RESORT: OnceLock<Root> = OnceLock::new();
 
 pub(crate) fn preallocate(thread: &Thread) {
@@ -105,7 +108,6 @@ fn without_constructor(thread: &Thread, class: &'static Class, message: Option<&
     if let Some(message) = message {
         error.set_reference(&known::throwable::MESSAGE, Some(&strings::new(thread, message)?));
     }
-    stack::fill_in_stack_trace(thread, &error)?;
     Ok(error)
 }
 
@@ -142,12 +144,14 @@ impl Thread {
     }
 
     pub fn stack_overflow(&self) -> Thrown {
-        without_constructor(self, STACK_OVERFLOW_ERROR.loaded(), None).map_or_else(|failure| failure, Thrown)
+        let error = without_constructor(self, STACK_OVERFLOW_ERROR.loaded(), None);
+        let traced = error.and_then(|error| stack::fill_in_stack_trace(self, &error).map(|()| error));
+        traced.map_or_else(|failure| failure, Thrown)
     }
 
     /// The `OutOfMemoryError` of a full heap or metadata space, on which options may act.
     pub fn exhausted(&self, message: &str) -> Thrown {
-        if !self.reporting_out_of_memory.get() {
+        if self.urgency.get() != Some(Urgency::Error) {
             vm().library.report_exhaustion(self, message);
         }
         self.out_of_memory(message)
@@ -158,11 +162,14 @@ impl Thread {
             let error = LAST_RESORT.get().and_then(|root| root.get(self));
             Thrown(error.expect("the heap has room for the VM's own objects"))
         };
-        if self.reporting_out_of_memory.replace(true) {
+        if self.urgency.get() == Some(Urgency::Error) {
             return last_resort();
         }
-        let fresh = OUT_OF_MEMORY_ERROR.load(self).and_then(|class| without_constructor(self, class, Some(message)));
-        self.reporting_out_of_memory.set(false);
+        let fresh = self.urgently(Urgency::Error, || {
+            let error = without_constructor(self, OUT_OF_MEMORY_ERROR.load(self)?, Some(message));
+            // The message is worth having even without a trace.
+            error.inspect(|error| _ = stack::fill_in_stack_trace(self, error))
+        });
         fresh.map_or_else(|_| last_resort(), Thrown)
     }
 }

@@ -38,6 +38,6 @@ pub use code::write_code;
 pub use config::{BootClassFile, Config, Honoured, Library};
 pub use exceptions::{Result, Thrown};
 pub use invoke::{Argument, Value};
-pub use memory::{Object, Primitive, Root, WeakRoot};
+pub use memory::{GlobalRoot, Object, Primitive, Root, WeakRoot};
 pub use thread::Thread;
 pub use vm::{StartError, Vm, vm};

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use crate::exceptions::C_HEAP_EXHAUSTED;
 use crate::{Object, Result, Thread, WeakRoot, known};
 
 const LATIN1: i8 = 0;
@@ -111,7 +112,7 @@ pub fn is_interned(string: &Object) -> bool {
 }
 
 /// The one string with this one's content.
-pub fn intern(thread: &Thread, string: Object) -> Object {
+pub fn intern(thread: &Thread, string: Object) -> Result<Object> {
     const FIRST_SWEEP: usize = 1 << 15;
     let wanted = content_of(&string);
     let mut table = INTERNED.lock();
@@ -122,16 +123,22 @@ pub fn intern(thread: &Thread, string: Object) -> Object {
         });
         table.sweep_at = 2 * table.by_hash.len();
     }
+    if table.by_hash.try_reserve(1).is_err() {
+        drop(table);
+        return Err(thread.out_of_memory(C_HEAP_EXHAUSTED));
+    }
     let roots = table.by_hash.entry(FxBuildHasher.hash_one(&wanted)).or_default();
     roots.retain(|root| !root.release_if_cleared());
     let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(other) == wanted);
-    existing.unwrap_or_else(|| {
-        roots.push(WeakRoot::new(Some(&string)));
-        string
-    })
+    let interned = existing.or_else(|| {
+        roots.push(WeakRoot::try_new(&string)?);
+        Some(string)
+    });
+    drop(table);
+    interned.ok_or_else(|| thread.out_of_memory(C_HEAP_EXHAUSTED))
 }
 
 /// The interned string for a name or a constant.
 pub fn literal(thread: &Thread, text: Utf8) -> Result<Object> {
-    Ok(intern(thread, from_utf8(thread, text)?))
+    intern(thread, from_utf8(thread, text)?)
 }

@@ -15,10 +15,11 @@ use crate::jit::CodeSweep;
 use crate::memory::{self, metadata_bytes};
 use crate::stack::{Frame, FrameKind};
 use crate::thread::StoppedWorld;
-use crate::{Class, Root, Thread, jit};
+use crate::{Class, Root, Thread, jit, vm};
 
 /// The least growth of what unloading could free that is worth a full collection.
 const LEAST_GROWTH: usize = 16 << 20;
+const SCARCE_FROM: usize = 256 << 20;
 
 /// The bytes of metadata and of retired code that are new since the last full collection, and may be garbage.
 static GROWTH: AtomicUsize = AtomicUsize::new(0);
@@ -33,23 +34,42 @@ pub(crate) fn is_due() -> bool {
     growth >= LEAST_GROWTH && {
         let (used, most) = metadata_bytes();
         let alive = used.saturating_sub(growth).max(memory::heap_history().bytes_after_collection / 4);
-        growth >= alive.min((most - used) / 2)
+        growth >= alive.min(most.saturating_sub(used) / 2)
     }
 }
 
 /// Whether caches of soft references should give up the classes that they keep.
 pub(crate) fn is_metadata_scarce() -> bool {
-    let (used, most) = metadata_bytes();
-    used > most / 4
+    metadata_bytes().0 > SCARCE_FROM
 }
 
-/// Before a class is defined. The last sixteenth is left for the classes that exist to be linked and run.
-pub(crate) fn make_room(thread: &Thread) -> Result<()> {
-    let is_full = || matches!(metadata_bytes(), (used, most) if used > most - most / 16);
-    if is_due() || is_full() {
+/// Before a class file of so many bytes is defined or redefined.
+pub(crate) fn make_room(thread: &Thread, bytes: usize) -> Result<()> {
+    if is_due() {
         memory::collect_for_metadata(thread);
     }
-    if is_full() { Err(thread.exhausted("Metaspace")) } else { Ok(()) }
+    let is_within_limit = || matches!(metadata_bytes(), (used, most) if used + bytes <= most);
+    collect_until(thread, || is_within_limit() && class::has_spare_selectors() && has_spare_memory(bytes))
+}
+
+/// Before a step that adds to a class's metadata, in code that cannot fail. Only the end of low memory stops it. The boot
+/// loader's classes are few enough to live on what is spare, and they must be able to report the error.
+pub(crate) fn keep_spare(thread: &Thread, class: &Class) -> Result<()> {
+    if class.loader.is_boot() { Ok(()) } else { collect_until(thread, || has_spare_memory(0)) }
+}
+
+fn has_spare_memory(bytes: usize) -> bool {
+    vm().metadata.keep_spare(bytes) && vm().roots.keep_spare() && vm().code.has_spare()
+}
+
+fn collect_until(thread: &Thread, has_room: impl Fn() -> bool) -> Result<()> {
+    for collect in [memory::collect_for_metadata, memory::collect_all_for_metadata] {
+        if has_room() {
+            return Ok(());
+        }
+        collect(thread);
+    }
+    if has_room() { Ok(()) } else { Err(thread.exhausted("Metaspace")) }
 }
 
 /// The state of one full collection's marking.

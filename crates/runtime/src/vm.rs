@@ -8,7 +8,7 @@ use layout::ObjectModel;
 
 use crate::class::{Loader, Modules};
 use crate::code::GeneratedCode;
-use crate::memory::{MetadataSpace, RootTables};
+use crate::memory::{MetadataSpace, RootTables, soft_references};
 use crate::{Config, Library, Thread, class, exceptions};
 
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -43,6 +43,16 @@ pub enum StartError {
     Heap(#[from] heap::HeapError),
 }
 
+/// The C library reserves 64 MiB for each of up to eight arenas a processor, which could leave none for threads' stacks.
+fn limit_malloc_arenas() {
+    #[cfg(target_env = "gnu")]
+    if let Some(limit) = heap::address_space_limit().filter(|_| std::env::var_os("MALLOC_ARENA_MAX").is_none()) {
+        const LIMIT_PER_ARENA: usize = 1 << 30;
+        // SAFETY: the call has no precondition.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, (limit / LIMIT_PER_ARENA).clamp(1, 1024) as i32) };
+    }
+}
+
 impl Vm {
     /// Creates the VM, attaches the calling thread and loads the classes that objects need. No Java code has run yet.
     pub fn start(config: Config, library: &'static dyn Library) -> Result<&'static Thread, StartError> {
@@ -50,6 +60,7 @@ impl Vm {
         if VM.get().is_some() {
             return Err(StartError::AlreadyStarted);
         }
+        limit_malloc_arenas();
         let heap = Heap::new(config.heap)?;
         let vm = Vm {
             model: heap.model(),
@@ -68,6 +79,7 @@ impl Vm {
         let thread = Thread::attach();
         class::bootstrap(thread);
         exceptions::preallocate(thread);
+        soft_references::start(thread).expect("the JDK's core classes load");
         Ok(thread)
     }
 

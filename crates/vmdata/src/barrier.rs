@@ -11,7 +11,8 @@ pub const REGION_SHIFT: u32 = 19;
 pub const CLEAN: u8 = 0;
 pub const DIRTY: u8 = 1;
 
-/// Where the two tables would start if the heap started at address zero. Both fit a signed 32-bit displacement.
+/// Where the two tables would start if the heap started at address zero. Both fit a signed 32-bit displacement:
+/// a heap whose cards are too many for low memory lies so high that their numbers are addresses above it.
 #[derive(Clone, Copy, Debug)]
 pub struct BarrierState {
     pub cards: i32,

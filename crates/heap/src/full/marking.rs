@@ -8,7 +8,7 @@ use layout::ObjectModel;
 use vmdata::LowAddress;
 
 use super::BlockTable;
-use crate::references::{self, Discovered, Discoverer};
+use crate::references::{self, Discovered, Discoverer, SoftRule};
 use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
 use crate::space::{REGION_BYTES, Space};
 use crate::tracing::{self, Tracer, Work};
@@ -62,11 +62,11 @@ pub fn mark(
     workers: &Workers,
     roots: &mut dyn Roots,
     pending: &mut RawObject,
-    clear_soft: bool,
+    soft: SoftRule,
 ) {
     let new_marker =
         |discovered| Marker { space, blocks, survey, work: Work::default(), last_mirror: LowAddress::NULL, discovered };
-    let mut leader = new_marker(Discovered::new(clear_soft));
+    let mut leader = new_marker(Discovered::new(soft));
     leader.mark(*pending);
     roots.start_marking(&mut |root| leader.mark(root));
     let mut drain = |leader: &mut _| drain(leader, workers, roots, &new_marker);

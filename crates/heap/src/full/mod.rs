@@ -11,14 +11,15 @@ mod plan;
 pub use self::blocks::BlockTable;
 use self::marking::Survey;
 use self::plan::Plan;
+use crate::references::SoftRule;
 use crate::regions::Regions;
 use crate::space::{Kind, Space};
 use crate::workers::Workers;
 use crate::{RawObject, Roots};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct FullOptions {
-    pub clear_soft: bool,
+    pub soft: SoftRule,
     /// Also moves dense regions and large objects, to leave as much adjacent free memory as possible.
     pub thorough: bool,
 }
@@ -37,7 +38,7 @@ pub fn collect(
     blocks.prepare(regions.used_bytes());
 
     let survey = Survey::new(space, regions.all.len());
-    marking::mark(space, blocks, &survey, workers, roots, pending, options.clear_soft);
+    marking::mark(space, blocks, &survey, workers, roots, pending, options.soft);
 
     let plan = Plan::new(space, regions, blocks, &survey, workers, &sources, options.thorough);
     *pending = plan.forward(*pending);
@@ -48,7 +49,7 @@ pub fn collect(
     regions.young.clear();
     sources.iter().for_each(|&region| regions.release(space, region));
     plan.result.iter().for_each(|placed| regions.occupy(space, placed.region, placed.kind, placed.used));
-    regions.open_old = plan.open.map(|open| plan.result[open].region);
+    regions.open_old = plan.open.map(|open| plan.result[open].region).filter(|&open| open != space.reserve_region());
     regions.dead_bytes = plan.dead_bytes;
     blocks.reset();
 }

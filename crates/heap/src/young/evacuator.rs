@@ -17,7 +17,7 @@ use super::destinations::{Destinations, Generation};
 use crate::cards::CARD_BYTES;
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
-use crate::references::{self, Discovered, Discoverer};
+use crate::references::{self, Discovered, Discoverer, SoftRule};
 use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
 use crate::space::{Kind, Kinds, REGION_BYTES, Space};
 use crate::starts::BLOCK_BYTES;
@@ -47,12 +47,7 @@ pub struct Evacuator<'a, 'd> {
 }
 
 impl<'a, 'd> Evacuator<'a, 'd> {
-    pub fn new(
-        space: &'a Space,
-        destinations: &'a Mutex<Destinations<'d>>,
-        tenuring_age: u32,
-        clear_soft: bool,
-    ) -> Self {
+    pub fn new(space: &'a Space, destinations: &'a Mutex<Destinations<'d>>, tenuring_age: u32, soft: SoftRule) -> Self {
         Self {
             space,
             kinds: space.kinds(),
@@ -61,7 +56,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
             tenuring_age,
             buffers: [0..0, 0..0],
             stayed: Vec::new(),
-            discovered: Discovered::new(clear_soft),
+            discovered: Discovered::new(soft),
             report: YoungReport::default(),
         }
     }
@@ -69,7 +64,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     pub fn helper_maker(&self) -> impl Fn() -> Self + Sync + use<'a, 'd> {
         let (space, destinations, age, rules) =
             (self.space, self.destinations, self.tenuring_age, self.discovered.rules);
-        move || Self { discovered: Discovered::under(rules), ..Self::new(space, destinations, age, false) }
+        move || Self { discovered: Discovered::under(rules), ..Self::new(space, destinations, age, SoftRule::KeepAll) }
     }
 
     pub fn absorb(&mut self, mut helper: Self) {

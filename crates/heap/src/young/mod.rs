@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use self::destinations::Destinations;
 use self::evacuator::{Batch, Evacuator};
-use crate::references::{self, Discoverer};
+use crate::references::{self, Discoverer, SoftRule};
 use crate::regions::Regions;
 use crate::space::{Kind, Space};
 use crate::tracing::{self, Tracer};
@@ -58,12 +58,12 @@ pub fn collect(
     roots: &mut dyn Roots,
     pending: &mut RawObject,
     tenuring: Tenuring,
-    clear_soft: bool,
+    soft: SoftRule,
 ) -> YoungReport {
     let (dirty, open_old) = (take_dirty_regions(space, regions), regions.open_old);
     let condemned = condemn(space, regions);
     let destinations = Mutex::new(Destinations::new(space, regions, tenuring.survivor_regions));
-    let mut leader = Evacuator::new(space, &destinations, tenuring.age, clear_soft);
+    let mut leader = Evacuator::new(space, &destinations, tenuring.age, soft);
     for (region, first) in dirty {
         // Promotion adds objects and dirty cards to the open region, so it is scanned before any is copied.
         if Some(region) == open_old {

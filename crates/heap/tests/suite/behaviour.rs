@@ -1,6 +1,6 @@
 //! Promotion, large objects, exhaustion, sizing and the verifier.
 
-use heap::{CollectionKind, Heap, HeapConfig, HeapError, RawObject, Request};
+use heap::{CollectionKind, Heap, HeapConfig, HeapError, RawObject, Request, Urgency};
 use layout::{LockState, MarkWord};
 use vmdata::ThreadHead;
 
@@ -55,6 +55,43 @@ fn a_list_fills_the_heap_and_is_freed() {
     assert_eq!(nodes.count(), added + 1);
     vm.roots.strong.clear();
     assert!(vm.allocate(Type::Bytes(60 << 20)).is_some());
+}
+
+#[test]
+fn a_full_heap_has_a_reserve_which_comes_back() {
+    let mut vm = Vm::verified(2);
+    for _ in 0..2 {
+        let head = vm.root(Type::Node);
+        let grown = [None, Some(Urgency::Error), Some(Urgency::Frame)].map(|urgency| {
+            let before = vm.thread.allocated_bytes();
+            vm.urgency = urgency;
+            grow_list(&mut vm, head, usize::MAX);
+            (vm.thread.allocated_bytes() - before).div_ceil(1 << 10)
+        });
+        assert!(grown[0] > 1500 && grown[1..].iter().all(|kibibytes| (255..=257).contains(kibibytes)), "{grown:?}");
+        vm.urgency = None;
+        assert!(vm.allocate(Type::Node).is_none());
+        vm.roots.strong.clear();
+    }
+}
+
+#[test]
+fn a_round_maximum_keeps_its_encoding_and_a_vast_one_its_barrier() {
+    assert_eq!(Heap::new(HeapConfig::new(2 << 30)).unwrap().reserved().len(), 2 << 30);
+    let mut vm = Vm::new(HeapConfig { verify: true, verify_before: true, ..HeapConfig::new(512 << 30) });
+    let old = vm.root(Type::Node);
+    vm.collect(Request::FULL);
+    let young = vm.allocate(Type::Node).unwrap();
+    vm.set(vm.at(old), 0, young);
+    vm.collect_young();
+    assert_eq!(vm.mark(vm.get(vm.at(old), 0)).age(), 1);
+}
+
+#[test]
+fn the_initial_size_can_be_touched_at_once() {
+    let config = HeapConfig { initial_bytes: 16 << 20, ..HeapConfig::new(64 << 20) };
+    let resident = |pre_touch| resident_bytes(&Heap::new(HeapConfig { pre_touch, ..config }).unwrap());
+    assert_eq!([false, true].map(resident), [0, 16 << 20]);
 }
 
 #[test]

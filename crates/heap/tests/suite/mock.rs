@@ -61,6 +61,8 @@ pub struct Vm {
     pub heap: Heap,
     pub thread: ThreadHead,
     pub roots: RootTable,
+    /// Makes every allocation an urgent one.
+    pub urgency: Option<heap::Urgency>,
     /// Node, objects, bytes, mirror, and then the references by strength.
     classes: Vec<&'static ClassHead>,
 }
@@ -109,7 +111,7 @@ impl Vm {
         let reference =
             |strength| define(model, ObjectShape::Reference { references: slots(1), strength, fields }, size);
         classes.extend([Soft, Weak, Final, Phantom].map(reference));
-        Self { heap, thread: ThreadHead::default(), roots: RootTable::default(), classes }
+        Self { heap, thread: ThreadHead::default(), roots: RootTable::default(), urgency: None, classes }
     }
 
     pub fn collect(&mut self, request: Request) -> Outcome {
@@ -133,7 +135,11 @@ impl Vm {
             Type::Mirror(_) => (3, instance),
             Type::Reference(strength) => (4 + strength as usize, instance),
         };
-        let address = match self.heap.allocate(&self.thread, size) {
+        let first_try = match self.urgency {
+            Some(urgency) => Some(self.heap.allocate_urgently(&self.thread, size, urgency)?),
+            None => self.heap.allocate(&self.thread, size),
+        };
+        let address = match first_try {
             Some(address) => address,
             None if self.collect(Request::for_allocation(size)).out_of_memory => return None,
             None => self.heap.allocate(&self.thread, size).expect("the collection made room"),

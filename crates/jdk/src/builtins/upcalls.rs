@@ -9,7 +9,7 @@ use classfile::BasicType;
 use memmap2::MmapMut;
 use parking_lot::Mutex;
 use runtime::invoke::{Builtin, dynamic};
-use runtime::{Argument, Class, Object, Result, Root, Thread, Thrown, Value, builtin, known};
+use runtime::{Argument, Class, GlobalRoot, Object, Result, Thread, Thrown, Value, builtin, known};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -32,7 +32,7 @@ runtime::known_classes! {
 const THUNKS_PER_MAPPING: usize = 1024;
 
 struct Upcall {
-    handle: Root,
+    handle: GlobalRoot,
     parameters: Vec<(Role, BasicType)>,
     results: Vec<(Place, usize)>,
     has_result_buffer: bool,
@@ -79,8 +79,10 @@ fn make(
     if thunks.free.is_empty() {
         thunks.free.extend(map_thunks().into_iter().flatten());
     }
-    let Some(address) = thunks.free.pop() else { return Ok(0) };
-    let upcall = Box::new(Upcall { handle: Root::new(Some(&handle)), parameters, results, has_result_buffer });
+    let Some(&address) = thunks.free.last() else { return Ok(0) };
+    let Some(handle) = GlobalRoot::try_new(&handle) else { return Ok(0) };
+    thunks.free.pop();
+    let upcall = Box::new(Upcall { handle, parameters, results, has_result_buffer });
     let code = cpu::thunk(receive, std::ptr::from_ref(&*upcall).expose_provenance());
     // SAFETY: the address is that of a free thunk, in memory that is writable and executable.
     unsafe { runtime::write_code(std::ptr::with_exposed_provenance_mut(address), &code) };
@@ -146,7 +148,7 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     }
 }
 
-fn invoke(thread: &Thread, handle: Root, arguments: &[Argument]) -> Result<u64> {
+fn invoke(thread: &Thread, handle: GlobalRoot, arguments: &[Argument]) -> Result<u64> {
     let handle = thread.non_null(handle.get(thread))?;
     let entry =
         handle.reference(&known::method_handle::FORM).and_then(|form| form.reference(&known::lambda_form::VMENTRY));

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use classfile::Utf8;
 use runtime::exceptions::{IDENTITY, INSTANTIATION};
-use runtime::{Class, Object, Result, Root, Thread, Thrown, WeakRoot};
+use runtime::{Class, GlobalRoot, Object, Result, Thread, Thrown, WeakRoot};
 use runtime::{arguments, known, strings, sync, value_objects};
 
 use super::convert::Status;
@@ -118,11 +118,12 @@ c_functions!(
     }
 
     pub fn new_global(_thread: &Thread, object: Option<Object>) -> Result<Reference> {
-        Ok(object.map_or(Reference::NULL, |object| Reference(Root::new(Some(&object)).address().get())))
+        // Without memory the answer is null, and nothing is thrown.
+        Ok(object.as_ref().and_then(GlobalRoot::try_new).map_or(Reference::NULL, |root| Reference(root.address())))
     }
 
     pub fn delete_global(_thread: &Thread, reference: Reference) -> Result<()> {
-        Root::at(reference.0).into_iter().for_each(Root::release);
+        GlobalRoot::at(reference.0).into_iter().for_each(GlobalRoot::release);
         Ok(())
     }
 
@@ -131,7 +132,7 @@ c_functions!(
             Some(value) if value.is_value() => {
                 Err(thread.throw(&IDENTITY, format_args!("{} is not an identity class", value.class())))
             }
-            Some(object) => Ok(Reference(WeakRoot::new(Some(&object)).address().get())),
+            Some(object) => Ok(Reference(WeakRoot::new(&object)?.address())),
             None => Ok(Reference::NULL),
         }
     }
@@ -145,7 +146,7 @@ c_functions!(
     pub fn reference_type(_thread: &Thread, reference: Reference) -> Result<i32> {
         Ok(match reference.0 {
             0 => 0,
-            address if Root::at(address).is_some() => 2,
+            address if GlobalRoot::at(address).is_some() => 2,
             address if WeakRoot::at(address).is_some() => 3,
             _ => 1,
         })

@@ -17,7 +17,7 @@ pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
     unsafe {
         let copy = libc::calloc(items.len() + 1, size_of::<T>()).cast::<T>();
         if copy.is_null() {
-            return Err(thread.out_of_memory("C heap space"));
+            return Err(thread.out_of_memory(runtime::exceptions::C_HEAP_EXHAUSTED));
         }
         copy.copy_from_nonoverlapping(items.as_ptr(), items.len());
         Ok(copy)

@@ -74,7 +74,7 @@ exports!(
     }
 
     fn JVM_InternString(thread: &Thread, string: Object) -> Result<Object> {
-        Ok(strings::intern(thread, string))
+        strings::intern(thread, string)
     }
 );
 

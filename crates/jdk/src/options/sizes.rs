@@ -64,7 +64,8 @@ impl Sizes {
             _ => share(self.max_percentage).max(MODEST_HEAP),
         };
         let by_share = by_share.min(nonzero(self.share_limit).unwrap_or(usize::MAX));
-        heap.max_bytes = nonzero(self.max_heap).unwrap_or(by_share.max(self.initial_heap).max(self.min_heap));
+        let default = || HeapConfig::cap_to_address_space(by_share).max(self.initial_heap).max(self.min_heap);
+        heap.max_bytes = nonzero(self.max_heap).unwrap_or_else(default);
         if self.initial_heap > heap.max_bytes {
             return Err("Initial heap size set to a larger value than the maximum heap size");
         }

@@ -159,6 +159,12 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:NewSize=<size>": "Counts only together with `MaxNewSize`" => field!(sizes.young);
         "-XX:ParallelGCThreads=<n>": "The most threads that work in a pause. By default, or with 0, one for each processor"
             => field!(heap.workers);
+        "-XX:+AlwaysPreTouch": "The memory of `-Xms` is taken from the system at the start" => field!(heap.pre_touch);
+        "-XX:SoftRefLRUPolicyMSPerMB=<n>": "The milliseconds that a soft reference may go unused, for each free MiB. 1000 by default"
+            => field!(heap.soft_millis_per_mebibyte);
+        "-XX:-UseGCOverheadLimit": "A heap that only thrashes throws no `OutOfMemoryError`" => field!(heap.overhead_limit);
+        "-XX:GCTimeLimit=<n>": "It thrashes when pauses take this percentage of the time, by default 98" => field!(heap.time_limit in 0..=100);
+        "-XX:GCHeapFreeLimit=<n>": "And when they leave less than this percentage of it free, by default 2" => field!(heap.free_limit in 0..=100);
         "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory" => field!(shrinks_when_idle);
         "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => field!(!explicit_collections);
         "-Xss<size>": "The stack of each thread. 1 MiB by default, or with 0" => Suffixed(set_stack_size);

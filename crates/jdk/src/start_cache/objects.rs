@@ -163,7 +163,7 @@ impl Graph {
             let object = match *origin {
                 Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
                 Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
-                Origin::Interned(ref text) => strings::intern(thread, strings::new(thread, text)?),
+                Origin::Interned(ref text) => strings::intern(thread, strings::new(thread, text)?)?,
                 Origin::Static { class, field } => {
                     let class = classes[class as usize];
                     class.initialize(thread)?;

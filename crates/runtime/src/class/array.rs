@@ -80,6 +80,8 @@ impl Class {
             return Err(thread.throw_without_message(&ILLEGAL_ARGUMENT));
         }
         thread.check_stack()?;
+        let _kept = self.keep_alive(thread);
+        crate::unloading::keep_spare(thread, self)?;
         let object = known::object::CLASS.loaded();
         // `String[]` follows `Object[]` in a display as `String` follows `Object`.
         let primary_parent = self.head.supers.iter().rfind(|entry| !entry.is_null() && **entry != self.address());

@@ -128,12 +128,12 @@ impl Outline {
 impl Loader {
     /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`. See [`Class::keep_alive`].
     pub fn define(&'static self, thread: &Thread, bytes: &[u8], definition: &Definition) -> Result<&'static Class> {
-        unloading::make_room(thread)?;
         let changed =
             if definition.is_hidden { None } else { vm().library.transform(thread, self, definition, bytes)? };
+        let bytes = changed.as_deref().unwrap_or(bytes);
+        unloading::make_room(thread, bytes.len())?;
         let domain = if definition.is_unbound { Domain::new(false) } else { self.domain };
-        let derived =
-            self.derive(thread, domain, domain.arena.copy_bytes(changed.as_deref().unwrap_or(bytes)), definition);
+        let derived = self.derive(thread, domain, domain.arena.copy_bytes(bytes), definition);
         if definition.is_unbound {
             domain.finish(derived.as_ref().ok().map(|class| class.mirror));
         }

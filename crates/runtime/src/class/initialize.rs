@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Annotations, Class, ClassState, Field};
 use crate::continuation::{Compensation, Suspension, Unfinished, VirtualThread};
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR};
-use crate::{Result, Root, Thread, Thrown, Value, known, stack, strings};
+use crate::{GlobalRoot, Result, Thread, Thrown, Value, known, stack, strings};
 
 #[derive(Default)]
 struct Progress {
@@ -23,7 +23,7 @@ struct Attempt {
     thread_id: u64,
     strict_fields: FxHashMap<&'static Field, StrictState>,
     /// The virtual threads that have been suspended until the attempt ends.
-    suspended: Vec<Root>,
+    suspended: Vec<GlobalRoot>,
 }
 
 /// How a thread's claim to initialize a class has ended.
@@ -114,7 +114,11 @@ impl Class {
                     continue;
                 };
                 if let Some(attempt) = self.awaited_attempt(&mut PROGRESS.lock()) {
-                    attempt.suspended.push(Root::new(Some(&current.0)));
+                    let Some(root) = GlobalRoot::try_new(&current.0) else {
+                        suspendable = None;
+                        continue;
+                    };
+                    attempt.suspended.push(root);
                     current.begin_waiting(None, false);
                     suspension.commit();
                     return Ok(Claim::Suspended);

@@ -32,6 +32,7 @@ impl Class {
 
     fn link_now(&'static self, thread: &Thread) -> Result<()> {
         thread.check_stack()?;
+        crate::unloading::keep_spare(thread, self)?;
         self.superclass.iter().chain(self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if vm().config.verify && (!self.loader.is_boot() || vm().config.verify_boot_classes) {
             super::verify::verify(thread, self)?;

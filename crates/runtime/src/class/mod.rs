@@ -50,6 +50,7 @@ pub(crate) use mirror::bootstrap;
 pub use module::{Module, Modules, Package, Readers};
 pub(crate) use pool::{Resolution, ResolutionKey};
 pub use redefine::{Mismatch, Version, install_versions};
+pub(crate) use selector_table::has_spare_selectors;
 
 use crate::thread::StoppedWorld;
 use crate::unloading::Dead;

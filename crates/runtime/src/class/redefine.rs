@@ -50,6 +50,7 @@ impl Class {
     /// Throws what defining and verifying such a class would. This class has a class file, and is not hidden.
     pub fn new_version(&'static self, thread: &Thread, bytes: &[u8]) -> Result<std::result::Result<Version, Mismatch>> {
         self.link(thread)?;
+        crate::unloading::make_room(thread, bytes.len())?;
         let definition = Definition { name: Some(self.name), ..Definition::default() };
         let version = self.loader.derive(thread, self.domain, self.arena().copy_bytes(bytes), &definition)?;
         if let Some(mismatch) = self.file().zip(version.file()).and_then(|(old, new)| mismatch(old, new)) {

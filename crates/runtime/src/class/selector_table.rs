@@ -20,10 +20,17 @@ const LARGE_CAPACITY: usize = 256;
 
 static WRITING: Mutex<()> = Mutex::new(());
 
+static NEXT_SELECTOR: AtomicU32 = AtomicU32::new(ENTRY_SIZE);
+const SELECTORS_END: u32 = 1 << 31;
+
+/// Whether there are enough for all the classes that may be under way, and for their arrays.
+pub(crate) fn has_spare_selectors() -> bool {
+    NEXT_SELECTOR.load(Ordering::Relaxed) < SELECTORS_END - SELECTORS_END / 16
+}
+
 pub(super) fn new_selector() -> u32 {
-    static NEXT: AtomicU32 = AtomicU32::new(ENTRY_SIZE);
-    let selector = NEXT.fetch_add(ENTRY_SIZE, Ordering::Relaxed);
-    assert!(selector < 1 << 31, "more classes and interface methods than selectors");
+    let selector = NEXT_SELECTOR.fetch_add(ENTRY_SIZE, Ordering::Relaxed);
+    assert!(selector < SELECTORS_END, "selectors are kept spare");
     selector
 }
 

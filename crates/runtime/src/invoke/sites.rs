@@ -14,7 +14,7 @@ use super::polymorphic;
 use crate::class::Resolution;
 use crate::exceptions::{ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, INSTANTIATION_ERROR};
 use crate::stack::InterpretedFrame;
-use crate::{Class, Field, Method, Result, Root, Thread};
+use crate::{Class, Field, Method, Result, Root, Thread, unloading};
 
 /// The answer of a thread that has been suspended, which nothing reads.
 const SUSPENDED: usize = 0;
@@ -22,6 +22,7 @@ const SUSPENDED: usize = 0;
 /// [`ResolveSite`](vmdata::RuntimeCall::ResolveSite).
 pub(crate) fn resolve_or_suspend(thread: &Thread) -> Result<usize> {
     let frame = InterpretedFrame::calling(thread);
+    unloading::keep_spare(thread, frame.method().holder)?;
     resolve_site(thread, frame.method(), frame.bci(), true)
 }
 

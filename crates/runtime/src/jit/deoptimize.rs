@@ -3,14 +3,14 @@
 //! The frame stays on the stack, where the collector keeps it current, while its virtual objects are allocated and locked.
 //! Only then are the new frames built, in a buffer that the runtime stub copies over it; no safepoint follows that.
 //!
-//! Where there is no room for those objects the frame cannot go on, nor run a handler. It is left with an
-//! `OutOfMemoryError`, and every monitor that its methods hold is released.
+//! Those objects may use the heap's reserve. Where even that has no room the frame cannot go on, nor run a handler. It
+//! is left with an `OutOfMemoryError`, and every monitor that its methods hold is released.
 
 use abi::code_metadata::{DeoptReason, Resume, Scope, Source, Storage, VirtualObject};
 use abi::{HOST, Location, WORD};
 use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
-use heap::RawObject;
+use heap::{RawObject, Urgency};
 use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
 use vmdata::{Counter, value_word};
 
@@ -65,7 +65,7 @@ pub(crate) fn deoptimize_on_return(thread: &Thread) -> Result<()> {
     let result = match awaited(scope).0 {
         BasicType::Void => Ok(Value::Void),
         // SAFETY: the call has just returned.
-        BasicType::Reference => unsafe { packing::returned_reference(thread) },
+        BasicType::Reference => thread.urgently(Urgency::Frame, || unsafe { packing::returned_reference(thread) }),
         ty @ (BasicType::Float | BasicType::Double) => primitive(ty, Location::Fpr(HOST.float_result())),
         ty => primitive(ty.stack_type(), Location::Gpr(HOST.result())),
     };
@@ -76,7 +76,8 @@ pub(crate) fn deoptimize_on_return(thread: &Thread) -> Result<()> {
 /// An exception at a `monitorenter` or `monitorexit` means that it has not happened, but this one has.
 fn undo_monitor_instruction(thread: &Thread, frame: CompiledFrame, scope: &Scope) -> Result<()> {
     let (bci, (instruction, next)) = (scope.bci.into(), instruction_at(scope));
-    let (held_at, undo): (u32, fn(&Thread, &Object) -> Result<()>) = match instruction {
+    type Operation = fn(&Thread, &Object) -> Result<()>;
+    let (held_at, undo): (u32, Operation) = match instruction {
         Instruction::MonitorEnter => (next, sync::exit),
         Instruction::MonitorExit => (bci, sync::enter),
         _ => return Ok(()),
@@ -225,10 +226,10 @@ impl<'a> Rebuilt<'a> {
                 Some(word) => rebuilt.reference(word),
                 None => {
                     let (class, length) = (class_at(object.class), object.array_length);
-                    let built = match length {
-                        Some(length) => Object::new_array(thread, class, length as usize)?,
-                        None => Object::allocate(thread, class)?,
-                    };
+                    let built = thread.urgently(Urgency::Frame, || match length {
+                        Some(length) => Object::new_array(thread, class, length as usize),
+                        None => Object::allocate(thread, class),
+                    })?;
                     fresh.push((built.clone(), object));
                     Some(built)
                 }

@@ -1,17 +1,21 @@
 //! When the collector runs, what its roots are, and the references that it leaves for the library to enqueue.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use heap::{CollectionKind, Marking, Outcome, RawObject, Request, Roots};
+use heap::{CollectionKind, Marking, Outcome, RawObject, Request, Roots, Urgency};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::idle::{self, Reading, Watch};
+use super::soft_references;
+use crate::thread::safepoint::stop_the_world_unless;
 use crate::thread::{StoppedWorld, stop_the_world};
 use crate::unloading::{self, Liveness};
 use crate::{Class, Object, Thread, jit, stack, vm};
 
 static COLLECTIONS: AtomicU64 = AtomicU64::new(0);
+/// Whether the last of them ran out of memory, so that the next is likely to be in vain.
+static WAS_EXHAUSTED: AtomicBool = AtomicBool::new(false);
 
 static PENDING_LOCK: Mutex<()> = Mutex::new(());
 static PENDING_ADDED: Condvar = Condvar::new();
@@ -28,25 +32,38 @@ pub fn heap_history() -> MutexGuard<'static, HeapHistory> {
     HISTORY.lock()
 }
 
+impl Thread {
+    /// Lets `make` use the heap's reserve. It runs no Java code.
+    pub(crate) fn urgently<T>(&self, urgency: Urgency, make: impl FnOnce() -> T) -> T {
+        let outer = self.urgency.replace(Some(urgency));
+        let made = make();
+        self.urgency.set(outer);
+        made
+    }
+}
+
 /// The address of zeroed memory, after as many collections as help.
 #[cold]
 pub(super) fn allocate(thread: &Thread, bytes: usize) -> Option<usize> {
-    let heap = &vm().heap;
+    let (heap, urgency) = (&vm().heap, thread.urgency.get());
+    let from_reserve = || heap.allocate_urgently(&thread.head, bytes, urgency?);
     loop {
         let collections_seen = COLLECTIONS.load(Relaxed);
         if let Some(address) = heap.allocate(&thread.head, bytes) {
             return Some(address);
         }
-        if thread.reporting_out_of_memory.get() {
-            return None;
+        if urgency == Some(Urgency::Error) {
+            return from_reserve();
         }
-        let world = stop_the_world(thread);
-        if COLLECTIONS.load(Relaxed) != collections_seen {
+        if let Some(address) = WAS_EXHAUSTED.load(Relaxed).then(from_reserve).flatten() {
+            return Some(address);
+        }
+        let Some(world) = stop_the_world_unless(thread, || COLLECTIONS.load(Relaxed) != collections_seen) else {
             continue;
-        }
+        };
         let request = if unloading::is_due() { for_metadata() } else { Request::for_allocation(0) };
         if collect(&world, Request { bytes_wanted: bytes, ..request }, "Allocation Failure").out_of_memory {
-            return None;
+            return from_reserve();
         }
         // Before the others go on, so that they cannot take what was freed for this.
         if let Some(address) = heap.allocate(&thread.head, bytes) {
@@ -74,10 +91,18 @@ pub(crate) fn scavenge(thread: &Thread) {
 pub(crate) fn collect_for_metadata(thread: &Thread) {
     let full_collections = || vm().heap.statistics().full.count;
     let seen = full_collections();
-    let world = stop_the_world(thread);
-    if full_collections() == seen {
+    if let Some(world) = stop_the_world_unless(thread, || full_collections() != seen) {
         collect(&world, for_metadata(), "Metadata GC Threshold");
     }
+}
+
+/// The last attempt before metadata counts as exhausted.
+pub(crate) fn collect_all_for_metadata(thread: &Thread) {
+    collect(
+        &stop_the_world(thread),
+        Request { clear_soft: true, ..Request::FULL },
+        "Metadata GC Clear Soft References",
+    );
 }
 
 fn for_metadata() -> Request {
@@ -89,10 +114,10 @@ fn collect(world: &StoppedWorld, request: Request, cause: &str) -> Outcome {
     world.threads().for_each(|thread| vm.heap.retire(&thread.head));
     // SAFETY: the world is stopped with its buffers retired, and handles, frames and root tables are all the roots.
     let outcome = unsafe { vm.heap.collect(request, &mut VmRoots::new(world)) };
-    vm.roots.strong.forget_old();
-    vm.roots.weak.forget_old();
+    WAS_EXHAUSTED.store(outcome.out_of_memory, Relaxed);
+    soft_references::set_clock(world, outcome.soft_clock);
     jit::stress::after_collection(world);
-    vm.roots.owned.forget_old();
+    vm.roots.forget_old();
     let peak_bytes = heap_history().peak_bytes.max(outcome.used_before);
     *heap_history() = HeapHistory { peak_bytes, bytes_after_collection: outcome.used_after };
     let number = COLLECTIONS.fetch_add(1, Relaxed);
@@ -146,6 +171,7 @@ impl<'a> VmRoots<'a> {
             stack::visit_roots(thread, visit);
         }
         vm().roots.strong.visit(young_only, visit);
+        vm().roots.global.visit(young_only, visit);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Low memory for classes, methods and sites: one reservation, handed in chunks to arenas.
+//! Low memory for classes, methods and sites: reserved in large pieces, and handed in chunks to arenas.
 //!
 //! Memory comes zeroed. What is put in an arena is `'static` in name only: it is dropped when the arena is freed, by which
 //! time [`unloading`](crate::unloading) has seen to it that nothing refers to it.
@@ -15,24 +15,54 @@ use vmdata::low_memory::{self, page_size};
 use super::FreeRanges;
 use crate::{unloading, vm};
 
-const RESERVED_BYTES: usize = 1 << 30;
+/// Classes are defined up to this. The rest of low memory is for those that exist to be linked and run.
+const MOST_BYTES: usize = 1 << 30;
+/// The space grows by so much, once half of that is all that is free.
+const PIECE_BYTES: usize = 64 << 20;
+/// HotSpot maps about this much of the JDK's classes from an archive, which a user's limit does not count.
+const UNCOUNTED_BOOT_BYTES: usize = 16 << 20;
 const SMALLEST_CHUNK: usize = 2 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
 
-pub(crate) struct MetadataSpace(Mutex<FreeRanges>);
+pub(crate) struct MetadataSpace(Mutex<Pieces>);
+
+#[derive(Default)]
+struct Pieces {
+    free: FreeRanges,
+    reserved_bytes: usize,
+}
+
+impl Pieces {
+    fn grow(&mut self, least: usize) -> std::io::Result<()> {
+        let bytes = least.next_multiple_of(PIECE_BYTES);
+        let start = low_memory::reserve(bytes, false)?;
+        // SAFETY: the advice changes no contents. Chunks are handed out densely, so huge pages only save faults.
+        unsafe { libc::madvise(start.as_ptr(), bytes, libc::MADV_HUGEPAGE) };
+        self.free.give(start.get()..start.get() + bytes);
+        self.reserved_bytes += bytes;
+        Ok(())
+    }
+}
 
 impl MetadataSpace {
     pub fn new() -> std::io::Result<Self> {
-        let start = low_memory::reserve(RESERVED_BYTES, false)?;
-        // SAFETY: the advice changes no contents. Chunks are handed out densely, so huge pages only save faults.
-        unsafe { libc::madvise(start.as_ptr(), RESERVED_BYTES, libc::MADV_HUGEPAGE) };
-        let start = start.get();
-        Ok(Self(Mutex::new(FreeRanges::new(start..start + RESERVED_BYTES))))
+        let mut pieces = Pieces::default();
+        pieces.grow(PIECE_BYTES)?;
+        Ok(Self(Mutex::new(pieces)))
+    }
+
+    /// Whether there is, or now is, room for one allocation of `bytes` and for all that may come before the next check.
+    pub fn keep_spare(&self, bytes: usize) -> bool {
+        let mut pieces = self.0.lock();
+        let has_room =
+            pieces.free.bytes() >= bytes + PIECE_BYTES / 2 && pieces.free.largest() >= bytes + PIECE_BYTES / 16;
+        has_room || pieces.grow(bytes + PIECE_BYTES / 2).is_ok()
     }
 
     fn take(&self, bytes: usize) -> Range<usize> {
-        let taken = self.0.lock().take(bytes.next_multiple_of(SMALLEST_CHUNK));
-        taken.unwrap_or_else(|| panic!("class metadata has outgrown its {} MiB", RESERVED_BYTES >> 20))
+        let (mut pieces, bytes) = (self.0.lock(), bytes.next_multiple_of(SMALLEST_CHUNK));
+        let taken = pieces.free.take(bytes).or_else(|| pieces.grow(bytes).ok().and_then(|()| pieces.free.take(bytes)));
+        taken.expect("metadata space is kept spare")
     }
 
     /// Drops what the arenas hold, and takes their memory back.
@@ -52,7 +82,7 @@ impl MetadataSpace {
             let range = run[0].start..run[run.len() - 1].end;
             // SAFETY: the range is of chunks that nothing uses.
             unsafe { zero(range.clone()) };
-            self.0.lock().give(range);
+            self.0.lock().free.give(range);
         }
     }
 }
@@ -74,9 +104,18 @@ unsafe fn zero(range: Range<usize>) {
     }
 }
 
-/// The bytes that arenas have taken, and the most that they can.
+/// The bytes of metadata that count against its limit, and that limit. Linking and running classes may pass it.
 pub fn metadata_bytes() -> (usize, usize) {
-    (RESERVED_BYTES - vm().metadata.0.lock().bytes(), RESERVED_BYTES)
+    let pieces = vm().metadata.0.lock();
+    let used = pieces.reserved_bytes - pieces.free.bytes();
+    drop(pieces);
+    match vm().config.max_metadata_bytes.filter(|&limit| limit < MOST_BYTES) {
+        Some(limit) => {
+            let of_boot = vm().boot_loader().domain.arena.contents.lock().taken_bytes;
+            (used.saturating_sub(of_boot.min(UNCOUNTED_BOOT_BYTES)), limit)
+        }
+        None => (used, MOST_BYTES),
+    }
 }
 
 pub(crate) struct Arena {
@@ -91,6 +130,7 @@ type DropSlice = unsafe fn(LowAddress, usize);
 struct Contents {
     free: Range<usize>,
     chunk_size: usize,
+    taken_bytes: usize,
     chunks: Vec<Range<usize>>,
     to_drop: Vec<(DropSlice, LowAddress, usize)>,
 }
@@ -109,6 +149,7 @@ impl Arena {
                 unloading::note_reclaimable(chunk.len());
                 contents.chunks.push(chunk.clone());
             }
+            contents.taken_bytes += chunk.len();
             contents.free = chunk;
         }
         let start = contents.free.start.next_multiple_of(layout.align());

@@ -21,6 +21,10 @@ impl FreeRanges {
         self.bytes
     }
 
+    pub fn largest(&self) -> usize {
+        self.lengths_and_starts.last().map_or(0, |&(length, _)| length)
+    }
+
     /// The start is as aligned as the reservation and every length that was asked for.
     pub fn take(&mut self, length: usize) -> Option<Range<usize>> {
         let &(found, start) = self.lengths_and_starts.range((length, 0)..).next()?;

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::continuation::VirtualThread;
 use crate::thread::{Peer, StoppedWorld, ThreadStatus};
-use crate::{Object, Root, Thread, value_objects};
+use crate::{GlobalRoot, Object, Thread, value_objects};
 
 const SHARD_COUNT: usize = 256;
 
@@ -35,9 +35,27 @@ pub(super) enum Waiter {
     Platform(Peer),
     /// The roots go with the entry.
     Virtual {
-        thread: Root,
-        object: Root,
+        thread: GlobalRoot,
+        object: GlobalRoot,
     },
+}
+
+/// What a virtual thread needs to be queued.
+pub(super) struct Ticket {
+    thread: GlobalRoot,
+    object: GlobalRoot,
+}
+
+impl Ticket {
+    /// Without memory for one, the thread has to wait on its carrier.
+    pub fn new(virtual_thread: &VirtualThread, object: &Object) -> Option<Self> {
+        let thread = GlobalRoot::try_new(&virtual_thread.0)?;
+        let ticket = GlobalRoot::try_new(object).map(|object| Self { thread, object });
+        if ticket.is_none() {
+            thread.release();
+        }
+        ticket
+    }
 }
 
 impl Waiter {
@@ -61,7 +79,7 @@ impl Waiter {
     fn into_virtual(self, current: &Thread) -> Option<VirtualThread> {
         let found = self.as_virtual(current);
         if let Self::Virtual { thread, object } = self {
-            [thread, object].into_iter().for_each(Root::release);
+            [thread, object].into_iter().for_each(GlobalRoot::release);
         }
         found
     }
@@ -112,10 +130,9 @@ impl<'a> Queues<'a> {
         self.shard.blocked.push_back(Entry { is_pinned: VirtualThread::current(self.thread).is_some(), ..entry });
     }
 
-    pub fn join_as(&mut self, virtual_thread: &VirtualThread, awaiting: Awaiting) {
-        let (thread, object) = (Root::new(Some(&virtual_thread.0)), Root::new(Some(self.object)));
+    pub fn join_as(&mut self, virtual_thread: &VirtualThread, Ticket { thread, object }: Ticket, awaiting: Awaiting) {
         virtual_thread.set_queued(true);
-        let entry = self.new_entry(Waiter::Virtual { thread, object }, object.address().get(), awaiting);
+        let entry = self.new_entry(Waiter::Virtual { thread, object }, object.address(), awaiting);
         self.shard.suspended.push_back(entry);
     }
 

@@ -9,7 +9,7 @@ use layout::LockState;
 
 use super::lock::{acquire, enter, release, spin_for, take_or_inflate};
 use super::ownership::{self, all_holds, holds_lock};
-use super::queues::{Awaiting, Queues};
+use super::queues::{Awaiting, Queues, Ticket};
 use crate::continuation::{Suspension, Unfinished, VirtualThread};
 use crate::exceptions::INTERRUPTED;
 use crate::{Object, Result, Thread};
@@ -68,10 +68,14 @@ impl Acquisition {
                 Ok(suspension) => {
                     let mut queues = Queues::of(thread, &self.monitor);
                     if !take_or_inflate(&queues, &self.monitor) {
-                        queues.join_as(current, Awaiting::Lock);
-                        current.begin_blocking();
-                        suspension.commit();
-                        return false;
+                        if let Some(ticket) = Ticket::new(current, &self.monitor) {
+                            queues.join_as(current, ticket, Awaiting::Lock);
+                            current.begin_blocking();
+                            suspension.commit();
+                            return false;
+                        }
+                        drop((queues, suspension));
+                        acquire(thread, &self.monitor, LockState::Inflated);
                     }
                 }
             }
@@ -98,8 +102,9 @@ pub(super) fn suspend_to_wait(thread: &Thread, object: &Object, timeout: Option<
     let holds = all_holds(thread).iter().filter(|held| held.is_same(object)).count() as u32;
     let waiting = Acquisition { monitor: object.clone(), holds, wait: Wait::ForNotification };
     let Ok(suspension) = Suspension::prepare(thread, Unfinished::Monitor(waiting)) else { return false };
+    let Some(ticket) = Ticket::new(&current, object) else { return false };
     current.begin_waiting(timeout, true);
-    Queues::of(thread, object).join_as(&current, Awaiting::Notification);
+    Queues::of(thread, object).join_as(&current, ticket, Awaiting::Notification);
     release(thread, object);
     suspension.commit();
     true

@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use super::safepoint::THREADS;
 use super::{CURRENT, NATIVE_STACK_MARGIN, Peer, Thread, native_stack, statistics};
 use crate::exceptions::ILLEGAL_THREAD_STATE;
+use crate::memory::flat;
 use crate::{Object, Result, Thrown, arguments, known, strings, sync, vm};
 
 /// The values of `threadStatus`, which are sums of JVMTI's state bits.
@@ -37,12 +38,19 @@ pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
 /// The smallest stack for Java frames that a thread is given, whatever it asks for.
 const MIN_JAVA_STACK: usize = 96 << 10;
 
+const NO_THREAD: &str = "unable to create native thread: possibly out of memory or process/resource limits reached";
+
 impl Thread {
     /// Attaches the calling thread, which then is running and has no `java.lang.Thread`.
     pub fn attach() -> &'static Thread {
         let peer = Self::reserve();
         THREADS.lock().push(peer);
         peer.0.occupy()
+    }
+
+    /// Whether the program may start or attach another.
+    pub fn has_room_for_another() -> bool {
+        !SPARE.lock().is_empty() || flat::has_spare_titles() && vm().roots.keep_spare()
     }
 
     /// A structure that no operating system thread uses yet.
@@ -94,6 +102,9 @@ impl Thread {
         if fields.get::<i32>(&known::thread_fields::STATUS) != ThreadStatus::New as i32 {
             return Err(self.throw_without_message(&ILLEGAL_THREAD_STATE));
         }
+        if !Self::has_room_for_another() {
+            return Err(self.out_of_memory(NO_THREAD));
+        }
         let requested = usize::try_from(fields.get::<i64>(&known::thread_fields::STACK_SIZE)).unwrap_or(0);
         let wanted = [requested, vm().config.stack_size].into_iter().find(|&size| size > 0);
         // No system has that much, and none's arithmetic overflows on it.
@@ -114,9 +125,7 @@ impl Thread {
             statistics::count_end(child.0);
             self.lock_threads().retain(|&peer| peer != child);
             child.0.recycle();
-            self.out_of_memory(
-                "unable to create native thread: possibly out of memory or process/resource limits reached",
-            )
+            self.out_of_memory(NO_THREAD)
         })
     }
 

@@ -40,7 +40,8 @@ pub struct Thread {
     pub(crate) overflow_locks: RefCell<Vec<Object>>,
     /// The classes whose superclasses this thread is loading, to detect a cycle.
     pub(crate) defining: RefCell<Vec<(Utf8<'static>, &'static Loader)>>,
-    pub(crate) reporting_out_of_memory: Cell<bool>,
+    /// Set while the thread's allocations may use the heap's reserve.
+    pub(crate) urgency: Cell<Option<heap::Urgency>>,
     /// See [`faults`](crate::faults).
     pub(crate) has_faulted: AtomicBool,
     /// What `osr_buffer` and a `Resume`'s image point to.
@@ -125,7 +126,7 @@ impl Thread {
             scoped_value_cache: Root::new(None),
             overflow_locks: RefCell::default(),
             defining: RefCell::default(),
-            reporting_out_of_memory: Cell::new(false),
+            urgency: Cell::new(None),
             has_faulted: AtomicBool::new(false),
             frame_buffer: RefCell::default(),
             continuations: RefCell::default(),

@@ -94,7 +94,16 @@ pub struct StoppedWorld {
 }
 
 pub fn stop_the_world(thread: &Thread) -> StoppedWorld {
+    stop_all(thread, thread.lock_threads())
+}
+
+/// For work that several threads may want at once. Those that waited for the first find it done, and stop nobody.
+pub(crate) fn stop_the_world_unless(thread: &Thread, is_done: impl FnOnce() -> bool) -> Option<StoppedWorld> {
     let threads = thread.lock_threads();
+    (!is_done()).then(|| stop_all(thread, threads))
+}
+
+fn stop_all(thread: &Thread, threads: MutexGuard<'static, Vec<Peer>>) -> StoppedWorld {
     let others = || threads.iter().filter(|&&peer| peer != thread.peer());
     others().for_each(|peer| peer.ask_to_stop());
     others().for_each(|peer| peer.wait_until_safe());

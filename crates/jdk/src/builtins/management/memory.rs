@@ -38,7 +38,9 @@ fn beans(thread: &Thread) -> Result<&'static Beans> {
         factory::NEW_POOL.call(thread, arguments![&strings::new(thread, name)?, is_heap, NO_THRESHOLD, NO_THRESHOLD])
     };
     let collector = |name| factory::NEW_COLLECTOR.call(thread, arguments![&strings::new(thread, name)?, None]);
-    let made = [pool("Heap", true)?, pool("Metaspace", false)?, collector("Young")?, collector("Full")?];
+    // Monitoring tools know these names from HotSpot's serial collector. And the library lists collectors by the hashes of
+    // their names, while programs take the last for the full one.
+    let made = [pool("Heap", true)?, pool("Metaspace", false)?, collector("Copy")?, collector("MarkSweepCompact")?];
     Ok(BEANS.get_or_init(|| {
         let [heap, metadata, young, full] = made.map(|bean| Root::new(bean.into_object().as_ref()));
         Beans { heap, metadata, young, full }
@@ -123,7 +125,7 @@ fn usage(thread: &Thread, of_heap: bool, moment: Moment) -> Result<Object> {
         (vm().config.heap.initial_bytes, used, heap.committed_bytes.max(used), heap.max_bytes)
     } else {
         let (used, most) = memory::metadata_bytes();
-        (0, used, used, most)
+        (0, used.min(most), used.min(most), most)
     };
     usage::NEW.construct(thread, arguments![initial as i64, used as i64, committed as i64, most as i64])
 }

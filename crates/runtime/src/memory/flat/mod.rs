@@ -14,7 +14,7 @@ mod stripes;
 
 pub(crate) use arrays::{copy_between_layouts, try_copy_alike};
 pub use ownership::Sharing;
-pub(crate) use ownership::{enrol_owner, own_new_object};
+pub(crate) use ownership::{enrol_owner, has_spare_titles, own_new_object};
 pub(crate) use steering::{Drawback, sample_allocation};
 pub(crate) use stripes::table_address as stripe_table;
 

@@ -89,11 +89,16 @@ impl Sharing {
     }
 }
 
+/// Whether there are titles for more thread structures: for the VM's own, and for threads that ask at the same time.
+pub(crate) fn has_spare_titles() -> bool {
+    OWNERS.read().len() < (GENERATION - GENERATION / 64) as usize
+}
+
 /// Gives a new thread structure its first title.
 pub(crate) fn enrol_owner(thread: &Thread) {
     let mut owners = OWNERS.write();
     owners.push((thread.peer(), Box::leak(Box::default())));
-    assert!(owners.len() < GENERATION as usize, "at most {GENERATION} platform threads can exist at once");
+    assert!(owners.len() < GENERATION as usize, "titles are kept spare");
     thread.head.owner.store(owners.len() as u32, Relaxed);
 }
 

@@ -102,7 +102,7 @@ impl Site {
             watched.pop_front().into_iter().for_each(|oldest| oldest.array.release());
         }
         let copies_left = array.length() * TOLERATED_COPIES_PER_ELEMENT;
-        watched.push_back(Watched { array: WeakRoot::new(Some(array)), site: self, copies_left });
+        watched.extend(WeakRoot::try_new(array).map(|array| Watched { array, site: self, copies_left }));
     }
 }
 
