@@ -1,8 +1,9 @@
 // flags: -Xmx32m -XX:-UseGCOverheadLimit -Xbatch -XX:-TieredCompilation
 // flags: -XX:CompileCommand=dontinline,StarvedDeoptimization::opaque* -XX:CompileCommand=exclude,StarvedDeoptimization::main
+// flags: -Xss16m -XX:CompileCommand=dontinline,Reserve::*
 // jdk: 25 28
 
-/** A frame whose removed objects find no room is left with an {@code OutOfMemoryError}, and with no monitor held. */
+/** A frame whose removed objects find no room, not even in the reserve, is left with an {@code OutOfMemoryError}, and with no monitor held. */
 public class StarvedDeoptimization {
     static final Object OUTER = new Object(), INNER = new Object();
     static final IllegalStateException FAILURE = new IllegalStateException();
@@ -82,19 +83,23 @@ public class StarvedDeoptimization {
         for (int i = 0; i < 60_000; i++) {
             Check.equal(1, opaqueRun(i % 3, false));
         }
+        Reserve.prepare();
+        // This also links the calls while there is room.
+        boolean isLocked = Thread.holdsLock(OUTER) || Thread.holdsLock(StarvedDeoptimization.class);
+        int failures = 0;
+        opaqueFill();
+        Reserve.drain();
         for (int kind = 0; kind < 3; kind++) {
-            opaqueFill();
-            long result = 1;
             try {
-                result = opaqueRun(kind, true);
+                opaqueRun(kind, true);
             } catch (OutOfMemoryError e) {
-                kept = null;
+                failures++;
             }
-            ballast = null;
-            Check.equal(1, result);
-            Check.that(!Thread.holdsLock(OUTER) && !Thread.holdsLock(INNER), "no block is still locked");
-            Check.that(!Thread.holdsLock(StarvedDeoptimization.class), "no method is still locked");
+            isLocked |= Thread.holdsLock(OUTER) || Thread.holdsLock(INNER) || Thread.holdsLock(StarvedDeoptimization.class);
         }
+        ballast = null;
+        Check.that(!isLocked, "no block or method is still locked");
+        Check.equal(3, failures);
         Check.done();
     }
 }

@@ -1,4 +1,5 @@
 // flags: -Xmx32m -Xbatch -XX:CompileCommand=dontinline,BindingInFullHeap::fill
+// flags: -Xss16m -XX:CompileCommand=dontinline,Reserve::*
 // jdk: 25 28
 
 /** A binding ends with its scope, also when there is no memory for the objects that compiled code left out. */
@@ -19,6 +20,7 @@ public class BindingInFullHeap {
                 hoard = next;
             } catch (OutOfMemoryError e) {
                 if ((size >>= 2) == 0) {
+                    Reserve.drain();
                     throw e;
                 }
             }
@@ -43,6 +45,7 @@ public class BindingInFullHeap {
     public static void main(String[] args) {
         ScopedValue.where(VALUE, "outer").run(() -> {
             warm();
+            Reserve.prepare();
             fills = true;
             try {
                 work(1);
