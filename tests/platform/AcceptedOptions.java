@@ -34,7 +34,8 @@ public class AcceptedOptions {
                 "--illegal-access=permit", "--finalization=enabled", "-Xminf0.2", "-Xmaxf0.8", "-Xprof", "-Xlog:async",
                 "-XX:CompileCommand=quiet", "-XX:CompileCommand=inline,java.lang.String::length",
                 "-XX:CompileCommand=BackgroundCompilation,a/B.m(I)V,false", "-XX:CompileCommand=MaxNodeLimit,*.*,90000",
-                "-XX:CompileCommand=option,a.B::m,Vectorize", "-XX:CompileOnly=a.B::m,c/D.*",
+                "-XX:CompileCommand=option,a.B::m,Vectorize", "-XX:CompileOnly=a.B::m,c/D.*,", "-XX:-StackTraceInThrowable",
+                "-Xlog:gc:a.log:uptime:filecount=5:", "-Xlog:safepoint:a.log::ignored=1",
                 "-Dflags=CreateCoredumpOnCrash,MaxInlineSize,CompileThresholdScaling,OnError,ActiveProcessorCount,MaxGCPauseMillis");
         contains(output, "max 64,", "CreateCoredumpOnCrash is false by VM_CREATION", "MaxInlineSize is 32 by",
                 "CompileThresholdScaling is 1.5 by", "OnError is b\nc by", "ActiveProcessorCount is -1 by");

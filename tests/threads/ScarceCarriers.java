@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Pinned threads take every carrier while the thread that they wait for is suspended, and all finish. */
 public class ScarceCarriers {
@@ -17,6 +18,7 @@ public class ScarceCarriers {
     static final ThreadLocal<Check.Action> IN_INITIALIZER = new ThreadLocal<>();
 
     public static void main(String[] args) throws Throwable {
+        parkedInitializer();
         notification();
         suspendedOwner();
         printing();
@@ -101,6 +103,31 @@ public class ScarceCarriers {
                 synchronized (LOCK) {}
             }));
         }
+        go.countDown();
+        group.finish();
+    }
+
+    static final ReentrantLock LOG = new ReentrantLock();
+
+    static class Settings {
+        static {
+            LOG.lock();
+            LOG.unlock();
+        }
+    }
+
+    /** One carrier parks inside an initializer, and the other waits for that class by reflection. */
+    static void parkedInitializer() throws Exception {
+        CountDownLatch go = new CountDownLatch(1);
+        Group group = new Group();
+        group.start(Thread.State.WAITING, () -> {
+            LOG.lock();
+            go.await();
+            LOG.unlock();
+        });
+        group.start(Thread.State.WAITING, () -> Class.forName("ScarceCarriers$Settings"));
+        group.start(() -> Class.forName("ScarceCarriers$Settings"));
+        Thread.sleep(100);
         go.countDown();
         group.finish();
     }

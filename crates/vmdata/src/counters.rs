@@ -40,6 +40,7 @@ counters! {
     ExtendedFrameDeoptimized,
     ExceptionInExtendedFrame,
     CompiledBeforeFirstRun,
+    WorldStopped,
     /// A poll with vectors in registers has waited for a collection.
     CollectionWithVectors,
     /// Deoptimization has made a number of a vector's lanes.

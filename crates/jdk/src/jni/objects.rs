@@ -98,9 +98,12 @@ c_functions!(
         crash::fatal_error(format_args!("FATAL ERROR in native method: {message}"))
     }
 
-    pub fn push_local_frame(thread: &Thread, _capacity: i32) -> Result<Status> {
-        Env::of(thread).push_frame();
-        Ok(Status)
+    pub fn push_local_frame(thread: &Thread, capacity: i32) -> Result<i32> {
+        let status = ensure_local_capacity(Env::of(thread), capacity);
+        if status == 0 {
+            Env::of(thread).push_frame();
+        }
+        Ok(status)
     }
 
     pub fn pop_local_frame(thread: &Thread, result: Option<Object>) -> Result<Option<Object>> {

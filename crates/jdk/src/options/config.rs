@@ -18,6 +18,7 @@ impl Options {
     pub(super) fn settle(&mut self) -> Result<(), String> {
         self.settle_compiler()?;
         match self.collection_file.take() {
+            Some(file) if file.is_empty() => self.logging.select("gc", STANDARD_OUTPUT),
             Some(file) => self.logging.select("gc", Place::file(&file)),
             None if self.prints_collections || self.prints_collection_details => {
                 self.logging.select("gc", STANDARD_OUTPUT)
@@ -46,7 +47,7 @@ impl Options {
                 .map_err(|why| format!("{}\n{why}", improper("CompileCommand", command)))?;
         }
         for patterns in &self.compile_only {
-            for pattern in patterns.to_string_lossy().split(',') {
+            for pattern in patterns.to_string_lossy().split(',').filter(|pattern| !pattern.is_empty()) {
                 compile_commands::apply(&mut self.jit, &format!("compileonly,{pattern}"))
                     .map_err(|why| format!("{}\n{why}", improper("CompileOnly", patterns)))?;
             }
@@ -117,7 +118,11 @@ impl Options {
             finalization: self.finalization,
             max_metadata_bytes: self.sizes.metadata_limit(),
             // No array holds more frames than that.
-            max_trace_depth: if self.max_trace_depth == 0 { i32::MAX as usize } else { self.max_trace_depth },
+            max_trace_depth: match self.max_trace_depth {
+                _ if !self.fills_traces => 0,
+                0 => i32::MAX as usize,
+                depth => depth,
+            },
             contended: honoured(self.enables_contended, self.restricts_contended),
             contended_padding: self.contended_padding.next_multiple_of(OBJECT_ALIGNMENT),
             reserved_stack_access: honoured(self.reserved_stack_pages > 0, self.restricts_reserved_stack),

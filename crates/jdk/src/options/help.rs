@@ -77,7 +77,7 @@ pub fn page() -> String {
         "{page}{LOGS}\n## HotSpot's other options\n\n\
          Every other `-XX:` flag of HotSpot 25 or 28, on x86-64 or AArch64, is accepted and does nothing. Listings show \
          it with the value that was given, or else HotSpot's initial one. Options that start with {} do nothing either.\n\n\
-         A flag that promises a missing safety net prints a warning when the net would have been used: \
+         A flag that promises a missing safety net or feature prints a warning when that would have been used: \
          `HeapDumpOnOutOfMemoryError` when memory is exhausted, `ShowMessageBoxOnError` at a crash, and {} at the start. \
          With `AOTMode=create` or `PrintSharedArchiveAndExit` the VM warns that it has no archives, and exits.\n\n\
          Unless they are listed above, options that start with {} ask for something that is missing, and are refused by \

@@ -33,11 +33,13 @@ struct Target {
 pub struct Logging {
     /// In the order by which `#n` names them.
     targets: Vec<Target>,
+    configured: Vec<Place>,
 }
 
 impl Default for Logging {
     fn default() -> Self {
-        Self { targets: [Stream::Output, Stream::Error].map(|stream| Target::new(Place::Stream(stream))).into() }
+        let targets = [Stream::Output, Stream::Error].map(|stream| Target::new(Place::Stream(stream))).into();
+        Self { targets, configured: Vec::new() }
     }
 }
 
@@ -45,7 +47,7 @@ impl Logging {
     /// Takes what follows `-Xlog`. The error is what is wrong with it.
     pub fn configure(&mut self, text: &[u8]) -> Result<(), String> {
         let mut is_quoted = false;
-        let mut parts = text.splitn(5, |&byte| {
+        let mut parts = text.split(|&byte| {
             is_quoted ^= byte == b'"';
             byte == b':' && !is_quoted
         });
@@ -58,10 +60,17 @@ impl Logging {
             // Lines are few, and are always written at once.
             (_, "async", b"" | b"off" | b"stall" | b"drop") => {}
             _ => {
-                let target = self.target(self.place(output)?);
+                let place = self.place(output)?;
+                // The options of an output are those that it was first given.
+                let is_new = !self.configured.contains(&place);
+                self.configured.push(place.clone());
+                let target = self.target(place);
                 target.select(if selections.is_empty() { "all" } else { &selections })?;
                 target.decorate(&decorators)?;
-                options.split(',').filter(|it| !it.is_empty()).try_for_each(|option| target.set_option(option))?;
+                options
+                    .split(',')
+                    .filter(|it| is_new && !it.is_empty())
+                    .try_for_each(|option| target.set_option(option))?;
             }
         }
         Ok(())

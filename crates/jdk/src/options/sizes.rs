@@ -5,6 +5,8 @@ use runtime::thread::DEFAULT_STACK_SIZE;
 
 /// HotSpot's initial `MaxHeapSize`, about 125 MiB. A machine that cannot spare this much is small.
 const MODEST_HEAP: usize = 130_862_280;
+/// No share of the memory gives less, so that the library can start.
+const TINY_HEAP: usize = 4 << 20;
 /// The young generation cannot adapt within a limit, so it is fixed; but a generous limit must not inflate it.
 const GENEROUS_YOUNG: usize = 256 << 20;
 const DEFAULT_CLASS_SPACE: usize = 1 << 30;
@@ -63,7 +65,7 @@ impl Sizes {
             _ if is_share_given => share(self.max_percentage),
             _ => share(self.max_percentage).max(MODEST_HEAP),
         };
-        let by_share = by_share.min(nonzero(self.share_limit).unwrap_or(usize::MAX));
+        let by_share = by_share.min(nonzero(self.share_limit).unwrap_or(usize::MAX)).max(TINY_HEAP);
         let default = || HeapConfig::cap_to_address_space(by_share).max(self.initial_heap).max(self.min_heap);
         heap.max_bytes = nonzero(self.max_heap).unwrap_or_else(default);
         if self.initial_heap > heap.max_bytes {

@@ -93,6 +93,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => field!(detailed_null_messages);
         "-XX:MaxJavaStackTraceDepth=<n>": "The most frames in an exception's trace, or 0 for no limit. 1024 by default"
             => field!(max_trace_depth in 0..=i32::MAX as usize);
+        "-XX:-StackTraceInThrowable": "Exceptions have no trace" => field!(fills_traces);
         "-XX:AutoBoxCacheMax=<n>": "The largest `Integer` that is cached" => field!(largest_cached_integer in 0..=i32::MAX);
     }
     "The process" {
@@ -274,9 +275,10 @@ pub const IGNORED: &str =
 /// Prefixes of options that ask for something that is missing here.
 pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrun -XX:StartFlightRecording";
 
-/// HotSpot's flags that promise a check or a dump which is missing here, and would be in use from the start.
+/// HotSpot's flags that promise a check, a dump or a view which is missing here, and would be in use from the start.
 pub const MISSING_SAFETY_NETS: &str = "AbortVMOnException AbortVMOnSafepointTimeout AbortVMOnVMOperationTimeout \
-     DiagnoseSyncOnValueBasedClasses HeapDumpAfterFullGC HeapDumpBeforeFullGC MallocLimit SafepointTimeout";
+     AllowRedefinitionToAddDeleteMethods DiagnoseSyncOnValueBasedClasses HeapDumpAfterFullGC HeapDumpBeforeFullGC \
+     MallocLimit SafepointTimeout ShowHiddenFrames";
 
 fn set_size(options: &mut Options, flags: &[&'static str], size: &[u8], error: &str) -> Result<(), String> {
     let size = parse_size(size).ok_or(error)?.to_value();

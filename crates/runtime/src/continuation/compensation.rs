@@ -2,11 +2,13 @@
 //!
 //! The thread that it waits for may be suspended, and need a carrier while all are pinned. This is `ForkJoinPool`'s
 //! compensation for managed blocking, but it begins only once a wait has grown long, so short ones start no threads.
+//! The pool counts a carrier that has parked while pinned as active, so the request is repeated while the pool is stalled.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{Pinned, VirtualThread, change_pins, pinned};
+use crate::known::KnownMethod;
 use crate::{Object, Result, Thread, Value, arguments};
 
 crate::known_classes! {
@@ -16,6 +18,9 @@ crate::known_classes! {
     }
     pool = "java/util/concurrent/ForkJoinPool" {
         method BEGIN = "beginCompensatedBlock" "()J";
+        method RUNNING = "getRunningThreadCount" "()I";
+        method SUBMISSIONS = "getQueuedSubmissionCount" "()I";
+        method TASKS = "getQueuedTaskCount" "()J";
         method END = "endCompensatedBlock" "(J)V";
     }
 }
@@ -23,6 +28,8 @@ crate::known_classes! {
 const PATIENCE: Duration = Duration::from_millis(500);
 /// While others are compensated, since each new carrier may be pinned at once by the next thread in line.
 const SHORT_PATIENCE: Duration = Duration::from_millis(10);
+/// Time for a new carrier to start and show that it runs.
+const RETRY_PATIENCE: Duration = Duration::from_millis(100);
 
 static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
@@ -30,8 +37,8 @@ static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 pub(crate) struct Compensation<'a> {
     thread: &'a Thread,
     deadline: Option<Instant>,
-    /// The pool, and what it wants back at the end.
-    begun: Option<(Object, i64)>,
+    /// The pool, and what it wants back at the end for each request.
+    begun: Option<(Object, Vec<i64>)>,
 }
 
 impl<'a> Compensation<'a> {
@@ -54,10 +61,22 @@ impl<'a> Compensation<'a> {
         }
         let carrier = self.thread.carrier_object().filter(|it| carrier::CLASS.is_instance(it));
         let Some(pool) = carrier.and_then(|it| it.reference(&worker::POOL)) else { return };
-        if let Ok(Value::Long(token)) = self.in_critical_section(|| pool::BEGIN.call(self.thread, arguments![&pool])) {
+        let ask = |method: &KnownMethod| self.in_critical_section(|| method.call(self.thread, arguments![&pool]));
+        let count = |method| match ask(method) {
+            Ok(Value::Int(count)) => count.into(),
+            Ok(Value::Long(count)) => count,
+            _ => 0,
+        };
+        let is_stalled = || count(&pool::SUBMISSIONS) + count(&pool::TASKS) > 0 && count(&pool::RUNNING) <= 1;
+        let mut patience = PATIENCE;
+        if (self.begun.is_none() || is_stalled())
+            && let Ok(Value::Long(token)) = ask(&pool::BEGIN)
+        {
             UNDER_WAY.fetch_add(1, Relaxed);
-            self.begun = Some((pool, token));
+            self.begun.get_or_insert((pool, Vec::new())).1.push(token);
+            patience = RETRY_PATIENCE;
         }
+        self.deadline = Some(Instant::now() + patience);
     }
 
     fn in_critical_section(&self, call: impl FnOnce() -> Result<Value>) -> Result<Value> {
@@ -69,8 +88,9 @@ impl<'a> Compensation<'a> {
 
 impl Drop for Compensation<'_> {
     fn drop(&mut self) {
-        if let Some((pool, token)) = self.begun.take() {
-            UNDER_WAY.fetch_sub(1, Relaxed);
+        let Some((pool, tokens)) = self.begun.take() else { return };
+        UNDER_WAY.fetch_sub(tokens.len(), Relaxed);
+        for token in tokens {
             // The wait itself has succeeded, and cannot throw.
             _ = self.in_critical_section(|| pool::END.call(self.thread, arguments![&pool, token]));
         }

@@ -104,6 +104,7 @@ pub(crate) fn stop_the_world_unless(thread: &Thread, is_done: impl FnOnce() -> b
 }
 
 fn stop_all(thread: &Thread, threads: MutexGuard<'static, Vec<Peer>>) -> StoppedWorld {
+    crate::counters::count(vmdata::Counter::WorldStopped);
     let others = || threads.iter().filter(|&&peer| peer != thread.peer());
     others().for_each(|peer| peer.ask_to_stop());
     others().for_each(|peer| peer.wait_until_safe());
