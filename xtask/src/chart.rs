@@ -23,11 +23,13 @@ fn picture() -> Result<String> {
     draw(speeds(&page)).with_context(|| format!("{PAGE} has no speeds under {SECTION:?}"))
 }
 
-/// The first and last cell of each row that ends in a plain number, which neither the heading nor the mean does.
+/// The name and the speed of each row whose speed is a plain number, which the mean's is not.
 fn speeds(page: &str) -> Vec<(&str, f64)> {
     let section = page.lines().skip_while(|&line| line != SECTION).skip(1).take_while(|line| !line.starts_with('#'));
-    let rows = section.filter_map(|line| line.strip_prefix('|')?.strip_suffix('|'));
-    rows.filter_map(|row| Some((row.split_once('|')?.0.trim(), row.rsplit_once('|')?.1.trim().parse().ok()?))).collect()
+    let mut rows =
+        section.filter_map(|line| Some(line.strip_prefix('|')?.split('|').map(str::trim).collect::<Vec<_>>()));
+    let column = rows.next().and_then(|heading| heading.iter().position(|&title| title == "Speed"));
+    rows.filter_map(|row| Some((row[0], row.get(column?)?.parse().ok()?))).collect()
 }
 
 fn draw(mut speeds: Vec<(&str, f64)>) -> Option<String> {
@@ -63,7 +65,7 @@ mod tests {
 
     #[test]
     fn only_the_benchmarks_of_the_section_are_read() {
-        let table = "| Benchmark | Speed |\n|---|--:|\n| Fft | 6.77 | 4.24 |\n| **Mean** | | **1.96** |";
+        let table = "| Benchmark | ms | Speed | MiB |\n|---|--:|--:|--:|\n| Fft | 6.77 | 4.24 | 90 |\n| **Mean** | | **1.96** | |";
         let page = format!("| Before | 1.0 |\n{SECTION}\n\n{table}\n\n## Next\n| After | 2.0 |\n");
         assert_eq!(speeds(&page), [("Fft", 4.24)]);
     }

@@ -3,7 +3,7 @@
 //! All that this takes is unpacked into the user's cache on first use, with no need for root. Each tool is moved there
 //! whole, so none may depend on its own path. A tool's name has a number, which changes when its contents do.
 
-use crate::{run, workspace};
+use crate::{run, unpack_conda_packages, workspace};
 use anyhow::{Context, Result};
 use homes::{Cache, Cpu, Jdk, Library, Release, unpack_packages};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -81,10 +81,8 @@ fn rust(cache: &Cache) -> Result<PathBuf> {
     cache.foreign_tool(CPU, &name, |folder| {
         eprintln!("Downloading Rust {CONDA_RUST} for {CPU} from conda-forge");
         let packages = ["rust".to_owned(), format!("rust-std-{TRIPLE}"), format!("rust-std-{}", host_triple()?)];
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args(["create", "--quiet", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"]);
-        micromamba.arg("--prefix").arg(folder).args(packages.map(|name| format!("{name}={CONDA_RUST}")));
-        run(micromamba.stdout(io::stderr())).with_context(|| format!("neither rustup nor micromamba supplied {TRIPLE}"))
+        unpack_conda_packages(&packages.map(|name| format!("{name}={CONDA_RUST}")), folder)
+            .with_context(|| format!("neither rustup nor micromamba supplied {TRIPLE}"))
     })
 }
 

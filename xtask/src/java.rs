@@ -46,7 +46,8 @@ pub fn execute(command: &mut Command) -> Result<Outcome> {
     Ok(Outcome { status, stdout: contents(out)?, stderr: contents(err)? })
 }
 
-fn contents(mut file: fs::File) -> Result<String> {
+/// All that was written to a file.
+pub fn contents(mut file: fs::File) -> Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
@@ -56,7 +57,12 @@ fn contents(mut file: fs::File) -> Result<String> {
 /// The folder of the classes of `sources`, which are compiled unless these very sources have been before.
 /// Of the flags that the program runs with, those that `javac` needs as well are passed on.
 pub fn compile(jdk: &Jdk, sources: &[PathBuf], java_flags: &[String]) -> Result<PathBuf> {
-    let mut flags = vec!["-g".to_owned()];
+    compile_with(jdk, sources, java_flags, Vec::new())
+}
+
+/// The same, with `flags` for `javac` alone.
+pub fn compile_with(jdk: &Jdk, sources: &[PathBuf], java_flags: &[String], mut flags: Vec<String>) -> Result<PathBuf> {
+    flags.push("-g".to_owned());
     let mut words = java_flags.iter();
     while let Some(flag) = words.next() {
         match flag.split('=').next() {
@@ -84,6 +90,11 @@ pub fn compile(jdk: &Jdk, sources: &[PathBuf], java_flags: &[String]) -> Result<
         fs::rename(&staged, &classes).or_else(|error| if classes.exists() { Ok(()) } else { Err(error) })?;
     }
     Ok(classes)
+}
+
+/// The flags that make `javac` compile against these jars.
+pub fn class_path_flags(jars: &[PathBuf]) -> Result<Vec<String>> {
+    Ok(vec!["-cp".to_owned(), std::env::join_paths(jars)?.to_string_lossy().into_owned()])
 }
 
 /// Fails unless `home` runs Flatwhite. A home that is put together wrongly would silently run HotSpot.

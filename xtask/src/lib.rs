@@ -8,7 +8,7 @@ pub mod java;
 use anyhow::{Context, Result, anyhow, ensure};
 use homes::{Cache, Cpu, Jdk, Library, Release, Search};
 use std::path::{Path, PathBuf};
-use std::{env, io, process::Command, sync::OnceLock};
+use std::{env, ffi::OsStr, io, process::Command, sync::OnceLock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Profile {
@@ -110,6 +110,19 @@ pub fn jdk(release: Release) -> Result<Jdk> {
     found.map_or_else(|| homes::install(release, &cache), Ok)
 }
 
+/// Unpacks exactly these packages of conda-forge, without their dependencies, as the new folder `prefix`.
+pub fn unpack_conda_packages(packages: &[impl AsRef<OsStr>], prefix: &Path) -> Result<()> {
+    let archives = tempfile::tempdir_in(prefix.parent().context("a prefix lies in a folder")?)?;
+    let mut micromamba = Command::new("micromamba");
+    micromamba.args(["create", "--quiet", "--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"]);
+    run(micromamba
+        .arg("--prefix")
+        .arg(prefix)
+        .args(packages)
+        .env("CONDA_PKGS_DIRS", archives.path())
+        .stdout(io::stderr()))
+}
+
 /// Builds `libjvm.so` and nothing else. Standard output stays clear.
 pub fn build_library(profile: Profile, target: Target) -> Result<PathBuf> {
     let (name, folder) = match profile {
@@ -127,6 +140,15 @@ pub fn library_under_test() -> Result<PathBuf> {
     let build = || build_library(Profile::Debug, Target::under_test()?);
     let choose = || homes::path_variable("FLATWHITE_LIBRARY").map_or_else(build, Ok);
     BUILT.get_or_init(choose).as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
+}
+
+/// A stock JDK, and a home over it that is checked to run Flatwhite: the library in `FLATWHITE_LIBRARY`, else a new build.
+pub fn checked_home(release: Release, profile: Profile) -> Result<(Jdk, PathBuf)> {
+    let library = homes::path_variable("FLATWHITE_LIBRARY").map_or_else(|| build_library(profile, Target::Host), Ok)?;
+    let jdk = jdk(release)?;
+    let home = home(&jdk, &library)?;
+    java::assert_flatwhite(&home)?;
+    Ok((jdk, home))
 }
 
 /// The home that runs the library under test.

@@ -5,8 +5,9 @@
 mod bench;
 mod chart;
 mod hotspot_options;
-mod pauses;
-mod startup;
+mod jcstress;
+mod options;
+mod process;
 
 use anyhow::{Context, Result, bail};
 use homes::{Cpu, Release};
@@ -20,21 +21,34 @@ usage: cargo xtask TASK
   home 28|25 [--debug]           build the VM and print a JDK-shaped folder that runs it
   example [--debug] [ARGUMENTS]  build the VM and run the ray tracer: [FILE.png [WIDTH [SAMPLES]]]
   test [--release] [FILTER]      run the Rust and Java tests, the latter on the debug VM unless told otherwise
-  bench [OPTIONS] [NAMES]        time suites or single benchmarks beside HotSpot
-      --runs N      runs on each VM (3)
-      --seconds S   warm up for S, then measure for S (3)
+  bench [OPTIONS] [NAMES]        compare output, time and memory with HotSpot. A name is a benchmark, a workload, or one of:
+      values, classic, flat, generic, everyday, warm
+                    suites of benchmarks; all run if nothing is named
+      apps          real software from start to exit
+      startup       short programs from start to exit
+      pauses        collections, beside HotSpot's parallel collector
+      latency       a cache server's waits
+      sizes         the bytes of an element in the library's collections
+
+      --jdk 28|25   the JDK under both VMs (28)
+      --runs N      runs on each VM (3; startup 31)
+      --seconds S   warm up for S, then measure for S (3; warm 20 and 6; latency measures for 60)
+      --live MIB    what pauses (1024) and latency (2048) keep alive
       --flag FLAG   a flag for Flatwhite alone; may be repeated
       --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
-  bench pauses [--runs N] [--live MIB]
-                                 time collections beside HotSpot's parallel collector, with so much alive (1024)
-  bench startup [--runs N]       time short programs from start to exit, and measure their memory (31)
+  jcstress [OPTIONS] [NAMES]     run the memory model's tests under OpenJDK's jcstress; a name is part of a test's
+      --jdk 28|25   the JDK (28); 25 leaves out the tests of values
+      --runs N      VMs for each test in each mode (1)
+      --seconds S   how long each of them runs its test (0.3)
+      --flag FLAG   run with this flag, in place of the three usual modes; may be repeated
   chart                          redraw the README's chart from the figures in docs/performance.md
   hotspot-options                rewrite the lists of HotSpot's flags, log tags and compile commands, from each JDK and CPU
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
   --target aarch64               with `home`, `example`, `test` or `cargo`: cross-compile, and run under qemu
 
-A JDK or a tool for the target that is missing is downloaded.";
+A JDK or a tool for the target that is missing is downloaded.
+`bench` and `jcstress` build the release VM, unless FLATWHITE_LIBRARY names a library.";
 
 /// The packages whose tests start programs, or have nothing of the VM in them. They run on the host.
 const HOST_PACKAGES: [&str; 5] = ["tests", "xtask", "homes", "flatwhite", "embedding"];
@@ -70,9 +84,8 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["example", rest @ ..] => example(release_by_default, target, rest)?,
         ["test", rest @ ..] if target == Target::Host => test(profile.unwrap_or(Profile::Debug), rest)?,
         ["test", rest @ ..] => test_emulated(profile.unwrap_or(Profile::Debug), cpu, rest)?,
-        ["bench", "pauses", rest @ ..] if target == Target::Host => pauses::run(release_by_default, rest)?,
-        ["bench", "startup", rest @ ..] if target == Target::Host => startup::run(release_by_default, rest)?,
         ["bench", rest @ ..] if target == Target::Host => bench::run(release_by_default, rest)?,
+        ["jcstress", rest @ ..] if target == Target::Host => jcstress::run(release_by_default, rest)?,
         ["chart"] => chart::run()?,
         ["hotspot-options"] => hotspot_options::run()?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),

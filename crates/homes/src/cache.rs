@@ -1,4 +1,4 @@
-//! The folder that holds installed JDKs, overlay homes and the VM's start cache.
+//! The folder that holds installed JDKs, overlay homes, other downloads and the VM's start cache.
 //!
 //! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take turns.
 
@@ -45,17 +45,25 @@ impl Cache {
     /// The folder of a tool for another CPU. Unless it exists, `fill` makes the folder that it is given,
     /// which then becomes it.
     pub fn foreign_tool(&self, cpu: Cpu, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        let entry = self.foreign(cpu).join(name);
-        ensure(&entry, Path::exists, |scratch| {
-            let staged = scratch.join("tool");
-            fill(&staged).map(|()| staged)
-        })?;
-        Ok(entry)
+        filled(self.foreign(cpu).join(name), fill)
+    }
+
+    /// The same for software that the project's benchmarks and stress tests run. The name must have no dot.
+    pub fn download(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        filled(self.0.join("downloads").join(name), fill)
     }
 
     pub(crate) fn homes(&self) -> PathBuf {
         self.0.join("homes")
     }
+}
+
+fn filled(entry: PathBuf, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    ensure(&entry, Path::exists, |scratch| {
+        let staged = scratch.join("entry");
+        fill(&staged).map(|()| staged)
+    })?;
+    Ok(entry)
 }
 
 /// Makes `entry` unless it is whole. `build` gets an empty folder, and answers the folder in it that becomes the entry.
