@@ -125,7 +125,7 @@ impl Generator {
             g.masm.branch_if_zero(W32, lowest, overflow);
             g.masm.bind(fits);
             g.build_frame(size);
-            g.call_runtime(RuntimeCall::Poll, &[]);
+            g.call_runtime(RuntimeCall::PollAtEntry, &[]);
         });
         self.masm.align_code();
         let entry = self.masm.here();

@@ -89,6 +89,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         DoubleRemainder => entry!(|thread, left: f64, right: f64| Ok((left % right).to_bits() as usize)),
         ResolveSite => entry!(|thread| sites::resolve_or_suspend(thread)),
         Poll => entry!(|thread| poll(thread)),
+        PollAtEntry => entry!(|thread| InterpretedFrame::calling(thread).keeping_arguments(thread, || poll(thread))),
         PollWithVectors => entry!(|thread| {
             let before = memory::collections();
             poll(thread).inspect(|_| {

@@ -43,6 +43,8 @@ runtime_calls! {
     ResolveSite,
     /// `()`. Stops for a safepoint if one is wanted.
     Poll,
+    /// `()`. The same from an interpreter frame that has not begun, all of whose arguments stay current.
+    PollAtEntry,
     /// `()`. The same from code that has vectors in registers, which no other call keeps.
     PollWithVectors,
     /// `()`. The same from a compiled prologue, after throwing `StackOverflowError` if the caller's stack pointer is at or

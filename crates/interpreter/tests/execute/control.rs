@@ -115,13 +115,15 @@ fn loops_count_and_poll() {
         vm.thread.limit.store(usize::MAX, Relaxed);
         0
     });
-    vm.on(Poll, |vm, _| {
-        assert_eq!(read::<i32>(frame_word(vm.calling_frame(), frame::STACK_TOP)), frame::stack_top(MAX_LOCALS, 0));
-        vm.thread.limit.swap(vm.thread.stack_limit.get(), Relaxed)
-    });
+    for poll in [PollAtEntry, Poll] {
+        vm.on(poll, |vm, _| {
+            assert_eq!(read::<i32>(frame_word(vm.calling_frame(), frame::STACK_TOP)), frame::stack_top(MAX_LOCALS, 0));
+            vm.thread.limit.swap(vm.thread.stack_limit.get(), Relaxed)
+        });
+    }
     vm.thread.limit.store(usize::MAX, Relaxed);
     assert_eq!(vm.call(method, &[int(10)]), Ok(55));
-    assert_eq!(vm.calls(), [Poll, HotMethod, HotLoop, Poll]);
+    assert_eq!(vm.calls(), [PollAtEntry, HotMethod, HotLoop, Poll]);
     let site: &BranchSite = method.site(10);
     assert_eq!((site.taken.load(Relaxed), site.not_taken.load(Relaxed)), (9, 1));
 }

@@ -33,8 +33,11 @@ pub(crate) fn compile_first(thread: &Thread, frame: InterpretedFrame, first: usi
     let (method, attempts) = (frame.method(), &frame.method().jit().early_attempts);
     let earlier = attempts.fetch_update(Relaxed, Relaxed, |count| (count < ATTEMPTS).then_some(count + 1));
     if earlier.is_ok() {
-        resolve_quietly(thread, method);
-        if tiering::compile_now(thread, method) && earlier == Ok(0) {
+        let is_compiled = frame.keeping_arguments(thread, || {
+            resolve_quietly(thread, method);
+            tiering::compile_now(thread, method)
+        });
+        if is_compiled && earlier == Ok(0) {
             count(Counter::CompiledBeforeFirstRun);
         }
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
+use classfile::{BasicType, FieldType};
 use vmdata::{MethodBody, frame};
 
 use super::frame::word;
@@ -79,6 +80,25 @@ impl<'a> InterpretedFrame<'a> {
     pub fn locked_object(self, thread: &Thread) -> Option<Object> {
         // SAFETY: the slot is a root.
         unsafe { Object::from_slot(thread, self.locked_root()?.as_ptr()) }
+    }
+
+    /// For a frame that has not begun. Reference maps leave out the arguments that the bytecode never reads, but an entry may
+    /// still lock the receiver, or pass them all on.
+    pub fn keeping_arguments<T>(self, thread: &Thread, may_collect: impl FnOnce() -> T) -> T {
+        let method = self.method();
+        let receiver = (!method.is_static()).then_some(BasicType::Reference);
+        let types = receiver.into_iter().chain(method.descriptor.parameters().map(FieldType::basic_type));
+        let (mut index, mut kept) = (0, Vec::new());
+        for ty in types.take_while(|_| method.code().is_some()) {
+            if ty.is_reference() {
+                // SAFETY: the argument has just been copied from a caller that kept it current.
+                kept.push((index, unsafe { Object::from_slot(thread, self.slot(index).as_ptr()) }));
+            }
+            index += ty.slots() as u32;
+        }
+        let result = may_collect();
+        kept.iter().for_each(|(index, object)| self.slot(*index).set(Object::raw_or_null(object.as_ref()).0));
+        result
     }
 
     /// Leaves the frame at the start of a handler, with the exception as its only operand.
