@@ -59,13 +59,13 @@ public class Explanation {
         Check.contains("flat      Explanation$Program.flat: plain accesses", text);
         Check.contains("not flat  Explanation$Program.latest: it is volatile", text);
         Check.contains("not flat  Explanation$Huge[]: the value has more than 64 bytes of fields", text);
-        blames(text, 23, "stored in Explanation$Program.latest, which is not flat: it is volatile");
-        blames(text, 24, "stored in Explanation$Program.anything, an Object");
-        blames(text, 25, "stored in Explanation$Program.huge, an Explanation$Huge[], which is not flat: the value has more than 64 bytes of fields");
-        blames(text, 27, "stored in ArrayList.elementData, an Object[]");
-        blames(text, 28, "passed to Explanation$Program.consume, which was not inlined, as an Object or an interface");
-        Check.that(!text.contains("Explanation.java:22"), "a flat store is not blamed");
-        Check.that(text.indexOf("Explanation.java:25") < text.indexOf("Explanation.java:23"), "the most bytes come first");
+        blames(text, 24, "stored in Explanation$Program.latest, which is not flat: it is volatile");
+        blames(text, 25, "stored in Explanation$Program.anything, an Object");
+        blames(text, 26, "stored in Explanation$Program.huge, an Explanation$Huge[], which is not flat: the value has more than 64 bytes of fields");
+        blames(text, 28, "stored in ArrayList.elementData, an Object[]");
+        blames(text, 29, "passed to Explanation$Program.consume, which was not inlined, as an Object or an interface");
+        Check.that(!text.contains("Explanation.java:23"), "a flat store is not blamed");
+        Check.that(text.indexOf("Explanation.java:26") < text.indexOf("Explanation.java:24"), "the most bytes come first");
 
         Check.equal("", run(7, "-Dexits=true", "-XX:ExplainValuesFile=my values.json"));
         Check.contains("\"cause\": \"stored in ArrayList.elementData, an Object[]\"", Files.readString(Path.of("my values.json")));

@@ -152,15 +152,24 @@ impl Collector {
                 done = has_room(self);
             }
         }
-        self.left_in_use = self.regions.in_use();
+        let was_full = self.full.count != full_before;
+        let free = |this: &Self| space.reserve_region() - this.regions.in_use(space);
+        let (counts, paused) = (done && !was_requested, self.young.time + self.full.time);
+        let mut thrashes = was_full && self.pressure.exceeds_overhead_limit(counts, free(self), Instant::now(), paused);
+        // No error may come while a soft reference is left.
+        if thrashes || was_full && counts && self.pressure.should_clear_all(free(self)) {
+            let options = FullOptions { soft: SoftRule::ClearAll, thorough: true };
+            if last != Some(options) {
+                self.collect_full(space, roots, options, was_requested);
+            }
+            self.pressure.after_clearing_all(free(self));
+            thrashes &= self.pressure.is_nearly_exhausted(free(self));
+        }
+        self.left_in_use = self.regions.in_use(space);
         let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
         self.regions.trim(space, keep);
         self.last_finished = Instant::now();
-        let was_full = self.full.count != full_before;
-        self.pressure.after_collection(space.reserve_region().saturating_sub(self.left_in_use), was_full);
-        let paused = self.young.time + self.full.time;
-        let thrashes =
-            was_full && self.pressure.exceeds_overhead_limit(done && !was_requested, self.last_finished, paused);
+        self.pressure.after_collection(free(self), was_full);
         Outcome {
             kind: if was_full { CollectionKind::Full } else { CollectionKind::Young },
             out_of_memory: !done || thrashes,
@@ -187,7 +196,7 @@ impl Collector {
     fn collect_full(&mut self, space: &Space, roots: &mut dyn Roots, options: FullOptions, was_requested: bool) {
         let started = Instant::now();
         full::collect(space, &mut self.regions, &mut self.blocks, &self.workers, roots, &mut self.pending, options);
-        self.policy.after_full(self.regions.in_use(), was_requested);
+        self.policy.after_full(self.regions.in_use(space), was_requested);
         self.full.count += 1;
         self.full.time += started.elapsed();
         self.verify(space, roots);

@@ -147,7 +147,10 @@ impl Heap {
     pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
         let State { collector, eden } = &mut *self.state.lock();
         let outcome = collector.collect(&self.space, roots, request);
-        *eden = Eden { regions_left: collector.policy.eden_budget(collector.regions.in_use()), ..Eden::default() };
+        *eden = Eden {
+            regions_left: collector.policy.eden_budget(collector.regions.in_use(&self.space)),
+            ..Eden::default()
+        };
         outcome
     }
 
@@ -192,7 +195,7 @@ impl Heap {
     pub fn statistics(&self) -> Statistics {
         let State { collector, eden } = &*self.state.lock();
         let regions = &collector.regions;
-        let committed = regions.touched().max(regions.in_use() + eden.regions_left) * REGION_BYTES;
+        let committed = regions.touched().max(regions.in_use(&self.space) + eden.regions_left) * REGION_BYTES;
         let max_bytes = self.config.max_bytes.next_multiple_of(REGION_BYTES);
         Statistics {
             used_bytes: regions.object_bytes().min(max_bytes),

@@ -3,7 +3,7 @@
 //! Soft references follow HotSpot's least-recently-used rule, and giving up its overhead limit. That rule alone lets a
 //! busy cache fill the heap until every region costs a full collection, so here a heap that stays crowded gets stricter.
 
-use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use crate::HeapConfig;
@@ -14,8 +14,10 @@ use crate::space::REGION_BYTES;
 const CROWDED_SHARE: usize = 8;
 /// With no more than this free, survivors have nowhere to go, whatever share of the heap it is.
 const LEAST_WORKABLE_REGIONS: usize = 2;
-/// The overhead limit is judged over this many full collections in a row.
-const FUTILE_COLLECTIONS: usize = 5;
+/// The overhead limit is judged over a run of so many full collections. The least will do only if they take some time: in
+/// a small heap they are so short that the program may well finish.
+const FUTILE_COLLECTIONS: RangeInclusive<u32> = 5..=40;
+const FUTILE_TIME: Duration = Duration::from_secs(1);
 
 pub struct Pressure {
     config: HeapConfig,
@@ -26,11 +28,20 @@ pub struct Pressure {
     clock: i64,
     clock_after_full: i64,
     free_regions: usize,
-    /// How many full collections in a row have left the heap crowded.
-    crowded_runs: u32,
+    /// As the last full collection left it.
+    is_crowded: bool,
     is_cramped: bool,
-    /// For the latest of those that left almost nothing: when each ended, and the time in all pauses until then.
-    futile: VecDeque<(Instant, Duration)>,
+    /// Whether it has been cramped ever since all soft references were cleared.
+    has_cleared_in_vain: bool,
+    futile: Option<FutileRun>,
+}
+
+/// Full collections in a row that have left almost nothing free.
+struct FutileRun {
+    /// The end of the first, and the time in all pauses until then.
+    since: Instant,
+    paused_before: Duration,
+    more: u32,
 }
 
 impl Pressure {
@@ -42,9 +53,10 @@ impl Pressure {
             clock: 0,
             clock_after_full: 0,
             free_regions: config.regions(),
-            crowded_runs: 0,
+            is_crowded: false,
             is_cramped: false,
-            futile: VecDeque::new(),
+            has_cleared_in_vain: false,
+            futile: None,
         }
     }
 
@@ -59,11 +71,17 @@ impl Pressure {
 
     /// For a full collection that the lack of room has forced.
     pub fn soft_rule_when_full(&self) -> SoftRule {
-        match self.crowded_runs {
-            0 => self.soft_rule(),
-            2.. if self.is_cramped => SoftRule::ClearAll,
-            _ => self.unused_since(self.oldest_kept_use().max(self.clock_after_full)),
-        }
+        let least = if self.is_crowded { self.clock_after_full } else { i64::MIN };
+        self.unused_since(self.oldest_kept_use().max(least))
+    }
+
+    /// Whether all soft references should go, because the stricter rule has again left only so many regions.
+    pub fn should_clear_all(&self, free_regions: usize) -> bool {
+        self.is_cramped && self.is_cramped_with(free_regions) && !self.has_cleared_in_vain
+    }
+
+    pub fn after_clearing_all(&mut self, free_regions: usize) {
+        self.has_cleared_in_vain = self.is_cramped_with(free_regions);
     }
 
     /// Whether the dead objects in dense regions are worth the moving of everything.
@@ -75,36 +93,43 @@ impl Pressure {
         self.clock = self.started.elapsed().as_millis() as i64;
         self.free_regions = free_regions;
         if was_full {
-            let total = self.config.regions();
-            let is_crowded = free_regions < total / CROWDED_SHARE || self.is_nearly_exhausted();
-            self.crowded_runs = if is_crowded { self.crowded_runs.saturating_add(1) } else { 0 };
-            self.is_cramped = free_regions < total / CROWDED_SHARE / 2 || self.is_nearly_exhausted();
+            self.is_cramped = self.is_cramped_with(free_regions);
+            self.is_crowded = self.is_cramped || free_regions < self.config.regions() / CROWDED_SHARE;
+            self.has_cleared_in_vain &= self.is_cramped;
             self.clock_after_full = self.clock;
         }
     }
 
     /// Whether the full collection that has just ended is one too many. It counts if it was forced and found some room.
     /// `paused` is the time in all pauses so far.
-    pub fn exceeds_overhead_limit(&mut self, counts: bool, now: Instant, paused: Duration) -> bool {
-        if !(counts && self.config.overhead_limit && self.is_nearly_exhausted()) {
-            self.futile.clear();
+    pub fn exceeds_overhead_limit(
+        &mut self,
+        counts: bool,
+        free_regions: usize,
+        now: Instant,
+        paused: Duration,
+    ) -> bool {
+        if !(counts && self.config.overhead_limit && self.is_nearly_exhausted(free_regions)) {
+            self.futile = None;
             return false;
         }
-        self.futile.push_back((now, paused));
-        let first = if self.futile.len() > FUTILE_COLLECTIONS { self.futile.pop_front() } else { None };
-        let exceeds =
-            first.is_some_and(|(then, before)| (paused - before) * 100 >= (now - then) * self.config.time_limit);
-        if exceeds {
-            // Whoever catches the error gets as many collections again.
-            self.futile.clear();
-        }
-        exceeds
+        let run = self.futile.get_or_insert(FutileRun { since: now, paused_before: paused, more: 0 });
+        let (elapsed, in_pauses) = (now - run.since, paused - run.paused_before);
+        let is_judged =
+            run.more >= *if elapsed >= FUTILE_TIME { FUTILE_COLLECTIONS.start() } else { FUTILE_COLLECTIONS.end() };
+        run.more += 1;
+        // Whoever passes, or catches the error, gets as long again.
+        self.futile.take_if(|_| is_judged).is_some() && in_pauses * 100 >= elapsed * self.config.time_limit
     }
 
-    fn is_nearly_exhausted(&self) -> bool {
+    fn is_cramped_with(&self, free_regions: usize) -> bool {
+        free_regions < self.config.regions() / CROWDED_SHARE / 2 || self.is_nearly_exhausted(free_regions)
+    }
+
+    pub fn is_nearly_exhausted(&self, free_regions: usize) -> bool {
         let (total, percent) = (self.config.regions(), self.config.free_limit as usize);
         let unworkable = LEAST_WORKABLE_REGIONS.min(total / CROWDED_SHARE);
-        percent > 0 && (self.free_regions * 100 < total * percent || self.free_regions <= unworkable)
+        percent > 0 && (free_regions * 100 < total * percent || free_regions <= unworkable)
     }
 
     fn oldest_kept_use(&self) -> i64 {
@@ -121,25 +146,26 @@ impl Pressure {
 mod tests {
     use super::*;
 
-    /// Which of 12 full collections are one too many, if each leaves so many of 200 regions and takes so much of 100 ms.
-    fn refused(config: HeapConfig, free_regions: usize, pause: u64) -> Vec<u64> {
+    /// Which of 50 full collections are one too many, if each leaves so many of 200 regions and takes so much of its period.
+    fn refused(config: HeapConfig, free_regions: usize, pause: u64, period: u64) -> Vec<u64> {
         let (mut pressure, start) = (Pressure::new(config), Instant::now());
         let mut exceeds = |number: &u64| {
-            pressure.after_collection(free_regions, true);
-            let [elapsed, paused] = [100, pause].map(|each| Duration::from_millis(each * number));
-            pressure.exceeds_overhead_limit(true, start + elapsed, paused)
+            let [elapsed, paused] = [period, pause].map(|each| Duration::from_millis(each * number));
+            pressure.exceeds_overhead_limit(true, free_regions, start + elapsed, paused)
         };
-        (1..=12).filter(&mut exceeds).collect()
+        (1..=50).filter(&mut exceeds).take(2).collect()
     }
 
     #[test]
-    fn the_limit_needs_both_little_room_and_little_progress() {
+    fn the_limit_needs_little_room_and_little_progress_for_some_time() {
         let config = HeapConfig::new(100 << 20);
-        assert_eq!(refused(config, 3, 99), [6, 12]);
-        assert_eq!(refused(config, 4, 99), []);
-        assert_eq!(refused(config, 3, 97), []);
-        assert_eq!(refused(HeapConfig { time_limit: 50, free_limit: 10, ..config }, 19, 60), [6, 12]);
-        assert_eq!(refused(HeapConfig { overhead_limit: false, ..config }, 1, 100), []);
+        assert_eq!(refused(config, 3, 990, 1000), [6, 12]);
+        assert_eq!(refused(config, 3, 99, 100), [11, 22]);
+        assert_eq!(refused(config, 3, 1, 1), [41]);
+        assert_eq!(refused(config, 4, 990, 1000), []);
+        assert_eq!(refused(config, 3, 970, 1000), []);
+        assert_eq!(refused(HeapConfig { time_limit: 50, free_limit: 10, ..config }, 19, 600, 1000), [6, 12]);
+        assert_eq!(refused(HeapConfig { overhead_limit: false, ..config }, 1, 1000, 1000), []);
     }
 
     #[test]
@@ -152,6 +178,20 @@ mod tests {
                 _ => None,
             }
         };
-        assert_eq!([100, 20, 20, 10, 50].map(&mut patience), [Some(50_000), Some(0), Some(0), None, Some(25_000)]);
+        assert_eq!([100, 20, 10, 50].map(&mut patience), [Some(50_000), Some(0), Some(0), Some(25_000)]);
+    }
+
+    #[test]
+    fn all_go_only_while_the_heap_stays_cramped_and_that_helps() {
+        let mut pressure = Pressure::new(HeapConfig::new(100 << 20));
+        assert!(!pressure.should_clear_all(10));
+        pressure.after_collection(10, true);
+        assert!(pressure.should_clear_all(10) && !pressure.should_clear_all(100));
+        pressure.after_clearing_all(10);
+        pressure.after_collection(10, true);
+        assert!(!pressure.should_clear_all(10));
+        pressure.after_collection(100, true);
+        pressure.after_collection(10, true);
+        assert!(pressure.should_clear_all(10));
     }
 }

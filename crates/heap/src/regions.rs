@@ -39,8 +39,9 @@ pub fn regions_for(bytes: usize) -> usize {
 }
 
 impl Regions {
-    pub fn in_use(&self) -> usize {
-        self.in_use
+    /// Without the reserve, which no policy may count on.
+    pub fn in_use(&self, space: &Space) -> usize {
+        self.in_use - usize::from(space.kind(space.reserve_region()) != Kind::FREE)
     }
 
     pub fn used_bytes(&self) -> usize {

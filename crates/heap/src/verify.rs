@@ -22,7 +22,8 @@ pub fn verify(space: &Space, regions: &Regions, roots: &mut dyn Roots, pending: 
         view.all_slots(&mut |slot: Slot| verifier.reach(slot.get(), slot.address()));
     }
     let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE).count();
-    assert_eq!(in_use, regions.in_use(), "regions in use are miscounted");
+    let in_reserve = usize::from(space.kind(space.reserve_region()) != Kind::FREE);
+    assert_eq!(in_use - in_reserve, regions.in_use(space), "regions in use are miscounted");
     assert_eq!(
         regions.all.iter().map(|region| region.used).sum::<usize>(),
         regions.used_bytes(),

@@ -21,6 +21,8 @@ const MOST_BYTES: usize = 1 << 30;
 const PIECE_BYTES: usize = 64 << 20;
 /// HotSpot maps about this much of the JDK's classes from an archive, which a user's limit does not count.
 const UNCOUNTED_BOOT_BYTES: usize = 16 << 20;
+/// Classes take up to twice the room that HotSpot counts, and a limit that was chosen there must do here.
+const BYTES_PER_COUNTED_BYTE: usize = 2;
 const SMALLEST_CHUNK: usize = 2 << 10;
 const LARGEST_CHUNK: usize = 256 << 10;
 
@@ -109,10 +111,10 @@ pub fn metadata_bytes() -> (usize, usize) {
     let pieces = vm().metadata.0.lock();
     let used = pieces.reserved_bytes - pieces.free.bytes();
     drop(pieces);
-    match vm().config.max_metadata_bytes.filter(|&limit| limit < MOST_BYTES) {
+    match vm().config.max_metadata_bytes.filter(|&limit| limit < MOST_BYTES / BYTES_PER_COUNTED_BYTE) {
         Some(limit) => {
             let of_boot = vm().boot_loader().domain.arena.contents.lock().taken_bytes;
-            (used.saturating_sub(of_boot.min(UNCOUNTED_BOOT_BYTES)), limit)
+            (used.saturating_sub(of_boot.min(UNCOUNTED_BOOT_BYTES)) / BYTES_PER_COUNTED_BYTE, limit)
         }
         None => (used, MOST_BYTES),
     }
