@@ -61,11 +61,11 @@ pub trait Environment {
     /// The address of a `u64` that counts heap copies of a value class. `frames` are instructions, from the inside out.
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
     /// The address of the C function of this name among the runtime's leaf helpers.
-    fn leaf(&self, name: &str) -> Option<usize>;
+    fn intrinsic_stub(&self, name: &str) -> Option<usize>;
 }
 
 /// The leaf helpers that do not stand for one method each.
-pub mod leaves {
+pub mod stubs {
     /// `(to, from, bytes)`: moves bytes between ranges that may overlap.
     pub const MOVE_BYTES: &str = "move_bytes";
     /// The same for wider primitive elements, none of which another thread sees half written.
@@ -253,22 +253,22 @@ pub struct MethodInfo {
     pub result_class: Option<Class>,
     /// As declared, so not widened to `int`.
     pub result_type: BasicType,
-    pub leaf: Option<Leaf>,
+    pub intrinsic_stub: Option<IntrinsicStub>,
     /// The bytes of its own compiled code, if it has any.
     pub compiled_size: u32,
 }
 
 /// A C function that does what a method does. It takes the address of the object for each reference, which is never null.
 #[derive(Clone, Copy, Debug)]
-pub struct Leaf {
+pub struct IntrinsicStub {
     pub address: usize,
-    /// The method gives an `int` or nothing, and the function an `int`: [`Leaf::DECLINED`] if it has done nothing.
+    /// The method gives an `int` or nothing, and the function an `int`: [`IntrinsicStub::DECLINED`] if it has done nothing.
     pub may_decline: bool,
     /// How many of the method's arguments come before the function's first.
     pub unused_arguments: usize,
 }
 
-impl Leaf {
+impl IntrinsicStub {
     pub const DECLINED: i32 = i32::MIN;
 }
 

@@ -26,7 +26,7 @@ pub use passes::is_optional_pass;
 pub struct Request {
     pub method: Method,
     /// Present for on-stack replacement.
-    pub loop_entry: Option<LoopEntry>,
+    pub osr_entry: Option<OsrEntry>,
     /// Asks for *quick* code, which inlines little and takes its calls and loop trips off this one of its thread's
     /// [`Countdowns`](vmdata::Countdowns).
     pub countdown: Option<usize>,
@@ -36,7 +36,7 @@ pub struct Request {
 pub const TRIPS_PER_CALL: u32 = 8;
 
 #[derive(Clone, Debug)]
-pub struct LoopEntry {
+pub struct OsrEntry {
     pub bci: u32,
     /// The classes of the objects that the interpreter's locals held when the loop became hot.
     pub classes: Vec<(u16, Class)>,
@@ -90,7 +90,7 @@ pub fn compile(
     options: &Options,
 ) -> Result<Emitted, Bailout> {
     let (graph, assumptions) = optimize(env, request, options)?;
-    let shape = request.loop_entry.is_none().then(|| env.method(request.method).shape);
+    let shape = request.osr_entry.is_none().then(|| env.method(request.method).shape);
     let mut emitted = backend::emit(&graph, shape, machine).ok_or(Bailout::TooLarge)?;
     emitted.metadata.assumptions = assumptions;
     Ok(emitted)

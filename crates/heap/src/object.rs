@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use layout::{HeaderMode, MarkWord, ObjectModel, ReferenceEncoding};
-use vmdata::{ClassHead, ObjectShape};
+use vmdata::{ClassHead, ObjectMap};
 
 /// The address of an object, or null. It goes stale at the next collection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -97,16 +97,14 @@ impl RawObject {
     /// `self` is an object of `class`.
     #[inline(always)]
     pub unsafe fn size(self, class: &ClassHead, model: ObjectModel) -> usize {
-        match class.shape {
-            ObjectShape::Instance { .. } | ObjectShape::Reference { .. } => class.instance_size as usize,
-            // SAFETY: the shape says that it is an array.
-            ObjectShape::Array { element } => model.array_size(element, unsafe { self.array_length(model) }),
+        match class.object_map {
+            ObjectMap::Instance { .. } | ObjectMap::Reference { .. } => class.instance_size as usize,
+            // SAFETY: the object map says that it is an array.
+            ObjectMap::Array { element } => model.array_size(element, unsafe { self.array_length(model) }),
             // SAFETY: as above.
-            ObjectShape::FlatArray(elements) => elements.array_size(unsafe { self.array_length(model) }),
-            // SAFETY: the shape says that a mirror has its size there.
-            ObjectShape::Mirror { size_offset, .. } => unsafe {
-                self.field::<u32>(size_offset as usize).read() as usize
-            },
+            ObjectMap::FlatArray(elements) => elements.array_size(unsafe { self.array_length(model) }),
+            // SAFETY: the object map says that a mirror has its size there.
+            ObjectMap::Mirror { size_offset, .. } => unsafe { self.field::<u32>(size_offset as usize).read() as usize },
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Tracing sets a `Reference` aside in place of following its referent. When nothing strong is left to trace, those whose
 //! referents were not reached join the pending list, which is chained through `discovered`.
 
-use vmdata::{ObjectShape, ReferenceFields, ReferenceStrength};
+use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
 use crate::RawObject;
 use crate::scan::{Slot, View};
@@ -80,7 +80,7 @@ impl Discovered {
 /// Sets a reachable `Reference` aside, or follows its referent if that counts as strong.
 #[inline(never)]
 pub fn discover(tracer: &mut impl Discoverer, reference: View) {
-    let ObjectShape::Reference { strength, fields, .. } = reference.class.shape else { return };
+    let ObjectMap::Reference { strength, fields, .. } = reference.class.object_map else { return };
     let referent = reference.slot(fields.referent);
     let undecided = !referent.get().is_null() && tracer.survivor(referent.get()).is_none();
     let discovered = tracer.discovered();

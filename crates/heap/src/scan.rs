@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use classfile::BasicType;
 use layout::flat::FlatElements;
 use layout::{HeaderMode, MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, ReferenceRange};
-use vmdata::{ClassHead, ObjectShape};
+use vmdata::{ClassHead, ObjectMap};
 
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
@@ -59,13 +59,13 @@ impl Slot {
 
     #[inline(always)]
     pub fn get(self) -> RawObject {
-        // SAFETY: slots are made only from an object's shape.
+        // SAFETY: slots are made only from an object's object map.
         unsafe { self.0.load(self.1) }
     }
 
     #[inline(always)]
     pub fn set(self, value: RawObject) {
-        // SAFETY: slots are made only from an object's shape.
+        // SAFETY: slots are made only from an object's object map.
         unsafe { self.0.store(self.1, value) }
     }
 }
@@ -179,14 +179,14 @@ impl View {
     /// Whether it is an array that holds no references.
     #[inline(always)]
     pub fn is_primitive_array(self) -> bool {
-        match self.class.shape {
-            ObjectShape::Array { element } => element != BasicType::Reference,
-            ObjectShape::FlatArray(elements) => elements.reference_count == 0,
+        match self.class.object_map {
+            ObjectMap::Array { element } => element != BasicType::Reference,
+            ObjectMap::FlatArray(elements) => elements.reference_count == 0,
             _ => false,
         }
     }
 
-    /// The slot at an offset that the object's shape gives.
+    /// The slot at an offset that the object's object map gives.
     #[inline(always)]
     pub fn slot(self, offset: u32) -> Slot {
         Slot(self.object.slot(offset as usize), self.model)
@@ -195,7 +195,7 @@ impl View {
     /// The `referent` of a `java.lang.ref.Reference`.
     #[inline(always)]
     pub fn referent(self) -> Option<Slot> {
-        let ObjectShape::Reference { fields, .. } = self.class.shape else { return None };
+        let ObjectMap::Reference { fields, .. } = self.class.object_map else { return None };
         Some(self.slot(fields.referent))
     }
 
@@ -209,23 +209,23 @@ impl View {
     /// How many slots the object has beyond those that its class lists, such as the elements of an array.
     #[inline(always)]
     fn extra_slot_count(self) -> u32 {
-        match self.class.shape {
-            ObjectShape::FlatArray(elements) => (self.length() as u32).saturating_mul(elements.reference_count.into()),
+        match self.class.object_map {
+            ObjectMap::FlatArray(elements) => (self.length() as u32).saturating_mul(elements.reference_count.into()),
             _ => self.ranges().1.count,
         }
     }
 
-    /// The slots of an ordinary instance. Most objects are, and one test for that saves several of the shape.
+    /// The slots of an ordinary instance. Most objects are, and one test for that saves several of the object map.
     #[inline(always)]
     pub fn plain_fields(self) -> Option<Fields> {
-        let ObjectShape::Instance { references } = self.class.shape else { return None };
+        let ObjectMap::Instance { references } = self.class.object_map else { return None };
         Some(Fields(self, references))
     }
 
     /// Visits every slot but the referent.
     #[inline(always)]
     pub fn strong_slots(self, visitor: &mut impl SlotVisitor) {
-        if let ObjectShape::FlatArray(elements) = self.class.shape {
+        if let ObjectMap::FlatArray(elements) = self.class.object_map {
             return self.flat_slots_within(elements, &(0..usize::MAX), visitor);
         }
         let (declared, extra) = self.ranges();
@@ -250,7 +250,7 @@ impl View {
 
     /// Visits the slots, the referent among them, that lie in `bounds`.
     pub fn slots_within(self, bounds: &Range<usize>, visitor: &mut impl SlotVisitor) {
-        if let ObjectShape::FlatArray(elements) = self.class.shape {
+        if let ObjectMap::FlatArray(elements) = self.class.object_map {
             return self.flat_slots_within(elements, bounds, visitor);
         }
         let (declared, extra) = self.ranges();
@@ -279,26 +279,26 @@ impl View {
     /// For the shapes of arrays only.
     #[inline(always)]
     fn length(self) -> usize {
-        // SAFETY: the shape says that it is an array.
+        // SAFETY: the object map says that it is an array.
         unsafe { self.object.array_length(self.model) }
     }
 
-    /// The ranges that the class lists, and the one that its shape adds.
+    /// The ranges that the class lists, and the one that its object map adds.
     #[inline(always)]
     fn ranges(self) -> (&'static [ReferenceRange], ReferenceRange) {
         const NONE: ReferenceRange = ReferenceRange { offset: 0, count: 0 };
-        match self.class.shape {
-            ObjectShape::Instance { references } => (references, NONE),
-            ObjectShape::Array { element: BasicType::Reference } => {
+        match self.class.object_map {
+            ObjectMap::Instance { references } => (references, NONE),
+            ObjectMap::Array { element: BasicType::Reference } => {
                 let count = self.length() as u32;
                 (&[], ReferenceRange { offset: self.model.array_base(BasicType::Reference), count })
             }
-            ObjectShape::Array { .. } | ObjectShape::FlatArray(_) => (&[], NONE),
-            ObjectShape::Reference { references, fields, .. } => {
+            ObjectMap::Array { .. } | ObjectMap::FlatArray(_) => (&[], NONE),
+            ObjectMap::Reference { references, fields, .. } => {
                 (references, ReferenceRange { offset: fields.discovered, count: 1 })
             }
-            ObjectShape::Mirror { references, static_count_offset, .. } => {
-                // SAFETY: the shape says that a mirror has the count there.
+            ObjectMap::Mirror { references, static_count_offset, .. } => {
+                // SAFETY: the object map says that a mirror has the count there.
                 let count = unsafe { self.object.field::<u32>(static_count_offset as usize).read() };
                 (references, ReferenceRange { offset: self.class.instance_size, count })
             }

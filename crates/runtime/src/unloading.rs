@@ -1,4 +1,4 @@
-//! Unloading: which [domains](crate::class::Domain) and which compiled code a full collection finds alive, and the end
+//! Unloading: which [domains](crate::class::ClassLoaderData) and which compiled code a full collection finds alive, and the end
 //! of the others. `docs/runtime.md` has the rules.
 //!
 //! Their roots are *owned* slots, which a young collection takes for strong. A full one marks them only when their owner
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use heap::{Marking, RawObject};
 use rustc_hash::FxHashSet;
 
-use crate::class::{self, Domain};
+use crate::class::{self, ClassLoaderData};
 use crate::exceptions::Result;
 use crate::jit::CodeSweep;
 use crate::memory::{self, metadata_bytes};
@@ -74,7 +74,7 @@ fn collect_until(thread: &Thread, has_room: impl Fn() -> bool) -> Result<()> {
 
 /// The state of one full collection's marking.
 pub(crate) struct Liveness {
-    unreached: Vec<&'static Domain>,
+    unreached: Vec<&'static ClassLoaderData>,
     code: CodeSweep,
 }
 
@@ -93,17 +93,17 @@ impl Liveness {
                 FrameKind::CallStub | FrameKind::Glue => {}
             }
         }
-        let unreached = Domain::all().into_iter().filter(|domain| !domain.is_permanent()).collect();
+        let unreached = ClassLoaderData::all().into_iter().filter(|loader_data| !loader_data.is_permanent()).collect();
         Self { unreached, code: CodeSweep::new(&running) }
     }
 
     /// Marks the roots of the owners that have been reached since the last call.
     pub fn advance(&mut self, marking: &mut dyn Marking) {
-        self.unreached.retain(|domain| {
-            let is_kept = |keeper| !crate::vm().config.unloads_classes || is_marked(marking, keeper);
-            let is_reached = domain.is_unfinished() || domain.keeper().is_some_and(is_kept);
+        self.unreached.retain(|loader_data| {
+            let is_kept = |holder| !crate::vm().config.unloads_classes || is_marked(marking, holder);
+            let is_reached = loader_data.is_unfinished() || loader_data.holder().is_some_and(is_kept);
             if is_reached {
-                domain.for_each_root(|root| marking.mark(root.raw()));
+                loader_data.for_each_root(|root| marking.mark(root.raw()));
             }
             !is_reached
         });
@@ -113,17 +113,18 @@ impl Liveness {
     /// Frees all that was not reached.
     pub fn finish(self, world: &StoppedWorld) {
         let dead = Dead {
-            classes: self.unreached.iter().flat_map(|domain| domain.classes()).map(Class::address).collect(),
-            domains: self.unreached.into_iter().collect(),
+            classes: self.unreached.iter().flat_map(|loader_data| loader_data.classes()).map(Class::address).collect(),
+            loader_data: self.unreached.into_iter().collect(),
         };
         self.code.finish();
-        if !dead.domains.is_empty() {
-            let survivors = Domain::all().into_iter().filter(|domain| !dead.domains.contains(domain));
-            let survivors: Vec<_> = survivors.flat_map(Domain::classes).collect();
+        if !dead.loader_data.is_empty() {
+            let survivors =
+                ClassLoaderData::all().into_iter().filter(|loader_data| !dead.loader_data.contains(loader_data));
+            let survivors: Vec<_> = survivors.flat_map(ClassLoaderData::classes).collect();
             jit::forget_unloaded(&dead, &survivors);
             class::forget_unloaded(world, &dead, &survivors);
             // SAFETY: no object, frame, code or live domain needs them, and all that held them weakly has let go.
-            unsafe { Domain::free(&dead.domains) };
+            unsafe { ClassLoaderData::free(&dead.loader_data) };
         }
         GROWTH.store(0, Relaxed);
     }
@@ -131,16 +132,16 @@ impl Liveness {
 
 /// What is about to be freed. It is still intact.
 pub(crate) struct Dead {
-    pub domains: FxHashSet<&'static Domain>,
+    pub loader_data: FxHashSet<&'static ClassLoaderData>,
     pub classes: FxHashSet<vmdata::LowAddress>,
 }
 
 impl Dead {
     pub fn has(&self, class: &Class) -> bool {
-        !class.domain.is_permanent() && self.domains.contains(class.domain)
+        !class.loader_data.is_permanent() && self.loader_data.contains(class.loader_data)
     }
 
     pub fn has_loader(&self, loader: &crate::Loader) -> bool {
-        self.domains.contains(loader.domain)
+        self.loader_data.contains(loader.loader_data)
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use heap::RawObject;
 use layout::{MarkWord, ObjectModel, ReferenceRange, ValueHash};
 use smallvec::SmallVec;
-use vmdata::{ClassHead, ObjectShape};
+use vmdata::{ClassHead, ObjectMap};
 
 use crate::{Object, Thread, vm};
 
@@ -22,7 +22,7 @@ enum Word {
 /// Says whether `visit` has accepted all that follows the header of an instance.
 #[inline]
 fn all_words(class: &ClassHead, model: ObjectModel, mut visit: impl FnMut(Word) -> bool) -> bool {
-    let ObjectShape::Instance { references } = class.shape else { unreachable!("a value is a plain instance") };
+    let ObjectMap::Instance { references } = class.object_map else { unreachable!("a value is a plain instance") };
     let size = model.reference_size();
     let mut offset = model.header_size();
     while offset < class.instance_size {

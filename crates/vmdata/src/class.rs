@@ -36,7 +36,7 @@ pub struct ClassHead {
     pub component: LowAddress,
     /// Whether `Object`'s constructor registers an instance for finalization.
     pub has_finalizer: bool,
-    pub shape: ObjectShape,
+    pub object_map: ObjectMap,
 }
 
 const _: () = assert!(size_of::<ClassHead>() <= CLASS_ALIGNMENT);
@@ -45,8 +45,8 @@ impl ClassHead {
     pub const DISPLAY_DEPTH: usize = 8;
     /// The `display_offset` of interfaces, arrays of them and very deep classes. A class still finds itself there.
     pub const NOT_IN_DISPLAY: u32 = std::mem::offset_of!(Self, address) as u32;
-    /// Where an array class has its element's `BasicType`: right after the tag of its `shape`.
-    pub const ARRAY_ELEMENT_OFFSET: usize = std::mem::offset_of!(Self, shape) + size_of::<u8>();
+    /// Where an array class has its element's `BasicType`: right after the tag of its `object_map`.
+    pub const ARRAY_ELEMENT_OFFSET: usize = std::mem::offset_of!(Self, object_map) + size_of::<u8>();
 
     /// The `display_offset` of a class with `depth` superclasses.
     pub const fn display_offset_at(depth: usize) -> u32 {
@@ -61,7 +61,7 @@ impl ClassHead {
 /// How the collector finds an object's size and references.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
-pub enum ObjectShape {
+pub enum ObjectMap {
     Instance {
         references: &'static [ReferenceRange],
     },

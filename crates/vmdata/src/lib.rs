@@ -17,7 +17,7 @@ pub mod site;
 mod thread;
 
 pub use barrier::BarrierState;
-pub use class::{ClassHead, ObjectShape, ReferenceFields, ReferenceStrength, selector_table};
+pub use class::{ClassHead, ObjectMap, ReferenceFields, ReferenceStrength, selector_table};
 pub use counters::{Counter, Counters};
 pub use inline_cache::InlineCache;
 pub use low_memory::LowAddress;

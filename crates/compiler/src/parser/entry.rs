@@ -5,7 +5,7 @@ use super::flow::Flow;
 use super::{Parser, Scope, Step, Stop};
 use crate::ir::{Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, Resume, Storage, Tests, Type, UnaryOp, Value};
 use crate::unit::{RefType, Unit};
-use crate::{Bailout, LoopEntry, Request};
+use crate::{Bailout, OsrEntry, Request};
 use classfile::{BasicType, MethodFlags};
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
@@ -26,12 +26,12 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         callers: Vec::new(),
         facts: Facts::default(),
         flows: FxHashMap::default(),
-        is_osr: request.loop_entry.is_some(),
+        is_osr: request.osr_entry.is_some(),
         countdown: request.countdown,
         may_sink: false,
         checks: Tests::new(),
     };
-    let parsed = match &request.loop_entry {
+    let parsed = match &request.osr_entry {
         Some(entry) => parser.enter_loop(entry),
         None => parser.enter_root(),
     };
@@ -102,7 +102,7 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    fn enter_loop(&mut self, entry: &LoopEntry) -> Step {
+    fn enter_loop(&mut self, entry: &OsrEntry) -> Step {
         let flow = self.scope.flow.clone();
         let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
         let mut read = |base, storage, offset: usize| {
@@ -126,7 +126,7 @@ impl Parser<'_, '_> {
     }
 
     /// The loop has no declared types to go by, so it bets on the values and arrays that the interpreter's frame has.
-    fn expect_classes(&mut self, entry: &LoopEntry) -> Step {
+    fn expect_classes(&mut self, entry: &OsrEntry) -> Step {
         for &(local, class) in &entry.classes {
             let Some(object) = self.scope.frame.slots[usize::from(local)] else { continue };
             let info = self.unit.class(class);

@@ -99,7 +99,7 @@ impl Parser<'_, '_> {
         self.unit.assume(Assumption::AllocatedOwned { class });
         // Nothing has loaded the word yet, so the store changes nothing that is known.
         let access = Access::new(Storage::I32, offset as i32, Alias::Immutable);
-        let args = [object, self.unit.long(0), self.own_title()];
+        let args = [object, self.unit.long(0), self.own_owner_id()];
         self.unit.effect(Op::Store(access), Type::Void, &args, None);
     }
 
@@ -261,7 +261,7 @@ impl Parser<'_, '_> {
         self.scope.info.hints.contains(Hints::MEETS_SHARED_STORAGE) || self.has_failed(DeoptReason::Ownership)
     }
 
-    fn own_title(&mut self) -> Value {
+    fn own_owner_id(&mut self) -> Value {
         self.thread_field(Storage::I32, offset_of!(ThreadHead, owner))
     }
 
@@ -273,7 +273,7 @@ impl Parser<'_, '_> {
             Access::new(Storage::I32, offset as i32, Alias::OWNER_WORD),
             RefType::default(),
         );
-        (owner, Test::new(Cond::Eq, owner, self.own_title()))
+        (owner, Test::new(Cond::Eq, owner, self.own_owner_id()))
     }
 
     fn require_ownership(&mut self, slot: FlatSlot) -> Step {

@@ -79,10 +79,10 @@ pub fn is_optional_pass(name: &str) -> bool {
     PASSES.iter().any(|&(known, need, _)| need != Required && known == name)
 }
 
-pub(crate) fn run(unit: &mut Unit, options: &Options, is_quick: bool) -> Result<(), Bailout> {
+pub(crate) fn run(unit: &mut Unit, options: &Options, is_tier_1: bool) -> Result<(), Bailout> {
     for &(name, need, pass) in PASSES {
         let is_disabled = options.disabled_passes.iter().any(|disabled| disabled == name);
-        if need != Required && is_disabled || need == Thorough && is_quick {
+        if need != Required && is_disabled || need == Thorough && is_tier_1 {
             continue;
         }
         let needs_simplifying = pass(unit)?;

@@ -7,7 +7,7 @@ use classfile::BasicType;
 use heap::{Heap, HeapConfig, HeapSlot, Outcome, RawObject, Request, Roots};
 use layout::{CLASS_ALIGNMENT, MarkWord, ObjectModel, ReferenceRange};
 use vmdata::barrier::{CARD_SHIFT, DIRTY, REGION_SHIFT};
-use vmdata::{ClassHead, LowAddress, ObjectShape, ReferenceFields, ReferenceStrength, ThreadHead, low_memory};
+use vmdata::{ClassHead, LowAddress, ObjectMap, ReferenceFields, ReferenceStrength, ThreadHead, low_memory};
 
 /// Instances keep two `u32`s after the longest header, and then their references.
 const SIZE_OFFSET: u32 = 16;
@@ -67,7 +67,7 @@ pub struct Vm {
     classes: Vec<&'static ClassHead>,
 }
 
-fn define(model: ObjectModel, shape: ObjectShape, instance_size: u32) -> &'static ClassHead {
+fn define(model: ObjectModel, object_map: ObjectMap, instance_size: u32) -> &'static ClassHead {
     const ARENA_BYTES: usize = 1 << 20;
     static ARENA: LazyLock<LowAddress> = LazyLock::new(|| low_memory::reserve(ARENA_BYTES, false).unwrap());
     static USED: AtomicUsize = AtomicUsize::new(0);
@@ -77,7 +77,7 @@ fn define(model: ObjectModel, shape: ObjectShape, instance_size: u32) -> &'stati
     // SAFETY: the memory is ours, and zeros are valid for every other field.
     unsafe {
         let class = address.as_ptr::<ClassHead>();
-        (&raw mut (*class).shape).write(shape);
+        (&raw mut (*class).object_map).write(object_map);
         (*class).initial_mark = model.initial_mark(address.0, false);
         (*class).address = address;
         (*class).instance_size = instance_size;
@@ -101,15 +101,14 @@ impl Vm {
         let fields = ReferenceFields { referent: slot(REFERENT), next: slot(NEXT), discovered: slot(DISCOVERED) };
         let fields = &*Box::leak(Box::new(fields));
         let mirror =
-            ObjectShape::Mirror { references: slots(1), size_offset: SIZE_OFFSET, static_count_offset: COUNT_OFFSET };
+            ObjectMap::Mirror { references: slots(1), size_offset: SIZE_OFFSET, static_count_offset: COUNT_OFFSET };
         let mut classes = vec![
-            define(model, ObjectShape::Instance { references: slots(3) }, size),
-            define(model, ObjectShape::Array { element: BasicType::Reference }, 0),
-            define(model, ObjectShape::Array { element: BasicType::Byte }, 0),
+            define(model, ObjectMap::Instance { references: slots(3) }, size),
+            define(model, ObjectMap::Array { element: BasicType::Reference }, 0),
+            define(model, ObjectMap::Array { element: BasicType::Byte }, 0),
             define(model, mirror, slot(1)),
         ];
-        let reference =
-            |strength| define(model, ObjectShape::Reference { references: slots(1), strength, fields }, size);
+        let reference = |strength| define(model, ObjectMap::Reference { references: slots(1), strength, fields }, size);
         classes.extend([Soft, Weak, Final, Phantom].map(reference));
         Self { heap, thread: ThreadHead::default(), roots: RootTable::default(), urgency: None, classes }
     }
@@ -175,7 +174,7 @@ impl Vm {
     pub fn slot(&self, object: RawObject, index: usize) -> HeapSlot {
         let model = self.heap.model();
         // SAFETY: tests pass live objects.
-        let is_array = matches!(unsafe { object.class(model) }.shape, ObjectShape::Array { .. });
+        let is_array = matches!(unsafe { object.class(model) }.object_map, ObjectMap::Array { .. });
         let first = if is_array { model.array_base(BasicType::Reference) } else { FIRST_SLOT };
         object.slot(first as usize + index * model.reference_size() as usize)
     }

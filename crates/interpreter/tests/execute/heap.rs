@@ -8,7 +8,7 @@ use layout::{LockState, MarkWord};
 use vmdata::RuntimeCall::*;
 use vmdata::barrier::{CARD_SHIFT, DIRTY, REGION_SHIFT};
 use vmdata::site::{FieldSite, NewSite, TypeCheckSite};
-use vmdata::{ClassHead, LOCK_STACK_CAPACITY, ObjectShape};
+use vmdata::{ClassHead, LOCK_STACK_CAPACITY, ObjectMap};
 
 use crate::mock::*;
 
@@ -42,7 +42,7 @@ fn is_marked(vm: &Vm, slot: usize) -> bool {
 
 fn array_class(vm: &Vm, element: BasicType, component: Option<&ClassHead>) -> &'static ClassHead {
     vm.class(None, |class| {
-        class.shape = ObjectShape::Array { element };
+        class.object_map = ObjectMap::Array { element };
         class.component = component.map_or_else(Default::default, |component| component.address);
     })
 }

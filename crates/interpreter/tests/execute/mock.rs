@@ -203,7 +203,7 @@ impl Vm {
             mirror: LowAddress::NULL,
             component: LowAddress::NULL,
             has_finalizer: false,
-            shape: ObjectShape::Instance { references: &[] },
+            object_map: ObjectMap::Instance { references: &[] },
         };
         adjust(&mut class);
         write(address.get(), class);

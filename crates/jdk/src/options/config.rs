@@ -38,7 +38,7 @@ impl Options {
     fn settle_compiler(&mut self) -> Result<(), String> {
         let improper =
             |flag: &str, value: &OsStr| format!("Improperly specified VM option '{flag}={}'", value.display());
-        self.jit.enabled &= self.highest_tier > 0 || !self.jit.has_quick_tier;
+        self.jit.enabled &= self.highest_tier > 0 || !self.jit.is_tiered;
         self.jit.compiles_first &= self.jit.enabled;
         for command in &self.compile_commands {
             let text = command.to_string_lossy();

@@ -202,7 +202,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:ReservedCodeCacheSize=<size>": "The most compiled code, if less than 112 MiB" => field!(jit.code_capacity);
         "-Xmaxjitcodesize<size>": "The same"
             => Suffixed(|it, size| set_size(it, &["ReservedCodeCacheSize"], size, "Invalid maximum code cache size"));
-        "-XX:-TieredCompilation": "All code is thorough" => field!(jit.has_quick_tier);
+        "-XX:-TieredCompilation": "All code is thorough" => field!(jit.is_tiered);
         "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method" => field!(jit.on_stack_replacement);
         "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => field!(jit.pass_fields);
         "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => field!(jit.return_fields);

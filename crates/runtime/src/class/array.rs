@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use classfile::{BasicType, ClassFlags, Utf8};
-use vmdata::{ClassHead, ObjectShape};
+use vmdata::{ClassHead, ObjectMap};
 
 use super::define::Outline;
 use super::{ArrayStorage, Class, ClassKind, ClassState, Definition};
@@ -27,9 +27,9 @@ pub(super) fn create_primitives(thread: &Thread) -> Result<()> {
             display_parent: None,
             is_primary: true,
             loader: vm().boot_loader(),
-            domain: vm().boot_loader().domain,
+            loader_data: vm().boot_loader().loader_data,
             module: vm().modules.base(),
-            shape: ObjectShape::Instance { references: &[] },
+            object_map: ObjectMap::Instance { references: &[] },
         };
         let class = create(thread, outline)?;
         PRIMITIVES[ty as usize].get_or_init(|| class);
@@ -41,7 +41,7 @@ pub(super) fn create_primitives(thread: &Thread) -> Result<()> {
 }
 
 fn create(thread: &Thread, outline: Outline) -> Result<&'static Class> {
-    let class = outline.domain.arena.put_with(|address| outline.into_class(address));
+    let class = outline.loader_data.arena.put_with(|address| outline.into_class(address));
     if let Some(object) = class.superclass {
         class.share_dispatch_of(object);
     }
@@ -99,9 +99,9 @@ impl Class {
             display_parent: Some(display_parent),
             is_primary: self.head.display_offset != ClassHead::NOT_IN_DISPLAY,
             loader: self.loader,
-            domain: self.domain,
+            loader_data: self.loader_data,
             module: self.module,
-            shape: ObjectShape::Array { element: self.basic_type() },
+            object_map: ObjectMap::Array { element: self.basic_type() },
         };
         let array = create(thread, outline)?;
         let array = *self.array_class.get_or_init(|| array);
@@ -112,8 +112,7 @@ impl Class {
 
     /// A subtype of this array class that no program can tell from it.
     pub(super) fn create_variant(&'static self, storage: ArrayStorage) -> &'static Class {
-        let flat_shape =
-            storage.flat.map(|flat| ObjectShape::FlatArray(flat.layout.elements(&flat.class.cell_types())));
+        let flat_map = storage.flat.map(|flat| ObjectMap::FlatArray(flat.layout.elements(&flat.class.cell_types())));
         let outline = Outline {
             name: self.name,
             kind: self.kind,
@@ -123,9 +122,9 @@ impl Class {
             display_parent: Some(self),
             is_primary: self.head.display_offset != ClassHead::NOT_IN_DISPLAY,
             loader: self.loader,
-            domain: self.domain,
+            loader_data: self.loader_data,
             module: self.module,
-            shape: flat_shape.unwrap_or(self.head.shape),
+            object_map: flat_map.unwrap_or(self.head.object_map),
         };
         let variant = self.arena().put_with(|address| {
             let mut variant = outline.into_class(address);

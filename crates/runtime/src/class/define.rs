@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicU64;
 use classfile::{Checks, ClassFile, ClassFlags, MethodFlags, ParseOptions, Utf8, names};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use vmdata::{ClassHead, LowAddress, ObjectShape};
+use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use super::placement::PlacedFields;
 use super::pool::Resolutions;
 use super::{
-    Annotations, Class, ClassKind, Domain, Loader, Members, Method, MethodKind, Module, access, dotted, selector_table,
+    Annotations, Class, ClassKind, ClassLoaderData, Loader, Members, Method, MethodKind, Module, access, dotted,
+    selector_table,
 };
 use crate::exceptions::{
     ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY,
@@ -50,9 +51,9 @@ pub(super) struct Outline {
     /// Whether its subtypes' displays can list it.
     pub is_primary: bool,
     pub loader: &'static Loader,
-    pub domain: &'static Domain,
+    pub loader_data: &'static ClassLoaderData,
     pub module: &'static Module,
-    pub shape: ObjectShape,
+    pub object_map: ObjectMap,
 }
 
 impl Outline {
@@ -64,7 +65,7 @@ impl Outline {
         if display_offset != ClassHead::NOT_IN_DISPLAY {
             supers[depth] = address;
         }
-        let arena = &self.domain.arena;
+        let arena = &self.loader_data.arena;
         let inherited = self.superclass.map_or(&[][..], |superclass| superclass.all_interfaces);
         let all_interfaces = if self.interfaces.is_empty() {
             inherited
@@ -75,8 +76,8 @@ impl Outline {
             let all: Vec<_> = own.chain(inherited).copied().filter(|&interface| seen.insert(interface)).collect();
             arena.put_all(all.into_iter())
         };
-        let mirror = self.domain.root(None);
-        self.domain.add_class(address);
+        let mirror = self.loader_data.root(None);
+        self.loader_data.add_class(address);
         let component = if let ClassKind::Array { component } = self.kind { Some(component) } else { None };
         let is_value = matches!(self.kind, ClassKind::Instance(_)) && self.flags.is_value_class();
         Class {
@@ -92,7 +93,7 @@ impl Outline {
                 mirror: mirror.address(),
                 component: component.filter(|class| !class.is_primitive()).map_or(LowAddress::NULL, Class::address),
                 has_finalizer: false,
-                shape: self.shape,
+                object_map: self.object_map,
             },
             name: self.name,
             kind: self.kind,
@@ -101,7 +102,7 @@ impl Outline {
             interfaces: arena.put_all(self.interfaces.into_iter()),
             all_interfaces,
             loader: self.loader,
-            domain: self.domain,
+            loader_data: self.loader_data,
             module: self.module,
             file_bytes: &[],
             original: Default::default(),
@@ -132,10 +133,10 @@ impl Loader {
             if definition.is_hidden { None } else { vm().library.transform(thread, self, definition, bytes)? };
         let bytes = changed.as_deref().unwrap_or(bytes);
         unloading::make_room(thread, bytes.len())?;
-        let domain = if definition.is_unbound { Domain::new(false) } else { self.domain };
-        let derived = self.derive(thread, domain, domain.arena.copy_bytes(bytes), definition);
+        let loader_data = if definition.is_unbound { ClassLoaderData::new(false) } else { self.loader_data };
+        let derived = self.derive(thread, loader_data, loader_data.arena.copy_bytes(bytes), definition);
         if definition.is_unbound {
-            domain.finish(derived.as_ref().ok().map(|class| class.mirror));
+            loader_data.finish(derived.as_ref().ok().map(|class| class.mirror));
         }
         let class = derived?;
         if !class.is_hidden {
@@ -162,8 +163,8 @@ impl Loader {
     ) -> Result<&'static Class> {
         let changed = vm().library.transform(thread, self, definition, bytes)?;
         let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
-        let bytes = changed.map_or(bytes, |bytes| self.domain.arena.copy_bytes(&bytes));
-        let class = self.derive(thread, self.domain, bytes, definition)?;
+        let bytes = changed.map_or(bytes, |bytes| self.loader_data.arena.copy_bytes(&bytes));
+        let class = self.derive(thread, self.loader_data, bytes, definition)?;
         let listed = self.record(thread, class)?;
         if listed == class {
             log(class, definition);
@@ -175,11 +176,11 @@ impl Loader {
     pub(super) fn derive(
         &'static self,
         thread: &Thread,
-        domain: &'static Domain,
+        loader_data: &'static ClassLoaderData,
         bytes: &'static [u8],
         definition: &Definition,
     ) -> Result<&'static Class> {
-        let arena = &domain.arena;
+        let arena = &loader_data.arena;
         let file = arena.put(self.parse(thread, bytes, definition)?);
         let trusted = definition.honours_annotations || self.is_trusted(thread);
         let (superclass, interfaces, placed) = self.while_defining(thread, file.name, || {
@@ -207,13 +208,13 @@ impl Loader {
                 display_parent: superclass,
                 is_primary: !file.flags.is_interface(),
                 loader: self,
-                domain,
+                loader_data,
                 module,
-                shape: placed.object_shape(self, arena, file, superclass),
+                object_map: placed.object_map(self, arena, file, superclass),
             };
             let mut class = outline.into_class(address);
-            class.head.instance_size = match class.head.shape {
-                ObjectShape::Mirror { .. } => super::mirror::size_before_statics(&placed.instance),
+            class.head.instance_size = match class.head.object_map {
+                ObjectMap::Mirror { .. } => super::mirror::size_before_statics(&placed.instance),
                 _ => placed.instance.object_size(),
             };
             class.instance_layout =
@@ -228,7 +229,7 @@ impl Loader {
         });
         class.members.get_or_init(|| members(class, file, placed, trusted));
         if let Some(host) = definition.nest_host {
-            domain.depend_on(thread, host);
+            loader_data.depend_on(thread, host);
             class.nest_host.get_or_init(|| host);
         }
         check_supertypes(thread, class)?;
@@ -286,7 +287,9 @@ pub fn class_counts() -> ClassCounts {
 }
 
 pub(super) fn count_unloaded(dead: &Dead) {
-    for class in dead.domains.iter().flat_map(|domain| domain.classes()).filter(|class| class.is_defined()) {
+    for class in
+        dead.loader_data.iter().flat_map(|loader_data| loader_data.classes()).filter(|class| class.is_defined())
+    {
         COUNTS.lock().unloaded += 1;
         vm().config.unloading_log.write("class,unload", format_args!("unloading class {class}"));
     }

@@ -75,7 +75,7 @@ impl Class {
 
     fn initialize_claimed(&'static self, thread: &Thread) -> Result<()> {
         let outcome = self.run_initialization(thread);
-        let failure = outcome.as_ref().err().map(|(error, _)| self.domain.root(Some(&summary(thread, error).0)));
+        let failure = outcome.as_ref().err().map(|(error, _)| self.loader_data.root(Some(&summary(thread, error).0)));
         let mut progress = PROGRESS.lock();
         // Before the state changes, or a thread that an interrupt has woken could be in its next wait by now.
         for root in progress.running.remove(self).into_iter().flat_map(|attempt| attempt.suspended) {

@@ -2,7 +2,7 @@
 
 use classfile::BasicType;
 
-use super::{Class, Domain, Loader};
+use super::{Class, ClassLoaderData, Loader};
 use crate::thread::{StoppedWorld, stop_the_world};
 use crate::{Object, Thread};
 
@@ -16,7 +16,7 @@ impl Class {
 
 /// Every class and interface, hidden ones included.
 pub(super) fn defined_classes(_: &StoppedWorld) -> impl Iterator<Item = &'static Class> {
-    Domain::all().into_iter().flat_map(Domain::classes).filter(|class| class.is_defined())
+    ClassLoaderData::all().into_iter().flat_map(ClassLoaderData::classes).filter(|class| class.is_defined())
 }
 
 fn mirrors_with_arrays(thread: &Thread, classes: impl IntoIterator<Item = &'static Class>) -> Vec<Object> {

@@ -7,7 +7,7 @@ use classfile::{BasicType, FieldType, Utf8, names};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
-use super::{Class, Definition, Domain, Module, Package, constraints, dotted, identified_by_address};
+use super::{Class, ClassLoaderData, Definition, Module, Package, constraints, dotted, identified_by_address};
 use crate::exceptions::{CLASS_CIRCULARITY_ERROR, CLASS_NOT_FOUND, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR};
 use crate::unloading::Dead;
 use crate::{Object, Result, Root, Thread, arguments, known, strings, sync, vm};
@@ -15,7 +15,7 @@ use crate::{Object, Result, Root, Thread, arguments, known, strings, sync, vm};
 pub struct Loader {
     /// The `java.lang.ClassLoader`; null for the boot loader.
     object: Root,
-    pub(crate) domain: &'static Domain,
+    pub(crate) loader_data: &'static ClassLoaderData,
     /// The classes of which this is the defining or an initiating loader. Arrays and hidden classes are not listed.
     classes: RwLock<FxHashMap<&'static [u8], &'static Class>>,
     pub(super) packages: RwLock<FxHashMap<Box<[u8]>, &'static Package>>,
@@ -39,17 +39,17 @@ impl Loader {
     fn new(object: Option<&Object>) -> &'static Self {
         let is_builtin =
             |class: &Class| class.loader.is_boot() && class.name.starts_with("jdk/internal/loader/ClassLoaders$");
-        let domain = Domain::new(object.is_none_or(|object| is_builtin(object.class())));
-        let loader = domain.arena.put(Self {
-            object: domain.root(object),
-            domain,
+        let loader_data = ClassLoaderData::new(object.is_none_or(|object| is_builtin(object.class())));
+        let loader = loader_data.arena.put(Self {
+            object: loader_data.root(object),
+            loader_data,
             modules: Mutex::default(),
             starting_files: Mutex::default(),
             classes: RwLock::default(),
             packages: RwLock::default(),
             unnamed_module: std::sync::OnceLock::new(),
         });
-        domain.finish(Some(loader.object));
+        loader_data.finish(Some(loader.object));
         LOADERS.lock().push(loader);
         loader
     }
@@ -204,7 +204,7 @@ impl Loader {
     pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
         let listed = constraints::if_allowed(self, class, || {
             *self.classes.write().entry(class.name.as_bytes()).or_insert_with(|| {
-                self.domain.depend_on(thread, class);
+                self.loader_data.depend_on(thread, class);
                 class
             })
         });

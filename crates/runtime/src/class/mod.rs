@@ -8,13 +8,13 @@ mod annotations;
 mod array;
 mod constraints;
 mod define;
-mod domain;
 mod field;
 mod flat;
 mod initialize;
 mod link;
 mod listing;
 mod loader;
+mod loader_data;
 mod method;
 mod mirror;
 mod module;
@@ -39,11 +39,11 @@ use vmdata::{ClassHead, LowAddress, ValueShape};
 
 pub use annotations::Annotations;
 pub use define::{ClassCounts, Definition, class_counts};
-pub(crate) use domain::Domain;
 pub use field::Field;
 pub use flat::{ArrayStorage, Cell, Flat, NotFlat};
 pub use listing::{all_mirrors, mirrors_known_to};
 pub use loader::Loader;
+pub(crate) use loader_data::ClassLoaderData;
 pub(crate) use method::ENTRY_WORDS;
 pub use method::{Method, MethodKind};
 pub(crate) use mirror::bootstrap;
@@ -90,7 +90,7 @@ pub struct Class {
     /// Every superinterface, once each.
     pub all_interfaces: &'static [&'static Class],
     pub loader: &'static Loader,
-    pub(crate) domain: &'static Domain,
+    pub(crate) loader_data: &'static ClassLoaderData,
     pub module: &'static Module,
     /// The class file that it was defined from.
     pub file_bytes: &'static [u8],

@@ -101,7 +101,7 @@ impl Modules {
         table.extend(
             packages
                 .into_iter()
-                .map(|name| (name.into(), loader.domain.arena.put(Package { module, exported_to: exports() }))),
+                .map(|name| (name.into(), loader.loader_data.arena.put(Package { module, exported_to: exports() }))),
         );
         drop(table);
         if is_base {
@@ -120,8 +120,9 @@ impl Modules {
 impl Module {
     pub(super) fn new(name: Option<String>, loader: &'static Loader) -> &'static Self {
         let (version, location) = (OnceLock::new(), OnceLock::new());
-        let (object, reads, is_transformed) = (loader.domain.root(None), Mutex::default(), AtomicBool::new(false));
-        let module = loader.domain.arena.put(Self { name, loader, version, location, object, reads, is_transformed });
+        let (object, reads, is_transformed) = (loader.loader_data.root(None), Mutex::default(), AtomicBool::new(false));
+        let module =
+            loader.loader_data.arena.put(Self { name, loader, version, location, object, reads, is_transformed });
         loader.modules.lock().push(module);
         module
     }

@@ -3,7 +3,7 @@
 use classfile::{BasicType, ClassFile, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange};
-use vmdata::{ObjectShape, ReferenceFields, ReferenceStrength};
+use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
 use super::annotations::CONTENDED;
 use super::flat::{Plan, hidden_offset, plan_field};
@@ -142,18 +142,18 @@ impl PlacedFields {
         })
     }
 
-    pub fn object_shape(
+    pub fn object_map(
         &self,
         loader: &Loader,
         arena: &Arena,
         file: &ClassFile,
         superclass: Option<&Class>,
-    ) -> ObjectShape {
+    ) -> ObjectMap {
         let offset =
             |wanted: &str| self.fields.iter().find(|field| field.name == wanted).expect("a field of the JDK").offset;
         let boot_name = if loader.is_boot() { file.name.as_bytes() } else { b"" };
-        let inherited = match superclass.map(|superclass| superclass.head.shape) {
-            Some(ObjectShape::Reference { strength, fields, .. }) => Some((strength, fields)),
+        let inherited = match superclass.map(|superclass| superclass.head.object_map) {
+            Some(ObjectMap::Reference { strength, fields, .. }) => Some((strength, fields)),
             _ => None,
         };
         let with_strength = |strength| inherited.map(|(_, fields)| (strength, fields));
@@ -179,16 +179,16 @@ impl PlacedFields {
                 .filter(|&offset| offset != fields.referent && offset != fields.discovered)
                 .map(|offset| ReferenceRange { offset, count: 1 })
                 .collect();
-            return ObjectShape::Reference { references: arena.put_all(strong.into_iter()), strength, fields };
+            return ObjectMap::Reference { references: arena.put_all(strong.into_iter()), strength, fields };
         }
         let references = arena.put_all(ranges);
         match boot_name {
-            b"java/lang/Class" => ObjectShape::Mirror {
+            b"java/lang/Class" => ObjectMap::Mirror {
                 references,
                 size_offset: offset("vm.size"),
                 static_count_offset: offset("vm.staticReferences"),
             },
-            _ => ObjectShape::Instance { references },
+            _ => ObjectMap::Instance { references },
         }
     }
 }

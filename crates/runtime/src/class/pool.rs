@@ -134,7 +134,7 @@ impl Class {
                 let (outcome, error) = match resolve() {
                     Ok(resolution) => (resolution, None),
                     Err(error) if error.is(&LINKAGE_ERROR) => {
-                        (Resolution::Failed(self.domain.root(Some(&error.0))), Some(error))
+                        (Resolution::Failed(self.loader_data.root(Some(&error.0))), Some(error))
                     }
                     Err(error) => return Err(error),
                 };

@@ -52,7 +52,7 @@ impl Class {
         self.link(thread)?;
         crate::unloading::make_room(thread, bytes.len())?;
         let definition = Definition { name: Some(self.name), ..Definition::default() };
-        let version = self.loader.derive(thread, self.domain, self.arena().copy_bytes(bytes), &definition)?;
+        let version = self.loader.derive(thread, self.loader_data, self.arena().copy_bytes(bytes), &definition)?;
         if let Some(mismatch) = self.file().zip(version.file()).and_then(|(old, new)| mismatch(old, new)) {
             return Ok(Err(mismatch));
         }

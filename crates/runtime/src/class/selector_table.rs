@@ -36,7 +36,7 @@ pub(super) fn new_selector() -> u32 {
 
 /// The word of a table that all classes start with, and in which every probe misses.
 pub(super) fn empty() -> u64 {
-    static EMPTY: LazyLock<u64> = LazyLock::new(|| Table::new(&vm().boot_loader().domain.arena, 1).word());
+    static EMPTY: LazyLock<u64> = LazyLock::new(|| Table::new(&vm().boot_loader().loader_data.arena, 1).word());
     *EMPTY
 }
 

@@ -84,7 +84,7 @@ fn for_each_reference(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
     });
 }
 
-fn keepers_of_frames(thread: &Thread) -> Result<Vec<Object>> {
+fn holders_of_frames(thread: &Thread) -> Result<Vec<Object>> {
     let mut kept = KeptClasses::default();
     for kind in frames_above_stub(thread) {
         match kind {
@@ -132,7 +132,7 @@ impl Chunk {
         let start = thread.head.exit_fp.get() - header.record() * WORD;
         let (length, mut count) = ((stub.sp - start) / WORD, monitors.clone().count());
         for_each_reference(thread, &mut |_| count += 1);
-        let keepers = keepers_of_frames(thread)?;
+        let holders = holders_of_frames(thread)?;
         let chunk = Self {
             holder: continuation
                 .reference(&java_continuation::TAIL)
@@ -142,7 +142,7 @@ impl Chunk {
                 crate::Class::primitive_array(classfile::BasicType::Long),
                 Header::WORDS + length,
             )?,
-            references: known::object::CLASS.new_array(thread, count + keepers.len())?,
+            references: known::object::CLASS.new_array(thread, count + holders.len())?,
         };
 
         let mut stack = thread.frame_buffer.borrow_mut();
@@ -152,7 +152,7 @@ impl Chunk {
             .extend_from_slice(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), length) });
         let index_of = |address: usize| (address - start) / WORD;
         monitors.enumerate().for_each(|(index, monitor)| chunk.references.set_element(index, Some(monitor)));
-        keepers.iter().zip(count..).for_each(|(keeper, index)| chunk.references.set_element(index, Some(keeper)));
+        holders.iter().zip(count..).for_each(|(holder, index)| chunk.references.set_element(index, Some(holder)));
         // Filled from the end, so that each word can name the one that was visited before it.
         for_each_reference(thread, &mut |slot| {
             count -= 1;

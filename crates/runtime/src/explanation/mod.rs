@@ -11,12 +11,12 @@ use classfile::FieldType;
 use explain::Report;
 
 use crate::Thread;
-use crate::class::{Domain, dotted};
+use crate::class::{ClassLoaderData, dotted};
 use crate::thread::stop_the_world;
 
 pub fn report(thread: &Thread) -> Report {
     let _world = stop_the_world(thread);
-    let classes: Vec<_> = Domain::all().into_iter().flat_map(Domain::classes).collect();
+    let classes: Vec<_> = ClassLoaderData::all().into_iter().flat_map(ClassLoaderData::classes).collect();
     Report { classes: layouts::value_classes(thread, &classes), heap_copies: copies::ranked() }
 }
 

@@ -47,7 +47,7 @@ impl Class {
         let pool = self.pool();
         let once = |resolve: &dyn Fn() -> Result<Object>| {
             self.resolve_once(thread, ResolutionKey::Constant(index), || {
-                Ok(Resolution::Object(self.domain.root(Some(&resolve()?))))
+                Ok(Resolution::Object(self.loader_data.root(Some(&resolve()?))))
             })
         };
         match pool.get(index) {
@@ -132,7 +132,7 @@ impl Class {
         let arguments = objects.each_ref().map(|object| object.as_ref().into());
         let constant = natives::LINK_DYNAMIC_CONSTANT.call(thread, &arguments)?.into_object();
         if ty.basic_type() == BasicType::Reference {
-            return Ok(Resolution::Object(self.domain.root(constant.as_ref())));
+            return Ok(Resolution::Object(self.loader_data.root(constant.as_ref())));
         }
         let (_, value) =
             constant.as_ref().and_then(boxing::unbox).expect("the library converts a constant to its type");
@@ -183,9 +183,9 @@ fn link_invoker(thread: &Thread, caller: &Class, link: &KnownMethod, arguments: 
     let invoker = upcall(thread, link, &[arguments, arguments![&appendix]].concat())?;
     let method = member_target(&invoker).expect("the library answers a resolved method");
     method.holder.initialize(thread)?;
-    caller.domain.depend_on(thread, method.holder);
+    caller.loader_data.depend_on(thread, method.holder);
     Ok(Resolution::Invoker {
         method,
-        appendix: appendix.element(0).map(|appendix| caller.domain.root(Some(&appendix))),
+        appendix: appendix.element(0).map(|appendix| caller.loader_data.root(Some(&appendix))),
     })
 }

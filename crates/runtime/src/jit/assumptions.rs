@@ -96,7 +96,7 @@ fn subject(assumption: Assumption) -> Option<&'static Class> {
 }
 
 /// Puts new code to use, unless its assumptions have failed since they were made.
-pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bool) -> bool {
+pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_tier_1: bool) -> bool {
     let mut call_sites = CHANGES.lock();
     if !code.metadata.assumptions.iter().all(|&assumption| holds(thread, assumption)) {
         return false;
@@ -108,7 +108,7 @@ pub(super) fn publish(thread: &Thread, code: &'static CompiledCode, is_quick: bo
             None => call_sites.push((assumption, code)),
         }
     }
-    tiering::finish(code.method, code.loop_entry.is_some(), Outcome::Compiled { code, is_quick });
+    tiering::finish(code.method, code.osr_entry.is_some(), Outcome::Compiled { code, is_tier_1 });
     true
 }
 

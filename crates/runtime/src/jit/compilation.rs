@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use asm::Objects;
 use compiler::backend::Machine;
 use compiler::ir::{Graph, Op};
-use compiler::{LoopEntry, Options, Request};
+use compiler::{Options, OsrEntry, Request};
 use parking_lot::Mutex;
 use vmdata::{LowAddress, RuntimeCall};
 
@@ -62,9 +62,9 @@ impl Compiler {
     }
 
     /// The thread is safe.
-    pub fn compile(&mut self, environment: &VmEnvironment, method: &'static Method, loop_entry: Option<LoopEntry>) {
+    pub fn compile(&mut self, environment: &VmEnvironment, method: &'static Method, osr_entry: Option<OsrEntry>) {
         let epoch = assumptions::epoch();
-        let (config, bci) = (&vm().config.jit, loop_entry.as_ref().map(|entry| entry.bci));
+        let (config, bci) = (&vm().config.jit, osr_entry.as_ref().map(|entry| entry.bci));
         if self.started >= config.max_compilations || !config.may_compile(method) || method.is_replaced() {
             return tiering::finish(method, bci.is_some(), Outcome::Refused);
         }
@@ -79,14 +79,14 @@ impl Compiler {
             disabled_passes: &config.disabled_passes,
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
-        let countdown = (bci.is_none() && method.jit().wants_quick_code()).then(|| tiering::countdown_of(method));
-        let request = Request { method: method.address(), loop_entry, countdown };
+        let countdown = (bci.is_none() && method.jit().wants_tier_1()).then(|| tiering::countdown_of(method));
+        let request = Request { method: method.address(), osr_entry, countdown };
         let emitted = self.surviving_panics(|| {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
             compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
         });
         *TIME.lock() += start.elapsed();
-        let (thread, is_quick) = (self.thread, countdown.is_some());
+        let (thread, is_tier_1) = (self.thread, countdown.is_some());
         let mut outcome = Outcome::Refused;
         // A collection between installing the code and publishing it would take it for garbage.
         let mut install = |emitted| {
@@ -95,12 +95,12 @@ impl Compiler {
                 outcome = Outcome::Outdated;
                 return Err("no room for code".into());
             };
-            let tier = if is_quick { "quick" } else { "thorough" };
+            let tier = if is_tier_1 { "quick" } else { "thorough" };
             log(method, bci, format_args!("#{number}: {tier}, {} bytes in {:.2?}", code.size, start.elapsed()));
             if config.print_value_entries {
                 super::entry_tables::print(code);
             }
-            if assumptions::epoch() != epoch || !assumptions::publish(thread, code, is_quick) {
+            if assumptions::epoch() != epoch || !assumptions::publish(thread, code, is_tier_1) {
                 unloading::note_reclaimable(code.size);
                 tiering::finish(method, bci.is_some(), Outcome::Outdated);
             }
@@ -137,8 +137,8 @@ impl Compiler {
     }
 }
 
-fn describe(method: &Method, loop_entry: Option<u32>) -> String {
-    let at = loop_entry.map(|bci| format!(" @ {bci}")).unwrap_or_default();
+fn describe(method: &Method, osr_entry: Option<u32>) -> String {
+    let at = osr_entry.map(|bci| format!(" @ {bci}")).unwrap_or_default();
     format!("{}::{}{at}", method.holder, method.name)
 }
 
@@ -160,8 +160,8 @@ fn print_remainders(graph: &Graph) {
     }
 }
 
-pub(super) fn log(method: &Method, loop_entry: Option<u32>, event: std::fmt::Arguments) {
+pub(super) fn log(method: &Method, osr_entry: Option<u32>, event: std::fmt::Arguments) {
     if vm().config.jit.print_compilation {
-        crate::outln!("{:7} {} {event}", vm().started.elapsed().as_millis(), describe(method, loop_entry));
+        crate::outln!("{:7} {} {event}", vm().started.elapsed().as_millis(), describe(method, osr_entry));
     }
 }

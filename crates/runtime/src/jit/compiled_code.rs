@@ -44,7 +44,7 @@ pub(super) fn used_bytes() -> usize {
 pub struct CompiledCode {
     pub method: &'static Method,
     /// The index of the loop at which on-stack replacement enters it.
-    pub loop_entry: Option<u32>,
+    pub osr_entry: Option<u32>,
     pub start: LowAddress,
     pub size: usize,
     pub metadata: CodeMetadata,
@@ -59,8 +59,8 @@ pub struct CompiledCode {
 pub(super) struct Needs {
     /// The owned slots of its constants.
     pub constants: Vec<Root>,
-    /// The keepers of the domains that it names, other than those that its constants or these keep alive.
-    pub keepers: Vec<Root>,
+    /// The holders of the domains that it names, other than those that its constants or these keep alive.
+    pub holders: Vec<Root>,
     pub inline_caches: InlineCaches,
 }
 
@@ -69,7 +69,7 @@ impl CompiledCode {
     /// would free it.
     pub(super) fn install(
         method: &'static Method,
-        loop_entry: Option<u32>,
+        osr_entry: Option<u32>,
         emitted: Emitted,
         needs: impl FnOnce() -> Needs,
     ) -> Option<&'static Self> {
@@ -79,7 +79,7 @@ impl CompiledCode {
         // SAFETY: the range is unused, writable code memory.
         unsafe { crate::write_code(start.as_ptr(), &bytes) };
         let (needs, token, is_invalid) = (needs(), OnceLock::new(), false.into());
-        let code = &*Box::leak(Box::new(Self { method, loop_entry, start, size, metadata, needs, token, is_invalid }));
+        let code = &*Box::leak(Box::new(Self { method, osr_entry, start, size, metadata, needs, token, is_invalid }));
         code.owners().iter().for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Release));
         BY_START.lock().insert(start, code);
         Some(code)

@@ -19,7 +19,7 @@ pub struct Config {
     /// The calls after which a method is compiled. Loops count for a fraction of a call on each trip.
     pub threshold: u32,
     /// Whether a method gets quick code first, unless its heat comes from long loops.
-    pub has_quick_tier: bool,
+    pub is_tiered: bool,
     /// Whether a thread that finds a method hot goes on interpreting while it is compiled.
     pub in_background: bool,
     pub on_stack_replacement: bool,
@@ -63,7 +63,7 @@ impl Default for Config {
             stress_return_fields: false,
             compiles_first: false,
             threshold: 400,
-            has_quick_tier: true,
+            is_tiered: true,
             in_background: true,
             on_stack_replacement: true,
             print_compilation: false,

@@ -41,10 +41,12 @@ impl Constants {
 
     /// For a class that nothing else that the compiler knows keeps alive. The thread is running.
     pub fn hold(&self, class: &Class) {
-        let keepers = &mut self.needs.borrow_mut().keepers;
-        if let Some(keeper) = class.domain.keeper().filter(|it| !class.domain.is_permanent() && !keepers.contains(it)) {
-            keepers.push(keeper);
-            self.held.borrow_mut().extend(keeper.get(self.thread));
+        let holders = &mut self.needs.borrow_mut().holders;
+        if let Some(holder) =
+            class.loader_data.holder().filter(|it| !class.loader_data.is_permanent() && !holders.contains(it))
+        {
+            holders.push(holder);
+            self.held.borrow_mut().extend(holder.get(self.thread));
         }
     }
 

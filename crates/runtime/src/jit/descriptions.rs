@@ -3,7 +3,7 @@
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, Utf8, names};
 use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability};
-use vmdata::{ClassHead, LowAddress, ObjectShape};
+use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use crate::class::{Annotations, Cell, Flat};
 use crate::{Class, Field, Method, known, vm};
@@ -68,7 +68,7 @@ pub(super) fn class(class: &'static Class) -> ClassInfo {
         is_plainly_cloneable: is_plainly_allocatable
             && !class.head.has_finalizer
             && class.is_subtype_of(known::cloneable::CLASS.loaded())
-            && matches!(class.head.shape, ObjectShape::Instance { .. })
+            && matches!(class.head.object_map, ObjectMap::Instance { .. })
             && class.instance_fields().all(|field| field.flat.is_err())
             && value_fields.is_none(),
         instance_size: class.head.instance_size,
@@ -181,7 +181,7 @@ pub(super) fn method(method: &'static Method) -> MethodInfo {
         parameter_classes: method.descriptor.parameters().map(|ty| guaranteed_class(holder, ty)).collect(),
         result_class: guaranteed_class(holder, method.descriptor.result()),
         result_type: method.descriptor.result().basic_type(),
-        leaf: super::leaves::replacing(method),
+        intrinsic_stub: super::stubs::replacing(method),
         compiled_size: method.jit().compiled_size(),
     }
 }

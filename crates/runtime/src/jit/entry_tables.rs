@@ -33,7 +33,7 @@ fn name_parts(name: String, passed: Passed) -> Vec<String> {
 /// Prints in one piece, so that no other thread's output comes between the lines.
 pub(super) fn print(code: &CompiledCode) {
     let (shape, entries) = (code.method.shape(), code.metadata.entries);
-    if code.loop_entry.is_some() || !shape.has_values() {
+    if code.osr_entry.is_some() || !shape.has_values() {
         return;
     }
     let plan = Plan::new(shape, HOST);

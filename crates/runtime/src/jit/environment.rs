@@ -21,7 +21,7 @@ use super::compiled_code::Needs;
 use super::constants::Constants;
 use super::descriptions::{self, class_at, loaded_class, method_at};
 use super::inline_caches::InlineCaches;
-use super::{assumptions, leaves};
+use super::{assumptions, stubs};
 use crate::class::ClassState;
 use crate::{Class, Field, Thread, explanation, known, vm};
 
@@ -250,7 +250,7 @@ impl Environment for VmEnvironment {
         explanation::counter(class_at(class), &frames, need).as_ptr().expose_provenance()
     }
 
-    fn leaf(&self, name: &str) -> Option<usize> {
-        leaves::address(name)
+    fn intrinsic_stub(&self, name: &str) -> Option<usize> {
+        stubs::address(name)
     }
 }

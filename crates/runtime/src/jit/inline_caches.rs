@@ -29,7 +29,8 @@ pub(super) struct InlineCaches(Vec<&'static InlineCache>);
 
 impl InlineCaches {
     pub fn add(&mut self, resolved: LowAddress) -> LowAddress {
-        let cache = UNUSED.lock().pop().unwrap_or_else(|| vm().boot_loader().domain.arena.put(InlineCache::default()));
+        let cache =
+            UNUSED.lock().pop().unwrap_or_else(|| vm().boot_loader().loader_data.arena.put(InlineCache::default()));
         cache.resolved.store(resolved.0, Relaxed);
         empty(cache);
         self.0.push(cache);
@@ -52,7 +53,7 @@ impl Drop for InlineCaches {
 fn empty(cache: &InlineCache) {
     static ALWAYS_MISSES: LazyLock<LowAddress> = LazyLock::new(|| {
         let checked_entry = vm().code.entries.inline_cache_miss.get().into();
-        LowAddress::of(vm().boot_loader().domain.arena.put(MethodHead { checked_entry, ..MethodHead::default() }))
+        LowAddress::of(vm().boot_loader().loader_data.arena.put(MethodHead { checked_entry, ..MethodHead::default() }))
     });
     cache.class.store(0, Relaxed);
     cache.method.store(ALWAYS_MISSES.0, Relaxed);

@@ -17,10 +17,10 @@ mod environment;
 mod frames;
 mod inline_caches;
 mod inspection;
-mod leaves;
 mod packing;
 mod queue;
 pub(crate) mod stress;
+mod stubs;
 mod sweeping;
 mod tiering;
 

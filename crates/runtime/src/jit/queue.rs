@@ -4,7 +4,7 @@
 
 use std::sync::Once;
 
-use compiler::LoopEntry;
+use compiler::OsrEntry;
 use parking_lot::{Condvar, Mutex};
 
 use super::compilation::Compiler;
@@ -17,7 +17,7 @@ use crate::{Method, Thread, vm};
 const STACK_BYTES: usize = 16 << 20;
 
 struct Queue {
-    waiting: Vec<(&'static Method, Option<LoopEntry>)>,
+    waiting: Vec<(&'static Method, Option<OsrEntry>)>,
     /// Those that wait, and the one being compiled.
     unfinished: usize,
 }
@@ -27,7 +27,7 @@ static SUBMITTED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
 /// Waits for the outcome, and so may collect, unless compilation is in the background.
-pub(super) fn submit(thread: &Thread, method: &'static Method, loop_entry: Option<LoopEntry>) {
+pub(super) fn submit(thread: &Thread, method: &'static Method, osr_entry: Option<OsrEntry>) {
     static START: Once = Once::new();
     let mut is_started = true;
     START.call_once(|| {
@@ -35,7 +35,7 @@ pub(super) fn submit(thread: &Thread, method: &'static Method, loop_entry: Optio
     });
     assert!(is_started, "the compiler's thread cannot be started");
     let mut queue = QUEUE.lock();
-    queue.waiting.push((method, loop_entry));
+    queue.waiting.push((method, osr_entry));
     queue.unfinished += 1;
     drop(queue);
     SUBMITTED.notify_one();
@@ -57,8 +57,8 @@ fn serve() {
     loop {
         SUBMITTED.wait_while(&mut QUEUE.lock(), |queue| queue.waiting.is_empty());
         let environment = VmEnvironment::new(thread);
-        if let Some((method, loop_entry)) = thread.reenter(|| take_hottest(&environment)) {
-            compiler.compile(&environment, method, loop_entry);
+        if let Some((method, osr_entry)) = thread.reenter(|| take_hottest(&environment)) {
+            compiler.compile(&environment, method, osr_entry);
             drop(environment);
             super::aging::make_room(thread);
             QUEUE.lock().unfinished -= 1;
@@ -68,19 +68,19 @@ fn serve() {
 }
 
 /// The queue keeps no class alive, so the compilation does from here on.
-fn take_hottest(environment: &VmEnvironment) -> Option<(&'static Method, Option<LoopEntry>)> {
+fn take_hottest(environment: &VmEnvironment) -> Option<(&'static Method, Option<OsrEntry>)> {
     let mut queue = QUEUE.lock();
     let hottest = (0..queue.waiting.len()).max_by_key(|&index| queue.waiting[index].0.jit().heat())?;
-    let (method, loop_entry) = queue.waiting.swap_remove(hottest);
-    let seen = loop_entry.iter().flat_map(|entry| &entry.classes).map(|&(_, class)| class_at(class));
+    let (method, osr_entry) = queue.waiting.swap_remove(hottest);
+    let seen = osr_entry.iter().flat_map(|entry| &entry.classes).map(|&(_, class)| class_at(class));
     seen.chain([method.holder]).for_each(|class| environment.constants.hold(class));
-    Some((method, loop_entry))
+    Some((method, osr_entry))
 }
 
 pub(super) fn forget_unloaded(dead: &Dead) {
     let mut queue = QUEUE.lock();
     queue.unfinished -= queue.waiting.extract_if(.., |(method, _)| dead.has(method.holder)).count();
-    for entry in queue.waiting.iter_mut().filter_map(|(_, loop_entry)| loop_entry.as_mut()) {
+    for entry in queue.waiting.iter_mut().filter_map(|(_, osr_entry)| osr_entry.as_mut()) {
         entry.classes.retain(|(_, class)| !dead.classes.contains(class));
     }
     FINISHED.notify_all();

@@ -46,10 +46,10 @@ impl CodeSweep {
     pub fn advance(&mut self, marking: &mut dyn Marking) {
         self.unreached.retain(|&(code, how)| {
             let is_reached = how == Use::Running
-                || how == Use::Entrant && code.needs.keepers.iter().all(|&keeper| is_marked(marking, keeper))
+                || how == Use::Entrant && code.needs.holders.iter().all(|&holder| is_marked(marking, holder))
                 || code.token.get().is_some_and(|&token| is_marked(marking, token));
             if is_reached {
-                code.owned_roots().chain(code.needs.keepers.iter().copied()).for_each(|root| marking.mark(root.raw()));
+                code.owned_roots().chain(code.needs.holders.iter().copied()).for_each(|root| marking.mark(root.raw()));
             }
             !is_reached
         });

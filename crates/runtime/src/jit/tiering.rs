@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use abi::code_metadata::DeoptReason;
-use compiler::{LoopEntry, TRIPS_PER_CALL};
+use compiler::{OsrEntry, TRIPS_PER_CALL};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use vmdata::{Countdowns, EntryKind, frame};
 
@@ -65,7 +65,7 @@ struct Record {
     /// The size of the latest thorough code for the whole method.
     compiled_size: u32,
     /// Whether the code that calls reach, or last reached, is quick.
-    is_quick: bool,
+    is_tier_1: bool,
     /// Whether the method is past quick code for good.
     is_hot: bool,
 }
@@ -88,8 +88,8 @@ impl Attempts {
 }
 
 impl Record {
-    fn code_for(&self, loop_entry: Option<u32>) -> Option<&'static CompiledCode> {
-        self.entrant.iter().copied().find(|code| code.loop_entry == loop_entry)
+    fn code_for(&self, osr_entry: Option<u32>) -> Option<&'static CompiledCode> {
+        self.entrant.iter().copied().find(|code| code.osr_entry == osr_entry)
     }
 
     fn wake(&mut self) {
@@ -109,10 +109,10 @@ impl MethodState {
     }
 
     /// Whether the method's next code is to be quick.
-    pub(super) fn wants_quick_code(&self) -> bool {
+    pub(super) fn wants_tier_1(&self) -> bool {
         let has_long_loops = self.heat() / LONG_LOOP_RATIO > self.call_heat.load(Relaxed);
         let mut record = self.record();
-        record.is_hot |= has_long_loops || !vm().config.jit.has_quick_tier;
+        record.is_hot |= has_long_loops || !vm().config.jit.is_tiered;
         !record.is_hot
     }
 
@@ -188,7 +188,7 @@ pub(crate) fn hot_code(thread: &Thread, method: &'static Method) -> bool {
     method.jit().set_heat(method.jit().heat().saturating_add(vm().config.jit.step()));
     let mut record = method.jit().record();
     record.is_hot = true;
-    if !record.is_quick {
+    if !record.is_tier_1 {
         return true;
     }
     if record.attempts[0].begin(u32::MAX, 0) {
@@ -255,7 +255,7 @@ pub(crate) fn hot_loop(thread: &Thread, frame: InterpretedFrame) -> usize {
     code.entry(EntryKind::Normal)
 }
 
-fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> LoopEntry {
+fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> OsrEntry {
     let mut classes = Vec::new();
     frame.visit_roots(&mut |slot| {
         let offset = slot.as_ptr().addr().wrapping_sub(frame.fp) as i32;
@@ -265,14 +265,14 @@ fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> LoopEntry {
             classes.push(((frame::used_slots(offset) - 1) as u16, object.class().address()));
         }
     });
-    LoopEntry { bci: frame.bci(), classes }
+    OsrEntry { bci: frame.bci(), classes }
 }
 
 /// How a compilation ended.
 pub(super) enum Outcome {
     Compiled {
         code: &'static CompiledCode,
-        is_quick: bool,
+        is_tier_1: bool,
     },
     /// What it assumed stopped being true while it ran, or there was no room for the code.
     Outdated,
@@ -288,14 +288,14 @@ pub(super) fn finish(method: &'static Method, is_loop: bool, outcome: Outcome) {
     if is_loop {
         record.loop_heat = 0;
     }
-    let Outcome::Compiled { code, is_quick } = outcome else { return };
+    let Outcome::Compiled { code, is_tier_1 } = outcome else { return };
     record.wake();
-    let replaced = record.entrant.extract_if(.., |older| older.loop_entry == code.loop_entry);
+    let replaced = record.entrant.extract_if(.., |older| older.osr_entry == code.osr_entry);
     replaced.for_each(|older| unloading::note_reclaimable(older.size));
     record.entrant.push(code);
     if !is_loop {
-        record.is_quick = is_quick;
-        record.compiled_size = if is_quick { 0 } else { code.size as u32 };
+        record.is_tier_1 = is_tier_1;
+        record.compiled_size = if is_tier_1 { 0 } else { code.size as u32 };
         method.jit().countdowns.store(0, Relaxed);
         method.jit().set_heat(0);
         code.make_entrant();
@@ -326,11 +326,11 @@ pub(super) fn retire(code: &'static CompiledCode, cause: std::fmt::Arguments) {
     let Some(index) = record.entrant.iter().position(|&other| std::ptr::eq(other, code)) else { return };
     record.entrant.swap_remove(index);
     unloading::note_reclaimable(code.size);
-    if code.loop_entry.is_none() {
+    if code.osr_entry.is_none() {
         code.make_not_entrant();
         code.method.jit().set_heat(vm().config.jit.threshold / 2);
     }
-    log(code.method, code.loop_entry, format_args!("made not entrant: {cause}"));
+    log(code.method, code.osr_entry, format_args!("made not entrant: {cause}"));
 }
 
 /// To be called when `code` deoptimizes by itself. `method` and `bci` are those of the state's innermost frame.

@@ -2,7 +2,7 @@
 
 use classfile::BasicType;
 use heap::RawObject;
-use vmdata::ObjectShape;
+use vmdata::ObjectMap;
 
 use super::array::{copy_elements, mark_cards};
 use super::{collection, flat};
@@ -34,9 +34,9 @@ impl Object {
         if length > MAX_ARRAY_LENGTH {
             return Err(thread.exhausted("Requested array size exceeds VM limit"));
         }
-        let size = match array_class.head.shape {
-            ObjectShape::Array { element } => vm().model.array_size(element, length),
-            ObjectShape::FlatArray(elements) => elements.array_size(length),
+        let size = match array_class.head.object_map {
+            ObjectMap::Array { element } => vm().model.array_size(element, length),
+            ObjectMap::FlatArray(elements) => elements.array_size(length),
             _ => panic!("{array_class} is no array class"),
         };
         let array = Self::with_size(thread, array_class, size)?;

@@ -113,7 +113,7 @@ pub fn metadata_bytes() -> (usize, usize) {
     drop(pieces);
     match vm().config.max_metadata_bytes.filter(|&limit| limit < MOST_BYTES / BYTES_PER_COUNTED_BYTE) {
         Some(limit) => {
-            let of_boot = vm().boot_loader().domain.arena.contents.lock().taken_bytes;
+            let of_boot = vm().boot_loader().loader_data.arena.contents.lock().taken_bytes;
             (used.saturating_sub(of_boot.min(UNCOUNTED_BOOT_BYTES)) / BYTES_PER_COUNTED_BYTE, limit)
         }
         None => (used, MOST_BYTES),

@@ -7,7 +7,7 @@ use vmdata::LowAddress;
 
 use super::frame::Walk;
 use super::{Frame, FrameKind};
-use crate::class::Domain;
+use crate::class::ClassLoaderData;
 use crate::jit::Scopes;
 use crate::{Class, Method, Object, Result, Thread, known, vm};
 
@@ -37,7 +37,7 @@ impl Activation {
 #[derive(Default)]
 pub struct KeptClasses {
     pub(crate) mirrors: Vec<Object>,
-    last: Option<&'static Domain>,
+    last: Option<&'static ClassLoaderData>,
 }
 
 impl KeptClasses {
@@ -49,7 +49,7 @@ impl KeptClasses {
 
     #[inline]
     pub(crate) fn add(&mut self, thread: &Thread, class: &Class) {
-        if !class.domain.is_permanent() && self.last.replace(class.domain) != Some(class.domain) {
+        if !class.loader_data.is_permanent() && self.last.replace(class.loader_data) != Some(class.loader_data) {
             self.mirrors.extend(class.keep_alive(thread));
         }
     }

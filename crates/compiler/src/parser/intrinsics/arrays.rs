@@ -2,7 +2,7 @@
 
 use super::{Call, Outcome, Parser, Step};
 use crate::environment::MethodInfo;
-use crate::environment::leaves::{MOVE_BYTES, MOVE_ELEMENTS, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
+use crate::environment::stubs::{MOVE_BYTES, MOVE_ELEMENTS, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
 use crate::fold::Test;
 use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, Storage, Type, Value};
 use crate::unit::{RARE, RefType};
@@ -51,7 +51,7 @@ impl Parser<'_, '_> {
     }
 
     fn copying_leaf(&self, element: BasicType) -> Option<usize> {
-        self.unit.env.leaf(match element {
+        self.unit.env.intrinsic_stub(match element {
             BasicType::Reference => TRY_ARRAYCOPY,
             BasicType::Byte | BasicType::Boolean => MOVE_BYTES,
             _ => MOVE_ELEMENTS,
@@ -76,7 +76,7 @@ impl Parser<'_, '_> {
             self.move_elements(leaf, element, [(to, to_index), (from, from_index)], count);
             return self.done();
         }
-        let Some(leaf) = self.unit.env.leaf(TRY_ARRAYCOPY) else { return Ok(None) };
+        let Some(leaf) = self.unit.env.intrinsic_stub(TRY_ARRAYCOPY) else { return Ok(None) };
         self.allow_escape(call.args);
         let copied = self.call_leaf(leaf, Type::I32, call.args);
         let is_copied = self.unit.test(Cond::Ne, copied, 0);
@@ -140,7 +140,8 @@ impl Parser<'_, '_> {
         };
         let wanted = self.constant_class(mirror).map(|class| self.unit.class(class));
         let is_array = wanted.is_some_and(|wanted| wanted.component.is_some() && wanted.flat_variant.is_none());
-        let leaf = self.unit.env.leaf(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
+        let leaf =
+            self.unit.env.intrinsic_stub(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
         let Some(leaf) = leaf else { return Ok(None) };
         self.require_non_null(original)?;
         if !self.expect_references(original)? {
@@ -176,7 +177,7 @@ impl Parser<'_, '_> {
             self.require(is_length)?;
             return self.new_array_of_class(class, length).map(Some);
         }
-        let Some(leaf) = env.leaf(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
+        let Some(leaf) = env.intrinsic_stub(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
         self.require_non_null(component)?;
         let class = self.call_leaf(leaf, Type::I64, &[component]);
         let is_at_hand = self.non_null(class);

@@ -4,10 +4,10 @@
 //! calls the real method or deoptimizes; a site where that has happened gets the guarded intrinsics no more.
 
 mod arrays;
-mod leaves;
 mod numbers;
 mod objects;
 mod raw_memory;
+mod stubs;
 mod value_hash;
 
 use super::calls::Call;
@@ -36,7 +36,7 @@ impl Parser<'_, '_> {
                 found => found,
             },
         };
-        if result.is_some() { Ok(result) } else { self.leaf_intrinsic(call, info) }
+        if result.is_some() { Ok(result) } else { self.stub_intrinsic(call, info) }
     }
 
     fn may_guard(&self) -> bool {

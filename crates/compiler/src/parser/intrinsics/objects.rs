@@ -1,7 +1,7 @@
 //! Objects, classes, threads, references and the hooks of `java.lang.invoke`.
 
 use super::{Call, Outcome, Parser, Step};
-use crate::environment::{Class, Constant, Hints, MethodInfo, leaves};
+use crate::environment::{Class, Constant, Hints, MethodInfo, stubs};
 use crate::fold::Test;
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value, storage_of};
 use crate::parser::memory::CURRENT_THREAD;
@@ -137,7 +137,9 @@ impl Parser<'_, '_> {
             1.0 - 100.0 * RARE,
             |_| Ok(hash),
             |parser| {
-                let Some(leaf) = parser.unit.env.leaf(leaves::IDENTITY_HASH) else { return parser.call_directly(call) };
+                let Some(leaf) = parser.unit.env.intrinsic_stub(stubs::IDENTITY_HASH) else {
+                    return parser.call_directly(call);
+                };
                 let thread = parser.thread_address();
                 Ok(parser.call_leaf(leaf, Type::I32, &[thread, call.args[0]]))
             },

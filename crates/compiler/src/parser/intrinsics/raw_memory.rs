@@ -1,7 +1,7 @@
 //! `jdk.internal.misc.Unsafe`: accesses, atomic updates, fences and allocation.
 
 use super::{Call, Outcome, Parser};
-use crate::environment::{FieldInfo, MethodInfo, Mutability, leaves};
+use crate::environment::{FieldInfo, MethodInfo, Mutability, stubs};
 use crate::fold::Test;
 use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, UnaryOp, Value, storage_of};
 use crate::unit::RARE;
@@ -49,7 +49,8 @@ impl Parser<'_, '_> {
     }
 
     fn copy_memory(&mut self, args: &[Value]) -> Outcome {
-        let (&[from, from_offset, to, to_offset, bytes], Some(leaf)) = (args, self.unit.env.leaf(leaves::MOVE_BYTES))
+        let (&[from, from_offset, to, to_offset, bytes], Some(leaf)) =
+            (args, self.unit.env.intrinsic_stub(stubs::MOVE_BYTES))
         else {
             return Ok(None);
         };

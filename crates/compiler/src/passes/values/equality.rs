@@ -3,7 +3,7 @@
 //! Where the class of either side is known the fields are compared in line, so a scalarized value stays off the heap.
 
 use super::scalarized;
-use crate::environment::{Class, leaves};
+use crate::environment::{Class, stubs};
 use crate::fold::{Folded, Test};
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Cond, HighOp, Op, Type, UnaryOp, Value};
@@ -89,7 +89,7 @@ impl Comparison<'_, '_> {
         let classes = [a, b].map(|side| self.unit.emit(Op::LoadClass, Type::I64, &[side]));
         self.answer_if(Test::new(Cond::Ne, classes[0], classes[1]), 0.1, no, answers)?;
         let Some(class) = class else {
-            let op = match self.unit.env.leaf(leaves::SUBSTITUTABLE) {
+            let op = match self.unit.env.intrinsic_stub(stubs::SUBSTITUTABLE) {
                 Some(address) => Op::CallLeaf { address, pure: true },
                 None => Op::CallRuntime(RuntimeCall::Substitutable),
             };

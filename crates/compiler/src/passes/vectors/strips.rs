@@ -8,7 +8,7 @@
 
 use super::Plan;
 use super::steps::Step;
-use crate::environment::leaves::{COUNT_NONZERO_BYTES, FILL_BYTES};
+use crate::environment::stubs::{COUNT_NONZERO_BYTES, FILL_BYTES};
 use crate::fold::Test;
 use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Type, UnaryOp, Value, VectorOp};
 use crate::passes::hoisting::Nest;
@@ -35,7 +35,7 @@ pub struct Strips<'a> {
 impl<'a> Strips<'a> {
     pub fn new(unit: &Unit, nest: &Nest, counter: &'a Counter, plan: &'a Plan, expected_trips: f32) -> Option<Self> {
         let (graph, count_nonzero, fill) =
-            (&unit.graph, unit.env.leaf(COUNT_NONZERO_BYTES)?, unit.env.leaf(FILL_BYTES)?);
+            (&unit.graph, unit.env.intrinsic_stub(COUNT_NONZERO_BYTES)?, unit.env.intrinsic_stub(FILL_BYTES)?);
         let position = graph[nest.body.header].params.iter().position(|&param| param == counter.param)?;
         let passed = graph[graph.terminator(nest.body.blocks[1])].args.clone();
         Some(Strips { plan, counter, position, passed, expected_trips, count_nonzero, fill })

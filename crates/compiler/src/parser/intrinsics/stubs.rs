@@ -1,13 +1,15 @@
 //! Methods that the runtime has a leaf helper for.
 
 use super::{Call, Outcome, Parser};
-use crate::environment::{Leaf, MethodInfo};
+use crate::environment::{IntrinsicStub, MethodInfo};
 use crate::ir::{Cond, Op, Type};
 use crate::unit::{RARE, RefType};
 
 impl Parser<'_, '_> {
-    pub(super) fn leaf_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
-        let Some(Leaf { address, may_decline, unused_arguments }) = info.leaf.filter(|_| self.may_guard()) else {
+    pub(super) fn stub_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let Some(IntrinsicStub { address, may_decline, unused_arguments }) =
+            info.intrinsic_stub.filter(|_| self.may_guard())
+        else {
             return Ok(None);
         };
         let args = &call.args[unused_arguments..];
@@ -19,7 +21,7 @@ impl Parser<'_, '_> {
         self.allow_escape(args);
         if may_decline {
             let result = self.call_leaf(address, Type::I32, args);
-            let is_done = self.unit.test(Cond::Ne, result, Leaf::DECLINED.into());
+            let is_done = self.unit.test(Cond::Ne, result, IntrinsicStub::DECLINED.into());
             let by_method =
                 |parser: &mut Self| parser.call_directly(call).map(|it| if call.has_result { it } else { result });
             return self.choose(is_done, 1.0 - RARE, |_| Ok(result), by_method).map(Some);

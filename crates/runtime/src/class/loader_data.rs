@@ -1,8 +1,8 @@
-//! Domains: the classes that are unloaded together, with the memory and the root slots that they use.
+//! Class loader data: the classes that are unloaded together, with the memory and the root slots that they use.
 //!
 //! A loader has one, and so has each hidden class that is not bound to its loader. Those of the JDK's own loaders are
-//! *permanent*. Any other lives as long as its *keeper*, the loader object or the hidden class's mirror, to which each of
-//! its mirrors leads. Metadata may point into another domain only while a root of its own leads to that one's keeper.
+//! *permanent*. Any other lives as long as its *holder*, the loader object or the hidden class's mirror, to which each of
+//! its mirrors leads. Metadata may point into another domain only while a root of its own leads to that one's holder.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,37 +14,37 @@ use super::{Class, identified_by_address};
 use crate::memory::Arena;
 use crate::{Object, Root, Thread};
 
-pub(crate) struct Domain {
+pub(crate) struct ClassLoaderData {
     pub arena: Arena,
-    keeper: OnceLock<Root>,
-    /// Keeps the domain alive before it has its keeper.
+    holder: OnceLock<Root>,
+    /// Keeps the domain alive before it has its holder.
     is_unfinished: AtomicBool,
     roots: Mutex<Vec<Root>>,
     /// Arrays, later versions and classes that failed to be defined are listed too.
     classes: Mutex<Vec<LowAddress>>,
 }
 
-identified_by_address!(Domain);
+identified_by_address!(ClassLoaderData);
 
-static ALL: Mutex<Vec<&'static Domain>> = Mutex::new(Vec::new());
+static ALL: Mutex<Vec<&'static ClassLoaderData>> = Mutex::new(Vec::new());
 
-impl Domain {
+impl ClassLoaderData {
     /// It is not unloaded before [`Self::finish`].
     pub(super) fn new(is_permanent: bool) -> &'static Self {
-        let domain = Box::leak(Box::new(Self {
+        let loader_data = Box::leak(Box::new(Self {
             arena: Arena::new(is_permanent),
-            keeper: OnceLock::new(),
+            holder: OnceLock::new(),
             is_unfinished: AtomicBool::new(true),
             roots: Mutex::default(),
             classes: Mutex::default(),
         }));
-        ALL.lock().push(domain);
-        domain
+        ALL.lock().push(loader_data);
+        loader_data
     }
 
-    /// The keeper is one of the domain's roots. Without one, the domain is garbage.
-    pub(super) fn finish(&self, keeper: Option<Root>) {
-        keeper.inspect(|&keeper| _ = self.keeper.set(keeper));
+    /// The holder is one of the domain's roots. Without one, the domain is garbage.
+    pub(super) fn finish(&self, holder: Option<Root>) {
+        holder.inspect(|&holder| _ = self.holder.set(holder));
         self.is_unfinished.store(false, Relaxed);
     }
 
@@ -57,8 +57,8 @@ impl Domain {
         self.arena.is_permanent
     }
 
-    pub fn keeper(&self) -> Option<Root> {
-        self.keeper.get().copied()
+    pub fn holder(&self) -> Option<Root> {
+        self.holder.get().copied()
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -81,7 +81,7 @@ impl Domain {
 
     /// Keeps a class alive for as long as this domain is.
     pub fn depend_on(&self, thread: &Thread, class: &Class) {
-        if class.domain != self && !class.domain.is_permanent() {
+        if class.loader_data != self && !class.loader_data.is_permanent() {
             self.root(Some(&class.mirror(thread)));
         }
     }
@@ -100,26 +100,26 @@ impl Domain {
     /// # Safety
     /// Nothing outside the domains refers to them or to what they hold any more.
     pub unsafe fn free(dead: &rustc_hash::FxHashSet<&'static Self>) {
-        ALL.lock().retain(|domain| !dead.contains(domain));
+        ALL.lock().retain(|loader_data| !dead.contains(loader_data));
         // SAFETY: the caller's promise.
-        unsafe { crate::vm().metadata.free(dead.iter().map(|domain| &domain.arena)) };
-        for &domain in dead {
-            domain.for_each_root(Root::release);
+        unsafe { crate::vm().metadata.free(dead.iter().map(|loader_data| &loader_data.arena)) };
+        for &loader_data in dead {
+            loader_data.for_each_root(Root::release);
             // SAFETY: `new` leaked the box.
-            drop(unsafe { Box::from_raw(std::ptr::from_ref(domain).cast_mut()) });
+            drop(unsafe { Box::from_raw(std::ptr::from_ref(loader_data).cast_mut()) });
         }
     }
 }
 
 impl Class {
     pub(crate) fn arena(&self) -> &'static Arena {
-        &self.domain.arena
+        &self.loader_data.arena
     }
 
     /// The mirror, if the class can be unloaded. Rust code that uses a class across a safepoint holds this, unless an
     /// argument, a frame or another class keeps it alive.
     #[inline]
     pub fn keep_alive(&self, thread: &Thread) -> Option<Object> {
-        if self.domain.is_permanent() { None } else { self.mirror.get(thread) }
+        if self.loader_data.is_permanent() { None } else { self.mirror.get(thread) }
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use compiler::environment::Leaf;
+use compiler::environment::IntrinsicStub;
 use heap::RawObject;
 
 use crate::{Primitive, vm};
@@ -80,5 +80,5 @@ pub(super) fn range(start: i32, length: i32) -> Range<usize> {
 /// The result of a helper that may decline, which it does by giving `None` before it has changed anything.
 #[inline(always)]
 pub(super) fn or_decline(work: impl FnOnce() -> Option<i32>) -> i32 {
-    work().unwrap_or(Leaf::DECLINED)
+    work().unwrap_or(IntrinsicStub::DECLINED)
 }

@@ -1,4 +1,4 @@
-//! The C functions that compiled code calls without a safepoint. `compiler::environment::leaves` says what each does.
+//! The C functions that compiled code calls without a safepoint. `compiler::environment::stubs` says what each does.
 //!
 //! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
 
@@ -14,7 +14,7 @@ mod sorting;
 mod strings;
 
 use classfile::BasicType;
-use compiler::environment::{Leaf, leaves};
+use compiler::environment::{IntrinsicStub, stubs};
 use heap::RawObject;
 
 use crate::memory::{copy_elements, copy_whole_elements, flat};
@@ -22,30 +22,34 @@ use crate::{Class, Method, Thread, known, math, value_objects, vm};
 
 pub(super) fn address(name: &str) -> Option<usize> {
     let function = match name {
-        leaves::MOVE_BYTES => libc::memmove as *const (),
-        leaves::MOVE_ELEMENTS => move_elements as *const (),
-        leaves::FILL_BYTES => libc::memset as *const (),
-        leaves::COUNT_NONZERO_BYTES => libc::strnlen as *const (),
-        leaves::TRY_ARRAYCOPY => try_arraycopy as *const (),
-        leaves::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
-        leaves::SUBSTITUTABLE => substitutable as *const (),
-        leaves::IDENTITY_HASH => identity_hash as *const (),
+        stubs::MOVE_BYTES => libc::memmove as *const (),
+        stubs::MOVE_ELEMENTS => move_elements as *const (),
+        stubs::FILL_BYTES => libc::memset as *const (),
+        stubs::COUNT_NONZERO_BYTES => libc::strnlen as *const (),
+        stubs::TRY_ARRAYCOPY => try_arraycopy as *const (),
+        stubs::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
+        stubs::SUBSTITUTABLE => substitutable as *const (),
+        stubs::IDENTITY_HASH => identity_hash as *const (),
         _ => return None,
     };
     Some(function.expose_provenance())
 }
 
 /// The helper that does what a method of the boot loader does.
-pub(super) fn replacing(method: &Method) -> Option<Leaf> {
+pub(super) fn replacing(method: &Method) -> Option<IntrinsicStub> {
     if let Some(function) = math::Function::of(method) {
-        return Some(Leaf { address: function.leaf.expose_provenance(), may_decline: false, unused_arguments: 0 });
+        return Some(IntrinsicStub {
+            address: function.leaf.expose_provenance(),
+            may_decline: false,
+            unused_arguments: 0,
+        });
     }
     let holder = method.holder.name.as_str().filter(|_| method.holder.loader.is_boot())?;
     let signature = (holder.rsplit('/').next()?, method.name.as_str()?, method.descriptor.descriptor().as_str()?);
     let package = holder.strip_suffix(signature.0)?;
     let found = [(certain as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
     found.into_iter().find_map(|(find, may_decline, unused_arguments)| {
-        Some(Leaf { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
+        Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
     })
 }
 
