@@ -1,0 +1,136 @@
+//! Private, anonymous memory from the kernel. It starts as zeros, and a page costs nothing until it is touched.
+//!
+//! Addresses are integers with exposed provenance, since generated code uses them too. No mapping replaces another.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::{io, ptr};
+
+/// The bytes in one of the kernel's pages, which on AArch64 may be 4, 16 or 64 KiB.
+pub fn page_size() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// What a mapping may hold. Both kinds are readable and writable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Data,
+    Code,
+}
+
+/// A range of address space, which is unmapped when this is dropped.
+pub struct Mapping(Range<usize>);
+
+impl Mapping {
+    /// Reserves address space wherever the kernel likes, without counting it against the memory that can be committed.
+    pub fn reserve(bytes: usize, contents: Contents) -> io::Result<Self> {
+        Self::new(0, bytes, contents, libc::MAP_NORESERVE)
+    }
+
+    /// Like [`Self::reserve`], at `address`. The error is `AlreadyExists` if part of the range is taken.
+    pub fn reserve_at(address: usize, bytes: usize, contents: Contents) -> io::Result<Self> {
+        let mapping = Self::new(address, bytes, contents, libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE)?;
+        // Before Linux 4.17 the flag is ignored, and the kernel maps elsewhere if the range is taken.
+        if mapping.0.start == address { Ok(mapping) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+    }
+
+    /// Maps memory that is all going to be used, so that the kernel refuses now what it could not back later.
+    pub fn commit(bytes: usize, contents: Contents) -> io::Result<Self> {
+        Self::new(0, bytes, contents, 0)
+    }
+
+    fn new(address: usize, bytes: usize, contents: Contents, flags: c_int) -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags;
+        let access = libc::PROT_READ | libc::PROT_WRITE | if contents == Contents::Code { libc::PROT_EXEC } else { 0 };
+        // SAFETY: none of the flags that are passed here replaces an existing mapping.
+        let start = unsafe { libc::mmap(ptr::without_provenance_mut(address), bytes, access, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self(start.expose_provenance()..start.addr() + bytes))
+    }
+
+    #[inline(always)]
+    pub fn range(&self) -> Range<usize> {
+        self.0.clone()
+    }
+
+    /// Keeps the memory for the rest of the process's life, and returns its start.
+    pub fn leak(self) -> usize {
+        std::mem::ManuallyDrop::new(self).0.start
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and its users borrow from us.
+        unsafe { libc::munmap(ptr::with_exposed_provenance_mut(self.0.start), self.0.len()) };
+    }
+}
+
+/// Asks for transparent huge pages in `range`, or for none. A kernel that has none ignores the advice.
+pub fn advise_huge_pages(range: Range<usize>, wanted: bool) {
+    let advice = if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+    if !range.is_empty() {
+        // SAFETY: this advice changes no contents, whatever the range.
+        unsafe { libc::madvise(ptr::with_exposed_provenance_mut(range.start), range.len(), advice) };
+    }
+}
+
+/// Zeroes `range`, and gives the pages that lie wholly inside it back to the kernel.
+///
+/// # Safety
+/// The range is private, anonymous memory, and nothing relies on its contents.
+pub unsafe fn discard(range: Range<usize>) {
+    // SAFETY: the caller's promise.
+    unsafe { discard_in_pages_of(page_size(), range) }
+}
+
+/// # Safety
+/// As for [`discard`].
+unsafe fn discard_in_pages_of(page_size: usize, range: Range<usize>) {
+    let start = range.start.next_multiple_of(page_size).min(range.end);
+    let end = (range.end / page_size * page_size).max(start);
+    // SAFETY: all of this is inside the range. The kernel refuses locked pages.
+    unsafe {
+        let zero = |part: Range<usize>| ptr::with_exposed_provenance_mut::<u8>(part.start).write_bytes(0, part.len());
+        if start == end || libc::madvise(ptr::with_exposed_provenance_mut(start), end - start, libc::MADV_DONTNEED) != 0
+        {
+            zero(start..end);
+        }
+        zero(range.start..start);
+        zero(end..range.end);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn discarding_zeroes_exactly_its_range_whatever_the_page_size() {
+        const BYTES: usize = 1 << 20;
+        let mapping = Mapping::reserve(BYTES, Contents::Data).unwrap();
+        let start = mapping.range().start;
+        let pointer = ptr::with_exposed_provenance_mut::<u8>(start);
+        for page in [4 << 10, 16 << 10, 64 << 10].into_iter().filter(|&page| page >= page_size()) {
+            for range in [0..BYTES, 1024..2048, 8192..24_576, 5000..300_000, 65_536..65_536] {
+                // SAFETY: the mapping is ours.
+                let bytes = unsafe {
+                    pointer.write_bytes(1, BYTES);
+                    discard_in_pages_of(page, start + range.start..start + range.end);
+                    std::slice::from_raw_parts(pointer, BYTES)
+                };
+                assert!(bytes.iter().enumerate().all(|(at, &byte)| (byte == 0) == range.contains(&at)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_range_that_is_taken_is_refused() {
+        let taken = Mapping::commit(page_size(), Contents::Data).unwrap().leak();
+        let error = Mapping::reserve_at(taken, page_size(), Contents::Data).err().unwrap();
+        assert_eq!(error.kind(), io::ErrorKind::AlreadyExists);
+    }
+}
