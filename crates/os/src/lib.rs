@@ -7,9 +7,11 @@ pub mod c_heap;
 pub mod c_string;
 pub mod clock;
 pub mod code;
+pub mod console;
 #[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
 pub mod cpu;
+pub mod futex;
 pub mod limits;
 pub mod machine;
 pub mod memory;

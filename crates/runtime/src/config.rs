@@ -1,12 +1,8 @@
-//! What the runtime is told from above: its settings, and the class library that it serves.
+//! What the runtime is told from above.
 
 use classfile::Utf8;
 use heap::HeapConfig;
-
-use crate::class::Definition;
-use crate::invoke::{Arguments, Builtin};
-use crate::log::Log;
-use crate::{Class, Loader, Method, Result, Thread, Value, jit};
+use metadata::Honoured;
 
 pub struct Config {
     pub heap: HeapConfig,
@@ -23,9 +19,6 @@ pub struct Config {
     /// Whether those of the boot loader are too.
     pub verify_boot_classes: bool,
     pub unloads_classes: bool,
-    pub loading_log: Log,
-    pub unloading_log: Log,
-    pub collection_log: Log,
     /// Whether objects with a `finalize` method are registered for it.
     pub finalization: bool,
     /// The most bytes of class metadata, if the user has set a limit.
@@ -38,50 +31,5 @@ pub struct Config {
     pub contended_padding: usize,
     /// Whose `@ReservedStackAccess` annotations count.
     pub reserved_stack_access: Honoured,
-    pub jit: jit::Config,
-}
-
-/// The classes in which one of the JDK's internal annotations has an effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Honoured {
-    Nowhere,
-    /// In the classes of the boot and platform loaders.
-    InJdk,
-    Everywhere,
-}
-
-/// A class file of the boot loader.
-pub struct BootClassFile {
-    pub bytes: &'static [u8],
-    pub is_from_image: bool,
-    /// For the class loading log.
-    pub source: String,
-}
-
-/// The JDK, as the runtime needs it.
-pub trait Library: Send + Sync {
-    /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
-    fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
-
-    /// What agents make of a class file that is about to be defined, if they change it.
-    fn transform(
-        &self,
-        thread: &Thread,
-        loader: &'static Loader,
-        definition: &Definition,
-        bytes: &[u8],
-    ) -> Result<Option<Vec<u8>>>;
-
-    /// The VM's own implementation of a native method, if it has one.
-    fn builtin(&self, method: &'static Method) -> Option<Builtin>;
-
-    /// Binds, if need be, and calls a native method that has no builtin.
-    fn call_foreign(&self, thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value>;
-
-    /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
-    /// May end the process. Runs no Java code and allocates no object.
-    fn report_exhaustion(&self, thread: &Thread, message: &str);
-
-    /// Verifies a class that has no stack maps to be checked against.
-    fn verify_by_inference(&self, thread: &Thread, class: &'static Class) -> Result<()>;
+    pub code: code::Config,
 }

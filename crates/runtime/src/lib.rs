@@ -1,43 +1,111 @@
-//! The running VM: classes, linking, threads, monitors, frames, exceptions, tiering and deoptimization.
+//! What runs Java: loading and linking, calls, exceptions, monitors, continuations, collections and deoptimization.
 //!
-//! Code here and above reaches objects through [`Object`] handles, and a Java exception is a [`Thrown`] in a `Result`.
-//! Any function that takes a [`Thread`] may collect garbage, so none is called while a Rust lock is held. What differs
-//! between JDK releases comes through [`Library`].
+//! This crate never knows the compiler, nor who listens to its [`events`]. What differs between JDK releases comes through
+//! [`Library`]. A Java exception is a [`Thrown`](mutator::Thrown) in a `Result`.
+//!
+//! The modules are listed in layers, each of which uses only those before it. There is one cycle: loading a class may
+//! throw, making an exception calls Java code, and a call initializes and so loads classes.
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
-pub mod class;
-mod code;
+// These run no Java code, and throw nothing but the `OutOfMemoryError` of an allocation.
+pub mod collection;
 mod config;
-pub mod console;
-pub mod continuation;
-pub mod counters;
-#[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
-mod cpu;
-mod entries;
-pub mod exceptions;
-pub mod explanation;
-pub mod faults;
-pub mod invoke;
-pub mod jit;
-pub mod known;
-pub mod log;
-mod math;
-pub mod memory;
+pub mod events;
+mod monitors;
 pub mod stack;
-pub mod strings;
-pub mod sync;
-pub mod thread;
-mod unloading;
-pub mod value_objects;
-mod vm;
+mod suspension;
+pub mod virtual_threads;
 
-pub use class::{Class, Field, Loader, Method};
-pub use code::write_code;
-pub use config::{BootClassFile, Config, Honoured, Library};
-pub use exceptions::{Result, Thrown};
-pub use invoke::{Argument, Value};
-pub use memory::{GlobalRoot, Object, Primitive, Root, WeakRoot};
-pub use thread::Thread;
-pub use vm::{StartError, Vm, vm};
+// The cycle.
+pub mod calls;
+pub mod exceptions;
+pub mod loading;
+
+// What bytecode and native methods ask for.
+pub mod continuations;
+mod deoptimization;
+pub mod faults;
+pub mod inspection;
+pub mod natives;
+pub mod objects;
+pub mod redefinition;
+pub mod sites;
+pub mod sync;
+pub mod threads;
+mod unwinding;
+
+// Where generated code and the layers below come in.
+mod entries;
+pub mod prelude;
+mod start;
+mod upcalls;
+
+use std::cell::{Cell, RefCell};
+use std::sync::OnceLock;
+use std::time::Instant;
+
+pub use config::Config;
+use metadata::{Method, SideTable};
+use mutator::thread::PerThread;
+use mutator::{Thread, ThreadData};
+pub use start::{StartError, start};
+
+/// The JDK, as the runtime needs it.
+pub trait Library: loading::ClassSource + natives::NativeMethods + Send + Sync {
+    /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
+    /// May end the process. Runs no Java code and allocates no object.
+    fn report_exhaustion(&self, thread: &mut Thread, message: &str);
+}
+
+/// The state of this layer.
+struct Runtime {
+    config: Config,
+    library: &'static dyn Library,
+    started: Instant,
+    listeners: events::Listeners,
+    collections: collection::Collections,
+    monitors: monitors::Table,
+    virtual_threads: virtual_threads::VirtualThreads,
+    initializations: loading::Initializations,
+    last_resort_error: OnceLock<mutator::Root>,
+    natives: SideTable<Method, natives::Binding>,
+    steering: objects::Steering,
+    user_threads: threads::UserThreads,
+    /// How often an adapter has been about to allocate, under stress.
+    adapter_calls: std::sync::atomic::AtomicU64,
+    per_thread: PerThread<ThreadState>,
+}
+
+/// The state of this layer for one thread.
+#[derive(Default)]
+struct ThreadState {
+    defining: loading::Defining,
+    mounts: RefCell<Vec<virtual_threads::Mount>>,
+    /// From when a continuation is thawed until its call is finished.
+    unfinished: Cell<suspension::Unfinished>,
+    /// The frame pointer of a compiled frame that has used the reserved zone, or zero.
+    overflowed_frame: Cell<usize>,
+}
+
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+
+#[inline]
+fn runtime() -> &'static Runtime {
+    RUNTIME.get().expect("the VM has started")
+}
+
+#[inline]
+fn state_of(thread: &ThreadData) -> &ThreadState {
+    runtime().per_thread.of(thread)
+}
+
+#[inline]
+pub fn config() -> &'static Config {
+    &runtime().config
+}
+
+/// When the VM began to start.
+pub fn started() -> Instant {
+    runtime().started
+}

@@ -1,0 +1,296 @@
+//! Class hierarchy analysis, and the dependencies of compiled code on it, on call sites and on flat storage.
+//!
+//! Code is checked, listed as a dependent and made entrant in one step, under one lock. A change takes that lock too, so
+//! it either fails the check or finds the dependent. Dependents are invalidated with the world stopped, before the new
+//! class can have an instance or the new target can be seen.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, fence};
+
+use abi::code_metadata::Assumption;
+use locks::{Mutex, MutexGuard, rank};
+use metadata::{Class, Dead, Id, Method, MethodKind, RootSlot, SideTable, known};
+use mutator::thread::StoppedWorld;
+use mutator::{Object, Raw, SlotAccess, Thread, ThreadData};
+use rustc_hash::FxHashSet;
+use vmdata::LowAddress;
+
+use crate::cache::CompiledCode;
+use crate::frames::{Frame, FrameKind};
+use crate::{installed, state};
+
+type Dependents = Vec<(Assumption, &'static CompiledCode)>;
+
+#[derive(Default)]
+pub(crate) struct Dependencies {
+    /// Held to change the hierarchy, a call site or any list of dependents. It guards the dependents of call sites.
+    changes: Mutex<rank::Dependencies, Dependents>,
+    of_classes: SideTable<Class, OfClass>,
+    /// Counts how often all code has been discarded. What was compiled across a change of it is outdated.
+    epoch: AtomicU32,
+}
+
+#[derive(Default)]
+struct OfClass {
+    is_listed: AtomicBool,
+    /// The direct subclasses that are linked, and no interfaces. They are held weakly.
+    subclasses: Mutex<rank::ClassDependents, Vec<Id<Class>>>,
+    dependents: Mutex<rank::ClassDependents, Dependents>,
+}
+
+fn lists(class: &Class) -> &OfClass {
+    state().dependencies.of_classes.of(class)
+}
+
+fn changes() -> MutexGuard<'static, Dependents> {
+    state().dependencies.changes.lock()
+}
+
+/// The method that a call of `method` runs in an instance of exactly this class, which has its vtable.
+pub fn selection<'a>(class: &'a Class, method: &'a Method) -> Option<&'a Method> {
+    let selected = class.is_subtype_of(method.holder()).then(|| class.select(method).unbridged())?;
+    (!selected.is_abstract() && !matches!(selected.kind(), MethodKind::Failure(_))).then_some(selected)
+}
+
+/// The one answer that every linked class at or below `top` which can have instances gives.
+fn unanimous<'a, T: PartialEq>(
+    scope: &'a Thread,
+    top: &'a Class,
+    answer: impl Fn(&'a Class) -> Option<T>,
+) -> Option<T> {
+    if !lists(top).is_listed.load(SeqCst) {
+        return None;
+    }
+    let (mut pending, mut agreed) = (vec![top], None);
+    while let Some(class) = pending.pop() {
+        if class.is_instantiable() {
+            agreed = Some(answer(class).filter(|own| agreed.as_ref().is_none_or(|agreed| agreed == own))?);
+        }
+        // SAFETY: the list forgets the classes that are unloaded.
+        pending.extend(lists(class).subclasses.lock().iter().map(|subclass| unsafe { subclass.get(scope) }));
+    }
+    agreed
+}
+
+pub fn unique_target<'a>(scope: &'a Thread, class: &'a Class, method: &'a Method) -> Option<&'a Method> {
+    unanimous(scope, class, |class| selection(class, method))
+}
+
+pub fn unique_class<'a>(scope: &'a Thread, class: &'a Class) -> Option<&'a Class> {
+    unanimous(scope, class, Some)
+}
+
+/// What the assumptions of one piece of code name, all of which lives as long as the code.
+#[derive(Clone, Copy)]
+struct Names<'a>(PhantomData<&'a CompiledCode>);
+
+impl<'a> Names<'a> {
+    fn of(_: &'a CompiledCode) -> Self {
+        Self(PhantomData)
+    }
+
+    fn class(self, address: LowAddress) -> &'a Class {
+        // SAFETY: callers here pass only addresses from that code's assumptions. So below.
+        unsafe { Class::at(address) }
+    }
+
+    fn method(self, address: LowAddress) -> &'a Method {
+        // SAFETY: see `class`.
+        unsafe { Method::at(address) }
+    }
+
+    fn object(self, thread: &Thread, slot: LowAddress) -> Object {
+        // SAFETY: see `class`.
+        unsafe { RootSlot::at(slot.get()) }.get(thread).expect("compiled code keeps its constants")
+    }
+
+    fn holds(self, thread: &Thread, assumption: Assumption) -> bool {
+        match assumption {
+            Assumption::UniqueTarget { class, method, target } => {
+                unique_target(thread, self.class(class), self.method(method)) == Some(self.method(target))
+            }
+            Assumption::UniqueClass { class, only } => {
+                unique_class(thread, self.class(class)) == Some(self.class(only))
+            }
+            Assumption::AllocatedOwned { class } => !self.class(class).storage.is_allocated_shared(),
+            Assumption::NotSteered { class } => !self.class(class).storage.is_steered(),
+            Assumption::KeepsOwnership { .. } => true,
+            Assumption::CallSiteTarget { site, target } => {
+                let current = self.object(thread, site).reference(&known::call_site::TARGET);
+                current.is_some_and(|current| current.is_same(&self.object(thread, target)))
+            }
+        }
+    }
+
+    /// The class that lists the code which makes the assumption.
+    fn subject(self, assumption: Assumption) -> Option<&'a Class> {
+        match assumption {
+            Assumption::UniqueTarget { class, .. }
+            | Assumption::UniqueClass { class, .. }
+            | Assumption::AllocatedOwned { class }
+            | Assumption::NotSteered { class } => Some(self.class(class)),
+            Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership { .. } => None,
+        }
+    }
+}
+
+/// To be read before a compilation, for [`publish`].
+pub fn epoch() -> u32 {
+    state().dependencies.epoch.load(SeqCst)
+}
+
+/// Makes new code entrant, unless its assumptions have failed or all code has been discarded since it was begun.
+pub fn publish(thread: &Thread, code: &CompiledCode, begun_in: u32) -> bool {
+    let (mut call_sites, names) = (changes(), Names::of(code));
+    if epoch() != begun_in || !code.metadata.assumptions.iter().all(|&assumption| names.holds(thread, assumption)) {
+        return false;
+    }
+    for &assumption in &code.metadata.assumptions {
+        // SAFETY: sweeping calls `forget_code`.
+        let dependent = (assumption, unsafe { code.listed() });
+        match names.subject(assumption) {
+            Some(class) => lists(class).dependents.lock().push(dependent),
+            None if matches!(assumption, Assumption::KeepsOwnership { .. }) => {}
+            None => call_sites.push(dependent),
+        }
+    }
+    installed::make_entrant(code);
+    true
+}
+
+/// The valid code whose assumption `is_broken`. It stays listed until it is invalid, for threads that race to find it.
+fn broken<'a>(
+    _scope: &'a Thread,
+    dependents: &mut Dependents,
+    is_broken: impl Fn(Names, Assumption) -> bool,
+) -> Vec<&'a CompiledCode> {
+    dependents.retain(|(_, code)| !code.is_invalid());
+    dependents
+        .iter()
+        .filter(|&&(assumption, code)| is_broken(Names::of(code), assumption))
+        .map(|&(_, code)| code)
+        .collect()
+}
+
+/// Invalidates what `find` answers, if anything. It is called under `changing`, and again once the world has stopped,
+/// since a collection may free code in between.
+fn invalidate_any(
+    thread: &mut Thread,
+    changing: MutexGuard<Dependents>,
+    find: impl Fn(&Thread) -> Vec<&CompiledCode>,
+    cause: std::fmt::Arguments,
+) {
+    let is_harmless = find(thread).is_empty();
+    drop(changing);
+    if !is_harmless {
+        let world = thread.stop_the_world();
+        installed::invalidate(&world, &find(world.thread()), cause);
+    }
+}
+
+/// Called when a class has its vtable and before it can have instances. Threads that race to link it may each call.
+pub fn class_linked(thread: &mut Thread, class: &Class) {
+    if class.is_interface() {
+        return;
+    }
+    let changing = changes();
+    if !lists(class).is_listed.load(Relaxed) {
+        class.superclass().inspect(|superclass| lists(superclass).subclasses.lock().push(Id::of(class)));
+        lists(class).is_listed.store(true, SeqCst);
+    }
+    let is_broken = |names: Names, assumption| match assumption {
+        _ if !class.is_instantiable() => false,
+        Assumption::UniqueTarget { method, target, .. } => {
+            selection(class, names.method(method)) != Some(names.method(target))
+        }
+        Assumption::UniqueClass { only, .. } => only != class.address(),
+        _ => false,
+    };
+    invalidate_any(
+        thread,
+        changing,
+        |thread| {
+            class.ancestry().flat_map(|above| broken(thread, &mut lists(above).dependents.lock(), is_broken)).collect()
+        },
+        format_args!("{class} was linked"),
+    );
+}
+
+/// Invalidates the code that made an assumption about a class, once that class says otherwise.
+pub fn withdraw(thread: &mut Thread, class: &Class, assumption: Assumption, cause: std::fmt::Arguments) {
+    invalidate_any(
+        thread,
+        changes(),
+        |thread| broken(thread, &mut lists(class).dependents.lock(), |_, it| it == assumption),
+        cause,
+    );
+}
+
+/// Changes the target of a `CallSite`.
+pub fn set_call_site_target(thread: &mut Thread, site: &Object, target: Option<&Object>) {
+    let is_broken = |thread: &Thread, names: Names, assumption| match assumption {
+        Assumption::CallSiteTarget { site: assumed, target: old } => {
+            names.object(thread, assumed).is_same(site)
+                && target.is_none_or(|new| !new.is_same(&names.object(thread, old)))
+        }
+        _ => false,
+    };
+    let mut dependents = changes();
+    if broken(thread, &mut dependents, |names, it| is_broken(thread, names, it)).is_empty() {
+        site.set_reference(&known::call_site::TARGET, target);
+    } else {
+        drop(dependents);
+        let world = thread.stop_the_world();
+        site.set_reference(&known::call_site::TARGET, target);
+        let codes = broken(world.thread(), &mut changes(), |names, it| is_broken(world.thread(), names, it));
+        installed::invalidate(&world, &codes, format_args!("a call site changed"));
+    }
+    fence(SeqCst);
+}
+
+/// For changes that code keeps no record of depending on. The caller has already made the change.
+pub fn discard_all_code(world: &StoppedWorld, cause: std::fmt::Arguments) {
+    state().dependencies.epoch.fetch_add(1, SeqCst);
+    let valid: Vec<_> = CompiledCode::all(world.thread()).into_iter().filter(|code| !code.is_invalid()).collect();
+    installed::invalidate(world, &valid, cause);
+}
+
+/// Deoptimizes the frames of a stopped thread that may take for granted that it owns this object or, without one, any.
+/// A frame that waits in a Java call does not.
+pub fn forget_ownership(stopped: &ThreadData, lost: Option<Raw>) {
+    let mut waits_in_runtime = true;
+    for (_, kind) in Frame::walk(stopped) {
+        if let FrameKind::Compiled(frame) = kind
+            && waits_in_runtime
+        {
+            let keeps =
+                |of_constant| frame.code.metadata.assumptions.contains(&Assumption::KeepsOwnership { of_constant });
+            let mut is_affected = keeps(true);
+            if keeps(false) {
+                frame.visit_roots(&mut |slot| is_affected |= lost.is_none_or(|lost| lost.address() == slot.get()));
+            }
+            if is_affected {
+                frame.patch();
+            }
+        }
+        waits_in_runtime = matches!(kind, FrameKind::CallStub);
+    }
+}
+
+/// Takes code that is about to be freed off the lists of dependents.
+pub(crate) fn forget_code(dead: &[&CompiledCode]) {
+    let starts: FxHashSet<_> = dead.iter().map(|code| code.start).collect();
+    let forget = |dependents: &mut Dependents| dependents.retain(|(_, code)| !starts.contains(&code.start));
+    let subjects =
+        dead.iter().flat_map(|code| code.metadata.assumptions.iter().filter_map(|&it| Names::of(code).subject(it)));
+    subjects.collect::<FxHashSet<_>>().into_iter().for_each(|class| forget(&mut lists(class).dependents.lock()));
+    forget(&mut changes());
+}
+
+pub(crate) fn forget_subclasses(dead: &Dead) {
+    let superclasses = dead.classes().filter_map(Class::superclass);
+    for class in superclasses.filter(|class| !dead.has(class)).collect::<FxHashSet<_>>() {
+        lists(class).subclasses.lock().retain(|subclass| !dead.has_class_at(subclass.address()));
+    }
+}

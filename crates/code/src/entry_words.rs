@@ -1,0 +1,106 @@
+//! A method's entry words, through which all calls of it go: to a stub that prepares it, to the interpreter, or to its code.
+//!
+//! Other threads call while those words change. `from_interpreter` leads to the compiled entries only while none of them
+//! leads back to it, or else the two adapters would call each other until the stack ran out.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+
+use easy_ext::ext;
+use metadata::{Method, MethodKind};
+use vmdata::{LowAddress, MethodBody};
+
+use crate::{generated, state};
+
+/// Long enough for another thread to make thousands of calls.
+const LINGERING: Duration = Duration::from_micros(200);
+
+/// Readying a method to be called.
+#[ext(EntryWords)]
+pub impl Method {
+    /// Gives the method its body, and an entry from the interpreter.
+    fn prepare(&self) -> &MethodBody {
+        let _held = state().entry_words.lock();
+        self.body().unwrap_or_else(|| {
+            let body = self.create_body(state().config.initial_counters);
+            self.head.from_interpreter.store(interpreter_entry(self), Release);
+            body
+        })
+    }
+
+    /// Points each entry that compiled code has not been given yet to its adapter.
+    fn prepare_adapters(&self) {
+        let code = generated();
+        let adapters = code.adapters(self.shape());
+        let _held = state().entry_words.lock();
+        for (entry, word) in self.head.entries.iter().enumerate() {
+            if word.load(Relaxed) == code.entries.prepare_adapters[entry].get() {
+                word.store(adapters.to_interpreter[entry].get(), Release);
+            }
+        }
+    }
+
+    /// Has calls of this method run its counterpart in a later version of the class.
+    fn forward_to(&self, counterpart: &Method) {
+        assert!(self.holder().loader_data() == counterpart.holder().loader_data());
+        self.prepare();
+        let _held = state().entry_words.lock();
+        self.head.bridge_target.store(counterpart.address().0, Relaxed);
+        self.head.from_interpreter.store(interpreter_entry(self), Release);
+    }
+
+    /// If calls still lead to compiling the method first, has `give_up` end that, and lets the interpreter run it.
+    fn stop_compiling_first(&self, give_up: impl FnOnce()) {
+        let _held = state().entry_words.lock();
+        if self.head.from_interpreter.load(Relaxed) == generated().entries.compile_first.get() {
+            give_up();
+            self.head.from_interpreter.store(interpreter_entry(self), Release);
+        }
+    }
+}
+
+/// Where the interpreter starts a method.
+fn interpreter_entry(method: &Method) -> usize {
+    let code = generated();
+    let entry = match method.kind() {
+        MethodKind::Bridge(_) => code.entries.bridge,
+        _ if method.is_replaced() => code.entries.bridge,
+        MethodKind::Linker(linker) => code.linker_entry(linker),
+        _ if method.code().is_none() => code.entries.native_method,
+        _ if method.is_constructor_of_object() => code.entries.constructor_of_object,
+        _ if state().tiering.awaits_compilation(method) => code.entries.compile_first,
+        _ if method.is_synchronized() => code.entries.synchronized_method,
+        _ => code.entries.method,
+    };
+    entry.get()
+}
+
+/// Makes calls of the method go to compiled entries. `checked` is the one for inline caches.
+pub(crate) fn lead_to_code(method: &Method, entries: [usize; 3], checked: Option<usize>) {
+    let to_compiled = generated().adapters(method.shape()).to_compiled.get();
+    let _held = state().entry_words.lock();
+    set_entries(method, entries, checked);
+    between_words();
+    method.head.from_interpreter.store(to_compiled, Release);
+}
+
+/// Makes calls of the method go to the interpreter. Frames that run its code go on.
+pub(crate) fn lead_to_interpreter(method: &Method) {
+    let to_interpreter = generated().adapters(method.shape()).to_interpreter;
+    let _held = state().entry_words.lock();
+    method.head.from_interpreter.store(interpreter_entry(method), Release);
+    between_words();
+    set_entries(method, to_interpreter.map(LowAddress::get), None);
+}
+
+fn set_entries(method: &Method, entries: [usize; 3], checked: Option<usize>) {
+    method.head.checked_entry.store(checked.unwrap_or(generated().entries.check_class.get()), Release);
+    method.head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
+}
+
+/// Under stress, stands for losing the processor when only some of the words have changed.
+fn between_words() {
+    if state().config.deoptimizes_a_lot {
+        std::thread::sleep(LINGERING);
+    }
+}

@@ -1,0 +1,142 @@
+//! A view of one compiled frame, through the safepoint that it waits at.
+//!
+//! A frame of invalid code is *patched*: its live return address leads to deoptimization, and the frame keeps the real
+//! one. Registers are named only at calls of the runtime, whose stub has saved them right beneath the frame.
+
+use std::cell::Cell;
+use std::ops::Deref;
+
+use abi::code_metadata::{self, CodeMetadata, Safepoint, ScopeId};
+use abi::frame::{INCOMING_ARGUMENTS, ORIGINAL_RETURN_ADDRESS, SP_INC};
+use abi::{HOST, Location};
+use metadata::Method;
+use mutator::thread::StoppedWorld;
+use vmdata::value_word;
+
+use super::{Frame, word};
+use crate::cache::CompiledCode;
+use crate::generated;
+
+#[derive(Clone, Copy)]
+pub struct CompiledFrame<'a> {
+    pub frame: Frame<'a>,
+    pub code: &'a CompiledCode,
+    return_offset: u32,
+}
+
+impl<'a> CompiledFrame<'a> {
+    /// `None` if the frame does not run compiled code.
+    #[inline]
+    pub fn of(frame: Frame<'a>) -> Option<Self> {
+        let pc = match frame.return_address.get() {
+            // SAFETY: only a compiled frame is patched, and it has that word.
+            pc if pc == patched_address() => unsafe { word(frame.fp, ORIGINAL_RETURN_ADDRESS) }.get(),
+            pc => pc,
+        };
+        // SAFETY: the frame is on its stack.
+        let code = unsafe { CompiledCode::containing(pc) }?;
+        Some(Self { frame, code, return_offset: (pc - code.start.get()) as u32 })
+    }
+
+    /// Those of all threads.
+    pub fn all(world: &'a StoppedWorld) -> impl Iterator<Item = Self> {
+        world.threads().flat_map(Frame::walk).filter_map(|(frame, _)| Self::of(frame))
+    }
+
+    fn header(self, offset: i32) -> &'a Cell<usize> {
+        // SAFETY: the offsets given are those of the header.
+        unsafe { word(self.frame.fp, offset) }
+    }
+
+    /// How far the entry that was taken extended the stack.
+    #[inline]
+    pub fn sp_inc(self) -> u32 {
+        if self.code.metadata.has_sp_inc { self.header(SP_INC).get() as u32 } else { 0 }
+    }
+
+    #[inline]
+    pub fn safepoint(self) -> &'a Safepoint {
+        let found = self.code.metadata.safepoint_at(self.return_offset);
+        found.unwrap_or_else(|| panic!("{} has no safepoint at {:#x}", self.code.method(), self.return_offset))
+    }
+
+    pub fn is_patched(self) -> bool {
+        self.frame.return_address.get() == patched_address()
+    }
+
+    /// Makes the frame deoptimize when it is returned to.
+    pub fn patch(self) {
+        if !self.is_patched() {
+            self.header(ORIGINAL_RETURN_ADDRESS).set(self.frame.return_address.replace(patched_address()));
+        }
+    }
+
+    /// A location that the safepoint names.
+    pub fn at(self, location: Location) -> &'a Cell<usize> {
+        saved(self.frame, location)
+    }
+
+    /// The words of the vector in a location that the safepoint names.
+    pub fn vector_at(self, location: Location) -> impl Iterator<Item = u64> {
+        let first = self.at(location).as_ptr().expose_provenance();
+        // SAFETY: a vector's stack slot, and each vector register's place in the save area, have room for all of it.
+        HOST.vector_words().map(move |offset| unsafe { word(first, offset as i32) }.get() as u64)
+    }
+
+    /// The frames that the interpreter would have, from the inside out. None if the method is being left by a throw.
+    #[inline]
+    pub fn scopes(self) -> Scopes<'a> {
+        Scopes { metadata: &self.code.metadata, next: self.safepoint().state.map(|state| state.innermost) }
+    }
+
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        let (metadata, map) = (&self.code.metadata, self.safepoint().stack_map);
+        let words = metadata.value_words(map).map(|location| self.at(location));
+        let copies = words.filter(|word| word.get() & value_word::FIELDS_ONLY == 0);
+        metadata.references(map).map(|location| self.at(location)).chain(copies).for_each(visit);
+    }
+}
+
+/// One of the methods of a compiled frame, which may have been inlined.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub method: &'a Method,
+    description: &'a code_metadata::Scope,
+}
+
+impl Deref for Scope<'_> {
+    type Target = code_metadata::Scope;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        self.description
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Scopes<'a> {
+    metadata: &'a CodeMetadata,
+    next: Option<ScopeId>,
+}
+
+impl<'a> Iterator for Scopes<'a> {
+    type Item = Scope<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Scope<'a>> {
+        let description = self.metadata.scope(self.next?);
+        self.next = description.parent;
+        // SAFETY: a frame keeps every method that its code names alive.
+        Some(Scope { method: unsafe { Method::at(description.method) }, description })
+    }
+}
+
+/// A stack location of a frame, counted from its stack pointer, or a register if the frame has called the runtime.
+pub fn saved(frame: Frame<'_>, location: Location) -> &Cell<usize> {
+    // SAFETY: a runtime stub's frame record and save area lie right beneath its caller.
+    unsafe { word(frame.sp, HOST.saved_offset(location) - INCOMING_ARGUMENTS) }
+}
+
+fn patched_address() -> usize {
+    generated().entries.deoptimize_on_return.get()
+}

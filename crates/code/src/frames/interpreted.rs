@@ -1,0 +1,118 @@
+//! A view of one interpreter frame, whose layout is [`vmdata::frame`].
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use classfile::{BasicType, FieldType};
+use metadata::Method;
+use mutator::{Object, Raw, Thread, ThreadData};
+use vmdata::{MethodBody, frame};
+
+use super::{Frame, FrameKind, word};
+
+#[derive(Clone, Copy)]
+pub struct InterpretedFrame<'a> {
+    pub fp: usize,
+    stack: PhantomData<&'a Cell<usize>>,
+}
+
+impl<'a> InterpretedFrame<'a> {
+    /// # Safety
+    /// `fp` is that of an interpreter frame that waits in a call.
+    pub unsafe fn at(fp: usize) -> Self {
+        Self { fp, stack: PhantomData }
+    }
+
+    /// The frame that called the runtime, for calls that only the interpreter makes.
+    #[inline]
+    pub fn calling(thread: &'a ThreadData) -> Self {
+        match Frame::top(thread).map(Frame::kind) {
+            Some(FrameKind::Interpreted(frame)) => frame,
+            _ => panic!("the caller is not the interpreter"),
+        }
+    }
+
+    #[inline]
+    fn header(self, offset: i32) -> &'a Cell<usize> {
+        // SAFETY: the offsets given are those of the header.
+        unsafe { word(self.fp, offset) }
+    }
+
+    #[inline]
+    pub fn body(self) -> &'a MethodBody {
+        // SAFETY: the frame's entry stored the body there.
+        unsafe { &*std::ptr::with_exposed_provenance(self.header(frame::BODY).get()) }
+    }
+
+    #[inline]
+    pub fn method(self) -> &'a Method {
+        // SAFETY: a body names its method.
+        unsafe { Method::at(self.body().method) }
+    }
+
+    pub fn bci(self) -> u32 {
+        (self.header(frame::INSTRUCTION).get() - self.body().bytecode) as u32
+    }
+
+    /// The locals and the operands, as of the last call.
+    #[inline]
+    pub fn used_slots(self) -> u32 {
+        frame::used_slots(self.header(frame::STACK_TOP).get() as i32)
+    }
+
+    /// A local or, from `max_locals` on, an operand.
+    #[inline]
+    pub fn slot(self, index: u32) -> &'a Cell<usize> {
+        assert!(frame::slot(index).unsigned_abs() <= self.body().frame_size);
+        // SAFETY: the slot is inside the frame.
+        unsafe { word(self.fp, frame::slot(index)) }
+    }
+
+    /// The slot of the object that a synchronized method has locked. Another may have [`frame::OWES_OVERFLOW`] there.
+    pub fn locked(self) -> &'a Cell<usize> {
+        self.header(frame::LOCKED)
+    }
+
+    fn locked_root(self) -> Option<&'a Cell<usize>> {
+        Some(self.locked()).filter(|slot| slot.get() != frame::OWES_OVERFLOW)
+    }
+
+    pub fn locked_object(self, thread: &Thread) -> Option<Object> {
+        // SAFETY: the slot is a root.
+        unsafe { Object::from_slot(thread, self.locked_root()?.as_ptr()) }
+    }
+
+    /// For a frame that has not begun. Reference maps leave out the arguments that the bytecode never reads, but an entry may
+    /// still lock the receiver, or pass them all on.
+    pub fn keeping_arguments<T>(self, thread: &mut Thread, may_collect: impl FnOnce(&mut Thread) -> T) -> T {
+        let method = self.method();
+        let receiver = (!method.is_static()).then_some(BasicType::Reference);
+        let types = receiver.into_iter().chain(method.descriptor().parameters().map(FieldType::basic_type));
+        let (mut index, mut kept) = (0, Vec::new());
+        for ty in types.take_while(|_| method.code().is_some()) {
+            if ty.is_reference() {
+                // SAFETY: the argument has just been copied from a caller that kept it current.
+                kept.push((index, unsafe { Object::from_slot(thread, self.slot(index).as_ptr()) }));
+            }
+            index += ty.slots() as u32;
+        }
+        let result = may_collect(thread);
+        kept.iter().for_each(|(index, object)| self.slot(*index).set(Raw::of(thread, object.as_ref()).address()));
+        result
+    }
+
+    /// Leaves the frame at the start of a handler, with the exception as its only operand.
+    pub fn enter_handler(self, bci: u32, exception: Raw) {
+        let body = self.body();
+        self.header(frame::INSTRUCTION).set(body.bytecode + bci as usize);
+        self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, 1) as usize);
+        self.slot(body.max_locals).set(exception.address());
+    }
+
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
+        let used = self.used_slots() as usize;
+        map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        self.locked_root().into_iter().for_each(visit);
+    }
+}

@@ -1,0 +1,135 @@
+//! The one walker of a thread's stack.
+//!
+//! A walk starts at the thread's `exit_fp` and follows saved frame pointers; a frame's kind follows from where it will
+//! go on executing. At a call stub it skips the Rust and C frames beneath. It is valid for the current thread, and for
+//! one that is stopped. A frame borrows the thread, and keeps its classes and its code alive.
+
+mod activation;
+mod compiled;
+mod interpreted;
+
+use std::cell::Cell;
+
+use abi::HOST;
+use abi::frame::{CALL_STUB_EXIT_FP, caller_stack_pointer};
+pub use activation::{Activation, activations_in, activations_of, inspect};
+pub use compiled::{CompiledFrame, Scope, Scopes, saved};
+pub use interpreted::InterpretedFrame;
+use mutator::ThreadData;
+use vmdata::LowAddress;
+use vmdata::frame::CALLER_FP;
+
+use crate::generated;
+
+/// A word of a stack, at an offset from a frame pointer.
+///
+/// # Safety
+/// The word is inside a frame that is being walked.
+pub unsafe fn word<'a>(fp: usize, offset: i32) -> &'a Cell<usize> {
+    // SAFETY: the caller's promise; the frame's thread is this one, or stopped.
+    unsafe { &*std::ptr::with_exposed_provenance(fp.wrapping_add_signed(offset as isize)) }
+}
+
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub fp: usize,
+    /// The stack pointer at the call that the frame waits in.
+    pub sp: usize,
+    /// The live copy of the address at which the frame goes on.
+    pub return_address: &'a Cell<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub enum FrameKind<'a> {
+    Interpreted(InterpretedFrame<'a>),
+    Compiled(CompiledFrame<'a>),
+    /// Where Rust called Java.
+    CallStub,
+    /// An adapter, a linker or a stub. It holds no references.
+    Glue,
+}
+
+impl<'a> Frame<'a> {
+    /// The frame that last called the runtime.
+    pub fn top(thread: &'a ThreadData) -> Option<Self> {
+        Self::beneath_exit(thread.head.exit_fp.get())
+    }
+
+    pub fn walk(thread: &'a ThreadData) -> Walk<'a> {
+        Walk(Self::top(thread))
+    }
+
+    /// The frames beneath a runtime stub's frame record, which may be in a copy of a stack.
+    ///
+    /// # Safety
+    /// The frames are intact for as far as they are walked.
+    pub unsafe fn walk_beneath(record: usize) -> Walk<'a> {
+        Walk(Self::beneath_exit(record))
+    }
+
+    fn beneath_exit(exit_fp: usize) -> Option<Self> {
+        (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
+    }
+
+    #[inline]
+    fn caller_of(fp: usize, sp_inc: u32) -> Self {
+        // SAFETY: every frame starts with a frame record, and an extended one has its live return address there.
+        let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, HOST.live_return_address(sp_inc))) };
+        Self { fp: caller_fp.get(), sp: fp + caller_stack_pointer(sp_inc) as usize, return_address }
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> FrameKind<'a> {
+        let (entries, pc) = (&generated().entries, LowAddress::new(self.return_address.get()));
+        if entries.interpreter.contains(&pc) {
+            // SAFETY: that code runs only in interpreter frames.
+            FrameKind::Interpreted(unsafe { InterpretedFrame::at(self.fp) })
+        } else if pc == entries.call_stub_return {
+            FrameKind::CallStub
+        } else {
+            CompiledFrame::of(self).map_or(FrameKind::Glue, FrameKind::Compiled)
+        }
+    }
+
+    /// `kind` is this frame's.
+    #[inline(always)]
+    pub fn caller(self, kind: FrameKind) -> Option<Self> {
+        match kind {
+            // SAFETY: a call stub's frame has that word.
+            FrameKind::CallStub => Self::beneath_exit(unsafe { word(self.fp, CALL_STUB_EXIT_FP) }.get()),
+            FrameKind::Compiled(frame) => Some(Self::caller_of(self.fp, frame.sp_inc())),
+            FrameKind::Interpreted(_) | FrameKind::Glue => Some(Self::caller_of(self.fp, 0)),
+        }
+    }
+}
+
+/// The frames of a thread, from the top.
+#[derive(Clone)]
+pub struct Walk<'a>(Option<Frame<'a>>);
+
+impl<'a> Iterator for Walk<'a> {
+    type Item = (Frame<'a>, FrameKind<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let frame = self.0?;
+        let kind = frame.kind();
+        self.0 = frame.caller(kind);
+        Some((frame, kind))
+    }
+}
+
+/// Visits each slot of a stopped thread's frames that holds a reference or null.
+pub fn visit_roots(thread: &ThreadData, visit: &mut dyn FnMut(&Cell<usize>)) {
+    Frame::walk(thread).for_each(|(_, kind)| kind.visit_roots(visit));
+}
+
+impl FrameKind<'_> {
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        match self {
+            Self::Interpreted(interpreted) => interpreted.visit_roots(visit),
+            Self::Compiled(compiled) => compiled.visit_roots(visit),
+            Self::CallStub | Self::Glue => {}
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The code reservation, and the code that is generated from templates: the interpreter, stubs, linkers and adapters.
+//!
+//! Generated code lies at the start of the reservation and compiled methods after it, so an address tells them apart.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use asm::CpuFeatures;
+use heap::Heap;
+use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Unplaced};
+use locks::{Mutex, rank};
+use metadata::{EntryStubs, FreeRanges, Linker, known};
+use rustc_hash::{FxHashMap, FxHashSet};
+use vmdata::{Counters, LinkerOffsets, LowAddress, RuntimeCall, RuntimeFunction, Shape, low_memory};
+
+use crate::config::Config;
+
+const RESERVED_BYTES: usize = 128 << 20;
+const GENERATED_BYTES: usize = 16 << 20;
+/// For more adapters, beneath the reservation. They branch only to stubs, which are in reach there on AArch64 too.
+const OVERFLOW_BYTES: usize = 48 << 20;
+/// Every piece of code starts on a cache line.
+pub const ALIGNMENT: usize = 64_usize.next_multiple_of(CODE_ALIGNMENT);
+
+pub struct GeneratedCode {
+    pub config: interpreter::Config,
+    pub entries: EntryPoints,
+    /// The part of the reservation that is for compiled methods.
+    pub compiled: Range<usize>,
+    free: Mutex<rank::CodeSpace, FreeRanges>,
+    linkers: OnceLock<Linkers>,
+    /// By the address of the shape, with where they lie.
+    adapters: Mutex<rank::Adapters, FxHashMap<usize, (Adapters, Range<usize>)>>,
+}
+
+impl GeneratedCode {
+    pub fn new(
+        config: &Config,
+        heap: &Heap,
+        preview: bool,
+        functions: fn(RuntimeCall) -> RuntimeFunction,
+    ) -> io::Result<Self> {
+        let start = low_memory::reserve(OVERFLOW_BYTES + RESERVED_BYTES, true)?.get() + OVERFLOW_BYTES;
+        let config = interpreter::Config {
+            model: heap.model(),
+            barrier: heap.barrier_state(),
+            features: CpuFeatures::detect(),
+            preview,
+            profiling: config.profiling,
+            counters: Counters(if config.counts {
+                low_memory::reserve(Counters::BYTES, false)?
+            } else {
+                LowAddress::NULL
+            }),
+            calls_with_references: config.stress_pass_fields,
+            returns_fields: config.stress_return_fields,
+        };
+        let free = Mutex::new(FreeRanges::new(start..start + GENERATED_BYTES));
+        let entries = install(&free, interpreter::generate(&config, functions)).0;
+        free.lock().give(start - OVERFLOW_BYTES..start);
+        Ok(Self {
+            entries,
+            compiled: start + GENERATED_BYTES..start + RESERVED_BYTES,
+            config,
+            free,
+            linkers: OnceLock::new(),
+            adapters: Mutex::default(),
+        })
+    }
+
+    /// Whether more methods may be linked. Adapters are made later, when theirs get hot, so much is kept for that.
+    pub fn has_spare(&self) -> bool {
+        self.free.lock().bytes() >= GENERATED_BYTES
+    }
+
+    /// What the entry words of a new method lead to.
+    pub fn entry_stubs(&self) -> EntryStubs {
+        let entries = &self.entries;
+        EntryStubs {
+            from_interpreter: entries.prepare_method,
+            entries: entries.prepare_adapters,
+            checked_entry: entries.check_class,
+        }
+    }
+
+    /// The classes that the linkers look into are loaded.
+    pub(crate) fn linker_entry(&self, linker: Linker) -> LowAddress {
+        let linkers = self.linkers.get_or_init(|| {
+            let offsets = linker_offsets().expect("making a linker loads its classes");
+            install(&self.free, interpreter::generate_linkers(&self.config, &self.entries, offsets)).0
+        });
+        match linker {
+            Linker::InvokeBasic => linkers.invoke_basic,
+            Linker::ToStatic => linkers.link_to_static,
+            Linker::ToSpecial => linkers.link_to_special,
+            Linker::ToVirtual => linkers.link_to_virtual,
+            Linker::ToInterface => linkers.link_to_interface,
+        }
+    }
+
+    pub(crate) fn adapters(&self, shape: &Shape) -> Adapters {
+        let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
+        self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate).0
+    }
+
+    /// No method has these shapes any more. An adapter with one of these return addresses in it stays.
+    pub(crate) fn free_adapters(&self, shapes: &[&Shape], in_use: &FxHashSet<usize>) {
+        let mut adapters = self.adapters.lock();
+        let places = shapes.iter().filter_map(|&shape| Some(adapters.remove(&std::ptr::from_ref(shape).addr())?.1));
+        places
+            .filter(|place| !in_use.iter().any(|pc| place.contains(pc)))
+            .for_each(|place| self.free.lock().give(place));
+    }
+}
+
+/// Known once the classes that the linkers look into are loaded.
+pub fn linker_offsets() -> Option<LinkerOffsets> {
+    let classes = [&known::method_handle::CLASS, &known::lambda_form::CLASS, &known::member_name::CLASS];
+    classes.iter().all(|class| class.if_loaded().is_some()).then(|| LinkerOffsets {
+        form: known::method_handle::FORM.offset,
+        vmentry: known::lambda_form::VMENTRY.offset,
+        target: known::member_name::VM_TARGET.offset,
+    })
+}
+
+fn install<T>(free: &Mutex<rank::CodeSpace, FreeRanges>, code: Unplaced<T>) -> (T, Range<usize>) {
+    let place = free.lock().take(code.size().next_multiple_of(ALIGNMENT));
+    let place = place.expect("room for adapters is kept spare");
+    let base = LowAddress::new(place.start);
+    let (bytes, addresses) = code.place(base);
+    assert!(bytes.len() <= place.len());
+    // SAFETY: the range is unused, writable code memory.
+    unsafe { os::code::write_code(base.as_ptr(), &bytes) };
+    (addresses, place)
+}

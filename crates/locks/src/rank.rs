@@ -1,0 +1,88 @@
+//! Every lock of the VM, in order. A thread that holds one may take only those below it.
+//!
+//! Only a safe thread waits for the first two. No other is held across a safepoint, so running threads may wait for them.
+
+pub trait Rank {
+    const POSITION: usize;
+}
+
+macro_rules! ranks {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        enum Position {
+            $($name,)*
+        }
+
+        pub(crate) const NAMES: &[&str] = &[$(stringify!($name),)*];
+
+        $(
+            $(#[$doc])*
+            pub struct $name;
+
+            impl Rank for $name {
+                const POSITION: usize = Position::$name as usize;
+            }
+        )*
+    };
+}
+
+ranks! {
+    /// One for each thread. A handshake holds those of both of its threads.
+    Handshake,
+    /// The attached threads. Whoever stops the world holds it until the world goes on.
+    ThreadList,
+
+    /// The classes that are being initialized.
+    ClassInitialization,
+    /// A shard of the threads that wait for monitors.
+    MonitorQueues,
+    /// The virtual threads that the library is to unblock.
+    UnblockList,
+    /// What has been learned about the allocation sites of flat arrays.
+    Steering,
+    InternedStrings,
+
+    CompileQueue,
+    /// A method's attempts at compilation.
+    Tiering,
+    /// Changes of the class hierarchy and of call sites, and the publishing of code.
+    Dependencies,
+    /// A class's subclasses, or the code that depends on the class.
+    ClassDependents,
+    /// The code that calls of a method can enter.
+    InstalledCode,
+    /// The entry words of all methods.
+    EntryWords,
+    Adapters,
+    /// The free and the used parts of the code reservation.
+    CodeSpace,
+    /// The inline caches that no code uses.
+    InlineCaches,
+
+    /// Giving a `ClassLoader` its structure.
+    LoaderCreation,
+    LoaderList,
+    /// The packages of a loader's named modules.
+    Packages,
+    /// A loader's modules.
+    ModuleList,
+    /// Whom a module reads, or whom a package is exported to.
+    ModuleSet,
+    LoaderConstraints,
+    /// The linker methods that have been made for method handles.
+    Linkers,
+    /// The writers of all selector tables.
+    SelectorTables,
+    /// The classes that a loader has defined or initiated. Looking up a known class takes the boot loader's.
+    LoadedClasses,
+    /// The lists in one class loader's data.
+    LoaderData,
+    RootTable,
+    Arena,
+    MetadataSpace,
+
+    /// Any lock under which no other is taken, but for a log's.
+    IntrinsicStub,
+    /// The outputs of a log.
+    Log,
+    LogFile,
+}

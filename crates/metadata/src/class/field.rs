@@ -1,0 +1,94 @@
+//! A field of a loaded class.
+
+use classfile::{BasicType, FieldFlags, FieldType, Utf8};
+use vmdata::LowAddress;
+
+use super::{Annotations, Class, Flat, NotFlat, identified_by_address};
+
+pub struct Field {
+    pub(super) holder: &'static Class,
+    pub(super) name: Utf8<'static>,
+    pub(super) descriptor: FieldType<'static>,
+    pub flags: FieldFlags,
+    pub annotations: Annotations,
+    /// Its position in [`Class::all_fields`].
+    pub index: u16,
+    /// From the start of an instance or, for a static field, of the holder's mirror. A flat field lies in several
+    /// places, and has an odd number here by which `Unsafe` knows it.
+    pub offset: u32,
+    pub(super) flat: Result<&'static Flat<'static>, NotFlat>,
+}
+
+identified_by_address!(Field);
+
+impl Field {
+    /// # Safety
+    /// `address` is that of a field whose class stays alive while the answer is used.
+    pub unsafe fn at<'a>(address: LowAddress) -> &'a Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*address.as_ptr() }
+    }
+
+    pub fn address(&self) -> LowAddress {
+        LowAddress::of(self)
+    }
+
+    #[inline]
+    pub fn holder(&self) -> &Class {
+        self.holder
+    }
+
+    #[inline]
+    pub fn name(&self) -> Utf8<'_> {
+        self.name
+    }
+
+    #[inline]
+    pub fn descriptor(&self) -> FieldType<'_> {
+        self.descriptor
+    }
+
+    #[inline]
+    pub fn flat(&self) -> Result<&Flat<'_>, NotFlat> {
+        self.flat
+    }
+
+    #[inline]
+    pub fn basic_type(&self) -> BasicType {
+        self.descriptor.basic_type()
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.flags.contains(FieldFlags::FINAL)
+    }
+
+    #[inline]
+    pub fn is_volatile(&self) -> bool {
+        self.flags.contains(FieldFlags::VOLATILE)
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.flags.contains(FieldFlags::STRICT_INIT)
+    }
+
+    pub fn is_null_restricted(&self) -> bool {
+        self.annotations.contains(Annotations::NULL_RESTRICTED) && self.basic_type().is_reference()
+    }
+
+    /// Whether the field is final, and reflection refuses to write it too.
+    pub fn is_trusted_final(&self) -> bool {
+        self.is_final()
+            && (self.flags.is_static() || self.is_strict() || self.holder.is_hidden || self.holder.is_record())
+    }
+
+    /// Its entry in the class file. An injected field has none.
+    pub fn info(&self) -> Option<&classfile::Field<'_>> {
+        self.holder.file()?.fields.get(usize::from(self.index))
+    }
+}
+
+impl std::fmt::Display for Field {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}.{}", self.holder, self.name)
+    }
+}

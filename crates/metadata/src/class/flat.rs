@@ -1,0 +1,201 @@
+//! Which fields and arrays hold their values flat.
+//!
+//! A field's layout is fixed when its holder is defined. An array's layout belongs to the instance: each layout other than
+//! plain references has a *variant* class, a subtype of the declared array class that shares its name and mirror.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use classfile::BasicType;
+use layout::flat::{self, FlatLayout, Protocol};
+
+use super::{Class, Field};
+use crate::id::extend;
+use crate::{config, model};
+
+/// A primitive or a reference in an instance.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub offset: u32,
+    pub ty: BasicType,
+    /// The innermost field that it is, or whose marker or packed word it is.
+    pub field: &'a Field,
+}
+
+/// A field, or the elements of an array, that holds values of `class` flat.
+pub struct Flat<'a> {
+    pub class: &'a Class,
+    pub layout: FlatLayout,
+}
+
+/// Why a field or an array holds references.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotFlat {
+    /// Its type is no concrete value class.
+    NoValue,
+    TurnedOff,
+    Static,
+    Volatile,
+    /// The compiler folds the field as a constant reference.
+    Constant,
+    /// The holder's `LoadableDescriptors` lacks the class.
+    NotListed,
+    /// The class could not be loaded before the holder.
+    LoadedLate,
+    TooWide,
+}
+
+/// Why an array that could be flat holds references.
+#[derive(Clone, Copy)]
+pub enum Drawback {
+    TooLarge,
+    ReadAsObjects,
+    MostlyNull,
+}
+
+/// How an array holds its elements.
+#[derive(Clone, Copy, Default)]
+pub struct ArrayStorage<'a> {
+    pub flat: Option<&'a Flat<'a>>,
+    pub is_null_restricted: bool,
+}
+
+impl ArrayStorage<'_> {
+    /// Whether accesses differ from those of any `Object[]`. The mark of such an array says so.
+    pub fn is_special(self) -> bool {
+        self.flat.is_some() || self.is_null_restricted
+    }
+}
+
+/// What flat storage keeps for a class.
+#[derive(Default)]
+pub struct Storage {
+    pub(super) array: ArrayStorage<'static>,
+    /// The offset of the owner word in an instance that has guarded slots.
+    pub owner: Option<u32>,
+    /// Whether new instances start without an owner, since they keep passing between threads.
+    is_allocated_shared: AtomicBool,
+    /// Of a value class: how many arrays got references for each [`Drawback`].
+    unflattened_arrays: [AtomicU32; 3],
+    cells: OnceLock<&'static [Cell<'static>]>,
+    elements: OnceLock<Result<&'static Flat<'static>, NotFlat>>,
+    /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.
+    variants: [OnceLock<&'static Class>; 3],
+}
+
+impl Storage {
+    #[inline]
+    pub fn array(&self) -> ArrayStorage<'_> {
+        self.array
+    }
+
+    #[inline]
+    pub fn is_allocated_shared(&self) -> bool {
+        self.is_allocated_shared.load(Relaxed)
+    }
+
+    pub fn allocate_shared(&self) {
+        self.is_allocated_shared.store(true, Relaxed);
+    }
+
+    pub fn arrays_with(&self, drawback: Drawback) -> &AtomicU32 {
+        &self.unflattened_arrays[drawback as usize]
+    }
+
+    /// Whether a line has got references for its arrays of this value class, because of how they are used.
+    pub fn is_steered(&self) -> bool {
+        [Drawback::ReadAsObjects, Drawback::MostlyNull].into_iter().any(|it| self.arrays_with(it).load(Relaxed) > 0)
+    }
+}
+
+/// The class of a field that is to be flat, and how its accesses stay whole.
+pub type FieldPlan<'a> = Result<(&'a Class, Protocol), NotFlat>;
+
+impl Field {
+    /// What the field takes of its holder.
+    pub fn cells(&self) -> Vec<Cell<'_>> {
+        let own = |offset, ty| Cell { offset, ty, field: self };
+        let Ok(Flat { class, layout }) = self.flat else { return vec![own(self.offset, self.basic_type())] };
+        if layout.protocol == Protocol::Packed {
+            return vec![own(layout.start, layout.word_type())];
+        }
+        let inner = class.cells().iter().zip(&layout.positions).map(|(&cell, &offset)| Cell { offset, ..cell });
+        std::iter::once(own(layout.marker_offset(0, 1) as u32, flat::MARKER)).chain(inner).collect()
+    }
+}
+
+impl Class {
+    /// All that an instance holds, field by field and inherited ones first, but for its owner word.
+    #[inline]
+    pub fn cells(&self) -> &[Cell<'_>] {
+        self.storage.cells.get_or_init(|| {
+            // SAFETY: the cells name fields of this class, and of those that it extends or holds flat.
+            let cells: Vec<_> = unsafe { extend(self) }.fields_inherited_first().flat_map(Field::cells).collect();
+            self.arena().put_all(cells.into_iter())
+        })
+    }
+
+    /// The fields of an instance.
+    pub fn fields_inherited_first(&self) -> impl Iterator<Item = &Field> {
+        let ancestors: Vec<_> = self.ancestry().collect();
+        ancestors.into_iter().rev().flat_map(Class::all_fields).filter(|field| !field.flags.is_static())
+    }
+
+    pub fn cell_types(&self) -> Vec<BasicType> {
+        self.cells().iter().map(|cell| cell.ty).collect()
+    }
+
+    /// How a flat array holds values of this class.
+    pub fn flat_elements(&self) -> Result<&Flat<'_>, NotFlat> {
+        *self.storage.elements.get_or_init(|| {
+            if !self.is_concrete_value_class() {
+                return Err(NotFlat::NoValue);
+            }
+            if !config().flatten_arrays {
+                return Err(NotFlat::TurnedOff);
+            }
+            let layout = FlatLayout::array(model(), &self.cell_types()).ok_or(NotFlat::TooWide)?;
+            // SAFETY: it lies in the class's own arena.
+            Ok(self.arena().keep(Flat { class: unsafe { extend(self) }, layout }))
+        })
+    }
+
+    /// The class of flat arrays that are declared as this one, if there can be any.
+    #[inline]
+    pub fn flat_variant(&self) -> Option<&Class> {
+        let component = self.component().filter(|component| component.is_concrete_value_class())?;
+        Some(self.variant(ArrayStorage { flat: Some(component.flat_elements().ok()?), is_null_restricted: false }))
+    }
+
+    pub fn flat_variant_if_made(&self) -> Option<&Class> {
+        self.storage.variants[0].get().copied()
+    }
+
+    /// The class of arrays with this one's component and the given storage.
+    pub fn variant(&self, storage: ArrayStorage) -> &Class {
+        let declared = self.component().and_then(Class::array_class_if_made).expect("an array class");
+        let index = match (storage.flat, storage.is_null_restricted) {
+            (None, false) => return declared,
+            (Some(_), false) => 0,
+            (Some(_), true) => 1,
+            (None, true) => 2,
+        };
+        declared.storage.variants[index].get_or_init(|| {
+            // The component's own record of its layout, which lives as long as the variant will.
+            let flat = storage.flat.and(self.component()).and_then(|component| component.storage.elements.get()?.ok());
+            assert_eq!(flat.is_some(), storage.flat.is_some(), "a flat array has its component's layout");
+            declared.create_variant(ArrayStorage { flat, is_null_restricted: storage.is_null_restricted })
+        })
+    }
+
+    /// The flat field of an instance that `Unsafe` knows by this offset.
+    pub fn flat_field_at(&self, offset: usize) -> Option<&Field> {
+        self.instance_fields().find(|field| field.flat.is_ok() && field.offset as usize == offset)
+    }
+}
+
+/// The offset that stands for a flat field. It is odd, as that of no reference is, and differs from field to field.
+pub(super) fn hidden_offset(first_cell: u32) -> u32 {
+    2 * first_cell + 1
+}

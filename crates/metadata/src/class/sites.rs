@@ -1,0 +1,82 @@
+//! A method's [sites](vmdata::site), as Rust reads them: each through the type that its instruction has.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use classfile::bytecode::opcode;
+use vmdata::LowAddress;
+use vmdata::site::{
+    self, BranchSite, CallKind, CallSite, ConstantSite, ElementSite, FieldSite, NewSite, TypeCheckSite, TypeProfile,
+};
+
+use super::{Dead, Method};
+
+/// A kind of site.
+///
+/// # Safety
+/// The type is made of atomics only, for which any bits are valid, and is no larger than [`site::LARGEST_SITE`].
+pub unsafe trait Site {
+    /// Whether an instruction with this opcode has such a site.
+    fn suits(opcode: u8) -> bool;
+}
+
+macro_rules! sites {
+    ($($site:ty: $opcodes:pat,)*) => {$(
+        // SAFETY: `vmdata::site` defines and sizes them so.
+        unsafe impl Site for $site {
+            #[inline]
+            fn suits(opcode: u8) -> bool {
+                matches!(opcode, $opcodes)
+            }
+        }
+    )*};
+}
+
+sites! {
+    // A switch has its counts at the bytes of its operands.
+    BranchSite: 0..,
+    CallSite: opcode::INVOKEVIRTUAL..=opcode::INVOKEDYNAMIC,
+    ConstantSite: opcode::LDC..=opcode::LDC2_W,
+    ElementSite: opcode::AALOAD | opcode::AASTORE,
+    FieldSite: opcode::GETSTATIC..=opcode::PUTFIELD,
+    NewSite: opcode::NEW..=opcode::ANEWARRAY | opcode::MULTIANEWARRAY,
+    TypeCheckSite: opcode::CHECKCAST | opcode::INSTANCEOF,
+}
+
+impl Method {
+    /// The site at `bci`, if the method has been called and has an instruction there with such a site.
+    #[inline]
+    pub fn site<T: Site>(&self, bci: u32) -> Option<&T> {
+        let (body, rest) = (self.body()?, self.code()?.bytecode.get(bci as usize..)?);
+        let fits = size_of::<T>() <= rest.len() * site::BYTES_PER_BYTECODE && T::suits(rest[0]);
+        let address = body.site_bias.wrapping_add(site::BYTES_PER_BYTECODE.wrapping_mul(body.bytecode + bci as usize));
+        // SAFETY: that is inside the method's site table, and aligned, and any bits are a valid site.
+        fits.then(|| unsafe { &*std::ptr::with_exposed_provenance(address) })
+    }
+
+    /// Profiles keep no class alive.
+    pub(super) fn forget_unloaded_in_profiles(&self, dead: &Dead) {
+        let Some(code) = self.body().and_then(|_| self.code()) else { return };
+        for (bci, _) in code.instructions() {
+            for row in self.site::<ElementSite>(bci).into_iter().flat_map(|site| &site.classes) {
+                if dead.has_class_at(LowAddress(row.load(Relaxed) & !ElementSite::FLAGS)) {
+                    row.fetch_and(ElementSite::FLAGS, Relaxed);
+                }
+            }
+            let Some(profile) = self.type_profile(bci) else { continue };
+            for (seen, count) in profile.classes.iter().zip(&profile.counts) {
+                // The count moves to the others. Code that speculated on no other class would fail on the next loader's.
+                if dead.has_class_at(LowAddress(seen.load(Relaxed))) {
+                    seen.store(0, Relaxed);
+                    profile.others.store(profile.others.load(Relaxed).saturating_add(count.swap(0, Relaxed)), Relaxed);
+                }
+            }
+        }
+    }
+
+    fn type_profile(&self, bci: u32) -> Option<&TypeProfile> {
+        let is_profiled =
+            |site: &&CallSite| [CallKind::Virtual as u8, CallKind::Interface as u8].contains(&site.kind.load(Relaxed));
+        let of_call = self.site(bci).filter(is_profiled).map(|site| &site.profile);
+        of_call.or_else(|| Some(&self.site::<TypeCheckSite>(bci)?.profile))
+    }
+}

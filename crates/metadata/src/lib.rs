@@ -1,0 +1,60 @@
+//! What the VM knows of loaded classes: classes, methods, fields, constant pools, loaders and modules, and the arenas
+//! that they lie in.
+//!
+//! This crate never knows how to run Java, nor the compiler. Nothing in it loads a class, touches an object or reaches a
+//! safepoint. The layers above keep their state for a class or a method in a [`SideTable`].
+//!
+//! Classes can be unloaded, so a reference to metadata borrows whatever keeps it alive: another class, a handle of an
+//! instance or a mirror, a frame, or a scope with [`NoUnloading`]. Fields here say `'static`, in name only, and so are
+//! private; every accessor shortens that to the borrow of its receiver.
+
+mod arena;
+mod class;
+mod config;
+mod id;
+mod injected;
+pub mod known;
+mod ranges;
+mod root_slot;
+
+use std::sync::OnceLock;
+
+pub use arena::{Arena, note_reclaimable, reclaimable_bytes, reset_reclaimable};
+pub use class::*;
+pub use config::{Config, EntryStubs, Honoured};
+pub use id::{Id, NoUnloading};
+use layout::ObjectModel;
+pub use ranges::FreeRanges;
+pub use root_slot::RootSlot;
+
+/// The state of this layer.
+struct Metadata {
+    config: Config,
+    space: arena::Space,
+    classes: class::Registry,
+}
+
+static METADATA: OnceLock<Metadata> = OnceLock::new();
+
+/// # Panics
+/// If it is called twice.
+pub fn start(config: Config) -> std::io::Result<()> {
+    let state = Metadata { config, space: arena::Space::new()?, classes: class::Registry::default() };
+    assert!(METADATA.set(state).is_ok(), "a process has one VM");
+    Ok(())
+}
+
+#[inline]
+fn metadata() -> &'static Metadata {
+    METADATA.get().expect("the VM has started")
+}
+
+#[inline]
+fn config() -> &'static Config {
+    &metadata().config
+}
+
+#[inline]
+pub fn model() -> ObjectModel {
+    config().model
+}

@@ -1,0 +1,104 @@
+//! Making objects. The heap hands out zeroed memory, so only headers are written here.
+
+use classfile::BasicType;
+use heap::RawObject;
+use metadata::{Class, known};
+use vmdata::ObjectMap;
+
+use crate::mirrors::ClassMirror;
+use crate::object::{Object, Primitive, Result};
+use crate::thread::Thread;
+use crate::upcalls::Shortage;
+use crate::{barriers, model, mutator, ownership};
+
+/// The longest array, as on HotSpot.
+const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
+
+impl Object {
+    /// An instance with every field zero. The caller sees to the class's initialization.
+    pub fn allocate(thread: &mut Thread, class: &Class) -> Result<Object> {
+        assert!(class.is_instantiable(), "{class} has no instances");
+        let object = Self::with_size(thread, class, class.head.instance_size as usize)?;
+        ownership::own_new_object(thread, &object);
+        Ok(object)
+    }
+
+    /// An array of exactly this class, and so of its layout.
+    pub fn new_array(thread: &mut Thread, array_class: &Class, length: usize) -> Result<Object> {
+        if length > MAX_ARRAY_LENGTH {
+            return Err(mutator().upcalls.out_of_memory(thread, Shortage::ArrayTooLong));
+        }
+        let size = match array_class.head.object_map {
+            ObjectMap::Array { element } => model().array_size(element, length),
+            ObjectMap::FlatArray(elements) => elements.array_size(length),
+            _ => panic!("{array_class} is no array class"),
+        };
+        let array = Self::with_size(thread, array_class, size)?;
+        // SAFETY: an array's length lies there, and nothing has seen the array yet.
+        unsafe { array.current().field::<u32>(model().array_length_offset() as usize).write(length as u32) };
+        ownership::own_new_object(thread, &array);
+        Ok(array)
+    }
+
+    /// A `java.lang.Class` for this class, with room for its static fields. The caller fills its declared fields.
+    pub fn new_mirror(thread: &mut Thread, class: &Class) -> Result<Object> {
+        let (size, static_references) = class.mirror_layout();
+        let mirror = Self::with_size(thread, known::class::CLASS.loaded(), size as usize)?;
+        mirror.set(&known::class::VM_CLASS, class.address().0.cast_signed());
+        mirror.set(&known::class::VM_SIZE, size.cast_signed());
+        mirror.set(&known::class::VM_STATIC_REFERENCES, static_references.cast_signed());
+        Ok(mirror)
+    }
+
+    /// A copy of the fields or elements, with a header of its own. The object is no flat array, and its guarded slots may
+    /// be torn until they are mended.
+    pub(crate) fn copy_bits(&self, thread: &mut Thread) -> Result<Object> {
+        let size = self.size();
+        let copy = Self::with_size(thread, self.class(), size)?;
+        let body = model().header_size() as usize;
+        let aligned = body.next_multiple_of(8);
+        let (from, to) = (self.current(), copy.current());
+        // SAFETY: both objects have this size, and each range is aligned to the unit that it is copied in.
+        let copy_body = || unsafe {
+            barriers::copy_elements(from.field(body), to.field(body), (aligned - body) / 4, 4);
+            barriers::copy_elements(from.field(aligned), to.field(aligned), (size - aligned) / 8, 8);
+        };
+        if self.element_type().is_none_or(BasicType::is_reference) {
+            barriers::write_range(to, body..size, copy_body);
+        } else {
+            copy_body();
+        }
+        Ok(copy)
+    }
+
+    pub fn new_primitive_array<T: Primitive>(thread: &mut Thread, elements: &[T]) -> Result<Object> {
+        let array = Self::new_array(thread, Class::primitive_array(T::TYPE), elements.len())?;
+        array.write_range(0, elements);
+        Ok(array)
+    }
+
+    pub fn new_byte_array(thread: &mut Thread, bytes: &[u8]) -> Result<Object> {
+        // SAFETY: `i8` and `u8` have one layout.
+        Self::new_primitive_array::<i8>(thread, unsafe {
+            std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len())
+        })
+    }
+
+    /// An object with only its header set. Whatever else its size depends on must be stored before the next safepoint.
+    fn with_size(thread: &mut Thread, class: &Class, bytes: usize) -> Result<Object> {
+        locks::assert_none_held();
+        let head = &thread.head;
+        let top = head.tlab_top.get();
+        let address = if bytes <= head.tlab_end.get() - top {
+            head.tlab_top.set(top + bytes);
+            top
+        } else {
+            // The class may have come from a register of compiled code, which keeps nothing alive.
+            let _kept = class.keep_alive(thread);
+            mutator().upcalls.allocate(thread, bytes)?
+        };
+        // SAFETY: the memory is fresh and zeroed.
+        let object = unsafe { Self::from_raw(thread, RawObject::initialize(address, &class.head, model())) };
+        Ok(object.expect("the heap does not start at zero"))
+    }
+}

@@ -1,0 +1,87 @@
+//! The barriers: every load and store of a reference in a heap object that Rust code makes for a mutator is here.
+//!
+//! Loads need none, and stores mark a card ([`vmdata::barrier`]). Null stores, exchanges, bulk writes and the load of a
+//! `Reference`'s referent come through here too, so that a collector which marks concurrently has one place to extend.
+//!
+//! All of these functions are for a running thread, and for slots inside objects.
+
+use std::ops::Range;
+
+use classfile::BasicType;
+use heap::{HeapSlot, RawObject};
+
+use crate::{heap, model};
+
+mod copying;
+
+pub(crate) use copying::copy_elements;
+pub use copying::copy_whole_elements;
+
+/// # Safety
+/// See the module. So for the functions below.
+#[inline]
+pub unsafe fn load(slot: HeapSlot) -> RawObject {
+    // SAFETY: the caller's promise.
+    unsafe { slot.load(model()) }
+}
+
+/// A load that makes an object strongly reachable, which it may not have been.
+///
+/// # Safety
+/// As for [`load`].
+#[inline]
+pub unsafe fn load_referent(slot: HeapSlot) -> RawObject {
+    // SAFETY: the caller's promise.
+    unsafe { load(slot) }
+}
+
+/// # Safety
+/// As for [`load`].
+#[inline]
+pub unsafe fn store(slot: HeapSlot, value: RawObject) {
+    // SAFETY: the caller's promise.
+    unsafe { slot.store(model(), value) };
+    heap().mark_card(slot);
+}
+
+/// Answers what the slot held.
+///
+/// # Safety
+/// As for [`load`].
+pub unsafe fn compare_and_exchange(slot: HeapSlot, expected: RawObject, new: RawObject) -> RawObject {
+    // SAFETY: the caller's promise.
+    let held = unsafe { slot.compare_and_exchange(model(), expected, new) };
+    heap().mark_card(slot);
+    held
+}
+
+/// Wraps the store of a reference that is already encoded, as the cells of a flat value are.
+#[inline]
+pub fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
+    store();
+    if bits != 0 {
+        heap().mark_card(slot);
+    }
+}
+
+/// Wraps any writes to these offsets of an object, among which there are references.
+#[inline]
+pub fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
+    let result = write();
+    if !heap().is_young(object) {
+        heap().mark_cards(object.0 + offsets.start..object.0 + offsets.end);
+    }
+    result
+}
+
+/// Copies elements of type `ty` between arrays, or within one. Each array comes with the offset of the first.
+///
+/// # Safety
+/// Both ranges are inside their arrays, and the target may hold whatever the source does.
+#[inline]
+pub unsafe fn copy(ty: BasicType, source: (RawObject, usize), (target, start): (RawObject, usize), count: usize) {
+    let size = model().size_of(ty) as usize;
+    // SAFETY: the caller's promise.
+    let copy = || unsafe { copy_elements(source.0.field(source.1), target.field(start), count, size) };
+    if ty.is_reference() { write_range(target, start..start + count * size, copy) } else { copy() }
+}

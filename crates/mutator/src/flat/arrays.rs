@@ -1,0 +1,130 @@
+//! Copying many elements of flat arrays at once.
+
+use classfile::BasicType;
+use heap::RawObject;
+use metadata::{Class, Flat};
+
+use super::model;
+use super::slot::Slot;
+use crate::object::Object;
+use crate::ownership::Right;
+use crate::thread::{SafeThread, Thread};
+use crate::{barriers, ownership};
+
+/// The layout of two arrays between which elements can be copied as they are.
+fn common_layout<'a>(source: &'a Class, target: &Class) -> Option<&'a Flat<'a>> {
+    let (from, to) = (source.storage.array(), target.storage.array());
+    let is_alike = |flat: &&Flat| to.flat.is_some_and(|other| std::ptr::eq(*flat, other));
+    from.flat.filter(is_alike).filter(|_| from.is_null_restricted || !to.is_null_restricted)
+}
+
+impl Object {
+    /// Copies elements to a flat array of the same layout, and says whether the two are such.
+    pub fn copy_flat_elements(
+        &self,
+        thread: &mut Thread,
+        from: usize,
+        target: &Object,
+        to: usize,
+        count: usize,
+    ) -> bool {
+        let Some(flat) = common_layout(self.class(), target.class()) else { return false };
+        assert!(from + count <= self.length() && to + count <= target.length());
+        let rights = ownership::acquire_both(thread, [(self, &flat.layout), (target, &flat.layout)]);
+        // SAFETY: both have the layout and the ranges, and the thread has the rights.
+        unsafe { copy_with_rights(flat, (self.current(), from), (target.current(), to), count, rights) };
+        true
+    }
+
+    /// Copies elements of this flat array to a plain array of references that admits them, for as long as they fit the
+    /// thread's TLAB. Says how many that was.
+    pub fn unflatten_elements(
+        &self,
+        thread: &mut Thread,
+        from: usize,
+        target: &Object,
+        to: usize,
+        count: usize,
+    ) -> usize {
+        let flat = self.class().storage.array().flat.expect("a flat array");
+        assert!(from + count <= self.length());
+        let start = target.elements_offset(BasicType::Reference, to..to + count);
+        let right = ownership::acquire(thread, self, &flat.layout);
+        let (head, model, size) = (&thread.head, model(), flat.class.head.instance_size as usize);
+        let (source, target, step) = (self.current(), target.current(), model.reference_size() as usize);
+        let mut done = 0;
+        while done < count && head.tlab_top.get() + size <= head.tlab_end.get() {
+            // SAFETY: both arrays have these ranges, the TLAB is fresh and zeroed, and no safepoint comes in between.
+            unsafe {
+                let copy = Slot::new(source, flat, from + done, right).read_into(|| {
+                    RawObject::initialize(head.tlab_top.replace(head.tlab_top.get() + size), &flat.class.head, model)
+                });
+                barriers::store(target.slot(start + done * step), copy);
+            }
+            done += 1;
+        }
+        done
+    }
+}
+
+/// Descending where an ascending copy would overwrite its own source.
+pub fn in_safe_order(from: usize, to: usize, count: usize, is_one_array: bool) -> impl Iterator<Item = usize> {
+    (0..count).map(move |step| if is_one_array && from < to { count - 1 - step } else { step })
+}
+
+/// Copies between flat arrays of one class if that needs no safepoint, and says whether it did.
+///
+/// # Safety
+/// The thread is running. Both are arrays, of the given classes, that have these ranges.
+pub unsafe fn try_copy_alike(
+    classes: [&Class; 2],
+    source: (RawObject, usize),
+    target: (RawObject, usize),
+    count: usize,
+) -> bool {
+    let (Some(flat), Some(thread)) = (common_layout(classes[0], classes[1]), SafeThread::current()) else {
+        return false;
+    };
+    // SAFETY: the caller's promise, and the classes have the layout.
+    unsafe {
+        let held = [source.0, target.0].map(|array| ownership::held(thread.data(), array, &flat.layout));
+        let [Some(first), Some(second)] = held else { return false };
+        copy_with_rights(flat, source, target, count, [first, second]);
+    }
+    true
+}
+
+/// # Safety
+/// Both arrays have this layout and these ranges, and the thread has these rights to them.
+unsafe fn copy_with_rights(
+    flat: &Flat,
+    (source, from): (RawObject, usize),
+    (target, to): (RawObject, usize),
+    count: usize,
+    rights: [Right; 2],
+) {
+    let (layout, model) = (&flat.layout, model());
+    // SAFETY: the caller's promise.
+    unsafe {
+        if rights != [Right::Direct; 2] {
+            for index in in_safe_order(from, to, count, source == target) {
+                let contents = Slot::new(source, flat, from + index, rights[0]).read();
+                Slot::new(target, flat, to + index, rights[1]).write(&contents);
+            }
+            return;
+        }
+        let (first, start) = (source.field::<u8>(layout.payload_offset(from)), layout.payload_offset(to));
+        if layout.owner.is_none() {
+            return barriers::copy_elements(first, target.field(start), count, layout.stride as usize);
+        }
+        let copy = || first.copy_to(target.field(start), count * layout.stride as usize);
+        if flat.class.cells().iter().any(|cell| cell.ty.is_reference()) {
+            barriers::write_range(target, start..layout.payload_offset(to + count), copy);
+        } else {
+            copy();
+        }
+        let marker =
+            |array: RawObject, index| array.field::<u8>(layout.marker_offset(index, array.array_length(model)));
+        marker(source, from).copy_to(marker(target, to), count);
+    }
+}

@@ -1,0 +1,103 @@
+//! The elements of arrays: single accesses, bulk copies and pinning.
+//!
+//! The accessors panic on a wrong type or index, and on a [flat](crate::flat) array; callers that take them from Java check first.
+
+use std::ops::Range;
+
+use classfile::BasicType;
+use metadata::Class;
+
+use super::{Argument, Object, Primitive, Value};
+use crate::{barriers, heap, model};
+
+impl Object {
+    /// The type of an array's elements.
+    pub fn element_type(&self) -> Option<BasicType> {
+        self.class().component().map(Class::basic_type)
+    }
+
+    pub fn length(&self) -> usize {
+        assert!(self.class().is_array(), "a {} is not an array", self.class());
+        // SAFETY: it is an array.
+        unsafe { self.current().array_length(model()) }
+    }
+
+    /// The offset of the first of a range of elements.
+    pub(crate) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
+        assert!(self.element_type() == Some(ty) && range.start <= range.end && range.end <= self.length());
+        assert!(self.class().storage.array().flat.is_none(), "a flat array has no references");
+        model().array_base(ty) as usize + range.start * model().size_of(ty) as usize
+    }
+
+    pub fn element(&self, index: usize) -> Option<Object> {
+        // SAFETY: the array has a reference there.
+        unsafe { self.reference_at(self.elements_offset(BasicType::Reference, index..index + 1)) }
+    }
+
+    /// The caller vouches for the value's class.
+    pub fn set_element(&self, index: usize, value: Option<&Object>) {
+        // SAFETY: the array has a reference there.
+        unsafe { self.set_reference_at(self.elements_offset(BasicType::Reference, index..index + 1), value) }
+    }
+
+    pub fn elements(&self) -> impl ExactSizeIterator<Item = Option<Object>> {
+        (0..self.length()).map(|index| self.element(index))
+    }
+
+    /// An element of any type.
+    pub fn read_element(&self, index: usize) -> Value {
+        let ty = self.element_type().expect("an array");
+        // SAFETY: the array has an element of this type there.
+        unsafe { self.read_at(self.elements_offset(ty, index..index + 1), ty) }
+    }
+
+    pub fn write_element(&self, index: usize, value: Argument) {
+        let ty = self.element_type().expect("an array");
+        // SAFETY: the array has an element of this type there.
+        unsafe { self.write_at(self.elements_offset(ty, index..index + 1), ty, value) }
+    }
+
+    /// Copies elements from `start` on out of the array.
+    pub fn read_range<T: Primitive>(&self, start: usize, into: &mut [T]) {
+        let elements = self.current().field::<T>(self.elements_offset(T::TYPE, start..start + into.len()));
+        // SAFETY: the range is inside the array, which no Rust slice overlaps.
+        unsafe { elements.copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) }
+    }
+
+    pub fn write_range<T: Primitive>(&self, start: usize, from: &[T]) {
+        let elements = self.current().field::<T>(self.elements_offset(T::TYPE, start..start + from.len()));
+        // SAFETY: the range is inside the array, which no Rust slice overlaps.
+        unsafe { elements.copy_from_nonoverlapping(from.as_ptr(), from.len()) }
+    }
+
+    /// Copies elements to an array that may hold whatever this one does, or within this one.
+    pub fn copy_elements(&self, from: usize, target: &Object, to: usize, count: usize) {
+        let ty = self.element_type().filter(|_| self.class().is_subtype_of(target.class())).expect("compatible arrays");
+        let (from, to) = (self.elements_offset(ty, from..from + count), target.elements_offset(ty, to..to + count));
+        // SAFETY: the ranges and the classes have just been checked.
+        unsafe { barriers::copy(ty, (self.current(), from), (target.current(), to), count) };
+    }
+
+    pub fn to_vec<T: Primitive>(&self) -> Vec<T> {
+        let mut elements = vec![T::default(); self.length()];
+        self.read_range(0, &mut elements);
+        elements
+    }
+
+    /// The content of a `byte[]`.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.to_vec::<i8>().into_iter().map(i8::cast_unsigned).collect()
+    }
+
+    /// Keeps a primitive array where it is, and answers the address of its first element.
+    pub fn pin_elements(&self) -> *mut u8 {
+        let ty = self.element_type().filter(|ty| !ty.is_reference()).expect("a primitive array");
+        heap().pin(self.current());
+        self.current().field(self.elements_offset(ty, 0..0))
+    }
+
+    /// Undoes one [`Self::pin_elements`].
+    pub fn unpin_elements(&self) {
+        heap().unpin(self.current());
+    }
+}

@@ -1,0 +1,247 @@
+//! Reading and writing the header and fields of an object through its handle.
+//!
+//! The safe accessors check that the object has the field, with that type. Nothing here can collect, so an address is
+//! good for the length of one access.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use classfile::BasicType;
+use easy_ext::ext;
+use heap::RawObject;
+use layout::{LockState, MarkWord};
+use metadata::known::KnownClass;
+use metadata::{Class, Field, known};
+
+use super::{Argument, Object, Value};
+use crate::{barriers, model, ordering};
+
+/// A Rust type that is stored as a Java primitive is. A `boolean` is a `u8`, as it may hold any byte.
+pub trait Primitive: Copy + Default + sealed::AnyBitsAreValid + 'static {
+    const TYPE: BasicType;
+}
+
+mod sealed {
+    pub trait AnyBitsAreValid {}
+}
+
+macro_rules! primitives {
+    ($($rust:ty = $java:ident),*) => {$(
+        impl sealed::AnyBitsAreValid for $rust {}
+        impl Primitive for $rust {
+            const TYPE: BasicType = BasicType::$java;
+        }
+    )*};
+}
+
+primitives!(u8 = Boolean, i8 = Byte, u16 = Char, i16 = Short, i32 = Int, i64 = Long, f32 = Float, f64 = Double);
+
+impl Object {
+    #[inline]
+    pub fn class(&self) -> &Class {
+        // SAFETY: a handle holds an object, which keeps its class alive. Every `ClassHead` is the start of a `Class`.
+        unsafe { Class::at(heap::class_decoding::class_of(self.current()).address) }
+    }
+
+    #[inline]
+    pub(crate) fn with_mark<R>(&self, use_mark: impl FnOnce(&AtomicU64) -> R) -> R {
+        // SAFETY: a handle holds an object, and the closures here only operate on the word.
+        use_mark(unsafe { self.current().mark_cell() })
+    }
+
+    #[inline]
+    pub fn mark(&self) -> MarkWord {
+        MarkWord(self.with_mark(|mark| mark.load(Ordering::Relaxed)))
+    }
+
+    #[inline]
+    pub fn is_value(&self) -> bool {
+        self.mark().is_value()
+    }
+
+    /// Changes the lock bits from `from` to `to`, and says whether they were `from`.
+    pub fn change_lock_state(&self, from: LockState, to: LockState) -> bool {
+        let change = |mark| (MarkWord(mark).lock_state() == from).then(|| MarkWord(mark).with_lock_state(to).0);
+        self.with_mark(|mark| mark.fetch_update(Ordering::SeqCst, Ordering::Relaxed, change)).is_ok()
+    }
+
+    /// The object's size in bytes.
+    pub fn size(&self) -> usize {
+        // SAFETY: a handle holds an object, of its own class.
+        unsafe { self.current().size(&self.class().head, model()) }
+    }
+
+    /// The offset of a field that this object has. A static field belongs to its class's mirror.
+    #[inline]
+    fn offset_of(&self, field: &Field, ty: BasicType) -> usize {
+        let has_field = if field.flags.is_static() {
+            // SAFETY: the word is only read.
+            self.current().0 == unsafe { field.holder().mirror_slot().word() }.load(Ordering::Relaxed)
+        } else {
+            self.class().is_subtype_of(field.holder())
+        };
+        let is_plain = field.basic_type() == ty && field.flat().is_err();
+        assert!(has_field && is_plain, "a {} has no plain {ty:?} field {field}", self.class());
+        field.offset as usize
+    }
+
+    #[inline]
+    pub fn get<T: Primitive>(&self, field: &Field) -> T {
+        // SAFETY: the object has a field of this type there.
+        ordering::load(field.is_volatile(), || unsafe {
+            self.current().field::<T>(self.offset_of(field, T::TYPE)).read_volatile()
+        })
+    }
+
+    #[inline]
+    pub fn set<T: Primitive>(&self, field: &Field, value: T) {
+        // SAFETY: the object has a field of this type there.
+        ordering::store(field.is_volatile(), || unsafe {
+            self.current().field::<T>(self.offset_of(field, T::TYPE)).write_volatile(value)
+        });
+    }
+
+    /// Says whether the field held `expected`.
+    pub fn compare_and_set_int(&self, field: &Field, expected: i32, new: i32) -> bool {
+        _ = self.get::<i32>(field);
+        // SAFETY: reading the field has checked that the object has it, as an `int`.
+        let atomic = unsafe { std::sync::atomic::AtomicI32::from_ptr(self.current().field(field.offset as usize)) };
+        ordering::exchange(|| atomic.compare_exchange(expected, new, Ordering::SeqCst, Ordering::SeqCst).is_ok())
+    }
+
+    pub fn boolean(&self, field: &Field) -> bool {
+        self.get::<u8>(field) != 0
+    }
+
+    pub fn set_boolean(&self, field: &Field, value: bool) {
+        self.set(field, u8::from(value));
+    }
+
+    #[inline]
+    pub fn reference(&self, field: &Field) -> Option<Object> {
+        // SAFETY: the object has a reference there.
+        ordering::load(field.is_volatile(), || unsafe {
+            self.reference_at(self.offset_of(field, BasicType::Reference))
+        })
+    }
+
+    /// `Reference.get`.
+    pub fn referent(&self) -> Option<Object> {
+        let slot = self.current().slot(self.offset_of(&known::reference::REFERENT, BasicType::Reference));
+        // SAFETY: the object has a reference there.
+        unsafe { self.another(barriers::load_referent(slot)) }
+    }
+
+    /// The caller vouches for the value's class, as JNI's callers do.
+    #[inline]
+    pub fn set_reference(&self, field: &Field, value: Option<&Object>) {
+        // SAFETY: the object has a reference there.
+        ordering::store(field.is_volatile(), || unsafe {
+            self.set_reference_at(self.offset_of(field, BasicType::Reference), value)
+        });
+    }
+
+    /// A field of any type that is not flat.
+    pub fn read(&self, field: &Field) -> Value {
+        // SAFETY: the object has a field of this type there.
+        ordering::load(field.is_volatile(), || unsafe {
+            self.read_at(self.offset_of(field, field.basic_type()), field.basic_type())
+        })
+    }
+
+    pub fn write(&self, field: &Field, value: Argument) {
+        // SAFETY: the object has a field of this type there.
+        ordering::store(field.is_volatile(), || unsafe {
+            self.write_at(self.offset_of(field, field.basic_type()), field.basic_type(), value)
+        });
+    }
+
+    /// The bits of a primitive field.
+    pub fn primitive_bits(&self, field: &Field) -> u64 {
+        self.read(field).primitive_bits()
+    }
+
+    /// # Safety
+    /// The object has a field or element of type `ty` at `offset`.
+    pub unsafe fn read_at(&self, offset: usize, ty: BasicType) -> Value {
+        let raw = self.current();
+        // SAFETY: the caller's promise.
+        unsafe {
+            match ty {
+                BasicType::Boolean => Value::Int(raw.field::<u8>(offset).read_volatile().into()),
+                BasicType::Byte => Value::Int(raw.field::<i8>(offset).read_volatile().into()),
+                BasicType::Char => Value::Int(raw.field::<u16>(offset).read_volatile().into()),
+                BasicType::Short => Value::Int(raw.field::<i16>(offset).read_volatile().into()),
+                BasicType::Int => Value::Int(raw.field::<i32>(offset).read_volatile()),
+                BasicType::Long => Value::Long(raw.field::<i64>(offset).read_volatile()),
+                BasicType::Float => Value::Float(raw.field::<f32>(offset).read_volatile()),
+                BasicType::Double => Value::Double(raw.field::<f64>(offset).read_volatile()),
+                BasicType::Reference => Value::Reference(self.reference_at(offset)),
+                BasicType::Void => Value::Void,
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::read_at`].
+    pub unsafe fn write_at(&self, offset: usize, ty: BasicType, value: Argument) {
+        assert_eq!(value.basic_type(), ty.stack_type());
+        let (raw, bits) = (self.current(), value.current_bits());
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (value, ty) {
+                (Value::Reference(object), _) => self.set_reference_at(offset, object),
+                (_, BasicType::Boolean) => raw.field::<u8>(offset).write_volatile(bits as u8 & 1),
+                (_, BasicType::Byte) => raw.field::<u8>(offset).write_volatile(bits as u8),
+                (_, BasicType::Char | BasicType::Short) => raw.field::<u16>(offset).write_volatile(bits as u16),
+                (_, BasicType::Int | BasicType::Float) => raw.field::<u32>(offset).write_volatile(bits as u32),
+                _ => raw.field::<u64>(offset).write_volatile(bits),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The object has a reference at `offset`.
+    #[inline]
+    pub unsafe fn reference_at(&self, offset: usize) -> Option<Object> {
+        // SAFETY: the caller's promise, and a reference slot holds an object or null.
+        unsafe { self.another(barriers::load(self.current().slot(offset))) }
+    }
+
+    /// # Safety
+    /// As for [`Self::reference_at`].
+    #[inline]
+    pub unsafe fn set_reference_at(&self, offset: usize, value: Option<&Object>) {
+        let slot = self.current().slot(offset);
+        ordering::publish();
+        // SAFETY: the caller's promise.
+        unsafe { barriers::store(slot, Self::current_or_null(value)) };
+    }
+
+    /// Stores `new` if the slot holds the very object `expected`, and answers what it held.
+    ///
+    /// # Safety
+    /// As for [`Self::reference_at`].
+    pub unsafe fn compare_and_exchange_at(
+        &self,
+        offset: usize,
+        expected: Option<&Object>,
+        new: Option<&Object>,
+    ) -> Option<Object> {
+        let slot = self.current().slot(offset);
+        // SAFETY: the caller's promise.
+        let held: RawObject = unsafe {
+            barriers::compare_and_exchange(slot, Self::current_or_null(expected), Self::current_or_null(new))
+        };
+
+        // SAFETY: a reference slot holds an object or null.
+        unsafe { self.another(held) }
+    }
+}
+
+/// Testing an object against a known class.
+#[ext(Instances)]
+pub impl KnownClass {
+    fn is_instance(&self, object: &Object) -> bool {
+        self.if_loaded().is_some_and(|class| object.class().is_subtype_of(class))
+    }
+}

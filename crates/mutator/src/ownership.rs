@@ -1,0 +1,202 @@
+//! Who may access the guarded flat slots of an object. This is biased locking with bulk revocation.
+//!
+//! The object's owner word is [`SHARED`], a thread's current *owner id*, or an id that its thread has replaced.
+//!
+//! - The owner uses plain accesses, and no other thread touches the slots. Every thread uses the sequence lock of a shared
+//!   object, which stays shared. Nobody accesses an object that has an old id.
+//! - A thread loses an object or its id only while it is stopped in a handshake. No safepoint lies inside an access, so none
+//!   is half done then, and stopping orders all that the owner did before all that follows.
+//! - Compiled code remembers that it owns an object until its next call. A frame that was stopped anywhere else, in a poll
+//!   or an allocation, is deoptimized if it holds the object, and so checks again.
+//! - An old id is replaced by one compare-and-swap, so the threads that race for the object agree.
+//!
+//! So at any time one protocol covers a slot, and each access to it is one step in a single order. `flat::model` explores this.
+//!
+//! Revocation is slow, so it must stay rare or pay for itself. An object that is taken becomes shared, but for a long
+//! array, which passes to its new user once. After too many revocations a thread takes a new owner id, which releases all
+//! its objects at once. A class whose instances cost more to take than they save is allocated shared from then on.
+
+use std::cell::RefCell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::time::{Duration, Instant};
+
+use heap::RawObject;
+use layout::MarkWord;
+use layout::flat::FlatLayout;
+use locks::{Mutex, rank};
+use metadata::{Class, SideTable};
+use vmdata::sharing::SHARED;
+
+use crate::mutator;
+use crate::object::{Object, Raw};
+use crate::thread::{NUMBERS_END, Peer, PerThread, Thread, ThreadData};
+
+/// An owner id has its thread's number below this bit, and above it counts the ids that the thread has replaced. After the
+/// last one it keeps it, since an old id that came back could be claimed by two threads.
+const GENERATION: u32 = NUMBERS_END;
+
+/// An array with fewer elements saves less by being owned than taking it costs.
+const LEAST_MOVED_LENGTH: usize = 256;
+/// About what a store under the sequence lock costs over a plain one.
+const SAVING_PER_ELEMENT: Duration = Duration::from_nanos(5);
+/// A longer wait means that the owner had no CPU, which says little about the object.
+const MOST_CHARGED: Duration = Duration::from_micros(100);
+/// Losses may cost this much in a burst, and one part in `TIME_SHARE` of all time.
+const MOST_DEBT: Duration = Duration::from_millis(2);
+const TIME_SHARE: u32 = 200;
+
+#[derive(Default)]
+pub(crate) struct Owners {
+    /// A thread that starts takes over the structure of one that ended, and with it the owner id and these.
+    losses_of_threads: PerThread<RefCell<Losses>>,
+    losses_of_classes: SideTable<Class, Mutex<rank::IntrinsicStub, Losses>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Right {
+    /// The slot needs no lock.
+    Direct,
+    Shared,
+}
+
+/// What taking objects has lately cost, beyond what it saved.
+#[derive(Default)]
+struct Losses {
+    debt: Duration,
+    updated: Option<Instant>,
+}
+
+impl Losses {
+    /// Accounts for one that began at `start`. If that is too much it says so, and starts afresh.
+    fn add(&mut self, start: Instant, saving: Duration) -> bool {
+        let now = Instant::now();
+        let forgiven = self.updated.replace(now).map_or(Duration::ZERO, |then| (now - then) / TIME_SHARE);
+        self.debt = (self.debt.saturating_sub(forgiven) + (now - start).min(MOST_CHARGED)).saturating_sub(saving);
+        let is_too_much = self.debt > MOST_DEBT;
+        if is_too_much {
+            self.debt = Duration::ZERO;
+        }
+        is_too_much
+    }
+}
+
+/// # Safety
+/// The object has its owner word there, and does not move while the answer is in use.
+unsafe fn owner_word<'a>(object: RawObject, offset: u32) -> &'a AtomicU32 {
+    // SAFETY: the caller's promise.
+    unsafe { AtomicU32::from_ptr(object.field(offset as usize)) }
+}
+
+fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> R {
+    let offset = object.class().storage.owner.expect("an object with guarded slots");
+    // SAFETY: the class says where the word is, and no action here reaches a safepoint.
+    action(unsafe { owner_word(object.current(), offset) })
+}
+
+/// For an object that no other thread has seen.
+#[inline]
+pub(crate) fn own_new_object(thread: &Thread, object: &Object) {
+    let storage = &object.class().storage;
+    if storage.owner.is_some() {
+        let id = thread.head.owner.load(Relaxed);
+        with_word(object, |word| word.store(if storage.is_allocated_shared() { SHARED } else { id }, Relaxed));
+    }
+}
+
+/// The right that the thread has now to a slot with this layout, if it has any.
+///
+/// # Safety
+/// `holder` has such a slot.
+#[inline]
+pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject, layout: &FlatLayout) -> Option<Right> {
+    let Some(offset) = layout.owner else { return Some(Right::Direct) };
+    // SAFETY: the caller's promise.
+    match unsafe { owner_word(holder, offset) }.load(Acquire) {
+        SHARED => Some(Right::Shared),
+        id => (id == thread.head.owner.load(Relaxed)).then_some(Right::Direct),
+    }
+}
+
+/// Gains a right, which lasts until the next safepoint.
+#[inline]
+pub(crate) fn acquire(thread: &mut Thread, holder: &Object, layout: &FlatLayout) -> Right {
+    loop {
+        assert!(layout.owner.is_none() || layout.owner == holder.class().storage.owner);
+        // SAFETY: the layout's owner word is the holder's.
+        match unsafe { held(thread, holder.current(), layout) } {
+            Some(right) => return right,
+            None => take(thread, holder),
+        }
+    }
+}
+
+/// Rights to two slots at once.
+pub(crate) fn acquire_both(
+    thread: &mut Thread,
+    [(first, first_layout), (second, second_layout)]: [(&Object, &FlatLayout); 2],
+) -> [Right; 2] {
+    loop {
+        acquire(thread, first, first_layout);
+        let second_right = acquire(thread, second, second_layout);
+        // SAFETY: `acquire` has checked the layout.
+        if let Some(first_right) = unsafe { held(thread, first.current(), first_layout) } {
+            return [first_right, second_right];
+        }
+    }
+}
+
+fn number_of(id: u32) -> usize {
+    (id % GENERATION) as usize
+}
+
+/// One step towards a right to an object that the thread had none to.
+#[cold]
+fn take(thread: &mut Thread, holder: &Object) {
+    let (id, own) = (with_word(holder, |word| word.load(Acquire)), thread.head.owner.load(Relaxed));
+    if id == SHARED {
+        return;
+    }
+    if number_of(id) == number_of(own) {
+        return with_word(holder, |word| _ = word.compare_exchange(id, own, AcqRel, Acquire));
+    }
+    let (start, owner) = (Instant::now(), Peer::numbered(number_of(id)));
+    let saving = if owner.owner_id() == id {
+        thread.handshake(owner, |thread, stopped| {
+            let saving = claim(thread, holder, id)?;
+            revoke(stopped, holder.raw(thread), start, saving);
+            Some(saving)
+        })
+    } else {
+        claim(thread, holder, id)
+    };
+    let (Some(saving), class) = (saving, holder.class()) else { return };
+    if !class.storage.is_allocated_shared() && mutator().owners.losses_of_classes.of(class).lock().add(start, saving) {
+        class.storage.allocate_shared();
+        mutator().upcalls.allocated_shared(thread, class);
+    }
+}
+
+/// Replaces an owner id whose thread cannot be using the object. Answers what that will save, unless another was first.
+fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
+    let length =
+        if holder.class().is_array() && holder.mark().0 & MarkWord::MOVED_BIT == 0 { holder.length() } else { 0 };
+    let (next, saving) = match length {
+        // This thread may have got a new id while it waited.
+        LEAST_MOVED_LENGTH.. => (thread.head.owner.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
+        _ => (SHARED, Duration::ZERO),
+    };
+    with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire)).ok()?;
+    if next != SHARED {
+        holder.with_mark(|mark| mark.fetch_or(MarkWord::MOVED_BIT, Relaxed));
+    }
+    Some(saving)
+}
+
+/// Tells a stopped thread that it has lost an object or, if it has lost too many, all of them.
+fn revoke(stopped: &ThreadData, object: Raw, start: Instant, saving: Duration) {
+    let is_too_many = |_: &u32| mutator().owners.losses_of_threads.of(stopped).borrow_mut().add(start, saving);
+    let new_id = stopped.head.owner.load(Relaxed).checked_add(GENERATION).filter(is_too_many);
+    new_id.inspect(|&id| stopped.head.owner.store(id, Relaxed));
+    mutator().upcalls.ownership_lost(stopped, new_id.is_none().then_some(object));
+}

@@ -1,0 +1,148 @@
+//! Roots: references from outside the heap that belong to no thread. Each has a slot, which it releases when it is dropped.
+//!
+//! A [`Root`] lies in low memory, for generated code. That is scarce, so those come only with metadata, code and threads,
+//! whose makers check for room. What a program can make without end gets a [`GlobalRoot`] or a [`WeakRoot`].
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Acquire;
+
+use easy_ext::ext;
+use heap::RawObject;
+use metadata::RootSlot;
+
+use crate::object::{Object, Raw, Result};
+use crate::root_table::Slot;
+use crate::thread::Thread;
+use crate::upcalls::Shortage;
+use crate::{mutator, root_tables};
+
+/// Reading and writing the slot of a [`Root`] or of metadata.
+#[ext(SlotAccess)]
+pub impl RootSlot {
+    #[inline]
+    fn get(&self, thread: &Thread) -> Option<Object> {
+        self.raw(thread).to_handle(thread)
+    }
+
+    #[inline]
+    fn raw<'a>(&self, thread: &'a Thread) -> Raw<'a> {
+        // SAFETY: the word is only read, and the collector keeps it current.
+        unsafe { Raw::new(thread, RawObject(self.word().load(Acquire))) }
+    }
+
+    fn set(&self, object: &Object) {
+        root_tables().of_low(Slot::of(self)).store(Slot::of(self), object.current());
+    }
+
+    fn replace(&self, _running: &Thread, object: Option<&Object>) {
+        root_tables().of_low(Slot::of(self)).store(Slot::of(self), Object::current_or_null(object));
+    }
+}
+
+macro_rules! roots {
+    ($($(#[$doc:meta])* $name:ident in $table:ident)*) => {$(
+        $(#[$doc])*
+        pub struct $name(Slot);
+
+        impl $name {
+            fn allocate(object: Option<&Object>) -> Option<Self> {
+                root_tables().$table.allocate(Object::current_or_null(object)).map(Self)
+            }
+        }
+
+        impl Drop for $name {
+            fn drop(&mut self) {
+                root_tables().$table.release(self.0);
+            }
+        }
+    )*};
+}
+
+roots! {
+    /// Keeps its object alive.
+    Root in strong
+    /// A root of compiled code, which does not keep its object alive through a full collection.
+    CodeRoot in conditional
+    /// As a [`Root`], but anywhere in memory.
+    GlobalRoot in global
+    /// The collector clears it when nothing else reaches its object.
+    WeakRoot in weak
+}
+
+impl Root {
+    pub fn new(object: Option<&Object>) -> Self {
+        Self::allocate(object).expect("slots are kept spare")
+    }
+}
+
+impl CodeRoot {
+    /// # Safety
+    /// In each full collection the object is kept alive by other means, or the root is dropped before objects move.
+    pub unsafe fn new(object: &Object) -> Self {
+        Self::allocate(Some(object)).expect("slots are kept spare")
+    }
+}
+
+macro_rules! low_roots {
+    ($($name:ident)*) => {$(
+        impl Deref for $name {
+            type Target = RootSlot;
+
+            #[inline]
+            fn deref(&self) -> &RootSlot {
+                self.0.get()
+            }
+        }
+    )*};
+}
+
+low_roots!(Root CodeRoot);
+
+macro_rules! unbounded_roots {
+    ($($name:ident in $table:ident)*) => {$(
+        impl $name {
+            /// `None` if the system has no memory left.
+            pub fn try_new(object: &Object) -> Option<Self> {
+                Self::allocate(Some(object))
+            }
+
+            pub fn new(thread: &mut Thread, object: &Object) -> Result<Self> {
+                Self::try_new(object).ok_or_else(|| mutator().upcalls.out_of_memory(thread, Shortage::NativeMemory))
+            }
+
+            #[inline]
+            pub fn get(&self, thread: &Thread) -> Option<Object> {
+                self.0.get().get(thread)
+            }
+
+            pub fn is_null(&self) -> bool {
+                self.0.get().is_null()
+            }
+
+            /// Where the collector keeps the object's address for as long as this root lives.
+            pub fn address(&self) -> usize {
+                self.0.0
+            }
+
+            /// Hands the root to C code, as that address.
+            pub fn into_address(self) -> usize {
+                std::mem::ManuallyDrop::new(self).address()
+            }
+
+            /// Whether a root of this kind may have this address.
+            pub fn is_address(address: usize) -> bool {
+                root_tables().$table.slot_at(address).is_some()
+            }
+
+            /// Takes a root back, unless none of this kind has the address.
+            ///
+            /// # Safety
+            /// It came from [`Self::into_address`], and is taken back only once.
+            pub unsafe fn from_address(address: usize) -> Option<Self> {
+                root_tables().$table.slot_at(address).map(Self)
+            }
+        }
+    )*};
+}
+
+unbounded_roots!(GlobalRoot in global WeakRoot in weak);

@@ -1,0 +1,148 @@
+//! `java.lang.String` to and from Rust, and the table of interned strings, which holds them weakly.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use classfile::Utf8;
+use locks::{Mutex, rank};
+use metadata::known;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use crate::mutator;
+use crate::object::{Object, Result};
+use crate::roots::WeakRoot;
+use crate::thread::Thread;
+use crate::upcalls::Shortage;
+
+const LATIN1: i8 = 0;
+const UTF16: i8 = 1;
+
+pub fn new(thread: &mut Thread, text: &str) -> Result<Object> {
+    if text.is_ascii() {
+        from_bytes(thread, text.as_bytes(), LATIN1)
+    } else {
+        from_utf16(thread, &text.encode_utf16().collect::<Vec<_>>())
+    }
+}
+
+pub fn from_utf8(thread: &mut Thread, text: Utf8) -> Result<Object> {
+    if text.as_bytes().is_ascii() {
+        from_bytes(thread, text.as_bytes(), LATIN1)
+    } else {
+        from_utf16(thread, &text.utf16().collect::<Vec<_>>())
+    }
+}
+
+pub fn from_utf16(thread: &mut Thread, units: &[u16]) -> Result<Object> {
+    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect::<Option<Vec<u8>>>() {
+        Some(latin1) => from_bytes(thread, &latin1, LATIN1),
+        None => from_bytes(thread, &units.iter().flat_map(|unit| unit.to_ne_bytes()).collect::<Vec<_>>(), UTF16),
+    }
+}
+
+fn from_bytes(thread: &mut Thread, bytes: &[u8], coder: i8) -> Result<Object> {
+    let value = Object::new_byte_array(thread, bytes)?;
+    let string = Object::allocate(thread, known::string::CLASS.loaded())?;
+    string.set_reference(&known::string::VALUE, Some(&value));
+    string.set(&known::string::CODER, coder);
+    Ok(string)
+}
+
+fn value_of(string: &Object) -> Object {
+    string.reference(&known::string::VALUE).expect("a string has a value")
+}
+
+/// The length in UTF-16 units.
+pub fn length(string: &Object) -> usize {
+    value_of(string).length() >> string.get::<i8>(&known::string::CODER)
+}
+
+pub fn to_utf16(string: &Object) -> Vec<u16> {
+    region(string, 0..length(string))
+}
+
+/// # Panics
+/// If the string lacks some of these UTF-16 units.
+pub fn region(string: &Object, units: Range<usize>) -> Vec<u16> {
+    let coder = string.get::<i8>(&known::string::CODER);
+    let mut bytes = vec![0i8; units.len() << coder];
+    value_of(string).read_range(units.start << coder, &mut bytes);
+    match coder {
+        LATIN1 => bytes.into_iter().map(|byte| byte.cast_unsigned().into()).collect(),
+        _ => bytes.as_chunks().0.iter().map(|pair| u16::from_ne_bytes(pair.map(i8::cast_unsigned))).collect(),
+    }
+}
+
+/// The `byte[]` of a string that is stored as UTF-16.
+pub fn utf16_storage(string: &Object) -> Option<Object> {
+    (string.get::<i8>(&known::string::CODER) == UTF16).then(|| value_of(string))
+}
+
+/// The text in modified UTF-8.
+pub fn to_utf8(string: &Object) -> Vec<u8> {
+    Utf8::encode(to_utf16(string))
+}
+
+/// The text, with a replacement character for each lone surrogate.
+pub fn to_rust(string: &Object) -> String {
+    String::from_utf16_lossy(&to_utf16(string))
+}
+
+#[derive(Default)]
+pub(crate) struct InternTable(Mutex<rank::InternedStrings, Interned>);
+
+#[derive(Default)]
+struct Interned {
+    by_hash: FxHashMap<u64, SmallVec<[WeakRoot; 1]>>,
+    /// The size at which entries for collected strings are next dropped.
+    sweep_at: usize,
+}
+
+/// The coder and the bytes. Most strings that are interned are short.
+type Content = (i8, SmallVec<[i8; 128]>);
+
+fn content_of(string: &Object) -> Content {
+    let value = value_of(string);
+    let mut bytes = SmallVec::from_elem(0, value.length());
+    value.read_range(0, &mut bytes);
+    (string.get(&known::string::CODER), bytes)
+}
+
+pub fn is_interned(thread: &Thread, string: &Object) -> bool {
+    let table = mutator().interned.0.lock();
+    let roots = table.by_hash.get(&FxBuildHasher.hash_one(content_of(string))).into_iter().flatten();
+    roots.filter_map(|root| root.get(thread)).any(|other| other.is_same(string))
+}
+
+/// The one string with this one's content.
+pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
+    try_intern(thread, string).ok_or_else(|| mutator().upcalls.out_of_memory(thread, Shortage::NativeMemory))
+}
+
+fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
+    const FIRST_SWEEP: usize = 1 << 15;
+    let wanted = content_of(&string);
+    let mut table = mutator().interned.0.lock();
+    if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
+        table.by_hash.retain(|_, roots| {
+            roots.retain(|root| !root.is_null());
+            !roots.is_empty()
+        });
+        table.sweep_at = 2 * table.by_hash.len();
+    }
+    table.by_hash.try_reserve(1).ok()?;
+    let roots = table.by_hash.entry(FxBuildHasher.hash_one(&wanted)).or_default();
+    roots.retain(|root| !root.is_null());
+    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(other) == wanted);
+    existing.or_else(|| {
+        roots.push(WeakRoot::try_new(&string)?);
+        Some(string)
+    })
+}
+
+/// The interned string for a name or a constant.
+pub fn literal(thread: &mut Thread, text: Utf8) -> Result<Object> {
+    let string = from_utf8(thread, text)?;
+    intern(thread, string)
+}

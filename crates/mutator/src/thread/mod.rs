@@ -1,0 +1,267 @@
+//! Threads as the VM knows them.
+//!
+//! A thread's [`ThreadData`] is used by that thread while it is running, through its [`Thread`] token, and by whoever has
+//! stopped it. Others reach the few parts that they may through a [`Peer`]. The structure is never freed: a thread that
+//! ends leaves it for the next.
+
+mod attaching;
+mod native_stack;
+mod parker;
+mod per_thread;
+mod primitives;
+mod protocol;
+mod states;
+mod stopping;
+mod usage;
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+pub use attaching::Unstarted;
+use layout::MarkWord;
+use locks::{Mutex, RwLock, rank};
+use metadata::RootSlot;
+pub use native_stack::NATIVE_STACK_MARGIN;
+use parker::Parker;
+pub use per_thread::PerThread;
+pub use states::{SafeThread, Thread};
+pub use stopping::StoppedWorld;
+pub use usage::Usage;
+use vmdata::ThreadHead;
+
+use crate::handle_table::HandleTable;
+use crate::mutator;
+use crate::root_table::new_metadata_slot;
+
+/// All threads.
+pub(crate) struct Threads {
+    attached: Mutex<rank::ThreadList, Vec<Peer>>,
+    world: protocol::Gate,
+    /// Every structure that has been made, by its number less one.
+    numbered: RwLock<rank::IntrinsicStub, Vec<Peer>>,
+    /// Those of threads that have ended.
+    spare: Mutex<rank::IntrinsicStub, Vec<Peer>>,
+    next_id: AtomicU64,
+    initial_countdown: i32,
+}
+
+impl Threads {
+    pub fn new(initial_countdown: i32) -> Self {
+        Self {
+            attached: Mutex::default(),
+            world: protocol::Gate::default(),
+            numbered: RwLock::default(),
+            spare: Mutex::default(),
+            next_id: AtomicU64::new(1),
+            initial_countdown,
+        }
+    }
+}
+
+/// Thread structures are numbered from 1, below this. The number is the low part of an owner id.
+pub(crate) const NUMBERS_END: u32 = 1 << 18;
+
+#[repr(C)]
+pub struct ThreadData {
+    pub head: ThreadHead,
+    pub(crate) shared: Shared,
+    pub(crate) handles: HandleTable,
+    /// `Thread.currentThread()`.
+    pub current: &'static RootSlot,
+    /// `Thread.currentCarrierThread()`.
+    pub carrier: &'static RootSlot,
+    /// `Thread.scopedValueCache`.
+    pub scoped_value_cache: &'static RootSlot,
+    /// Set while the thread's allocations may use the heap's reserve.
+    pub urgency: Cell<Option<heap::Urgency>>,
+    /// What `osr_buffer` and a `Resume`'s image point to.
+    pub frame_buffer: RefCell<Vec<usize>>,
+    pub usage: Usage,
+    /// Whether a signal handler has skipped an access that the thread has not thrown for yet.
+    has_faulted: AtomicBool,
+    hash_state: Cell<u32>,
+    entries: per_thread::Entries,
+    /// State that JNI keeps for the thread, dropped when it detaches.
+    attachment: RefCell<Option<(TypeId, Box<dyn Any>)>>,
+}
+
+/// The part of a thread that others touch while it runs.
+pub(crate) struct Shared {
+    state: protocol::State,
+    world: &'static protocol::Gate,
+    /// Never reused.
+    id: AtomicU64,
+    /// The permit of `LockSupport`.
+    pub permit: Parker,
+    /// Wakes the thread from sleeping, waiting or entering a monitor. It may do so spuriously.
+    pub wakeup: Parker,
+}
+
+/// Any thread, as another sees it.
+#[derive(Clone, Copy)]
+pub struct Peer(&'static ThreadData);
+
+// SAFETY: a `Peer` reaches only atomics, locks and root slots, unless the thread is stopped.
+unsafe impl Send for Peer {}
+// SAFETY: as above.
+unsafe impl Sync for Peer {}
+
+impl PartialEq for Peer {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Peer {}
+
+impl std::hash::Hash for Peer { fn hash<H: std::hash::Hasher>(&self, state: &mut H) { std::ptr::hash(self.0, state); } }
+
+impl Peer {
+    pub(crate) fn numbered(number: usize) -> Self {
+        mutator().threads.numbered.read()[number - 1]
+    }
+
+    pub(crate) fn shared(self) -> &'static Shared {
+        &self.0.shared
+    }
+
+    /// What the objects that the thread owns have in their owner word.
+    pub(crate) fn owner_id(self) -> u32 {
+        self.0.head.owner.load(Relaxed)
+    }
+
+    pub(crate) fn current(self) -> &'static RootSlot {
+        self.0.current
+    }
+
+    /// The slot of the thread's own `java.lang.Thread`.
+    pub fn carrier(self) -> &'static RootSlot {
+        self.0.carrier
+    }
+
+    pub(crate) fn address(self) -> usize {
+        std::ptr::from_ref(self.0).expose_provenance()
+    }
+
+    /// # Safety
+    /// `address` is zero or came from [`Self::address`].
+    pub(crate) unsafe fn at(address: usize) -> Option<Self> {
+        // SAFETY: the caller's promise, and a structure is never freed.
+        unsafe { std::ptr::with_exposed_provenance::<ThreadData>(address).as_ref() }.map(Self)
+    }
+}
+
+impl ThreadData {
+    fn new() -> &'static Self {
+        let threads = &mutator().threads;
+        let [current, carrier, scoped_value_cache] = [(); 3].map(|()| new_metadata_slot(true));
+        let head = ThreadHead::default();
+        head.countdowns.0.iter().for_each(|countdown| countdown.set(threads.initial_countdown));
+        head.current_thread.set(current.address().get());
+        head.carrier_thread.set(carrier.address().get());
+        let shared = Shared {
+            state: protocol::State::default(),
+            world: &threads.world,
+            id: AtomicU64::new(0),
+            permit: Parker::default(),
+            wakeup: Parker::default(),
+        };
+        let thread = &*Box::leak(Box::new(Self {
+            head,
+            shared,
+            handles: HandleTable::default(),
+            current,
+            carrier,
+            scoped_value_cache,
+            urgency: Cell::new(None),
+            frame_buffer: RefCell::default(),
+            usage: Usage::default(),
+            has_faulted: AtomicBool::new(false),
+            hash_state: Cell::new(1),
+            entries: Default::default(),
+            attachment: RefCell::default(),
+        }));
+        thread.head.address.set(Peer(thread).address());
+        let mut numbered = threads.numbered.write();
+        numbered.push(Peer(thread));
+        assert!(numbered.len() < NUMBERS_END as usize, "numbers are kept spare");
+        thread.head.owner.store(numbered.len() as u32, Relaxed);
+        thread
+    }
+
+    #[inline]
+    fn party(&self) -> protocol::Party<'_> {
+        protocol::Party { state: &self.shared.state, poll_word: &self.head.limit, world: self.shared.world }
+    }
+
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        self.party().is_running()
+    }
+
+    pub fn peer(&self) -> Peer {
+        // SAFETY: a structure is only ever made by leaking it.
+        Peer(unsafe { &*std::ptr::from_ref(self) })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.shared.id.load(Relaxed)
+    }
+
+    /// Visits the slot of each handle.
+    ///
+    /// # Safety
+    /// The thread is stopped, and `visit` leaves an object in each slot.
+    pub unsafe fn visit_handles(&self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        self.handles.visit(visit);
+    }
+
+    /// The state of type `T` that JNI keeps for this thread. Its address is stable until the thread detaches.
+    #[inline]
+    pub fn attachment<T: Any>(&self, make: impl FnOnce() -> T) -> *const T {
+        let mut attachment = self.attachment.borrow_mut();
+        let (kind, attachment) = attachment.get_or_insert_with(|| (TypeId::of::<T>(), Box::new(make())));
+        // Asking the box for its type would be a call, in every native method.
+        assert!(*kind == TypeId::of::<T>(), "a thread has one type of attachment");
+        std::ptr::from_ref::<dyn Any>(&**attachment).cast()
+    }
+
+    /// Whether Rust code that recurses on the program's behalf has used up the Java stack.
+    #[inline]
+    pub fn is_out_of_stack(&self) -> bool {
+        let marker = 0u8;
+        let here = std::ptr::from_ref(std::hint::black_box(&marker)).addr();
+        here + NATIVE_STACK_MARGIN / 4 <= self.head.stack_limit.get()
+    }
+
+    /// Has the runtime stub go there in place of returning.
+    pub fn resume_at(&self, pc: usize, fp: usize, sp: usize, result: usize) {
+        let resume = &self.head.resume;
+        resume.pc.set(pc);
+        resume.fp.set(fp);
+        resume.sp.set(sp);
+        resume.image_words.set(0);
+        resume.result.set(result);
+    }
+
+    /// Starts a sequence of hashes that does not depend on those drawn so far.
+    pub fn restart_identity_hashes(&self) {
+        const SEED: u32 = 0x2545_f491;
+        self.hash_state.set(SEED);
+    }
+
+    pub(crate) fn next_identity_hash(&self) -> u32 {
+        loop {
+            let mut state = self.hash_state.get();
+            state ^= state << 13;
+            state ^= state >> 17;
+            state ^= state << 5;
+            self.hash_state.set(state);
+            if state & MarkWord::HASH_MASK != 0 {
+                return state & MarkWord::HASH_MASK;
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The far end of a thread's stack, which is beyond the limit for Java frames. Native code that runs past it gets a
+//! crash report.
+//!
+//! Faults are handled in that margin. The system moves there only if the stack pointer is elsewhere, and
+//! then the margin is unused or the stack has run out.
+
+use std::ops::Range;
+
+/// Stack for Rust and C code: the runtime, the collector, native methods and signal handlers. Its first fifth is also the
+/// reserved zone of JEP 270.
+pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
+
+/// Readies the calling thread's stack, and answers its reserved zone, whose end is the limit for Java frames.
+pub(super) fn prepare() -> Range<usize> {
+    let stack = os::stack::Stack::current();
+    // A thread that someone else made may have a very small stack.
+    let (start, margin) = (stack.range().start, NATIVE_STACK_MARGIN.min(stack.range().len() / 2));
+    if margin == NATIVE_STACK_MARGIN {
+        // SAFETY: the margin is at most half of the stack, and a fault in it ends the process.
+        unsafe { stack.handle_signals_in_lowest(margin) };
+    }
+    start + margin - margin / 5..start + margin
+}

@@ -1,0 +1,163 @@
+//! The protocol by which a thread is stopped, alone in a handshake or with all others at a safepoint.
+//!
+//! A thread is *running* or *safe*. A safe thread touches no object, handle or Java frame. It may run only while two gates
+//! are open: the world's and its own. To start running, a thread announces that and then looks at the gates. To stop it,
+//! another closes a gate and then looks at the announcement. As in Dekker's algorithm every access is sequentially
+//! consistent, so one side always sees the other.
+//!
+//! A running thread does not look at the gates until it finds its poll word armed. Others only arm that word, and only its
+//! own thread disarms it, before it looks. So no request is lost, and opening a gate touches no thread.
+//!
+//! A gate does not close again until all who waited at it have got through, so back-to-back stops starve nobody.
+//!
+//! This file uses nothing but [`primitives`](super::primitives). `tests/protocols.rs` runs it under `shuttle`.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::primitives::{AtomicUsize, Futex, HandshakeLock, spin_while};
+
+const SAFE: u32 = 0;
+const RUNNING: u32 = 1;
+/// Running, and another thread sleeps until it is safe.
+const AWAITED: u32 = 2;
+
+const OPEN: u32 = 0;
+const CLOSED: u32 = 1;
+
+/// A poll word that sends every prologue and loop to its slow path.
+pub const ARMED: usize = usize::MAX;
+
+/// Only one thread at a time closes and opens it.
+#[derive(Default)]
+pub struct Gate {
+    state: Futex,
+    /// How many threads have found it closed, and have not tried again since.
+    waiting: Futex,
+}
+
+impl Gate {
+    #[inline]
+    fn is_closed(&self) -> bool {
+        self.state.load(SeqCst) == CLOSED
+    }
+
+    fn close(&self) {
+        while let count @ 1.. = self.waiting.load(SeqCst) {
+            self.waiting.wait(count);
+        }
+        self.state.store(CLOSED, SeqCst);
+    }
+
+    /// One broadcast lets all threads go on.
+    pub fn open(&self) {
+        self.state.store(OPEN, SeqCst);
+        if self.waiting.load(SeqCst) != 0 {
+            self.state.wake_all();
+        }
+    }
+}
+
+/// What the protocol keeps for a thread. It starts safe.
+#[derive(Default)]
+pub struct State {
+    activity: Futex,
+    gate: Gate,
+    handshake_lock: HandshakeLock,
+}
+
+/// A thread as a party to the protocol.
+#[derive(Clone, Copy)]
+pub struct Party<'a> {
+    pub state: &'a State,
+    pub poll_word: &'a AtomicUsize,
+    pub world: &'a Gate,
+}
+
+impl<'a> Party<'a> {
+    #[inline]
+    pub fn is_running(self) -> bool {
+        self.state.activity.load(SeqCst) != SAFE
+    }
+
+    /// From running to safe.
+    #[inline]
+    pub fn leave(self) {
+        if self.state.activity.swap(SAFE, SeqCst) == AWAITED {
+            self.state.activity.wake_all();
+        }
+    }
+
+    /// From safe to running.
+    #[inline]
+    pub fn enter(self) {
+        self.state.activity.store(RUNNING, SeqCst);
+        self.pass_gates();
+    }
+
+    /// For a running thread that has found its poll word armed. `disarm` stores the word's usual value.
+    pub fn poll(self, disarm: impl FnOnce()) {
+        disarm();
+        self.pass_gates();
+    }
+
+    #[inline]
+    fn closed_gate(self) -> Option<&'a Gate> {
+        [self.world, &self.state.gate].into_iter().find(|gate| gate.is_closed())
+    }
+
+    #[inline]
+    fn pass_gates(self) {
+        if let Some(gate) = self.closed_gate() {
+            self.wait_at(gate);
+        }
+    }
+
+    #[cold]
+    fn wait_at(self, first: &'a Gate) {
+        let mut next = Some(first);
+        while let Some(gate) = next {
+            gate.waiting.fetch_add(1, SeqCst);
+            self.leave();
+            while gate.is_closed() {
+                gate.state.wait(CLOSED);
+            }
+            self.state.activity.store(RUNNING, SeqCst);
+            next = self.closed_gate();
+            if gate.waiting.fetch_sub(1, SeqCst) == 1 {
+                gate.waiting.wake_all();
+            }
+        }
+    }
+
+    fn await_safe(self) {
+        let activity = &self.state.activity;
+        spin_while(|| self.is_running());
+        while activity.compare_exchange(RUNNING, AWAITED, SeqCst, SeqCst) != Err(SAFE) {
+            activity.wait(AWAITED);
+        }
+    }
+
+    /// Returns once all others are safe, which they stay until the world's gate is opened. This thread is running, and
+    /// no other is stopping the world.
+    pub fn stop_the_world<'o>(self, others: impl Iterator<Item = Party<'o>> + Clone) {
+        self.world.close();
+        others.clone().for_each(|other| other.poll_word.store(ARMED, SeqCst));
+        others.for_each(Party::await_safe);
+    }
+
+    /// Calls `action` with this thread running and `other` safe. No third thread is disturbed.
+    ///
+    /// This thread waits while it is safe, so that it holds up no collection. It holds the locks of both threads, so
+    /// nobody closes its own gate meanwhile, and two threads that want each other take turns.
+    pub fn handshake<R>(self, other: Party, action: impl FnOnce() -> R) -> R {
+        self.leave();
+        let _both = self.state.handshake_lock.lock_both(&other.state.handshake_lock);
+        other.state.gate.close();
+        other.poll_word.store(ARMED, SeqCst);
+        other.await_safe();
+        self.enter();
+        let result = action();
+        other.state.gate.open();
+        result
+    }
+}

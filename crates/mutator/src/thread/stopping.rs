@@ -1,0 +1,83 @@
+//! Stopping every thread at a safepoint, or one in a handshake. [`protocol`](super::protocol) has the details.
+
+use locks::MutexGuard;
+use metadata::{Class, ClassLoaderData};
+use vmdata::Counter;
+
+use super::{Peer, Thread, ThreadData};
+use crate::{counters, mutator};
+
+/// Proof that no other thread is running. They go on when it is dropped.
+pub struct StoppedWorld<'a> {
+    thread: &'a mut Thread,
+    attached: MutexGuard<'static, Vec<Peer>>,
+}
+
+impl Thread {
+    /// Locks the list of threads, which also keeps the world from being stopped by another.
+    pub(super) fn lock_threads(&mut self) -> MutexGuard<'static, Vec<Peer>> {
+        locks::assert_none_held();
+        self.party().leave();
+        let attached = mutator().threads.attached.lock();
+        self.party().enter();
+        attached
+    }
+
+    /// The threads that are attached now.
+    pub fn peers(&mut self) -> Vec<Peer> {
+        self.lock_threads().clone()
+    }
+
+    pub fn stop_the_world(&mut self) -> StoppedWorld<'_> {
+        self.stop_the_world_unless(|| false).expect("it is never done")
+    }
+
+    /// For work that several threads may want at once. Those that waited for the first find it done, and stop nobody.
+    pub fn stop_the_world_unless(&mut self, is_done: impl FnOnce() -> bool) -> Option<StoppedWorld<'_>> {
+        let attached = self.lock_threads();
+        if is_done() {
+            return None;
+        }
+        counters::count(Counter::WorldStopped);
+        let others = attached.iter().filter(|&&peer| peer != self.peer());
+        self.party().stop_the_world(others.map(|peer| peer.0.party()));
+        Some(StoppedWorld { thread: self, attached })
+    }
+
+    /// Calls `action` with one other thread stopped, while the rest go on. If that one has ended, it has no frames, or
+    /// is the next thread to use its structure.
+    pub fn handshake<R>(&mut self, other: Peer, action: impl FnOnce(&Thread, &ThreadData) -> R) -> R {
+        assert!(other != self.peer(), "a thread cannot stop itself");
+        locks::assert_none_held();
+        self.party().handshake(other.0.party(), || action(self, other.0))
+    }
+}
+
+impl StoppedWorld<'_> {
+    /// The thread that has stopped the others. Collecting takes the world mutably, which ends this borrow.
+    pub fn thread(&self) -> &Thread {
+        self.thread
+    }
+
+    /// Every thread, the current one included.
+    pub fn threads(&self) -> impl Iterator<Item = &ThreadData> {
+        self.attached.iter().map(|peer| peer.0)
+    }
+
+    /// The thread behind a peer, unless it has detached.
+    pub fn stopped(&self, peer: Peer) -> Option<&ThreadData> {
+        self.attached.contains(&peer).then_some(peer.0)
+    }
+
+    /// Every class, with those of arrays, later versions and those that failed to be defined.
+    pub fn classes(&self) -> impl Iterator<Item = &Class> {
+        // SAFETY: the world is stopped.
+        ClassLoaderData::all(self.thread()).into_iter().flat_map(|data| unsafe { data.classes() })
+    }
+}
+
+impl Drop for StoppedWorld<'_> {
+    fn drop(&mut self) {
+        mutator().threads.world.open();
+    }
+}

@@ -1,0 +1,106 @@
+//! Calling Java methods from Rust, through the call stub.
+
+use classfile::{Utf8, names};
+use code::generated;
+use easy_ext::ext;
+use metadata::known::KnownMethod;
+use metadata::{Class, Method};
+use mutator::{Argument, Object, Result, Thread, Thrown, Value, ordering};
+
+use crate::exceptions::{INSTANTIATION, NO_SUCH_METHOD_ERROR, Throwing};
+use crate::loading::{Initializing, LoadingKnown};
+
+mod float_mode;
+
+use classfile::BasicType;
+pub use float_mode::FloatMode;
+use interpreter::{CallResult, CallStub};
+use smallvec::SmallVec;
+
+/// Calling a method.
+#[ext(Calling)]
+pub impl Method {
+    /// Calls this very method. The caller has initialized its class, and vouches for the classes of the arguments.
+    ///
+    /// # Panics
+    /// If the arguments are not of the kinds that the descriptor lists.
+    fn call(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Value> {
+        let receiver = (!self.is_static()).then_some(BasicType::Reference);
+        let expected =
+            receiver.into_iter().chain(self.descriptor().parameters().map(|ty| ty.basic_type().stack_type()));
+        assert!(expected.eq(arguments.iter().map(Value::basic_type)), "wrong arguments for {self}");
+        let words = arguments
+            .iter()
+            .flat_map(|argument| std::iter::repeat_n(argument.bits(thread), argument.basic_type().slots()));
+        let words: SmallVec<[u64; 16]> = words.collect();
+        locks::assert_none_held();
+        let mut result = CallResult::default();
+        ordering::publish();
+        // SAFETY: the address is the call stub's, and the words fit the method, which copies them before any safepoint.
+        // What comes back is an exception, or a result of the method's type, with no safepoint since.
+        unsafe {
+            let stub = std::mem::transmute::<*mut (), CallStub>(generated().entries.call_stub.as_ptr());
+            let exception = FloatMode::in_java(|| stub(&thread.head, &self.head, words.as_ptr(), &mut result));
+            if let Some(exception) = Object::from_raw(thread, heap::RawObject(exception)) {
+                return Err(Thrown(exception));
+            }
+            let ty = self.descriptor().result().basic_type();
+            Ok(Value::from_bits(thread, ty, if ty.is_floating() { result.float_bits } else { result.integer }))
+        }
+    }
+
+    /// Calls the method that the first argument's class selects for this one, or this one if it is static.
+    fn call_virtual(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Value> {
+        let selected = match arguments.first() {
+            Some(&Value::Reference(receiver)) if !self.is_static() => thread.non_null(receiver)?.class().select(self),
+            _ => self,
+        };
+        selected.call(thread, arguments)
+    }
+
+    /// Initializes the class and makes an instance with this constructor.
+    fn construct(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Object> {
+        if !self.holder().is_instantiable() {
+            return Err(thread.throw(&INSTANTIATION, self.holder()));
+        }
+        self.holder().initialize(thread)?;
+        let object = Object::allocate(thread, self.holder())?;
+        let all: SmallVec<[Argument; 8]> =
+            [Argument::from(&object)].into_iter().chain(arguments.iter().copied()).collect();
+        self.call(thread, &all)?;
+        drop(all);
+        Ok(object)
+    }
+}
+
+use easy_ext::ext;
+/// Making an instance with a constructor.
+#[ext(Constructing)]
+pub impl Class {
+    /// Initializes the class and makes an instance with the constructor of this descriptor.
+    fn construct(&self, thread: &mut Thread, descriptor: &str, arguments: &[Argument]) -> Result<Object> {
+        let constructor = self.declared_method(names::CONSTRUCTOR, Utf8::new(descriptor));
+        let missing = || thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("{self}.<init>{descriptor}"));
+        let constructor = constructor.ok_or_else(missing)?;
+        constructor.construct(thread, arguments)
+    }
+}
+
+/// Calling a method that the VM knows. Its class is initialized first.
+#[ext(CallingKnown)]
+pub impl KnownMethod {
+    fn get(&self, thread: &mut Thread) -> Result<&'static Method> {
+        self.class().initialize(thread)?;
+        Ok(self.loaded())
+    }
+
+    /// Calls the method, with dispatch on the first argument if it has a receiver.
+    fn call(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Value> {
+        self.get(thread)?.call_virtual(thread, arguments)
+    }
+
+    /// Makes an instance with this constructor.
+    fn construct(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Object> {
+        self.get(thread)?.construct(thread, arguments)
+    }
+}

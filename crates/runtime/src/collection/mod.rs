@@ -1,0 +1,166 @@
+//! When the collector runs, and the references that it leaves for the library to enqueue.
+
+mod idle;
+mod roots;
+mod soft_references;
+mod unloading;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Instant;
+
+use code::frames::CompiledFrame;
+use compiler::Request;
+use heap::{Outcome, Urgency};
+use locks::{Condvar, Mutex, rank};
+use mutator::thread::StoppedWorld;
+use mutator::{Object, Thread, heap, root_tables};
+pub use roots::reachable_instances;
+pub(crate) use soft_references::{soft_reference, start_soft_clock};
+pub(crate) use unloading::is_unloading_due;
+
+use crate::{config, events, runtime};
+
+#[derive(Default)]
+pub(crate) struct Collections {
+    count: AtomicU64,
+    /// Whether the last of them ran out of memory, so that the next is likely to be in vain.
+    was_exhausted: AtomicBool,
+    bytes_after_last: AtomicUsize,
+    pending_lock: Mutex<rank::IntrinsicStub, ()>,
+    pending_added: Condvar,
+    idle_watch: Mutex<rank::IntrinsicStub, Option<idle::Watch>>,
+}
+
+fn state() -> &'static Collections {
+    &runtime().collections
+}
+
+/// How many there have been.
+pub(crate) fn count() -> u64 {
+    state().count.load(Relaxed)
+}
+
+/// The bytes that were in use after the last.
+pub fn bytes_after_last() -> usize {
+    state().bytes_after_last.load(Relaxed)
+}
+
+/// Lets `make` use the heap's reserve. It runs no Java code.
+pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOnce(&mut Thread) -> T) -> T {
+    let outer = thread.urgency.replace(Some(urgency));
+    let made = make(thread);
+    thread.urgency.set(outer);
+    made
+}
+
+/// The address of zeroed memory, after as many collections as help.
+#[cold]
+pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
+    let (thread, own) = thread.split();
+    let (heap, urgency) = (heap(), own.urgency.get());
+    let from_reserve = || heap.allocate_urgently(&own.head, bytes, urgency?);
+    loop {
+        let seen = count();
+        if let Some(address) = heap.allocate(&own.head, bytes) {
+            return Some(address);
+        }
+        if urgency == Some(Urgency::Error) {
+            return from_reserve();
+        }
+        if let Some(address) = state().was_exhausted.load(Relaxed).then(from_reserve).flatten() {
+            return Some(address);
+        }
+        let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
+        let request = if is_unloading_due() { for_metadata() } else { Request::for_allocation(0) };
+        if collect(&mut world, Request { bytes_wanted: bytes, ..request }, "Allocation Failure").out_of_memory {
+            return from_reserve();
+        }
+        // Before the others go on, so that they cannot take what was freed for this.
+        if let Some(address) = heap.allocate(&own.head, bytes) {
+            return Some(address);
+        }
+    }
+}
+
+/// `System.gc()`.
+pub fn collect_fully(thread: &mut Thread) {
+    collect(&mut thread.stop_the_world(), Request::FULL, "System.gc()");
+}
+
+/// A young collection that nothing needs.
+pub(crate) fn scavenge(thread: &mut Thread) {
+    collect(&mut thread.stop_the_world(), Request::for_allocation(0), "ScavengeALot");
+}
+
+/// For what unloading may free.
+pub fn collect_for_metadata(thread: &mut Thread) {
+    let full_collections = || heap().statistics().full.count;
+    let seen = full_collections();
+    if let Some(mut world) = thread.stop_the_world_unless(|| full_collections() != seen) {
+        collect(&mut world, for_metadata(), "Metadata GC Threshold");
+    }
+}
+
+/// The last attempt before metadata counts as exhausted.
+pub(crate) fn collect_all_for_metadata(thread: &mut Thread) {
+    collect(
+        &mut thread.stop_the_world(),
+        Request { clear_soft: true, ..Request::FULL },
+        "Metadata GC Clear Soft References",
+    );
+}
+
+fn for_metadata() -> Request {
+    Request { clear_soft: unloading::is_metadata_scarce(), ..Request::FULL }
+}
+
+/// It takes the world mutably, which ends every borrow of a raw reference, a class or a piece of code from it.
+fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
+    world.threads().for_each(|thread| heap().retire(&thread.head));
+    // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
+    let outcome = unsafe { heap().collect(request, &mut roots::VmRoots::new(world)) };
+    state().was_exhausted.store(outcome.out_of_memory, Relaxed);
+    soft_references::set_clock(world, outcome.soft_clock);
+    if config().code.deoptimizes_a_lot {
+        CompiledFrame::all(world).for_each(CompiledFrame::patch);
+    }
+    root_tables().forget_old();
+    state().bytes_after_last.store(outcome.used_after, Relaxed);
+    let number = state().count.fetch_add(1, Relaxed);
+    if heap().has_pending_references() {
+        let _held = state().pending_lock.lock();
+        state().pending_added.notify_all();
+    }
+    events::emit(world.thread(), Event::CollectionEnded { number, cause, outcome: &outcome });
+    outcome
+}
+
+pub fn has_pending_references() -> bool {
+    heap().has_pending_references()
+}
+
+/// Meanwhile the thread [keeps watch](idle).
+pub fn wait_for_pending_references(thread: &mut Thread) {
+    let Collections { pending_lock, pending_added, idle_watch, .. } = state();
+    let wait = || {
+        let deadline = config().shrinks_when_idle.then(|| Instant::now() + idle::PERIOD);
+        pending_added.wait_while_until(&mut pending_lock.lock(), |()| !has_pending_references(), deadline)
+    };
+    while thread.blocking(wait) {
+        let now = idle::Reading::now();
+        let is_due = idle_watch.lock().get_or_insert_with(|| idle::Watch::new(now)).look(now);
+        if is_due && heap().is_worth_shrinking() {
+            collect(&mut thread.stop_the_world(), Request::SHRINK, "Idle");
+            // The C library holds on to what the compiler and the collector have freed.
+            thread.blocking(os::c_heap::trim);
+            idle_watch.lock().iter_mut().for_each(|watch| watch.collected(idle::Reading::now()));
+        }
+    }
+}
+
+/// The first of the references that wait to be enqueued. The others follow through `discovered`.
+pub fn take_pending_references(thread: &Thread) -> Option<Object> {
+    // SAFETY: the collector keeps the head of the list current, and this thread is running.
+    unsafe { Object::from_raw(thread, heap().take_pending_references()) }
+}

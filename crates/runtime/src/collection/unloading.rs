@@ -1,0 +1,92 @@
+//! Class unloading: which [loader data](metadata::ClassLoaderData) a full collection finds alive, and the end of the rest.
+//!
+//! The slots of unloadable data are marked only once its holder has been reached. Every slot that is not marked is
+//! released before objects move. `docs/runtime.md` has the rules.
+
+use code::CodeSweep;
+use code::frames::{Frame, FrameKind};
+use heap::{Marking, RawObject};
+use metadata::{ClassLoaderData, Dead};
+use mutator::thread::StoppedWorld;
+use mutator::{SlotAccess, root_tables};
+
+use crate::{config, events};
+
+/// The least growth of what unloading could free that is worth a full collection.
+const LEAST_GROWTH: usize = 16 << 20;
+
+const SCARCE_FROM: usize = 256 << 20;
+
+/// The cost of a full collection follows what is alive, so the growth that it waits for does too.
+pub(crate) fn is_unloading_due() -> bool {
+    let growth = metadata::reclaimable_bytes();
+    growth >= LEAST_GROWTH && {
+        let (used, most) = metadata::usage();
+        let alive = used.saturating_sub(growth).max(super::bytes_after_last() / 4);
+        growth >= alive.min(most.saturating_sub(used) / 2)
+    }
+}
+
+/// Whether caches of soft references should give up the classes that they keep.
+pub(super) fn is_metadata_scarce() -> bool {
+    metadata::usage().0 > SCARCE_FROM
+}
+
+/// The state of one full collection's marking.
+pub(super) struct Liveness<'a> {
+    world: &'a StoppedWorld<'a>,
+    unreached: Vec<&'a ClassLoaderData>,
+    code: CodeSweep<'a>,
+}
+
+impl<'a> Liveness<'a> {
+    /// Starts from the frames, which keep their classes and their code.
+    pub fn new(world: &'a StoppedWorld<'a>, mark: &mut dyn FnMut(RawObject)) -> Self {
+        let mut running = Vec::new();
+        for (_, kind) in world.threads().flat_map(Frame::walk) {
+            match kind {
+                FrameKind::Interpreted(frame) => {
+                    mark(RawObject(frame.method().holder().mirror_slot().raw(world.thread()).address()))
+                }
+                FrameKind::Compiled(frame) => running.push(frame.code),
+                FrameKind::CallStub | FrameKind::Glue => {}
+            }
+        }
+        let unreached = ClassLoaderData::all(world.thread()).into_iter().filter(|data| !data.is_permanent()).collect();
+        Self { world, unreached, code: CodeSweep::new(world, &running) }
+    }
+
+    /// Marks the roots of the loader data and the code that have been reached since the last call.
+    pub fn advance(&mut self, marking: &mut dyn Marking) {
+        let world = self.world;
+        self.unreached.retain(|data| {
+            let is_kept = |holder| !config().unloads_classes || code::is_marked(world, marking, holder);
+            let is_reached = data.is_unfinished() || data.holder().is_some_and(is_kept);
+            if is_reached {
+                data.for_each_root(|slot| code::mark(world, marking, slot));
+            }
+            !is_reached
+        });
+        self.code.advance(marking);
+    }
+
+    /// Frees all that was not reached.
+    pub fn finish(self) {
+        let world = self.world;
+        // SAFETY: marking is complete, and the collection has the world to itself.
+        unsafe { self.code.finish() };
+        if !self.unreached.is_empty() {
+            // SAFETY: the world is stopped.
+            let dead = unsafe { Dead::new(self.unreached, world.thread()) };
+            code::forget_unloaded(world, &dead);
+            for class in dead.classes().filter(|class| class.is_defined()) {
+                events::emit(world.thread(), Event::ClassUnloaded { class });
+            }
+            // SAFETY: no object, frame, code or live class needs them, and all that held them weakly has let go.
+            unsafe {
+                dead.free(|shapes| code::free_adapters(world, shapes), |slot| root_tables().release_of_unloaded(slot))
+            };
+        }
+        metadata::reset_reclaimable();
+    }
+}

@@ -1,0 +1,92 @@
+//! Continuations: entering one, suspending it, and going on with it on any thread. The frames are moved by
+//! [`suspension`](crate::suspension).
+
+use code::frames::{Frame, FrameKind, InterpretedFrame};
+use metadata::Id;
+use mutator::{Object, Result, Thread, arguments, holds};
+
+use crate::calls::{Calling, CallingKnown};
+use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
+use crate::suspension::{Chunk, Suspension, Unfinished};
+use crate::virtual_threads::{Mount, Pinned, mounts, pinned};
+use crate::{monitors, sites, state_of, virtual_threads};
+
+mod scheduler;
+
+pub(crate) use scheduler::DefaultScheduler;
+
+/// `Continuation.enterSpecial`. To go on with a suspended one it calls itself, so that there is a call stub to thaw the
+/// frames on.
+pub fn enter(
+    thread: &mut Thread,
+    continuation: Option<Object>,
+    is_suspended: bool,
+    is_virtual_thread: bool,
+) -> Result<()> {
+    let Some(object) = continuation else { return thaw(thread) };
+    // Suspending runs no Java code, and so cannot do this.
+    stack_chunk::CLASS.initialize(thread)?;
+    let (thread, own) = thread.split();
+    let entry_method = InterpretedFrame::calling(own).method();
+    let mount = Mount {
+        object: object.clone(),
+        entry_method: Id::of(entry_method),
+        exit_fp: own.head.exit_fp.get(),
+        outer_holds: holds::all_holds(thread).len(),
+        is_virtual_thread,
+        pins: 0,
+    };
+    mounts(own).borrow_mut().push(mount);
+    let outcome = match is_suspended {
+        true => entry_method.call(thread, arguments![None, true, is_virtual_thread]),
+        false => java_continuation::ENTER.call(thread, arguments![&object, false]),
+    };
+    mounts(own).borrow_mut().pop();
+    outcome.map(drop)
+}
+
+fn thaw(thread: &mut Thread) -> Result<()> {
+    let chunk = mounts(thread).borrow().last().and_then(|mount| Chunk::of(&mount.object));
+    let chunk = thread.non_null(chunk)?;
+    let (stub, _) = Frame::walk(thread).nth(1).expect("the entry was called by a call stub");
+    let unfinished = chunk.thaw(thread, stub).ok_or_else(|| thread.stack_overflow())?;
+    state_of(thread).unfinished.set(unfinished);
+    Ok(())
+}
+
+/// [`FinishSuspendedCall`](vmdata::RuntimeCall::FinishSuspendedCall).
+pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
+    for (_, kind) in Frame::walk(thread).take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
+        if let FrameKind::Compiled(frame) = kind
+            && frame.code.is_invalid()
+        {
+            frame.patch();
+        }
+    }
+    match state_of(thread).unfinished.take() {
+        Unfinished::Nothing => Ok(0),
+        Unfinished::Resolution => sites::resolve_or_suspend(thread),
+        Unfinished::Monitor(acquisition) => monitors::finish_acquisition(thread, acquisition)
+            .map(|()| 0)
+            .map_err(|error| thread.throw_for_monitor(error)),
+    }
+}
+
+/// `Continuation.doYield`. Unless the continuation is pinned, the native method does not return until it is continued.
+pub fn suspend(thread: &mut Thread) -> Result<Option<Pinned>> {
+    if let Some(pinned) = pinned(thread) {
+        return Ok(Some(pinned));
+    }
+    let innermost = mounts(thread).borrow().last().map(|_| ());
+    thread.non_null(innermost)?;
+    Suspension::prepare(thread, Unfinished::Nothing)?.commit(thread);
+    Ok(None)
+}
+
+/// `Continuation.pin` and `unpin`.
+pub fn change_pins(thread: &mut Thread, change: i32) -> Result<()> {
+    match virtual_threads::change_pins(thread, change) {
+        true => Ok(()),
+        false => Err(thread.throw(&ILLEGAL_STATE, if change < 0 { "Not pinned" } else { "Pin overflow" })),
+    }
+}

@@ -1,0 +1,222 @@
+//! Replaces a compiled frame with interpreter frames, and decides what an exception does to one.
+//!
+//! The frame stays on the stack, where the collector keeps it current, while its virtual objects are allocated and locked.
+//! Only then are the new frames built, in a buffer that the runtime stub copies over it; no safepoint follows that.
+//!
+//! Those objects may use the heap's reserve. Where even that has no room the frame cannot go on, nor run a handler. It
+//! is left with an `OutOfMemoryError`, and every monitor that its methods hold is released.
+
+use abi::code_metadata::{DeoptReason, Resume, Source, Storage, VirtualObject};
+use abi::{HOST, Location, WORD};
+use classfile::bytecode::{Instruction, decode};
+use classfile::{BasicType, MethodDescriptor};
+use code::frames::{CompiledFrame, Frame, FrameKind, Scope};
+use code::{EntryWords, generated, speculation};
+use heap::{RawObject, Urgency};
+use image::Image;
+use metadata::boot_loader;
+use mutator::{Object, Raw, Result, Thread, ThreadData, Thrown, Value};
+use rebuilding::Rebuilt;
+use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
+use vmdata::{Counter, value_word};
+
+use crate::collection::count;
+use crate::exceptions::find_handler;
+use crate::loading::{Loading, LoadingKnown};
+use crate::objects::AnyLayout;
+use crate::{collection, sync};
+
+mod image;
+pub(crate) mod packing;
+mod rebuilding;
+
+/// How the innermost interpreter frame goes on.
+enum Outcome {
+    /// As its scope says.
+    Resume,
+    /// The instruction that it waits in has finished.
+    Returned(Value),
+    Throw(Object),
+}
+
+/// [`Deoptimize`](vmdata::RuntimeCall::Deoptimize).
+pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
+    let (thread, own) = thread.split();
+    let (frame, scope) = calling_frame(own);
+    let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
+    speculation::failed(thread, frame.code, scope, reason);
+    if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
+        load_catch_types(thread, scope);
+    }
+    replace(thread, frame, Outcome::Resume)
+}
+
+/// Dispatch tells catch types by name and loads none, and the compiler's thread may not. The next compilation needs them.
+fn load_catch_types(thread: &mut Thread, scope: Scope) {
+    let method = scope.method;
+    let handlers = method.code().into_iter().flat_map(|code| code.handlers.iter());
+    for handler in handlers.filter(|handler| handler.covers(scope.bci.into()) && handler.catch_type != 0) {
+        // The verifier has loaded those of other loaders. A class that is missing catches nothing.
+        if let Some(name) = method.holder().pool().class_name(handler.catch_type)
+            && (method.holder().loader().is_boot() || name.starts_with("java/"))
+        {
+            _ = boot_loader().load(thread, name);
+        }
+    }
+}
+
+/// [`DeoptimizeOnReturn`](vmdata::RuntimeCall::DeoptimizeOnReturn).
+pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
+    let (thread, own) = thread.split();
+    let (frame, scope) = calling_frame(own);
+    if scope.resume != Resume::Continue {
+        return replace(thread, frame, Outcome::Resume);
+    }
+    let primitive = |ty, location| Ok(Value::from_primitive_bits(ty, frame.at(location).get() as u64));
+    let result = match awaited(scope).0 {
+        BasicType::Void => Ok(Value::Void),
+        // SAFETY: the call has just returned.
+        BasicType::Reference => {
+            collection::urgently(thread, Urgency::Frame, |thread| unsafe { packing::returned_reference(thread) })
+        }
+        ty @ (BasicType::Float | BasicType::Double) => primitive(ty, Location::Fpr(HOST.float_result())),
+        ty => primitive(ty.stack_type(), Location::Gpr(HOST.result())),
+    };
+    replace(thread, frame, result.map_or_else(|Thrown(error)| Outcome::Throw(error), Outcome::Returned))
+        .or_else(|failure| undo_monitor_instruction(thread, frame, scope).and(Err(failure)))
+}
+
+/// An exception at a `monitorenter` or `monitorexit` means that it has not happened, but this one has.
+fn undo_monitor_instruction(thread: &mut Thread, frame: CompiledFrame, scope: Scope) -> Result<()> {
+    let (bci, (instruction, next)) = (scope.bci.into(), instruction_at(scope));
+    type Operation = fn(&mut Thread, &Object) -> Result<()>;
+    let (held_at, undo): (u32, Operation) = match instruction {
+        Instruction::MonitorEnter => (next, sync::exit),
+        Instruction::MonitorExit => (bci, sync::enter),
+        _ => return Ok(()),
+    };
+    let rebuilt = Rebuilt::without_objects(frame);
+    let innermost = rebuilt.block_locks(thread, scope, held_at).into_iter().next().flatten();
+    innermost.map_or(Ok(()), |object| undo(thread, &object))
+}
+
+fn calling_frame(thread: &ThreadData) -> (CompiledFrame<'_>, Scope<'_>) {
+    let frame = Frame::top(thread).and_then(CompiledFrame::of).expect("only compiled code deoptimizes");
+    (frame, frame.scopes().next().expect("a safepoint that can be returned to has a state"))
+}
+
+/// Has the thread resume in `frame`, or in what replaces it, if that catches the exception. Otherwise releases the locks
+/// of its methods. Either may replace the exception with another.
+pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exception: &mut Object) -> bool {
+    if frame.sp_inc() != 0 {
+        count(Counter::ExceptionInExtendedFrame);
+    }
+    let landing_pad = frame.safepoint().landing_pad;
+    if let Some(offset) = landing_pad.filter(|_| !frame.is_patched()) {
+        let pc = frame.code.start.get() + offset as usize;
+        thread.resume_at(pc, frame.frame.fp, frame.frame.sp, exception.raw(thread).address());
+        return true;
+    }
+    let scopes = frame.scopes();
+    let mut started = scopes.filter(|scope| scope.resume != Resume::Entry);
+    let catcher = started.find(|scope| find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
+    if let Some(scope) = catcher {
+        // The allocations and locks that call the runtime never get landing pads, so compiling again would not help.
+        let is_java_call = Frame::top(thread).is_some_and(|top| top.fp != frame.frame.fp);
+        if is_java_call && landing_pad.is_none() {
+            speculation::failed(thread, frame.code, scope, DeoptReason::Exception);
+        }
+        match replace(thread, frame, Outcome::Throw(exception.clone())) {
+            Ok(()) => return true,
+            Err(Thrown(error)) => *exception = error,
+        }
+    }
+    let rebuilt = Rebuilt::without_objects(frame);
+    for scope in scopes {
+        // A block has a handler that unlocks it, so only a frame whose handlers could not run is inside one.
+        let of_blocks = catcher.map(|_| rebuilt.block_locks(thread, scope, scope.bci.into())).into_iter().flatten();
+        let of_method = scope.locked.map(|source| rebuilt.real_object(thread, source));
+        for object in of_blocks.chain(of_method).flatten() {
+            if let Err(Thrown(error)) = sync::exit(thread, &object) {
+                *exception = error;
+            }
+        }
+    }
+    false
+}
+
+/// Fills the thread's `Resume`. It fails, and leaves the frame as it is, if there is no room for the virtual objects.
+fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> Result<()> {
+    let mut scopes: Vec<Scope> = frame.scopes().collect();
+    let innermost = scopes[0];
+    let rebuilt = Rebuilt::new(thread, frame)?;
+    count(Counter::Deoptimization);
+    if frame.sp_inc() != 0 {
+        count(Counter::ExtendedFrameDeoptimized);
+    }
+    let entered_lock = rebuilt.take_entry_lock(thread, innermost)?;
+    if innermost.resume == Resume::Throw {
+        let slot = innermost.method.prepare().max_locals;
+        let source = frame.code.metadata.slots(&innermost).iter().find(|entry| u32::from(entry.0) == slot);
+        outcome = Outcome::Throw(source.and_then(|entry| rebuilt.reference(thread, entry.1)).expect("the exception"));
+    }
+
+    // The outermost frame record moves up to the caller's stack pointer, which undoes an extension of the stack.
+    let (mut image, entries) = (Image::new(thread, frame.frame.fp + frame.sp_inc() as usize), &generated().entries);
+    let caller = frame.frame.caller(FrameKind::Compiled(frame)).expect("compiled code has a caller");
+    image.set(RETURN_ADDRESS, caller.return_address.get());
+    image.set(CALLER_FP, caller.fp);
+    while let Some(scope) = scopes.pop() {
+        let body = scope.method.prepare();
+        let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));
+        for &(slot, source) in frame.code.metadata.slots(&scope) {
+            image.set(frame::slot(slot.into()), rebuilt.bits(thread, source));
+        }
+        match &outcome {
+            Outcome::Returned(result) if scopes.is_empty() => {
+                image.set(frame::slot(body.max_locals + depth), result.borrow().bits(thread) as usize);
+                (bci, depth) = (bci + awaited(scope).1, depth + result.basic_type().slots() as u32);
+            }
+            Outcome::Throw(_) if scopes.is_empty() => depth = 0,
+            _ => {}
+        }
+        let locked = scope
+            .locked
+            .map_or(Raw::of(thread, entered_lock.as_ref()).address(), |source| rebuilt.bits(thread, source));
+        image.set(frame::BODY, std::ptr::from_ref(body).expose_provenance());
+        image.set(frame::INSTRUCTION, body.bytecode + bci);
+        image.set(frame::STACK_TOP, frame::stack_top(body.max_locals, depth) as usize);
+        image.set(frame::LOCKED, locked);
+        if scopes.is_empty() {
+            let (pc, exception) = match &outcome {
+                Outcome::Throw(exception) => (entries.rethrow, exception.raw(thread).address()),
+                _ => (entries.resume, 0),
+            };
+            image.resume(pc.get(), body.frame_size, exception);
+            break;
+        }
+        let (result, length) = awaited(scope);
+        image.call(body.frame_size, entries.return_address(result, length).get());
+    }
+    Ok(())
+}
+
+/// The instruction of a scope, and the index of the next.
+fn instruction_at(scope: Scope) -> (Instruction<'_>, u32) {
+    let code = scope.method.code().expect("a scope's method has bytecode");
+    decode(code.bytecode, scope.bci.into()).expect("the method has been parsed")
+}
+
+/// The type of the result and the length of the instruction that a scope waits in.
+fn awaited(scope: Scope) -> (BasicType, usize) {
+    let (method, bci) = (scope.method, u32::from(scope.bci));
+    let (instruction, next) = instruction_at(scope);
+    let result = match instruction {
+        Instruction::Invoke(_, index) => {
+            let descriptor = method.holder().pool().descriptor(index).expect("a call names a member");
+            MethodDescriptor::new(descriptor).result().basic_type()
+        }
+        _ => BasicType::Void,
+    };
+    (result, (next - bci) as usize)
+}

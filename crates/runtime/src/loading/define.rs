@@ -1,0 +1,218 @@
+//! From the bytes of a class file to a loaded class (JVMS 5.3.5).
+
+use std::cell::RefCell;
+
+use classfile::{Checks, ClassFlags, ParseOptions, Utf8, names};
+use easy_ext::ext;
+use metadata::{
+    Class, ClassBytes, ClassLoaderData, ClassParts, Id, Loader, ParsedFile, UnfinishedData, boot_loader, dotted, known,
+};
+use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, ModuleObject, Object, Result, Thread, arguments};
+
+use super::flat_fields::plan_fields;
+use super::loaders::{module_of, record};
+use super::mirrors::create_mirror;
+use super::{Loading, access, make_room};
+use crate::calls::{Calling, CallingKnown};
+use crate::exceptions::{
+    ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY, Throwing,
+};
+use crate::{config, events, runtime, state_of};
+
+/// How a class is to be defined, besides its bytes and its loader.
+#[derive(Clone, Copy, Default)]
+pub struct Definition<'a> {
+    /// The name that the file must have, or that a hidden class is given.
+    pub name: Option<Utf8<'a>>,
+    pub protection_domain: Option<&'a Object>,
+    pub class_data: Option<&'a Object>,
+    pub is_hidden: bool,
+    /// Whether a hidden class can be unloaded before its loader.
+    pub is_unbound: bool,
+    /// The nest that a hidden class joins.
+    pub nest_host: Option<&'a Class>,
+    /// Whether the VM's annotations count although the loader is not the JDK's.
+    pub honours_annotations: bool,
+    /// Whether the bytes are those of the JDK's image, and so well formed.
+    pub is_from_image: bool,
+    /// For the class loading log.
+    pub source: Option<&'a str>,
+}
+
+/// The classes whose supertypes a thread is loading, to detect a cycle.
+#[derive(Default)]
+pub(crate) struct Defining(RefCell<Vec<(Vec<u8>, Id<Loader>)>>);
+
+impl Defining {
+    pub fn of(thread: &Thread) -> &Self {
+        &state_of(thread).defining
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.borrow().len()
+    }
+
+    /// Without a loader, whether any defines a class of that name.
+    pub fn has(&self, name: Utf8, loader: Option<&Loader>) -> bool {
+        self.0.borrow().iter().any(|(pending, by)| pending == name.0 && loader.is_none_or(|it| Id::of(it) == *by))
+    }
+}
+
+/// Defining a class from bytes.
+#[ext(DefiningClasses)]
+pub impl Loader {
+    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`. Nothing but the answer may keep a hidden class alive.
+    fn define(&self, thread: &mut Thread, bytes: &[u8], definition: &Definition) -> Result<Kept<Class>> {
+        let changed =
+            if definition.is_hidden { None } else { runtime().library.transform(thread, self, definition, bytes)? };
+        let bytes = changed.as_deref().unwrap_or(bytes);
+        make_room(thread, bytes.len())?;
+        let unbound = definition.is_unbound.then(UnfinishedData::for_hidden_class);
+        let class = derive(thread, self, unbound.as_deref(), ClassBytes::Copied(bytes), definition)?;
+        unbound.iter().for_each(|data| data.hold_by(class));
+        if !class.is_hidden {
+            if record(thread, self, class)? != class {
+                let (loader, kind) = (self.describe(thread), if class.is_interface() { "interface" } else { "class" });
+                let place = access::describe_place(thread, class);
+                let message =
+                    format_args!("loader {loader} attempted duplicate {kind} definition for {class}. ({place})");
+                return Err(thread.throw(&LINKAGE_ERROR, message));
+            }
+            if let Some(object) = self.object(thread) {
+                known::class_loader::ADD_CLASS.call(thread, arguments![&object, &class.mirror(thread)])?;
+            }
+        }
+        events::emit(thread, Event::ClassLoaded { class, source: definition.source });
+        Ok(class.keep_alive(thread))
+    }
+}
+
+pub(super) fn define_boot_class(
+    thread: &mut Thread,
+    bytes: &'static [u8],
+    definition: &Definition,
+) -> Result<&'static Class> {
+    let loader = boot_loader();
+    let changed = runtime().library.transform(thread, loader, definition, bytes)?;
+    let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
+    let bytes = changed.as_deref().map_or(ClassBytes::Permanent(bytes), ClassBytes::Copied);
+    let class = derive(thread, loader, None, bytes, definition)?;
+    let listed = record(thread, loader, class)?;
+    if listed == class {
+        events::emit(thread, Event::ClassLoaded { class, source: definition.source });
+    }
+    Ok(listed)
+}
+
+/// A complete class that no loader lists yet. `own_data` is for a hidden class that is not bound to its loader.
+pub(crate) fn derive<'a>(
+    thread: &mut Thread,
+    loader: &'a Loader,
+    own_data: Option<&'a ClassLoaderData>,
+    bytes: ClassBytes,
+    definition: &Definition,
+) -> Result<&'a Class> {
+    let data = own_data.unwrap_or(loader.loader_data());
+    let parsed = parse(thread, loader, data, bytes, definition)?;
+    let (file, is_trusted) = (parsed.file, definition.honours_annotations || loader.is_trusted(thread));
+    Defining::of(thread).0.borrow_mut().push((file.name.0.to_vec(), Id::of(loader)));
+    let mut load_named = || {
+        let interfaces = file.interfaces.iter().map(|&name| loader.resolve(thread, name)).collect::<Result<_>>()?;
+        let superclass = file.super_name.map(|name| loader.resolve(thread, name)).transpose()?;
+        Ok((superclass, interfaces, plan_fields(thread, loader, file, is_trusted, definition.is_hidden)?))
+    };
+    let named = load_named();
+    Defining::of(thread).0.borrow_mut().pop();
+    let (superclass, interfaces, field_plans) = named?;
+    let declared_name = definition.name.filter(|_| definition.is_hidden).unwrap_or(file.name);
+    let parts = ClassParts {
+        parsed,
+        loader,
+        module: module_of(thread, loader, declared_name),
+        superclass,
+        interfaces,
+        field_plans,
+        hidden_name: definition.is_hidden.then_some(declared_name),
+        nest_host: definition.nest_host.map(|host| data.depend_on(thread, host)),
+        is_trusted,
+    };
+    // SAFETY: the loader keeps its module and what it has loaded alive. The data is the loader's, or else is held by the
+    // class's mirror, which leads to the loader. The class lies in that data, and so lives as long as `'a`.
+    let class = unsafe { Id::of(Class::new(parts)).get(data) };
+    check_supertypes(thread, class)?;
+    create_mirror(thread, class, definition)?;
+    Ok(class)
+}
+
+fn parse<'a>(
+    thread: &mut Thread,
+    loader: &Loader,
+    data: &'a ClassLoaderData,
+    bytes: ClassBytes,
+    definition: &Definition,
+) -> Result<ParsedFile<'a>> {
+    let config = config();
+    let options = ParseOptions {
+        max_major_version: config.class_file_version,
+        preview_enabled: config.preview,
+        checks: match loader.is_boot() {
+            true if definition.is_from_image => Checks::Waived,
+            true => Checks::Structure,
+            false => Checks::All,
+        },
+    };
+    let parsed @ ParsedFile { file, .. } = match data.parse(bytes, definition.name, &options) {
+        Ok(parsed) => parsed,
+        Err(error) => {
+            let class = boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
+            return Err(thread.throw_instance_of(class, Some(&error.to_string())));
+        }
+    };
+    if let Some(name) = definition.name.filter(|&name| name != file.name && !definition.is_hidden) {
+        return Err(thread.throw(&NO_CLASS_DEF_FOUND_ERROR, format_args!("{name} (wrong name: {})", file.name)));
+    }
+    if file.name.starts_with("java/") && !loader.is_trusted(thread) {
+        let package = dotted(names::package_of(file.name));
+        return Err(thread.throw(&SECURITY, format_args!("Prohibited package name: {package}")));
+    }
+    Ok(parsed)
+}
+
+fn check_supertypes(thread: &mut Thread, class: &Class) -> Result<()> {
+    let incompatible =
+        |thread: &mut Thread, message: String| Err(thread.throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, message));
+    if let Some(superclass) = class.superclass() {
+        if superclass.is_interface() {
+            return incompatible(thread, format!("class {class} has interface {superclass} as super class"));
+        }
+        if superclass.flags.contains(ClassFlags::FINAL) {
+            return incompatible(thread, format!("class {class} cannot inherit from final class {superclass}"));
+        }
+        if class.flags.is_value_class() && superclass.superclass().is_some() && !superclass.flags.is_value_class() {
+            return incompatible(thread, format!("value class {class} cannot inherit from class {superclass}"));
+        }
+    }
+    if let Some(other) = class.interfaces().iter().find(|interface| !interface.is_interface()) {
+        let place = access::describe_place(thread, other);
+        return incompatible(
+            thread,
+            format!("class {class} can not implement {other}, because it is not an interface ({place})"),
+        );
+    }
+    for supertype in class.superclass().into_iter().chain(class.interfaces().iter().copied()) {
+        if !supertype.permits(class) {
+            let relation = match (class.is_interface(), supertype.is_interface()) {
+                (_, false) => "inherit from sealed class",
+                (false, true) => "implement sealed interface",
+                (true, true) => "extend sealed interface",
+            };
+            return incompatible(thread, format!("class {class} cannot {relation} {supertype}"));
+        }
+        if let Some(obstacle) = access::obstacle_to_class(thread, class, supertype) {
+            let role = if supertype.is_interface() { "superinterface" } else { "superclass" };
+            let message = format_args!("class {class} cannot access its {role} {supertype} ({obstacle})");
+            return Err(thread.throw(&ILLEGAL_ACCESS_ERROR, message));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! Loading, linking and initializing classes (JVMS 5), and resolving what their constant pools name.
+//!
+//! No lock is held while a class is parsed or its supertypes load. Threads that race to load or link one class each do the
+//! work, and all take the result of the first to finish.
+
+use classfile::Utf8;
+use metadata::{Class, Loader};
+use mutator::{Result, Thread};
+
+pub mod access;
+mod arrays;
+mod constant_pool;
+mod define;
+mod flat_fields;
+mod initialize;
+mod known_classes;
+mod limits;
+mod link;
+mod listing;
+mod loaders;
+mod mirrors;
+pub mod resolve;
+mod verify;
+
+pub use arrays::ArrayClasses;
+pub use constant_pool::Resolving;
+pub(crate) use define::{Defining, derive};
+pub use define::{DefiningClasses, Definition};
+pub(crate) use initialize::{Initializations, initialize_or_suspend};
+pub use initialize::{Initializing, StrictStatics};
+pub use known_classes::LoadingKnown;
+pub(crate) use limits::{keep_spare, make_room};
+pub use link::Linking;
+pub use listing::{all_mirrors, mirrors_known_to};
+pub use loaders::Loading;
+pub(crate) use mirrors::bootstrap;
+pub use mirrors::define_module;
+pub(crate) use verify::verify;
+
+/// A class file of the boot loader.
+pub struct BootClassFile {
+    pub bytes: &'static [u8],
+    pub is_from_image: bool,
+    /// For the class loading log.
+    pub source: String,
+}
+
+/// What loading needs of the JDK.
+pub trait ClassSource {
+    /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
+    fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
+
+    /// What agents make of a class file that is about to be defined, if they change it.
+    fn transform(
+        &self,
+        thread: &mut Thread,
+        loader: &Loader,
+        definition: &Definition,
+        bytes: &[u8],
+    ) -> Result<Option<Vec<u8>>>;
+
+    /// Verifies a class that has no stack maps to be checked against.
+    fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()>;
+}

@@ -1,0 +1,119 @@
+//! Java's monitors: entering, leaving, waiting and notifying, for a thread that blocks where it has to wait.
+//!
+//! Who owns a monitor, and how often, is written only in the owner's [`holds`]. [`protocol`] has the rest. What is wrong
+//! with a request is answered as a [`MonitorError`], which the caller throws.
+
+mod protocol;
+mod queues;
+mod spinning;
+mod suspending;
+mod table;
+
+use std::time::{Duration, Instant};
+
+use layout::LockState;
+use mutator::{Object, Thread, ThreadStatus, holds};
+pub(crate) use suspending::{enter_or_suspend, finish_acquisition};
+use table::AtMonitor;
+pub(crate) use table::Table;
+pub use table::waiters;
+
+use crate::virtual_threads::Compensation;
+
+pub(crate) enum MonitorError {
+    /// With the name of its class.
+    IsValue(String),
+    NotOwner,
+    Interrupted,
+}
+
+pub(crate) fn enter(thread: &mut Thread, object: &Object) -> Result<(), MonitorError> {
+    if object.is_value() {
+        return Err(MonitorError::IsValue(object.class().to_string()));
+    }
+    if object.change_lock_state(LockState::Unlocked, LockState::Locked) {
+        // Uncontended, but perhaps the lock stack is full: then no fast path finds the entry.
+    } else if !holds::holds_lock(thread, object) {
+        acquire(thread, object, LockState::Locked);
+    } else if !holds::can_repeat_latest(thread, object) {
+        object.change_lock_state(LockState::Locked, LockState::Inflated);
+    }
+    holds::add(thread, object);
+    Ok(())
+}
+
+/// Takes a lock that the thread does not hold, leaving its mark in `state`, or inflated if the thread had to queue.
+fn acquire(thread: &mut Thread, object: &Object, state: LockState) {
+    if protocol::spin_for(&AtMonitor { thread: &*thread, object }, state) {
+        return;
+    }
+    let mut compensation = Compensation::new(thread);
+    thread.with_status(ThreadStatus::Blocked, |thread| {
+        let at = &mut AtMonitor { thread, object };
+        while !protocol::queue_for_lock(at, |at| at.thread.await_wakeup(compensation.deadline())) {
+            compensation.begin_if_due(at.thread);
+        }
+    });
+    compensation.end(thread);
+}
+
+pub(crate) fn exit(thread: &Thread, object: &Object) -> Result<(), MonitorError> {
+    if !holds::remove(thread, object) {
+        return Err(MonitorError::NotOwner);
+    }
+    if !holds::holds_lock(thread, object) {
+        protocol::release(&AtMonitor { thread, object });
+    }
+    Ok(())
+}
+
+/// Releases what a thread that is ending still holds, which only JNI or odd bytecode can cause.
+pub(crate) fn release_all(thread: &Thread) {
+    while let Some(object) = holds::any_held(thread) {
+        holds::remove_all(thread, &object);
+        protocol::release(&AtMonitor { thread, object: &object });
+    }
+}
+
+/// No safepoint may follow, since a virtual thread may have been suspended.
+pub(crate) fn wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>) -> Result<(), MonitorError> {
+    if !holds::holds_lock(thread, object) {
+        return Err(MonitorError::NotOwner);
+    }
+    if !thread.is_interrupted() && suspending::suspend_to_wait(thread, object, timeout) {
+        return Ok(());
+    }
+    let notified = !thread.is_interrupted() && block_to_wait(thread, object, timeout);
+    // A thread that was both notified and interrupted returns normally, so that the notification is not lost.
+    if !notified && thread.take_interrupt() { Err(MonitorError::Interrupted) } else { Ok(()) }
+}
+
+/// Says whether the thread was notified.
+fn block_to_wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>) -> bool {
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let status = if timeout.is_some() { ThreadStatus::WaitingTimed } else { ThreadStatus::Waiting };
+    let count = holds::remove_all(thread, object);
+    let notified = thread.with_status(status, |thread| {
+        protocol::release_and_wait(&mut AtMonitor { thread, object }, |at| {
+            let goes_on = !at.thread.is_interrupted() && deadline.is_none_or(|deadline| Instant::now() < deadline);
+            if goes_on {
+                at.thread.await_wakeup(deadline);
+            }
+            goes_on
+        })
+    });
+    acquire(thread, object, LockState::Inflated);
+    (0..count).for_each(|_| holds::add(thread, object));
+    notified
+}
+
+pub(crate) fn notify(thread: &Thread, object: &Object, all: bool) -> Result<(), MonitorError> {
+    if !holds::holds_lock(thread, object) {
+        return Err(MonitorError::NotOwner);
+    }
+    // Waiting gives the object a hash, so one without has no waiters.
+    if object.mark().hash() != 0 {
+        protocol::notify(&AtMonitor { thread, object }, all);
+    }
+    Ok(())
+}

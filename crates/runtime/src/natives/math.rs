@@ -1,0 +1,57 @@
+//! The functions of `java.lang.Math` that are computed outside Java, which is faster than `StrictMath`.
+//!
+//! They are correctly rounded, and so within Java's bound of one ulp and monotonic, on every CPU. The C library promises
+//! neither. Their methods are given no bytecode, so the interpreter, compiled code and reflection all get the same bits.
+
+use classfile::Utf8;
+use metadata::Method;
+use mutator::Thread;
+
+use super::Builtin;
+use crate::builtin;
+
+const HOLDER: &str = "java/lang/Math";
+
+/// One function, for the interpreter and for compiled code.
+pub struct MathFunction {
+    pub builtin: Builtin,
+    pub stub: *const (),
+}
+
+impl MathFunction {
+    pub fn of(method: &Method) -> Option<Self> {
+        Self::named(method.holder().name(), method.name()).filter(|_| method.holder().loader().is_boot())
+    }
+
+    /// For a class of the boot loader. None of these names is overloaded.
+    pub(crate) fn named(class: Utf8, name: Utf8) -> Option<Self> {
+        macro_rules! function {
+            ($function:path: $($parameter:ident),*) => {{
+                extern "C" fn stub($($parameter: f64),*) -> f64 {
+                    $function($($parameter),*)
+                }
+                Self { builtin: builtin!(|_: &mut Thread, $($parameter: f64),*| Ok(stub($($parameter),*))), stub: stub as _ }
+            }};
+        }
+        Some(match (class == HOLDER).then(|| name.as_str())?? {
+            "sin" => function!(pxfm::f_sin: angle),
+            "cos" => function!(pxfm::f_cos: angle),
+            "tan" => function!(pxfm::f_tan: angle),
+            "exp" => function!(pxfm::f_exp: exponent),
+            "log" => function!(pxfm::f_log: number),
+            "pow" => function!(power: base, exponent),
+            _ => return None,
+        })
+    }
+}
+
+/// Has the cases where Java and C differ, and the cheap ones. The compiler too makes a product of a square.
+fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        0.0 => 1.0,
+        2.0 => base * base,
+        0.5 if base > 0.0 => base.sqrt(),
+        _ if !exponent.is_finite() && base.abs() == 1.0 => f64::NAN,
+        _ => pxfm::f_pow(base, exponent),
+    }
+}

@@ -1,0 +1,232 @@
+//! Methods without bytecode: native ones, and those that only throw.
+//!
+//! A *builtin* is a native method written in Rust, which runs with no JNI transition. [`builtin!`](crate::builtin) makes
+//! one from a function whose parameters are the thread, the receiver if there is one, and the Java parameters.
+
+mod math;
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+
+use classfile::BasicType;
+use code::frames::InterpretedFrame;
+pub use math::MathFunction;
+use metadata::{Class, Method, MethodKind, SelectionError};
+use mutator::{ClassMirror, Object, Result, Thread, Value};
+
+use crate::exceptions::{ABSTRACT_METHOD_ERROR, ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, Throwing};
+use crate::{runtime, sync};
+
+pub type Builtin = fn(&mut Thread, &Arguments) -> Result<Value>;
+
+/// What calling a native method needs of the JDK.
+pub trait NativeMethods {
+    /// The VM's own implementation of a native method, if it has one.
+    fn builtin(&self, method: &Method) -> Option<Builtin>;
+
+    /// Binds, if need be, and calls a native method that has no builtin.
+    fn call_foreign(&self, thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value>;
+}
+
+/// What is kept for a native method.
+#[derive(Default)]
+pub(crate) struct Binding {
+    builtin: OnceLock<Option<Builtin>>,
+    foreign_function: AtomicUsize,
+    /// The basic types of the receiver, the parameters and the result, which each call needs.
+    types: OnceLock<Box<[BasicType]>>,
+}
+
+#[inline]
+fn binding(method: &Method) -> &Binding {
+    runtime().natives.of(method)
+}
+
+/// The JNI function that a native method is bound to, or zero.
+#[inline]
+pub fn foreign_function(method: &Method) -> &AtomicUsize {
+    &binding(method).foreign_function
+}
+
+/// The arguments of a native method, which are the locals of its frame.
+pub struct Arguments<'a> {
+    frame: InterpretedFrame<'a>,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn method(&self) -> &'a Method {
+        self.frame.method()
+    }
+
+    /// The word in a slot. A reference is good until the next safepoint.
+    #[inline]
+    pub fn bits(&self, slot: u32) -> u64 {
+        self.frame.slot(slot).get() as u64
+    }
+
+    /// Where the collector keeps the reference in a slot current, for as long as the call lasts.
+    pub fn slot_address(&self, slot: u32) -> *const usize {
+        self.frame.slot(slot).as_ptr()
+    }
+
+    #[inline]
+    fn object(&self, thread: &Thread, slot: u32) -> Option<Object> {
+        debug_assert!(self.types().any(|parameter| parameter == (slot, BasicType::Reference)), "{}", self.method());
+        // SAFETY: the slot is a reference parameter, which the frame's map reports.
+        unsafe { Object::from_slot(thread, self.slot_address(slot)) }
+    }
+
+    /// The first slot and the type of the receiver, if any, and of each parameter.
+    #[inline]
+    pub fn types(&self) -> impl Iterator<Item = (u32, BasicType)> + use<'a> {
+        let types = self.signature().1.iter();
+        types.scan(0, |next, &ty| Some((std::mem::replace(next, *next + ty.slots() as u32), ty)))
+    }
+
+    #[inline]
+    pub fn result_type(&self) -> BasicType {
+        *self.signature().0
+    }
+
+    #[inline]
+    fn signature(&self) -> (&'a BasicType, &'a [BasicType]) {
+        let method = self.method();
+        let types = binding(method).types.get_or_init(|| {
+            let receiver = (!method.is_static()).then_some(BasicType::Reference);
+            let declared = method.descriptor().parameters().chain([method.descriptor().result()]);
+            receiver.into_iter().chain(declared.map(|ty| ty.basic_type())).collect()
+        });
+        types.split_last().expect("there is a result")
+    }
+}
+
+/// A type that a builtin can take. `Object` and `&Class`, which stands for its mirror, throw on null.
+pub trait FromSlots<'a>: Sized {
+    const SLOTS: u32 = 1;
+
+    fn from_slots(thread: &mut Thread, arguments: &Arguments<'a>, slot: u32) -> Result<Self>;
+}
+
+macro_rules! primitives_from_slots {
+    ($($rust:ty, $slots:literal, |$bits:ident| $value:expr;)*) => {$(
+        impl<'a> FromSlots<'a> for $rust {
+            const SLOTS: u32 = $slots;
+
+            #[inline]
+            fn from_slots(_: &mut Thread, arguments: &Arguments<'a>, slot: u32) -> Result<Self> {
+                let $bits = arguments.bits(slot);
+                Ok($value)
+            }
+        }
+    )*};
+}
+
+primitives_from_slots! {
+    bool, 1, |bits| bits as u8 != 0;
+    u8, 1, |bits| bits as u8;
+    i8, 1, |bits| bits as i8;
+    u16, 1, |bits| bits as u16;
+    i16, 1, |bits| bits as i16;
+    i32, 1, |bits| bits as i32;
+    f32, 1, |bits| f32::from_bits(bits as u32);
+    i64, 2, |bits| bits as i64;
+    f64, 2, |bits| f64::from_bits(bits);
+}
+
+impl<'a> FromSlots<'a> for Option<Object> {
+    #[inline]
+    fn from_slots(thread: &mut Thread, arguments: &Arguments<'a>, slot: u32) -> Result<Self> {
+        Ok(arguments.object(thread, slot))
+    }
+}
+
+impl<'a> FromSlots<'a> for Object {
+    #[inline]
+    fn from_slots(thread: &mut Thread, arguments: &Arguments<'a>, slot: u32) -> Result<Self> {
+        thread.non_null(arguments.object(thread, slot))
+    }
+}
+
+impl<'a> FromSlots<'a> for &'a Class {
+    #[inline]
+    fn from_slots(thread: &mut Thread, arguments: &Arguments<'a>, slot: u32) -> Result<Self> {
+        let mirror = Object::from_slots(thread, arguments, slot)?;
+        // SAFETY: the frame holds the mirror for as long as the call lasts.
+        Ok(unsafe { Class::at(Class::of_mirror(&mirror).address()) })
+    }
+}
+
+/// A function that [`builtin!`](crate::builtin) accepts. `Parameters` only tells the implementations apart.
+pub trait NativeFunction<'a, Parameters> {
+    fn call_with(self, thread: &mut Thread, arguments: &Arguments<'a>) -> Result<Value>;
+}
+
+macro_rules! native_functions {
+    () => { native_functions!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        native_functions!(@one $first $($rest)*);
+        native_functions!($($rest)*);
+    };
+    (@one $($parameter:ident)*) => {
+        impl<'a, Function, Answer: Into<Value>, $($parameter: FromSlots<'a>),*> NativeFunction<'a, ($($parameter,)*)> for Function
+        where
+            Function: FnOnce(&mut Thread, $($parameter),*) -> Result<Answer>,
+        {
+            #[inline]
+            #[allow(unused_mut, unused_variables, reason = "one of the implementations has no parameters")]
+            #[allow(non_snake_case, reason = "each argument is named after its type")]
+            fn call_with(self, thread: &mut Thread, arguments: &Arguments<'a>) -> Result<Value> {
+                assert_eq!(0 $(+ $parameter::SLOTS)*, arguments.frame.body().argument_slots, "{}", arguments.method());
+                let mut next = 0;
+                let mut take = |slots: u32| {
+                    next += slots;
+                    next - slots
+                };
+                $(let $parameter = $parameter::from_slots(thread, arguments, take($parameter::SLOTS))?;)*
+                self(thread, $($parameter),*).map(Into::into)
+            }
+        }
+    };
+}
+
+native_functions!(A B C D E F G H I J);
+
+/// Makes a [`Builtin`](crate::natives::Builtin) from a function, or a closure with typed parameters, that returns a `Result`.
+#[macro_export]
+macro_rules! builtin {
+    ($function:expr) => {
+        (|thread, arguments| $crate::natives::NativeFunction::call_with($function, thread, arguments))
+            as $crate::natives::Builtin
+    };
+}
+
+/// Runs the method of the calling interpreter frame, which has no bytecode.
+pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
+    let (thread, own) = thread.split();
+    let arguments = Arguments { frame: InterpretedFrame::calling(own) };
+    let method = arguments.method();
+    if let MethodKind::Failure(failure) = method.kind() {
+        let error = match failure.error {
+            SelectionError::AbstractMethod => &ABSTRACT_METHOD_ERROR,
+            SelectionError::IllegalAccess => &ILLEGAL_ACCESS_ERROR,
+            SelectionError::IncompatibleClassChange => &INCOMPATIBLE_CLASS_CHANGE_ERROR,
+        };
+        return Err(thread.throw(error, &failure.message));
+    }
+    if method.is_abstract() {
+        let receiver = Object::from_slots(thread, &arguments, 0)?;
+        return Err(thread.throw(&ABSTRACT_METHOD_ERROR, receiver.class().lacks_implementation_of(method)));
+    }
+    thread.check_for_fault()?;
+    let find = || MathFunction::of(method).map(|found| found.builtin).or_else(|| runtime().library.builtin(method));
+    let call = |thread: &mut Thread| match binding(method).builtin.get_or_init(find) {
+        Some(builtin) => builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value)),
+        None => runtime().library.call_foreign(thread, method, &arguments),
+    };
+    if !method.is_synchronized() {
+        return call(thread);
+    }
+    let lock =
+        if method.is_static() { method.holder().mirror(thread) } else { Object::from_slots(thread, &arguments, 0)? };
+    sync::with_lock(thread, &lock, call)
+}

@@ -1,0 +1,63 @@
+//! The Java methods on a thread's stack, and copies of that list which outlive the frames.
+
+pub use code::frames::Activation;
+use code::frames::{Frame, activations_in};
+use metadata::{Class, Id, Method};
+use mutator::{ClassMirror, Object, Thread, ThreadData};
+
+use crate::config;
+use crate::virtual_threads::mounts;
+
+/// The most frames that a `Throwable` records, and that most traces of other threads have.
+pub fn max_trace_depth() -> usize {
+    config().max_trace_depth
+}
+
+/// From the innermost method outwards, inlined and hidden ones included, as far as the start of a running continuation.
+pub fn activations(thread: &ThreadData) -> impl Iterator<Item = Activation<'_>> + Clone {
+    let boundary = mounts(thread).borrow().last().map(|mount| mount.entry_method);
+    activations_in(Frame::walk(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
+}
+
+/// The mirrors that keep some classes alive. Neighbours that are unloaded together share one.
+#[derive(Default)]
+pub(crate) struct KeptClasses {
+    pub mirrors: Vec<Object>,
+    /// The address of the loader data of the last.
+    last: usize,
+}
+
+impl KeptClasses {
+    #[inline]
+    pub fn add(&mut self, thread: &Thread, class: &Class) {
+        let (data, address) = (class.loader_data(), std::ptr::from_ref(class.loader_data()).addr());
+        if !data.is_permanent() && std::mem::replace(&mut self.last, address) != address {
+            self.mirrors.push(class.mirror(thread));
+        }
+    }
+}
+
+/// Activations whose frames may have gone. It keeps their classes alive.
+#[derive(Default)]
+pub struct Trace {
+    activations: Vec<(Id<Method>, u32)>,
+    kept: KeptClasses,
+}
+
+impl Trace {
+    pub fn of<'a>(thread: &Thread, activations: impl IntoIterator<Item = Activation<'a>>) -> Self {
+        let mut trace = Self::default();
+        activations.into_iter().for_each(|activation| trace.push(thread, activation));
+        trace
+    }
+
+    pub fn push(&mut self, thread: &Thread, activation: Activation) {
+        self.kept.add(thread, activation.method.holder());
+        self.activations.push((Id::of(activation.method), activation.bci));
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Activation<'_>> + Clone {
+        // SAFETY: `push` has kept each method's class.
+        self.activations.iter().map(|&(method, bci)| Activation { method: unsafe { method.get(self) }, bci })
+    }
+}

@@ -1,0 +1,101 @@
+//! Starting the layers, from the bottom up.
+
+use std::time::Instant;
+
+use code::GeneratedCode;
+use heap::Heap;
+use mutator::SafeThread;
+
+use crate::config::Config;
+use crate::continuations::DefaultScheduler;
+use crate::events::Listener;
+use crate::loading::{Loading, LoadingKnown};
+use crate::natives::MathFunction;
+use crate::objects::AnyLayout;
+use crate::upcalls::RuntimeUpcalls;
+use crate::virtual_threads::VirtualThreads;
+use crate::{Library, RUNTIME, Runtime, collection, entries, events, exceptions, loading};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("a VM has already been created in this process")]
+    AlreadyStarted,
+    #[error("Could not reserve address space: {0}")]
+    AddressSpace(#[from] std::io::Error),
+    #[error("{0}")]
+    Heap(#[from] heap::HeapError),
+}
+
+/// The C library reserves 64 MiB for each of up to eight arenas a processor, which could leave none for threads' stacks.
+fn limit_malloc_arenas() {
+    if let Some(limit) = os::limits::address_space_limit().filter(|_| std::env::var_os("MALLOC_ARENA_MAX").is_none()) {
+        const LIMIT_PER_ARENA: usize = 1 << 30;
+        os::c_heap::limit_arenas((limit / LIMIT_PER_ARENA).clamp(1, 1024));
+    }
+}
+
+/// Creates the VM, attaches the calling thread and loads the classes that objects need. No Java code has run yet.
+/// The listeners hear of those classes too.
+pub fn start(
+    config: Config,
+    library: &'static dyn Library,
+    tiering: &'static dyn code::TieringPolicy,
+    listeners: &[&'static dyn Listener],
+) -> Result<SafeThread, StartError> {
+    let started = Instant::now();
+    if RUNTIME.get().is_some() {
+        return Err(StartError::AlreadyStarted);
+    }
+    limit_malloc_arenas();
+    let heap = Heap::new(config.heap)?;
+    let generated = GeneratedCode::new(&config.code, &heap, config.preview, entries::function)?;
+    metadata::start(metadata_config(&config, &heap, &generated))?;
+    mutator::start(heap, generated.config.counters, config.code.initial_countdown, &RuntimeUpcalls)?;
+    code::start(config.code, generated, tiering);
+    let state = Runtime {
+        config,
+        library,
+        started,
+        listeners: Default::default(),
+        collections: Default::default(),
+        monitors: Default::default(),
+        virtual_threads: VirtualThreads::new(&DefaultScheduler),
+        initializations: Default::default(),
+        last_resort_error: Default::default(),
+        natives: Default::default(),
+        steering: Default::default(),
+        user_threads: Default::default(),
+        adapter_calls: Default::default(),
+        per_thread: Default::default(),
+    };
+    RUNTIME.set(state).map_err(|_| StartError::AlreadyStarted)?;
+    listeners.iter().for_each(|&listener| events::listen(listener));
+    let safe = SafeThread::attach();
+    safe.run(|thread| {
+        loading::bootstrap(thread);
+        exceptions::preallocate(thread);
+        // Its first instances would otherwise seem as old as the VM.
+        collection::soft_reference::CLASS.load(thread).expect("the JDK's core classes load");
+        collection::start_soft_clock();
+    });
+    Ok(safe)
+}
+
+fn metadata_config(config: &Config, heap: &Heap, generated: &GeneratedCode) -> metadata::Config {
+    metadata::Config {
+        model: heap.model(),
+        preview: config.preview,
+        flatten_fields: config.flatten_fields,
+        flatten_arrays: config.flatten_arrays,
+        pass_fields: config.code.pass_fields,
+        return_fields: config.code.return_fields,
+        finalization: config.finalization,
+        max_bytes: config.max_metadata_bytes,
+        contended: config.contended,
+        contended_padding: config.contended_padding,
+        reserved_stack_access: config.reserved_stack_access,
+        entry_stubs: generated.entry_stubs(),
+        replaces_bytecode: |class, name| MathFunction::named(class, name).is_some(),
+        new_root_slot: mutator::new_metadata_slot,
+    }
+}

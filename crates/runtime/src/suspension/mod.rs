@@ -1,0 +1,111 @@
+//! Suspending the innermost continuation in a call of the runtime, and what that call leaves unfinished.
+//!
+//! Its frames are copied to the heap as a [`Chunk`], and the thread returns from the continuation's call stub. A virtual
+//! thread takes the monitors that it holds along.
+
+use code::generated;
+use mutator::{Object, Result, Thread, holds};
+
+use crate::state_of;
+use crate::virtual_threads::{mounts, nearest_call_stub};
+
+mod chunk;
+
+pub(crate) use chunk::{Chunk, inspect_suspended, stack_chunk};
+
+/// What is left to do of the runtime call in which a continuation was suspended.
+#[derive(Default)]
+pub(crate) enum Unfinished {
+    #[default]
+    Nothing,
+    /// All of `ResolveSite`, which met a class that another thread was initializing.
+    Resolution,
+    Monitor(Acquisition),
+}
+
+impl Unfinished {
+    /// All but the monitor, as a word.
+    fn code(&self) -> u64 {
+        match self {
+            Self::Nothing => 0,
+            Self::Resolution => 1,
+            Self::Monitor(acquisition) => acquisition.code(),
+        }
+    }
+
+    fn from_code(code: u64, monitor: impl FnOnce() -> Object) -> Self {
+        match code {
+            0 => Self::Nothing,
+            1 => Self::Resolution,
+            _ => Self::Monitor(Acquisition::from_code(monitor(), code)),
+        }
+    }
+
+    pub fn monitor(&self) -> Option<&Object> {
+        if let Self::Monitor(acquisition) = self { Some(&acquisition.monitor) } else { None }
+    }
+}
+
+/// What a suspended thread has yet to do, in `monitorenter` or `Object.wait`.
+#[derive(Clone)]
+pub(crate) struct Acquisition {
+    pub monitor: Object,
+    /// How often it is to hold the monitor.
+    pub holds: u32,
+    pub wait: Wait,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wait {
+    /// The thread only enters the monitor, or it has been notified.
+    Over,
+    ForNotification,
+    /// It was woken by something else, which may have been an interrupt.
+    Abandoned,
+}
+
+impl Acquisition {
+    /// All but the monitor, as a word above three.
+    fn code(&self) -> u64 {
+        u64::from(self.holds) << 2 | self.wait as u64
+    }
+
+    fn from_code(monitor: Object, code: u64) -> Self {
+        Self {
+            monitor,
+            holds: (code >> 2) as u32,
+            wait: [Wait::Over, Wait::ForNotification, Wait::Abandoned][code as usize & 3],
+        }
+    }
+}
+
+/// The innermost continuation's frames, copied but still on the stack. Dropping this changes nothing. No safepoint may
+/// come between making it and the return to the runtime stub.
+pub(crate) struct Suspension {
+    continuation: Object,
+    chunk: Chunk,
+    moves_holds: bool,
+}
+
+impl Suspension {
+    /// There is a continuation, which is not pinned.
+    pub fn prepare(thread: &mut Thread, unfinished: Unfinished) -> Result<Self> {
+        let innermost = mounts(thread).borrow().last().map(|it| (it.object.clone(), it.outer_holds == 0));
+        let (continuation, moves_holds) = innermost.expect("a continuation is running");
+        let mut held = if moves_holds { holds::all_holds(thread) } else { Vec::new() };
+        held.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
+        let chunk = Chunk::freeze(thread, &continuation, &held, &unfinished)?;
+        Ok(Self { continuation, chunk, moves_holds })
+    }
+
+    /// Has the thread return from the continuation's entry in place of returning to its frames.
+    pub fn commit(self, thread: &Thread) {
+        self.chunk.store(&self.continuation);
+        if self.moves_holds {
+            holds::move_holds_out(thread);
+        }
+        state_of(thread).overflowed_frame.set(0);
+        let stub = nearest_call_stub(thread);
+        thread.resume_at(generated().entries.call_stub_return.get(), stub.fp, stub.sp, 0);
+    }
+}

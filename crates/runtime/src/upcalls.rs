@@ -1,0 +1,38 @@
+//! The runtime's answers to what `mutator` asks from beneath it.
+
+use abi::code_metadata::Assumption;
+use code::dependencies;
+use metadata::Class;
+use mutator::{Object, Raw, Result, Shortage, Thread, ThreadData, Thrown, Upcalls};
+
+use crate::events::CopyCause;
+use crate::exceptions::{C_HEAP_EXHAUSTED, HEAP_EXHAUSTED, Throwing};
+use crate::{collection, events};
+
+pub(crate) struct RuntimeUpcalls;
+
+impl Upcalls for RuntimeUpcalls {
+    fn allocate(&self, thread: &mut Thread, bytes: usize) -> Result<usize> {
+        collection::allocate(thread, bytes).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))
+    }
+
+    fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown {
+        match shortage {
+            Shortage::ArrayTooLong => thread.exhausted("Requested array size exceeds VM limit"),
+            Shortage::NativeMemory => thread.out_of_memory(C_HEAP_EXHAUSTED),
+        }
+    }
+
+    fn ownership_lost(&self, stopped: &ThreadData, object: Option<Raw>) {
+        dependencies::forget_ownership(stopped, object);
+    }
+
+    fn allocated_shared(&self, thread: &mut Thread, class: &Class) {
+        let assumption = Assumption::AllocatedOwned { class: class.address() };
+        dependencies::withdraw(thread, class, assumption, format_args!("{class} is allocated shared"));
+    }
+
+    fn value_copied(&self, thread: &Thread, copy: &Object) {
+        events::emit(thread, Event::ValueCopied { copy, cause: CopyCause::FlatLoad });
+    }
+}

@@ -1,0 +1,140 @@
+//! The VM's side of `java.lang.VirtualThread`: the changes of state by which one blocks or waits while suspended.
+//!
+//! The VM sets the state before it suspends the thread, and the library takes it from there. To wake one, the VM lists it
+//! for the library's unblocker thread.
+
+mod compensation;
+mod mounts;
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicUsize, fence};
+use std::time::Duration;
+
+pub(crate) use compensation::{Compensation, Scheduler};
+use locks::{Condvar, Mutex, rank};
+use metadata::{known, known_classes};
+pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts, nearest_call_stub};
+pub use mounts::{Pinned, pinned};
+use mutator::{Instances, Object, Root, SlotAccess, Thread};
+
+use crate::calls::CallingKnown;
+use crate::runtime;
+
+known_classes! {
+    virtual_thread = "java/lang/VirtualThread" {
+        field CONTINUATION = "cont";
+        field STATE = "state";
+        field IS_LISTED = "onWaitingList";
+        field NEXT = "next";
+        field NOTIFIED = "notified";
+        field INTERRUPTIBLE = "interruptibleWait";
+        field TIMEOUT = "timeout";
+        field QUEUED = "vm.queued";
+    }
+}
+
+/// Values of `VirtualThread.state`.
+const RUNNING: i32 = 2;
+const BLOCKING: i32 = 12;
+const BLOCKED: i32 = 13;
+const WAITING: i32 = 15;
+const WAIT: i32 = 16;
+const TIMED_WAITING: i32 = 17;
+const TIMED_WAIT: i32 = 18;
+
+pub(crate) struct VirtualThreads {
+    /// The first of the threads to unblock. The others follow through `next`.
+    to_unblock: Mutex<rank::UnblockList, Root>,
+    listed: Condvar,
+    scheduler: &'static dyn Scheduler,
+    /// How many carriers have been added for waits that are under way.
+    compensations: AtomicUsize,
+}
+
+impl VirtualThreads {
+    pub fn new(scheduler: &'static dyn Scheduler) -> Self {
+        Self { to_unblock: Mutex::new(Root::new(None)), listed: Condvar::new(), scheduler, compensations: 0.into() }
+    }
+}
+
+fn state() -> &'static VirtualThreads {
+    &runtime().virtual_threads
+}
+
+pub(crate) struct VirtualThread(pub Object);
+
+/// The continuation of a thread, if that is virtual.
+pub fn of_virtual_thread(thread_object: &Object) -> Option<Object> {
+    virtual_thread::CLASS.is_instance(thread_object).then(|| thread_object.reference(&virtual_thread::CONTINUATION))?
+}
+
+impl VirtualThread {
+    /// The current thread, if it is virtual and its own continuation is the innermost.
+    pub fn current(thread: &Thread) -> Option<Self> {
+        let innermost = mounts(thread).borrow().last()?.object.clone();
+        thread.object().filter(|object| of_virtual_thread(object).is_some_and(|own| own.is_same(&innermost))).map(Self)
+    }
+
+    pub fn can_be_suspended(&self, thread: &Thread) -> bool {
+        self.0.get::<i32>(&virtual_thread::STATE) == RUNNING && pinned(thread).is_none()
+    }
+
+    /// Whether the library can suspend a thread in a wait that ignores interrupts, which JDK 25's cannot.
+    pub fn can_wait_uninterruptibly(&self) -> bool {
+        virtual_thread::INTERRUPTIBLE.find().is_some()
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.0.boolean(&known::thread::INTERRUPTED)
+    }
+
+    /// Records whether the thread is in a monitor's queue, under that queue's lock. Answers what was recorded before.
+    pub fn set_queued(&self, is_queued: bool) -> bool {
+        let was_queued = self.0.boolean(&virtual_thread::QUEUED);
+        self.0.set_boolean(&virtual_thread::QUEUED, is_queued);
+        was_queued
+    }
+
+    pub fn begin_blocking(&self) {
+        self.0.set(&virtual_thread::STATE, BLOCKING);
+    }
+
+    pub fn begin_waiting(&self, timeout: Option<Duration>, is_interruptible: bool) {
+        self.0.set_boolean(&virtual_thread::NOTIFIED, false);
+        if let Some(field) = virtual_thread::INTERRUPTIBLE.find() {
+            self.0.set_boolean(field, is_interruptible);
+        }
+        self.0.set(&virtual_thread::TIMEOUT, timeout.map_or(0, |timeout| timeout.as_millis() as i64));
+        self.0.set(&virtual_thread::STATE, if timeout.is_some() { TIMED_WAITING } else { WAITING });
+    }
+
+    /// The thread now waits for the lock. If it is not quite suspended yet, the library sees the flag and does this.
+    pub fn note_notified(&self) {
+        self.0.set_boolean(&virtual_thread::NOTIFIED, true);
+        fence(SeqCst);
+        for waiting in [WAIT, TIMED_WAIT] {
+            self.0.compare_and_set_int(&virtual_thread::STATE, waiting, BLOCKED);
+        }
+    }
+
+    pub fn unblock(&self, thread: &Thread) {
+        let first = state().to_unblock.lock();
+        // A thread that is still listed will be unblocked after the flag is cleared.
+        fence(SeqCst);
+        if !self.0.boolean(&virtual_thread::IS_LISTED) {
+            self.0.set_boolean(&virtual_thread::IS_LISTED, true);
+            self.0.set_reference(&virtual_thread::NEXT, first.get(thread).as_ref());
+            first.set(&self.0);
+            state().listed.notify_one();
+        }
+    }
+}
+
+/// Waits until there are some.
+pub fn take_threads_to_unblock(thread: &mut Thread) -> Option<Object> {
+    thread.blocking(|| state().listed.wait_while(&mut state().to_unblock.lock(), |first| first.is_null()));
+    let first = state().to_unblock.lock();
+    let taken = first.get(thread);
+    first.replace(thread, None);
+    taken
+}
