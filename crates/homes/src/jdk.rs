@@ -1,10 +1,13 @@
 //! A stock JDK of a release that the VM supports.
 
 use crate::Cpu;
-use crate::overlay::STOCK_LINK;
 use anyhow::{Result, anyhow, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, str::FromStr};
+
+/// The link from an overlay to its JDK's `release` file, which also marks the folder as an overlay. It does not point at
+/// the JDK's folder, since a program that searches the home for `libjvm.so` would follow it and find HotSpot's.
+pub(crate) const STOCK_LINK: &str = ".stock-release";
 
 /// The supported releases, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

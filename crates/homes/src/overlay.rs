@@ -5,6 +5,7 @@
 //! for HotSpot's archives of classes.
 
 use crate::cache::{self, children};
+use crate::jdk::STOCK_LINK;
 use crate::{Cache, Jdk};
 use anyhow::{Context, Result, ensure};
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt, fs::PermissionsExt, fs::symlink};
@@ -12,9 +13,6 @@ use std::path::{self, Path, PathBuf};
 use std::{fs, hash::Hash};
 use xxhash_rust::xxh3::Xxh3;
 
-/// The link from an overlay to its JDK's `release` file, which also marks the folder as an overlay. Through a link to the
-/// JDK itself, a program that searches the home for `libjvm.so` would find HotSpot's.
-pub(crate) const STOCK_LINK: &str = ".stock-release";
 const LAUNCHER: &str = "bin/java";
 const VM: &str = "lib/server/libjvm.so";
 const SPAWN_HELPER: &str = "lib/jspawnhelper";

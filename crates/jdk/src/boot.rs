@@ -1,30 +1,22 @@
 //! Starting the VM and the class library, in the order that the library expects, and ending them.
 
+use std::process::exit;
 use std::time::Duration;
 
 use layout::MarkWord;
 use runtime::exceptions as errors;
 use runtime::thread::wait_for_other_user_threads;
-use runtime::{Object, Result, Root, Thread, Thrown, Value, Vm, arguments, known, outln, strings};
+use runtime::{Object, Result, Thread, Thrown, Value, Vm, arguments, known, outln};
 
 use crate::library::Jdk;
 use crate::options::{self, Options, Query, listing};
-use crate::properties::{VM_NAME, VM_VERSION};
-use crate::{agents, crash, hooks, jvm, machine, start_cache};
+use crate::{VM_NAME, VM_VERSION, agents, attaching, crash, explanation, hooks, jvm, start_cache};
 
 runtime::known_classes! {
     system = "java/lang/System" {
         method PHASE_1 = "initPhase1" "()V";
         method PHASE_2 = "initPhase2" "(ZZ)I";
         method PHASE_3 = "initPhase3" "()V";
-    }
-    thread_group = "java/lang/ThreadGroup" {
-        method NEW_SYSTEM = "<init>" "()V";
-        method NEW = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
-    }
-    java_thread = "java/lang/Thread" {
-        method NEW_NAMED = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
-        method NEW_UNNAMED = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V";
     }
     unsafe_constants = "jdk/internal/misc/UnsafeConstants" {
         field ADDRESS_SIZE = "ADDRESS_SIZE0";
@@ -33,36 +25,21 @@ runtime::known_classes! {
         field UNALIGNED_ACCESS = "UNALIGNED_ACCESS";
         field HASH_CODE_MASK = "HASH_CODE_MASK";
     }
-    class_loader = "java/lang/ClassLoader" {
-        method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
-    }
     reflect_method = "java/lang/reflect/Method" {}
     shutdown = "java/lang/Shutdown" {
         method SHUTDOWN = "shutdown" "()V";
     }
 }
 
-/// The thread groups that the VM makes.
-pub struct Groups {
-    pub system: Root,
-    pub main: Root,
-}
-
-static GROUPS: std::sync::OnceLock<Groups> = std::sync::OnceLock::new();
-
-pub fn groups() -> &'static Groups {
-    GROUPS.get().expect("the library has started")
-}
-
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> &'static Thread {
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
-    crash::install_handlers(&jdk.options);
+    crash::install_handlers();
     apply_process_limits(&jdk.options);
     let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(&message));
     let thread = Vm::start(config, jdk).unwrap_or_else(|error| fail(&error.to_string()));
-    listing::print_requested();
+    jdk.flag_listing().print_requested();
     if let Err(thrown) = start_library(thread) {
         fail(&describe(&thrown));
     }
@@ -88,14 +65,14 @@ fn answer_query(jdk: &Jdk) {
 
 fn apply_process_limits(options: &Options) {
     if options.raises_file_limit {
-        machine::raise_file_limit();
+        os::limits::raise_file_limit();
     }
     let lifetime = Duration::from_secs_f64(options.self_destruct_minutes * 60.0);
     if !lifetime.is_zero() {
         let timer = std::thread::Builder::new().name("Self Destruct".into()).spawn(move || {
             std::thread::sleep(lifetime);
             outln!("VM self-destructed");
-            crash::exit_at_once(-1)
+            os::process::exit_at_once(-1)
         });
         timer.unwrap_or_else(|error| fail(&format!("Cannot start the thread of SelfDestructTimer: {error}")));
     }
@@ -105,11 +82,7 @@ fn start_library(thread: &Thread) -> Result<()> {
     for class in [&known::string::CLASS, &system::CLASS, &known::class::CLASS] {
         class.initialize(thread)?;
     }
-    let system_group = thread_group::NEW_SYSTEM.construct(thread, &[])?;
-    let main = strings::new(thread, "main")?;
-    let main_group = thread_group::NEW.construct(thread, arguments![&system_group, &main])?;
-    GROUPS.get_or_init(|| Groups { system: Root::new(Some(&system_group)), main: Root::new(Some(&main_group)) });
-    give_thread_object(thread, &main_group, Some(&main), false)?;
+    attaching::adopt_main_thread(thread)?;
 
     known::module::CLASS.initialize(thread)?;
     set_unsafe_constants(thread)?;
@@ -133,48 +106,10 @@ fn start_library(thread: &Thread) -> Result<()> {
     system::PHASE_3.call(thread, &[]).map(drop)
 }
 
-pub fn system_loader(thread: &Thread) -> Result<Object> {
-    thread.non_null(class_loader::SYSTEM.call(thread, &[])?.into_object())
-}
-
-/// Attaches a thread that Java did not start, and leaves it safe. `identify` may give it a name and a group.
-pub fn attach_current_thread(
-    is_daemon: bool,
-    identify: impl FnOnce(&Thread) -> Result<(Option<Object>, Option<Object>)>,
-) -> Option<&'static Thread> {
-    let thread = Thread::has_room_for_another().then(Thread::attach)?;
-    let succeeded = identify(thread)
-        .and_then(|(name, group)| {
-            let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
-            give_thread_object(thread, &group, name.as_ref(), is_daemon)
-        })
-        .is_ok();
-    if succeeded {
-        thread.leave()
-    } else {
-        thread.detach(None)
-    }
-    succeeded.then_some(thread)
-}
-
-/// Makes the `java.lang.Thread` of a thread that Java did not start.
-pub fn give_thread_object(thread: &Thread, group: &Object, name: Option<&Object>, is_daemon: bool) -> Result<()> {
-    const NORMAL_PRIORITY: i32 = 5;
-    let object = known::thread::CLASS.allocate(thread)?;
-    thread.adopt(&object);
-    let constructor = if name.is_some() { &java_thread::NEW_NAMED } else { &java_thread::NEW_UNNAMED };
-    constructor.get(thread)?.call(thread, arguments![&object, group, name])?;
-    let fields = thread.non_null(object.reference(&known::thread::HOLDER))?;
-    fields.set_boolean(&known::thread_fields::DAEMON, is_daemon);
-    fields.set(&known::thread_fields::PRIORITY, NORMAL_PRIORITY);
-    thread.begin(&object);
-    Ok(())
-}
-
 fn set_unsafe_constants(thread: &Thread) -> Result<()> {
     let statics = unsafe_constants::CLASS.initialize(thread)?.mirror(thread);
     statics.set(&unsafe_constants::ADDRESS_SIZE, size_of::<usize>() as i32);
-    statics.set(&unsafe_constants::PAGE_SIZE, vmdata::low_memory::page_size() as i32);
+    statics.set(&unsafe_constants::PAGE_SIZE, os::memory::page_size() as i32);
     statics.set_boolean(&unsafe_constants::BIG_ENDIAN, cfg!(target_endian = "big"));
     statics.set_boolean(&unsafe_constants::UNALIGNED_ACCESS, true);
     if let Some(mask) = unsafe_constants::HASH_CODE_MASK.find() {
@@ -207,10 +142,6 @@ pub fn shut_down(thread: &Thread) {
     wait_for_other_user_threads(thread);
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
-    crate::explanation::deliver(thread);
+    explanation::deliver(thread);
     runtime::counters::print();
-}
-
-pub fn exit(status: i32) -> ! {
-    std::process::exit(status)
 }

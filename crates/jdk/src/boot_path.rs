@@ -5,18 +5,19 @@
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use classfile::{Utf8, names};
 use parking_lot::{Mutex, RwLock};
 use runtime::BootClassFile;
 use rustc_hash::FxHashMap;
 
-use crate::library::jdk;
-use crate::shared_object::SharedObject;
+use crate::home::Home;
 
-#[derive(Default)]
 pub struct BootPath {
+    home: Home,
+    /// Loaded when the first entry is searched.
+    libzip: OnceLock<Option<Libzip>>,
     entries: RwLock<Vec<Entry>>,
     /// For each package outside the named modules, the entry that supplied its first class.
     sources: Mutex<FxHashMap<Vec<u8>, String>>,
@@ -29,6 +30,10 @@ struct Entry {
 }
 
 impl BootPath {
+    pub fn new(home: Home) -> Self {
+        Self { home, libzip: OnceLock::new(), entries: RwLock::default(), sources: Mutex::default() }
+    }
+
     pub fn append(&self, module: Option<String>, path: PathBuf) {
         self.entries.write().push(Entry { module, path, jar: OnceLock::new() });
     }
@@ -54,8 +59,9 @@ impl BootPath {
     }
 
     fn read(&self, module: Option<&str>, file: &[u8]) -> Option<(Vec<u8>, String)> {
+        let libzip = || *self.libzip.get_or_init(|| Libzip::load(&self.home));
         self.entries.read().iter().filter(|entry| entry.module.as_deref() == module).find_map(|entry| {
-            let bytes = match entry.jar.get_or_init(|| Jar::open(entry.path.as_os_str())) {
+            let bytes = match entry.jar.get_or_init(|| Jar::open(libzip()?, entry.path.as_os_str())) {
                 Some(jar) => jar.read(&CString::new(file).ok()?),
                 None => std::fs::read(entry.path.join(OsStr::from_bytes(file))).ok(),
             };
@@ -64,19 +70,23 @@ impl BootPath {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Libzip {
     open: unsafe extern "C" fn(*const c_char, *mut *const c_char) -> usize,
     find: unsafe extern "C" fn(usize, *const c_char, *mut i32, *mut i32) -> usize,
     read: unsafe extern "C" fn(usize, usize, *mut u8, *mut u8) -> u8,
 }
 
-static LIBZIP: LazyLock<Option<Libzip>> = LazyLock::new(|| {
-    let library = SharedObject::open_path(&jdk().home.library("zip")).ok()?;
-    let symbols = [library.symbol(c"ZIP_Open")?, library.symbol(c"ZIP_FindEntry")?, library.symbol(c"ZIP_ReadEntry")?];
-    let [open, find, read] = symbols.map(|symbol| symbol.as_ptr());
-    // SAFETY: the fields have the functions' signatures.
-    unsafe { Some(Libzip { open: cast(open), find: cast(find), read: cast(read) }) }
-});
+impl Libzip {
+    fn load(home: &Home) -> Option<Self> {
+        let library = home.open_library("zip").ok()?;
+        let symbols =
+            [library.symbol(c"ZIP_Open")?, library.symbol(c"ZIP_FindEntry")?, library.symbol(c"ZIP_ReadEntry")?];
+        let [open, find, read] = symbols.map(|symbol| symbol.as_ptr());
+        // SAFETY: the fields have the functions' signatures.
+        unsafe { Some(Self { open: cast(open), find: cast(find), read: cast(read) }) }
+    }
+}
 
 /// # Safety
 /// `F` is the type of the function at that address.
@@ -85,11 +95,11 @@ unsafe fn cast<F>(address: *mut c_void) -> F {
     unsafe { std::mem::transmute_copy(&address) }
 }
 
-struct Jar(usize, &'static Libzip);
+struct Jar(usize, Libzip);
 
 impl Jar {
-    fn open(path: &OsStr) -> Option<Self> {
-        let (libzip, path) = (LIBZIP.as_ref()?, CString::new(path.as_bytes()).ok()?);
+    fn open(libzip: Libzip, path: &OsStr) -> Option<Self> {
+        let path = CString::new(path.as_bytes()).ok()?;
         // SAFETY: the path is a C string, and there is a place for the message.
         let handle = unsafe { (libzip.open)(path.as_ptr(), &mut std::ptr::null()) };
         (handle != 0).then_some(Self(handle, libzip))

@@ -3,74 +3,62 @@
 //!
 //! A report is written line by line, so that a second fault, in a damaged stack, loses only the rest.
 
-use std::ffi::{OsStr, OsString, c_int};
+use std::ffi::{OsStr, OsString, c_int, c_void};
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
+use std::mem::transmute;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::Command;
+use std::ptr::NonNull;
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
-use libc::{siginfo_t, ucontext_t};
+use os::cpu;
+use os::process::exit_at_once;
+use os::shared_object::global_symbol;
+use os::signal::chaining::{self, Handler, SavedAction};
+use os::signal::{Info, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGXFSZ};
 use runtime::console::Stream;
 use runtime::faults::Context;
 use runtime::stack::{self, Activation};
 use runtime::{Thread, errln, jit, outln};
 
-use crate::chaining::{self, Handler};
 use crate::hooks;
-use crate::options::Options;
+use crate::library::jdk;
+use crate::options::{CrashSettings, Options};
 
 const MOST_FRAMES: usize = 64;
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
-const FAULTS: [(c_int, &str); 4] =
-    [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
+const FAULTS: [(c_int, &str); 4] = [(SIGSEGV, "SIGSEGV"), (SIGBUS, "SIGBUS"), (SIGILL, "SIGILL"), (SIGFPE, "SIGFPE")];
 /// A write to a closed pipe, or past the size limit, is to be an error. `SIG_IGN` would pass on to children.
-const FAILED_WRITES: [c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+const FAILED_WRITES: [c_int; 2] = [SIGPIPE, SIGXFSZ];
 
-static OPTIONS: OnceLock<&Options> = OnceLock::new();
-/// Set while the commands of `OnError` run.
-static IS_RUNNING_COMMANDS: AtomicBool = AtomicBool::new(false);
+static PROGRESS: Progress = Progress {
+    exhaustion: Once::new(),
+    has_crashed: AtomicBool::new(false),
+    is_running_commands: AtomicBool::new(false),
+};
 
-pub struct Settings {
-    pub on_out_of_memory: Vec<OsString>,
-    pub crashes_on_out_of_memory: bool,
-    pub exits_on_out_of_memory: bool,
-    pub on_error: Vec<OsString>,
-    pub error_file: OsString,
-    /// Where a report goes in place of standard error and the file.
-    pub report_stream: Option<Stream>,
-    pub reports: bool,
-    pub dumps_core: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            on_out_of_memory: Vec::new(),
-            crashes_on_out_of_memory: false,
-            exits_on_out_of_memory: false,
-            on_error: Vec::new(),
-            error_file: OsString::new(),
-            report_stream: None,
-            reports: true,
-            dumps_core: true,
-        }
-    }
+/// How far the handling of failures has got. Several threads may fail at once, and only the first reports.
+struct Progress {
+    exhaustion: Once,
+    has_crashed: AtomicBool,
+    /// Set while the commands of `OnError` run.
+    is_running_commands: AtomicBool,
 }
 
 fn options() -> &'static Options {
-    OPTIONS.get().expect("the handlers have been installed")
+    &jdk().options
 }
 
-pub fn install_handlers(options: &'static Options) {
-    OPTIONS.get_or_init(|| options);
+/// Handles panics and faults from now on.
+pub fn install_handlers() {
     let print_backtrace = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if !jit::is_surviving_panics() {
-            crash(libc::SIGABRT, format_args!("{panic}"), |report| {
+            crash(SIGABRT, format_args!("{panic}"), |report| {
                 report.own_frames();
                 print_backtrace(panic);
             })
@@ -78,21 +66,38 @@ pub fn install_handlers(options: &'static Options) {
     }));
     let faults = FAULTS.map(|(signal, _)| (signal, handle_fault as Handler));
     let writes = FAILED_WRITES.map(|signal| (signal, handle_failed_write as Handler));
-    chaining::install(faults.into_iter().chain(writes), options.chains_signals);
+    install_chaining(faults.into_iter().chain(writes));
+}
+
+/// If the JDK's `libjsig` is preloaded, it notes the signals that are taken between its `begin` and `end` functions. When
+/// native code later sets a handler for one of those, it saves that handler for chaining and leaves ours in place.
+fn install_chaining(handlers: impl Iterator<Item = (c_int, Handler)>) {
+    type Symbol = Option<NonNull<c_void>>;
+    // SAFETY: each symbol is missing or is `libjsig`'s function of this signature, and our handlers may run anywhere.
+    let chain = unsafe {
+        let call = |name| transmute::<Symbol, Option<extern "C" fn()>>(global_symbol(name)).inspect(|it| it());
+        let saved_action = transmute::<Symbol, Option<SavedAction>>(global_symbol(c"JVM_get_signal_action"));
+        call(c"JVM_begin_signal_setting");
+        let chain = chaining::install(handlers, saved_action);
+        call(c"JVM_end_signal_setting");
+        chain
+    };
+    if options().chains_signals {
+        chain.enable();
+    }
 }
 
 /// For JNI's `FatalError`.
 pub fn fatal_error(message: Arguments) -> ! {
     errln!("{message}");
     Report(None).own_frames();
-    end_process(libc::SIGABRT)
+    end_process(SIGABRT)
 }
 
 /// Acts on the first exhaustion of the heap or the metadata. Other threads that run out meanwhile wait here.
 pub fn report_exhaustion(message: &str) {
-    static FIRST: Once = Once::new();
     let (settings, error) = (&options().crash, format_args!("java.lang.OutOfMemoryError: {message}"));
-    FIRST.call_once(|| {
+    PROGRESS.exhaustion.call_once(|| {
         if options().is_turned_on("HeapDumpOnOutOfMemoryError") {
             options().warn(format_args!(
                 "no heap dump is written for {error}: HeapDumpOnOutOfMemoryError is not implemented"
@@ -104,7 +109,7 @@ pub fn report_exhaustion(message: &str) {
         }
         if settings.crashes_on_out_of_memory {
             outln!("Aborting due to {error}");
-            crash(libc::SIGABRT, format_args!("OutOfMemory encountered: {message}"), Report::own_frames);
+            crash(SIGABRT, format_args!("OutOfMemory encountered: {message}"), Report::own_frames);
         }
         if settings.exits_on_out_of_memory {
             outln!("Terminating due to {error}");
@@ -113,19 +118,12 @@ pub fn report_exhaustion(message: &str) {
     });
 }
 
-/// Runs no exit handler, since other threads are still running.
-pub fn exit_at_once(status: c_int) -> ! {
-    // SAFETY: the call has no precondition.
-    unsafe { libc::_exit(status) }
-}
-
 /// Only the first failure is reported. A later one waits, as it would end the process in the midst of that report.
 fn crash(signal: c_int, cause: Arguments, add_details: impl FnOnce(&mut Report)) -> ! {
-    static STARTED: AtomicBool = AtomicBool::new(false);
     let settings = &options().crash;
-    if STARTED.swap(true, SeqCst) {
+    if PROGRESS.has_crashed.swap(true, SeqCst) {
         std::thread::sleep(TIME_TO_REPORT);
-        while IS_RUNNING_COMMANDS.load(SeqCst) {
+        while PROGRESS.is_running_commands.load(SeqCst) {
             std::thread::sleep(TIME_TO_REPORT);
         }
     } else if settings.reports {
@@ -134,7 +132,7 @@ fn crash(signal: c_int, cause: Arguments, add_details: impl FnOnce(&mut Report))
             options().warn(format_args!("not waiting for a debugger: ShowMessageBoxOnError is not implemented"));
         }
         if !settings.on_error.is_empty() {
-            IS_RUNNING_COMMANDS.store(true, SeqCst);
+            PROGRESS.is_running_commands.store(true, SeqCst);
             outln!("#");
             run_commands("OnError", &settings.on_error, " ");
         }
@@ -146,8 +144,8 @@ fn end_process(signal: c_int) -> ! {
     hooks::before_abort();
     match signal {
         _ if !options().crash.dumps_core => exit_at_once(1),
-        libc::SIGABRT => std::process::abort(),
-        _ => chaining::die_of(signal),
+        SIGABRT => std::process::abort(),
+        _ => os::signal::die_of(signal),
     }
 }
 
@@ -185,7 +183,7 @@ impl Report {
         let heading = format_args!("#\n# A fatal error has been detected by Flatwhite:\n#\n# {cause}\n#");
         // Before anything is allocated, since the fault may have been the allocator's.
         Self(None).line(heading);
-        let Settings { error_file, report_stream: None, .. } = &options().crash else { return Self(None) };
+        let CrashSettings { error_file, report_stream: None, .. } = &options().crash else { return Self(None) };
         let path = with_process_id(if error_file.is_empty() { b"hs_err_pid%p.log" } else { error_file.as_bytes() });
         let mut report = Self(File::create(&path).ok());
         if let Some(file) = &mut report.0 {
@@ -211,11 +209,11 @@ impl Report {
     }
 }
 
-extern "C" fn handle_failed_write(signal: c_int, info: &mut siginfo_t, interrupted: &mut ucontext_t) {
+extern "C" fn handle_failed_write(signal: c_int, info: &mut Info, interrupted: &mut cpu::Context) {
     chaining::pass_on(signal, info, interrupted);
 }
 
-extern "C" fn handle_fault(signal: c_int, info: &mut siginfo_t, interrupted: &mut ucontext_t) {
+extern "C" fn handle_fault(signal: c_int, info: &mut Info, interrupted: &mut cpu::Context) {
     if !recover(signal, info, interrupted) && !chaining::pass_on(signal, info, interrupted) {
         crash_at_fault(signal, info, interrupted);
     }
@@ -225,8 +223,8 @@ extern "C" fn handle_fault(signal: c_int, info: &mut siginfo_t, interrupted: &mu
 #[unsafe(no_mangle)]
 extern "C" fn JVM_handle_linux_signal(
     signal: c_int,
-    info: Option<&mut siginfo_t>,
-    interrupted: Option<&mut ucontext_t>,
+    info: Option<&mut Info>,
+    interrupted: Option<&mut cpu::Context>,
     crashes_otherwise: c_int,
 ) -> c_int {
     let Some((info, interrupted)) = info.zip(interrupted) else { return 0 };
@@ -238,23 +236,20 @@ extern "C" fn JVM_handle_linux_signal(
 }
 
 /// Says whether the fault is one that the VM expects, and if so lets the thread go on from it.
-fn recover(signal: c_int, info: &siginfo_t, interrupted: &mut ucontext_t) -> bool {
-    let mut context = Context(&mut interrupted.uc_mcontext);
-    // A signal that a process has sent has a code of zero or less.
-    Thread::current().filter(|_| info.si_code > 0).is_some_and(|thread| match signal {
-        // SAFETY: the signal carries an address.
-        libc::SIGSEGV => context.fail_null_check(unsafe { info.si_addr() }.addr()),
-        libc::SIGBUS => info.si_code == libc::BUS_ADRERR && thread.survive_bus_error(&mut context),
+fn recover(signal: c_int, info: &Info, interrupted: &mut cpu::Context) -> bool {
+    let mut context = Context(interrupted.machine_context());
+    Thread::current().filter(|_| !info.was_sent()).is_some_and(|thread| match signal {
+        SIGSEGV => context.fail_null_check(info.address()),
+        SIGBUS => info.is_unbacked_address() && thread.survive_bus_error(&mut context),
         _ => false,
     })
 }
 
-fn crash_at_fault(signal: c_int, info: &siginfo_t, interrupted: &mut ucontext_t) -> ! {
-    let context = Context(&mut interrupted.uc_mcontext);
+fn crash_at_fault(signal: c_int, info: &Info, interrupted: &mut cpu::Context) -> ! {
+    let context = Context(interrupted.machine_context());
     let name = FAULTS.iter().find(|known| known.0 == signal).map_or("A signal", |known| known.1);
-    // SAFETY: faults carry an address, and for other signals these bytes are only printed.
-    let address = unsafe { info.si_addr() };
-    crash(signal, format_args!("{name} at pc={:#x}, for address {address:p}", context.pc()), |report| {
+    let address = info.address();
+    crash(signal, format_args!("{name} at pc={:#x}, for address {address:#x}", context.pc()), |report| {
         if let Some(thread) = Thread::current() {
             // SAFETY: the process ends after the report, if not before.
             let (running, waiting) = unsafe { thread.stack_at(&context) };

@@ -1,12 +1,13 @@
 //! The JDK that the VM runs under: where it is, and which release.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use os::shared_object::{SharedObject, own_path};
 
 const IMAGE: &str = "lib/modules";
 const SUPPORTED_RELEASES: [u16; 2] = [25, 28];
 
+#[derive(Clone)]
 pub struct Home {
     pub path: PathBuf,
     pub release: u16,
@@ -35,8 +36,10 @@ impl Home {
         self.path.join(IMAGE)
     }
 
-    pub fn library(&self, name: &str) -> PathBuf {
-        self.path.join(format!("lib/lib{name}.so"))
+    /// Loads one of the JDK's native libraries, such as `zip`.
+    pub fn open_library(&self, name: &str) -> Result<SharedObject, String> {
+        // SAFETY: the JDK's own libraries are trusted.
+        unsafe { SharedObject::open_path(&self.path.join(format!("lib/lib{name}.so"))) }
     }
 
     pub fn class_file_version(&self) -> u16 {
@@ -54,15 +57,4 @@ fn release_of(home: &Path, version: &str) -> Result<u16, String> {
     release.filter(|release| SUPPORTED_RELEASES.contains(release)).ok_or_else(|| {
         format!("Flatwhite runs under JDK {SUPPORTED_RELEASES:?}, but {} is version \"{version}\"", home.display())
     })
-}
-
-/// The file of this library.
-pub fn own_path() -> Option<PathBuf> {
-    let mut info = std::mem::MaybeUninit::uninit();
-    // SAFETY: on success the structure is filled, and names a library that stays loaded.
-    let name = unsafe {
-        (libc::dladdr(own_path as *const libc::c_void, info.as_mut_ptr()) != 0)
-            .then(|| CStr::from_ptr(info.assume_init().dli_fname))
-    };
-    name.map(|name| OsStr::from_bytes(name.to_bytes()).into())
 }

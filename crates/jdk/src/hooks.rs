@@ -1,24 +1,22 @@
 //! The `vfprintf`, `exit` and `abort` hooks that a program which embeds the VM may pass to `JNI_CreateJavaVM`.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::mem::transmute;
 use std::sync::OnceLock;
 
-use libc::FILE;
+use os::stdio::{self, FILE};
 use runtime::console::{self, Stream};
 
-use crate::jni::cpu::VaList;
+use crate::c_abi::cpu::{VaList, forward_variadic};
 
 type Print = unsafe extern "C" fn(*mut FILE, *const c_char, *mut VaList) -> c_int;
 
-static PRINT: OnceLock<Print> = OnceLock::new();
-static EXIT: OnceLock<extern "C" fn(c_int)> = OnceLock::new();
-static ABORT: OnceLock<extern "C" fn()> = OnceLock::new();
+static HOOKS: Hooks = Hooks { print: OnceLock::new(), exit: OnceLock::new(), abort: OnceLock::new() };
 
-unsafe extern "C" {
-    static stdout: *mut FILE;
-    static stderr: *mut FILE;
-    /// Ours, declared as C sees it: only a variadic call can make the `va_list` that the hook takes.
-    fn jio_fprintf(file: *mut FILE, format: *const c_char, ...) -> c_int;
+struct Hooks {
+    print: OnceLock<Print>,
+    exit: OnceLock<extern "C" fn(c_int)>,
+    abort: OnceLock<extern "C" fn()>,
 }
 
 /// Does nothing unless the option names a hook.
@@ -26,15 +24,14 @@ unsafe extern "C" {
 /// # Safety
 /// If it does, `function` is null or has that hook's signature.
 pub unsafe fn register(option: &[u8], function: *mut c_void) {
-    use std::mem::transmute;
     // SAFETY: the caller's promise.
     unsafe {
         match option {
             _ if function.is_null() => {}
-            b"exit" => _ = EXIT.set(transmute::<*mut c_void, extern "C" fn(c_int)>(function)),
-            b"abort" => _ = ABORT.set(transmute::<*mut c_void, extern "C" fn()>(function)),
+            b"exit" => _ = HOOKS.exit.set(transmute::<*mut c_void, extern "C" fn(c_int)>(function)),
+            b"abort" => _ = HOOKS.abort.set(transmute::<*mut c_void, extern "C" fn()>(function)),
             b"vfprintf" => {
-                _ = PRINT.set(transmute::<*mut c_void, Print>(function));
+                _ = HOOKS.print.set(transmute::<*mut c_void, Print>(function));
                 console::set_hook(print);
             }
             _ => {}
@@ -42,24 +39,42 @@ pub unsafe fn register(option: &[u8], function: *mut c_void) {
     }
 }
 
-pub fn vfprintf() -> Option<Print> {
-    PRINT.get().copied()
+/// Prints through the hook if there is one, and else through the C library.
+///
+/// # Safety
+/// As for C's `vfprintf`.
+pub unsafe extern "C" fn vfprintf(file: *mut FILE, format: *const c_char, list: *mut VaList) -> c_int {
+    // SAFETY: the caller's promise. The hook has the same contract.
+    unsafe {
+        match HOOKS.print.get() {
+            Some(hook) => hook(file, format, list),
+            None => stdio::vfprintf(file, format, list.cast()),
+        }
+    }
 }
 
+/// Only a variadic call can make the `va_list` that the hook takes.
 fn print(stream: Stream, text: &str) {
+    type Variadic = unsafe extern "C" fn(*mut FILE, *const c_char, ...) -> c_int;
+    #[unsafe(naked)]
+    unsafe extern "C" fn fprintf() {
+        forward_variadic!(2, vfprintf)
+    }
     let length = c_int::try_from(text.len()).unwrap_or(c_int::MAX);
-    // SAFETY: the arguments fit the format, whose precision keeps the reader within the text.
+    // SAFETY: that is the function's signature. The arguments fit the format, whose precision bounds the text.
     unsafe {
-        jio_fprintf(if stream == Stream::Output { stdout } else { stderr }, c"%.*s".as_ptr(), length, text.as_ptr())
+        let fprintf = transmute::<unsafe extern "C" fn(), Variadic>(fprintf);
+        let file = if stream == Stream::Output { stdio::stdout } else { stdio::stderr };
+        fprintf(file, c"%.*s".as_ptr(), length, text.as_ptr())
     };
 }
 
 /// Before the program's own `exit` or `halt` ends the process.
 pub fn before_exit(status: c_int) {
-    EXIT.get().inspect(|hook| hook(status));
+    HOOKS.exit.get().inspect(|hook| hook(status));
 }
 
 /// Before a crash or a failed start ends it.
 pub fn before_abort() {
-    ABORT.get().inspect(|hook| hook());
+    HOOKS.abort.get().inspect(|hook| hook());
 }

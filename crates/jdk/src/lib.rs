@@ -1,26 +1,43 @@
-//! `libjvm.so`: what the JDK's launcher, native libraries and classes ask of a VM.
+//! `libjvm.so`: what the JDK's launcher, native libraries and classes ask of a VM. It never knows a frame's layout or
+//! where an object's header keeps its bits.
 //!
-//! C code comes in through [`jni`] and the exports of [`jvm`]. Native methods with no library behind them, and the hot
-//! ones, are [`builtins`]. Nothing here knows a frame layout or a header bit.
+//! The modules form layers, and each uses only those in the rows above its own:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `c_abi`, `home`, `reflection`, `attaching`, `thread_dump` | The C calling convention, the JDK's folder, and Java's objects for members and threads |
+//! | `options`, `hooks`, `boot_path` | What the user or an embedding program has asked for |
+//! | `library` | The open JDK, which `jdk()` returns: home, options and boot classes |
+//! | `crash`, `properties`, `start_cache`, `explanation` | Services that need the open JDK |
+//! | `jni` | The functions of `JNIEnv`, and calls of native methods that are written in C |
+//! | `jvm` | The `JVM_*` functions that the JDK's native libraries import |
+//! | `builtins`, `agents` | Native methods that are written in Rust; Java agents and JVMTI |
+//! | `callbacks` | What the runtime asks of all these |
+//! | `boot` | Starting and shutting down |
+//! | `invocation` | `JNI_CreateJavaVM` and the rest of the invocation interface |
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod agents;
+mod attaching;
 mod boot;
 mod boot_path;
 mod builtins;
-mod chaining;
+mod c_abi;
+mod callbacks;
 mod crash;
 mod explanation;
 mod home;
 mod hooks;
+mod invocation;
 mod jni;
 mod jvm;
 mod library;
-mod machine;
 mod options;
 mod properties;
 mod reflection;
-mod shared_object;
 mod start_cache;
 mod thread_dump;
+
+const VM_NAME: &str = "Flatwhite";
+const VM_VERSION: &str = env!("CARGO_PKG_VERSION");

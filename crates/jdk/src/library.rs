@@ -1,18 +1,22 @@
-//! The JDK as the runtime sees it: boot classes from the image, and the code behind native methods.
+//! The JDK that this process runs: its home, the options, `libjava`, and where the boot loader finds classes.
 
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 
 use classfile::Utf8;
 use image::Image;
-use runtime::class::Definition;
-use runtime::invoke::{Arguments, Builtin};
-use runtime::{BootClassFile, Class, Library, Loader, Method, Result, Thread, Value};
+use os::shared_object::SharedObject;
+use runtime::{BootClassFile, Object, Result, Thread};
 
 use crate::boot_path::BootPath;
 use crate::home::Home;
 use crate::options::Options;
-use crate::shared_object::SharedObject;
-use crate::{agents, builtins, crash, jni, jvm};
+use crate::options::listing::Listing;
+
+runtime::known_classes! {
+    class_loader = "java/lang/ClassLoader" {
+        method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
+    }
+}
 
 static JDK: OnceLock<Jdk> = OnceLock::new();
 
@@ -35,15 +39,14 @@ impl Jdk {
         let home = Home::find()?;
         let modules = home.image();
         let image = Image::open(&modules).map_err(|error| format!("Cannot read {}: {error}", modules.display()))?;
-        let libjava = SharedObject::open_path(&home.library("java"))?;
-        let boot_path = BootPath::default();
+        let libjava = home.open_library("java")?;
+        let boot_path = BootPath::new(home.clone());
         options.boot_path.iter().for_each(|(module, path)| boot_path.append(module.clone(), path.clone()));
         Ok(JDK.get_or_init(|| Self { home, options, libjava, boot_path, image }))
     }
-}
 
-impl Library for Jdk {
-    fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
+    /// A patch of the module, or else the image, has the class. Without a module, the boot class path has.
+    pub fn boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
         let file = [name.as_bytes(), b".class"].concat();
         self.boot_path.find(module, &file).or_else(|| {
             let bytes = jdk().image.find(module?, file, self.options.preview)?;
@@ -51,35 +54,12 @@ impl Library for Jdk {
         })
     }
 
-    fn transform(
-        &self,
-        thread: &Thread,
-        loader: &'static Loader,
-        definition: &Definition,
-        bytes: &[u8],
-    ) -> Result<Option<Vec<u8>>> {
-        agents::transform_new_class(thread, loader, definition, bytes)
+    pub fn flag_listing(&self) -> Listing<'_> {
+        Listing { options: &self.options, release: self.home.release }
     }
+}
 
-    fn builtin(&self, method: &'static Method) -> Option<Builtin> {
-        builtins::find(method)
-    }
-
-    fn call_foreign(&self, thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
-        if self.options.asks_for_jni_checks && !method.holder.loader.is_boot() {
-            static WARNING: Once = Once::new();
-            WARNING.call_once(|| {
-                self.options.warn(format_args!("-Xcheck:jni is not implemented: {method} runs unchecked"))
-            });
-        }
-        jni::call_native_method(thread, method, arguments)
-    }
-
-    fn report_exhaustion(&self, _: &Thread, message: &str) {
-        crash::report_exhaustion(message);
-    }
-
-    fn verify_by_inference(&self, thread: &Thread, class: &'static Class) -> Result<()> {
-        jvm::verify_with_libverify(thread, class)
-    }
+/// `ClassLoader.getSystemClassLoader`.
+pub fn system_loader(thread: &Thread) -> Result<Object> {
+    thread.non_null(class_loader::SYSTEM.call(thread, &[])?.into_object())
 }

@@ -4,11 +4,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::home::Home;
 use crate::library::Jdk;
-
-pub const VM_NAME: &str = "Flatwhite";
-pub const VM_VERSION: &str = env!("CARGO_PKG_VERSION");
-
-pub type Property = (Vec<u8>, Vec<u8>);
+use crate::options::Property;
+use crate::{VM_NAME, VM_VERSION};
 
 /// A later property replaces an earlier one of the same name.
 pub fn all(jdk: &Jdk) -> Vec<Property> {

@@ -8,7 +8,7 @@ use runtime::stack::{self, KeptClasses, Stack};
 use runtime::thread::{ThreadStatus, stop_the_world};
 use runtime::{Object, Thread, known, memory, strings, sync, value_objects};
 
-use crate::properties::VM_NAME;
+use crate::VM_NAME;
 
 runtime::known_classes! {
     java_thread = "java/lang/Thread" {

@@ -2,6 +2,9 @@
 
 use std::io;
 
+pub use os::memory::page_size;
+use os::memory::{Contents, Mapping};
+
 /// The end of low memory, and the lowest address of the heap.
 pub const END: usize = 1 << 31;
 
@@ -39,12 +42,6 @@ impl LowAddress {
     }
 }
 
-/// The bytes in one of the kernel's pages, which on AArch64 may be 4, 16 or 64 KiB.
-pub fn page_size() -> usize {
-    // SAFETY: the call has no precondition.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
 /// Maps zeroed, writable low memory for the rest of the process's life. Pages cost nothing until they are touched.
 pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
     const STEP: usize = 2 << 20;
@@ -53,21 +50,13 @@ pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
     static SEARCH_BELOW: std::sync::Mutex<usize> = std::sync::Mutex::new(END);
 
     let bytes = bytes.next_multiple_of(STEP);
-    let protection = libc::PROT_READ | libc::PROT_WRITE | if executable { libc::PROT_EXEC } else { 0 };
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
+    let contents = if executable { Contents::Code } else { Contents::Data };
     let mut below = SEARCH_BELOW.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     // The second round finds the gaps that an earlier, larger reservation has passed over.
     for end in [*below, END].into_iter().flat_map(|top| (LOWEST + bytes..=top).rev().step_by(STEP)) {
-        let start = end - bytes;
-        // SAFETY: MAP_FIXED_NOREPLACE never touches an existing mapping.
-        let mapped = unsafe { libc::mmap(std::ptr::without_provenance_mut(start), bytes, protection, flags, -1, 0) };
-        if mapped.expose_provenance() == start {
-            *below = start;
-            return Ok(LowAddress::new(start));
-        }
-        if mapped != libc::MAP_FAILED {
-            // SAFETY: a kernel that does not know the flag has just mapped this range for us elsewhere.
-            unsafe { libc::munmap(mapped, bytes) };
+        if let Ok(mapping) = Mapping::reserve_at(end - bytes, bytes, contents) {
+            *below = mapping.leak();
+            return Ok(LowAddress::new(*below));
         }
     }
     Err(io::Error::new(io::ErrorKind::OutOfMemory, format!("no {bytes} free bytes of address space below 2 GiB")))

@@ -1,6 +1,5 @@
 //! Java agents, through the JDK's `libinstrument` and the part of JVMTI that it uses.
 
-mod native_prefixes;
 mod tool_interface;
 mod transforming;
 
@@ -9,16 +8,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use native_prefixes::{unprefixed_name, wrapped_native};
 use runtime::invoke::FloatMode;
 use runtime::{Thread, arguments};
+use tool_interface::TOOLS;
 pub use tool_interface::{ToolEnv, is_tool_interface};
 pub use transforming::transform_new_class;
 
-use crate::jni::{self, Env, Reference};
+use crate::jni::{Env, JavaVm, Reference};
 use crate::jvm::platform_string;
 use crate::library::jdk;
-use crate::shared_object::SharedObject;
 
 runtime::known_classes! {
     loaders = "jdk/internal/loader/ClassLoaders" {
@@ -42,21 +40,21 @@ pub fn start(thread: &Thread) -> Result<(), String> {
 }
 
 fn load_all(thread: &Thread) -> Result<(), String> {
-    let library = SharedObject::open_path(&jdk().home.library("instrument"))?;
+    let library = jdk().home.open_library("instrument")?;
     let on_load = library.symbol(c"Agent_OnLoad").ok_or("libinstrument has no Agent_OnLoad")?.as_ptr();
     // SAFETY: that is the function's signature.
     let on_load =
         unsafe { std::mem::transmute::<*mut c_void, extern "C" fn(usize, *const c_char, usize) -> i32>(on_load) };
-    let vm = std::ptr::from_ref(jni::java_vm()).expose_provenance();
+    let vm = std::ptr::from_ref(JavaVm::get()).expose_provenance();
     let known_entries = jdk().boot_path.class_path().len();
-    tool_interface::IS_LOADING.store(true, Relaxed);
+    TOOLS.is_loading.store(true, Relaxed);
     for agent in &jdk().options.agents {
         let agent = CString::new(agent.clone()).map_err(|error| error.to_string())?;
         if Env::of(thread).in_c_mode(|| thread.blocking(|| on_load(vm, agent.as_ptr(), 0))) != 0 {
             return Err("agent library failed Agent_OnLoad: instrument".into());
         }
     }
-    tool_interface::IS_LOADING.store(false, Relaxed);
+    TOOLS.is_loading.store(false, Relaxed);
     for entry in jdk().boot_path.class_path().drain(known_entries..) {
         serve_boot_resources(thread, entry).map_err(|thrown| format!("{thrown:?}"))?;
     }

@@ -12,9 +12,9 @@ use runtime::exceptions as errors;
 use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
 
 use super::transforming::NewFile;
-use crate::jni::{Env, IntoJni, Reference};
-use crate::library::jdk;
-use crate::{boot, jvm};
+use crate::jni::{Env, IntoJni, Reference, native_prefixes};
+use crate::jvm;
+use crate::library::{jdk, system_loader};
 
 /// The values of `jvmtiError`.
 #[derive(Clone, Copy)]
@@ -67,9 +67,25 @@ type ClassFileLoad = extern "C" fn(
     &mut *mut u8,
 );
 
-/// Whether agents are in their `Agent_OnLoad`.
-pub(super) static IS_LOADING: AtomicBool = AtomicBool::new(false);
-static ALL: Mutex<Vec<&'static ToolEnv>> = Mutex::new(Vec::new());
+pub(super) static TOOLS: Tools = Tools { is_loading: AtomicBool::new(false), all: Mutex::new(Vec::new()) };
+
+pub(super) struct Tools {
+    /// Whether agents are in their `Agent_OnLoad`.
+    pub is_loading: AtomicBool,
+    /// In the order of their creation. It is locked before any tool's state.
+    all: Mutex<Vec<&'static ToolEnv>>,
+}
+
+impl Tools {
+    /// Gives JNI the prefixes of native methods, after a change to a tool's prefixes or to its place in the order of
+    /// transformation. Tools that cannot retransform come first.
+    fn publish_native_prefixes(&self) {
+        let all = self.all.lock();
+        let mut tools = all.clone();
+        tools.sort_by_key(|tool| tool.can_retransform());
+        native_prefixes::set(tools.iter().flat_map(|tool| tool.state.lock().native_prefixes.clone()).collect());
+    }
+}
 
 #[repr(C)]
 pub struct ToolEnv {
@@ -94,20 +110,16 @@ pub fn is_tool_interface(version: i32) -> bool {
 impl ToolEnv {
     pub fn new() -> &'static Self {
         let tool = Box::leak(Box::new(Self { functions: &FUNCTIONS, state: Mutex::default() }));
-        ALL.lock().push(tool);
+        TOOLS.all.lock().push(tool);
         tool
     }
 
     pub(super) fn all() -> Vec<&'static Self> {
-        ALL.lock().clone()
+        TOOLS.all.lock().clone()
     }
 
     pub(super) fn can_retransform(&self) -> bool {
         self.state.lock().capabilities & CAN_RETRANSFORM != 0
-    }
-
-    pub(super) fn native_prefixes(&self) -> Vec<Vec<u8>> {
-        self.state.lock().native_prefixes.clone()
     }
 
     fn callback(&self, event: usize) -> usize {
@@ -150,7 +162,7 @@ fn answer<T>(place: &mut T, value: T) -> Status {
 }
 
 extern "C" fn phase(_: &ToolEnv, place: &mut i32) -> Status {
-    answer(place, if IS_LOADING.load(Relaxed) { 1 } else { 4 })
+    answer(place, if TOOLS.is_loading.load(Relaxed) { 1 } else { 4 })
 }
 
 extern "C" fn storage(tool: &ToolEnv, place: &mut usize) -> Status {
@@ -192,6 +204,7 @@ extern "C" fn add_capabilities(tool: &ToolEnv, wanted: &Capabilities) -> Status 
         return Status::NotAvailable;
     }
     tool.state.lock().capabilities |= wanted;
+    TOOLS.publish_native_prefixes();
     Status::Done
 }
 
@@ -209,18 +222,20 @@ extern "C" fn set_notification_mode(tool: &ToolEnv, mode: i32, event: i32) -> St
 unsafe extern "C" fn set_native_prefixes(tool: &ToolEnv, count: i32, prefixes: *const *const c_char) -> Status {
     // SAFETY: there are that many C strings.
     let prefix = |index| unsafe { CStr::from_ptr(prefixes.add(index).read()) }.to_bytes().to_vec();
-    answer(&mut tool.state.lock().native_prefixes, (0..count.max(0) as usize).map(prefix).collect())
+    tool.state.lock().native_prefixes = (0..count.max(0) as usize).map(prefix).collect();
+    TOOLS.publish_native_prefixes();
+    Status::Done
 }
 
 extern "C" fn allocate(_: &ToolEnv, size: i64, place: &mut *mut c_void) -> Status {
     // SAFETY: the call has no precondition.
-    *place = unsafe { libc::malloc(size as usize) };
+    *place = unsafe { os::c_heap::malloc(size as usize) };
     if place.is_null() && size != 0 { Status::OutOfMemory } else { Status::Done }
 }
 
 unsafe extern "C" fn deallocate(_: &ToolEnv, memory: *mut c_void) -> Status {
     // SAFETY: the memory came from this interface.
-    unsafe { libc::free(memory) };
+    unsafe { os::c_heap::free(memory) };
     Status::Done
 }
 
@@ -302,7 +317,7 @@ unsafe extern "C" fn extend_system_path(_: &ToolEnv, path: *const c_char) -> Sta
     // SAFETY: the path is a C string.
     let path = unsafe { CStr::from_ptr(path) }.to_bytes();
     in_vm(|thread| {
-        let loader = boot::system_loader(thread)?;
+        let loader = system_loader(thread)?;
         let (name, descriptor) = (Utf8::new("appendToClassPathForInstrumentation"), Utf8::new("(Ljava/lang/String;)V"));
         let Some(append) = runtime::class::resolve::find_method(loader.class(), name, descriptor) else {
             return Ok(Status::ClassLoaderUnsupported);

@@ -8,8 +8,8 @@ use runtime::class::{Definition, Readers};
 use runtime::{Class, Loader, Object, Result, Thread, arguments, known, vm};
 
 use super::ToolEnv;
-use crate::boot;
 use crate::jni::{Env, Reference};
+use crate::library::system_loader;
 
 runtime::known_classes! {
     modules = "jdk/internal/module/Modules" {
@@ -111,7 +111,7 @@ impl NewFile {
 fn open_to_agents(thread: &Thread, loader: &Loader, class: Utf8) -> Result<()> {
     let module = loader.package(names::package_of(class)).map(|package| package.module);
     let Some(module) = module.filter(|module| !module.is_transformed.load(Acquire)) else { return Ok(()) };
-    for agents_loader in [vm().boot_loader(), Loader::of(Some(&boot::system_loader(thread)?))] {
+    for agents_loader in [vm().boot_loader(), Loader::of(Some(&system_loader(thread)?))] {
         module.add_reads(Readers::One(agents_loader.unnamed_module(thread)));
     }
     if !module.is_transformed.swap(true, AcqRel) {
@@ -153,7 +153,7 @@ impl Subject<'_> {
                 // SAFETY: an agent that changes the file answers that many bytes, from `Allocate`.
                 (!output.is_null()).then(|| unsafe {
                     let bytes = std::slice::from_raw_parts(output, length as usize).to_vec();
-                    libc::free(output.cast());
+                    os::c_heap::free(output.cast());
                     bytes
                 })
             };

@@ -7,41 +7,7 @@ use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Class, Object, Result, Thread, Value, known, strings};
 
-use crate::reflection;
-
-runtime::known_classes! {
-    pool = "jdk/internal/reflect/ConstantPool" {
-        field VM_CLASS = "vm.class";
-    }
-}
-
-pub fn new_constant_pool(thread: &Thread, class: &'static Class) -> Result<Object> {
-    let object = pool::CLASS.allocate(thread)?;
-    object.set_reference(&pool::VM_CLASS, Some(&class.mirror(thread)));
-    Ok(object)
-}
-
-/// The tag that a constant has in a class file (JVMS 4.4).
-pub fn constant_tag(constant: Constant) -> u8 {
-    match constant {
-        Constant::Unusable => 0,
-        Constant::Utf8(_) => 1,
-        Constant::Integer(_) => 3,
-        Constant::Float(_) => 4,
-        Constant::Long(_) => 5,
-        Constant::Double(_) => 6,
-        Constant::Class { .. } => 7,
-        Constant::String { .. } => 8,
-        Constant::Member { kind: MemberKind::Field, .. } => 9,
-        Constant::Member { kind: MemberKind::Method, .. } => 10,
-        Constant::Member { kind: MemberKind::InterfaceMethod, .. } => 11,
-        Constant::NameAndType { .. } => 12,
-        Constant::MethodHandle { .. } => 15,
-        Constant::MethodType { .. } => 16,
-        Constant::Dynamic { .. } => 17,
-        Constant::InvokeDynamic { .. } => 18,
-    }
-}
+use crate::reflection::{self, class_of_constant_pool, constant_tag};
 
 pub fn find(_name: &str) -> Option<Builtin> {
     Some(answer)
@@ -49,7 +15,7 @@ pub fn find(_name: &str) -> Option<Builtin> {
 
 fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
-    let class = Class::of_mirror(&thread.non_null(Object::from_slots(arguments, 0)?.reference(&pool::VM_CLASS))?);
+    let class = class_of_constant_pool(thread, &Object::from_slots(arguments, 0)?)?;
     let (pool, question) = (class.pool(), method.name.as_str().unwrap_or_default());
     if question == "getSize0" {
         return Ok(Value::Int(class.merged_pool_size() as i32));

@@ -5,8 +5,8 @@ use classfile::BasicType;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Object, Result, Thread, Value, builtin};
 
+use crate::c_abi::{ForeignCall, Place};
 use crate::jni::Env;
-use crate::jni::foreign::{ForeignCall, Place};
 
 runtime::known_classes! {
     storage = "jdk/internal/foreign/abi/VMStorage" {
@@ -103,11 +103,11 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let mut run = || unsafe {
         let state = std::ptr::with_exposed_provenance_mut::<i32>(state).as_mut();
         if let Some(&&mut errno) = state.as_ref() {
-            *libc::__errno_location() = errno;
+            os::thread::set_errno(errno);
         }
         let registers = call.call(function);
         if let Some(errno) = state {
-            *errno = *libc::__errno_location();
+            *errno = os::thread::errno();
         }
         for &(place, offset) in downcall.results.iter().filter(|_| buffer != 0) {
             std::ptr::with_exposed_provenance_mut::<u64>(buffer + offset).write_unaligned(*registers.at(place));

@@ -3,20 +3,16 @@
 //! A resolved name holds its member in a hidden field, and its reference kind says how a call selects from there.
 
 use classfile::{MethodDescriptor, ReferenceKind, Utf8, names};
-use runtime::class::{Annotations, MethodKind, access, resolve};
+use runtime::class::{MethodKind, access, resolve};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INCOMPATIBLE_CLASS_CHANGE_ERROR, NO_SUCH_METHOD_ERROR};
 use runtime::invoke::{Builtin, boxing, dynamic, polymorphic};
 use runtime::known::member_name;
 use runtime::{Class, Field, Method, Object, Result, Thread, Value, builtin, jit, known, strings};
 use vmdata::LowAddress;
 
-use crate::reflection;
+use crate::reflection::{self, member_flags, new_resolved_method};
 
 runtime::known_classes! {
-    resolved_method = "java/lang/invoke/ResolvedMethodName" {
-        field VM_TARGET = "vm.target";
-        field HOLDER = "vmholder";
-    }
     method_type = "java/lang/invoke/MethodType" {
         field RESULT = "rtype";
         field PARAMETERS = "ptypes";
@@ -27,9 +23,7 @@ runtime::known_classes! {
 const IS_METHOD: i32 = 0x1_0000;
 const IS_CONSTRUCTOR: i32 = 0x2_0000;
 const IS_FIELD: i32 = 0x4_0000;
-const IS_CALLER_SENSITIVE: i32 = 0x10_0000;
 const IS_TRUSTED_FINAL: i32 = 0x20_0000;
-const IS_HIDDEN: i32 = 0x40_0000;
 const IS_NULL_RESTRICTED: i32 = 0x80_0000;
 const KIND_SHIFT: i32 = 24;
 
@@ -69,26 +63,6 @@ pub fn find(name: &str) -> Option<Builtin> {
         "getNamedCon" => builtin!(|_: &Thread, _: i32, _: Object| Ok(0)),
         _ => return None,
     })
-}
-
-/// The modifiers of a method, with the bits that stack walks test too.
-pub fn member_flags(method: &Method) -> i32 {
-    let bit = |bit, is_set| if is_set { bit } else { 0 };
-    i32::from(method.flags.bits())
-        | bit(IS_CALLER_SENSITIVE, method.annotations.contains(Annotations::CALLER_SENSITIVE))
-        | bit(IS_HIDDEN, method.is_hidden())
-}
-
-pub fn new_resolved_method(thread: &Thread, method: &'static Method) -> Result<Object> {
-    let object = resolved_method::CLASS.allocate(thread)?;
-    object.set(&resolved_method::VM_TARGET, method.address().0.cast_signed());
-    object.set_reference(&resolved_method::HOLDER, Some(&method.holder.mirror(thread)));
-    Ok(object)
-}
-
-pub fn resolved_method_of(object: &Object) -> &'static Method {
-    // SAFETY: only `new_resolved_method` makes objects that have the field.
-    unsafe { Method::at(LowAddress(object.get::<i32>(&resolved_method::VM_TARGET).cast_unsigned())) }
 }
 
 fn reference_kind(name: &Object) -> Option<ReferenceKind> {

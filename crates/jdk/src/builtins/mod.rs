@@ -16,17 +16,17 @@ mod unsafe_objects;
 mod upcalls;
 mod vectors;
 
-pub use constant_pool::{constant_tag, new_constant_pool};
-pub use method_handles::{member_flags, new_resolved_method, resolved_method_of};
 use runtime::class::MethodKind;
 use runtime::invoke::Builtin;
 use runtime::{Class, Method, Object, Thread, Value};
+
+use crate::jni::native_prefixes::unprefixed_name;
 
 pub fn find(method: &'static Method) -> Option<Builtin> {
     if !method.holder.loader.is_boot() {
         return None;
     }
-    let (class, name) = (method.holder.name.as_str()?, crate::agents::unprefixed_name(method).as_str()?);
+    let (class, name) = (method.holder.name.as_str()?, unprefixed_name(method).as_str()?);
     let of_class: fn(&str) -> Option<Builtin> = match class {
         "jdk/internal/misc/Unsafe" => |name| raw_memory::find(name).or_else(|| unsafe_objects::find(name)),
         "java/lang/invoke/MethodHandleNatives" => method_handles::find,

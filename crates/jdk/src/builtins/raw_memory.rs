@@ -145,12 +145,12 @@ fn exchange_reference(
 
 fn reallocate(_: &Thread, _: This, address: i64, size: i64) -> Result<i64> {
     // SAFETY: the Java caller's promise that the address is zero or was allocated here.
-    Ok(unsafe { libc::realloc(place(&None, address), size as usize) }.expose_provenance() as i64)
+    Ok(unsafe { os::c_heap::realloc(place(&None, address), size as usize) }.expose_provenance() as i64)
 }
 
 fn free(_: &Thread, _: This, address: i64) -> Result<()> {
     // SAFETY: as for `reallocate`.
-    unsafe { libc::free(place(&None, address)) };
+    unsafe { os::c_heap::free(place(&None, address)) };
     Ok(())
 }
 

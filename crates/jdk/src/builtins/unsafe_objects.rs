@@ -128,9 +128,8 @@ fn park(thread: &Thread, _: This, is_absolute: bool, time: i64) -> Result<()> {
 }
 
 fn load_average(_: &Thread, _: This, into: Object, count: i32) -> Result<i32> {
-    let mut averages = [0.0; 3];
-    // SAFETY: there is room for all three.
-    let found = unsafe { libc::getloadavg(averages.as_mut_ptr(), count.min(3)) };
-    into.write_range(0, &averages[..found.max(0) as usize]);
-    Ok(found)
+    let Some(averages) = os::machine::load_averages() else { return Ok(-1) };
+    let count = count.clamp(0, averages.len() as i32);
+    into.write_range(0, &averages[..count as usize]);
+    Ok(count)
 }

@@ -3,10 +3,12 @@
 //! A thread that C code made is attached as a daemon at its first upcall, and detached when it ends.
 
 use std::ffi::c_void;
+use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
 use classfile::BasicType;
-use memmap2::MmapMut;
+use os::memory::{Contents, Mapping};
+use os::thread::ExitHook;
 use parking_lot::Mutex;
 use runtime::invoke::{Builtin, dynamic};
 use runtime::{Argument, Class, GlobalRoot, Object, Result, Thread, Thrown, Value, builtin, known};
@@ -15,9 +17,9 @@ use smallvec::SmallVec;
 
 use super::downcalls::{Role, result_places, roles};
 use super::method_handles::method_type;
-use crate::jni::cpu::{self, THUNK_BYTES};
-use crate::jni::foreign::{Place, Registers};
-use crate::{boot, crash};
+use crate::c_abi::cpu::{self, THUNK_BYTES};
+use crate::c_abi::{Place, Registers};
+use crate::{attaching, crash};
 
 runtime::known_classes! {
     call_registers = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" {
@@ -85,23 +87,19 @@ fn make(
     let upcall = Box::new(Upcall { handle, parameters, results, has_result_buffer });
     let code = cpu::thunk(receive, std::ptr::from_ref(&*upcall).expose_provenance());
     // SAFETY: the address is that of a free thunk, in memory that is writable and executable.
-    unsafe { runtime::write_code(std::ptr::with_exposed_provenance_mut(address), &code) };
+    unsafe { os::code::write_code(std::ptr::with_exposed_provenance_mut(address), &code) };
     thunks.used.insert(address, upcall);
     Ok(address as i64)
 }
 
 fn map_thunks() -> Option<impl Iterator<Item = usize>> {
-    let bytes = THUNKS_PER_MAPPING * THUNK_BYTES;
-    let start = Box::leak(Box::new(MmapMut::map_anon(bytes).ok()?)).as_mut_ptr();
-    // SAFETY: the range is the new mapping.
-    let failed = unsafe { libc::mprotect(start.cast(), bytes, libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) };
-    (failed == 0).then(|| (start.expose_provenance()..).step_by(THUNK_BYTES).take(THUNKS_PER_MAPPING))
+    let start = Mapping::commit(THUNKS_PER_MAPPING * THUNK_BYTES, Contents::Code).ok()?.leak();
+    Some((start..).step_by(THUNK_BYTES).take(THUNKS_PER_MAPPING))
 }
 
 /// Attaches the calling thread until it ends.
 ///
-/// The destructor of a POSIX key detaches it, as those run last. If that of another key makes an upcall after it, the
-/// thread attaches again, and the C library runs another round of destructors.
+/// If the destructor of another POSIX key makes an upcall after the hook has detached the thread, it attaches again.
 #[cold]
 fn attach() -> &'static Thread {
     extern "C" fn detach(id: *mut c_void) {
@@ -111,16 +109,11 @@ fn attach() -> &'static Thread {
             thread.detach(None);
         }
     }
-    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
-        let mut key = 0;
-        // SAFETY: there is a place for the key.
-        (unsafe { libc::pthread_key_create(&mut key, Some(detach)) } == 0).then_some(key)
-    });
-    let Some((key, thread)) = KEY.zip(boot::attach_current_thread(true, |_| Ok((None, None)))) else {
+    static HOOK: LazyLock<Option<ExitHook>> = LazyLock::new(|| ExitHook::new(detach));
+    let Some((hook, thread)) = HOOK.zip(attaching::attach_current_thread(true, |_| Ok((None, None)))) else {
         crash::fatal_error(format_args!("A native thread cannot be attached for an upcall"))
     };
-    // SAFETY: the key exists. No id is zero, so the destructor will run.
-    unsafe { libc::pthread_setspecific(key, std::ptr::without_provenance(thread.id() as usize)) };
+    hook.arm(NonZeroUsize::new(thread.id() as usize).expect("no thread has the id zero"));
     thread
 }
 
@@ -140,7 +133,7 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     let result = thread.reenter(|| {
         invoke(thread, upcall.handle, &arguments).unwrap_or_else(|thrown: Thrown| {
             runtime::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
-            boot::exit(1)
+            std::process::exit(1)
         })
     });
     for &(place, offset) in &upcall.results {

@@ -118,7 +118,7 @@ c_functions!(
                 write(&array, 0, std::slice::from_raw_parts(copy.0, array.length()));
             }
             if mode != COMMIT {
-                libc::free(copy.0.cast());
+                os::c_heap::free(copy.0.cast());
             }
         }
         Ok(())

@@ -9,9 +9,8 @@ use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 use runtime::invoke::Arguments;
 use runtime::{Method, Result, Thread, Value, arguments, strings};
 
-use super::foreign::{ForeignCall, Place};
-use super::{Env, Reference};
-use crate::agents;
+use super::{Env, Reference, native_prefixes};
+use crate::c_abi::{ForeignCall, Place};
 use crate::library::jdk;
 
 runtime::known_classes! {
@@ -53,7 +52,7 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
 
 #[cold]
 fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
-    let unprefixed = Some(agents::unprefixed_name(method)).filter(|&name| name != method.name);
+    let unprefixed = Some(native_prefixes::unprefixed_name(method)).filter(|&name| name != method.name);
     for name in [method.name].into_iter().chain(unprefixed) {
         let function = find_function(thread, method, name)?;
         if function != 0 {

@@ -5,8 +5,8 @@ use runtime::{Argument, Class, Method, Object, Result, Thread, Value};
 use smallvec::SmallVec;
 
 use super::convert::JavaType;
-use super::cpu::{VaList, forward_variadic};
 use super::{FromJni, Reference, Unused, c_functions};
+use crate::c_abi::cpu::{VaList, forward_variadic};
 
 /// The arguments that C code gave for a method.
 pub trait ArgumentSource: FromJni {

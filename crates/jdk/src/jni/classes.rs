@@ -9,8 +9,10 @@ use runtime::exceptions::{NO_SUCH_FIELD_ERROR, NO_SUCH_METHOD_ERROR};
 use runtime::{Class, Field, Loader, Method, Object, Result, Thread, known, stack};
 
 use super::convert::Status;
+use super::native_prefixes::wrapped_native;
 use super::{Buffer, FromJni, Unused, c_functions};
-use crate::{agents, boot, reflection};
+use crate::library::system_loader;
+use crate::reflection;
 
 runtime::known_classes! {
     native_libraries = "jdk/internal/loader/NativeLibraries" {
@@ -34,7 +36,7 @@ fn context_loader(thread: &Thread) -> Result<&'static Loader> {
             Ok(loading.map_or(class, |mirror| Class::of_mirror(&mirror)).loader)
         }
         Some(class) => Ok(class.loader),
-        None => Ok(Loader::of(Some(&boot::system_loader(thread)?))),
+        None => Ok(Loader::of(Some(&system_loader(thread)?))),
     }
 }
 
@@ -154,7 +156,7 @@ c_functions!(
             let [name, descriptor] =
                 [native.name, native.descriptor].map(|text| unsafe { Utf8::from_jni(thread, text) });
             let (name, descriptor) = (name?, descriptor?);
-            let Some(method) = resolve::find_method(class, name, descriptor).and_then(agents::wrapped_native) else {
+            let Some(method) = resolve::find_method(class, name, descriptor).and_then(wrapped_native) else {
                 let message = format_args!("Method '{class}.{name}{descriptor}' not found, or not declared as native");
                 return Err(thread.throw(&NO_SUCH_METHOD_ERROR, message));
             };

@@ -9,14 +9,11 @@ mod binding;
 mod calls;
 mod classes;
 mod convert;
-#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-pub mod cpu;
 mod env;
 mod fields;
-pub mod foreign;
-mod invocation;
+mod java_vm;
 mod locals;
+pub mod native_prefixes;
 mod objects;
 mod strings;
 mod table;
@@ -26,6 +23,6 @@ pub use binding::call_native_method;
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
 pub use env::Env;
-pub use invocation::{end_vm, is_supported_version, java_vm};
+pub use java_vm::{JavaVm, VERSION_1_1, is_supported_version};
 pub use objects::{allocate, new_direct_buffer};
 pub use strings::to_c_memory;

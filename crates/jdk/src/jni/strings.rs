@@ -15,7 +15,7 @@ runtime::known_classes! {
 pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
     // SAFETY: the copy goes to a new block that has room for it.
     unsafe {
-        let copy = libc::calloc(items.len() + 1, size_of::<T>()).cast::<T>();
+        let copy = os::c_heap::calloc(items.len() + 1, size_of::<T>()).cast::<T>();
         if copy.is_null() {
             return Err(thread.out_of_memory(runtime::exceptions::C_HEAP_EXHAUSTED));
         }
@@ -32,7 +32,7 @@ fn region(thread: &Thread, string: &Object, start: i32, length: i32) -> Result<V
 /// Releases the characters of a string, in either encoding.
 pub unsafe extern "C" fn release(_: &Env, _string: Reference, copy: *mut c_void) {
     // SAFETY: C code passes what it was given.
-    unsafe { libc::free(copy) }
+    unsafe { os::c_heap::free(copy) }
 }
 
 c_functions!(
@@ -71,7 +71,7 @@ c_functions!(
         match strings::utf16_storage(&string) {
             Some(storage) => storage.unpin_elements(),
             // SAFETY: C code passes the copy that `pin` gave.
-            None => unsafe { libc::free(units.0) },
+            None => unsafe { os::c_heap::free(units.0) },
         }
         Ok(())
     }

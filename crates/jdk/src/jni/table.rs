@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::calls::{self, List, Values};
-use super::{Reference, arrays, classes, fields, invocation, objects, strings};
+use super::{Reference, arrays, classes, fields, java_vm, objects, strings};
 
 const RESERVED_SLOTS: usize = 4;
 const SLOTS: usize = 237;
@@ -67,7 +67,7 @@ fn build() -> Vec<usize> {
     for_arrays!(get_region);
     for_arrays!(set_region);
     add!(classes::register_natives, classes::unregister_natives, objects::monitor_enter, objects::monitor_exit);
-    add!(invocation::get_java_vm, strings::get_region, strings::get_utf_region);
+    add!(java_vm::get_java_vm, strings::get_region, strings::get_utf_region);
     add!(arrays::pin, arrays::unpin, strings::pin, strings::unpin);
     add!(objects::new_weak, objects::delete_weak, objects::exception_check);
     add!(objects::new_direct_byte_buffer, objects::direct_buffer_address, objects::direct_buffer_capacity);

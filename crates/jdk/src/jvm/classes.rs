@@ -6,8 +6,7 @@ use runtime::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, VIRTUAL_MACHINE_ERROR
 use runtime::{Class, Object, Result, Thread, known, strings};
 
 use super::exports;
-use crate::builtins::new_constant_pool;
-use crate::reflection::{annotation_bytes, class_array, optional_string};
+use crate::reflection::{annotation_bytes, class_array, new_constant_pool, optional_string};
 
 /// `Class.getName`, which the mirror then keeps.
 pub(super) fn class_name(thread: &Thread, class: &'static Class) -> Result<Object> {

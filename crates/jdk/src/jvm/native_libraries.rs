@@ -3,13 +3,13 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::NonNull;
 
+use os::shared_object::SharedObject;
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 
 use crate::jni::Env;
 use crate::library::jdk;
-use crate::shared_object::SharedObject;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JVM_LoadLibrary(name: *const c_char, throws: u8) -> Option<SharedObject> {
@@ -21,12 +21,13 @@ unsafe extern "C" fn JVM_LoadLibrary(name: *const c_char, throws: u8) -> Option<
             Env::current().serve(|thread| Err::<(), _>(thread.throw(&UNSATISFIED_LINK_ERROR, message)));
         }
     };
-    SharedObject::open(name).inspect_err(report).ok()
+    // SAFETY: Java code that may load a library vouches for it.
+    unsafe { SharedObject::open(name) }.inspect_err(report).ok()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_LoadZipLibrary() -> Option<SharedObject> {
-    SharedObject::open_path(&jdk().home.library("zip")).ok()
+    jdk().home.open_library("zip").ok()
 }
 
 #[unsafe(no_mangle)]

@@ -2,15 +2,10 @@
 
 use std::ffi::{c_char, c_int};
 
-use libc::FILE;
+use os::stdio::{FILE, vsnprintf};
 
+use crate::c_abi::cpu::{VaList, forward_variadic};
 use crate::hooks;
-use crate::jni::cpu::{VaList, forward_variadic};
-
-unsafe extern "C" {
-    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: *mut VaList) -> c_int;
-    fn vfprintf(file: *mut FILE, format: *const c_char, arguments: *mut VaList) -> c_int;
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vsnprintf(
@@ -23,14 +18,14 @@ unsafe extern "C" fn jio_vsnprintf(
         return -1;
     }
     // SAFETY: the contract is that of `vsnprintf`.
-    let length = unsafe { vsnprintf(buffer, size as usize, format, list) };
+    let length = unsafe { vsnprintf(buffer, size as usize, format, list.cast()) };
     if length as isize >= size { -1 } else { length }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vfprintf(file: *mut FILE, format: *const c_char, list: *mut VaList) -> c_int {
-    // SAFETY: the contract is that of `vfprintf`, for the hook too.
-    unsafe { hooks::vfprintf().unwrap_or(vfprintf)(file, format, list) }
+    // SAFETY: the contract is that of `vfprintf`.
+    unsafe { hooks::vfprintf(file, format, list) }
 }
 
 #[unsafe(no_mangle)]

@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 use runtime::{Object, Result, Thread, known, memory, strings, value_objects, vm};
 
 use super::exports;
-use crate::jni::{Env, Reference, Unused};
+use crate::jni::{Env, JavaVm, Reference, Unused};
 use crate::library::jdk;
-use crate::{boot, hooks, jni, properties};
+use crate::{explanation, hooks, jni, properties};
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -16,10 +16,7 @@ fn since_epoch() -> Duration {
 
 /// The clock is the system's, as Java code compares it with what native code reads.
 pub fn nano_time() -> i64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only `now`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec * 1_000_000_000 + now.tv_nsec
+    os::clock::monotonic().as_nanos() as i64
 }
 
 pub fn active_processors() -> i32 {
@@ -114,11 +111,11 @@ plain_exports!(
     fn JVM_Halt(status: i32) {
         let thread = Env::current().thread();
         thread.reenter(|| {
-            crate::explanation::deliver(thread);
-            jni::end_vm(thread);
+            explanation::deliver(thread);
+            JavaVm::end(thread);
         });
         hooks::before_exit(status);
-        boot::exit(status)
+        std::process::exit(status)
     }
 
     fn JVM_GC() {
@@ -182,7 +179,7 @@ plain_exports!(
     }
 
     fn JVM_IsContainerized() -> bool {
-        jdk().options.container_support && crate::machine::is_limited()
+        jdk().options.container_support && os::machine::is_limited()
     }
 
     /// No archive of HotSpot's is in use or being made, which the next three answer for too.

@@ -60,8 +60,7 @@ exports!(
         if Peer::of(&object) == Some(thread.peer())
             && let Ok(name) = CString::new(strings::to_utf8(&name))
         {
-            // SAFETY: the name is a C string.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            os::thread::set_name(&name);
         }
         Ok(())
     }

@@ -12,10 +12,9 @@ use runtime::exceptions::{CLASS_FORMAT_ERROR, VERIFY_ERROR};
 use runtime::{Class, Method, Result, Thread};
 
 use super::exports;
-use crate::builtins::constant_tag;
 use crate::jni::{Buffer, Env, FromJni, Reference};
 use crate::library::jdk;
-use crate::shared_object::SharedObject;
+use crate::reflection::constant_tag;
 
 type Verify = extern "C" fn(usize, Reference, *mut u8, i32, i32) -> u8;
 
@@ -54,8 +53,7 @@ impl Deref for Subject {
 
 pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<()> {
     static VERIFY: LazyLock<Option<Verify>> = LazyLock::new(|| {
-        let symbol =
-            SharedObject::open_path(&jdk().home.library("verify")).ok()?.symbol(c"VerifyClassForMajorVersion")?;
+        let symbol = jdk().home.open_library("verify").ok()?.symbol(c"VerifyClassForMajorVersion")?;
         // SAFETY: that is the function's signature.
         Some(unsafe { std::mem::transmute::<*mut c_void, Verify>(symbol.as_ptr()) })
     });

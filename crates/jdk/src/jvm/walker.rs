@@ -7,9 +7,8 @@ use runtime::{Class, Method, Object, Result, Thread, arguments, continuation, st
 
 use super::exports;
 use super::traces::fill_element;
-use crate::builtins::{member_flags, new_resolved_method, resolved_method_of};
 use crate::jni::Unused;
-use crate::reflection;
+use crate::reflection::{self, member_flags, new_resolved_method, resolved_method_of};
 
 runtime::known_classes! {
     walker = "java/lang/StackStreamFactory$AbstractStackWalker" {

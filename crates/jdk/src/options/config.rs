@@ -5,13 +5,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use layout::{HeaderMode, OBJECT_ALIGNMENT};
+use os::machine;
 use runtime::{Config, Honoured};
 
 use super::logging::{Place, STANDARD_OUTPUT};
 use super::table::MISSING_SAFETY_NETS;
 use super::{Options, Value, compile_commands, sources};
 use crate::home::Home;
-use crate::machine;
 
 impl Options {
     /// Applies the flags that depend on others, or hold more than a plain value.

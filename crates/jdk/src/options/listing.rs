@@ -6,58 +6,66 @@ use runtime::{jit, outln, vm};
 
 use super::values::Setting;
 use super::{Flag, Options, Origin, Value, flags};
-use crate::library::jdk;
 
-pub fn flag(name: &str) -> Option<Flag> {
-    let mut flag = jdk().options.flag(name, jdk().home.release)?;
-    if let Some(value) = measured(name).filter(|value| *value != flag.value) {
-        flag.value = value;
-        if flag.origin == Origin::Default {
-            flag.origin = Origin::Ergonomic;
+/// The flags of a VM that has been created.
+pub struct Listing<'a> {
+    pub options: &'a Options,
+    /// The JDK's, which decides HotSpot's initial values.
+    pub release: u16,
+}
+
+impl Listing<'_> {
+    pub fn flag(&self, name: &str) -> Option<Flag> {
+        let mut flag = self.options.flag(name, self.release)?;
+        if let Some(value) = self.measured(name).filter(|value| *value != flag.value) {
+            flag.value = value;
+            if flag.origin == Origin::Default {
+                flag.origin = Origin::Ergonomic;
+            }
         }
+        Some(flag)
     }
-    Some(flag)
-}
 
-pub fn flags() -> Vec<Flag> {
-    flags::names().into_iter().filter_map(flag).collect()
-}
-
-/// For the flags whose value the VM chooses, rounds or overrides.
-fn measured(name: &str) -> Option<Value> {
-    let (config, model) = (&vm().config, vm().model);
-    let max_heap = || vm().heap.statistics().max_bytes;
-    Some(match name {
-        "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
-        "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
-        "NewSize" => config.heap.young_bytes?.to_value(),
-        "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
-        "MaxRAM" => jdk().options.memory().to_value(),
-        "ParallelGCThreads" => config.heap.workers.to_value(),
-        "ReservedCodeCacheSize" => jit::Config::effective_code_capacity().to_value(),
-        "UseCompressedOops" => Value::Bool(model.reference_size() == 4),
-        "UseCompressedClassPointers" => Value::Bool(model.header_mode() != HeaderMode::WideClass),
-        "UseCompactObjectHeaders" => Value::Bool(model.header_mode() == HeaderMode::Compact),
-        "ObjectAlignmentInBytes" => OBJECT_ALIGNMENT.to_value(),
-        "CompactStrings" => Value::Bool(true),
-        "BytecodeVerificationRemote" => Value::Bool(config.verify),
-        _ => return None,
-    })
-}
-
-/// Prints the listings that options have asked for. The VM has been created.
-pub fn print_requested() {
-    let options = &jdk().options;
-    if options.prints_given_flags {
-        let given = options.input_arguments.iter().filter_map(|option| option.strip_prefix(b"-XX:"));
-        given.for_each(|flag| outln!("VM option '{}'", String::from_utf8_lossy(flag)));
+    pub fn flags(&self) -> Vec<Flag> {
+        flags::names().into_iter().filter_map(|name| self.flag(name)).collect()
     }
-    if options.prints_changed_flags {
-        let changed = flags().into_iter().filter(|flag| flag.origin != Origin::Default);
-        outln!("{}", changed.map(|flag| as_options(&flag)).collect::<String>());
+
+    /// For the flags whose value the VM chooses, rounds or overrides.
+    fn measured(&self, name: &str) -> Option<Value> {
+        let (config, model) = (&vm().config, vm().model);
+        let max_heap = || vm().heap.statistics().max_bytes;
+        Some(match name {
+            "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
+            "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
+            "NewSize" => config.heap.young_bytes?.to_value(),
+            "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
+            "MaxRAM" => self.options.memory().to_value(),
+            "ParallelGCThreads" => config.heap.workers.to_value(),
+            "ReservedCodeCacheSize" => jit::Config::effective_code_capacity().to_value(),
+            "UseCompressedOops" => Value::Bool(model.reference_size() == 4),
+            "UseCompressedClassPointers" => Value::Bool(model.header_mode() != HeaderMode::WideClass),
+            "UseCompactObjectHeaders" => Value::Bool(model.header_mode() == HeaderMode::Compact),
+            "ObjectAlignmentInBytes" => OBJECT_ALIGNMENT.to_value(),
+            "CompactStrings" => Value::Bool(true),
+            "BytecodeVerificationRemote" => Value::Bool(config.verify),
+            _ => return None,
+        })
     }
-    if options.prints_final_flags {
-        outln!("{}", table(flags()));
+
+    /// Prints the listings that options have asked for. The VM has been created.
+    pub fn print_requested(&self) {
+        let options = self.options;
+        if options.prints_given_flags {
+            let given = options.input_arguments.iter().filter_map(|option| option.strip_prefix(b"-XX:"));
+            given.for_each(|flag| outln!("VM option '{}'", String::from_utf8_lossy(flag)));
+        }
+        if options.prints_changed_flags {
+            let changed = self.flags().into_iter().filter(|flag| flag.origin != Origin::Default);
+            outln!("{}", changed.map(|flag| as_options(&flag)).collect::<String>());
+        }
+        if options.prints_final_flags {
+            outln!("{}", table(self.flags()));
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 mod assertions;
 mod compile_commands;
 mod config;
+mod failures;
 mod flags;
 mod help;
 mod hotspot;
@@ -21,6 +22,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 pub use assertions::Assertions;
+pub use failures::CrashSettings;
 pub use flags::Flag;
 use heap::HeapConfig;
 pub use help::page;
@@ -32,8 +34,8 @@ pub use sources::Origin;
 use table::{Action, IGNORED, UNSUPPORTED};
 pub use values::Value;
 
-use crate::crash;
-use crate::properties::Property;
+/// A system property's name and value, in the platform's encoding.
+pub type Property = (Vec<u8>, Vec<u8>);
 
 /// A question that the VM answers in place of starting.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +59,7 @@ pub struct Options {
     pub agents: Vec<Vec<u8>>,
     pub assertions: Assertions,
     pub jit: jit::Config,
-    pub crash: crash::Settings,
+    pub crash: CrashSettings,
     pub finalization: bool,
     pub container_support: bool,
     pub raises_file_limit: bool,
@@ -129,7 +131,7 @@ impl Default for Options {
             agents: Vec::new(),
             assertions: Assertions::default(),
             jit: jit::Config::default(),
-            crash: crash::Settings::default(),
+            crash: CrashSettings::default(),
             finalization: true,
             container_support: true,
             raises_file_limit: true,
@@ -215,7 +217,7 @@ impl Options {
 
     pub fn warn(&self, message: std::fmt::Arguments) {
         if self.prints_warnings {
-            runtime::errln!("{} warning: {message}", crate::properties::VM_NAME);
+            runtime::errln!("{} warning: {message}", crate::VM_NAME);
         }
     }
 

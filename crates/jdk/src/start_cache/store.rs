@@ -35,8 +35,7 @@ impl Store {
 
     fn is_private(&self) -> bool {
         const ACCESS_OF_OTHERS: u32 = 0o077;
-        // SAFETY: the call has no precondition.
-        let user = unsafe { libc::geteuid() };
+        let user = os::process::effective_user_id();
         self.folder.metadata().is_ok_and(|folder| folder.uid() == user && folder.mode() & ACCESS_OF_OTHERS == 0)
     }
 

@@ -9,7 +9,7 @@ use runtime::{Object, Result, Thread, arguments, builtin, known, strings};
 
 use crate::jvm;
 use crate::library::jdk;
-use crate::options::{Flag, Origin, Value, listing};
+use crate::options::{Flag, Origin, Value};
 
 runtime::known_classes! {
     flag = "com/sun/management/internal/Flag" {
@@ -27,9 +27,9 @@ runtime::known_classes! {
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        "getInternalFlagCount" => builtin!(|_: &Thread| Ok(listing::flags().len() as i32)),
+        "getInternalFlagCount" => builtin!(|_: &Thread| Ok(jdk().flag_listing().flags().len() as i32)),
         "getAllFlagNames" => builtin!(|thread: &Thread| {
-            known::string::CLASS.array_of(thread, listing::flags(), |flag| strings::new(thread, flag.name))
+            known::string::CLASS.array_of(thread, jdk().flag_listing().flags(), |flag| strings::new(thread, flag.name))
         }),
         "getFlags" => builtin!(fill),
         "setBooleanValue" => {
@@ -48,9 +48,12 @@ pub fn find(name: &str) -> Option<Builtin> {
 
 /// Fills `into` with the named flags, or with all, and answers how many were found.
 fn fill(thread: &Thread, names: Option<Object>, into: Object, _count: i32) -> Result<i32> {
-    let mut flags = names.map_or_else(listing::flags, |names| {
-        names.elements().flatten().filter_map(|name| listing::flag(&strings::to_rust(&name))).collect()
-    });
+    let mut flags = names.map_or_else(
+        || jdk().flag_listing().flags(),
+        |names| {
+            names.elements().flatten().filter_map(|name| jdk().flag_listing().flag(&strings::to_rust(&name))).collect()
+        },
+    );
     flags.truncate(into.length());
     for (index, flag) in flags.iter().enumerate() {
         into.set_element(index, Some(&to_object(thread, flag)?));
@@ -82,7 +85,7 @@ fn to_object(thread: &Thread, flag: &Flag) -> Result<Object> {
 
 fn change(thread: &Thread, name: &Object, value: Value) -> Result<()> {
     let name = strings::to_rust(name);
-    if listing::flag(&name).is_some_and(|flag| jdk().options.change_flag(&flag, value.clone())) {
+    if jdk().flag_listing().flag(&name).is_some_and(|flag| jdk().options.change_flag(&flag, value.clone())) {
         return Ok(());
     }
     Err(thread.throw(&ILLEGAL_ARGUMENT, format_args!("{name} cannot be set to {value}")))

@@ -16,8 +16,13 @@ runtime::known_classes! {
     }
 }
 
-static REPORTS_ALLOCATION: AtomicBool = AtomicBool::new(true);
-static REPORTS_CPU_TIME: AtomicBool = AtomicBool::new(true);
+static REPORTS: Reports = Reports { allocation: AtomicBool::new(true), cpu_time: AtomicBool::new(true) };
+
+/// The measurements that the bean can turn off.
+struct Reports {
+    allocation: AtomicBool,
+    cpu_time: AtomicBool,
+}
 
 pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! of_one {
@@ -36,17 +41,17 @@ pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! switch {
         ($flag:ident) => {
             builtin!(|_: &Thread, is_enabled: bool| {
-                $flag.store(is_enabled, Relaxed);
+                REPORTS.$flag.store(is_enabled, Relaxed);
                 Ok(())
             })
         };
     }
     Some(match name {
-        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS_ALLOCATION.load(Relaxed))),
-        "isThreadCpuTimeEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS_CPU_TIME.load(Relaxed))),
+        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.allocation.load(Relaxed))),
+        "isThreadCpuTimeEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.cpu_time.load(Relaxed))),
         "isThreadContentionMonitoringEnabled" => builtin!(|_: &Thread, _: Object| Ok(false)),
-        "setThreadAllocatedMemoryEnabled0" => switch!(REPORTS_ALLOCATION),
-        "setThreadCpuTimeEnabled0" => switch!(REPORTS_CPU_TIME),
+        "setThreadAllocatedMemoryEnabled0" => switch!(allocation),
+        "setThreadCpuTimeEnabled0" => switch!(cpu_time),
         "getThreadAllocatedMemory0" => of_one!(allocated_bytes),
         "getThreadAllocatedMemory1" => of_each!(allocated_bytes),
         "getThreadTotalCpuTime0" => of_one!(cpu_time::<false>),

@@ -1,10 +1,15 @@
-//! The arguments and results of C functions whose signatures are known only at run time, as words in their places.
+//! The C calling convention, for functions whose signatures are known only at run time: JNI's native methods and the
+//! foreign function API's calls. Each argument and result is a word in a register or on the stack.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+pub mod cpu;
 
 use smallvec::SmallVec;
 
-use super::cpu::{self, FLOAT_COUNT_REGISTER, INTEGER_ARGUMENTS, INTEGER_ENCODINGS, STACK_STORAGE};
+use self::cpu::{FLOAT_COUNT_REGISTER, INTEGER_ARGUMENTS, INTEGER_ENCODINGS, STACK_STORAGE};
 
-pub(super) const FLOAT_REGISTERS: usize = 8;
+const FLOAT_REGISTERS: usize = 8;
 
 /// What a thunk calls: with its datum, the argument registers, which it replaces with results, and the stack arguments.
 pub type Receiver = unsafe extern "C" fn(datum: usize, registers: &mut Registers, stack: *const u64);
@@ -158,7 +163,7 @@ mod tests {
         call.push(1.5_f64.to_bits(), true);
         // SAFETY: the memory is new, and the receiver takes these arguments.
         let result = unsafe {
-            runtime::write_code(code.as_ptr(), &cpu::thunk(add, 1 << 40));
+            os::code::write_code(code.as_ptr(), &cpu::thunk(add, 1 << 40));
             call.call(code.get())
         };
         assert_eq!((result.integers[0], f64::from_bits(result.floats[0])), ((1 << 40) + 1023, 3.0));

@@ -4,15 +4,14 @@
 //! old name. Each agent may wrap what the ones before it have left.
 
 use classfile::Utf8;
+use parking_lot::Mutex;
 use runtime::Method;
 
-use super::ToolEnv;
+/// The prefixes of all agents, in the order in which they transform a class.
+static PREFIXES: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
-/// In the order in which agents transform a class.
-fn prefixes() -> Vec<Vec<u8>> {
-    let mut tools = ToolEnv::all();
-    tools.sort_by_key(|tool| tool.can_retransform());
-    tools.into_iter().flat_map(ToolEnv::native_prefixes).collect()
+pub fn set(prefixes: Vec<Vec<u8>>) {
+    *PREFIXES.lock() = prefixes;
 }
 
 fn namesake(method: &Method, name: &[u8]) -> Option<&'static Method> {
@@ -25,7 +24,7 @@ pub fn unprefixed_name(native: &Method) -> Utf8<'static> {
         let wrapper = inner.as_bytes().strip_prefix(prefix.as_slice()).and_then(|name| namesake(native, name));
         wrapper.filter(|wrapper| !wrapper.is_native()).map_or(inner, |wrapper| wrapper.name)
     };
-    prefixes().iter().rev().fold(native.name, unwrap)
+    PREFIXES.lock().iter().rev().fold(native.name, unwrap)
 }
 
 /// This method if it is native, or else the native method that it wraps.
@@ -34,5 +33,5 @@ pub fn wrapped_native(method: &'static Method) -> Option<&'static Method> {
         let wrapped = (!outer.is_native()).then(|| namesake(outer, &[prefix, outer.name.as_bytes()].concat()));
         wrapped.flatten().unwrap_or(outer)
     };
-    Some(prefixes().iter().fold(method, inner)).filter(|innermost| innermost.is_native())
+    Some(PREFIXES.lock().iter().fold(method, inner)).filter(|innermost| innermost.is_native())
 }

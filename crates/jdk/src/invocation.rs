@@ -1,17 +1,16 @@
 //! The invocation interface: creating the VM, attaching threads to it, and ending it.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use classfile::Utf8;
-use runtime::thread::{NATIVE_STACK_MARGIN, stop_the_world};
+use runtime::thread::NATIVE_STACK_MARGIN;
 use runtime::{Thread, Thrown, stack, strings};
 
-use super::{Env, FromJni, Reference};
+use crate::jni::{Env, FromJni, JavaVm, Reference, VERSION_1_1, is_supported_version};
 use crate::library::jdk;
 use crate::options::Options;
-use crate::{agents, boot, hooks};
+use crate::{agents, attaching, boot, hooks};
 
 const OK: i32 = 0;
 const ERROR: i32 = -1;
@@ -20,26 +19,14 @@ const BAD_VERSION: i32 = -3;
 const EXISTS: i32 = -5;
 const INVALID_ARGUMENTS: i32 = -6;
 
-const VERSION_1_1: i32 = 0x1_0001;
-
 /// Set by the one call that goes on to create the VM.
-static CLAIMED: AtomicBool = AtomicBool::new(false);
-/// Set from when the VM has started until it is destroyed.
-static ALIVE: AtomicBool = AtomicBool::new(false);
+static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
 
-#[repr(C)]
-pub struct JavaVm {
-    functions: &'static [usize; 8],
-}
-
-pub fn java_vm() -> &'static JavaVm {
-    static VM: LazyLock<JavaVm> = LazyLock::new(|| {
-        let null = std::ptr::null();
-        let (attach, attach_daemon) = (attach::<false> as *const (), attach::<true> as *const ());
-        let functions = [null, null, null, destroy as _, attach, detach as _, get_env as _, attach_daemon];
-        JavaVm { functions: Box::leak(Box::new(functions.map(|function| function.expose_provenance()))) }
-    });
-    &VM
+/// The function table of `JavaVM`, in the order that the specification fixes.
+fn functions() -> [*const (); 8] {
+    let null = std::ptr::null();
+    let (attach, attach_daemon) = (attach::<false> as *const (), attach::<true> as *const ());
+    [null, null, null, destroy as _, attach, detach as _, get_env as _, attach_daemon]
 }
 
 #[repr(C)]
@@ -73,11 +60,6 @@ struct AttachArguments {
     group: Reference,
 }
 
-pub fn is_supported_version(version: i32) -> bool {
-    let since_9 = [9, 10, 19, 20, 21, 24, 28].map(|release| release << 16);
-    matches!(version, VERSION_1_1 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008) || since_9.contains(&version)
-}
-
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: *mut OldInitArguments) -> i32 {
     // SAFETY: both forms start with the version, which says which form this is.
@@ -95,7 +77,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     if arguments.version == VERSION_1_1 || !is_supported_version(arguments.version) {
         return BAD_VERSION;
     }
-    if CLAIMED.swap(true, SeqCst) {
+    if IS_CLAIMED.swap(true, SeqCst) {
         return EXISTS;
     }
     // SAFETY: there are that many options, each with a C string and, if that names a hook, with its function.
@@ -110,16 +92,16 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
         Ok(options) => options,
         Err(message) => {
             runtime::errln!("{message}");
-            CLAIMED.store(false, SeqCst);
+            IS_CLAIMED.store(false, SeqCst);
             return INVALID_ARGUMENTS;
         }
     };
     // Native libraries ask for the VM while the class library starts.
-    ALIVE.store(true, SeqCst);
+    let java_vm = JavaVm::create(functions());
     let thread = runtime::invoke::FloatMode::in_java(|| boot::start(options));
     // SAFETY: the caller gave places for both.
     unsafe {
-        vm.write(java_vm());
+        vm.write(java_vm);
         env.write(Env::of(thread));
     }
     thread.leave();
@@ -128,22 +110,16 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn JNI_GetCreatedJavaVMs(vms: *mut &JavaVm, capacity: i32, count: *mut i32) -> i32 {
-    let is_alive = ALIVE.load(SeqCst);
+    let alive = JavaVm::alive();
     // SAFETY: the caller gave room for `capacity` VMs, and null or a place for the count.
     unsafe {
-        if is_alive && capacity > 0 {
-            vms.write(java_vm());
+        if let Some(vm) = alive.filter(|_| capacity > 0) {
+            vms.write(vm);
         }
         if !count.is_null() {
-            count.write(is_alive.into());
+            count.write(alive.is_some().into());
         }
     }
-    OK
-}
-
-pub unsafe extern "C" fn get_java_vm(_: &Env, vm: *mut &JavaVm) -> i32 {
-    // SAFETY: the caller gave a place for it.
-    unsafe { vm.write(java_vm()) };
     OK
 }
 
@@ -153,7 +129,7 @@ unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32)
         unsafe { place.cast::<&agents::ToolEnv>().write(agents::ToolEnv::new()) };
         return OK;
     }
-    let (env, status) = match Thread::current().filter(|_| ALIVE.load(SeqCst)) {
+    let (env, status) = match Thread::current().filter(|_| JavaVm::alive().is_some()) {
         None => (None, DETACHED),
         Some(_) if !is_supported_version(version) || version > jdk().home.jni_version() => (None, BAD_VERSION),
         Some(thread) => (Some(Env::of(thread)), OK),
@@ -168,12 +144,12 @@ unsafe extern "C" fn attach<const IS_DAEMON: bool>(
     place: *mut &Env,
     arguments: Option<&AttachArguments>,
 ) -> i32 {
-    if !ALIVE.load(SeqCst) {
+    if JavaVm::alive().is_none() {
         return ERROR;
     }
     let arguments = arguments.filter(|arguments| is_supported_version(arguments.version));
     let attached = Thread::current().or_else(|| {
-        boot::attach_current_thread(IS_DAEMON, |thread| {
+        attaching::attach_current_thread(IS_DAEMON, |thread| {
             let Some(given) = arguments else { return Ok((None, None)) };
             // SAFETY: the name is null or a C string, and the group null or a global reference.
             let (name, group) = unsafe { (Option::<Utf8>::from_jni(thread, given.name)?, given.group.get(thread)) };
@@ -188,7 +164,7 @@ unsafe extern "C" fn attach<const IS_DAEMON: bool>(
 }
 
 extern "C" fn detach(_: &JavaVm) -> i32 {
-    let Some(thread) = Thread::current().filter(|_| ALIVE.load(SeqCst)) else { return OK };
+    let Some(thread) = Thread::current().filter(|_| JavaVm::alive().is_some()) else { return OK };
     thread.enter();
     if stack::activations(thread).next().is_some() {
         thread.leave();
@@ -207,13 +183,7 @@ extern "C" fn destroy(vm: &JavaVm) -> i32 {
     if let Some(thread) = Thread::current().filter(|_| status == OK) {
         thread.enter();
         boot::shut_down(thread);
-        end_vm(thread);
+        JavaVm::end(thread);
     }
     status
-}
-
-/// No other thread runs Java code afterwards, so none calls a native library whose exit handlers have run.
-pub fn end_vm(thread: &Thread) {
-    std::mem::forget(stop_the_world(thread));
-    ALIVE.store(false, SeqCst);
 }

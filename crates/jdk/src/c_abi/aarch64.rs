@@ -3,7 +3,7 @@
 
 use std::mem::offset_of;
 
-use super::foreign::{Receiver, Registers};
+use super::{Receiver, Registers};
 
 /// What a `va_list` parameter points to: a structure this large is passed as the address of a copy.
 #[repr(C)]

@@ -2,8 +2,13 @@
 //!
 //! An object's `slot` is the member's position in its class. Its attributes come from the class's latest version.
 
+mod constant_pools;
+mod resolved_methods;
+
 use classfile::AnnotationFormat::{self, Declarations, Parameters};
 use classfile::{BasicType, Utf8};
+pub use constant_pools::{class_of_constant_pool, constant_tag, new_constant_pool};
+pub use resolved_methods::{member_flags, new_resolved_method, resolved_method_of};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
 use runtime::invoke::boxing;
 use runtime::{Argument, Class, Field, Method, Object, Result, Thread, Value, known, strings};

@@ -3,7 +3,7 @@
 
 use std::mem::offset_of;
 
-use super::foreign::{FLOAT_REGISTERS, Receiver, Registers};
+use super::{FLOAT_REGISTERS, Receiver, Registers};
 
 const INTEGER_REGISTERS: usize = 6;
 
@@ -47,9 +47,9 @@ impl VaList {
 
 /// The body of a naked variadic function that calls `$target` with its fixed arguments and a `va_list`.
 macro_rules! forward_variadic {
-    (2, $target:path) => { $crate::jni::cpu::forward_variadic!(@ 2, "rdx", $target) };
-    (3, $target:path) => { $crate::jni::cpu::forward_variadic!(@ 3, "rcx", $target) };
-    (4, $target:path) => { $crate::jni::cpu::forward_variadic!(@ 4, "r8", $target) };
+    (2, $target:path) => { $crate::c_abi::cpu::forward_variadic!(@ 2, "rdx", $target) };
+    (3, $target:path) => { $crate::c_abi::cpu::forward_variadic!(@ 3, "rcx", $target) };
+    (4, $target:path) => { $crate::c_abi::cpu::forward_variadic!(@ 4, "r8", $target) };
     (@ $fixed:literal, $list_register:literal, $target:path) => {
         std::arch::naked_asm!(
             ".cfi_startproc",
