@@ -1,4 +1,4 @@
-//! The `flatwhite` command: finds a JDK, lays the VM over it, and becomes that home's `java`.
+//! The `flatwhite` command: finds a JDK, lays the VM over it, and `exec`s that home's `java`.
 //!
 //! Only the first argument can be one of the command's own. All others reach the launcher untouched.
 

@@ -1,6 +1,6 @@
 //! The folder that holds installed JDKs, overlay homes, other downloads and the VM's start cache.
 //!
-//! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take turns.
+//! An entry appears whole, by a rename, so readers take no lock. Writers of one entry take a file lock.
 
 use crate::{Cpu, path_variable};
 use anyhow::{Context, Result};
@@ -28,7 +28,7 @@ impl Cache {
         Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
     }
 
-    /// Where the VM keeps what is the same at every start.
+    /// The folder of the VM's start cache.
     pub fn starts(&self) -> PathBuf {
         self.0.join("starts")
     }
@@ -37,13 +37,13 @@ impl Cache {
         self.0.join("jdks")
     }
 
-    /// The folder of what it takes to work for another CPU. No search for a JDK looks into it.
+    /// The folder of the JDKs and tools for cross-testing on another CPU. No search for a JDK looks into it.
     pub fn foreign(&self, cpu: Cpu) -> PathBuf {
         self.0.join(cpu.to_string())
     }
 
-    /// The folder of a tool for another CPU. Unless it exists, `fill` makes the folder that it is given,
-    /// which then becomes it.
+    /// The folder of a tool for another CPU. If it is missing, `fill` creates it under a temporary
+    /// name, which it is given.
     pub fn foreign_tool(&self, cpu: Cpu, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         filled(self.foreign(cpu).join(name), fill)
     }
@@ -66,7 +66,7 @@ fn filled(entry: PathBuf, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Path
     Ok(entry)
 }
 
-/// Makes `entry` unless it is whole. `build` gets an empty folder, and answers the folder in it that becomes the entry.
+/// Makes `entry` unless it is whole. `build` gets an empty folder, and returns the folder in it that becomes the entry.
 pub(crate) fn ensure(
     entry: &Path,
     is_whole: impl Fn(&Path) -> bool,

@@ -1,6 +1,6 @@
 //! JDK homes: finding a stock one, installing one, and laying the VM over one.
 //!
-//! Nothing here knows the VM's insides, and nothing writes to a JDK that it did not install.
+//! It never knows the VM's insides, and never writes to a JDK that it did not install.
 
 #![forbid(unsafe_code)]
 

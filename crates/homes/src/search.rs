@@ -11,7 +11,7 @@ const USER_FOLDERS: [&str; 3] = [".sdkman/candidates/java", ".jdks", ".gradle/jd
 /// Where to look for a JDK.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
-    /// The user's choice, which nothing replaces.
+    /// The JDK that the user has named. If it is unusable, no other is tried.
     pub chosen: Option<PathBuf>,
     /// Possible homes. Among those of one release the first wins.
     pub candidates: Vec<PathBuf>,

@@ -32,7 +32,8 @@ use crate::options::{CrashSettings, Options};
 const MOST_FRAMES: usize = 64;
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 const FAULTS: [(c_int, &str); 4] = [(SIGSEGV, "SIGSEGV"), (SIGBUS, "SIGBUS"), (SIGILL, "SIGILL"), (SIGFPE, "SIGFPE")];
-/// A write to a closed pipe, or past the size limit, is to be an error. `SIG_IGN` would pass on to children.
+/// A write to a closed pipe, or past the size limit, must return an error and not kill the process. These signals get a
+/// handler that does nothing, since child processes would inherit `SIG_IGN`.
 const FAILED_WRITES: [c_int; 2] = [SIGPIPE, SIGXFSZ];
 
 static PROGRESS: Progress = Progress {
@@ -149,7 +150,8 @@ fn end_process(signal: c_int) -> ! {
     }
 }
 
-/// Waits for each. HotSpot's lines about them differ between the flags by the `gap` before the dots.
+/// Runs the commands of a flag one after another, and prints HotSpot's lines about them. `gap` is what HotSpot puts
+/// before the dots, which differs between the flags.
 fn run_commands(flag: &str, lines: &[OsString], gap: &str) {
     outln!("# -XX:{flag}=\"{}\"", lines.join(OsStr::new("\n")).display());
     let commands = lines.iter().flat_map(|line| line.as_bytes().split(|byte| b";\n".contains(byte)));
@@ -175,7 +177,7 @@ fn with_process_id(mut text: &[u8]) -> OsString {
     }
 }
 
-/// Goes to a stream, and to the file if that could be made.
+/// A crash report. Each line goes to a standard stream, and to the report's file if that could be created.
 struct Report(Option<File>);
 
 impl Report {

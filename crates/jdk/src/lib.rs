@@ -5,7 +5,8 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `c_abi`, `home`, `reflection`, `attaching`, `thread_dump` | The C calling convention, the JDK's folder, and Java's objects for members and threads |
+//! | `c_abi`, `home` | The C calling convention; the JDK's folder and release |
+//! | `reflection`, `attaching`, `thread_dump` | The class library's objects for members and threads |
 //! | `options`, `hooks`, `boot_path` | What the user or an embedding program has asked for |
 //! | `library` | The open JDK, which `jdk()` returns: home, options and boot classes |
 //! | `crash`, `properties`, `start_cache`, `explanation` | Services that need the open JDK |

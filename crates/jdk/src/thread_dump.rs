@@ -72,7 +72,7 @@ pub fn synchronizer_owner(blocker: &Object) -> Option<Object> {
     synchronizer::CLASS.is_instance(blocker).then(|| blocker.reference(&synchronizer::OWNER))?
 }
 
-/// Finding synchronizers searches the heap.
+/// The state of every platform thread. Asking for synchronizers costs a search of the heap.
 pub fn capture(thread: &Thread, with_synchronizers: bool) -> Vec<ThreadState> {
     let world = stop_the_world(thread);
     let waiters = sync::waiters(thread, &world);
@@ -141,7 +141,7 @@ pub fn deadlocks(states: &[ThreadState], with_synchronizers: bool) -> Vec<Vec<&T
     cycles
 }
 
-/// In the form of HotSpot's dumps, which tools parse. An object is named by its identity hash, as its address changes.
+/// A thread dump in HotSpot's format, which tools parse. An object is named by its identity hash, as its address changes.
 pub fn text(thread: &Thread) -> String {
     let states = capture(thread, false);
     let mut text = format!("Full thread dump {VM_NAME} ({}):\n", env!("CARGO_PKG_VERSION"));

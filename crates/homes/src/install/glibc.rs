@@ -123,7 +123,7 @@ impl Elf {
         Some(bytes.iter().rfold(0, |value, &byte| value << 8 | usize::from(byte)))
     }
 
-    /// Requires that this field, or a later one of the structure, was read.
+    /// Panics if the field lies outside the file, so read it, or a later field of the structure, first.
     fn set(&mut self, structure: usize, Field(offset, width): Field, value: usize) {
         self.0[structure + offset..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
     }

@@ -1,4 +1,4 @@
-//! `jvmtiEnv`: the functions that `libinstrument` calls. Every other one answers that it is not available.
+//! `jvmtiEnv`: the functions that `libinstrument` calls. Every other one returns `JVMTI_ERROR_NOT_AVAILABLE`.
 
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -264,7 +264,7 @@ fn class(thread: &Thread, reference: Reference) -> Option<&'static Class> {
     object(thread, reference).map(|mirror| Class::of_mirror(&mirror))
 }
 
-/// Stack switching depends on the very methods of `Continuation`.
+/// `Continuation` cannot be changed, since stack switching relies on the identity of its methods.
 fn can_change(class: &Class) -> bool {
     class.file().is_some()
         && !class.is_hidden

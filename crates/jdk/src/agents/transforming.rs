@@ -61,7 +61,7 @@ fn remember_start(loader: &Loader, name: Utf8, file: Vec<u8>) {
 /// The file for a new version of a class.
 pub struct NewFile {
     class: &'static Class,
-    /// What later retransformations start from, if the version is accepted.
+    /// The class file that later retransformations start from, if the version is accepted.
     start: Vec<u8>,
     retransformed: Option<Vec<u8>>,
 }
@@ -69,11 +69,11 @@ pub struct NewFile {
 impl NewFile {
     /// From `replacement`, or else by retransformation, which leaves out the agents that are not capable of it.
     pub fn of(thread: &Thread, class: &'static Class, replacement: Option<&[u8]>) -> Result<Self> {
-        let domain = class.mirror(thread).reference(&known::class::PROTECTION_DOMAIN);
+        let protection_domain = class.mirror(thread).reference(&known::class::PROTECTION_DOMAIN);
         let subject = Subject {
             loader: class.loader,
             name: Some(class.name),
-            protection_domain: domain.as_ref(),
+            protection_domain: protection_domain.as_ref(),
             redefined: Some(class),
         };
         let start = match replacement {
@@ -106,8 +106,8 @@ impl NewFile {
 
 /// Lets the named module of a changed class read the unnamed ones that agents' classes are in.
 ///
-/// Telling the library loads classes, which agents may change too, so it is done once for each module. The VM's own
-/// record comes first, since other threads do not wait for the library.
+/// The call that tells the library loads classes, which agents may change too, so it is made only once for each module.
+/// The VM adds the read edges itself first, since other threads do not wait for that call.
 fn open_to_agents(thread: &Thread, loader: &Loader, class: Utf8) -> Result<()> {
     let module = loader.package(names::package_of(class)).map(|package| package.module);
     let Some(module) = module.filter(|module| !module.is_transformed.load(Acquire)) else { return Ok(()) };
@@ -131,7 +131,7 @@ impl Subject<'_> {
                 self.loader.object(thread),
                 self.protection_domain.cloned(),
             ];
-            let [class, loader, domain] =
+            let [class, loader, protection_domain] =
                 objects.each_ref().map(|it| it.as_ref().map_or(Reference::NULL, Reference::to));
             let name = self.name.and_then(|name| CString::new(name.as_bytes()).ok());
             let input = changed.as_deref().unwrap_or(bytes);
@@ -144,13 +144,13 @@ impl Subject<'_> {
                     class,
                     loader,
                     name,
-                    domain,
+                    protection_domain,
                     input.len() as i32,
                     input.as_ptr(),
                     &mut length,
                     &mut output,
                 );
-                // SAFETY: an agent that changes the file answers that many bytes, from `Allocate`.
+                // SAFETY: an agent that changes the file returns that many bytes, from `Allocate`.
                 (!output.is_null()).then(|| unsafe {
                     let bytes = std::slice::from_raw_parts(output, length as usize).to_vec();
                     os::c_heap::free(output.cast());

@@ -27,7 +27,7 @@ pub(super) enum Role {
     ResultBuffer,
     /// The address at which `errno` is kept for Java.
     CallState,
-    /// An offset in the heap object before it.
+    /// An offset into the heap object that the previous parameter passes.
     Offset,
 }
 
@@ -84,7 +84,7 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
     let entry_point = Object::from_slots(arguments, method.head.argument_slots - 1)?;
     let stub = entry_point.get::<i64>(&entry_point::STUB);
-    // SAFETY: the field holds what `makeDowncallStub` answered, and the entry point is alive.
+    // SAFETY: the field holds what `makeDowncallStub` returned, and the entry point is alive.
     let downcall = unsafe { &*std::ptr::with_exposed_provenance::<Downcall>(stub as usize) };
 
     let (mut call, mut function, mut buffer, mut state) = (ForeignCall::default(), 0, 0, 0);

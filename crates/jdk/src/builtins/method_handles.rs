@@ -178,7 +178,7 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
     class.link(thread)?;
     if kind.is_field_access() {
         let field = resolve::field(thread, None, class, simple_name, descriptor)?;
-        // The library checks access to fields itself, in its own words. Loader constraints are still the VM's.
+        // The library checks access to fields itself, with its own messages. Loader constraints are still the VM's.
         if let Some(caller) = caller
             && access::may_use_member(thread, caller, class, field.holder, field.flags.bits())?
         {
@@ -217,7 +217,8 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
     set_method(thread, name, class, method, is_special)
 }
 
-/// An index that is negative for a method that is not dispatched, and the name's holder or the name itself.
+/// `getMemberVMInfo`: a pair of an index, which is negative for a method that is not dispatched, and either the
+/// member's class or the name itself.
 fn vm_info(thread: &Thread, name: Object) -> Result<Object> {
     let is_dispatched =
         matches!(reference_kind(&name), Some(ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface));

@@ -1,6 +1,6 @@
 //! `jdk.internal.perf.Perf`. The library's counters get memory of their own, which no other process can see.
 //!
-//! A counter whose name is `flatwhite.` and that of one of the VM's own is that one, which is how a program reads it.
+//! Creating a counter named `flatwhite.NAME` returns the VM's own counter `NAME`, which is how a program reads one.
 
 use runtime::invoke::Builtin;
 use runtime::{Object, Result, Thread, builtin, counters, strings, vm};

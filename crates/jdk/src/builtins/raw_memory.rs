@@ -8,7 +8,7 @@ use runtime::invoke::{Builtin, FromSlots};
 use runtime::memory::ordering;
 use runtime::{Object, Result, Thread, Value, builtin, value_objects};
 
-/// The receiver, which is the one instance of `Unsafe`. No handle is made for it.
+/// The receiver, which is the one instance of `Unsafe`. It is never used, so it is read as an integer to save a handle.
 pub(super) type This = i32;
 
 fn place<T>(base: &Option<Object>, offset: i64) -> *mut T {

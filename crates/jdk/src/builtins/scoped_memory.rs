@@ -1,8 +1,8 @@
 //! Closing a shared arena: waits until no thread can still use memory that it saw as open.
 //!
-//! The library has marked the session as closed, and checks that mark inside each `@Scoped` method. So a thread is safe
-//! once it has been seen outside such a method on that session, with no compiled frame that might remember an earlier
-//! check.
+//! The library has marked the session as closed, and checks that mark inside each `@Scoped` method. So a thread cannot
+//! touch the memory once it has been seen outside such a method on that session. Its top frame is deoptimized, since
+//! compiled code may have hoisted the check out of a loop.
 
 use runtime::invoke::Builtin;
 use runtime::thread::{Peer, stop_the_world};

@@ -106,13 +106,16 @@ fn define_class(
     start: i32,
     length: i32,
     loader: Option<Object>,
-    domain: Option<Object>,
+    protection_domain: Option<Object>,
 ) -> Result<Object> {
     let (name, bytes) = (name.as_ref().map(crate::jvm::with_slashes), bytes.to_bytes());
     let range = jni::range_in(bytes.len(), start, length);
     let range = range.ok_or_else(|| thread.throw_without_message(&runtime::exceptions::ARRAY_INDEX))?;
-    let definition =
-        Definition { name: name.as_deref().map(Utf8), protection_domain: domain.as_ref(), ..Definition::default() };
+    let definition = Definition {
+        name: name.as_deref().map(Utf8),
+        protection_domain: protection_domain.as_ref(),
+        ..Definition::default()
+    };
     Ok(Loader::of(loader.as_ref()).define(thread, &bytes[range], &definition)?.mirror(thread))
 }
 

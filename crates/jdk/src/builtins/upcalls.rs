@@ -62,7 +62,7 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-/// Answers zero if there is no memory for the code.
+/// Returns zero if there is no memory for the code.
 fn make(
     thread: &Thread,
     handle: Object,
@@ -103,7 +103,7 @@ fn map_thunks() -> Option<impl Iterator<Item = usize>> {
 #[cold]
 fn attach() -> &'static Thread {
     extern "C" fn detach(id: *mut c_void) {
-        // C code may have detached the thread, and attached it again on its own account.
+        // C code may have detached the thread, and attached it again itself.
         if let Some(thread) = Thread::current().filter(|thread| thread.id() == id.addr() as u64) {
             thread.enter();
             thread.detach(None);

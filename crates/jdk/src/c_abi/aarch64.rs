@@ -12,7 +12,7 @@ pub struct VaList {
     /// The ends of the saved registers.
     integers_end: *const u8,
     floats_end: *const u8,
-    /// From those ends, and so negative while a register is left.
+    /// Offsets from those ends, which are negative while a register is left.
     integer_offset: i32,
     float_offset: i32,
 }
@@ -47,7 +47,7 @@ impl VaList {
 
 /// The body of a naked variadic function that calls `$target` with its fixed arguments and a `va_list`.
 ///
-/// Its frame has the record, the list at 16, the integer registers at 48 and the float registers at 112.
+/// Its frame has the frame record, the list at 16, the integer registers at 48 and the float registers at 112.
 macro_rules! forward_variadic {
     ($fixed:literal, $target:path) => {
         std::arch::naked_asm!(

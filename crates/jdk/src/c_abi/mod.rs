@@ -100,7 +100,7 @@ impl ForeignCall {
         }
     }
 
-    /// Answers the registers, in which the results are.
+    /// Returns the registers, in which the results are.
     ///
     /// # Safety
     /// `function` is a C function that takes these arguments.
@@ -146,7 +146,7 @@ mod tests {
         }
     }
 
-    /// Answers the sum of its datum and of more integers than there are registers, and twice its `double`.
+    /// Returns the sum of its datum and of more integers than there are registers, and twice its `double`.
     unsafe extern "C" fn add(datum: usize, registers: &mut Registers, stack: *const u64) {
         let in_registers: u64 = INTEGER_ARGUMENTS.iter().map(|&index| registers.integers[index]).sum();
         // SAFETY: the test passes that many integers.

@@ -1,4 +1,4 @@
-//! The JNI functions for arrays. Critical access pins the array; the other kind copies it.
+//! The JNI functions for arrays. Critical access pins the array; `Get<Type>ArrayElements` copies it.
 //!
 //! As on HotSpot, a function for another primitive type than the array's sees its bytes as elements of that type.
 

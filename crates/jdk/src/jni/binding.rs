@@ -43,7 +43,7 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
         // SAFETY: whoever bound the function promised that it has the method's signature.
         |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
         |bits| match ty {
-            // SAFETY: a native method answers a valid reference.
+            // SAFETY: a native method returns a valid reference.
             BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
             _ => Value::from_primitive_bits(ty, bits),
         },

@@ -65,7 +65,7 @@ pub trait FromJni: Sized {
 /// The result of a function that C calls.
 pub trait IntoJni {
     type Raw;
-    /// What the function answers when it throws.
+    /// What the function returns when it throws.
     const FAILED: Self::Raw;
 
     fn into_jni(self, env: &Env) -> Self::Raw;

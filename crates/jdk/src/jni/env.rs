@@ -15,7 +15,7 @@ pub struct Env {
     functions: *const usize,
     thread: &'static Thread,
     locals: RefCell<Locals>,
-    /// What the last native call left, and the next one starts with.
+    /// The floating-point mode that the last native call left, and that the next one starts with.
     c_mode: Cell<FloatMode>,
     pending: RefCell<Option<Object>>,
     /// JVMTI's thread-local storage, by the address of each agent's environment.
@@ -113,7 +113,7 @@ impl Env {
         self.pending.borrow().clone()
     }
 
-    /// Needs no handle, so the thread may be safe.
+    /// Needs no handle, so the thread need not enter the VM.
     pub fn has_pending(&self) -> bool {
         self.pending.borrow().is_some()
     }

@@ -1,4 +1,4 @@
-//! The JNI functions for fields. One of another type than the field's accesses the bytes that both types have.
+//! The JNI functions for fields. A function for the wrong type accesses only the bytes that both types have.
 
 use classfile::BasicType;
 use runtime::{Field, Object, Result, Thread, Value};

@@ -68,7 +68,7 @@ impl Locals {
         if position < self.indexed {
             self.positions.remove(&reference);
         }
-        // The doomed handle rises to the top, changing places with the last of each frame on its way.
+        // Move the handle to the top by swapping it with the last handle of each frame, so that no other changes frames.
         for frame in self.frames.partition_point(|&start| start <= position)..self.frames.len() {
             self.frames[frame] -= 1;
             position = self.raise(position, self.frames[frame]);
@@ -93,7 +93,7 @@ impl Locals {
         self.positions.get(&reference).copied()
     }
 
-    /// Swaps the handle that is being deleted with a later one, and answers its new position.
+    /// Swaps the handle that is being deleted with a later one, and returns its new position.
     fn raise(&mut self, from: usize, to: usize) -> usize {
         self.objects.swap(from, to);
         if from < self.indexed && from != to {

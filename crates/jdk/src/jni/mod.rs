@@ -1,8 +1,9 @@
 //! The Java Native Interface: the functions that C code calls, and calls of native methods written in C.
 //!
-//! A thread in C code is safe: the collector does not wait for it. Each function that it calls enters the VM through
-//! [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a frame, or
-//! a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or [`Field`](runtime::Field).
+//! A thread in C code is in the safe state: safepoints do not wait for it. Each function that it calls enters the VM
+//! through [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a
+//! frame, or a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or
+//! [`Field`](runtime::Field).
 
 mod arrays;
 mod binding;

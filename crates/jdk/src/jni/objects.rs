@@ -121,7 +121,7 @@ c_functions!(
     }
 
     pub fn new_global(_thread: &Thread, object: Option<Object>) -> Result<Reference> {
-        // Without memory the answer is null, and nothing is thrown.
+        // Without memory the result is null, and nothing is thrown.
         Ok(object.as_ref().and_then(GlobalRoot::try_new).map_or(Reference::NULL, |root| Reference(root.address())))
     }
 

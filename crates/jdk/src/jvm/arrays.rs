@@ -1,5 +1,5 @@
-//! `java.lang.reflect.Array`, and what the library asks about the layout of arrays. It is told that none is flat,
-//! since it could not handle most flat ones; `Unsafe` translates.
+//! `java.lang.reflect.Array`, and what the library asks about the layout of arrays. The library is told that no
+//! array is flat, since it could not handle most flat layouts. `Unsafe` translates its accesses to flat elements.
 
 use classfile::BasicType;
 use runtime::exceptions::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE};
@@ -114,7 +114,7 @@ exports!(
         Object::new_array(thread, component.array_class(thread)?, Object::checked_length(thread, length)?)
     }
 
-    /// Every array is atomic, so for the two below too.
+    /// Every array is atomic here, including those that the next two functions make.
     fn JVM_NewNullableAtomicArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
         new_array(thread, component, &[length])
     }

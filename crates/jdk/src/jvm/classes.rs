@@ -32,7 +32,7 @@ fn own_entry(class: &Class) -> Option<InnerClass> {
     inner_classes(class).find(|entry| names(class, entry.inner, class))
 }
 
-/// The classes that load, of those that an attribute lists. The others are left out, as reflection specifies.
+/// Loads the classes that an attribute lists. Those that fail to load are left out, as reflection specifies.
 fn loadable(thread: &Thread, class: &'static Class, indexes: impl Iterator<Item = u16>) -> Result<Vec<&'static Class>> {
     let load = |index| match class.resolve_class(thread, index) {
         Err(error) if !error.is(&VIRTUAL_MACHINE_ERROR) => None,

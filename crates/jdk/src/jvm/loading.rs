@@ -85,11 +85,12 @@ exports!(
         loader: Option<Object>,
         bytes: Buffer<u8>,
         length: i32,
-        domain: Option<Object>,
+        protection_domain: Option<Object>,
         source: Option<Utf8<'static>>,
     ) -> Result<&'static Class> {
         let source = source.and_then(Utf8::as_str);
-        let definition = Definition { name, protection_domain: domain.as_ref(), source, ..Definition::default() };
+        let definition =
+            Definition { name, protection_domain: protection_domain.as_ref(), source, ..Definition::default() };
         Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)
     }
 
@@ -99,7 +100,7 @@ exports!(
         name: Option<Utf8<'static>>,
         bytes: Buffer<u8>,
         length: i32,
-        domain: Option<Object>,
+        protection_domain: Option<Object>,
         initialize: bool,
         flags: i32,
         class_data: Option<Object>,
@@ -108,7 +109,7 @@ exports!(
         let definition = Definition {
             is_from_image: false,
             name,
-            protection_domain: domain.as_ref(),
+            protection_domain: protection_domain.as_ref(),
             class_data: class_data.as_ref(),
             is_hidden: flags & HIDDEN != 0,
             is_unbound: flags & (HIDDEN | STRONG) == HIDDEN,

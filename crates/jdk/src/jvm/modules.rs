@@ -29,7 +29,7 @@ fn export(thread: &Thread, from: &Object, package: &Object, readers: Readers) ->
     package.map(|package| package.export(readers)).ok_or_else(missing)
 }
 
-/// Where the boot loader reads a package's classes. Those of proxies, and those that agents inject, come from nowhere.
+/// Where the boot loader reads a package's classes. Proxies and classes that agents inject have no location.
 fn boot_location(package: Utf8) -> Option<String> {
     match vm().boot_loader().package(package) {
         Some(named) => named.module.location.get().cloned(),
@@ -89,7 +89,7 @@ exports!(
         location.map(|location| strings::new(thread, &location)).transpose()
     }
 
-    /// The library takes each of these to have a location.
+    /// The library assumes that each package in this list has a location.
     fn JVM_GetSystemPackages(thread: &Thread) -> Result<Object> {
         let classes = vm().boot_loader().loaded_classes();
         let mut packages: FxHashSet<_> = classes.into_iter().map(|class| class.package_name()).collect();

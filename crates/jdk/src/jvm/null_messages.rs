@@ -100,7 +100,7 @@ fn stack_effect(instruction: Instruction, pool: &ConstantPool) -> Option<(usize,
 /// What is known before an instruction.
 #[derive(Clone, Default, PartialEq)]
 struct State {
-    /// The instruction that pushed each slot, if only one can have.
+    /// The instruction that pushed each slot, or `None` where paths with different ones have merged.
     producers: Vec<Option<u32>>,
     /// Which of the first locals may have been stored to, and so may no longer be a parameter.
     written: u64,
@@ -176,7 +176,7 @@ impl<'a> Flow<'a> {
             Instruction::IntConstant(value) => value.to_string(),
             Instruction::Load { kind: BasicType::Int | BasicType::Reference, local } => self.local(bci, source, local),
             Instruction::ArrayLoad(BasicType::Int | BasicType::Reference) => {
-                // An index does not count as a level, but a chain of them has to end.
+                // An index does not use up a level of detail, so recursion is bounded by following only earlier code.
                 let is_earlier = self.producer(source, 0).is_some_and(|(index, _)| index < source);
                 let index = is_earlier.then(|| self.expression(source, 0, detail)).flatten();
                 let array = self.expression(source, 1, inner);

@@ -16,7 +16,7 @@ runtime::known_classes! {
     }
 }
 
-/// How the library names its own handler, besides `SIG_DFL` and `SIG_IGN`.
+/// The value by which `jdk.internal.misc.Signal` asks for a Java handler, beside `SIG_DFL` and `SIG_IGN`.
 const JAVA_HANDLER: Disposition = 2;
 const REFUSED: Disposition = Disposition::MAX;
 
@@ -55,7 +55,8 @@ pub fn install_signal_handlers() {
     }
 }
 
-/// Whether a shutdown signal is not the VM's to take: under `-Xrs`, or if the parent had it ignored.
+/// The VM does not handle a shutdown signal under `-Xrs`, or if the parent process had it ignored. For such a signal,
+/// returns what to tell the library.
 fn is_left_alone(signal: c_int) -> Option<Disposition> {
     if ![SIGHUP, SIGINT, SIGTERM].contains(&signal) {
         None

@@ -14,7 +14,7 @@ fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// The clock is the system's, as Java code compares it with what native code reads.
+/// `System.nanoTime`. It is `CLOCK_MONOTONIC` itself, since Java code compares it with what native code reads.
 pub fn nano_time() -> i64 {
     os::clock::monotonic().as_nanos() as i64
 }
@@ -31,7 +31,7 @@ pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
         std::mem::transmute::<*mut c_void, extern "C" fn(usize, *const c_char) -> Reference>(decode.as_ptr())
     };
     let text = CString::new(bytes).expect("options and paths are C strings");
-    // SAFETY: the function answers a local reference.
+    // SAFETY: the function returns a local reference.
     let string = Env::of(thread).call_out(|env| decode(env, text.as_ptr()), |string| unsafe { string.get(thread) })?;
     thread.non_null(string)
 }
@@ -182,7 +182,7 @@ plain_exports!(
         jdk().options.container_support && os::machine::is_limited()
     }
 
-    /// No archive of HotSpot's is in use or being made, which the next three answer for too.
+    /// No CDS archive is in use or being dumped, so this function and the next three have nothing to report.
     fn JVM_GetCDSConfigStatus() -> i32 {
         0
     }

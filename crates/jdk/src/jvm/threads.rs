@@ -16,7 +16,7 @@ exports!(
         thread.start(&object)
     }
 
-    /// A priority is only recorded, as the system's scheduler takes none from an ordinary user.
+    /// A priority is only recorded, since Linux does not let an ordinary user set one.
     fn JVM_SetThreadPriority(_thread: &Thread, object: Object, priority: i32) -> Result<()> {
         if let Some(fields) = object.reference(&known::thread::HOLDER) {
             fields.set(&known::thread_fields::PRIORITY, priority);
@@ -55,7 +55,7 @@ exports!(
         known::thread::CLASS.array_of(thread, live_thread_objects(thread), Ok)
     }
 
-    /// The system names only the calling thread, and keeps 15 bytes.
+    /// Only the calling thread can be given a native name, of which the kernel keeps 15 bytes.
     fn JVM_SetNativeThreadName(thread: &Thread, object: Object, name: Object) -> Result<()> {
         if Peer::of(&object) == Some(thread.peer())
             && let Ok(name) = CString::new(strings::to_utf8(&name))
@@ -80,7 +80,7 @@ extern "C" fn JVM_Yield() {
     std::thread::yield_now();
 }
 
-/// Passing an object to a native method is all that it takes.
+/// Has nothing to do: an object that is passed to a native method escapes, and so is not scalar replaced.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_EnsureMaterializedForStackWalk_func() {}
 

@@ -4,7 +4,7 @@ use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 
 use crate::jni::Env;
 
-/// Leaves the error pending. The zero is no answer: every caller returns it to Java, which sees the error.
+/// Leaves an `UnsatisfiedLinkError` pending, and returns zero. Every caller returns straight to Java, which throws it.
 pub fn refuse(name: &str) -> usize {
     let message = format_args!("Flatwhite does not implement {name}");
     Env::current().serve(|thread| Err::<i64, _>(thread.throw(&UNSATISFIED_LINK_ERROR, message))) as usize
@@ -25,7 +25,8 @@ unwritten! {
     JVM_LogLambdaFormInvoker JVM_LookupLambdaProxyClassFromArchive JVM_RegisterLambdaProxyClassForArchiving
 }
 
-// The methods of continuations and virtual threads that would call these are builtins, but for walking nested ones.
+// The methods of continuations and virtual threads that would call these are builtins. Walking nested continuations
+// is not supported.
 unwritten! {
     JVM_RegisterContinuationMethods JVM_SetStackWalkContinuation JVM_TakeVirtualThreadListToUnblock
     JVM_VirtualThreadDisableSuspend JVM_VirtualThreadEnd JVM_VirtualThreadEndFirstTransition
@@ -48,8 +49,8 @@ unwritten! {
     JVM_ConstantPoolGetTagAt JVM_ConstantPoolGetUTF8At
 }
 
-/// The table behind `java.lang.management`. What is supported of it is bound as builtins, so every function here but
-/// the one for the version throws.
+/// The function table behind `java.lang.management`. The supported methods are builtins and never reach it, so every
+/// function throws except the one that returns the version.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement(version: i32) -> *const usize {
     const SLOTS: usize = 64;

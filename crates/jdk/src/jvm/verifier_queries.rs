@@ -25,7 +25,7 @@ struct Verification {
 }
 
 thread_local! {
-    /// Those under way, the innermost last. It has no destructor, as Java code may run while its thread ends.
+    /// The verifications under way, the innermost last. It has no destructor, as Java code may run while its thread ends.
     static VERIFICATIONS: ManuallyDrop<RefCell<Vec<Verification>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 

@@ -34,7 +34,7 @@ const SHOWS_HIDDEN: i32 = 0x20;
 /// same thread, while the walk lasts.
 type Remaining = std::vec::IntoIter<Activation>;
 
-/// Whether a method only carries a reflective call, and so is nobody's caller.
+/// Whether a method is part of reflection or of a method handle's call, whose frames `getCallerClass` skips.
 fn is_reflective_plumbing(method: &Method) -> bool {
     let holder = method.holder.original();
     method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
@@ -51,7 +51,7 @@ pub fn caller_class(thread: &Thread) -> Result<Option<&'static Class>> {
     Ok(methods.find(|method| !is_reflective_plumbing(method)).map(|method| method.holder))
 }
 
-/// Fills `frames` from `start` up to `end`, and answers how many there were.
+/// Fills `frames` from `start` up to `end`, and returns how many there were.
 fn fill(thread: &Thread, remaining: &mut Remaining, mode: i32, frames: &Object, start: i32, end: i32) -> Result<i32> {
     let visible = remaining.filter(|activation| mode & SHOWS_HIDDEN != 0 || !activation.method.is_hidden());
     let mut count = 0;

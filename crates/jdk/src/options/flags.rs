@@ -54,7 +54,7 @@ impl Options {
         value.and_then(|value| self.set_flag(name, value)).ok_or_else(|| refusal("Improperly specified"))
     }
 
-    /// Answers `None` if the value is out of range.
+    /// Returns `None` if the value is out of range.
     pub(super) fn set_flag(&mut self, name: &'static str, value: Value) -> Option<()> {
         match field(name) {
             Some((_, field)) => (field.set)(self, value.clone())?,
@@ -130,7 +130,7 @@ impl Options {
     }
 }
 
-/// Of all flags that may be listed, in order.
+/// The names of all flags that may be listed, sorted.
 pub(super) fn names() -> BTreeSet<&'static str> {
     help::flags().map(|(name, _)| name).chain(hotspot::flags().map(|flag| flag.name)).collect()
 }

@@ -1,6 +1,6 @@
 //! What HotSpot's product builds accept, from the lists that `cargo xtask hotspot-options` writes.
 //!
-//! The lists are searched as text, and only for an option that is given, so they cost a start nothing.
+//! The lists are searched as text, and only for an option that is given, so they add nothing to start-up.
 
 use super::values::Value;
 
@@ -33,7 +33,7 @@ pub fn log_tags() -> impl Iterator<Item = &'static str> {
     rows(LOG_TAGS)
 }
 
-/// In lower case.
+/// The verbs of `-XX:CompileCommand`, in lower case.
 pub fn compile_commands() -> impl Iterator<Item = &'static str> {
     rows(COMPILE_COMMANDS)
 }

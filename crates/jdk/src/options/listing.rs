@@ -74,7 +74,7 @@ pub fn initial_table(release: u16) -> String {
     table(flags::names().into_iter().filter_map(|name| options.flag(name, release)))
 }
 
-/// With a space after each.
+/// The options that would give a flag its value, each followed by a space.
 fn as_options(Flag { name, value, .. }: &Flag) -> String {
     match value {
         Value::Bool(is_on) => format!("-XX:{}{name} ", if *is_on { '+' } else { '-' }),

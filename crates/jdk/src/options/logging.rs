@@ -10,7 +10,7 @@ use runtime::log::{Decorators, Destination, Log, LogFile, Output, Rotation};
 use super::values::parse_size;
 use super::{help, hotspot};
 
-/// Of collections, of loading and of unloading.
+/// The tags of the three logs: collections, class loading and class unloading.
 const TAGS: [&[&str]; 3] = [&["gc"], &["class", "load"], &["class", "unload"]];
 const MOST_ARCHIVES: usize = 1000;
 
@@ -57,11 +57,11 @@ impl Logging {
         match (before, &*selections, output) {
             ([_, ..], ..) => return Err("A colon must follow -Xlog".into()),
             (_, "disable", b"") => *self = Self::default(),
-            // Lines are few, and are always written at once.
+            // Asynchronous logging is accepted and ignored: lines are few, so they are written at once.
             (_, "async", b"" | b"off" | b"stall" | b"drop") => {}
             _ => {
                 let place = self.place(output)?;
-                // The options of an output are those that it was first given.
+                // Only the first mention of an output sets its options.
                 let is_new = !self.configured.contains(&place);
                 self.configured.push(place.clone());
                 let target = self.target(place);

@@ -113,7 +113,7 @@ pub struct Options {
     ignore_unrecognized: bool,
     /// How many of each numbered module property there are.
     module_option_counts: FxHashMap<&'static str, usize>,
-    /// Of the option that is being applied.
+    /// Where the option that is being applied came from.
     origin: Origin,
     /// The flags that have been set, with or without an effect. The diagnostic bean can add more.
     given: Mutex<FxHashMap<&'static str, (Value, Origin)>>,

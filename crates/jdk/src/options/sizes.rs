@@ -5,15 +5,16 @@ use runtime::thread::DEFAULT_STACK_SIZE;
 
 /// HotSpot's initial `MaxHeapSize`, about 125 MiB. A machine that cannot spare this much is small.
 const MODEST_HEAP: usize = 130_862_280;
-/// No share of the memory gives less, so that the library can start.
+/// The least that a percentage of the memory gives, so that the class library can start.
 const TINY_HEAP: usize = 4 << 20;
-/// The young generation cannot adapt within a limit, so it is fixed; but a generous limit must not inflate it.
+/// `MaxNewSize` fixes the young generation's size here, where on HotSpot it is only a limit. This caps that size, so
+/// that a generous limit does not inflate the young generation.
 const GENEROUS_YOUNG: usize = 256 << 20;
 const DEFAULT_CLASS_SPACE: usize = 1 << 30;
 /// HotSpot's class space holds only the classes proper, which are about an eighth of their metadata.
 const METADATA_PER_CLASS_BYTE: usize = 8;
 
-/// Zero leaves a size open, and `usize::MAX` a limit.
+/// A size that no option has set is zero, and such a limit is `usize::MAX`.
 pub struct Sizes {
     pub memory: usize,
     pub max_heap: usize,

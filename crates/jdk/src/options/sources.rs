@@ -67,7 +67,7 @@ fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Without a byte order mark.
+/// Reads a file, and drops its byte order mark.
 pub fn read_text(file: &Path) -> std::io::Result<Vec<u8>> {
     let bytes = std::fs::read(file)?;
     if bytes.contains(&0) {

@@ -13,7 +13,7 @@ pub enum Action {
     Plain(fn(&mut Options)),
     /// The name is a prefix, and the rest is the value. The error is what is wrong with the option.
     Suffixed(fn(&mut Options, &[u8]) -> Result<(), String>),
-    /// The rest goes to the library in this property.
+    /// The name is a prefix, and the class library gets the rest as this system property.
     Property(&'static str),
     /// The same, with the number of earlier such options after the property's name.
     NumberedProperty(&'static str),
@@ -27,7 +27,8 @@ pub struct Field {
     pub set: fn(&mut Options, Value) -> Option<()>,
 }
 
-/// A flag that is a field, maybe within a range; or the opposite of one; or says whether a field has this one value.
+/// Binds a flag to a field of [`Options`]. `field in RANGE` limits its values, `!field` inverts a switch, and
+/// `field == CHOICE` makes a switch that selects one value of an `Option`.
 macro_rules! field {
     ($($path:ident).+ $(in $range:expr)?) => {
         Flag(Field {
@@ -53,8 +54,8 @@ macro_rules! field {
 }
 
 pub struct Entry {
-    /// With spaces between them. In each, what follows the name is in angle or square brackets. A switch has the sign that
-    /// changes its default.
+    /// The option's spellings, separated by spaces. A value follows its name in angle or square brackets, and a switch
+    /// is written with the sign that changes its default.
     pub spellings: &'static str,
     pub help: &'static str,
     pub action: Action,
@@ -111,8 +112,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:OnOutOfMemoryError=<commands>":
             "Runs shell commands when the heap or the metadata is first exhausted. `;` separates them, and `%p` is the process's id"
             => field!(crash.on_out_of_memory);
-        "-XX:+CrashOnOutOfMemoryError": "Then crashes, with a report, in place of throwing" => field!(crash.crashes_on_out_of_memory);
-        "-XX:+ExitOnOutOfMemoryError": "Then exits with 3 in place of throwing" => field!(crash.exits_on_out_of_memory);
+        "-XX:+CrashOnOutOfMemoryError": "On that exhaustion, crashes with a report in place of throwing" => field!(crash.crashes_on_out_of_memory);
+        "-XX:+ExitOnOutOfMemoryError": "On that exhaustion, exits with 3 in place of throwing" => field!(crash.exits_on_out_of_memory);
         "-XX:OnError=<commands>": "Runs shell commands after the report of a crash" => field!(crash.on_error);
         "-XX:ErrorFile=<file>": "Where that report goes, in place of `hs_err_pid%p.log`" => field!(crash.error_file);
         "-XX:+ErrorFileToStderr": "It goes to standard error only" => field!(crash.report_stream == Stream::Error);
@@ -142,38 +143,38 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
     "Memory" {
         "-Xmx<size>": "The largest heap" => Suffixed(|it, size| set_size(it, &["MaxHeapSize"], size, "Invalid maximum heap size"));
         "-XX:MaxHeapSize=<size>": "The same" => field!(sizes.max_heap in 1..=usize::MAX);
-        "-XX:MaxRAMPercentage=<n>": "The same, as a share of the machine's or the container's memory. By default 25, but at least 125 MiB"
+        "-XX:MaxRAMPercentage=<n>": "The largest heap, as a percentage of the machine's or the container's memory. By default 25, but at least 125 MiB"
             => field!(sizes.max_percentage in 0.0..=100.0);
-        "-XX:MinRAMPercentage=<n>": "The share that is taken instead on a small machine, where it gives less than 125 MiB. 50 by default"
+        "-XX:MinRAMPercentage=<n>": "The percentage that is taken instead on a small machine, where it gives less than 125 MiB. 50 by default"
             => field!(sizes.small_machine_percentage in 0.0..=100.0);
-        "-XX:MaxRAM=<size>": "The memory of which those are shares" => field!(sizes.memory);
-        "-XX:ErgoHeapSizeLimit=<size>": "The most that such a share may come to" => field!(sizes.share_limit);
+        "-XX:MaxRAM=<size>": "The memory of which those are percentages" => field!(sizes.memory);
+        "-XX:ErgoHeapSizeLimit=<size>": "The largest heap that such a percentage may give" => field!(sizes.share_limit);
         "-Xms<size>": "The size below which the heap does not shrink"
             => Suffixed(|it, size| set_size(it, &["InitialHeapSize", "MinHeapSize"], size, "Invalid initial heap size"));
         "-XX:InitialHeapSize=<size>": "The same" => field!(sizes.initial_heap);
         "-XX:MinHeapSize=<size>": "The same. The larger of the two counts" => field!(sizes.min_heap);
-        "-XX:InitialRAMPercentage=<n>": "The same, as a share of the memory" => field!(sizes.initial_percentage in 0.0..=100.0);
+        "-XX:InitialRAMPercentage=<n>": "The same, as a percentage of the memory" => field!(sizes.initial_percentage in 0.0..=100.0);
         "-Xmn<size>": "A fixed size for the young generation"
             => Suffixed(|it, size| set_size(it, &["NewSize", "MaxNewSize"], size, "Invalid initial young generation size"));
         "-XX:MaxNewSize=<size>": "The same, but no more than 256 MiB or `NewSize`, whichever is larger"
             => field!(sizes.max_young);
         "-XX:NewSize=<size>": "Counts only together with `MaxNewSize`" => field!(sizes.young);
-        "-XX:ParallelGCThreads=<n>": "The most threads that work in a pause. By default, or with 0, one for each processor"
+        "-XX:ParallelGCThreads=<n>": "The most collector threads in a pause. By default, or with 0, one for each processor"
             => field!(heap.workers);
         "-XX:+AlwaysPreTouch": "The memory of `-Xms` is taken from the system at the start" => field!(heap.pre_touch);
         "-XX:SoftRefLRUPolicyMSPerMB=<n>": "The milliseconds that a soft reference may go unused, for each free MiB. 1000 by default"
             => field!(heap.soft_millis_per_mebibyte);
-        "-XX:-UseGCOverheadLimit": "A heap that only thrashes throws no `OutOfMemoryError`" => field!(heap.overhead_limit);
-        "-XX:GCTimeLimit=<n>": "It thrashes when pauses take this percentage of the time, by default 98" => field!(heap.time_limit in 0..=100);
-        "-XX:GCHeapFreeLimit=<n>": "And when they leave less than this percentage of it free, by default 2" => field!(heap.free_limit in 0..=100);
+        "-XX:-UseGCOverheadLimit": "No `OutOfMemoryError` is thrown for a heap that is thrashing" => field!(heap.overhead_limit);
+        "-XX:GCTimeLimit=<n>": "The heap is thrashing when pauses take this percentage of the time, by default 98, and it is also nearly full" => field!(heap.time_limit in 0..=100);
+        "-XX:GCHeapFreeLimit=<n>": "It is nearly full when collections leave less than this percentage free, by default 2" => field!(heap.free_limit in 0..=100);
         "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory" => field!(shrinks_when_idle);
         "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => field!(!explicit_collections);
         "-Xss<size>": "The stack of each thread. 1 MiB by default, or with 0" => Suffixed(set_stack_size);
         "-XX:ThreadStackSize=<n>": "The same, in KiB" => field!(sizes.stack_kibibytes in 0..=usize::MAX >> 10);
-        "-XX:-RestrictReservedStack": "`@ReservedStackAccess` counts outside the JDK too" => field!(restricts_reserved_stack);
-        "-XX:StackReservedPages=<n>": "With 0, it counts nowhere" => field!(reserved_stack_pages);
-        "-XX:MaxDirectMemorySize=<size>": "The most memory in direct buffers" => field!(sizes.max_direct);
-        "-XX:MaxMetaspaceSize=<size>": "The most metadata of classes" => field!(sizes.max_metadata);
+        "-XX:-RestrictReservedStack": "`@ReservedStackAccess` is honoured outside the JDK too" => field!(restricts_reserved_stack);
+        "-XX:StackReservedPages=<n>": "With 0, `@ReservedStackAccess` is ignored everywhere" => field!(reserved_stack_pages);
+        "-XX:MaxDirectMemorySize=<size>": "The limit of memory in direct buffers" => field!(sizes.max_direct);
+        "-XX:MaxMetaspaceSize=<size>": "The limit of class metadata" => field!(sizes.max_metadata);
         "-XX:CompressedClassSpaceSize=<size>": "Limits the metadata to eight times this, since on HotSpot it bounds about an eighth of it"
             => field!(sizes.class_space);
         "-Xnoclassgc": "No class is unloaded" => Plain(|it| it.switch("ClassUnloading", false));
@@ -185,8 +186,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:-UseCompactObjectHeaders": "Headers of 12 bytes, not 8" => field!(compact_headers);
         "-XX:-UseCompressedClassPointers": "Headers of 16 bytes" => field!(narrow_classes);
         "-XX:-UseCompressedOops": "References of 64 bits, even in a heap of up to 32 GiB" => field!(!heap.wide_references);
-        "-XX:-RestrictContended": "`@Contended` counts outside the JDK too" => field!(restricts_contended);
-        "-XX:-EnableContended": "It counts nowhere" => field!(enables_contended);
+        "-XX:-RestrictContended": "`@Contended` is honoured outside the JDK too" => field!(restricts_contended);
+        "-XX:-EnableContended": "`@Contended` is ignored everywhere" => field!(enables_contended);
         "-XX:ContendedPaddingWidth=<n>": "The bytes on each side of contended fields. 128 by default"
             => field!(contended_padding in 0..=8192);
     }
@@ -199,11 +200,11 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.switch("BackgroundCompilation", false));
         "-XX:-BackgroundCompilation": "The same" => field!(jit.in_background);
         "-XX:CompileThreshold=<n>": "The calls before a method is compiled" => field!(jit.threshold);
-        "-XX:ReservedCodeCacheSize=<size>": "The most compiled code, if less than 112 MiB" => field!(jit.code_capacity);
+        "-XX:ReservedCodeCacheSize=<size>": "The size of the code cache, if less than 112 MiB" => field!(jit.code_capacity);
         "-Xmaxjitcodesize<size>": "The same"
             => Suffixed(|it, size| set_size(it, &["ReservedCodeCacheSize"], size, "Invalid maximum code cache size"));
-        "-XX:-TieredCompilation": "All code is thorough" => field!(jit.is_tiered);
-        "-XX:-UseOnStackReplacement": "Loops are entered only from the start of their method" => field!(jit.on_stack_replacement);
+        "-XX:-TieredCompilation": "Hot methods go straight to tier 2, and nothing is compiled at tier 1" => field!(jit.is_tiered);
+        "-XX:-UseOnStackReplacement": "No OSR entries: a running loop does not move to compiled code until its method is called again" => field!(jit.on_stack_replacement);
         "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => field!(jit.pass_fields);
         "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => field!(jit.return_fields);
         "-XX:CompileCommand=<verb,Class::method>":
@@ -243,7 +244,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:+DisplayVMOutputToStderr": "All that the VM prints, but for logs, goes to standard error" => field!(only_stream == Stream::Error);
         "-XX:+DisplayVMOutputToStdout": "It goes to standard output" => field!(only_stream == Stream::Output);
         "-XX:-PrintWarnings": "The VM prints no warnings" => field!(prints_warnings);
-        "-XX:+PrintCompilation": "Prints each compilation, and why code was given up" => field!(jit.print_compilation);
+        "-XX:+PrintCompilation": "Prints each compilation, and the reason for each deoptimization or invalidation" => field!(jit.print_compilation);
         "-XX:+PrintValueEntries": "Prints to standard error the conventions of compiled methods with values" => field!(jit.print_value_entries);
         "-XX:+PrintCounters": "Counts the entries, adapters and inline caches that calls take, and prints that at exit" => field!(jit.counts);
         "-XX:+PerfMap": "Names compiled code for `perf`" => field!(jit.perf_map);
@@ -258,10 +259,10 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:+AbortVMOnCompilationFailure": "A fault inside the compiler ends the process, as in debug builds" => field!(jit.aborts_on_failure);
         "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => field!(heap.verify_before);
         "-XX:+VerifyAfterGC": "Checks it after each" => field!(heap.verify);
-        "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap. With `ParallelGCThreads`, they share even the least work"
+        "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap. With `ParallelGCThreads`, even the smallest collection runs in parallel"
             => field!(scavenges_a_lot);
-        "-XX:ScavengeALotInterval=<n>": "After how many allocation buffers of 1 KiB it does. 2000 by default" => field!(scavenge_interval);
-        "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Changes entry words slowly"
+        "-XX:ScavengeALotInterval=<n>": "How many TLABs of 1 KiB lie between those collections. 2000 by default" => field!(scavenge_interval);
+        "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Slows down changes to a method's entry points, to expose races"
             => field!(jit.deoptimizes_a_lot);
         "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry" => field!(jit.stress_pass_fields);
         "-XX:+StressValueTypeReturnedAsFields": "Compiled callers get a value's fields even if it has a heap copy" => field!(jit.stress_return_fields);

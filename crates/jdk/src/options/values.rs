@@ -11,12 +11,12 @@ pub enum Value {
     Integer(i128),
     Double(f64),
     Text(OsString),
-    /// Each use of the flag adds one.
+    /// A list, to which each use of the flag adds a line.
     Lines(Vec<OsString>),
 }
 
 impl Value {
-    /// What a flag that holds this value holds after `=text`.
+    /// The flag's new value after `Name=text`, given that this is its present one.
     pub fn assigned(&self, text: &[u8]) -> Option<Self> {
         let as_text = || OsStr::from_bytes(text).to_owned();
         Some(match self {
@@ -60,7 +60,7 @@ pub fn parse_size(text: &[u8]) -> Option<usize> {
 pub trait Setting: Sized {
     fn to_value(&self) -> Value;
 
-    /// Nothing, if the value is out of the type's range.
+    /// `None` if the value is out of the type's range.
     fn from_value(value: Value) -> Option<Self>;
 }
 

@@ -9,10 +9,10 @@ use crate::library::Jdk;
 const MODULE_PROPERTIES: [&str; 2] = ["jdk.module.", "jdk.system.module."];
 const MAIN_MODULE: &str = "jdk.module.main";
 const MORE_ROOTS: &str = "jdk.module.addmods.";
-/// These change a finished layer.
+/// Properties that change the layer after it is built.
 const ADJUSTING: [&str; 4] =
     ["jdk.module.addreads.", "jdk.module.addexports.", "jdk.module.addopens.", "jdk.module.enable."];
-/// These leave the layer alone.
+/// Properties that do not affect the layer.
 const NEUTRAL: [&str; 1] = ["jdk.module.illegal."];
 
 pub struct Key {

@@ -1,7 +1,8 @@
 //! The start cache: the boot layer as phase 2 builds it, which is the same at every start and most of a start's work.
 //!
-//! The first start with a key saves it. Later ones hand it to the library where that looks for HotSpot's archive. Whatever
-//! goes wrong before that handover, the library builds the layer itself, so the cache changes no result and prints nothing.
+//! The first start with a key saves it. Later ones hand it to the library in the fields where it looks for a CDS
+//! archive's objects. Whatever goes wrong before that handover, the library builds the layer itself, so the cache
+//! changes no result and prints nothing.
 
 mod key;
 mod modules;
@@ -42,13 +43,13 @@ const ADJUSTMENTS: [&str; 4] =
 #[derive(Serialize, Deserialize)]
 struct Contents {
     graph: Graph,
-    /// These two are numbers of objects in the graph.
+    /// This and the next field are the numbers of objects in the graph.
     loaders: u32,
     layer: u32,
     modules: Vec<SavedModule>,
 }
 
-/// What lies between the handover and the library's request to define the modules.
+/// What is kept from handing the layer to the library until the library asks for its modules to be defined.
 struct Restored {
     /// An array of the modules' objects, and then the layer.
     objects: Root,
@@ -66,7 +67,7 @@ pub fn around_phase_2(thread: &Thread, phase_2: impl FnOnce() -> Result<()>) -> 
     if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
         store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
     }
-    // Building the layer draws hashes, and the program's must not depend on whether this start did.
+    // Building the layer uses up identity hashes. The program's hashes must be the same on a hit and on a miss.
     thread.restart_identity_hashes();
     Ok(())
 }

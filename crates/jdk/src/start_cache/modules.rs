@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::Capture;
 
-/// The library warns of such a module only while it builds the layer.
+/// A layer with an incubating module is not cached, since the library prints its warning only while it builds one.
 const INCUBATING: &str = "jdk.incubator.";
 
 #[derive(Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub fn save(thread: &Thread, capture: &mut Capture) -> Option<Vec<SavedModule>> 
     modules.iter().map(save_one).collect()
 }
 
-/// No named module has been defined before. The array `objects` starts with those of these.
+/// Defines the saved modules, before any other named one. The array `objects` starts with their `Module` objects.
 pub fn define(thread: &Thread, saved: Vec<SavedModule>, objects: &Object) {
     let define_one = |(saved, object): (&SavedModule, Object)| {
         let packages = saved.packages.iter().map(|(name, _)| name.clone().into_bytes()).collect();

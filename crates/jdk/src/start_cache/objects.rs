@@ -10,7 +10,7 @@ use runtime::{Class, Field, Object, Result, Thread, Value, known, strings, vm};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-/// Classes whose static fields are set from the cached objects, or start anew without them.
+/// Classes whose static fields are set from the cached objects or rebuilt without them, and so are not constants.
 const DEPENDENT_CLASSES: [&str; 8] = [
     "java/lang/System",
     "jdk/internal/loader/ArchivedClassLoaders",
@@ -63,7 +63,7 @@ fn can_be_copied(class: &'static Class) -> bool {
     is_plain && !is_tied_to_process && !class.head.has_finalizer && !class.element().is_hidden
 }
 
-/// Knows objects by their addresses, so nothing may collect while it lives.
+/// Builds a graph. It identifies objects by their addresses, so no collection may run while it exists.
 pub struct Capture<'t> {
     thread: &'t Thread,
     graph: Graph,
@@ -151,7 +151,7 @@ pub struct Rebuilt {
 }
 
 impl Graph {
-    /// `None` if an object of a static field is missing, or has drawn another hash.
+    /// `None` if an object of a static field is missing, or already has a different identity hash.
     pub fn rebuild(&self, thread: &Thread) -> Result<Option<Rebuilt>> {
         let load = |name: &String| {
             let class = vm().boot_loader().resolve(thread, Utf8::new(name))?;

@@ -66,7 +66,7 @@ impl Store {
         self.evict()
     }
 
-    /// This also clears, in time, what a killed writer has left.
+    /// Deletes the oldest files beyond the limit. In time that includes the temporary file of a writer that was killed.
     fn evict(&self) -> io::Result<()> {
         let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()));
         let mut files: Vec<_> = fs::read_dir(&self.folder)?.flatten().filter_map(dated).collect();

@@ -46,7 +46,7 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-/// Fills `into` with the named flags, or with all, and answers how many were found.
+/// Fills `into` with the named flags, or with all, and returns how many were found.
 fn fill(thread: &Thread, names: Option<Object>, into: Object, _count: i32) -> Result<i32> {
     let mut flags = names.map_or_else(
         || jdk().flag_listing().flags(),

@@ -38,8 +38,8 @@ fn beans(thread: &Thread) -> Result<&'static Beans> {
         factory::NEW_POOL.call(thread, arguments![&strings::new(thread, name)?, is_heap, NO_THRESHOLD, NO_THRESHOLD])
     };
     let collector = |name| factory::NEW_COLLECTOR.call(thread, arguments![&strings::new(thread, name)?, None]);
-    // Monitoring tools know these names from HotSpot's serial collector. And the library lists collectors by the hashes of
-    // their names, while programs take the last for the full one.
+    // Monitoring tools know these names from HotSpot's serial collector. They also give the right order: the
+    // library lists collectors by the hashes of their names, and programs assume that the last does full collections.
     let made = [pool("Heap", true)?, pool("Metaspace", false)?, collector("Copy")?, collector("MarkSweepCompact")?];
     Ok(BEANS.get_or_init(|| {
         let [heap, metadata, young, full] = made.map(|bean| Root::new(bean.into_object().as_ref()));

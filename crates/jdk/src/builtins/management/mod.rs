@@ -56,7 +56,7 @@ fn find_of_vm(name: &str) -> Option<Builtin> {
         "getUnloadedClassCount" => builtin!(|_: &Thread, _: Object| Ok(class::class_counts().unloaded as i64)),
         "getVerboseClass" => builtin!(|_: &Thread, _: Object| Ok(vm().config.loading_log.is_printing())),
         "getVerboseGC" => builtin!(|_: &Thread, _: Object| Ok(vm().config.collection_log.is_printing())),
-        // The collector uses one thread, while the others stand still.
+        // This is the length of all pauses, so it is too low when several threads have collected in parallel.
         "getTotalGcCpuTime" => builtin!(|_: &Thread, _: Object| {
             let heap = vm().heap.statistics();
             Ok((heap.young.time + heap.full.time).as_nanos() as i64)

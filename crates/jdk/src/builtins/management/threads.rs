@@ -108,7 +108,7 @@ fn deadlocked(thread: &Thread, with_synchronizers: bool) -> Result<Option<Object
         .transpose()
 }
 
-/// Without ids, of all threads. A negative depth means no limit.
+/// The `ThreadInfo` of each id or, without ids, of every thread. A negative depth means no limit.
 fn dump(
     thread: &Thread,
     ids: Option<Object>,
@@ -132,7 +132,7 @@ fn dump(
 fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
     /// The time that a thread was blocked or waiting, which is not measured.
     const UNKNOWN: i64 = -1;
-    /// Joins the bits of the status.
+    /// A flag that is added to the thread's status.
     const IN_NATIVE: i32 = 0x40_0000;
     let stack = &state.stack;
     // The bean knows no virtual threads, and says that a carrier waits for the one that it carries.
