@@ -5,8 +5,8 @@ use classfile::BasicType;
 use runtime::invoke::{Arguments, Builtin, FromSlots};
 use runtime::{Object, Result, Thread, Value, builtin};
 
+use crate::c_abi::{ForeignCall, Place};
 use crate::jni::Env;
-use crate::jni::foreign::{ForeignCall, Place};
 
 runtime::known_classes! {
     storage = "jdk/internal/foreign/abi/VMStorage" {
@@ -27,7 +27,7 @@ pub(super) enum Role {
     ResultBuffer,
     /// The address at which `errno` is kept for Java.
     CallState,
-    /// An offset in the heap object before it.
+    /// An offset into the heap object that the previous parameter passes.
     Offset,
 }
 
@@ -84,7 +84,7 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
     let entry_point = Object::from_slots(arguments, method.head.argument_slots - 1)?;
     let stub = entry_point.get::<i64>(&entry_point::STUB);
-    // SAFETY: the field holds what `makeDowncallStub` answered, and the entry point is alive.
+    // SAFETY: the field holds what `makeDowncallStub` returned, and the entry point is alive.
     let downcall = unsafe { &*std::ptr::with_exposed_provenance::<Downcall>(stub as usize) };
 
     let (mut call, mut function, mut buffer, mut state) = (ForeignCall::default(), 0, 0, 0);
@@ -103,11 +103,11 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
     let mut run = || unsafe {
         let state = std::ptr::with_exposed_provenance_mut::<i32>(state).as_mut();
         if let Some(&&mut errno) = state.as_ref() {
-            *libc::__errno_location() = errno;
+            os::thread::set_errno(errno);
         }
         let registers = call.call(function);
         if let Some(errno) = state {
-            *errno = *libc::__errno_location();
+            *errno = os::thread::errno();
         }
         for &(place, offset) in downcall.results.iter().filter(|_| buffer != 0) {
             std::ptr::with_exposed_provenance_mut::<u64>(buffer + offset).write_unaligned(*registers.at(place));

@@ -106,13 +106,16 @@ fn define_class(
     start: i32,
     length: i32,
     loader: Option<Object>,
-    domain: Option<Object>,
+    protection_domain: Option<Object>,
 ) -> Result<Object> {
     let (name, bytes) = (name.as_ref().map(crate::jvm::with_slashes), bytes.to_bytes());
     let range = jni::range_in(bytes.len(), start, length);
     let range = range.ok_or_else(|| thread.throw_without_message(&runtime::exceptions::ARRAY_INDEX))?;
-    let definition =
-        Definition { name: name.as_deref().map(Utf8), protection_domain: domain.as_ref(), ..Definition::default() };
+    let definition = Definition {
+        name: name.as_deref().map(Utf8),
+        protection_domain: protection_domain.as_ref(),
+        ..Definition::default()
+    };
     Ok(Loader::of(loader.as_ref()).define(thread, &bytes[range], &definition)?.mirror(thread))
 }
 
@@ -128,9 +131,8 @@ fn park(thread: &Thread, _: This, is_absolute: bool, time: i64) -> Result<()> {
 }
 
 fn load_average(_: &Thread, _: This, into: Object, count: i32) -> Result<i32> {
-    let mut averages = [0.0; 3];
-    // SAFETY: there is room for all three.
-    let found = unsafe { libc::getloadavg(averages.as_mut_ptr(), count.min(3)) };
-    into.write_range(0, &averages[..found.max(0) as usize]);
-    Ok(found)
+    let Some(averages) = os::machine::load_averages() else { return Ok(-1) };
+    let count = count.clamp(0, averages.len() as i32);
+    into.write_range(0, &averages[..count as usize]);
+    Ok(count)
 }

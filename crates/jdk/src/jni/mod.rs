@@ -1,22 +1,20 @@
 //! The Java Native Interface: the functions that C code calls, and calls of native methods written in C.
 //!
-//! A thread in C code is safe: the collector does not wait for it. Each function that it calls enters the VM through
-//! [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a frame, or
-//! a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or [`Field`](runtime::Field).
+//! A thread in C code is in the safe state: safepoints do not wait for it. Each function that it calls enters the VM
+//! through [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a
+//! frame, or a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or
+//! [`Field`](runtime::Field).
 
 mod arrays;
 mod binding;
 mod calls;
 mod classes;
 mod convert;
-#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
-#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-pub mod cpu;
 mod env;
 mod fields;
-pub mod foreign;
-mod invocation;
+mod java_vm;
 mod locals;
+pub mod native_prefixes;
 mod objects;
 mod strings;
 mod table;
@@ -26,6 +24,6 @@ pub use binding::call_native_method;
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
 pub use env::Env;
-pub use invocation::{end_vm, is_supported_version, java_vm};
+pub use java_vm::{JavaVm, VERSION_1_1, is_supported_version};
 pub use objects::{allocate, new_direct_buffer};
 pub use strings::to_c_memory;

@@ -6,8 +6,7 @@ use runtime::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, VIRTUAL_MACHINE_ERROR
 use runtime::{Class, Object, Result, Thread, known, strings};
 
 use super::exports;
-use crate::builtins::new_constant_pool;
-use crate::reflection::{annotation_bytes, class_array, optional_string};
+use crate::reflection::{annotation_bytes, class_array, new_constant_pool, optional_string};
 
 /// `Class.getName`, which the mirror then keeps.
 pub(super) fn class_name(thread: &Thread, class: &'static Class) -> Result<Object> {
@@ -33,7 +32,7 @@ fn own_entry(class: &Class) -> Option<InnerClass> {
     inner_classes(class).find(|entry| names(class, entry.inner, class))
 }
 
-/// The classes that load, of those that an attribute lists. The others are left out, as reflection specifies.
+/// Loads the classes that an attribute lists. Those that fail to load are left out, as reflection specifies.
 fn loadable(thread: &Thread, class: &'static Class, indexes: impl Iterator<Item = u16>) -> Result<Vec<&'static Class>> {
     let load = |index| match class.resolve_class(thread, index) {
         Err(error) if !error.is(&VIRTUAL_MACHINE_ERROR) => None,

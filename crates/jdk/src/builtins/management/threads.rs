@@ -16,8 +16,13 @@ runtime::known_classes! {
     }
 }
 
-static REPORTS_ALLOCATION: AtomicBool = AtomicBool::new(true);
-static REPORTS_CPU_TIME: AtomicBool = AtomicBool::new(true);
+static REPORTS: Reports = Reports { allocation: AtomicBool::new(true), cpu_time: AtomicBool::new(true) };
+
+/// The measurements that the bean can turn off.
+struct Reports {
+    allocation: AtomicBool,
+    cpu_time: AtomicBool,
+}
 
 pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! of_one {
@@ -36,17 +41,17 @@ pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! switch {
         ($flag:ident) => {
             builtin!(|_: &Thread, is_enabled: bool| {
-                $flag.store(is_enabled, Relaxed);
+                REPORTS.$flag.store(is_enabled, Relaxed);
                 Ok(())
             })
         };
     }
     Some(match name {
-        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS_ALLOCATION.load(Relaxed))),
-        "isThreadCpuTimeEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS_CPU_TIME.load(Relaxed))),
+        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.allocation.load(Relaxed))),
+        "isThreadCpuTimeEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.cpu_time.load(Relaxed))),
         "isThreadContentionMonitoringEnabled" => builtin!(|_: &Thread, _: Object| Ok(false)),
-        "setThreadAllocatedMemoryEnabled0" => switch!(REPORTS_ALLOCATION),
-        "setThreadCpuTimeEnabled0" => switch!(REPORTS_CPU_TIME),
+        "setThreadAllocatedMemoryEnabled0" => switch!(allocation),
+        "setThreadCpuTimeEnabled0" => switch!(cpu_time),
         "getThreadAllocatedMemory0" => of_one!(allocated_bytes),
         "getThreadAllocatedMemory1" => of_each!(allocated_bytes),
         "getThreadTotalCpuTime0" => of_one!(cpu_time::<false>),
@@ -103,7 +108,7 @@ fn deadlocked(thread: &Thread, with_synchronizers: bool) -> Result<Option<Object
         .transpose()
 }
 
-/// Without ids, of all threads. A negative depth means no limit.
+/// The `ThreadInfo` of each id or, without ids, of every thread. A negative depth means no limit.
 fn dump(
     thread: &Thread,
     ids: Option<Object>,
@@ -127,7 +132,7 @@ fn dump(
 fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
     /// The time that a thread was blocked or waiting, which is not measured.
     const UNKNOWN: i64 = -1;
-    /// Joins the bits of the status.
+    /// A flag that is added to the thread's status.
     const IN_NATIVE: i32 = 0x40_0000;
     let stack = &state.stack;
     // The bean knows no virtual threads, and says that a carrier waits for the one that it carries.
