@@ -11,7 +11,7 @@ use vmdata::{Counter, Counters, EntryKind, InlineCache, LowAddress, Shape, Threa
 
 use crate::Precision::{Double, Single};
 use crate::Width::{W32, W64};
-use crate::{Address, Condition, Label, MacroAssembler, Objects};
+use crate::{Address, Condition, Label, MacroAssembler, Objects, barriers};
 
 /// This much more stack stays well within the room beneath the stack limit, and the prologue's check covers it.
 pub const UNCHECKED_STACK_BYTES: u32 = 2048;
@@ -52,12 +52,12 @@ pub fn emit_unpack<M: MacroAssembler>(masm: &mut M, objects: Objects, step: &Unp
     for &FieldLoad { offset, ty, to } in &step.fields {
         let field = Address::at(object, offset as i32);
         match to {
-            Location::Gpr(register) => objects.load_field(masm, ty, register, field),
+            Location::Gpr(register) => barriers::load_field(masm, objects, ty, register, field),
             Location::Fpr(register) => {
                 masm.load_float(if ty == BasicType::Float { Single } else { Double }, register, field)
             }
             Location::Stack(_) => {
-                objects.load_field(masm, ty, carrier, field);
+                barriers::load_field(masm, objects, ty, carrier, field);
                 emit_move(masm, Move { from: Location::Gpr(carrier), to }, stack);
             }
         }

@@ -1,11 +1,13 @@
 //! Instruction encoders and the macro assembler.
 //!
 //! [`MacroAssembler`] is all that portable generators see of a CPU. The sequences that the interpreter and the compiler
-//! share are written once over it: [`Objects`] for the heap, [`locks`], [`classes`] and [`entries`].
+//! share are written once over it: [`barriers`] for references, [`Objects`] for headers and allocation, [`locks`],
+//! [`classes`] and [`entries`]. This crate never knows bytecode or the compiler's IR, and never runs what it emits.
 
 #![forbid(unsafe_code)]
 
 pub mod aarch64;
+pub mod barriers;
 mod buffer;
 pub mod classes;
 pub mod entries;
@@ -19,7 +21,7 @@ pub mod x86_64;
 #[cfg(target_arch = "aarch64")]
 pub use aarch64::{Assembler as HostAssembler, CpuFeatures};
 pub use buffer::{CodeBuffer, Label};
-pub use macro_assembler::{BinaryOp, Division, Fence, FloatOp, MacroAssembler};
+pub use macro_assembler::{BinaryOp, Division, Exchange, Fence, FloatOp, MacroAssembler};
 pub use objects::Objects;
 pub use operands::{Address, Condition, Operand, Precision, Width};
 /// The assembler and the features of the CPU that this build runs on.

@@ -23,7 +23,7 @@ fn entry_at<M: MacroAssembler>(top: Gpr) -> Address {
 fn swap_state<M: MacroAssembler>(masm: &mut M, object: Gpr, from: LockState, to: LockState, slow: Label) {
     let [expected, new] = M::TARGET.scratch;
     masm.load(W64, expected, Objects::mark(object));
-    masm.binary(And, W64, expected, expected, !(MarkWord::LOCK_MASK | MarkWord::VALUE_BIT) as i32);
+    masm.binary(And, W64, expected, expected, !MarkWord::LOCKING_MASK as i32);
     masm.copy(new, expected);
     for (mark, state) in [(expected, from as i32), (new, to as i32)] {
         if state != 0 {

@@ -49,6 +49,18 @@ pub enum Fence {
     Full,
 }
 
+/// The registers of an atomic exchange, none of which is a scratch register.
+///
+/// On x86-64 `expected` is `rax`, and is clobbered. On AArch64 `old` differs from every other register.
+#[derive(Clone, Copy, Debug)]
+pub struct Exchange {
+    /// Receives what the memory held.
+    pub old: Gpr,
+    /// Makes it a compare-and-swap, which stores only if the memory holds this.
+    pub expected: Option<Gpr>,
+    pub new: Gpr,
+}
+
 pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     const TARGET: &'static Target;
     /// The size of a piece of code within which every branch reaches every label.
@@ -87,6 +99,11 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     fn count_down(&mut self, counter: Address, expired: Label);
     /// Atomically replaces the word `expected` with `new`, as a full fence, or branches. Clobbers `expected`.
     fn compare_and_swap(&mut self, word: Address, expected: Gpr, new: Gpr, failed: Label);
+    /// An atomic exchange whose inputs are first shifted right, as narrow references are. Clobbers the scratch registers.
+    ///
+    /// The registers of `word` stay intact. So where `operands.old` may be one of them, the old contents are left in the
+    /// register that is returned, which is not the first scratch register.
+    fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr>;
     fn fence(&mut self, fence: Fence);
 
     fn load_float(&mut self, precision: Precision, dst: Fpr, src: Address);

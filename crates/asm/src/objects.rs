@@ -1,22 +1,17 @@
-//! Code that touches heap objects: headers, fields, the card barrier and allocation.
+//! Code for object headers, primitive fields and TLAB allocation. References go through [`barriers`](crate::barriers).
 //!
-//! Every reference load and store in generated code is emitted here. A sequence may clobber the scratch registers, so
-//! its inputs are in other registers unless it says otherwise.
+//! A sequence may clobber the scratch registers, so its inputs are in other registers unless it says otherwise.
 
 use std::mem::offset_of;
 
 use abi::Gpr;
 use classfile::BasicType;
-use layout::{CLASS_ALIGNMENT, HeaderMode, MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
-use vmdata::barrier::{CARD_SHIFT, DIRTY, REGION_SHIFT};
+use layout::{MarkWord, OBJECT_ALIGNMENT, ObjectModel};
 use vmdata::{BarrierState, ClassHead, LowAddress, ThreadHead};
 
-use crate::BinaryOp::{Add, And, ShiftLeft, ShiftRightUnsigned};
-use crate::Width::{W8, W32, W64};
+use crate::BinaryOp::{Add, And};
+use crate::Width::{W32, W64};
 use crate::{Address, Condition, Label, MacroAssembler, Operand, Width};
-
-/// The half of a compact mark that holds the class.
-const UPPER_HALF: i32 = 4;
 
 /// The choices, made at start, that code for objects depends on.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +22,7 @@ pub struct Objects {
 
 impl Objects {
     pub fn mark(object: Gpr) -> Address {
-        Address::at(object, 0)
+        Address::at(object, MarkWord::OFFSET as i32)
     }
 
     pub fn array_length(self, array: Gpr) -> Address {
@@ -46,34 +41,10 @@ impl Objects {
 
     /// Clobbers nothing but `dst`.
     pub fn load_class<M: MacroAssembler>(self, masm: &mut M, dst: Gpr, object: Gpr) {
-        if self.model.header_mode() == HeaderMode::Compact {
-            masm.load(W32, dst, Self::mark(object).plus(UPPER_HALF));
-            masm.binary(And, W32, dst, dst, -(CLASS_ALIGNMENT as i32));
-        } else {
-            // Classes are in low memory, so the low half of a wide class word is enough.
-            masm.load(W32, dst, Self::class_word(object));
-        }
-    }
-
-    fn class_word(object: Gpr) -> Address {
-        Address::at(object, ObjectModel::CLASS_WORD_OFFSET as i32)
-    }
-
-    /// Branches if the object's class is `Equal` or `NotEqual` to `class`.
-    pub fn branch_on_class<M: MacroAssembler>(
-        self,
-        masm: &mut M,
-        when: Condition,
-        object: Gpr,
-        class: LowAddress,
-        target: Label,
-    ) {
-        if self.model.header_mode() == HeaderMode::Compact {
-            let scratch = M::TARGET.scratch[0];
-            self.load_class(masm, scratch, object);
-            masm.branch(when, W32, scratch, class, target);
-        } else {
-            masm.branch(when, W32, Self::class_word(object), class, target);
+        let (offset, mask) = self.model.class_address_bits();
+        masm.load(W32, dst, Address::at(object, offset as i32));
+        if mask != u32::MAX {
+            masm.binary(And, W32, dst, dst, mask as i32);
         }
     }
 
@@ -90,63 +61,14 @@ impl Objects {
         masm.branch_if_any(W64, Self::mark(array), MarkWord::SPECIAL_ARRAY_BIT as i32, target);
     }
 
+    /// Loads a primitive, extended to 32 bits if it is narrower, and as its bits if it is a floating-point number.
     /// Clobbers nothing but `dst`.
-    pub fn load_reference<M: MacroAssembler>(self, masm: &mut M, dst: Gpr, slot: Address) {
-        masm.load(self.width_of(BasicType::Reference), dst, slot);
-        if let ReferenceEncoding::Narrow { shift: shift @ 1.. } = self.model.references {
-            masm.binary(ShiftLeft, W64, dst, dst, i32::from(shift));
-        }
-    }
-
-    /// Loads a field or element of any type, with those narrower than `int` extended to 32 bits and floating-point
-    /// ones as their bits. Clobbers nothing but `dst`.
-    pub fn load_field<M: MacroAssembler>(self, masm: &mut M, ty: BasicType, dst: Gpr, slot: Address) {
+    pub fn load_primitive<M: MacroAssembler>(self, masm: &mut M, ty: BasicType, dst: Gpr, slot: Address) {
         match ty {
-            BasicType::Reference => self.load_reference(masm, dst, slot),
+            BasicType::Reference => panic!("a reference is loaded through the barrier interface"),
             BasicType::Byte | BasicType::Short => masm.load_signed(W32, self.width_of(ty), dst, slot),
             _ => masm.load(self.width_of(ty), dst, slot),
         }
-    }
-
-    /// Stores a register, or the immediate 0 for null, and leaves the barrier to the caller. `slot` may use the second
-    /// scratch register.
-    pub fn store_reference<M: MacroAssembler>(self, masm: &mut M, slot: Address, value: impl Into<Operand>) {
-        match (self.model.references, value.into()) {
-            (ReferenceEncoding::Narrow { shift: shift @ 1.. }, Operand::Register(value)) => {
-                let narrow = M::TARGET.scratch[0];
-                masm.binary(ShiftRightUnsigned, W64, narrow, value, i32::from(shift));
-                masm.store(W32, slot, narrow);
-            }
-            (_, value) => masm.store(self.width_of(BasicType::Reference), slot, value),
-        }
-    }
-
-    /// The barrier's test. It leaves the card's number in the first scratch register for [`Self::dirty_card`].
-    pub fn branch_if_card_clean<M: MacroAssembler>(self, masm: &mut M, slot: Address, clean: Label) {
-        self.branch_on_card(masm, Condition::NotEqual, slot, clean);
-    }
-
-    fn branch_on_card<M: MacroAssembler>(self, masm: &mut M, when: Condition, slot: Address, target: Label) {
-        let card = M::TARGET.scratch[0];
-        masm.load_address(card, slot);
-        masm.binary(ShiftRightUnsigned, W64, card, card, CARD_SHIFT as i32);
-        masm.branch(when, W8, Address::at(card, self.barrier.cards), i32::from(DIRTY), target);
-    }
-
-    /// The barrier's slow path.
-    pub fn dirty_card<M: MacroAssembler>(self, masm: &mut M) {
-        let card = M::TARGET.scratch[0];
-        masm.store(W8, Address::at(card, self.barrier.cards), i32::from(DIRTY));
-        masm.binary(ShiftRightUnsigned, W64, card, card, (REGION_SHIFT - CARD_SHIFT) as i32);
-        masm.store(W8, Address::at(card, self.barrier.summary), i32::from(DIRTY));
-    }
-
-    /// The whole barrier, in line.
-    pub fn mark_card<M: MacroAssembler>(self, masm: &mut M, slot: Address) {
-        let done = masm.new_label();
-        self.branch_on_card(masm, Condition::Equal, slot, done);
-        self.dirty_card(masm);
-        masm.bind(done);
     }
 
     /// Takes `size` zeroed bytes from the thread's buffer. `size` is an immediate or a register other than `dst`, which
@@ -193,8 +115,8 @@ impl Objects {
 
     fn store_header<M: MacroAssembler>(self, masm: &mut M, object: Gpr, class: Operand) {
         masm.store(W64, Self::mark(object), M::TARGET.scratch[0]);
-        if self.model.header_mode() != HeaderMode::Compact {
-            masm.store(W32, Self::class_word(object), class);
+        if let Some(offset) = self.model.class_word_offset() {
+            masm.store(W32, Address::at(object, offset as i32), class);
         }
     }
 }

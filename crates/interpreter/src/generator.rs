@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use abi::{Gpr, HOST};
 use asm::Width::{W8, W64};
-use asm::{Address, BinaryOp, HostAssembler, Label, MacroAssembler, Objects, Operand, Width};
+use asm::{Address, BinaryOp, HostAssembler, Label, MacroAssembler, Objects, Operand, Width, barriers};
 use vmdata::frame::{self, SLOT_SIZE};
 use vmdata::{MethodBody, RuntimeCall};
 
@@ -183,5 +183,21 @@ impl Generator {
     /// A label for what verified bytecode and resolved sites never lead to.
     pub fn impossible(&mut self) -> Label {
         self.out_of_line(|g| g.masm.trap())
+    }
+}
+
+impl barriers::Emitter for Generator {
+    type Masm = HostAssembler;
+
+    fn masm(&mut self) -> &mut HostAssembler {
+        &mut self.masm
+    }
+
+    fn objects(&self) -> Objects {
+        self.objects
+    }
+
+    fn slow_path(&mut self, rejoin: Label, emit: impl FnOnce(&mut HostAssembler) + 'static) -> Label {
+        self.detour(rejoin, |g| emit(&mut g.masm))
     }
 }

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 
 use abi::HOST;
 use asm::Width::{W32, W64};
-use asm::{Address, HostAssembler, Label, MacroAssembler};
+use asm::{Address, HostAssembler, Label, MacroAssembler, barriers};
 use vmdata::frame::SLOT_SIZE;
 use vmdata::{LinkerOffsets, LowAddress, MethodHead, RuntimeCall};
 
@@ -50,8 +50,8 @@ pub fn generate_linkers(config: &Config, entries: &EntryPoints, offsets: LinkerO
 
     let invoke_basic = masm.here();
     load_receiver(&mut masm);
-    objects.load_reference(&mut masm, member, Address::at(receiver, offsets.form as i32));
-    objects.load_reference(&mut masm, member, Address::at(member, offsets.vmentry as i32));
+    barriers::load(&mut masm, objects, member, Address::at(receiver, offsets.form as i32));
+    barriers::load(&mut masm, objects, member, Address::at(member, offsets.vmentry as i32));
     load_target(&mut masm);
     masm.jump_to(FROM_INTERPRETER);
 

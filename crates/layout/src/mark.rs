@@ -26,18 +26,22 @@ pub enum LockState {
 pub struct MarkWord(pub u64);
 
 impl MarkWord {
-    pub const LOCK_MASK: u64 = 0b11;
+    /// Where the mark word lies in an object.
+    pub const OFFSET: u32 = 0;
+    const LOCK_MASK: u64 = 0b11;
     pub const VALUE_BIT: u64 = 0b100;
+    /// The bits that the lock fast path compares with a [`LockState`]. They include the value bit, so it fails on a value.
+    pub const LOCKING_MASK: u64 = Self::LOCK_MASK | Self::VALUE_BIT;
     /// Set in an array that is flat or null-restricted.
     pub const SPECIAL_ARRAY_BIT: u64 = 1 << 7;
     /// Set in a flat array that has passed from one owner to another.
     pub const MOVED_BIT: u64 = 1 << 8;
-    pub const AGE_SHIFT: u32 = 3;
+    const AGE_SHIFT: u32 = 3;
     pub const MAX_AGE: u32 = 15;
     pub const HASH_SHIFT: u32 = 9;
     /// The hash bits, after shifting. A hash of zero means that none was assigned yet.
     pub const HASH_MASK: u32 = 0x7fff_ffff;
-    pub const CLASS_SHIFT: u32 = 40;
+    pub(crate) const CLASS_SHIFT: u32 = 40;
 
     pub const fn lock_state(self) -> LockState {
         match self.0 & Self::LOCK_MASK {

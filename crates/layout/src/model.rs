@@ -124,6 +124,24 @@ impl ObjectModel {
         }
     }
 
+    /// Where a new object needs its class's address as 32 bits. `None` if the initial mark has the class already.
+    #[inline]
+    pub const fn class_word_offset(self) -> Option<u32> {
+        match self.header_mode() {
+            HeaderMode::Compact => None,
+            _ => Some(Self::CLASS_WORD_OFFSET),
+        }
+    }
+
+    /// How generated code finds an object's class: the offset of 32 bits, and the mask that makes them its address.
+    /// Classes lie below 4 GiB, so the low half of a wide class word is enough.
+    pub const fn class_address_bits(self) -> (u32, u32) {
+        match self.class_word_offset() {
+            Some(offset) => (offset, u32::MAX),
+            None => (MarkWord::OFFSET + size_of::<u32>() as u32, !(CLASS_ALIGNMENT as u32 - 1)),
+        }
+    }
+
     /// The mark that a new object of the class at `class_address` starts with.
     pub const fn initial_mark(self, class_address: u32, is_value: bool) -> MarkWord {
         let class_bits = match self.header_mode() {
@@ -191,6 +209,9 @@ mod tests {
             let model = ObjectModel::new(mode, NARROW);
             let mark = model.initial_mark(class, false).with_hash(u32::MAX).aged();
             assert_eq!(model.classes.class_address(mark, || class_word), class as usize);
+            let (offset, mask) = model.class_address_bits();
+            let header = u128::from(class_word) << 64 | u128::from(mark.0);
+            assert_eq!((header >> (8 * offset)) as u32 & mask, class);
         }
     }
 

@@ -47,7 +47,7 @@ pub struct ElementSite {
 }
 
 impl ElementSite {
-    pub const FLAGS: u32 = 0xff;
+    pub const FLAGS: u32 = layout::CLASS_ALIGNMENT as u32 - 1;
     pub const OTHERS_SEEN: u32 = 1;
     pub const NULL_SEEN: u32 = 2;
 }

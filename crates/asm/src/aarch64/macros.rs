@@ -13,7 +13,9 @@ use super::{
     Alu, Assembler, Barrier, Cc, Choice, FP, FloatBinary, LR, Lanewise, Mode, Part, SP, Shift, TARGET, Unary, ZR,
 };
 use crate::Width::{W8, W16, W32, W64};
-use crate::{Address, BinaryOp, Condition, Division, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width};
+use crate::{
+    Address, BinaryOp, Condition, Division, Exchange, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width,
+};
 
 impl Assembler {
     /// Sets the flags for `left` against `right`, in 32 or 64 bits.
@@ -198,6 +200,24 @@ impl MacroAssembler for Assembler {
     fn compare_and_swap(&mut self, word: Address, expected: Gpr, new: Gpr, failed: Label) {
         self.compare_exchange(W64, SECOND, word, expected, new);
         self.b_if(Cc::Ne, failed);
+    }
+
+    fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr> {
+        let shifted = |masm: &mut Self, input: Gpr, scratch: usize| {
+            if shift == 0 {
+                return input;
+            }
+            masm.shift_imm(Shift::Lsr, W64, TARGET.scratch[scratch], input, shift.into());
+            TARGET.scratch[scratch]
+        };
+        if let Some(expected) = operands.expected {
+            let (expected, new) = (shifted(self, expected, 0), shifted(self, operands.new, 1));
+            self.compare_exchange(width, operands.old, word, expected, new);
+        } else {
+            let new = shifted(self, operands.new, 0);
+            self.exchange(width, operands.old, word, new);
+        }
+        None
     }
 
     fn fence(&mut self, fence: Fence) {

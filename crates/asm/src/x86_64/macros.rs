@@ -6,7 +6,9 @@ use vmdata::LowAddress;
 use super::VectorSize::V128;
 use super::{Alu, Assembler, BitTest, Cc, Packed, RAX, RBP, RCX, RDX, RSP, Rm, Scalar, Shift, TARGET, Unary};
 use crate::Width::{W8, W16, W32, W64};
-use crate::{Address, BinaryOp, Condition, Division, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width};
+use crate::{
+    Address, BinaryOp, Condition, Division, Exchange, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width,
+};
 
 const SCRATCH: [Gpr; 2] = TARGET.scratch;
 
@@ -213,6 +215,21 @@ impl MacroAssembler for Assembler {
         self.lock_cmpxchg(W64, word, traded(new));
         trade(self);
         self.jcc(Cc::Ne, failed);
+    }
+
+    fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr> {
+        let new = SCRATCH[1];
+        self.copy(new, operands.new);
+        if shift != 0 {
+            [new].into_iter().chain(operands.expected).for_each(|input| self.shift_imm(Shift::Shr, W64, input, shift));
+        }
+        if let Some(expected) = operands.expected {
+            assert_eq!(expected, RAX);
+            self.lock_cmpxchg(width, word, new);
+        } else {
+            self.xchg(width, word, new);
+        }
+        Some(operands.expected.unwrap_or(new))
     }
 
     fn fence(&mut self, fence: Fence) {

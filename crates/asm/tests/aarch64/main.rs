@@ -1,5 +1,6 @@
 //! The AArch64 assembler as an independent disassembler reads it. Nothing is executed, so any host runs these.
 
+mod barriers;
 mod encoder;
 mod listings;
 

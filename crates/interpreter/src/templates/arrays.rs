@@ -6,7 +6,7 @@ use abi::Gpr;
 use asm::BinaryOp::{And, ShiftLeft};
 use asm::Condition::{AboveOrEqual, Less, NotEqual};
 use asm::Width::{W8, W32, W64};
-use asm::{Address, Fence, MacroAssembler, Objects, Operand};
+use asm::{Address, Fence, MacroAssembler, Objects, Operand, barriers};
 use classfile::BasicType;
 use vmdata::frame::SLOT_SIZE;
 use vmdata::site::{ElementSite, NewSite};
@@ -41,7 +41,7 @@ impl Generator {
                 g.replace(2, 1, ANSWER);
             });
         }
-        self.objects.load_field(&mut self.masm, ty, A, element);
+        barriers::load_field(&mut self.masm, self.objects, ty, A, element);
         self.replace(2, slots_of(ty), A);
     }
 
@@ -88,7 +88,7 @@ impl Generator {
         self.next(-3);
 
         self.masm.bind(null);
-        self.objects.store_reference(&mut self.masm, element, 0);
+        barriers::store(self, element, 0);
         self.next(-3);
     }
 

@@ -214,7 +214,7 @@ impl Generator {
         for ty in [BasicType::Int, BasicType::Boolean, BasicType::Char, BasicType::Byte, BasicType::Short] {
             let other = self.masm.new_label();
             self.masm.branch(NotEqual, W32, B, ty as i32, other);
-            self.objects.load_field(&mut self.masm, ty, RESULT, operand(0));
+            self.objects.load_primitive(&mut self.masm, ty, RESULT, operand(0));
             self.normalize(ty, RESULT);
             self.leave();
             self.masm.bind(other);

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use asm::Condition::NotEqual;
 use asm::Width::{W8, W32, W64};
-use asm::{Address, Fence, Label, MacroAssembler};
+use asm::{Address, Fence, Label, MacroAssembler, barriers};
 use classfile::BasicType;
 use vmdata::RuntimeCall;
 use vmdata::site::FieldSite;
@@ -49,7 +49,7 @@ impl Generator {
         });
         self.by_access(holder, in_runtime, |g, access| {
             let field = g.field_address(access.holder, 0);
-            g.objects.load_field(&mut g.masm, access.ty, A, field);
+            barriers::load_field(&mut g.masm, g.objects, access.ty, A, field);
             if access.is_volatile {
                 g.masm.fence(Fence::Acquire);
             }
@@ -80,15 +80,11 @@ impl Generator {
 
     /// Stores to a field or an element, with the barrier for a reference.
     pub(super) fn store_value(&mut self, ty: BasicType, slot: Address, value: abi::Gpr) {
-        if ty != BasicType::Reference {
-            self.normalize(ty, value);
-            return self.masm.store(self.objects.width_of(ty), slot, value);
+        if ty == BasicType::Reference {
+            return barriers::store(self, slot, value);
         }
-        let done = self.masm.new_label();
-        let clean = self.detour(done, |g| g.objects.dirty_card(&mut g.masm));
-        self.objects.store_reference(&mut self.masm, slot, value);
-        self.objects.branch_if_card_clean(&mut self.masm, slot, clean);
-        self.masm.bind(done);
+        self.normalize(ty, value);
+        self.masm.store(self.objects.width_of(ty), slot, value);
     }
 
     fn by_access(&mut self, holder: Holder, in_runtime: Label, template: fn(&mut Generator, Access)) {

@@ -1,4 +1,4 @@
-//! Loads, stores and their barrier, allocation, and questions to classes.
+//! Loads and stores of primitives, allocation, subtype checks and interface dispatch.
 
 use std::mem::offset_of;
 
@@ -21,34 +21,19 @@ impl<'a> Encoder<'a> {
                 self.masm.load_float(precision_of(Type::of(storage)), inst.fpr_output(), address)
             }
             Storage::I8 | Storage::I16 => self.masm.load_signed(W32, width, inst.gpr_output(), address),
-            Storage::Ref => self.machine.objects.load_reference(&mut self.masm, inst.gpr_output(), address),
             _ => self.masm.load(width, inst.gpr_output(), address),
         }
     }
 
-    pub fn store_plainly(&mut self, inst: &Inst, storage: Storage, has_barrier: bool) {
+    pub fn store_plainly(&mut self, inst: &Inst, storage: Storage) {
         let (address, width) = inst.memory();
         match (inst.immediate(1), storage) {
             (Some(immediate), _) => self.masm.store(width, address, immediate),
             (None, Storage::F32 | Storage::F64) => {
                 self.masm.store_float(precision_of(Type::of(storage)), address, inst.fpr(1))
             }
-            (None, Storage::Ref) => {
-                self.machine.objects.store_reference(&mut self.masm, address, inst.gpr(1));
-                if has_barrier {
-                    self.mark_card(address);
-                }
-            }
             _ => self.masm.store(width, address, inst.gpr(1)),
         }
-    }
-
-    pub fn mark_card(&mut self, slot: Address) {
-        let objects = self.machine.objects;
-        self.with_slow_path(
-            |e, clean| objects.branch_if_card_clean(&mut e.masm, slot, clean),
-            move |e| objects.dirty_card(&mut e.masm),
-        );
     }
 
     pub(super) fn allocate(&mut self, inst: &'a Inst, class: LowAddress, size: u32, is_value: bool) {

@@ -9,6 +9,7 @@ mod control;
 mod inst;
 mod memory;
 mod null_checks;
+mod references;
 mod vectors;
 
 use abi::code_metadata::Entries;
@@ -150,6 +151,9 @@ impl<'a> Encoder<'a> {
         if inst.publishes {
             self.masm.fence(asm::Fence::StoreStore);
         }
+        if self.reference_access(inst) {
+            return;
+        }
         let ty = self.graph[inst.node].ty;
         match inst.op {
             Op::Param => self.extend_outputs(inst),
@@ -161,9 +165,8 @@ impl<'a> Encoder<'a> {
             Op::Select(cond) => self.choose(inst, cond, width_of(ty)),
             Op::Vector(op, lane) => self.vector(inst, op, lane),
             Op::Load(access) => self.load(inst, access.storage),
-            Op::Store(access) => self.store(inst, access.storage, true),
-            Op::InitRef(access) => self.store(inst, access.storage, false),
-            Op::Atomic(op, access) => self.atomic(inst, op, access.storage),
+            Op::Store(access) | Op::InitRef(access) => self.store(inst, access.storage),
+            Op::Atomic(op, _) => self.atomic(inst, op),
             Op::Fence(Fence::Acquire) => self.masm.fence(asm::Fence::Acquire),
             Op::Fence(Fence::Release) => self.masm.fence(asm::Fence::Release),
             Op::Fence(Fence::Full) => self.masm.fence(asm::Fence::Full),

@@ -2,8 +2,7 @@
 
 use abi::x86_64::{RAX, RCX, RDX};
 use abi::{Gpr, Location};
-use asm::Width;
-use layout::ReferenceEncoding;
+use asm::{Width, barriers};
 
 use super::Form;
 use crate::backend::program::{Base, Mode, Need, Operand};
@@ -16,7 +15,7 @@ impl Operands<'_> {
     fn foldable_whole_load(&self, value: Value) -> Option<Access> {
         self.foldable_load(value).filter(|access| match access.storage {
             Storage::I32 | Storage::I64 | Storage::F32 | Storage::F64 | Storage::Root => true,
-            Storage::Ref => self.machine.objects.model.references == ReferenceEncoding::Wide,
+            Storage::Ref => barriers::may_compare_in_memory(self.machine.objects, false),
             _ => false,
         })
     }
@@ -153,7 +152,8 @@ impl Operands<'_> {
         let is_equality = matches!(cond, Cond::Eq | Cond::Ne);
         let fits_stored = |access: &Access| match (access.storage, immediate) {
             (Storage::I32 | Storage::I64 | Storage::Root, Some(_)) => true,
-            (Storage::Ref, Some(0)) | (Storage::U32, Some(0..)) => is_equality,
+            (Storage::Ref, Some(0)) => is_equality && barriers::may_compare_in_memory(self.machine.objects, true),
+            (Storage::U32, Some(0..)) => is_equality,
             (Storage::I8, Some(-128..128)) | (Storage::U8, Some(0..128)) => is_equality,
             _ => false,
         };
