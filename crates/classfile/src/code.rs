@@ -1,7 +1,6 @@
 //! The `Code` attribute (JVMS 4.7.3) and the tables inside it. The instructions are left to the verifier.
 
 use crate::attribute::{Attribute, Context, find_duplicate};
-use crate::bytecode::Instructions;
 use crate::error::{Result, reject, require};
 use crate::pool::check_field_signature;
 use crate::reader::{Reader, Row, Table, row};
@@ -88,10 +87,6 @@ impl<'a> Code<'a> {
     /// Code without debug tables.
     pub fn new(max_stack: u16, max_locals: u16, bytecode: &'a [u8], handlers: Table<'a, Handler>) -> Self {
         Self { max_stack, max_locals, bytecode, handlers, ..Self::default() }
-    }
-
-    pub fn instructions(&self) -> Instructions<'a> {
-        Instructions::new(self.bytecode)
     }
 
     pub fn line_numbers(&self) -> impl Iterator<Item = LineNumber> + use<'a> {

@@ -8,6 +8,7 @@
 mod analysis;
 mod annotation;
 mod attribute;
+mod basic_type;
 pub mod bytecode;
 mod class;
 mod code;
@@ -24,9 +25,10 @@ mod version;
 
 pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
 pub use annotation::{AnnotationFormat, AnnotationTypes, Annotations};
+pub use basic_type::BasicType;
 pub use class::{BootstrapMethod, ClassFile, EnclosingMethod, InnerClass, RecordComponent};
 pub use code::{Code, Handler, LineNumber, LocalVariable};
-pub use descriptor::{BasicType, FieldType, MethodDescriptor, Parameters};
+pub use descriptor::{FieldType, MethodDescriptor, Parameters};
 pub use error::ParseError;
 pub use flags::{ClassFlags, FieldFlags, MethodFlags};
 pub use member::{Field, Method, MethodHeading, MethodParameter};

@@ -1,6 +1,8 @@
-//! The grammar of names (JVMS 4.2).
+//! The grammar of names (JVMS 4.2) and of field descriptors (4.3.2). An array class is named by its descriptor.
 
-use crate::{FieldType, Utf8};
+use crate::{BasicType, Utf8};
+
+const MAX_DIMENSIONS: usize = 255;
 
 pub const CONSTRUCTOR: Utf8<'static> = Utf8::new("<init>");
 pub const CLASS_INITIALIZER: Utf8<'static> = Utf8::new("<clinit>");
@@ -25,9 +27,20 @@ pub fn is_class_name(name: Utf8) -> bool {
     name.0.split(|&byte| byte == b'/').all(is_unqualified)
 }
 
+pub(crate) fn is_field_descriptor(text: Utf8) -> bool {
+    let dimensions = text.0.iter().take_while(|&&byte| byte == b'[').count();
+    let has_element = match &text.0[dimensions..] {
+        [b'L', name @ .., b';'] => is_class_name(Utf8(name)),
+        [b'L' | b'V'] => false,
+        [letter] => BasicType::from_descriptor_char(*letter).is_some(),
+        _ => false,
+    };
+    has_element && dimensions <= MAX_DIMENSIONS
+}
+
 /// Whether `name` may appear in a `Class` constant.
 pub fn is_class_or_array_name(name: Utf8) -> bool {
-    if name.starts_with("[") { FieldType::parse(name).is_some() } else { is_class_name(name) }
+    if name.starts_with("[") { is_field_descriptor(name) } else { is_class_name(name) }
 }
 
 /// The package of an internal class name, with slashes; empty for the unnamed package.

@@ -2,7 +2,7 @@
 //!
 //! The word has a `static` of its own, for the VM's one heap: finding that heap first would take more loads.
 
-use layout::{ClassDecoding, ObjectModel, SharedClassDecoding};
+use layout::{ClassDecoding, SharedClassDecoding};
 use vmdata::ClassHead;
 
 use crate::RawObject;
@@ -19,11 +19,9 @@ pub extern "C" fn start(decoding: ClassDecoding) {
 /// `object` is an object, with the header that [`start`] was given.
 #[inline]
 pub unsafe fn class_of(object: RawObject) -> &'static ClassHead {
-    // SAFETY: the caller's promise; the class word is read only in the modes that have one.
-    unsafe {
-        let class_word = || object.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read();
-        &*std::ptr::with_exposed_provenance(DECODING.get().class_address(object.mark(), class_word))
-    }
+    let decoding = DECODING.get();
+    // SAFETY: the caller's promise; classes outlive their objects.
+    unsafe { &*std::ptr::with_exposed_provenance(object.class_address(object.mark(), decoding)) }
 }
 
 /// [`class_of`] out of line: for a debugger to call, and for the test that reads its machine code.

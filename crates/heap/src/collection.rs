@@ -1,99 +1,28 @@
-//! What the runtime asks of a collection, and the choice of which ones to run.
+//! Chooses the collections of one pause: a young one if that will do, and otherwise ever more aggressive full ones.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::full::{self, BlockTable, FullOptions};
 use crate::policy::Policy;
 use crate::pressure::Pressure;
 use crate::references::SoftRule;
-use crate::regions::{Regions, regions_for};
+use crate::region_size::regions_for;
+use crate::regions::Regions;
 use crate::space::Space;
 use crate::workers::Workers;
-use crate::{HeapConfig, RawObject, verify, young};
+use crate::{CollectionKind, CollectionTotals, HeapConfig, Outcome, RawObject, Request, Roots, verify, young};
 
 /// Under stress, one collection in this many is full.
 const STRESS_FULL_INTERVAL: u64 = 8;
 
-/// The references that the heap cannot see. Each is a full address, or null.
-///
-/// A collection calls these methods several times, and each call must visit a slot only once. With `young_only`, slots
-/// that hold no young object may be left out. Of the heap's methods they may call only `is_young` and `model`.
-pub trait Roots {
-    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
+const LAST_RESORT: FullOptions = FullOptions { soft: SoftRule::ClearAll, compacts_all: true };
 
-    /// Slots that keep nothing alive. `visit` makes a slot null once not even a finalizer can reach its object.
-    fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
-
-    /// What a full collection marks first. It may leave out strong slots whose owners have yet to be reached.
-    fn start_marking(&mut self, mark: &mut dyn FnMut(RawObject)) {
-        self.strong(false, &mut |root| mark(*root));
-    }
-
-    /// Called whenever nothing is left to trace, to mark the slots of the owners that have been reached.
-    fn continue_marking(&mut self, _marking: &mut dyn Marking) {}
-
-    /// Must clear the strong slots that were never marked. The classes of unmarked objects are not looked at again.
-    fn finish_marking(&mut self) {}
-}
-
-/// The marks of a full collection. An object keeps the mirror of its class alive.
-pub trait Marking {
-    /// `object` is not null.
-    fn is_marked(&self, object: RawObject) -> bool;
-
-    /// The mark shows from the next call of [`Roots::continue_marking`] on.
-    fn mark(&mut self, object: RawObject);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CollectionKind {
-    Young,
-    Full,
-}
-
-/// The least that a collection must do. The heap does more when it needs to.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    pub kind: CollectionKind,
-    pub clear_soft: bool,
-    /// The size of the allocation that failed, or zero.
-    pub bytes_wanted: usize,
-    /// Gives back all free memory afterwards, not just what the next cycle will not need.
-    pub shrink: bool,
-}
-
-impl Request {
-    /// `System.gc()`.
-    pub const FULL: Self = Self { kind: CollectionKind::Full, clear_soft: false, bytes_wanted: 0, shrink: false };
-    /// For a program that has gone idle.
-    pub const SHRINK: Self = Self { shrink: true, ..Self::FULL };
-
-    pub const fn for_allocation(bytes_wanted: usize) -> Self {
-        Self { kind: CollectionKind::Young, clear_soft: false, bytes_wanted, shrink: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Outcome {
-    /// The most thorough collection that ran.
-    pub kind: CollectionKind,
-    /// The wanted bytes do not fit, though all was compacted and soft references were cleared. Or they do, but
-    /// collecting has passed the overhead limit.
-    pub out_of_memory: bool,
-    /// The new value of `SoftReference.clock`.
-    pub soft_clock: i64,
-    pub used_before: usize,
-    pub used_after: usize,
-    pub pause: Duration,
-    /// The most threads that worked at once.
-    pub workers: usize,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CollectionTotals {
-    pub count: u64,
-    pub time: Duration,
+/// What [`Collector::make_room`] achieved.
+struct Attempt {
+    has_room: bool,
+    /// `None` if a young collection was enough.
+    last_full: Option<FullOptions>,
 }
 
 pub struct Collector {
@@ -129,56 +58,79 @@ impl Collector {
     }
 
     pub fn collect(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Outcome {
-        let (started, used_before, full_before) = (Instant::now(), self.regions.object_bytes(), self.full.count);
-        let wanted = regions_for(request.bytes_wanted);
-        let has_room = |this: &mut Self| this.regions.find_free(space, wanted).is_some();
-        let was_requested = request.kind == CollectionKind::Full;
-        let stressed = self.config.stress_interval.is_some()
-            && (self.young.count + self.full.count + 1).is_multiple_of(STRESS_FULL_INTERVAL);
-
+        let (started, used_before) = (Instant::now(), self.regions.object_bytes());
         if self.config.verify_before {
             verify::verify(space, &self.regions, roots, self.pending);
         }
-        let try_young = !(was_requested || stressed || self.policy.wants_full(self.left_in_use));
-        let unless_all = |rule| if request.clear_soft { SoftRule::ClearAll } else { rule };
-        let (by_age, forced) = (unless_all(self.pressure.soft_rule()), unless_all(self.pressure.soft_rule_when_full()));
-        let mut done = try_young && self.collect_young(space, roots, by_age) && has_room(self);
-        let first = if was_requested { (false, by_age) } else { (self.pressure.is_cramped(), forced) };
-        let mut last = None;
-        for (thorough, soft) in [first, (true, forced), (true, SoftRule::ClearAll)] {
-            let options = FullOptions { soft, thorough };
-            if !done && last.replace(options) != Some(options) {
-                self.collect_full(space, roots, options, was_requested);
-                done = has_room(self);
-            }
-        }
-        let was_full = self.full.count != full_before;
-        let free = |this: &Self| space.reserve_region() - this.regions.in_use(space);
-        let (counts, paused) = (done && !was_requested, self.young.time + self.full.time);
-        let mut thrashes = was_full && self.pressure.exceeds_overhead_limit(counts, free(self), Instant::now(), paused);
-        // No error may come while a soft reference is left.
-        if thrashes || was_full && counts && self.pressure.should_clear_all(free(self)) {
-            let options = FullOptions { soft: SoftRule::ClearAll, thorough: true };
-            if last != Some(options) {
-                self.collect_full(space, roots, options, was_requested);
-            }
-            self.pressure.after_clearing_all(free(self));
-            thrashes &= self.pressure.is_nearly_exhausted(free(self));
-        }
-        self.left_in_use = self.regions.in_use(space);
-        let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
-        self.regions.trim(space, keep);
-        self.last_finished = Instant::now();
-        self.pressure.after_collection(free(self), was_full);
+        let Attempt { has_room, last_full } = self.make_room(space, roots, request);
+        let was_forced_and_helped = has_room && request.kind != CollectionKind::Full;
+        let thrashes = last_full.is_some_and(|last| self.relieve_pressure(space, roots, last, was_forced_and_helped));
+        self.finish_pause(space, request, last_full.is_some());
         Outcome {
-            kind: if was_full { CollectionKind::Full } else { CollectionKind::Young },
-            out_of_memory: !done || thrashes,
+            kind: if last_full.is_some() { CollectionKind::Full } else { CollectionKind::Young },
+            out_of_memory: !has_room || thrashes,
             soft_clock: self.pressure.clock(),
             used_before,
             used_after: self.regions.object_bytes(),
             pause: self.last_finished - started,
-            workers: self.workers.take_largest_crew(),
+            workers: self.workers.take_most_workers(),
         }
+    }
+
+    /// Collects, each time more aggressively, until the wanted bytes fit or nothing is left to try.
+    fn make_room(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Attempt {
+        let fits = |this: &mut Self| this.regions.find_free(space, regions_for(request.bytes_wanted)).is_some();
+        let was_requested = request.kind == CollectionKind::Full;
+        let unless_all = |rule| if request.clear_soft { SoftRule::ClearAll } else { rule };
+        let (by_age, forced) = (unless_all(self.pressure.soft_rule()), unless_all(self.pressure.soft_rule_when_full()));
+
+        let tries_young = !(was_requested || self.is_full_due());
+        let mut has_room = tries_young && self.collect_young(space, roots, by_age) && fits(self);
+        let first = if was_requested {
+            FullOptions { soft: by_age, compacts_all: false }
+        } else {
+            FullOptions { soft: forced, compacts_all: self.pressure.is_cramped() }
+        };
+        let mut last_full = None;
+        for options in [first, FullOptions { soft: forced, compacts_all: true }, LAST_RESORT] {
+            if !has_room && last_full.replace(options) != Some(options) {
+                self.collect_full(space, roots, options, was_requested);
+                has_room = fits(self);
+            }
+        }
+        Attempt { has_room, last_full }
+    }
+
+    fn is_full_due(&self) -> bool {
+        let is_stressed = self.config.stress_interval.is_some()
+            && (self.young.count + self.full.count + 1).is_multiple_of(STRESS_FULL_INTERVAL);
+        is_stressed || self.policy.wants_full(self.left_in_use)
+    }
+
+    /// After a full collection: clears all soft references if the heap stays nearly full, and says whether the GC
+    /// overhead limit is exceeded even so. Only a collection that lack of room forced, and that found room, `counts`.
+    fn relieve_pressure(&mut self, space: &Space, roots: &mut dyn Roots, last: FullOptions, counts: bool) -> bool {
+        let (free, paused) = (self.regions.free(space), self.young.time + self.full.time);
+        let thrashes = self.pressure.exceeds_overhead_limit(counts, free, Instant::now(), paused);
+        // `OutOfMemoryError` must not be thrown while a soft reference is left.
+        if !(thrashes || counts && self.pressure.should_clear_all(free)) {
+            return false;
+        }
+        if last != LAST_RESORT {
+            self.collect_full(space, roots, LAST_RESORT, false);
+        }
+        let free = self.regions.free(space);
+        self.pressure.after_clearing_all(free);
+        thrashes && self.pressure.is_nearly_exhausted(free)
+    }
+
+    /// Returns spare memory to the system, and records what the next pause's decisions depend on.
+    fn finish_pause(&mut self, space: &Space, request: Request, was_full: bool) {
+        self.left_in_use = self.regions.in_use(space);
+        let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
+        self.regions.trim(space, keep);
+        self.last_finished = Instant::now();
+        self.pressure.after_collection(self.regions.free(space), was_full);
     }
 
     /// Says whether all survivors found room.

@@ -5,8 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use layout::HeaderMode;
 
 use crate::memory;
-use crate::regions::regions_for;
-use crate::space::REGION_BYTES;
+use crate::region_size::{REGION_BYTES, regions_for};
 
 #[derive(Clone, Copy, Debug)]
 pub struct HeapConfig {

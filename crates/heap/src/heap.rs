@@ -10,8 +10,8 @@ use parking_lot::{Mutex, MutexGuard};
 use vmdata::{BarrierState, ThreadHead};
 
 use crate::collection::Collector;
-use crate::regions::regions_for;
-use crate::space::{Kind, LARGEST_SMALL_OBJECT, REGION_BYTES, Space};
+use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES, regions_for};
+use crate::space::{Kind, Space};
 use crate::{CollectionTotals, HeapConfig, HeapError, HeapSlot, Outcome, RawObject, Request, Roots, tlab};
 
 pub struct Heap {
@@ -263,7 +263,7 @@ impl Heap {
 
     fn take_from_reserve(&self, bytes: usize, urgency: Urgency) -> Option<usize> {
         let (regions, region) = (&mut self.state.lock().collector.regions, self.space.reserve_region());
-        if self.space.kind(region) == Kind::FREE {
+        if !self.space.is_reserve_in_use() {
             regions.occupy(&self.space, region, Kind::OLD, 0);
         }
         let used = regions.all[region].used;

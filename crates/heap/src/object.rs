@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use layout::{HeaderMode, MarkWord, ObjectModel, ReferenceEncoding};
+use layout::{ClassDecoding, MarkWord, ObjectModel, ReferenceEncoding};
 use vmdata::{ClassHead, ObjectMap};
 
 /// The address of an object, or null. It goes stale at the next collection.
@@ -40,9 +40,9 @@ impl RawObject {
         let object = Self(address);
         // SAFETY: the header is inside the memory; the upper half of a wide class word stays zero.
         unsafe {
-            object.field::<MarkWord>(0).write(class.initial_mark);
-            if model.header_mode() != HeaderMode::Compact {
-                object.field::<u32>(ObjectModel::CLASS_WORD_OFFSET as usize).write(class.address.0);
+            object.field::<MarkWord>(MarkWord::OFFSET as usize).write(class.initial_mark);
+            if let Some(offset) = model.class_word_offset() {
+                object.field::<u32>(offset as usize).write(class.address.0);
             }
         }
         object
@@ -53,7 +53,7 @@ impl RawObject {
     #[inline]
     pub unsafe fn mark_cell<'a>(self) -> &'a AtomicU64 {
         // SAFETY: an object starts with its aligned mark.
-        unsafe { AtomicU64::from_ptr(self.field(0)) }
+        unsafe { AtomicU64::from_ptr(self.field(MarkWord::OFFSET as usize)) }
     }
 
     /// # Safety
@@ -76,11 +76,16 @@ impl RawObject {
     /// `self` is an object, and `mark` is or was its mark, not a forwarding.
     #[inline]
     pub(crate) unsafe fn class_by(self, mark: MarkWord, model: ObjectModel) -> &'static ClassHead {
-        // SAFETY: the class word is read only in the modes that have one, and classes outlive their objects.
-        unsafe {
-            let class_word = || self.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read();
-            &*std::ptr::with_exposed_provenance(model.classes.class_address(mark, class_word))
-        }
+        // SAFETY: the caller's promise; classes outlive their objects.
+        unsafe { &*std::ptr::with_exposed_provenance(self.class_address(mark, model.classes)) }
+    }
+
+    /// # Safety
+    /// A whole header can be read at `self`.
+    #[inline(always)]
+    pub(crate) unsafe fn class_address(self, mark: MarkWord, decoding: ClassDecoding) -> usize {
+        // SAFETY: the class word is read only in the modes that have one.
+        decoding.class_address(mark, || unsafe { self.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read() })
     }
 
     /// # Safety

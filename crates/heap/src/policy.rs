@@ -7,8 +7,7 @@
 use std::time::Duration;
 
 use crate::HeapConfig;
-use crate::regions::regions_for;
-use crate::space::REGION_BYTES;
+use crate::region_size::{REGION_BYTES, regions_for};
 use crate::young::{Tenuring, YoungReport};
 
 const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;

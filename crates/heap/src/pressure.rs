@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::HeapConfig;
 use crate::references::SoftRule;
-use crate::space::REGION_BYTES;
+use crate::region_size::REGION_BYTES;
 
 /// A heap is *crowded* when a full collection leaves less than one part in so many free, and *cramped* at half of that.
 const CROWDED_SHARE: usize = 8;

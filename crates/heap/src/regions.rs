@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use crate::space::{Kind, REGION_BYTES, Space};
+use crate::region_size::regions_for;
+use crate::space::{Kind, Space};
 
 #[derive(Clone, Copy, Default)]
 pub struct Region {
@@ -34,14 +35,15 @@ pub struct Regions {
     search_from: usize,
 }
 
-pub fn regions_for(bytes: usize) -> usize {
-    bytes.div_ceil(REGION_BYTES)
-}
-
 impl Regions {
     /// Without the reserve, which no policy may count on.
     pub fn in_use(&self, space: &Space) -> usize {
-        self.in_use - usize::from(space.kind(space.reserve_region()) != Kind::FREE)
+        self.in_use - usize::from(space.is_reserve_in_use())
+    }
+
+    /// Without the reserve.
+    pub fn free(&self, space: &Space) -> usize {
+        space.reserve_region() - self.in_use(space)
     }
 
     pub fn used_bytes(&self) -> usize {

@@ -4,17 +4,13 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use layout::{OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
-use vmdata::{barrier::REGION_SHIFT, low_memory};
+use vmdata::low_memory;
 
 use crate::cards::{CardTable, HIGH_HEAP_START, LARGEST_WITH_LOW_CARDS};
 use crate::memory::{Mapping, Table};
+use crate::region_size::REGION_BYTES;
 use crate::starts::ObjectStarts;
 use crate::{HeapConfig, HeapError, RawObject};
-
-pub const REGION_BYTES: usize = 1 << REGION_SHIFT;
-
-/// An object larger than this gets regions of its own. No other object crosses the end of a region.
-pub const LARGEST_SMALL_OBJECT: usize = REGION_BYTES / 2;
 
 /// What a region is used for. Null, like every address below the heap, counts as `FREE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +108,10 @@ impl Space {
     /// The last region, which only urgent allocation uses. Its number is also the count of the others.
     pub fn reserve_region(&self) -> usize {
         self.memory.range().len() / REGION_BYTES - 1
+    }
+
+    pub fn is_reserve_in_use(&self) -> bool {
+        self.kind(self.reserve_region()) != Kind::FREE
     }
 
     #[inline(always)]

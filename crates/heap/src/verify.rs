@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use layout::{CLASS_ALIGNMENT, OBJECT_ALIGNMENT, ObjectModel};
+use layout::{CLASS_ALIGNMENT, OBJECT_ALIGNMENT};
 use vmdata::{ClassHead, low_memory};
 
 use crate::cards::CARD_BYTES;
@@ -22,7 +22,7 @@ pub fn verify(space: &Space, regions: &Regions, roots: &mut dyn Roots, pending: 
         view.all_slots(&mut |slot: Slot| verifier.reach(slot.get(), slot.address()));
     }
     let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE).count();
-    let in_reserve = usize::from(space.kind(space.reserve_region()) != Kind::FREE);
+    let in_reserve = usize::from(space.is_reserve_in_use());
     assert_eq!(in_use - in_reserve, regions.in_use(space), "regions in use are miscounted");
     assert_eq!(
         regions.all.iter().map(|region| region.used).sum::<usize>(),
@@ -94,9 +94,8 @@ impl Verifier<'_> {
         // SAFETY: the header is inside the heap.
         let mark = unsafe { object.mark() };
         check(mark.forwardee().is_none(), "is forwarded")?;
-        // SAFETY: the header is inside the heap, and has this word in the modes that read it.
-        let class_word = || unsafe { object.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read() };
-        let class = model.classes.class_address(mark, class_word);
+        // SAFETY: the header is inside the heap.
+        let class = unsafe { object.class_address(mark, model.classes) };
         check((1..low_memory::END).contains(&class) && class.is_multiple_of(CLASS_ALIGNMENT), "has no class")?;
         // SAFETY: a wrong address here can at worst crash a process that is corrupt already.
         let head = unsafe { &*std::ptr::with_exposed_provenance::<ClassHead>(class) };

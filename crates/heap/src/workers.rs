@@ -63,7 +63,7 @@ impl Workers {
     }
 
     /// The most threads that have been at one job since the last call.
-    pub fn take_largest_crew(&self) -> usize {
+    pub fn take_most_workers(&self) -> usize {
         1 + std::mem::take(&mut self.board.state.lock().most_arrived)
     }
 

@@ -6,6 +6,7 @@
 use super::opcode::{self, *};
 use super::{Arithmetic, Condition, Instruction, InvokeKind, StackOp, Switch};
 use crate::BasicType::{self, Byte, Char, Double, Float, Int, Long, Reference, Short, Void};
+use crate::Code;
 
 /// The order in which families of opcodes list their types.
 const TYPES: [BasicType; 8] = [Int, Long, Float, Double, Reference, Byte, Char, Short];
@@ -146,6 +147,12 @@ pub struct Instructions<'a> {
     code: &'a [u8],
     next: u32,
     end: u32,
+}
+
+impl<'a> Code<'a> {
+    pub fn instructions(&self) -> Instructions<'a> {
+        Instructions::new(self.bytecode)
+    }
 }
 
 impl<'a> Instructions<'a> {

@@ -9,8 +9,9 @@ use vmdata::LowAddress;
 
 use super::BlockTable;
 use crate::references::{self, Discovered, Discoverer, SoftRule};
+use crate::region_size::REGION_BYTES;
 use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
-use crate::space::{REGION_BYTES, Space};
+use crate::space::Space;
 use crate::tracing::{self, Tracer, Work};
 use crate::workers::Workers;
 use crate::{Marking, RawObject, Roots};

@@ -21,7 +21,7 @@ use crate::{RawObject, Roots};
 pub struct FullOptions {
     pub soft: SoftRule,
     /// Also moves dense regions and large objects, to leave as much adjacent free memory as possible.
-    pub thorough: bool,
+    pub compacts_all: bool,
 }
 
 pub fn collect(
@@ -40,7 +40,7 @@ pub fn collect(
     let survey = Survey::new(space, regions.all.len());
     marking::mark(space, blocks, &survey, workers, roots, pending, options.soft);
 
-    let plan = Plan::new(space, regions, blocks, &survey, workers, &sources, options.thorough);
+    let plan = Plan::new(space, regions, blocks, &survey, workers, &sources, options.compacts_all);
     *pending = plan.forward(*pending);
     roots.strong(false, &mut |root| *root = plan.forward(*root));
     roots.weak(false, &mut |root| *root = blocks.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));

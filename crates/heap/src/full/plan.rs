@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::blocks::{BlockTable, blocks_of};
 use super::marking::{Survey, Zones};
 use crate::RawObject;
+use crate::region_size::REGION_BYTES;
 use crate::regions::Regions;
-use crate::space::{Kind, REGION_BYTES, Space};
+use crate::space::{Kind, Space};
 use crate::workers::Workers;
 
 /// A region with this many live bytes is not worth sliding.
@@ -43,7 +44,7 @@ impl<'a> Plan<'a> {
         survey: &Survey,
         workers: &Workers,
         sources: &[usize],
-        thorough: bool,
+        compacts_all: bool,
     ) -> Self {
         let survivors = sources.iter().filter(|&&region| survey.has_survivors(region));
         let survivors: Vec<_> = survivors.map(|&region| (region, AtomicUsize::new(0))).collect();
@@ -65,7 +66,7 @@ impl<'a> Plan<'a> {
         for (region, live) in survivors {
             let (is_large, used) = (space.kind(region).starts_large_object(), regions.all[region].used);
             let live = if is_large { used } else { live.into_inner() };
-            if regions.all[region].pins > 0 || (!thorough && (is_large || live >= DENSE_BYTES)) {
+            if regions.all[region].pins > 0 || (!compacts_all && (is_large || live >= DENSE_BYTES)) {
                 plan.dead_bytes += used - live;
                 plan.stays[regions.span(region)].fill(true);
                 plan.result.push(Placed { region, kind: if is_large { Kind::OLD_LARGE } else { Kind::OLD }, used });

@@ -4,8 +4,9 @@
 
 use std::ops::Range;
 
+use crate::region_size::REGION_BYTES;
 use crate::regions::Regions;
-use crate::space::{Kind, REGION_BYTES, Space};
+use crate::space::{Kind, Space};
 use crate::starts::BLOCK_BYTES;
 
 const BUFFER_BYTES: usize = 64 << 10;
