@@ -12,7 +12,7 @@ use xtask::java::{self, Outcome};
 
 /// Leads the process group, and kills it when its input closes: after the run, at the time limit, or when this
 /// process dies. The terminal's Ctrl-C does not reach another group, so the last case needs it.
-const WARDEN: &str = "echo; read -r _; kill -s KILL 0";
+const WATCHDOG: &str = "echo; read -r _; kill -s KILL 0";
 
 /// Counts the command and all the processes that it waited for.
 #[derive(Clone, Copy, Debug)]
@@ -25,17 +25,17 @@ pub struct Cost {
 
 /// Fails only if the command cannot start or passes the limit.
 pub fn measure(command: &mut Command, limit: Duration) -> Result<(Outcome, Cost)> {
-    let mut warden = Command::new("sh");
-    let mut warden =
-        warden.args(["-c", WARDEN]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut watchdog = Command::new("sh");
+    let mut watchdog =
+        watchdog.args(["-c", WATCHDOG]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     // Its start must not compete with the command's.
-    warden.stdout.take().expect("it is piped").read_exact(&mut [0])?;
+    watchdog.stdout.take().expect("it is piped").read_exact(&mut [0])?;
     let (finish, finished) = mpsc::channel::<()>();
-    command.process_group(warden.id().try_into()?);
+    command.process_group(watchdog.id().try_into()?);
     let timer = thread::spawn(move || {
         let is_late = finished.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
         // Waiting closes its input.
-        warden.wait().map(|_| is_late)
+        watchdog.wait().map(|_| is_late)
     });
 
     let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);

@@ -40,7 +40,8 @@ pub enum DeoptReason {
     TypeProfile,
     /// An array had a layout that the profile had not seen.
     Layout,
-    /// An array was flat, where those that came before had been steered to references.
+    /// An array was flat, though the code speculated on references because the class's arrays were being allocated that
+    /// way.
     Steering,
     /// An object with guarded flat slots was not owned by the thread.
     Ownership,
@@ -52,7 +53,7 @@ pub enum DeoptReason {
     Exception,
     /// An inline cache kept missing.
     InlineCache,
-    /// Nothing has failed, but the method has better code by now.
+    /// No speculation has failed, but newer code has replaced this code.
     Replaced,
 }
 
@@ -83,11 +84,11 @@ pub enum Source {
     Root(LowAddress),
     /// An index into the state's virtual objects.
     Object(u32),
-    /// What the lanes of the vector that starts at this slot come to. They are `long`s if wide, and else `int`s.
+    /// The reduction of the vector that starts at this slot. Its lanes are `long`s if wide, and else `int`s.
     Reduced { slot: u32, by: Reduction, is_wide: bool },
 }
 
-/// How the integer lanes of a vector make one number. Zero changes nothing in any of them, and order does not matter.
+/// How a vector's integer lanes are reduced to one number. Each operation is commutative, and has zero as its identity.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Reduction {
     Add,
@@ -96,7 +97,8 @@ pub enum Reduction {
 }
 
 impl Reduction {
-    /// Of the words of a vector, each of which is one wide lane or two narrow ones. Only the low half counts for those.
+    /// Reduces a vector's words, each of which is one wide lane or two narrow ones. For narrow lanes only the low half
+    /// of the result has meaning.
     pub fn of(self, words: impl Iterator<Item = u64>, is_wide: bool) -> u64 {
         let combine = |a: u64, b: u64| match self {
             Reduction::Add => a.wrapping_add(b),
@@ -150,12 +152,13 @@ pub struct Scope {
     pub slots: Span,
 }
 
-/// An object that compiled code has not allocated.
+/// An object that scalar replacement has removed, and that deoptimization must allocate.
 #[derive(Clone, PartialEq, Debug)]
 pub struct VirtualObject {
     pub class: LowAddress,
     pub array_length: Option<u32>,
-    /// A value's extra word. The object is built only if that says that there are just the fields.
+    /// For a value, its [word](vmdata::value_word). The object is built only if the word says that there is no heap
+    /// copy.
     pub word: Option<Source>,
     /// How many times the thread has locked the object.
     pub lock_depth: Source,
@@ -202,9 +205,11 @@ pub enum Assumption {
     CallSiteTarget { site: LowAddress, target: LowAddress },
     /// New objects of this class are owned by the thread that makes them.
     AllocatedOwned { class: LowAddress },
-    /// No line has been steered from flat arrays of this value class to references. Only speed depends on it.
+    /// No allocation site of this value class has been switched from flat arrays to arrays of references. Only speed
+    /// depends on it.
     NotSteered { class: LowAddress },
-    /// The thread loses no object while a frame waits in the runtime. If it does, only that frame is deoptimized.
+    /// None of the thread's objects has its ownership revoked while a frame waits in the runtime. If one does, only
+    /// that frame is deoptimized.
     KeepsOwnership {
         /// Whether the object is a constant, which no stack map lists.
         of_constant: bool,
@@ -214,7 +219,7 @@ pub enum Assumption {
 /// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.
 const SEARCH_GRAIN: u32 = 32;
 
-/// Offsets into the code. That for on-stack replacement starts at zero.
+/// Offsets into the code. An OSR entry is at zero.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Entries {
     /// By `EntryKind`.

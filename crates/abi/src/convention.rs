@@ -21,7 +21,8 @@ pub struct Argument {
 pub struct Convention {
     /// The parts of [`Shape::arguments`], in order.
     pub arguments: Vec<Argument>,
-    /// The aligned size of the stack area that the caller provides. The callee owns all of it, padding included.
+    /// The aligned size of the stack area that the caller provides. The callee may overwrite all of it, padding
+    /// included.
     pub stack_bytes: u32,
     /// How far the entry lowers the stack pointer to make room for the normal convention. This is `sp_inc`.
     pub extension: u32,

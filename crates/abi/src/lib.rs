@@ -1,4 +1,6 @@
 //! Register tables, calling conventions and frame formats. `docs/calling-convention.md` is the overview.
+//!
+//! This crate says where values lie, and never knows an instruction's encoding.
 
 #![forbid(unsafe_code)]
 

@@ -165,7 +165,7 @@ impl Target {
         first..first + bytes.div_ceil(SLOT_BYTES)
     }
 
-    /// The location that owns `slot`.
+    /// The location that contains `slot`.
     pub const fn location_of(&self, slot: u32) -> Location {
         if slot < self.first_fpr_slot() {
             Location::Gpr(Gpr((slot / GPR_SLOTS) as u8))

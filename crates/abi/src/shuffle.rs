@@ -1,4 +1,4 @@
-//! Turns one arrangement of values into another without overwriting any that is still needed.
+//! Parallel moves: turns one arrangement of values into another without overwriting any that is still needed.
 //!
 //! Unpacking adds no cycles. A reference first moves, like any argument, to where its value's word belongs. Once all
 //! moves are done the fields load from there, into places that hold nothing.

@@ -1,4 +1,4 @@
-//! Code that asks a class for a method or a supertype. It clobbers the scratch registers, and takes inputs in others.
+//! Code for method dispatch and subtype checks. It clobbers the scratch registers, and takes inputs in others.
 
 use std::mem::offset_of;
 
@@ -48,7 +48,7 @@ pub fn probe_selector_table<M: MacroAssembler>(
     masm.binary(ShiftRightUnsigned, W64, dst, dst, HIGH_HALF_SHIFT as i32);
 }
 
-/// The same, in a straight line, but branches to `other` unless the selector is in the first entry that it may be in.
+/// The same without a loop: probes only the first entry, and branches to `other` unless that holds the selector.
 pub fn probe_first_entry<M: MacroAssembler>(masm: &mut M, dst: Gpr, class: Gpr, selector: Operand, other: Label) {
     let [table, offset] = M::TARGET.scratch;
     masm.load(W64, offset, Address::field(class, offset_of!(ClassHead, selector_table)));

@@ -13,7 +13,8 @@ use crate::Precision::{Double, Single};
 use crate::Width::{W32, W64};
 use crate::{Address, Condition, Label, MacroAssembler, Objects, barriers};
 
-/// This much more stack stays well within the room beneath the stack limit, and the prologue's check covers it.
+/// A stack extension up to this size needs no check of its own: it fits well within the room beneath the stack limit,
+/// and the prologue's check follows.
 pub const UNCHECKED_STACK_BYTES: u32 = 2048;
 
 /// Copies a whole word. `Location::Stack(0)` lies at `stack`. Between stack slots it clobbers the second scratch register.
@@ -122,7 +123,7 @@ pub fn emit_entries<M: MacroAssembler>(
     for entry in plan.distinct_entries() {
         masm.align_code();
         if shape.is_dispatched && entry == plan.shared_entry(EntryKind::ReceiverOnly) {
-            // The miss lies first, where it fills most of the padding that the verified entry needs.
+            // The jump for a miss comes first, where it takes the place of padding that the verified entry would need.
             let miss = masm.here();
             masm.jump_to(vm.inline_cache_miss);
             checked = Some(masm.offset());

@@ -1,4 +1,5 @@
-//! The fast paths of locking. They clobber only the scratch registers, and change nothing before they branch to `slow`.
+//! The fast paths of lightweight locking: a compare-and-swap of the mark's lock bits, and a per-thread lock stack. They
+//! clobber only the scratch registers, and change nothing before they branch to `slow`.
 
 use std::mem::offset_of;
 

@@ -112,7 +112,8 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     fn load_vector(&mut self, dst: Fpr, src: Address);
     fn store_vector(&mut self, dst: Address, src: Fpr);
     fn copy_vector(&mut self, dst: Fpr, src: Fpr);
-    /// Comes between code that uses vectors and code that does not, which might else be slow. Keeps only scalars.
+    /// Separates code that uses vectors from code that does not, which could otherwise be slow (`vzeroupper`). Only the
+    /// scalar part of each register survives.
     fn end_vectors(&mut self);
     fn copy_float(&mut self, dst: Fpr, src: Fpr);
     fn bits_to_float(&mut self, precision: Precision, dst: Fpr, src: Gpr);

@@ -1,4 +1,4 @@
-//! What the shared sequences come to on x86-64, as a disassembler reads them.
+//! Listings of the shared sequences on x86-64, as a disassembler reads them.
 
 use abi::Plan;
 use abi::x86_64::{RSI, TARGET};

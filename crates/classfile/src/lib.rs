@@ -1,7 +1,7 @@
 //! Class files: their format, their bytecode, its verification, and analyses over it.
 //!
 //! Everything borrows from the file's bytes. No input makes the parser, the decoder or the verifier panic, unless its
-//! checks are waived.
+//! checks are waived. The crate never knows a loaded class: the verifier asks through [`Hierarchy`].
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,7 @@
 //! What `-XX:+ExplainValues` reports, and its three forms. The field names here are those of the JSON.
 //!
-//! Names come from class files and may hold any character. Each form keeps them as text.
+//! Names come from class files and may hold any character, so each form escapes them. The crate never knows the VM: the
+//! runtime fills in the report.
 
 #![forbid(unsafe_code)]
 

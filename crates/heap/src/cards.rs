@@ -1,4 +1,5 @@
-//! The card table and its summary, which `vmdata::barrier` specifies.
+//! The card table, which is the remembered set of old-to-young references. A second level, the *summary*, has a byte
+//! for each region, so a young collection skips the clean ones. `vmdata::barrier` specifies both.
 
 use std::io;
 use std::ops::Range;
@@ -14,8 +15,9 @@ pub const CARD_BYTES: usize = 1 << CARD_SHIFT;
 /// The cards of a larger heap would take too much of low memory.
 pub const LARGEST_WITH_LOW_CARDS: usize = 32 << 30;
 
-/// The cards of a heap that starts here or higher lie above low memory, at a small displacement from their numbers. So
-/// the barrier is the same code for every heap.
+/// A card's number is its address shifted right. For a heap that starts here or higher, those numbers are themselves
+/// addresses above low memory, so the table can be mapped within a 32-bit displacement of them. The barrier is
+/// therefore the same code for every heap.
 pub const HIGH_HEAP_START: usize = low_memory::END << CARD_SHIFT;
 
 pub struct CardTable {

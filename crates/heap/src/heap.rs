@@ -38,9 +38,9 @@ struct Eden {
 /// Why the VM needs an object though the heap may be full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
-    /// To say where that happened. Errors get only half of the reserve, since programs may hoard them.
+    /// For an `OutOfMemoryError` and its stack trace. These get only half of the reserve, since programs may keep them.
     Error,
-    /// For a frame that cannot go on without it.
+    /// For an object that deoptimization must rebuild.
     Frame,
 }
 
@@ -87,8 +87,9 @@ impl Heap {
         tlab::bump(thread, bytes).or_else(|| self.allocate_slowly(thread, bytes))
     }
 
-    /// As [`Self::allocate`], but past the end of eden, or else old and in the reserve. A full collection slides objects
-    /// out of that as soon as there is room below.
+    /// As [`Self::allocate`], for an object that the VM needs in a full heap. It may exceed eden's budget, and failing
+    /// that is old and lies in the reserve region. A full collection moves it out of there as soon as there is room
+    /// below.
     pub fn allocate_urgently(&self, thread: &ThreadHead, bytes: usize, urgency: Urgency) -> Option<usize> {
         if bytes > LARGEST_SMALL_OBJECT {
             return None;
@@ -102,7 +103,8 @@ impl Heap {
     /// Lets soft references age. Without this they are kept until memory is short.
     ///
     /// # Safety
-    /// Each has a `long` at this offset. It is the [`Outcome::soft_clock`] of the last collection before its last use.
+    /// Every `SoftReference` has a `long` at this offset: the [`Outcome::soft_clock`] of the last collection before its
+    /// last use.
     pub unsafe fn set_soft_timestamp_offset(&self, offset: u32) {
         self.state.lock().collector.pressure.timestamp_offset = Some(offset);
     }
@@ -278,7 +280,7 @@ impl Heap {
         Some(address)
     }
 
-    /// One large object may overdraw eden, or it could never be larger than eden.
+    /// A large object may exceed what is left of eden's budget, or none could be larger than eden.
     fn allocate_large(&self, bytes: usize) -> Option<usize> {
         let mut state = self.state.lock();
         let State { collector: Collector { regions, .. }, eden } = &mut *state;

@@ -1,7 +1,7 @@
 //! Regions, allocation, barriers and collection. `docs/heap.md` is the overview.
 //!
-//! This crate knows neither class loading nor the insides of threads: shapes come from `vmdata::ClassHead`, and roots
-//! through [`Roots`].
+//! This crate never knows class loading or thread states. An object's size and references come from the object map in
+//! its `vmdata::ClassHead`, and roots through [`Roots`].
 
 mod cards;
 pub mod class_decoding;

@@ -1,8 +1,8 @@
 //! How large the generations are, and when survivors become old. Sizes are in regions.
 //!
-//! *Eden* is what may be allocated between two collections. Its memory is bought with time: it grows in step with the time
-//! that pauses have cost beyond an allowance. So a run that is soon over stays small, and one that goes on gets what it
-//! needs. The old generation may double before it is collected.
+//! *Eden* is what may be allocated between two collections. It grows when young pauses exceed 1% of run time, in
+//! proportion to the excess, so a short run stays small and a long one gets what it needs. It shrinks again while
+//! pauses are negligible. The old generation may double before it is collected.
 
 use std::time::Duration;
 
@@ -13,19 +13,19 @@ use crate::young::{Tenuring, YoungReport};
 const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;
 const FIRST_EDEN: usize = 16 * MEBIBYTE;
 /// Eden grows past this only with the live set.
-const GENEROUS_EDEN: usize = 256 * MEBIBYTE;
+const EDEN_SOFT_LIMIT: usize = 256 * MEBIBYTE;
 const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
 const LEAST_WORTH_SHRINKING: usize = 16 * MEBIBYTE;
 /// The share of time that young pauses may take without making eden grow.
 const ALLOWED_SHARE: f64 = 0.01;
-/// The seconds of pauses beyond that which buy a region of eden: 2 ms a mebibyte.
-const PRICE_OF_REGION: f64 = 0.002 / MEBIBYTE as f64;
-/// A larger heap gets more for the same time, in proportion.
+/// Eden grows by one region for this much pause time beyond that share: 2 ms a mebibyte.
+const EXCESS_SECONDS_PER_REGION: f64 = 0.002 / MEBIBYTE as f64;
+/// Once the live set and eden together exceed this, eden grows faster in proportion.
 const SMALL_HEAP: usize = 128 * MEBIBYTE;
 /// While pauses take less than this share of the time, eden decays.
 const NEGLIGIBLE_SHARE: f64 = 0.002;
 const EDEN_HALF_LIFE_SECONDS: f64 = 3.0;
-const OLDEST_YOUNG_AGE: u32 = 6;
+const MAX_TENURING_AGE: u32 = 6;
 const LASTING_SHARE: f64 = 0.7;
 
 pub struct Policy {
@@ -33,12 +33,12 @@ pub struct Policy {
     initial: usize,
     eden_is_fixed: bool,
     eden: usize,
-    /// The part of a region that `eden` leaves out.
+    /// The fraction of a region that was rounded off `eden`, so that small steps add up.
     eden_fraction: f64,
     tenuring_age: u32,
     /// The bytes that the last young collection copied for the first time and kept young.
     new_survivors: usize,
-    /// What the last full collection left.
+    /// The regions in use after the last full collection.
     live: usize,
 }
 
@@ -52,7 +52,7 @@ impl Policy {
             eden_is_fixed,
             eden: 0,
             eden_fraction: 0.0,
-            tenuring_age: OLDEST_YOUNG_AGE,
+            tenuring_age: MAX_TENURING_AGE,
             new_survivors: 0,
             live: 0,
         };
@@ -82,15 +82,16 @@ impl Policy {
 
     /// `running` is the time between the previous collection and this one.
     pub fn after_young(&mut self, report: &YoungReport, pause: Duration, running: Duration) {
-        // Survivors that crowd their space are likely to live on, and copying them again is wasted.
+        // Adaptive tenuring threshold: promote from the age at which survivors overflow half of their space.
         let room = self.tenuring().survivor_regions * REGION_BYTES / 2;
         let mut bytes = 0;
         let crowded_at = report.bytes_by_age.iter().position(|&of_age| {
             bytes += of_age;
             bytes > room
         });
-        self.tenuring_age = crowded_at.map_or(OLDEST_YOUNG_AGE, |age| age as u32 + 1);
-        // So are all survivors of one collection, if most of the last lot have now survived a second.
+        self.tenuring_age = crowded_at.map_or(MAX_TENURING_AGE, |age| age as u32 + 1);
+        // If most of the last collection's new survivors have survived again, copying twice is wasted: promote at age
+        // 1.
         let earlier = std::mem::replace(&mut self.new_survivors, report.bytes_by_age[0]);
         let again = report.bytes_by_age[1] + report.promoted_by_age[1];
         if again >= REGION_BYTES && again as f64 >= LASTING_SHARE * earlier as f64 {
@@ -103,7 +104,7 @@ impl Policy {
         let mut eden = self.eden as f64 + self.eden_fraction;
         if excess > 0.0 {
             let scale = (self.live + self.eden).max(SMALL_HEAP) as f64 / SMALL_HEAP as f64;
-            eden += eden.min(scale * excess / PRICE_OF_REGION);
+            eden += eden.min(scale * excess / EXCESS_SECONDS_PER_REGION);
         } else if pause < NEGLIGIBLE_SHARE * elapsed {
             eden /= (elapsed / EDEN_HALF_LIFE_SECONDS).exp2();
         }
@@ -117,13 +118,13 @@ impl Policy {
         self.resize_eden(if was_requested { self.eden / 2 } else { self.eden });
     }
 
-    /// Starts afresh, and answers how many regions keep their memory.
+    /// Resets eden to its smallest size, and returns how many regions keep their memory.
     pub fn shrink(&mut self) -> usize {
         self.resize_eden(0);
         self.initial
     }
 
-    /// Whether so many regions with memory are enough to collect an idle program for.
+    /// Whether an idle program with `touched` resident regions could return enough of them to justify a collection.
     pub fn is_worth_shrinking(&self, touched: usize) -> bool {
         touched >= self.initial + LEAST_WORTH_SHRINKING
     }
@@ -140,7 +141,7 @@ impl Policy {
 
     fn resize_eden(&mut self, wanted: usize) {
         if !self.eden_is_fixed {
-            self.eden = wanted.min(GENEROUS_EDEN.max(self.live)).min(self.total / 3).max(self.smallest_eden());
+            self.eden = wanted.min(EDEN_SOFT_LIMIT.max(self.live)).min(self.total / 3).max(self.smallest_eden());
         }
     }
 }
@@ -156,13 +157,13 @@ mod tests {
             (0..50).for_each(|_| policy.after_young(&YoungReport::default(), pause, Duration::from_secs(1)));
             policy.eden_budget(0)
         };
-        assert_eq!(settle(Duration::from_millis(100)), GENEROUS_EDEN);
-        assert_eq!(settle(Duration::from_millis(5)), GENEROUS_EDEN);
+        assert_eq!(settle(Duration::from_millis(100)), EDEN_SOFT_LIMIT);
+        assert_eq!(settle(Duration::from_millis(5)), EDEN_SOFT_LIMIT);
         assert_eq!(settle(Duration::from_millis(1)), FIRST_EDEN);
     }
 
     #[test]
-    fn a_few_costly_pauses_buy_little_eden() {
+    fn a_few_costly_pauses_grow_eden_little() {
         let mut policy = Policy::new(&HeapConfig::new(8 << 30));
         for _ in 0..4 {
             policy.after_young(&YoungReport::default(), Duration::from_millis(10), Duration::from_millis(100));
@@ -187,7 +188,7 @@ mod tests {
             policy.after_young(&report, Duration::from_millis(1), Duration::from_secs(1));
             policy.tenuring().age
         };
-        assert_eq!([0, 1 << 20, 1 << 19].map(&mut age_after), [OLDEST_YOUNG_AGE, 1, OLDEST_YOUNG_AGE]);
+        assert_eq!([0, 1 << 20, 1 << 19].map(&mut age_after), [MAX_TENURING_AGE, 1, MAX_TENURING_AGE]);
     }
 
     #[test]

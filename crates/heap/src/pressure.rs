@@ -1,7 +1,9 @@
-//! What changes as the heap fills: which soft references go, how thorough a full collection is, and when to give up.
+//! The policy for a heap that is nearly full: which soft references to clear, when to compact everything, and when to
+//! throw `OutOfMemoryError`.
 //!
-//! Soft references follow HotSpot's least-recently-used rule, and giving up its overhead limit. That rule alone lets a
-//! busy cache fill the heap until every region costs a full collection, so here a heap that stays crowded gets stricter.
+//! Soft references are cleared by HotSpot's LRU policy, and the GC overhead limit is HotSpot's too. The LRU policy
+//! alone lets a busy cache fill the heap until every new region costs a full collection, so here it gets stricter while
+//! the heap stays crowded.
 
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
@@ -10,12 +12,12 @@ use crate::HeapConfig;
 use crate::references::SoftRule;
 use crate::region_size::REGION_BYTES;
 
-/// A heap is *crowded* when a full collection leaves less than one part in so many free, and *cramped* at half of that.
+/// A heap is *crowded* if a full collection leaves less than 1/8 of it free, and *cramped* below 1/16.
 const CROWDED_SHARE: usize = 8;
 /// With no more than this free, survivors have nowhere to go, whatever share of the heap it is.
 const LEAST_WORKABLE_REGIONS: usize = 2;
-/// The overhead limit is judged over a run of so many full collections. The least will do only if they take some time: in
-/// a small heap they are so short that the program may well finish.
+/// The overhead limit is checked after this many futile collections in a row: the lower number if they span
+/// [`FUTILE_TIME`], and else the upper. In a small heap they are so short that the program may well finish.
 const FUTILE_COLLECTIONS: RangeInclusive<u32> = 5..=40;
 const FUTILE_TIME: Duration = Duration::from_secs(1);
 
@@ -100,8 +102,8 @@ impl Pressure {
         }
     }
 
-    /// Whether the full collection that has just ended is one too many. It counts if it was forced and found some room.
-    /// `paused` is the time in all pauses so far.
+    /// Whether the GC overhead limit is exceeded after a full collection. One `counts` if lack of room forced it and it
+    /// found some. `paused` is the time in all pauses so far.
     pub fn exceeds_overhead_limit(
         &mut self,
         counts: bool,
@@ -118,7 +120,7 @@ impl Pressure {
         let is_judged =
             run.more >= *if elapsed >= FUTILE_TIME { FUTILE_COLLECTIONS.start() } else { FUTILE_COLLECTIONS.end() };
         run.more += 1;
-        // Whoever passes, or catches the error, gets as long again.
+        // Each check starts a new run, so a program that catches the error gets as long again.
         self.futile.take_if(|_| is_judged).is_some() && in_pauses * 100 >= elapsed * self.config.time_limit
     }
 
@@ -146,7 +148,8 @@ impl Pressure {
 mod tests {
     use super::*;
 
-    /// Which of 50 full collections are one too many, if each leaves so many of 200 regions and takes so much of its period.
+    /// The first two of 50 full collections that exceed the limit, if each leaves `free_regions` of 200 and pauses for
+    /// `pause` of every `period` milliseconds.
     fn refused(config: HeapConfig, free_regions: usize, pause: u64, period: u64) -> Vec<u64> {
         let (mut pressure, start) = (Pressure::new(config), Instant::now());
         let mut exceeds = |number: &u64| {

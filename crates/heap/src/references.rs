@@ -1,7 +1,7 @@
 //! Soft, weak, final and phantom references, for both kinds of collection.
 //!
-//! Tracing sets a `Reference` aside in place of following its referent. When nothing strong is left to trace, those whose
-//! referents were not reached join the pending list, which is chained through `discovered`.
+//! Tracing *discovers* a `Reference`: it lists it and does not follow its referent. When nothing strong is left to
+//! trace, the references whose referents were not reached join the pending list, which is chained through `discovered`.
 
 use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
@@ -15,7 +15,7 @@ pub trait Discoverer {
     /// The address by which the tracer now knows `object`, unless it has not been reached.
     fn survivor(&self, object: RawObject) -> Option<RawObject>;
 
-    /// Keeps the slot's target alive, and updates the slot, by the time that tracing next runs dry.
+    /// Keeps the slot's target alive. The slot is updated by the end of the next drain.
     fn keep_alive(&mut self, slot: Slot);
 }
 
@@ -53,7 +53,7 @@ pub struct Rules {
     closed: bool,
 }
 
-/// The references that one worker has set aside.
+/// The references that one worker has discovered.
 pub struct Discovered {
     pub rules: Rules,
     weak: Vec<Candidate>,
@@ -77,7 +77,7 @@ impl Discovered {
     }
 }
 
-/// Sets a reachable `Reference` aside, or follows its referent if that counts as strong.
+/// Discovers a reachable `Reference`, or follows its referent if that counts as strong.
 #[inline(never)]
 pub fn discover(tracer: &mut impl Discoverer, reference: View) {
     let ObjectMap::Reference { strength, fields, .. } = reference.class.object_map else { return };
@@ -97,7 +97,7 @@ pub fn discover(tracer: &mut impl Discoverer, reference: View) {
     }
 }
 
-/// Settles every reference that was set aside. `pending` is the head of the list, and has been traced. `drain` traces
+/// Processes every discovered reference. `pending` is the head of the pending list, and has been traced. `drain` traces
 /// from all that was kept alive. Afterwards, slots may still wait to be updated.
 pub fn process<T: Discoverer>(tracer: &mut T, pending: &mut RawObject, drain: impl FnOnce(&mut T)) {
     let closed = Discovered::under(Rules { closed: true, ..tracer.discovered().rules });

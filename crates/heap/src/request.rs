@@ -32,10 +32,10 @@ impl Request {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
-    /// The most thorough collection that ran.
+    /// `Full` if any of the collections that ran was.
     pub kind: CollectionKind,
-    /// The wanted bytes do not fit, though all was compacted and soft references were cleared. Or they do, but
-    /// collecting has passed the overhead limit.
+    /// Either the wanted bytes do not fit even after compacting everything and clearing soft references, or the GC
+    /// overhead limit is exceeded.
     pub out_of_memory: bool,
     /// The new value of `SoftReference.clock`.
     pub soft_clock: i64,

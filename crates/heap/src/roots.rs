@@ -12,12 +12,14 @@ pub trait Roots {
     /// Slots that keep nothing alive. `visit` makes a slot null once not even a finalizer can reach its object.
     fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
 
-    /// What a full collection marks first. It may leave out strong slots whose owners have yet to be reached.
+    /// The roots that a full collection marks first. For class unloading, it may leave out the strong slots of class
+    /// loader data whose holder is not marked yet.
     fn start_marking(&mut self, mark: &mut dyn FnMut(RawObject)) {
         self.strong(false, &mut |root| mark(*root));
     }
 
-    /// Called whenever nothing is left to trace, to mark the slots of the owners that have been reached.
+    /// Called whenever the mark stacks are empty, to mark the slots of the class loader data whose holders have been
+    /// reached since.
     fn continue_marking(&mut self, _marking: &mut dyn Marking) {}
 
     /// Must clear the strong slots that were never marked. The classes of unmarked objects are not looked at again.

@@ -25,7 +25,7 @@ pub fn prefetch_object(object: RawObject) {
     prefetch(object.0 + CACHE_LINE_BYTES / 2);
 }
 
-/// Runs `body`, of which the default model gets a copy with the layout as constants.
+/// Runs `body`, which is compiled a second time for the default object model, with the layout as constants.
 #[inline(always)]
 pub fn specialized<R>(model: ObjectModel, body: impl FnOnce(ObjectModel) -> R) -> R {
     match model.references {
@@ -276,7 +276,7 @@ impl View {
         }
     }
 
-    /// For the shapes of arrays only.
+    /// Only for arrays.
     #[inline(always)]
     fn length(self) -> usize {
         // SAFETY: the object map says that it is an array.

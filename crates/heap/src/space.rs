@@ -48,7 +48,7 @@ impl Kind {
     }
 }
 
-/// The table of kinds, for a loop to keep at hand.
+/// The table of kinds, as a slice that a hot loop can keep in registers.
 #[derive(Clone, Copy)]
 pub struct Kinds<'a>(&'a [AtomicU8]);
 

@@ -1,4 +1,4 @@
-//! A bit for each address at which an old object starts.
+//! The object start bitmap: a bit for each address at which an old object starts.
 //!
 //! It finds the objects on a dirty card. As nothing walks a region from object to object, gaps need no fillers. Outside a
 //! collection, only old regions have bits set. Only one thread at a time changes a block, but for [`ObjectStarts::add_bits`].

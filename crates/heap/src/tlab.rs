@@ -1,4 +1,4 @@
-//! A thread's allocation buffer, as `ThreadHead` holds it. Only that thread touches it, unless it is stopped.
+//! The thread-local allocation buffer (TLAB) in a `ThreadHead`. Only its thread touches it, unless that is stopped.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

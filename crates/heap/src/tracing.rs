@@ -1,8 +1,8 @@
-//! Tracing a graph on several threads.
+//! Parallel tracing with work sharing.
 //!
-//! Each worker has stacks of its own, which cost no atomic operation. One that runs dry says so, and the next to finish
-//! a round of steps hands it half of what it has. Tracing ends when nobody has work. Work changes hands under a lock,
-//! so the receiver sees all that the giver wrote.
+//! Unlike with work stealing, each worker's stacks are private and cost no atomic operation. An idle worker sets a
+//! flag, and the next one to finish a round of steps gives it half of its work. Tracing ends when nobody has any. Work
+//! is handed over under a lock, so the receiver sees all that the giver wrote.
 //!
 //! Until it calls the first helper, the collecting thread runs a variant of the step that claims objects with plain stores.
 
@@ -15,7 +15,7 @@ use crate::workers::Workers;
 /// The steps between two looks at the other workers.
 const ROUND: usize = 256;
 const EAGER_ROUND: usize = 2;
-/// Work arrives within a round if there is any to spare, which is sooner than sleeping would take.
+/// An idle worker spins first: spare work arrives within a round, which is shorter than sleeping and waking.
 const SPINS_BEFORE_SLEEPING: usize = 1000;
 
 /// One worker's part in a trace.
@@ -63,7 +63,8 @@ impl<I, B> Work<I, B> {
     }
 }
 
-/// The deeper an entry lies, the more work it tends to stand for, so the lower half of a stack would be nearly all.
+/// Takes alternate entries. Deeper ones tend to lead to more work, so the lower half of a stack would be nearly all of
+/// it.
 fn every_other<T>(stack: &mut Vec<T>) -> Vec<T> {
     let mut takes = false;
     let alternate = |_: &mut T| {
@@ -75,8 +76,8 @@ fn every_other<T>(stack: &mut Vec<T>) -> Vec<T> {
 
 /// Does all the work of `leader`, and answers the helpers that took part.
 pub fn drain<T: Tracer>(leader: &mut T, workers: &Workers, new_helper: impl Fn() -> T + Sync) -> Vec<T> {
-    let mut shift = workers.start_shift();
-    while !(leader.work().can_split() && shift.is_long() && workers.can_help()) {
+    let mut timer = workers.start_timer();
+    while !(leader.work().can_split() && timer.is_long() && workers.can_help()) {
         if !round::<T, false>(leader, workers) {
             return Vec::new();
         }
@@ -91,7 +92,7 @@ pub fn drain<T: Tracer>(leader: &mut T, workers: &Workers, new_helper: impl Fn()
         }
     };
     workers.run(&help, || {
-        shift.call_helper();
+        timer.call_helper();
         cooperate(leader, workers, &exchange);
     });
     helpers.into_inner()
@@ -109,15 +110,15 @@ fn round<T: Tracer, const SHARED: bool>(tracer: &mut T, workers: &Workers) -> bo
 
 fn cooperate<T: Tracer>(tracer: &mut T, workers: &Workers, exchange: &Exchange<Work<T::Item, T::Batch>>) {
     loop {
-        let mut shift = workers.start_shift();
+        let mut timer = workers.start_timer();
         while round::<T, true>(tracer, workers) {
             if !tracer.work().can_split() {
                 continue;
             }
             if exchange.is_wanted.load(Relaxed) {
                 exchange.give(tracer.work().split());
-            } else if shift.is_long() {
-                shift.call_helper();
+            } else if timer.is_long() {
+                timer.call_helper();
             }
         }
         let Some(work) = exchange.take(true) else { return };
@@ -125,7 +126,7 @@ fn cooperate<T: Tracer>(tracer: &mut T, workers: &Workers, exchange: &Exchange<W
     }
 }
 
-/// Where work changes hands. The atomics are hints about the state.
+/// The shared queue of offered work. The atomics mirror `state`, so that workers can poll without the lock.
 struct Exchange<W> {
     state: Mutex<ExchangeState<W>>,
     changed: Condvar,
@@ -140,7 +141,7 @@ struct ExchangeState<W> {
 }
 
 impl<W> Exchange<W> {
-    /// The leader is busy.
+    /// Starts with the leader counted as busy.
     fn new() -> Self {
         let state = Mutex::new(ExchangeState { offers: Vec::new(), busy: 1, waiting: 0 });
         Self { state, changed: Condvar::new(), changes: AtomicUsize::new(0), is_wanted: AtomicBool::new(false) }

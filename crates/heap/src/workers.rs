@@ -1,8 +1,9 @@
-//! The threads that help with a pause.
+//! The pool of GC worker threads.
 //!
-//! Every job starts on the collecting thread alone. Whoever has worked for a while and has work to spare calls one more
-//! helper, so the crew doubles for as long as that pays, and a short job never leaves its thread. A helper's thread is
-//! made when it is first called. A job does not wait for helpers that have yet to arrive.
+//! The number of workers adapts to each job. A job starts on the collecting thread alone. A worker that has run for a
+//! while and has work to spare wakes one more *helper*, so their number doubles for as long as that pays, and a short
+//! job stays on one thread. Helper threads are made on first use. A job does not wait for helpers that have not
+//! arrived.
 //!
 //! Helpers arrive and leave under one lock, which orders what they do with what comes before and after the job.
 
@@ -16,7 +17,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::HeapConfig;
 
 /// How long a worker goes on before it calls another. Waking one takes about a tenth of this.
-const PATIENCE: Duration = Duration::from_micros(500);
+const TIME_BEFORE_HELP: Duration = Duration::from_micros(500);
 const STACK_BYTES: usize = 256 << 10;
 
 type Job<'a> = &'a (dyn Fn() + Sync);
@@ -25,11 +26,11 @@ pub struct Workers {
     /// Counts the collecting thread. Asking the system reads files, so that waits until it matters.
     limit: OnceLock<NonZeroUsize>,
     is_eager: bool,
-    board: Arc<Board>,
+    pool: Arc<Pool>,
 }
 
 #[derive(Default)]
-struct Board {
+struct Pool {
     state: Mutex<State>,
     called: Condvar,
     /// A helper has arrived or left.
@@ -51,7 +52,7 @@ struct State {
 impl Workers {
     pub fn new(config: &HeapConfig) -> Self {
         let limit = config.workers.map_or_else(OnceLock::new, OnceLock::from);
-        Self { limit, is_eager: config.eager_workers, board: Arc::default() }
+        Self { limit, is_eager: config.eager_workers, pool: Arc::default() }
     }
 
     pub fn is_eager(&self) -> bool {
@@ -64,18 +65,18 @@ impl Workers {
 
     /// The most threads that have been at one job since the last call.
     pub fn take_most_workers(&self) -> usize {
-        1 + std::mem::take(&mut self.board.state.lock().most_arrived)
+        1 + std::mem::take(&mut self.pool.state.lock().most_arrived)
     }
 
-    pub fn start_shift(&self) -> Shift<'_> {
-        Shift { workers: self, since: Instant::now() }
+    pub fn start_timer(&self) -> WorkTimer<'_> {
+        WorkTimer { workers: self, since: Instant::now() }
     }
 
     /// Runs `lead` on this thread, and `help` on each helper that is called meanwhile.
     pub fn run(&self, help: Job, lead: impl FnOnce()) {
         // SAFETY: only the lifetime changes. `_open` takes the job back, and waits for those that have it.
-        self.board.state.lock().job = Some(unsafe { std::mem::transmute::<Job, Job<'static>>(help) });
-        let _open = OpenJob(&self.board);
+        self.pool.state.lock().job = Some(unsafe { std::mem::transmute::<Job, Job<'static>>(help) });
+        let _open = OpenJob(&self.pool);
         let _fatal = AbortOnPanic;
         lead();
     }
@@ -85,10 +86,10 @@ impl Workers {
     pub fn for_each<T: Sync, S: Default>(&self, items: &[T], task: impl Fn(&mut S, &T) + Sync) {
         let next = AtomicUsize::new(0);
         let work = || {
-            let (mut shift, mut scratch) = (self.start_shift(), S::default());
+            let (mut timer, mut scratch) = (self.start_timer(), S::default());
             while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
-                if shift.is_long() && next.load(Relaxed) < items.len() {
-                    shift.call_helper();
+                if timer.is_long() && next.load(Relaxed) < items.len() {
+                    timer.call_helper();
                 }
                 task(&mut scratch, item);
             }
@@ -103,47 +104,47 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.board.state.lock().is_closed = true;
-        self.board.called.notify_all();
+        self.pool.state.lock().is_closed = true;
+        self.pool.called.notify_all();
     }
 }
 
 /// The time since a worker began, or last called a helper.
-pub struct Shift<'a> {
+pub struct WorkTimer<'a> {
     workers: &'a Workers,
     since: Instant,
 }
 
-impl Shift<'_> {
+impl WorkTimer<'_> {
     pub fn is_long(&self) -> bool {
-        self.workers.is_eager || self.since.elapsed() >= PATIENCE
+        self.workers.is_eager || self.since.elapsed() >= TIME_BEFORE_HELP
     }
 
     /// Calls one more helper to the running job, if there is one to be had.
     pub fn call_helper(&mut self) {
         self.since = Instant::now();
-        let (board, limit) = (&self.workers.board, self.workers.limit());
-        let mut state = board.state.lock();
+        let (pool, limit) = (&self.workers.pool, self.workers.limit());
+        let mut state = pool.state.lock();
         if state.job.is_none() || state.called + 1 >= limit {
             return;
         }
         if state.called == state.threads {
-            let board = Arc::clone(board);
+            let pool = Arc::clone(pool);
             let builder = std::thread::Builder::new().name("Collector".into()).stack_size(STACK_BYTES);
-            if builder.spawn(move || board.serve()).is_err() {
+            if builder.spawn(move || pool.serve()).is_err() {
                 return;
             }
             state.threads += 1;
         }
         state.called += 1;
-        board.called.notify_one();
+        pool.called.notify_one();
         if self.workers.is_eager {
-            board.moved.wait_while(&mut state, |state| state.arrived < state.called);
+            pool.moved.wait_while(&mut state, |state| state.arrived < state.called);
         }
     }
 }
 
-impl Board {
+impl Pool {
     fn serve(&self) {
         let _fatal = AbortOnPanic;
         let mut state = self.state.lock();
@@ -162,7 +163,7 @@ impl Board {
     }
 }
 
-struct OpenJob<'a>(&'a Board);
+struct OpenJob<'a>(&'a Pool);
 
 impl Drop for OpenJob<'_> {
     fn drop(&mut self) {
@@ -174,7 +175,7 @@ impl Drop for OpenJob<'_> {
     }
 }
 
-/// The other workers would wait for ever for one that unwinds.
+/// Aborts on a panic, since the other workers would wait for ever for one that unwinds.
 struct AbortOnPanic;
 
 impl Drop for AbortOnPanic {

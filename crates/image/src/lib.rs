@@ -1,6 +1,7 @@
 //! Reads `lib/modules`, the image that holds the classes of a JDK (jimage versions 1.0 and 1.1).
 //!
 //! The file is mapped, and resources are slices of it. Damage behind a sound header makes look-ups miss, never panic.
+//! The crate never knows what a resource contains.
 
 mod index;
 

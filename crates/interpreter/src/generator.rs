@@ -62,7 +62,7 @@ impl Generator {
         label
     }
 
-    /// The same for code that goes on at `rejoin`.
+    /// The same for a slow path, which continues at `rejoin`.
     pub fn detour(&mut self, rejoin: Label, emit: impl FnOnce(&mut Generator) + 'static) -> Label {
         self.out_of_line(move |g| {
             emit(g);
@@ -93,7 +93,8 @@ impl Generator {
         self.next(pushed - popped);
     }
 
-    /// Tells the runtime where the frame is at. Clobbers the second scratch register.
+    /// Saves the current instruction and the stack top in the frame, for the runtime. Clobbers the second scratch
+    /// register.
     pub fn save_state(&mut self) {
         self.masm.store(W64, in_frame(frame::INSTRUCTION), INSTRUCTION);
         self.masm.binary(BinaryOp::Sub, W64, SCRATCH[1], TOP, FP);
@@ -150,8 +151,8 @@ impl Generator {
         self.masm.load(W64, register, Address::at(register, 0));
     }
 
-    /// Points [`SITE`] at the instruction's site and loads the field at `offset`, which is zero until it is resolved.
-    /// Returns the label to go to in that case, from which everything from the load on runs again.
+    /// Points [`SITE`] at the instruction's site and loads the field at `offset`, which is zero until the site is
+    /// resolved. Returns the label of a slow path that resolves it and repeats the load.
     pub fn load_site_key(&mut self, width: Width, dst: Gpr, offset: usize) -> Label {
         self.masm.load_address(SITE, own_site(0));
         let retry = self.masm.here();
@@ -180,7 +181,7 @@ impl Generator {
         table
     }
 
-    /// A label for what verified bytecode and resolved sites never lead to.
+    /// The label of a trap, for cases that verified bytecode and resolved sites never reach.
     pub fn impossible(&mut self) -> Label {
         self.out_of_line(|g| g.masm.trap())
     }

@@ -1,4 +1,5 @@
-//! Generates the interpreter, adapters and stubs, through the macro assembler and without knowing the CPU.
+//! Generates the template interpreter, the adapters and the stubs through the macro assembler. It never knows the CPU,
+//! or how the runtime implements a call.
 //!
 //! Each generator returns [`Unplaced`] code, so that the runtime can ask for its size before it picks an address. A frame
 //! whose current return address lies in [`EntryPoints::interpreter`] is an interpreter frame. Any other frame of this

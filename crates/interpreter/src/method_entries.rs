@@ -1,4 +1,4 @@
-//! How an interpreter frame comes to be, and how it is taken up again.
+//! The method entries, which build an interpreter frame, and the entries that resume one.
 //!
 //! No safepoint comes before the arguments are copied into the new frame, because the caller no longer reports them.
 

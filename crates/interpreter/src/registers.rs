@@ -1,8 +1,8 @@
 //! Short names for the registers and memory that this crate's code uses.
 //!
-//! Between two instructions only [`INSTRUCTION`], [`SITE_BIAS`] and [`TOP`] hold anything. A Java call clobbers them, so
-//! they are reloaded from the frame after one. Slots are always written whole, which lets a later load of either width
-//! be forwarded from the store.
+//! Between two instructions only [`INSTRUCTION`], [`SITE_BIAS`] and [`TOP`] hold anything. A Java call clobbers them,
+//! so they are reloaded from the frame after one. Slots are always written whole, so that store-to-load forwarding
+//! works for a later load of either width.
 
 use std::mem::offset_of;
 

@@ -1,4 +1,5 @@
-//! The ways between Java code and Rust: the call stub, the runtime-call stubs, and the entries that methods start with.
+//! The transitions between Java code and Rust: the call stub, the runtime-call stubs, and the entries that methods
+//! start with.
 //!
 //! A runtime call starts with a store fence, so the runtime may publish an object that generated code has just made.
 

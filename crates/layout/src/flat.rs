@@ -25,12 +25,12 @@ pub enum Protocol {
     Plain,
     /// The marker and the cells are one word, which is accessed whole. No cell is a reference.
     Packed,
-    /// Only the object's owner accesses the slot or, if it has none, a sequence lock guards it.
+    /// Only the thread that owns the object accesses the slot. If no thread does, a seqlock guards it.
     Guarded,
 }
 
 impl Protocol {
-    /// How a slot with these cells is kept whole. `None` if it is too wide to be flat.
+    /// How a slot with these cells is kept from tearing. `None` if it is too wide to be flat.
     pub fn choose(model: ObjectModel, cells: &[BasicType], is_strict: bool) -> Option<Self> {
         match payload_size(model, cells) {
             size if is_strict => (size <= MAX_STRICT_BYTES).then_some(Self::Plain),
@@ -155,7 +155,7 @@ impl FlatLayout {
         }
     }
 
-    /// What the size of an array with this layout and the places of its references follow from.
+    /// The summary from which the collector computes an array's size and finds its references.
     pub fn elements(&self, cells: &[BasicType]) -> FlatElements {
         let references = || cells.iter().zip(&self.positions).filter(|cell| cell.0.is_reference()).map(|cell| *cell.1);
         FlatElements {

@@ -1,6 +1,7 @@
 //! Where everything lies in an object: the header, the reference encoding, fields and array elements.
 //!
-//! Only this crate knows a header bit. It computes with numbers and never sees a real object.
+//! Only this crate defines where a header bit lies. Code that tests one, generated or not, takes its mask, shift or
+//! offset from here by name. The crate computes with numbers and never knows a real object.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! The write barrier, as generated code sees it.
+//! The write barrier, as generated code sees it: a conditional card mark, with a summary byte for each region.
 //!
 //! After storing a reference at `slot`, a thread reads the byte at `cards + (slot >> CARD_SHIFT)`. If that is not
 //! [`DIRTY`] it stores `DIRTY` there and at `summary + (slot >> REGION_SHIFT)`. A dirty card in an old region implies a

@@ -10,8 +10,9 @@ use crate::LowAddress;
 
 /// Lies in low memory at [`CLASS_ALIGNMENT`], and is what an object's header points to.
 ///
-/// `S` is a subtype of `T` if the `u32` at `S + T.display_offset` is `T`. If it is not, and `T.display_offset` is
-/// [`Self::NOT_IN_DISPLAY`], then `S`'s selector table has the answer under `T.selector`.
+/// Subtype checks use a display of superclasses. `S` is a subtype of `T` if the `u32` at `S + T.display_offset` is `T`.
+/// If it is not, and `T.display_offset` is [`Self::NOT_IN_DISPLAY`], then `S`'s selector table has the answer under
+/// `T.selector`.
 #[repr(C)]
 pub struct ClassHead {
     /// The mark of a new instance.
@@ -100,7 +101,8 @@ pub struct ReferenceFields {
     pub discovered: u32,
 }
 
-/// A class's cache of interface method selections and subtype answers.
+/// A class's hash table of interface method selections and subtype answers, in place of itables and a list of secondary
+/// supertypes. A *selector* is the key of an interface method or of a class.
 ///
 /// The word in the class has the table's address in its low half and a byte mask in its high half. An entry is 8 bytes:
 /// a selector in the low half and its answer in the high half, or zero. Selectors are non-zero multiples of 8, so a probe

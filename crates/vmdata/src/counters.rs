@@ -1,4 +1,4 @@
-//! Counts of the ways that calls take, which show that a flag or a test reaches the code that it is meant for.
+//! Event counters for `-XX:+PrintCounters`. They show that a flag or a test reaches the code that it is meant for.
 //!
 //! Entries and adapters count only for methods with a value in their shape. Threads that race may lose counts.
 
@@ -18,7 +18,7 @@ macro_rules! counters {
 }
 
 counters! {
-    /// An entry or adapter that serves for several kinds counts as the one that owns it.
+    /// An entry or adapter that several kinds share counts as the kind that it was generated for.
     NormalEntry,
     ReceiverOnlyEntry,
     AllReferencesEntry,
@@ -43,7 +43,7 @@ counters! {
     WorldStopped,
     /// A poll with vectors in registers has waited for a collection.
     CollectionWithVectors,
-    /// Deoptimization has made a number of a vector's lanes.
+    /// Deoptimization has reduced a vector's lanes to one number.
     VectorReducedFromRegister,
     VectorReducedFromStack,
 }

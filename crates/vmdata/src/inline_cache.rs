@@ -1,4 +1,4 @@
-//! What a compiled call remembers of the first receiver that it dispatched on.
+//! The monomorphic inline cache of a compiled call. It is data, so filling it patches no instruction.
 
 use std::sync::atomic::{AtomicI32, AtomicU32};
 

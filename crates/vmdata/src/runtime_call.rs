@@ -28,8 +28,8 @@ runtime_calls! {
     /// `(class, interface method) -> method`. Leaf. After a miss in a selector table. If selection fails, the answer is
     /// a method that throws.
     SelectInterfaceMethod,
-    /// `(inline cache, class) -> method`. Leaf. The cache is empty or out of misses, or the selector table has missed too.
-    /// The calling frame is a bare one, above that of the code that owns the cache.
+    /// `(inline cache, class) -> method`. Leaf. The cache is empty or out of misses, or the selector table has missed
+    /// too. The calling frame is only a frame record, whose caller is the compiled code with the cache.
     InlineCacheMiss,
     /// `(class, supertype) -> 1 or 0`. Leaf. After a miss in a selector table.
     IsSubtype,
@@ -84,7 +84,8 @@ runtime_calls! {
     Throw,
     /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.
     ThrowStackOverflow,
-    /// `()`. Throws what a method [owes](crate::frame::OWES_OVERFLOW) for using the reserved zone.
+    /// `()`. Throws the [delayed](crate::frame::OWES_OVERFLOW) `StackOverflowError` of a method that used the reserved
+    /// zone.
     ThrowDelayedOverflow,
     /// `()`. Throws.
     ThrowNullPointer,
@@ -103,11 +104,12 @@ runtime_calls! {
     /// `(address of the first argument slot) -> method`. Compiles the method of the calling interpreter frame, which has
     /// not begun, and copies its arguments back. The interpreter drops the frame and calls the answer anew.
     CompileFirst,
-    /// `() -> entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the branch's
-    /// target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without unlocking, and
-    /// jumps there with the method in the method register.
+    /// `() -> OSR entry or 0`. The calling interpreter frame's `back_edges_left` ran out, and its instruction is the
+    /// branch's target. If the answer is not zero, `osr_buffer` is filled: the interpreter drops its frame without
+    /// unlocking, and jumps there with the method in the method register.
     HotLoop,
-    /// `(method) -> 1 or 0`. The thread's countdown for the method's quick code ran out. Says whether better code has replaced it.
+    /// `(method) -> 1 or 0`. The thread's counter for the method's tier 1 code ran out. Says whether tier 2 code has
+    /// replaced it.
     HotCode,
     /// `()`. Never returns. The safepoint at the return address says why, and what to rebuild.
     Deoptimize,

@@ -41,8 +41,9 @@ impl FieldSite {
 /// `aaload` and `aastore`: the layouts of the arrays seen, if there can be values.
 #[repr(C)]
 pub struct ElementSite {
-    /// Up to two classes of special arrays. The low bytes, which are zero in any class, hold flags: that of the first is
-    /// the interpreter's and not zero once it has met plain references, and that of the second is the runtime's.
+    /// Up to two classes of special arrays. Classes are aligned, so the low byte of each word is free for flags. The
+    /// interpreter sets that of the first when it meets an array of plain references. The runtime keeps
+    /// [`Self::OTHERS_SEEN`] and [`Self::NULL_SEEN`] in that of the second.
     pub classes: [AtomicU32; 2],
 }
 

@@ -13,12 +13,13 @@ pub const LOCK_STACK_CAPACITY: usize = 15;
 #[derive(Default)]
 #[repr(C)]
 pub struct ThreadHead {
-    /// Prologues and loops take their slow path when the stack pointer is at or below this, unsigned.
+    /// The stack check and the safepoint poll in one: prologues and loops take their slow path when the stack pointer
+    /// is at or below this, unsigned.
     pub limit: AtomicUsize,
-    /// What `limit` holds when nobody wants the thread. The stack goes on for 64 KiB or more beneath it, so code may
+    /// What `limit` holds unless a safepoint is requested. The stack goes on for 64 KiB or more beneath it, so code may
     /// build a frame of a few KiB before it checks.
     pub stack_limit: Cell<usize>,
-    /// The free part of the allocation buffer, which is zeroed. An object fits if it ends at or below `tlab_end`.
+    /// The free part of the TLAB, which is zeroed. An object fits if it ends at or below `tlab_end`.
     pub tlab_top: Cell<usize>,
     pub tlab_end: Cell<usize>,
     pub tlab_start: Cell<usize>,
@@ -35,12 +36,14 @@ pub struct ThreadHead {
     pub lock_top: Cell<usize>,
     /// Locked objects, from index 1. Index 0 stays null, so that there is always an entry below the top.
     pub lock_stack: [Cell<usize>; LOCK_STACK_CAPACITY + 1],
-    /// Its own, for compiled code, which may go on in another thread after any call.
+    /// The address of this structure. Compiled code loads it anew after a call, since a virtual thread may have moved
+    /// to another carrier.
     pub address: Cell<usize>,
-    /// What the objects that this thread owns have in their owner word. It changes only while the thread is stopped.
+    /// The thread's owner id, which the objects that it owns have in their owner word. It changes only while the thread
+    /// is stopped.
     pub owner: AtomicU32,
     pub resume: Resume,
-    /// The address of the words that `HotLoop` hands to compiled code: local `i` at `+ 8 * i`, then the locked object.
+    /// The OSR buffer, which `HotLoop` fills for compiled code: local `i` at `+ 8 * i`, then the locked object.
     pub osr_buffer: Cell<usize>,
     /// Stands in for a site that may not be cached.
     pub scratch_site: [AtomicU64; LARGEST_SITE / 8],
@@ -49,8 +52,9 @@ pub struct ThreadHead {
     pub reserve_limit: Cell<usize>,
 }
 
-/// Where quick code counts its calls and loop trips, so that threads share no counter. Methods do share these: whichever
-/// takes one below zero is charged for all of it, which is fair on average.
+/// The invocation and back-edge counters of tier 1 code. They are per thread, so that no cache line is contended.
+/// Several methods share one counter: the method that takes it below zero is charged the whole count, which is fair on
+/// average.
 #[repr(transparent)]
 pub struct Countdowns(pub [Cell<i32>; Countdowns::LENGTH]);
 

@@ -1,5 +1,5 @@
-//! The two VMs that are compared, and the rules: they take turns, so that a change in the machine's load hits both,
-//! and all runs must give one answer.
+//! The two VMs that are compared. They run alternately, so that a change in the machine's load hits both, and every run
+//! must give the same output.
 
 use crate::options::Options;
 use crate::process::{self, Cost};

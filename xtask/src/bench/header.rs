@@ -8,7 +8,7 @@ use std::{fs, path::Path};
 pub struct Header {
     /// For both VMs.
     pub flags: Vec<String>,
-    /// Of Debian, with all that they depend on.
+    /// Debian's packages. Dependencies are not added, so they must be listed too.
     pub packages: Vec<String>,
     pub conda: Vec<String>,
     pub pypi: Vec<String>,

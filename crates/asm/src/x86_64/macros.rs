@@ -313,7 +313,7 @@ impl MacroAssembler for Assembler {
         self.mov_imm(dst, 0);
         self.ucomis(from, src, src);
         self.jcc_short(Cc::P, done);
-        // The sign, spread over the register and inverted but for the top bit, is the bound on that side.
+        // Saturate: make the least or the greatest integer from the input's sign bit.
         self.mov_from_fpr(from.width(), dst, src);
         self.movsx(W64, from.width(), dst, dst);
         self.shift_imm(Shift::Sar, W64, dst, 63);

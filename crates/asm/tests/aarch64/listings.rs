@@ -1,4 +1,5 @@
-//! What the shared sequences come to. An emulator on a stronger machine hides a missing barrier, so these name each one.
+//! Listings of the shared sequences. An emulator on a CPU with stronger ordering hides a missing barrier, so these
+//! tests name each one.
 
 use abi::{Gpr, Plan};
 use asm::Width::{W32, W64};

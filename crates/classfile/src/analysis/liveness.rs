@@ -34,7 +34,7 @@ impl Access {
     }
 }
 
-/// The equations: one node for each block, and a last one that every `ret` leads to.
+/// The data-flow graph: one node for each block, and a last one that every `ret` leads to.
 struct Flow<'b> {
     blocks: &'b Blocks,
     accesses: Vec<Vec<Access>>,
@@ -64,7 +64,7 @@ impl<'b> Flow<'b> {
         self.successors[node].iter().chain(handlers).copied()
     }
 
-    /// Every node, after all that it leads to but for the heads of its loops.
+    /// The nodes in postorder: each after its successors, back edges aside.
     fn postorder(&self) -> Vec<usize> {
         let (mut order, mut seen, mut path) = (Vec::new(), vec![false; self.successors.len()], Vec::new());
         let mut is_new = |node: &usize| !std::mem::replace(&mut seen[*node], true);
@@ -83,7 +83,7 @@ impl<'b> Flow<'b> {
         order
     }
 
-    /// Sweeps in postorder, so that their number follows the nesting of loops and not the layout of the code.
+    /// Iterates to a fixed point in postorder, so the number of passes depends on loop nesting and not on code layout.
     fn solve(&mut self) {
         let mut predecessors = vec![Vec::new(); self.successors.len()];
         (0..self.successors.len()).for_each(|node| self.edges(node).for_each(|next| predecessors[next].push(node)));

@@ -1,4 +1,4 @@
-//! Which slots of an interpreter frame hold references.
+//! Reference maps (HotSpot's oop maps): which slots of an interpreter frame hold references.
 //!
 //! Slots are numbered locals first, then the operand stack from its bottom. A local that is not reported is never
 //! reported again before it is written, so the collector may let it go stale.

@@ -17,7 +17,7 @@ impl<H: Hierarchy> ClassVerifier<'_, H> {
         }
     }
 
-    /// Any class passes for any interface: `invokeinterface` and `aastore` check at run time.
+    /// Any class is assignable to any interface: `invokeinterface` and `aastore` check at run time.
     fn is_object_assignable(&mut self, from: ObjectType, to: ObjectType) -> Checked<bool, H> {
         let Element::Class(target) = to.element else { return Ok(false) };
         let source = match from.element {

@@ -1,4 +1,4 @@
-//! Which blocks get code, and where jumps really lead, once the allocator has said which edges need moves.
+//! Block layout after register allocation: jump threading over empty blocks, loop rotation and loop alignment.
 
 use cranelift_entity::SecondaryMap;
 

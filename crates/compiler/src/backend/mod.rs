@@ -1,7 +1,8 @@
 //! The back end: from a finished graph to machine code and its metadata. `docs/backend.md` is the overview.
 //!
-//! [`select`] makes a [`program`] of instructions, the [`allocator`] gives them registers, and the [`encoder`] emits them
-//! in the order of the [`layout`]. Nothing outside the CPU's module, which the first and the last call, knows an instruction.
+//! [`select`] makes a [`program`] of instructions, the [`allocator`] gives them registers, and the [`encoder`] emits
+//! them in the order of the [`layout`]. Only the CPU's module, which selection and encoding call, knows machine
+//! instructions.
 
 #[cfg(target_arch = "aarch64")]
 mod aarch64;

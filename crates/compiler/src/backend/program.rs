@@ -49,7 +49,7 @@ pub struct Inst {
 
     /// Those of `kept` that are dead afterwards.
     pub last_kept: Vec<Value>,
-    /// What must happen, as if at once, before the instruction.
+    /// A parallel move that comes before the instruction.
     pub moves: Vec<Move>,
     /// Where `kept` lies while the instruction pauses, and at a safepoint every live reference too.
     pub held: Vec<Held>,
@@ -133,7 +133,7 @@ pub enum Base {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Register,
-    /// A register or the value's home.
+    /// A register, or wherever the value is spilled.
     Any,
     /// A copy in this register or outgoing stack slot.
     Fixed(Location),
@@ -153,7 +153,7 @@ pub struct Input {
     pub is_late: bool,
     /// The value's next use after this instruction.
     pub next_use: u32,
-    /// `None` if it is read from its home, or is fixed.
+    /// `None` if it is read where it is spilled, or is fixed.
     pub register: Option<Register>,
 }
 
@@ -175,11 +175,11 @@ pub enum Pause {
     Safepoint,
 }
 
-/// Where a value can be. Its *home* is its stack slot, or for a constant the constant itself.
+/// Where a value can be. A spilled value is in its spill slot, except that a constant has none and is rematerialized.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Register(Register),
-    Home(Value),
+    Spilled(Value),
     Outgoing(u32),
 }
 
@@ -194,8 +194,8 @@ pub struct Move {
 pub struct Held {
     pub value: Value,
     pub register: Option<Register>,
-    /// Whether its stack slot is valid.
-    pub is_home: bool,
+    /// Whether its spill slot is valid.
+    pub is_spilled: bool,
 }
 
 pub fn is_traced(ty: Type) -> bool {

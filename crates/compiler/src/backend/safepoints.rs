@@ -1,4 +1,4 @@
-//! Turns what the allocator says an instruction holds into stack maps and frame states.
+//! Builds the stack map and the frame state of each safepoint from the allocator's locations.
 
 use abi::code_metadata::{CodeMetadata, Entries, MetadataBuilder, Safepoint};
 use asm::{CodeBuffer, Label};

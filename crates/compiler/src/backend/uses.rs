@@ -8,15 +8,15 @@ use crate::ir::{Alias, Graph, Op, StateId, Value};
 pub struct Uses {
     counts: SecondaryMap<Value, u32>,
     /// Equal for the nodes of one block between which nothing writes memory or reaches a safepoint.
-    stretches: SecondaryMap<Value, u32>,
+    epochs: SecondaryMap<Value, u32>,
     kept: SecondaryMap<StateId, Option<Rc<[Value]>>>,
 }
 
 impl Uses {
     pub fn new(graph: &Graph) -> Uses {
         let nodes = graph.nodes.len();
-        let (mut counts, mut stretches) = (SecondaryMap::with_capacity(nodes), SecondaryMap::with_capacity(nodes));
-        let (mut kept, mut stretch) = (SecondaryMap::<StateId, Option<Rc<[Value]>>>::new(), 1);
+        let (mut counts, mut epochs) = (SecondaryMap::with_capacity(nodes), SecondaryMap::with_capacity(nodes));
+        let (mut kept, mut epoch) = (SecondaryMap::<StateId, Option<Rc<[Value]>>>::new(), 1);
         for &node in graph.order.iter().flat_map(|&block| &graph[block].nodes) {
             let data = &graph[node];
             data.args.iter().for_each(|&arg| counts[arg] += 1);
@@ -25,15 +25,15 @@ impl Uses {
                 values.iter().for_each(|&value| counts[value] += 1);
                 kept[state] = Some(values[..].into());
             }
-            stretches[node] = stretch;
+            epochs[node] = epoch;
             let is_quiet = match data.op {
                 Op::Load(access) => access.alias != Alias::Any,
                 Op::CallLeaf { .. } => false,
                 op => op.is_pure() || matches!(op, Op::Guard(..)),
             };
-            stretch += u32::from(!is_quiet);
+            epoch += u32::from(!is_quiet);
         }
-        Uses { counts, stretches, kept }
+        Uses { counts, epochs, kept }
     }
 
     pub fn count(&self, value: Value) -> u32 {
@@ -42,7 +42,7 @@ impl Uses {
 
     /// Whether `user` may do the work of `value`, which nothing else uses.
     pub fn can_fold(&self, value: Value, user: Value) -> bool {
-        self.counts[value] == 1 && self.stretches[value] == self.stretches[user]
+        self.counts[value] == 1 && self.epochs[value] == self.epochs[user]
     }
 
     /// The values that a node with this state must keep.

@@ -1,8 +1,9 @@
-//! The marks of a full collection, and then the new addresses.
+//! The mark bitmap and the offset table of a full collection, interleaved with two words for each block.
 //!
-//! A block's entry is about the live objects that start in it. Its first word has a bit for each of their words inside the
-//! block, so marking takes one atomic operation. Its second word holds the bytes by which the last of them overhangs the
-//! block, until planning replaces that by the new address of the first. All is zero between collections.
+//! A block's entry describes the live objects that start in it. The first word has a bit for each of their words inside
+//! the block, so marking an object takes one atomic operation. The second holds the bytes by which the last object
+//! overhangs the block, until planning replaces that by the new address of the first object. The table is all zeros
+//! between collections.
 
 use std::io;
 use std::ops::Range;
@@ -16,7 +17,8 @@ use crate::memory::Table;
 use crate::space::Space;
 use crate::starts::{BLOCK_BYTES, bit_of};
 
-/// For this many bytes of objects, faults and TLB misses in the table cost more than a huge page's unused end.
+/// From this many bytes of objects on, the table gets huge pages: its page faults and TLB misses then cost more than
+/// the unused end of a huge page.
 const HUGE_PAGES_FROM: usize = 256 << 20;
 
 pub struct BlockTable {

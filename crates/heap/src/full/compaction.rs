@@ -1,9 +1,9 @@
 //! Updating slots and moving objects, a region at a time and in address order.
 //!
-//! A worker first updates the slots of its region, which depends on no other. It then moves the objects, each into a
-//! region that has been *vacated*. That is its own or a lower one, which some worker has begun, so no wait is for ever.
-//! Vacating is a release and the wait for it an acquire, which orders the reads of the old contents before the writes of
-//! the new.
+//! A worker first updates the slots of its region, which depends on no other region. It then moves the objects, waiting
+//! until each destination region has been *vacated*, that is, until its own objects have moved. A destination is the
+//! same region or a lower one, which some worker has begun, so the wait cannot deadlock. Vacating is a release and the
+//! wait an acquire, so the old contents are read before the new ones are written.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use layout::OBJECT_ALIGNMENT;
 
 use super::blocks::{blocks_of, words_of};
-use super::marking::Survey;
+use super::marking::ZoneSummary;
 use super::plan::Plan;
 use crate::RawObject;
 use crate::regions::Regions;
@@ -23,9 +23,16 @@ use crate::workers::Workers;
 
 const SPINS_BEFORE_YIELDING: usize = 200;
 
-pub fn compact(space: &Space, regions: &Regions, plan: &Plan, survey: &Survey, workers: &Workers, sources: &[usize]) {
+pub fn compact(
+    space: &Space,
+    regions: &Regions,
+    plan: &Plan,
+    summary: &ZoneSummary,
+    workers: &Workers,
+    sources: &[usize],
+) {
     let vacated = (0..regions.all.len()).map(|region| AtomicBool::new(space.kind(region) == Kind::FREE)).collect();
-    let compaction = Compaction { space, regions, plan, survey, vacated };
+    let compaction = Compaction { space, regions, plan, summary, vacated };
     // A large object that stays is updated a region at a time.
     let parts = |&first: &usize| if plan.stays[first] { regions.span(first) } else { first..first + 1 };
     let tasks: Vec<_> = sources.iter().flat_map(parts).collect();
@@ -38,7 +45,7 @@ struct Compaction<'a> {
     space: &'a Space,
     regions: &'a Regions,
     plan: &'a Plan<'a>,
-    survey: &'a Survey,
+    summary: &'a ZoneSummary,
     vacated: Vec<AtomicBool>,
 }
 
@@ -69,7 +76,7 @@ impl Moves {
 impl Compaction<'_> {
     fn update_in_place(&self, region: usize) {
         let (space, first) = (self.space, self.regions.first_of(region));
-        let is_affected = self.survey.zones(first) & self.plan.moving != 0;
+        let is_affected = self.summary.zones(first) & self.plan.moving != 0;
         if space.kind(first).starts_large_object() {
             let object = RawObject(space.bounds(first).start);
             if region == first {
@@ -95,7 +102,7 @@ impl Compaction<'_> {
 
     fn evacuate(&self, region: usize, moves: &mut Moves) {
         let (space, own) = (self.space, self.regions.span(region));
-        if self.survey.has_survivors(region) {
+        if self.summary.has_survivors(region) {
             for block in blocks_of(space, region) {
                 let mut destination = self.plan.blocks.destination(RawObject(block)).0;
                 self.update_block(block, |object, size| {

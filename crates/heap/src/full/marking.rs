@@ -1,6 +1,7 @@
-//! Finding the live objects. While workers run, nothing in the heap changes.
+//! Parallel marking. While workers run, nothing in the heap changes.
 //!
-//! An object is queued without a look at it or at its mark. Both are prefetched a few steps before its turn.
+//! It uses edge-order enqueuing with a prefetch buffer: an object is pushed without reading it or its mark bit, and
+//! both are prefetched a few steps before its turn.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -21,14 +22,14 @@ const PREFETCH_DISTANCE: usize = 16;
 /// A set of *zones*, the 64 equal parts of the heap that is in use.
 pub type Zones = u64;
 
-/// For each region, the zones in which its live objects lie and to which they refer. If nothing moves in any of them, the
-/// region is not read a second time.
-pub struct Survey {
+/// A coarse points-to summary: for each region, the zones in which its live objects lie and to which they refer. If
+/// nothing moves in any of those zones, compaction need not update the region's slots.
+pub struct ZoneSummary {
     zone_shift: u32,
     regions: Vec<AtomicU64>,
 }
 
-impl Survey {
+impl ZoneSummary {
     pub fn new(space: &Space, regions: usize) -> Self {
         let zone_bytes = regions.div_ceil(Zones::BITS as usize).next_power_of_two() * REGION_BYTES;
         debug_assert!(space.memory.range().start.is_multiple_of(REGION_BYTES), "a region lies in one zone");
@@ -59,14 +60,20 @@ impl Survey {
 pub fn mark(
     space: &Space,
     blocks: &BlockTable,
-    survey: &Survey,
+    summary: &ZoneSummary,
     workers: &Workers,
     roots: &mut dyn Roots,
     pending: &mut RawObject,
     soft: SoftRule,
 ) {
-    let new_marker =
-        |discovered| Marker { space, blocks, survey, work: Work::default(), last_mirror: LowAddress::NULL, discovered };
+    let new_marker = |discovered| Marker {
+        space,
+        blocks,
+        summary,
+        work: Work::default(),
+        last_mirror: LowAddress::NULL,
+        discovered,
+    };
     let mut leader = new_marker(Discovered::new(soft));
     leader.mark(*pending);
     roots.start_marking(&mut |root| leader.mark(root));
@@ -97,7 +104,7 @@ fn drain<'a>(
 struct Marker<'a> {
     space: &'a Space,
     blocks: &'a BlockTable,
-    survey: &'a Survey,
+    summary: &'a ZoneSummary,
     /// The items are objects that may be marked already.
     work: Work<RawObject, Part>,
     last_mirror: LowAddress,
@@ -107,7 +114,7 @@ struct Marker<'a> {
 /// Queues the targets of one object's slots.
 struct Targets<'a> {
     queue: &'a mut Vec<RawObject>,
-    survey: &'a Survey,
+    summary: &'a ZoneSummary,
     zones: Zones,
 }
 
@@ -116,7 +123,7 @@ impl SlotVisitor for Targets<'_> {
     fn visit(&mut self, slot: Slot) {
         let target = slot.get();
         if !target.is_null() {
-            self.zones |= self.survey.zone_of(target.0);
+            self.zones |= self.summary.zone_of(target.0);
             self.queue.push(target);
         }
     }
@@ -167,7 +174,7 @@ impl Marker<'_> {
             return self.scan_any(object);
         }
         let zones = targets.zones;
-        self.survey.add(self.space.region_of(object.0), zones);
+        self.summary.add(self.space.region_of(object.0), zones);
     }
 
     #[inline(never)]
@@ -181,16 +188,16 @@ impl Marker<'_> {
         view.strong_slots(&mut targets);
         let mut zones = targets.zones;
         if view.referent().is_some() {
-            // It may yet be linked to any other reference.
+            // Reference processing may link it to any other `Reference` through `discovered`.
             zones = Zones::MAX;
             references::discover(self, view);
         }
-        self.survey.add(self.space.region_of(object.0), zones);
+        self.summary.add(self.space.region_of(object.0), zones);
     }
 
     #[inline(always)]
     fn targets_of(&mut self, object: RawObject) -> Targets<'_> {
-        Targets { queue: &mut self.work.items, survey: self.survey, zones: self.survey.zone_of(object.0) }
+        Targets { queue: &mut self.work.items, summary: self.summary, zones: self.summary.zone_of(object.0) }
     }
 }
 
@@ -216,7 +223,7 @@ impl Tracer for Marker<'_> {
         let mut targets = self.targets_of(object);
         part.slots(&mut targets);
         let zones = targets.zones;
-        self.survey.add(self.space.region_of(object.0), zones);
+        self.summary.add(self.space.region_of(object.0), zones);
         self.work.items.reverse();
     }
 }

@@ -1,7 +1,9 @@
-//! The full collection: mark, plan, then update and slide. Afterwards every object is old.
+//! The full collection: parallel mark-compact with sliding, in three phases (mark, plan, compact). Afterwards every
+//! object is old.
 //!
-//! Marks and new addresses live in side tables, so headers stay intact and no free memory is needed. The objects that
-//! start in one block move together, and never to a higher address.
+//! As in the Compressor algorithm, new addresses are computed from the mark bitmap and a table with an entry for each
+//! 512-byte block. So headers stay intact and no free memory is needed. The objects that start in one block move
+//! together, and never to a higher address.
 
 mod blocks;
 mod compaction;
@@ -9,7 +11,7 @@ mod marking;
 mod plan;
 
 pub use self::blocks::BlockTable;
-use self::marking::Survey;
+use self::marking::ZoneSummary;
 use self::plan::Plan;
 use crate::references::SoftRule;
 use crate::regions::Regions;
@@ -37,14 +39,14 @@ pub fn collect(
     let sources: Vec<_> = (0..regions.all.len()).filter(occupied).collect();
     blocks.prepare(regions.used_bytes());
 
-    let survey = Survey::new(space, regions.all.len());
-    marking::mark(space, blocks, &survey, workers, roots, pending, options.soft);
+    let summary = ZoneSummary::new(space, regions.all.len());
+    marking::mark(space, blocks, &summary, workers, roots, pending, options.soft);
 
-    let plan = Plan::new(space, regions, blocks, &survey, workers, &sources, options.compacts_all);
+    let plan = Plan::new(space, regions, blocks, &summary, workers, &sources, options.compacts_all);
     *pending = plan.forward(*pending);
     roots.strong(false, &mut |root| *root = plan.forward(*root));
     roots.weak(false, &mut |root| *root = blocks.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));
-    compaction::compact(space, regions, &plan, &survey, workers, &sources);
+    compaction::compact(space, regions, &plan, &summary, workers, &sources);
 
     regions.young.clear();
     sources.iter().for_each(|&region| regions.release(space, region));

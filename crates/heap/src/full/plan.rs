@@ -1,9 +1,9 @@
-//! Where the live objects go.
+//! The planning phase: decides which regions stay in place, and gives each block of the others its new address.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::blocks::{BlockTable, blocks_of};
-use super::marking::{Survey, Zones};
+use super::marking::{ZoneSummary, Zones};
 use crate::RawObject;
 use crate::region_size::REGION_BYTES;
 use crate::regions::Regions;
@@ -28,7 +28,7 @@ pub struct Plan<'a> {
     /// The zones of the objects that do not.
     pub moving: Zones,
     pub result: Vec<Placed>,
-    /// Between the objects that stay.
+    /// The garbage between the objects that stay.
     pub dead_bytes: usize,
     /// The entry of `result` that is being filled.
     pub open: Option<usize>,
@@ -41,12 +41,12 @@ impl<'a> Plan<'a> {
         space: &'a Space,
         regions: &Regions,
         blocks: &'a BlockTable,
-        survey: &Survey,
+        summary: &ZoneSummary,
         workers: &Workers,
         sources: &[usize],
         compacts_all: bool,
     ) -> Self {
-        let survivors = sources.iter().filter(|&&region| survey.has_survivors(region));
+        let survivors = sources.iter().filter(|&&region| summary.has_survivors(region));
         let survivors: Vec<_> = survivors.map(|&region| (region, AtomicUsize::new(0))).collect();
         workers.for_each(&survivors, |(), (region, live)| {
             live.store(blocks_of(space, *region).map(|block| blocks.live_bytes(block)).sum(), Relaxed);
@@ -72,7 +72,7 @@ impl<'a> Plan<'a> {
                 plan.result.push(Placed { region, kind: if is_large { Kind::OLD_LARGE } else { Kind::OLD }, used });
                 continue;
             }
-            plan.moving |= survey.zone_of(space.bounds(region).start);
+            plan.moving |= summary.zone_of(space.bounds(region).start);
             if is_large {
                 let destination = plan.claim(regions.span(region).len());
                 blocks.set_destination(space.bounds(region).start, space.bounds(destination).start);

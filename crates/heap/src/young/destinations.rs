@@ -1,4 +1,5 @@
-//! The memory that survivors are copied to. Workers take it in buffers, under one lock.
+//! The memory that survivors are copied to. Each worker takes promotion-local allocation buffers (PLABs) of it, under
+//! one lock.
 //!
 //! No two workers' buffers share a block, so each sets the bits of object starts with plain stores.
 
@@ -54,8 +55,9 @@ impl<'a> Destinations<'a> {
         Some(address)
     }
 
-    /// Empties a buffer, if it was the last to be handed out. So a worker that is alone leaves no gaps. The rest of its
-    /// last block goes to whoever allocates next, so the two must not run at once.
+    /// Returns a buffer's free end to its region, if it was the last to be handed out, so that a lone worker leaves no
+    /// gaps. The next allocation then shares a block with the buffer's objects, so no other worker may allocate while
+    /// this one still copies.
     pub fn take_back(&mut self, generation: Generation, buffer: &mut Range<usize>) {
         if self.is_last(generation, buffer) {
             self.free[generation as usize].start = std::mem::take(buffer).start;

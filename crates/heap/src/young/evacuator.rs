@@ -1,9 +1,9 @@
 //! One worker of a young collection.
 //!
-//! A worker claims an object by replacing its mark with the new address, and only then copies and scans it. The others
-//! never look at the copy, but they do look up the kind of its region, so the claim is a release and reading it an acquire.
-//! An object that stays where it is is forwarded to itself until the collection ends. A large one is claimed through the
-//! kind of its region instead.
+//! A worker claims an object by installing a forwarding pointer in its mark, and only then copies and scans it. Other
+//! workers never read the copy, but they do look up the kind of its region, so the claim is a release and reading it an
+//! acquire. An object that stays in place is forwarded to itself until the collection ends. A large object is claimed
+//! by changing the kind of its region instead.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -36,10 +36,10 @@ pub struct Evacuator<'a, 'd> {
     space: &'a Space,
     kinds: Kinds<'a>,
     destinations: &'a Mutex<Destinations<'d>>,
-    /// The items are slots whose targets are still to be saved, the next one last.
+    /// The items are slots whose targets are still to be evacuated, the next one last.
     work: Work<HeapSlot, Batch>,
     tenuring_age: u32,
-    /// For each generation.
+    /// The PLAB of each generation.
     buffers: [Range<usize>; 2],
     /// The objects that are forwarded to themselves, with their marks.
     stayed: Vec<(RawObject, MarkWord)>,
@@ -80,7 +80,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     /// No other worker is running.
     pub fn evacuate_root(&mut self, object: RawObject) -> RawObject {
         let kind = self.kinds.of(object);
-        if kind.is_being_collected() { self.save::<false>(object, kind, self.space.model) } else { object }
+        if kind.is_being_collected() { self.evacuate::<false>(object, kind, self.space.model) } else { object }
     }
 
     /// Ends the collection. Regions in which small objects stayed are `RETAINED` afterwards.
@@ -99,7 +99,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
 
     /// Makes an object of a collected region survive, and answers its new address.
     #[inline(always)]
-    fn save<const SHARED: bool>(&mut self, object: RawObject, kind: Kind, model: ObjectModel) -> RawObject {
+    fn evacuate<const SHARED: bool>(&mut self, object: RawObject, kind: Kind, model: ObjectModel) -> RawObject {
         // SAFETY: a root or a slot referred to it.
         let mark = MarkWord(unsafe { object.mark_cell() }.load(if SHARED { Acquire } else { Relaxed }));
         if let Some(address) = mark.forwardee() {
@@ -150,7 +150,8 @@ impl<'a, 'd> Evacuator<'a, 'd> {
 
     fn keep_large(&mut self, view: View, mark: MarkWord) {
         let (space, object) = (self.space, view.object);
-        // It costs nothing to keep young, and then nothing to free.
+        // A primitive array needs neither copying nor scanning, so it stays young, where a young collection can free
+        // it.
         let stays_young = view.is_primitive_array() && mark.age() < MarkWord::MAX_AGE;
         if !space.change_kind(
             object,
@@ -203,7 +204,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         let (mut before, mut searched) = (is_large.then_some(RawObject(start)), start);
         space.cards.take_dirty(space.bounds(region), |dirty| {
             if !is_large {
-                // Dirty cards lie far apart, so the processor does not guess at these.
+                // Dirty cards lie too far apart for the hardware prefetcher.
                 (dirty.start..dirty.start + CARD_BYTES).step_by(CACHE_LINE_BYTES).for_each(prefetch);
                 before = space.starts.last_in(searched..dirty.start).or(before);
                 searched = dirty.start;
@@ -238,7 +239,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         }
     }
 
-    /// Saves the target of the next slot.
+    /// Evacuates the target of the next slot.
     #[inline(always)]
     fn step<const SHARED: bool>(&mut self, model: ObjectModel) -> Option<()> {
         // SAFETY: it was queued as a slot.
@@ -246,7 +247,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         let mut target = slot.get();
         let kind = self.kinds.of(target);
         if kind.is_being_collected() {
-            target = self.save::<SHARED>(target, kind, model);
+            target = self.evacuate::<SHARED>(target, kind, model);
             slot.set(target);
         }
         self.remember(slot, self.kinds.of(target));
@@ -279,7 +280,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         Some((address?, generation))
     }
 
-    /// Keeps the card of a slot right. Those of a young region are dirty already.
+    /// Dirties the card of an old slot that still refers to a young object. A young region's cards are dirty already.
     #[inline(always)]
     fn remember(&self, slot: Slot, kind_of_target: Kind) {
         if kind_of_target.is_young() && self.kinds.of(RawObject(slot.address())) != Kind::YOUNG {

@@ -1,7 +1,8 @@
-//! The young collection: survivors are copied depth first, to young regions or, when old enough, to old ones.
+//! The young collection, a parallel scavenge: survivors are copied depth first, to young regions or, when old enough,
+//! to old ones.
 //!
-//! It cannot fail. A survivor that is pinned or finds no room stays where it is, and its region becomes old. Afterwards,
-//! an old slot that refers to a young object has a dirty card.
+//! It cannot fail. A survivor that is pinned or finds no room is self-forwarded and stays where it is, and its region
+//! becomes old. Afterwards, every old slot that refers to a young object has a dirty card.
 
 mod destinations;
 mod evacuator;

@@ -1,7 +1,7 @@
-//! Calls.
+//! The invoke instructions.
 //!
-//! A scratch site does not survive the call, so the type of the result picks the call instruction beforehand, and with
-//! it the code that is returned to.
+//! There is one call instruction for each result type, and the code after it pushes a result of that type. The type is
+//! thus read before the call, which a scratch site would not survive.
 
 use std::mem::offset_of;
 

@@ -1,4 +1,5 @@
-//! One template for each opcode. Every template ends in its own dispatch, so that each has its own branch history.
+//! One template for each opcode. Dispatch is threaded: every template ends in its own indirect jump, which the CPU
+//! predicts separately.
 
 mod arithmetic;
 mod arrays;

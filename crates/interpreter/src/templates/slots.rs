@@ -99,7 +99,7 @@ impl Generator {
 
     pub(super) fn wide(&mut self) {
         for widened in [IINC, RET].into_iter().chain(ILOAD..=ALOAD).chain(ISTORE..=ASTORE) {
-            // The prefix, like each byte of an operand, doubles what was there.
+            // `wide` doubles an instruction's length: it adds the prefix, and a byte for each byte of operand.
             self.length = 2 * opcode::length(widened).expect("these have one length") as i32;
             let slots = move |first: u8| slots_of(TYPES[usize::from(widened - first)]);
             let template = self.out_of_line(move |g| match widened {

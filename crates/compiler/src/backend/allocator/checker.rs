@@ -1,4 +1,5 @@
-//! Runs an allocated program on symbols, and finds any read of a location that may not hold the value that it should.
+//! A symbolic checker: runs an allocated program on symbols, and finds any read of a location that may hold the wrong
+//! value.
 //!
 //! It uses the final moves and locations, and none of the allocator's analyses. A safepoint acts as a moving collector
 //! would: it spoils every copy of a reference that the stack map leaves out. A vector is lost in a scalar move, in a
@@ -102,7 +103,7 @@ impl State {
                 (_, Some(register)) if RegisterSet::for_type(graph[input.value].ty).contains(register) => {
                     Origin::Location(register.location())
                 }
-                (Need::Any, None) => frame.home(input.value),
+                (Need::Any, None) => frame.spill_location(input.value),
                 _ => return Err(format!("{} has no suitable register", input.value)),
             };
             self.expect(graph, origin, input.value)?;
@@ -117,7 +118,7 @@ impl State {
             self.pause(graph, frame, inst)?;
         }
         for output in &inst.outputs {
-            let location = match (output.register, frame.home(output.value)) {
+            let location = match (output.register, frame.spill_location(output.value)) {
                 (Some(register), _) if output.fixed.is_none() && destroyed.contains(register) => {
                     return Err(format!("{} is put in a clobbered register", output.value));
                 }

@@ -31,7 +31,7 @@ impl RegisterFile {
     }
 
     pub fn place_of(&self, value: Value) -> Place {
-        self.registers[value].map_or(Place::Home(value), Place::Register)
+        self.registers[value].map_or(Place::Spilled(value), Place::Register)
     }
 
     pub fn assign(&mut self, register: Register, value: Value) {

@@ -1,9 +1,9 @@
-//! Gives out the stack slots, and turns places into locations.
+//! Assigns the spill slots, and turns places into locations.
 //!
-//! A value keeps its slot from its definition to its death. In SSA form, giving each the first free slot in an order
-//! where dominators come first needs no more slots than are ever live at once. A parameter and its arguments get the
-//! same slot where they can. An argument of the method that arrives on the stack stays where it is.
-//! Vectors have slots of their own, beneath the others, so two slots are the same or do not overlap.
+//! A value keeps its slot for its whole live range. In SSA form, greedy colouring in dominance order needs no more
+//! slots than are ever live at once. A block parameter and its arguments are coalesced into one slot where possible. An
+//! argument of the method that arrives on the stack stays where it is. Vectors have slots of their own, beneath the
+//! others, so two slots are the same or do not overlap.
 
 use abi::frame::INCOMING_ARGUMENTS;
 use abi::{HOST, Location, WORD, shuffle};
@@ -85,7 +85,7 @@ impl Frame {
     }
 
     /// Where a value lies when it is in no register.
-    pub fn home(&self, value: Value) -> Origin {
+    pub fn spill_location(&self, value: Value) -> Origin {
         let offset = match self.slots[value] {
             Some(Slot::Spill(index)) => self.size - self.header_bytes - (index + 1) * WORD as u32,
             Some(Slot::Vector(index)) => {
@@ -100,18 +100,18 @@ impl Frame {
     fn resolve(&self, place: Place) -> Origin {
         match place {
             Place::Register(register) => Origin::Location(register.location()),
-            Place::Home(value) => self.home(value),
+            Place::Spilled(value) => self.spill_location(value),
             Place::Outgoing(offset) => Origin::Location(Location::Stack(offset)),
         }
     }
 
     /// Every location that has the value, its register first.
     pub fn locations(&self, held: &Held) -> impl Iterator<Item = Location> + use<> {
-        let home = match self.home(held.value) {
-            Origin::Location(slot) if held.is_home => Some(slot),
+        let spilled = match self.spill_location(held.value) {
+            Origin::Location(slot) if held.is_spilled => Some(slot),
             _ => None,
         };
-        held.register.map(|register| register.location()).into_iter().chain(home)
+        held.register.map(|register| register.location()).into_iter().chain(spilled)
     }
 
     /// The steps that have the effect of `moves`. They clobber the scratch registers.
@@ -150,10 +150,10 @@ struct Slots<'a> {
     of: SecondaryMap<Value, Option<Slot>>,
     /// Those of scalars, and those of vectors.
     is_taken: [Vec<bool>; 2],
-    /// A forest of the values that jumps turn into each other.
+    /// A union-find forest that joins each block parameter with its arguments.
     parent: SecondaryMap<Value, Option<Value>>,
     /// By the root of a tree: the slot that one of its values got last.
-    favorite: SecondaryMap<Value, Option<u32>>,
+    preferred: SecondaryMap<Value, Option<u32>>,
 }
 
 impl<'a> Slots<'a> {
@@ -164,7 +164,7 @@ impl<'a> Slots<'a> {
             of: SecondaryMap::new(),
             is_taken: Default::default(),
             parent: SecondaryMap::new(),
-            favorite: SecondaryMap::new(),
+            preferred: SecondaryMap::new(),
         };
         for &block in flow.order.iter().filter(|&&block| graph[graph.terminator(block)].op == Op::Jump) {
             let pairs = graph[graph.terminator(block)].args.iter().zip(&graph[graph[block].successors[0]].params);
@@ -197,15 +197,15 @@ impl<'a> Slots<'a> {
     fn give(&mut self, value: Value) {
         let (root, is_vector) = (self.root(value), self.graph[value].ty == Type::Vector);
         let is_taken = &mut self.is_taken[usize::from(is_vector)];
-        let favorite = self.favorite[root].filter(|&index| !is_taken[index as usize]);
-        let index = favorite.unwrap_or_else(|| {
+        let preferred = self.preferred[root].filter(|&index| !is_taken[index as usize]);
+        let index = preferred.unwrap_or_else(|| {
             is_taken.iter().position(|&is_taken| !is_taken).unwrap_or_else(|| {
                 is_taken.push(false);
                 is_taken.len() - 1
             }) as u32
         });
         let slot = if is_vector { Slot::Vector(index) } else { Slot::Spill(index) };
-        (self.of[value], self.favorite[root]) = (Some(slot), Some(index));
+        (self.of[value], self.preferred[root]) = (Some(slot), Some(index));
         self.mark(value, true);
     }
 }

@@ -1,5 +1,5 @@
-//! Which register would save a move later: the one that a value's next fixed use wants, or that of the block parameter
-//! which it becomes.
+//! Register hints, which save a later move: a value prefers the register of its next fixed use, or that of the block
+//! parameter to which it is passed.
 
 use cranelift_entity::SecondaryMap;
 
@@ -65,12 +65,12 @@ impl Hints {
         }
     }
 
-    /// Has the values that flow into `value` aim for this register.
+    /// Makes `register` the hint of the values that flow into `value`.
     pub fn settle(&mut self, value: Value, register: Register) {
         self.0[value] = Hint::Register(register);
     }
 
-    /// After `value` got a register of no consequence, has the values that it merges with aim for the same.
+    /// After `value` got an arbitrary register, makes that the hint of the values that it merges with.
     pub fn suggest(&mut self, value: Value, register: Register) {
         if let Some(last) = self.chain(value).last().filter(|&last| matches!(self.0[last], Hint::None)) {
             self.settle(last, register);

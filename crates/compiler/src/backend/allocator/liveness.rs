@@ -1,4 +1,4 @@
-//! Which values are live at each point, and how far it is to the next instruction that wants each in a register.
+//! Liveness with next-use distances: how far it is to the next instruction that needs each value in a register.
 //!
 //! A distance counts instructions along the nearest path. Calls, loop exits and rare edges count as [`FAR`], so a value
 //! that is nearer than that is worth a register now. A constant is live only from one use to the next in a block.

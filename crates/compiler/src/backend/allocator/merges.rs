@@ -1,7 +1,8 @@
 //! Which values are in which registers at the start of a block, and the moves that make each jump agree.
 //!
-//! A block follows its most frequent predecessor, so that the moves fall on the others. A loop starts with the values
-//! that it uses soonest, so that their loads come before it, and without those that it would only carry along.
+//! A block inherits the registers of its most frequent predecessor, so that the resolving moves fall on the other
+//! edges. A loop header starts with the values that the loop uses soonest, so that their reloads come before the loop,
+//! and without those that are only live through it.
 
 use smallvec::SmallVec;
 
@@ -127,7 +128,7 @@ impl Scan<'_> {
         let (exit, entry) = (self.exit(block).clone(), self.found.entries[to].clone());
         let (live, params) = (&self.liveness[to], &graph[to].params);
         let place_in = |contents: &Contents, value| {
-            contents.iter().find(|held| held.1 == value).map_or(Place::Home(value), |held| Place::Register(held.0))
+            contents.iter().find(|held| held.1 == value).map_or(Place::Spilled(value), |held| Place::Register(held.0))
         };
         let passed = graph[jump.node].args.iter().copied().zip(params.iter().copied());
         let carried = entry.iter().filter(|held| !params.contains(&held.1)).map(|held| (held.1, held.1));
@@ -139,7 +140,7 @@ impl Scan<'_> {
         }
         for &(register, value) in &exit {
             let stays_live = live.distance(value).is_some() && !params.contains(&value);
-            if stays_live && place_in(&entry, value) == Place::Home(value) {
+            if stays_live && place_in(&entry, value) == Place::Spilled(value) {
                 self.note_eviction(register, value, block, index);
             }
         }

@@ -1,8 +1,9 @@
-//! The register allocator: one scan over the instructions in SSA form, guided by the distance to each next use.
+//! The register allocator: a linear scan over SSA form, which evicts the value whose next use is furthest (Belady's
+//! rule).
 //!
-//! At any point a value is in at most one register, and otherwise at its home. [`liveness`] measures the distances,
-//! [`scan`] hands out registers within a block, [`merges`] at the start of one, [`spills`] decides afterwards where the
-//! stores go, and [`frame`] gives out the stack slots. [`checker`] judges the outcome without knowing how it came about.
+//! At any point a value is in at most one register, and otherwise spilled. [`liveness`] computes next-use distances,
+//! [`scan`] assigns registers within a block and [`merges`] at block boundaries, [`spills`] then places the stores, and
+//! [`frame`] assigns the spill slots. [`checker`] verifies the result independently.
 
 mod checker;
 mod file;

@@ -1,7 +1,7 @@
 //! The scan itself: registers for the inputs and outputs of each instruction, block after block.
 //!
-//! When none is free, the value whose next use is furthest gives its register up. The store that this takes is only a
-//! note here, an *eviction*: [`spills`](super::spills) may find a cheaper place for it.
+//! When no register is free, the value whose next use is furthest is *evicted*. The scan only records that:
+//! [`spills`](super::spills) places the store later, perhaps somewhere cheaper.
 
 use abi::Location;
 use cranelift_entity::SecondaryMap;
@@ -29,7 +29,7 @@ pub struct Definition {
     pub block: Block,
     /// The index of the first instruction before which the value exists.
     pub index: usize,
-    /// `None` if it starts at its home.
+    /// `None` if it starts spilled.
     pub register: Option<Register>,
 }
 
@@ -52,7 +52,7 @@ pub struct Scan<'a> {
     next_use: SecondaryMap<Value, u32>,
     /// The live references, and some that have died since.
     traced: Vec<Value>,
-    /// Whether a value is likely to be at its home already, so that evicting it costs no store.
+    /// Whether a value is likely to be spilled already, so that evicting it costs no store.
     was_evicted: SecondaryMap<Value, bool>,
     /// The registers of the current loop's parameters, which other values avoid.
     reserved: RegisterSet,
@@ -198,7 +198,7 @@ impl Scan<'_> {
                 _ => Some(self.free_register(value, allowed).unwrap_or_else(|| self.evict_furthest(allowed))),
             };
             if let Some(register) = register {
-                let from = from.map_or(Place::Home(value), Place::Register);
+                let from = from.map_or(Place::Spilled(value), Place::Register);
                 inst.moves.push(Move { from, to: Place::Register(register), ty });
                 self.file.assign(register, value);
                 locked.insert(register);
@@ -238,7 +238,8 @@ impl Scan<'_> {
         let is_worthwhile = !node.op.is_constant() && self.next_use[value] < self.position + 2 * FAR;
         let register = self.free_register(value, allowed).filter(|_| is_worthwhile).or_else(|| {
             let furthest = self.furthest(allowed & self.file.occupied())?;
-            (self.distaste(self.file.occupant(furthest)) > self.distaste(value)).then(|| self.evict_furthest(allowed))
+            (self.eviction_priority(self.file.occupant(furthest)) > self.eviction_priority(value))
+                .then(|| self.evict_furthest(allowed))
         });
         let Some(register) = register else { return self.note_eviction(from, value, self.block, self.index) };
         inst.moves.push(Move { from: Place::Register(from), to: Place::Register(register), ty: node.ty });
@@ -251,8 +252,8 @@ impl Scan<'_> {
         self.hints.of(value).filter(|&hint| free.contains(hint)).or((free - self.reserved).first()).or(free.first())
     }
 
-    /// How little a value deserves its register: the distance to its use, and more if it can leave without a store.
-    fn distaste(&self, value: Value) -> u64 {
+    /// The value with the highest is evicted first: the distance to its next use, and more if it needs no store.
+    fn eviction_priority(&self, value: Value) -> u64 {
         let distance = u64::from(self.next_use[value].saturating_sub(self.position));
         let is_invariant = || {
             let defined = self.found.definitions[value].map_or(self.block, |definition| definition.block);
@@ -263,7 +264,7 @@ impl Scan<'_> {
     }
 
     fn furthest(&self, among: RegisterSet) -> Option<Register> {
-        among.max_by_key(|&register| self.distaste(self.file.occupant(register)))
+        among.max_by_key(|&register| self.eviction_priority(self.file.occupant(register)))
     }
 
     fn evict_furthest(&mut self, among: RegisterSet) -> Register {
@@ -289,7 +290,7 @@ impl Scan<'_> {
         }
         let hold = |&value: &Value| {
             let register = self.file.register_of(value);
-            Held { value, register, is_home: register.is_none() }
+            Held { value, register, is_spilled: register.is_none() }
         };
         inst.held = match inst.pause {
             Pause::Never => return,

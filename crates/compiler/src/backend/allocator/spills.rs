@@ -1,4 +1,4 @@
-//! Decides where each evicted value is stored, by what runs least often.
+//! Spill placement: decides where each evicted value is stored, by block frequency.
 //!
 //! A value never changes, so one store at any point between its definition and all of its evictions serves them all.
 //! The alternative is a store at each eviction, which wins when those are on rare paths. With one store, the slot is
@@ -11,7 +11,7 @@ use super::scan::{Definition, Eviction, Scanned};
 use crate::backend::program::{Move, Place, Program};
 use crate::ir::{Block, Value};
 
-/// Adds the stores, completes what pauses hold, and says which values need a stack slot.
+/// Adds the stores, records which spill slots are valid at each safepoint and exit, and says which values need a slot.
 pub fn place(flow: &Flow, scanned: &Scanned, program: &mut Program) -> SecondaryMap<Value, bool> {
     let mut has_slot = SecondaryMap::<Value, bool>::new();
     let mut stored_in = SecondaryMap::<Value, Option<Block>>::new();
@@ -37,12 +37,12 @@ pub fn place(flow: &Flow, scanned: &Scanned, program: &mut Program) -> Secondary
         };
         for store in stores {
             let (from, ty) = (Place::Register(store.register), flow.graph[value].ty);
-            program.blocks[store.block][store.index].moves.push(Move { from, to: Place::Home(value), ty });
+            program.blocks[store.block][store.index].moves.push(Move { from, to: Place::Spilled(value), ty });
         }
     }
     for &block in &flow.order {
         for held in program.blocks[block].iter_mut().flat_map(|inst| &mut inst.held) {
-            held.is_home |= stored_in[held.value].is_some_and(|store| flow.cfg.dominates(store, block));
+            held.is_spilled |= stored_in[held.value].is_some_and(|store| flow.cfg.dominates(store, block));
         }
     }
     has_slot
@@ -60,7 +60,7 @@ fn cheapest_single_store(flow: &Flow, scanned: &Scanned, evictions: &[Eviction])
         let &(register, _) = scanned.entries[block].iter().find(|held| held.1 == value)?;
         Some(Eviction { value, register, block, index: 0 })
     });
-    let register = definition.register.expect("it does not start at its home");
+    let register = definition.register.expect("it does not start spilled");
     let at_definition = Eviction { value, register, block: definition.block, index: definition.index };
     let stores = at_starts.chain([at_definition]);
     stores.min_by(|a, b| flow.frequency(a.block).total_cmp(&flow.frequency(b.block))).expect("there is one")

@@ -248,7 +248,7 @@ fn the_checker_notices_lost_spills_and_lost_roots() {
     for seed in 0..40 {
         with_allocation(seed, |flow, program, frame| {
             let insts = program.blocks.values_mut().flatten();
-            insts.for_each(|inst| inst.moves.retain(|step| !matches!(step.to, Place::Home(_))));
+            insts.for_each(|inst| inst.moves.retain(|step| !matches!(step.to, Place::Spilled(_))));
             lost_spills += usize::from(checker::check(flow, program, frame).is_err());
         });
         with_allocation(seed, |flow, program, frame| {

@@ -1,8 +1,8 @@
-//! Encodes a program once it has registers: here through the macro assembler, and what that cannot say in the CPU's
-//! module, as further methods of [`Encoder`].
+//! Emits the machine code of an allocated program. Portable operations go through the macro assembler here, and the
+//! CPU's module adds methods to [`Encoder`] for the rest.
 //!
-//! The flags are never live between two instructions of the program. Every instruction that computes an `I32` leaves the
-//! upper half of its register zero; arguments and results of calls are made so where an address needs it.
+//! The flags are never live between two instructions of the program. Every instruction that computes an `I32` leaves
+//! the upper half of its register zero. Arguments and results of calls are zero-extended where an address needs that.
 
 mod calls;
 mod control;
@@ -253,7 +253,7 @@ impl<'a> Encoder<'a> {
             (Op::Object(root), _) => self.masm.load(Width::W64, dst, Address::absolute(root.0)),
             (Op::Const(bits), Type::I32) => self.masm.load(Width::W32, dst, bits as i32),
             (Op::Const(bits), _) => self.masm.load_constant(dst, bits),
-            _ => panic!("{constant} has no home"),
+            _ => panic!("{constant} is no constant"),
         }
     }
 
@@ -267,10 +267,10 @@ impl<'a> Encoder<'a> {
         })
     }
 
-    /// Where an input is: in its register, or else at its home.
+    /// Where an input is: in its register, or else spilled.
     pub fn origin(&self, inst: &Inst, input: u8) -> Origin {
-        let home = || self.frame.home(inst.inputs[usize::from(input)].value);
-        inst.location(input).map_or_else(home, Origin::Location)
+        let spilled = || self.frame.spill_location(inst.inputs[usize::from(input)].value);
+        inst.location(input).map_or_else(spilled, Origin::Location)
     }
 
     /// Leaves the flags alone.

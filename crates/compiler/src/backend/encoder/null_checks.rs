@@ -33,7 +33,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// The register whose being null makes the very first machine instruction of `inst` fault.
+/// The base register that, if null, makes the first machine instruction of `inst` fault.
 fn faulting_base(inst: &Inst) -> Option<Location> {
     match (inst.op, &inst.operands[..]) {
         (Op::LoadClass, &[Operand::Input(object)]) => inst.location(object),

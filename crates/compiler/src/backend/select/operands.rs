@@ -88,7 +88,8 @@ impl Operands<'_> {
                 i32::try_from(amount).ok().and_then(|amount| amount.checked_mul(1 << shift)?.checked_add(displacement));
             sum.inspect(|&sum| displacement = sum).is_some()
         };
-        // An `int` index is not negative, so what a negative amount was added to is its own unsigned value.
+        // An `int` index `term + amount` is not negative. If `amount` is negative, `term` is then not negative either,
+        // so zero-extending it is right.
         if let Some((term, amount)) = self.constant_sum(index)
             && (graph[index].ty == Type::I64 || amount < 0)
             && absorb(amount, shift)

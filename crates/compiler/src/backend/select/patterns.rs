@@ -1,4 +1,4 @@
-//! Combinations of nodes that every CPU does in fewer instructions than they have.
+//! Peephole patterns that instruction selection uses on every CPU.
 
 use super::{Operands, width_of};
 use crate::backend::program::Operand;
@@ -63,7 +63,7 @@ impl Operands<'_> {
         true
     }
 
-    /// What has the same bits as far as `storage` takes them.
+    /// Strips the extensions and masks that do not change the bits which `storage` keeps.
     pub fn without_extension(&self, value: Value, storage: Storage) -> Value {
         let (node, stored) = (
             &self.graph[value],

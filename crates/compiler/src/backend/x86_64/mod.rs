@@ -61,7 +61,7 @@ impl Encoder<'_> {
             Origin::Constant(constant) => match self.graph[constant].op {
                 Op::Object(root) => Address::absolute(root.0).into(),
                 Op::Const(bits) => Rm::Data(self.literal(bits)),
-                _ => panic!("{constant} has no home"),
+                _ => panic!("{constant} is no constant"),
             },
         }
     }

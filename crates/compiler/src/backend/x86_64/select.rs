@@ -28,7 +28,7 @@ impl Operands<'_> {
         }
     }
 
-    /// An address that is computed for its own sake.
+    /// The operand of a `lea`.
     fn sum(&mut self, base: Option<Value>, index: Value, shift: u8, displacement: i32) {
         let base = base.map_or(Base::None, |base| Base::Input(self.input(base, Need::Register)));
         let mode = Mode { base, index: Some(self.input(index, Need::Register)), shift, displacement };
@@ -174,7 +174,7 @@ impl Operands<'_> {
             return self.immediate_or(operand, Self::register);
         }
         let value = self.without_extension(value, access.storage);
-        // The bits of a floating-point constant are as good as any others.
+        // A floating-point constant is stored as an integer immediate.
         let bits = graph.bits(value).map(|bits| if access.storage == Storage::F32 { bits as i32 as i64 } else { bits });
         match bits.and_then(|bits| i32::try_from(bits).ok()) {
             Some(immediate) => self.inst.operands.push(Operand::Immediate(immediate)),
