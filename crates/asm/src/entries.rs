@@ -11,9 +11,10 @@ use vmdata::{Counter, Counters, EntryKind, InlineCache, LowAddress, Shape, Threa
 
 use crate::Precision::{Double, Single};
 use crate::Width::{W32, W64};
-use crate::{Address, Condition, Label, MacroAssembler, Objects};
+use crate::{Address, Condition, Label, MacroAssembler, Objects, barriers};
 
-/// This much more stack stays well within the room beneath the stack limit, and the prologue's check covers it.
+/// A stack extension up to this size needs no check of its own: it fits well within the room beneath the stack limit,
+/// and the prologue's check follows.
 pub const UNCHECKED_STACK_BYTES: u32 = 2048;
 
 /// Copies a whole word. `Location::Stack(0)` lies at `stack`. Between stack slots it clobbers the second scratch register.
@@ -52,12 +53,12 @@ pub fn emit_unpack<M: MacroAssembler>(masm: &mut M, objects: Objects, step: &Unp
     for &FieldLoad { offset, ty, to } in &step.fields {
         let field = Address::at(object, offset as i32);
         match to {
-            Location::Gpr(register) => objects.load_field(masm, ty, register, field),
+            Location::Gpr(register) => barriers::load_field(masm, objects, ty, register, field),
             Location::Fpr(register) => {
                 masm.load_float(if ty == BasicType::Float { Single } else { Double }, register, field)
             }
             Location::Stack(_) => {
-                objects.load_field(masm, ty, carrier, field);
+                barriers::load_field(masm, objects, ty, carrier, field);
                 emit_move(masm, Move { from: Location::Gpr(carrier), to }, stack);
             }
         }
@@ -122,7 +123,7 @@ pub fn emit_entries<M: MacroAssembler>(
     for entry in plan.distinct_entries() {
         masm.align_code();
         if shape.is_dispatched && entry == plan.shared_entry(EntryKind::ReceiverOnly) {
-            // The miss lies first, where it fills most of the padding that the verified entry needs.
+            // The jump for a miss comes first, where it takes the place of padding that the verified entry would need.
             let miss = masm.here();
             masm.jump_to(vm.inline_cache_miss);
             checked = Some(masm.offset());

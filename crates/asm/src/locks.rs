@@ -1,4 +1,5 @@
-//! The fast paths of locking. They clobber only the scratch registers, and change nothing before they branch to `slow`.
+//! The fast paths of lightweight locking: a compare-and-swap of the mark's lock bits, and a per-thread lock stack. They
+//! clobber only the scratch registers, and change nothing before they branch to `slow`.
 
 use std::mem::offset_of;
 
@@ -23,7 +24,7 @@ fn entry_at<M: MacroAssembler>(top: Gpr) -> Address {
 fn swap_state<M: MacroAssembler>(masm: &mut M, object: Gpr, from: LockState, to: LockState, slow: Label) {
     let [expected, new] = M::TARGET.scratch;
     masm.load(W64, expected, Objects::mark(object));
-    masm.binary(And, W64, expected, expected, !(MarkWord::LOCK_MASK | MarkWord::VALUE_BIT) as i32);
+    masm.binary(And, W64, expected, expected, !MarkWord::LOCKING_MASK as i32);
     masm.copy(new, expected);
     for (mark, state) in [(expected, from as i32), (new, to as i32)] {
         if state != 0 {

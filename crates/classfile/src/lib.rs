@@ -1,13 +1,14 @@
 //! Class files: their format, their bytecode, its verification, and analyses over it.
 //!
 //! Everything borrows from the file's bytes. No input makes the parser, the decoder or the verifier panic, unless its
-//! checks are waived.
+//! checks are waived. The crate never knows a loaded class: the verifier asks through [`Hierarchy`].
 
 #![forbid(unsafe_code)]
 
 mod analysis;
 mod annotation;
 mod attribute;
+mod basic_type;
 pub mod bytecode;
 mod class;
 mod code;
@@ -24,9 +25,10 @@ mod version;
 
 pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
 pub use annotation::{AnnotationFormat, AnnotationTypes, Annotations};
+pub use basic_type::BasicType;
 pub use class::{BootstrapMethod, ClassFile, EnclosingMethod, InnerClass, RecordComponent};
 pub use code::{Code, Handler, LineNumber, LocalVariable};
-pub use descriptor::{BasicType, FieldType, MethodDescriptor, Parameters};
+pub use descriptor::{FieldType, MethodDescriptor, Parameters};
 pub use error::ParseError;
 pub use flags::{ClassFlags, FieldFlags, MethodFlags};
 pub use member::{Field, Method, MethodHeading, MethodParameter};

@@ -1,7 +1,7 @@
 //! Regions, allocation, barriers and collection. `docs/heap.md` is the overview.
 //!
-//! This crate knows neither class loading nor the insides of threads: shapes come from `vmdata::ClassHead`, and roots
-//! through [`Roots`].
+//! This crate never knows class loading or thread states. An object's size and references come from the object map in
+//! its `vmdata::ClassHead`, and roots through [`Roots`].
 
 mod cards;
 pub mod class_decoding;
@@ -17,7 +17,10 @@ mod object;
 mod policy;
 mod pressure;
 mod references;
+mod region_size;
 mod regions;
+mod request;
+mod roots;
 mod scan;
 mod space;
 mod starts;
@@ -27,8 +30,9 @@ mod verify;
 mod workers;
 mod young;
 
-pub use collection::{CollectionKind, CollectionTotals, Marking, Outcome, Request, Roots};
 pub use config::{HeapConfig, HeapError};
 pub use heap::{Heap, Statistics, Urgency};
 pub use memory::address_space_limit;
 pub use object::{HeapSlot, RawObject};
+pub use request::{CollectionKind, CollectionTotals, Outcome, Request};
+pub use roots::{Marking, Roots};

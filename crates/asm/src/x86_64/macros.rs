@@ -6,7 +6,9 @@ use vmdata::LowAddress;
 use super::VectorSize::V128;
 use super::{Alu, Assembler, BitTest, Cc, Packed, RAX, RBP, RCX, RDX, RSP, Rm, Scalar, Shift, TARGET, Unary};
 use crate::Width::{W8, W16, W32, W64};
-use crate::{Address, BinaryOp, Condition, Division, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width};
+use crate::{
+    Address, BinaryOp, Condition, Division, Exchange, Fence, FloatOp, Label, MacroAssembler, Operand, Precision, Width,
+};
 
 const SCRATCH: [Gpr; 2] = TARGET.scratch;
 
@@ -215,6 +217,21 @@ impl MacroAssembler for Assembler {
         self.jcc(Cc::Ne, failed);
     }
 
+    fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr> {
+        let new = SCRATCH[1];
+        self.copy(new, operands.new);
+        if shift != 0 {
+            [new].into_iter().chain(operands.expected).for_each(|input| self.shift_imm(Shift::Shr, W64, input, shift));
+        }
+        if let Some(expected) = operands.expected {
+            assert_eq!(expected, RAX);
+            self.lock_cmpxchg(width, word, new);
+        } else {
+            self.xchg(width, word, new);
+        }
+        Some(operands.expected.unwrap_or(new))
+    }
+
     fn fence(&mut self, fence: Fence) {
         if fence == Fence::Full {
             self.store_load_fence();
@@ -296,7 +313,7 @@ impl MacroAssembler for Assembler {
         self.mov_imm(dst, 0);
         self.ucomis(from, src, src);
         self.jcc_short(Cc::P, done);
-        // The sign, spread over the register and inverted but for the top bit, is the bound on that side.
+        // Saturate: make the least or the greatest integer from the input's sign bit.
         self.mov_from_fpr(from.width(), dst, src);
         self.movsx(W64, from.width(), dst, dst);
         self.shift_imm(Shift::Sar, W64, dst, 63);
