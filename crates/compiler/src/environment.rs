@@ -4,6 +4,7 @@
 //! within one compilation an object has only one such slot. Answers about profiles may change between two questions.
 
 use crate::ir::DeoptReason;
+pub use crate::ir::Need;
 use asm::CpuFeatures;
 use classfile::{BasicType, Code, MethodFlags};
 use layout::ObjectModel;
@@ -150,20 +151,6 @@ impl ClassInfo {
 pub struct FlatInfo {
     pub class: Class,
     pub layout: &'static FlatLayout,
-}
-
-/// Why compiled code puts a value on the heap. Fields are given by [`FieldInfo::address`].
-#[derive(Clone, Copy, Debug)]
-pub enum Need {
-    Constructor,
-    Merge,
-    Field(LowAddress),
-    /// With the field that the array came from, if that is known.
-    Element {
-        array: Option<LowAddress>,
-    },
-    /// The instruction tells.
-    Other,
 }
 
 /// What an `aaload` or `aastore` has seen.

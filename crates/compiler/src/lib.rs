@@ -6,15 +6,19 @@
 #![forbid(unsafe_code)]
 
 pub mod backend;
+mod builder;
+mod cache;
 pub mod environment;
 mod fold;
 pub mod ir;
+mod lattice;
 mod parser;
 mod passes;
 mod unit;
 
 use abi::code_metadata::Assumption;
 use backend::{Emitted, Machine};
+use cache::Cache;
 use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
@@ -77,7 +81,8 @@ pub fn optimize(
     request: &Request,
     options: &Options,
 ) -> Result<(Graph, Vec<Assumption>), Bailout> {
-    let mut unit = Unit::new(env);
+    let cache = Cache::new(env);
+    let mut unit = Unit::new(&cache, abi::HOST);
     parser::parse(&mut unit, request)?;
     passes::run(&mut unit, options, request.countdown.is_some())?;
     Ok((unit.graph, unit.assumptions))

@@ -209,6 +209,16 @@ impl Loops {
         self.enclosing(block).any(|around| around == index)
     }
 
+    /// Whether the body of an innermost loop has a cycle that avoids the header. Such a cycle has several entries, so it
+    /// is no natural loop, and the loop's own test does not bound it.
+    pub fn has_irreducible_cycle(&self, graph: &Graph, cfg: &Cfg, index: usize) -> bool {
+        let Loop { header, blocks, .. } = &self.loops[index];
+        blocks.iter().any(|&from| {
+            let is_retreating = |to: Block| to != *header && cfg.position(to) <= cfg.position(from);
+            graph[from].successors.iter().any(|&to| self.contains(index, to) && is_retreating(to))
+        })
+    }
+
     /// The only block that enters the loop, if there is just one.
     pub fn preheader(&self, cfg: &Cfg, index: usize) -> Option<Block> {
         let mut entries = cfg.predecessors[self.loops[index].header].iter().filter(|&&b| !self.contains(index, b));

@@ -3,7 +3,7 @@
 //! Nodes are never freed: one is dead when no block lists it. There are no use lists. A pass replaces a value by
 //! recording a forward, and [`Graph::apply_replacements`] rewrites all uses in one sweep.
 
-use super::{FrameState, LayoutId, ObjectLayout, Op, Proofs, StateId, Type};
+use super::{Explanation, FrameState, LayoutId, ObjectLayout, Op, Proofs, Range, RefType, StateId, Type};
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -15,6 +15,8 @@ use vmdata::{EntryKind, LowAddress, Shape};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
+
+pub type Values = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Block(u32);
@@ -32,7 +34,7 @@ entity_impl!(SwitchId, "switch");
 pub struct Node {
     pub op: Op,
     pub ty: Type,
-    pub args: SmallVec<[Value; 4]>,
+    pub args: Values,
     pub state: Option<StateId>,
 }
 
@@ -80,6 +82,13 @@ pub struct Graph {
     /// The order of emission. Empty until the last pass.
     pub order: Vec<Block>,
     pub proofs: Proofs,
+    /// What is known of each reference, wherever it is used.
+    pub types: SecondaryMap<Value, RefType>,
+    /// The ranges of integer block parameters, where they are known.
+    pub ranges: FxHashMap<Value, Range>,
+    /// The range of each division's dividend, at the place where GVN last saw the division.
+    pub dividends: FxHashMap<Value, Range>,
+    pub explanation: Explanation,
     constants: FxHashMap<(Op, Type), Value>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     has_replacements: bool,
@@ -123,6 +132,11 @@ impl Graph {
 
     pub fn terminator(&self, block: Block) -> Value {
         *self[block].nodes.last().expect("a finished block has a terminator")
+    }
+
+    /// What the jump that ends `from` passes for parameter `index`, after the replacements so far.
+    pub fn argument(&self, from: Block, index: usize) -> Value {
+        self.resolve(self[self.terminator(from)].args[index])
     }
 
     /// The one node for this constant. `bits` is cut to the type's width.

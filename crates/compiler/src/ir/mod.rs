@@ -13,19 +13,32 @@
 //!   of emission: each after its dominator, cold blocks last.
 
 pub mod alias;
+mod arithmetic;
 pub mod cfg;
+mod condition;
 mod encode;
+mod explanation;
 mod graph;
+mod memory;
 pub mod op;
 mod print;
 mod proofs;
+mod range;
 mod state;
+mod types;
 pub mod vector;
 pub mod verify;
 
+pub use abi::code_metadata::{DeoptReason, Reduction, Resume, Storage};
+pub use arithmetic::{BinaryOp, UnaryOp};
+pub use condition::{Cond, Test};
 pub use encode::StateEncoder;
-pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, SwitchId, Value};
-pub use op::*;
+pub use explanation::{Explanation, Need};
+pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, SwitchId, Value, Values};
+pub use memory::{Access, Alias, AtomicOp, Fence};
+pub use op::{Elements, HighOp, Op};
 pub use proofs::{Proofs, Tests};
+pub use range::Range;
 pub use state::{FrameState, LayoutId, ObjectLayout, StateId};
+pub use types::{RefType, Type, storage_of};
 pub use vector::VectorOp;

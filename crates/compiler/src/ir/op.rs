@@ -3,270 +3,12 @@
 //! The upper half of a register that holds an `I32` or `F32` has no meaning to any operation. `boolean`, `byte`,
 //! `char` and `short` values are `I32`s that are already extended.
 
-use super::{CallId, LayoutId, SwitchId, VectorOp};
-pub use abi::code_metadata::{DeoptReason, Reduction, Resume, Storage};
+use super::{Access, Alias, AtomicOp, BinaryOp, CallId, Cond, Fence, LayoutId, SwitchId, UnaryOp, VectorOp};
+use abi::code_metadata::{DeoptReason, Reduction};
 use asm::Width;
 use classfile::BasicType;
 use layout::flat::FlatElements;
-use vmdata::{LowAddress, Part, RuntimeCall};
-
-/// The machine type of a value.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Type {
-    /// The node has no result.
-    Void,
-    I32,
-    /// Also the address of metadata, such as a class or a method.
-    I64,
-    F32,
-    F64,
-    /// Null or the full address of an object.
-    Ref,
-    /// A value's extra word or tagged result: zero, odd, or else a reference.
-    Word,
-    /// Numbers in [lanes](super::vector).
-    Vector,
-}
-
-impl Type {
-    pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
-    }
-
-    pub fn is_integer(self) -> bool {
-        matches!(self, Type::I32 | Type::I64)
-    }
-
-    pub fn of_basic(ty: BasicType) -> Type {
-        match ty {
-            BasicType::Void => Type::Void,
-            BasicType::Long => Type::I64,
-            BasicType::Float => Type::F32,
-            BasicType::Double => Type::F64,
-            BasicType::Reference => Type::Ref,
-            _ => Type::I32,
-        }
-    }
-
-    pub fn of_part(part: Part) -> Type {
-        match part {
-            Part::Plain(ty) => Type::of_basic(ty),
-            Part::ValueWord => Type::Word,
-        }
-    }
-
-    /// The type that a load from `storage` gives and a store to it takes.
-    pub fn of(storage: Storage) -> Type {
-        match storage {
-            Storage::I8 | Storage::U8 | Storage::I16 | Storage::U16 | Storage::I32 => Type::I32,
-            Storage::I64 | Storage::U32 => Type::I64,
-            Storage::F32 => Type::F32,
-            Storage::F64 => Type::F64,
-            Storage::Ref | Storage::Root => Type::Ref,
-        }
-    }
-}
-
-/// How a field or element of this type is stored.
-pub fn storage_of(ty: BasicType) -> Storage {
-    match ty {
-        BasicType::Boolean | BasicType::Byte | BasicType::Void => Storage::I8,
-        BasicType::Char => Storage::U16,
-        BasicType::Short => Storage::I16,
-        BasicType::Int => Storage::I32,
-        BasicType::Long => Storage::I64,
-        BasicType::Float => Storage::F32,
-        BasicType::Double => Storage::F64,
-        BasicType::Reference => Storage::Ref,
-    }
-}
-
-/// A comparison of two values of one type. `Ref` and `Word` compare as 64-bit integers.
-///
-/// On floats the `U` forms and `Ne` also hold when either side is NaN, and the others do not. On integers the `U`
-/// forms are unsigned.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Cond {
-    Eq,
-    Ne,
-    Lt,
-    Le,
-    Gt,
-    Ge,
-    ULt,
-    ULe,
-    UGt,
-    UGe,
-    /// `a & b == 0`. Not for floats.
-    NoBits,
-    /// `a & b != 0`. Not for floats.
-    AnyBits,
-}
-
-impl Cond {
-    /// The condition that holds exactly when this one does not, for operands of type `ty`.
-    pub fn negated(self, ty: Type) -> Cond {
-        use Cond::*;
-        let (integer, float) = match self {
-            Eq => (Ne, Ne),
-            Ne => (Eq, Eq),
-            Lt => (Ge, UGe),
-            Le => (Gt, UGt),
-            Gt => (Le, ULe),
-            Ge => (Lt, ULt),
-            ULt => (UGe, Ge),
-            ULe => (UGt, Gt),
-            UGt => (ULe, Le),
-            UGe => (ULt, Lt),
-            NoBits => (AnyBits, AnyBits),
-            AnyBits => (NoBits, NoBits),
-        };
-        if ty.is_float() { float } else { integer }
-    }
-
-    /// The same condition with its operands exchanged.
-    pub fn swapped(self) -> Cond {
-        use Cond::*;
-        match self {
-            Lt => Gt,
-            Le => Ge,
-            Gt => Lt,
-            Ge => Le,
-            ULt => UGt,
-            ULe => UGe,
-            UGt => ULt,
-            UGe => ULe,
-            Eq | Ne | NoBits | AnyBits => self,
-        }
-    }
-}
-
-/// `(a, b)`, both of the node's type unless stated. Integers wrap, and floats follow Java.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum BinaryOp {
-    Add,
-    Sub,
-    Mul,
-    /// An integer `b` is never zero. `MIN / -1` is `MIN`.
-    Div,
-    /// Integers only. `b` is never zero. `MIN % -1` is 0.
-    Rem,
-    /// Integers only, unsigned. `b` is never zero.
-    UDiv,
-    URem,
-    /// `I64` only: the upper half of the signed 128-bit product.
-    MulHigh,
-    /// `I64` only: the upper half of the unsigned 128-bit product.
-    UMulHigh,
-    And,
-    Or,
-    Xor,
-    /// In shifts and rotations `b` is an `I32`, taken modulo the width of `a`.
-    Shl,
-    Shr,
-    UShr,
-    RotateLeft,
-    /// Floats only, as `Math.min`: NaN wins, and -0.0 is below 0.0.
-    Min,
-    /// Floats only, as `Math.max`.
-    Max,
-}
-
-impl BinaryOp {
-    pub fn is_shift(self) -> bool {
-        matches!(self, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::UShr | BinaryOp::RotateLeft)
-    }
-
-    pub fn is_division(self) -> bool {
-        matches!(self, BinaryOp::Div | BinaryOp::Rem | BinaryOp::UDiv | BinaryOp::URem)
-    }
-
-    pub fn is_commutative(self) -> bool {
-        use BinaryOp::*;
-        matches!(self, Add | Mul | MulHigh | UMulHigh | And | Or | Xor)
-    }
-}
-
-/// `(a)`, of the node's type unless stated.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum UnaryOp {
-    /// Integers and floats.
-    Neg,
-    /// This and the next four are for floats only.
-    Abs,
-    Sqrt,
-    Floor,
-    Ceil,
-    /// Rounds to the nearest integer, ties to even.
-    Rint,
-    /// The counts take an `I32` or `I64` and give an `I32`. Zero has as many leading and trailing zeros as bits.
-    LeadingZeros,
-    TrailingZeros,
-    BitCount,
-    ByteSwap,
-    /// Sign-extends the low byte of an `I32`.
-    ExtendI8,
-    /// Sign-extends the low two bytes of an `I32`.
-    ExtendI16,
-    /// From one of `I32`, `I64`, `F32` and `F64` to another, as Java's casts: `i2l`, `l2i`, `d2i`, `i2f`, `f2d`...
-    Convert,
-    /// `I32` to `I64`, unsigned, or the marker of a flat value to its `Word`.
-    ZeroExtend,
-    /// The same bits as another type: between `I32` and `F32`, `I64` and `F64`, or `Ref` and `Word`.
-    Bitcast,
-}
-
-/// Which accesses may overlap. Only the passes look at it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub enum Alias {
-    /// Never changes once it can be read.
-    Immutable,
-    /// An array's length, which is immutable and not negative.
-    Length,
-    /// The instance or static fields at this offset.
-    Field(i32),
-    /// The elements of arrays with this storage.
-    Element(Storage),
-    /// Overlaps everything. The access is never moved or removed.
-    Any,
-}
-
-impl Alias {
-    /// No field has this offset, so what is known of an owner word lasts until a call.
-    pub const OWNER_WORD: Alias = Alias::Field(-2);
-}
-
-/// The memory at `base + index * scale + offset`. An access's arguments start with `(base, index)`.
-///
-/// `base` is a `Ref` or an `I64`; a null `Ref` counts as zero. `index` is an `I64`, or an `I32` that is not negative,
-/// and is the constant zero where there is none. Either may be a constant of any size. No access faults.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Access {
-    pub storage: Storage,
-    /// 1, 2, 4 or 8.
-    pub scale: u8,
-    pub offset: i32,
-    pub alias: Alias,
-    /// Valid only under conditions that the graph does not show, so never hoisted.
-    pub pinned: bool,
-}
-
-impl Access {
-    pub fn new(storage: Storage, offset: i32, alias: Alias) -> Access {
-        Access { storage, scale: 1, offset, alias, pinned: false }
-    }
-}
-
-/// Each is a full fence, and gives the old contents.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum AtomicOp {
-    /// `(base, index, expected, new)`. References compare by address.
-    CompareExchange,
-    /// `(base, index, new)`.
-    Exchange,
-    /// `(base, index, delta)`. Integers only.
-    Add,
-}
+use vmdata::{LowAddress, RuntimeCall};
 
 /// What the size of a new array follows from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -274,17 +16,6 @@ pub enum Elements {
     Of(BasicType),
     /// The class is a constant.
     Flat(FlatElements),
-}
-
-/// What other threads must see in order.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Fence {
-    Acquire,
-    Release,
-    Full,
-    /// Earlier stores come before whatever next shows an object to another thread. Every allocation implies one that
-    /// lasts until then, so it also covers the stores that fill the object.
-    Freeze,
 }
 
 /// What a node does. Those marked *safepoint* record a stack map and the node's frame state, and those marked *call*
@@ -311,12 +42,12 @@ pub enum Op {
     /// On lanes of this width.
     Vector(VectorOp, Width),
 
-    /// `(base, index)`. [`Storage::Ref`] decodes a narrow reference.
+    /// `(base, index)`. `Ref` storage decodes a narrow reference.
     Load(Access),
-    /// `(base, index, value)`. [`Storage::Ref`] encodes the reference and marks the slot's card unless the value is the
-    /// constant null. [`Storage::Root`] has no barrier.
+    /// `(base, index, value)`. `Ref` storage encodes the reference and marks the slot's card unless the value is the
+    /// constant null. `Root` storage has no barrier.
     Store(Access),
-    /// As a store of [`Storage::Ref`] with no card mark, for an object allocated since the last safepoint by
+    /// As a store of `Ref` storage with no card mark, for an object allocated since the last safepoint by
     /// [`Op::Allocate`], which is young.
     InitRef(Access),
     /// On `I32`, `I64` or `Ref` storage, the last with a card mark.
@@ -356,7 +87,7 @@ pub enum Op {
     /// `(object)`, not null. *Safepoint* on the slow path.
     Unlock,
     /// Compares the stack pointer with the thread's limit. *Safepoint* on the slow path. The one whose state resumes at
-    /// [`Resume::Entry`] is the prologue's `CheckStack`, which the back end does not add by itself.
+    /// [`super::Resume::Entry`] is the prologue's `CheckStack`, which the back end does not add by itself.
     Poll,
 
     /// `(a, b)`: goes on if the condition holds, else deoptimizes to the node's state and does not come back.

@@ -22,8 +22,8 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
             let in_state = node.state.map(|state| graph.state_values(state)).unwrap_or_default();
             for &used in node.args.iter().chain(&in_state) {
                 let is_available = match definitions[used] {
-                    Some((home, position)) if home == block => position < graph[block].params.len() + index,
-                    Some((home, _)) => cfg.dominates(home, block),
+                    Some((defined_in, position)) if defined_in == block => position < graph[block].params.len() + index,
+                    Some((defined_in, _)) => cfg.dominates(defined_in, block),
                     None => graph[used].op.is_constant() || graph[used].op.is_virtual() && graph.order.is_empty(),
                 };
                 if !is_available {
@@ -31,8 +31,8 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
                 }
             }
             let is_below = |test: &Value| match definitions[*test] {
-                Some((home, position)) if home == block => position > graph[block].params.len() + index,
-                Some((home, _)) => cfg.dominates(block, home),
+                Some((defined_in, position)) if defined_in == block => position > graph[block].params.len() + index,
+                Some((defined_in, _)) => cfg.dominates(block, defined_in),
                 None => false,
             };
             if let Some(test) = graph.proofs.of(value).into_iter().flatten().find(is_below) {

@@ -5,8 +5,7 @@
 use super::checks::MATURE_TYPE_COUNT;
 use super::{Parser, Step, Stop};
 use crate::environment::{Class, Constant, Hints, Method, MethodInfo, TypeProfile};
-use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, Storage, Type, UnaryOp, Value};
-use crate::unit::RefType;
+use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, RefType, Storage, Type, UnaryOp, Value};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use std::mem::offset_of;
@@ -57,7 +56,7 @@ impl Parser<'_, '_> {
 
     /// Calls exactly `call.method`.
     pub(super) fn call_target(&mut self, call: Call) -> Step<Value> {
-        let info = self.unit.method(call.method);
+        let info = self.unit.cache.method(call.method);
         if info.hints.contains(Hints::TRUSTED) {
             if let Some(result) = self.link(call, &info)? {
                 return Ok(result);
@@ -70,7 +69,7 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn call_directly(&mut self, call: Call) -> Step<Value> {
-        let info = self.unit.method(call.method);
+        let info = self.unit.cache.method(call.method);
         if info.name == "<init>" {
             self.facts.constructed_elsewhere.insert(call.args[0]);
         }
@@ -85,7 +84,8 @@ impl Parser<'_, '_> {
             return env.select(class, method);
         }
         // The verifier does not prove that a receiver implements an interface.
-        let is_proven = |&class: &Class| !self.unit.class(class).is_interface && env.is_subtype(class, info.holder);
+        let is_proven =
+            |&class: &Class| !self.unit.cache.class(class).is_interface && env.is_subtype(class, info.holder);
         let class = known.class.filter(is_proven).or(Some(info.holder).filter(is_proven))?;
         if info.hints.contains(Hints::FINAL) {
             return Some(method);
@@ -96,7 +96,7 @@ impl Parser<'_, '_> {
     }
 
     fn dispatch(&mut self, call: Call, profile: TypeProfile) -> Step<Value> {
-        let (info, receiver) = (self.unit.method(call.method), call.args[0]);
+        let (info, receiver) = (self.unit.cache.method(call.method), call.args[0]);
         if let Some(method) = self.bind(call, &info) {
             return self.call_target(Call { method, ..call });
         }
@@ -108,12 +108,12 @@ impl Parser<'_, '_> {
         let possible = cases.len();
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
         // A bet on two classes can fail only once, as the interpreter then counts another.
-        let may_bet = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
-        let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_bet;
+        let may_speculate = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
+        let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_speculate;
         if !is_complete {
             cases.retain(|&(_, count, method)| {
                 count as f32 >= WORTHWHILE_SHARE * left as f32
-                    && self.should_inline(Call { method, ..call }, &self.unit.method(method))
+                    && self.should_inline(Call { method, ..call }, &self.unit.cache.method(method))
             });
         }
         let (mut results, mut rest) = (Vec::new(), Some(self.unit.block));
@@ -137,7 +137,7 @@ impl Parser<'_, '_> {
         // The profile's classes that have no test of their own are what is left for the dispatch.
         let is_monomorphic = profile.others == 0 && possible - cases.len() <= 1;
         results.extend(self.follow(rest, |parser| parser.call_selected(call, &info, is_monomorphic))?);
-        self.join_results(&results, call.has_result)
+        self.merge_results(&results, call.has_result)
     }
 
     /// Calls through an inline cache until the site is known to see several classes, and then through the receiver's
@@ -289,7 +289,7 @@ impl Parser<'_, '_> {
         if result == CallResult::Fields {
             returned = self.returned_fields(shape.result, returned);
         }
-        Ok(self.assemble(shape.result, self.unit.declared(class), &mut returned.into_iter()))
+        Ok(self.assemble(shape.result, self.unit.lattice.declared(class), &mut returned.into_iter()))
     }
 
     /// The parts of a result that has come back as a tag with fields, as a heap copy or as null.
@@ -301,6 +301,6 @@ impl Parser<'_, '_> {
         self.unit.block = untagged;
         let (reference, mut loaded) = (self.unit.unary(UnaryOp::Bitcast, Type::Ref, word), Vec::new());
         self.take_apart(passed, reference, &mut loaded);
-        self.join(&[(tagged, returned.into()), (untagged, loaded.into())]).into_vec()
+        self.merge(&[(tagged, returned.into()), (untagged, loaded.into())]).into_vec()
     }
 }

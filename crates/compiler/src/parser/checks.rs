@@ -3,10 +3,9 @@
 //! A check is a guard until it has failed once. From then on it branches to a throw.
 
 use super::{Parser, Step, Stop};
+use crate::builder::RARE;
 use crate::environment::{Class, TypeProfile};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Cond, DeoptReason, HighOp, Op, StateId, Storage, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::ir::{BinaryOp, Cond, DeoptReason, HighOp, Op, RefType, StateId, Storage, Test, Type, Value};
 use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::{ClassHead, RuntimeCall};
@@ -115,7 +114,7 @@ impl Parser<'_, '_> {
     /// The same reference. Where it is known to be a value, the passes can tell from the result.
     pub(super) fn with_value_class(&mut self, object: Value) -> Value {
         let ty = self.type_of(object);
-        match self.unit.value_class(ty) {
+        match self.unit.lattice.value_class(ty) {
             Some(class) => self.unit.emit_typed(Op::High(HighOp::Cast(class)), Type::Ref, &[object], ty),
             None => object,
         }
@@ -134,7 +133,7 @@ impl Parser<'_, '_> {
         let known = self.type_of(object);
         if let Some(seen) = profile.only_class()
             && !known.exact
-            && !self.unit.class(class).is_final
+            && !self.unit.cache.class(class).is_final
             && !self.is_known_instance(object, class)
             && known.class.is_none_or(|known| self.unit.env.is_subtype(seen, known))
         {
@@ -185,7 +184,7 @@ impl Parser<'_, '_> {
             if !may_be_instance {
                 return Ok(self.unit.graph.null());
             }
-            self.refine(object, self.unit.declared(Some(class)));
+            self.refine(object, self.unit.lattice.declared(Some(class)));
         }
         Ok(self.with_value_class(object))
     }
@@ -214,15 +213,20 @@ impl Parser<'_, '_> {
         }
         // Most arrays are of the class that they are declared as.
         if let RefType { class: Some(declared), exact: false, .. } = self.type_of(array)
-            && self.unit.class(declared).component.is_some_and(|component| !self.unit.class(component).is_final)
+            && self
+                .unit
+                .cache
+                .class(declared)
+                .component
+                .is_some_and(|component| !self.unit.cache.class(component).is_final)
             && !self.has_failed(DeoptReason::TypeProfile)
         {
             let test = self.has_class(array, declared);
             self.guard(test, DeoptReason::TypeProfile)?;
         }
         let known = self.type_of(array);
-        let component = known.class.and_then(|class| self.unit.class(class).component);
-        let component = component.filter(|&component| known.exact || self.unit.class(component).is_final);
+        let component = known.class.and_then(|class| self.unit.cache.class(class).component);
+        let component = component.filter(|&component| known.exact || self.unit.cache.class(component).is_final);
         if component.is_some_and(|component| self.is_known_instance(element, component)) {
             return Ok(());
         }

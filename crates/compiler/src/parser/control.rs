@@ -5,9 +5,8 @@
 
 use super::{Edge, OpenLoop, Parser, Step, Stop};
 use crate::Bailout;
-use crate::fold::Test;
-use crate::ir::{Block, Cond, DeoptReason, HighOp, Op, Resume, Type, Value};
-use crate::unit::{RARE, RefType, Values};
+use crate::builder::RARE;
+use crate::ir::{Block, Cond, DeoptReason, HighOp, Op, RefType, Resume, Test, Type, Value, Values};
 use classfile::bytecode::{Condition, Switch};
 use smallvec::smallvec;
 use std::collections::BTreeMap;
@@ -43,10 +42,10 @@ impl Parser<'_, '_> {
             if self.unit.graph.nodes.len() > MAX_NODES {
                 return Err(Stop::Bailout(Bailout::TooLarge));
             }
-            self.merge(edges, flow.blocks[index].start, Resume::Execute);
+            self.merge_frames(edges, flow.blocks[index].start, Resume::Execute);
             if flow.loops[index].is_some() {
                 self.open_loop(index);
-            } else if self.may_sink && self.unit.graph[self.unit.block].nodes.is_empty() {
+            } else if self.may_move_allocations && self.unit.graph[self.unit.block].nodes.is_empty() {
                 let state = self.state_at(flow.blocks[index].start, Resume::Execute);
                 self.checkpoint(state);
             }
@@ -55,7 +54,7 @@ impl Parser<'_, '_> {
     }
 
     /// Joins the edges, whose frames are about to resume at `bci`, and makes the result current.
-    pub(super) fn merge(&mut self, mut edges: Vec<Edge>, bci: u32, resume: Resume) {
+    pub(super) fn merge_frames(&mut self, mut edges: Vec<Edge>, bci: u32, resume: Resume) {
         if edges.len() == 1 {
             let edge = edges.remove(0);
             (self.unit.block, self.scope.frame) = (edge.from, edge.frame);
@@ -77,15 +76,15 @@ impl Parser<'_, '_> {
             }
         }
         frame.slots.fill(None);
-        for (slot, value) in slots.into_iter().zip(self.join(&inputs)) {
+        for (slot, value) in slots.into_iter().zip(self.merge(&inputs)) {
             frame.slots[slot] = Some(value);
         }
         self.scope.frame = frame;
     }
 
-    /// As [`Unit::join`](crate::unit::Unit::join), and keeps what all edges know of each value.
-    pub(super) fn join(&mut self, inputs: &[(Block, Values)]) -> Values {
-        let merged = self.unit.join(inputs);
+    /// As [`Unit::merge`](crate::unit::Unit::merge), and keeps what all edges know of each value.
+    pub(super) fn merge(&mut self, inputs: &[(Block, Values)]) -> Values {
+        let merged = self.unit.merge(inputs);
         if inputs.len() == 1 {
             return merged;
         }
@@ -95,12 +94,12 @@ impl Parser<'_, '_> {
             let incoming = || inputs.iter().map(|(from, values)| (*from, values[index]));
             let is_new = value != inputs[0].1[index];
             if self.unit.ty(value) == Type::Ref {
-                self.unit.note_merge(value, incoming().map(|(_, input)| input));
+                self.unit.graph.explanation.note_merge(value, incoming().map(|(_, input)| input));
                 let objects = incoming().filter(|&(_, input)| !self.unit.is_null(input));
                 let types = objects.map(|(from, input)| self.type_in(from, input));
-                let mut ty = types.reduce(|a, b| self.unit.either(a, b)).unwrap_or_default();
+                let mut ty = types.reduce(|a, b| self.unit.lattice.join(a, b)).unwrap_or_default();
                 ty.non_null &= incoming().all(|(_, input)| !self.unit.is_null(input));
-                if is_new { self.unit.types[value] = ty } else { self.refine(value, ty) }
+                if is_new { self.unit.graph.types[value] = ty } else { self.refine(value, ty) }
             }
         }
         merged
@@ -108,7 +107,7 @@ impl Parser<'_, '_> {
 
     /// Joins the paths on which the current instruction completes with a result, which is not pushed yet. That of an
     /// instruction without one is ignored.
-    pub(super) fn join_results(&mut self, results: &[(Block, Value)], is_pushed: bool) -> Step<Value> {
+    pub(super) fn merge_results(&mut self, results: &[(Block, Value)], is_pushed: bool) -> Step<Value> {
         if results.is_empty() {
             return Err(Stop::PathEnded);
         }
@@ -126,7 +125,7 @@ impl Parser<'_, '_> {
         }
         let unused = self.unit.int(0);
         let inputs = results.iter().map(|&(from, result)| (from, smallvec![if is_pushed { result } else { unused }]));
-        Ok(self.join(&inputs.collect::<Vec<_>>())[0])
+        Ok(self.merge(&inputs.collect::<Vec<_>>())[0])
     }
 
     /// Builds `if test { yes } else { no }` inside an instruction. Neither side may store to a field.
@@ -141,7 +140,7 @@ impl Parser<'_, '_> {
         let mut inputs = Vec::new();
         inputs.extend(self.follow(holds, yes)?.map(|(from, value)| (from, smallvec![value])));
         inputs.extend(self.follow(fails, no)?.map(|(from, value)| (from, smallvec![value])));
-        if inputs.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(&inputs)[0]) }
+        if inputs.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&inputs)[0]) }
     }
 
     /// Builds one side of a branch, if it exists. Gives its last block and result, if it completes.
@@ -213,7 +212,7 @@ impl Parser<'_, '_> {
             Condition::Gt => Cond::Gt,
             Condition::Le => Cond::Le,
         };
-        let may_be_value = |value| !self.unit.is_null(value) && self.unit.may_be_value(self.type_of(value));
+        let may_be_value = |value| !self.unit.is_null(value) && self.unit.lattice.may_be_value(self.type_of(value));
         let test = if self.unit.ty(a) == Type::Ref && may_be_value(a) && may_be_value(b) {
             self.allow_escape(&[a, b]);
             let same = self.unit.emit(Op::High(HighOp::SameValue), Type::I32, &[a, b]);
@@ -310,7 +309,9 @@ impl Parser<'_, '_> {
         let Ok(Test { cond, a, b }) = self.unit.fold_test(test) else { return };
         let graph = &self.unit.graph;
         let (class, news) = match (graph[a].op, cond, graph.bits(b)) {
-            (Op::High(HighOp::IsSubclass(of)), Cond::Ne, Some(0)) => (graph[a].args[0], self.unit.declared(Some(of))),
+            (Op::High(HighOp::IsSubclass(of)), Cond::Ne, Some(0)) => {
+                (graph[a].args[0], self.unit.lattice.declared(Some(of)))
+            }
             (Op::LoadClass, Cond::Eq, Some(1..)) => {
                 (a, RefType { class: self.unit.class_at(b), exact: true, non_null: true })
             }

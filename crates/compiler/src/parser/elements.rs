@@ -5,10 +5,9 @@
 
 use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
+use crate::builder::RARE;
 use crate::environment::{Class, ElementProfile};
-use crate::fold::Test;
-use crate::ir::{Cond, DeoptReason, Elements, HighOp, Op, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::ir::{Cond, DeoptReason, Elements, HighOp, Op, RefType, Test, Type, Value};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use smallvec::smallvec;
@@ -28,10 +27,10 @@ enum Layout {
 impl Parser<'_, '_> {
     pub(super) fn load_reference_element(&mut self, array: Value, index: Value) -> Step<Value> {
         let profile = self.element_profile(array);
-        let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
+        let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
         self.by_layout(array, profile, |parser, layout, is_merged| {
             let flat = match layout {
-                Layout::Special(class) => parser.unit.class(class).flat_elements,
+                Layout::Special(class) => parser.unit.cache.class(class).flat_elements,
                 _ => None,
             };
             let element = match (layout, flat) {
@@ -42,7 +41,7 @@ impl Parser<'_, '_> {
                     parser.load_flat(slot, profile.null_seen)?
                 }
             };
-            parser.refine(element, parser.unit.declared(component));
+            parser.refine(element, parser.unit.lattice.declared(component));
             if is_merged {
                 parser.allow_escape(&[element]);
             }
@@ -58,7 +57,7 @@ impl Parser<'_, '_> {
                     parser.store_in_runtime(array, position, value);
                     return Ok(array);
                 }
-                Layout::Special(class) => Some(parser.unit.class(class)),
+                Layout::Special(class) => Some(parser.unit.cache.class(class)),
                 Layout::References => None,
             };
             if info.as_ref().is_some_and(|info| info.is_null_restricted) {
@@ -78,7 +77,7 @@ impl Parser<'_, '_> {
     fn element_profile(&self, array: Value) -> ElementProfile {
         let ty = self.type_of(array);
         let plain = ElementProfile { has_references: true, ..ElementProfile::default() };
-        if !self.unit.may_be_special_array(ty) {
+        if !self.unit.lattice.may_be_special_array(ty) {
             return plain;
         }
         let mut profile = self.unit.env.element_site(self.scope.method, self.scope.bci);
@@ -86,7 +85,7 @@ impl Parser<'_, '_> {
             *seen = seen.filter(|&seen| ty.class.is_none_or(|known| self.unit.env.is_subtype(seen, known)));
         }
         let has_seen_any = profile.has_references || profile.special != [None; 2];
-        let expected = ty.exact_class().or(ty.class.and_then(|class| self.unit.class(class).flat_variant));
+        let expected = ty.exact_class().or(ty.class.and_then(|class| self.unit.cache.class(class).flat_variant));
         // A site in a generic method has seen the arrays of all its callers.
         if ty.exact || profile.special == [None; 2] && (profile.has_others || !has_seen_any) {
             profile.null_seen |= !has_seen_any;
@@ -105,7 +104,7 @@ impl Parser<'_, '_> {
     ) -> Step<Value> {
         let ty = self.type_of(array);
         match ty.exact_class() {
-            _ if !self.unit.may_be_special_array(ty) => return access(self, Layout::References, false),
+            _ if !self.unit.lattice.may_be_special_array(ty) => return access(self, Layout::References, false),
             Some(class) => return access(self, Layout::Special(class), false),
             None => {}
         }
@@ -143,15 +142,15 @@ impl Parser<'_, '_> {
             let Some(rest) = rest else { break };
             self.unit.block = rest;
         }
-        if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(&exits)[0]) }
+        if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&exits)[0]) }
     }
 
     /// Whether the flat arrays that a site has seen were likely made before their lines were steered to references.
     fn has_outlived_flat_arrays(&mut self, profile: &ElementProfile) -> bool {
         let mut are_all_steered = profile.special[0].is_some();
         for seen in profile.special.into_iter().flatten() {
-            match self.unit.class(seen).flat_elements {
-                Some(flat) if self.unit.class(flat.class).is_steered => continue,
+            match self.unit.cache.class(seen).flat_elements {
+                Some(flat) if self.unit.cache.class(flat.class).is_steered => continue,
                 Some(flat) => self.unit.assume(Assumption::NotSteered { class: flat.class }),
                 None => {}
             }
@@ -162,7 +161,7 @@ impl Parser<'_, '_> {
 
     /// The test that an object, which is not null, is no flat or null-restricted array.
     pub(super) fn holds_references(&mut self, object: Value) -> Test {
-        let is_special = match self.unit.may_be_special_array(self.type_of(object)) {
+        let is_special = match self.unit.lattice.may_be_special_array(self.type_of(object)) {
             true => self.unit.emit(Op::High(HighOp::IsSpecialArray), Type::I32, &[object]),
             false => self.unit.int(0),
         };
@@ -171,26 +170,26 @@ impl Parser<'_, '_> {
 
     /// An array of this declared class, flat if its component allows.
     pub(super) fn new_array_of_class(&mut self, class: Class, length: Value) -> Step<Value> {
-        let (info, state) = (self.unit.class(class), self.state_before());
+        let (info, state) = (self.unit.cache.class(class), self.state_before());
         let Some(variant) = info.flat_variant else {
             let address = self.unit.graph.address(class);
             return Ok(self.allocate_array(address, info.element.expect("an array class"), length));
         };
         let is_short = self.unit.test(Cond::ULe, length, MAX_INLINE_LENGTH);
         let short = |parser: &mut Self| {
-            let flat = parser.unit.class(variant).flat_elements.expect("a flat variant");
-            let cells: Vec<_> = parser.unit.value_fields(flat.class).iter().map(|field| field.ty).collect();
+            let flat = parser.unit.cache.class(variant).flat_elements.expect("a flat variant");
+            let cells: Vec<_> = parser.unit.cache.value_fields(flat.class).iter().map(|field| field.ty).collect();
             let op = Op::AllocateArray(Elements::Flat(flat.layout.elements(&cells)));
             let args = [parser.unit.graph.address(variant), length];
             let array = parser.unit.effect(op, Type::Ref, &args, Some(state));
-            parser.unit.types[array] = RefType::instance(variant);
+            parser.unit.graph.types[array] = RefType::instance(variant);
             parser.own_new_object(array, variant);
             Ok(array)
         };
         let long = |parser: &mut Self| {
             let args = [parser.unit.graph.address(class), length];
             let array = parser.unit.effect(Op::CallRuntime(RuntimeCall::NewValueArray), Type::Ref, &args, Some(state));
-            parser.unit.types[array] = RefType { non_null: true, ..parser.unit.declared(Some(class)) };
+            parser.unit.graph.types[array] = RefType { non_null: true, ..parser.unit.lattice.declared(Some(class)) };
             Ok(array)
         };
         self.choose(is_short, 1.0 - 100.0 * RARE, short, long)

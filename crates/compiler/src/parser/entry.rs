@@ -3,8 +3,10 @@
 use super::facts::Facts;
 use super::flow::Flow;
 use super::{Parser, Scope, Step, Stop};
-use crate::ir::{Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, Resume, Storage, Tests, Type, UnaryOp, Value};
-use crate::unit::{RefType, Unit};
+use crate::ir::{
+    Access, Alias, Cond, DeoptReason, Graph, HighOp, Op, RefType, Resume, Storage, Tests, Type, UnaryOp, Value,
+};
+use crate::unit::Unit;
 use crate::{Bailout, OsrEntry, Request};
 use classfile::{BasicType, MethodFlags};
 use rustc_hash::FxHashMap;
@@ -14,7 +16,7 @@ use vmdata::{EntryKind, Passed, ThreadHead, value_word};
 
 /// Builds the graph of the requested method in `unit`.
 pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
-    let info = unit.method(request.method);
+    let info = unit.cache.method(request.method);
     let code = info.code.ok_or(Bailout::NoBytecode)?;
     if usize::from(code.max_locals) + usize::from(code.max_stack) >= u16::MAX.into() {
         return Err(Bailout::TooLarge);
@@ -28,11 +30,11 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         flows: FxHashMap::default(),
         is_osr: request.osr_entry.is_some(),
         countdown: request.countdown,
-        may_sink: false,
+        may_move_allocations: false,
         checks: Tests::new(),
     };
     let parsed = match &request.osr_entry {
-        Some(entry) => parser.enter_loop(entry),
+        Some(entry) => parser.enter_osr(entry),
         None => parser.enter_root(),
     };
     match parsed {
@@ -47,8 +49,10 @@ impl Parser<'_, '_> {
         let passed: Vec<Passed> = info.shape.arguments(EntryKind::Normal).collect();
         let types = passed.iter().flat_map(|passed| passed.parts()).map(Type::of_part);
         let params: Vec<Value> = types.map(|ty| self.unit.graph.add_param(Graph::ENTRY, ty)).collect();
-        let receiver = info.shape.receiver.map(|_| RefType { non_null: true, ..self.unit.declared(Some(info.holder)) });
-        let declared: Vec<RefType> = info.parameter_classes.iter().map(|&class| self.unit.declared(class)).collect();
+        let receiver =
+            info.shape.receiver.map(|_| RefType { non_null: true, ..self.unit.lattice.declared(Some(info.holder)) });
+        let declared: Vec<RefType> =
+            info.parameter_classes.iter().map(|&class| self.unit.lattice.declared(class)).collect();
         let mut parts = params.into_iter();
         let typed = passed.into_iter().zip(receiver.into_iter().chain(declared));
         let args: Vec<Value> = typed.map(|(passed, ty)| self.assemble(passed, ty, &mut parts)).collect();
@@ -65,13 +69,13 @@ impl Parser<'_, '_> {
         let first = parts.next().expect("as many parts as the shape has");
         let Passed::Fields(shape) = passed else {
             if self.unit.ty(first) == Type::Ref && !self.unit.graph[first].op.is_constant() {
-                self.unit.types[first] = ty;
+                self.unit.graph.types[first] = ty;
             }
             return first;
         };
         let mut args = vec![first];
-        for (field, info) in shape.fields.iter().zip(self.unit.value_fields(shape.class)) {
-            args.push(self.assemble(field.passed, self.unit.declared(info.class), parts));
+        for (field, info) in shape.fields.iter().zip(self.unit.cache.value_fields(shape.class)) {
+            args.push(self.assemble(field.passed, self.unit.lattice.declared(info.class), parts));
         }
         let ty = RefType { non_null: ty.non_null, ..RefType::instance(shape.class) };
         self.unit.emit_typed(Op::High(HighOp::MakeValue(shape.class)), Type::Ref, &args, ty)
@@ -82,7 +86,12 @@ impl Parser<'_, '_> {
         let Passed::Fields(shape) = passed else { return parts.push(value) };
         parts.push(self.unit.emit(Op::High(HighOp::ValueWord), Type::Word, &[value]));
         let fields = if self.type_of(value).non_null {
-            self.unit.value_fields(shape.class).iter().map(|field| self.unit.load_value_field(value, field)).collect()
+            self.unit
+                .cache
+                .value_fields(shape.class)
+                .iter()
+                .map(|field| self.unit.load_value_field(value, field))
+                .collect()
         } else {
             self.unit.fields_or_zeros(shape.class, value)
         };
@@ -102,7 +111,7 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    fn enter_loop(&mut self, entry: &OsrEntry) -> Step {
+    fn enter_osr(&mut self, entry: &OsrEntry) -> Step {
         let flow = self.scope.flow.clone();
         let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
         let mut read = |base, storage, offset: usize| {
@@ -129,7 +138,7 @@ impl Parser<'_, '_> {
     fn expect_classes(&mut self, entry: &OsrEntry) -> Step {
         for &(local, class) in &entry.classes {
             let Some(object) = self.scope.frame.slots[usize::from(local)] else { continue };
-            let info = self.unit.class(class);
+            let info = self.unit.cache.class(class);
             if self.unit.ty(object) == Type::Ref && (info.value_fields.is_some() || info.element.is_some()) {
                 let test = self.non_null(object);
                 self.guard(test, DeoptReason::TypeProfile)?;
@@ -187,13 +196,13 @@ impl Parser<'_, '_> {
         if self.scope.locked.is_some() {
             // Nothing can be put on the heap once the lock is gone, for no frame state describes that moment.
             for &part in &parts {
-                if self.unit.ty(part) == Type::Ref && self.unit.may_be_value(self.type_of(part)) {
+                if self.unit.ty(part) == Type::Ref && self.unit.lattice.may_be_value(self.type_of(part)) {
                     self.unit.effect(Op::KeepAlive, Type::Void, &[part], None);
                 }
             }
         }
         self.unlock_method();
-        if self.scope.info.name == "<init>" && self.unit.class(self.scope.info.holder).has_final_fields {
+        if self.scope.info.name == "<init>" && self.unit.cache.class(self.scope.info.holder).has_final_fields {
             self.unit.freeze();
         }
         self.unit.effect(Op::Return, Type::Void, &parts, None);

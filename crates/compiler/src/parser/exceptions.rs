@@ -2,9 +2,9 @@
 
 use super::flow::may_reach_handler;
 use super::{Edge, Parser, Step, Stop};
+use crate::builder::RARE;
 use crate::environment::Hints;
-use crate::ir::{Block, Cond, DeoptReason, Op, Resume, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::ir::{Block, Cond, DeoptReason, Op, RefType, Resume, Type, Value};
 use classfile::bytecode::decode;
 use vmdata::RuntimeCall;
 
@@ -24,7 +24,8 @@ impl Parser<'_, '_> {
         self.unit.graph.terminate(from, Op::Catch, &[], &[normal, pad]);
         self.unit.block = pad;
         let exception = self.unit.effect(Op::CaughtException, Type::Ref, &[], None);
-        self.unit.types[exception] = RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
+        self.unit.graph.types[exception] =
+            RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
         self.throw_from(&[(pad, exception)])?;
         self.unit.block = normal;
         Ok(())
@@ -41,7 +42,8 @@ impl Parser<'_, '_> {
         }
         let (args, state) = ([&[self.unit.int(throw as i32)], args].concat(), self.state_before());
         let exception = self.unit.effect(Op::CallRuntime(RuntimeCall::MakeException), Type::Ref, &args, Some(state));
-        self.unit.types[exception] = RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
+        self.unit.graph.types[exception] =
+            RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
         self.throw_from(&[(self.unit.block, exception)])
     }
 
@@ -56,7 +58,7 @@ impl Parser<'_, '_> {
             self.leave_only(exception);
             edges.push(Edge { from, frame: self.scope.frame.clone() });
         }
-        self.merge(edges, self.scope.bci, Resume::Throw);
+        self.merge_frames(edges, self.scope.bci, Resume::Throw);
         let exception = self.pop(classfile::BasicType::Reference)?;
         super::control::unless_ended(self.throw(exception))?;
         self.scope.frame = frame;

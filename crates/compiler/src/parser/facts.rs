@@ -2,8 +2,7 @@
 //!
 //! The dominator tree grows as blocks are made. It may miss a dominator, but never has a wrong one.
 
-use crate::ir::{Block, Value};
-use crate::unit::RefType;
+use crate::ir::{Block, RefType, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;

@@ -4,14 +4,13 @@
 //! a guarded slot: what has to go on the heap for a store goes there first. `runtime::memory::flat` has the protocol.
 
 use super::{Parser, Step, Stop};
+use crate::builder::RARE;
 use crate::environment::{Class, FieldInfo, FlatInfo, Hints};
-use crate::fold::Test;
 use crate::ir::alias::Use;
 use crate::ir::{
-    Access, Alias, AtomicOp, BinaryOp, Block, Cond, DeoptReason, Fence, HighOp, Node, Op, Storage, Type, UnaryOp,
-    Value, storage_of,
+    Access, Alias, AtomicOp, BinaryOp, Block, Cond, DeoptReason, Fence, HighOp, Node, Op, RefType, Storage, Test, Type,
+    UnaryOp, Value, Values, storage_of,
 };
-use crate::unit::{RARE, RefType, Values};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use cranelift_entity::EntityRef;
@@ -95,7 +94,7 @@ impl Parser<'_, '_> {
 
     /// Makes this thread the owner of an object that was just allocated, unless its class is allocated shared.
     pub(super) fn own_new_object(&mut self, object: Value, class: Class) {
-        let Some(offset) = self.unit.class(class).owner_of_new_objects else { return };
+        let Some(offset) = self.unit.cache.class(class).owner_of_new_objects else { return };
         self.unit.assume(Assumption::AllocatedOwned { class });
         // Nothing has loaded the word yet, so the store changes nothing that is known.
         let access = Access::new(Storage::I32, offset as i32, Alias::Immutable);
@@ -104,8 +103,8 @@ impl Parser<'_, '_> {
     }
 
     fn marker_and_cells(&mut self, class: Class, value: Value) -> Step<Values> {
-        self.refine(value, self.unit.declared(Some(class)));
-        let (is_present, fields) = (self.non_null(value), self.unit.value_fields(class));
+        self.refine(value, self.unit.lattice.declared(Some(class)));
+        let (is_present, fields) = (self.non_null(value), self.unit.cache.value_fields(class));
         let typed = self.with_value_class(value);
         let [present, absent] = self.branch(is_present, 0.9);
         let mut exits = Exits::new();
@@ -119,16 +118,16 @@ impl Parser<'_, '_> {
             let types = [MARKER].into_iter().chain(fields.iter().map(|field| field.ty));
             exits.push((block, types.map(|ty| self.unit.zero(Type::of_basic(ty))).collect()));
         }
-        self.join_exits(&exits)
+        self.merge_exits(&exits)
     }
 
     /// None of the blocks has had an effect, so each may still put a value among its results on the heap.
-    fn join_exits(&mut self, exits: &Exits) -> Step<Values> {
+    fn merge_exits(&mut self, exits: &Exits) -> Step<Values> {
         for (block, values) in exits.iter().filter(|_| exits.len() > 1) {
             self.unit.block = *block;
             self.allow_escape(values);
         }
-        if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(exits)) }
+        if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(exits)) }
     }
 
     fn put_on_heap(&mut self, slot: FlatSlot, parts: &[Value]) {
@@ -146,7 +145,7 @@ impl Parser<'_, '_> {
 
     /// The marker, then the cells.
     fn cells(&self, slot: FlatSlot) -> Vec<CellAt> {
-        let (layout, fields) = (slot.flat.layout, self.unit.value_fields(slot.flat.class));
+        let (layout, fields) = (slot.flat.layout, self.unit.cache.value_fields(slot.flat.class));
         let cells =
             fields.iter().zip(&layout.positions).map(|(field, &position)| (Some(position), field.ty, field.class));
         std::iter::once((layout.marker, MARKER, None)).chain(cells).collect()
@@ -188,7 +187,12 @@ impl Parser<'_, '_> {
         }
         let (access, index) = self.cell_access(slot, position, ty);
         let access = alias.map_or(access, |alias| Access { alias, pinned: true, ..access });
-        self.emit_checked(Op::Load(access), Type::of_basic(ty), &[slot.holder, index], self.unit.declared(class))
+        self.emit_checked(
+            Op::Load(access),
+            Type::of_basic(ty),
+            &[slot.holder, index],
+            self.unit.lattice.declared(class),
+        )
     }
 
     fn store_cell(&mut self, slot: FlatSlot, (position, ty, class): CellAt, value: Value) {
@@ -268,11 +272,8 @@ impl Parser<'_, '_> {
     /// The holder's owner word, and the test that it names this thread.
     fn owner_of(&mut self, slot: FlatSlot) -> (Value, Test) {
         let offset = slot.flat.layout.owner.expect("a guarded slot has an owner word");
-        let owner = self.unit.load(
-            slot.holder,
-            Access::new(Storage::I32, offset as i32, Alias::OWNER_WORD),
-            RefType::default(),
-        );
+        let owner =
+            self.unit.load(slot.holder, Access::new(Storage::I32, offset as i32, Alias::OwnerWord), RefType::default());
         (owner, Test::new(Cond::Eq, owner, self.own_owner_id()))
     }
 
@@ -334,11 +335,11 @@ impl Parser<'_, '_> {
         self.or_runtime(Test::new(Cond::Eq, before, after), &mut failures);
         exits.push((self.unit.block, parts));
 
-        self.join(&failures);
+        self.merge(&failures);
         let copy = self.load_in_runtime(slot.holder, slot.position);
         let parts = self.marker_and_cells(slot.flat.class, copy)?;
         exits.push((self.unit.block, parts));
-        self.join_exits(&exits)
+        self.merge_exits(&exits)
     }
 
     fn store_perhaps_shared(&mut self, slot: FlatSlot, value: Value, parts: &[Value]) -> Step {
@@ -357,10 +358,10 @@ impl Parser<'_, '_> {
         self.unit.effect(Op::Store(access), Type::Void, &[table, stripe, after], None);
         exits.push((self.unit.block, Values::new()));
 
-        self.join(&failures);
+        self.merge(&failures);
         self.store_in_runtime(slot.holder, slot.position, value);
         exits.push((self.unit.block, Values::new()));
-        self.join(&exits);
+        self.merge(&exits);
         Ok(())
     }
 

@@ -4,8 +4,7 @@ use super::calls::Call;
 use super::flow::Flow;
 use super::{Parser, Scope, Step};
 use crate::environment::{Class, Hints, Method, MethodInfo};
-use crate::ir::{HighOp, Op, Type, Value};
-use crate::unit::RefType;
+use crate::ir::{HighOp, Op, RefType, Type, Value};
 use std::rc::Rc;
 
 /// Sizes in bytes of bytecode. A trivial method is no larger than a call to it.
@@ -20,7 +19,7 @@ const HOT_FREQUENCY: f32 = 0.4;
 /// A method that has grown this large in its own compilation stays a call, unless it is small itself.
 const LARGE_CODE: u32 = 3000;
 /// Nodes in the graph, past which only ever smaller or hotter methods are inlined.
-const QUICK_BUDGET: usize = 200;
+const TIER_1_BUDGET: usize = 200;
 const HOT_BUDGET: usize = 3000;
 const LOOP_BUDGET: usize = 6000;
 const SMALL_BUDGET: usize = 9000;
@@ -59,7 +58,7 @@ impl Parser<'_, '_> {
             return false;
         }
         // A value's constructor takes its receiver on the heap, so a call would cost an allocation.
-        let builds_value = is_constructor && self.unit.value_class(self.type_of(call.args[0])).is_some();
+        let builds_value = is_constructor && self.unit.lattice.value_class(self.type_of(call.args[0])).is_some();
         if size <= TRIVIAL_SIZE || builds_value && size <= HOT_SIZE {
             return depth < 2 * MAX_DEPTH && nodes < FORCED_BUDGET;
         }
@@ -68,7 +67,7 @@ impl Parser<'_, '_> {
             return false;
         }
         if self.countdown.is_some() {
-            return size <= SMALL_SIZE && frequency >= WARM_FREQUENCY && nodes < QUICK_BUDGET;
+            return size <= SMALL_SIZE && frequency >= WARM_FREQUENCY && nodes < TIER_1_BUDGET;
         }
         let is_large = info.compiled_size > LARGE_CODE;
         if size <= SMALL_SIZE {
@@ -88,7 +87,7 @@ impl Parser<'_, '_> {
         let declared = info.shape.receiver.map(|_| Some(info.holder)).into_iter().chain(info.parameter_classes.clone());
         call.args.iter().zip(declared).any(|(&arg, declared)| match self.unit.graph[arg].op {
             Op::High(HighOp::Seal(class) | HighOp::MakeValue(class)) => declared != Some(class),
-            Op::Param => self.unit.value_class(self.type_of(arg)).is_some_and(|class| declared != Some(class)),
+            Op::Param => self.unit.lattice.value_class(self.type_of(arg)).is_some_and(|class| declared != Some(class)),
             _ => false,
         })
     }
@@ -97,11 +96,11 @@ impl Parser<'_, '_> {
         let flow = self.flow_of(call.method, &info).expect("the method was found fit to inline");
         let receiver = info.shape.receiver.map(|_| call.args[0]);
         if let Some(receiver) = receiver {
-            self.refine(receiver, RefType { non_null: true, ..self.unit.declared(Some(info.holder)) });
+            self.refine(receiver, RefType { non_null: true, ..self.unit.lattice.declared(Some(info.holder)) });
         }
         for (&arg, &class) in call.args.iter().skip(receiver.iter().len()).zip(&info.parameter_classes) {
             if class.is_some() {
-                self.refine(arg, self.unit.declared(class));
+                self.refine(arg, self.unit.lattice.declared(class));
             }
         }
         let is_construction =
@@ -115,7 +114,7 @@ impl Parser<'_, '_> {
         let caller = self.callers.pop().expect("the caller was just pushed");
         let callee = std::mem::replace(&mut self.scope, caller);
         self.throw_from(&callee.throws)?;
-        let result = self.join_results(&callee.returns, call.has_result)?;
+        let result = self.merge_results(&callee.returns, call.has_result)?;
         if is_construction {
             self.finish_construction(call.args[0], callee.info.holder);
         }
@@ -129,9 +128,9 @@ impl Parser<'_, '_> {
         }
         if is_constructed_here && matches!(self.unit.graph[object].op, Op::Allocate { is_value: true, .. }) {
             let value = self.unit.effect(Op::High(HighOp::Seal(class)), Type::Ref, &[object], None);
-            self.unit.types[value] = RefType::instance(class);
+            self.unit.graph.types[value] = RefType::instance(class);
             self.replace_in_frame(object, value);
-        } else if self.unit.class(class).has_final_fields {
+        } else if self.unit.cache.class(class).has_final_fields {
             self.unit.freeze();
         }
     }

@@ -4,8 +4,7 @@ use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
 use crate::Bailout;
 use crate::environment::{Class, Constant, FieldInfo, Mutability};
-use crate::ir::{Access, Alias, Elements, Fence, HighOp, Op, Storage, Type, Value, storage_of};
-use crate::unit::RefType;
+use crate::ir::{Access, Alias, Elements, Fence, HighOp, Op, RefType, Storage, Type, Value, storage_of};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use std::mem::offset_of;
@@ -14,9 +13,6 @@ use vmdata::{RuntimeCall, ThreadHead, site};
 /// The lengths of a `multianewarray` are passed in the thread's scratch site.
 const MAX_DIMENSIONS: usize = site::LARGEST_SITE / 8;
 const MAX_UNROLLED_ROWS: i64 = 8;
-
-/// No field has this offset, so only a call, which may mount another thread, ends what is known of the current one.
-pub(super) const CURRENT_THREAD: Alias = Alias::Field(-1);
 
 fn is_volatile(field: &FieldInfo) -> bool {
     use Mutability::*;
@@ -54,7 +50,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn thread_field(&mut self, storage: Storage, offset: usize) -> Value {
         let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
-        self.unit.load(thread, Access::new(storage, offset as i32, CURRENT_THREAD), RefType::default())
+        self.unit.load(thread, Access::new(storage, offset as i32, Alias::CurrentThread), RefType::default())
     }
 
     pub(super) fn thread_address(&mut self) -> Value {
@@ -72,12 +68,12 @@ impl Parser<'_, '_> {
             _ => Alias::Field(field.offset as i32),
         };
         let access = Access::new(storage_of(field.ty), field.offset as i32, alias);
-        let value = self.unit.load(holder, access, self.unit.declared(field.class));
+        let value = self.unit.load(holder, access, self.unit.lattice.declared(field.class));
         if is_volatile(&field) {
             self.fence(Fence::Acquire);
         }
         if field.ty == BasicType::Reference {
-            self.refine(value, self.unit.declared(field.class));
+            self.refine(value, self.unit.lattice.declared(field.class));
             self.unit.note_field(value, field.address);
         }
         value
@@ -168,8 +164,13 @@ impl Parser<'_, '_> {
         if let Some(constant) = self.stable_element(array, index, element, access) {
             return constant;
         }
-        let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
-        self.emit_checked(Op::Load(access), Type::of_basic(element), &[array, index], self.unit.declared(component))
+        let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
+        self.emit_checked(
+            Op::Load(access),
+            Type::of_basic(element),
+            &[array, index],
+            self.unit.lattice.declared(component),
+        )
     }
 
     fn stable_element(&mut self, array: Value, index: Value, element: BasicType, access: Access) -> Option<Value> {
@@ -216,11 +217,11 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn allocate(&mut self, class: Class) -> Value {
-        let (info, state) = (self.unit.class(class), self.state_before());
-        self.may_sink |= self.countdown.is_none() && info.value_fields.is_none();
+        let (info, state) = (self.unit.cache.class(class), self.state_before());
+        self.may_move_allocations |= self.countdown.is_none() && info.value_fields.is_none();
         let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
         let object = self.unit.effect(op, Type::Ref, &[], Some(state));
-        self.unit.types[object] = RefType::instance(class);
+        self.unit.graph.types[object] = RefType::instance(class);
         self.own_new_object(object, class);
         object
     }
@@ -249,7 +250,7 @@ impl Parser<'_, '_> {
         let first = self.unit.binary_with(crate::ir::BinaryOp::Add, thread, offset_at(dimensions - 1).into());
         let (args, state) = ([address, self.unit.int(dimensions as i32), first], self.state_before());
         let array = self.unit.effect(Op::CallRuntime(RuntimeCall::NewMultiArray), Type::Ref, &args, Some(state));
-        self.unit.types[array] = RefType::instance(class);
+        self.unit.graph.types[array] = RefType::instance(class);
         Ok(array)
     }
 
@@ -261,7 +262,7 @@ impl Parser<'_, '_> {
 
     fn new_matrix(&mut self, class: Class, rows: i64) -> Step<Value> {
         let (columns, length) = (self.pop(BasicType::Int)?, self.pop(BasicType::Int)?);
-        let row_class = self.unit.class(class).component.expect("an array of arrays");
+        let row_class = self.unit.cache.class(class).component.expect("an array of arrays");
         let address = self.unit.graph.address(class);
         let matrix = self.allocate_array(address, BasicType::Reference, length);
         for index in 0..rows {
@@ -274,10 +275,10 @@ impl Parser<'_, '_> {
     /// An array of exactly this class, which is not special.
     pub(super) fn allocate_array(&mut self, class: Value, element: BasicType, length: Value) -> Value {
         let state = self.state_before();
-        self.may_sink |= self.countdown.is_none() && self.unit.graph.bits(length).is_some();
+        self.may_move_allocations |= self.countdown.is_none() && self.unit.graph.bits(length).is_some();
         let array =
             self.unit.effect(Op::AllocateArray(Elements::Of(element)), Type::Ref, &[class, length], Some(state));
-        self.unit.types[array] = self.unit.class_at(class).map_or(RefType::NON_NULL, RefType::instance);
+        self.unit.graph.types[array] = self.unit.class_at(class).map_or(RefType::NON_NULL, RefType::instance);
         array
     }
 }

@@ -10,13 +10,13 @@ mod arithmetic;
 mod calls;
 mod checks;
 mod control;
+mod counters;
 mod elements;
 mod entry;
 mod exceptions;
 mod facts;
 mod flat;
 mod flow;
-mod heat;
 mod inlining;
 mod intrinsics;
 mod memory;
@@ -24,9 +24,10 @@ mod monitors;
 
 use crate::Bailout;
 use crate::environment::{Method, MethodInfo};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, Resume, StateId, Tests, Type, Value};
-use crate::unit::{RefType, Unit};
+use crate::ir::{
+    BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, RefType, Resume, StateId, Test, Tests, Type, Value,
+};
+use crate::unit::Unit;
 use classfile::BasicType;
 use classfile::bytecode::Instruction;
 use facts::Facts;
@@ -106,7 +107,7 @@ struct Parser<'u, 'e> {
     /// Present in quick code.
     countdown: Option<usize>,
     /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
-    may_sink: bool,
+    may_move_allocations: bool,
     /// The tests that the current instruction has made so far.
     checks: Tests,
 }
@@ -225,8 +226,8 @@ impl Parser<'_, '_> {
     fn allow_escape(&mut self, values: &[Value]) {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
-            self.may_sink && node.op.is_allocation()
-                || node.ty == Type::Ref && !node.op.is_constant() && self.unit.may_be_value(self.type_of(value))
+            self.may_move_allocations && node.op.is_allocation()
+                || node.ty == Type::Ref && !node.op.is_constant() && self.unit.lattice.may_be_value(self.type_of(value))
         };
         if values.iter().any(may_be_virtual) {
             let state = self.state_before();
@@ -236,7 +237,7 @@ impl Parser<'_, '_> {
 
     /// Whether a pass may have to allocate on an edge into a merge.
     fn merges_need_checkpoints(&self) -> bool {
-        self.unit.settings.has_values || self.may_sink
+        self.unit.settings.has_values || self.may_move_allocations
     }
 
     fn has_failed(&self, reason: DeoptReason) -> bool {
@@ -257,7 +258,7 @@ impl Parser<'_, '_> {
     }
 
     fn type_in(&self, block: Block, value: Value) -> RefType {
-        self.facts.type_in(block, value).unwrap_or(self.unit.types[value])
+        self.facts.type_in(block, value).unwrap_or(self.unit.graph.types[value])
     }
 
     fn type_of(&self, value: Value) -> RefType {
@@ -266,7 +267,7 @@ impl Parser<'_, '_> {
 
     fn refine_in(&mut self, block: Block, value: Value, news: RefType) {
         let known = self.type_in(block, value);
-        let refined = self.unit.both(known, news);
+        let refined = self.unit.lattice.meet(known, news);
         if refined != known && !self.unit.is_null(value) {
             self.facts.add_type(block, value, refined);
         }

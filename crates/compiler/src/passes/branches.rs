@@ -3,12 +3,11 @@
 //!
 //! These make merges without checkpoints, so they run after the passes that need those.
 
-use super::threading::thread_tests;
-use super::{MAX_ROUNDS, simplify};
-use crate::fold::Test;
+use super::jump_threading::thread_jumps;
+use super::simplify::{MAX_ROUNDS, simplify};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Op, Type, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Block, Op, Test, Type, Value, Values};
+use crate::unit::Unit;
 use smallvec::smallvec;
 
 /// The least share of the executions that each side must have for a select to beat the branch predictor.
@@ -17,9 +16,9 @@ const MAX_SELECTS: usize = 2;
 /// How many nodes one side may compute for a select.
 const MAX_SPECULATED: usize = 2;
 
-pub fn improve(unit: &mut Unit) -> bool {
+pub fn optimize_branches(unit: &mut Unit) -> bool {
     for _ in 0..MAX_ROUNDS {
-        if !thread_tests(unit) {
+        if !thread_jumps(unit) {
             break;
         }
         simplify(unit);

@@ -3,9 +3,8 @@
 //! A fact holds from its proof to the end of that block, and in every block that it dominates. It remembers its
 //! causes, so that what relied on a test which the facts decide can rely on their tests instead.
 
-use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Cond, Tests, Value};
+use crate::ir::{Block, Cond, Range, Test, Tests, Value};
 use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -61,7 +60,7 @@ pub enum Cause {
 pub struct Conditions<'c> {
     cfg: &'c Cfg,
     pairs: FxHashMap<Pair, Facts<u8>>,
-    ranges: FxHashMap<Value, Facts<(i64, i64)>>,
+    ranges: FxHashMap<Value, Facts<Range>>,
 }
 
 impl<'c> Conditions<'c> {
@@ -80,35 +79,23 @@ impl<'c> Conditions<'c> {
     }
 
     /// Records that an integer lies in `range` in all that `block` dominates.
-    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: (i64, i64), cause: Cause) {
-        let known = unit.range(value);
-        if range.0 > known.0 || range.1 < known.1 {
+    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: Range, cause: Cause) {
+        if !range.contains(unit.graph.range(value)) {
             self.ranges.entry(value).or_default().push(Fact { block, claim: range, cause });
         }
     }
 
-    pub fn range(&self, unit: &Unit, block: Block, value: Value) -> (i64, i64) {
-        self.holding(self.ranges.get(&value), block).fold(unit.range(value), |a, b| (a.0.max(b.0), a.1.min(b.1)))
+    pub fn range(&self, unit: &Unit, block: Block, value: Value) -> Range {
+        self.holding(self.ranges.get(&value), block).fold(unit.graph.range(value), Range::meet)
     }
 
     /// `test` must be folded, so that a constant is on the right. `node` makes it.
     pub fn add(&mut self, unit: &Unit, block: Block, test: Test, node: Value) {
         let (pair, relations) = Self::key(unit, test);
         self.pairs.entry(pair).or_default().push(Fact { block, claim: relations, cause: Cause::Test(node) });
-        if !unit.ty(test.a).is_integer() {
-            return;
+        if let Some(range) = Range::implied_by(&unit.graph, test) {
+            self.narrow(unit, block, test.a, range, Cause::Test(node));
         }
-        let range = match (test.cond, unit.graph.bits(test.b)) {
-            (Cond::Eq, Some(bound)) => (bound, bound),
-            (Cond::Lt, Some(bound)) => (i64::MIN, bound.saturating_sub(1)),
-            (Cond::Le, Some(bound)) => (i64::MIN, bound),
-            (Cond::Gt, Some(bound)) => (bound.saturating_add(1), i64::MAX),
-            (Cond::Ge, Some(bound)) => (bound, i64::MAX),
-            (Cond::ULt, Some(bound @ 1..)) => (0, bound - 1),
-            (Cond::ULt | Cond::ULe, None) if unit.range(test.b).0 >= 0 => (0, i64::MAX),
-            _ => return,
-        };
-        self.narrow(unit, block, test.a, range, Cause::Test(node));
     }
 
     pub fn outcome(&self, unit: &Unit, block: Block, test: Test) -> Option<bool> {
@@ -118,11 +105,11 @@ impl<'c> Conditions<'c> {
             let (a, b) = (self.range(unit, block, a), self.range(unit, block, b));
             let excluded = [
                 (true, UNORDERED),
-                (a.0 >= 0, LESS_BUT_ABOVE),
-                (b.0 >= 0, GREATER_BUT_BELOW),
-                (a.0 >= b.1, LESS | LESS_BUT_ABOVE),
-                (a.1 <= b.0, GREATER | GREATER_BUT_BELOW),
-                (a.0 > b.1 || a.1 < b.0, EQUAL),
+                (a.is_non_negative(), LESS_BUT_ABOVE),
+                (b.is_non_negative(), GREATER_BUT_BELOW),
+                (a.min >= b.max, LESS | LESS_BUT_ABOVE),
+                (a.max <= b.min, GREATER | GREATER_BUT_BELOW),
+                (a.is_disjoint(b), EQUAL),
             ];
             possible = excluded.iter().filter(|rule| rule.0).fold(possible, |left, rule| left & !rule.1);
         }

@@ -1,16 +1,16 @@
 //! Removes the nodes and parameters that nothing needs, and joins blocks that always follow each other.
 
-use super::{argument, parameters};
+use super::block_params;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Graph, Op, StateId, Value};
 use cranelift_entity::SecondaryMap;
 
-pub fn remove(graph: &mut Graph) {
+pub fn eliminate(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
     let is_needed = needed_values(graph, &cfg);
     for &block in &cfg.order {
         if block != Graph::ENTRY {
-            parameters::retain(graph, block, &cfg.predecessors[block], |_, param| is_needed[param]);
+            block_params::retain(graph, block, &cfg.predecessors[block], |_, param| is_needed[param]);
         }
         graph[block].nodes.retain(|&node| is_needed[node]);
     }
@@ -31,11 +31,11 @@ pub fn remove(graph: &mut Graph) {
 fn needed_values(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Value, bool> {
     let mut is_needed = SecondaryMap::with_capacity(graph.nodes.len());
     let mut is_visited = SecondaryMap::<StateId, bool>::with_capacity(graph.states.len());
-    let mut homes = SecondaryMap::<Value, Option<(Block, u32)>>::new();
+    let mut param_positions = SecondaryMap::<Value, Option<(Block, u32)>>::new();
     let mut pending = Vec::new();
     for &block in &cfg.order {
         for (index, &param) in graph[block].params.iter().enumerate() {
-            homes[param] = Some((block, index as u32));
+            param_positions[param] = Some((block, index as u32));
         }
         pending.extend(graph[block].nodes.iter().filter(|&&node| !graph[node].op.is_removable()));
     }
@@ -44,8 +44,8 @@ fn needed_values(graph: &Graph, cfg: &Cfg) -> SecondaryMap<Value, bool> {
             continue;
         }
         let node = &graph[value];
-        if let Some((block, index)) = homes[value] {
-            pending.extend(cfg.predecessors[block].iter().map(|&from| argument(graph, from, index as usize)));
+        if let Some((block, index)) = param_positions[value] {
+            pending.extend(cfg.predecessors[block].iter().map(|&from| graph.argument(from, index as usize)));
         } else if node.op != Op::Jump {
             pending.extend(&node.args);
         }

@@ -4,8 +4,7 @@
 //! `1 / d` of a unit over all `w`-bit dividends. So `floor(n * m / 2^(w-1+l))` is the quotient of a dividend that is not
 //! negative, and one below it otherwise. Often half of `m`, rounded up, is close enough too, and it fits a signed word.
 
-use super::ranges::Range;
-use crate::ir::{BinaryOp, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Range, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
 /// The quotient or the remainder, if `divisor` is a constant that allows it.
@@ -18,9 +17,10 @@ pub fn divide_by_constant(
     let (ty, divisor) = (unit.ty(dividend), unit.graph.bits(divisor)?);
     let width = if ty == Type::I32 { 32 } else { 64 };
     let magnitude = divisor.checked_abs().filter(|&magnitude| magnitude > 1 && magnitude >> (width - 1) == 0)?;
-    let sign = if range.0 >= 0 { unit.zero(ty) } else { unit.binary_with(BinaryOp::Shr, dividend, width - 1) };
+    let sign =
+        if range.is_non_negative() { unit.zero(ty) } else { unit.binary_with(BinaryOp::Shr, dividend, width - 1) };
     let quotient = if magnitude.count_ones() == 1 {
-        if op == BinaryOp::Rem && range.0 >= 0 {
+        if op == BinaryOp::Rem && range.is_non_negative() {
             return Some(unit.binary_with(BinaryOp::And, dividend, magnitude - 1));
         }
         let shift = i64::from(magnitude.trailing_zeros());
@@ -28,7 +28,7 @@ pub fn divide_by_constant(
         let biased = unit.binary(BinaryOp::Add, dividend, bias);
         unit.binary_with(BinaryOp::Shr, biased, shift)
     } else {
-        let are_ints = [range.0, range.1, magnitude].into_iter().all(|bound| i32::try_from(bound).is_ok());
+        let are_ints = [range.min, range.max, magnitude].into_iter().all(|bound| i32::try_from(bound).is_ok());
         let floor = scale(unit, dividend, if are_ints { 32 } else { width }, magnitude);
         unit.binary(BinaryOp::Sub, floor, sign)
     };

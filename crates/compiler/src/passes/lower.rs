@@ -2,10 +2,9 @@
 
 use super::division::divide_by_constant;
 use crate::environment::Class;
-use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Test, Type, UnaryOp, Value, Values};
+use crate::unit::Unit;
 use layout::MarkWord;
 use std::mem::offset_of;
 use vmdata::ClassHead;
@@ -19,7 +18,7 @@ pub fn lower(unit: &mut Unit) -> bool {
                 (Op::High(op), args) => lower_high(unit, node, op, &args, &mut unpacked),
                 (Op::Binary(op @ (BinaryOp::Div | BinaryOp::Rem)), args) if unit.ty(node).is_integer() => {
                     // No pass before this one moves a node out from under the tests that gave the range.
-                    let range = unit.dividends.get(&node).copied().unwrap_or(unit.range(args[0]));
+                    let range = unit.graph.dividends.get(&node).copied().unwrap_or(unit.graph.range(args[0]));
                     divide_by_constant(unit, op, (args[0], range), args[1])
                 }
                 _ => None,
@@ -61,7 +60,7 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
             unit.binary(BinaryOp::Sub, greater, less)
         }
         HighOp::IsSubclass(class) => {
-            let (info, wanted) = (unit.class(class), unit.graph.address(class));
+            let (info, wanted) = (unit.cache.class(class), unit.graph.address(class));
             match info.display_offset {
                 Some(offset) => {
                     let ancestor = unit.load_immutable(args[0], Storage::U32, offset as usize);
@@ -77,7 +76,7 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
         }
         HighOp::Mirror => {
             let root = unit.load_immutable(args[0], Storage::U32, offset_of!(ClassHead, mirror));
-            unit.load(root, Access::new(Storage::Root, 0, Alias::Immutable), unit.types[node])
+            unit.load(root, Access::new(Storage::Root, 0, Alias::Immutable), unit.graph.types[node])
         }
         HighOp::SameValue
         | HighOp::MakeValue(_)
@@ -92,7 +91,7 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
 
 /// Loads all fields behind one null test. Those that nothing uses are removed later.
 fn unpack(unit: &mut Unit, class: Class, value: Value) -> Values {
-    let (fields, is_present) = (unit.value_fields(class), unit.test(Cond::Ne, value, 0));
+    let (fields, is_present) = (unit.cache.value_fields(class), unit.test(Cond::Ne, value, 0));
     unit.choose(
         is_present,
         0.99,

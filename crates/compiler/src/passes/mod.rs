@@ -1,98 +1,123 @@
 //! The table of passes, and the driver that runs, prints and verifies them.
 //!
-//! No pass relies on a fact that the graph does not record. A node that can fault has [edges](crate::ir::Proofs) to its
-//! tests, [one oracle](crate::ir::alias) says what may name an object, and the profile only chooses among right codes.
-//! Every pass leaves the graph with its replacements applied.
+//! A pass relies only on facts that the graph records. A node that can fault has [proof edges](crate::ir::Proofs) to its
+//! tests, [alias analysis](crate::ir::alias) says what may refer to an object, and the profile only chooses among
+//! correct alternatives. Every pass leaves the graph with its replacements applied.
+//!
+//! Each pass has file tests in the crate's `filetests/NAME`.
 
-mod anchoring;
+mod block_layout;
+mod block_params;
 mod branches;
+mod canonical_loop;
+mod code_sinking;
 mod conditions;
+mod counters;
 mod dead_code;
-mod delaying;
 mod division;
-mod escape;
-mod hoisting;
+mod gvn;
+mod jump_threading;
+mod licm;
 mod lower;
 mod memory;
-mod numbering;
-mod order;
-mod parameters;
+mod partial_escape;
+mod proof_edges;
 mod range_checks;
-mod ranges;
 mod safepoints;
-mod sinking;
+mod scalar_replacement;
+mod simplify;
+mod ssa_builder;
 mod stores;
 mod strip_mining;
 mod substitution;
-mod threading;
 mod unrolling;
 mod values;
-mod variables;
 mod vectors;
 
-pub(crate) use values::Explanation;
-
 use crate::ir::verify::verify;
-use crate::ir::{Block, Graph, Value};
 use crate::unit::Unit;
 use crate::{Bailout, Options};
-use Need::{Optional, Required, Thorough};
+use Level::{Optional, Required, Tier2};
 
-/// Says whether it changed enough for the graph to need simplifying.
-type Pass = fn(&mut Unit) -> Result<bool, Bailout>;
+pub(crate) struct Pass {
+    /// As `-XX:DisablePass=` takes it, and as printed graphs show it.
+    pub name: &'static str,
+    level: Level,
+    transform: Transform,
+}
+
+/// Says whether the graph needs simplifying afterwards.
+type Transform = fn(&mut Unit) -> Result<bool, Bailout>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Need {
+enum Level {
     /// No code can be emitted without the pass.
     Required,
     Optional,
-    /// Optional, and left out of quick code.
-    Thorough,
+    /// Optional, and left out of tier 1.
+    Tier2,
 }
 
-const PASSES: &[(&str, Need, Pass)] = &[
-    ("parse", Required, |_| Ok(true)),
-    ("flatten", Thorough, |unit| Ok(unrolling::flatten_loops(unit))),
-    ("escape", Optional, |unit| Ok(remove_allocations(unit))),
-    ("sink", Thorough, |unit| Ok(sink_allocations(unit))),
-    ("merges", Optional, |unit| Ok(values::split_merges(unit))),
-    ("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
-    ("materialize", Required, values::materialize),
-    ("escape", Optional, |unit| Ok(unit.settings.has_values && remove_allocations(unit))),
-    ("lower", Required, |unit| Ok(lower::lower(unit))),
-    ("branches", Thorough, |unit| Ok(branches::improve(unit))),
-    ("loops", Thorough, |unit| Ok(hoisting::optimize_loops(unit))),
-    ("vectors", Thorough, |unit| Ok(vectors::vectorize(unit))),
-    ("strips", Thorough, |unit| Ok(strip_mining::mine_strips(unit))),
-    ("unroll", Thorough, |unit| Ok(unrolling::unroll_loops(unit))),
-    ("stores", Thorough, |unit| Ok(stores::remove_overwritten(&mut unit.graph))),
-    ("delay", Thorough, |unit| Ok(delaying::delay_rare_work(&mut unit.graph))),
-    ("safepoints", Required, |unit| Ok(safepoints::finish(unit))),
-    ("explain", Required, |unit| Ok(values::count_heap_copies(unit))),
-    ("order", Required, |unit| Ok(order::order_blocks(unit))),
+pub(crate) const PASSES: &[Pass] = &[
+    // The parser has run by now. This row shows its graph, and has that simplified.
+    pass("parse", Required, |_| Ok(true)),
+    pass("flatten", Tier2, |unit| without_simplifying(unit, unrolling::unroll_fully)),
+    pass("escape", Optional, |unit| without_simplifying(unit, scalar_replacement::replace_allocations)),
+    pass("sink", Tier2, |unit| Ok(partial_escape::move_allocations(unit))),
+    pass("merges", Optional, |unit| without_simplifying(unit, values::split_merges)),
+    pass("equality", Required, |unit| Ok(values::expand_comparisons(unit))),
+    pass("materialize", Required, values::materialize),
+    // Only the passes for values can have made new work for it.
+    pass("escape", Optional, |unit| match unit.settings.has_values {
+        true => without_simplifying(unit, scalar_replacement::replace_allocations),
+        false => Ok(false),
+    }),
+    pass("lower", Required, |unit| Ok(lower::lower(unit))),
+    pass("branches", Tier2, |unit| Ok(branches::optimize_branches(unit))),
+    pass("loops", Tier2, |unit| Ok(licm::hoist_invariants(unit))),
+    pass("vectors", Tier2, |unit| Ok(vectors::vectorize(unit))),
+    pass("strips", Tier2, |unit| Ok(strip_mining::strip_mine(unit))),
+    pass("unroll", Tier2, |unit| Ok(unrolling::unroll_partially(unit))),
+    pass("stores", Tier2, |unit| Ok(stores::eliminate_dead_stores(&mut unit.graph))),
+    pass("delay", Tier2, |unit| without_simplifying(&mut unit.graph, code_sinking::sink_into_rare_sides)),
+    pass("safepoints", Required, |unit| without_simplifying(unit, safepoints::optimize_between_safepoints)),
+    pass("explain", Required, |unit| without_simplifying(unit, values::count_heap_copies)),
+    pass("order", Required, |unit| without_simplifying(&mut unit.graph, block_layout::lay_out_blocks)),
 ];
 
-/// How often simplifying and escape analysis are repeated while one round makes work for the next.
-const MAX_ROUNDS: usize = 5;
+const fn pass(name: &'static str, level: Level, transform: Transform) -> Pass {
+    Pass { name, level, transform }
+}
+
+/// For a pass that simplifies as it goes, or that leaves nothing to simplify.
+fn without_simplifying<T>(subject: &mut T, transform: impl FnOnce(&mut T)) -> Result<bool, Bailout> {
+    transform(subject);
+    Ok(false)
+}
 
 pub fn is_optional_pass(name: &str) -> bool {
-    PASSES.iter().any(|&(known, need, _)| need != Required && known == name)
+    PASSES.iter().any(|pass| pass.level != Required && pass.name == name)
 }
 
 pub(crate) fn run(unit: &mut Unit, options: &Options, is_tier_1: bool) -> Result<(), Bailout> {
-    for &(name, need, pass) in PASSES {
-        let is_disabled = options.disabled_passes.iter().any(|disabled| disabled == name);
-        if need != Required && is_disabled || need == Thorough && is_tier_1 {
-            continue;
-        }
-        let needs_simplifying = pass(unit)?;
-        check(unit, name, options);
+    let is_left_out = |pass: &Pass| {
+        let is_disabled = options.disabled_passes.iter().any(|disabled| disabled == pass.name);
+        pass.level != Required && is_disabled || pass.level == Tier2 && is_tier_1
+    };
+    PASSES.iter().filter(|pass| !is_left_out(pass)).try_for_each(|pass| pass.run(unit, options))
+}
+
+impl Pass {
+    /// Runs the pass, and then the simplifier if the pass asks for it.
+    pub fn run(&self, unit: &mut Unit, options: &Options) -> Result<(), Bailout> {
+        let needs_simplifying = (self.transform)(unit)?;
+        check(unit, self.name, options);
         if needs_simplifying {
-            simplify(unit);
+            simplify::simplify(unit);
             check(unit, "simplify", options);
         }
+        Ok(())
     }
-    Ok(())
 }
 
 fn check(unit: &Unit, pass: &'static str, options: &Options) {
@@ -104,49 +129,4 @@ fn check(unit: &Unit, pass: &'static str, options: &Options) {
     {
         panic!("the graph is broken after {pass}: {problem}\n{}", unit.graph);
     }
-}
-
-fn simplify(unit: &mut Unit) {
-    for _ in 0..MAX_ROUNDS {
-        if !numbering::number_values(unit) {
-            break;
-        }
-    }
-    dead_code::remove(&mut unit.graph);
-}
-
-/// Removing an object frees those that only it referred to.
-fn remove_allocations(unit: &mut Unit) -> bool {
-    for _ in 0..MAX_ROUNDS {
-        if !escape::remove_allocations(unit) {
-            break;
-        }
-        simplify(unit);
-    }
-    false
-}
-
-/// Sinking an object lets those that it refers to follow.
-fn sink_allocations(unit: &mut Unit) -> bool {
-    for _ in 0..MAX_ROUNDS {
-        if !sinking::copy_where_they_escape(unit) {
-            break;
-        }
-        remove_allocations(unit);
-    }
-    !unit.settings.has_values && sinking::drop_checkpoints(&mut unit.graph)
-}
-
-/// Adds nodes at the end of a finished block, before its terminator. `build` must not branch.
-fn before_terminator<'e, T>(unit: &mut Unit<'e>, block: Block, build: impl FnOnce(&mut Unit<'e>) -> T) -> T {
-    let terminator = unit.graph[block].nodes.pop().expect("a finished block has a terminator");
-    unit.block = block;
-    let result = build(unit);
-    unit.graph[block].nodes.push(terminator);
-    result
-}
-
-/// What the jump that ends `from` passes for parameter `index`.
-fn argument(graph: &Graph, from: Block, index: usize) -> Value {
-    graph.resolve(graph[graph.terminator(from)].args[index])
 }

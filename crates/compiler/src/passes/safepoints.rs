@@ -14,15 +14,15 @@ use abi::code_metadata::Assumption;
 /// A method with no more nodes than this has a frame that fits below the stack limit.
 const MAX_LEAF_NODES: usize = 300;
 
-pub fn finish(unit: &mut Unit) -> bool {
+pub fn optimize_between_safepoints(unit: &mut Unit) {
     note_ownership(unit);
     let graph = &mut unit.graph;
     let cfg = Cfg::new(graph);
     for &block in &cfg.order {
-        improve_block(graph, block);
-        stores::merge_initial(graph, block);
+        optimize_initializing_stores(graph, block);
+        stores::merge_initializing_stores(graph, block);
     }
-    dead_code::remove(graph);
+    dead_code::eliminate(graph);
     let cfg = Cfg::new(graph);
     let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
     if nodes().count() <= MAX_LEAF_NODES && !nodes().any(|node| matches!(graph[node].op, Op::Call(_))) {
@@ -32,19 +32,18 @@ pub fn finish(unit: &mut Unit) -> bool {
             graph[Graph::ENTRY].nodes.remove(index);
         }
     }
-    false
 }
 
 /// What the code has learned of an owner word it keeps across safepoints, which the runtime has to know.
 fn note_ownership(unit: &mut Unit) {
     let graph = &unit.graph;
-    let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OWNER_WORD);
+    let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OwnerWord);
     let holders = graph.nodes.values().filter(loads_owner).map(|load| graph.resolve(load.args[0]));
     let kinds: Vec<bool> = holders.map(|holder| graph[holder].op.is_constant()).collect();
     kinds.into_iter().for_each(|of_constant| unit.assume(Assumption::KeepsOwnership { of_constant }));
 }
 
-fn improve_block(graph: &mut Graph, block: Block) {
+fn optimize_initializing_stores(graph: &mut Graph, block: Block) {
     let mut nodes = std::mem::take(&mut graph[block].nodes);
     let mut young = None;
     // The offsets in `young` that may not be zero, or `None` if any may not.

@@ -8,7 +8,7 @@ use crate::ir::{Access, Alias, Block, Graph, HighOp, Op, Storage, Type, Value};
 const WINDOW: usize = 16;
 
 /// Says whether it has removed any. Whatever can leave the block, or show memory to other code, keeps a store.
-pub fn remove_overwritten(graph: &mut Graph) -> bool {
+pub fn eliminate_dead_stores(graph: &mut Graph) -> bool {
     let mut changed = false;
     for block in Cfg::new(graph).order {
         let mut later: Vec<Place> = Vec::new();
@@ -16,9 +16,7 @@ pub fn remove_overwritten(graph: &mut Graph) -> bool {
         for position in (0..nodes.len()).rev() {
             let node = &graph[nodes[position]];
             match node.op {
-                Op::Load(access) | Op::Store(access)
-                    if !matches!(access.alias, Alias::Field(_) | Alias::Element(_)) =>
-                {
+                Op::Load(access) | Op::Store(access) if !access.alias.is_tracked() => {
                     later.retain(|_| access.alias == Alias::Length);
                 }
                 Op::Load(access) => later.retain(|store| store.access.alias != access.alias),
@@ -38,7 +36,7 @@ pub fn remove_overwritten(graph: &mut Graph) -> bool {
 }
 
 /// Joins the constants that are stored into a new object or array before anything else can see it.
-pub fn merge_initial(graph: &mut Graph, block: Block) {
+pub fn merge_initializing_stores(graph: &mut Graph, block: Block) {
     let nodes = std::mem::take(&mut graph[block].nodes);
     let (mut kept, mut fresh, mut constants) = (Vec::with_capacity(nodes.len()), None, Vec::<Piece>::new());
     for node in nodes {
@@ -56,7 +54,9 @@ pub fn merge_initial(graph: &mut Graph, block: Block) {
             None if usage.is_none() && data.op.is_pure() && !matches!(data.op, Op::Load(_)) => {}
             None => {
                 if let Some(object) = std::mem::replace(&mut fresh, data.op.is_allocation().then_some(node)) {
-                    kept.extend(joined(std::mem::take(&mut constants)).into_iter().map(|it| it.store(graph, object)));
+                    kept.extend(
+                        coalesced(std::mem::take(&mut constants)).into_iter().map(|it| it.store(graph, object)),
+                    );
                 }
             }
         }
@@ -104,7 +104,7 @@ fn narrow_bytes(storage: Storage) -> Option<i32> {
 }
 
 /// Joins neighbours of one size for as long as the result is aligned.
-fn joined(mut pieces: Vec<Piece>) -> Vec<Piece> {
+fn coalesced(mut pieces: Vec<Piece>) -> Vec<Piece> {
     pieces.sort_by_key(|piece| piece.offset);
     let mut result: Vec<Piece> = Vec::new();
     for mut high in pieces {

@@ -8,15 +8,11 @@
 //! header(i): if i < bound { body; go to header } else if i < limit { poll; go to outer } else { leave }
 //! ```
 
-use super::before_terminator;
-use super::hoisting::Nest;
+use super::canonical_loop::CanonicalLoop;
+use super::counters::{Counter, find_counter};
 use super::memory::clobbered;
-use super::range_checks::{Counter, find_counter};
-use super::substitution::Substitution;
-use super::unrolling::copy_params;
-use crate::fold::Test;
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{BinaryOp, Block, Cond, Graph, Op, StateId, Type, Value};
+use crate::ir::{BinaryOp, Block, Cond, Graph, Op, Range, Test, Type, Value};
 use crate::unit::Unit;
 
 /// Enough that the outer loop costs nothing, and few enough that a strip ends well within a millisecond.
@@ -24,7 +20,7 @@ const STRIP_TRIPS: i64 = 1 << 12;
 /// Fewer polls than this cost less than finding the bound does.
 const MIN_TRIPS: f32 = 16.0;
 
-pub fn mine_strips(unit: &mut Unit) -> bool {
+pub fn strip_mine(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let (loops, mut changed) = (Loops::new(&cfg), false);
     for (index, body) in loops.loops.iter().enumerate().filter(|(_, body)| !body.has_inner_loops) {
@@ -32,12 +28,13 @@ pub fn mine_strips(unit: &mut Unit) -> bool {
         let ops = || body.blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| graph[node].op);
         if ops().any(|op| op == Op::Poll)
             && !ops().any(|op| matches!(op, Op::Call(_) | Op::CallLeaf { .. }))
-            && !has_other_cycle(graph, &cfg, &loops, index)
-            && let Some(nest) = Nest::new(unit, &cfg, &loops, index)
-            && let Some(counter) = body.blocks.iter().find_map(|&block| find_counter(unit, &nest, block))
+            && !loops.has_irreducible_cycle(graph, &cfg, index)
+            && let Some(lp) = CanonicalLoop::new(unit, &cfg, &loops, index)
+            && let Some(counter) = body.blocks.iter().find_map(|&block| find_counter(unit, &lp, block))
         {
-            let is_mined = !is_short(unit, &counter) && mine(unit, &nest, &counter).is_some();
-            if is_mined || is_short(unit, &counter) {
+            let needs_no_poll = is_short(unit, &counter);
+            let is_mined = !needs_no_poll && mine(unit, &lp, &counter).is_some();
+            if needs_no_poll || is_mined {
                 remove_polls(&mut unit.graph, &body.blocks);
             }
             changed |= is_mined;
@@ -46,19 +43,9 @@ pub fn mine_strips(unit: &mut Unit) -> bool {
     changed
 }
 
-/// A cycle with several entries is no inner loop, but the counter does not bound it either.
-fn has_other_cycle(graph: &Graph, cfg: &Cfg, loops: &Loops, index: usize) -> bool {
-    let body = &loops.loops[index];
-    body.blocks.iter().any(|&from| {
-        let is_back =
-            |&to: &Block| to != body.header && loops.contains(index, to) && cfg.position(to) <= cfg.position(from);
-        graph[from].successors.iter().any(is_back)
-    })
-}
-
 fn is_short(unit: &mut Unit, counter: &Counter) -> bool {
-    let (start, limit) = (unit.range(counter.start), unit.range(counter.limit));
-    let distance = if counter.step > 0 { limit.1.checked_sub(start.0) } else { start.1.checked_sub(limit.0) };
+    let (start, limit) = (unit.graph.range(counter.start), unit.graph.range(counter.limit));
+    let distance = if counter.step > 0 { limit.max.checked_sub(start.min) } else { start.max.checked_sub(limit.min) };
     let never_wraps = counter.never_wraps(unit);
     distance.is_some_and(|distance| distance <= STRIP_TRIPS * counter.step.abs())
         && unit.fold_test(never_wraps) == Err(true)
@@ -72,9 +59,9 @@ fn remove_polls(graph: &mut Graph, blocks: &[Block]) {
     }
 }
 
-fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
-    let (graph, header) = (&unit.graph, nest.body.header);
-    let (entries, trips) = (graph[nest.preheader].frequency, graph[header].frequency);
+fn mine(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter) -> Option<()> {
+    let (graph, header) = (&unit.graph, lp.body.header);
+    let (entries, trips) = (graph[lp.preheader].frequency, graph[header].frequency);
     let exit_side = 1 - graph[header].successors.iter().position(|&side| side == counter.inside)?;
     // The header runs once more for each strip.
     let can_repeat = |&node: &Value| clobbered(graph[node].op).is_none() && !graph[node].op.is_safepoint();
@@ -82,28 +69,30 @@ fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
     {
         return None;
     }
-    let state = state_at_header(&mut unit.graph, nest)?;
+    let inner_params = graph[header].params.clone();
+    // The outer loop polls only after an iteration, so the state of the back edge holds there.
+    let state = lp.back_edge_state(graph)?.instantiate(&mut unit.graph, &inner_params);
     // A counter that wrapped would be below its bound for billions of trips.
     let never_wraps = counter.never_wraps(unit);
     match unit.fold_test(never_wraps) {
         Err(true) => {}
-        Ok(test) if nest.state.is_some() => before_terminator(unit, nest.preheader, |unit| nest.speculate(unit, test)),
+        Ok(test) if lp.state.is_some() => unit.before_terminator(lp.preheader, |unit| lp.speculate(unit, test)),
         _ => return None,
     }
 
     let repeats = (trips / STRIP_TRIPS as f32).min(entries / 2.0);
     let [outer, strip_end, again] = [entries, entries, repeats].map(|it| unit.graph.add_block(it));
-    let (params, inner_params) = (copy_params(unit, header, outer), unit.graph[header].params.clone());
+    let params = unit.copy_params(header, outer);
     let first =
         params[inner_params.iter().position(|&param| param == counter.param).expect("a counter is a parameter")];
-    if counter.step > 0 && unit.range(counter.start).0 >= 0 {
-        unit.ranges.insert(first, (0, unit.range(first).1));
+    if counter.step > 0 && unit.graph.range(counter.start).is_non_negative() {
+        unit.graph.ranges.insert(first, Range::new(0, unit.graph.range(first).max));
     }
     unit.block = outer;
     let bound = strip_bound(unit, counter, first);
 
     let graph = &mut unit.graph;
-    graph[nest.preheader].successors[0] = outer;
+    graph[lp.preheader].successors[0] = outer;
     graph.terminate(outer, Op::Jump, &params, &[header]);
     let branch = graph.terminator(header);
     let (op, args) = (graph[branch].op, graph[branch].args.clone());
@@ -120,20 +109,12 @@ fn mine(unit: &mut Unit, nest: &Nest, counter: &Counter) -> Option<()> {
 fn strip_bound(unit: &mut Unit, counter: &Counter, first: Value) -> Value {
     let before = if counter.step > 0 { Cond::Lt } else { Cond::Gt };
     let mut end = unit.binary_with(BinaryOp::Add, first, STRIP_TRIPS * counter.step);
-    if counter.step > 0 && unit.range(first).0 >= 0 && unit.range(counter.limit).0 >= 0 {
+    if counter.step > 0
+        && unit.graph.range(first).is_non_negative()
+        && unit.graph.range(counter.limit).is_non_negative()
+    {
         return unit.select(Test::new(Cond::ULt, end, counter.limit), end, counter.limit);
     }
     end = unit.select(Test::new(before, first, end), end, counter.limit);
     unit.select(Test::new(before, end, counter.limit), end, counter.limit)
-}
-
-/// The state of the loop's poll, in terms of the header's parameters. It holds once the loop has made a trip.
-fn state_at_header(graph: &mut Graph, nest: &Nest) -> Option<StateId> {
-    let (latch, state) = nest.state_between_trips(graph)?;
-    let (passed, params) = (graph[graph.terminator(latch)].args.clone(), graph[nest.body.header].params.clone());
-    let renamed = |value: Value| {
-        let position = passed.iter().position(|&arg| arg == value).filter(|_| !nest.is_invariant(value));
-        position.map_or(value, |position| params[position])
-    };
-    Some(Substitution::default().state(graph, state, &mut |_, value| renamed(value)))
 }

@@ -1,7 +1,6 @@
 //! Replaces values in some nodes only. Frame states are shared, and so are copied where they change.
 
-use crate::ir::{Graph, StateId, Value};
-use crate::unit::Values;
+use crate::ir::{Graph, StateId, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -4,82 +4,79 @@
 //! A loop of a few known trips is *flattened* into that many copies, and its test then leaves at once. A long loop
 //! with a small body is *unrolled*: a loop of several copies runs first, and the original makes the trips that are left.
 
-use super::hoisting::Nest;
-use super::range_checks::{Counter, find_counter};
+use super::canonical_loop::CanonicalLoop;
+use super::counters::{Counter, find_counter};
+use super::simplify::simplify;
 use super::substitution::Substitution;
-use super::{before_terminator, simplify};
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{BinaryOp, Block, Cond, Graph, HighOp, Op, Type, UnaryOp, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{BinaryOp, Block, Cond, Graph, HighOp, Op, Range, Type, UnaryOp, Value};
+use crate::unit::Unit;
 use rustc_hash::FxHashMap;
 
 /// Longer loops are better left to vectors.
-const MAX_FLAT_TRIPS: i64 = 8;
+const MAX_FULL_TRIPS: i64 = 8;
 /// Sizes in nodes: of all copies of one loop, and of the graph.
-const MAX_FLAT_SIZE: usize = 240;
-const MAX_UNROLLED_SIZE: usize = 48;
+const MAX_FULL_SIZE: usize = 240;
+const MAX_PARTIAL_SIZE: usize = 48;
 const MAX_GRAPH_SIZE: usize = 12_000;
-const MAX_FLAT_DEPTH: usize = 2;
+const MAX_FULL_DEPTH: usize = 2;
 const FACTORS: [i64; 2] = [4, 2];
 /// A loop is unrolled if it is expected to make this many trips.
 const MIN_TRIPS: f32 = 24.0;
 
-pub fn flatten_loops(unit: &mut Unit) -> bool {
-    for _ in 0..MAX_FLAT_DEPTH {
-        if !for_simple_loops(unit, flatten) {
+pub fn unroll_fully(unit: &mut Unit) {
+    for _ in 0..MAX_FULL_DEPTH {
+        if !for_simple_loops(unit, replace_by_copies) {
             break;
         }
         simplify(unit);
     }
-    false
 }
 
-pub fn unroll_loops(unit: &mut Unit) -> bool {
-    for_simple_loops(unit, unroll)
+pub fn unroll_partially(unit: &mut Unit) -> bool {
+    for_simple_loops(unit, add_main_loop)
 }
 
 /// `change` gets the number of nodes that a trip runs, and says whether it has changed the loop.
-fn for_simple_loops(unit: &mut Unit, change: fn(&mut Unit, &Nest, &Counter, usize) -> bool) -> bool {
+fn for_simple_loops(unit: &mut Unit, change: fn(&mut Unit, &CanonicalLoop, &Counter, usize) -> bool) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let (loops, mut changed) = (Loops::new(&cfg), false);
     for index in (0..loops.loops.len()).filter(|&index| !loops.loops[index].has_inner_loops) {
         let (graph, body) = (&unit.graph, &loops.loops[index]);
-        let stays_inside = |&block: &Block| {
-            let is_ahead = |to: Block| to == body.header || cfg.position(to) > cfg.position(block);
-            graph[block].successors.iter().all(|&to| loops.contains(index, to) && is_ahead(to))
-        };
+        let exits = |&block: &Block| graph[block].successors.iter().any(|&to| !loops.contains(index, to));
         let ops = || body.blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| graph[node].op);
         let size = ops().filter(|op| !matches!(op, Op::Jump | Op::Poll | Op::High(HighOp::Checkpoint))).count();
         let calls = ops().any(|op| matches!(op, Op::Call(_) | Op::CallLeaf { .. } | Op::CallRuntime(_)));
         if !calls
             && graph.nodes.len() < MAX_GRAPH_SIZE
-            && body.blocks[1..].iter().all(stays_inside)
-            && let Some(nest) = Nest::new(unit, &cfg, &loops, index)
-            && let Some(counter) = find_counter(unit, &nest, body.header)
+            && !body.blocks[1..].iter().any(exits)
+            && !loops.has_irreducible_cycle(graph, &cfg, index)
+            && let Some(lp) = CanonicalLoop::new(unit, &cfg, &loops, index)
+            && let Some(counter) = find_counter(unit, &lp, body.header)
             && graph[counter.param].ty == Type::I32
-            && graph[body.header].successors.iter().any(|&to| !loops.contains(index, to))
+            && exits(&body.header)
         {
-            changed |= change(unit, &nest, &counter, size);
+            changed |= change(unit, &lp, &counter, size);
         }
     }
     changed
 }
 
-fn flatten(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool {
+fn replace_by_copies(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: usize) -> bool {
     let graph = &unit.graph;
     let (Some(start), Some(limit)) = (graph.bits(counter.start), graph.bits(counter.limit)) else { return false };
     let distance = (limit - start) * counter.step.signum() + i64::from(counter.is_inclusive);
     let trips = (distance.max(0) + counter.step.abs() - 1) / counter.step.abs();
     let wraps = i32::try_from(start + trips * counter.step).is_err();
-    if wraps || trips > MAX_FLAT_TRIPS || trips as usize * size > MAX_FLAT_SIZE {
+    if wraps || trips > MAX_FULL_TRIPS || trips as usize * size > MAX_FULL_SIZE {
         return false;
     }
-    let (header, entries) = (nest.body.header, graph[nest.preheader].frequency);
+    let (header, entries) = (lp.body.header, graph[lp.preheader].frequency);
     let test = graph.terminator(header);
     unit.graph.proofs.forward(test, []);
-    let first = (0..trips).fold(header, |next, _| copy_trip(unit, nest, counter, next, entries, false));
+    let first = (0..trips).fold(header, |next, _| copy_iteration(unit, lp, counter, next, entries, false));
     let graph = &mut unit.graph;
-    graph[nest.preheader].successors[0] = first;
+    graph[lp.preheader].successors[0] = first;
     let exit = graph[header].successors.iter().copied().find(|&to| to != counter.inside);
     graph[header].nodes.pop();
     graph.terminate(header, Op::Jump, &[], exit.as_slice());
@@ -87,17 +84,17 @@ fn flatten(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool
     true
 }
 
-fn unroll(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool {
-    let (graph, header) = (&unit.graph, nest.body.header);
-    let (entries, trips) = (graph[nest.preheader].frequency, graph[header].frequency);
-    let factor = FACTORS.into_iter().find(|&factor| factor as usize * size <= MAX_UNROLLED_SIZE);
+fn add_main_loop(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: usize) -> bool {
+    let (graph, header) = (&unit.graph, lp.body.header);
+    let (entries, trips) = (graph[lp.preheader].frequency, graph[header].frequency);
+    let factor = FACTORS.into_iter().find(|&factor| factor as usize * size <= MAX_PARTIAL_SIZE);
     // Beside a branch in the body, the loop's own test costs little.
-    let Some(factor) = factor.filter(|_| trips >= MIN_TRIPS * entries && nest.body.blocks.len() == 2) else {
+    let Some(factor) = factor.filter(|_| trips >= MIN_TRIPS * entries && lp.body.blocks.len() == 2) else {
         return false;
     };
     let is_rising = counter.step > 0;
     // The first of the copies must start below this, or above it. Where that would wrap, no counter does.
-    let limit = before_terminator(unit, nest.preheader, |unit| {
+    let limit = unit.before_terminator(lp.preheader, |unit| {
         let shift = counter.step.signum() * i64::from(counter.is_inclusive) - (factor - 1) * counter.step;
         let limit = unit.widen(counter.limit);
         let limit = unit.binary_with(BinaryOp::Add, limit, shift);
@@ -108,45 +105,41 @@ fn unroll(unit: &mut Unit, nest: &Nest, counter: &Counter, size: usize) -> bool 
     });
     let rounds = trips / factor as f32;
     let head = unit.graph.add_block(rounds);
-    let params = copy_params(unit, header, head);
+    let params = unit.copy_params(header, head);
     let position = unit.graph[header].params.iter().position(|&param| param == counter.param);
     let own_counter = params[position.expect("the counter is a parameter of the loop")];
-    if counter.step == 1 && !counter.is_inclusive && unit.range(counter.start).0 >= 0 {
-        unit.ranges.insert(own_counter, (0, i32::MAX.into()));
+    if counter.step == 1 && !counter.is_inclusive && unit.graph.range(counter.start).is_non_negative() {
+        unit.graph.ranges.insert(own_counter, Range::new(0, i32::MAX.into()));
     }
-    let first = (0..factor).fold(head, |next, made| copy_trip(unit, nest, counter, next, rounds, made == 0));
+    let first = (0..factor).fold(head, |next, made| copy_iteration(unit, lp, counter, next, rounds, made == 0));
     let graph = &mut unit.graph;
     let sides = [rounds, entries].map(|frequency| graph.add_block(frequency));
     graph.terminate(head, Op::Branch(if is_rising { Cond::Lt } else { Cond::Gt }), &[own_counter, limit], &sides);
     graph.terminate(sides[0], Op::Jump, &params, &[first]);
     graph.terminate(sides[1], Op::Jump, &params, &[header]);
-    graph[nest.preheader].successors[0] = head;
-    nest.body.blocks.iter().for_each(|&block| graph[block].frequency *= entries * factor as f32 / 2.0 / trips);
+    graph[lp.preheader].successors[0] = head;
+    lp.body.blocks.iter().for_each(|&block| graph[block].frequency *= entries * factor as f32 / 2.0 / trips);
     true
 }
 
-pub fn copy_params(unit: &mut Unit, from: Block, to: Block) -> Values {
-    let params = unit.graph[from].params.clone();
-    let copy = |param: Value| {
-        let copy = unit.graph.add_param(to, unit.ty(param));
-        unit.types[copy] = unit.types[param];
-        unit.ranges.get(&param).copied().map(|range| unit.ranges.insert(copy, range));
-        copy
-    };
-    params.into_iter().map(copy).collect()
-}
-
 /// Copies one trip, without the loop's test. The copy takes the header's parameters, and passes them on to `next`.
-fn copy_trip(unit: &mut Unit, nest: &Nest, counter: &Counter, next: Block, frequency: f32, polls: bool) -> Block {
-    let header = nest.body.header;
+fn copy_iteration(
+    unit: &mut Unit,
+    lp: &CanonicalLoop,
+    counter: &Counter,
+    next: Block,
+    frequency: f32,
+    polls: bool,
+) -> Block {
+    let header = lp.body.header;
     let scale = frequency / unit.graph[counter.inside].frequency.max(f32::MIN_POSITIVE);
     let add_block = |graph: &mut Graph, block: Block| graph.add_block((graph[block].frequency * scale).min(frequency));
     let blocks: FxHashMap<Block, Block> =
-        nest.body.blocks.iter().map(|&block| (block, add_block(&mut unit.graph, block))).collect();
+        lp.body.blocks.iter().map(|&block| (block, add_block(&mut unit.graph, block))).collect();
     let (mut copies, mut substitution) = (FxHashMap::<Value, Value>::default(), Substitution::default());
-    for &block in &nest.body.blocks {
+    for &block in &lp.body.blocks {
         let own = blocks[&block];
-        copies.extend(unit.graph[block].params.clone().into_iter().zip(copy_params(unit, block, own)));
+        copies.extend(unit.graph[block].params.clone().into_iter().zip(unit.copy_params(block, own)));
         let mut nodes = unit.graph[block].nodes.clone();
         nodes.retain(|&node| polls || unit.graph[node].op != Op::Poll);
         if block == header {
@@ -156,7 +149,7 @@ fn copy_trip(unit: &mut Unit, nest: &Nest, counter: &Counter, next: Block, frequ
             let copy = unit.graph.nodes.push(unit.graph[node].clone());
             substitution.node(&mut unit.graph, copy, &mut |_, value| copies.get(&value).copied().unwrap_or(value));
             unit.graph[own].nodes.push(copy);
-            unit.types[copy] = unit.types[node];
+            unit.graph.types[copy] = unit.graph.types[node];
             if let Some(tests) = unit.graph.proofs.of(node) {
                 unit.graph.proofs.add(copy, tests.iter().map(|test| *copies.get(test).unwrap_or(test)));
             }

@@ -1,11 +1,10 @@
 //! Creating, copying and cloning arrays, and the characters of UTF-16 strings.
 
 use super::{Call, Outcome, Parser, Step};
+use crate::builder::RARE;
 use crate::environment::MethodInfo;
 use crate::environment::stubs::{MOVE_BYTES, MOVE_ELEMENTS, REFERENCE_ARRAY_CLASS, TRY_ARRAYCOPY};
-use crate::fold::Test;
-use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, Storage, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type, Value};
 use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::ClassHead;
@@ -47,10 +46,10 @@ impl Parser<'_, '_> {
     }
 
     fn element_type(&self, array: Value) -> Option<BasicType> {
-        self.unit.class(self.type_of(array).class?).element
+        self.unit.cache.class(self.type_of(array).class?).element
     }
 
-    fn copying_leaf(&self, element: BasicType) -> Option<usize> {
+    fn copying_stub(&self, element: BasicType) -> Option<usize> {
         self.unit.env.intrinsic_stub(match element {
             BasicType::Reference => TRY_ARRAYCOPY,
             BasicType::Byte | BasicType::Boolean => MOVE_BYTES,
@@ -61,8 +60,8 @@ impl Parser<'_, '_> {
     fn arraycopy(&mut self, call: Call) -> Outcome {
         let &[from, from_index, to, to_index, count] = call.args else { return Ok(None) };
         let element = self.element_type(from).filter(|&ty| !ty.is_reference() && self.element_type(to) == Some(ty));
-        if let Some((element, leaf)) =
-            element.and_then(|ty| Some((ty, self.copying_leaf(ty)?))).filter(|_| self.may_guard())
+        if let Some((element, stub)) =
+            element.and_then(|ty| Some((ty, self.copying_stub(ty)?))).filter(|_| self.may_guard())
         {
             let indexes = self.unit.binary(BinaryOp::Or, from_index, to_index);
             let all = self.unit.binary(BinaryOp::Or, indexes, count);
@@ -73,18 +72,18 @@ impl Parser<'_, '_> {
                 let (end, length) = (self.unit.binary(BinaryOp::Add, index, count), self.unit.array_length(array));
                 self.require(Test::new(Cond::ULe, end, length))?;
             }
-            self.move_elements(leaf, element, [(to, to_index), (from, from_index)], count);
+            self.move_elements(stub, element, [(to, to_index), (from, from_index)], count);
             return self.done();
         }
-        let Some(leaf) = self.unit.env.intrinsic_stub(TRY_ARRAYCOPY) else { return Ok(None) };
+        let Some(stub) = self.unit.env.intrinsic_stub(TRY_ARRAYCOPY) else { return Ok(None) };
         self.allow_escape(call.args);
-        let copied = self.call_leaf(leaf, Type::I32, call.args);
+        let copied = self.call_leaf(stub, Type::I32, call.args);
         let is_copied = self.unit.test(Cond::Ne, copied, 0);
         self.choose(is_copied, 1.0 - RARE, |_| Ok(copied), |parser| parser.call_directly(call).map(|_| copied))
             .map(Some)
     }
 
-    fn move_elements(&mut self, leaf: usize, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
+    fn move_elements(&mut self, stub: usize, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
         let Access { scale, offset, .. } = self.element_access(element);
         let mut bytes_of = |elements| {
             let wide = self.unit.widen(elements);
@@ -96,12 +95,12 @@ impl Parser<'_, '_> {
             let position = self.unit.binary_with(BinaryOp::Add, position, offset.into());
             self.unit.binary(BinaryOp::Add, start, position)
         });
-        self.call_leaf(leaf, Type::Void, &[to, from, bytes]);
+        self.call_leaf(stub, Type::Void, &[to, from, bytes]);
     }
 
     fn clone_array(&mut self, array: Value) -> Outcome {
         let Some(element) = self.element_type(array) else { return Ok(None) };
-        let Some(leaf) = self.copying_leaf(element).filter(|_| self.may_guard()) else { return Ok(None) };
+        let Some(stub) = self.copying_stub(element).filter(|_| self.may_guard()) else { return Ok(None) };
         if !self.expect_references(array)? {
             return Ok(None);
         }
@@ -109,17 +108,17 @@ impl Parser<'_, '_> {
         let copy = self.allocate_array(class, element, length);
         self.refine(copy, self.type_of(array));
         if element.is_reference() {
-            self.fill_new_array(leaf, copy, array, length)?;
+            self.fill_new_array(stub, copy, array, length)?;
         } else {
-            self.move_elements(leaf, element, [(copy, zero), (array, zero)], length);
+            self.move_elements(stub, element, [(copy, zero), (array, zero)], length);
         }
         Ok(Some(copy))
     }
 
     /// Bets that an array is not special, unless its type makes that unlikely. Says whether it did.
     fn expect_references(&mut self, array: Value) -> Step<bool> {
-        let component = self.type_of(array).class.and_then(|class| self.unit.class(class).component);
-        if self.unit.value_class(self.unit.declared(component)).is_some() {
+        let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
+        if self.unit.lattice.value_class(self.unit.lattice.declared(component)).is_some() {
             return Ok(false);
         }
         let is_plain = self.holds_references(array);
@@ -127,9 +126,9 @@ impl Parser<'_, '_> {
     }
 
     /// Nothing else sees the copy yet, so the interpreter can still start over.
-    fn fill_new_array(&mut self, leaf: usize, copy: Value, original: Value, count: Value) -> Step {
+    fn fill_new_array(&mut self, stub: usize, copy: Value, original: Value, count: Value) -> Step {
         let zero = self.unit.int(0);
-        let copied = self.call_leaf(leaf, Type::I32, &[original, zero, copy, zero, count]);
+        let copied = self.call_leaf(stub, Type::I32, &[original, zero, copy, zero, count]);
         self.require(Test::new(Cond::Ne, copied, zero))
     }
 
@@ -138,11 +137,11 @@ impl Parser<'_, '_> {
             let class = &self.unit.graph[self.unit.graph[mirror].args[0]];
             class.op == Op::LoadClass && class.args[0] == original
         };
-        let wanted = self.constant_class(mirror).map(|class| self.unit.class(class));
+        let wanted = self.constant_class(mirror).map(|class| self.unit.cache.class(class));
         let is_array = wanted.is_some_and(|wanted| wanted.component.is_some() && wanted.flat_variant.is_none());
-        let leaf =
+        let stub =
             self.unit.env.intrinsic_stub(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
-        let Some(leaf) = leaf else { return Ok(None) };
+        let Some(stub) = stub else { return Ok(None) };
         self.require_non_null(original)?;
         if !self.expect_references(original)? {
             return Ok(None);
@@ -150,7 +149,7 @@ impl Parser<'_, '_> {
         let copy = self.new_checked_array(|parser| parser.class_of_mirror(mirror), BasicType::Reference, length)?;
         let available = self.unit.array_length(original);
         let count = self.unit.select(Test::new(Cond::Le, length, available), length, available);
-        self.fill_new_array(leaf, copy, original, count)?;
+        self.fill_new_array(stub, copy, original, count)?;
         Ok(Some(copy))
     }
 
@@ -177,9 +176,9 @@ impl Parser<'_, '_> {
             self.require(is_length)?;
             return self.new_array_of_class(class, length).map(Some);
         }
-        let Some(leaf) = env.intrinsic_stub(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
+        let Some(stub) = env.intrinsic_stub(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
         self.require_non_null(component)?;
-        let class = self.call_leaf(leaf, Type::I64, &[component]);
+        let class = self.call_leaf(stub, Type::I64, &[component]);
         let is_at_hand = self.non_null(class);
         let in_line = |parser: &mut Self| parser.new_checked_array(|_| class, BasicType::Reference, length);
         let array = self.choose(is_at_hand, 0.9, in_line, |parser| parser.call_directly(call))?;

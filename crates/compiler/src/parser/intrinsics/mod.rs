@@ -13,8 +13,7 @@ mod value_hash;
 use super::calls::Call;
 use super::{Parser, Step};
 use crate::environment::MethodInfo;
-use crate::fold::Test;
-use crate::ir::{DeoptReason, Op, Type, Value};
+use crate::ir::{DeoptReason, Op, Test, Type, Value};
 
 type Outcome = Step<Option<Value>>;
 

@@ -2,9 +2,7 @@
 
 use super::{Call, Outcome, Parser, Step};
 use crate::environment::{Hints, MethodInfo};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Cond, HighOp, Op, Type, UnaryOp, Value};
-use crate::unit::RefType;
+use crate::ir::{BinaryOp, Cond, HighOp, Op, RefType, Test, Type, UnaryOp, Value};
 use vmdata::value_word;
 
 impl Parser<'_, '_> {
@@ -90,7 +88,7 @@ impl Parser<'_, '_> {
     /// Nobody can tell a box that is a value from the cached one.
     fn value_box(&mut self, info: &MethodInfo, primitive: Value) -> Option<Value> {
         let ty = RefType::instance(info.holder);
-        let class = self.unit.value_class(ty)?;
+        let class = self.unit.lattice.value_class(ty)?;
         let word = self.unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64);
         Some(self.unit.emit_typed(Op::High(HighOp::MakeValue(class)), Type::Ref, &[word, primitive], ty))
     }

@@ -1,11 +1,9 @@
 //! Objects, classes, threads, references and the hooks of `java.lang.invoke`.
 
 use super::{Call, Outcome, Parser, Step};
+use crate::builder::RARE;
 use crate::environment::{Class, Constant, Hints, MethodInfo, stubs};
-use crate::fold::Test;
-use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Type, UnaryOp, Value, storage_of};
-use crate::parser::memory::CURRENT_THREAD;
-use crate::unit::{RARE, RefType};
+use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type, UnaryOp, Value, storage_of};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use layout::MarkWord;
@@ -48,23 +46,17 @@ impl Parser<'_, '_> {
                 self.unit.int(self.unit.graph[args[0]].op.is_constant().into())
             }
             ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => self.profiled_boolean(args[0], args[1])?,
-            ("jdk/internal/util/Preconditions", "checkIndex") if self.may_guard() => {
-                let has_length = self.unit.test(Cond::Ge, args[1], 0);
-                self.require(has_length)?;
-                self.require(Test::new(Cond::ULt, args[0], args[1]))?;
-                args[0]
-            }
             _ => return Ok(None),
         }))
     }
 
     /// Only the interpreter runs `Object`'s constructor, for an object with a finalizer or once an agent has given it code.
     fn construct_object(&mut self, call: Call) -> Step<Value> {
-        let (object, info) = (call.args[0], self.unit.method(call.method));
+        let (object, info) = (call.args[0], self.unit.cache.method(call.method));
         let is_empty =
             !info.hints.contains(Hints::DONT_INLINE) && info.code.is_some_and(|code| code.bytecode.len() == 1);
         match self.type_of(object).exact_class() {
-            Some(class) if is_empty && !self.unit.class(class).has_finalizer => {}
+            Some(class) if is_empty && !self.unit.cache.class(class).has_finalizer => {}
             None if is_empty && self.may_guard() => {
                 let class = self.class_of(object);
                 let has_finalizer = self.unit.load_immutable(class, Storage::U8, offset_of!(ClassHead, has_finalizer));
@@ -79,7 +71,7 @@ impl Parser<'_, '_> {
     fn clone_instance(&mut self, original: Value) -> Option<Value> {
         let known = self.type_of(original);
         // Arrays and interfaces are in no list of subclasses.
-        let declared = known.class.filter(|&class| self.unit.class(class).is_plainly_cloneable)?;
+        let declared = known.class.filter(|&class| self.unit.cache.class(class).is_plainly_cloneable)?;
         if !known.exact {
             let only = self.unit.env.unique_class(declared).filter(|&only| only == declared)?;
             self.unit.assume(Assumption::UniqueClass { class: declared, only });
@@ -137,11 +129,11 @@ impl Parser<'_, '_> {
             1.0 - 100.0 * RARE,
             |_| Ok(hash),
             |parser| {
-                let Some(leaf) = parser.unit.env.intrinsic_stub(stubs::IDENTITY_HASH) else {
+                let Some(stub) = parser.unit.env.intrinsic_stub(stubs::IDENTITY_HASH) else {
                     return parser.call_directly(call);
                 };
                 let thread = parser.thread_address();
-                Ok(parser.call_leaf(leaf, Type::I32, &[thread, call.args[0]]))
+                Ok(parser.call_leaf(stub, Type::I32, &[thread, call.args[0]]))
             },
         )
     }
@@ -182,7 +174,7 @@ impl Parser<'_, '_> {
 
     fn thread_root(&mut self, offset: usize) -> Value {
         let slot = self.thread_field(Storage::I64, offset);
-        self.unit.load(slot, Access::new(Storage::Root, 0, CURRENT_THREAD), RefType::NON_NULL)
+        self.unit.load(slot, Access::new(Storage::Root, 0, Alias::CurrentThread), RefType::NON_NULL)
     }
 
     /// The collector may clear it at any safepoint, so it is loaded each time.

@@ -1,14 +1,10 @@
 //! `jdk.internal.misc.Unsafe`: accesses, atomic updates, fences and allocation.
 
 use super::{Call, Outcome, Parser};
+use crate::builder::RARE;
 use crate::environment::{FieldInfo, MethodInfo, Mutability, stubs};
-use crate::fold::Test;
-use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Type, UnaryOp, Value, storage_of};
-use crate::unit::RARE;
+use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Test, Type, UnaryOp, Value, storage_of};
 use classfile::BasicType;
-
-/// No field has this offset.
-const OFF_HEAP: Alias = Alias::Field(-3);
 
 const TYPES: [(&str, BasicType); 9] = [
     ("Reference", BasicType::Reference),
@@ -36,7 +32,8 @@ impl Parser<'_, '_> {
             "allocateUninitializedArray0" => return self.new_array_of(call, call.args[1], call.args[2]),
             "copyMemory0" => return self.copy_memory(&call.args[1..]),
             "allocateInstance" => {
-                let class = self.constant_class(call.args[1]).filter(|&c| self.unit.class(c).is_plainly_allocatable);
+                let class =
+                    self.constant_class(call.args[1]).filter(|&c| self.unit.cache.class(c).is_plainly_allocatable);
                 return Ok(class.map(|class| self.allocate(class)));
             }
             name if info.descriptor.starts_with("(Ljava/lang/Object;J") => {
@@ -49,7 +46,7 @@ impl Parser<'_, '_> {
     }
 
     fn copy_memory(&mut self, args: &[Value]) -> Outcome {
-        let (&[from, from_offset, to, to_offset, bytes], Some(leaf)) =
+        let (&[from, from_offset, to, to_offset, bytes], Some(stub)) =
             (args, self.unit.env.intrinsic_stub(stubs::MOVE_BYTES))
         else {
             return Ok(None);
@@ -59,7 +56,7 @@ impl Parser<'_, '_> {
             let start = self.unit.effect(Op::RawAddress, Type::I64, &[base], None);
             self.unit.binary(BinaryOp::Add, start, offset)
         });
-        self.call_leaf(leaf, Type::Void, &[to, from, bytes]);
+        self.call_leaf(stub, Type::Void, &[to, from, bytes]);
         self.done()
     }
 
@@ -102,7 +99,7 @@ impl Parser<'_, '_> {
 
     /// The test that a place is not flat: a flat field has an odd offset. The base of a reference is never null.
     fn is_reference_slot(&mut self, base: Value, offset: Value) -> Test {
-        let is_array = self.type_of(base).class.is_some_and(|class| self.unit.class(class).element.is_some());
+        let is_array = self.type_of(base).class.is_some_and(|class| self.unit.cache.class(class).element.is_some());
         let low_bits = self.unit.unary(UnaryOp::Convert, Type::I32, offset);
         let is_odd = self.unit.binary_with(BinaryOp::And, low_bits, (!is_array).into());
         let is_special = self.holds_references(base).a;
@@ -158,8 +155,8 @@ impl Parser<'_, '_> {
 
     /// What a plain store at any offset from `base` can change, so that a loop of them keeps its other loads outside.
     fn raw_alias(&self, base: Value) -> Alias {
-        match self.type_of(base).class.and_then(|class| self.unit.class(class).element) {
-            _ if self.unit.is_null(base) => OFF_HEAP,
+        match self.type_of(base).class.and_then(|class| self.unit.cache.class(class).element) {
+            _ if self.unit.is_null(base) => Alias::OffHeap,
             Some(element) if !element.is_reference() => Alias::Element(storage_of(element)),
             _ => Alias::Any,
         }

@@ -1,9 +1,9 @@
 //! Methods that the runtime has a leaf helper for.
 
 use super::{Call, Outcome, Parser};
+use crate::builder::RARE;
 use crate::environment::{IntrinsicStub, MethodInfo};
-use crate::ir::{Cond, Op, Type};
-use crate::unit::{RARE, RefType};
+use crate::ir::{Cond, Op, RefType, Type};
 
 impl Parser<'_, '_> {
     pub(super) fn stub_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
@@ -28,7 +28,7 @@ impl Parser<'_, '_> {
         }
         let pure = !args.is_empty() && args.iter().all(|&arg| self.unit.ty(arg).is_float());
         let result = self.unit.effect(Op::CallLeaf { address, pure }, Type::of_basic(info.result_type), args, None);
-        self.unit.types[result] = RefType { class: info.result_class, ..RefType::default() };
+        self.unit.graph.types[result] = RefType { class: info.result_class, ..RefType::default() };
         Ok(Some(result))
     }
 }

@@ -2,8 +2,7 @@
 
 use super::{Call, Outcome, Parser};
 use crate::environment::FieldInfo;
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Cond, Type, UnaryOp, Value};
+use crate::ir::{BinaryOp, Cond, Test, Type, UnaryOp, Value};
 use classfile::BasicType;
 use layout::{MarkWord, ValueHash};
 
@@ -14,10 +13,11 @@ impl Parser<'_, '_> {
     /// For a receiver that is not null. Declines one that may hold other values.
     pub(super) fn value_hash(&mut self, call: Call) -> Outcome {
         let (value, model) = (call.args[0], self.unit.settings.model);
-        let Some(class) = self.unit.value_class(self.type_of(value)) else { return Ok(None) };
-        let fields = self.unit.value_fields(class);
+        let Some(class) = self.unit.lattice.value_class(self.type_of(value)) else { return Ok(None) };
+        let fields = self.unit.cache.value_fields(class);
         let may_nest = |field: &FieldInfo| {
-            field.flat.is_some() || field.ty.is_reference() && self.unit.may_be_value(self.unit.declared(field.class))
+            field.flat.is_some()
+                || field.ty.is_reference() && self.unit.lattice.may_be_value(self.unit.lattice.declared(field.class))
         };
         if fields.len() > MAX_FIELDS || fields.iter().any(may_nest) {
             return Ok(None);
@@ -25,7 +25,7 @@ impl Parser<'_, '_> {
         let mirror = self.unit.object(self.unit.env.mirror(class));
         let (of_class, mut words) = (self.identity_hash(Call { args: &[mirror], ..call })?, Vec::new());
         let mut offset = model.header_size();
-        while offset < self.unit.class(class).instance_size {
+        while offset < self.unit.cache.class(class).instance_size {
             let (mut word, mut length) = (self.unit.int(0), WORD_BYTES);
             for field in &fields {
                 if field.offset >= offset + WORD_BYTES || field.offset + model.size_of(field.ty) <= offset {

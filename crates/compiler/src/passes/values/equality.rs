@@ -4,10 +4,10 @@
 
 use super::scalarized;
 use crate::environment::{Class, stubs};
-use crate::fold::{Folded, Test};
+use crate::fold::Folded;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Cond, HighOp, Op, Type, UnaryOp, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Block, Cond, HighOp, Op, Test, Type, UnaryOp, Value, Values};
+use crate::unit::Unit;
 use layout::MarkWord;
 use smallvec::smallvec;
 use vmdata::RuntimeCall;
@@ -55,13 +55,13 @@ impl Comparison<'_, '_> {
         }
         let has_fields = [a, b].iter().any(|&side| scalarized(&self.unit.graph, side).is_some());
         let limit = if has_fields { MAX_FIELDS } else { HEAP_FIELDS };
-        let class = [a, b].into_iter().find_map(|side| self.unit.value_class(self.unit.types[side]));
-        let class = class.filter(|&class| self.fields + self.unit.value_fields(class).len().max(1) <= limit);
+        let class = [a, b].into_iter().find_map(|side| self.unit.lattice.value_class(self.unit.graph.types[side]));
+        let class = class.filter(|&class| self.fields + self.unit.cache.value_fields(class).len().max(1) <= limit);
         let mut answers = Answers::new();
         if let Some(last) = self.decide(a, b, class, has_fields, &mut answers) {
             answers.push((self.unit.block, smallvec![last]));
         }
-        self.unit.join(&answers)[0]
+        self.unit.merge(&answers)[0]
     }
 
     /// Gives the answer in the current block, unless all paths have left to `answers`.
@@ -95,7 +95,7 @@ impl Comparison<'_, '_> {
             };
             return Some(self.unit.effect(op, Type::I32, &[a, b], None));
         };
-        let mut fields = self.unit.value_fields(class);
+        let mut fields = self.unit.cache.value_fields(class);
         self.fields += fields.len().max(1);
         fields.sort_by_key(|field| field.ty.is_reference());
         for field in fields {

@@ -11,11 +11,12 @@ use crate::Bailout;
 use crate::environment::{Class, Need};
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{
-    Access, Alias, Block, Cond, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Type, UnaryOp, Value, storage_of,
+    Access, Alias, Block, Cond, Graph, HighOp, LayoutId, ObjectLayout, Op, RefType, StateId, Type, UnaryOp, Value,
+    Values, storage_of,
 };
 use crate::passes::memory::clobbered;
-use crate::passes::variables::Variables;
-use crate::unit::{RefType, Unit, Values};
+use crate::passes::ssa_builder::SsaBuilder;
+use crate::unit::Unit;
 use classfile::BasicType;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,7 +27,7 @@ struct Materializer<'c> {
     cfg: &'c Cfg,
     /// The block of the `Cfg` that is being rebuilt.
     block: Block,
-    words: Variables<'c, Value>,
+    words: SsaBuilder<'c, Value>,
     /// The values whose word may differ from the one that they were made with.
     varying: FxHashSet<Value>,
     /// Each value's heap copies, with the blocks from which they are certain.
@@ -53,7 +54,7 @@ pub fn materialize(unit: &mut Unit) -> Result<bool, Bailout> {
     let mut pass = Materializer {
         cfg: &cfg,
         block: Graph::ENTRY,
-        words: Variables::new(&cfg),
+        words: SsaBuilder::new(&cfg),
         varying: escaping_in_loops(&unit.graph, &cfg),
         copies: FxHashMap::default(),
         resumable: None,
@@ -95,19 +96,19 @@ fn checkpoint_before_loop(graph: &Graph, cfg: &Cfg, block: Block) -> Option<Valu
 /// The values that escape inside a loop that they were made outside of, and so may have a copy from an earlier trip.
 fn escaping_in_loops(graph: &Graph, cfg: &Cfg) -> FxHashSet<Value> {
     let loops = Loops::new(cfg);
-    let (mut homes, mut found) = (FxHashMap::default(), FxHashSet::default());
+    let (mut defined_in, mut found) = (FxHashMap::default(), FxHashSet::default());
     for &block in &cfg.order {
         for &node in &graph[block].nodes {
             if scalarized(graph, node).is_some() {
-                homes.insert(node, block);
+                defined_in.insert(node, block);
             } else if let Some(inner) = loops.enclosing(block).next()
                 && graph[node].op != Op::High(HighOp::ValueWord)
             {
                 let (mut pending, mut seen) = (graph[node].args.clone(), Values::new());
                 while let Some(value) = pending.pop() {
-                    if let Some(&home) = homes.get(&value).filter(|_| !seen.contains(&value)) {
+                    if let Some(&definition) = defined_in.get(&value).filter(|_| !seen.contains(&value)) {
                         seen.push(value);
-                        found.extend((!loops.contains(inner, home)).then_some(value));
+                        found.extend((!loops.contains(inner, definition)).then_some(value));
                         pending.extend_from_slice(&graph[value].args);
                     }
                 }
@@ -139,7 +140,7 @@ impl Materializer<'_> {
             }
             _ => {}
         }
-        self.need = unit.need_of(node);
+        self.need = unit.graph.need_of(node);
         for index in 0..unit.graph[node].args.len() {
             let arg = unit.graph[node].args[index];
             unit.graph[node].args[index] = self.reference(unit, arg)?;
@@ -185,7 +186,7 @@ impl Materializer<'_> {
             unit.block = block;
             edges.push((block, smallvec![unit.unary(UnaryOp::Bitcast, Type::Ref, word)]));
         }
-        let copy = unit.join(&edges)[0];
+        let copy = unit.merge(&edges)[0];
         if !self.is_conditional {
             let word = unit.unary(UnaryOp::Bitcast, Type::Word, copy);
             self.words.write(self.block, value, word);
@@ -202,13 +203,13 @@ impl Materializer<'_> {
             fields.push(self.reference(unit, unit.graph[value].args[index])?);
         }
         let state = self.describe_state(unit, self.resumable.ok_or(Bailout::NoFrameState)?);
-        let op = Op::Allocate { class, size: unit.class(class).instance_size, is_value: true };
+        let op = Op::Allocate { class, size: unit.cache.class(class).instance_size, is_value: true };
         let (object, index) = (unit.effect(op, Type::Ref, &[], Some(state)), unit.long(0));
-        unit.types[object] = RefType::instance(class);
+        unit.graph.types[object] = RefType::instance(class);
         if unit.settings.explains_values {
-            unit.explanation.needs.insert(object, self.need);
+            unit.graph.explanation.needs.insert(object, self.need);
         }
-        for (field, contents) in unit.value_fields(class).into_iter().zip(fields) {
+        for (field, contents) in unit.cache.value_fields(class).into_iter().zip(fields) {
             // Nothing but this object's own fields changes, and those are only ever loaded as immutable.
             let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable);
             unit.effect(Op::Store(access), Type::Void, &[object, index, contents], None);
@@ -254,7 +255,7 @@ impl Materializer<'_> {
         if let Op::High(HighOp::MakeValue(class)) = op {
             args[0] = self.word(unit, value);
             // Storing a narrow field truncates it, so no extension need be computed for a state's sake.
-            for (arg, field) in args[1..].iter_mut().zip(unit.value_fields(class)) {
+            for (arg, field) in args[1..].iter_mut().zip(unit.cache.value_fields(class)) {
                 let node = &unit.graph[unit.graph.resolve(*arg)];
                 if let (Op::Unary(UnaryOp::ExtendI8), BasicType::Byte)
                 | (Op::Unary(UnaryOp::ExtendI16), BasicType::Short) = (node.op, field.ty)
@@ -271,8 +272,12 @@ impl Materializer<'_> {
 
     fn layout(&mut self, unit: &mut Unit, class: Class) -> LayoutId {
         *self.layouts.entry(class).or_insert_with(|| {
-            let fields =
-                unit.value_fields(class).iter().map(|field| (field.offset as i32, storage_of(field.ty))).collect();
+            let fields = unit
+                .cache
+                .value_fields(class)
+                .iter()
+                .map(|field| (field.offset as i32, storage_of(field.ty)))
+                .collect();
             unit.graph.layouts.push(ObjectLayout { class, array_length: None, fields })
         })
     }

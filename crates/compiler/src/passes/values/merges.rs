@@ -6,9 +6,10 @@
 use super::scalarized;
 use crate::environment::Class;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, HighOp, Op, Type, Value};
-use crate::passes::{argument, before_terminator, parameters, simplify};
-use crate::unit::{RefType, Unit, Values};
+use crate::ir::{Block, HighOp, Op, RefType, Type, Value, Values};
+use crate::passes::block_params;
+use crate::passes::simplify::simplify;
+use crate::unit::Unit;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use vmdata::ValueShape;
@@ -19,14 +20,14 @@ const MAX_ROUNDS: usize = 8;
 /// For a parameter that is a field of a split value, the classes of the values around it.
 type Enclosing = FxHashMap<Value, Vec<Class>>;
 
-pub fn split_merges(unit: &mut Unit) -> bool {
+pub fn split_merges(unit: &mut Unit) {
     if !unit.settings.has_values {
-        return false;
+        return;
     }
     let mut enclosing = Enclosing::default();
     for _ in 0..MAX_ROUNDS {
         let cfg = Cfg::new(&unit.graph);
-        parameters::infer_types(unit, &cfg);
+        block_params::infer_types(unit, &cfg);
         let chosen = choose(unit, &cfg, &enclosing);
         if chosen.is_empty() {
             break;
@@ -43,7 +44,6 @@ pub fn split_merges(unit: &mut Unit) -> bool {
         // Loads of the fields fold now, which shows where the values inside go.
         simplify(unit);
     }
-    false
 }
 
 fn choose(unit: &Unit, cfg: &Cfg, enclosing: &Enclosing) -> FxHashMap<Value, Class> {
@@ -51,8 +51,8 @@ fn choose(unit: &Unit, cfg: &Cfg, enclosing: &Enclosing) -> FxHashMap<Value, Cla
     let mut open = Vec::new();
     for &block in &cfg.order[1..] {
         for (index, &param) in graph[block].params.iter().enumerate() {
-            if let Some(class) = unit.value_class(unit.types[param])
-                && unit.value_fields(class).len() < ValueShape::MAX_PARTS
+            if let Some(class) = unit.lattice.value_class(unit.graph.types[param])
+                && unit.cache.value_fields(class).len() < ValueShape::MAX_PARTS
                 && enclosing.get(&param).is_none_or(|outer| !outer.contains(&class))
             {
                 open.push((block, index, class));
@@ -63,7 +63,7 @@ fn choose(unit: &Unit, cfg: &Cfg, enclosing: &Enclosing) -> FxHashMap<Value, Cla
     loop {
         let count = chosen.len();
         open.retain(|&(block, index, class)| {
-            let mut inputs = cfg.predecessors[block].iter().map(|&from| argument(graph, from, index));
+            let mut inputs = cfg.predecessors[block].iter().map(|&from| graph.argument(from, index));
             let is_reached = inputs.any(|input| scalarized(graph, input).is_some() || chosen.contains_key(&input));
             if is_reached {
                 chosen.insert(graph[block].params[index], class);
@@ -92,14 +92,14 @@ fn split_parameters(
         let mut outer = enclosing.remove(&param).unwrap_or_default();
         outer.push(class);
         let mut parts: Values = smallvec![unit.graph.add_param(block, Type::Word)];
-        for field in unit.value_fields(class) {
+        for field in unit.cache.value_fields(class) {
             let part = unit.graph.add_param(block, Type::of_basic(field.ty));
-            unit.types[part] = unit.declared(field.class);
+            unit.graph.types[part] = unit.lattice.declared(field.class);
             enclosing.insert(part, outer.clone());
             parts.push(part);
         }
         (unit.graph[param].op, unit.graph[param].args) = (Op::High(HighOp::MakeValue(class)), parts);
-        unit.types[param] = RefType { exact: true, ..unit.types[param] };
+        unit.graph.types[param] = RefType { exact: true, ..unit.graph.types[param] };
         unit.graph[block].nodes.insert(0, param);
     }
     params.iter().map(|param| chosen.get(param).copied()).collect()
@@ -108,7 +108,7 @@ fn split_parameters(
 fn split_arguments(unit: &mut Unit, from: Block, classes: &[Option<Class>]) {
     let jump = unit.graph.terminator(from);
     let args = std::mem::take(&mut unit.graph[jump].args);
-    unit.graph[jump].args = before_terminator(unit, from, |unit| {
+    unit.graph[jump].args = unit.before_terminator(from, |unit| {
         let mut parts = Values::new();
         for (&arg, &class) in args.iter().zip(classes) {
             match class {

@@ -10,7 +10,6 @@ mod materialize;
 mod merges;
 
 pub use equality::expand_comparisons;
-pub(crate) use explanation::Explanation;
 pub use explanation::count_heap_copies;
 pub use materialize::materialize;
 pub use merges::split_merges;

@@ -3,7 +3,7 @@
 //! Lane `n` of every vector belongs to trip `n`, so arithmetic may mix fields freely. Memory is moved in [`Row`]s, whose
 //! groups are laid out alike, and so no shuffle has to cross from one group to another.
 
-use super::steps::{Step, StepId, StreamId};
+use super::plan::{Step, StepId, StreamId};
 use crate::ir::VectorOp;
 use crate::ir::vector::{GROUP_BYTES, Row};
 use asm::Width;

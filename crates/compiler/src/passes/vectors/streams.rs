@@ -3,7 +3,7 @@
 //! They are computed in 64 bits. An index whose range check has left the loop does not wrap, so the two agree.
 
 use crate::ir::{Access, BinaryOp, Graph, Op, Type, UnaryOp, Value};
-use crate::passes::hoisting::Nest;
+use crate::passes::canonical_loop::CanonicalLoop;
 use crate::unit::Unit;
 use layout::flat::MAX_MUTABLE_BYTES;
 use smallvec::{SmallVec, smallvec};
@@ -44,12 +44,12 @@ impl Stream {
 
 impl Place {
     /// `None` unless the access goes up an array that is the same on all trips, by no more than a flat element on each.
-    pub fn of(graph: &Graph, nest: &Nest, counter: Value, access: Access, args: &[Value]) -> Option<Place> {
+    pub fn of(graph: &Graph, lp: &CanonicalLoop, counter: Value, access: Access, args: &[Value]) -> Option<Place> {
         let (array, mut sum) = (args[0], Linear { stride: 0, terms: smallvec![], constant: access.offset.into() });
-        sum.add(&Loop { graph, nest, counter }, args[1], access.scale.into(), MAX_DEPTH)?;
+        sum.add(&Loop { graph, lp, counter }, args[1], access.scale.into(), MAX_DEPTH)?;
         let fits = (1..=MAX_MUTABLE_BYTES.into()).contains(&sum.stride) && sum.constant.abs() <= MAX_CONSTANT;
         let stream = Stream { array, stride: sum.stride as i32, terms: sum.terms };
-        (fits && nest.is_invariant(array)).then_some(Place { stream, offset: sum.constant as i32 })
+        (fits && lp.is_invariant(array)).then_some(Place { stream, offset: sum.constant as i32 })
     }
 
     pub fn address(&self, unit: &mut Unit, counter: Value) -> Value {
@@ -66,7 +66,7 @@ impl Place {
 
 struct Loop<'a> {
     graph: &'a Graph,
-    nest: &'a Nest<'a>,
+    lp: &'a CanonicalLoop<'a>,
     counter: Value,
 }
 
@@ -84,7 +84,7 @@ impl Linear {
         match (graph[value].op, &graph[value].args[..]) {
             (Op::Const(constant), _) => self.constant += times(constant)?,
             _ if value == within.counter => self.stride += factor,
-            _ if within.nest.is_invariant(value) => self.terms.push((value, factor)),
+            _ if within.lp.is_invariant(value) => self.terms.push((value, factor)),
             (Op::Unary(UnaryOp::Convert), &[a]) if graph[a].ty == Type::I32 => self.add(within, a, factor, depth)?,
             (Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub)), &[a, b]) => {
                 self.add(within, a, factor, depth)?;

@@ -6,15 +6,12 @@
 //! frame state is that loop's, with the sum standing in the lanes of its accumulator. The arrays are live there, so a
 //! thread that takes one deoptimizes the frame.
 
-use super::Plan;
-use super::steps::Step;
+use super::plan::{Plan, Step};
 use crate::environment::stubs::{COUNT_NONZERO_BYTES, FILL_BYTES};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Type, UnaryOp, Value, VectorOp};
-use crate::passes::hoisting::Nest;
-use crate::passes::range_checks::Counter;
-use crate::passes::substitution::Substitution;
-use crate::unit::{Unit, Values};
+use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Test, Type, UnaryOp, Value, Values, VectorOp};
+use crate::passes::canonical_loop::CanonicalLoop;
+use crate::passes::counters::Counter;
+use crate::unit::Unit;
 use asm::Width;
 
 /// Enough that starting a strip costs nothing beside it, and few enough that it ends well within a millisecond.
@@ -25,20 +22,23 @@ pub struct Strips<'a> {
     counter: &'a Counter,
     /// Of the counter among the scalar loop's parameters.
     position: usize,
-    /// What the scalar loop's body passes to its next trip.
-    passed: Values,
     expected_trips: f32,
     count_nonzero: usize,
     fill: usize,
 }
 
 impl<'a> Strips<'a> {
-    pub fn new(unit: &Unit, nest: &Nest, counter: &'a Counter, plan: &'a Plan, expected_trips: f32) -> Option<Self> {
+    pub fn new(
+        unit: &Unit,
+        lp: &CanonicalLoop,
+        counter: &'a Counter,
+        plan: &'a Plan,
+        expected_trips: f32,
+    ) -> Option<Self> {
         let (graph, count_nonzero, fill) =
             (&unit.graph, unit.env.intrinsic_stub(COUNT_NONZERO_BYTES)?, unit.env.intrinsic_stub(FILL_BYTES)?);
-        let position = graph[nest.body.header].params.iter().position(|&param| param == counter.param)?;
-        let passed = graph[graph.terminator(nest.body.blocks[1])].args.clone();
-        Some(Strips { plan, counter, position, passed, expected_trips, count_nonzero, fill })
+        let position = graph[lp.body.header].params.iter().position(|&param| param == counter.param)?;
+        Some(Strips { plan, counter, position, expected_trips, count_nonzero, fill })
     }
 
     /// From what the scalar loop would have started with, gives what it now does.
@@ -72,7 +72,7 @@ impl<'a> Strips<'a> {
 
         let is_full = unit.test(Cond::Eq, trips, STRIP_TRIPS);
         repeat_while(unit, head, is_full, strips, |unit| {
-            self.poll(unit, next, sum);
+            self.poll(unit, initial.clone(), next, sum);
             [next].into_iter().chain(sum).collect()
         });
         let mut advanced = initial.clone();
@@ -150,16 +150,14 @@ impl<'a> Strips<'a> {
         Some(self.vector(unit, VectorOp::Broadcast, &[scalar]))
     }
 
-    /// Before the trip `next`.
-    fn poll(&self, unit: &mut Unit, next: Value, sum: Option<Value>) {
-        let mut passed = self.passed.clone();
-        passed[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
+    /// Polls before scalar iteration `next`. The counter and the sum, the only `params` of the scalar loop, are replaced.
+    fn poll(&self, unit: &mut Unit, mut params: Values, next: Value, sum: Option<Value>) {
+        params[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
         if let Some(((position, by), sum)) = self.plan.sum.zip(sum) {
-            passed[position] =
-                unit.graph.add_node(Op::High(HighOp::Reduced(by)), unit.ty(passed[position]), &[sum], None);
+            params[position] =
+                unit.graph.add_node(Op::High(HighOp::Reduced(by)), unit.ty(params[position]), &[sum], None);
         }
-        let own = |value| self.passed.iter().position(|&old| old == value).map_or(value, |position| passed[position]);
-        let state = Substitution::default().state(&mut unit.graph, self.plan.state, &mut |_, value| own(value));
+        let state = self.plan.state.instantiate(&mut unit.graph, &params);
         unit.effect(Op::Poll, Type::Void, &[], Some(state));
     }
 

@@ -3,16 +3,14 @@
 //! Trips are independent if a store shares its variable only with accesses of its own trip. Where that depends on two
 //! arrays being different, the plan says so. Markers are only tested and set, never cleared, so their order is free.
 
-use super::Plan;
 use super::interleaving::Interleaving;
-use super::steps::{Step, StepId, StreamId};
+use super::plan::{Plan, Step, StepId, StreamId};
 use super::streams::{Place, Stream};
 use crate::ir::vector::{Elements, combining, element_width};
 use crate::ir::{
     Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, Storage, Type, UnaryOp, Value, VectorOp, storage_of,
 };
-use crate::passes::argument;
-use crate::passes::hoisting::Nest;
+use crate::passes::canonical_loop::CanonicalLoop;
 use asm::Width;
 use layout::flat::MARKER;
 use rustc_hash::FxHashMap;
@@ -28,7 +26,7 @@ struct Touch {
 
 struct Translation<'a> {
     graph: &'a Graph,
-    nest: &'a Nest<'a>,
+    lp: &'a CanonicalLoop<'a>,
     /// All accesses that the vector loop makes.
     touches: &'a [Touch],
     lane: Option<Width>,
@@ -39,15 +37,15 @@ struct Translation<'a> {
     partial_element: Vec<(&'a Place, StepId)>,
 }
 
-pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
-    let (header, body) = (&graph[nest.body.header], nest.body.blocks[1]);
+pub(super) fn plan(graph: &Graph, lp: &CanonicalLoop, counter: Value, vector_bytes: u32) -> Option<Plan> {
+    let (header, body) = (&graph[lp.body.header], lp.body.blocks[1]);
     if header.nodes.len() > 1 || header.params.len() > 2 || graph[body].nodes.len() > MAX_NODES {
         return None;
     }
-    let Accesses { touches, tested_markers, set_markers } = Accesses::new(graph, nest, counter)?;
+    let Accesses { touches, tested_markers, set_markers } = Accesses::new(graph, lp, counter)?;
     let mut translation = Translation {
         graph,
-        nest,
+        lp,
         touches: &touches,
         lane: None,
         streams: Vec::new(),
@@ -57,7 +55,7 @@ pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
     };
     touches.iter().try_for_each(|touch| translation.access(touch))?;
     let sum = match header.params.iter().position(|&param| param != counter) {
-        Some(position) => Some((position, translation.sum(header.params[position], argument(graph, body, position))?)),
+        Some(position) => Some((position, translation.sum(header.params[position], graph.argument(body, position))?)),
         None => None,
     };
     let Translation { lane, streams, steps, partial_element, .. } = translation;
@@ -67,8 +65,8 @@ pub(super) fn plan(graph: &Graph, nest: &Nest, counter: Value) -> Option<Plan> {
         [Step::Invariant(_) | Step::Constant(_), Step::Store(_, elements, _)] => Some(elements.width()),
         _ => lane,
     };
-    let (distinct, state) = (distinct_arrays(&touches)?, nest.state_between_trips(graph)?.1);
-    Some(Plan { lane: lane?, steps, streams, distinct, sum, tested_markers, set_markers, state })
+    let (distinct, state) = (distinct_arrays(&touches)?, lp.back_edge_state(graph)?);
+    Some(Plan { lane: lane?, vector_bytes, steps, streams, distinct, sum, tested_markers, set_markers, state })
 }
 
 /// All that a loop's body does, apart from computing.
@@ -81,16 +79,16 @@ struct Accesses {
 }
 
 impl Accesses {
-    fn new(graph: &Graph, nest: &Nest, counter: Value) -> Option<Self> {
+    fn new(graph: &Graph, lp: &CanonicalLoop, counter: Value) -> Option<Self> {
         let (mut all, mut marker_loads) = (Accesses::default(), FxHashMap::default());
         let marker = storage_of(MARKER);
-        for &node in &graph[nest.body.blocks[1]].nodes {
+        for &node in &graph[lp.body.blocks[1]].nodes {
             let (op, args) = (graph[node].op, &graph[node].args[..]);
             match op {
                 Op::Load(access @ Access { storage, .. }) | Op::Store(access @ Access { storage, .. })
                     if access.alias == Alias::Element(storage) && !access.pinned =>
                 {
-                    let place = Place::of(graph, nest, counter, access, args)?;
+                    let place = Place::of(graph, lp, counter, access, args)?;
                     // The index of a marker is a `long`, unlike that of a `byte[]`.
                     let is_marker = storage == marker && place.stream.stride == 1 && graph[args[1]].ty == Type::I64;
                     match args.get(2) {
@@ -210,7 +208,7 @@ impl<'a> Translation<'a> {
         let shift = |op, a, count| Step::Unary(VectorOp::Shift(op, count), a);
         let step = match graph[value].op {
             Op::Const(bits) => Step::Constant(bits),
-            _ if self.nest.is_invariant(value) => Step::Invariant(value),
+            _ if self.lp.is_invariant(value) => Step::Invariant(value),
             Op::Binary(op) if op.is_shift() => match graph.bits(args[1])? as u8 % (8 * lane.bytes() as u8) {
                 0 => return self.value(args[0]),
                 count => shift(op, self.value(args[0])?, count),
@@ -255,7 +253,7 @@ impl<'a> Translation<'a> {
             .into_iter()
             .find(|&by| node.op == Op::Binary(combining(by)))?;
         let term = match node.args[..] {
-            _ if !node.ty.is_integer() || self.nest.is_invariant(next) => return None,
+            _ if !node.ty.is_integer() || self.lp.is_invariant(next) => return None,
             [sum, term] | [term, sum] if sum == param => term,
             [earlier, term] if self.sum(param, earlier) == Some(op) => term,
             _ => return None,

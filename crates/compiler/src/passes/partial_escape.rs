@@ -1,18 +1,19 @@
 //! Partial escape analysis: an object that escapes only on some paths is allocated only on those.
 //!
 //! Each such path gets a copy of the object at a checkpoint, and uses that from there on. The original then escapes
-//! nowhere, and [`super::escape`] removes it.
+//! nowhere, and [`super::scalar_replacement`] removes it.
 //!
 //! The blocks that end with a copy are the object's *region*. It takes in every block that the object lives on into,
 //! and a block is entered with a copy on all edges or on none, so no execution ever uses two copies of one object.
 
-use super::escape::empty_layout;
+use super::scalar_replacement::{empty_layout, replace_allocations};
+use super::simplify::MAX_ROUNDS;
+use super::ssa_builder::SsaBuilder;
 use super::substitution::Substitution;
-use super::variables::Variables;
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Block, Graph, HighOp, Op, StateId, Storage, Type, Value};
-use crate::unit::{RefType, Unit};
+use crate::ir::{Access, Block, Graph, HighOp, Op, RefType, StateId, Storage, Type, Value};
+use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -21,7 +22,7 @@ const MAX_SHARE: f32 = 0.8;
 const MAX_COPIES: usize = 8;
 
 struct Candidate {
-    home: Block,
+    origin: Block,
     /// The first node in each block that needs the object in memory.
     escapes: BTreeMap<Block, Value>,
     /// The blocks that name the object, in frame states too.
@@ -36,8 +37,19 @@ struct Plan {
     sites: FxHashMap<Block, Value>,
 }
 
-/// Says whether it has copied any.
-pub fn copy_where_they_escape(unit: &mut Unit) -> bool {
+/// Repeats, because the objects that a moved one refers to can then follow it. Says whether the graph needs simplifying.
+pub fn move_allocations(unit: &mut Unit) -> bool {
+    for _ in 0..MAX_ROUNDS {
+        if !copy_where_they_escape(unit) {
+            break;
+        }
+        replace_allocations(unit);
+    }
+    !unit.settings.has_values && drop_checkpoints(&mut unit.graph)
+}
+
+/// Says whether it has copied any object.
+fn copy_where_they_escape(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let mut candidates = find_candidates(unit, &cfg);
     if candidates.is_empty() {
@@ -56,7 +68,7 @@ pub fn copy_where_they_escape(unit: &mut Unit) -> bool {
 }
 
 /// Removes the checkpoints that no later pass uses in a VM without values: those that are not on an edge into a loop.
-pub fn drop_checkpoints(graph: &mut Graph) -> bool {
+fn drop_checkpoints(graph: &mut Graph) -> bool {
     let (cfg, mut changed) = (Cfg::new(graph), false);
     for &block in &cfg.order {
         let is_loop = |head: Block| cfg.predecessors[head].iter().any(|&from| cfg.position(from) >= cfg.position(head));
@@ -90,11 +102,11 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
             }
             if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && empty_layout(unit, node).is_some() {
                 let (escapes, users, stored) = Default::default();
-                candidates.insert(node, Candidate { home: block, escapes, users, stored, is_locked: false });
+                candidates.insert(node, Candidate { origin: block, escapes, users, stored, is_locked: false });
             }
         }
     }
-    candidates.retain(|_, it| !it.escapes.is_empty() && !it.escapes.contains_key(&it.home));
+    candidates.retain(|_, it| !it.escapes.is_empty() && !it.escapes.contains_key(&it.origin));
     candidates
 }
 
@@ -137,7 +149,7 @@ impl Candidate {
         let mut plan = Plan { region: FxHashSet::default(), sites: FxHashMap::default() };
         let mut pending: Vec<Block> = self.escapes.keys().copied().collect();
         while let Some(block) = pending.pop() {
-            if block == self.home {
+            if block == self.origin {
                 return None;
             }
             let predecessors = &cfg.predecessors[block];
@@ -154,13 +166,13 @@ impl Candidate {
             pending.extend(predecessors.iter().filter(|from| !plan.region.contains(from)));
         }
         let copies: f32 = plan.sites.keys().map(|&block| graph[block].frequency).sum();
-        (copies <= MAX_SHARE * graph[self.home].frequency && plan.sites.len() <= MAX_COPIES).then_some(plan)
+        (copies <= MAX_SHARE * graph[self.origin].frequency && plan.sites.len() <= MAX_COPIES).then_some(plan)
     }
 
     fn live_in(&self, cfg: &Cfg) -> FxHashSet<Block> {
         let (mut live, mut pending) = (FxHashSet::default(), self.users.clone());
         while let Some(block) = pending.pop() {
-            if block != self.home && live.insert(block) {
+            if block != self.origin && live.insert(block) {
                 pending.extend(&cfg.predecessors[block]);
             }
         }
@@ -170,10 +182,10 @@ impl Candidate {
     /// How often the object is locked at the start of each block, unless that depends on the path.
     fn lock_depths(&self, graph: &Graph, cfg: &Cfg, object: Value) -> Option<FxHashMap<Block, i32>> {
         let mut depths = FxHashMap::default();
-        for &block in cfg.order.iter().filter(|&&block| self.is_locked && cfg.dominates(self.home, block)) {
+        for &block in cfg.order.iter().filter(|&&block| self.is_locked && cfg.dominates(self.origin, block)) {
             let changes = graph[block].nodes.iter().map(|&node| lock_change(graph, node, object));
             let depth = depths.get(&block).copied().unwrap_or(0) + changes.sum::<i32>();
-            for &to in graph[block].successors.iter().filter(|&&to| to != self.home) {
+            for &to in graph[block].successors.iter().filter(|&&to| to != self.origin) {
                 (*depths.entry(to).or_insert(depth) == depth).then_some(())?;
             }
         }
@@ -203,7 +215,7 @@ fn lock_change(graph: &Graph, node: Value, object: Value) -> i32 {
 
 impl Plan {
     fn carry_out(&self, unit: &mut Unit, cfg: &Cfg, object: Value, stored: &[Access]) {
-        let mut copies = Variables::new(cfg);
+        let mut copies = SsaBuilder::new(cfg);
         for &block in cfg.order.iter().filter(|block| self.region.contains(block)) {
             let site = self.sites.get(&block).copied();
             let mut copy = site.is_none().then(|| copies.read(&mut unit.graph, block, (), Type::Ref));
@@ -213,7 +225,7 @@ impl Plan {
                     copies.write(block, (), *copy.insert(make_copy(unit, object, stored, unit.graph[node].state)));
                 }
                 if let Some(copy) = copy {
-                    unit.types[copy] = unit.types[object];
+                    unit.graph.types[copy] = unit.graph.types[object];
                     substitution.node(&mut unit.graph, node, &mut |_, it| if it == object { copy } else { it });
                 }
                 true

@@ -3,14 +3,15 @@
 //! Frame states go on naming such an object, and get a snapshot of its fields. A value under construction is an object
 //! like any other up to its `Seal`, which becomes the value with the fields that it has by then.
 
-use super::variables::Variables;
+use super::simplify::{MAX_ROUNDS, simplify};
+use super::ssa_builder::SsaBuilder;
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
 use crate::ir::{
-    Access, Alias, BinaryOp, Block, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Storage, Type, Value,
+    Access, Alias, BinaryOp, Block, Graph, HighOp, LayoutId, ObjectLayout, Op, StateId, Storage, Type, Value, Values,
     storage_of,
 };
-use crate::unit::{Unit, Values};
+use crate::unit::Unit;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use vmdata::value_word;
@@ -26,8 +27,18 @@ struct Candidate {
     is_locked: bool,
 }
 
-/// Says whether it removed any.
-pub fn remove_allocations(unit: &mut Unit) -> bool {
+/// Repeats, because an object that only a replaced one referred to no longer escapes. Leaves the graph simplified.
+pub fn replace_allocations(unit: &mut Unit) {
+    for _ in 0..MAX_ROUNDS {
+        if !replace_once(unit) {
+            break;
+        }
+        simplify(unit);
+    }
+}
+
+/// Says whether it replaced any object.
+fn replace_once(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let candidates = find_candidates(unit, &cfg);
     if candidates.is_empty() {
@@ -37,7 +48,7 @@ pub fn remove_allocations(unit: &mut Unit) -> bool {
     let with_layout =
         |(object, candidate): (Value, Candidate)| (object, (graph.layouts.push(candidate.layout.clone()), candidate));
     let objects = candidates.into_iter().map(with_layout).collect();
-    let mut removal = Removal { cfg: &cfg, objects, variables: Variables::new(&cfg), named: FxHashMap::default() };
+    let mut removal = Removal { cfg: &cfg, objects, variables: SsaBuilder::new(&cfg), named: FxHashMap::default() };
     for &block in &cfg.order {
         unit.rebuild(block, |unit, node| removal.keeps(unit, node));
     }
@@ -93,12 +104,13 @@ impl Candidate {
             Use::Load(access) | Use::Store(access) => self.add_field(access),
             Use::Monitor => {
                 self.is_locked = true;
-                unit.class(self.layout.class).value_fields.is_none()
+                unit.cache.class(self.layout.class).value_fields.is_none()
             }
-            Use::Seal(class) => unit
-                .value_fields(class)
-                .iter()
-                .all(|field| self.add_field(Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable))),
+            Use::Seal(class) => {
+                unit.cache.value_fields(class).iter().all(|field| {
+                    self.add_field(Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable))
+                })
+            }
             Use::Indexed | Use::Class | Use::Escape => false,
         }
     }
@@ -115,7 +127,7 @@ impl Candidate {
 struct Removal<'c> {
     cfg: &'c Cfg,
     objects: FxHashMap<Value, (LayoutId, Candidate)>,
-    variables: Variables<'c, (Value, i32)>,
+    variables: SsaBuilder<'c, (Value, i32)>,
     /// The objects that a frame and its parents reach.
     named: FxHashMap<StateId, Values>,
 }
@@ -141,7 +153,7 @@ impl Removal<'_> {
             Op::Store(access) => self.variables.write(block, (object, access.offset), unit.graph[node].args[2]),
             Op::High(HighOp::Seal(class)) => {
                 let mut args: Values = smallvec![unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64)];
-                for field in unit.value_fields(class) {
+                for field in unit.cache.value_fields(class) {
                     args.push(self.read(unit, object, (field.offset as i32, storage_of(field.ty))));
                 }
                 (unit.graph[node].op, unit.graph[node].args) = (Op::High(HighOp::MakeValue(class)), args);

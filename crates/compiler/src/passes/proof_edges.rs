@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 /// The objects that a reference may be, or of whose headers a number tells. An address of metadata counts as one.
 type Subjects = SmallVec<[Value; 2]>;
 
-pub fn anchor_to_object_tests(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
+pub fn add_object_proofs(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
     let mut subjects = SubjectMap::default();
     let mut tests = FxHashMap::<Value, Vec<(Block, Value)>>::default();
     for &block in &cfg.order {

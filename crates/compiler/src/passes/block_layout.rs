@@ -2,14 +2,12 @@
 
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{Block, Graph, Op};
-use crate::unit::Unit;
 use cranelift_entity::SecondaryMap;
 
 /// A block is cold if it runs this seldom for each trip round its loop, or for each call outside of loops.
 const COLD_SHARE: f32 = 0.004;
 
-pub fn order_blocks(unit: &mut Unit) -> bool {
-    let graph = &unit.graph;
+pub fn lay_out_blocks(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
     let loops = Loops::new(&cfg);
     // A loop's head counts as outside of it.
@@ -38,6 +36,5 @@ pub fn order_blocks(unit: &mut Unit) -> bool {
         }
     }
     order.extend(cfg.order.iter().filter(|&&block| is_cold[block]));
-    unit.graph.order = order;
-    false
+    graph.order = order;
 }

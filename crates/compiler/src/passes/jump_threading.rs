@@ -4,12 +4,12 @@
 //! null, the nodes up to the test are copied into every predecessor. What the merge defined then has several
 //! definitions, and becomes a variable that its users read.
 
+use super::ssa_builder::SsaBuilder;
 use super::substitution::Substitution;
-use super::variables::Variables;
-use crate::fold::Test;
+use crate::builder::RARE;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Graph, HighOp, Op, Type, Value};
-use crate::unit::{RARE, Unit, Values};
+use crate::ir::{Block, Graph, HighOp, Op, Test, Type, Value, Values};
+use crate::unit::Unit;
 use cranelift_entity::SecondaryMap;
 
 /// How many nodes may come before the test, and how many copies of them there may be in all.
@@ -20,8 +20,8 @@ const MAX_COPIES: usize = 32;
 type Definitions = SecondaryMap<Block, Vec<(Value, Value)>>;
 
 /// Says whether it has moved any.
-pub fn thread_tests(unit: &mut Unit) -> bool {
-    join_merges(&mut unit.graph);
+pub fn thread_jumps(unit: &mut Unit) -> bool {
+    bypass_empty_merges(&mut unit.graph);
     let cfg = Cfg::new(&unit.graph);
     let (mut definitions, mut is_variable) = (Definitions::new(), SecondaryMap::<Value, bool>::new());
     let mut changed = false;
@@ -53,7 +53,7 @@ pub fn thread_tests(unit: &mut Unit) -> bool {
 }
 
 /// Bypasses each merge that does nothing but go on to another, which may then be decided by the first one's predecessors.
-fn join_merges(graph: &mut Graph) {
+fn bypass_empty_merges(graph: &mut Graph) {
     let mut cfg = Cfg::new(graph);
     for block in cfg.order.clone() {
         let (&[jump], &[next]) = (&graph[block].nodes[..], &graph[block].successors[..]) else { continue };
@@ -109,7 +109,7 @@ fn decides(unit: &mut Unit, from: Block, block: Block, node: Value) -> bool {
     let [a, b] = tested.map(|value| {
         let data = &unit.graph[value];
         let object = data.args.first().filter(|_| data.op == Op::LoadClass).and_then(|&arg| incoming(&unit.graph, arg));
-        match object.and_then(|object| unit.types[object].exact_class()) {
+        match object.and_then(|object| unit.graph.types[object].exact_class()) {
             Some(class) => unit.graph.address(class),
             None => incoming(&unit.graph, value).unwrap_or(value),
         }
@@ -139,7 +139,7 @@ fn copy_prefix(
                 let state = Substitution::default().state(&mut unit.graph, state, &mut |_, value| copy_of(value));
                 unit.effect(op, ty, &args, Some(state))
             }
-            None => unit.emit_proved(op, ty, &args, unit.types[node], unit.graph.proofs.of(node)),
+            None => unit.emit_proved(op, ty, &args, unit.graph.types[node], unit.graph.proofs.of(node)),
         };
         copies.extend((ty != Type::Void).then_some((node, copy)));
     }
@@ -171,7 +171,7 @@ fn copy_branch(unit: &mut Unit, block: Block, branches: &[(Block, Test)]) {
 /// Makes each use of a variable a use of the definition that reaches it.
 fn repair(graph: &mut Graph, definitions: &Definitions, is_variable: &SecondaryMap<Value, bool>) {
     let cfg = Cfg::new(graph);
-    let mut variables = Variables::new(&cfg);
+    let mut variables = SsaBuilder::new(&cfg);
     for &block in &cfg.order {
         let mut read = |graph: &mut Graph, value: Value| match is_variable[value] {
             true => variables.read(graph, block, value, graph[value].ty),

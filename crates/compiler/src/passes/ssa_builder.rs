@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::hash::Hash;
 
-pub struct Variables<'c, V> {
+pub struct SsaBuilder<'c, V> {
     cfg: &'c Cfg,
     /// The latest value in each block.
     values: FxHashMap<(Block, V), Value>,
@@ -18,9 +18,9 @@ pub struct Variables<'c, V> {
     incomplete: VecDeque<(Block, V, Type)>,
 }
 
-impl<'c, V: Copy + Eq + Hash> Variables<'c, V> {
+impl<'c, V: Copy + Eq + Hash> SsaBuilder<'c, V> {
     pub fn new(cfg: &'c Cfg) -> Self {
-        Variables { cfg, values: FxHashMap::default(), incomplete: VecDeque::new() }
+        SsaBuilder { cfg, values: FxHashMap::default(), incomplete: VecDeque::new() }
     }
 
     pub fn write(&mut self, block: Block, variable: V, value: Value) {

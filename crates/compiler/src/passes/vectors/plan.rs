@@ -1,7 +1,43 @@
-//! One round of a vector loop, as a list of steps that is not in the graph yet.
+//! The plan of a vector loop: one iteration as a list of steps that are not in the graph yet, and what must hold to run it.
 
+use super::streams::{Place, Stream};
 use crate::ir::vector::{Elements, Row, combining};
 use crate::ir::{Reduction, Value, VectorOp};
+use crate::passes::canonical_loop::BackEdgeState;
+use asm::Width;
+
+/// Vectors pay from this many trips, in the profile and then each time.
+const MIN_TRIPS: i64 = 16;
+
+/// What each search or fill of markers adds to that.
+const TRIPS_PER_MARKER_CALL: i64 = 4;
+
+pub struct Plan {
+    /// Of every value. Elements in memory may be narrower.
+    pub lane: Width,
+    pub vector_bytes: u32,
+    pub steps: Vec<Step>,
+    pub streams: Vec<Stream>,
+    /// The pairs of arrays that must not be the same.
+    pub distinct: Vec<(Value, Value)>,
+    /// The position among the loop's parameters of the one that sums, and how it does.
+    pub sum: Option<(usize, Reduction)>,
+    pub tested_markers: Vec<Place>,
+    pub set_markers: Vec<Place>,
+    pub state: BackEdgeState,
+}
+
+impl Plan {
+    /// The trips that one round of the steps makes.
+    pub fn lanes(&self) -> i64 {
+        (self.vector_bytes / self.lane.bytes()).into()
+    }
+
+    pub fn min_trips(&self) -> i64 {
+        let marker_calls = (self.tested_markers.len() + self.set_markers.len()) as i64;
+        MIN_TRIPS + TRIPS_PER_MARKER_CALL * marker_calls
+    }
+}
 
 /// An index into the list.
 pub type StepId = usize;

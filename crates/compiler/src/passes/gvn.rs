@@ -4,12 +4,12 @@
 
 use super::conditions::{Cause, Conditions};
 use super::memory::{Contents, LoopEffects};
-use super::{parameters, ranges};
-use crate::fold::{Folded, Test};
+use super::{block_params, counters};
+use crate::fold::Folded;
 use crate::ir::alias::Place;
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{Alias, BinaryOp, Block, Graph, Op, Type, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Alias, BinaryOp, Block, Graph, Op, Range, Test, Type, Value, Values};
+use crate::unit::Unit;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -31,8 +31,8 @@ struct Sweep<'a, 'e> {
 /// Says whether another sweep may find more.
 pub fn number_values(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
-    parameters::remove_trivial(&mut unit.graph, &cfg);
-    parameters::infer_types(unit, &cfg);
+    block_params::remove_trivial(&mut unit.graph, &cfg);
+    block_params::infer_types(unit, &cfg);
     let mut sweep = Sweep {
         unit,
         cfg: &cfg,
@@ -48,7 +48,7 @@ pub fn number_values(unit: &mut Unit) -> bool {
         }
     }
     let cfg = if sweep.has_cut_edges { Cfg::new(&unit.graph) } else { cfg };
-    let found_more = parameters::remove_trivial(&mut unit.graph, &cfg);
+    let found_more = block_params::remove_trivial(&mut unit.graph, &cfg);
     unit.graph.apply_replacements();
     found_more
 }
@@ -68,7 +68,7 @@ impl Sweep<'_, '_> {
         let mut contents = incoming.next()?.clone();
         incoming.for_each(|other| contents.intersect(other));
         if !all.clone().any(is_back) {
-            parameters::remove_trivial_of(graph, block, &live);
+            block_params::remove_trivial_of(graph, block, &live);
         } else if !contents.is_empty() {
             let index = self.loops.enclosing(block).next().expect("a back edge closes a loop");
             contents.enter_loop(&LoopEffects::new(graph, &self.loops.loops[index]));
@@ -77,9 +77,9 @@ impl Sweep<'_, '_> {
     }
 
     fn visit(&mut self, block: Block, mut contents: Contents) {
-        if let Some((counter, start)) = ranges::rising_counter(&self.unit.graph, self.cfg, block) {
-            let least = self.conditions.range(self.unit, block, start).0;
-            self.conditions.narrow(self.unit, block, counter, (least, i64::MAX), Cause::RangeOf(start));
+        if let Some((counter, start)) = counters::rising_counter(&self.unit.graph, self.cfg, block) {
+            let least = self.conditions.range(self.unit, block, start).min;
+            self.conditions.narrow(self.unit, block, counter, Range::at_least(least), Cause::RangeOf(start));
         }
         let mut nodes = std::mem::take(&mut self.unit.graph[block].nodes);
         let mut has_ended = false;
@@ -121,10 +121,10 @@ impl Sweep<'_, '_> {
         let (graph, range_of) = (&self.unit.graph, |value| self.conditions.range(self.unit, block, value));
         let is_division = matches!(graph[node].op, Op::Binary(BinaryOp::Div | BinaryOp::Rem));
         let dividend = (is_division && graph[node].ty.is_integer()).then(|| range_of(graph[node].args[0]));
-        if let Some(range) = ranges::of_node(graph, &graph[node], range_of) {
+        if let Some(range) = Range::from_operands(graph, &graph[node], range_of) {
             self.conditions.narrow(self.unit, block, node, range, Cause::OperandsOf(node));
         }
-        self.unit.dividends.extend(dividend.map(|range| (node, range)));
+        self.unit.graph.dividends.extend(dividend.map(|range| (node, range)));
     }
 
     /// Remembers the node if there is none.

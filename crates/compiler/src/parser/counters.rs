@@ -2,12 +2,13 @@
 
 use super::{Parser, Step};
 use crate::TRIPS_PER_CALL;
-use crate::ir::{Access, Alias, BinaryOp, Cond, DeoptReason, Op, Resume, StateId, Storage, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::builder::RARE;
+use crate::ir::{Access, Alias, BinaryOp, Cond, DeoptReason, Op, RefType, Resume, StateId, Storage, Type, Value};
 use vmdata::{Countdowns, RuntimeCall};
 
-/// No field has this offset. Threads race on the counter, and may lose counts.
-const COUNTER: Alias = Alias::Field(-2);
+/// A countdown needs an alias class that no Java field has. It shares that of owner words, which errs on the safe side:
+/// tier 1 code reloads an owner word in every loop, and always has the assumption `KeepsOwnership`.
+const COUNTER: Alias = Alias::OwnerWord;
 
 impl Parser<'_, '_> {
     pub(super) fn count_call(&mut self) -> Step {

@@ -1,9 +1,8 @@
 //! Block parameters: removing those that merge one value, and inferring the types of references that loops carry.
 
-use super::argument;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Graph, Type, Value};
-use crate::unit::{RefType, Unit};
+use crate::ir::{Block, Graph, RefType, Type, Value};
+use crate::unit::Unit;
 use rustc_hash::FxHashMap;
 
 /// Keeps the parameters of `block` that `keep` accepts, and the matching arguments of its predecessors.
@@ -25,7 +24,7 @@ pub fn remove_trivial_of(graph: &mut Graph, block: Block, predecessors: &[Block]
     let mut found = false;
     for index in 0..graph[block].params.len() {
         let param = graph[block].params[index];
-        let mut inputs = predecessors.iter().map(|&from| argument(graph, from, index)).filter(|&input| input != param);
+        let mut inputs = predecessors.iter().map(|&from| graph.argument(from, index)).filter(|&input| input != param);
         if let Some(first) = inputs.next()
             && inputs.all(|input| input == first)
         {
@@ -75,25 +74,25 @@ pub fn infer_types(unit: &mut Unit, cfg: &Cfg) {
         for &(block, index, param) in &params {
             let mut all = reaching[&param];
             for &from in &cfg.predecessors[block] {
-                let input = argument(graph, from, index);
-                let declared = unit.types[input];
+                let input = graph.argument(from, index);
+                let declared = unit.graph.types[input];
                 let one = match reaching.get(&input) {
                     Some(inner) => Reaching {
-                        objects: inner.objects.map(|ty| unit.both(declared, ty)),
+                        objects: inner.objects.map(|ty| unit.lattice.meet(declared, ty)),
                         null: inner.null && !declared.non_null,
                     },
                     None if unit.is_null(input) => Reaching { objects: None, null: true },
                     None => Reaching { objects: Some(declared), null: !declared.non_null },
                 };
                 all.null |= one.null;
-                all.objects = all.objects.into_iter().chain(one.objects).reduce(|a, b| unit.either(a, b));
+                all.objects = all.objects.into_iter().chain(one.objects).reduce(|a, b| unit.lattice.join(a, b));
             }
             changed |= reaching.insert(param, all) != Some(all);
         }
     }
     for (param, Reaching { objects, null }) in reaching {
         if let Some(ty) = objects {
-            unit.types[param] = unit.both(unit.types[param], RefType { non_null: !null, ..ty });
+            unit.graph.types[param] = unit.lattice.meet(unit.graph.types[param], RefType { non_null: !null, ..ty });
         }
     }
 }

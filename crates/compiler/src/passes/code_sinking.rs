@@ -11,14 +11,14 @@ use std::cmp::{max_by_key, min_by_key};
 /// A side that is taken more often is better off with its values ready when the branch is mispredicted.
 const MOST_FREQUENT_SIDE: f32 = 0.25;
 
-pub fn delay_rare_work(graph: &mut Graph) -> bool {
+pub fn sink_into_rare_sides(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
     // Of the blocks that use each value, the first and the last in a preorder of the dominator tree: what dominates
     // these two dominates all. Going backwards, every use is seen before the value.
     let mut needed_in = SecondaryMap::<Value, Option<[Block; 2]>>::with_capacity(graph.nodes.len());
     for &block in cfg.order.iter().rev() {
         let rare = rare_side(graph, &cfg, block);
-        let (mut delayed, mut loads_may_move) = (Vec::new(), true);
+        let (mut sunk, mut loads_may_move) = (Vec::new(), true);
         for &node in graph[block].nodes.iter().rev() {
             let data = &graph[node];
             let is_movable = match data.op {
@@ -28,24 +28,23 @@ pub fn delay_rare_work(graph: &mut Graph) -> bool {
             };
             let is_only_for = |to| needed_in[node].is_some_and(|ends| ends.iter().all(|&at| cfg.dominates(to, at)));
             let target = rare.filter(|&to| is_movable && is_only_for(to));
-            delayed.extend(target.map(|_| node));
+            sunk.extend(target.map(|_| node));
             loads_may_move &= is_movable || matches!(data.op, Op::Branch(_) | Op::Guard(..) | Op::LoadClass);
 
-            let home = target.unwrap_or(block);
+            let placed_in = target.unwrap_or(block);
             let in_state = data.state.into_iter().flat_map(|state| graph.state_values(state));
             for used in data.args.iter().copied().chain(in_state) {
-                let [first, last] = needed_in[used].unwrap_or([home; 2]);
+                let [first, last] = needed_in[used].unwrap_or([placed_in; 2]);
                 let number = |&block: &Block| cfg.preorder_number(block);
-                needed_in[used] = Some([min_by_key(first, home, number), max_by_key(last, home, number)]);
+                needed_in[used] = Some([min_by_key(first, placed_in, number), max_by_key(last, placed_in, number)]);
             }
         }
         if let Some(rare) = rare {
-            let mut leaving = delayed.iter().rev().peekable();
+            let mut leaving = sunk.iter().rev().peekable();
             graph[block].nodes.retain(|node| leaving.next_if_eq(&node).is_none());
-            graph[rare].nodes.splice(..0, delayed.into_iter().rev());
+            graph[rare].nodes.splice(..0, sunk.into_iter().rev());
         }
     }
-    false
 }
 
 fn rare_side(graph: &Graph, cfg: &Cfg, block: Block) -> Option<Block> {

@@ -1,0 +1,90 @@
+//! The induction variables of counted loops.
+//!
+//! A loop is counted if an integer parameter of its header, the counter, changes by a constant on every iteration, and a
+//! test against an invariant limit dominates each back edge.
+
+use super::canonical_loop::CanonicalLoop;
+use crate::ir::cfg::Cfg;
+use crate::ir::{BinaryOp, Block, Cond, Graph, Op, Range, Test, Value};
+use crate::unit::Unit;
+
+pub const MAX_STEP: i64 = 1 << 16;
+
+pub struct Counter {
+    pub param: Value,
+    pub start: Value,
+    pub step: i64,
+    pub limit: Value,
+    pub is_inclusive: bool,
+    /// The block from which the counter is known to be within the limit.
+    pub inside: Block,
+}
+
+/// The counter that the branch at the end of `block` tests.
+pub fn find_counter(unit: &Unit, lp: &CanonicalLoop, block: Block) -> Option<Counter> {
+    let (graph, header) = (&unit.graph, lp.body.header);
+    let branch = &graph[graph.terminator(block)];
+    let Op::Branch(cond) = branch.op else { return None };
+    let latches = || lp.cfg.predecessors[header].iter().copied().filter(|&from| from != lp.preheader);
+    let side = graph[block].successors.iter().position(|&side| latches().all(|latch| lp.cfg.dominates(side, latch)))?;
+    let test = Test::new(cond, branch.args[0], branch.args[1]);
+    let test = if side == 0 { test } else { unit.negated(test) };
+    let test = if lp.is_invariant(test.b) { test } else { test.swapped() };
+    let index = graph[header].params.iter().position(|&param| param == test.a && graph[param].ty.is_integer())?;
+    let mut steps = latches().map(|latch| {
+        let next = &graph[graph.argument(latch, index)];
+        (next.op == Op::Binary(BinaryOp::Add) && next.args[0] == test.a).then(|| graph.bits(next.args[1]))?
+    });
+    let step = steps.next()?.filter(|step| (1..=MAX_STEP as u64).contains(&step.unsigned_abs()))?;
+    let is_inclusive = match (test.cond, step > 0) {
+        (Cond::Lt, true) | (Cond::Gt, false) => false,
+        (Cond::Le, true) | (Cond::Ge, false) => true,
+        _ => return None,
+    };
+    (lp.is_invariant(test.b) && steps.all(|other| other == Some(step))).then(|| Counter {
+        param: test.a,
+        start: graph.argument(lp.preheader, index),
+        step,
+        limit: test.b,
+        is_inclusive,
+        inside: graph[block].successors[side],
+    })
+}
+
+impl Counter {
+    /// The test of the limit under which the step after the last trip does not wrap.
+    pub fn never_wraps(&self, unit: &mut Unit) -> Test {
+        let greatest = Range::of_type(unit.ty(self.param)).max;
+        let furthest = greatest - (self.step.abs() - i64::from(!self.is_inclusive));
+        if self.step > 0 {
+            unit.test(Cond::Le, self.limit, furthest)
+        } else {
+            unit.test(Cond::Ge, self.limit, !furthest)
+        }
+    }
+}
+
+/// The parameter that a loop's header tests, and what it starts with, if it goes up by one only while it is below
+/// something. It never wraps then, so it is never less than its start.
+pub fn rising_counter(graph: &Graph, cfg: &Cfg, header: Block) -> Option<(Value, Value)> {
+    let branch = &graph[graph.terminator(header)];
+    let (operand, side) = match branch.op {
+        Op::Branch(Cond::Lt) => (0, 0),
+        Op::Branch(Cond::Ge) => (0, 1),
+        Op::Branch(Cond::Gt) => (1, 0),
+        Op::Branch(Cond::Le) => (1, 1),
+        _ => return None,
+    };
+    let (counter, inside) = (graph.resolve(branch.args[operand]), graph[header].successors[side]);
+    let index = graph[header].params.iter().position(|&param| param == counter && graph[param].ty.is_integer())?;
+    let steps = |from: Block| {
+        let next = &graph[graph.argument(from, index)];
+        cfg.dominates(inside, from)
+            && next.op == Op::Binary(BinaryOp::Add)
+            && (graph.resolve(next.args[0]), graph.bits(next.args[1])) == (counter, Some(1))
+    };
+    let is_live = |from: &Block| graph[*from].successors.contains(&header);
+    let mut others = cfg.predecessors[header].iter().copied().filter(is_live).filter(|&from| !steps(from));
+    let entry = others.next().filter(|&from| others.next().is_none() && cfg.position(from) < cfg.position(header))?;
+    Some((counter, graph.argument(entry, index)))
+}
