@@ -1,7 +1,7 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Assumptions::opaque*
 // jdk: 25 28
-// graph sumOfSides: 1 Call
-// graph sumOfTargets: 1 Call
+// graph sumOfSides: 1 Call|CallLeaf|CallRuntime
+// graph sumOfTargets: 1 Call|CallLeaf|CallRuntime
 
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;

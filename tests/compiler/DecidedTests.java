@@ -1,8 +1,8 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,DecidedTests::sum*
 // graph sumOfHalves: 2 Branch in loops
-// graph sumOfLinks: 0 Allocate
-// graph sumOfMatches: 0 Allocate
-// graph sumOfMatches: 0 Call
+// graph sumOfLinks: 0 Allocate|AllocateArray
+// graph sumOfMatches: 0 Allocate|AllocateArray
+// graph sumOfMatches: 0 Call|CallLeaf|CallRuntime
 
 /** What one path into a merge knows decides the tests after it, and values stay fields on the way. */
 public class DecidedTests {

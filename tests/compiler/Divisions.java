@@ -1,7 +1,7 @@
 // flags: -Xbatch -XX:-TieredCompilation
 // jdk: 25 28
-// graph narrow: 0 MulHigh
-// graph digits: 0 Shr
+// graph narrow: 0 Binary.MulHigh|Binary.UMulHigh
+// graph digits: 0 Binary.Shr|Binary.UShr
 // graph isEven: 0 Binary
 
 /** Division by a constant uses what is known of the dividend's range, and is exact at the ends of every range. */

@@ -2,7 +2,7 @@
 // flags: -XX:-OmitStackTraceInFastThrow
 // jdk: 25 28
 // graph attempt: 0 Unreachable
-// graph attempt: 8 MakeException
+// graph attempt: 8 CallRuntime.MakeException
 
 /** Checks that keep failing under a handler are caught in compiled code, with the interpreter's messages and traces. */
 public class FailedChecks {

@@ -1,17 +1,17 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,FlatVectors::*
 // also: -XX:-UseCompactObjectHeaders -XX:-UseCompressedClassPointers
 // graph multiply: 3 CallLeaf
-// graph multiply: 2 VectorStoreRow
+// graph multiply: 2 Vector.StoreRow
 // graph norms: 1 CallLeaf
-// graph norms: 1 VectorSqrt
+// graph norms: 1 Vector.Sqrt
 // graph move: 2 CallLeaf
-// graph move: 3 VectorStoreRow
+// graph move: 3 Vector.StoreRow
 // graph checksum: 1 CallLeaf
-// graph checksum: 1 VectorReduce
+// graph checksum: 1 Vector.Reduce
 // graph fill: 1 CallLeaf
-// graph fill: 1 VectorStore
+// graph fill: 1 Vector.Store|Vector.StoreRow
 // graph conjugate: 0 CallLeaf
-// graph conjugate: 1 VectorEnd
+// graph conjugate: 1 Vector.End
 // graph runningTotals: 0 Vector
 
 import java.util.Arrays;

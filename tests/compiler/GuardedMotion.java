@@ -1,7 +1,7 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,GuardedMotion::*
 // jdk: 25 28
-// graph invariantElement: 0 Load in loops
-// graph invariantElement: 0 Div in loops
+// graph invariantElement: 0 Load|LoadClass|Vector.Load|Vector.LoadRow in loops
+// graph invariantElement: 0 Binary.Div|Binary.UDiv in loops
 
 /** A load or a division leaves a loop only with the tests that make it safe, also where its own check was removed. */
 public class GuardedMotion {

@@ -1,14 +1,14 @@
 // hotspot: no
 // flags: -Xbatch -XX:-TieredCompilation -XX:+PerfMap
 // jdk: 25 28
-// graph sumOfCorners: 0 Call
-// graph withoutColdPath: 0 Call
+// graph sumOfCorners: 0 Call|CallLeaf|CallRuntime
+// graph withoutColdPath: 0 Call|CallLeaf|CallRuntime
 // graph classify: 1 IsSubtype
-// graph classify: 0 Call
-// graph repeatLoads: 1 Load
-// graph repeatLoads: 1 Mul
-// graph throughLambda: 0 Allocate
-// graph throughLambda: 0 Call
+// graph classify: 0 Call|CallLeaf|CallRuntime
+// graph repeatLoads: 1 Load|LoadClass|Vector.Load|Vector.LoadRow
+// graph repeatLoads: 1 Binary.Mul
+// graph throughLambda: 0 Allocate|AllocateArray
+// graph throughLambda: 0 Call|CallLeaf|CallRuntime
 
 import java.nio.file.Files;
 import java.nio.file.Path;

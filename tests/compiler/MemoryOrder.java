@@ -1,16 +1,16 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,MemoryOrder::opaque*
 // flags: -XX:CompileCommand=dontinline,MemoryOrder::<init>
-// graph opaqueRead: 1 Fence(Acquire)
-// graph opaqueWrite: 1 Fence(Release)
-// graph opaqueWrite: 1 Fence(Full)
+// graph opaqueRead: 1 Fence.Acquire
+// graph opaqueWrite: 1 Fence.Release
+// graph opaqueWrite: 1 Fence.Full
 // graph opaqueMakeMutable: 0 Fence
 // graph opaqueSum: 0 Fence
-// graph opaqueMakeFinal: 1 Fence(Freeze) on aarch64
-// graph opaqueMakeFlat: 1 Fence(Freeze) on aarch64
-// graph <init>: 1 Fence(Freeze) on aarch64
-// graph opaqueReadShared: 2 Fence(Acquire)
-// graph opaqueWriteShared: 1 Fence(Release)
-// graph opaqueWriteShared: 1 CompareExchange
+// graph opaqueMakeFinal: 1 Fence.Freeze on aarch64
+// graph opaqueMakeFlat: 1 Fence.Freeze on aarch64
+// graph <init>: 1 Fence.Freeze on aarch64
+// graph opaqueReadShared: 2 Fence.Acquire
+// graph opaqueWriteShared: 1 Fence.Release
+// graph opaqueWriteShared: 1 Atomic.CompareExchange
 
 /** The compiler asks for the fences that the memory model needs, and for none where an object stays in registers. */
 public class MemoryOrder {

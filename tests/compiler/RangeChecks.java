@@ -3,8 +3,8 @@
 // graph sum: 0 Guard in loops
 // graph sum: 0 Poll in loops
 // graph smooth: 0 Guard in loops
-// graph smooth: 6 Load in loops
-// graph smooth: 3 VectorLoad in loops
+// graph smooth: 6 Load|LoadClass|Vector.Load|Vector.LoadRow in loops
+// graph smooth: 3 Vector.Load|Vector.LoadRow in loops
 // graph fillDown: 0 Guard in loops
 // graph sumByLong: 0 Guard in loops
 // graph scale: 0 Guard in loops

@@ -1,5 +1,5 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,RareWork::*
-// graph total: 1 Load in loops
+// graph total: 1 Load|LoadClass|Vector.Load|Vector.LoadRow in loops
 
 /** Work that only a rare branch needs is done there, unless memory may have changed by then. */
 public class RareWork {

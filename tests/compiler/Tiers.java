@@ -1,7 +1,7 @@
 // hotspot: no
 // flags: -Xbatch
-// graph sumOfDistances: 0 Call
-// graph sumOfDistances: 0 Allocate
+// graph sumOfDistances: 0 Call|CallLeaf|CallRuntime
+// graph sumOfDistances: 0 Allocate|AllocateArray
 
 /** Quick code earns a thorough compilation, and a frame that is in a long loop when it does moves on to that. */
 public class Tiers {

@@ -1,8 +1,8 @@
 // flags: -Xbatch -XX:-TieredCompilation
 // jdk: 25 28
-// graph hash: 4 Mul in loops
+// graph hash: 4 Binary.Mul in loops
 // graph dot: 0 Branch
-// graph dot: 0 Allocate
+// graph dot: 0 Allocate|AllocateArray
 
 /** A long loop makes several trips for each test, and one of a few known trips is no loop at all. */
 public class Unrolling {

@@ -1,8 +1,8 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation
 // also: -XX:-UseCompressedOops -XX:-UseCompactObjectHeaders
-// graph hash: 0 Allocate
-// graph areSame: 0 Allocate
-// graph areSame: 0 Call
+// graph hash: 0 Allocate|AllocateArray
+// graph areSame: 0 Allocate|AllocateArray
+// graph areSame: 0 Call|CallLeaf|CallRuntime
 
 /** The identity hash and {@code ==} of a value of a known class are code on its fields, and agree with the runtime. */
 public class ValueHashes {

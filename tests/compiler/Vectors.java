@@ -1,12 +1,12 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Vectors::*
 // jdk: 25 28
-// graph scale: 1 VectorEnd
-// graph smooth: 1 VectorEnd
-// graph clamp: 1 VectorEnd
-// graph shade: 1 VectorEnd
-// graph total: 2 VectorEnd
-// graph fill: 1 VectorEnd
-// graph prefixSums: 0 VectorEnd
+// graph scale: 1 Vector.End
+// graph smooth: 1 Vector.End
+// graph clamp: 1 Vector.End
+// graph shade: 1 Vector.End
+// graph total: 2 Vector.End
+// graph fill: 1 Vector.End
+// graph prefixSums: 0 Vector.End
 
 import java.util.Arrays;
 import java.util.Random;

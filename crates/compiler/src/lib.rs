@@ -9,6 +9,8 @@ pub mod backend;
 mod builder;
 mod cache;
 pub mod environment;
+#[cfg(test)]
+mod filetests;
 mod fold;
 pub mod ir;
 mod lattice;

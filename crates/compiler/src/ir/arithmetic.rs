@@ -1,7 +1,7 @@
 //! The unary and binary operations on numbers, and their exact meanings. Arguments are written `(a, b)`.
 
 /// `(a, b)`, both of the node's type unless stated. Integers wrap, and floats follow Java.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum BinaryOp {
     Add,
     Sub,
@@ -47,7 +47,7 @@ impl BinaryOp {
 }
 
 /// `(a)`, of the node's type unless stated.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum UnaryOp {
     /// Integers and floats.
     Neg,

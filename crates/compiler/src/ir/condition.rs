@@ -6,7 +6,7 @@ use super::{Type, Value};
 ///
 /// On floats the `U` forms and `Ne` also hold when either side is NaN, and the others do not. On integers the `U`
 /// forms are unsigned.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum Cond {
     Eq,
     Ne,

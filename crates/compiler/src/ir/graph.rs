@@ -59,7 +59,7 @@ pub struct CallInfo {
     pub is_cached: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, strum::VariantArray)]
 pub enum CallResult {
     /// Nothing, a primitive or a reference, by the node's type.
     Plain,

@@ -52,7 +52,7 @@ impl Access {
 }
 
 /// Each is a full fence, and gives the old contents.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum AtomicOp {
     /// `(base, index, expected, new)`. References compare by address.
     CompareExchange,
@@ -63,7 +63,7 @@ pub enum AtomicOp {
 }
 
 /// What other threads must see in order.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum Fence {
     Acquire,
     Release,

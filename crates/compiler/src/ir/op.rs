@@ -22,7 +22,7 @@ pub enum Elements {
 /// also clobber every register that the callee may.
 ///
 /// A safepoint that throws, and has no [`Op::Catch`], is the runtime's business: it unwinds or deoptimizes the frame.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::IntoStaticStr, strum::VariantNames)]
 pub enum Op {
     /// The bits of a constant. An `I32` is sign-extended, an `F32` zero-extended, and a `Ref` is null.
     Const(i64),
@@ -133,7 +133,7 @@ pub enum Op {
 }
 
 /// Operations that never reach the back end.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::IntoStaticStr, strum::VariantNames)]
 pub enum HighOp {
     /// Offers its state to passes that add a guard or an allocation right here.
     Checkpoint,

@@ -5,7 +5,7 @@ use classfile::BasicType;
 use vmdata::{LowAddress, Part};
 
 /// The machine type of a value.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::VariantArray)]
 pub enum Type {
     /// The node has no result.
     Void,

@@ -10,7 +10,7 @@ use asm::Width;
 pub const GROUP_BYTES: i32 = 16;
 
 /// Arguments are written `(a, b)`, and are vectors unless stated. Each lane gets what the scalar operation would give.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::IntoStaticStr, strum::VariantNames)]
 pub enum VectorOp {
     /// `(scalar)`, in every lane.
     Broadcast,
