@@ -18,7 +18,7 @@ impl Unit<'_> {
         self.graph[self.block].frequency
     }
 
-    /// Appends a node as it is.
+    /// Appends a node without folding it.
     pub fn effect(&mut self, op: Op, ty: Type, args: &[Value], state: Option<StateId>) -> Value {
         self.graph.append(self.block, op, ty, args, state)
     }
@@ -39,7 +39,7 @@ impl Unit<'_> {
         self.emit_proved(op, ty, args, known, None)
     }
 
-    /// A new node gets edges to `tests`, which make it safe.
+    /// As [`Self::emit_typed`]. If a node is added, it gets proof edges to `tests`.
     pub fn emit_proved(&mut self, op: Op, ty: Type, args: &[Value], known: RefType, tests: Option<Tests>) -> Value {
         match self.fold(op, ty, args) {
             Folded::Value(value) => value,
@@ -114,11 +114,12 @@ impl Unit<'_> {
     }
 
     pub fn load_mark(&mut self, object: Value) -> Value {
-        // Locking and hashing change the mark behind the graph's back, which no user of it minds.
+        // Locking and hashing change the mark without a store in the graph. Every user tolerates a stale value.
         self.load(object, Access { pinned: true, ..Access::new(Storage::I64, 0, Alias::Field(0)) }, RefType::default())
     }
 
-    /// Ends the current block. Gives the blocks where the test holds and fails; a side that cannot run has none.
+    /// Ends the current block with a branch. Returns the blocks where the test holds and where it fails. If the test
+    /// folds, the current block goes on as one side and the other is `None`.
     pub fn branch(&mut self, test: Test, probability: f32) -> [Option<Block>; 2] {
         match self.fold_test(test) {
             Err(true) => [Some(self.block), None],
@@ -132,7 +133,8 @@ impl Unit<'_> {
         }
     }
 
-    /// Joins open blocks that each bring as many values, and goes on in the merge. Gives the merged values.
+    /// Merges unterminated blocks, each with the same number of values, and goes on in the merge. Returns the merged
+    /// values.
     pub fn merge(&mut self, edges: &[(Block, Values)]) -> Values {
         let (first, mut merged) = edges[0].clone();
         if edges.len() == 1 {
@@ -205,7 +207,7 @@ impl Unit<'_> {
         result
     }
 
-    /// Gives `to` parameters like those of `from`, with their types and ranges.
+    /// Returns `to` parameters like those of `from`, with their types and ranges.
     pub fn copy_params(&mut self, from: Block, to: Block) -> Values {
         let graph = &mut self.graph;
         let params = graph[from].params.clone();

@@ -1,7 +1,8 @@
 //! All that the compiler knows of the running VM.
 //!
-//! Classes and methods are the addresses of their heads. An object is the address of a root slot that holds it, and
-//! within one compilation an object has only one such slot. Answers about profiles may change between two questions.
+//! A class or a method is the address of its `ClassHead` or `MethodHead`. A constant object is the address of a root
+//! slot that holds it. Within one compilation an object has only one such slot, so different slots mean different
+//! objects. Profiles keep changing, so the same question about one may get two answers.
 
 use crate::ir::DeoptReason;
 pub use crate::ir::Need;
@@ -22,7 +23,8 @@ pub trait Environment {
     fn class(&self, class: Class) -> ClassInfo;
     fn is_subtype(&self, class: Class, supertype: Class) -> bool;
     fn instance_fields(&self, class: Class) -> Vec<FieldInfo>;
-    /// The class of every instance of `class`, if there is just one. The code must assume that it stays so.
+    /// Class hierarchy analysis: the class of every instance of `class`, if there is just one. Code that relies on the
+    /// answer must record an assumption.
     fn unique_class(&self, class: Class) -> Option<Class>;
     /// The class of arrays of a primitive type, or `Object[]` for `Reference`.
     fn basic_array_class(&self, element: BasicType) -> Class;
@@ -30,15 +32,17 @@ pub trait Environment {
     fn array_class_of_mirror(&self, mirror: Root) -> Option<Class>;
 
     fn method(&self, method: Method) -> MethodInfo;
-    /// What an instance of exactly `class` selects for `method`, unless that is an error.
+    /// The method that a call of `method` selects for a receiver of exactly `class`, unless selection throws.
     fn select(&self, class: Class, method: Method) -> Option<Method>;
-    /// What every loaded subtype of `class` selects for `method`. The code must assume that it stays so.
+    /// Class hierarchy analysis: the method that every loaded subtype of `class` selects, if they agree. Code that
+    /// relies on the answer must record an assumption.
     fn unique_target(&self, class: Class, method: Method) -> Option<Method>;
 
     /// A new, empty inline cache for a call of `method`, which lives as long as the code.
     fn inline_cache(&self, method: Method) -> LowAddress;
 
-    /// These give `None` for an instruction that the interpreter has not resolved for good.
+    /// This and the other `_site` methods return `None` for an instruction that the interpreter has not finally
+    /// resolved.
     fn field_site(&self, method: Method, bci: u32) -> Option<FieldInfo>;
     fn call_site(&self, method: Method, bci: u32) -> Option<CallSiteInfo>;
     fn constant_site(&self, method: Method, bci: u32) -> Option<(BasicType, Constant)>;
@@ -48,7 +52,8 @@ pub trait Environment {
     fn element_site(&self, method: Method, bci: u32) -> ElementProfile;
     /// The class that the method's constant pool entry names, if it is resolved.
     fn catch_class(&self, method: Method, index: u16) -> Option<Class>;
-    /// The two counters at `bci`: how often a branch was taken and not, or a switch target's count and nothing.
+    /// The profile at `bci`. For a branch: how often it was taken, and how often not. For a switch target: its count
+    /// first.
     fn counts(&self, method: Method, bci: u32) -> [u32; 2];
     /// Whether compiled code has ever deoptimized at this site for this reason.
     fn has_failed(&self, method: Method, bci: u32, reason: DeoptReason) -> bool;
@@ -61,11 +66,11 @@ pub trait Environment {
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
     /// The address of a `u64` that counts heap copies of a value class. `frames` are instructions, from the inside out.
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
-    /// The address of the C function of this name among the runtime's leaf helpers.
+    /// The address of the intrinsic stub with this name, which is one of [`stubs`].
     fn intrinsic_stub(&self, name: &str) -> Option<usize>;
 }
 
-/// The leaf helpers that do not stand for one method each.
+/// The names of the intrinsic stubs that the compiler calls by itself, and that replace no particular method.
 pub mod stubs {
     /// `(to, from, bytes)`: moves bytes between ranges that may overlap.
     pub const MOVE_BYTES: &str = "move_bytes";
@@ -102,7 +107,7 @@ pub struct Settings {
     pub mirror_class_offset: u32,
     /// Known once `Reference` is loaded.
     pub referent_offset: Option<u32>,
-    /// The address of the sequence locks of shared flat slots.
+    /// The address of the striped seqlocks that guard shared flat slots.
     pub stripe_table: usize,
     pub features: CpuFeatures,
 }
@@ -117,26 +122,28 @@ pub struct ClassInfo {
     pub may_be_value: bool,
     /// Initialized, concrete, and needing no help from the runtime to allocate.
     pub is_plainly_allocatable: bool,
-    /// The same, and `Object.clone` copies an instance field by field.
+    /// Plainly allocatable, and `Object.clone` copies an instance field by field.
     pub is_plainly_cloneable: bool,
     pub has_finalizer: bool,
     pub instance_size: u32,
-    /// Whether an instance has any, inherited ones included.
+    /// Whether an instance has final fields, inherited ones included.
     pub has_final_fields: bool,
-    /// `None` if the class is not in its subtypes' displays.
+    /// Where each subtype has this class in its display of supertypes. `None` if it is in no display, as an interface
+    /// is not.
     pub display_offset: Option<u32>,
     pub selector: u32,
     pub element: Option<BasicType>,
     pub component: Option<Class>,
     /// For a concrete value class, its cells in the order of its `ValueShape`. None of them is flat.
     pub value_fields: Option<Vec<FieldInfo>>,
-    /// The offset of the owner word, if new objects have one that names their thread.
+    /// The offset of the owner word, if new instances start out owned by the allocating thread.
     pub owner_of_new_objects: Option<u32>,
     /// For a declared class of arrays of values, the subtype that has them flat.
     pub flat_variant: Option<Class>,
     pub flat_elements: Option<FlatInfo>,
     pub is_null_restricted: bool,
-    /// For a value class, whether some lines now make arrays of references, because of how they are used.
+    /// For a value class, whether adaptive storage has steered some allocation sites from flat arrays to arrays of
+    /// references.
     pub is_steered: bool,
 }
 
@@ -170,7 +177,8 @@ pub enum Mutability {
     Volatile,
     /// Final, and nothing can change it once its object's constructor or class's initializer is done.
     Trusted {
-        /// Whether other code can have the object, or the class, only after that.
+        /// Whether the object, or the class, becomes reachable only after that, so that even a zero in the field is
+        /// final.
         is_settled: bool,
     },
     /// `@Stable`: never changes once it is not zero, nor do the elements of this many dimensions of arrays in it.
@@ -193,7 +201,7 @@ pub struct FieldInfo {
     pub mutability: Mutability,
     /// For a static field, the mirror that it lies in.
     pub mirror: Option<Root>,
-    /// By which the runtime knows it.
+    /// The address of the runtime's description of the field.
     pub address: LowAddress,
     pub flat: Option<FlatInfo>,
     pub is_null_restricted: bool,
@@ -206,7 +214,7 @@ bitflags::bitflags! {
     pub struct Hints: u8 {
         const FORCE_INLINE = 1;
         const DONT_INLINE = 2;
-        /// Of the boot loader, so it may be an intrinsic.
+        /// Defined by the boot loader, so it may be an intrinsic.
         const TRUSTED = 4;
         /// The interpreter has run it.
         const HAS_RUN = 8;
@@ -231,7 +239,7 @@ pub struct MethodInfo {
     pub flags: MethodFlags,
     pub hints: Hints,
     pub code: Option<Code<'static>>,
-    /// Also that of the method's vtable slot or selector.
+    /// How its arguments and its result travel. Calls through its vtable slot or selector use the same shape.
     pub shape: &'static Shape,
     pub vtable_index: Option<u32>,
     pub selector: u32,
@@ -245,13 +253,14 @@ pub struct MethodInfo {
     pub compiled_size: u32,
 }
 
-/// A C function that does what a method does. It takes the address of the object for each reference, which is never null.
+/// A C function that replaces a method. For each reference it takes the address of the object, which is never null.
 #[derive(Clone, Copy, Debug)]
 pub struct IntrinsicStub {
     pub address: usize,
-    /// The method gives an `int` or nothing, and the function an `int`: [`IntrinsicStub::DECLINED`] if it has done nothing.
+    /// Whether the function may return [`IntrinsicStub::DECLINED`], having done nothing, so that the method itself is
+    /// called. Such a function returns an `int`, and its method an `int` or nothing.
     pub may_decline: bool,
-    /// How many of the method's arguments come before the function's first.
+    /// How many leading arguments of the method the function does not take.
     pub unused_arguments: usize,
 }
 

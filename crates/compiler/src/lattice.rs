@@ -22,7 +22,8 @@ impl<'e> Lattice<'e> {
         RefType { class, exact: class.is_some_and(|class| self.cache.class(class).is_final), non_null: false }
     }
 
-    /// The type of a reference that has both types. Of two unrelated classes it keeps `known`, unless that is an interface.
+    /// The type of a reference that has both types. Of two unrelated classes it keeps `known`, unless that is an
+    /// interface.
     pub fn meet(&self, known: RefType, news: RefType) -> RefType {
         let is_better = match (known.class, news.class) {
             (_, None) => false,

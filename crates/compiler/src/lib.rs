@@ -1,7 +1,8 @@
 //! The optimizing compiler: bytecode to SSA, the passes, and machine code with its metadata.
 //!
-//! It learns about the running VM only through [`environment::Environment`], and answers with bytes and the assumptions
-//! under which they are right. `docs/compiler.md` is the overview.
+//! It never knows the runtime or reads the heap. It learns about the running VM only through
+//! [`environment::Environment`], and answers with bytes and the assumptions under which they are correct.
+//! `docs/compiler.md` is the overview.
 
 #![forbid(unsafe_code)]
 
@@ -33,12 +34,12 @@ pub struct Request {
     pub method: Method,
     /// Present for on-stack replacement.
     pub osr_entry: Option<OsrEntry>,
-    /// Asks for *quick* code, which inlines little and takes its calls and loop trips off this one of its thread's
-    /// [`Countdowns`](vmdata::Countdowns).
+    /// Present for tier 1, which inlines little and counts its calls and loop iterations. This is the index of the
+    /// counter that it uses among its thread's [`Countdowns`](vmdata::Countdowns).
     pub countdown: Option<usize>,
 }
 
-/// How many trips round a loop are as much heat as one call. A countdown is in trips.
+/// How many loop iterations count as much as one call. A countdown is in iterations.
 pub const TRIPS_PER_CALL: u32 = 8;
 
 #[derive(Clone, Debug)]
@@ -48,7 +49,7 @@ pub struct OsrEntry {
     pub classes: Vec<(u16, Class)>,
 }
 
-/// Sees the graph after the pass with this name.
+/// Is called with the name of each pass, and the graph after it.
 pub type Observer<'a> = &'a dyn Fn(&str, &Graph);
 
 #[derive(Clone, Copy, Default)]
@@ -77,7 +78,7 @@ pub enum Bailout {
     NoFrameState,
 }
 
-/// Parses and optimizes. Gives the graph for the back end, and what it assumes.
+/// Parses and optimizes. Returns the graph for the back end, and the assumptions that it depends on.
 pub fn optimize(
     env: &dyn Environment,
     request: &Request,

@@ -1,7 +1,7 @@
 //! An [`Environment`] without a VM, which the declarations at the top of a test file describe.
 //!
-//! It has what the passes ask for: classes, constant objects, failed speculations and stubs. Its methods are bare addresses
-//! with no bytecode, so every site is unresolved.
+//! It has what the passes ask for: classes, constant objects, failed speculations and stubs. Its methods are bare
+//! addresses with no bytecode, so every site is unresolved.
 
 use super::symbols::Symbols;
 use super::tokens::{Parsed, Tokens};

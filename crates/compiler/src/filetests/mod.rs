@@ -1,7 +1,7 @@
 //! File tests of the passes, which run without a VM. `docs/compiler.md` describes their format.
 //!
-//! Each file `filetests/PASS/*.ir` of the crate has a graph, and what the pass of that name must make of it. To rewrite the
-//! expectations, run `UPDATE_EXPECT=1 cargo test -p compiler --lib filetests`.
+//! Each file `filetests/PASS/*.ir` of the crate has a graph, and what the pass of that name must make of it. To rewrite
+//! the expectations, run `UPDATE_EXPECT=1 cargo test -p compiler --lib filetests`.
 
 mod labels;
 mod mock;

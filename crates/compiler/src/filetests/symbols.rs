@@ -4,7 +4,8 @@ use super::tokens::{Parsed, Tokens};
 use std::cell::RefCell;
 use vmdata::LowAddress;
 
-/// Far from the numbers that tests compute with, since a `long` constant with a symbol's value is printed as the symbol.
+/// Far from the numbers that tests compute with, since a `long` constant with a symbol's value is printed as the
+/// symbol.
 const FIRST: u32 = 0x5a5a_0000;
 const SPACING: u32 = layout::CLASS_ALIGNMENT as u32;
 

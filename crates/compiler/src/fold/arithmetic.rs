@@ -92,7 +92,7 @@ impl Unit<'_> {
         }
     }
 
-    /// The same operation on the operand of `unary`.
+    /// Folds `op` again with the operand of `unary` in its place, where `op` masks off the extension.
     fn refold(&mut self, op: BinaryOp, ty: Type, unary: Value, b: Value) -> Option<Folded> {
         Some(self.fold(Op::Binary(op), ty, &[self.graph.resolve(self.graph[unary].args[0]), b]))
     }

@@ -5,7 +5,7 @@ use crate::unit::Unit;
 use vmdata::LowAddress;
 
 impl Unit<'_> {
-    /// The simplest form of the test, or else its outcome.
+    /// The canonical form of the test, or `Err` with its outcome if that is known.
     pub fn fold_test(&mut self, test: Test) -> Result<Test, bool> {
         let Test { cond, a, b } = test;
         let rank = |value: Value| u8::from(self.graph[value].op.is_constant()) + u8::from(self.is_null(value));

@@ -6,7 +6,8 @@ use classfile::BasicType;
 use vmdata::LowAddress;
 
 impl Unit<'_> {
-    /// Moves a constant index into the offset, or a constant that is added to what is an index by itself.
+    /// Moves a constant index into the offset. Does the same with a constant added to an index, if the rest is not
+    /// negative.
     pub(super) fn fold_index(&mut self, access: Access, args: &[Value]) -> Option<(Access, Values)> {
         let (term, index) = match (self.graph[args[1]].op, &self.graph[args[1]].args[..]) {
             (Op::Const(0), _) if access.scale == 1 && self.ty(args[1]) == Type::I64 => return None,
@@ -32,7 +33,7 @@ impl Unit<'_> {
                 self.cache.class(self.env.class_of(array)).element?;
                 self.env.read(array, access.offset as u32, BasicType::Int).map(|n| self.constant(Type::I32, n))
             }
-            // Only code that a failing cast keeps from running reads a value as an identity object.
+            // This load is dead code behind a cast that fails, since it reads a value as an identity object.
             (alias, Op::High(HighOp::MakeValue(_))) if alias != Alias::Immutable && !access.pinned => {
                 Some(self.zero(Type::of(access.storage)))
             }

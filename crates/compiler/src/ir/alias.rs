@@ -1,7 +1,7 @@
-//! The one oracle for aliases and escapes: what a node does with an object, and which accesses may overlap.
+//! Alias and escape queries: what a node does with an object, and which accesses may overlap. All passes ask here.
 //!
-//! Every answer errs on the safe side. A use that is not listed here is an escape, be the node ever so pure: a select or
-//! a cast is another name for the object, and a leaf call may read it.
+//! Every answer is conservative. A use that is not listed here is an escape, even by a pure node: a select or a cast
+//! yields an alias of the object, and a leaf call may read it.
 
 use super::{Access, Graph, HighOp, Node, Op, Value};
 use vmdata::LowAddress;
@@ -13,7 +13,7 @@ pub enum Use {
     Load(Access),
     /// Writes something other than the object itself there.
     Store(Access),
-    /// Loads or stores at a place that is not known, but makes no other name for the object.
+    /// Loads or stores at an unknown offset, but creates no alias of the object.
     Indexed,
     /// Reads only its class, which never changes.
     Class,
@@ -46,7 +46,7 @@ impl Graph {
 
     /// Whether two references are never to the same object.
     pub fn are_distinct(&self, a: Value, b: Value) -> bool {
-        // Each constant object has one root slot, and none is younger than the code.
+        // Each constant object has one root slot, and existed before any allocation that this code makes.
         let is_unique = |value: Value| self[value].op.is_allocation() || matches!(self[value].op, Op::Object(_));
         a != b && is_unique(a) && is_unique(b)
     }
@@ -74,7 +74,7 @@ impl Place {
     /// For accesses whose alias classes are fields or elements.
     pub fn may_overlap(self, graph: &Graph, other: Place) -> bool {
         let (a, b) = (self.access, other.access);
-        // Only elements of one type are known to lie at multiples of their size.
+        // Different offsets prove nothing unless both are aligned elements of one type.
         let is_alike = a.storage == b.storage && a.scale == b.scale && !a.pinned && !b.pinned;
         let is_beside = is_alike && self.index == other.index && a.offset != b.offset;
         a.alias == b.alias && !is_beside && !graph.are_distinct(self.base, other.base)
@@ -87,7 +87,7 @@ mod tests {
     use crate::ir::{Alias, Cond, Storage, Type};
 
     #[test]
-    fn whatever_may_rename_an_object_is_an_escape() {
+    fn a_use_that_may_alias_an_object_is_an_escape() {
         let mut graph = Graph::new();
         let [object, other] = [(); 2].map(|()| graph.add_param(Graph::ENTRY, Type::Ref));
         let (zero, one, field) = (graph.long(0), graph.long(1), Access::new(Storage::Ref, 8, Alias::Field(8)));

@@ -14,7 +14,7 @@ pub struct Cfg {
     pub order: Vec<Block>,
     pub predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     position: SecondaryMap<Block, u32>,
-    /// By position. Many passes never ask for it.
+    /// The dominator tree, by position. It is computed on demand, since many passes never ask for it.
     tree: OnceCell<Vec<Dominated>>,
 }
 
@@ -209,8 +209,8 @@ impl Loops {
         self.enclosing(block).any(|around| around == index)
     }
 
-    /// Whether the body of an innermost loop has a cycle that avoids the header. Such a cycle has several entries, so it
-    /// is no natural loop, and the loop's own test does not bound it.
+    /// Whether the body of an innermost loop has a cycle that avoids the header. Such a cycle has several entries, so
+    /// it is no natural loop, and the loop's own test does not bound it.
     pub fn has_irreducible_cycle(&self, graph: &Graph, cfg: &Cfg, index: usize) -> bool {
         let Loop { header, blocks, .. } = &self.loops[index];
         blocks.iter().any(|&from| {
@@ -219,7 +219,7 @@ impl Loops {
         })
     }
 
-    /// The only block that enters the loop, if there is just one.
+    /// The only block outside the loop that jumps to its header, if there is just one.
     pub fn preheader(&self, cfg: &Cfg, index: usize) -> Option<Block> {
         let mut entries = cfg.predecessors[self.loops[index].header].iter().filter(|&&b| !self.contains(index, b));
         entries.next().copied().filter(|_| entries.next().is_none())

@@ -1,7 +1,7 @@
-//! The storage of a method's IR, and the primitive edits.
+//! The storage of a method's IR, its side tables, and the primitive edits.
 //!
-//! Nodes are never freed: one is dead when no block lists it. There are no use lists. A pass replaces a value by
-//! recording a forward, and [`Graph::apply_replacements`] rewrites all uses in one sweep.
+//! Nodes are never freed: one is dead when no block lists it. There are no use lists. A pass records that one value
+//! replaces another, and [`Graph::apply_replacements`] then rewrites all uses in one sweep.
 
 use super::{Explanation, FrameState, LayoutId, ObjectLayout, Op, Proofs, Range, RefType, StateId, Type};
 use cranelift_entity::packed_option::PackedOption;

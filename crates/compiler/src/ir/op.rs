@@ -10,7 +10,7 @@ use classfile::BasicType;
 use layout::flat::FlatElements;
 use vmdata::{LowAddress, RuntimeCall};
 
-/// What the size of a new array follows from.
+/// The elements of a new array, which determine its size.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Elements {
     Of(BasicType),
@@ -21,7 +21,7 @@ pub enum Elements {
 /// What a node does. Those marked *safepoint* record a stack map and the node's frame state, and those marked *call*
 /// also clobber every register that the callee may.
 ///
-/// A safepoint that throws, and has no [`Op::Catch`], is the runtime's business: it unwinds or deoptimizes the frame.
+/// If a safepoint throws and has no [`Op::Catch`], the runtime unwinds or deoptimizes the frame.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::IntoStaticStr, strum::VariantNames)]
 pub enum Op {
     /// The bits of a constant. An `I32` is sign-extended, an `F32` zero-extended, and a `Ref` is null.
@@ -96,8 +96,8 @@ pub enum Op {
     /// `(method, arguments...)`: a Java call through an entry word of the `I64` `method`. *Safepoint* and *call*.
     /// The node is the first result, and [`super::CallInfo`] says the rest.
     Call(CallId),
-    /// `(call)`: part `n` of a [`super::CallResult::Fields`] result, whose word is part 0. These directly follow their call. Unless the
-    /// call's word is odd they hold garbage, which is dead before the next safepoint.
+    /// `(call)`: part `n` of a [`super::CallResult::Fields`] result, whose word is part 0. These directly follow their
+    /// call. Unless the call's word is odd they hold garbage, which is dead before the next safepoint.
     Result(u16),
     /// `(arguments...)`, at most three and no floats: a call through the runtime's stub, which preserves registers.
     /// The node is its answer, if not `Void`. *Safepoint*; it has no state if it is a leaf or throws out of the frame.
@@ -135,7 +135,7 @@ pub enum Op {
 /// Operations that never reach the back end.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, strum::IntoStaticStr, strum::VariantNames)]
 pub enum HighOp {
-    /// Offers its state to passes that add a guard or an allocation right here.
+    /// Holds a frame state for the passes that add a guard or an allocation at this point.
     Checkpoint,
     /// `(a, b)`: -1, 0 or 1, or `unordered` if either is NaN.
     Compare3 { unordered: i8 },
@@ -163,7 +163,8 @@ pub enum HighOp {
     Snapshot(LayoutId),
     /// `(word, fields...)`: a value in frame states. Lies in no block.
     VirtualValue(LayoutId),
-    /// `(vector)`: stands in frame states for the integer that its lanes, of the node's type, come to. Lies in no block.
+    /// `(vector)`: stands in frame states for the reduction of the vector's lanes, which are of the node's type. Lies
+    /// in no block.
     Reduced(Reduction),
 }
 
@@ -205,8 +206,8 @@ impl Op {
         }
     }
 
-    /// Whether a vector that is in a register before the node is whole afterwards, and while it pauses. Of the ways into
-    /// the runtime, only a poll's saves more than scalars.
+    /// Whether vector registers survive the node, and any safepoint in it. Of the calls into the runtime, only a poll
+    /// saves them whole.
     pub fn keeps_vectors(self) -> bool {
         use Op::*;
         let leaves =

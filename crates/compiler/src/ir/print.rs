@@ -1,7 +1,8 @@
 //! Prints a graph in its text form, which `docs/compiler.md` describes and the file tests read back.
 //!
-//! The text has the reachable blocks, with all that a pass reads of them. A frame state or a virtual node lies in no block,
-//! and is printed once, before its first use. Structures are matched without `..`, so that a new field must be printed.
+//! The text has the reachable blocks, with all that a pass reads of them. A frame state or a virtual node lies in no
+//! block, and is printed once, before its first use. Structures are matched without `..`, so that a new field must be
+//! printed.
 
 use super::cfg::Cfg;
 use super::vector::{self, Row};

@@ -1,8 +1,8 @@
-//! Edges from each node that can fault to the tests that make it safe, in the manner of Graal's guard edges.
+//! Proof edges: from each node that can fault to the tests that make it safe, like Graal's guard edges.
 //!
 //! A *test* is a guard, a branch or a switch. A node never moves above one of its tests, and [`super::verify`] checks
-//! that. A pass that removes a test records the tests that decided it, and the edges pass on to those. What is not
-//! recorded is not known: a node whose check has no edge, or whose test has gone without a trace, stays where it is.
+//! that. A pass that removes a test records the tests that implied it, and the edges pass on to those. A node that has
+//! no record, or whose test was removed without one, is never hoisted.
 
 use super::{Alias, Graph, Op, Value};
 use rustc_hash::FxHashMap;
@@ -12,7 +12,7 @@ pub type Tests = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Default)]
 pub struct Proofs {
-    /// From a node that can fault, or from a test that has been removed.
+    /// The key is a node that can fault, or a test that has been removed.
     edges: FxHashMap<Value, Tests>,
 }
 

@@ -1,8 +1,8 @@
 //! Integer ranges: the interval lattice, and every rule that gives a value a range.
 //!
-//! There are three sources of knowledge, by rising cost. [`Graph::range`] looks at one node, so folding can ask it at any
-//! time. [`Range::from_operands`] is the transfer function that GVN applies in dominator order. [`Range::implied_by`] is
-//! what a test proves where it holds.
+//! There are three sources of knowledge, by rising cost. [`Graph::range`] looks at one node, so folding can ask it at
+//! any time. [`Range::from_operands`] is the transfer function that GVN applies in dominator order.
+//! [`Range::implied_by`] is what a test proves where it holds.
 
 use super::{Alias, BinaryOp, Cond, Graph, HighOp, Node, Op, Storage, Test, Type, UnaryOp, Value};
 

@@ -1,12 +1,13 @@
-//! The operations on values of [`Type::Vector`](super::Type::Vector), which have as many bytes as the register table says.
+//! The operations on values of [`Type::Vector`](super::Type::Vector), which are as wide as the target's vector
+//! registers.
 //!
-//! A vector has no lanes of its own: each operation says how wide they are. It holds no reference. Operations stay where
-//! they are put, so that a vector is live only within the code that [`VectorOp::End`] closes.
+//! The type does not fix a lane width: each operation states its own. A vector holds no reference. No pass moves these
+//! operations, so vectors are live only in a region that [`VectorOp::End`] closes.
 
 use super::{Access, Alias, BinaryOp, Reduction, Storage};
 use asm::Width;
 
-/// A vector is a row of *groups* of so many bytes, and no lane moves from one to another.
+/// A vector consists of *groups* of this many bytes. No operation moves a lane from one group to another.
 pub const GROUP_BYTES: i32 = 16;
 
 /// Arguments are written `(a, b)`, and are vectors unless stated. Each lane gets what the scalar operation would give.
@@ -16,7 +17,8 @@ pub enum VectorOp {
     Broadcast,
     /// `(integer)`, in the first lane. The others are zero.
     First,
-    /// `(address, index)`, both `I64`: an element for each lane, from that one on. It may be narrower than a 32-bit lane.
+    /// `(address, index)`, both `I64`: an element for each lane, from that one on. It may be narrower than a 32-bit
+    /// lane.
     Load(Elements),
     /// `(address, index, a)`.
     Store(Elements),
@@ -48,7 +50,8 @@ pub struct Elements {
     pub offset: i32,
 }
 
-/// The bytes of a vector's first group lie at `offset`, and those of each other one `distance` after the last.
+/// Strided memory for one vector: its first group lies at `offset`, and each further one `distance` bytes after the
+/// last.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Row {
     pub offset: i32,
@@ -65,7 +68,7 @@ impl Elements {
     }
 }
 
-/// For a primitive.
+/// The width of a primitive in memory.
 pub fn element_width(storage: Storage) -> Width {
     match storage {
         Storage::I8 | Storage::U8 => Width::W8,

@@ -56,7 +56,7 @@ impl Parser<'_, '_> {
         Ok(self.unit.unary(UnaryOp::Convert, Type::of_basic(to), value))
     }
 
-    /// What is left of `value` after a trip through a variable of type `ty`.
+    /// What is left of `value` after an iteration through a variable of type `ty`.
     pub(super) fn narrow(&mut self, value: Value, ty: BasicType) -> Value {
         match ty {
             BasicType::Boolean => self.unit.binary_with(BinaryOp::And, value, 1),

@@ -1,4 +1,4 @@
-//! Calls: finding the target, the method handle linkers, and the calls that stay calls.
+//! Calls: devirtualization, the method handle linkers, and the calls that are not inlined.
 //!
 //! Each function here completes the current `invoke*` instruction and gives its result, which for `void` is arbitrary.
 
@@ -24,7 +24,7 @@ pub struct Call<'a> {
     pub has_result: bool,
 }
 
-/// How a call that stays one finds its callee.
+/// How a call that is not inlined finds its callee.
 #[derive(Clone, Copy)]
 enum Callee {
     /// The address of a method, and the entry to take.
@@ -77,8 +77,8 @@ impl Parser<'_, '_> {
         self.emit_call(Callee::Entry(method, EntryKind::Normal), info.shape, call.args, info.result_class)
     }
 
-    /// The only method that the receiver can select.
-    fn bind(&mut self, call: Call, info: &MethodInfo) -> Option<Method> {
+    /// Devirtualizes by the receiver's type or by class hierarchy analysis.
+    fn devirtualize(&mut self, call: Call, info: &MethodInfo) -> Option<Method> {
         let (env, method, known) = (self.unit.env, call.method, self.type_of(call.args[0]));
         if let Some(class) = known.exact_class() {
             return env.select(class, method);
@@ -97,7 +97,7 @@ impl Parser<'_, '_> {
 
     fn dispatch(&mut self, call: Call, profile: TypeProfile) -> Step<Value> {
         let (info, receiver) = (self.unit.cache.method(call.method), call.args[0]);
-        if let Some(method) = self.bind(call, &info) {
+        if let Some(method) = self.devirtualize(call, &info) {
             return self.call_target(Call { method, ..call });
         }
         let (env, known) = (self.unit.env, self.type_of(receiver));
@@ -107,7 +107,7 @@ impl Parser<'_, '_> {
             seen.filter_map(|(class, n)| Some((class, n, env.select(class, call.method)?))).collect();
         let possible = cases.len();
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
-        // A bet on two classes can fail only once, as the interpreter then counts another.
+        // Speculation on two classes cannot fail twice: after the first failure the profile has a third.
         let may_speculate = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
         let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_speculate;
         if !is_complete {
@@ -134,7 +134,7 @@ impl Parser<'_, '_> {
             })?);
             (rest, left) = (sides[1], left - count);
         }
-        // The profile's classes that have no test of their own are what is left for the dispatch.
+        // The remaining call sees only the profile's classes that got no test of their own.
         let is_monomorphic = profile.others == 0 && possible - cases.len() <= 1;
         results.extend(self.follow(rest, |parser| parser.call_selected(call, &info, is_monomorphic))?);
         self.merge_results(&results, call.has_result)

@@ -10,7 +10,7 @@ use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::{ClassHead, RuntimeCall};
 
-/// How many objects a site must have seen for its profile to be believed.
+/// How many objects a site must have seen for its profile to be trusted.
 pub const MATURE_TYPE_COUNT: u32 = 16;
 
 impl Parser<'_, '_> {
@@ -53,7 +53,7 @@ impl Parser<'_, '_> {
 
     /// Emits a node that is safe because of the checks that the current instruction has made.
     pub(super) fn emit_checked(&mut self, op: Op, ty: Type, args: &[Value], known: RefType) -> Value {
-        // Quick code moves no node, and so keeps no proofs.
+        // Tier 1 hoists nothing, so it needs no proof edges.
         let tests = self.countdown.is_none().then(|| self.checks.clone());
         self.unit.emit_proved(op, ty, args, known, tests)
     }
@@ -111,7 +111,8 @@ impl Parser<'_, '_> {
         self.unit.emit(Op::High(HighOp::IsSubclass(class)), Type::I32, &[actual])
     }
 
-    /// The same reference. Where it is known to be a value, the passes can tell from the result.
+    /// The same reference, through a `Cast` if it is known to be of a value class. That hands the parser's fact on to
+    /// the passes.
     pub(super) fn with_value_class(&mut self, object: Value) -> Value {
         let ty = self.type_of(object);
         match self.unit.lattice.value_class(ty) {
@@ -120,7 +121,8 @@ impl Parser<'_, '_> {
         }
     }
 
-    /// Bets that an object is like those that the site has seen, where that spares a test against `class`.
+    /// Speculates on the type profile: that the object is not null, and that it has the one class seen if that saves a
+    /// subtype test.
     fn speculate(&mut self, object: Value, class: Class, profile: TypeProfile) -> Step {
         if profile.total() < MATURE_TYPE_COUNT || self.has_failed(DeoptReason::TypeProfile) {
             return Ok(());

@@ -1,7 +1,8 @@
 //! Branches, merges and loops.
 //!
-//! Every edge into a loop ends in a checkpoint. Where a pass may add allocations, so does every edge into a merge, and
-//! where it may move them, each side of a branch starts with one.
+//! Passes that add guards or allocations need frame states, which checkpoints provide. Every edge into a loop ends in
+//! one. Where a pass may add allocations, so does every edge into a merge. Where it may move them, each side of a
+//! branch starts with one.
 
 use super::{Edge, OpenLoop, Parser, Step, Stop};
 use crate::Bailout;
@@ -33,7 +34,8 @@ impl Parser<'_, '_> {
         let edge = Edge { from: self.unit.block, frame: self.scope.frame.clone() };
         self.scope.pending.insert((flow.rank[first], first), vec![edge]);
         loop {
-            // The loops around an entry in their middle are parsed again from their heads, to keep them nested.
+            // After an OSR entry inside a loop nest, each outer loop is parsed again from its header. That keeps the
+            // graph reducible.
             let next = self.scope.pending.pop_first().or_else(|| {
                 self.scope.open_loops.clear();
                 self.scope.deferred.pop_last()
@@ -53,7 +55,7 @@ impl Parser<'_, '_> {
         }
     }
 
-    /// Joins the edges, whose frames are about to resume at `bci`, and makes the result current.
+    /// Merges the edges, whose frames are about to resume at `bci`, and makes the result current.
     pub(super) fn merge_frames(&mut self, mut edges: Vec<Edge>, bci: u32, resume: Resume) {
         if edges.len() == 1 {
             let edge = edges.remove(0);
@@ -82,7 +84,7 @@ impl Parser<'_, '_> {
         self.scope.frame = frame;
     }
 
-    /// As [`Unit::merge`](crate::unit::Unit::merge), and keeps what all edges know of each value.
+    /// As [`Unit::merge`](crate::unit::Unit::merge), and gives each merged reference the join of its types.
     pub(super) fn merge(&mut self, inputs: &[(Block, Values)]) -> Values {
         let merged = self.unit.merge(inputs);
         if inputs.len() == 1 {
@@ -105,8 +107,8 @@ impl Parser<'_, '_> {
         merged
     }
 
-    /// Joins the paths on which the current instruction completes with a result, which is not pushed yet. That of an
-    /// instruction without one is ignored.
+    /// Merges the paths on which the current instruction completes, with its result, which is not pushed yet. The
+    /// result is ignored unless `is_pushed`.
     pub(super) fn merge_results(&mut self, results: &[(Block, Value)], is_pushed: bool) -> Step<Value> {
         if results.is_empty() {
             return Err(Stop::PathEnded);
@@ -143,7 +145,7 @@ impl Parser<'_, '_> {
         if inputs.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&inputs)[0]) }
     }
 
-    /// Builds one side of a branch, if it exists. Gives its last block and result, if it completes.
+    /// Builds one side of a branch, if it exists. Returns its last block and result, if it completes.
     pub(super) fn follow<T>(
         &mut self,
         side: Option<Block>,
@@ -277,7 +279,8 @@ impl Parser<'_, '_> {
             targets.iter().map(|&(_, n)| self.new_block(from, frequency * share(n, total))).collect();
         let id = self.unit.graph.switches.push(cases);
         self.unit.graph.terminate(from, Op::Switch(id), &[key], &blocks);
-        // One missed case makes the others likely to follow, and each would cost a compilation.
+        // Once one unreached case has been reached, others are likely to follow. Compile all, since each would cost a
+        // compilation.
         let has_missed =
             targets.iter().any(|target| self.unit.env.has_failed(method, target.0, DeoptReason::Unreached));
         for (block, (bci, count)) in blocks.into_iter().zip(targets) {
@@ -298,7 +301,7 @@ impl Parser<'_, '_> {
         (is_null_test && self.type_of(test.a).non_null).then_some(test.cond == Cond::Ne)
     }
 
-    /// Records what it says about references that `test` holds in `block`.
+    /// Records in `block`, where `test` holds, what that proves about the type of a reference.
     pub(super) fn learn(&mut self, block: Block, test: Test) {
         if self.unit.ty(test.a) == Type::Ref && self.unit.is_null(test.b) {
             if test.cond == Cond::Ne {

@@ -1,4 +1,4 @@
-//! How quick code counts its calls and loop trips, and tells the runtime when it has earned a thorough compilation.
+//! The invocation and back edge counters of tier 1 code, which tell the runtime when a method is due for tier 2.
 
 use super::{Parser, Step};
 use crate::TRIPS_PER_CALL;
@@ -17,7 +17,8 @@ impl Parser<'_, '_> {
         self.count_down(counter, TRIPS_PER_CALL, |parser| Ok(parser.report_heat(state)))
     }
 
-    /// A loop that goes on for long after better code exists moves to the interpreter, which knows the way into that.
+    /// Counts an iteration. If tier 2 code exists by then, the frame deoptimizes, since only the interpreter can make
+    /// an OSR entry.
     pub(super) fn count_trip(&mut self, state: StateId) -> Step {
         let Some(counter) = self.countdown else { return Ok(()) };
         self.count_down(counter, 1, |parser| {

@@ -1,7 +1,7 @@
 //! `aaload` and `aastore`, on arrays that may be flat or null-restricted, and the creation of arrays of values.
 //!
-//! The layouts that a site has seen get code in line. Those that it has not deoptimize, unless there were too many to
-//! tell apart; then the runtime takes them.
+//! Each layout in the site's profile gets code in line, and any other deoptimizes. If the site has seen too many
+//! layouts, the others go to a runtime call instead.
 
 use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
@@ -19,7 +19,7 @@ const MAX_INLINE_LENGTH: i64 = 512;
 #[derive(Clone, Copy)]
 enum Layout {
     References,
-    /// Of this class.
+    /// A flat or null-restricted array of this class.
     Special(Class),
     Unknown,
 }
@@ -145,7 +145,8 @@ impl Parser<'_, '_> {
         if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&exits)[0]) }
     }
 
-    /// Whether the flat arrays that a site has seen were likely made before their lines were steered to references.
+    /// Whether the flat arrays in the profile are probably stale: their allocation sites have since been steered to
+    /// arrays of references.
     fn has_outlived_flat_arrays(&mut self, profile: &ElementProfile) -> bool {
         let mut are_all_steered = profile.special[0].is_some();
         for seen in profile.special.into_iter().flatten() {

@@ -64,7 +64,7 @@ impl Parser<'_, '_> {
         self.parse_from(0)
     }
 
-    /// Makes one value of the parts that it has traveled as.
+    /// Builds one argument or result from the parts that it was passed as.
     pub(super) fn assemble(&mut self, passed: Passed, ty: RefType, parts: &mut impl Iterator<Item = Value>) -> Value {
         let first = parts.next().expect("as many parts as the shape has");
         let Passed::Fields(shape) = passed else {
@@ -134,7 +134,8 @@ impl Parser<'_, '_> {
         self.parse_from(entry.bci)
     }
 
-    /// The loop has no declared types to go by, so it bets on the values and arrays that the interpreter's frame has.
+    /// An OSR entry has no declared types, so it speculates on the classes of the values and arrays in the
+    /// interpreter's frame.
     fn expect_classes(&mut self, entry: &OsrEntry) -> Step {
         for &(local, class) in &entry.classes {
             let Some(object) = self.scope.frame.slots[usize::from(local)] else { continue };
@@ -154,7 +155,7 @@ impl Parser<'_, '_> {
         let object = self.pop_non_null()?;
         self.allow_escape(&[object]);
         if !self.scope.flow.pairs_monitors {
-            // Only a real lock can tell that it is not held.
+            // Unbalanced locking must throw, which an elided lock cannot. This makes the object escape.
             self.unit.effect(Op::KeepAlive, Type::Void, &[object], None);
         }
         let state = self.state_during();
@@ -194,7 +195,7 @@ impl Parser<'_, '_> {
             _ => vec![result],
         };
         if self.scope.locked.is_some() {
-            // Nothing can be put on the heap once the lock is gone, for no frame state describes that moment.
+            // Materialize the result before unlocking: no frame state describes the moment after.
             for &part in &parts {
                 if self.unit.ty(part) == Type::Ref && self.unit.lattice.may_be_value(self.type_of(part)) {
                     self.unit.effect(Op::KeepAlive, Type::Void, &[part], None);

@@ -9,7 +9,8 @@ use classfile::bytecode::decode;
 use vmdata::RuntimeCall;
 
 impl Parser<'_, '_> {
-    /// Whether a call here gets a landing pad. Without one, the runtime deoptimizes a frame that must see the exception.
+    /// Whether a call here gets a landing pad. Without one, the runtime deoptimizes a frame that must see the
+    /// exception.
     pub(super) fn expects_exception(&self) -> bool {
         self.callers.iter().chain([&self.scope]).any(|scope| {
             scope.info.hints.contains(Hints::CATCHES)

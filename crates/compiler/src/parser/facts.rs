@@ -1,4 +1,4 @@
-//! What the parser has learned on the way to a block: a fact holds in every block that the block of its proof dominates.
+//! The parser's flow-sensitive facts. A fact that is proved in a block holds in every block that it dominates.
 //!
 //! The dominator tree grows as blocks are made. It may miss a dominator, but never has a wrong one.
 
@@ -14,7 +14,7 @@ const REMEMBERED: usize = 12;
 struct Link {
     depth: u32,
     parent: Option<Block>,
-    /// A farther ancestor, spaced so that any ancestor is a logarithmic number of steps away.
+    /// A jump pointer: a farther ancestor, chosen so that any ancestor is a logarithmic number of steps away.
     shortcut: Option<Block>,
 }
 

@@ -1,7 +1,8 @@
-//! Loads and stores of values that lie flat, cell by cell and under the slot's protocol.
+//! Loads and stores of flat values, cell by cell and under the slot's protocol.
 //!
-//! A load gives a `MakeValue`, and a store takes one apart, so neither allocates. No safepoint may lie among the cells of
-//! a guarded slot: what has to go on the heap for a store goes there first. `runtime::memory::flat` has the protocol.
+//! A load gives a `MakeValue`, and a store takes one apart, so neither allocates. No safepoint may lie between the
+//! cells of a guarded slot, so the references that a store needs are materialized first. `docs/flat-storage.md`
+//! describes the protocols.
 
 use super::{Parser, Step, Stop};
 use crate::builder::RARE;
@@ -38,18 +39,19 @@ pub(super) struct FlatSlot {
     pub flat: FlatInfo,
 }
 
-/// A variable of a slot: its position, which the marker of an element may lack, its type, and a reference's class.
+/// One cell of a slot, or its marker: its position, its type, and the class of a reference. The position is `None` for
+/// a marker that lies after the array's elements.
 type CellAt = (Option<u32>, BasicType, Option<Class>);
 
 /// The open blocks in which an access has finished, with what it gives.
 type Exits = Vec<(Block, Values)>;
 
 impl Parser<'_, '_> {
-    /// Bets that the value is not null, unless `may_be_null`.
+    /// Speculates that the value is not null, unless `may_be_null`.
     pub(super) fn load_flat(&mut self, slot: FlatSlot, may_be_null: bool) -> Step<Value> {
         let mut parts = match slot.flat.layout.protocol {
             Protocol::Packed => self.load_packed(slot),
-            Protocol::Guarded if self.is_unseen(slot.holder) => self.load_cells(slot, None),
+            Protocol::Guarded if self.has_not_escaped(slot.holder) => self.load_cells(slot, None),
             Protocol::Guarded if self.expects_sharing() => self.load_perhaps_shared(slot)?,
             Protocol::Guarded => self.require_ownership(slot).map(|()| self.load_cells(slot, None))?,
             Protocol::Plain => self.load_cells(slot, None),
@@ -60,7 +62,7 @@ impl Parser<'_, '_> {
             self.guard(is_present, DeoptReason::TypeProfile)?;
             parts[0] = self.unit.int(1);
         }
-        // A marker's two states are those of a value's word.
+        // A marker is 0 or 1, and so is the word of a value that is null or has no heap copy.
         parts[0] = self.unit.unary(UnaryOp::ZeroExtend, Type::Word, parts[0]);
         let class = slot.flat.class;
         let ty =
@@ -74,10 +76,11 @@ impl Parser<'_, '_> {
         match slot.flat.layout.protocol {
             Protocol::Packed => self.store_packed(slot, &parts),
             Protocol::Plain => self.store_cells(slot, &parts),
-            Protocol::Guarded if self.is_unseen(slot.holder) => {
+            Protocol::Guarded if self.has_not_escaped(slot.holder) => {
                 self.put_on_heap(slot, &parts);
                 self.store_cells(slot, &parts);
-                // No protocol orders these stores, and a thread that gets the holder must not see only some.
+                // No protocol orders these stores, so a fence keeps a thread that later gets the holder from seeing
+                // only some.
                 self.unit.freeze();
             }
             Protocol::Guarded => {
@@ -121,7 +124,7 @@ impl Parser<'_, '_> {
         self.merge_exits(&exits)
     }
 
-    /// None of the blocks has had an effect, so each may still put a value among its results on the heap.
+    /// Merges the exits. None has had a side effect, so each can get a checkpoint for materializing its results.
     fn merge_exits(&mut self, exits: &Exits) -> Step<Values> {
         for (block, values) in exits.iter().filter(|_| exits.len() > 1) {
             self.unit.block = *block;
@@ -174,7 +177,7 @@ impl Parser<'_, '_> {
         self.unit.binary_with(BinaryOp::Mul, wide, factor.into())
     }
 
-    /// As an ordinary field, where one cell alone may be folded or forwarded like one.
+    /// The cell as an ordinary field, if the protocol lets it be folded and forwarded on its own.
     fn as_field(slot: FlatSlot, position: Option<u32>, ty: BasicType, class: Option<Class>) -> Option<FieldInfo> {
         let (Position::Field(field), layout) = (slot.position, slot.flat.layout) else { return None };
         let offset = layout.start + position?;
@@ -248,14 +251,14 @@ impl Parser<'_, '_> {
         self.store_cell(slot, (Some(0), word_type, None), word);
     }
 
-    /// Whether the object was allocated here and no other thread can have it yet, so that it needs no protocol.
-    fn is_unseen(&self, object: Value) -> bool {
+    /// Whether the object was allocated here and has not escaped, so that its slots need no protocol.
+    fn has_not_escaped(&self, object: Value) -> bool {
         let graph = &self.unit.graph;
         let is_only_accessed = |node: &Node| {
             matches!(graph.use_of(object, node), None | Some(Use::Load(_) | Use::Store(_) | Use::Indexed | Use::Class))
         };
         graph[object].op.is_allocation()
-            // In a loop that began since, a node that is not parsed yet may have run.
+            // If a loop has begun since, a node that is not parsed yet may run before this one.
             && object.index() >= self.facts.nodes_before_latest_loop
             && graph.nodes.len() - object.index() <= MAX_FRESH_NODES
             && graph.nodes.values().as_slice()[object.index()..].iter().all(is_only_accessed)
@@ -317,7 +320,7 @@ impl Parser<'_, '_> {
         (access, [self.unit.long(self.unit.settings.stripe_table as i64), stripe])
     }
 
-    /// The sequence as it is if no thread writes.
+    /// Reads a seqlock's sequence number and clears its lock bit, so that a later comparison fails if a writer held it.
     fn even_sequence(&mut self, access: Access, stripe: &[Value]) -> Value {
         let sequence = self.unit.effect(Op::Load(access), Type::I64, stripe, None);
         self.unit.binary_with(BinaryOp::And, sequence, !1)

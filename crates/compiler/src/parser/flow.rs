@@ -5,7 +5,7 @@ use crate::environment::{Environment, Method};
 use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Handler, Liveness};
 
-/// The most iterations that a profile is believed about.
+/// The highest trip count that is taken from a profile.
 const MAX_TRIPS: f32 = 10_000.0;
 
 pub struct Flow {
@@ -14,7 +14,7 @@ pub struct Flow {
     pub liveness: Liveness,
     /// Each block's place in a reverse postorder.
     pub rank: Vec<u32>,
-    /// For each block that an edge goes back to.
+    /// Present for each block that is the target of a back edge.
     pub loops: Vec<Option<LoopHead>>,
     /// Whether some cycle has two entries.
     pub is_irreducible: bool,
@@ -23,7 +23,7 @@ pub struct Flow {
 }
 
 pub struct LoopHead {
-    /// By local.
+    /// For each local, whether the loop assigns it.
     pub is_assigned: Vec<bool>,
     pub trips: f32,
 }
@@ -97,7 +97,7 @@ impl Flow {
         is_assigned
     }
 
-    /// How often the loop's head runs for each time that the loop is left.
+    /// How often the loop's header runs for each time that the loop is left.
     fn trips(&self, env: &dyn Environment, method: Method, body: &[usize], inside: impl Fn(usize) -> bool) -> f32 {
         let (mut first_branch, mut exits) = ((u32::MAX, 0.0), 0.0);
         for &index in body {

@@ -1,4 +1,4 @@
-//! Whether to inline a call, and parsing the callee in its place.
+//! The inlining policy, and the parsing of a callee in place of its call.
 
 use super::calls::Call;
 use super::flow::Flow;
@@ -18,13 +18,13 @@ const WARM_FREQUENCY: f32 = 0.1;
 const HOT_FREQUENCY: f32 = 0.4;
 /// A method that has grown this large in its own compilation stays a call, unless it is small itself.
 const LARGE_CODE: u32 = 3000;
-/// Nodes in the graph, past which only ever smaller or hotter methods are inlined.
+/// Budgets in nodes of the graph. As each is passed, only smaller or hotter methods are still inlined.
 const TIER_1_BUDGET: usize = 200;
 const HOT_BUDGET: usize = 3000;
 const LOOP_BUDGET: usize = 6000;
 const SMALL_BUDGET: usize = 9000;
 const FORCED_BUDGET: usize = 40_000;
-/// Scopes that the programmer wrote, and all scopes.
+/// The deepest inlining, not counting and counting `@ForceInline` methods.
 const MAX_DEPTH: usize = 15;
 const MAX_FORCED_DEPTH: usize = 80;
 

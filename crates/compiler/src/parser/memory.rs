@@ -57,7 +57,7 @@ impl Parser<'_, '_> {
         self.thread_field(Storage::I64, offset_of!(ThreadHead, address))
     }
 
-    /// A field that is not flat. So for [`Self::store_field`].
+    /// Loads a field that is not flat.
     pub(super) fn load_field(&mut self, holder: Value, field: FieldInfo) -> Value {
         if let Some(known) = self.constant_field(holder, &field).or_else(|| self.stored_final_field(holder, &field)) {
             return known;
@@ -102,7 +102,7 @@ impl Parser<'_, '_> {
         Some(value)
     }
 
-    /// What an inlined constructor put into a final field.
+    /// The value that an inlined constructor stored into a final field.
     fn stored_final_field(&mut self, mut holder: Value, field: &FieldInfo) -> Option<Value> {
         while let Op::High(HighOp::Seal(_) | HighOp::Cast(_)) = self.unit.graph[holder].op {
             holder = self.unit.graph[holder].args[0];
@@ -254,7 +254,8 @@ impl Parser<'_, '_> {
         Ok(array)
     }
 
-    /// The outer length of a two-dimensional array, if that is a small constant. The inner one is checked with a row.
+    /// The outer length of a two-dimensional array, if that is a small constant. It is at least 1, so that allocating a
+    /// row checks the inner length.
     fn few_rows(&self, dimensions: usize) -> Option<i64> {
         let outer = self.scope.frame.slots[self.scope.frame.top - dimensions].filter(|_| dimensions == 2)?;
         self.unit.graph.bits(outer).filter(|rows| (1..=MAX_UNROLLED_ROWS).contains(rows))

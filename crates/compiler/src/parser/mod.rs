@@ -63,7 +63,7 @@ struct Edge {
     frame: Frame,
 }
 
-/// A loop head that has been started.
+/// A loop header that has been started.
 struct OpenLoop {
     block: Block,
     /// The slot of each parameter.
@@ -104,9 +104,10 @@ struct Parser<'u, 'e> {
     facts: Facts,
     flows: FxHashMap<Method, Option<Rc<Flow>>>,
     is_osr: bool,
-    /// Present in quick code.
+    /// Present in tier 1.
     countdown: Option<usize>,
-    /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
+    /// Whether this is tier 2 and an identity object has been allocated so far. Partial escape analysis may move it to
+    /// a later checkpoint.
     may_move_allocations: bool,
     /// The tests that the current instruction has made so far.
     checks: Tests,
@@ -167,7 +168,7 @@ fn slot_count(ty: Type) -> usize {
 }
 
 impl Frame {
-    /// Gives the index after the value.
+    /// Returns the index after the value.
     fn set(&mut self, slot: usize, value: Value, ty: Type) -> usize {
         let end = slot + slot_count(ty);
         self.slots[end - 1] = None;
@@ -222,7 +223,7 @@ impl Parser<'_, '_> {
         self.unit.effect(Op::High(HighOp::Checkpoint), Type::Void, &[], Some(state));
     }
 
-    /// Lets the current instruction put any of these references on the heap, should it not be there yet.
+    /// Adds a checkpoint if any of these references may be virtual, so that a pass can allocate it here.
     fn allow_escape(&mut self, values: &[Value]) {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
@@ -249,7 +250,7 @@ impl Parser<'_, '_> {
         Stop::PathEnded
     }
 
-    /// What the current instruction resolved to. If it has not, the interpreter takes over.
+    /// What the current instruction resolved to. If it is unresolved, the path ends in a deoptimization.
     fn resolved<T>(&mut self, site: Option<T>) -> Step<T> {
         site.ok_or_else(|| {
             let state = self.state_before();
@@ -277,7 +278,7 @@ impl Parser<'_, '_> {
         self.refine_in(self.unit.block, value, news);
     }
 
-    /// As [`Unit::branch`], and each side learns what the test says.
+    /// As [`Unit::branch`], and records in each side what the test proves there.
     fn branch(&mut self, test: Test, probability: f32) -> [Option<Block>; 2] {
         let from = self.unit.block;
         match self.known_outcome(test) {

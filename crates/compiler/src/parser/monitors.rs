@@ -11,7 +11,8 @@ pub fn pairs_monitors(code: &Code, blocks: &Blocks) -> bool {
     !code.bytecode.contains(&opcode::MONITOREXIT) || follow(code, blocks, may_reach_handler, |_, _| {})
 }
 
-/// The locals whose objects are locked before the instruction at `bci`, the outermost first. None where that is unknown.
+/// The locals whose objects are locked before the instruction at `bci`, the outermost first. None where that is
+/// unknown.
 pub fn locked_locals(code: &Code, bci: u32) -> Vec<u16> {
     use Instruction::*;
     let may_throw =
@@ -25,7 +26,7 @@ pub fn locked_locals(code: &Code, bci: u32) -> Vec<u16> {
     found
 }
 
-/// Follows the stack of locked locals through the method. Says whether it is the same on every way into a block.
+/// Abstract interpretation of the stack of locked locals. Says whether that is the same on all edges into each block.
 fn follow(
     code: &Code,
     blocks: &Blocks,

@@ -1,16 +1,16 @@
-//! The order of emission: likely successors fall through, loops are contiguous, and cold blocks come last.
+//! Block layout: likely successors fall through, loops are contiguous, and cold blocks come last.
 
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{Block, Graph, Op};
 use cranelift_entity::SecondaryMap;
 
-/// A block is cold if it runs this seldom for each trip round its loop, or for each call outside of loops.
+/// A block is cold if it has less than this share of the frequency of its loop's header, or of the entry outside loops.
 const COLD_SHARE: f32 = 0.004;
 
 pub fn lay_out_blocks(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
     let loops = Loops::new(&cfg);
-    // A loop's head counts as outside of it.
+    // A loop's header counts as outside of it.
     let around =
         |block: Block| loops.enclosing(block).map(|index| loops.loops[index].header).filter(move |&head| head != block);
     let (mut is_cold, mut waiting) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::<Block, usize>::new());

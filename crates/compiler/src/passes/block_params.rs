@@ -1,4 +1,4 @@
-//! Block parameters: removing those that merge one value, and inferring the types of references that loops carry.
+//! Removes redundant block parameters (trivial phis), and infers the types of those that are references.
 
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Graph, RefType, Type, Value};
@@ -60,7 +60,7 @@ struct Reaching {
     null: bool,
 }
 
-/// Starts from the hope that nothing reaches any parameter, and widens until that is consistent.
+/// Optimistic type inference: starts with nothing reaching any parameter, and joins the inputs up to a fixed point.
 pub fn infer_types(unit: &mut Unit, cfg: &Cfg) {
     let graph = &unit.graph;
     let mut params = Vec::new();

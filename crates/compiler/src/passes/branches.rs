@@ -1,7 +1,7 @@
-//! Rewrites of control flow: tests move up through the merges that decide them, branches to deoptimization become
-//! guards, and choices that are hard to predict become selects.
+//! Three rewrites of control flow: jump threading, turning a branch to a deoptimization into a guard, and
+//! if-conversion, which turns an unpredictable branch into selects.
 //!
-//! These make merges without checkpoints, so they run after the passes that need those.
+//! They make merges without checkpoints, so they run after the passes that need those.
 
 use super::jump_threading::thread_jumps;
 use super::simplify::{MAX_ROUNDS, simplify};
@@ -41,7 +41,7 @@ fn make_guard(unit: &mut Unit, block: Block, test: Test) -> bool {
     for (side, avoids) in [(0, unit.negated(test)), (1, test)] {
         let first = &unit.graph[unit.graph[sides[side]].nodes[0]];
         if let (Op::Deoptimize(reason), state) = (first.op, first.state) {
-            // The node keeps its name, and so whatever relies on it.
+            // The branch node itself becomes the guard, so proof edges to it stay valid.
             let branch = unit.graph.terminator(block);
             let node = &mut unit.graph[branch];
             (node.op, node.args, node.state) = (Op::Guard(avoids.cond, reason), smallvec![avoids.a, avoids.b], state);

@@ -8,14 +8,15 @@ use crate::unit::Unit;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-/// A loop with one way in.
+/// A natural loop whose header has only one predecessor outside it, the preheader.
 pub struct CanonicalLoop<'a> {
     pub cfg: &'a Cfg,
     pub body: &'a Loop,
     pub preheader: Block,
-    /// The state for guards before the loop, unless those have failed here.
+    /// The frame state for guards in the preheader. `None` if there is no checkpoint, or if such a guard has failed
+    /// before.
     pub state: Option<StateId>,
-    /// The parameters and nodes inside.
+    /// The parameters and nodes that the loop defines.
     pub variant: FxHashSet<Value>,
 }
 
@@ -33,13 +34,13 @@ impl<'a> CanonicalLoop<'a> {
         !self.variant.contains(&value)
     }
 
-    /// Appends a guard that belongs before the loop. There must be a [`Self::state`].
+    /// Appends a speculative guard to the current block, which must be the preheader. There must be a [`Self::state`].
     pub fn speculate(&self, unit: &mut Unit, test: Test) {
         unit.effect(Op::Guard(test.cond, DeoptReason::LoopGuard), Type::Void, &[test.a, test.b], self.state);
     }
 
-    /// The only block that goes back to the header, with the state of the poll that ends it, if that state has nothing of
-    /// the trip but what is passed to the next.
+    /// The state of the poll that ends the loop's only latch, if it has nothing but invariants and arguments of the
+    /// back edge.
     pub fn back_edge_state(&self, graph: &Graph) -> Option<BackEdgeState> {
         let mut latches = self.cfg.predecessors[self.body.header].iter().filter(|&&from| from != self.preheader);
         let latch = *latches.next().filter(|_| latches.next().is_none())?;
@@ -55,7 +56,7 @@ impl<'a> CanonicalLoop<'a> {
 }
 
 fn entry_state(graph: &Graph, preheader: Block) -> Option<StateId> {
-    // The stores that fill a new value have no effect that the interpreter could repeat.
+    // The checkpoint is usable if no side effect follows it. The stores that initialize a new value do not count.
     let has_no_effect = |node: &&Value| clobbered(graph[**node].op).is_none_or(|alias| alias == Alias::Immutable);
     let mut latest = graph[preheader].nodes.iter().rev().take_while(has_no_effect);
     graph[*latest.find(|&&node| graph[node].op == Op::High(HighOp::Checkpoint))?].state

@@ -1,20 +1,21 @@
-//! Moves work past a branch, if only the rare side needs it: the cells of a flat value that is mostly null, say.
+//! Code sinking: moves loads and arithmetic into the rare side of a branch, if only that side uses them. An example is
+//! the fields of a flat value that is mostly null.
 //!
-//! A node goes no further than the start of a successor that has no other way in, so it runs under all the checks that
-//! it did. A load passes nothing that could change memory, or be a safepoint.
+//! A node moves only to the start of a successor that has no other predecessor, so all its checks still dominate it. A
+//! load does not pass a node that may write memory or be a safepoint.
 
 use crate::ir::cfg::Cfg;
 use crate::ir::{Alias, Block, Graph, Op, Value};
 use cranelift_entity::SecondaryMap;
 use std::cmp::{max_by_key, min_by_key};
 
-/// A side that is taken more often is better off with its values ready when the branch is mispredicted.
+/// Nothing sinks into a side that is taken more often: after a misprediction it is faster to have its values ready.
 const MOST_FREQUENT_SIDE: f32 = 0.25;
 
 pub fn sink_into_rare_sides(graph: &mut Graph) {
     let cfg = Cfg::new(graph);
-    // Of the blocks that use each value, the first and the last in a preorder of the dominator tree: what dominates
-    // these two dominates all. Going backwards, every use is seen before the value.
+    // For each value, its first and its last using block in a preorder of the dominator tree. A block that dominates
+    // these two dominates all uses. The sweep goes backwards, so it sees every use before the definition.
     let mut needed_in = SecondaryMap::<Value, Option<[Block; 2]>>::with_capacity(graph.nodes.len());
     for &block in cfg.order.iter().rev() {
         let rare = rare_side(graph, &cfg, block);

@@ -1,7 +1,7 @@
-//! What the guards and branches on the way to a block have proved.
+//! Conditional elimination: what the dominating guards and branches prove about pairs of values and about ranges.
 //!
-//! A fact holds from its proof to the end of that block, and in every block that it dominates. It remembers its
-//! causes, so that what relied on a test which the facts decide can rely on their tests instead.
+//! A fact holds from its test to the end of that block, and in every block that the block dominates. Each fact records
+//! its cause, so that when the facts decide a test, its proof edges can pass on to the tests behind them.
 
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Cond, Range, Test, Tests, Value};
@@ -9,7 +9,8 @@ use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-/// How two values may relate, as bits. Integers that differ have a signed and an unsigned order.
+/// The possible relations of two values, as bits of a set. Unequal integers have a signed and an unsigned order, which
+/// may disagree.
 const EQUAL: u8 = 1;
 const LESS: u8 = 2;
 const GREATER: u8 = 4;
@@ -51,9 +52,9 @@ struct Fact<T> {
 #[derive(Clone, Copy)]
 pub enum Cause {
     Test(Value),
-    /// What was known of the range of this integer.
+    /// The fact follows from the range of this integer.
     RangeOf(Value),
-    /// The same of this node's operands.
+    /// The fact follows from the ranges of this node's operands.
     OperandsOf(Value),
 }
 
@@ -89,7 +90,8 @@ impl<'c> Conditions<'c> {
         self.holding(self.ranges.get(&value), block).fold(unit.graph.range(value), Range::meet)
     }
 
-    /// `test` must be folded, so that a constant is on the right. `node` makes it.
+    /// Records that `test`, which `node` makes, holds in `block`. It must be folded, so that a constant is on the
+    /// right.
     pub fn add(&mut self, unit: &Unit, block: Block, test: Test, node: Value) {
         let (pair, relations) = Self::key(unit, test);
         self.pairs.entry(pair).or_default().push(Fact { block, claim: relations, cause: Cause::Test(node) });
@@ -141,7 +143,7 @@ impl<'c> Conditions<'c> {
         tests
     }
 
-    /// Of all facts that hold: one that is no longer among the latest may have led to another.
+    /// The causes of all facts that hold, not only of the latest: an older fact may have led to one of those.
     fn causes<T>(&self, facts: Option<&Facts<T>>, block: Block) -> impl Iterator<Item = Cause> {
         facts.into_iter().flatten().filter(move |fact| self.cfg.dominates(fact.block, block)).map(|fact| fact.cause)
     }

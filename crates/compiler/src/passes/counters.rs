@@ -1,7 +1,7 @@
 //! The induction variables of counted loops.
 //!
-//! A loop is counted if an integer parameter of its header, the counter, changes by a constant on every iteration, and a
-//! test against an invariant limit dominates each back edge.
+//! A loop is counted if an integer parameter of its header, the counter, changes by a constant on every iteration, and
+//! a test against an invariant limit dominates each back edge.
 
 use super::canonical_loop::CanonicalLoop;
 use crate::ir::cfg::Cfg;
@@ -16,7 +16,7 @@ pub struct Counter {
     pub step: i64,
     pub limit: Value,
     pub is_inclusive: bool,
-    /// The block from which the counter is known to be within the limit.
+    /// In the blocks that this one dominates, the counter is within the limit.
     pub inside: Block,
 }
 
@@ -52,7 +52,7 @@ pub fn find_counter(unit: &Unit, lp: &CanonicalLoop, block: Block) -> Option<Cou
 }
 
 impl Counter {
-    /// The test of the limit under which the step after the last trip does not wrap.
+    /// The condition on the limit under which the counter's last step does not overflow.
     pub fn never_wraps(&self, unit: &mut Unit) -> Test {
         let greatest = Range::of_type(unit.ty(self.param)).max;
         let furthest = greatest - (self.step.abs() - i64::from(!self.is_inclusive));
@@ -64,8 +64,9 @@ impl Counter {
     }
 }
 
-/// The parameter that a loop's header tests, and what it starts with, if it goes up by one only while it is below
-/// something. It never wraps then, so it is never less than its start.
+/// The parameter that `header` tests, and its initial value, if it only ever goes up by one while it is less than some
+/// value. It cannot overflow, so it is never less than its initial value. GVN uses this: the limit need not be
+/// invariant.
 pub fn rising_counter(graph: &Graph, cfg: &Cfg, header: Block) -> Option<(Value, Value)> {
     let branch = &graph[graph.terminator(header)];
     let (operand, side) = match branch.op {

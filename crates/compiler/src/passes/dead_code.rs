@@ -1,4 +1,5 @@
-//! Removes the nodes and parameters that nothing needs, and joins blocks that always follow each other.
+//! Dead code elimination, of nodes and block parameters. It also appends each block to its only predecessor, if that
+//! jumps to it.
 
 use super::block_params;
 use crate::ir::cfg::Cfg;

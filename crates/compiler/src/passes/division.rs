@@ -1,8 +1,9 @@
-//! Signed division by a constant, as a multiplication by its reciprocal.
+//! Strength reduction of signed division by a constant, to a multiplication by a fixed-point reciprocal.
 //!
 //! For a divisor `d` with `2^(l-1) < d < 2^l`, `m = floor(2^(w-1+l) / d) + 1` exceeds the exact reciprocal by less than
-//! `1 / d` of a unit over all `w`-bit dividends. So `floor(n * m / 2^(w-1+l))` is the quotient of a dividend that is not
-//! negative, and one below it otherwise. Often half of `m`, rounded up, is close enough too, and it fits a signed word.
+//! `1 / d` of a unit over all `w`-bit dividends. So `floor(n * m / 2^(w-1+l))` is the quotient of a dividend that is
+//! not negative, and one below it otherwise. Often half of `m`, rounded up, is close enough too, and it fits a signed
+//! word.
 
 use crate::ir::{BinaryOp, Range, Type, UnaryOp, Value};
 use crate::unit::Unit;

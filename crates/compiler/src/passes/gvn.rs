@@ -1,6 +1,7 @@
-//! One sweep in reverse postorder that folds nodes, reuses equal ones, forwards loads, and removes decided tests.
+//! Global value numbering (GVN), combined with constant folding, load forwarding and the removal of implied tests.
 //!
-//! The sweep only removes edges, so the dominators from its start stay true.
+//! It is one sweep in reverse postorder. The sweep only removes edges, so the dominators computed at its start stay
+//! valid.
 
 use super::conditions::{Cause, Conditions};
 use super::memory::{Contents, LoopEffects};
@@ -14,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-/// The nodes that compute one thing, with their blocks.
+/// The nodes that have one value number, with their blocks.
 type Copies = SmallVec<[(Block, Value); 1]>;
 
 struct Sweep<'a, 'e> {
@@ -23,7 +24,7 @@ struct Sweep<'a, 'e> {
     loops: Loops,
     conditions: Conditions<'a>,
     computed: FxHashMap<(Op, Type, Values), Copies>,
-    /// At the end of each block that was found to be reachable.
+    /// The known contents of memory at the end of each block that is reachable.
     contents: SecondaryMap<Block, Option<Contents>>,
     has_cut_edges: bool,
 }
@@ -54,7 +55,7 @@ pub fn number_values(unit: &mut Unit) -> bool {
 }
 
 impl Sweep<'_, '_> {
-    /// What is known at the start of the block, unless no edge leads there any more.
+    /// The known contents of memory at the start of the block. `None` if it has become unreachable.
     fn enter(&mut self, block: Block) -> Option<Contents> {
         let (cfg, graph) = (self.cfg, &mut self.unit.graph);
         let is_back = |from: Block| cfg.position(from) >= cfg.position(block);
@@ -127,7 +128,7 @@ impl Sweep<'_, '_> {
         self.unit.graph.dividends.extend(dividend.map(|range| (node, range)));
     }
 
-    /// Remembers the node if there is none.
+    /// An earlier value that equals the node. If there is none, the node is recorded for later ones.
     fn find_equal(&mut self, block: Block, node: Value, contents: &mut Contents) -> Option<Value> {
         let data = &self.unit.graph[node];
         match data.op {

@@ -1,8 +1,8 @@
-//! Moves a test up through the merge that decides it.
+//! Jump threading by tail duplication.
 //!
-//! Where a merge soon tests something that one of its predecessors knows, such as whether an inlined method has returned
-//! null, the nodes up to the test are copied into every predecessor. What the merge defined then has several
-//! definitions, and becomes a variable that its users read.
+//! Where a merge soon tests something that one of its predecessors knows, such as whether an inlined method has
+//! returned null, the nodes up to the test are copied into every predecessor. The values that the merge defined then
+//! have several definitions, so SSA form is rebuilt for them.
 
 use super::ssa_builder::SsaBuilder;
 use super::substitution::Substitution;
@@ -16,10 +16,10 @@ use cranelift_entity::SecondaryMap;
 const MAX_PREFIX: usize = 8;
 const MAX_COPIES: usize = 32;
 
-/// For each block, what it now defines in place of a merge.
+/// For each predecessor, the values of the merge and its own copies of them.
 type Definitions = SecondaryMap<Block, Vec<(Value, Value)>>;
 
-/// Says whether it has moved any.
+/// Says whether it has threaded any jump.
 pub fn thread_jumps(unit: &mut Unit) -> bool {
     bypass_empty_merges(&mut unit.graph);
     let cfg = Cfg::new(&unit.graph);
@@ -52,7 +52,7 @@ pub fn thread_jumps(unit: &mut Unit) -> bool {
     changed
 }
 
-/// Bypasses each merge that does nothing but go on to another, which may then be decided by the first one's predecessors.
+/// Bypasses each merge that only jumps to another merge, whose test the first one's predecessors may then decide.
 fn bypass_empty_merges(graph: &mut Graph) {
     let mut cfg = Cfg::new(graph);
     for block in cfg.order.clone() {
@@ -101,7 +101,7 @@ fn prefix_length(unit: &mut Unit, block: Block, predecessors: &[Block]) -> Optio
     None
 }
 
-/// Whether the test that `node` makes is gone, or simpler, on the way from `from`.
+/// Whether the test that `node` makes folds, or gets simpler, with the arguments that `from` passes.
 fn decides(unit: &mut Unit, from: Block, block: Block, node: Value) -> bool {
     let (Op::Branch(cond) | Op::Guard(cond, _)) = unit.graph[node].op else { return false };
     let incoming = |graph: &Graph, value| incoming(graph, from, block, value);
@@ -117,7 +117,8 @@ fn decides(unit: &mut Unit, from: Block, block: Block, node: Value) -> bool {
     [a, b] != tested && (unit.fold_test(Test::new(cond, a, b)).is_err() || matches!(unit.graph[a].op, Op::Compare(_)))
 }
 
-/// Leaves `from` without its jump. Gives what stands there for each value, and the test if the last node is a branch.
+/// Replaces the jump of `from` by a copy of `prefix`. Returns each value with its copy, and the test if the last node
+/// is a branch, which is not copied yet.
 fn copy_prefix(
     unit: &mut Unit,
     from: Block,
@@ -146,7 +147,8 @@ fn copy_prefix(
     (copies, None)
 }
 
-/// Ends each block with its own test. Those that are left open share what the decided ones leave of the profile.
+/// Ends each predecessor with its own copy of the branch. The copies that do not fold share the frequency that the
+/// others leave.
 fn copy_branch(unit: &mut Unit, block: Block, branches: &[(Block, Test)]) {
     if branches.is_empty() {
         return;
@@ -168,7 +170,7 @@ fn copy_branch(unit: &mut Unit, block: Block, branches: &[(Block, Test)]) {
     }
 }
 
-/// Makes each use of a variable a use of the definition that reaches it.
+/// Rebuilds SSA form: each use of a duplicated value gets the definition that reaches it.
 fn repair(graph: &mut Graph, definitions: &Definitions, is_variable: &SecondaryMap<Value, bool>) {
     let cfg = Cfg::new(graph);
     let mut variables = SsaBuilder::new(&cfg);

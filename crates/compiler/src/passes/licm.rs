@@ -1,9 +1,10 @@
-//! Loop-invariant code motion, inner loops first, followed by the removal of range checks.
+//! Loop-invariant code motion (LICM), inner loops first. Range check elimination follows it in each loop.
 //!
-//! A guard that moves is a bet that it would have been reached. It takes the state of the checkpoint before the loop,
-//! and if it fails that loop gets no bets again.
+//! Hoisting a guard speculates that the loop would have reached it. The guard takes the state of the checkpoint in the
+//! preheader, and once such a guard has failed, no guard is hoisted out of that loop again.
 //!
-//! A node that can fault moves only once every test that it has an [edge](crate::ir::Proofs) to lies outside the loop.
+//! A node that can fault is hoisted only when all tests that it has [proof edges](crate::ir::Proofs) to are outside the
+//! loop.
 
 use super::canonical_loop::CanonicalLoop;
 use super::memory::LoopEffects;
@@ -15,7 +16,8 @@ use crate::unit::Unit;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-/// The block of each test. One that has left a loop for checks of its ends still counts as inside.
+/// The block of each test. A range check that was replaced by guards before its loop keeps its old block, so the
+/// accesses that rely on it stay inside.
 type TestBlocks = SecondaryMap<Value, Option<Block>>;
 
 pub fn hoist_invariants(unit: &mut Unit) -> bool {
@@ -38,7 +40,7 @@ pub fn hoist_invariants(unit: &mut Unit) -> bool {
     true
 }
 
-/// The values that the invariant tests which stay in a loop depend on.
+/// The values that are tested by invariant tests which could not be hoisted.
 #[derive(Default)]
 struct Tested(FxHashSet<Value>);
 
@@ -73,7 +75,7 @@ fn hoist(graph: &mut Graph, lp: &mut CanonicalLoop, test_blocks: &mut TestBlocks
             let is_outside = |test: &Value| test_blocks[*test].is_some_and(|block| !is_inside(block));
             let may_move = match data.op {
                 _ if !is_frequent => false,
-                // Before the loop, a guard that an earlier test of the same value protects would fail.
+                // Do not hoist a guard that an earlier test of the same value protects: before the loop it would fail.
                 Op::Guard(..) => lp.state.is_some() && !data.args.iter().any(|&arg| tested.contains(graph, arg)),
                 Op::Load(access) if access.pinned || effects.changes(access.alias) => false,
                 // A word that is not a reference must never be in a stack map as one.

@@ -1,4 +1,5 @@
-//! Expands the operations that the back end does not know, all but checkpoints, and division by constants.
+//! Lowering: expands division by constants, and every high-level operation but `Checkpoint`, into nodes that the back
+//! end knows.
 
 use super::division::divide_by_constant;
 use crate::environment::Class;

@@ -1,4 +1,4 @@
-//! What nodes do to memory, and which contents are known at a point.
+//! The memory effects of nodes and loops, and the table of known contents that load forwarding uses.
 
 use crate::ir::alias::Place;
 use crate::ir::cfg::Loop;
@@ -9,7 +9,7 @@ use vmdata::RuntimeCall;
 /// How many contents are remembered at once.
 const CAPACITY: usize = 40;
 
-/// The memory that a node may change, or after which other threads' changes must be seen.
+/// The alias class that a node may write. A node after which other threads' writes must be seen counts as writing all.
 pub fn clobbered(op: Op) -> Option<Alias> {
     use RuntimeCall::*;
     match op {
@@ -23,7 +23,7 @@ pub fn clobbered(op: Op) -> Option<Alias> {
     }
 }
 
-/// All that one trip round a loop may change.
+/// The alias classes that a loop may write.
 pub struct LoopEffects(SmallVec<[Alias; 8]>);
 
 impl LoopEffects {
@@ -66,7 +66,7 @@ impl Contents {
         self.0.push((place, value));
     }
 
-    /// Takes account of a node that is not a load.
+    /// Applies the memory effect of a node that is not a load.
     pub fn apply(&mut self, graph: &Graph, node: Value) {
         match (graph[node].op, clobbered(graph[node].op)) {
             (_, None) => {}

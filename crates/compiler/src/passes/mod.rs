@@ -1,7 +1,7 @@
 //! The table of passes, and the driver that runs, prints and verifies them.
 //!
-//! A pass relies only on facts that the graph records. A node that can fault has [proof edges](crate::ir::Proofs) to its
-//! tests, [alias analysis](crate::ir::alias) says what may refer to an object, and the profile only chooses among
+//! A pass relies only on facts that the graph records. A node that can fault has [proof edges](crate::ir::Proofs) to
+//! its tests, [alias analysis](crate::ir::alias) says what may refer to an object, and the profile only chooses among
 //! correct alternatives. Every pass leaves the graph with its replacements applied.
 //!
 //! Each pass has file tests in the crate's `filetests/NAME`.

@@ -1,10 +1,11 @@
 //! Partial escape analysis: an object that escapes only on some paths is allocated only on those.
 //!
-//! Each such path gets a copy of the object at a checkpoint, and uses that from there on. The original then escapes
+//! Each such path gets a copy of the object at a checkpoint, and uses the copy from there on. The original then escapes
 //! nowhere, and [`super::scalar_replacement`] removes it.
 //!
-//! The blocks that end with a copy are the object's *region*. It takes in every block that the object lives on into,
-//! and a block is entered with a copy on all edges or on none, so no execution ever uses two copies of one object.
+//! The blocks at whose end the copy is in use are the object's *region*. The region includes each of its successors in
+//! which the object is live, and a block has a copy on all incoming edges or on none. So no execution uses two copies
+//! of one object.
 
 use super::scalar_replacement::{empty_layout, replace_allocations};
 use super::simplify::MAX_ROUNDS;
@@ -17,7 +18,7 @@ use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
-/// Copies are worth their code if they are made for no more than this share of the objects, in so many places.
+/// The allocation moves only if at most this share of its executions still allocate, at no more than this many sites.
 const MAX_SHARE: f32 = 0.8;
 const MAX_COPIES: usize = 8;
 
@@ -37,7 +38,8 @@ struct Plan {
     sites: FxHashMap<Block, Value>,
 }
 
-/// Repeats, because the objects that a moved one refers to can then follow it. Says whether the graph needs simplifying.
+/// Repeats, because the objects that a moved one refers to can then follow it. Says whether the graph needs
+/// simplifying.
 pub fn move_allocations(unit: &mut Unit) -> bool {
     for _ in 0..MAX_ROUNDS {
         if !copy_where_they_escape(unit) {
@@ -67,7 +69,7 @@ fn copy_where_they_escape(unit: &mut Unit) -> bool {
     changed
 }
 
-/// Removes the checkpoints that no later pass uses in a VM without values: those that are not on an edge into a loop.
+/// Removes all checkpoints but those on edges into loops. Only the passes for values would use the others.
 fn drop_checkpoints(graph: &mut Graph) -> bool {
     let (cfg, mut changed) = (Cfg::new(graph), false);
     for &block in &cfg.order {
@@ -132,7 +134,7 @@ fn find_users_in_states(graph: &Graph, cfg: &Cfg, candidates: &mut BTreeMap<Valu
 }
 
 impl Candidate {
-    /// Whether the object can do without memory for this use.
+    /// Whether this use leaves the object unescaped.
     fn admits(&mut self, usage: Use) -> bool {
         match usage {
             Use::Load(_) => {}
@@ -235,7 +237,7 @@ impl Plan {
     }
 }
 
-/// Until the copy is complete nothing refers to it, so the interpreter can take over at `state` with the original.
+/// Nothing refers to the copy until it is complete, so deoptimization can resume at `state` with the original.
 fn make_copy(unit: &mut Unit, object: Value, stored: &[Access], state: Option<StateId>) -> Value {
     let checkpoint = |unit: &mut Unit| unit.effect(Op::High(HighOp::Checkpoint), Type::Void, &[], state);
     checkpoint(unit);

@@ -1,8 +1,8 @@
-//! Gives each node in a loop that dereferences an object its edges to the tests of that object.
+//! Adds proof edges from each node in a loop that dereferences an object to the earlier tests of that object.
 //!
-//! That an object is not null, or has a class, is not the knowledge of one instruction: the verifier carries it through
-//! merges, fields and calls, and the passes then find that the same value came out. So every earlier test of the object's
-//! nullness or header counts as a proof, and a select stands for both of its choices.
+//! The parser cannot add these: the test that makes a dereference safe may belong to another instruction, and only GVN
+//! shows that both are of the same value. So this is conservative. Every earlier test of the object's nullness or
+//! header counts as a proof, and a select stands for both of its choices.
 
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{Block, Graph, Node, Op, Type, Value};
@@ -10,7 +10,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The objects that a reference may be, or of whose headers a number tells. An address of metadata counts as one.
+/// The objects that a value says something about: those that a reference may be, or those from whose headers a number
+/// is derived. An address of metadata counts as an object.
 type Subjects = SmallVec<[Value; 2]>;
 
 pub fn add_object_proofs(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
@@ -27,7 +28,7 @@ pub fn add_object_proofs(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
                     .iter()
                     .for_each(|&it| tests.entry(it).or_default().push((block, node)));
             } else if is_in_loop && graph[node].op.dereferences() {
-                // The order may put what follows a loop before its body, but a test there says nothing of the inside.
+                // Reverse postorder may put a loop's exit before its body. A test after the exit proves nothing inside.
                 let may_lead_here = |from: Block| {
                     let has_left = |around| {
                         !loops.contains(around, from) && cfg.position(loops.loops[around].header) < cfg.position(from)
@@ -44,7 +45,7 @@ pub fn add_object_proofs(graph: &mut Graph, cfg: &Cfg, loops: &Loops) {
     }
 }
 
-/// Has what a value inherits from its operands.
+/// The subjects that each value inherits from its operands.
 #[derive(Default)]
 struct SubjectMap(SecondaryMap<Value, Subjects>);
 
@@ -56,7 +57,7 @@ impl SubjectMap {
     fn define(&mut self, graph: &Graph, value: Value) {
         let node = &graph[value];
         let inherited = match node.op {
-            // What a field holds says nothing of the object that has it. The header lies at offset zero.
+            // A test of a field proves nothing about its holder, unless the field is the header, at offset zero.
             Op::Load(access) if is_object(graph, value) || is_object(graph, node.args[0]) && access.offset != 0 => {
                 return;
             }
@@ -85,7 +86,7 @@ impl SubjectMap {
         self.of(graph, if matches!(node.op, Op::Load(_)) { &node.args[..1] } else { &node.args }, true)
     }
 
-    /// Nothing is concluded from two objects being the same.
+    /// A comparison of two references that are not constants proves nothing about either.
     fn tested(&self, graph: &Graph, test: &Node) -> Subjects {
         let is_with_constant = test.args.iter().any(|&arg| graph.bits(arg).is_some());
         if is_object(graph, test.args[0]) && !is_with_constant {

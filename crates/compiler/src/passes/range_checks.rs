@@ -1,8 +1,8 @@
-//! Replaces the range checks of a counted loop by checks of its first and last index, before the loop.
+//! Range check elimination by loop predication: guards on the first and the last index, before a counted loop, replace
+//! the checks inside it. Alignment checks are treated alike.
 //!
-//! A loop is counted if an integer parameter changes by a constant on every trip, and a test against an invariant limit
-//! comes before each back edge. An index that is linear in the counter lies between its values at the two ends. Those
-//! are computed in 64 bits, where they cannot wrap: each `long` that goes into them is bet to be small enough.
+//! An index that is linear in the counter lies between its values at the two ends. Those are computed in 64 bits, and
+//! further guards keep each `long` operand small enough for that not to overflow.
 
 use super::canonical_loop::CanonicalLoop;
 use super::counters::{Counter, MAX_STEP, find_counter};
@@ -10,10 +10,11 @@ use super::division::divide_by_constant;
 use crate::ir::{BinaryOp, Cond, Graph, Op, Range, Test, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
-/// Checks before a loop with fewer trips than this would cost more than they save.
+/// Checks before a loop with fewer iterations than this would cost more than they save.
 const MIN_TRIPS: f32 = 4.0;
 const MAX_DEPTH: usize = 5;
-/// A number of `n` bits lies between `-2^n` and `2^n`. These are the bets on a `long` in each part that it can play.
+/// A number of `n` bits lies between `-2^n` and `2^n`. A `long` is speculated to have this many, by its role in the
+/// index.
 const COUNTER_BITS: u32 = 40;
 const FACTOR_BITS: u32 = 20;
 const TERM_BITS: u32 = 56;
@@ -23,7 +24,7 @@ pub fn eliminate(unit: &mut Unit, lp: &CanonicalLoop) {
     let Some(counter) = lp.body.blocks.iter().find_map(|&block| find_counter(unit, lp, block)) else { return };
     let entries = unit.graph[lp.preheader].frequency;
     for &block in lp.body.blocks.iter().filter(|&&block| lp.cfg.dominates(counter.inside, block)) {
-        // A check that only some trips reach may be skipped at the ends on purpose.
+        // A conditional check may be skipped on purpose in the first or last iteration, where its predicate would fail.
         let frequency = unit.graph[block].frequency;
         let is_on_most_trips = frequency >= 0.9 * unit.graph[counter.inside].frequency;
         let is_worth_speculating = is_on_most_trips && frequency >= MIN_TRIPS * entries;
@@ -46,7 +47,7 @@ impl Counter {
         stays_positive && test.a == self.param && follows
     }
 
-    /// Says whether it has made the test before the loop.
+    /// Replaces `test` by guards in the preheader, if it can. Says whether it did.
     fn check_before(&self, unit: &mut Unit, lp: &CanonicalLoop, test: Test) -> bool {
         let is_alignment = test.cond == Cond::NoBits
             && unit.graph.bits(test.b).is_some_and(|mask| (0..=MAX_STEP).contains(&mask) && mask & (mask + 1) == 0);
@@ -64,7 +65,7 @@ impl Counter {
             let ends = Ends { counter: self, lp, is_entered: unit.test(Cond::Ge, distance, 0) };
             let bound = wide(unit, test.b);
             if is_alignment {
-                // Low bits that are clear on two trips in a row are so on all.
+                // If the low bits are clear in two consecutive iterations, they are clear in all.
                 for counter in [first, unit.binary_with(BinaryOp::Add, first, self.step)] {
                     let address = ends.evaluate(unit, test.a, counter);
                     ends.require(unit, Test::new(Cond::NoBits, address, bound));
@@ -106,8 +107,8 @@ impl Counter {
         lp.speculate(unit, never_wraps);
     }
 
-    /// If `value` is the counter, converted, scaled and offset by invariants: how far from zero it can be, were no `int`
-    /// to wrap. `None` too if a `long` could.
+    /// A bound on the magnitude of `value`, computed without `int` overflow. `None` unless the value is the counter,
+    /// converted, scaled and offset by invariants, and unless the bound fits a `long`.
     fn magnitude(&self, graph: &Graph, lp: &CanonicalLoop, value: Value, depth: usize) -> Option<i64> {
         let node = &graph[value];
         if value == self.param {
@@ -152,7 +153,7 @@ fn fits(unit: &mut Unit, value: Value, bits: u32) -> Test {
     unit.test(Cond::ULt, shifted, 2 << bits)
 }
 
-/// Builds the tests of a loop's ends.
+/// Builds the guards for a loop's first and last iteration.
 struct Ends<'a> {
     counter: &'a Counter,
     lp: &'a CanonicalLoop<'a>,
@@ -160,7 +161,7 @@ struct Ends<'a> {
 }
 
 impl Ends<'_> {
-    /// A test of two `long`s that must hold only if the loop makes a trip.
+    /// Guards a test of two `long`s. The guard passes anyway if the loop makes no iteration.
     fn require(&self, unit: &mut Unit, test: Test) {
         if unit.fold_test(test) == Err(true) {
             return;
@@ -178,7 +179,8 @@ impl Ends<'_> {
         }
         let (op, args) = (unit.graph[value].op, unit.graph[value].args.clone());
         let Op::Binary(op) = op else {
-            // Narrowing keeps the low bits of a result, but widening shows whether an `int` has wrapped.
+            // Narrowing needs no guard. Widening an `int` equals the 64-bit result only if the `int` has not
+            // overflowed.
             let exact = self.evaluate(unit, args[0], counter);
             if unit.ty(value) == Type::I64 && args[0] != self.counter.param {
                 let is_int = fits(unit, exact, INT_BITS);

@@ -1,8 +1,8 @@
-//! The last edits, all of which depend on where the safepoints are.
+//! The optimizations that depend on where the safepoints finally are. Checkpoints are removed here too.
 //!
-//! Checkpoints go. A store to an object that was allocated since the last safepoint needs no card mark, and none at all
-//! if it stores zero where nothing can have written, under any name. Constants that lie side by side in such an object are
-//! stored together. A small method that calls nothing needs no stack check.
+//! An object that was allocated since the last safepoint is young, so a store to it needs no card mark. A store of zero
+//! is dropped if nothing can have written the field, and adjacent constant stores are merged. A small leaf method needs
+//! no stack check.
 
 use super::{dead_code, stores};
 use crate::ir::alias::Use;
@@ -34,7 +34,8 @@ pub fn optimize_between_safepoints(unit: &mut Unit) {
     }
 }
 
-/// What the code has learned of an owner word it keeps across safepoints, which the runtime has to know.
+/// A loaded owner word is reused across safepoints. The assumption makes the runtime deoptimize the frame if its thread
+/// loses the object meanwhile.
 fn note_ownership(unit: &mut Unit) {
     let graph = &unit.graph;
     let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OwnerWord);

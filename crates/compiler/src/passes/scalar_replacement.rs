@@ -1,7 +1,8 @@
-//! Escape analysis: an object that is only read, written and locked at known offsets becomes a set of variables.
+//! Escape analysis and scalar replacement: an object that is only read, written and locked at known offsets is not
+//! allocated. Its fields become SSA values, and its locks are elided.
 //!
-//! Frame states go on naming such an object, and get a snapshot of its fields. A value under construction is an object
-//! like any other up to its `Seal`, which becomes the value with the fields that it has by then.
+//! Frame states still refer to the object, and get a snapshot of its fields for deoptimization. A value under
+//! construction is treated like any other object up to its `Seal`, which becomes a `MakeValue` of the fields.
 
 use super::simplify::{MAX_ROUNDS, simplify};
 use super::ssa_builder::SsaBuilder;
@@ -22,7 +23,7 @@ const LOCK_DEPTH: (i32, Storage) = (0, Storage::I32);
 
 struct Candidate {
     layout: ObjectLayout,
-    /// The last block that changes the object, while each that does dominates the next.
+    /// The last block that writes or locks the object. `None` unless each such block dominates the next.
     last_change: Option<Block>,
     is_locked: bool,
 }
@@ -95,7 +96,7 @@ pub fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
 }
 
 impl Candidate {
-    /// Whether the object can do without memory for this use in `block`.
+    /// Whether this use in `block` allows scalar replacement.
     fn admits(&mut self, unit: &Unit, cfg: &Cfg, block: Block, usage: Use) -> bool {
         if matches!(usage, Use::Store(_) | Use::Monitor) {
             self.last_change = self.last_change.filter(|&last| cfg.dominates(last, block)).map(|_| block);
@@ -173,7 +174,7 @@ impl Removal<'_> {
         if offset == LOCK_DEPTH.0 && !candidate.is_locked {
             return unit.int(0);
         }
-        // Past the last change the object is as that left it, whatever merges lie between.
+        // Below the last change, read the field there. That saves a parameter at each merge in between.
         let block = candidate.last_change.filter(|&last| self.cfg.dominates(last, unit.block)).unwrap_or(unit.block);
         self.variables.read(&mut unit.graph, block, (object, offset), Type::of(storage))
     }

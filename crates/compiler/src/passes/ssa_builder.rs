@@ -1,8 +1,8 @@
-//! Turns variables that a pass invents into SSA values.
+//! SSA construction for variables that a pass introduces, by on-demand lookup as in the algorithm of Braun et al.
 //!
 //! The pass visits the blocks in reverse postorder, and reads and writes as it goes. A variable must be written before
-//! it is read on every path. A read that reaches a merge adds a parameter, whose arguments `finish` supplies; those
-//! that prove trivial are left to the simplifier.
+//! it is read on every path. A read that reaches a merge adds a block parameter, whose arguments `finish` supplies.
+//! Trivial parameters are left to the simplifier.
 
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Graph, Type, Value};
@@ -14,7 +14,7 @@ pub struct SsaBuilder<'c, V> {
     cfg: &'c Cfg,
     /// The latest value in each block.
     values: FxHashMap<(Block, V), Value>,
-    /// In the order of the parameters.
+    /// The parameters that lack their arguments, in the order in which they were added.
     incomplete: VecDeque<(Block, V, Type)>,
 }
 
@@ -46,7 +46,8 @@ impl<'c, V: Copy + Eq + Hash> SsaBuilder<'c, V> {
         value
     }
 
-    /// `end_of` gives the block that now ends in the jump that ended a block of the `Cfg`.
+    /// Adds the missing arguments. If the pass has split a block of the `Cfg`, `end_of` gives the part that has its
+    /// jump.
     pub fn finish(mut self, graph: &mut Graph, end_of: impl Fn(Block) -> Block) {
         while let Some((block, variable, ty)) = self.incomplete.pop_front() {
             for &from in &self.cfg.predecessors[block] {

@@ -1,13 +1,14 @@
-//! Stores that a block can do without: those that it overwrites unseen, and those that one wider store can make.
+//! Dead store elimination and store merging, both within one block.
 
 use crate::ir::alias::{Place, Use};
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Alias, Block, Graph, HighOp, Op, Storage, Type, Value};
 
-/// How many stores to other places may lie between one and its overwriter.
+/// How many later stores are remembered while looking for dead ones.
 const WINDOW: usize = 16;
 
-/// Says whether it has removed any. Whatever can leave the block, or show memory to other code, keeps a store.
+/// Says whether it has removed any. A node that can leave the block, or let other code read memory, keeps earlier
+/// stores alive.
 pub fn eliminate_dead_stores(graph: &mut Graph) -> bool {
     let mut changed = false;
     for block in Cfg::new(graph).order {
@@ -35,7 +36,7 @@ pub fn eliminate_dead_stores(graph: &mut Graph) -> bool {
     changed
 }
 
-/// Joins the constants that are stored into a new object or array before anything else can see it.
+/// Merges the stores of constants into a new object or array, up to the first node that could read them.
 pub fn merge_initializing_stores(graph: &mut Graph, block: Block) {
     let nodes = std::mem::take(&mut graph[block].nodes);
     let (mut kept, mut fresh, mut constants) = (Vec::with_capacity(nodes.len()), None, Vec::<Piece>::new());
@@ -103,7 +104,7 @@ fn narrow_bytes(storage: Storage) -> Option<i32> {
     }
 }
 
-/// Joins neighbours of one size for as long as the result is aligned.
+/// Merges adjacent pieces of equal size for as long as the result is aligned.
 fn coalesced(mut pieces: Vec<Piece>) -> Vec<Piece> {
     pieces.sort_by_key(|piece| piece.offset);
     let mut result: Vec<Piece> = Vec::new();

@@ -1,4 +1,5 @@
-//! Takes the poll out of an innermost counted loop, and still polls after bounded work.
+//! Loop strip mining: takes the safepoint poll out of an innermost counted loop, but keeps the time to a safepoint
+//! bounded.
 //!
 //! A loop whose ends are known to lie close together needs no poll. A long one is strip-mined: it stops at a nearer
 //! bound, and an outer loop polls and moves that bound on. The profile only chooses whether that pays.
@@ -17,7 +18,7 @@ use crate::unit::Unit;
 
 /// Enough that the outer loop costs nothing, and few enough that a strip ends well within a millisecond.
 const STRIP_TRIPS: i64 = 1 << 12;
-/// Fewer polls than this cost less than finding the bound does.
+/// In a loop with fewer iterations, the polls cost less than computing the bound.
 const MIN_TRIPS: f32 = 16.0;
 
 pub fn strip_mine(unit: &mut Unit) -> bool {
@@ -63,7 +64,7 @@ fn mine(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter) -> Option<()> {
     let (graph, header) = (&unit.graph, lp.body.header);
     let (entries, trips) = (graph[lp.preheader].frequency, graph[header].frequency);
     let exit_side = 1 - graph[header].successors.iter().position(|&side| side == counter.inside)?;
-    // The header runs once more for each strip.
+    // The header runs once more for each strip, so it must have no effect.
     let can_repeat = |&node: &Value| clobbered(graph[node].op).is_none() && !graph[node].op.is_safepoint();
     if trips < MIN_TRIPS * entries || graph[header].successors.len() != 2 || !graph[header].nodes.iter().all(can_repeat)
     {
@@ -72,7 +73,7 @@ fn mine(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter) -> Option<()> {
     let inner_params = graph[header].params.clone();
     // The outer loop polls only after an iteration, so the state of the back edge holds there.
     let state = lp.back_edge_state(graph)?.instantiate(&mut unit.graph, &inner_params);
-    // A counter that wrapped would be below its bound for billions of trips.
+    // A counter that overflowed would stay below its bound for billions of iterations.
     let never_wraps = counter.never_wraps(unit);
     match unit.fold_test(never_wraps) {
         Err(true) => {}

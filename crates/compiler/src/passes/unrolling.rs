@@ -1,8 +1,8 @@
-//! Copies the trips of an innermost counted loop whose only exit is the test in its header.
+//! Full and partial unrolling of innermost counted loops whose only exit is the test in the header.
 //!
-//! The copies go in front of the loop and end by entering it, so whatever follows still sees the loop's own values.
-//! A loop of a few known trips is *flattened* into that many copies, and its test then leaves at once. A long loop
-//! with a small body is *unrolled*: a loop of several copies runs first, and the original makes the trips that are left.
+//! The copies of the body go in front of the loop and end by entering it, so the code after it still uses the loop's
+//! own values. Full unrolling makes a copy for each iteration, and the header then exits at once. Partial unrolling
+//! adds a main loop of several copies, and the original becomes the post loop.
 
 use super::canonical_loop::CanonicalLoop;
 use super::counters::{Counter, find_counter};
@@ -15,13 +15,13 @@ use rustc_hash::FxHashMap;
 
 /// Longer loops are better left to vectors.
 const MAX_FULL_TRIPS: i64 = 8;
-/// Sizes in nodes: of all copies of one loop, and of the graph.
+/// Sizes in nodes: of all copies of a fully and of a partially unrolled loop, and of the graph.
 const MAX_FULL_SIZE: usize = 240;
 const MAX_PARTIAL_SIZE: usize = 48;
 const MAX_GRAPH_SIZE: usize = 12_000;
 const MAX_FULL_DEPTH: usize = 2;
 const FACTORS: [i64; 2] = [4, 2];
-/// A loop is unrolled if it is expected to make this many trips.
+/// A loop is unrolled if it is expected to make this many iterations.
 const MIN_TRIPS: f32 = 24.0;
 
 pub fn unroll_fully(unit: &mut Unit) {
@@ -37,7 +37,7 @@ pub fn unroll_partially(unit: &mut Unit) -> bool {
     for_simple_loops(unit, add_main_loop)
 }
 
-/// `change` gets the number of nodes that a trip runs, and says whether it has changed the loop.
+/// `change` gets the number of nodes that an iteration runs, and says whether it has changed the loop.
 fn for_simple_loops(unit: &mut Unit, change: fn(&mut Unit, &CanonicalLoop, &Counter, usize) -> bool) -> bool {
     let cfg = Cfg::new(&unit.graph);
     let (loops, mut changed) = (Loops::new(&cfg), false);
@@ -93,7 +93,8 @@ fn add_main_loop(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: u
         return false;
     };
     let is_rising = counter.step > 0;
-    // The first of the copies must start below this, or above it. Where that would wrap, no counter does.
+    // The main loop's limit is nearer by the extra copies. It saturates, so that the main loop is skipped where it
+    // would overflow.
     let limit = unit.before_terminator(lp.preheader, |unit| {
         let shift = counter.step.signum() * i64::from(counter.is_inclusive) - (factor - 1) * counter.step;
         let limit = unit.widen(counter.limit);
@@ -122,7 +123,7 @@ fn add_main_loop(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: u
     true
 }
 
-/// Copies one trip, without the loop's test. The copy takes the header's parameters, and passes them on to `next`.
+/// Copies one iteration, without the loop's test. The copy takes the header's parameters, and passes them on to `next`.
 fn copy_iteration(
     unit: &mut Unit,
     lp: &CanonicalLoop,

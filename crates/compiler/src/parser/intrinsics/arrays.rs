@@ -115,7 +115,8 @@ impl Parser<'_, '_> {
         Ok(Some(copy))
     }
 
-    /// Bets that an array is not special, unless its type makes that unlikely. Says whether it did.
+    /// Speculates that an array is neither flat nor null-restricted, unless its type makes that likely. Says whether it
+    /// did.
     fn expect_references(&mut self, array: Value) -> Step<bool> {
         let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
         if self.unit.lattice.value_class(self.unit.lattice.declared(component)).is_some() {
@@ -125,7 +126,7 @@ impl Parser<'_, '_> {
         self.require(is_plain).map(|()| true)
     }
 
-    /// Nothing else sees the copy yet, so the interpreter can still start over.
+    /// The copy has not escaped yet, so a deoptimization can still execute the whole call again.
     fn fill_new_array(&mut self, stub: usize, copy: Value, original: Value, count: Value) -> Step {
         let zero = self.unit.int(0);
         let copied = self.call_leaf(stub, Type::I32, &[original, zero, copy, zero, count]);

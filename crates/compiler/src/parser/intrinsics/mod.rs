@@ -1,7 +1,8 @@
-//! Library methods that the compiler knows by name, and replaces by nodes.
+//! Intrinsics: library methods that the compiler knows by name, and replaces by nodes or by a call of a stub.
 //!
-//! An intrinsic gives `None` to decline, before it has had any effect. One that meets a case it does not cover either
-//! calls the real method or deoptimizes; a site where that has happened gets the guarded intrinsics no more.
+//! An intrinsic returns `None` to decline, which it must do before it has had any effect. For a case that it does not
+//! cover at run time, it either calls the real method or deoptimizes. After such a deoptimization, that call site gets
+//! no intrinsic that needs a guard.
 
 mod arrays;
 mod numbers;

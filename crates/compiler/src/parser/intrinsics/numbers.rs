@@ -37,14 +37,14 @@ impl Parser<'_, '_> {
         }))
     }
 
-    /// The library's code divides to check a large product.
+    /// `Math.multiplyExact` on `long`s. The library's code would divide to check a large product.
     fn exact_product(&mut self, a: Value, b: Value) -> Step<Value> {
         let [low, high] = [BinaryOp::Mul, BinaryOp::MulHigh].map(|op| self.unit.binary(op, a, b));
         let sign = self.unit.binary_with(BinaryOp::Shr, low, 63);
         self.require(Test::new(Cond::Eq, high, sign)).map(|()| low)
     }
 
-    /// In the form of an array's range check, which loops know how to remove.
+    /// Has the form of an array's range check, so that range check elimination applies to it.
     pub(super) fn check_index(&mut self, call: Call) -> Outcome {
         if !self.may_guard() {
             return Ok(None);
@@ -85,7 +85,7 @@ impl Parser<'_, '_> {
         Ok(Some(self.unit.unary(unary, Type::of_basic(info.result_type), a)))
     }
 
-    /// Nobody can tell a box that is a value from the cached one.
+    /// Where the wrapper is a value class, a new box cannot be told from the cached one, so `valueOf` skips the cache.
     fn value_box(&mut self, info: &MethodInfo, primitive: Value) -> Option<Value> {
         let ty = RefType::instance(info.holder);
         let class = self.unit.lattice.value_class(ty)?;

@@ -50,7 +50,8 @@ impl Parser<'_, '_> {
         }))
     }
 
-    /// Only the interpreter runs `Object`'s constructor, for an object with a finalizer or once an agent has given it code.
+    /// Drops the call of `Object`'s constructor, unless it must register a finalizer or an agent has given it code.
+    /// Only the interpreter runs it then.
     fn construct_object(&mut self, call: Call) -> Step<Value> {
         let (object, info) = (call.args[0], self.unit.cache.method(call.method));
         let is_empty =
@@ -88,15 +89,16 @@ impl Parser<'_, '_> {
         Some(copy)
     }
 
-    /// Known where the library's method that asks is inlined. The frames that the answer skips are all the library's.
+    /// `getCallerClass` is a constant if the library method that asks is inlined straight into a method that is not the
+    /// library's.
     fn caller_class(&mut self) -> Option<Value> {
         let is_library = |info: &MethodInfo| info.hints.contains(Hints::TRUSTED);
         let caller = self.callers.last().filter(|caller| is_library(&self.scope.info) && !is_library(&caller.info))?;
         Some(self.unit.object(self.unit.env.mirror(caller.info.holder)))
     }
 
-    /// The test of a `guardWithTest`, whose handle counts each outcome. One that never came is left to the interpreter,
-    /// which counts it, so this bet needs no other memory of having failed.
+    /// The test of a `guardWithTest`, whose handle counts each outcome. An outcome that never came deoptimizes. The
+    /// interpreter then counts it, so the speculation is not repeated.
     fn profiled_boolean(&mut self, outcome: Value, counters: Value) -> Step<Value> {
         let access = self.element_access(BasicType::Int);
         let has_come = |index: u32| {

@@ -153,7 +153,8 @@ impl Parser<'_, '_> {
         self.unit.compare(is_true)
     }
 
-    /// What a plain store at any offset from `base` can change, so that a loop of them keeps its other loads outside.
+    /// The alias class of a plain store at any offset from `base`. A narrow class lets LICM hoist the other loads of
+    /// its loop.
     fn raw_alias(&self, base: Value) -> Alias {
         match self.type_of(base).class.and_then(|class| self.unit.cache.class(class).element) {
             _ if self.unit.is_null(base) => Alias::OffHeap,

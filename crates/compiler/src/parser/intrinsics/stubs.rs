@@ -1,4 +1,4 @@
-//! Methods that the runtime has a leaf helper for.
+//! Calls of the methods that the VM has an intrinsic stub for.
 
 use super::{Call, Outcome, Parser};
 use crate::builder::RARE;

@@ -1,4 +1,4 @@
-//! Expands `==` on references that may be values.
+//! Expands the substitutability test, which is `==` on references that may be values.
 //!
 //! Where the class of either side is known the fields are compared in line, so a scalarized value stays off the heap.
 
@@ -12,7 +12,7 @@ use layout::MarkWord;
 use smallvec::smallvec;
 use vmdata::RuntimeCall;
 
-/// How many fields one comparison takes in line, beyond those of scalarized values and beyond which even they do not.
+/// The most fields that one comparison takes in line: if both sides are on the heap, and if one is scalarized.
 const HEAP_FIELDS: usize = 12;
 const MAX_FIELDS: usize = 64;
 
@@ -39,7 +39,7 @@ pub fn expand_comparisons(unit: &mut Unit) -> bool {
 
 struct Comparison<'u, 'e> {
     unit: &'u mut Unit<'e>,
-    /// Compared so far.
+    /// How many fields have been compared so far.
     fields: usize,
 }
 
@@ -64,7 +64,8 @@ impl Comparison<'_, '_> {
         self.unit.merge(&answers)[0]
     }
 
-    /// Gives the answer in the current block, unless all paths have left to `answers`.
+    /// Builds the comparison. Early results go to `answers`. Returns the result in the current block, if a path still
+    /// gets there.
     fn decide(
         &mut self,
         a: Value,
@@ -120,7 +121,7 @@ impl Comparison<'_, '_> {
         Test::new(Cond::Ne, a, b)
     }
 
-    /// Goes on where the test fails, if it can.
+    /// Branches to `answer` if the test holds, and goes on where it fails. `None` if it never fails.
     fn answer_if(&mut self, test: Test, probability: f32, answer: Value, answers: &mut Answers) -> Option<()> {
         let [holds, fails] = self.unit.branch(test, probability);
         answers.extend(holds.map(|block| (block, smallvec![answer])));

@@ -4,7 +4,7 @@ use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Alias, AtomicOp, Need, Op, Storage, Type};
 use crate::unit::Unit;
 
-/// Runs after the passes that remove allocations, or that a side effect would hinder.
+/// Runs late, so that it counts only allocations that remain, and its side effects hinder no optimization.
 pub fn count_heap_copies(unit: &mut Unit) {
     if !unit.settings.explains_values {
         return;
@@ -12,7 +12,7 @@ pub fn count_heap_copies(unit: &mut Unit) {
     for block in Cfg::new(&unit.graph).order {
         let mut pending = None;
         unit.rebuild(block, |unit, node| {
-            // After the allocation, which may deoptimize and then be done again.
+            // Count after the allocation. One that deoptimizes is repeated by the interpreter.
             if let Some(counter) = pending.take() {
                 let args = [unit.long(counter as i64), unit.long(0), unit.long(1)];
                 let access = Access { pinned: true, ..Access::new(Storage::I64, 0, Alias::Any) };

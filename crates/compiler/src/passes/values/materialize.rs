@@ -1,10 +1,12 @@
-//! Puts scalarized values on the heap where a reference is needed, and describes them to frame states elsewhere.
+//! Materialization: allocates a scalarized value where a reference is needed. In frame states it becomes a virtual
+//! object.
 //!
-//! A value's word is a variable here: once the value has a heap copy the word is that copy, so later uses, in later trips
-//! round a loop too, find it. An older word is never wrong, since copies of a value cannot be told apart.
+//! A value's word is treated as a variable. Once the value has a heap copy, the word is that copy, so later uses share
+//! it, in later iterations of a loop too. A stale word only costs another copy, since copies of a value cannot be told
+//! apart.
 //!
-//! An allocation borrows the latest frame state that no side effect has followed. Checkpoints provide one wherever a
-//! value may escape; all but those before loops go in this pass.
+//! An allocation takes the latest frame state that no side effect has followed. The parser puts a checkpoint wherever a
+//! value may escape. This pass removes them, except those before loops.
 
 use super::scalarized;
 use crate::Bailout;
@@ -39,7 +41,7 @@ struct Materializer<'c> {
     /// Why the node at hand wants references.
     need: Need,
     layouts: FxHashMap<Class, LayoutId>,
-    /// What stands for states and values in frame states, until the block ends or a word changes.
+    /// The rewritten states and values so far. They are valid until the block ends or a word changes.
     described_states: FxHashMap<StateId, StateId>,
     described_values: FxHashMap<Value, Value>,
 }
@@ -93,7 +95,8 @@ fn checkpoint_before_loop(graph: &Graph, cfg: &Cfg, block: Block) -> Option<Valu
     latest.find(|&node| graph[node].op == Op::High(HighOp::Checkpoint))
 }
 
-/// The values that escape inside a loop that they were made outside of, and so may have a copy from an earlier trip.
+/// The values that escape inside a loop that they were made outside of, and so may have a copy from an earlier
+/// iteration.
 fn escaping_in_loops(graph: &Graph, cfg: &Cfg) -> FxHashSet<Value> {
     let loops = Loops::new(cfg);
     let (mut defined_in, mut found) = (FxHashMap::default(), FxHashSet::default());
@@ -164,7 +167,7 @@ impl Materializer<'_> {
         }
     }
 
-    /// `value` itself unless it is scalarized.
+    /// A reference for `value`: its heap copy if it is scalarized, and else itself.
     fn reference(&mut self, unit: &mut Unit, value: Value) -> Result<Value, Bailout> {
         let Some(class) = scalarized(&unit.graph, value) else { return Ok(value) };
         if let Some(copy) = self.copy(value) {

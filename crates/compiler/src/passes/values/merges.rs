@@ -1,4 +1,4 @@
-//! Lets values stay fields through merges and loops.
+//! Keeps values scalarized through merges and loops, by splitting block parameters.
 //!
 //! A parameter that is null or of one value class, and that a scalarized value reaches, is replaced by parameters for
 //! the word and the fields. The node of the old parameter becomes the `MakeValue` of the new ones.
@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use vmdata::ValueShape;
 
-/// Each round splits the values that those of the last one hold.
+/// Each round splits one more level of nested values.
 const MAX_ROUNDS: usize = 8;
 
 /// For a parameter that is a field of a split value, the classes of the values around it.
@@ -76,7 +76,7 @@ fn choose(unit: &Unit, cfg: &Cfg, enclosing: &Enclosing) -> FxHashMap<Value, Cla
     }
 }
 
-/// Gives the class of each former parameter that was split.
+/// Returns the class of each former parameter that was split.
 fn split_parameters(
     unit: &mut Unit,
     block: Block,

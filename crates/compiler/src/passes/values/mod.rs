@@ -1,4 +1,4 @@
-//! Value scalarization.
+//! Scalarization of values: the instances of value classes travel as their fields.
 //!
 //! A `MakeValue` stands for a value that need not be on the heap, and folding answers most questions about one from its
 //! arguments. These passes deal with the other uses: comparisons, merges, frame states, and the places that need a

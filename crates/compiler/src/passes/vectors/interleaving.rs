@@ -1,7 +1,7 @@
-//! Turns elements of several fields into one vector for each field, and back.
+//! Interleaved accesses: shuffles elements that have several fields into one vector for each field, and back.
 //!
-//! Lane `n` of every vector belongs to trip `n`, so arithmetic may mix fields freely. Memory is moved in [`Row`]s, whose
-//! groups are laid out alike, and so no shuffle has to cross from one group to another.
+//! Lane `n` of every vector belongs to iteration `n`, so arithmetic may mix fields freely. Memory is moved in [`Row`]s,
+//! whose groups all have the same layout, so no shuffle has to cross from one group to another.
 
 use super::plan::{Step, StepId, StreamId};
 use crate::ir::VectorOp;
@@ -78,7 +78,7 @@ impl Interleaving<'_> {
     }
 }
 
-/// Their offsets.
+/// The offsets of the words in a group.
 fn words_of_group() -> [i32; 4] {
     std::array::from_fn(|word| word as i32 * WORD_BYTES)
 }

@@ -1,7 +1,7 @@
-//! Puts a vector loop in front of a simple loop over arrays, and leaves that the trips that fill no vector.
+//! Loop vectorization: puts a vector loop in front of a simple loop over arrays, which becomes the scalar post loop.
 //!
-//! The loop counts up by one and has a single block for its body, with no range check left in it, so each of its accesses
-//! is valid on every trip. [`translation`] makes a [`Plan`] of it, and [`strips`] builds that.
+//! The loop must count up by one, and have a single block for its body with no range check left in it. So each access
+//! is valid in every iteration. [`translation`] makes a [`plan`] of the loop, and [`strips`] builds that.
 
 mod interleaving;
 mod plan;
@@ -17,7 +17,7 @@ use crate::ir::{Graph, Op, Type};
 use crate::unit::Unit;
 use strips::Strips;
 
-/// What the vector loop is expected to leave to the other.
+/// The iterations that the post loop is expected to make.
 const FEW_TRIPS: f32 = 6.0;
 
 pub fn vectorize(unit: &mut Unit) -> bool {

@@ -1,4 +1,5 @@
-//! The plan of a vector loop: one iteration as a list of steps that are not in the graph yet, and what must hold to run it.
+//! The plan of a vector loop: one iteration as a list of steps that are not in the graph yet, and what must hold to run
+//! it.
 
 use super::streams::{Place, Stream};
 use crate::ir::vector::{Elements, Row, combining};
@@ -6,21 +7,21 @@ use crate::ir::{Reduction, Value, VectorOp};
 use crate::passes::canonical_loop::BackEdgeState;
 use asm::Width;
 
-/// Vectors pay from this many trips, in the profile and then each time.
+/// The fewest iterations for which vectors pay. The profile must show as many, and the code tests for them at run time.
 const MIN_TRIPS: i64 = 16;
 
-/// What each search or fill of markers adds to that.
+/// What each stub call that searches or fills null markers adds to that.
 const TRIPS_PER_MARKER_CALL: i64 = 4;
 
 pub struct Plan {
-    /// Of every value. Elements in memory may be narrower.
+    /// The width of every lane. Elements in memory may be narrower.
     pub lane: Width,
     pub vector_bytes: u32,
     pub steps: Vec<Step>,
     pub streams: Vec<Stream>,
     /// The pairs of arrays that must not be the same.
     pub distinct: Vec<(Value, Value)>,
-    /// The position among the loop's parameters of the one that sums, and how it does.
+    /// The position of the loop's reduction variable among its parameters, and its operation.
     pub sum: Option<(usize, Reduction)>,
     pub tested_markers: Vec<Place>,
     pub set_markers: Vec<Place>,
@@ -28,7 +29,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The trips that one round of the steps makes.
+    /// The scalar iterations that one vector iteration makes.
     pub fn lanes(&self) -> i64 {
         (self.vector_bytes / self.lane.bytes()).into()
     }
@@ -39,12 +40,12 @@ impl Plan {
     }
 }
 
-/// An index into the list.
+/// An index into the plan's steps.
 pub type StepId = usize;
 /// An index into the plan's streams.
 pub type StreamId = usize;
 
-/// What is done for all lanes at once. Lane `n` belongs to the round's trip `n`.
+/// One operation on all lanes. Lane `n` belongs to the `n`th scalar iteration of the vector iteration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Invariant(Value),

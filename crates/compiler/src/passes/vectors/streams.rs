@@ -9,7 +9,7 @@ use layout::flat::MAX_MUTABLE_BYTES;
 use smallvec::{SmallVec, smallvec};
 
 const MAX_DEPTH: usize = 6;
-/// Of offsets and factors. It keeps sums of them far from the limits of an instruction's displacement.
+/// The limit of offsets and factors. It keeps their sums well within an instruction's displacement.
 const MAX_CONSTANT: i64 = 1 << 23;
 
 /// Invariants, each with its factor.
@@ -43,7 +43,8 @@ impl Stream {
 }
 
 impl Place {
-    /// `None` unless the access goes up an array that is the same on all trips, by no more than a flat element on each.
+    /// `None` unless the array is invariant, and the address rises by at most the size of a flat element in each
+    /// iteration.
     pub fn of(graph: &Graph, lp: &CanonicalLoop, counter: Value, access: Access, args: &[Value]) -> Option<Place> {
         let (array, mut sum) = (args[0], Linear { stride: 0, terms: smallvec![], constant: access.offset.into() });
         sum.add(&Loop { graph, lp, counter }, args[1], access.scale.into(), MAX_DEPTH)?;
@@ -57,8 +58,8 @@ impl Place {
         unit.binary_with(BinaryOp::Add, start, self.offset.into())
     }
 
-    /// Whether the two, were they of one type in one array, could be the same variable on different trips.
-    pub fn may_meet_later(&self, other: &Place) -> bool {
+    /// Whether the two accesses could have a loop-carried dependence, if they are of one type and in one array.
+    pub fn may_carry_dependence(&self, other: &Place) -> bool {
         let (mine, its, distance) = (&self.stream, &other.stream, self.offset - other.offset);
         mine.stride != its.stride || mine.terms != its.terms || distance != 0 && distance % mine.stride == 0
     }

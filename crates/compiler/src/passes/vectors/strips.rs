@@ -1,10 +1,12 @@
-//! Builds a vector loop, which runs in *strips* of a bounded number of trips with a poll between them.
+//! Builds a strip-mined vector loop: it runs in strips of a bounded number of iterations, with a poll between them.
 //!
-//! Within a strip there is no safepoint, so it works on raw addresses, and the thread keeps the arrays that it owns. The
-//! markers of flat arrays stay out of the vectors: a strip first searches those that the loop tests and stops short of a
-//! null, and ends by setting those that it sets. So at the poll memory is as the scalar loop would have left it, and the
-//! frame state is that loop's, with the sum standing in the lanes of its accumulator. The arrays are live there, so a
-//! thread that takes one deoptimizes the frame.
+//! A strip has no safepoint, so it can use raw addresses, and the thread cannot lose ownership of an array during it.
+//! The null markers of flat arrays are not vectorized. A strip first searches those that the loop tests, and stops
+//! before the first null. At its end it fills those that the loop sets.
+//!
+//! So at the poll, memory is as the scalar loop would have left it. The frame state is that loop's, with the sum given
+//! as a reduction of the accumulator's lanes. The arrays are live in the state, so the frame is deoptimized if another
+//! thread takes one over.
 
 use super::plan::{Plan, Step};
 use crate::environment::stubs::{COUNT_NONZERO_BYTES, FILL_BYTES};
@@ -20,7 +22,7 @@ const STRIP_TRIPS: i64 = 1 << 15;
 pub struct Strips<'a> {
     plan: &'a Plan,
     counter: &'a Counter,
-    /// Of the counter among the scalar loop's parameters.
+    /// The position of the counter among the scalar loop's parameters.
     position: usize,
     expected_trips: f32,
     count_nonzero: usize,
@@ -41,7 +43,7 @@ impl<'a> Strips<'a> {
         Some(Strips { plan, counter, position, expected_trips, count_nonzero, fill })
     }
 
-    /// From what the scalar loop would have started with, gives what it now does.
+    /// Takes the initial arguments of the scalar loop, and returns those that it has after the vector loop.
     pub fn build(&self, unit: &mut Unit, initial: Values) -> Values {
         let (start, limit) = (unit.widen(self.counter.start), unit.widen(self.counter.limit));
         let mut trips = unit.binary(BinaryOp::Sub, limit, start);
@@ -85,7 +87,7 @@ impl<'a> Strips<'a> {
         advanced
     }
 
-    /// A multiple of the lanes, perhaps zero.
+    /// The scalar iterations that a strip covers: a multiple of the lanes, perhaps zero.
     fn trips_of_strip(&self, unit: &mut Unit, first: Value, limit: Value) -> Value {
         let left = unit.binary(BinaryOp::Sub, limit, first);
         let is_last = unit.test(Cond::Lt, left, STRIP_TRIPS);
@@ -100,13 +102,13 @@ impl<'a> Strips<'a> {
         unit.binary_with(BinaryOp::And, trips, -self.plan.lanes())
     }
 
-    /// The inner loop. Gives the accumulator after it.
+    /// The inner loop. Returns the accumulator after it.
     fn rounds(&self, unit: &mut Unit, first: Value, trips: Value, sum: Option<Value>, expected: f32) -> Option<Value> {
         let (plan, zero) = (self.plan, unit.long(0));
         let mut addresses: Vec<Value> = plan.streams.iter().map(|stream| stream.address(unit, first)).collect();
         let mut values: Vec<Value> =
             plan.steps.iter().map(|&step| self.broadcast(unit, step).unwrap_or(zero)).collect();
-        // No address mode scales by the stride of rows, so their addresses move with the trips.
+        // No address mode scales by the stride of rows, so their addresses move with the iterations.
         let has_rows = |stream: &usize| plan.steps.iter().any(|step| step.stream_of_rows() == Some(*stream));
         let moving: Vec<usize> = (0..addresses.len()).filter(has_rows).collect();
 
@@ -150,7 +152,8 @@ impl<'a> Strips<'a> {
         Some(self.vector(unit, VectorOp::Broadcast, &[scalar]))
     }
 
-    /// Polls before scalar iteration `next`. The counter and the sum, the only `params` of the scalar loop, are replaced.
+    /// Polls before scalar iteration `next`. The counter and the sum, the only `params` of the scalar loop, are
+    /// replaced.
     fn poll(&self, unit: &mut Unit, mut params: Values, next: Value, sum: Option<Value>) {
         params[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
         if let Some(((position, by), sum)) = self.plan.sum.zip(sum) {
@@ -170,7 +173,7 @@ impl<'a> Strips<'a> {
     }
 }
 
-/// Goes on in the head of a new loop, which is expected to run so many times. Gives it and its parameters.
+/// Goes on in the header of a new loop, which is expected to run so many times. Returns it and its parameters.
 fn enter_loop(unit: &mut Unit, initial: Values, times: f32) -> (Block, Values) {
     let head = unit.graph.add_block(unit.frequency() * times);
     unit.graph.terminate(unit.block, Op::Jump, &initial, &[head]);

@@ -1,7 +1,8 @@
-//! Decides whether a loop's body can run several trips at once, and gives the steps that do it.
+//! Dependence analysis of a loop's body, and its translation into vector steps.
 //!
-//! Trips are independent if a store shares its variable only with accesses of its own trip. Where that depends on two
-//! arrays being different, the plan says so. Markers are only tested and set, never cleared, so their order is free.
+//! Iterations are independent if no other iteration accesses what one stores. Where that depends on two arrays being
+//! different, the plan records the pair for a test at run time. Null markers are only tested and set, never cleared, so
+//! their order does not matter.
 
 use super::interleaving::Interleaving;
 use super::plan::{Plan, Step, StepId, StreamId};
@@ -114,7 +115,9 @@ impl Accesses {
 fn distinct_arrays(touches: &[Touch]) -> Option<Vec<(Value, Value)>> {
     let mut pairs = Vec::new();
     for store in touches.iter().filter(|touch| touch.is_store) {
-        for other in touches.iter().filter(|it| it.storage == store.storage && it.place.may_meet_later(&store.place)) {
+        for other in
+            touches.iter().filter(|it| it.storage == store.storage && it.place.may_carry_dependence(&store.place))
+        {
             let pair = (store.place.stream.array, other.place.stream.array);
             if pair.0 == pair.1 {
                 return None;
@@ -246,7 +249,7 @@ impl<'a> Translation<'a> {
         Some(id)
     }
 
-    /// Floats are left out, whose sum depends on the order.
+    /// Translates a reduction. Floats are left out, since their sum depends on the order.
     fn sum(&mut self, param: Value, next: Value) -> Option<Reduction> {
         let node = &self.graph[next];
         let op = [Reduction::Add, Reduction::Or, Reduction::Xor]
