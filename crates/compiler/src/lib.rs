@@ -1,20 +1,27 @@
 //! The optimizing compiler: bytecode to SSA, the passes, and machine code with its metadata.
 //!
-//! It learns about the running VM only through [`environment::Environment`], and answers with bytes and the assumptions
-//! under which they are right. `docs/compiler.md` is the overview.
+//! It never knows the runtime or reads the heap. It learns about the running VM only through
+//! [`environment::Environment`], and answers with bytes and the assumptions under which they are correct.
+//! `docs/compiler.md` is the overview.
 
 #![forbid(unsafe_code)]
 
 pub mod backend;
+mod builder;
+mod cache;
 pub mod environment;
+#[cfg(test)]
+mod filetests;
 mod fold;
 pub mod ir;
+mod lattice;
 mod parser;
 mod passes;
 mod unit;
 
 use abi::code_metadata::Assumption;
 use backend::{Emitted, Machine};
+use cache::Cache;
 use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
@@ -27,12 +34,12 @@ pub struct Request {
     pub method: Method,
     /// Present for on-stack replacement.
     pub osr_entry: Option<OsrEntry>,
-    /// Asks for *quick* code, which inlines little and takes its calls and loop trips off this one of its thread's
-    /// [`Countdowns`](vmdata::Countdowns).
+    /// Present for tier 1, which inlines little and counts its calls and loop iterations. This is the index of the
+    /// counter that it uses among its thread's [`Countdowns`](vmdata::Countdowns).
     pub countdown: Option<usize>,
 }
 
-/// How many trips round a loop are as much heat as one call. A countdown is in trips.
+/// How many loop iterations count as much as one call. A countdown is in iterations.
 pub const TRIPS_PER_CALL: u32 = 8;
 
 #[derive(Clone, Debug)]
@@ -42,7 +49,7 @@ pub struct OsrEntry {
     pub classes: Vec<(u16, Class)>,
 }
 
-/// Sees the graph after the pass with this name.
+/// Is called with the name of each pass, and the graph after it.
 pub type Observer<'a> = &'a dyn Fn(&str, &Graph);
 
 #[derive(Clone, Copy, Default)]
@@ -71,13 +78,14 @@ pub enum Bailout {
     NoFrameState,
 }
 
-/// Parses and optimizes. Gives the graph for the back end, and what it assumes.
+/// Parses and optimizes. Returns the graph for the back end, and the assumptions that it depends on.
 pub fn optimize(
     env: &dyn Environment,
     request: &Request,
     options: &Options,
 ) -> Result<(Graph, Vec<Assumption>), Bailout> {
-    let mut unit = Unit::new(env);
+    let cache = Cache::new(env);
+    let mut unit = Unit::new(&cache, abi::HOST);
     parser::parse(&mut unit, request)?;
     passes::run(&mut unit, options, request.countdown.is_some())?;
     Ok((unit.graph, unit.assumptions))

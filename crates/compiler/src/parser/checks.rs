@@ -3,15 +3,14 @@
 //! A check is a guard until it has failed once. From then on it branches to a throw.
 
 use super::{Parser, Step, Stop};
+use crate::builder::RARE;
 use crate::environment::{Class, TypeProfile};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Cond, DeoptReason, HighOp, Op, StateId, Storage, Type, Value};
-use crate::unit::{RARE, RefType};
+use crate::ir::{BinaryOp, Cond, DeoptReason, HighOp, Op, RefType, StateId, Storage, Test, Type, Value};
 use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::{ClassHead, RuntimeCall};
 
-/// How many objects a site must have seen for its profile to be believed.
+/// How many objects a site must have seen for its profile to be trusted.
 pub const MATURE_TYPE_COUNT: u32 = 16;
 
 impl Parser<'_, '_> {
@@ -54,7 +53,7 @@ impl Parser<'_, '_> {
 
     /// Emits a node that is safe because of the checks that the current instruction has made.
     pub(super) fn emit_checked(&mut self, op: Op, ty: Type, args: &[Value], known: RefType) -> Value {
-        // Quick code moves no node, and so keeps no proofs.
+        // Tier 1 hoists nothing, so it needs no proof edges.
         let tests = self.countdown.is_none().then(|| self.checks.clone());
         self.unit.emit_proved(op, ty, args, known, tests)
     }
@@ -112,16 +111,18 @@ impl Parser<'_, '_> {
         self.unit.emit(Op::High(HighOp::IsSubclass(class)), Type::I32, &[actual])
     }
 
-    /// The same reference. Where it is known to be a value, the passes can tell from the result.
+    /// The same reference, through a `Cast` if it is known to be of a value class. That hands the parser's fact on to
+    /// the passes.
     pub(super) fn with_value_class(&mut self, object: Value) -> Value {
         let ty = self.type_of(object);
-        match self.unit.value_class(ty) {
+        match self.unit.lattice.value_class(ty) {
             Some(class) => self.unit.emit_typed(Op::High(HighOp::Cast(class)), Type::Ref, &[object], ty),
             None => object,
         }
     }
 
-    /// Bets that an object is like those that the site has seen, where that spares a test against `class`.
+    /// Speculates on the type profile: that the object is not null, and that it has the one class seen if that saves a
+    /// subtype test.
     fn speculate(&mut self, object: Value, class: Class, profile: TypeProfile) -> Step {
         if profile.total() < MATURE_TYPE_COUNT || self.has_failed(DeoptReason::TypeProfile) {
             return Ok(());
@@ -134,7 +135,7 @@ impl Parser<'_, '_> {
         let known = self.type_of(object);
         if let Some(seen) = profile.only_class()
             && !known.exact
-            && !self.unit.class(class).is_final
+            && !self.unit.cache.class(class).is_final
             && !self.is_known_instance(object, class)
             && known.class.is_none_or(|known| self.unit.env.is_subtype(seen, known))
         {
@@ -185,7 +186,7 @@ impl Parser<'_, '_> {
             if !may_be_instance {
                 return Ok(self.unit.graph.null());
             }
-            self.refine(object, self.unit.declared(Some(class)));
+            self.refine(object, self.unit.lattice.declared(Some(class)));
         }
         Ok(self.with_value_class(object))
     }
@@ -214,15 +215,20 @@ impl Parser<'_, '_> {
         }
         // Most arrays are of the class that they are declared as.
         if let RefType { class: Some(declared), exact: false, .. } = self.type_of(array)
-            && self.unit.class(declared).component.is_some_and(|component| !self.unit.class(component).is_final)
+            && self
+                .unit
+                .cache
+                .class(declared)
+                .component
+                .is_some_and(|component| !self.unit.cache.class(component).is_final)
             && !self.has_failed(DeoptReason::TypeProfile)
         {
             let test = self.has_class(array, declared);
             self.guard(test, DeoptReason::TypeProfile)?;
         }
         let known = self.type_of(array);
-        let component = known.class.and_then(|class| self.unit.class(class).component);
-        let component = component.filter(|&component| known.exact || self.unit.class(component).is_final);
+        let component = known.class.and_then(|class| self.unit.cache.class(class).component);
+        let component = component.filter(|&component| known.exact || self.unit.cache.class(component).is_final);
         if component.is_some_and(|component| self.is_known_instance(element, component)) {
             return Ok(());
         }

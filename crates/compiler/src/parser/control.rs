@@ -1,13 +1,13 @@
 //! Branches, merges and loops.
 //!
-//! Every edge into a loop ends in a checkpoint. Where a pass may add allocations, so does every edge into a merge, and
-//! where it may move them, each side of a branch starts with one.
+//! Passes that add guards or allocations need frame states, which checkpoints provide. Every edge into a loop ends in
+//! one. Where a pass may add allocations, so does every edge into a merge. Where it may move them, each side of a
+//! branch starts with one.
 
 use super::{Edge, OpenLoop, Parser, Step, Stop};
 use crate::Bailout;
-use crate::fold::Test;
-use crate::ir::{Block, Cond, DeoptReason, HighOp, Op, Resume, Type, Value};
-use crate::unit::{RARE, RefType, Values};
+use crate::builder::RARE;
+use crate::ir::{Block, Cond, DeoptReason, HighOp, Op, RefType, Resume, Test, Type, Value, Values};
 use classfile::bytecode::{Condition, Switch};
 use smallvec::smallvec;
 use std::collections::BTreeMap;
@@ -34,7 +34,8 @@ impl Parser<'_, '_> {
         let edge = Edge { from: self.unit.block, frame: self.scope.frame.clone() };
         self.scope.pending.insert((flow.rank[first], first), vec![edge]);
         loop {
-            // The loops around an entry in their middle are parsed again from their heads, to keep them nested.
+            // After an OSR entry inside a loop nest, each outer loop is parsed again from its header. That keeps the
+            // graph reducible.
             let next = self.scope.pending.pop_first().or_else(|| {
                 self.scope.open_loops.clear();
                 self.scope.deferred.pop_last()
@@ -43,10 +44,10 @@ impl Parser<'_, '_> {
             if self.unit.graph.nodes.len() > MAX_NODES {
                 return Err(Stop::Bailout(Bailout::TooLarge));
             }
-            self.merge(edges, flow.blocks[index].start, Resume::Execute);
+            self.merge_frames(edges, flow.blocks[index].start, Resume::Execute);
             if flow.loops[index].is_some() {
                 self.open_loop(index);
-            } else if self.may_sink && self.unit.graph[self.unit.block].nodes.is_empty() {
+            } else if self.may_move_allocations && self.unit.graph[self.unit.block].nodes.is_empty() {
                 let state = self.state_at(flow.blocks[index].start, Resume::Execute);
                 self.checkpoint(state);
             }
@@ -54,8 +55,8 @@ impl Parser<'_, '_> {
         }
     }
 
-    /// Joins the edges, whose frames are about to resume at `bci`, and makes the result current.
-    pub(super) fn merge(&mut self, mut edges: Vec<Edge>, bci: u32, resume: Resume) {
+    /// Merges the edges, whose frames are about to resume at `bci`, and makes the result current.
+    pub(super) fn merge_frames(&mut self, mut edges: Vec<Edge>, bci: u32, resume: Resume) {
         if edges.len() == 1 {
             let edge = edges.remove(0);
             (self.unit.block, self.scope.frame) = (edge.from, edge.frame);
@@ -77,15 +78,15 @@ impl Parser<'_, '_> {
             }
         }
         frame.slots.fill(None);
-        for (slot, value) in slots.into_iter().zip(self.join(&inputs)) {
+        for (slot, value) in slots.into_iter().zip(self.merge(&inputs)) {
             frame.slots[slot] = Some(value);
         }
         self.scope.frame = frame;
     }
 
-    /// As [`Unit::join`](crate::unit::Unit::join), and keeps what all edges know of each value.
-    pub(super) fn join(&mut self, inputs: &[(Block, Values)]) -> Values {
-        let merged = self.unit.join(inputs);
+    /// As [`Unit::merge`](crate::unit::Unit::merge), and gives each merged reference the join of its types.
+    pub(super) fn merge(&mut self, inputs: &[(Block, Values)]) -> Values {
+        let merged = self.unit.merge(inputs);
         if inputs.len() == 1 {
             return merged;
         }
@@ -95,20 +96,20 @@ impl Parser<'_, '_> {
             let incoming = || inputs.iter().map(|(from, values)| (*from, values[index]));
             let is_new = value != inputs[0].1[index];
             if self.unit.ty(value) == Type::Ref {
-                self.unit.note_merge(value, incoming().map(|(_, input)| input));
+                self.unit.graph.explanation.note_merge(value, incoming().map(|(_, input)| input));
                 let objects = incoming().filter(|&(_, input)| !self.unit.is_null(input));
                 let types = objects.map(|(from, input)| self.type_in(from, input));
-                let mut ty = types.reduce(|a, b| self.unit.either(a, b)).unwrap_or_default();
+                let mut ty = types.reduce(|a, b| self.unit.lattice.join(a, b)).unwrap_or_default();
                 ty.non_null &= incoming().all(|(_, input)| !self.unit.is_null(input));
-                if is_new { self.unit.types[value] = ty } else { self.refine(value, ty) }
+                if is_new { self.unit.graph.types[value] = ty } else { self.refine(value, ty) }
             }
         }
         merged
     }
 
-    /// Joins the paths on which the current instruction completes with a result, which is not pushed yet. That of an
-    /// instruction without one is ignored.
-    pub(super) fn join_results(&mut self, results: &[(Block, Value)], is_pushed: bool) -> Step<Value> {
+    /// Merges the paths on which the current instruction completes, with its result, which is not pushed yet. The
+    /// result is ignored unless `is_pushed`.
+    pub(super) fn merge_results(&mut self, results: &[(Block, Value)], is_pushed: bool) -> Step<Value> {
         if results.is_empty() {
             return Err(Stop::PathEnded);
         }
@@ -126,7 +127,7 @@ impl Parser<'_, '_> {
         }
         let unused = self.unit.int(0);
         let inputs = results.iter().map(|&(from, result)| (from, smallvec![if is_pushed { result } else { unused }]));
-        Ok(self.join(&inputs.collect::<Vec<_>>())[0])
+        Ok(self.merge(&inputs.collect::<Vec<_>>())[0])
     }
 
     /// Builds `if test { yes } else { no }` inside an instruction. Neither side may store to a field.
@@ -141,10 +142,10 @@ impl Parser<'_, '_> {
         let mut inputs = Vec::new();
         inputs.extend(self.follow(holds, yes)?.map(|(from, value)| (from, smallvec![value])));
         inputs.extend(self.follow(fails, no)?.map(|(from, value)| (from, smallvec![value])));
-        if inputs.is_empty() { Err(Stop::PathEnded) } else { Ok(self.join(&inputs)[0]) }
+        if inputs.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&inputs)[0]) }
     }
 
-    /// Builds one side of a branch, if it exists. Gives its last block and result, if it completes.
+    /// Builds one side of a branch, if it exists. Returns its last block and result, if it completes.
     pub(super) fn follow<T>(
         &mut self,
         side: Option<Block>,
@@ -213,7 +214,7 @@ impl Parser<'_, '_> {
             Condition::Gt => Cond::Gt,
             Condition::Le => Cond::Le,
         };
-        let may_be_value = |value| !self.unit.is_null(value) && self.unit.may_be_value(self.type_of(value));
+        let may_be_value = |value| !self.unit.is_null(value) && self.unit.lattice.may_be_value(self.type_of(value));
         let test = if self.unit.ty(a) == Type::Ref && may_be_value(a) && may_be_value(b) {
             self.allow_escape(&[a, b]);
             let same = self.unit.emit(Op::High(HighOp::SameValue), Type::I32, &[a, b]);
@@ -278,7 +279,8 @@ impl Parser<'_, '_> {
             targets.iter().map(|&(_, n)| self.new_block(from, frequency * share(n, total))).collect();
         let id = self.unit.graph.switches.push(cases);
         self.unit.graph.terminate(from, Op::Switch(id), &[key], &blocks);
-        // One missed case makes the others likely to follow, and each would cost a compilation.
+        // Once one unreached case has been reached, others are likely to follow. Compile all, since each would cost a
+        // compilation.
         let has_missed =
             targets.iter().any(|target| self.unit.env.has_failed(method, target.0, DeoptReason::Unreached));
         for (block, (bci, count)) in blocks.into_iter().zip(targets) {
@@ -299,7 +301,7 @@ impl Parser<'_, '_> {
         (is_null_test && self.type_of(test.a).non_null).then_some(test.cond == Cond::Ne)
     }
 
-    /// Records what it says about references that `test` holds in `block`.
+    /// Records in `block`, where `test` holds, what that proves about the type of a reference.
     pub(super) fn learn(&mut self, block: Block, test: Test) {
         if self.unit.ty(test.a) == Type::Ref && self.unit.is_null(test.b) {
             if test.cond == Cond::Ne {
@@ -310,7 +312,9 @@ impl Parser<'_, '_> {
         let Ok(Test { cond, a, b }) = self.unit.fold_test(test) else { return };
         let graph = &self.unit.graph;
         let (class, news) = match (graph[a].op, cond, graph.bits(b)) {
-            (Op::High(HighOp::IsSubclass(of)), Cond::Ne, Some(0)) => (graph[a].args[0], self.unit.declared(Some(of))),
+            (Op::High(HighOp::IsSubclass(of)), Cond::Ne, Some(0)) => {
+                (graph[a].args[0], self.unit.lattice.declared(Some(of)))
+            }
             (Op::LoadClass, Cond::Eq, Some(1..)) => {
                 (a, RefType { class: self.unit.class_at(b), exact: true, non_null: true })
             }

@@ -10,13 +10,13 @@ mod arithmetic;
 mod calls;
 mod checks;
 mod control;
+mod counters;
 mod elements;
 mod entry;
 mod exceptions;
 mod facts;
 mod flat;
 mod flow;
-mod heat;
 mod inlining;
 mod intrinsics;
 mod memory;
@@ -24,9 +24,10 @@ mod monitors;
 
 use crate::Bailout;
 use crate::environment::{Method, MethodInfo};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, Resume, StateId, Tests, Type, Value};
-use crate::unit::{RefType, Unit};
+use crate::ir::{
+    BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, RefType, Resume, StateId, Test, Tests, Type, Value,
+};
+use crate::unit::Unit;
 use classfile::BasicType;
 use classfile::bytecode::Instruction;
 use facts::Facts;
@@ -62,7 +63,7 @@ struct Edge {
     frame: Frame,
 }
 
-/// A loop head that has been started.
+/// A loop header that has been started.
 struct OpenLoop {
     block: Block,
     /// The slot of each parameter.
@@ -103,10 +104,11 @@ struct Parser<'u, 'e> {
     facts: Facts,
     flows: FxHashMap<Method, Option<Rc<Flow>>>,
     is_osr: bool,
-    /// Present in quick code.
+    /// Present in tier 1.
     countdown: Option<usize>,
-    /// Whether thorough code has allocated an identity object so far, which a pass may move to a later checkpoint.
-    may_sink: bool,
+    /// Whether this is tier 2 and an identity object has been allocated so far. Partial escape analysis may move it to
+    /// a later checkpoint.
+    may_move_allocations: bool,
     /// The tests that the current instruction has made so far.
     checks: Tests,
 }
@@ -166,7 +168,7 @@ fn slot_count(ty: Type) -> usize {
 }
 
 impl Frame {
-    /// Gives the index after the value.
+    /// Returns the index after the value.
     fn set(&mut self, slot: usize, value: Value, ty: Type) -> usize {
         let end = slot + slot_count(ty);
         self.slots[end - 1] = None;
@@ -221,12 +223,12 @@ impl Parser<'_, '_> {
         self.unit.effect(Op::High(HighOp::Checkpoint), Type::Void, &[], Some(state));
     }
 
-    /// Lets the current instruction put any of these references on the heap, should it not be there yet.
+    /// Adds a checkpoint if any of these references may be virtual, so that a pass can allocate it here.
     fn allow_escape(&mut self, values: &[Value]) {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
-            self.may_sink && node.op.is_allocation()
-                || node.ty == Type::Ref && !node.op.is_constant() && self.unit.may_be_value(self.type_of(value))
+            self.may_move_allocations && node.op.is_allocation()
+                || node.ty == Type::Ref && !node.op.is_constant() && self.unit.lattice.may_be_value(self.type_of(value))
         };
         if values.iter().any(may_be_virtual) {
             let state = self.state_before();
@@ -236,7 +238,7 @@ impl Parser<'_, '_> {
 
     /// Whether a pass may have to allocate on an edge into a merge.
     fn merges_need_checkpoints(&self) -> bool {
-        self.unit.settings.has_values || self.may_sink
+        self.unit.settings.has_values || self.may_move_allocations
     }
 
     fn has_failed(&self, reason: DeoptReason) -> bool {
@@ -248,7 +250,7 @@ impl Parser<'_, '_> {
         Stop::PathEnded
     }
 
-    /// What the current instruction resolved to. If it has not, the interpreter takes over.
+    /// What the current instruction resolved to. If it is unresolved, the path ends in a deoptimization.
     fn resolved<T>(&mut self, site: Option<T>) -> Step<T> {
         site.ok_or_else(|| {
             let state = self.state_before();
@@ -257,7 +259,7 @@ impl Parser<'_, '_> {
     }
 
     fn type_in(&self, block: Block, value: Value) -> RefType {
-        self.facts.type_in(block, value).unwrap_or(self.unit.types[value])
+        self.facts.type_in(block, value).unwrap_or(self.unit.graph.types[value])
     }
 
     fn type_of(&self, value: Value) -> RefType {
@@ -266,7 +268,7 @@ impl Parser<'_, '_> {
 
     fn refine_in(&mut self, block: Block, value: Value, news: RefType) {
         let known = self.type_in(block, value);
-        let refined = self.unit.both(known, news);
+        let refined = self.unit.lattice.meet(known, news);
         if refined != known && !self.unit.is_null(value) {
             self.facts.add_type(block, value, refined);
         }
@@ -276,7 +278,7 @@ impl Parser<'_, '_> {
         self.refine_in(self.unit.block, value, news);
     }
 
-    /// As [`Unit::branch`], and each side learns what the test says.
+    /// As [`Unit::branch`], and records in each side what the test proves there.
     fn branch(&mut self, test: Test, probability: f32) -> [Option<Block>; 2] {
         let from = self.unit.block;
         match self.known_outcome(test) {

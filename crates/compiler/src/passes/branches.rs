@@ -1,14 +1,13 @@
-//! Rewrites of control flow: tests move up through the merges that decide them, branches to deoptimization become
-//! guards, and choices that are hard to predict become selects.
+//! Three rewrites of control flow: jump threading, turning a branch to a deoptimization into a guard, and
+//! if-conversion, which turns an unpredictable branch into selects.
 //!
-//! These make merges without checkpoints, so they run after the passes that need those.
+//! They make merges without checkpoints, so they run after the passes that need those.
 
-use super::threading::thread_tests;
-use super::{MAX_ROUNDS, simplify};
-use crate::fold::Test;
+use super::jump_threading::thread_jumps;
+use super::simplify::{MAX_ROUNDS, simplify};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Op, Type, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Block, Op, Test, Type, Value, Values};
+use crate::unit::Unit;
 use smallvec::smallvec;
 
 /// The least share of the executions that each side must have for a select to beat the branch predictor.
@@ -17,9 +16,9 @@ const MAX_SELECTS: usize = 2;
 /// How many nodes one side may compute for a select.
 const MAX_SPECULATED: usize = 2;
 
-pub fn improve(unit: &mut Unit) -> bool {
+pub fn optimize_branches(unit: &mut Unit) -> bool {
     for _ in 0..MAX_ROUNDS {
-        if !thread_tests(unit) {
+        if !thread_jumps(unit) {
             break;
         }
         simplify(unit);
@@ -42,7 +41,7 @@ fn make_guard(unit: &mut Unit, block: Block, test: Test) -> bool {
     for (side, avoids) in [(0, unit.negated(test)), (1, test)] {
         let first = &unit.graph[unit.graph[sides[side]].nodes[0]];
         if let (Op::Deoptimize(reason), state) = (first.op, first.state) {
-            // The node keeps its name, and so whatever relies on it.
+            // The branch node itself becomes the guard, so proof edges to it stay valid.
             let branch = unit.graph.terminator(block);
             let node = &mut unit.graph[branch];
             (node.op, node.args, node.state) = (Op::Guard(avoids.cond, reason), smallvec![avoids.a, avoids.b], state);

@@ -1,16 +1,16 @@
-//! What the guards and branches on the way to a block have proved.
+//! Conditional elimination: what the dominating guards and branches prove about pairs of values and about ranges.
 //!
-//! A fact holds from its proof to the end of that block, and in every block that it dominates. It remembers its
-//! causes, so that what relied on a test which the facts decide can rely on their tests instead.
+//! A fact holds from its test to the end of that block, and in every block that the block dominates. Each fact records
+//! its cause, so that when the facts decide a test, its proof edges can pass on to the tests behind them.
 
-use crate::fold::Test;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Cond, Tests, Value};
+use crate::ir::{Block, Cond, Range, Test, Tests, Value};
 use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-/// How two values may relate, as bits. Integers that differ have a signed and an unsigned order.
+/// The possible relations of two values, as bits of a set. Unequal integers have a signed and an unsigned order, which
+/// may disagree.
 const EQUAL: u8 = 1;
 const LESS: u8 = 2;
 const GREATER: u8 = 4;
@@ -52,16 +52,16 @@ struct Fact<T> {
 #[derive(Clone, Copy)]
 pub enum Cause {
     Test(Value),
-    /// What was known of the range of this integer.
+    /// The fact follows from the range of this integer.
     RangeOf(Value),
-    /// The same of this node's operands.
+    /// The fact follows from the ranges of this node's operands.
     OperandsOf(Value),
 }
 
 pub struct Conditions<'c> {
     cfg: &'c Cfg,
     pairs: FxHashMap<Pair, Facts<u8>>,
-    ranges: FxHashMap<Value, Facts<(i64, i64)>>,
+    ranges: FxHashMap<Value, Facts<Range>>,
 }
 
 impl<'c> Conditions<'c> {
@@ -80,35 +80,24 @@ impl<'c> Conditions<'c> {
     }
 
     /// Records that an integer lies in `range` in all that `block` dominates.
-    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: (i64, i64), cause: Cause) {
-        let known = unit.range(value);
-        if range.0 > known.0 || range.1 < known.1 {
+    pub fn narrow(&mut self, unit: &Unit, block: Block, value: Value, range: Range, cause: Cause) {
+        if !range.contains(unit.graph.range(value)) {
             self.ranges.entry(value).or_default().push(Fact { block, claim: range, cause });
         }
     }
 
-    pub fn range(&self, unit: &Unit, block: Block, value: Value) -> (i64, i64) {
-        self.holding(self.ranges.get(&value), block).fold(unit.range(value), |a, b| (a.0.max(b.0), a.1.min(b.1)))
+    pub fn range(&self, unit: &Unit, block: Block, value: Value) -> Range {
+        self.holding(self.ranges.get(&value), block).fold(unit.graph.range(value), Range::meet)
     }
 
-    /// `test` must be folded, so that a constant is on the right. `node` makes it.
+    /// Records that `test`, which `node` makes, holds in `block`. It must be folded, so that a constant is on the
+    /// right.
     pub fn add(&mut self, unit: &Unit, block: Block, test: Test, node: Value) {
         let (pair, relations) = Self::key(unit, test);
         self.pairs.entry(pair).or_default().push(Fact { block, claim: relations, cause: Cause::Test(node) });
-        if !unit.ty(test.a).is_integer() {
-            return;
+        if let Some(range) = Range::implied_by(&unit.graph, test) {
+            self.narrow(unit, block, test.a, range, Cause::Test(node));
         }
-        let range = match (test.cond, unit.graph.bits(test.b)) {
-            (Cond::Eq, Some(bound)) => (bound, bound),
-            (Cond::Lt, Some(bound)) => (i64::MIN, bound.saturating_sub(1)),
-            (Cond::Le, Some(bound)) => (i64::MIN, bound),
-            (Cond::Gt, Some(bound)) => (bound.saturating_add(1), i64::MAX),
-            (Cond::Ge, Some(bound)) => (bound, i64::MAX),
-            (Cond::ULt, Some(bound @ 1..)) => (0, bound - 1),
-            (Cond::ULt | Cond::ULe, None) if unit.range(test.b).0 >= 0 => (0, i64::MAX),
-            _ => return,
-        };
-        self.narrow(unit, block, test.a, range, Cause::Test(node));
     }
 
     pub fn outcome(&self, unit: &Unit, block: Block, test: Test) -> Option<bool> {
@@ -118,11 +107,11 @@ impl<'c> Conditions<'c> {
             let (a, b) = (self.range(unit, block, a), self.range(unit, block, b));
             let excluded = [
                 (true, UNORDERED),
-                (a.0 >= 0, LESS_BUT_ABOVE),
-                (b.0 >= 0, GREATER_BUT_BELOW),
-                (a.0 >= b.1, LESS | LESS_BUT_ABOVE),
-                (a.1 <= b.0, GREATER | GREATER_BUT_BELOW),
-                (a.0 > b.1 || a.1 < b.0, EQUAL),
+                (a.is_non_negative(), LESS_BUT_ABOVE),
+                (b.is_non_negative(), GREATER_BUT_BELOW),
+                (a.min >= b.max, LESS | LESS_BUT_ABOVE),
+                (a.max <= b.min, GREATER | GREATER_BUT_BELOW),
+                (a.is_disjoint(b), EQUAL),
             ];
             possible = excluded.iter().filter(|rule| rule.0).fold(possible, |left, rule| left & !rule.1);
         }
@@ -154,7 +143,7 @@ impl<'c> Conditions<'c> {
         tests
     }
 
-    /// Of all facts that hold: one that is no longer among the latest may have led to another.
+    /// The causes of all facts that hold, not only of the latest: an older fact may have led to one of those.
     fn causes<T>(&self, facts: Option<&Facts<T>>, block: Block) -> impl Iterator<Item = Cause> {
         facts.into_iter().flatten().filter(move |fact| self.cfg.dominates(fact.block, block)).map(|fact| fact.cause)
     }

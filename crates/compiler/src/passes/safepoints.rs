@@ -1,8 +1,8 @@
-//! The last edits, all of which depend on where the safepoints are.
+//! The optimizations that depend on where the safepoints finally are. Checkpoints are removed here too.
 //!
-//! Checkpoints go. A store to an object that was allocated since the last safepoint needs no card mark, and none at all
-//! if it stores zero where nothing can have written, under any name. Constants that lie side by side in such an object are
-//! stored together. A small method that calls nothing needs no stack check.
+//! An object that was allocated since the last safepoint is young, so a store to it needs no card mark. A store of zero
+//! is dropped if nothing can have written the field, and adjacent constant stores are merged. A small leaf method needs
+//! no stack check.
 
 use super::{dead_code, stores};
 use crate::ir::alias::Use;
@@ -14,15 +14,15 @@ use abi::code_metadata::Assumption;
 /// A method with no more nodes than this has a frame that fits below the stack limit.
 const MAX_LEAF_NODES: usize = 300;
 
-pub fn finish(unit: &mut Unit) -> bool {
+pub fn optimize_between_safepoints(unit: &mut Unit) {
     note_ownership(unit);
     let graph = &mut unit.graph;
     let cfg = Cfg::new(graph);
     for &block in &cfg.order {
-        improve_block(graph, block);
-        stores::merge_initial(graph, block);
+        optimize_initializing_stores(graph, block);
+        stores::merge_initializing_stores(graph, block);
     }
-    dead_code::remove(graph);
+    dead_code::eliminate(graph);
     let cfg = Cfg::new(graph);
     let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
     if nodes().count() <= MAX_LEAF_NODES && !nodes().any(|node| matches!(graph[node].op, Op::Call(_))) {
@@ -32,19 +32,19 @@ pub fn finish(unit: &mut Unit) -> bool {
             graph[Graph::ENTRY].nodes.remove(index);
         }
     }
-    false
 }
 
-/// What the code has learned of an owner word it keeps across safepoints, which the runtime has to know.
+/// A loaded owner word is reused across safepoints. The assumption makes the runtime deoptimize the frame if its thread
+/// loses the object meanwhile.
 fn note_ownership(unit: &mut Unit) {
     let graph = &unit.graph;
-    let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OWNER_WORD);
+    let loads_owner = |node: &&Node| matches!(node.op, Op::Load(access) if access.alias == Alias::OwnerWord);
     let holders = graph.nodes.values().filter(loads_owner).map(|load| graph.resolve(load.args[0]));
     let kinds: Vec<bool> = holders.map(|holder| graph[holder].op.is_constant()).collect();
     kinds.into_iter().for_each(|of_constant| unit.assume(Assumption::KeepsOwnership { of_constant }));
 }
 
-fn improve_block(graph: &mut Graph, block: Block) {
+fn optimize_initializing_stores(graph: &mut Graph, block: Block) {
     let mut nodes = std::mem::take(&mut graph[block].nodes);
     let mut young = None;
     // The offsets in `young` that may not be zero, or `None` if any may not.

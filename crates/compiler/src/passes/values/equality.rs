@@ -1,18 +1,18 @@
-//! Expands `==` on references that may be values.
+//! Expands the substitutability test, which is `==` on references that may be values.
 //!
 //! Where the class of either side is known the fields are compared in line, so a scalarized value stays off the heap.
 
 use super::scalarized;
 use crate::environment::{Class, stubs};
-use crate::fold::{Folded, Test};
+use crate::fold::Folded;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Cond, HighOp, Op, Type, UnaryOp, Value};
-use crate::unit::{Unit, Values};
+use crate::ir::{Block, Cond, HighOp, Op, Test, Type, UnaryOp, Value, Values};
+use crate::unit::Unit;
 use layout::MarkWord;
 use smallvec::smallvec;
 use vmdata::RuntimeCall;
 
-/// How many fields one comparison takes in line, beyond those of scalarized values and beyond which even they do not.
+/// The most fields that one comparison takes in line: if both sides are on the heap, and if one is scalarized.
 const HEAP_FIELDS: usize = 12;
 const MAX_FIELDS: usize = 64;
 
@@ -39,7 +39,7 @@ pub fn expand_comparisons(unit: &mut Unit) -> bool {
 
 struct Comparison<'u, 'e> {
     unit: &'u mut Unit<'e>,
-    /// Compared so far.
+    /// How many fields have been compared so far.
     fields: usize,
 }
 
@@ -55,16 +55,17 @@ impl Comparison<'_, '_> {
         }
         let has_fields = [a, b].iter().any(|&side| scalarized(&self.unit.graph, side).is_some());
         let limit = if has_fields { MAX_FIELDS } else { HEAP_FIELDS };
-        let class = [a, b].into_iter().find_map(|side| self.unit.value_class(self.unit.types[side]));
-        let class = class.filter(|&class| self.fields + self.unit.value_fields(class).len().max(1) <= limit);
+        let class = [a, b].into_iter().find_map(|side| self.unit.lattice.value_class(self.unit.graph.types[side]));
+        let class = class.filter(|&class| self.fields + self.unit.cache.value_fields(class).len().max(1) <= limit);
         let mut answers = Answers::new();
         if let Some(last) = self.decide(a, b, class, has_fields, &mut answers) {
             answers.push((self.unit.block, smallvec![last]));
         }
-        self.unit.join(&answers)[0]
+        self.unit.merge(&answers)[0]
     }
 
-    /// Gives the answer in the current block, unless all paths have left to `answers`.
+    /// Builds the comparison. Early results go to `answers`. Returns the result in the current block, if a path still
+    /// gets there.
     fn decide(
         &mut self,
         a: Value,
@@ -95,7 +96,7 @@ impl Comparison<'_, '_> {
             };
             return Some(self.unit.effect(op, Type::I32, &[a, b], None));
         };
-        let mut fields = self.unit.value_fields(class);
+        let mut fields = self.unit.cache.value_fields(class);
         self.fields += fields.len().max(1);
         fields.sort_by_key(|field| field.ty.is_reference());
         for field in fields {
@@ -120,7 +121,7 @@ impl Comparison<'_, '_> {
         Test::new(Cond::Ne, a, b)
     }
 
-    /// Goes on where the test fails, if it can.
+    /// Branches to `answer` if the test holds, and goes on where it fails. `None` if it never fails.
     fn answer_if(&mut self, test: Test, probability: f32, answer: Value, answers: &mut Answers) -> Option<()> {
         let [holds, fails] = self.unit.branch(test, probability);
         answers.extend(holds.map(|block| (block, smallvec![answer])));

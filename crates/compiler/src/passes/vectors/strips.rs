@@ -1,20 +1,19 @@
-//! Builds a vector loop, which runs in *strips* of a bounded number of trips with a poll between them.
+//! Builds a strip-mined vector loop: it runs in strips of a bounded number of iterations, with a poll between them.
 //!
-//! Within a strip there is no safepoint, so it works on raw addresses, and the thread keeps the arrays that it owns. The
-//! markers of flat arrays stay out of the vectors: a strip first searches those that the loop tests and stops short of a
-//! null, and ends by setting those that it sets. So at the poll memory is as the scalar loop would have left it, and the
-//! frame state is that loop's, with the sum standing in the lanes of its accumulator. The arrays are live there, so a
-//! thread that takes one deoptimizes the frame.
+//! A strip has no safepoint, so it can use raw addresses, and the thread cannot lose ownership of an array during it.
+//! The null markers of flat arrays are not vectorized. A strip first searches those that the loop tests, and stops
+//! before the first null. At its end it fills those that the loop sets.
+//!
+//! So at the poll, memory is as the scalar loop would have left it. The frame state is that loop's, with the sum given
+//! as a reduction of the accumulator's lanes. The arrays are live in the state, so the frame is deoptimized if another
+//! thread takes one over.
 
-use super::Plan;
-use super::steps::Step;
+use super::plan::{Plan, Step};
 use crate::environment::stubs::{COUNT_NONZERO_BYTES, FILL_BYTES};
-use crate::fold::Test;
-use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Type, UnaryOp, Value, VectorOp};
-use crate::passes::hoisting::Nest;
-use crate::passes::range_checks::Counter;
-use crate::passes::substitution::Substitution;
-use crate::unit::{Unit, Values};
+use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Test, Type, UnaryOp, Value, Values, VectorOp};
+use crate::passes::canonical_loop::CanonicalLoop;
+use crate::passes::counters::Counter;
+use crate::unit::Unit;
 use asm::Width;
 
 /// Enough that starting a strip costs nothing beside it, and few enough that it ends well within a millisecond.
@@ -23,25 +22,28 @@ const STRIP_TRIPS: i64 = 1 << 15;
 pub struct Strips<'a> {
     plan: &'a Plan,
     counter: &'a Counter,
-    /// Of the counter among the scalar loop's parameters.
+    /// The position of the counter among the scalar loop's parameters.
     position: usize,
-    /// What the scalar loop's body passes to its next trip.
-    passed: Values,
     expected_trips: f32,
     count_nonzero: usize,
     fill: usize,
 }
 
 impl<'a> Strips<'a> {
-    pub fn new(unit: &Unit, nest: &Nest, counter: &'a Counter, plan: &'a Plan, expected_trips: f32) -> Option<Self> {
+    pub fn new(
+        unit: &Unit,
+        lp: &CanonicalLoop,
+        counter: &'a Counter,
+        plan: &'a Plan,
+        expected_trips: f32,
+    ) -> Option<Self> {
         let (graph, count_nonzero, fill) =
             (&unit.graph, unit.env.intrinsic_stub(COUNT_NONZERO_BYTES)?, unit.env.intrinsic_stub(FILL_BYTES)?);
-        let position = graph[nest.body.header].params.iter().position(|&param| param == counter.param)?;
-        let passed = graph[graph.terminator(nest.body.blocks[1])].args.clone();
-        Some(Strips { plan, counter, position, passed, expected_trips, count_nonzero, fill })
+        let position = graph[lp.body.header].params.iter().position(|&param| param == counter.param)?;
+        Some(Strips { plan, counter, position, expected_trips, count_nonzero, fill })
     }
 
-    /// From what the scalar loop would have started with, gives what it now does.
+    /// Takes the initial arguments of the scalar loop, and returns those that it has after the vector loop.
     pub fn build(&self, unit: &mut Unit, initial: Values) -> Values {
         let (start, limit) = (unit.widen(self.counter.start), unit.widen(self.counter.limit));
         let mut trips = unit.binary(BinaryOp::Sub, limit, start);
@@ -72,7 +74,7 @@ impl<'a> Strips<'a> {
 
         let is_full = unit.test(Cond::Eq, trips, STRIP_TRIPS);
         repeat_while(unit, head, is_full, strips, |unit| {
-            self.poll(unit, next, sum);
+            self.poll(unit, initial.clone(), next, sum);
             [next].into_iter().chain(sum).collect()
         });
         let mut advanced = initial.clone();
@@ -85,7 +87,7 @@ impl<'a> Strips<'a> {
         advanced
     }
 
-    /// A multiple of the lanes, perhaps zero.
+    /// The scalar iterations that a strip covers: a multiple of the lanes, perhaps zero.
     fn trips_of_strip(&self, unit: &mut Unit, first: Value, limit: Value) -> Value {
         let left = unit.binary(BinaryOp::Sub, limit, first);
         let is_last = unit.test(Cond::Lt, left, STRIP_TRIPS);
@@ -100,13 +102,13 @@ impl<'a> Strips<'a> {
         unit.binary_with(BinaryOp::And, trips, -self.plan.lanes())
     }
 
-    /// The inner loop. Gives the accumulator after it.
+    /// The inner loop. Returns the accumulator after it.
     fn rounds(&self, unit: &mut Unit, first: Value, trips: Value, sum: Option<Value>, expected: f32) -> Option<Value> {
         let (plan, zero) = (self.plan, unit.long(0));
         let mut addresses: Vec<Value> = plan.streams.iter().map(|stream| stream.address(unit, first)).collect();
         let mut values: Vec<Value> =
             plan.steps.iter().map(|&step| self.broadcast(unit, step).unwrap_or(zero)).collect();
-        // No address mode scales by the stride of rows, so their addresses move with the trips.
+        // No address mode scales by the stride of rows, so their addresses move with the iterations.
         let has_rows = |stream: &usize| plan.steps.iter().any(|step| step.stream_of_rows() == Some(*stream));
         let moving: Vec<usize> = (0..addresses.len()).filter(has_rows).collect();
 
@@ -150,16 +152,15 @@ impl<'a> Strips<'a> {
         Some(self.vector(unit, VectorOp::Broadcast, &[scalar]))
     }
 
-    /// Before the trip `next`.
-    fn poll(&self, unit: &mut Unit, next: Value, sum: Option<Value>) {
-        let mut passed = self.passed.clone();
-        passed[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
+    /// Polls before scalar iteration `next`. The counter and the sum, the only `params` of the scalar loop, are
+    /// replaced.
+    fn poll(&self, unit: &mut Unit, mut params: Values, next: Value, sum: Option<Value>) {
+        params[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
         if let Some(((position, by), sum)) = self.plan.sum.zip(sum) {
-            passed[position] =
-                unit.graph.add_node(Op::High(HighOp::Reduced(by)), unit.ty(passed[position]), &[sum], None);
+            params[position] =
+                unit.graph.add_node(Op::High(HighOp::Reduced(by)), unit.ty(params[position]), &[sum], None);
         }
-        let own = |value| self.passed.iter().position(|&old| old == value).map_or(value, |position| passed[position]);
-        let state = Substitution::default().state(&mut unit.graph, self.plan.state, &mut |_, value| own(value));
+        let state = self.plan.state.instantiate(&mut unit.graph, &params);
         unit.effect(Op::Poll, Type::Void, &[], Some(state));
     }
 
@@ -172,7 +173,7 @@ impl<'a> Strips<'a> {
     }
 }
 
-/// Goes on in the head of a new loop, which is expected to run so many times. Gives it and its parameters.
+/// Goes on in the header of a new loop, which is expected to run so many times. Returns it and its parameters.
 fn enter_loop(unit: &mut Unit, initial: Values, times: f32) -> (Block, Values) {
     let head = unit.graph.add_block(unit.frequency() * times);
     unit.graph.terminate(unit.block, Op::Jump, &initial, &[head]);
