@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// When the last round began, and the bytes of code then.
 #[derive(Default)]
-pub(crate) struct Rounds(Mutex<rank::IntrinsicStub, Option<(Instant, usize)>>);
+pub(crate) struct Rounds(Mutex<rank::Leaf, Option<(Instant, usize)>>);
 
 fn last_round() -> Option<(Instant, usize)> {
     *state().aging.0.lock()

@@ -19,7 +19,7 @@ use crate::{installed, state};
 
 #[derive(Default)]
 pub struct Profile {
-    failures: Mutex<rank::IntrinsicStub, Vec<(u32, DeoptReason)>>,
+    failures: Mutex<rank::Leaf, Vec<(u32, DeoptReason)>>,
     has_met_exception: AtomicBool,
     has_met_shared_storage: AtomicBool,
 }

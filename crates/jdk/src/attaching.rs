@@ -3,9 +3,12 @@
 
 use std::sync::OnceLock;
 
-use runtime::{Object, Result, Root, Thread, arguments, known, strings};
+use metadata::known;
+use mutator::{Object, Result, Root, SafeThread, Thread, arguments, strings};
+use runtime::prelude::*;
+use runtime::threads;
 
-runtime::known_classes! {
+metadata::known_classes! {
     thread_group = "java/lang/ThreadGroup" {
         method NEW_SYSTEM = "<init>" "()V";
         method NEW = "<init>" "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
@@ -29,7 +32,7 @@ fn groups() -> &'static Groups {
 }
 
 /// Makes the groups `system` and `main`, and the object of the thread that creates the VM.
-pub fn adopt_main_thread(thread: &Thread) -> Result<()> {
+pub fn adopt_main_thread(thread: &mut Thread) -> Result<()> {
     let system_group = thread_group::NEW_SYSTEM.construct(thread, &[])?;
     let main = strings::new(thread, "main")?;
     let main_group = thread_group::NEW.construct(thread, arguments![&system_group, &main])?;
@@ -38,32 +41,32 @@ pub fn adopt_main_thread(thread: &Thread) -> Result<()> {
 }
 
 /// Makes one of the VM's own threads a daemon in the group `system`.
-pub fn adopt_system_thread(thread: &Thread, name: &str) -> Result<()> {
+pub fn adopt_system_thread(thread: &mut Thread, name: &str) -> Result<()> {
     let group = thread.non_null(groups().system.get(thread))?;
-    give_thread_object(thread, &group, Some(&strings::new(thread, name)?), true)
+    let name = strings::new(thread, name)?;
+    give_thread_object(thread, &group, Some(&name), true)
 }
 
-/// Attaches a thread for C code, and leaves it in the safe state. `identify` may give it a name and a group.
+/// Attaches a thread for C code. `identify` may give it a name and a group.
 pub fn attach_current_thread(
     is_daemon: bool,
-    identify: impl FnOnce(&Thread) -> Result<(Option<Object>, Option<Object>)>,
-) -> Option<&'static Thread> {
-    let thread = Thread::has_room_for_another().then(Thread::attach)?;
-    let succeeded = identify(thread)
-        .and_then(|(name, group)| {
-            let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
-            give_thread_object(thread, &group, name.as_ref(), is_daemon)
-        })
-        .is_ok();
-    if succeeded {
-        thread.leave()
-    } else {
-        thread.detach(None)
+    identify: impl FnOnce(&mut Thread) -> Result<(Option<Object>, Option<Object>)> + Send,
+) -> Option<SafeThread> {
+    let safe = SafeThread::has_room_for_another().then(SafeThread::attach)?;
+    let adopt = |thread: &mut Thread| {
+        let (name, group) = identify(thread)?;
+        let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
+        give_thread_object(thread, &group, name.as_ref(), is_daemon)
+    };
+    if safe.run(|thread| adopt(thread).is_ok()) {
+        return Some(safe);
     }
-    succeeded.then_some(thread)
+    // SAFETY: the thread has no Java frames, and nobody else has been given it.
+    unsafe { threads::detach(safe, |_| None) };
+    None
 }
 
-fn give_thread_object(thread: &Thread, group: &Object, name: Option<&Object>, is_daemon: bool) -> Result<()> {
+fn give_thread_object(thread: &mut Thread, group: &Object, name: Option<&Object>, is_daemon: bool) -> Result<()> {
     const NORMAL_PRIORITY: i32 = 5;
     let object = known::thread::CLASS.allocate(thread)?;
     thread.adopt(&object);
@@ -72,6 +75,6 @@ fn give_thread_object(thread: &Thread, group: &Object, name: Option<&Object>, is
     let fields = thread.non_null(object.reference(&known::thread::HOLDER))?;
     fields.set_boolean(&known::thread_fields::DAEMON, is_daemon);
     fields.set(&known::thread_fields::PRIORITY, NORMAL_PRIORITY);
-    thread.begin(&object);
+    threads::begin(thread, thread.peer(), &object);
     Ok(())
 }

@@ -4,15 +4,19 @@ use std::process::exit;
 use std::time::Duration;
 
 use layout::MarkWord;
+use metadata::known;
+use mutator::{Object, Result, SafeThread, Thread, Thrown, Value, arguments};
+use os::outln;
+use runtime::events::Listener;
 use runtime::exceptions as errors;
-use runtime::thread::wait_for_other_user_threads;
-use runtime::{Object, Result, Thread, Thrown, Value, Vm, arguments, known, outln};
+use runtime::prelude::*;
+use runtime::threads::wait_for_other_user_threads;
 
 use crate::library::Jdk;
-use crate::options::{self, Options, Query, listing};
-use crate::{VM_NAME, VM_VERSION, agents, attaching, crash, explanation, hooks, jvm, start_cache};
+use crate::options::{Options, Query, listing};
+use crate::{VM_NAME, VM_VERSION, agents, attaching, crash, explanation, hooks, jvm, options, start_cache};
 
-runtime::known_classes! {
+metadata::known_classes! {
     system = "java/lang/System" {
         method PHASE_1 = "initPhase1" "()V";
         method PHASE_2 = "initPhase2" "(ZZ)I";
@@ -32,19 +36,24 @@ runtime::known_classes! {
 }
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
-pub fn start(options: Options) -> &'static Thread {
+pub fn start(options: Options) -> SafeThread {
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
     crash::install_handlers();
     apply_process_limits(&jdk.options);
     let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(&message));
-    let thread = Vm::start(config, jdk).unwrap_or_else(|error| fail(&error.to_string()));
+    let logs = jdk.options.open_logs().unwrap_or_else(|message| fail(&message));
+    let listeners: [&dyn Listener; 2] = [jdk.logs.get_or_init(|| logs), &jdk.statistics];
+    let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
+    jit::start(jdk.options.jit.clone());
     jdk.flag_listing().print_requested();
-    if let Err(thrown) = start_library(thread) {
-        fail(&describe(&thrown));
-    }
-    agents::start(thread).unwrap_or_else(|message| fail(&message));
-    thread
+    safe.run(|thread| {
+        if let Err(thrown) = start_library(thread) {
+            fail(&describe(&thrown));
+        }
+        agents::start(thread).unwrap_or_else(|message| fail(&message));
+    });
+    safe
 }
 
 /// Ends the process if the options ask for something else than running a program.
@@ -78,7 +87,7 @@ fn apply_process_limits(options: &Options) {
     }
 }
 
-fn start_library(thread: &Thread) -> Result<()> {
+fn start_library(thread: &mut Thread) -> Result<()> {
     for class in [&known::string::CLASS, &system::CLASS, &known::class::CLASS] {
         class.initialize(thread)?;
     }
@@ -98,7 +107,7 @@ fn start_library(thread: &Thread) -> Result<()> {
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;
     }
-    start_cache::around_phase_2(thread, || match system::PHASE_2.call(thread, arguments![false, false])? {
+    start_cache::around_phase_2(thread, |thread| match system::PHASE_2.call(thread, arguments![false, false])? {
         Value::Int(0) => Ok(()),
         // The library has said why.
         _ => exit(1),
@@ -106,7 +115,7 @@ fn start_library(thread: &Thread) -> Result<()> {
     system::PHASE_3.call(thread, &[]).map(drop)
 }
 
-fn set_unsafe_constants(thread: &Thread) -> Result<()> {
+fn set_unsafe_constants(thread: &mut Thread) -> Result<()> {
     let statics = unsafe_constants::CLASS.initialize(thread)?.mirror(thread);
     statics.set(&unsafe_constants::ADDRESS_SIZE, size_of::<usize>() as i32);
     statics.set(&unsafe_constants::PAGE_SIZE, os::memory::page_size() as i32);
@@ -124,7 +133,8 @@ fn describe(thrown: &Thrown) -> String {
         exception.reference(&known::throwable::CAUSE).filter(|cause| !cause.is_same(exception))
     });
     let with_stack = |exception: Object| {
-        let frames = jvm::backtrace_of(&exception).into_iter().flat_map(|backtrace| backtrace.activations);
+        let backtrace = jvm::backtrace_of(&exception);
+        let frames = backtrace.iter().flat_map(|backtrace| backtrace.activations.iter());
         let lines: String = frames.map(|at| format!("\n\tat {} (line {})", at.method, at.line_number())).collect();
         format!("{:?}{lines}", Thrown(exception))
     };
@@ -138,10 +148,10 @@ fn fail(message: &str) -> ! {
 }
 
 /// Waits for the program's threads and runs the shutdown hooks.
-pub fn shut_down(thread: &Thread) {
+pub fn shut_down(thread: &mut Thread) {
     wait_for_other_user_threads(thread);
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
     explanation::deliver(thread);
-    runtime::counters::print();
+    mutator::counters::print();
 }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use classfile::{Utf8, names};
-use parking_lot::{Mutex, RwLock};
-use runtime::BootClassFile;
+use locks::{Mutex, RwLock, rank};
+use runtime::loading::BootClassFile;
 use rustc_hash::FxHashMap;
 
 use crate::home::Home;
@@ -18,9 +18,9 @@ pub struct BootPath {
     home: Home,
     /// Loaded when the first entry is searched.
     libzip: OnceLock<Option<Libzip>>,
-    entries: RwLock<Vec<Entry>>,
+    entries: RwLock<rank::Leaf, Vec<Entry>>,
     /// For each package outside the named modules, the entry that supplied its first class.
-    sources: Mutex<FxHashMap<Vec<u8>, String>>,
+    sources: Mutex<rank::Leaf, FxHashMap<Vec<u8>, String>>,
 }
 
 struct Entry {

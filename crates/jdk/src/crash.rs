@@ -12,18 +12,19 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::Command;
 use std::ptr::NonNull;
 use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use os::cpu;
+use code::frames::Activation;
+use mutator::SafeThread;
+use os::console::Stream;
 use os::process::exit_at_once;
 use os::shared_object::global_symbol;
 use os::signal::chaining::{self, Handler, SavedAction};
 use os::signal::{Info, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGXFSZ};
-use runtime::console::Stream;
-use runtime::faults::Context;
-use runtime::stack::{self, Activation};
-use runtime::{Thread, errln, jit, outln};
+use os::{cpu, errln, outln};
+use runtime::{faults, stack};
 
 use crate::hooks;
 use crate::library::jdk;
@@ -201,10 +202,11 @@ impl Report {
     }
 
     fn own_frames(&mut self) {
-        Thread::current().into_iter().for_each(|thread| self.frames(stack::activations(thread)));
+        // SAFETY: the process ends after the report.
+        SafeThread::current().into_iter().for_each(|thread| self.frames(stack::activations(unsafe { thread.data() })));
     }
 
-    fn frames(&mut self, activations: impl Iterator<Item = Activation>) {
+    fn frames<'a>(&mut self, activations: impl Iterator<Item = Activation<'a>>) {
         for at in activations.take(MOST_FRAMES) {
             self.line(format_args!("\tat {} (line {}, bytecode {})", at.method, at.line_number(), at.bci));
         }
@@ -239,22 +241,23 @@ extern "C" fn JVM_handle_linux_signal(
 
 /// Says whether the fault is one that the VM expects, and if so lets the thread go on from it.
 fn recover(signal: c_int, info: &Info, interrupted: &mut cpu::Context) -> bool {
-    let mut context = Context(interrupted.machine_context());
-    Thread::current().filter(|_| !info.was_sent()).is_some_and(|thread| match signal {
-        SIGSEGV => context.fail_null_check(info.address()),
-        SIGBUS => info.is_unbacked_address() && thread.survive_bus_error(&mut context),
-        _ => false,
+    // SAFETY: the context is that of this thread's fault, and the thread's data is used only if it is running.
+    SafeThread::current().filter(|_| !info.was_sent()).is_some_and(|thread| unsafe {
+        match signal {
+            SIGSEGV => faults::fail_null_check(interrupted, info.address()),
+            SIGBUS => info.is_unbacked_address() && faults::survive_bus_error(thread.data(), interrupted),
+            _ => false,
+        }
     })
 }
 
 fn crash_at_fault(signal: c_int, info: &Info, interrupted: &mut cpu::Context) -> ! {
-    let context = Context(interrupted.machine_context());
     let name = FAULTS.iter().find(|known| known.0 == signal).map_or("A signal", |known| known.1);
     let address = info.address();
-    crash(signal, format_args!("{name} at pc={:#x}, for address {address:#x}", context.pc()), |report| {
-        if let Some(thread) = Thread::current() {
+    crash(signal, format_args!("{name} at pc={:#x}, for address {address:#x}", interrupted.pc()), |report| {
+        if let Some(thread) = SafeThread::current() {
             // SAFETY: the process ends after the report, if not before.
-            let (running, waiting) = unsafe { thread.stack_at(&context) };
+            let (running, waiting) = unsafe { faults::stack_at(thread.data(), interrupted) };
             running.into_iter().for_each(|method| report.line(format_args!("\tin {method}")));
             report.frames(waiting);
         }

@@ -4,8 +4,9 @@ use std::ffi::{c_char, c_int, c_void};
 use std::mem::transmute;
 use std::sync::OnceLock;
 
+use os::console;
+use os::console::Stream;
 use os::stdio::{self, FILE};
-use runtime::console::{self, Stream};
 
 use crate::c_abi::cpu::{VaList, forward_variadic};
 

@@ -1,13 +1,16 @@
 //! The invocation interface: creating the VM, attaching threads to it, and ending it.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use classfile::Utf8;
-use runtime::thread::NATIVE_STACK_MARGIN;
-use runtime::{Thread, Thrown, stack, strings};
+use mutator::thread::NATIVE_STACK_MARGIN;
+use mutator::{SafeThread, Thread, Thrown, strings};
+use runtime::calls::FloatMode;
+use runtime::{stack, threads};
 
-use crate::jni::{Env, FromJni, JavaVm, Reference, VERSION_1_1, is_supported_version};
+use crate::jni::{Env, JavaVm, Reference, References, VERSION_1_1, is_supported_version};
 use crate::library::jdk;
 use crate::options::Options;
 use crate::{agents, attaching, boot, hooks};
@@ -66,7 +69,7 @@ unsafe extern "C" fn JNI_GetDefaultJavaVMInitArgs(arguments: *mut OldInitArgumen
     unsafe {
         let version = (*arguments).version;
         if version == VERSION_1_1 {
-            (*arguments).java_stack_size = (runtime::thread::DEFAULT_STACK_SIZE + NATIVE_STACK_MARGIN) as i32;
+            (*arguments).java_stack_size = (runtime::threads::DEFAULT_STACK_SIZE + NATIVE_STACK_MARGIN) as i32;
         }
         if version != VERSION_1_1 && is_supported_version(version) { OK } else { ERROR }
     }
@@ -91,20 +94,19 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     let options = match Options::parse(given, arguments.ignore_unrecognized != 0) {
         Ok(options) => options,
         Err(message) => {
-            runtime::errln!("{message}");
+            os::errln!("{message}");
             IS_CLAIMED.store(false, SeqCst);
             return INVALID_ARGUMENTS;
         }
     };
     // Native libraries ask for the VM while the class library starts.
     let java_vm = JavaVm::create(functions());
-    let thread = runtime::invoke::FloatMode::in_java(|| boot::start(options));
+    FloatMode::in_java(|| boot::start(options));
     // SAFETY: the caller gave places for both.
     unsafe {
         vm.write(java_vm);
-        env.write(Env::of(thread));
+        env.write(Env::current());
     }
-    thread.leave();
     OK
 }
 
@@ -129,10 +131,10 @@ unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32)
         unsafe { place.cast::<&agents::ToolEnv>().write(agents::ToolEnv::new()) };
         return OK;
     }
-    let (env, status) = match Thread::current().filter(|_| JavaVm::alive().is_some()) {
+    let (env, status) = match SafeThread::current().filter(|_| JavaVm::alive().is_some()) {
         None => (None, DETACHED),
         Some(_) if !is_supported_version(version) || version > jdk().home.jni_version() => (None, BAD_VERSION),
-        Some(thread) => (Some(Env::of(thread)), OK),
+        Some(_) => (Some(Env::current()), OK),
     };
     // SAFETY: the caller gave a place for it.
     unsafe { place.write(env) };
@@ -148,29 +150,30 @@ unsafe extern "C" fn attach<const IS_DAEMON: bool>(
         return ERROR;
     }
     let arguments = arguments.filter(|arguments| is_supported_version(arguments.version));
-    let attached = Thread::current().or_else(|| {
-        attaching::attach_current_thread(IS_DAEMON, |thread| {
-            let Some(given) = arguments else { return Ok((None, None)) };
-            // SAFETY: the name is null or a C string, and the group null or a global reference.
-            let (name, group) = unsafe { (Option::<Utf8>::from_jni(thread, given.name)?, given.group.get(thread)) };
-            Ok((name.map(|name| strings::from_utf8(thread, name)).transpose()?, group))
-        })
-    });
-    attached.map_or(ERROR, |thread| {
+    // SAFETY: the name is null or a C string.
+    let name = arguments
+        .filter(|given| !given.name.is_null())
+        .map(|given| Utf8(unsafe { CStr::from_ptr(given.name) }.to_bytes()));
+    let group = arguments.map_or(Reference::NULL, |given| given.group);
+    let identify = |thread: &mut Thread| {
+        // SAFETY: the group is null or a global reference.
+        let group = unsafe { group.get(thread) };
+        Ok((name.map(|name| strings::from_utf8(thread, name)).transpose()?, group))
+    };
+    SafeThread::current().or_else(|| attaching::attach_current_thread(IS_DAEMON, identify)).map_or(ERROR, |_| {
         // SAFETY: the caller gave a place for it.
-        unsafe { place.write(Env::of(thread)) };
+        unsafe { place.write(Env::current()) };
         OK
     })
 }
 
 extern "C" fn detach(_: &JavaVm) -> i32 {
-    let Some(thread) = Thread::current().filter(|_| JavaVm::alive().is_some()) else { return OK };
-    thread.enter();
-    if stack::activations(thread).next().is_some() {
-        thread.leave();
+    let Some(safe) = SafeThread::current().filter(|_| JavaVm::alive().is_some()) else { return OK };
+    if safe.run(|thread| stack::activations(thread).next().is_some()) {
         return ERROR;
     }
-    thread.detach(Env::of(thread).replace_pending(None).map(Thrown));
+    // SAFETY: the thread has no Java frames, and C code does not use its environment again.
+    unsafe { threads::detach(safe, |thread| References::of(thread).replace_pending(None).map(Thrown)) };
     OK
 }
 
@@ -180,10 +183,11 @@ extern "C" fn destroy(vm: &JavaVm) -> i32 {
     let mut env = std::mem::MaybeUninit::uninit();
     // SAFETY: the arguments are valid.
     let status = unsafe { attach::<false>(vm, env.as_mut_ptr(), Some(&arguments)) };
-    if let Some(thread) = Thread::current().filter(|_| status == OK) {
-        thread.enter();
-        boot::shut_down(thread);
-        JavaVm::end(thread);
+    if let Some(safe) = SafeThread::current().filter(|_| status == OK) {
+        safe.run(|thread| {
+            boot::shut_down(thread);
+            JavaVm::end(thread);
+        });
     }
     status
 }

@@ -4,15 +4,19 @@ use std::sync::OnceLock;
 
 use classfile::Utf8;
 use image::Image;
+use mutator::{Object, Result, Thread};
 use os::shared_object::SharedObject;
-use runtime::{BootClassFile, Object, Result, Thread};
+use runtime::loading::BootClassFile;
+use runtime::prelude::*;
+use tools::log::Logs;
+use tools::statistics::Statistics;
 
 use crate::boot_path::BootPath;
 use crate::home::Home;
 use crate::options::Options;
 use crate::options::listing::Listing;
 
-runtime::known_classes! {
+metadata::known_classes! {
     class_loader = "java/lang/ClassLoader" {
         method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
     }
@@ -31,6 +35,9 @@ pub struct Jdk {
     pub options: Options,
     pub libjava: SharedObject,
     pub boot_path: BootPath,
+    /// Opened once it is clear that the VM starts.
+    pub logs: OnceLock<Logs>,
+    pub statistics: Statistics,
     image: Image,
 }
 
@@ -40,9 +47,18 @@ impl Jdk {
         let modules = home.image();
         let image = Image::open(&modules).map_err(|error| format!("Cannot read {}: {error}", modules.display()))?;
         let libjava = home.open_library("java")?;
+        let logs = OnceLock::new();
         let boot_path = BootPath::new(home.clone());
         options.boot_path.iter().for_each(|(module, path)| boot_path.append(module.clone(), path.clone()));
-        Ok(JDK.get_or_init(|| Self { home, options, libjava, boot_path, image }))
+        Ok(JDK.get_or_init(|| Self {
+            home,
+            options,
+            libjava,
+            boot_path,
+            logs,
+            statistics: Statistics::default(),
+            image,
+        }))
     }
 
     /// A patch of the module, or else the image, has the class. Without a module, the boot class path has.
@@ -54,12 +70,17 @@ impl Jdk {
         })
     }
 
+    pub fn logs(&self) -> &Logs {
+        self.logs.get().expect("the VM has started")
+    }
+
     pub fn flag_listing(&self) -> Listing<'_> {
         Listing { options: &self.options, release: self.home.release }
     }
 }
 
 /// `ClassLoader.getSystemClassLoader`.
-pub fn system_loader(thread: &Thread) -> Result<Object> {
-    thread.non_null(class_loader::SYSTEM.call(thread, &[])?.into_object())
+pub fn system_loader(thread: &mut Thread) -> Result<Object> {
+    let loader = class_loader::SYSTEM.call(thread, &[])?.into_object();
+    thread.non_null(loader)
 }

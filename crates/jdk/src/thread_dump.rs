@@ -4,13 +4,15 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use runtime::stack::{self, KeptClasses, Stack};
-use runtime::thread::{ThreadStatus, stop_the_world};
-use runtime::{Object, Thread, known, memory, strings, sync, value_objects};
+use metadata::known;
+use mutator::{Object, Thread, ThreadData, ThreadStatus, identity, strings};
+use runtime::inspection::Stack;
+use runtime::prelude::*;
+use runtime::{collection, natives, stack, sync};
 
 use crate::VM_NAME;
 
-runtime::known_classes! {
+metadata::known_classes! {
     java_thread = "java/lang/Thread" {
         field PARK_BLOCKER = "parkBlocker";
     }
@@ -37,7 +39,6 @@ pub struct ThreadState {
     pub blocked_count: u64,
     pub waited_count: u64,
     cpu_time: Duration,
-    _kept: KeptClasses,
 }
 
 impl ThreadState {
@@ -73,25 +74,25 @@ pub fn synchronizer_owner(blocker: &Object) -> Option<Object> {
 }
 
 /// The state of every platform thread. Asking for synchronizers costs a search of the heap.
-pub fn capture(thread: &Thread, with_synchronizers: bool) -> Vec<ThreadState> {
-    let world = stop_the_world(thread);
-    let waiters = sync::waiters(thread, &world);
+pub fn capture(thread: &mut Thread, with_synchronizers: bool) -> Vec<ThreadState> {
+    let world = thread.stop_the_world();
+    let (thread, waiters) = (world.thread(), sync::waiters(&world));
     let ownable = synchronizer::CLASS.if_loaded().filter(|_| with_synchronizers);
-    let synchronizers = ownable.map(|class| memory::reachable_instances(thread, &world, class)).unwrap_or_default();
-    let state_of = |stopped: &Thread| {
-        let object = thread.object_of(stopped)?;
+    let synchronizers = ownable.map(|class| collection::reachable_instances(&world, class)).unwrap_or_default();
+    let state_of = |stopped: &ThreadData| {
+        let object = thread.object_of(stopped.peer())?;
         let is_owned = |lock: &&Object| lock.reference(&synchronizer::OWNER).is_some_and(|it| it.is_same(&object));
         let stack = Stack::of_platform_thread(thread, stopped);
-        let current = thread.current_object_of(stopped);
-        let mounted = current.and_then(|it| Stack::of_virtual_thread(thread, &world, &it).map(|stack| (it, stack)));
+        let current = stopped.current.get(thread);
+        let mounted = current.and_then(|it| Stack::of_virtual_thread(&world, &it).map(|stack| (it, stack)));
         let status = object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS);
-        let in_foreign_function = |at: stack::Activation| at.method.foreign_function().load(Relaxed) != 0;
+        let in_foreign_function = |at: stack::Activation| natives::foreign_function(at.method).load(Relaxed) != 0;
         let mut state = ThreadState {
             status,
             is_in_native: status == ThreadStatus::Runnable as i32
                 && stopped.peer() != thread.peer()
                 && stack.activations().next().is_some_and(in_foreign_function),
-            _kept: KeptClasses::of(thread, stack.activations().chain(mounted.iter().flat_map(|it| it.1.activations()))),
+
             stack,
             mounted,
             synchronizers: synchronizers.iter().filter(is_owned).cloned().collect(),
@@ -142,18 +143,18 @@ pub fn deadlocks(states: &[ThreadState], with_synchronizers: bool) -> Vec<Vec<&T
 }
 
 /// A thread dump in HotSpot's format, which tools parse. An object is named by its identity hash, as its address changes.
-pub fn text(thread: &Thread) -> String {
+pub fn text(thread: &mut Thread) -> String {
     let states = capture(thread, false);
     let mut text = format!("Full thread dump {VM_NAME} ({}):\n", env!("CARGO_PKG_VERSION"));
     for state in &states {
-        _ = write_thread(&mut text, state);
+        _ = write_thread(thread, &mut text, state);
     }
     let cycles = deadlocks(&states, true);
     for cycle in &cycles {
         text += "\nFound one Java-level deadlock:\n=============================\n";
         for (state, holder) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
             let kind = if state.is_parked() { "for ownable synchronizer" } else { "to lock monitor" };
-            let lock = state.awaited.as_ref().map(describe).unwrap_or_default();
+            let lock = state.awaited.as_ref().map(|lock| describe(thread, lock)).unwrap_or_default();
             _ = writeln!(
                 text,
                 "\"{}\":\n  waiting {kind} {lock},\n  which is held by \"{}\"",
@@ -168,12 +169,12 @@ pub fn text(thread: &Thread) -> String {
     text
 }
 
-fn describe(lock: &Object) -> String {
-    format!("<{:#018x}> (a {})", value_objects::identity_hash(lock.thread(), lock), lock.class())
+fn describe(thread: &Thread, lock: &Object) -> String {
+    format!("<{:#018x}> (a {})", identity::identity_hash(thread, lock), lock.class())
 }
 
-fn write_thread(text: &mut String, state: &ThreadState) -> std::fmt::Result {
-    use ThreadStatus::*;
+fn write_thread(thread: &Thread, text: &mut String, state: &ThreadState) -> std::fmt::Result {
+    use mutator::ThreadStatus::*;
     let wordings = [
         (Sleeping, "TIMED_WAITING (sleeping)", ""),
         (Waiting, "WAITING (on object monitor)", "waiting on"),
@@ -188,31 +189,31 @@ fn write_thread(text: &mut String, state: &ThreadState) -> std::fmt::Result {
     let daemon = if fields.boolean(&known::thread_fields::DAEMON) { " daemon" } else { "" };
     let (priority, cpu) = (fields.get::<i32>(&known::thread_fields::PRIORITY), state.cpu_time.as_secs_f64() * 1e3);
     writeln!(text, "\n\"{}\" #{}{daemon} prio={priority} cpu={cpu:.2}ms", state.name(), state.id())?;
-    let awaited = state.awaited.as_ref().map(|awaited| format!("{waiting} {}", describe(awaited)));
+    let awaited = state.awaited.as_ref().map(|awaited| format!("{waiting} {}", describe(thread, awaited)));
     let Some((virtual_thread, stack)) = &state.mounted else {
         writeln!(text, "   java.lang.Thread.State: {status}")?;
-        return write_frames(text, &state.stack, awaited);
+        return write_frames(thread, text, &state.stack, awaited);
     };
     let id = virtual_thread.get::<i64>(&known::thread::ID);
     writeln!(text, "   Carrying virtual thread #{id}")?;
-    write_frames(text, &state.stack, None)?;
+    write_frames(thread, text, &state.stack, None)?;
     writeln!(text, "   Mounted virtual thread #{id}")?;
-    write_frames(text, stack, awaited)
+    write_frames(thread, text, stack, awaited)
 }
 
-fn write_frames(text: &mut String, stack: &Stack, mut awaited: Option<String>) -> std::fmt::Result {
-    for (at, locks) in stack.frames.iter().take(stack::max_trace_depth()) {
-        let place = match (at.method.holder.file().and_then(|file| file.source_file), at.line_number()) {
+fn write_frames(thread: &Thread, text: &mut String, stack: &Stack, mut awaited: Option<String>) -> std::fmt::Result {
+    for (at, locks) in stack.frames().take(stack::max_trace_depth()) {
+        let place = match (at.method.holder().file().and_then(|file| file.source_file), at.line_number()) {
             (_, -2) => "Native Method".into(),
             (None, _) => "Unknown Source".into(),
             (Some(file), -1) => file.to_string(),
             (Some(file), line) => format!("{file}:{line}"),
         };
-        writeln!(text, "\tat {}.{}({place})", at.method.holder, at.method.name)?;
+        writeln!(text, "\tat {}.{}({place})", at.method.holder(), at.method.name())?;
         if let Some(awaited) = awaited.take() {
             writeln!(text, "\t- {awaited}")?;
         }
-        locks.iter().try_for_each(|lock| writeln!(text, "\t- locked {}", describe(lock)))?;
+        locks.iter().try_for_each(|lock| writeln!(text, "\t- locked {}", describe(thread, lock)))?;
     }
     Ok(())
 }

@@ -41,7 +41,9 @@ impl<R: Rank, T> Mutex<R, T> {
         Some(Guard(self.0.try_lock()?, held))
     }
 
-    /// The only way to hold two locks of one rank. They are taken in the order of their addresses.
+    pub fn get_mut(&mut self) -> &mut T { self.0.get_mut() }
+
+/// The only way to hold two locks of one rank. They are taken in the order of their addresses.
     #[track_caller]
     pub fn lock_both<'a>(&'a self, other: &'a Self) -> Guard<[parking_lot::MutexGuard<'a, T>; 2]> {
         let held = Held::in_order::<R>();
@@ -81,6 +83,10 @@ impl<R: Rank, T: Default> Default for RwLock<R, T> {
         Self::new(T::default())
     }
 }
+
+impl<G> Guard<G> {
+/// Keeps the lock for good.
+pub fn leak(self) { std::mem::forget(self.0); } }
 
 impl<G: Deref> Deref for Guard<G> {
     type Target = G::Target;

@@ -40,6 +40,10 @@ ranks! {
     /// What has been learned about the allocation sites of flat arrays.
     Steering,
     InternedStrings,
+    /// The C functions of the foreign function API that call Java.
+    UpcallThunks,
+    /// The environments of agents.
+    Agents,
 
     CompileQueue,
     /// A method's attempts at compilation.
@@ -81,7 +85,7 @@ ranks! {
     MetadataSpace,
 
     /// Any lock under which no other is taken, but for a log's.
-    IntrinsicStub,
+    Leaf,
     /// The outputs of a log.
     Log,
     LogFile,

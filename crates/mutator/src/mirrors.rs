@@ -19,22 +19,27 @@ use crate::thread::Thread;
 pub struct Kept<T> {
     item: Id<T>,
     /// `None` for a class that is never unloaded.
-    mirror: Option<Object>,
+    object: Option<Object>,
 }
 
 impl<T> Deref for Kept<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        // SAFETY: the item lives as long as the class of that mirror.
-        unsafe { self.item.get(&self.mirror) }
+        // SAFETY: the item lives as long as that object.
+        unsafe { self.item.get(&self.object) }
     }
 }
 
 impl<T> Kept<T> {
+    /// What an object leads to, as a mirror does to its class.
+    pub fn through(object: Object, find: impl FnOnce(&Object) -> &T) -> Self {
+        Self { item: Id::of(find(&object)), object: Some(object) }
+    }
+
     /// Something that this leads to, kept in its place.
     pub fn map<U>(self, find: impl FnOnce(&T) -> &U) -> Kept<U> {
-        Kept { item: Id::of(find(&self)), mirror: self.mirror }
+        Kept { item: Id::of(find(&self)), object: self.object }
     }
 }
 
@@ -61,7 +66,7 @@ pub impl Class {
         // A class without a mirror yet is still being defined, in data that has a holder or is unfinished.
         let mirror = || self.mirror_slot().get(thread).or_else(|| data.holder()?.get(thread));
         let mirror = (!data.is_permanent()).then(|| mirror().expect("a hidden class has its mirror before it is used"));
-        Kept { item: Id::of(self), mirror }
+        Kept { item: Id::of(self), object: mirror }
     }
 }
 

@@ -50,7 +50,7 @@ const TIME_SHARE: u32 = 200;
 pub(crate) struct Owners {
     /// A thread that starts takes over the structure of one that ended, and with it the owner id and these.
     losses_of_threads: PerThread<RefCell<Losses>>,
-    losses_of_classes: SideTable<Class, Mutex<rank::IntrinsicStub, Losses>>,
+    losses_of_classes: SideTable<Class, Mutex<rank::Leaf, Losses>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -69,7 +69,7 @@ impl Thread {
     /// Waits for a wakeup, which may be spurious, or for the deadline.
     pub fn await_wakeup(&mut self, deadline: Option<Instant>) {
         let peer = self.peer();
-        self.blocking(|| peer.shared().wakeup.take(deadline));
+        self.blocking(|| peer.wakeup().take(deadline));
     }
 
     /// Says whether the thread was interrupted, and clears the flag.
@@ -88,7 +88,7 @@ impl Thread {
 
     /// `LockSupport.park`.
     pub fn park(&mut self, timeout: Option<Duration>) {
-        let permit = &self.peer().shared().permit;
+        let permit = self.peer().permit();
         if permit.try_take() || self.is_interrupted() {
             return;
         }
@@ -120,11 +120,11 @@ impl Peer {
 
     /// Ends a wait in [`Thread::await_wakeup`], or the next one.
     pub fn wake(self) {
-        self.shared().wakeup.give();
+        self.wakeup().give();
     }
 
     pub fn unpark(self) {
-        self.shared().permit.give();
+        self.permit().give();
     }
 
     /// Wakes the thread from any wait, after Java has set its interrupt flag.

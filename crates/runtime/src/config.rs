@@ -1,6 +1,5 @@
 //! What the runtime is told from above.
 
-use classfile::Utf8;
 use heap::HeapConfig;
 use metadata::Honoured;
 

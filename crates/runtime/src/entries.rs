@@ -4,10 +4,10 @@ use code::frames::InterpretedFrame;
 use code::{EntryWords, frames, speculation, tiering};
 use heap::RawObject;
 use metadata::{Class, Field, Method};
+use mutator::counters::count;
 use mutator::{Object, Raw, Result, Thread, Thrown, identity};
 use vmdata::{Counter, EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
 
-use crate::collection::count;
 use crate::deoptimization::packing;
 use crate::exceptions::{
     ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER, Throwing, ThrowingForMonitors,

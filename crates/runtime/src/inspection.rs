@@ -3,7 +3,6 @@
 use classfile::bytecode::{Instruction, Instructions};
 use code::frames;
 use code::frames::{Activation, Frame, FrameKind, activations_in};
-use heap::RawObject;
 use metadata::Annotations;
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Raw, Thread, ThreadData, holds};

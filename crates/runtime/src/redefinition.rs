@@ -3,8 +3,6 @@
 //! The new class file becomes a *version* of the class. Its methods resolve their own constant pool, where its name means the
 //! original. Each method of the original forwards to its counterpart as a bridge does, and frames that run old code go on in it.
 
-use std::sync::atomic::Ordering::{Relaxed, Release};
-
 use classfile::{ClassFile, MethodFlags, Utf8};
 use code::{EntryWords, dependencies};
 use metadata::{Class, ClassBytes, ClassState, known_classes};

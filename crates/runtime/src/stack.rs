@@ -51,13 +51,19 @@ impl Trace {
         trace
     }
 
+    /// # Safety
+    /// The object keeps the class of every method alive.
+    pub(crate) unsafe fn kept_by(object: Object, activations: Vec<(Id<Method>, u32)>) -> Self {
+        Self { activations, kept: KeptClasses { mirrors: vec![object], last: 0 } }
+    }
+
     pub fn push(&mut self, thread: &Thread, activation: Activation) {
         self.kept.add(thread, activation.method.holder());
         self.activations.push((Id::of(activation.method), activation.bci));
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Activation<'_>> + Clone {
-        // SAFETY: `push` has kept each method's class.
+        // SAFETY: the trace keeps each method's class.
         self.activations.iter().map(|&(method, bci)| Activation { method: unsafe { method.get(self) }, bci })
     }
 }

@@ -9,7 +9,8 @@ use mutator::{Object, Result, SafeThread, Thread, ThreadStatus, Thrown, argument
 use os::errln;
 use rustc_hash::FxHashSet;
 
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::CallingKnown;
+use crate::events::Event;
 use crate::exceptions::{ILLEGAL_THREAD_STATE, INTERRUPTED, Throwing};
 use crate::{config, events, monitors, runtime, sync};
 
@@ -24,7 +25,7 @@ const NO_THREAD: &str = "unable to create native thread: possibly out of memory 
 /// The threads that keep the VM alive, which are those that are no daemons.
 #[derive(Default)]
 pub(crate) struct UserThreads {
-    all: Mutex<rank::IntrinsicStub, FxHashSet<Peer>>,
+    all: Mutex<rank::Leaf, FxHashSet<Peer>>,
     ended: Condvar,
 }
 

@@ -5,7 +5,7 @@ use code::dependencies;
 use metadata::Class;
 use mutator::{Object, Raw, Result, Shortage, Thread, ThreadData, Thrown, Upcalls};
 
-use crate::events::CopyCause;
+use crate::events::{CopyCause, Event};
 use crate::exceptions::{C_HEAP_EXHAUSTED, HEAP_EXHAUSTED, Throwing};
 use crate::{collection, events};
 

@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
-use runtime::invoke::FloatMode;
-use runtime::{Thread, arguments};
+use mutator::{Thread, arguments};
+use runtime::calls::FloatMode;
+use runtime::prelude::*;
 use tool_interface::TOOLS;
 pub use tool_interface::{ToolEnv, is_tool_interface};
 pub use transforming::transform_new_class;
@@ -18,7 +19,7 @@ use crate::jni::{Env, JavaVm, Reference};
 use crate::jvm::platform_string;
 use crate::library::jdk;
 
-runtime::known_classes! {
+metadata::known_classes! {
     loaders = "jdk/internal/loader/ClassLoaders" {
         method BOOT = "bootLoader" "()Ljdk/internal/loader/BuiltinClassLoader;";
     }
@@ -32,14 +33,14 @@ runtime::known_classes! {
 }
 
 /// Loads each `-javaagent` and runs its `premain`, once the class library has started.
-pub fn start(thread: &Thread) -> Result<(), String> {
+pub fn start(thread: &mut Thread) -> Result<(), String> {
     if jdk().options.agents.is_empty() {
         return Ok(());
     }
     FloatMode::in_java(|| load_all(thread))
 }
 
-fn load_all(thread: &Thread) -> Result<(), String> {
+fn load_all(thread: &mut Thread) -> Result<(), String> {
     let library = jdk().home.open_library("instrument")?;
     let on_load = library.symbol(c"Agent_OnLoad").ok_or("libinstrument has no Agent_OnLoad")?.as_ptr();
     // SAFETY: that is the function's signature.
@@ -62,21 +63,24 @@ fn load_all(thread: &Thread) -> Result<(), String> {
     let main_thread = main_thread.as_ref().map_or(Reference::NULL, Reference::to);
     for (tool, on_init) in ToolEnv::all().into_iter().filter_map(|tool| Some((tool, tool.vm_init_callback()?))) {
         Env::of(thread)
-            .call_out(|env| on_init(tool, env, main_thread), drop)
+            .call_out(thread, |env| on_init(tool, env, main_thread), |_, ()| ())
             .map_err(|thrown| format!("{thrown:?}"))?;
     }
     Ok(())
 }
 
 /// The VM reads the classes of an agent's `Boot-Class-Path`, but the library reads its resources, from a path of its own.
-fn serve_boot_resources(thread: &Thread, entry: PathBuf) -> runtime::Result<()> {
-    let loader = thread.non_null(loaders::BOOT.call(thread, &[])?.into_object())?;
+fn serve_boot_resources(thread: &mut Thread, entry: PathBuf) -> mutator::Result<()> {
+    let loader = loaders::BOOT.call(thread, &[])?.into_object();
+    let loader = thread.non_null(loader)?;
     let path = match loader.reference(&builtin_loader::CLASS_PATH) {
         Some(path) => path,
-        None => class_path::NEW.construct(thread, arguments![&platform_string(thread, b"")?, true])?,
+        None => {
+            let empty = platform_string(thread, b"")?;
+            class_path::NEW.construct(thread, arguments![&empty, true])?
+        }
     };
     loader.set_reference(&builtin_loader::CLASS_PATH, Some(&path));
-    class_path::ADD_FILE
-        .call(thread, arguments![&path, &platform_string(thread, entry.as_os_str().as_bytes())?])
-        .map(drop)
+    let entry = platform_string(thread, entry.as_os_str().as_bytes())?;
+    class_path::ADD_FILE.call(thread, arguments![&path, &entry]).map(drop)
 }

@@ -3,16 +3,20 @@
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::Utf8;
-use parking_lot::Mutex;
-use runtime::class::{Mismatch, all_mirrors, install_versions, mirrors_known_to};
+use locks::{Mutex, rank};
+use metadata::{Class, Loader};
+use mutator::{Kept, Object, Thread, Thrown, arguments};
 use runtime::exceptions as errors;
-use runtime::{Class, Loader, Object, Thread, Thrown, arguments};
+use runtime::loading::{all_mirrors, mirrors_known_to};
+use runtime::prelude::*;
+use runtime::redefinition::{Mismatch, install_versions, new_version};
 
 use super::transforming::NewFile;
-use crate::jni::{Env, IntoJni, Reference, native_prefixes};
+use crate::jni::{Env, IntoJni, Reference, References, native_prefixes};
 use crate::jvm;
 use crate::library::{jdk, system_loader};
 
@@ -73,7 +77,7 @@ pub(super) struct Tools {
     /// Whether agents are in their `Agent_OnLoad`.
     pub is_loading: AtomicBool,
     /// In the order of their creation. It is locked before any tool's state.
-    all: Mutex<Vec<&'static ToolEnv>>,
+    all: Mutex<rank::Agents, Vec<&'static ToolEnv>>,
 }
 
 impl Tools {
@@ -90,7 +94,7 @@ impl Tools {
 #[repr(C)]
 pub struct ToolEnv {
     functions: &'static [usize; 160],
-    state: Mutex<State>,
+    state: Mutex<rank::Leaf, State>,
 }
 
 #[derive(Default)]
@@ -240,7 +244,7 @@ unsafe extern "C" fn deallocate(_: &ToolEnv, memory: *mut c_void) -> Status {
 }
 
 /// Runs a function in the VM. JVMTI reports an exception as a status.
-fn in_vm(function: impl FnOnce(&Thread) -> runtime::Result<Status>) -> Status {
+fn in_vm(function: impl FnOnce(&mut Thread) -> mutator::Result<Status>) -> Status {
     let statuses = [
         (&errors::UNSUPPORTED_CLASS_VERSION_ERROR, Status::UnsupportedVersion),
         (&errors::CLASS_FORMAT_ERROR, Status::InvalidClassFormat),
@@ -251,7 +255,7 @@ fn in_vm(function: impl FnOnce(&Thread) -> runtime::Result<Status>) -> Status {
     let status =
         |thrown: Thrown| statuses.iter().find(|(class, _)| thrown.is(class)).map_or(Status::Internal, |it| it.1);
     let env = Env::current();
-    env.enter(|| function(env.thread()).unwrap_or_else(status))
+    env.enter(|thread| function(thread).unwrap_or_else(status))
 }
 
 /// Takes the references that are the arguments of this interface's functions.
@@ -260,19 +264,21 @@ fn object(thread: &Thread, reference: Reference) -> Option<Object> {
     unsafe { reference.get(thread) }
 }
 
-fn class(thread: &Thread, reference: Reference) -> Option<&'static Class> {
-    object(thread, reference).map(|mirror| Class::of_mirror(&mirror))
+fn class(thread: &Thread, reference: Reference) -> Option<Kept<Class>> {
+    object(thread, reference).map(|mirror| Kept::through(mirror, Class::of_mirror))
 }
 
 /// `Continuation` cannot be changed, since stack switching relies on the identity of its methods.
 fn can_change(class: &Class) -> bool {
     class.file().is_some()
         && !class.is_hidden
-        && !(class.loader.is_boot() && class.name == "jdk/internal/vm/Continuation")
+        && !(class.loader().is_boot() && class.name() == "jdk/internal/vm/Continuation")
 }
 
 extern "C" fn is_modifiable(_: &ToolEnv, reference: Reference, place: &mut u8) -> Status {
-    in_vm(|thread| Ok(class(thread, reference).map_or(Status::InvalidClass, |it| answer(place, can_change(it).into()))))
+    in_vm(
+        |thread| Ok(class(thread, reference).map_or(Status::InvalidClass, |it| answer(place, can_change(&it).into()))),
+    )
 }
 
 extern "C" fn object_size(_: &ToolEnv, reference: Reference, place: &mut i64) -> Status {
@@ -288,19 +294,28 @@ unsafe extern "C" fn named_module(
     // SAFETY: the name is a C string.
     let package = Utf8(unsafe { CStr::from_ptr(package) }.to_bytes());
     in_vm(|thread| {
-        let package = Loader::of(object(thread, loader).as_ref()).package(package);
-        Ok(answer(place, package.and_then(|package| package.module.object(thread)).into_jni(Env::of(thread))))
+        let loader = object(thread, loader);
+        let package = Loader::of(loader.as_ref()).package(package);
+        Ok(answer(place, package.and_then(|package| package.module().object(thread)).into_jni(References::of(thread))))
     })
 }
 
-fn list(thread: &Thread, mirrors: Vec<Object>, count: &mut i32, place: &mut *mut Reference) -> runtime::Result<Status> {
-    let references: Vec<_> = mirrors.into_iter().map(|mirror| mirror.into_jni(Env::of(thread))).collect();
+fn list(
+    thread: &mut Thread,
+    mirrors: Vec<Object>,
+    count: &mut i32,
+    place: &mut *mut Reference,
+) -> mutator::Result<Status> {
+    let references: Vec<_> = mirrors.into_iter().map(|mirror| mirror.into_jni(References::of(thread))).collect();
     *place = crate::jni::to_c_memory(thread, &references)?;
     Ok(answer(count, references.len() as i32))
 }
 
 extern "C" fn loaded_classes(_: &ToolEnv, count: &mut i32, place: &mut *mut Reference) -> Status {
-    in_vm(|thread| list(thread, all_mirrors(thread), count, place))
+    in_vm(|thread| {
+        let mirrors = all_mirrors(thread);
+        list(thread, mirrors, count, place)
+    })
 }
 
 extern "C" fn classes_of_loader(_: &ToolEnv, loader: Reference, count: &mut i32, place: &mut *mut Reference) -> Status {
@@ -319,10 +334,11 @@ unsafe extern "C" fn extend_system_path(_: &ToolEnv, path: *const c_char) -> Sta
     in_vm(|thread| {
         let loader = system_loader(thread)?;
         let (name, descriptor) = (Utf8::new("appendToClassPathForInstrumentation"), Utf8::new("(Ljava/lang/String;)V"));
-        let Some(append) = runtime::class::resolve::find_method(loader.class(), name, descriptor) else {
+        let Some(append) = loader.class().find_method(name, descriptor) else {
             return Ok(Status::ClassLoaderUnsupported);
         };
-        append.call_virtual(thread, arguments![&loader, &jvm::platform_string(thread, path)?]).map(|_| Status::Done)
+        let path = jvm::platform_string(thread, path)?;
+        append.call_virtual(thread, arguments![&loader, &path]).map(|_| Status::Done)
     })
 }
 
@@ -349,13 +365,14 @@ unsafe extern "C" fn retransform(_: &ToolEnv, count: i32, classes: *const Refere
 /// Changes all of the classes, or none.
 fn change<'a>(classes: impl Iterator<Item = (Reference, Option<&'a [u8]>)>) -> Status {
     in_vm(|thread| {
+        let classes: Vec<_> = classes.map(|(reference, replacement)| (class(thread, reference), replacement)).collect();
         let (mut versions, mut files) = (Vec::new(), Vec::new());
-        for (reference, replacement) in classes {
-            let Some(class) = class(thread, reference).filter(|class| can_change(class)) else {
+        for (class, replacement) in &classes {
+            let Some(class) = class.as_deref().filter(|class| can_change(class)) else {
                 return Ok(Status::UnmodifiableClass);
             };
-            let file = NewFile::of(thread, class, replacement)?;
-            match class.new_version(thread, file.bytes())? {
+            let file = NewFile::of(thread, class, *replacement)?;
+            match new_version(thread, class, file.bytes())? {
                 Ok(version) => versions.push(version),
                 Err(Mismatch::Modifiers) => return Ok(Status::ClassModifiersChanged),
                 Err(Mismatch::Supertypes) => return Ok(Status::HierarchyChanged),

@@ -4,29 +4,31 @@ use std::ffi::CString;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use classfile::{Checks, ClassFile, ParseOptions, Utf8, names};
-use runtime::class::{Definition, Readers};
-use runtime::{Class, Loader, Object, Result, Thread, arguments, known, vm};
+use metadata::{Class, Loader, Readers, boot_loader, known};
+use mutator::{Object, Result, Thread, arguments};
+use runtime::loading::Definition;
+use runtime::prelude::*;
 
 use super::ToolEnv;
 use crate::jni::{Env, Reference};
 use crate::library::system_loader;
 
-runtime::known_classes! {
+metadata::known_classes! {
     modules = "jdk/internal/module/Modules" {
         method OPEN_TO_AGENTS = "transformedByAgent" "(Ljava/lang/Module;)V";
     }
 }
 
 struct Subject<'a> {
-    loader: &'static Loader,
+    loader: &'a Loader,
     name: Option<Utf8<'a>>,
     protection_domain: Option<&'a Object>,
-    redefined: Option<&'static Class>,
+    redefined: Option<&'a Class>,
 }
 
 pub fn transform_new_class(
-    thread: &Thread,
-    loader: &'static Loader,
+    thread: &mut Thread,
+    loader: &Loader,
     definition: &Definition,
     bytes: &[u8],
 ) -> Result<Option<Vec<u8>>> {
@@ -49,7 +51,7 @@ pub fn transform_new_class(
 }
 
 fn name_in(file: &[u8]) -> Option<Utf8<'_>> {
-    let max_major_version = vm().config.class_file_version;
+    let max_major_version = runtime::config().class_file_version;
     let options = ParseOptions { max_major_version, preview_enabled: true, checks: Checks::Structure };
     ClassFile::parse(file, &options).ok().map(|file| file.name)
 }
@@ -59,33 +61,33 @@ fn remember_start(loader: &Loader, name: Utf8, file: Vec<u8>) {
 }
 
 /// The file for a new version of a class.
-pub struct NewFile {
-    class: &'static Class,
+pub struct NewFile<'a> {
+    class: &'a Class,
     /// The class file that later retransformations start from, if the version is accepted.
     start: Vec<u8>,
     retransformed: Option<Vec<u8>>,
 }
 
-impl NewFile {
+impl<'a> NewFile<'a> {
     /// From `replacement`, or else by retransformation, which leaves out the agents that are not capable of it.
-    pub fn of(thread: &Thread, class: &'static Class, replacement: Option<&[u8]>) -> Result<Self> {
+    pub fn of(thread: &mut Thread, class: &'a Class, replacement: Option<&[u8]>) -> Result<Self> {
         let protection_domain = class.mirror(thread).reference(&known::class::PROTECTION_DOMAIN);
         let subject = Subject {
-            loader: class.loader,
-            name: Some(class.name),
+            loader: class.loader(),
+            name: Some(class.name()),
             protection_domain: protection_domain.as_ref(),
             redefined: Some(class),
         };
         let start = match replacement {
             Some(given) => subject.through_agents(thread, false, given)?.unwrap_or_else(|| given.to_vec()),
             None => {
-                let remembered = class.loader.starting_files.lock().get(class.name.as_bytes()).cloned();
-                remembered.unwrap_or_else(|| class.file_bytes.to_vec())
+                let remembered = class.loader().starting_files.lock().get(class.name().as_bytes()).cloned();
+                remembered.unwrap_or_else(|| class.file_bytes().to_vec())
             }
         };
         let retransformed = subject.through_agents(thread, true, &start)?;
         if replacement.is_some() || retransformed.is_some() {
-            open_to_agents(thread, class.loader, class.name)?;
+            open_to_agents(thread, class.loader(), class.name())?;
         }
         Ok(Self { class, start, retransformed })
     }
@@ -95,11 +97,11 @@ impl NewFile {
     }
 
     pub fn accept(self) {
-        let Class { loader, name, file_bytes, .. } = self.class;
-        if self.start == *file_bytes {
+        let (loader, name) = (self.class.loader(), self.class.name());
+        if self.start == self.class.file_bytes() {
             loader.starting_files.lock().remove(name.as_bytes());
         } else {
-            remember_start(loader, *name, self.start);
+            remember_start(loader, name, self.start);
         }
     }
 }
@@ -108,10 +110,11 @@ impl NewFile {
 ///
 /// The call that tells the library loads classes, which agents may change too, so it is made only once for each module.
 /// The VM adds the read edges itself first, since other threads do not wait for that call.
-fn open_to_agents(thread: &Thread, loader: &Loader, class: Utf8) -> Result<()> {
-    let module = loader.package(names::package_of(class)).map(|package| package.module);
+fn open_to_agents(thread: &mut Thread, loader: &Loader, class: Utf8) -> Result<()> {
+    let module = loader.package(names::package_of(class)).map(|package| package.module());
     let Some(module) = module.filter(|module| !module.is_transformed.load(Acquire)) else { return Ok(()) };
-    for agents_loader in [vm().boot_loader(), Loader::of(Some(&system_loader(thread)?))] {
+    let system = system_loader(thread)?;
+    for agents_loader in [boot_loader(), Loader::of(Some(&system))] {
         module.add_reads(Readers::One(agents_loader.unnamed_module(thread)));
     }
     if !module.is_transformed.swap(true, AcqRel) {
@@ -122,7 +125,7 @@ fn open_to_agents(thread: &Thread, loader: &Loader, class: Utf8) -> Result<()> {
 }
 
 impl Subject<'_> {
-    fn through_agents(&self, thread: &Thread, can_retransform: bool, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+    fn through_agents(&self, thread: &mut Thread, can_retransform: bool, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         let mut changed: Option<Vec<u8>> = None;
         for tool in ToolEnv::all().into_iter().filter(|tool| tool.can_retransform() == can_retransform) {
             let Some(hook) = tool.class_file_callback() else { continue };
@@ -157,7 +160,7 @@ impl Subject<'_> {
                     bytes
                 })
             };
-            changed = Env::of(thread).call_out(call, |output| output)?.or(changed);
+            changed = Env::of(thread).call_out(thread, call, |_, output| output)?.or(changed);
         }
         Ok(changed)
     }

@@ -3,9 +3,11 @@
 //! The releases differ in the parameters between the receiver and the index, so the index is taken from the last slot.
 
 use classfile::{Constant, ConstantPool, MemberKind, Utf8};
+use metadata::{Class, known};
+use mutator::{Object, Result, Thread, Value, strings};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
-use runtime::invoke::{Arguments, Builtin, FromSlots};
-use runtime::{Class, Object, Result, Thread, Value, known, strings};
+use runtime::natives::{Arguments, Builtin, FromSlots};
+use runtime::prelude::*;
 
 use crate::reflection::{self, class_of_constant_pool, constant_tag};
 
@@ -13,14 +15,15 @@ pub fn find(_name: &str) -> Option<Builtin> {
     Some(answer)
 }
 
-fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
+fn answer(thread: &mut Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
-    let class = class_of_constant_pool(thread, &Object::from_slots(arguments, 0)?)?;
-    let (pool, question) = (class.pool(), method.name.as_str().unwrap_or_default());
+    let receiver = Object::from_slots(thread, arguments, 0)?;
+    let class = &*class_of_constant_pool(thread, &receiver)?;
+    let (pool, question) = (class.pool(), method.name().as_str().unwrap_or_default());
     if question == "getSize0" {
         return Ok(Value::Int(class.merged_pool_size() as i32));
     }
-    let index = u16::try_from(i32::from_slots(arguments, method.head.argument_slots - 1)?).ok();
+    let index = u16::try_from(i32::from_slots(thread, arguments, method.head.argument_slots - 1)?).ok();
     let index = index.filter(|&index| index != 0 && usize::from(index) < class.merged_pool_size());
     let index = index.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Constant pool index out of bounds"))?;
     let found = entry(thread, class, pool, question, index).transpose()?;
@@ -28,15 +31,9 @@ fn answer(thread: &Thread, arguments: &Arguments) -> Result<Value> {
 }
 
 /// `None` if the constant is not of a kind that the question is for.
-fn entry(
-    thread: &Thread,
-    class: &'static Class,
-    pool: &ConstantPool,
-    question: &str,
-    index: u16,
-) -> Option<Result<Value>> {
-    let texts = |texts: &[Utf8]| {
-        known::string::CLASS.array_of(thread, texts, |&text| strings::from_utf8(thread, text)).map(Value::from)
+fn entry(thread: &mut Thread, class: &Class, pool: &ConstantPool, question: &str, index: u16) -> Option<Result<Value>> {
+    let texts = |thread: &mut Thread, texts: &[Utf8]| {
+        known::string::CLASS.array_of(thread, texts, |thread, &text| strings::from_utf8(thread, text)).map(Value::from)
     };
     Some(match (question, class.merged_constant(index)) {
         ("getTagAt0", constant) => Ok(constant_tag(constant).into()),
@@ -50,7 +47,7 @@ fn entry(
             class.resolve_class(thread, index).map(|it| it.mirror(thread).into())
         }
         ("getClassAtIfLoaded0", Constant::Class { .. }) => {
-            Ok(super::optional_mirror(thread, class.loader.find_loaded(pool.class_name(index)?)).into())
+            Ok(super::optional_mirror(thread, class.loader().find_loaded(pool.class_name(index)?)).into())
         }
         ("getClassRefIndexAt0", Constant::Member { class, .. }) => Ok(class.into()),
         (
@@ -58,11 +55,13 @@ fn entry(
             Constant::Member { name_and_type, .. } | Constant::InvokeDynamic { name_and_type, .. },
         ) => Ok(name_and_type.into()),
         ("getNameAndTypeRefInfoAt0", _) => {
-            pool.name_and_type(index).map(|pair| texts(&[pair.name, pair.descriptor]))?
+            pool.name_and_type(index).map(|pair| texts(thread, &[pair.name, pair.descriptor]))?
         }
-        ("getMemberRefInfoAt0", _) => pool.member_ref(index).map(|it| texts(&[it.class, it.name, it.descriptor]))?,
+        ("getMemberRefInfoAt0", _) => {
+            pool.member_ref(index).map(|it| texts(thread, &[it.class, it.name, it.descriptor]))?
+        }
         ("getFieldAtIfLoaded0" | "getMethodAtIfLoaded0", _)
-            if class.loader.find_loaded(pool.member_ref(index)?.class).is_none() =>
+            if class.loader().find_loaded(pool.member_ref(index)?.class).is_none() =>
         {
             Ok(Value::Reference(None))
         }

@@ -1,8 +1,9 @@
 //! The native methods of continuations and virtual threads.
 
-use runtime::continuation::{self, Pinned};
-use runtime::invoke::Builtin;
-use runtime::{Object, Thread, Value, builtin};
+use mutator::{Object, Thread, Value};
+use runtime::natives::Builtin;
+use runtime::virtual_threads::Pinned;
+use runtime::{builtin, continuations, virtual_threads};
 
 fn code(pinned: Option<Pinned>) -> i32 {
     pinned.map_or(0, |reason| reason as i32)
@@ -10,11 +11,13 @@ fn code(pinned: Option<Pinned>) -> i32 {
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        "enterSpecial" => builtin!(continuation::enter),
-        "doYield" => builtin!(|thread: &Thread| continuation::suspend(thread).map(code)),
-        "isPinned0" => builtin!(|thread: &Thread, _scope: Option<Object>| Ok(code(continuation::pinned(thread)))),
-        "pin" => builtin!(|thread: &Thread| continuation::change_pins(thread, 1)),
-        "unpin" => builtin!(|thread: &Thread| continuation::change_pins(thread, -1)),
+        "enterSpecial" => builtin!(continuations::enter),
+        "doYield" => builtin!(|thread: &mut Thread| continuations::suspend(thread).map(code)),
+        "isPinned0" => {
+            builtin!(|thread: &mut Thread, _scope: Option<Object>| Ok(code(virtual_threads::pinned(thread))))
+        }
+        "pin" => builtin!(|thread: &mut Thread| continuations::change_pins(thread, 1)),
+        "unpin" => builtin!(|thread: &mut Thread| continuations::change_pins(thread, -1)),
         _ => return None,
     })
 }
@@ -24,7 +27,7 @@ pub fn find_of_virtual_thread(name: &str) -> Option<Builtin> {
     let is_notice = name.starts_with("notifyJvmti") || name.ends_with("Transition") || name == "postPinnedEvent";
     match name {
         "takeVirtualThreadListToUnblock" => {
-            Some(builtin!(|thread: &Thread| Ok(continuation::take_threads_to_unblock(thread))))
+            Some(builtin!(|thread: &mut Thread| Ok(virtual_threads::take_threads_to_unblock(thread))))
         }
         _ => is_notice.then_some(|_, _| Ok(Value::Void)),
     }

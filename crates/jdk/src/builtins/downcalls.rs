@@ -2,13 +2,14 @@
 //! calls a stub is a [`Downcall`] that lists them.
 
 use classfile::BasicType;
-use runtime::invoke::{Arguments, Builtin, FromSlots};
-use runtime::{Object, Result, Thread, Value, builtin};
+use mutator::{Object, Result, Thread, Value};
+use runtime::builtin;
+use runtime::natives::{Arguments, Builtin, FromSlots};
 
 use crate::c_abi::{ForeignCall, Place};
 use crate::jni::Env;
 
-runtime::known_classes! {
+metadata::known_classes! {
     storage = "jdk/internal/foreign/abi/VMStorage" {
         field TYPE = "type";
         field INDEX = "indexOrOffset";
@@ -58,7 +59,7 @@ struct Downcall {
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        "makeDowncallStub" => builtin!(|_: &Thread,
+        "makeDowncallStub" => builtin!(|_: &mut Thread,
                                         _type: Object,
                                         _abi: Object,
                                         parameters: Object,
@@ -70,7 +71,7 @@ pub fn find(name: &str) -> Option<Builtin> {
                 Downcall { parameters: roles(&parameters), results: result_places(&results), lets_collector_run };
             Ok(Box::into_raw(Box::new(downcall)).expose_provenance() as i64)
         }),
-        "freeDowncallStub0" => builtin!(|_: &Thread, stub: i64| {
+        "freeDowncallStub0" => builtin!(|_: &mut Thread, stub: i64| {
             // SAFETY: the library frees each stub once, when its entry point is unreachable.
             drop(unsafe { Box::from_raw(std::ptr::with_exposed_provenance_mut::<Downcall>(stub as usize)) });
             Ok(true)
@@ -80,9 +81,9 @@ pub fn find(name: &str) -> Option<Builtin> {
 }
 
 /// `MethodHandle.linkToNative`, whose last argument is the entry point.
-pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
+pub fn call(thread: &mut Thread, arguments: &Arguments) -> Result<Value> {
     let method = arguments.method();
-    let entry_point = Object::from_slots(arguments, method.head.argument_slots - 1)?;
+    let entry_point = Object::from_slots(thread, arguments, method.head.argument_slots - 1)?;
     let stub = entry_point.get::<i64>(&entry_point::STUB);
     // SAFETY: the field holds what `makeDowncallStub` returned, and the entry point is alive.
     let downcall = unsafe { &*std::ptr::with_exposed_provenance::<Downcall>(stub as usize) };
@@ -115,5 +116,5 @@ pub fn call(thread: &Thread, arguments: &Arguments) -> Result<Value> {
         downcall.results.first().map_or(0, |&(place, _)| *registers.at(place))
     };
     let bits = Env::of(thread).in_c_mode(|| if downcall.lets_collector_run { thread.blocking(run) } else { run() });
-    Ok(Value::from_primitive_bits(method.descriptor.result().basic_type(), bits))
+    Ok(Value::from_primitive_bits(method.descriptor().result().basic_type(), bits))
 }

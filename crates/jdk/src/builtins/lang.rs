@@ -2,77 +2,79 @@
 
 use std::time::Duration;
 
+use metadata::{Class, Method, known, polymorphic};
+use mutator::identity::identity_hash;
+use mutator::{Object, Result, Thread};
 use runtime::exceptions::{CLONE_NOT_SUPPORTED, ILLEGAL_ARGUMENT, UNSUPPORTED_OPERATION};
-use runtime::invoke::{Builtin, polymorphic};
-use runtime::value_objects::identity_hash;
-use runtime::{Class, Method, Object, Result, Thread, builtin, known, memory, stack, sync};
+use runtime::natives::Builtin;
+use runtime::prelude::*;
+use runtime::{builtin, exceptions, objects, sync};
 
-use super::optional_mirror;
 use crate::jvm;
-
-type Mirror = &'static Class;
 
 pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
     if polymorphic::is_polymorphic(method) {
         return Some(|thread, arguments| {
             let (method, class) =
-                (arguments.method().name, arguments.method().holder.name.as_str().unwrap_or_default());
+                (arguments.method().name(), arguments.method().holder().name().as_str().unwrap_or_default());
             let message =
                 format_args!("{}.{method} cannot be invoked reflectively", class.rsplit('/').next().unwrap_or(class));
             Err(thread.throw(&UNSUPPORTED_OPERATION, message))
         });
     }
     Some(match (class.strip_prefix("java/lang/").unwrap_or(class), name) {
-        ("Object", "getClass") => builtin!(|thread: &Thread, this: Object| Ok(this.class().mirror(thread))),
-        ("Object", "hashCode") => builtin!(|thread: &Thread, this: Object| Ok(identity_hash(thread, &this) as i32)),
+        ("Object", "getClass") => builtin!(|thread: &mut Thread, this: Object| Ok(this.class().mirror(thread))),
+        ("Object", "hashCode") => builtin!(|thread: &mut Thread, this: Object| Ok(identity_hash(thread, &this) as i32)),
         ("Object", "clone") => builtin!(clone),
         ("Object", "wait0") => builtin!(wait),
-        ("Object", "notify") => builtin!(|thread: &Thread, this: Object| sync::notify(thread, &this)),
-        ("Object", "notifyAll") => builtin!(|thread: &Thread, this: Object| sync::notify_all(thread, &this)),
-        ("System", "arraycopy") => builtin!(|thread: &Thread, source: Object, from, target: Object, to, length| {
-            memory::array_copy(thread, &source, from, &target, to, length)
+        ("Object", "notify") => builtin!(|thread: &mut Thread, this: Object| sync::notify(thread, &this)),
+        ("Object", "notifyAll") => builtin!(|thread: &mut Thread, this: Object| sync::notify_all(thread, &this)),
+        ("System", "arraycopy") => builtin!(|thread: &mut Thread, source: Object, from, target: Object, to, length| {
+            objects::array_copy(thread, &source, from, &target, to, length)
         }),
-        ("System", "identityHashCode") => builtin!(|thread: &Thread, object: Option<Object>| {
+        ("System", "identityHashCode") => builtin!(|thread: &mut Thread, object: Option<Object>| {
             Ok(object.map_or(0, |object| identity_hash(thread, &object) as i32))
         }),
-        ("System", "nanoTime") => builtin!(|_: &Thread| Ok(jvm::nano_time())),
-        ("Thread", "currentThread") => builtin!(|thread: &Thread| Ok(thread.object())),
-        ("Thread", "currentCarrierThread") => builtin!(|thread: &Thread| Ok(thread.carrier_object())),
-        ("Class", "isInstance") => builtin!(|_: &Thread, class: Mirror, object: Option<Object>| {
+        ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(jvm::nano_time())),
+        ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.object())),
+        ("Thread", "currentCarrierThread") => builtin!(|thread: &mut Thread| Ok(thread.carrier_object())),
+        ("Class", "isInstance") => builtin!(|_: &mut Thread, class: &Class, object: Option<Object>| {
             Ok(object.is_some_and(|object| object.class().is_subtype_of(class)))
         }),
-        ("Class", "isAssignableFrom") => builtin!(|_: &Thread, to: Mirror, from: Mirror| Ok(from.is_subtype_of(to))),
-        ("Float", "floatToRawIntBits") => builtin!(|_: &Thread, value: f32| Ok(value.to_bits() as i32)),
-        ("Float", "intBitsToFloat") => builtin!(|_: &Thread, bits: i32| Ok(f32::from_bits(bits as u32))),
-        ("Double", "doubleToRawLongBits") => builtin!(|_: &Thread, value: f64| Ok(value.to_bits() as i64)),
-        ("Double", "longBitsToDouble") => builtin!(|_: &Thread, bits: i64| Ok(f64::from_bits(bits as u64))),
-        ("Throwable", "fillInStackTrace") => builtin!(|thread: &Thread, this: Object, _: i32| {
-            stack::fill_in_stack_trace(thread, &this).map(|()| this)
+        ("Class", "isAssignableFrom") => {
+            builtin!(|_: &mut Thread, to: &Class, from: &Class| Ok(from.is_subtype_of(to)))
+        }
+        ("Float", "floatToRawIntBits") => builtin!(|_: &mut Thread, value: f32| Ok(value.to_bits() as i32)),
+        ("Float", "intBitsToFloat") => builtin!(|_: &mut Thread, bits: i32| Ok(f32::from_bits(bits as u32))),
+        ("Double", "doubleToRawLongBits") => builtin!(|_: &mut Thread, value: f64| Ok(value.to_bits() as i64)),
+        ("Double", "longBitsToDouble") => builtin!(|_: &mut Thread, bits: i64| Ok(f64::from_bits(bits as u64))),
+        ("Throwable", "fillInStackTrace") => builtin!(|thread: &mut Thread, this: Object, _: i32| {
+            exceptions::fill_in_stack_trace(thread, &this).map(|()| this)
         }),
         ("ref/Reference", "get0") => {
-            builtin!(|_: &Thread, this: Object| Ok(this.reference(&known::reference::REFERENT)))
+            builtin!(|_: &mut Thread, this: Object| Ok(this.reference(&known::reference::REFERENT)))
         }
         ("ref/Reference", "refersTo0") => {
-            builtin!(|_: &Thread, this: Object, object: Option<Object>| Ok(jvm::refers_to(&this, object.as_ref())))
+            builtin!(|_: &mut Thread, this: Object, object: Option<Object>| Ok(jvm::refers_to(&this, object.as_ref())))
         }
         ("reflect/Array", "newArray") => {
-            builtin!(|thread: &Thread, component: Mirror, length: i32| jvm::new_array(thread, component, &[length]))
+            builtin!(|thread: &mut Thread, component: &Class, length: i32| jvm::new_array(thread, component, &[length]))
         }
         ("jdk/internal/reflect/Reflection", "getCallerClass") => {
-            builtin!(|thread: &Thread| Ok(optional_mirror(thread, jvm::caller_class(thread)?)))
+            builtin!(|thread: &mut Thread| jvm::caller_class(thread))
         }
         _ => return None,
     })
 }
 
-fn clone(thread: &Thread, this: Object) -> Result<Object> {
+fn clone(thread: &mut Thread, this: Object) -> Result<Object> {
     if !known::cloneable::CLASS.is_instance(&this) || known::reference::CLASS.is_instance(&this) {
         return Err(thread.throw(&CLONE_NOT_SUPPORTED, this.class()));
     }
-    if this.is_value() { Ok(this) } else { this.shallow_copy() }
+    if this.is_value() { Ok(this) } else { this.shallow_copy(thread) }
 }
 
-fn wait(thread: &Thread, this: Object, milliseconds: i64) -> Result<()> {
+fn wait(thread: &mut Thread, this: Object, milliseconds: i64) -> Result<()> {
     let milliseconds =
         u64::try_from(milliseconds).map_err(|_| thread.throw(&ILLEGAL_ARGUMENT, "timeout value is negative"))?;
     sync::wait(thread, &this, (milliseconds != 0).then(|| Duration::from_millis(milliseconds)))

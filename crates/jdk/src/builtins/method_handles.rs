@@ -3,16 +3,22 @@
 //! A resolved name holds its member in a hidden field, and its reference kind says how a call selects from there.
 
 use classfile::{MethodDescriptor, ReferenceKind, Utf8, names};
-use runtime::class::{MethodKind, access, resolve};
+use code::dependencies;
+use metadata::known::member_name;
+use metadata::{Class, Field, Method, MethodKind, known, polymorphic};
+use mutator::{Object, Result, Thread, Value, strings};
+use runtime::builtin;
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INCOMPATIBLE_CLASS_CHANGE_ERROR, NO_SUCH_METHOD_ERROR};
-use runtime::invoke::{Builtin, boxing, dynamic, polymorphic};
-use runtime::known::member_name;
-use runtime::{Class, Field, Method, Object, Result, Thread, Value, builtin, jit, known, strings};
+use runtime::loading::{access, resolve};
+use runtime::natives::Builtin;
+use runtime::objects::boxing;
+use runtime::prelude::*;
+use runtime::sites::dynamic;
 use vmdata::LowAddress;
 
 use crate::reflection::{self, member_flags, new_resolved_method};
 
-runtime::known_classes! {
+metadata::known_classes! {
     method_type = "java/lang/invoke/MethodType" {
         field RESULT = "rtype";
         field PARAMETERS = "ptypes";
@@ -35,8 +41,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         "init" => builtin!(init),
         "expand" => builtin!(expand),
         "resolve" => {
-            builtin!(|thread: &Thread, name: Object, caller: Option<Object>, mode: i32, is_speculative: bool| {
-                let caller = caller.filter(|_| mode != UNCONDITIONAL).map(|mirror| Class::of_mirror(&mirror));
+            builtin!(|thread: &mut Thread, name: Object, caller: Option<Object>, mode: i32, is_speculative: bool| {
+                let caller = caller.as_ref().filter(|_| mode != UNCONDITIONAL).map(Class::of_mirror);
                 match resolve_name(thread, &name, caller) {
                     Ok(()) => Ok(Some(name)),
                     Err(_) if is_speculative => Ok(None),
@@ -45,22 +51,23 @@ pub fn find(name: &str) -> Option<Builtin> {
             })
         }
         "objectFieldOffset" | "staticFieldOffset" => {
-            builtin!(|thread: &Thread, name: Object| resolved_field(thread, &name).map(|field| i64::from(field.offset)))
-        }
-        "staticFieldBase" => {
             builtin!(
-                |thread: &Thread, name: Object| resolved_field(thread, &name).map(|field| field.holder.mirror(thread))
+                |thread: &mut Thread, name: Object| resolved_field(thread, &name).map(|field| i64::from(field.offset))
             )
         }
+        "staticFieldBase" => {
+            builtin!(|thread: &mut Thread, name: Object| resolved_field(thread, &name)
+                .map(|field| field.holder().mirror(thread)))
+        }
         "setCallSiteTargetNormal" | "setCallSiteTargetVolatile" => {
-            builtin!(|thread: &Thread, site: Object, target: Option<Object>| {
-                jit::set_call_site_target(thread, &site, target.as_ref());
+            builtin!(|thread: &mut Thread, site: Object, target: Option<Object>| {
+                dependencies::set_call_site_target(thread, &site, target.as_ref());
                 Ok(())
             })
         }
         // The library's assertions use the next two. The VM lists no constants to be checked.
         "getMemberVMInfo" => builtin!(vm_info),
-        "getNamedCon" => builtin!(|_: &Thread, _: i32, _: Object| Ok(0)),
+        "getNamedCon" => builtin!(|_: &mut Thread, _: i32, _: Object| Ok(0)),
         _ => return None,
     })
 }
@@ -69,18 +76,18 @@ fn reference_kind(name: &Object) -> Option<ReferenceKind> {
     ReferenceKind::from_u8((name.get::<i32>(&member_name::FLAGS) >> KIND_SHIFT) as u8 & 0xf)
 }
 
-fn field_target(name: &Object) -> Option<&'static Field> {
+fn field_target(name: &Object) -> Option<&Field> {
     let target = LowAddress(name.get::<i32>(&member_name::VM_TARGET).cast_unsigned());
     let is_field = name.get::<i32>(&member_name::FLAGS) & IS_FIELD != 0;
     // SAFETY: the hidden field of such a name holds zero or a field.
     (is_field && !target.is_null()).then(|| unsafe { Field::at(target) })
 }
 
-fn resolved_field(thread: &Thread, name: &Object) -> Result<&'static Field> {
+fn resolved_field<'a>(thread: &mut Thread, name: &'a Object) -> Result<&'a Field> {
     field_target(name).ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "mname not resolved"))
 }
 
-fn set_field(thread: &Thread, name: &Object, field: &'static Field, is_setter: bool) {
+fn set_field(thread: &Thread, name: &Object, field: &Field, is_setter: bool) {
     let kind = match (field.flags.is_static(), is_setter) {
         (false, false) => ReferenceKind::GetField,
         (true, false) => ReferenceKind::GetStatic,
@@ -94,20 +101,14 @@ fn set_field(thread: &Thread, name: &Object, field: &'static Field, is_setter: b
         i32::from(field.flags.bits()) | IS_FIELD | trust | restriction | (kind as i32) << KIND_SHIFT,
     );
     name.set(&member_name::VM_TARGET, field.address().0.cast_signed());
-    name.set_reference(&member_name::CLAZZ, Some(&field.holder.mirror(thread)));
+    name.set_reference(&member_name::CLAZZ, Some(&field.holder().mirror(thread)));
 }
 
 /// `named` is the class through which the method was found.
-fn set_method(
-    thread: &Thread,
-    name: &Object,
-    named: &'static Class,
-    method: &'static Method,
-    is_special: bool,
-) -> Result<()> {
+fn set_method(thread: &mut Thread, name: &Object, named: &Class, method: &Method, is_special: bool) -> Result<()> {
     named.link(thread)?;
-    method.holder.link(thread)?;
-    let (kind, class) = match method.holder {
+    method.holder().link(thread)?;
+    let (kind, class) = match method.holder() {
         holder if method.is_static() => (ReferenceKind::InvokeStatic, holder),
         holder if is_special || method.is_statically_bound() => (ReferenceKind::InvokeSpecial, holder),
         holder if !holder.is_interface() => (ReferenceKind::InvokeVirtual, holder),
@@ -123,20 +124,20 @@ fn set_method(
 }
 
 /// Fills a name from a `Field`, `Method` or `Constructor`. A signature-polymorphic method leaves it unresolved.
-fn init(thread: &Thread, name: Object, reflected: Object) -> Result<()> {
+fn init(thread: &mut Thread, name: Object, reflected: Object) -> Result<()> {
     if reflection::field::CLASS.is_instance(&reflected) {
-        set_field(thread, &name, reflection::field_of(&reflected), false);
+        set_field(thread, &name, &reflection::field_of(&reflected), false);
         return Ok(());
     }
-    let method = reflection::method_of(&reflected);
-    if polymorphic::is_polymorphic(method) { Ok(()) } else { set_method(thread, &name, method.holder, method, false) }
+    let method = &*reflection::method_of(&reflected);
+    if polymorphic::is_polymorphic(method) { Ok(()) } else { set_method(thread, &name, method.holder(), method, false) }
 }
 
 /// Gives a resolved name whichever of its name and type it lacks.
-fn expand(thread: &Thread, name: Object) -> Result<()> {
+fn expand(thread: &mut Thread, name: Object) -> Result<()> {
     let texts = match dynamic::member_target(&name) {
-        Some(method) => [method.name, method.descriptor.descriptor()],
-        None => resolved_field(thread, &name).map(|field| [field.name, field.descriptor.descriptor()])?,
+        Some(method) => [method.name(), method.descriptor().descriptor()],
+        None => resolved_field(thread, &name).map(|field| [field.name(), field.descriptor().descriptor()])?,
     };
     for (field, text) in [&member_name::NAME, &member_name::TYPE].into_iter().zip(texts) {
         if name.reference(field).is_none() {
@@ -161,7 +162,7 @@ fn descriptor_of(ty: &Object) -> Vec<u8> {
     }
 }
 
-fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) -> Result<()> {
+fn resolve_name(thread: &mut Thread, name: &Object, caller: Option<&Class>) -> Result<()> {
     if name.get::<i32>(&member_name::VM_TARGET) != 0 {
         return Ok(());
     }
@@ -180,7 +181,7 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
         let field = resolve::field(thread, None, class, simple_name, descriptor)?;
         // The library checks access to fields itself, with its own messages. Loader constraints are still the VM's.
         if let Some(caller) = caller
-            && access::may_use_member(thread, caller, class, field.holder, field.flags.bits())?
+            && access::may_use_member(thread, caller, class, field.holder(), field.flags.bits())?
         {
             resolve::field(thread, Some(caller), class, simple_name, descriptor)?;
         }
@@ -189,9 +190,10 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
     }
     let wants_constructor = name.get::<i32>(&member_name::FLAGS) & IS_CONSTRUCTOR != 0;
     let descriptor = MethodDescriptor::new(descriptor);
-    let missing = || thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("{class}.{simple_name}{descriptor}"));
+    let missing =
+        |thread: &mut Thread| thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("{class}.{simple_name}{descriptor}"));
     if wants_constructor != (simple_name == names::CONSTRUCTOR) || simple_name == names::CLASS_INITIALIZER {
-        return Err(missing());
+        return Err(missing(thread));
     }
     let names_interface = match kind {
         ReferenceKind::InvokeVirtual => false,
@@ -200,7 +202,7 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
     };
     let mut method = resolve::method(thread, caller, class, names_interface, simple_name, descriptor)?;
     if polymorphic::is_polymorphic(method) {
-        method = polymorphic::linker(thread, method, descriptor)?.ok_or_else(missing)?;
+        method = dynamic::linker(thread, method, descriptor)?.ok_or_else(|| missing(thread))?;
     }
     if method.is_static() != (kind == ReferenceKind::InvokeStatic) {
         let expected = if method.is_static() { "non-static" } else { "static" };
@@ -210,8 +212,8 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
     let is_special = kind == ReferenceKind::InvokeSpecial;
     if is_special && method.is_virtual() {
         method = caller.unwrap_or(class).select_special(class, method).unbridged();
-        if let MethodKind::Failure(failure) = method.kind {
-            return Err(thread.throw(failure.error, &failure.message));
+        if let MethodKind::Failure(failure) = method.kind() {
+            return Err(thread.throw_for_selection(failure));
         }
     }
     set_method(thread, name, class, method, is_special)
@@ -219,14 +221,15 @@ fn resolve_name(thread: &Thread, name: &Object, caller: Option<&'static Class>) 
 
 /// `getMemberVMInfo`: a pair of an index, which is negative for a method that is not dispatched, and either the
 /// member's class or the name itself.
-fn vm_info(thread: &Thread, name: Object) -> Result<Object> {
+fn vm_info(thread: &mut Thread, name: Object) -> Result<Object> {
     let is_dispatched =
         matches!(reference_kind(&name), Some(ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface));
     let (index, target) = match (field_target(&name), dynamic::member_target(&name)) {
-        (Some(field), _) => (field.offset.into(), field.holder.mirror(thread)),
+        (Some(field), _) => (field.offset.into(), field.holder().mirror(thread)),
         (_, Some(method)) if is_dispatched => (method.vtable_index().unwrap_or(method.head.selector).into(), name),
         _ => (-1, name),
     };
-    let index = thread.non_null(boxing::to_object(thread, classfile::BasicType::Long, Value::Long(index))?)?;
-    known::object::CLASS.array_of(thread, [index, target], Ok)
+    let index = boxing::to_object(thread, classfile::BasicType::Long, Value::Long(index))?;
+    let index = thread.non_null(index)?;
+    known::object::CLASS.array_of(thread, [index, target], |_, element| Ok(element))
 }

@@ -16,17 +16,18 @@ mod unsafe_objects;
 mod upcalls;
 mod vectors;
 
-use runtime::class::MethodKind;
-use runtime::invoke::Builtin;
-use runtime::{Class, Method, Object, Thread, Value};
+use metadata::{Class, Method, MethodKind};
+use mutator::{Object, Thread, Value};
+use runtime::natives::Builtin;
+use runtime::prelude::*;
 
 use crate::jni::native_prefixes::unprefixed_name;
 
-pub fn find(method: &'static Method) -> Option<Builtin> {
-    if !method.holder.loader.is_boot() {
+pub fn find(method: &Method) -> Option<Builtin> {
+    if !method.holder().loader().is_boot() {
         return None;
     }
-    let (class, name) = (method.holder.name.as_str()?, unprefixed_name(method).as_str()?);
+    let (class, name) = (method.holder().name().as_str()?, unprefixed_name(method).as_str()?);
     let of_class: fn(&str) -> Option<Builtin> = match class {
         "jdk/internal/misc/Unsafe" => |name| raw_memory::find(name).or_else(|| unsafe_objects::find(name)),
         "java/lang/invoke/MethodHandleNatives" => method_handles::find,
@@ -38,7 +39,7 @@ pub fn find(method: &'static Method) -> Option<Builtin> {
         "jdk/internal/foreign/abi/NativeEntryPoint" => downcalls::find,
         "jdk/internal/foreign/abi/UpcallLinker" | "jdk/internal/foreign/abi/UpcallStubs" => upcalls::find,
         "jdk/internal/vm/vector/VectorSupport" => vectors::find,
-        _ if matches!(method.kind, MethodKind::NativeLinker) => return Some(downcalls::call),
+        _ if matches!(method.kind(), MethodKind::NativeLinker) => return Some(downcalls::call),
         _ if class.contains("sun/management/") => return management::find(class, name),
         _ => return lang::find(method, class, name),
     };

@@ -2,17 +2,18 @@
 //!
 //! The Java caller vouches for every place. Nothing here reaches a safepoint between finding a place and using it.
 
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
-use runtime::invoke::{Builtin, FromSlots};
-use runtime::memory::ordering;
-use runtime::{Object, Result, Thread, Value, builtin, value_objects};
+use mutator::{Object, Raw, Result, Thread, identity, ordering};
+use runtime::builtin;
+use runtime::natives::Builtin;
 
 /// The receiver, which is the one instance of `Unsafe`. It is never used, so it is read as an integer to save a handle.
 pub(super) type This = i32;
 
-fn place<T>(base: &Option<Object>, offset: i64) -> *mut T {
-    std::ptr::with_exposed_provenance_mut(Object::raw_or_null(base.as_ref()).0.wrapping_add(offset as usize))
+fn place<T>(thread: &Thread, base: &Option<Object>, offset: i64) -> *mut T {
+    std::ptr::with_exposed_provenance_mut(Raw::of(thread, base.as_ref()).address().wrapping_add(offset as usize))
 }
 
 pub fn find(name: &str) -> Option<Builtin> {
@@ -32,9 +33,9 @@ pub fn find(name: &str) -> Option<Builtin> {
     }
     macro_rules! exchange {
         ($atomic:ty, $rust:ty, |$outcome:ident| $answer:expr) => {
-            builtin!(|_: &Thread, _: This, base: Option<Object>, offset: i64, expected: $rust, new: $rust| {
+            builtin!(|thread: &mut Thread, _: This, base: Option<Object>, offset: i64, expected: $rust, new: $rust| {
                 // SAFETY: the Java caller's promise.
-                let atomic = unsafe { <$atomic>::from_ptr(place(&base, offset)) };
+                let atomic = unsafe { <$atomic>::from_ptr(place(thread, &base, offset)) };
                 let $outcome = ordering::exchange(|| atomic.compare_exchange(expected, new, SeqCst, SeqCst));
                 Ok($answer)
             })
@@ -42,9 +43,11 @@ pub fn find(name: &str) -> Option<Builtin> {
     }
     accessors!("Byte" i8, "Char" u16, "Short" i16, "Int" i32, "Long" i64, "Float" f32, "Double" f64);
     Some(match name {
-        "getBoolean" | "getBooleanVolatile" => builtin!(|thread: &Thread, this: This, base: Option<Object>, offset| {
-            get::<u8, true>(thread, this, base, offset).map(|byte| byte != 0)
-        }),
+        "getBoolean" | "getBooleanVolatile" => {
+            builtin!(|thread: &mut Thread, this: This, base: Option<Object>, offset| {
+                get::<u8, true>(thread, this, base, offset).map(|byte| byte != 0)
+            })
+        }
         "putBoolean" => builtin!(put::<bool, false>),
         "putBooleanVolatile" => builtin!(put::<bool, true>),
         "getReference" => builtin!(get_reference::<false>),
@@ -57,24 +60,24 @@ pub fn find(name: &str) -> Option<Builtin> {
         "compareAndExchangeLong" => exchange!(AtomicI64, i64, |outcome| outcome.unwrap_or_else(|held| held)),
         "compareAndExchangeReference" => builtin!(exchange_reference),
         "compareAndSetReference" => {
-            builtin!(|thread: &Thread, this: This, base: Object, offset, expected: Option<Object>, new| {
+            builtin!(|thread: &mut Thread, this: This, base: Object, offset, expected: Option<Object>, new| {
                 let is_flat = base.flat_place_at(offset as usize).is_some();
                 let held = exchange_reference(thread, this, base, offset, expected.clone(), new)?;
                 Ok(match is_flat {
-                    true => value_objects::substitutable(held.as_ref(), expected.as_ref()),
-                    false => Object::raw_or_null(held.as_ref()) == Object::raw_or_null(expected.as_ref()),
+                    true => identity::substitutable(held.as_ref(), expected.as_ref()),
+                    false => Raw::of(thread, held.as_ref()) == Raw::of(thread, expected.as_ref()),
                 })
             })
         }
-        "fullFence" => builtin!(|_: &Thread, _: This| {
+        "fullFence" => builtin!(|_: &mut Thread, _: This| {
             fence(SeqCst);
             Ok(())
         }),
-        "allocateMemory0" => builtin!(|thread: &Thread, this: This, size: i64| reallocate(thread, this, 0, size)),
+        "allocateMemory0" => builtin!(|thread: &mut Thread, this: This, size: i64| reallocate(thread, this, 0, size)),
         "reallocateMemory0" => builtin!(reallocate),
         "freeMemory0" => builtin!(free),
         "setMemory0" => builtin!(fill),
-        "copyMemory0" => builtin!(|thread: &Thread, this: This, source, from, target, to, size| {
+        "copyMemory0" => builtin!(|thread: &mut Thread, this: This, source, from, target, to, size| {
             copy_swapping(thread, this, source, from, target, to, size, 1)
         }),
         "copySwapMemory0" => builtin!(copy_swapping),
@@ -82,22 +85,22 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn get<T, const VOLATILE: bool>(_: &Thread, _: This, base: Option<Object>, offset: i64) -> Result<T> {
-    let place = place::<T>(&base, offset);
+fn get<T, const VOLATILE: bool>(thread: &mut Thread, _: This, base: Option<Object>, offset: i64) -> Result<T> {
+    let place = place::<T>(thread, &base, offset);
     // SAFETY: the Java caller's promise.
     Ok(ordering::load(VOLATILE, || unsafe {
         if place.is_aligned() { place.read_volatile() } else { place.read_unaligned() }
     }))
 }
 
-fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
-    _: &Thread,
+fn put<T, const VOLATILE: bool>(
+    thread: &mut Thread,
     _: This,
     base: Option<Object>,
     offset: i64,
     value: T,
 ) -> Result<()> {
-    let place = place::<T>(&base, offset);
+    let place = place::<T>(thread, &base, offset);
     // SAFETY: the Java caller's promise.
     ordering::store(VOLATILE, || unsafe {
         if place.is_aligned() { place.write_volatile(value) } else { place.write_unaligned(value) }
@@ -105,23 +108,28 @@ fn put<T: FromSlots + Into<Value>, const VOLATILE: bool>(
     Ok(())
 }
 
-fn get_reference<const VOLATILE: bool>(_: &Thread, _: This, base: Object, offset: i64) -> Result<Option<Object>> {
+fn get_reference<const VOLATILE: bool>(
+    thread: &mut Thread,
+    _: This,
+    base: Object,
+    offset: i64,
+) -> Result<Option<Object>> {
     ordering::load(VOLATILE, || match base.flat_place_at(offset as usize) {
-        Some(place) => place.load(),
+        Some(place) => place.load(thread),
         // SAFETY: the Java caller's promise.
         None => Ok(unsafe { base.reference_at(offset as usize) }),
     })
 }
 
 fn put_reference<const VOLATILE: bool>(
-    _: &Thread,
+    thread: &mut Thread,
     _: This,
     base: Object,
     offset: i64,
     value: Option<Object>,
 ) -> Result<()> {
     ordering::store(VOLATILE, || match base.flat_place_at(offset as usize) {
-        Some(place) => place.store(value.as_ref()),
+        Some(place) => place.store(thread, value.as_ref()),
         // SAFETY: the Java caller's promise.
         None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
     });
@@ -129,7 +137,7 @@ fn put_reference<const VOLATILE: bool>(
 }
 
 fn exchange_reference(
-    _: &Thread,
+    thread: &mut Thread,
     _: This,
     base: Object,
     offset: i64,
@@ -137,33 +145,33 @@ fn exchange_reference(
     new: Option<Object>,
 ) -> Result<Option<Object>> {
     ordering::exchange(|| match base.flat_place_at(offset as usize) {
-        Some(place) => place.compare_and_exchange(expected.as_ref(), new.as_ref()),
+        Some(place) => place.compare_and_exchange(thread, expected.as_ref(), new.as_ref()),
         // SAFETY: the Java caller's promise.
         None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),
     })
 }
 
-fn reallocate(_: &Thread, _: This, address: i64, size: i64) -> Result<i64> {
+fn reallocate(thread: &mut Thread, _: This, address: i64, size: i64) -> Result<i64> {
     // SAFETY: the Java caller's promise that the address is zero or was allocated here.
-    Ok(unsafe { os::c_heap::realloc(place(&None, address), size as usize) }.expose_provenance() as i64)
+    Ok(unsafe { os::c_heap::realloc(place(thread, &None, address), size as usize) }.expose_provenance() as i64)
 }
 
-fn free(_: &Thread, _: This, address: i64) -> Result<()> {
+fn free(thread: &mut Thread, _: This, address: i64) -> Result<()> {
     // SAFETY: as for `reallocate`.
-    unsafe { os::c_heap::free(place(&None, address)) };
+    unsafe { os::c_heap::free(place(thread, &None, address)) };
     Ok(())
 }
 
-fn fill(_: &Thread, _: This, base: Option<Object>, offset: i64, size: i64, byte: u8) -> Result<()> {
+fn fill(thread: &mut Thread, _: This, base: Option<Object>, offset: i64, size: i64, byte: u8) -> Result<()> {
     // SAFETY: the Java caller's promise.
-    unsafe { place::<u8>(&base, offset).write_bytes(byte, size as usize) };
+    unsafe { place::<u8>(thread, &base, offset).write_bytes(byte, size as usize) };
     Ok(())
 }
 
 /// Copies `size` bytes, and reverses the bytes of each element.
 #[expect(clippy::too_many_arguments, reason = "those of the Java method")]
 fn copy_swapping(
-    _: &Thread,
+    thread: &mut Thread,
     _: This,
     source: Option<Object>,
     from: i64,
@@ -172,10 +180,10 @@ fn copy_swapping(
     size: i64,
     element_size: i64,
 ) -> Result<()> {
-    let target = place::<u8>(&target, to);
+    let target = place::<u8>(thread, &target, to);
     // SAFETY: the Java caller's promise. It makes no call for a size of zero.
     unsafe {
-        target.copy_from(place(&source, from), size as usize);
+        target.copy_from(place(thread, &source, from), size as usize);
         if element_size > 1 {
             let elements =
                 std::slice::from_raw_parts_mut(target, size as usize).chunks_exact_mut(element_size as usize);

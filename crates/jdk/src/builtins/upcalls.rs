@@ -7,11 +7,15 @@ use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
 use classfile::BasicType;
+use locks::{Mutex, rank};
+use metadata::{Class, known};
+use mutator::{Argument, GlobalRoot, Object, Result, SafeThread, Thread, Thrown, Value};
 use os::memory::{Contents, Mapping};
 use os::thread::ExitHook;
-use parking_lot::Mutex;
-use runtime::invoke::{Builtin, dynamic};
-use runtime::{Argument, Class, GlobalRoot, Object, Result, Thread, Thrown, Value, builtin, known};
+use runtime::natives::Builtin;
+use runtime::prelude::*;
+use runtime::sites::dynamic;
+use runtime::{builtin, threads};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -21,7 +25,7 @@ use crate::c_abi::cpu::{self, THUNK_BYTES};
 use crate::c_abi::{Place, Registers};
 use crate::{attaching, crash};
 
-runtime::known_classes! {
+metadata::known_classes! {
     call_registers = "jdk/internal/foreign/abi/UpcallLinker$CallRegs" {
         field ARGUMENTS = "argRegs";
         field RESULTS = "retRegs";
@@ -46,17 +50,16 @@ struct Thunks {
     used: FxHashMap<usize, Box<Upcall>>,
 }
 
-static THUNKS: LazyLock<Mutex<Thunks>> = LazyLock::new(Mutex::default);
+static THUNKS: LazyLock<Mutex<rank::UpcallThunks, Thunks>> = LazyLock::new(Mutex::default);
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
         "makeUpcallStub" => builtin!(make),
-        "freeUpcallStub0" => builtin!(|_: &Thread, address: i64| {
+        "freeUpcallStub0" => builtin!(|_: &mut Thread, address: i64| {
             let mut thunks = THUNKS.lock();
-            let Some(upcall) = thunks.used.remove(&(address as usize)) else { return Ok(false) };
-            upcall.handle.release();
-            thunks.free.push(address as usize);
-            Ok(true)
+            let is_used = thunks.used.remove(&(address as usize)).is_some();
+            thunks.free.extend(is_used.then_some(address as usize));
+            Ok(is_used)
         }),
         _ => return None,
     })
@@ -64,7 +67,7 @@ pub fn find(name: &str) -> Option<Builtin> {
 
 /// Returns zero if there is no memory for the code.
 fn make(
-    thread: &Thread,
+    thread: &mut Thread,
     handle: Object,
     _abi: Object,
     places: Object,
@@ -101,12 +104,12 @@ fn map_thunks() -> Option<impl Iterator<Item = usize>> {
 ///
 /// If the destructor of another POSIX key makes an upcall after the hook has detached the thread, it attaches again.
 #[cold]
-fn attach() -> &'static Thread {
+fn attach() -> SafeThread {
     extern "C" fn detach(id: *mut c_void) {
         // C code may have detached the thread, and attached it again itself.
-        if let Some(thread) = Thread::current().filter(|thread| thread.id() == id.addr() as u64) {
-            thread.enter();
-            thread.detach(None);
+        if let Some(thread) = SafeThread::current().filter(|thread| thread.id() == id.addr() as u64) {
+            // SAFETY: the thread is ending, so it has no frames left.
+            unsafe { threads::detach(thread, |_| None) };
         }
     }
     static HOOK: LazyLock<Option<ExitHook>> = LazyLock::new(|| ExitHook::new(detach));
@@ -118,7 +121,7 @@ fn attach() -> &'static Thread {
 }
 
 unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *const u64) {
-    let thread = Thread::current().unwrap_or_else(attach);
+    let thread = SafeThread::current().unwrap_or_else(attach);
     // SAFETY: the thunk was made for this upcall, and its arena is open.
     let upcall = unsafe { &*std::ptr::with_exposed_provenance::<Upcall>(upcall) };
     let mut buffer = [0u64; 8];
@@ -129,10 +132,10 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
         Role::Argument(place) => Value::from_primitive_bits(ty, *registers.at(place)),
         _ => Value::from_primitive_bits(ty, buffer_address),
     };
-    let arguments: SmallVec<[Argument; 8]> = upcall.parameters.iter().map(argument).collect();
-    let result = thread.reenter(|| {
-        invoke(thread, upcall.handle, &arguments).unwrap_or_else(|thrown: Thrown| {
-            runtime::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
+    let arguments: SmallVec<[Value<()>; 8]> = upcall.parameters.iter().map(argument).collect();
+    let result = thread.run(|thread| {
+        invoke(thread, &upcall.handle, &arguments).unwrap_or_else(|thrown: Thrown| {
+            os::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
             std::process::exit(1)
         })
     });
@@ -141,11 +144,12 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     }
 }
 
-fn invoke(thread: &Thread, handle: GlobalRoot, arguments: &[Argument]) -> Result<u64> {
+fn invoke(thread: &mut Thread, handle: &GlobalRoot, arguments: &[Value<()>]) -> Result<u64> {
     let handle = thread.non_null(handle.get(thread))?;
     let entry =
         handle.reference(&known::method_handle::FORM).and_then(|form| form.reference(&known::lambda_form::VMENTRY));
     let method = thread.non_null(entry.as_ref().and_then(dynamic::member_target))?;
-    let all: SmallVec<[Argument; 8]> = [Argument::from(&handle)].into_iter().chain(arguments.iter().copied()).collect();
-    method.call(thread, &all).map(|result| result.borrow().bits())
+    let primitives = arguments.iter().map(|it| Argument::from_primitive_bits(it.basic_type(), it.primitive_bits()));
+    let all: SmallVec<[Argument; 8]> = [Argument::from(&handle)].into_iter().chain(primitives).collect();
+    method.call(thread, &all).map(|result| result.borrow().bits(thread))
 }

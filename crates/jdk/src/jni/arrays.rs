@@ -4,8 +4,10 @@
 
 use std::ops::Range;
 
+use metadata::{Class, model};
+use mutator::{Object, Primitive, Result, Thread};
 use runtime::exceptions::{ARRAY_INDEX, ARRAY_STORE};
-use runtime::{Class, Object, Primitive, Result, Thread, vm};
+use runtime::prelude::*;
 
 use super::strings::to_c_memory;
 use super::{Buffer, Raw, Unused, c_functions};
@@ -19,7 +21,7 @@ pub fn range_in(size: usize, start: i32, length: i32) -> Option<Range<usize>> {
     (start + length <= size).then_some(start..start + length)
 }
 
-fn region(thread: &Thread, array: &Object, start: i32, length: i32) -> Result<Range<usize>> {
+fn region(thread: &mut Thread, array: &Object, start: i32, length: i32) -> Result<Range<usize>> {
     range_in(array.length(), start, length).ok_or_else(|| {
         let (end, size) = (i64::from(start) + i64::from(length), array.length());
         let message = match length {
@@ -30,7 +32,7 @@ fn region(thread: &Thread, array: &Object, start: i32, length: i32) -> Result<Ra
     })
 }
 
-fn checked_index(thread: &Thread, array: &Object, index: i32) -> Result<usize> {
+fn checked_index(thread: &mut Thread, array: &Object, index: i32) -> Result<usize> {
     let outside =
         || thread.throw(&ARRAY_INDEX, format_args!("Index {index} out of bounds for length {}", array.length()));
     range_in(array.length(), index, 1).map(|range| range.start).ok_or_else(outside)
@@ -39,7 +41,7 @@ fn checked_index(thread: &Thread, array: &Object, index: i32) -> Result<usize> {
 /// Gives `copy` the address and count of those `T`s of a range that lie inside an array of another type.
 #[cold]
 fn with_bytes_as<T: Primitive>(array: &Object, range: Range<usize>, copy: impl FnOnce(*mut T, usize)) {
-    let element_size = array.element_type().map_or(0, |ty| vm().model.size_of(ty) as usize);
+    let element_size = array.element_type().map_or(0, |ty| model().size_of(ty) as usize);
     let end = range.end.min(array.length() * element_size / size_of::<T>());
     if range.start < end {
         copy(array.pin_elements().cast::<T>().wrapping_add(range.start), end - range.start);
@@ -68,28 +70,29 @@ fn write<T: Primitive>(array: &Object, start: usize, from: &[T]) {
 }
 
 c_functions!(
-    pub fn length(_thread: &Thread, array: Object) -> Result<i32> {
+    pub fn length(_thread: &mut Thread, array: Object) -> Result<i32> {
         Ok(array.length() as i32)
     }
 
     pub fn new_of_objects(
-        thread: &Thread,
+        thread: &mut Thread,
         length: i32,
-        component: &'static Class,
+        component: &Class,
         initial: Option<Object>,
     ) -> Result<Object> {
-        let array = Object::new_arrays(thread, component.array_class(thread)?, &[length])?;
+        let class = component.array_class(thread)?;
+        let array = Object::new_arrays(thread, class, &[length])?;
         if let Some(initial) = initial {
-            (0..array.length()).try_for_each(|index| array.store_element(index, Some(&initial)))?;
+            (0..array.length()).try_for_each(|index| array.store_element(thread, index, Some(&initial)))?;
         }
         Ok(array)
     }
 
-    pub fn element(thread: &Thread, array: Object, index: i32) -> Result<Option<Object>> {
-        array.load_element(checked_index(thread, &array, index)?)
+    pub fn element(thread: &mut Thread, array: Object, index: i32) -> Result<Option<Object>> {
+        checked_index(thread, &array, index).and_then(|index| array.load_element(thread, index))
     }
 
-    pub fn set_element(thread: &Thread, array: Object, index: i32, value: Option<Object>) -> Result<()> {
+    pub fn set_element(thread: &mut Thread, array: Object, index: i32, value: Option<Object>) -> Result<()> {
         let index = checked_index(thread, &array, index)?;
         if let Some((value, component)) = value.as_ref().zip(array.class().component())
             && !value.class().is_subtype_of(component)
@@ -97,21 +100,26 @@ c_functions!(
             let message = format_args!("type mismatch: can not store {} to {component}[{index}]", value.class());
             return Err(thread.throw(&ARRAY_STORE, message));
         }
-        array.store_element(index, value.as_ref())
+        array.store_element(thread, index, value.as_ref())
     }
 
-    pub fn new<T: Primitive>(thread: &Thread, length: i32) -> Result<Object> {
+    pub fn new<T: Primitive>(thread: &mut Thread, length: i32) -> Result<Object> {
         Object::new_arrays(thread, Class::primitive_array(T::TYPE), &[length])
     }
 
-    pub fn elements<T: Primitive>(thread: &Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut T> {
+    pub fn elements<T: Primitive>(thread: &mut Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut T> {
         is_copy.set(1);
         let mut elements = vec![T::default(); array.length()];
         read(&array, 0, &mut elements);
         to_c_memory(thread, &elements)
     }
 
-    pub fn release_elements<T: Primitive>(_thread: &Thread, array: Object, copy: Raw<*mut T>, mode: i32) -> Result<()> {
+    pub fn release_elements<T: Primitive>(
+        _thread: &mut Thread,
+        array: Object,
+        copy: Raw<*mut T>,
+        mode: i32,
+    ) -> Result<()> {
         // SAFETY: C code passes what `elements` gave for this array.
         unsafe {
             if mode != ABORT {
@@ -125,7 +133,7 @@ c_functions!(
     }
 
     pub fn get_region<T: Primitive>(
-        thread: &Thread,
+        thread: &mut Thread,
         array: Object,
         start: i32,
         length: i32,
@@ -135,7 +143,7 @@ c_functions!(
     }
 
     pub fn set_region<T: Primitive>(
-        thread: &Thread,
+        thread: &mut Thread,
         array: Object,
         start: i32,
         length: i32,
@@ -144,12 +152,12 @@ c_functions!(
         region(thread, &array, start, length).map(|range| write(&array, range.start, from.slice(range.len())))
     }
 
-    pub fn pin(_thread: &Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {
+    pub fn pin(_thread: &mut Thread, array: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {
         is_copy.set(0);
         Ok(array.pin_elements())
     }
 
-    pub fn unpin(_thread: &Thread, array: Object, _elements: Unused, _mode: i32) -> Result<()> {
+    pub fn unpin(_thread: &mut Thread, array: Object, _elements: Unused, _mode: i32) -> Result<()> {
         array.unpin_elements();
         Ok(())
     }

@@ -5,27 +5,30 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::{BasicType, Utf8};
+use metadata::Method;
+use mutator::{Result, Thread, Value, arguments, strings};
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
-use runtime::invoke::Arguments;
-use runtime::{Method, Result, Thread, Value, arguments, strings};
+use runtime::natives;
+use runtime::natives::Arguments;
+use runtime::prelude::*;
 
 use super::{Env, Reference, native_prefixes};
 use crate::c_abi::{ForeignCall, Place};
 use crate::library::jdk;
 
-runtime::known_classes! {
+metadata::known_classes! {
     class_loader = "java/lang/ClassLoader" {
         method FIND_NATIVE = "findNative" "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J";
     }
 }
 
-pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &Arguments) -> Result<Value> {
-    let function = match method.foreign_function().load(Relaxed) {
+pub fn call_native_method(thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value> {
+    let function = match natives::foreign_function(method).load(Relaxed) {
         0 => bind(thread, method)?,
         bound => bound,
     };
     let env = Env::of(thread);
-    let mirror = method.is_static().then(|| method.holder.mirror(thread));
+    let mirror = method.is_static().then(|| method.holder().mirror(thread));
     let mut call = ForeignCall::default();
     call.push(std::ptr::from_ref(env).expose_provenance() as u64, false);
     if let Some(mirror) = &mirror {
@@ -40,9 +43,10 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
     }
     let ty = arguments.result_type();
     env.call_out(
+        thread,
         // SAFETY: whoever bound the function promised that it has the method's signature.
         |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
-        |bits| match ty {
+        |thread, bits| match ty {
             // SAFETY: a native method returns a valid reference.
             BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
             _ => Value::from_primitive_bits(ty, bits),
@@ -51,12 +55,12 @@ pub fn call_native_method(thread: &Thread, method: &'static Method, arguments: &
 }
 
 #[cold]
-fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
-    let unprefixed = Some(native_prefixes::unprefixed_name(method)).filter(|&name| name != method.name);
-    for name in [method.name].into_iter().chain(unprefixed) {
+fn bind(thread: &mut Thread, method: &Method) -> Result<usize> {
+    let unprefixed = Some(native_prefixes::unprefixed_name(method)).filter(|&name| name != method.name());
+    for name in [method.name()].into_iter().chain(unprefixed) {
         let function = find_function(thread, method, name)?;
         if function != 0 {
-            method.foreign_function().store(function, Relaxed);
+            natives::foreign_function(method).store(function, Relaxed);
             return Ok(function);
         }
     }
@@ -64,15 +68,15 @@ fn bind(thread: &Thread, method: &'static Method) -> Result<usize> {
 }
 
 /// The function that the method would have under this name, or zero.
-fn find_function(thread: &Thread, method: &'static Method, name: Utf8) -> Result<usize> {
-    let short = format!("Java_{}_{}", mangle(method.holder.name), mangle(name));
-    let parameters = method.descriptor.parameters().map(|parameter| mangle(parameter.descriptor()));
+fn find_function(thread: &mut Thread, method: &Method, name: Utf8) -> Result<usize> {
+    let short = format!("Java_{}_{}", mangle(method.holder().name()), mangle(name));
+    let parameters = method.descriptor().parameters().map(|parameter| mangle(parameter.descriptor()));
     let long = format!("{short}__{}", parameters.collect::<String>());
     // Until the library has started, only `libjava` can be searched.
     let in_libjava = |name: &String| jdk().libjava.symbol(&CString::new(name.as_str()).ok()?);
     let mut function = [&short, &long]
         .into_iter()
-        .filter(|_| method.holder.loader.is_boot())
+        .filter(|_| method.holder().loader().is_boot())
         .find_map(in_libjava)
         .map_or(0, |symbol| symbol.as_ptr().expose_provenance());
     for name in [&short, &long] {
@@ -83,11 +87,11 @@ fn find_function(thread: &Thread, method: &'static Method, name: Utf8) -> Result
     Ok(function)
 }
 
-fn find_in_loaded_libraries(thread: &Thread, method: &'static Method, symbol: &str) -> Result<usize> {
-    let (loader, mirror) = (method.holder.loader.object(thread), method.holder.mirror(thread));
-    let (symbol, name) = (strings::new(thread, symbol)?, strings::from_utf8(thread, method.name)?);
+fn find_in_loaded_libraries(thread: &mut Thread, method: &Method, symbol: &str) -> Result<usize> {
+    let (loader, mirror) = (method.holder().loader().object(thread), method.holder().mirror(thread));
+    let (symbol, name) = (strings::new(thread, symbol)?, strings::from_utf8(thread, method.name())?);
     let address = class_loader::FIND_NATIVE.call(thread, arguments![loader.as_ref(), &mirror, &symbol, &name])?;
-    Ok(address.borrow().bits() as usize)
+    Ok(address.primitive_bits() as usize)
 }
 
 /// A name as it appears in a C symbol.

@@ -1,7 +1,9 @@
 //! The JNI functions that call Java methods, each in its three forms.
 
 use classfile::BasicType;
-use runtime::{Argument, Class, Method, Object, Result, Thread, Value};
+use metadata::{Class, Method};
+use mutator::{Argument, Object, Result, Thread, Value};
+use runtime::prelude::*;
 use smallvec::SmallVec;
 
 use super::convert::JavaType;
@@ -23,7 +25,7 @@ pub struct Values(*const u64);
 impl FromJni for List {
     type Raw = *const VaList;
 
-    unsafe fn from_jni(_: &Thread, raw: Self::Raw) -> Result<Self> {
+    unsafe fn from_jni(_: &mut Thread, raw: Self::Raw) -> Result<Self> {
         // SAFETY: the caller's promise.
         Ok(Self(unsafe { &*raw }.copy()))
     }
@@ -40,7 +42,7 @@ impl ArgumentSource for List {
 impl FromJni for Values {
     type Raw = *const u64;
 
-    unsafe fn from_jni(_: &Thread, raw: Self::Raw) -> Result<Self> {
+    unsafe fn from_jni(_: &mut Thread, raw: Self::Raw) -> Result<Self> {
         Ok(Self(raw))
     }
 }
@@ -55,65 +57,69 @@ impl ArgumentSource for Values {
 }
 
 fn with_arguments<R>(
-    thread: &Thread,
+    thread: &mut Thread,
     receiver: Option<&Object>,
     method: &Method,
     mut source: impl ArgumentSource,
-    call: impl FnOnce(&[Argument]) -> R,
+    call: impl FnOnce(&mut Thread, &[Argument]) -> R,
 ) -> R {
     let read = |ty: BasicType| match (ty, source.next(ty)) {
         // SAFETY: C code passes valid references.
         (BasicType::Reference, bits) => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
         (_, bits) => Value::from_primitive_bits(ty, bits),
     };
-    let values: SmallVec<[Value; 8]> = method.descriptor.parameters().map(|ty| ty.basic_type()).map(read).collect();
+    let values: SmallVec<[Value; 8]> = method.descriptor().parameters().map(|ty| ty.basic_type()).map(read).collect();
     // HotSpot lets C code call a static method as if it were an instance method.
     let receiver = receiver.filter(|_| !method.is_static()).map(Argument::from);
     let arguments: SmallVec<[Argument; 8]> = receiver.into_iter().chain(values.iter().map(Value::borrow)).collect();
-    call(&arguments)
+    call(thread, &arguments)
 }
 
 c_functions!(
     pub fn new_object<A: ArgumentSource>(
-        thread: &Thread,
-        class: &'static Class,
-        constructor: &'static Method,
+        thread: &mut Thread,
+        class: &Class,
+        constructor: &Method,
         source: A,
     ) -> Result<Object> {
         let object = super::objects::allocate(thread, class)?;
-        with_arguments(thread, Some(&object), constructor, source, |arguments| constructor.call(thread, arguments))?;
+        with_arguments(thread, Some(&object), constructor, source, |thread, arguments| {
+            constructor.call(thread, arguments)
+        })?;
         Ok(object)
     }
 
     pub fn call_virtual<R: JavaType, A: ArgumentSource>(
-        thread: &Thread,
+        thread: &mut Thread,
         receiver: Object,
-        method: &'static Method,
+        method: &Method,
         source: A,
     ) -> Result<R> {
-        with_arguments(thread, Some(&receiver), method, source, |arguments| method.call_virtual(thread, arguments))
-            .map(|result| R::from_value(thread, result))
+        with_arguments(thread, Some(&receiver), method, source, |thread, arguments| {
+            method.call_virtual(thread, arguments)
+        })
+        .map(|result| R::from_value(thread, result))
     }
 
     pub fn call_nonvirtual<R: JavaType, A: ArgumentSource>(
-        thread: &Thread,
+        thread: &mut Thread,
         receiver: Object,
         _class: Unused,
-        method: &'static Method,
+        method: &Method,
         source: A,
     ) -> Result<R> {
-        with_arguments(thread, Some(&receiver), method, source, |arguments| method.call(thread, arguments))
+        with_arguments(thread, Some(&receiver), method, source, |thread, arguments| method.call(thread, arguments))
             .map(|result| R::from_value(thread, result))
     }
 
     pub fn call_static<R: JavaType, A: ArgumentSource>(
-        thread: &Thread,
+        thread: &mut Thread,
         _class: Unused,
-        method: &'static Method,
+        method: &Method,
         source: A,
     ) -> Result<R> {
-        method.holder.initialize(thread)?;
-        with_arguments(thread, None, method, source, |arguments| method.call(thread, arguments))
+        method.holder().initialize(thread)?;
+        with_arguments(thread, None, method, source, |thread, arguments| method.call(thread, arguments))
             .map(|result| R::from_value(thread, result))
     }
 );

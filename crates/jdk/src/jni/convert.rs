@@ -3,9 +3,11 @@
 use std::ffi::{CStr, c_char};
 
 use classfile::{BasicType, Utf8};
-use runtime::{Class, Field, Method, Object, Result, Thread, Value};
+use metadata::{Class, Field, Id, Method};
+use mutator::{Object, Result, Thread, Value};
+use runtime::prelude::*;
 
-use super::Env;
+use super::References;
 
 /// A `jobject`, as it is. It may be null.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -59,7 +61,7 @@ pub trait FromJni: Sized {
 
     /// # Safety
     /// `raw` is valid as JNI, or the JDK's contract with the VM, defines it, for as long as the result is used.
-    unsafe fn from_jni(thread: &Thread, raw: Self::Raw) -> Result<Self>;
+    unsafe fn from_jni(thread: &mut Thread, raw: Self::Raw) -> Result<Self>;
 }
 
 /// The result of a function that C calls.
@@ -68,7 +70,7 @@ pub trait IntoJni {
     /// What the function returns when it throws.
     const FAILED: Self::Raw;
 
-    fn into_jni(self, env: &Env) -> Self::Raw;
+    fn into_jni(self, references: &References) -> Self::Raw;
 }
 
 /// One of the types for which JNI has a family of functions.
@@ -86,9 +88,9 @@ pub trait JavaType: IntoJni + FromJni {
     fn from_value(thread: &Thread, value: Value) -> Self {
         Self::from_bits(match value {
             Value::Reference(Some(object)) if Self::TYPE != BasicType::Void => {
-                Env::of(thread).new_local(object).into_bits()
+                References::of(thread).new_local(object).into_bits()
             }
-            _ => value.borrow().bits(),
+            _ => value.borrow().bits(thread),
         })
     }
 }
@@ -100,7 +102,7 @@ macro_rules! from_jni {
 
             #[inline]
             #[allow(unused_unsafe, reason = "only some conversions follow a pointer")]
-            unsafe fn from_jni($thread: &Thread, $raw: $raw_type) -> Result<Self> {
+            unsafe fn from_jni($thread: &mut Thread, $raw: $raw_type) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { $convert }
             }
@@ -114,24 +116,25 @@ from_jni! {
     for Reference, |_, raw: Reference| Ok(raw);
     for Option<Object>, |thread, raw: Reference| Ok(raw.get(thread));
     for Object, |thread, raw: Reference| thread.non_null(raw.get(thread));
-    for Option<&'static Class>, |thread, raw: Reference| Ok(raw.get(thread).map(|mirror| Class::of_mirror(&mirror)));
-    for &'static Class, |thread, raw: Reference| thread.non_null(Option::from_jni(thread, raw)?);
-    for &'static Method, |thread, raw: *const Method| thread.non_null(raw.as_ref());
-    for &'static Field, |thread, raw: *const Field| thread.non_null(raw.as_ref());
+    // The caller's reference keeps the class alive.
+    for Option<&Class>, |thread, raw: Reference| Ok(raw.get(thread).map(|mirror| Class::at(Class::of_mirror(&mirror).address())));
+    for &Class, |thread, raw: Reference| Option::from_jni(thread, raw).and_then(|it| thread.non_null(it));
+    for &Method, |thread, raw: *const Method| thread.non_null(raw.as_ref());
+    for &Field, |thread, raw: *const Field| thread.non_null(raw.as_ref());
     for Option<Utf8<'_>>, |_, raw: *const c_char| Ok((!raw.is_null()).then(|| Utf8(CStr::from_ptr(raw).to_bytes())));
-    for Utf8<'_>, |thread, raw: *const c_char| thread.non_null(Option::from_jni(thread, raw)?);
+    for Utf8<'_>, |thread, raw: *const c_char| Option::from_jni(thread, raw).and_then(|it| thread.non_null(it));
     <T> for Raw<T>, |_, raw: T| Ok(Raw(raw));
     <T> for Buffer<T>, |_, raw: *mut T| Ok(Buffer(raw));
 }
 
 macro_rules! into_jni {
-    ($($(<$generic:ident>)? for $ty:ty, |$value:pat_param, $env:pat_param| $convert:expr, $raw:ty = $failed:expr;)*) => {$(
+    ($($(<$generic:ident>)? for $ty:ty, |$value:pat_param, $references:pat_param| $convert:expr, $raw:ty = $failed:expr;)*) => {$(
         impl$(<$generic>)? IntoJni for $ty {
             type Raw = $raw;
             const FAILED: $raw = $failed;
 
             #[inline]
-            fn into_jni(self, $env: &Env) -> $raw {
+            fn into_jni(self, $references: &References) -> $raw {
                 let $value = self;
                 $convert
             }
@@ -148,12 +151,10 @@ into_jni! {
     for bool, |value, _| value.into(), u8 = 0;
     for Raw<u64>, |Raw(bits), _| bits, u64 = 0;
     for Reference, |reference, _| reference, Reference = Reference::NULL;
-    for Object, |object, env| env.new_local(object), Reference = Reference::NULL;
-    for Option<Object>, |object, env| object.map_or(Reference::NULL, |it| env.new_local(it)), Reference = Reference::NULL;
-    for &'static Class, |class, env| env.new_local(class.mirror(env.thread())), Reference = Reference::NULL;
-    for Option<&'static Class>, |class, env| class.map_or(Reference::NULL, |it| it.into_jni(env)), Reference = Reference::NULL;
-    for &'static Method, |method, _| method, *const Method = std::ptr::null();
-    for &'static Field, |field, _| field, *const Field = std::ptr::null();
+    for Object, |object, locals| locals.new_local(object), Reference = Reference::NULL;
+    for Option<Object>, |object, locals| object.map_or(Reference::NULL, |it| locals.new_local(it)), Reference = Reference::NULL;
+    for Id<Method>, |method, _| method.address().as_ptr(), *const Method = std::ptr::null();
+    for Id<Field>, |field, _| field.address().as_ptr(), *const Field = std::ptr::null();
     <T> for *mut T, |pointer, _| pointer, *mut T = std::ptr::null_mut();
 }
 
@@ -201,14 +202,14 @@ macro_rules! c_functions {
     ($(
         $(#[$attribute:meta])*
         $visibility:vis fn $name:ident $(<$($generic:ident: $bound:path),*>)?
-            ($thread:ident: &Thread $(, $parameter:ident: $ty:ty)* $(,)?) -> Result<$result:ty> $body:block
+            ($thread:ident: &mut Thread $(, $parameter:ident: $ty:ty)* $(,)?) -> Result<$result:ty> $body:block
     )*) => {$(
         $(#[$attribute])*
         $visibility unsafe extern "C" fn $name $(<$($generic: $bound),*>)? (
             env: &$crate::jni::Env
             $(, $parameter: <$ty as $crate::jni::FromJni>::Raw)*
         ) -> <$result as $crate::jni::IntoJni>::Raw {
-            env.serve(|$thread: &Thread| -> Result<$result> {
+            env.serve(|$thread: &mut mutator::Thread| -> mutator::Result<$result> {
                 $(
                     #[allow(unused_mut, reason = "a buffer is written through")]
                     // SAFETY: C code keeps to the function's contract.

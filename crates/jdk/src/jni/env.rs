@@ -1,67 +1,72 @@
 //! `JNIEnv`: a thread's local references, its pending exception, and the floating-point mode of its C code. Only that
-//! thread touches it, while it is running.
+//! thread touches it.
 
 use std::cell::{Cell, RefCell};
 
-use runtime::invoke::FloatMode;
-use runtime::{Object, Result, Thread, Thrown};
+use mutator::{Object, Result, SafeThread, Thread, ThreadData, Thrown};
+use runtime::calls::FloatMode;
 use rustc_hash::FxHashMap;
 
 use super::locals::Locals;
 use super::{IntoJni, Reference, table};
 
+/// What C code holds, while its thread is safe.
 #[repr(C)]
 pub struct Env {
     functions: *const usize,
-    thread: &'static Thread,
-    locals: RefCell<Locals>,
-    /// The floating-point mode that the last native call left, and that the next one starts with.
+    thread: SafeThread,
+    references: References,
+    /// What the last native call left, and the next one starts with.
     c_mode: Cell<FloatMode>,
-    pending: RefCell<Option<Object>>,
     /// JVMTI's thread-local storage, by the address of each agent's environment.
     pub tool_storage: RefCell<FxHashMap<usize, usize>>,
 }
 
+/// The part that has handles, and so is reached only through the token of a running thread.
+#[derive(Default)]
+pub struct References {
+    locals: RefCell<Locals>,
+    pending: RefCell<Option<Object>>,
+}
+
 impl Env {
-    /// The environment of the calling thread.
-    pub fn of(thread: &Thread) -> &Self {
+    /// The environment of the calling thread, which is good until that detaches.
+    #[inline]
+    pub fn of(thread: &ThreadData) -> &'static Self {
         let env = thread.attachment(|| Self {
             functions: table::functions().as_ptr(),
-            thread: Thread::current().expect("the calling thread is attached"),
-            locals: RefCell::default(),
+            thread: SafeThread::current().expect("the calling thread is attached"),
+            references: References::default(),
             c_mode: Cell::default(),
-            pending: RefCell::default(),
             tool_storage: RefCell::default(),
         });
-        // SAFETY: the attachment lives until the thread detaches, after which `thread` is not used.
+        // SAFETY: the attachment lives until the thread detaches, and whoever does that promises to use no copy of it.
         unsafe { &*env }
     }
 
     /// The environment of a thread that calls one of the exports that are given none.
     pub fn current() -> &'static Self {
-        Self::of(Thread::current().expect("only attached threads call the VM"))
-    }
-
-    pub fn thread(&self) -> &'static Thread {
-        self.thread
+        // SAFETY: the collector does not use the attachment.
+        Self::of(unsafe { SafeThread::current().expect("only attached threads call the VM").data() })
     }
 
     /// Runs a function for C code. If it throws, the exception is left pending.
     #[inline]
-    pub fn serve<R: IntoJni>(&self, function: impl FnOnce(&Thread) -> Result<R>) -> R::Raw {
-        self.enter(|| match function(self.thread) {
-            Ok(result) => result.into_jni(self),
+    pub fn serve<R: IntoJni>(&self, function: impl FnOnce(&mut Thread) -> Result<R>) -> R::Raw {
+        self.enter(|thread| match function(thread) {
+            Ok(result) => result.into_jni(&self.references),
             Err(Thrown(exception)) => {
-                self.replace_pending(Some(exception));
+                self.references.replace_pending(Some(exception));
                 R::FAILED
             }
         })
     }
 
-    /// Enters the VM from C code.
+    /// Enters the VM from C code, for which `action` has only C's types to answer with.
     #[inline]
-    pub fn enter<R>(&self, action: impl FnOnce() -> R) -> R {
-        FloatMode::in_java(|| self.thread.reenter(action))
+    pub fn enter<R>(&self, action: impl FnOnce(&mut Thread) -> R) -> R {
+        // SAFETY: the handles that stay are in `references`, which is used only while the thread is running.
+        FloatMode::in_java(|| unsafe { self.thread.run_unchecked(action) })
     }
 
     /// Runs C code in the floating-point mode that this thread's C code last chose.
@@ -76,21 +81,39 @@ impl Env {
     ///
     /// The address that `call` is given is this environment's.
     #[inline]
-    pub fn call_out<T, R>(&self, call: impl FnOnce(usize) -> T + Send, finish: impl FnOnce(T) -> R) -> Result<R> {
-        let outer_exception = self.take_pending();
-        let outer_call = self.locals.borrow_mut().begin_call();
+    pub fn call_out<T, R>(
+        &self,
+        thread: &mut Thread,
+        call: impl FnOnce(usize) -> T + Send,
+        finish: impl FnOnce(&Thread, T) -> R,
+    ) -> Result<R> {
+        let references = &self.references;
+        let outer_exception = references.take_pending();
+        let outer_call = references.locals.borrow_mut().begin_call();
         let address = std::ptr::from_ref(self).expose_provenance();
-        let raw = self.in_c_mode(|| self.thread.blocking(move || call(address)));
-        let thrown = self.take_pending();
+        let raw = self.in_c_mode(|| thread.blocking(move || call(address)));
+        let thrown = references.take_pending();
         if outer_exception.is_some() {
-            self.replace_pending(outer_exception);
+            references.replace_pending(outer_exception);
         }
         let result = match thrown {
             Some(exception) => Err(Thrown(exception)),
-            None => Ok(finish(raw)),
+            None => Ok(finish(thread, raw)),
         };
-        self.locals.borrow_mut().end_call(outer_call);
+        references.locals.borrow_mut().end_call(outer_call);
         result
+    }
+
+    /// Needs no handle, so the thread may be safe.
+    pub fn has_pending(&self) -> bool {
+        self.references.pending.borrow().is_some()
+    }
+}
+
+impl References {
+    #[inline]
+    pub fn of(thread: &Thread) -> &Self {
+        &Env::of(thread).references
     }
 
     pub fn push_frame(&self) {
@@ -113,15 +136,10 @@ impl Env {
         self.pending.borrow().clone()
     }
 
-    /// Needs no handle, so the thread need not enter the VM.
-    pub fn has_pending(&self) -> bool {
-        self.pending.borrow().is_some()
-    }
-
     /// Writes nothing in the usual case that there is none.
     #[inline]
     fn take_pending(&self) -> Option<Object> {
-        if self.has_pending() { self.pending.take() } else { None }
+        if self.pending.borrow().is_some() { self.pending.take() } else { None }
     }
 
     pub fn replace_pending(&self, exception: Option<Object>) -> Option<Object> {

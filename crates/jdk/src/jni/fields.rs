@@ -1,13 +1,15 @@
 //! The JNI functions for fields. A function for the wrong type accesses only the bytes that both types have.
 
 use classfile::BasicType;
-use runtime::{Field, Object, Result, Thread, Value};
+use metadata::Field;
+use mutator::{Object, Result, Thread, Value};
+use runtime::prelude::*;
 
 use super::convert::JavaType;
 use super::{Reference, Unused, c_functions};
 use crate::crash;
 
-fn store<T: JavaType>(thread: &Thread, holder: &Object, field: &Field, value: T) -> Result<()> {
+fn store<T: JavaType>(thread: &mut Thread, holder: &Object, field: &Field, value: T) -> Result<()> {
     let (ty, bits) = (field.basic_type(), value.into_bits());
     let value = match ty {
         BasicType::Reference if T::TYPE != ty && bits != 0 => crash::fatal_error(format_args!(
@@ -22,25 +24,25 @@ fn store<T: JavaType>(thread: &Thread, holder: &Object, field: &Field, value: T)
             Value::from_primitive_bits(ty, holder.primitive_bits(field) & untouched | bits)
         }
     };
-    holder.store(field, value.borrow())
+    holder.store(thread, field, value.borrow())
 }
 
 c_functions!(
-    pub fn get_field<T: JavaType>(thread: &Thread, object: Object, field: &'static Field) -> Result<T> {
-        object.load(field).map(|value| T::from_value(thread, value))
+    pub fn get_field<T: JavaType>(thread: &mut Thread, object: Object, field: &Field) -> Result<T> {
+        object.load(thread, field).map(|value| T::from_value(thread, value))
     }
 
-    pub fn set_field<T: JavaType>(thread: &Thread, object: Object, field: &'static Field, value: T) -> Result<()> {
+    pub fn set_field<T: JavaType>(thread: &mut Thread, object: Object, field: &Field, value: T) -> Result<()> {
         store(thread, &object, field, value)
     }
 
-    pub fn get_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field) -> Result<T> {
+    pub fn get_static<T: JavaType>(thread: &mut Thread, _class: Unused, field: &Field) -> Result<T> {
         field.note_static_access(thread, false)?;
-        field.holder.mirror(thread).load(field).map(|value| T::from_value(thread, value))
+        field.holder().mirror(thread).load(thread, field).map(|value| T::from_value(thread, value))
     }
 
-    pub fn set_static<T: JavaType>(thread: &Thread, _class: Unused, field: &'static Field, value: T) -> Result<()> {
+    pub fn set_static<T: JavaType>(thread: &mut Thread, _class: Unused, field: &Field, value: T) -> Result<()> {
         field.note_static_access(thread, true)?;
-        store(thread, &field.holder.mirror(thread), field, value)
+        store(thread, &field.holder().mirror(thread), field, value)
     }
 );

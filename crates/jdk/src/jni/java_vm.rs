@@ -2,10 +2,10 @@
 //! of the invocation interface, which creates it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
-use runtime::Thread;
-use runtime::thread::stop_the_world;
+use mutator::Thread;
 
 use super::Env;
 
@@ -40,8 +40,8 @@ impl JavaVm {
     }
 
     /// Stops all other threads for good, so that none calls a native library whose exit handlers have run.
-    pub fn end(thread: &Thread) {
-        std::mem::forget(stop_the_world(thread));
+    pub fn end(thread: &mut Thread) {
+        thread.stop_the_world_for_good();
         Self::get().is_alive.store(false, SeqCst);
     }
 }

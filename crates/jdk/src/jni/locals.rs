@@ -3,7 +3,7 @@
 //! The stack has no holes, so its size is that of the live references. Deleting is a swap-remove, in any order and in
 //! amortized constant time: the newest few are searched, and the rest are found through an index that is built on demand.
 
-use runtime::Object;
+use mutator::Object;
 use rustc_hash::FxHashMap;
 
 use super::Reference;

@@ -2,8 +2,8 @@
 //!
 //! A thread in C code is in the safe state: safepoints do not wait for it. Each function that it calls enters the VM
 //! through [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a
-//! frame, or a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](runtime::Method) or
-//! [`Field`](runtime::Field).
+//! frame, or a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](metadata::Method) or
+//! [`Field`](metadata::Field).
 
 mod arrays;
 mod binding;
@@ -23,7 +23,7 @@ pub use arrays::range_in;
 pub use binding::call_native_method;
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
-pub use env::Env;
+pub use env::{Env, References};
 pub use java_vm::{JavaVm, VERSION_1_1, is_supported_version};
 pub use objects::{allocate, new_direct_buffer};
 pub use strings::to_c_memory;

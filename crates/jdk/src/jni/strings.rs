@@ -3,16 +3,17 @@
 use std::ffi::c_void;
 
 use classfile::Utf8;
-use runtime::{Object, Result, Thread, strings};
+use mutator::{Object, Result, Thread, strings};
+use runtime::prelude::*;
 
 use super::{Buffer, Env, Raw, Reference, c_functions};
 
-runtime::known_classes! {
+metadata::known_classes! {
     string_index = "java/lang/StringIndexOutOfBoundsException" {}
 }
 
 /// A copy with a zero after it, which `free` releases.
-pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
+pub fn to_c_memory<T: Copy>(thread: &mut Thread, items: &[T]) -> Result<*mut T> {
     // SAFETY: the copy goes to a new block that has room for it.
     unsafe {
         let copy = os::c_heap::calloc(items.len() + 1, size_of::<T>()).cast::<T>();
@@ -24,7 +25,7 @@ pub fn to_c_memory<T: Copy>(thread: &Thread, items: &[T]) -> Result<*mut T> {
     }
 }
 
-fn region(thread: &Thread, string: &Object, start: i32, length: i32) -> Result<Vec<u16>> {
+fn region(thread: &mut Thread, string: &Object, start: i32, length: i32) -> Result<Vec<u16>> {
     let range = super::arrays::range_in(strings::length(string), start, length);
     range.map(|range| strings::region(string, range)).ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
 }
@@ -36,38 +37,38 @@ pub unsafe extern "C" fn release(_: &Env, _string: Reference, copy: *mut c_void)
 }
 
 c_functions!(
-    pub fn new(thread: &Thread, units: Buffer<u16>, length: i32) -> Result<Object> {
+    pub fn new(thread: &mut Thread, units: Buffer<u16>, length: i32) -> Result<Object> {
         strings::from_utf16(thread, units.slice(length.max(0) as usize))
     }
 
-    pub fn new_utf(thread: &Thread, text: Option<Utf8<'static>>) -> Result<Option<Object>> {
+    pub fn new_utf(thread: &mut Thread, text: Option<Utf8<'static>>) -> Result<Option<Object>> {
         text.map(|text| strings::from_utf8(thread, text)).transpose()
     }
 
-    pub fn length(_thread: &Thread, string: Object) -> Result<i32> {
+    pub fn length(_thread: &mut Thread, string: Object) -> Result<i32> {
         Ok(strings::length(&string) as i32)
     }
 
-    pub fn utf_length(_thread: &Thread, string: Object) -> Result<i32> {
+    pub fn utf_length(_thread: &mut Thread, string: Object) -> Result<i32> {
         Ok(strings::to_utf8(&string).len().try_into().unwrap_or(i32::MAX - 1))
     }
 
-    pub fn utf_length_as_long(_thread: &Thread, string: Object) -> Result<i64> {
+    pub fn utf_length_as_long(_thread: &mut Thread, string: Object) -> Result<i64> {
         Ok(strings::to_utf8(&string).len() as i64)
     }
 
-    pub fn chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
+    pub fn chars(thread: &mut Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
         is_copy.set(1);
         to_c_memory(thread, &strings::to_utf16(&string))
     }
 
-    pub fn pin(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
+    pub fn pin(thread: &mut Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u16> {
         let storage = strings::utf16_storage(&string);
         is_copy.set(storage.is_none().into());
         storage.map_or_else(|| to_c_memory(thread, &strings::to_utf16(&string)), |it| Ok(it.pin_elements().cast()))
     }
 
-    pub fn unpin(_thread: &Thread, string: Object, units: Raw<*mut c_void>) -> Result<()> {
+    pub fn unpin(_thread: &mut Thread, string: Object, units: Raw<*mut c_void>) -> Result<()> {
         match strings::utf16_storage(&string) {
             Some(storage) => storage.unpin_elements(),
             // SAFETY: C code passes the copy that `pin` gave.
@@ -76,18 +77,24 @@ c_functions!(
         Ok(())
     }
 
-    pub fn utf_chars(thread: &Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {
+    pub fn utf_chars(thread: &mut Thread, string: Object, is_copy: Buffer<u8>) -> Result<*mut u8> {
         is_copy.set(1);
         to_c_memory(thread, &strings::to_utf8(&string))
     }
 
-    pub fn get_region(thread: &Thread, string: Object, start: i32, length: i32, into: Buffer<u16>) -> Result<()> {
+    pub fn get_region(thread: &mut Thread, string: Object, start: i32, length: i32, into: Buffer<u16>) -> Result<()> {
         let units = region(thread, &string, start, length)?;
         into.slice(units.len()).copy_from_slice(&units);
         Ok(())
     }
 
-    pub fn get_utf_region(thread: &Thread, string: Object, start: i32, length: i32, into: Buffer<u8>) -> Result<()> {
+    pub fn get_utf_region(
+        thread: &mut Thread,
+        string: Object,
+        start: i32,
+        length: i32,
+        into: Buffer<u8>,
+    ) -> Result<()> {
         let mut bytes = Utf8::encode(region(thread, &string, start, length)?);
         if bytes.is_empty() {
             into.set(0);

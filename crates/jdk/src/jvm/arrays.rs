@@ -2,9 +2,12 @@
 //! array is flat, since it could not handle most flat layouts. `Unsafe` translates its accesses to flat elements.
 
 use classfile::BasicType;
+use metadata::Class;
+use mutator::{Object, Result, Thread, Value};
 use runtime::exceptions::{ARRAY_INDEX, ILLEGAL_ARGUMENT, NEGATIVE_ARRAY_SIZE};
-use runtime::invoke::boxing;
-use runtime::{Class, Object, Result, Thread, Value, memory};
+use runtime::objects;
+use runtime::objects::boxing;
+use runtime::prelude::*;
 
 use super::exports;
 use crate::jni::Raw;
@@ -13,7 +16,7 @@ use crate::reflection::widen;
 const MOST_DIMENSIONS: usize = 255;
 const MISMATCH: &str = "argument type mismatch";
 
-pub fn new_array(thread: &Thread, component: &'static Class, lengths: &[i32]) -> Result<Object> {
+pub fn new_array(thread: &mut Thread, component: &Class, lengths: &[i32]) -> Result<Object> {
     if let Some(negative) = lengths.iter().find(|&&length| length < 0) {
         return Err(thread.throw(&NEGATIVE_ARRAY_SIZE, negative));
     }
@@ -25,24 +28,24 @@ pub fn new_array(thread: &Thread, component: &'static Class, lengths: &[i32]) ->
     Object::new_arrays(thread, class, lengths)
 }
 
-fn element_type(thread: &Thread, array: &Object) -> Result<BasicType> {
+fn element_type(thread: &mut Thread, array: &Object) -> Result<BasicType> {
     array.element_type().ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "Argument is not an array"))
 }
 
-fn primitive_element_type(thread: &Thread, array: &Object) -> Result<BasicType> {
+fn primitive_element_type(thread: &mut Thread, array: &Object) -> Result<BasicType> {
     match element_type(thread, array)? {
         BasicType::Reference => Err(thread.throw(&ILLEGAL_ARGUMENT, "Argument is not an array of primitive type")),
         primitive => Ok(primitive),
     }
 }
 
-fn checked_index(thread: &Thread, array: &Object, index: i32) -> Result<usize> {
+fn checked_index(thread: &mut Thread, array: &Object, index: i32) -> Result<usize> {
     let inside = usize::try_from(index).ok().filter(|&index| index < array.length());
     inside.ok_or_else(|| thread.throw_without_message(&ARRAY_INDEX))
 }
 
 fn store(
-    thread: &Thread,
+    thread: &mut Thread,
     array: &Object,
     index: i32,
     to: BasicType,
@@ -59,33 +62,33 @@ fn type_of_code(code: u8) -> BasicType {
 }
 
 exports!(
-    fn JVM_NewArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
+    fn JVM_NewArray(thread: &mut Thread, component: &Class, length: i32) -> Result<Object> {
         new_array(thread, component, &[length])
     }
 
-    fn JVM_NewMultiArray(thread: &Thread, component: &'static Class, lengths: Object) -> Result<Object> {
+    fn JVM_NewMultiArray(thread: &mut Thread, component: &Class, lengths: Object) -> Result<Object> {
         new_array(thread, component, &lengths.to_vec())
     }
 
-    fn JVM_GetArrayLength(thread: &Thread, array: Object) -> Result<i32> {
+    fn JVM_GetArrayLength(thread: &mut Thread, array: Object) -> Result<i32> {
         element_type(thread, &array).map(|_| array.length() as i32)
     }
 
-    fn JVM_GetArrayElement(thread: &Thread, array: Object, index: i32) -> Result<Option<Object>> {
+    fn JVM_GetArrayElement(thread: &mut Thread, array: Object, index: i32) -> Result<Option<Object>> {
         let ty = element_type(thread, &array)?;
         match checked_index(thread, &array, index)? {
-            index if ty.is_reference() => array.load_element(index),
+            index if ty.is_reference() => array.load_element(thread, index),
             index => boxing::to_object(thread, ty, array.read_element(index).borrow()),
         }
     }
 
-    fn JVM_GetPrimitiveArrayElement(thread: &Thread, array: Object, index: i32, code: Raw<u8>) -> Result<Raw<u64>> {
+    fn JVM_GetPrimitiveArrayElement(thread: &mut Thread, array: Object, index: i32, code: Raw<u8>) -> Result<Raw<u64>> {
         let ty = primitive_element_type(thread, &array)?;
         let widened = widen(array.read_element(checked_index(thread, &array, index)?), ty, type_of_code(code.0));
-        widened.map(|value| Raw(value.borrow().bits())).ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, MISMATCH))
+        widened.map(|value| Raw(value.primitive_bits())).ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, MISMATCH))
     }
 
-    fn JVM_SetArrayElement(thread: &Thread, array: Object, index: i32, value: Option<Object>) -> Result<()> {
+    fn JVM_SetArrayElement(thread: &mut Thread, array: Object, index: i32, value: Option<Object>) -> Result<()> {
         let ty = element_type(thread, &array)?;
         if !ty.is_reference() {
             let value = value.ok_or_else(|| thread.throw_without_message(&ILLEGAL_ARGUMENT))?;
@@ -96,11 +99,11 @@ exports!(
         if !value.as_ref().zip(array.class().component()).is_none_or(fits) {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "array element type mismatch"));
         }
-        array.store_element(index, value.as_ref())
+        array.store_element(thread, index, value.as_ref())
     }
 
     fn JVM_SetPrimitiveArrayElement(
-        thread: &Thread,
+        thread: &mut Thread,
         array: Object,
         index: i32,
         bits: Raw<u64>,
@@ -110,53 +113,57 @@ exports!(
         store(thread, &array, index, to, Some((from, Value::from_primitive_bits(from, bits.0))))
     }
 
-    fn JVM_NewReferenceArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
-        Object::new_array(thread, component.array_class(thread)?, Object::checked_length(thread, length)?)
+    fn JVM_NewReferenceArray(thread: &mut Thread, component: &Class, length: i32) -> Result<Object> {
+        let (class, length) = (component.array_class(thread)?, Object::checked_length(thread, length)?);
+        Object::new_array(thread, class, length)
     }
 
     /// Every array is atomic here, including those that the next two functions make.
-    fn JVM_NewNullableAtomicArray(thread: &Thread, component: &'static Class, length: i32) -> Result<Object> {
+    fn JVM_NewNullableAtomicArray(thread: &mut Thread, component: &Class, length: i32) -> Result<Object> {
         new_array(thread, component, &[length])
     }
 
     /// The library has checked that the initial value is of the component class.
     fn JVM_NewNullRestrictedAtomicArray(
-        thread: &Thread,
+        thread: &mut Thread,
         _class: Object,
         length: i32,
         initial: Object,
     ) -> Result<Object> {
-        Object::new_null_restricted_array(thread, Object::checked_length(thread, length)?, &initial)
+        let length = Object::checked_length(thread, length)?;
+        Object::new_null_restricted_array(thread, length, &initial)
     }
 
     fn JVM_NewNullRestrictedNonAtomicArray(
-        thread: &Thread,
+        thread: &mut Thread,
         _class: Object,
         length: i32,
         initial: Object,
     ) -> Result<Object> {
-        Object::new_null_restricted_array(thread, Object::checked_length(thread, length)?, &initial)
+        let length = Object::checked_length(thread, length)?;
+        Object::new_null_restricted_array(thread, length, &initial)
     }
 
     /// `Arrays.copyOfRange` for an array of values, whose copy keeps its layout. The library has checked the range.
-    fn JVM_CopyOfSpecialArray(thread: &Thread, array: Object, from: i32, to: i32) -> Result<Object> {
+    fn JVM_CopyOfSpecialArray(thread: &mut Thread, array: Object, from: i32, to: i32) -> Result<Object> {
         let available = array.length() as i32;
-        if to > available && array.class().storage.array.is_null_restricted {
+        if to > available && array.class().storage.array().is_null_restricted {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "A copy cannot extend a null-restricted array"));
         }
-        let copy = array.new_array_alike(Object::checked_length(thread, to - from)?)?;
-        memory::array_copy(thread, &array, from, &copy, 0, to.min(available) - from).map(|()| copy)
+        let length = Object::checked_length(thread, to - from)?;
+        let copy = array.new_array_alike(thread, length)?;
+        objects::array_copy(thread, &array, from, &copy, 0, to.min(available) - from).map(|()| copy)
     }
 
-    fn JVM_IsFlatArray(_thread: &Thread, _array: Object) -> Result<bool> {
+    fn JVM_IsFlatArray(_thread: &mut Thread, _array: Object) -> Result<bool> {
         Ok(false)
     }
 
-    fn JVM_IsNullRestrictedArray(_thread: &Thread, array: Object) -> Result<bool> {
-        Ok(array.class().storage.array.is_null_restricted)
+    fn JVM_IsNullRestrictedArray(_thread: &mut Thread, array: Object) -> Result<bool> {
+        Ok(array.class().storage.array().is_null_restricted)
     }
 
-    fn JVM_IsAtomicArray(_thread: &Thread, _array: Object) -> Result<bool> {
+    fn JVM_IsAtomicArray(_thread: &mut Thread, _array: Object) -> Result<bool> {
         Ok(true)
     }
 );

@@ -1,15 +1,17 @@
 //! Finding and defining classes for class loaders, and their assertion status.
 
 use classfile::{BasicType, Utf8};
-use runtime::class::Definition;
+use metadata::{Class, Loader, boot_loader, known};
+use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::{CLASS_NOT_FOUND, ILLEGAL_ARGUMENT};
-use runtime::{Class, Loader, Object, Result, Thread, known, strings, vm};
+use runtime::loading::Definition;
+use runtime::prelude::*;
 
 use super::exports;
 use crate::jni::{Buffer, Unused};
 use crate::library::jdk;
 
-runtime::known_classes! {
+metadata::known_classes! {
     directives = "java/lang/AssertionStatusDirectives" {
         field CLASSES = "classes";
         field CLASS_ENABLED = "classEnabled";
@@ -25,78 +27,80 @@ const HIDDEN: i32 = 2;
 const STRONG: i32 = 4;
 const HONOURS_ANNOTATIONS: i32 = 8;
 
-fn ready(thread: &Thread, class: &'static Class, initialize: bool) -> Result<&'static Class> {
+fn ready(thread: &mut Thread, class: &Class, initialize: bool) -> Result<Object> {
     if initialize {
         class.initialize(thread)?;
     }
-    Ok(class)
+    Ok(class.mirror(thread))
 }
 
 /// `Class.forName`.
-fn for_name(thread: &Thread, name: Utf8, initialize: bool, loader: Option<Object>) -> Result<&'static Class> {
+fn for_name(thread: &mut Thread, name: Utf8, initialize: bool, loader: Option<Object>) -> Result<Object> {
     let class = Loader::of(loader.as_ref()).load(thread, name)?;
-    ready(thread, class.ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))?, initialize)
+    let class = class.ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))?;
+    ready(thread, class, initialize)
 }
 
 exports!(
-    fn JVM_FindPrimitiveClass(thread: &Thread, name: Utf8<'static>) -> Result<&'static Class> {
+    fn JVM_FindPrimitiveClass(thread: &mut Thread, name: Utf8<'static>) -> Result<Object> {
         let ty = BasicType::ALL.into_iter().find(|ty| !ty.is_reference() && name == ty.java_name());
-        ty.map(Class::primitive).ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))
+        ty.map(|ty| Class::primitive(ty).mirror(thread)).ok_or_else(|| thread.throw(&CLASS_NOT_FOUND, name))
     }
 
-    fn JVM_FindClassFromBootLoader(thread: &Thread, name: Utf8<'static>) -> Result<Option<&'static Class>> {
-        vm().boot_loader().load(thread, name)
+    fn JVM_FindClassFromBootLoader(thread: &mut Thread, name: Utf8<'static>) -> Result<Option<Object>> {
+        Ok(boot_loader().load(thread, name)?.map(|class| class.mirror(thread)))
     }
 
     fn JVM_FindClassFromLoader(
-        thread: &Thread,
+        thread: &mut Thread,
         name: Utf8<'static>,
         initialize: bool,
         loader: Option<Object>,
-    ) -> Result<&'static Class> {
+    ) -> Result<Object> {
         for_name(thread, name, initialize, loader)
     }
 
     fn JVM_FindClassFromCaller(
-        thread: &Thread,
+        thread: &mut Thread,
         name: Utf8<'static>,
         initialize: bool,
         loader: Option<Object>,
-    ) -> Result<&'static Class> {
+    ) -> Result<Object> {
         for_name(thread, name, initialize, loader)
     }
 
     fn JVM_FindClassFromClass(
-        thread: &Thread,
+        thread: &mut Thread,
         name: Utf8<'static>,
         initialize: bool,
-        from: &'static Class,
-    ) -> Result<&'static Class> {
-        ready(thread, from.loader.resolve(thread, name)?, initialize)
+        from: &Class,
+    ) -> Result<Object> {
+        from.loader().resolve(thread, name).and_then(|class| ready(thread, class, initialize))
     }
 
-    fn JVM_FindLoadedClass(_thread: &Thread, loader: Option<Object>, name: Object) -> Result<Option<&'static Class>> {
-        Ok(Loader::of(loader.as_ref()).find_loaded(Utf8(&super::modules::with_slashes(&name))))
+    fn JVM_FindLoadedClass(thread: &mut Thread, loader: Option<Object>, name: Object) -> Result<Option<Object>> {
+        let class = Loader::of(loader.as_ref()).find_loaded(Utf8(&super::modules::with_slashes(&name)));
+        Ok(class.map(|class| class.mirror(thread)))
     }
 
     fn JVM_DefineClassWithSource(
-        thread: &Thread,
+        thread: &mut Thread,
         name: Option<Utf8<'static>>,
         loader: Option<Object>,
         bytes: Buffer<u8>,
         length: i32,
         protection_domain: Option<Object>,
         source: Option<Utf8<'static>>,
-    ) -> Result<&'static Class> {
+    ) -> Result<Object> {
         let source = source.and_then(Utf8::as_str);
         let definition =
             Definition { name, protection_domain: protection_domain.as_ref(), source, ..Definition::default() };
-        Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)
+        Ok(Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)?.mirror(thread))
     }
 
     fn JVM_LookupDefineClass(
-        thread: &Thread,
-        lookup: &'static Class,
+        thread: &mut Thread,
+        lookup: &Class,
         name: Option<Utf8<'static>>,
         bytes: Buffer<u8>,
         length: i32,
@@ -104,7 +108,7 @@ exports!(
         initialize: bool,
         flags: i32,
         class_data: Option<Object>,
-    ) -> Result<&'static Class> {
+    ) -> Result<Object> {
         let source = lookup.to_string();
         let definition = Definition {
             is_from_image: false,
@@ -117,29 +121,28 @@ exports!(
             honours_annotations: flags & HONOURS_ANNOTATIONS != 0,
             source: Some(&source),
         };
-        let class = lookup.loader.define(thread, bytes.slice(length.max(0) as usize), &definition)?;
-        let _kept = class.keep_alive(thread);
+        let class = lookup.loader().define(thread, bytes.slice(length.max(0) as usize), &definition)?;
         // `MethodHandleProxies` defines its hidden classes in packages of their own.
         let may_be_elsewhere = flags & (HIDDEN | NESTMATE) == HIDDEN;
         if !may_be_elsewhere && class.package_name() != lookup.package_name() {
             return Err(thread.throw(&ILLEGAL_ARGUMENT, "Lookup class and defined class are in different packages"));
         }
         class.link(thread)?;
-        ready(thread, class, initialize)
+        ready(thread, &class, initialize)
     }
 
-    fn JVM_DesiredAssertionStatus(_thread: &Thread, _class: Unused, class: &'static Class) -> Result<bool> {
-        Ok(class.file().is_some() && jdk().options.assertions.are_enabled(&class.to_string(), class.loader.is_boot()))
+    fn JVM_DesiredAssertionStatus(_thread: &mut Thread, _class: Unused, class: &Class) -> Result<bool> {
+        Ok(class.file().is_some() && jdk().options.assertions.are_enabled(&class.to_string(), class.loader().is_boot()))
     }
 
-    fn JVM_AssertionStatusDirectives(thread: &Thread) -> Result<Object> {
+    fn JVM_AssertionStatusDirectives(thread: &mut Thread) -> Result<Object> {
         let assertions = &jdk().options.assertions;
         let result = directives::CLASS.allocate(thread)?;
         for (rules, names_field, enabled_field) in [
             (&assertions.classes, &directives::CLASSES, &directives::CLASS_ENABLED),
             (&assertions.packages, &directives::PACKAGES, &directives::PACKAGE_ENABLED),
         ] {
-            let names = known::string::CLASS.array_of(thread, rules, |(name, _)| strings::new(thread, name))?;
+            let names = known::string::CLASS.array_of(thread, rules, |thread, (name, _)| strings::new(thread, name))?;
             let enabled: Vec<u8> = rules.iter().map(|&(_, enabled)| enabled.into()).collect();
             result.set_reference(names_field, Some(&names));
             result.set_reference(enabled_field, Some(&Object::new_primitive_array(thread, &enabled)?));

@@ -2,14 +2,16 @@
 
 use classfile::AnnotationFormat::{Declarations, Types};
 use classfile::{FieldFlags, MethodFlags, names};
+use metadata::known::KnownClass;
+use metadata::{Class, Method};
+use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
-use runtime::known::KnownClass;
-use runtime::{Class, Method, Object, Result, Thread, strings};
+use runtime::prelude::*;
 
 use super::exports;
 use crate::reflection::{self, annotation_bytes, field_of, method_of, optional_string};
 
-runtime::known_classes! {
+metadata::known_classes! {
     parameter = "java/lang/reflect/Parameter" {
         field NAME = "name";
         field MODIFIERS = "modifiers";
@@ -28,8 +30,8 @@ runtime::known_classes! {
 }
 
 fn executables(
-    thread: &Thread,
-    class: &'static Class,
+    thread: &mut Thread,
+    class: &Class,
     only_public: bool,
     kind: &KnownClass,
     is_wanted: impl Fn(&Method) -> bool,
@@ -38,17 +40,17 @@ fn executables(
     let is_listed =
         |method: &&Method| is_wanted(method) && (!only_public || method.flags.contains(MethodFlags::PUBLIC));
     let methods: Vec<_> = class.methods().iter().filter(is_listed).collect();
-    kind.array_of(thread, methods, |method| reflection::new_executable(thread, method))
+    kind.array_of(thread, methods, |thread, method| reflection::new_executable(thread, method))
 }
 
-fn new_component(thread: &Thread, class: &'static Class, info: &classfile::RecordComponent) -> Result<Object> {
+fn new_component(thread: &mut Thread, class: &Class, info: &classfile::RecordComponent) -> Result<Object> {
     let object = component::CLASS.allocate(thread)?;
     let getter = [b"()", info.descriptor.descriptor().as_bytes()].concat();
     let accessor = class.declared_method(info.name, classfile::Utf8(&getter));
     for (field, value) in [
         (&component::CLAZZ, Some(class.mirror(thread))),
         (&component::NAME, Some(strings::literal(thread, info.name)?)),
-        (&component::TYPE, Some(class.loader.resolve_type(thread, info.descriptor)?.mirror(thread))),
+        (&component::TYPE, Some(class.loader().resolve_type(thread, info.descriptor)?.mirror(thread))),
         (&component::ACCESSOR, accessor.map(|method| reflection::new_executable(thread, method)).transpose()?),
         (&component::SIGNATURE, optional_string(thread, info.signature)?),
         (&component::ANNOTATIONS, annotation_bytes(thread, class, Declarations, info.annotations.visible)?),
@@ -60,45 +62,45 @@ fn new_component(thread: &Thread, class: &'static Class, info: &classfile::Recor
 }
 
 exports!(
-    fn JVM_GetClassDeclaredFields(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
+    fn JVM_GetClassDeclaredFields(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {
         class.link(thread)?;
         let fields = class.fields().iter().filter(|field| !only_public || field.flags.contains(FieldFlags::PUBLIC));
         reflection::field::CLASS
-            .array_of(thread, fields.collect::<Vec<_>>(), |field| reflection::new_field(thread, field))
+            .array_of(thread, fields.collect::<Vec<_>>(), |thread, field| reflection::new_field(thread, field))
     }
 
-    fn JVM_GetClassDeclaredMethods(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
-        let is_method = |method: &Method| !method.is_constructor() && method.name != names::CLASS_INITIALIZER;
+    fn JVM_GetClassDeclaredMethods(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {
+        let is_method = |method: &Method| !method.is_constructor() && method.name() != names::CLASS_INITIALIZER;
         executables(thread, class, only_public, &reflection::method::CLASS, is_method)
     }
 
-    fn JVM_GetClassDeclaredConstructors(thread: &Thread, class: &'static Class, only_public: bool) -> Result<Object> {
+    fn JVM_GetClassDeclaredConstructors(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {
         executables(thread, class, only_public, &reflection::constructor::CLASS, Method::is_constructor)
     }
 
     /// As on HotSpot, a redefinition does not change their annotations.
-    fn JVM_GetRecordComponents(thread: &Thread, class: &'static Class) -> Result<Option<Object>> {
+    fn JVM_GetRecordComponents(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
         let components = class.file().and_then(|file| file.record_components.as_ref());
         components
-            .map(|all| component::CLASS.array_of(thread, all, |info| new_component(thread, class, info)))
+            .map(|all| component::CLASS.array_of(thread, all, |thread, info| new_component(thread, class, info)))
             .transpose()
     }
 
-    fn JVM_GetFieldTypeAnnotations(thread: &Thread, field: Object) -> Result<Option<Object>> {
-        let field = field_of(&field).latest();
-        annotation_bytes(thread, field.holder, Types, field.info().and_then(|info| info.annotations.visible_type))
+    fn JVM_GetFieldTypeAnnotations(thread: &mut Thread, field: Object) -> Result<Option<Object>> {
+        let field = field_of(&field).map(|it| it.latest());
+        annotation_bytes(thread, field.holder(), Types, field.info().and_then(|info| info.annotations.visible_type))
     }
 
-    fn JVM_GetMethodTypeAnnotations(thread: &Thread, executable: Object) -> Result<Option<Object>> {
-        let method = method_of(&executable).latest();
-        annotation_bytes(thread, method.holder, Types, method.info().and_then(|info| info.annotations.visible_type))
+    fn JVM_GetMethodTypeAnnotations(thread: &mut Thread, executable: Object) -> Result<Option<Object>> {
+        let method = method_of(&executable).map(|it| it.latest());
+        annotation_bytes(thread, method.holder(), Types, method.info().and_then(|info| info.annotations.visible_type))
     }
 
-    fn JVM_GetMethodParameters(thread: &Thread, executable: Object) -> Result<Option<Object>> {
-        let method = method_of(&executable).latest();
+    fn JVM_GetMethodParameters(thread: &mut Thread, executable: Object) -> Result<Option<Object>> {
+        let method = method_of(&executable).map(|it| it.latest());
         let Some(rows) = method.info().and_then(|info| info.parameters) else { return Ok(None) };
-        let new_parameter = |(index, row): (usize, classfile::MethodParameter)| {
-            let name = method.holder.pool().utf8(row.name);
+        let new_parameter = |thread: &mut Thread, (index, row): (usize, classfile::MethodParameter)| {
+            let name = method.holder().pool().utf8(row.name);
             if name.is_none() && row.name != 0 {
                 return Err(thread.throw(&ILLEGAL_ARGUMENT, "Wrong type at constant pool index"));
             }
@@ -113,21 +115,21 @@ exports!(
     }
 
     fn JVM_InvokeMethod(
-        thread: &Thread,
+        thread: &mut Thread,
         method: Object,
         receiver: Option<Object>,
         arguments: Option<Object>,
     ) -> Result<Option<Object>> {
-        reflection::invoke(thread, method_of(&method), receiver, arguments)
+        reflection::invoke(thread, &method_of(&method), receiver, arguments)
     }
 
     fn JVM_NewInstanceFromConstructor(
-        thread: &Thread,
+        thread: &mut Thread,
         constructor: Object,
         arguments: Option<Object>,
     ) -> Result<Object> {
         let constructor = method_of(&constructor);
-        let object = crate::jni::allocate(thread, constructor.holder)?;
-        reflection::invoke(thread, constructor, Some(object.clone()), arguments).map(|_| object)
+        let object = crate::jni::allocate(thread, constructor.holder())?;
+        reflection::invoke(thread, &constructor, Some(object.clone()), arguments).map(|_| object)
     }
 );

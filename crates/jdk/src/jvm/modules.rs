@@ -1,9 +1,11 @@
 //! What the library tells the VM about modules, and asks about the boot loader's packages.
 
 use classfile::Utf8;
-use runtime::class::{Module, Readers, dotted};
+use metadata::{Loader, Module, Readers, boot_loader, dotted, known};
+use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, ILLEGAL_STATE};
-use runtime::{Object, Result, Thread, known, strings, vm};
+use runtime::loading::define_module;
+use runtime::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::exports;
@@ -14,32 +16,32 @@ pub fn with_slashes(name: &Object) -> Vec<u8> {
     strings::to_utf8(name).into_iter().map(|byte| if byte == b'.' { b'/' } else { byte }).collect()
 }
 
-fn module_of(thread: &Thread, object: &Object) -> Result<&'static Module> {
+fn module_of<'a>(thread: &mut Thread, object: &'a Object) -> Result<&'a Module> {
     Module::of(thread, object).ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, "the module has not been defined"))
 }
 
-fn export(thread: &Thread, from: &Object, package: &Object, readers: Readers) -> Result<()> {
+fn export(thread: &mut Thread, from: &Object, package: &Object, readers: Readers) -> Result<()> {
     let (module, name) = (module_of(thread, from)?, with_slashes(package));
     if module.name.is_none() {
         return Ok(());
     }
     let missing =
         || thread.throw(&ILLEGAL_ARGUMENT, format_args!("Package {} not found in {module}", dotted(Utf8(&name))));
-    let package = module.loader.package(Utf8(&name)).filter(|package| package.module == module);
+    let package = module.loader().package(Utf8(&name)).filter(|package| package.module() == module);
     package.map(|package| package.export(readers)).ok_or_else(missing)
 }
 
 /// Where the boot loader reads a package's classes. Proxies and classes that agents inject have no location.
 fn boot_location(package: Utf8) -> Option<String> {
-    match vm().boot_loader().package(package) {
-        Some(named) => named.module.location.get().cloned(),
+    match boot_loader().package(package) {
+        Some(named) => named.module().location.get().cloned(),
         None => jdk().boot_path.source_of(package),
     }
 }
 
 exports!(
     fn JVM_DefineModule(
-        thread: &Thread,
+        thread: &mut Thread,
         object: Object,
         is_open: bool,
         version: Option<Object>,
@@ -48,52 +50,55 @@ exports!(
     ) -> Result<()> {
         let name = strings::to_rust(&thread.non_null(object.reference(&known::module::NAME))?);
         let packages = packages.iter().flat_map(Object::elements).flatten().map(|name| with_slashes(&name)).collect();
-        let module = vm().modules.define(thread, &object, name.clone(), is_open, packages).map_err(|taken| {
-            let message = format_args!("A package of module {name} is already in {}, of the same loader", taken.module);
+        let loader = object.reference(&known::module::LOADER);
+        let defined = define_module(thread, Loader::of(loader.as_ref()), &object, (name.clone(), is_open), packages);
+        let module = defined.map_err(|taken| {
+            let message =
+                format_args!("A package of module {name} is already in {}, of the same loader", taken.module());
             thread.throw(&ILLEGAL_STATE, message)
         })?;
         module.describe(version.as_ref().map(strings::to_rust), location.as_ref().map(strings::to_rust));
         Ok(())
     }
 
-    fn JVM_DefineArchivedModules(thread: &Thread, _platform_loader: Object, _system_loader: Object) -> Result<()> {
+    fn JVM_DefineArchivedModules(thread: &mut Thread, _platform_loader: Object, _system_loader: Object) -> Result<()> {
         crate::start_cache::define_modules(thread)
     }
 
-    fn JVM_SetBootLoaderUnnamedModule(thread: &Thread, object: Object) -> Result<()> {
-        vm().boot_loader().unnamed_module(thread).attach(&object);
+    fn JVM_SetBootLoaderUnnamedModule(thread: &mut Thread, object: Object) -> Result<()> {
+        boot_loader().unnamed_module(thread).attach(&object);
         Ok(())
     }
 
-    fn JVM_AddModuleExports(thread: &Thread, from: Object, package: Object, to: Object) -> Result<()> {
-        export(thread, &from, &package, Readers::One(module_of(thread, &to)?))
+    fn JVM_AddModuleExports(thread: &mut Thread, from: Object, package: Object, to: Object) -> Result<()> {
+        module_of(thread, &to).and_then(|reader| export(thread, &from, &package, Readers::One(reader)))
     }
 
-    fn JVM_AddModuleExportsToAll(thread: &Thread, from: Object, package: Object) -> Result<()> {
+    fn JVM_AddModuleExportsToAll(thread: &mut Thread, from: Object, package: Object) -> Result<()> {
         export(thread, &from, &package, Readers::All)
     }
 
-    fn JVM_AddModuleExportsToAllUnnamed(thread: &Thread, from: Object, package: Object) -> Result<()> {
+    fn JVM_AddModuleExportsToAllUnnamed(thread: &mut Thread, from: Object, package: Object) -> Result<()> {
         export(thread, &from, &package, Readers::AllUnnamed)
     }
 
-    fn JVM_AddReadsModule(thread: &Thread, from: Object, to: Option<Object>) -> Result<()> {
-        let readable = to.map_or(Ok(Readers::AllUnnamed), |to| module_of(thread, &to).map(Readers::One))?;
+    fn JVM_AddReadsModule(thread: &mut Thread, from: Object, to: Option<Object>) -> Result<()> {
+        let readable = to.as_ref().map_or(Ok(Readers::AllUnnamed), |to| module_of(thread, to).map(Readers::One))?;
         module_of(thread, &from).map(|module| module.add_reads(readable))
     }
 
-    fn JVM_GetSystemPackage(thread: &Thread, name: Object) -> Result<Option<Object>> {
+    fn JVM_GetSystemPackage(thread: &mut Thread, name: Object) -> Result<Option<Object>> {
         let name = with_slashes(&name);
-        let has_class = || vm().boot_loader().loaded_classes().iter().any(|class| class.package_name() == Utf8(&name));
+        let has_class = || boot_loader().loaded_classes().iter().any(|class| class.package_name() == Utf8(&name));
         let location = boot_location(Utf8(&name)).filter(|_| has_class());
         location.map(|location| strings::new(thread, &location)).transpose()
     }
 
     /// The library assumes that each package in this list has a location.
-    fn JVM_GetSystemPackages(thread: &Thread) -> Result<Object> {
-        let classes = vm().boot_loader().loaded_classes();
+    fn JVM_GetSystemPackages(thread: &mut Thread) -> Result<Object> {
+        let classes = boot_loader().loaded_classes();
         let mut packages: FxHashSet<_> = classes.into_iter().map(|class| class.package_name()).collect();
         packages.retain(|&package| boot_location(package).is_some());
-        known::string::CLASS.array_of(thread, packages, |name| strings::from_utf8(thread, name))
+        known::string::CLASS.array_of(thread, packages, |thread, name| strings::from_utf8(thread, name))
     }
 );

@@ -7,6 +7,7 @@ use os::shared_object::SharedObject;
 use parking_lot::RawMutex;
 use parking_lot::lock_api::RawMutex as _;
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
+use runtime::prelude::*;
 
 use crate::jni::Env;
 use crate::library::jdk;

@@ -6,9 +6,8 @@ use std::collections::BTreeSet;
 
 use classfile::bytecode::{Instruction, InvokeKind, decode};
 use classfile::{BasicType, Code, ConstantPool, FieldType, MethodDescriptor, names};
-use runtime::Method;
-use runtime::class::dotted;
-use runtime::stack::Activation;
+use code::frames::Activation;
+use metadata::{Method, dotted};
 use rustc_hash::FxHashMap;
 
 /// How many levels of an expression are spelled out.
@@ -16,7 +15,7 @@ const MOST_DETAIL: u32 = 5;
 
 /// `None` if the instruction is not one that throws the exception by itself.
 pub fn explain(at: Activation) -> Option<String> {
-    let (code, pool) = (at.method.code()?, at.method.holder.pool());
+    let (code, pool) = (at.method.code()?, at.method.holder().pool());
     let instruction = decode(code.bytecode, at.bci).ok()?.0;
     let array = |ty: BasicType| match ty {
         BasicType::Byte => "byte/boolean",
@@ -115,7 +114,7 @@ struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     /// Sweeps the code in order, and stops on reaching `at`, as HotSpot does: a store later in a loop does not count.
-    fn until(at: Activation, code: &'a Code<'a>, pool: &'a ConstantPool<'a>) -> Self {
+    fn until(at: Activation<'a>, code: &'a Code<'a>, pool: &'a ConstantPool<'a>) -> Self {
         let mut flow = Self { method: at.method, code, pool, states: FxHashMap::default() };
         let caught = State { producers: vec![None], written: 0 };
         let handlers = code.handlers.map(|row| (row.handler.into(), caught.clone()));
@@ -206,7 +205,7 @@ impl<'a> Flow<'a> {
         let first_slot = usize::from(!self.method.is_static());
         let mut slots = self
             .method
-            .descriptor
+            .descriptor()
             .parameters()
             .scan(first_slot, |next, ty| Some(std::mem::replace(next, *next + ty.basic_type().slots())));
         match slots.position(|slot| slot == usize::from(local)).filter(|_| is_unwritten) {

@@ -3,14 +3,15 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 
+use mutator::{Result, SafeThread, Thread, arguments};
 use os::signal::pipe::{self, Signals};
 use os::signal::{Disposition, SIG_DFL, SIG_IGN, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGQUIT, SIGSEGV, SIGTERM};
-use runtime::{Result, Thread, arguments};
+use runtime::prelude::*;
 
 use crate::library::jdk;
 use crate::{attaching, thread_dump};
 
-runtime::known_classes! {
+metadata::known_classes! {
     signal = "jdk/internal/misc/Signal" {
         method DISPATCH = "dispatch" "(I)V";
     }
@@ -34,16 +35,16 @@ fn has_dispatcher() -> bool {
 /// The thread is attached only while it delivers a signal, which most programs never get.
 fn dispatch(signals: Signals) {
     for number in signals {
-        let thread = Thread::attach();
-        let deliver = || -> Result<()> {
+        let deliver = |thread: &mut Thread| -> Result<()> {
             attaching::adopt_system_thread(thread, DISPATCHER)?;
             if number == SIGQUIT {
-                runtime::outln!("{}", thread_dump::text(thread));
+                os::outln!("{}", thread_dump::text(thread));
                 return Ok(());
             }
             signal::DISPATCH.call(thread, arguments![number]).map(drop)
         };
-        thread.detach(deliver().err());
+        // SAFETY: the thread has just been attached, and nothing else has it.
+        unsafe { runtime::threads::detach(SafeThread::attach(), |thread| deliver(thread).err()) };
     }
 }
 

@@ -3,7 +3,10 @@
 use std::ffi::{CString, c_char, c_void};
 use std::time::{Duration, SystemTime};
 
-use runtime::{Object, Result, Thread, known, memory, strings, value_objects, vm};
+use metadata::known;
+use mutator::{Object, Result, Thread, heap, identity, strings};
+use runtime::prelude::*;
+use runtime::{collection, objects};
 
 use super::exports;
 use crate::jni::{Env, JavaVm, Reference, Unused};
@@ -24,7 +27,7 @@ pub fn active_processors() -> i32 {
 }
 
 /// Decodes text from the command line or the environment, as the library does.
-pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
+pub fn platform_string(thread: &mut Thread, bytes: &[u8]) -> Result<Object> {
     let decode = jdk().libjava.symbol(c"JNU_NewStringPlatform").expect("libjava decodes strings");
     // SAFETY: that is the function's signature.
     let decode = unsafe {
@@ -32,30 +35,35 @@ pub fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Object> {
     };
     let text = CString::new(bytes).expect("options and paths are C strings");
     // SAFETY: the function returns a local reference.
-    let string = Env::of(thread).call_out(|env| decode(env, text.as_ptr()), |string| unsafe { string.get(thread) })?;
+    let string = Env::of(thread).call_out(
+        thread,
+        |env| decode(env, text.as_ptr()),
+        |thread, string| unsafe { string.get(thread) },
+    )?;
     thread.non_null(string)
 }
 
-pub fn input_arguments(thread: &Thread) -> Result<Object> {
-    known::string::CLASS.array_of(thread, &jdk().options.input_arguments, |option| platform_string(thread, option))
+pub fn input_arguments(thread: &mut Thread) -> Result<Object> {
+    known::string::CLASS
+        .array_of(thread, &jdk().options.input_arguments, |thread, option| platform_string(thread, option))
 }
 
 exports!(
-    fn JVM_GetProperties(thread: &Thread) -> Result<Object> {
+    fn JVM_GetProperties(thread: &mut Thread) -> Result<Object> {
         let texts: Vec<_> = properties::all(jdk()).into_iter().flat_map(|(name, value)| [name, value]).collect();
-        known::string::CLASS.array_of(thread, texts, |text| platform_string(thread, &text))
+        known::string::CLASS.array_of(thread, texts, |thread, text| platform_string(thread, &text))
     }
 
-    fn JVM_GetVmArguments(thread: &Thread) -> Result<Object> {
+    fn JVM_GetVmArguments(thread: &mut Thread) -> Result<Object> {
         input_arguments(thread)
     }
 
-    fn JVM_GetTemporaryDirectory(thread: &Thread) -> Result<Object> {
+    fn JVM_GetTemporaryDirectory(thread: &mut Thread) -> Result<Object> {
         strings::new(thread, "/tmp")
     }
 
     fn JVM_ArrayCopy(
-        thread: &Thread,
+        thread: &mut Thread,
         _class: Unused,
         source: Object,
         from: i32,
@@ -63,14 +71,14 @@ exports!(
         to: i32,
         length: i32,
     ) -> Result<()> {
-        memory::array_copy(thread, &source, from, &target, to, length)
+        objects::array_copy(thread, &source, from, &target, to, length)
     }
 
-    fn JVM_IHashCode(thread: &Thread, object: Option<Object>) -> Result<i32> {
-        Ok(object.map_or(0, |object| value_objects::identity_hash(thread, &object) as i32))
+    fn JVM_IHashCode(thread: &mut Thread, object: Option<Object>) -> Result<i32> {
+        Ok(object.map_or(0, |object| identity::identity_hash(thread, &object) as i32))
     }
 
-    fn JVM_InternString(thread: &Thread, string: Object) -> Result<Object> {
+    fn JVM_InternString(thread: &mut Thread, string: Object) -> Result<Object> {
         strings::intern(thread, string)
     }
 );
@@ -105,12 +113,11 @@ plain_exports!(
     }
 
     fn JVM_BeforeHalt() {
-        runtime::counters::print()
+        mutator::counters::print()
     }
 
     fn JVM_Halt(status: i32) {
-        let thread = Env::current().thread();
-        thread.reenter(|| {
+        Env::current().enter(|thread| {
             explanation::deliver(thread);
             JavaVm::end(thread);
         });
@@ -119,27 +126,26 @@ plain_exports!(
     }
 
     fn JVM_GC() {
-        let thread = Env::current().thread();
         if jdk().options.explicit_collections {
-            thread.reenter(|| memory::collect_fully(thread));
+            Env::current().enter(collection::collect_fully);
         }
     }
 
     fn JVM_MaxObjectInspectionAge() -> i64 {
-        vm().heap.statistics().last_collection.elapsed().as_millis() as i64
+        heap().statistics().last_collection.elapsed().as_millis() as i64
     }
 
     fn JVM_TotalMemory() -> i64 {
-        vm().heap.statistics().committed_bytes as i64
+        heap().statistics().committed_bytes as i64
     }
 
     fn JVM_FreeMemory() -> i64 {
-        let heap = vm().heap.statistics();
+        let heap = heap().statistics();
         heap.committed_bytes.saturating_sub(heap.used_bytes) as i64
     }
 
     fn JVM_MaxMemory() -> i64 {
-        vm().heap.statistics().max_bytes as i64
+        heap().statistics().max_bytes as i64
     }
 
     /// Paths need no conversion on this system.

@@ -1,13 +1,15 @@
 //! One thread's state for `HotSpotDiagnosticMXBean.dumpThreads`.
 
-use runtime::stack::{KeptClasses, Stack};
-use runtime::thread::{ThreadStatus, stop_the_world};
-use runtime::{Object, Result, Thread, arguments, continuation, known};
+use metadata::known;
+use mutator::{Object, Result, Thread, ThreadStatus, arguments};
+use runtime::inspection::Stack;
+use runtime::prelude::*;
+use runtime::virtual_threads;
 
 use super::{exports, traces};
 use crate::thread_dump::{self, java_thread, synchronizer_owner};
 
-runtime::known_classes! {
+metadata::known_classes! {
     snapshot = "jdk/internal/vm/ThreadSnapshot" {
         field NAME = "name";
         field STATUS = "threadStatus";
@@ -36,11 +38,11 @@ const PARKED_ON: i32 = 0;
 const LOCKING: i32 = 1;
 const WAITING_ON: i32 = 2;
 
-fn fill(thread: &Thread, into: &Object, status: i32, stack: Stack, awaited: Option<Object>) -> Result<()> {
+fn fill(thread: &mut Thread, into: &Object, status: i32, stack: Stack, awaited: Option<Object>) -> Result<()> {
     let stack = stack.abridged();
-    let _kept = KeptClasses::of(thread, stack.activations());
-    let locks = stack.frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |it| (it, depth)));
-    let locks = lock::CLASS.array_of(thread, locks.collect::<Vec<_>>(), |(object, depth): (_, i32)| {
+
+    let locks = stack.frames().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |it| (it, depth)));
+    let locks = lock::CLASS.array_of(thread, locks.collect::<Vec<_>>(), |thread, (object, depth): (_, i32)| {
         let lock = lock::CLASS.allocate(thread)?;
         lock.set(&lock::DEPTH, depth);
         lock.set_reference(&lock::OBJECT, Some(object));
@@ -62,17 +64,18 @@ fn fill(thread: &Thread, into: &Object, status: i32, stack: Stack, awaited: Opti
     Ok(())
 }
 
-fn fill_for_platform_thread(thread: &Thread, target: &Object, into: &Object) -> Result<bool> {
+fn fill_for_platform_thread(thread: &mut Thread, target: &Object, into: &Object) -> Result<bool> {
     let mut states = thread_dump::capture(thread, false).into_iter();
     let Some(state) = states.find(|state| state.object.is_same(target)) else { return Ok(false) };
     let awaited = state.awaited.filter(|_| state.mounted.is_none());
     fill(thread, into, state.status, state.stack, awaited).map(|()| true)
 }
 
-fn fill_for_virtual_thread(thread: &Thread, target: &Object, into: &Object) -> Result<bool> {
-    use ThreadStatus::*;
-    let state = thread.non_null(virtual_thread::STATE.call(thread, arguments![target])?.into_object())?;
-    let mut stack = Stack::of_virtual_thread(thread, &stop_the_world(thread), target).unwrap_or_default();
+fn fill_for_virtual_thread(thread: &mut Thread, target: &Object, into: &Object) -> Result<bool> {
+    use mutator::ThreadStatus::*;
+    let state = virtual_thread::STATE.call(thread, arguments![target])?.into_object();
+    let state = thread.non_null(state)?;
+    let mut stack = Stack::of_virtual_thread(&thread.stop_the_world(), target).unwrap_or_default();
     let monitor = stack.awaited.take();
     let [waiting, timed] = if monitor.is_some() { [Waiting, WaitingTimed] } else { [Parked, ParkedTimed] };
     // In the order of `Thread.State`, from `NEW` to `TIMED_WAITING`.
@@ -85,10 +88,10 @@ fn fill_for_virtual_thread(thread: &Thread, target: &Object, into: &Object) -> R
 }
 
 exports!(
-    fn JVM_CreateThreadSnapshot(thread: &Thread, target: Object) -> Result<Option<Object>> {
+    fn JVM_CreateThreadSnapshot(thread: &mut Thread, target: Object) -> Result<Option<Object>> {
         let snapshot = snapshot::CLASS.allocate(thread)?;
         snapshot.set_reference(&snapshot::NAME, target.reference(&known::thread::NAME).as_ref());
-        let is_alive = match continuation::of_virtual_thread(&target) {
+        let is_alive = match virtual_threads::of_virtual_thread(&target) {
             Some(_) => fill_for_virtual_thread(thread, &target, &snapshot)?,
             None => fill_for_platform_thread(thread, &target, &snapshot)?,
         };

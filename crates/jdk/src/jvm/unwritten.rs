@@ -1,6 +1,7 @@
 //! Exports that exist only so that the JDK's libraries load. Each throws an error with its name.
 
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
+use runtime::prelude::*;
 
 use crate::jni::Env;
 
@@ -67,8 +68,8 @@ extern "C" fn JVM_GetManagement(version: i32) -> *const usize {
     }
 
     extern "C" fn other() -> usize {
-        let thread = Env::current().thread();
-        let method = thread.reenter(|| runtime::stack::activations(thread).next().map(|top| top.method.signature()));
+        let method =
+            Env::current().enter(|thread| runtime::stack::activations(thread).next().map(|top| top.method.signature()));
         refuse(&format!("the function of JVM_GetManagement behind '{}'", method.unwrap_or_default()))
     }
 

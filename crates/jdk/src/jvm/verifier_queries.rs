@@ -7,9 +7,10 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 use classfile::{Code, MemberRef, Utf8};
-use runtime::class::access;
+use metadata::{Class, Id, Method};
+use mutator::{Result, Thread};
 use runtime::exceptions::{CLASS_FORMAT_ERROR, VERIFY_ERROR};
-use runtime::{Class, Method, Result, Thread};
+use runtime::prelude::*;
 
 use super::exports;
 use crate::jni::{Buffer, Env, FromJni, Reference};
@@ -19,7 +20,7 @@ use crate::reflection::constant_tag;
 type Verify = extern "C" fn(usize, Reference, *mut u8, i32, i32) -> u8;
 
 struct Verification {
-    class: &'static Class,
+    class: Id<Class>,
     /// The strings that `libverify` has been given.
     lent: Vec<CString>,
 }
@@ -30,20 +31,22 @@ thread_local! {
 }
 
 /// The class file that `libverify` means by a mirror: a new version of the class, while that is being verified.
-struct Subject(&'static Class);
+struct Subject<'a>(&'a Class);
 
-impl FromJni for Subject {
+impl FromJni for Subject<'_> {
     type Raw = Reference;
 
-    unsafe fn from_jni(thread: &Thread, raw: Reference) -> Result<Self> {
+    unsafe fn from_jni(thread: &mut Thread, raw: Reference) -> Result<Self> {
         // SAFETY: the caller's promise.
         let class = unsafe { <&Class>::from_jni(thread, raw) }?;
         let verified = VERIFICATIONS.with(|all| all.borrow().last().map(|innermost| innermost.class));
+        // SAFETY: `verify_with_libverify` borrows the class for as long as it is listed.
+        let verified = verified.map(|id| unsafe { Class::at(id.address()) });
         Ok(Self(verified.filter(|verified| verified.original() == class).unwrap_or(class)))
     }
 }
 
-impl Deref for Subject {
+impl Deref for Subject<'_> {
     type Target = Class;
 
     fn deref(&self) -> &Class {
@@ -51,7 +54,7 @@ impl Deref for Subject {
     }
 }
 
-pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<()> {
+pub fn verify_with_libverify(thread: &mut Thread, class: &Class) -> Result<()> {
     static VERIFY: LazyLock<Option<Verify>> = LazyLock::new(|| {
         let symbol = jdk().home.open_library("verify").ok()?.symbol(c"VerifyClassForMajorVersion")?;
         // SAFETY: that is the function's signature.
@@ -61,9 +64,9 @@ pub fn verify_with_libverify(thread: &Thread, class: &'static Class) -> Result<(
     let mirror = class.mirror(thread);
     let (reference, version) = (Reference::to(&mirror), class.file().map_or(0, |file| file.version.major.into()));
     let mut message = [0; 1024];
-    VERIFICATIONS.with(|all| all.borrow_mut().push(Verification { class, lent: Vec::new() }));
+    VERIFICATIONS.with(|all| all.borrow_mut().push(Verification { class: Id::of(class), lent: Vec::new() }));
     let call = |env| verify(env, reference, message.as_mut_ptr(), message.len() as i32 - 1, version);
-    let outcome = Env::of(thread).call_out(call, |outcome| outcome);
+    let outcome = Env::of(thread).call_out(thread, call, |_, outcome| outcome);
     VERIFICATIONS.with(|all| {
         let mut all = all.borrow_mut();
         all.pop();
@@ -86,7 +89,7 @@ fn lend(text: Option<Utf8>) -> Result<*mut c_char> {
     Ok(address)
 }
 
-fn method(class: &Class, index: i32) -> &'static Method {
+fn method(class: &Class, index: i32) -> &Method {
     &class.methods()[index as usize]
 }
 
@@ -98,7 +101,7 @@ fn thrown_classes(class: &Class, index: i32) -> Vec<u16> {
     method(class, index).info().into_iter().flat_map(|info| info.exceptions).collect()
 }
 
-fn member(class: &Class, index: i32) -> Option<MemberRef<'static>> {
+fn member(class: &Class, index: i32) -> Option<MemberRef<'_>> {
     class.pool().member_ref(index as u16)
 }
 
@@ -106,19 +109,19 @@ fn member(class: &Class, index: i32) -> Option<MemberRef<'static>> {
 extern "C" fn JVM_ReleaseUTF() {}
 
 exports!(
-    fn JVM_GetClassNameUTF(_thread: &Thread, class: Subject) -> Result<*mut c_char> {
-        lend(Some(class.name))
+    fn JVM_GetClassNameUTF(_thread: &mut Thread, class: Subject) -> Result<*mut c_char> {
+        lend(Some(class.name()))
     }
 
-    fn JVM_IsSameClassPackage(_thread: &Thread, first: &'static Class, second: &'static Class) -> Result<bool> {
-        Ok(access::same_runtime_package(first, second))
+    fn JVM_IsSameClassPackage(_thread: &mut Thread, first: &Class, second: &Class) -> Result<bool> {
+        Ok(first.is_in_runtime_package_of(second))
     }
 
-    fn JVM_GetClassCPEntriesCount(_thread: &Thread, class: Subject) -> Result<i32> {
+    fn JVM_GetClassCPEntriesCount(_thread: &mut Thread, class: Subject) -> Result<i32> {
         Ok(class.file().map_or(0, |file| file.pool.len() as i32))
     }
 
-    fn JVM_GetClassCPTypes(_thread: &Thread, class: Subject, tags: Buffer<u8>) -> Result<()> {
+    fn JVM_GetClassCPTypes(_thread: &mut Thread, class: Subject, tags: Buffer<u8>) -> Result<()> {
         if let Some(file) = class.file() {
             let places = tags.slice(file.pool.len()).iter_mut();
             places.zip(file.pool.constants()).for_each(|(tag, constant)| *tag = constant_tag(constant));
@@ -126,66 +129,66 @@ exports!(
         Ok(())
     }
 
-    fn JVM_GetClassFieldsCount(_thread: &Thread, class: Subject) -> Result<i32> {
+    fn JVM_GetClassFieldsCount(_thread: &mut Thread, class: Subject) -> Result<i32> {
         Ok(class.fields().len() as i32)
     }
 
-    fn JVM_GetClassMethodsCount(_thread: &Thread, class: Subject) -> Result<i32> {
+    fn JVM_GetClassMethodsCount(_thread: &mut Thread, class: Subject) -> Result<i32> {
         Ok(class.methods().len() as i32)
     }
 
-    fn JVM_GetFieldIxModifiers(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetFieldIxModifiers(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         Ok(class.fields()[index as usize].flags.bits().into())
     }
 
-    fn JVM_GetMethodIxModifiers(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxModifiers(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         Ok(method(&class, index).flags.bits().into())
     }
 
-    fn JVM_IsConstructorIx(_thread: &Thread, class: Subject, index: i32) -> Result<bool> {
+    fn JVM_IsConstructorIx(_thread: &mut Thread, class: Subject, index: i32) -> Result<bool> {
         Ok(method(&class, index).is_constructor())
     }
 
-    fn JVM_IsVMGeneratedMethodIx(_thread: &Thread, class: Subject, index: i32) -> Result<bool> {
+    fn JVM_IsVMGeneratedMethodIx(_thread: &mut Thread, class: Subject, index: i32) -> Result<bool> {
         Ok(method(&class, index).info().is_none())
     }
 
-    fn JVM_GetMethodIxNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
-        lend(Some(method(&class, index).name))
+    fn JVM_GetMethodIxNameUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(Some(method(&class, index).name()))
     }
 
-    fn JVM_GetMethodIxSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
-        lend(Some(method(&class, index).descriptor.descriptor()))
+    fn JVM_GetMethodIxSignatureUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+        lend(Some(method(&class, index).descriptor().descriptor()))
     }
 
-    fn JVM_GetMethodIxArgsSize(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxArgsSize(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         Ok(method(&class, index).head.argument_slots as i32)
     }
 
-    fn JVM_GetMethodIxLocalsCount(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxLocalsCount(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         from_code(&class, index, |code| code.max_locals.into())
     }
 
-    fn JVM_GetMethodIxMaxStack(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxMaxStack(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         from_code(&class, index, |code| code.max_stack.into())
     }
 
-    fn JVM_GetMethodIxByteCodeLength(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxByteCodeLength(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         from_code(&class, index, |code| code.bytecode.len())
     }
 
-    fn JVM_GetMethodIxByteCode(_thread: &Thread, class: Subject, index: i32, into: Buffer<u8>) -> Result<()> {
+    fn JVM_GetMethodIxByteCode(_thread: &mut Thread, class: Subject, index: i32, into: Buffer<u8>) -> Result<()> {
         let bytecode = method(&class, index).code().map_or(&[][..], |code| code.bytecode);
         into.slice(bytecode.len()).copy_from_slice(bytecode);
         Ok(())
     }
 
-    fn JVM_GetMethodIxExceptionTableLength(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxExceptionTableLength(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         from_code(&class, index, |code| code.handlers.len())
     }
 
     fn JVM_GetMethodIxExceptionTableEntry(
-        _thread: &Thread,
+        _thread: &mut Thread,
         class: Subject,
         index: i32,
         row: i32,
@@ -197,48 +200,53 @@ exports!(
         Ok(())
     }
 
-    fn JVM_GetMethodIxExceptionsCount(_thread: &Thread, class: Subject, index: i32) -> Result<i32> {
+    fn JVM_GetMethodIxExceptionsCount(_thread: &mut Thread, class: Subject, index: i32) -> Result<i32> {
         Ok(thrown_classes(&class, index).len() as i32)
     }
 
-    fn JVM_GetMethodIxExceptionIndexes(_thread: &Thread, class: Subject, index: i32, into: Buffer<u16>) -> Result<()> {
+    fn JVM_GetMethodIxExceptionIndexes(
+        _thread: &mut Thread,
+        class: Subject,
+        index: i32,
+        into: Buffer<u16>,
+    ) -> Result<()> {
         let indexes = thrown_classes(&class, index);
         into.slice(indexes.len()).copy_from_slice(&indexes);
         Ok(())
     }
 
-    fn JVM_GetCPClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPClassNameUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().class_name(index as u16))
     }
 
-    fn JVM_GetCPFieldClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPFieldClassNameUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(member(&class, index).map(|field| field.class))
     }
 
-    fn JVM_GetCPMethodClassNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPMethodClassNameUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(member(&class, index).map(|method| method.class))
     }
 
-    fn JVM_GetCPMethodNameUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPMethodNameUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(member(&class, index).map(|method| method.name))
     }
 
-    fn JVM_GetCPFieldSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPFieldSignatureUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().descriptor(index as u16))
     }
 
-    fn JVM_GetCPMethodSignatureUTF(_thread: &Thread, class: Subject, index: i32) -> Result<*mut c_char> {
+    fn JVM_GetCPMethodSignatureUTF(_thread: &mut Thread, class: Subject, index: i32) -> Result<*mut c_char> {
         lend(class.pool().descriptor(index as u16))
     }
 
     /// The flags of the field in `holder` itself, or -1.
-    fn JVM_GetCPFieldModifiers(_thread: &Thread, class: Subject, index: i32, holder: &'static Class) -> Result<i32> {
+    fn JVM_GetCPFieldModifiers(_thread: &mut Thread, class: Subject, index: i32, holder: &Class) -> Result<i32> {
         let field = member(&class, index).and_then(|field| holder.declared_field(field.name, field.descriptor));
         Ok(field.map_or(-1, |field| field.flags.bits().into()))
     }
 
     /// The flags of the method in `holder` itself, or -1.
-    fn JVM_GetCPMethodModifiers(_thread: &Thread, class: Subject, index: i32, holder: &'static Class) -> Result<i32> {
+    fn JVM_GetCPMethodModifiers(_thread: &mut Thread, class: Subject, index: i32, holder: &Class) -> Result<i32> {
         let method = member(&class, index).and_then(|method| holder.declared_method(method.name, method.descriptor));
         Ok(method.map_or(-1, |method| method.flags.bits().into()))
     }

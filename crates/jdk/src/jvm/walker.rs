@@ -1,16 +1,18 @@
 //! `StackWalker`, and the other ways in which the library asks who called it.
 
-use runtime::class::Annotations;
+use code::frames::Activation;
+use metadata::{Annotations, Class, Method};
+use mutator::{Kept, Object, Result, Thread, arguments, strings};
 use runtime::exceptions::INTERNAL_ERROR;
-use runtime::stack::{self, Activation, KeptClasses};
-use runtime::{Class, Method, Object, Result, Thread, arguments, continuation, strings};
+use runtime::prelude::*;
+use runtime::{inspection, stack};
 
 use super::exports;
 use super::traces::fill_element;
 use crate::jni::Unused;
 use crate::reflection::{self, member_flags, new_resolved_method, resolved_method_of};
 
-runtime::known_classes! {
+metadata::known_classes! {
     walker = "java/lang/StackStreamFactory$AbstractStackWalker" {
         method WALK = "doStackWalk" "(JIIII)Ljava/lang/Object;";
     }
@@ -32,27 +34,35 @@ const SHOWS_HIDDEN: i32 = 0x20;
 
 /// The frames that a walk has yet to report. Java holds its address as the walk's anchor, and hands it back only on the
 /// same thread, while the walk lasts.
-type Remaining = std::vec::IntoIter<Activation>;
+type Remaining<'a> = std::vec::IntoIter<Activation<'a>>;
 
 /// Whether a method is part of reflection or of a method handle's call, whose frames `getCallerClass` skips.
 fn is_reflective_plumbing(method: &Method) -> bool {
-    let holder = method.holder.original();
+    let holder = method.holder().original();
     method.annotations.contains(Annotations::COMPILED_LAMBDA_FORM)
-        || method.name == "invoke" && reflection::method::CLASS.if_loaded() == Some(holder)
+        || method.name() == "invoke" && reflection::method::CLASS.if_loaded() == Some(holder)
         || method_accessor::CLASS.if_loaded().is_some_and(|accessor| holder.is_subtype_of(accessor))
 }
 
 /// `Reflection.getCallerClass`: the caller of the method that asks.
-pub fn caller_class(thread: &Thread) -> Result<Option<&'static Class>> {
-    let mut methods = stack::activations(thread).map(|activation| activation.method).skip(1);
+pub fn caller_class(thread: &mut Thread) -> Result<Option<Object>> {
+    let (thread, own) = thread.split();
+    let mut methods = stack::activations(own).map(|activation| activation.method).skip(1);
     if methods.next().is_some_and(|asker| !asker.annotations.contains(Annotations::CALLER_SENSITIVE)) {
         return Err(thread.throw(&INTERNAL_ERROR, "CallerSensitive annotation expected at frame 1"));
     }
-    Ok(methods.find(|method| !is_reflective_plumbing(method)).map(|method| method.holder))
+    Ok(methods.find(|method| !is_reflective_plumbing(method)).map(|method| method.holder().mirror(thread)))
 }
 
 /// Fills `frames` from `start` up to `end`, and returns how many there were.
-fn fill(thread: &Thread, remaining: &mut Remaining, mode: i32, frames: &Object, start: i32, end: i32) -> Result<i32> {
+fn fill(
+    thread: &mut Thread,
+    remaining: &mut Remaining,
+    mode: i32,
+    frames: &Object,
+    start: i32,
+    end: i32,
+) -> Result<i32> {
     let visible = remaining.filter(|activation| mode & SHOWS_HIDDEN != 0 || !activation.method.is_hidden());
     let mut count = 0;
     for (index, Activation { method, bci }) in (start..end).zip(visible) {
@@ -60,7 +70,7 @@ fn fill(thread: &Thread, remaining: &mut Remaining, mode: i32, frames: &Object, 
         let flags = info.get::<i32>(&class_frame::FLAGS);
         info.set(&class_frame::FLAGS, flags | member_flags(method));
         let member = if mode & CLASSES_ONLY != 0 {
-            method.holder.mirror(thread)
+            method.holder().mirror(thread)
         } else {
             info.set(&frame::BCI, bci as i32);
             new_resolved_method(thread, method)?
@@ -71,23 +81,23 @@ fn fill(thread: &Thread, remaining: &mut Remaining, mode: i32, frames: &Object, 
     Ok(count)
 }
 
-fn activation_of(thread: &Thread, info: &Object) -> Result<Activation> {
-    let method = resolved_method_of(&thread.non_null(info.reference(&class_frame::CLASS_OR_MEMBER))?);
-    Ok(Activation { method, bci: info.get::<i32>(&frame::BCI) as u32 })
+fn method_of_frame(thread: &mut Thread, info: &Object) -> Result<Kept<Method>> {
+    let member = thread.non_null(info.reference(&class_frame::CLASS_OR_MEMBER))?;
+    Ok(Kept::through(member, resolved_method_of))
 }
 
 exports!(
-    fn JVM_GetCallerClass(thread: &Thread) -> Result<Option<&'static Class>> {
+    fn JVM_GetCallerClass(thread: &mut Thread) -> Result<Option<Object>> {
         caller_class(thread)
     }
 
-    fn JVM_LatestUserDefinedLoader(thread: &Thread) -> Result<Option<Object>> {
-        let mut loaders = stack::activations(thread).map(|activation| activation.method.holder.loader);
+    fn JVM_LatestUserDefinedLoader(thread: &mut Thread) -> Result<Option<Object>> {
+        let mut loaders = stack::activations(thread).map(|activation| activation.method.holder().loader());
         Ok(loaders.find(|loader| !loader.is_trusted(thread)).and_then(|loader| loader.object(thread)))
     }
 
     fn JVM_CallStackWalk(
-        thread: &Thread,
+        thread: &mut Thread,
         stream: Object,
         mode: i32,
         skipped: i32,
@@ -98,13 +108,13 @@ exports!(
         frames: Object,
     ) -> Result<Option<Object>> {
         let base = walker::CLASS.load(thread)?;
-        let is_walker = |class: &'static Class| class.is_subtype_of(base) || class.name == "java/lang/StackWalker";
-        let all = stack::activations(thread).skip_while(|activation| is_walker(activation.method.holder));
+        let (thread, own) = thread.split();
+        let is_walker = |class: &Class| class.is_subtype_of(base) || class.name() == "java/lang/StackWalker";
+        let all = stack::activations(own).skip_while(|activation| is_walker(activation.method.holder()));
         // A copy, as deoptimization may rewrite a frame between two batches.
-        let suspended = of_continuation.as_ref().and_then(continuation::suspended_activations);
-        let _kept = KeptClasses::of(thread, suspended.iter().flatten().copied());
-        let mut remaining: Remaining =
-            suspended.unwrap_or_else(|| all.skip(skipped.max(0) as usize).collect()).into_iter();
+        let suspended = of_continuation.as_ref().and_then(|it| inspection::suspended_activations(thread, it));
+        let of_own = || all.skip(skipped.max(0) as usize).collect::<Vec<_>>();
+        let mut remaining: Remaining = suspended.as_ref().map_or_else(of_own, |it| it.iter().collect()).into_iter();
         let count = fill(thread, &mut remaining, mode, &frames, start, size)?;
         let anchor = std::ptr::from_mut(&mut remaining).expose_provenance() as i64;
         let result = walker::WALK.call(thread, arguments![&stream, anchor, skipped, count, start, start + count])?;
@@ -112,7 +122,7 @@ exports!(
     }
 
     fn JVM_MoreStackWalk(
-        thread: &Thread,
+        thread: &mut Thread,
         _stream: Unused,
         mode: i32,
         anchor: i64,
@@ -126,16 +136,17 @@ exports!(
         fill(thread, remaining, mode, &frames, start, size)
     }
 
-    fn JVM_ExpandStackFrameInfo(thread: &Thread, info: Object) -> Result<()> {
-        let method = activation_of(thread, &info)?.method;
-        info.set_reference(&frame::NAME, Some(&strings::literal(thread, method.name)?));
+    fn JVM_ExpandStackFrameInfo(thread: &mut Thread, info: Object) -> Result<()> {
+        let method = method_of_frame(thread, &info)?;
+        info.set_reference(&frame::NAME, Some(&strings::literal(thread, method.name())?));
         if info.reference(&frame::TYPE).is_none() {
-            info.set_reference(&frame::TYPE, Some(&strings::from_utf8(thread, method.descriptor.descriptor())?));
+            info.set_reference(&frame::TYPE, Some(&strings::from_utf8(thread, method.descriptor().descriptor())?));
         }
         Ok(())
     }
 
-    fn JVM_InitStackTraceElement(thread: &Thread, element: Object, info: Object) -> Result<()> {
-        fill_element(thread, &element, activation_of(thread, &info)?)
+    fn JVM_InitStackTraceElement(thread: &mut Thread, element: Object, info: Object) -> Result<()> {
+        let method = method_of_frame(thread, &info)?;
+        fill_element(thread, &element, Activation { method: &method, bci: info.get::<i32>(&frame::BCI) as u32 })
     }
 );

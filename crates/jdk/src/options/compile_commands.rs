@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use runtime::jit::{Config, MethodFilter};
+use jit::{Config, MethodFilter};
 
 use super::{help, hotspot};
 

@@ -5,8 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use layout::{HeaderMode, OBJECT_ALIGNMENT};
+use metadata::Honoured;
 use os::machine;
-use runtime::{Config, Honoured};
+use runtime::Config;
+use tools::log::Logs;
 
 use super::logging::{Place, STANDARD_OUTPUT};
 use super::table::MISSING_SAFETY_NETS;
@@ -90,7 +92,12 @@ impl Options {
         if self.sizes.memory > 0 { self.sizes.memory } else { machine::memory(self.container_support) }
     }
 
-    /// Also creates the files of logs.
+    /// Creates the files of logs.
+    pub fn open_logs(&self) -> Result<Logs, String> {
+        let [collection, loading, unloading] = self.logging.open()?;
+        Ok(Logs { loading, unloading, collection })
+    }
+
     pub fn config(&self, home: &Home) -> Result<Config, String> {
         let mut heap = self.heap;
         self.sizes.size_heap(&mut heap, self.memory(), self.given("MaxRAMPercentage").is_some())?;
@@ -102,7 +109,7 @@ impl Options {
             (false, _) => HeaderMode::WideClass,
         };
         heap.stress_interval = self.scavenges_a_lot.then_some(self.scavenge_interval);
-        let [collection_log, loading_log, unloading_log] = self.logging.open()?;
+
         Ok(Config {
             heap,
             shrinks_when_idle: self.shrinks_when_idle,
@@ -112,9 +119,7 @@ impl Options {
             verify: self.verifies_classes || self.verifies_boot_classes,
             verify_boot_classes: self.verifies_boot_classes,
             unloads_classes: self.unloads_classes,
-            loading_log,
-            unloading_log,
-            collection_log,
+
             finalization: self.finalization,
             max_metadata_bytes: self.sizes.metadata_limit(),
             // No array holds more frames than that.
@@ -128,7 +133,7 @@ impl Options {
             reserved_stack_access: honoured(self.reserved_stack_pages > 0, self.restricts_reserved_stack),
             flatten_fields: self.flatten_fields,
             flatten_arrays: self.flatten_arrays,
-            jit: self.jit.clone(),
+            code: self.jit.for_code(),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use runtime::console::Stream;
+use os::console::Stream;
 
 pub struct CrashSettings {
     pub on_out_of_memory: Vec<OsString>,

@@ -2,7 +2,9 @@
 
 use heap::HeapConfig;
 use layout::{HeaderMode, OBJECT_ALIGNMENT};
-use runtime::{jit, outln, vm};
+use metadata::model;
+use mutator::heap;
+use os::outln;
 
 use super::values::Setting;
 use super::{Flag, Options, Origin, Value, flags};
@@ -32,8 +34,8 @@ impl Listing<'_> {
 
     /// For the flags whose value the VM chooses, rounds or overrides.
     fn measured(&self, name: &str) -> Option<Value> {
-        let (config, model) = (&vm().config, vm().model);
-        let max_heap = || vm().heap.statistics().max_bytes;
+        let (config, model) = (&runtime::config(), model());
+        let max_heap = || heap().statistics().max_bytes;
         Some(match name {
             "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
             "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
@@ -41,7 +43,7 @@ impl Listing<'_> {
             "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
             "MaxRAM" => self.options.memory().to_value(),
             "ParallelGCThreads" => config.heap.workers.to_value(),
-            "ReservedCodeCacheSize" => jit::Config::effective_code_capacity().to_value(),
+            "ReservedCodeCacheSize" => code::capacity().to_value(),
             "UseCompressedOops" => Value::Bool(model.reference_size() == 4),
             "UseCompressedClassPointers" => Value::Bool(model.header_mode() != HeaderMode::WideClass),
             "UseCompactObjectHeaders" => Value::Bool(model.header_mode() == HeaderMode::Compact),

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use runtime::console::Stream;
-use runtime::log::{Decorators, Destination, Log, LogFile, Output, Rotation};
+use os::console::Stream;
+use tools::log::{Decorators, Destination, Log, LogFile, Output, Rotation};
 
 use super::values::parse_size;
 use super::{help, hotspot};

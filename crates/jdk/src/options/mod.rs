@@ -26,9 +26,8 @@ pub use failures::CrashSettings;
 pub use flags::Flag;
 use heap::HeapConfig;
 pub use help::page;
-use parking_lot::Mutex;
-use runtime::console::Stream;
-use runtime::jit;
+use locks::{Mutex, rank};
+use os::console::Stream;
 use rustc_hash::FxHashMap;
 pub use sources::Origin;
 use table::{Action, IGNORED, UNSUPPORTED};
@@ -116,7 +115,7 @@ pub struct Options {
     /// Where the option that is being applied came from.
     origin: Origin,
     /// The flags that have been set, with or without an effect. The diagnostic bean can add more.
-    given: Mutex<FxHashMap<&'static str, (Value, Origin)>>,
+    given: Mutex<rank::Leaf, FxHashMap<&'static str, (Value, Origin)>>,
 }
 
 impl Default for Options {
@@ -211,13 +210,13 @@ impl Options {
             }
         }
         unrecognized.filter(|_| !options.ignore_unrecognized).map_or(Ok(()), Err)?;
-        options.only_stream.into_iter().for_each(runtime::console::redirect);
+        options.only_stream.into_iter().for_each(os::console::redirect);
         options.settle().map(|()| options)
     }
 
     pub fn warn(&self, message: std::fmt::Arguments) {
         if self.prints_warnings {
-            runtime::errln!("{} warning: {message}", crate::VM_NAME);
+            os::errln!("{} warning: {message}", crate::VM_NAME);
         }
     }
 

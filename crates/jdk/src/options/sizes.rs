@@ -1,7 +1,7 @@
 //! The sizes that options give, and HotSpot's ergonomics for those that they leave open.
 
 use heap::HeapConfig;
-use runtime::thread::DEFAULT_STACK_SIZE;
+use runtime::threads::DEFAULT_STACK_SIZE;
 
 /// HotSpot's initial `MaxHeapSize`, about 125 MiB. A machine that cannot spare this much is small.
 const MODEST_HEAP: usize = 130_862_280;

@@ -45,7 +45,7 @@ pub fn gather(given: Vec<Vec<u8>>) -> Result<Vec<(Vec<u8>, Origin)>, String> {
 
 fn from_variable(name: &str) -> Result<Vec<Vec<u8>>, String> {
     let Some(value) = std::env::var_os(name) else { return Ok(Vec::new()) };
-    runtime::errln!("Picked up {name}: {}", value.display());
+    os::errln!("Picked up {name}: {}", value.display());
     split_words(&value.into_vec(), Comments::None).ok_or_else(|| format!("Unmatched quote in {name}"))
 }
 

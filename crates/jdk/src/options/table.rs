@@ -3,7 +3,7 @@
 //! A `-XX:` flag is one row that names a field of [`Options`]. The field's type says how the value is spelt, and the
 //! listings of flags read it back. An `-X` option that stands for a flag sets it by name.
 
-use runtime::console::Stream;
+use os::console::Stream;
 
 use super::logging::STANDARD_OUTPUT;
 use super::values::{Setting, Value, parse_size};

@@ -1,22 +1,24 @@
 //! `jdk.internal.reflect.ConstantPool` objects, which hold their class in a hidden field, and the tags of constants.
 
 use classfile::{Constant, MemberKind};
-use runtime::{Class, Object, Result, Thread};
+use metadata::Class;
+use mutator::{Kept, Object, Result, Thread};
+use runtime::prelude::*;
 
-runtime::known_classes! {
+metadata::known_classes! {
     pool = "jdk/internal/reflect/ConstantPool" {
         field VM_CLASS = "vm.class";
     }
 }
 
-pub fn new_constant_pool(thread: &Thread, class: &'static Class) -> Result<Object> {
+pub fn new_constant_pool(thread: &mut Thread, class: &Class) -> Result<Object> {
     let object = pool::CLASS.allocate(thread)?;
     object.set_reference(&pool::VM_CLASS, Some(&class.mirror(thread)));
     Ok(object)
 }
 
-pub fn class_of_constant_pool(thread: &Thread, object: &Object) -> Result<&'static Class> {
-    Ok(Class::of_mirror(&thread.non_null(object.reference(&pool::VM_CLASS))?))
+pub fn class_of_constant_pool(thread: &mut Thread, object: &Object) -> Result<Kept<Class>> {
+    Ok(Kept::through(thread.non_null(object.reference(&pool::VM_CLASS))?, Class::of_mirror))
 }
 
 /// The tag that a constant has in a class file (JVMS 4.4).

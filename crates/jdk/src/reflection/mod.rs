@@ -8,12 +8,14 @@ mod resolved_methods;
 use classfile::AnnotationFormat::{self, Declarations, Parameters};
 use classfile::{BasicType, Utf8};
 pub use constant_pools::{class_of_constant_pool, constant_tag, new_constant_pool};
+use metadata::{Class, Field, Method, known};
+use mutator::{Argument, Kept, Object, Result, Thread, Value, strings};
 pub use resolved_methods::{member_flags, new_resolved_method, resolved_method_of};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
-use runtime::invoke::boxing;
-use runtime::{Argument, Class, Field, Method, Object, Result, Thread, Value, known, strings};
+use runtime::objects::boxing;
+use runtime::prelude::*;
 
-runtime::known_classes! {
+metadata::known_classes! {
     field = "java/lang/reflect/Field" {
         field CLAZZ = "clazz";
         field SLOT = "slot";
@@ -55,47 +57,48 @@ runtime::known_classes! {
 const TRUSTED_FINAL_FLAG: i32 = 0x10;
 const NULL_RESTRICTED_FLAG: i32 = 0x20;
 
-pub fn optional_string(thread: &Thread, text: Option<Utf8>) -> Result<Option<Object>> {
+pub fn optional_string(thread: &mut Thread, text: Option<Utf8>) -> Result<Option<Object>> {
     text.map(|text| strings::from_utf8(thread, text)).transpose()
 }
 
 /// The `byte[]` from which the library parses an attribute of this version of a class.
 pub fn annotation_bytes(
-    thread: &Thread,
-    version: &'static Class,
+    thread: &mut Thread,
+    version: &Class,
     format: AnnotationFormat,
     body: Option<&[u8]>,
 ) -> Result<Option<Object>> {
     let Some(body) = body else { return Ok(None) };
     let is_full = || thread.throw(&INTERNAL_ERROR, format_args!("the versions of {version} have too many constants"));
-    Object::new_byte_array(thread, &version.merged_annotations(format, body).ok_or_else(is_full)?).map(Some)
+    let merged = version.merged_annotations(format, body).ok_or_else(is_full)?;
+    Object::new_byte_array(thread, &merged).map(Some)
 }
 
-pub fn class_array(thread: &Thread, classes: &[&'static Class]) -> Result<Object> {
-    known::class::CLASS.array_of(thread, classes, |class| Ok(class.mirror(thread)))
+pub fn class_array(thread: &mut Thread, classes: &[&Class]) -> Result<Object> {
+    known::class::CLASS.array_of(thread, classes, |thread, class| Ok(class.mirror(thread)))
 }
 
-fn holder_and_slot(member: &Object, clazz: &Field, slot: &Field) -> (&'static Class, usize) {
+fn holder_and_slot(member: &Object, clazz: &Field, slot: &Field) -> (Kept<Class>, usize) {
     let mirror = member.reference(clazz).expect("a member has a declaring class");
-    (Class::of_mirror(&mirror), member.get::<i32>(slot) as usize)
+    (Kept::through(mirror, Class::of_mirror), member.get::<i32>(slot) as usize)
 }
 
-pub fn field_of(reflected: &Object) -> &'static Field {
+pub fn field_of(reflected: &Object) -> Kept<Field> {
     let (holder, slot) = holder_and_slot(reflected, &field::CLAZZ, &field::SLOT);
-    &holder.fields()[slot]
+    holder.map(|holder| &holder.fields()[slot])
 }
 
 /// The method behind a `Method` or a `Constructor`.
-pub fn method_of(executable: &Object) -> &'static Method {
+pub fn method_of(executable: &Object) -> Kept<Method> {
     let (holder, slot) = if method::CLASS.is_instance(executable) {
         holder_and_slot(executable, &method::CLAZZ, &method::SLOT)
     } else {
         holder_and_slot(executable, &constructor::CLAZZ, &constructor::SLOT)
     };
-    &holder.methods()[slot]
+    holder.map(|holder| &holder.methods()[slot])
 }
 
-pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
+pub fn new_field(thread: &mut Thread, field: &Field) -> Result<Object> {
     let latest = field.latest();
     let info = latest.info().expect("only declared fields are reflected");
     let object = field::CLASS.allocate(thread)?;
@@ -109,40 +112,45 @@ pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Object> {
         None => object.set_boolean(&field::TRUSTED_FINAL, field.is_trusted_final()),
     }
     for (place, value) in [
-        (&field::CLAZZ, Some(field.holder.mirror(thread))),
-        (&field::NAME, Some(strings::literal(thread, field.name)?)),
-        (&field::TYPE, Some(field.holder.loader.resolve_type(thread, field.descriptor)?.mirror(thread))),
+        (&field::CLAZZ, Some(field.holder().mirror(thread))),
+        (&field::NAME, Some(strings::literal(thread, field.name())?)),
+        (&field::TYPE, Some(field.holder().loader().resolve_type(thread, field.descriptor())?.mirror(thread))),
         (&field::SIGNATURE, optional_string(thread, info.signature)?),
-        (&field::ANNOTATIONS, annotation_bytes(thread, latest.holder, Declarations, info.annotations.visible)?),
+        (&field::ANNOTATIONS, annotation_bytes(thread, latest.holder(), Declarations, info.annotations.visible)?),
     ] {
         object.set_reference(place, value.as_ref());
     }
     Ok(object)
 }
 
-fn parameter_classes(thread: &Thread, method: &Method) -> Result<Vec<&'static Class>> {
-    method.descriptor.parameters().map(|ty| method.holder.loader.resolve_type(thread, ty)).collect()
+fn parameter_classes<'a>(thread: &mut Thread, method: &'a Method) -> Result<Vec<&'a Class>> {
+    method.descriptor().parameters().map(|ty| method.holder().loader().resolve_type(thread, ty)).collect()
 }
 
 /// A `Method` or a `Constructor`.
-pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Object> {
-    let (holder, latest) = (method.holder, method.latest());
+pub fn new_executable(thread: &mut Thread, method: &Method) -> Result<Object> {
+    let (holder, latest) = (method.holder(), method.latest());
     let (info, slot) = latest.info().zip(method.index()).expect("only declared methods are reflected");
-    let exceptions: Result<Vec<_>> = info.exceptions.map(|index| latest.holder.resolve_class(thread, index)).collect();
+    let exceptions: Result<Vec<_>> =
+        info.exceptions.map(|index| latest.holder().resolve_class(thread, index)).collect();
     macro_rules! executable {
         ($kind:ident) => {{
             let object = $kind::CLASS.allocate(thread)?;
             object.set(&$kind::SLOT, i32::from(slot));
             object.set(&$kind::MODIFIERS, i32::from(latest.flags.bits()));
+            let parameters = parameter_classes(thread, method)?;
             for (place, value) in [
                 (&$kind::CLAZZ, Some(holder.mirror(thread))),
-                (&$kind::PARAMETER_TYPES, Some(class_array(thread, &parameter_classes(thread, method)?)?)),
+                (&$kind::PARAMETER_TYPES, Some(class_array(thread, &parameters)?)),
                 (&$kind::EXCEPTION_TYPES, Some(class_array(thread, &exceptions?)?)),
                 (&$kind::SIGNATURE, optional_string(thread, info.signature)?),
-                (&$kind::ANNOTATIONS, annotation_bytes(thread, latest.holder, Declarations, info.annotations.visible)?),
+                (
+                    &$kind::ANNOTATIONS,
+                    annotation_bytes(thread, latest.holder(), Declarations, info.annotations.visible)?,
+                ),
                 (
                     &$kind::PARAMETER_ANNOTATIONS,
-                    annotation_bytes(thread, latest.holder, Parameters, info.parameter_annotations)?,
+                    annotation_bytes(thread, latest.holder(), Parameters, info.parameter_annotations)?,
                 ),
             ] {
                 object.set_reference(place, value.as_ref());
@@ -154,10 +162,10 @@ pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Object
         return Ok(executable!(constructor));
     }
     let object = executable!(method);
-    let result = holder.loader.resolve_type(thread, method.descriptor.result())?;
-    object.set_reference(&method::NAME, Some(&strings::literal(thread, method.name)?));
+    let result = holder.loader().resolve_type(thread, method.descriptor().result())?;
+    object.set_reference(&method::NAME, Some(&strings::literal(thread, method.name())?));
     object.set_reference(&method::RETURN_TYPE, Some(&result.mirror(thread)));
-    let default = annotation_bytes(thread, latest.holder, AnnotationFormat::Default, info.annotation_default)?;
+    let default = annotation_bytes(thread, latest.holder(), AnnotationFormat::Default, info.annotation_default)?;
     object.set_reference(&method::ANNOTATION_DEFAULT, default.as_ref());
     Ok(object)
 }
@@ -182,17 +190,17 @@ pub fn widen(value: Value, from: BasicType, to: BasicType) -> Option<Value> {
 
 /// `Method.invoke`, once access has been checked.
 pub fn invoke(
-    thread: &Thread,
-    method: &'static Method,
+    thread: &mut Thread,
+    method: &Method,
     receiver: Option<Object>,
     boxed: Option<Object>,
 ) -> Result<Option<Object>> {
-    method.holder.initialize(thread)?;
+    method.holder().initialize(thread)?;
     let mut values = Vec::new();
     if !method.is_static() {
         let receiver = thread.non_null(receiver)?;
-        if !receiver.class().is_subtype_of(method.holder) {
-            let message = format_args!("object of type {} is not an instance of {}", receiver.class(), method.holder);
+        if !receiver.class().is_subtype_of(method.holder()) {
+            let message = format_args!("object of type {} is not an instance of {}", receiver.class(), method.holder());
             return Err(thread.throw(&ILLEGAL_ARGUMENT, message));
         }
         values.push(Value::from(receiver));
@@ -213,5 +221,5 @@ pub fn invoke(
     let arguments: Vec<Argument> = values.iter().map(Value::borrow).collect();
     let result = method.call_virtual(thread, &arguments);
     let result = result.map_err(|thrown| thread.throw_wrapping(&invocation_target::CLASS, &thrown.0))?;
-    boxing::to_object(thread, method.descriptor.result().basic_type(), result.borrow())
+    boxing::to_object(thread, method.descriptor().result().basic_type(), result.borrow())
 }

@@ -1,10 +1,11 @@
 //! `ResolvedMethodName`: how a `MemberName` or a frame of a stack walk refers to a method, and keeps its class alive.
 
-use runtime::class::Annotations;
-use runtime::{Method, Object, Result, Thread};
+use metadata::{Annotations, Method};
+use mutator::{Object, Result, Thread};
+use runtime::prelude::*;
 use vmdata::LowAddress;
 
-runtime::known_classes! {
+metadata::known_classes! {
     resolved_method = "java/lang/invoke/ResolvedMethodName" {
         field VM_TARGET = "vm.target";
         field HOLDER = "vmholder";
@@ -23,14 +24,14 @@ pub fn member_flags(method: &Method) -> i32 {
         | bit(IS_HIDDEN, method.is_hidden())
 }
 
-pub fn new_resolved_method(thread: &Thread, method: &'static Method) -> Result<Object> {
+pub fn new_resolved_method(thread: &mut Thread, method: &Method) -> Result<Object> {
     let object = resolved_method::CLASS.allocate(thread)?;
     object.set(&resolved_method::VM_TARGET, method.address().0.cast_signed());
-    object.set_reference(&resolved_method::HOLDER, Some(&method.holder.mirror(thread)));
+    object.set_reference(&resolved_method::HOLDER, Some(&method.holder().mirror(thread)));
     Ok(object)
 }
 
-pub fn resolved_method_of(object: &Object) -> &'static Method {
+pub fn resolved_method_of(object: &Object) -> &Method {
     // SAFETY: only `new_resolved_method` makes objects that have the field.
     unsafe { Method::at(LowAddress(object.get::<i32>(&resolved_method::VM_TARGET).cast_unsigned())) }
 }

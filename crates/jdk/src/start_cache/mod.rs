@@ -9,19 +9,20 @@ mod modules;
 mod objects;
 mod store;
 
-use parking_lot::Mutex;
-use runtime::known::KnownField;
-use runtime::{Object, Result, Root, Thread, arguments, known, strings};
-use serde::{Deserialize, Serialize};
-
 use key::Key;
+use locks::{Mutex, rank};
+use metadata::known;
+use metadata::known::KnownField;
 use modules::SavedModule;
+use mutator::{Object, Result, Root, Thread, arguments, strings};
 use objects::{Capture, Graph};
+use runtime::prelude::*;
+use serde::{Deserialize, Serialize};
 use store::Store;
 
 use crate::library::jdk;
 
-runtime::known_classes! {
+metadata::known_classes! {
     system = "java/lang/System" {
         field BOOT_LAYER = "bootLayer";
         method CLEAR_PROPERTY = "clearProperty" "(Ljava/lang/String;)Ljava/lang/String;";
@@ -56,14 +57,14 @@ struct Restored {
     modules: Vec<SavedModule>,
 }
 
-static RESTORED: Mutex<Option<Restored>> = Mutex::new(None);
+static RESTORED: Mutex<rank::Leaf, Option<Restored>> = Mutex::new(None);
 
 /// Runs phase 2 with the cached layer, or else caches the layer that it builds.
-pub fn around_phase_2(thread: &Thread, phase_2: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn around_phase_2(thread: &mut Thread, phase_2: impl FnOnce(&mut Thread) -> Result<()>) -> Result<()> {
     let cache = Key::of(jdk()).and_then(|key| Some((Store::open(&key.text)?, key)));
     let saved = cache.as_ref().and_then(|(store, _)| postcard::from_bytes(&store.read()?).ok());
     let is_restored = saved.map_or(Ok(false), |contents| restore(thread, contents))?;
-    phase_2()?;
+    phase_2(thread)?;
     if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
         store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
     }
@@ -73,7 +74,7 @@ pub fn around_phase_2(thread: &Thread, phase_2: impl FnOnce() -> Result<()>) -> 
 }
 
 fn static_value(thread: &Thread, field: &KnownField) -> Option<Object> {
-    field.holder.mirror(thread).reference(field)
+    field.holder().mirror(thread).reference(field)
 }
 
 fn capture(thread: &Thread) -> Option<Contents> {
@@ -85,7 +86,7 @@ fn capture(thread: &Thread) -> Option<Contents> {
 }
 
 /// Says whether the library has been given the layer.
-fn restore(thread: &Thread, contents: Contents) -> Result<bool> {
+fn restore(thread: &mut Thread, contents: Contents) -> Result<bool> {
     let Contents { graph, loaders, layer, modules } = contents;
     let Some(rebuilt) = graph.rebuild(thread)? else { return Ok(false) };
     if archived_loaders::CLASS.loaded().is_initialized() {
@@ -99,19 +100,20 @@ fn restore(thread: &Thread, contents: Contents) -> Result<bool> {
     // Only now, since some of these initializers look for the loaders.
     rebuilt.classes.iter().try_for_each(|class| class.initialize(thread))?;
     let kept: Vec<_> = modules.iter().map(|module| module.object).chain([layer]).collect();
-    let kept = known::object::CLASS.array_of(thread, kept, |number| Ok(object(number).clone()))?;
+    let kept = known::object::CLASS.array_of(thread, kept, |_, number| Ok(object(number).clone()))?;
     *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&kept)), modules });
     Ok(true)
 }
 
 /// The library asks for this in place of building the layer.
-pub fn define_modules(thread: &Thread) -> Result<()> {
+pub fn define_modules(thread: &mut Thread) -> Result<()> {
     let Some(restored) = RESTORED.lock().take() else { return Ok(()) };
     let objects = restored.objects.get(thread).expect("the root was set");
-    restored.objects.release();
+
     modules::define(thread, restored.modules, &objects);
     for name in key::root_properties(jdk()) {
-        system::CLEAR_PROPERTY.call(thread, arguments![&strings::from_utf8(thread, classfile::Utf8(name))?])?;
+        let name = strings::from_utf8(thread, classfile::Utf8(name))?;
+        system::CLEAR_PROPERTY.call(thread, arguments![&name])?;
     }
     let layer = objects.elements().last().flatten();
     for name in ADJUSTMENTS.map(classfile::Utf8::new) {

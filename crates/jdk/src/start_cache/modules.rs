@@ -1,8 +1,10 @@
 //! What the library told the VM about the boot layer's modules, in a form that can be saved.
 
 use classfile::Utf8;
-use runtime::class::{Module, Readers};
-use runtime::{Loader, Object, Thread, vm};
+use metadata::{Loader, Module, Readers, known};
+use mutator::{Object, Thread};
+use runtime::loading::define_module;
+use runtime::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::objects::Capture;
@@ -31,7 +33,7 @@ enum SavedReaders {
 
 /// Every named module, or `None` if they make a layer that is not to be cached.
 pub fn save(thread: &Thread, capture: &mut Capture) -> Option<Vec<SavedModule>> {
-    let modules: Vec<_> = Loader::all().into_iter().flat_map(Loader::named_modules).collect();
+    let modules: Vec<_> = Loader::all(thread).into_iter().flat_map(Loader::named_modules).collect();
     let saved = |readers: Vec<Readers>| -> Option<Vec<_>> {
         let convert = |readers| match readers {
             Readers::All => Some(SavedReaders::All),
@@ -40,15 +42,15 @@ pub fn save(thread: &Thread, capture: &mut Capture) -> Option<Vec<SavedModule>> 
         };
         readers.into_iter().map(convert).collect()
     };
-    let save_one = |module: &&'static Module| {
+    let save_one = |module: &&Module| {
         let packages = module.packages().into_iter();
-        let packages = packages.map(|(name, package)| String::from_utf8(name).ok().zip(saved(package.readers())));
+        let packages = packages.map(|(name, package)| String::from_utf8(name).ok().zip(saved(package.readers(thread))));
         Some(SavedModule {
             object: capture.number(&module.object(thread)?),
             name: module.name.clone().filter(|name| !name.starts_with(INCUBATING))?,
             version: module.version.get().cloned(),
             location: module.location.get().cloned(),
-            reads: saved(module.readable())?,
+            reads: saved(module.readable(thread))?,
             packages: packages.collect::<Option<_>>()?,
         })
     };
@@ -57,12 +59,20 @@ pub fn save(thread: &Thread, capture: &mut Capture) -> Option<Vec<SavedModule>> 
 
 /// Defines the saved modules, before any other named one. The array `objects` starts with their `Module` objects.
 pub fn define(thread: &Thread, saved: Vec<SavedModule>, objects: &Object) {
-    let define_one = |(saved, object): (&SavedModule, Object)| {
+    let objects: Vec<_> = objects.elements().flatten().take(saved.len()).collect();
+    let loaders: Vec<_> = objects.iter().map(|object| object.reference(&known::module::LOADER)).collect();
+    let define_one = |(index, saved): (usize, &SavedModule)| {
         let packages = saved.packages.iter().map(|(name, _)| name.clone().into_bytes()).collect();
-        let defined = vm().modules.define(thread, &object, saved.name.clone(), false, packages);
+        let defined = define_module(
+            thread,
+            Loader::of(loaders[index].as_ref()),
+            &objects[index],
+            (saved.name.clone(), false),
+            packages,
+        );
         defined.ok().expect("these modules have been defined together before")
     };
-    let modules: Vec<_> = saved.iter().zip(objects.elements().flatten()).map(define_one).collect();
+    let modules: Vec<_> = saved.iter().enumerate().map(define_one).collect();
     let readers = |saved| match saved {
         SavedReaders::All => Readers::All,
         SavedReaders::AllUnnamed => Readers::AllUnnamed,
@@ -72,7 +82,7 @@ pub fn define(thread: &Thread, saved: Vec<SavedModule>, objects: &Object) {
         module.describe(saved.version, saved.location);
         saved.reads.into_iter().for_each(|others| module.add_reads(readers(others)));
         for (name, exports) in saved.packages {
-            let package = module.loader.package(Utf8::new(&name)).expect("the package was just defined");
+            let package = module.loader().package(Utf8::new(&name)).expect("the package was just defined");
             exports.into_iter().for_each(|others| package.export(readers(others)));
         }
     }

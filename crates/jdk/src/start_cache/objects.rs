@@ -4,9 +4,10 @@
 //! field holds is looked up there instead of being copied. A graph with anything else that is tied to its process is refused.
 
 use classfile::{BasicType, Utf8};
-use runtime::class::Annotations;
-use runtime::value_objects::{assigned_identity_hash, impose_identity_hash};
-use runtime::{Class, Field, Object, Result, Thread, Value, known, strings, vm};
+use metadata::{Annotations, Class, Field, Id, Module, boot_loader, known};
+use mutator::identity::{assigned_identity_hash, impose_identity_hash};
+use mutator::{Object, Raw, Result, Thread, Value, strings};
+use runtime::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -45,9 +46,9 @@ enum Origin {
     Static { class: u32, field: u16 },
 }
 
-fn saved_fields(class: &'static Class) -> Vec<&'static Field> {
+fn saved_fields(class: &Class) -> Vec<&Field> {
     let is_filled_anew =
-        |field: &Field| FILLED_ANEW.iter().any(|&(class, name)| field.name == name && field.holder.name == class);
+        |field: &Field| FILLED_ANEW.iter().any(|&(class, name)| field.name() == name && field.holder().name() == class);
     class.instance_fields().filter(|field| field.info().is_some() && !is_filled_anew(field)).collect()
 }
 
@@ -55,11 +56,11 @@ fn is_constant(field: &Field) -> bool {
     field.is_final() || field.annotations.contains(Annotations::STABLE)
 }
 
-fn can_be_copied(class: &'static Class) -> bool {
+fn can_be_copied(class: &Class) -> bool {
     let is_tied_to_process = [&known::class::CLASS, &known::thread::CLASS, &known::reference::CLASS]
         .iter()
         .any(|tied| tied.if_loaded().is_some_and(|tied| class.is_subtype_of(tied)));
-    let is_plain = class.instance_fields().all(|field| field.flat.is_err()) && class.storage.array.flat.is_none();
+    let is_plain = class.instance_fields().all(|field| field.flat().is_err()) && class.storage.array().flat.is_none();
     is_plain && !is_tied_to_process && !class.head.has_finalizer && !class.element().is_hidden
 }
 
@@ -68,8 +69,8 @@ pub struct Capture<'t> {
     thread: &'t Thread,
     graph: Graph,
     found: Vec<Object>,
-    numbers: FxHashMap<usize, u32>,
-    class_numbers: FxHashMap<&'static Class, u32>,
+    numbers: FxHashMap<Raw<'t>, u32>,
+    class_numbers: FxHashMap<Id<Class>, u32>,
 }
 
 impl<'t> Capture<'t> {
@@ -80,7 +81,7 @@ impl<'t> Capture<'t> {
 
     /// Takes the object, and all that it reaches, into the graph.
     pub fn number(&mut self, object: &Object) -> u32 {
-        *self.numbers.entry(object.raw().0).or_insert_with(|| {
+        *self.numbers.entry(object.raw(self.thread)).or_insert_with(|| {
             self.found.push(object.clone());
             self.found.len() as u32 - 1
         })
@@ -91,12 +92,12 @@ impl<'t> Capture<'t> {
         while let Some(object) = self.found.get(self.graph.objects.len()).cloned() {
             let number = self.graph.objects.len() as u32;
             self.graph.hashes.extend(assigned_identity_hash(&object).map(|hash| (number, hash)));
-            let origin = match statics.get(&object.raw().0) {
-                _ if known::string::CLASS.is_instance(&object) && strings::is_interned(&object) => {
+            let origin = match statics.get(&object.raw(self.thread)) {
+                _ if known::string::CLASS.is_instance(&object) && strings::is_interned(self.thread, &object) => {
                     Origin::Interned(String::from_utf16(&strings::to_utf16(&object)).ok()?)
                 }
                 Some(field) if !is_constant(field) => return None,
-                Some(field) => Origin::Static { class: self.class_number(field.holder)?, field: field.index },
+                Some(field) => Origin::Static { class: self.class_number(field.holder())?, field: field.index },
                 None => self.copy(&object)?,
             };
             self.graph.objects.push(origin);
@@ -105,20 +106,21 @@ impl<'t> Capture<'t> {
     }
 
     /// The static fields by the objects that they hold. Of several for one object, a constant one is kept.
-    fn static_fields(&self) -> FxHashMap<usize, &'static Field> {
-        let mut classes = vm().boot_loader().loaded_classes();
-        classes.retain(|class| !DEPENDENT_CLASSES.iter().any(|&name| class.name == name));
+    fn static_fields(&self) -> FxHashMap<Raw<'t>, &'static Field> {
+        let mut classes = boot_loader().loaded_classes();
+        classes.retain(|class| !DEPENDENT_CLASSES.iter().any(|&name| class.name() == name));
         let mut fields: Vec<_> = classes.into_iter().flat_map(Class::fields).collect();
         fields.retain(|field| field.flags.is_static() && field.basic_type().is_reference());
         fields.sort_by_key(|field| is_constant(field));
-        let with_address =
-            |field: &'static Field| Some((field.holder.mirror(self.thread).reference(field)?.raw().0, field));
+        let with_address = |field: &'static Field| {
+            Some((field.holder().mirror(self.thread).reference(field)?.raw(self.thread), field))
+        };
         fields.into_iter().filter_map(with_address).collect()
     }
 
-    fn class_number(&mut self, class: &'static Class) -> Option<u32> {
-        let name = class.name.as_str().filter(|_| class.module == vm().modules.base())?;
-        Some(*self.class_numbers.entry(class).or_insert_with(|| {
+    fn class_number(&mut self, class: &Class) -> Option<u32> {
+        let name = class.name().as_str().filter(|_| class.module() == Module::base())?;
+        Some(*self.class_numbers.entry(Id::of(class)).or_insert_with(|| {
             self.graph.class_names.push(name.into());
             self.graph.class_names.len() as u32 - 1
         }))
@@ -138,7 +140,7 @@ impl<'t> Capture<'t> {
     fn add_word(&mut self, value: Value) {
         let word = match value {
             Value::Reference(object) => object.map_or(0, |object| u64::from(self.number(&object)) + 1),
-            primitive => primitive.borrow().bits(),
+            primitive => primitive.primitive_bits(),
         };
         self.graph.words.push(word);
     }
@@ -152,9 +154,9 @@ pub struct Rebuilt {
 
 impl Graph {
     /// `None` if an object of a static field is missing, or already has a different identity hash.
-    pub fn rebuild(&self, thread: &Thread) -> Result<Option<Rebuilt>> {
+    pub fn rebuild(&self, thread: &mut Thread) -> Result<Option<Rebuilt>> {
         let load = |name: &String| {
-            let class = vm().boot_loader().resolve(thread, Utf8::new(name))?;
+            let class = boot_loader().resolve(thread, Utf8::new(name))?;
             class.link(thread).map(|()| class)
         };
         let classes = self.class_names.iter().map(load).collect::<Result<Vec<_>>>()?;
@@ -163,7 +165,9 @@ impl Graph {
             let object = match *origin {
                 Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
                 Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
-                Origin::Interned(ref text) => strings::intern(thread, strings::new(thread, text)?)?,
+                Origin::Interned(ref text) => {
+                    strings::new(thread, text).and_then(|string| strings::intern(thread, string))?
+                }
                 Origin::Static { class, field } => {
                     let class = classes[class as usize];
                     class.initialize(thread)?;
@@ -181,7 +185,7 @@ impl Graph {
         Ok(Some(Rebuilt { objects, classes }))
     }
 
-    fn fill(&self, objects: &[Object], classes: &[&'static Class]) {
+    fn fill(&self, objects: &[Object], classes: &[&Class]) {
         let fields: Vec<_> = classes.iter().map(|&class| saved_fields(class)).collect();
         let mut words = self.words.iter().copied();
         // New objects are all zeros.

@@ -22,7 +22,7 @@ pub struct Loader {
     pub(super) modules: Mutex<rank::ModuleList, Vec<&'static Module>>,
     pub(super) unnamed_module: OnceLock<&'static Module>,
     /// By class name, what an agent's retransformation starts from, where that is not the file that was defined.
-    pub starting_files: Mutex<rank::IntrinsicStub, FxHashMap<Vec<u8>, Vec<u8>>>,
+    pub starting_files: Mutex<rank::Leaf, FxHashMap<Vec<u8>, Vec<u8>>>,
 }
 
 identified_by_address!(Loader);

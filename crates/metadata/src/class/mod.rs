@@ -90,7 +90,7 @@ pub(crate) struct Registry {
     primitives: [OnceLock<&'static Class>; BasicType::ALL.len()],
     constraints: Mutex<rank::LoaderConstraints, constraints::Table>,
     linkers: Mutex<rank::Linkers, polymorphic::Table>,
-    shapes: Mutex<rank::IntrinsicStub, FxHashSet<&'static Shape>>,
+    shapes: Mutex<rank::Leaf, FxHashSet<&'static Shape>>,
     selectors: selector_table::Selectors,
     side_tables: side_table::Counts,
 }
@@ -127,7 +127,7 @@ pub struct Class {
     failure: OnceLock<&'static RootSlot>,
     /// The class of which this is a later version; see [`versions`].
     original: OnceLock<&'static Class>,
-    versions: OnceLock<Box<Mutex<rank::IntrinsicStub, versions::Versions>>>,
+    versions: OnceLock<Box<Mutex<rank::Leaf, versions::Versions>>>,
     /// `None` for a class that cannot be extended.
     instance_layout: Option<Box<FieldLayout>>,
     members: OnceLock<Members>,

@@ -19,7 +19,7 @@ use crate::root_slot::RootSlot;
 pub(super) struct Resolutions {
     /// For each constant, zero or a [packed](Resolution::pack) outcome. Written under the lock of `others`.
     packed: &'static [AtomicU32],
-    others: Mutex<rank::IntrinsicStub, FxHashMap<ResolutionKey, Resolution<'static>>>,
+    others: Mutex<rank::Leaf, FxHashMap<ResolutionKey, Resolution<'static>>>,
 }
 
 impl Resolutions {

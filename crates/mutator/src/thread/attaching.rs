@@ -22,8 +22,8 @@ fn reserve() -> Peer {
     let spare = threads.spare.lock().pop();
     let peer = spare.unwrap_or_else(|| Peer(ThreadData::new()));
     let id = threads.next_id.fetch_add(1, Relaxed);
-    peer.shared().id.store(id, Relaxed);
-    peer.shared().permit.try_take();
+    peer.0.shared.id.store(id, Relaxed);
+    peer.0.shared.permit.try_take();
     peer.0.hash_state.set((id as u32).wrapping_mul(0x9e37_79b9) | 1);
     peer.0.head.allocated_before_tlab.store(0, Relaxed);
     peer
@@ -38,21 +38,21 @@ impl Unstarted {
         Self(peer)
     }
 
-pub fn peer(&self) -> Peer {
-    self.0
-}
+    pub fn peer(&self) -> Peer {
+        self.0
+    }
 
-/// Has a new thread of the operating system attach with this structure and call `run`.
-pub fn spawn(self, builder: std::thread::Builder, run: fn(SafeThread)) -> Result<(), Self> {
-    let Self(peer) = self;
-    builder.spawn(move || run(occupy(peer))).map(drop).map_err(|_| self)
-}
+    /// Has a new thread of the operating system attach with this structure and call `run`.
+    pub fn spawn(self, builder: std::thread::Builder, run: fn(SafeThread)) -> Result<(), Self> {
+        let Self(peer) = self;
+        builder.spawn(move || run(occupy(peer))).map(drop).map_err(|_| self)
+    }
 
-/// For one that could not be spawned.
-pub fn abandon(self, thread: &mut Thread) {
-    unlist(thread, self.0);
-    mutator().threads.spare.lock().push(self.0);
-}
+    /// For one that could not be spawned.
+    pub fn abandon(self, thread: &mut Thread) {
+        unlist(thread, self.0);
+        mutator().threads.spare.lock().push(self.0);
+    }
 }
 
 /// Makes a structure that is already listed the calling thread's.
@@ -103,9 +103,9 @@ impl SafeThread {
     }
 
     /// `unlisted` is called before another thread can get the structure.
-///
-/// # Safety
-/// The thread has no Java frames and no handles, and no copy of this value is used again.
+    ///
+    /// # Safety
+    /// The thread has no Java frames and no handles, and no copy of this value is used again.
     pub unsafe fn detach(self, unlisted: impl FnOnce(Peer)) {
         self.run(|thread| {
             drop(thread.attachment.take());
@@ -113,7 +113,7 @@ impl SafeThread {
             unlist(thread, thread.peer());
         });
         CURRENT.set(None);
-unlisted(self.0.peer());
+        unlisted(self.0.peer());
         mutator().threads.spare.lock().push(self.0.peer());
     }
 }

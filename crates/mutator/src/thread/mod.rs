@@ -40,9 +40,9 @@ pub(crate) struct Threads {
     attached: Mutex<rank::ThreadList, Vec<Peer>>,
     world: protocol::Gate,
     /// Every structure that has been made, by its number less one.
-    numbered: RwLock<rank::IntrinsicStub, Vec<Peer>>,
+    numbered: RwLock<rank::Leaf, Vec<Peer>>,
     /// Those of threads that have ended.
-    spare: Mutex<rank::IntrinsicStub, Vec<Peer>>,
+    spare: Mutex<rank::Leaf, Vec<Peer>>,
     next_id: AtomicU64,
     initial_countdown: i32,
 }
@@ -66,7 +66,7 @@ pub(crate) const NUMBERS_END: u32 = 1 << 18;
 #[repr(C)]
 pub struct ThreadData {
     pub head: ThreadHead,
-    pub(crate) shared: Shared,
+    shared: Shared,
     pub(crate) handles: HandleTable,
     /// `Thread.currentThread()`.
     pub current: &'static RootSlot,
@@ -88,15 +88,16 @@ pub struct ThreadData {
 }
 
 /// The part of a thread that others touch while it runs.
-pub(crate) struct Shared {
+struct Shared {
     state: protocol::State,
-    world: &'static protocol::Gate,
+    /// Changed only while the world is stopped.
+    world: Cell<&'static protocol::Gate>,
     /// Never reused.
     id: AtomicU64,
     /// The permit of `LockSupport`.
-    pub permit: Parker,
+    permit: Parker,
     /// Wakes the thread from sleeping, waiting or entering a monitor. It may do so spuriously.
-    pub wakeup: Parker,
+    wakeup: Parker,
 }
 
 /// Any thread, as another sees it.
@@ -116,15 +117,23 @@ impl PartialEq for Peer {
 
 impl Eq for Peer {}
 
-impl std::hash::Hash for Peer { fn hash<H: std::hash::Hasher>(&self, state: &mut H) { std::ptr::hash(self.0, state); } }
+impl std::hash::Hash for Peer {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}
 
 impl Peer {
     pub(crate) fn numbered(number: usize) -> Self {
         mutator().threads.numbered.read()[number - 1]
     }
 
-    pub(crate) fn shared(self) -> &'static Shared {
-        &self.0.shared
+    pub(crate) fn permit(self) -> &'static Parker {
+        &self.0.shared.permit
+    }
+
+    pub(crate) fn wakeup(self) -> &'static Parker {
+        &self.0.shared.wakeup
     }
 
     /// What the objects that the thread owns have in their owner word.
@@ -163,7 +172,7 @@ impl ThreadData {
         head.carrier_thread.set(carrier.address().get());
         let shared = Shared {
             state: protocol::State::default(),
-            world: &threads.world,
+            world: Cell::new(&threads.world),
             id: AtomicU64::new(0),
             permit: Parker::default(),
             wakeup: Parker::default(),
@@ -193,7 +202,7 @@ impl ThreadData {
 
     #[inline]
     fn party(&self) -> protocol::Party<'_> {
-        protocol::Party { state: &self.shared.state, poll_word: &self.head.limit, world: self.shared.world }
+        protocol::Party { state: &self.shared.state, poll_word: &self.head.limit, world: self.shared.world.get() }
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use locks::{Condvar, Mutex, rank};
 
 #[derive(Default)]
 pub struct Parker {
-    permit: Mutex<rank::IntrinsicStub, bool>,
+    permit: Mutex<rank::Leaf, bool>,
     given: Condvar,
 }
 

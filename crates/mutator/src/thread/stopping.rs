@@ -23,6 +23,20 @@ impl Thread {
         attached
     }
 
+    /// Stops all other threads for the rest of the process's life. This one may go on, but cannot collect.
+    pub fn stop_the_world_for_good(&mut self) {
+        let attached = self.lock_threads();
+        self.stop_others(&attached);
+        attached.leak();
+        self.shared.world.set(Box::leak(Box::default()));
+    }
+
+    fn stop_others(&self, attached: &[Peer]) {
+        counters::count(Counter::WorldStopped);
+        let others = attached.iter().filter(|&&peer| peer != self.peer());
+        self.party().stop_the_world(others.map(|peer| peer.0.party()));
+    }
+
     /// The threads that are attached now.
     pub fn peers(&mut self) -> Vec<Peer> {
         self.lock_threads().clone()
@@ -38,9 +52,7 @@ impl Thread {
         if is_done() {
             return None;
         }
-        counters::count(Counter::WorldStopped);
-        let others = attached.iter().filter(|&&peer| peer != self.peer());
-        self.party().stop_the_world(others.map(|peer| peer.0.party()));
+        self.stop_others(&attached);
         Some(StoppedWorld { thread: self, attached })
     }
 

@@ -13,10 +13,7 @@ const LINK_REGISTER: usize = 30;
 pub struct Context(ucontext_t);
 
 impl Context {
-    /// The registers in the C library's form.
-    pub fn machine_context(&mut self) -> &mut libc::mcontext_t {
-        &mut self.0.uc_mcontext
-    }
+
 
     pub fn pc(&self) -> usize {
         self.0.uc_mcontext.pc as usize

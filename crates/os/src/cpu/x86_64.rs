@@ -8,10 +8,7 @@ use libc::{REG_RBP, REG_RIP, REG_RSP, ucontext_t};
 pub struct Context(ucontext_t);
 
 impl Context {
-    /// The registers in the C library's form.
-    pub fn machine_context(&mut self) -> &mut libc::mcontext_t {
-        &mut self.0.uc_mcontext
-    }
+
 
     pub fn pc(&self) -> usize {
         self.0.uc_mcontext.gregs[REG_RIP as usize] as usize

@@ -50,12 +50,4 @@ impl FloatMode {
         left.switch_to(Self::JAVA);
         (result, left)
     }
-
-    /// Runs C code, and undoes any change that it makes to the mode.
-    pub fn preserved<R>(call: impl FnOnce() -> R) -> R {
-        let before = Self::current();
-        let result = call();
-        Self::current().switch_to(before);
-        result
-    }
 }

@@ -73,7 +73,6 @@ pub impl Method {
     }
 }
 
-use easy_ext::ext;
 /// Making an instance with a constructor.
 #[ext(Constructing)]
 pub impl Class {

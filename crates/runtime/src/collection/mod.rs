@@ -10,8 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use code::frames::CompiledFrame;
-use compiler::Request;
-use heap::{Outcome, Urgency};
+use heap::{Outcome, Request, Urgency};
 use locks::{Condvar, Mutex, rank};
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Thread, heap, root_tables};
@@ -19,6 +18,7 @@ pub use roots::reachable_instances;
 pub(crate) use soft_references::{soft_reference, start_soft_clock};
 pub(crate) use unloading::is_unloading_due;
 
+use crate::events::Event;
 use crate::{config, events, runtime};
 
 #[derive(Default)]
@@ -27,9 +27,9 @@ pub(crate) struct Collections {
     /// Whether the last of them ran out of memory, so that the next is likely to be in vain.
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
-    pending_lock: Mutex<rank::IntrinsicStub, ()>,
+    pending_lock: Mutex<rank::Leaf, ()>,
     pending_added: Condvar,
-    idle_watch: Mutex<rank::IntrinsicStub, Option<idle::Watch>>,
+    idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
 }
 
 fn state() -> &'static Collections {

@@ -10,6 +10,7 @@ use metadata::{ClassLoaderData, Dead};
 use mutator::thread::StoppedWorld;
 use mutator::{SlotAccess, root_tables};
 
+use crate::events::Event;
 use crate::{config, events};
 
 /// The least growth of what unloading could free that is worth a full collection.

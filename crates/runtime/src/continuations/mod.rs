@@ -7,8 +7,9 @@ use mutator::{Object, Result, Thread, arguments, holds};
 
 use crate::calls::{Calling, CallingKnown};
 use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
-use crate::suspension::{Chunk, Suspension, Unfinished};
-use crate::virtual_threads::{Mount, Pinned, mounts, pinned};
+use crate::loading::LoadingKnown;
+use crate::suspension::{Chunk, Suspension, Unfinished, stack_chunk};
+use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts, pinned};
 use crate::{monitors, sites, state_of, virtual_threads};
 
 mod scheduler;

@@ -4,9 +4,8 @@ use metadata::known::KnownMethod;
 use metadata::known_classes;
 use mutator::{Argument, Instances, Object, Thread, Value};
 
-use super::change_pins;
-use crate::calls::{Calling, CallingKnown};
-use crate::virtual_threads::Scheduler;
+use crate::calls::CallingKnown;
+use crate::virtual_threads::{Scheduler, change_pins};
 
 known_classes! {
     carrier = "jdk/internal/misc/CarrierThread" {}

@@ -6,24 +6,23 @@
 //! Those objects may use the heap's reserve. Where even that has no room the frame cannot go on, nor run a handler. It
 //! is left with an `OutOfMemoryError`, and every monitor that its methods hold is released.
 
-use abi::code_metadata::{DeoptReason, Resume, Source, Storage, VirtualObject};
-use abi::{HOST, Location, WORD};
+use abi::code_metadata::{DeoptReason, Resume};
+use abi::{HOST, Location};
 use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
 use code::frames::{CompiledFrame, Frame, FrameKind, Scope};
 use code::{EntryWords, generated, speculation};
-use heap::{RawObject, Urgency};
+use heap::Urgency;
 use image::Image;
 use metadata::boot_loader;
+use mutator::counters::count;
 use mutator::{Object, Raw, Result, Thread, ThreadData, Thrown, Value};
 use rebuilding::Rebuilt;
+use vmdata::Counter;
 use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
-use vmdata::{Counter, value_word};
 
-use crate::collection::count;
 use crate::exceptions::find_handler;
-use crate::loading::{Loading, LoadingKnown};
-use crate::objects::AnyLayout;
+use crate::loading::Loading;
 use crate::{collection, sync};
 
 mod image;
@@ -202,7 +201,7 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
 }
 
 /// The instruction of a scope, and the index of the next.
-fn instruction_at(scope: Scope) -> (Instruction<'_>, u32) {
+fn instruction_at(scope: Scope<'_>) -> (Instruction<'_>, u32) {
     let code = scope.method.code().expect("a scope's method has bytecode");
     decode(code.bytecode, scope.bci.into()).expect("the method has been parsed")
 }

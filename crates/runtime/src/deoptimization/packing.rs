@@ -9,12 +9,12 @@ use abi::frame::INCOMING_ARGUMENTS;
 use abi::{Argument, HOST, Location, Plan};
 use code::frames::{CompiledFrame, Frame, saved, word};
 use metadata::{Class, Method};
+use mutator::counters::count;
 use mutator::{ClassMirror, Object, Raw, Result, Thread, ThreadData, Value};
 use vmdata::frame::SLOT_SIZE;
 use vmdata::{Counter, EntryKind, LowAddress, Passed, ValueShape, value_word};
 
-use crate::collection::count;
-use crate::events::CopyCause;
+use crate::events::{CopyCause, Event};
 use crate::{collection, config, events, runtime};
 
 /// An argument or result, safe from the collector.

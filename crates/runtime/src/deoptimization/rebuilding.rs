@@ -6,10 +6,10 @@ use classfile::BasicType;
 use code::frames::{CompiledFrame, Scope};
 use heap::{RawObject, Urgency};
 use metadata::Class;
+use mutator::counters::count;
 use mutator::{ClassMirror, Object, Raw, Result, Thread, Value};
 use vmdata::{Counter, value_word};
 
-use crate::collection::count;
 use crate::{collection, sync};
 
 /// A frame's values, with its virtual objects on the heap.

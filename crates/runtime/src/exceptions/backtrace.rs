@@ -2,37 +2,36 @@
 
 use classfile::BasicType;
 use code::frames::Activation;
-use metadata::{Method, known};
+use metadata::{Id, Method, known};
 use mutator::{Object, Result, Thread};
 use smallvec::SmallVec;
 use vmdata::LowAddress;
 
 use crate::loading::LoadingKnown;
-use crate::stack::{KeptClasses, activations, max_trace_depth};
+use crate::stack::{KeptClasses, Trace, activations, max_trace_depth};
 
 /// What `Throwable.backtrace` holds: a `long[]` with a method's address and a bytecode index in each element. If
 /// any of the classes can be unloaded, it is an `Object[]` of that array and their mirrors.
-pub struct Backtrace<'a> {
-    pub activations: Vec<Activation<'a>>,
+pub struct Backtrace {
+    pub activations: Trace,
     /// Whether the exception was made in a hidden method, which is not listed.
     pub top_is_hidden: bool,
 }
 
-impl<'a> Backtrace<'a> {
+impl Backtrace {
     const TOP_IS_HIDDEN: i64 = 1 << 31;
 
     /// # Safety
     /// `array` came from a `Throwable`'s `backtrace` field.
-    pub unsafe fn read(array: &'a Object) -> Self {
+    pub unsafe fn read(array: &Object) -> Self {
         let wrapped = (array.element_type() == Some(BasicType::Reference)).then(|| array.element(0)).flatten();
         let elements = wrapped.as_ref().unwrap_or(array).to_vec::<i64>();
-        let decode = |&element: &i64| Activation {
-            // SAFETY: `fill_in_stack_trace` stored a method in each upper half, and the array keeps their classes alive.
-            method: unsafe { Method::at(LowAddress((element >> 32) as u32)) },
-            bci: element as u16 as u32,
-        };
+        // SAFETY: `fill_in_stack_trace` stored a method in each upper half, and the array keeps their classes alive.
+        let decode =
+            |&element: &i64| (Id::of(unsafe { Method::at(LowAddress((element >> 32) as u32)) }), element as u16 as u32);
         Self {
-            activations: elements.iter().map(decode).collect(),
+            // SAFETY: as above.
+            activations: unsafe { Trace::kept_by(array.clone(), elements.iter().map(decode).collect()) },
             top_is_hidden: elements.first().is_some_and(|first| first & Self::TOP_IS_HIDDEN != 0),
         }
     }

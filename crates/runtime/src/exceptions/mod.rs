@@ -2,23 +2,20 @@
 
 use easy_ext::ext;
 use metadata::known::KnownClass;
-use metadata::{Class, known};
+use metadata::{Class, Failure, SelectionError, known};
 use mutator::{Object, Result, Root, SlotAccess, Thread, Thrown, arguments, strings};
 
-use crate::calls::{Calling, CallingKnown, Constructing};
-use crate::loading::{Loading, LoadingKnown};
+use crate::calls::Constructing;
+use crate::loading::LoadingKnown;
 use crate::monitors::MonitorError;
-use crate::objects::AnyLayout;
 use crate::{collection, runtime};
 
 mod backtrace;
 mod handlers;
 
 use std::fmt::Display;
-use std::sync::OnceLock;
 
 pub use backtrace::{Backtrace, fill_in_stack_trace};
-use classfile::{Utf8, names};
 pub(crate) use handlers::find_handler;
 use heap::Urgency;
 
@@ -124,6 +121,16 @@ pub impl Thread {
     fn throw_wrapping(&mut self, class: &KnownClass, cause: &Object) -> Thrown {
         let mut construct = || class.load(self)?.construct(self, "(Ljava/lang/Throwable;)V", arguments![cause]);
         construct().map_or_else(|failure| failure, Thrown)
+    }
+
+    /// What a call of a method that stands for a failed selection throws.
+    fn throw_for_selection(&mut self, failure: &Failure) -> Thrown {
+        let error = match failure.error {
+            SelectionError::AbstractMethod => &ABSTRACT_METHOD_ERROR,
+            SelectionError::IllegalAccess => &ILLEGAL_ACCESS_ERROR,
+            SelectionError::IncompatibleClassChange => &INCOMPATIBLE_CLASS_CHANGE_ERROR,
+        };
+        self.throw(error, &failure.message)
     }
 
     /// The object, or a `NullPointerException`.

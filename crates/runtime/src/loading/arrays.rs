@@ -6,9 +6,8 @@ use metadata::{Class, known};
 use mutator::{Result, Thread};
 
 use super::mirrors::create_mirror;
-use super::{Definition, Loading, LoadingKnown, keep_spare};
+use super::{Definition, LoadingKnown, keep_spare};
 use crate::exceptions::{ILLEGAL_ARGUMENT, Throwing};
-use crate::objects::AnyLayout;
 
 const MAX_DIMENSIONS: usize = 255;
 

@@ -6,8 +6,7 @@ use metadata::{Class, Field, Method, Resolution, ResolutionKey, known};
 use mutator::{LoaderRoots, Result, SlotAccess, Thread, Thrown};
 
 use super::{Loading, access, resolve};
-use crate::calls::CallingKnown;
-use crate::exceptions::{LINKAGE_ERROR, Throwing};
+use crate::exceptions::{LINKAGE_ERROR, Throwing, VIRTUAL_MACHINE_ERROR};
 
 /// What a class's symbolic references mean. The class keeps each answer alive.
 #[ext(Resolving)]

@@ -7,13 +7,14 @@ use easy_ext::ext;
 use metadata::{
     Class, ClassBytes, ClassLoaderData, ClassParts, Id, Loader, ParsedFile, UnfinishedData, boot_loader, dotted, known,
 };
-use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, ModuleObject, Object, Result, Thread, arguments};
+use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, Object, Result, Thread, arguments};
 
 use super::flat_fields::plan_fields;
 use super::loaders::{module_of, record};
 use super::mirrors::create_mirror;
 use super::{Loading, access, make_room};
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::CallingKnown;
+use crate::events::Event;
 use crate::exceptions::{
     ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, SECURITY, Throwing,
 };

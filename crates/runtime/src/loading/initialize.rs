@@ -2,9 +2,6 @@
 //!
 //! One lock guards the few classes that are being initialized. It is never held while Java code runs.
 
-use std::sync::LazyLock;
-use std::sync::atomic::Ordering;
-
 use classfile::{Constant, Utf8, names};
 use easy_ext::ext;
 use locks::{Condvar, Mutex, rank};
@@ -13,7 +10,7 @@ use mutator::{ClassMirror, GlobalRoot, Result, SlotAccess, Thread, Thrown, Value
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Linking;
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::Calling;
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing};
 use crate::suspension::{Suspension, Unfinished};
 use crate::virtual_threads::{Compensation, VirtualThread};

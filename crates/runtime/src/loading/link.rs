@@ -2,12 +2,12 @@
 
 use code::dependencies;
 use easy_ext::ext;
-use metadata::class::constraints::Violation;
+use metadata::constraints::Violation;
 use metadata::{Class, ClassState, LinkError, dotted};
 use mutator::{Result, Thread, Thrown};
 
 use super::loaders::try_loading;
-use super::{keep_spare, verify};
+use super::{Loading, keep_spare, verify};
 use crate::config;
 use crate::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, Throwing};
 

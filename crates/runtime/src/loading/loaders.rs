@@ -3,13 +3,14 @@
 use classfile::{BasicType, FieldType, Utf8, names};
 use easy_ext::ext;
 use metadata::{Class, Loader, Module, dotted, known};
-use mutator::{ClassMirror, LoaderObject, LoaderRoots, ModuleObject, Object, Result, Thread, arguments, strings};
+use mutator::{ClassMirror, LoaderObject, LoaderRoots, Object, Result, Thread, arguments, strings};
 
 use super::define::define_boot_class;
 use super::{ArrayClasses, Defining, Definition};
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::CallingKnown;
 use crate::exceptions::{
     CLASS_CIRCULARITY_ERROR, CLASS_NOT_FOUND, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, ThrowingForMonitors,
+    VIRTUAL_MACHINE_ERROR,
 };
 use crate::{monitors, runtime};
 /// Loading a class.

@@ -4,8 +4,7 @@ use classfile::BasicType;
 use metadata::{Class, Loader, Module, Package, boot_loader, known};
 use mutator::{ClassMirror, LoaderObject, ModuleObject, Object, Result, SlotAccess, Thread};
 
-use super::{ArrayClasses, Definition, Linking, Loading, LoadingKnown};
-use crate::objects::AnyLayout;
+use super::{ArrayClasses, Definition, Linking, LoadingKnown};
 
 /// Loads what every object needs: `Object`, `Class`, `String`, and the primitive types with their arrays.
 pub(crate) fn bootstrap(thread: &mut Thread) {

@@ -11,10 +11,10 @@ use std::sync::atomic::AtomicUsize;
 use classfile::BasicType;
 use code::frames::InterpretedFrame;
 pub use math::MathFunction;
-use metadata::{Class, Method, MethodKind, SelectionError};
+use metadata::{Class, Method, MethodKind};
 use mutator::{ClassMirror, Object, Result, Thread, Value};
 
-use crate::exceptions::{ABSTRACT_METHOD_ERROR, ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, Throwing};
+use crate::exceptions::{ABSTRACT_METHOD_ERROR, Throwing};
 use crate::{runtime, sync};
 
 pub type Builtin = fn(&mut Thread, &Arguments) -> Result<Value>;
@@ -206,12 +206,7 @@ pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
     let arguments = Arguments { frame: InterpretedFrame::calling(own) };
     let method = arguments.method();
     if let MethodKind::Failure(failure) = method.kind() {
-        let error = match failure.error {
-            SelectionError::AbstractMethod => &ABSTRACT_METHOD_ERROR,
-            SelectionError::IllegalAccess => &ILLEGAL_ACCESS_ERROR,
-            SelectionError::IncompatibleClassChange => &INCOMPATIBLE_CLASS_CHANGE_ERROR,
-        };
-        return Err(thread.throw(error, &failure.message));
+        return Err(thread.throw_for_selection(failure));
     }
     if method.is_abstract() {
         let receiver = Object::from_slots(thread, &arguments, 0)?;

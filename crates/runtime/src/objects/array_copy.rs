@@ -6,6 +6,7 @@ use mutator::{Object, Result, Thread};
 
 use super::AnyLayout;
 use crate::events;
+use crate::events::EventKind;
 use crate::exceptions::{ARRAY_INDEX, ARRAY_STORE, Throwing};
 
 /// `System.arraycopy`, once both arrays are known not to be null.

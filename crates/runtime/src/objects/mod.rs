@@ -15,7 +15,7 @@ use mutator::{Argument, Object, Result, Thread, Value, arguments};
 use steering::new_array_preferring;
 pub(crate) use steering::{Steering, sample_allocation};
 
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::CallingKnown;
 use crate::exceptions::{NEGATIVE_ARRAY_SIZE, NULL_POINTER, Throwing};
 use crate::loading::ArrayClasses;
 /// Using an object or an array that may have flat or null-restricted slots.

@@ -11,7 +11,6 @@ use vmdata::site::{ElementSite, FieldSite};
 
 use super::AnyLayout;
 use crate::exceptions::{ARRAY_STORE, Throwing};
-use crate::loading::{Loading, LoadingKnown};
 
 /// The site of the access, if the interpreter makes it. Its method learns if the holder is not this thread's.
 fn calling_site<'a, T: Site>(thread: &Thread, own: &'a ThreadData, place: Option<FlatPlace>) -> Option<&'a T> {

@@ -7,7 +7,6 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use abi::code_metadata::Assumption;

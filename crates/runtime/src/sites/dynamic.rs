@@ -7,10 +7,10 @@ use metadata::{Class, Id, Method, Resolution, ResolutionKey, known, polymorphic}
 use mutator::{Argument, ClassMirror, LoaderRoots, Object, Result, SlotAccess, Thread, arguments, strings};
 use vmdata::LowAddress;
 
-use crate::calls::{Calling, CallingKnown};
+use crate::calls::CallingKnown;
 use crate::exceptions::Throwing;
 use crate::loading::{Initializing, Linking, Loading, LoadingKnown, Resolving, access};
-use crate::objects::{AnyLayout, boxing};
+use crate::objects::boxing;
 
 /// The method of a resolved `MemberName` for a method or constructor.
 pub fn member_target(member_name: &Object) -> Option<&Method> {

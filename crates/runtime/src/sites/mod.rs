@@ -18,7 +18,7 @@ use vmdata::site::{CallKind, CallSite, ConstantSite, FieldSite, NewSite, TypeChe
 
 use crate::exceptions::{ILLEGAL_ACCESS_ERROR, INCOMPATIBLE_CLASS_CHANGE_ERROR, INSTANTIATION_ERROR, Throwing};
 use crate::loading::{
-    ArrayClasses, Initializing, Linking, LoadingKnown, Resolving, StrictStatics, initialize_or_suspend, keep_spare,
+    ArrayClasses, Initializing, Linking, Resolving, StrictStatics, initialize_or_suspend, keep_spare,
 };
 
 /// The answer of a thread that has been suspended, which nothing reads.

@@ -15,7 +15,7 @@ use vmdata::frame::CALLER_FP;
 
 use super::Unfinished;
 use crate::stack::KeptClasses;
-use crate::virtual_threads::nearest_call_stub;
+use crate::virtual_threads::{java_continuation, nearest_call_stub};
 
 known_classes! {
     stack_chunk = "jdk/internal/vm/StackChunk" {

@@ -6,6 +6,7 @@ use code::frames::{Frame, FrameKind, InterpretedFrame};
 use code::{generated, speculation};
 use mutator::{Object, Thread, Thrown};
 
+use crate::events::Event;
 use crate::exceptions::{OUT_OF_MEMORY_ERROR, find_handler};
 use crate::{deoptimization, events, state_of, sync};
 

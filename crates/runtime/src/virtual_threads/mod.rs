@@ -17,7 +17,6 @@ pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts
 pub use mounts::{Pinned, pinned};
 use mutator::{Instances, Object, Root, SlotAccess, Thread};
 
-use crate::calls::CallingKnown;
 use crate::runtime;
 
 known_classes! {

@@ -3,15 +3,19 @@
 use std::os::unix::ffi::OsStrExt;
 
 use classfile::BasicType;
+use metadata::known;
+use mutator::{Object, Result, Thread, arguments, strings};
+use runtime::builtin;
 use runtime::exceptions::ILLEGAL_ARGUMENT;
-use runtime::invoke::{Builtin, boxing};
-use runtime::{Object, Result, Thread, arguments, builtin, known, strings};
+use runtime::natives::Builtin;
+use runtime::objects::boxing;
+use runtime::prelude::*;
 
 use crate::jvm;
 use crate::library::jdk;
 use crate::options::{Flag, Origin, Value};
 
-runtime::known_classes! {
+metadata::known_classes! {
     flag = "com/sun/management/internal/Flag" {
         method NEW = "<init>" "(Ljava/lang/String;Ljava/lang/Object;ZZLcom/sun/management/VMOption$Origin;)V";
     }
@@ -27,19 +31,22 @@ runtime::known_classes! {
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        "getInternalFlagCount" => builtin!(|_: &Thread| Ok(jdk().flag_listing().flags().len() as i32)),
-        "getAllFlagNames" => builtin!(|thread: &Thread| {
-            known::string::CLASS.array_of(thread, jdk().flag_listing().flags(), |flag| strings::new(thread, flag.name))
+        "getInternalFlagCount" => builtin!(|_: &mut Thread| Ok(jdk().flag_listing().flags().len() as i32)),
+        "getAllFlagNames" => builtin!(|thread: &mut Thread| {
+            known::string::CLASS
+                .array_of(thread, jdk().flag_listing().flags(), |thread, flag| strings::new(thread, flag.name))
         }),
         "getFlags" => builtin!(fill),
         "setBooleanValue" => {
-            builtin!(|thread: &Thread, name: Object, is_on: bool| change(thread, &name, Value::Bool(is_on)))
+            builtin!(|thread: &mut Thread, name: Object, is_on: bool| change(thread, &name, Value::Bool(is_on)))
         }
         "setLongValue" => {
-            builtin!(|thread: &Thread, name: Object, to: i64| change(thread, &name, Value::Integer(to.into())))
+            builtin!(|thread: &mut Thread, name: Object, to: i64| change(thread, &name, Value::Integer(to.into())))
         }
-        "setDoubleValue" => builtin!(|thread: &Thread, name: Object, to: f64| change(thread, &name, Value::Double(to))),
-        "setStringValue" => builtin!(|thread: &Thread, name: Object, to: Object| {
+        "setDoubleValue" => {
+            builtin!(|thread: &mut Thread, name: Object, to: f64| change(thread, &name, Value::Double(to)))
+        }
+        "setStringValue" => builtin!(|thread: &mut Thread, name: Object, to: Object| {
             change(thread, &name, Value::Text(strings::to_rust(&to).replace('\0', "").into()))
         }),
         _ => return None,
@@ -47,7 +54,7 @@ pub fn find(name: &str) -> Option<Builtin> {
 }
 
 /// Fills `into` with the named flags, or with all, and returns how many were found.
-fn fill(thread: &Thread, names: Option<Object>, into: Object, _count: i32) -> Result<i32> {
+fn fill(thread: &mut Thread, names: Option<Object>, into: Object, _count: i32) -> Result<i32> {
     let mut flags = names.map_or_else(
         || jdk().flag_listing().flags(),
         |names| {
@@ -61,7 +68,7 @@ fn fill(thread: &Thread, names: Option<Object>, into: Object, _count: i32) -> Re
     Ok(flags.len() as i32)
 }
 
-fn to_object(thread: &Thread, flag: &Flag) -> Result<Object> {
+fn to_object(thread: &mut Thread, flag: &Flag) -> Result<Object> {
     let value = match &flag.value {
         Value::Bool(is_on) => boxing::to_object(thread, BasicType::Boolean, (*is_on).into())?,
         // As on HotSpot, the largest unsigned value reads as -1.
@@ -83,7 +90,7 @@ fn to_object(thread: &Thread, flag: &Flag) -> Result<Object> {
         .construct(thread, arguments![&name, value.as_ref(), flag.is_writeable, flag.is_writeable, origin.as_ref()])
 }
 
-fn change(thread: &Thread, name: &Object, value: Value) -> Result<()> {
+fn change(thread: &mut Thread, name: &Object, value: Value) -> Result<()> {
     let name = strings::to_rust(name);
     if jdk().flag_listing().flag(&name).is_some_and(|flag| jdk().options.change_flag(&flag, value.clone())) {
         return Ok(());

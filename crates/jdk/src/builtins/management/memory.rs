@@ -5,10 +5,14 @@
 use std::sync::OnceLock;
 
 use heap::CollectionTotals;
-use runtime::invoke::Builtin;
-use runtime::{Object, Result, Root, Thread, arguments, builtin, memory, strings, vm};
+use mutator::{Object, Result, Root, Thread, arguments, heap, strings};
+use runtime::natives::Builtin;
+use runtime::prelude::*;
+use runtime::{builtin, collection};
 
-runtime::known_classes! {
+use crate::library::jdk;
+
+metadata::known_classes! {
     factory = "sun/management/ManagementFactoryHelper" {
         method NEW_POOL = "createMemoryPool" "(Ljava/lang/String;ZJJ)Ljava/lang/management/MemoryPoolMXBean;";
         method NEW_COLLECTOR = "createGarbageCollector"
@@ -28,78 +32,92 @@ struct Beans {
     full: Root,
 }
 
-fn beans(thread: &Thread) -> Result<&'static Beans> {
+fn beans(thread: &mut Thread) -> Result<&'static Beans> {
     static BEANS: OnceLock<Beans> = OnceLock::new();
     const NO_THRESHOLD: i64 = -1;
     if let Some(beans) = BEANS.get() {
         return Ok(beans);
     }
-    let pool = |name, is_heap: bool| {
-        factory::NEW_POOL.call(thread, arguments![&strings::new(thread, name)?, is_heap, NO_THRESHOLD, NO_THRESHOLD])
+    let pool = |thread: &mut Thread, name, is_heap: bool| {
+        let name = strings::new(thread, name)?;
+        factory::NEW_POOL.call(thread, arguments![&name, is_heap, NO_THRESHOLD, NO_THRESHOLD])
     };
-    let collector = |name| factory::NEW_COLLECTOR.call(thread, arguments![&strings::new(thread, name)?, None]);
+    let collector = |thread: &mut Thread, name| {
+        let name = strings::new(thread, name)?;
+        factory::NEW_COLLECTOR.call(thread, arguments![&name, None])
+    };
     // Monitoring tools know these names from HotSpot's serial collector. They also give the right order: the
     // library lists collectors by the hashes of their names, and programs assume that the last does full collections.
-    let made = [pool("Heap", true)?, pool("Metaspace", false)?, collector("Copy")?, collector("MarkSweepCompact")?];
+    let made = [
+        pool(thread, "Heap", true)?,
+        pool(thread, "Metaspace", false)?,
+        collector(thread, "Copy")?,
+        collector(thread, "MarkSweepCompact")?,
+    ];
     Ok(BEANS.get_or_init(|| {
         let [heap, metadata, young, full] = made.map(|bean| Root::new(bean.into_object().as_ref()));
         Beans { heap, metadata, young, full }
     }))
 }
 
-fn is(bean: &Object, root: Root) -> bool {
-    root.get(bean.thread()).is_some_and(|other| other.is_same(bean))
+fn is(thread: &mut Thread, bean: &Object, which: fn(&Beans) -> &Root) -> Result<bool> {
+    Ok(which(beans(thread)?).get(thread).is_some_and(|other| other.is_same(bean)))
 }
 
 pub fn find(class: &str, name: &str) -> Option<Builtin> {
     Some(match (class, name) {
-        ("MemoryImpl", "getMemoryPools0") => builtin!(|thread: &Thread| pools(thread, 2)),
-        ("MemoryManagerImpl", "getMemoryPools0") => builtin!(|thread: &Thread, _: Object| pools(thread, 1)),
-        ("MemoryImpl", "getMemoryManagers0") => builtin!(|thread: &Thread| collectors(thread, 2)),
-        ("MemoryPoolImpl", "getMemoryManagers0") => builtin!(|thread: &Thread, this: Object| {
-            collectors(thread, if is(&this, beans(thread)?.heap) { 2 } else { 0 })
+        ("MemoryImpl", "getMemoryPools0") => builtin!(|thread: &mut Thread| pools(thread, 2)),
+        ("MemoryManagerImpl", "getMemoryPools0") => builtin!(|thread: &mut Thread, _: Object| pools(thread, 1)),
+        ("MemoryImpl", "getMemoryManagers0") => builtin!(|thread: &mut Thread| collectors(thread, 2)),
+        ("MemoryPoolImpl", "getMemoryManagers0") => builtin!(|thread: &mut Thread, this: Object| {
+            let is_heap = is(thread, &this, |beans| &beans.heap)?;
+            collectors(thread, if is_heap { 2 } else { 0 })
         }),
         ("MemoryImpl", "getMemoryUsage0") => {
-            builtin!(|thread: &Thread, _: Object, of_heap: bool| usage(thread, of_heap, Moment::Now))
+            builtin!(|thread: &mut Thread, _: Object, of_heap: bool| usage(thread, of_heap, Moment::Now))
         }
         ("MemoryPoolImpl", "getUsage0") => {
-            builtin!(|thread: &Thread, this: Object| pool_usage(thread, &this, Moment::Now))
+            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::Now))
         }
         ("MemoryPoolImpl", "getPeakUsage0") => {
-            builtin!(|thread: &Thread, this: Object| pool_usage(thread, &this, Moment::Peak))
+            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::Peak))
         }
         ("MemoryPoolImpl", "getCollectionUsage0") => {
-            builtin!(|thread: &Thread, this: Object| pool_usage(thread, &this, Moment::AfterCollection))
+            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::AfterCollection))
         }
-        ("MemoryPoolImpl", "resetPeakUsage0") => builtin!(|thread: &Thread, this: Object| {
-            if is(&this, beans(thread)?.heap) {
-                memory::heap_history().peak_bytes = 0;
+        ("MemoryPoolImpl", "resetPeakUsage0") => builtin!(|thread: &mut Thread, this: Object| {
+            if is(thread, &this, |beans| &beans.heap)? {
+                jdk().statistics.reset_peak_heap_bytes();
             }
             Ok(())
         }),
         ("GarbageCollectorImpl", "getCollectionCount") => {
-            builtin!(|thread: &Thread, this: Object| totals(thread, &this).map(|totals| totals.count as i64))
+            builtin!(|thread: &mut Thread, this: Object| totals(thread, &this).map(|totals| totals.count as i64))
         }
         ("GarbageCollectorImpl", "getCollectionTime") => {
-            builtin!(|thread: &Thread, this: Object| totals(thread, &this).map(|totals| totals.time.as_millis() as i64))
+            builtin!(
+                |thread: &mut Thread, this: Object| totals(thread, &this).map(|totals| totals.time.as_millis() as i64)
+            )
         }
         _ => return None,
     })
 }
 
-fn pools(thread: &Thread, count: usize) -> Result<Object> {
+fn pools(thread: &mut Thread, count: usize) -> Result<Object> {
     let beans = beans(thread)?;
-    pool::CLASS.array_of(thread, &[beans.heap, beans.metadata][..count], |root| thread.non_null(root.get(thread)))
+    pool::CLASS
+        .array_of(thread, &[&beans.heap, &beans.metadata][..count], |thread, root| thread.non_null(root.get(thread)))
 }
 
-fn collectors(thread: &Thread, count: usize) -> Result<Object> {
+fn collectors(thread: &mut Thread, count: usize) -> Result<Object> {
     let beans = beans(thread)?;
-    manager::CLASS.array_of(thread, &[beans.young, beans.full][..count], |root| thread.non_null(root.get(thread)))
+    manager::CLASS
+        .array_of(thread, &[&beans.young, &beans.full][..count], |thread, root| thread.non_null(root.get(thread)))
 }
 
-fn totals(thread: &Thread, collector: &Object) -> Result<CollectionTotals> {
-    let heap = vm().heap.statistics();
-    Ok(if is(collector, beans(thread)?.young) { heap.young } else { heap.full })
+fn totals(thread: &mut Thread, collector: &Object) -> Result<CollectionTotals> {
+    let heap = heap().statistics();
+    Ok(if is(thread, collector, |beans| &beans.young)? { heap.young } else { heap.full })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,22 +127,22 @@ enum Moment {
     AfterCollection,
 }
 
-fn pool_usage(thread: &Thread, pool: &Object, moment: Moment) -> Result<Option<Object>> {
-    let is_heap = is(pool, beans(thread)?.heap);
+fn pool_usage(thread: &mut Thread, pool: &Object, moment: Moment) -> Result<Option<Object>> {
+    let is_heap = is(thread, pool, |beans| &beans.heap)?;
     (is_heap || moment != Moment::AfterCollection).then(|| usage(thread, is_heap, moment)).transpose()
 }
 
-fn usage(thread: &Thread, of_heap: bool, moment: Moment) -> Result<Object> {
+fn usage(thread: &mut Thread, of_heap: bool, moment: Moment) -> Result<Object> {
     let (initial, used, committed, most) = if of_heap {
-        let (heap, history) = (vm().heap.statistics(), *memory::heap_history());
+        let heap = heap().statistics();
         let used = match moment {
             Moment::Now => heap.used_bytes,
-            Moment::Peak => heap.used_bytes.max(history.peak_bytes),
-            Moment::AfterCollection => history.bytes_after_collection,
+            Moment::Peak => heap.used_bytes.max(jdk().statistics.counts().peak_heap_bytes),
+            Moment::AfterCollection => collection::bytes_after_last(),
         };
-        (vm().config.heap.initial_bytes, used, heap.committed_bytes.max(used), heap.max_bytes)
+        (runtime::config().heap.initial_bytes, used, heap.committed_bytes.max(used), heap.max_bytes)
     } else {
-        let (used, most) = memory::metadata_bytes();
+        let (used, most) = metadata::usage();
         (0, used.min(most), used.min(most), most)
     };
     usage::NEW.construct(thread, arguments![initial as i64, used as i64, committed as i64, most as i64])

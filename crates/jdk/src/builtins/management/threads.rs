@@ -1,15 +1,20 @@
 //! `ThreadMXBean`. The library passes a thread id of zero for the calling thread.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use runtime::invoke::Builtin;
-use runtime::thread::{ThreadStatus, live_thread_objects, reset_peak_count, stop_the_world, thread_counts};
-use runtime::{Object, Result, Thread, arguments, builtin, known};
+use metadata::known;
+use mutator::{Object, Result, Thread, ThreadData, ThreadStatus, arguments};
+use runtime::builtin;
+use runtime::natives::Builtin;
+use runtime::prelude::*;
+use runtime::threads::live_thread_objects;
 
 use crate::jvm;
+use crate::library::jdk;
 use crate::thread_dump::{self, ThreadState};
 
-runtime::known_classes! {
+metadata::known_classes! {
     thread_info = "java/lang/management/ThreadInfo" {
         method NEW = "<init>" "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ\
             [Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
@@ -27,12 +32,12 @@ struct Reports {
 pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! of_one {
         ($measure:expr) => {
-            builtin!(|thread: &Thread, id: i64| Ok(measure(thread, &[id], $measure)[0]))
+            builtin!(|thread: &mut Thread, id: i64| Ok(measure(thread, &[id], $measure)[0]))
         };
     }
     macro_rules! of_each {
         ($measure:expr) => {
-            builtin!(|thread: &Thread, ids: Object, into: Object| {
+            builtin!(|thread: &mut Thread, ids: Object, into: Object| {
                 into.write_range(0, &measure(thread, &ids.to_vec(), $measure));
                 Ok(())
             })
@@ -40,16 +45,16 @@ pub fn find(name: &str) -> Option<Builtin> {
     }
     macro_rules! switch {
         ($flag:ident) => {
-            builtin!(|_: &Thread, is_enabled: bool| {
+            builtin!(|_: &mut Thread, is_enabled: bool| {
                 REPORTS.$flag.store(is_enabled, Relaxed);
                 Ok(())
             })
         };
     }
     Some(match name {
-        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.allocation.load(Relaxed))),
-        "isThreadCpuTimeEnabled" => builtin!(|_: &Thread, _: Object| Ok(REPORTS.cpu_time.load(Relaxed))),
-        "isThreadContentionMonitoringEnabled" => builtin!(|_: &Thread, _: Object| Ok(false)),
+        "isThreadAllocatedMemoryEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(REPORTS.allocation.load(Relaxed))),
+        "isThreadCpuTimeEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(REPORTS.cpu_time.load(Relaxed))),
+        "isThreadContentionMonitoringEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(false)),
         "setThreadAllocatedMemoryEnabled0" => switch!(allocation),
         "setThreadCpuTimeEnabled0" => switch!(cpu_time),
         "getThreadAllocatedMemory0" => of_one!(allocated_bytes),
@@ -58,22 +63,25 @@ pub fn find(name: &str) -> Option<Builtin> {
         "getThreadTotalCpuTime1" => of_each!(cpu_time::<false>),
         "getThreadUserCpuTime0" => of_one!(cpu_time::<true>),
         "getThreadUserCpuTime1" => of_each!(cpu_time::<true>),
-        "getTotalThreadAllocatedMemory" => builtin!(|thread: &Thread| {
-            let world = stop_the_world(thread);
-            let live = world.threads().filter(|stopped| thread.object_of(stopped).is_some());
-            Ok(live.map(allocated_bytes).sum::<i64>() + thread_counts().allocated_bytes as i64)
+        "getTotalThreadAllocatedMemory" => builtin!(|thread: &mut Thread| {
+            let world = thread.stop_the_world();
+            let live = world.threads().filter(|stopped| world.thread().object_of(stopped.peer()).is_some());
+            Ok(live.map(allocated_bytes).sum::<i64>() + jdk().statistics.counts().allocated_by_ended_threads as i64)
         }),
         "getThreads" => {
-            builtin!(|thread: &Thread| known::thread::CLASS.array_of(thread, live_thread_objects(thread), Ok))
+            builtin!(|thread: &mut Thread| {
+                let all = live_thread_objects(thread);
+                known::thread::CLASS.array_of(thread, all, |_, element| Ok(element))
+            })
         }
-        "resetPeakThreadCount0" => builtin!(|_: &Thread| {
-            reset_peak_count();
+        "resetPeakThreadCount0" => builtin!(|_: &mut Thread| {
+            jdk().statistics.reset_peak_threads();
             Ok(())
         }),
-        "findDeadlockedThreads0" => builtin!(|thread: &Thread| deadlocked(thread, true)),
-        "findMonitorDeadlockedThreads0" => builtin!(|thread: &Thread| deadlocked(thread, false)),
+        "findDeadlockedThreads0" => builtin!(|thread: &mut Thread| deadlocked(thread, true)),
+        "findMonitorDeadlockedThreads0" => builtin!(|thread: &mut Thread| deadlocked(thread, false)),
         "dumpThreads0" => builtin!(dump),
-        "getThreadInfo1" => builtin!(|thread: &Thread, ids: Object, depth: i32, into: Object| {
+        "getThreadInfo1" => builtin!(|thread: &mut Thread, ids: Object, depth: i32, into: Object| {
             let infos = dump(thread, Some(ids), false, false, depth)?;
             infos.elements().enumerate().for_each(|(index, info)| into.set_element(index, info.as_ref()));
             Ok(())
@@ -82,35 +90,37 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn allocated_bytes(thread: &Thread) -> i64 {
+fn allocated_bytes(thread: &ThreadData) -> i64 {
     thread.head.allocated_bytes() as i64
 }
 
-fn cpu_time<const ONLY_USER_MODE: bool>(thread: &Thread) -> i64 {
+fn cpu_time<const ONLY_USER_MODE: bool>(thread: &ThreadData) -> i64 {
     thread.usage.cpu_time(ONLY_USER_MODE).as_nanos() as i64
 }
 
 /// A thread that is not alive gives -1.
-fn measure(thread: &Thread, ids: &[i64], measure: fn(&Thread) -> i64) -> Vec<i64> {
+fn measure(thread: &mut Thread, ids: &[i64], measure: fn(&ThreadData) -> i64) -> Vec<i64> {
     if ids == [0] {
         return vec![measure(thread)];
     }
-    let world = stop_the_world(thread);
-    let id_of = |stopped: &Thread| thread.object_of(stopped).map(|object| object.get::<i64>(&known::thread::ID));
+    let world = thread.stop_the_world();
+    let id_of = |stopped: &ThreadData| {
+        world.thread().object_of(stopped.peer()).map(|object| object.get::<i64>(&known::thread::ID))
+    };
     ids.iter().map(|&id| world.threads().find(|stopped| id_of(stopped) == Some(id)).map_or(-1, measure)).collect()
 }
 
-fn deadlocked(thread: &Thread, with_synchronizers: bool) -> Result<Option<Object>> {
+fn deadlocked(thread: &mut Thread, with_synchronizers: bool) -> Result<Option<Object>> {
     let states = thread_dump::capture(thread, false);
     let stuck = thread_dump::deadlocks(&states, with_synchronizers).concat();
     (!stuck.is_empty())
-        .then(|| known::thread::CLASS.array_of(thread, stuck, |state| Ok(state.object.clone())))
+        .then(|| known::thread::CLASS.array_of(thread, stuck, |_, state| Ok(state.object.clone())))
         .transpose()
 }
 
 /// The `ThreadInfo` of each id or, without ids, of every thread. A negative depth means no limit.
 fn dump(
-    thread: &Thread,
+    thread: &mut Thread,
     ids: Option<Object>,
     with_monitors: bool,
     with_synchronizers: bool,
@@ -129,7 +139,7 @@ fn dump(
     Ok(infos)
 }
 
-fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
+fn new_info(thread: &mut Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
     /// The time that a thread was blocked or waiting, which is not measured.
     const UNKNOWN: i64 = -1;
     /// A flag that is added to the thread's status.
@@ -140,11 +150,15 @@ fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: us
         Some((mounted, _)) => (ThreadStatus::Waiting as i32, Some(mounted), Some(mounted)),
         None => (state.status, state.awaited.as_ref(), state.owner.as_ref()),
     };
-    let frames = &stack.frames[..depth.min(stack.frames.len())];
+    let frames = stack.frames().take(depth).collect::<Vec<_>>();
     let in_frames = frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |lock| (lock, depth)));
-    let is_in_a_frame = |lock: &Object| stack.frames.iter().flat_map(|frame| &frame.1).any(|it| it.is_same(lock));
+    let is_in_a_frame = |lock: &Object| stack.frames().flat_map(|frame| frame.1).any(|it| it.is_same(lock));
     let elsewhere = stack.monitors.iter().filter(|lock| !is_in_a_frame(lock)).map(|lock| (lock, -1));
     let (monitors, depths): (Vec<_>, Vec<i32>) = in_frames.chain(elsewhere).filter(|_| with_monitors).unzip();
+    let elements = jvm::new_elements(thread, frames.iter().map(|frame| frame.0).collect())?;
+    let monitors = known::object::CLASS.array_of(thread, monitors, |_, lock| Ok(lock.clone()))?;
+    let depths = Object::new_primitive_array(thread, &depths)?;
+    let synchronizers = known::object::CLASS.array_of(thread, &state.synchronizers, |_, lock| Ok(lock.clone()))?;
     thread_info::NEW.construct(
         thread,
         arguments![
@@ -156,10 +170,10 @@ fn new_info(thread: &Thread, state: &ThreadState, with_monitors: bool, depth: us
             UNKNOWN,
             state.waited_count as i64,
             UNKNOWN,
-            &jvm::new_elements(thread, frames.iter().map(|frame| frame.0).collect())?,
-            &known::object::CLASS.array_of(thread, monitors, |lock| Ok(lock.clone()))?,
-            &Object::new_primitive_array(thread, &depths)?,
-            &known::object::CLASS.array_of(thread, &state.synchronizers, |lock| Ok(lock.clone()))?,
+            &elements,
+            &monitors,
+            &depths,
+            &synchronizers
         ],
     )
 }

@@ -1,0 +1,152 @@
+//! One compilation, from the request to installed code.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+use asm::Objects;
+use code::{CompiledCode, Needs, dependencies, generated};
+use compiler::backend::{Emitted, Machine};
+use compiler::ir::{Graph, Op};
+use compiler::{Options, OsrEntry, Request};
+use metadata::Method;
+use os::outln;
+use runtime::events;
+use runtime::events::Event;
+use vmdata::{LowAddress, RuntimeCall};
+
+use crate::constants::Constants;
+use crate::environment::VmEnvironment;
+use crate::heat::{MethodState, Outcome, countdown_of};
+use crate::listing::{describe, log};
+use crate::{config, jit};
+
+thread_local! {
+    static SURVIVES_PANICS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic of this thread will be caught. Any other must end the process.
+pub fn is_surviving_panics() -> bool {
+    SURVIVES_PANICS.get()
+}
+
+const _: () = assert!(code::ALIGNMENT.is_multiple_of(compiler::backend::CODE_ALIGNMENT));
+
+pub(crate) struct Compiler {
+    machine: Machine,
+    started: u32,
+    perf_map: Option<File>,
+}
+
+impl Compiler {
+    pub fn new() -> Self {
+        let code = generated();
+        let machine = Machine {
+            objects: Objects { model: code.config.model, barrier: code.config.barrier },
+            features: code.config.features,
+            runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
+            inline_cache_miss: code.entries.inline_cache_miss,
+            counters: code.config.counters,
+        };
+        let path = config().perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
+        let mut compiler = Self { machine, started: 0, perf_map: path.and_then(|path| File::create(path).ok()) };
+        let interpreter = &code.entries.interpreter;
+        let stubs = interpreter.end.get()..code.compiled.start;
+        compiler.list(interpreter.start.get()..stubs.start, format_args!("interpreter"));
+        compiler.list(stubs, format_args!("stubs and adapters"));
+        compiler
+    }
+
+    /// `constants` is new, and keeps the method alive.
+    pub fn compile(&mut self, constants: &Constants, method: &Method, osr_entry: Option<OsrEntry>) {
+        let epoch = dependencies::epoch();
+        let (config, bci) = (config(), osr_entry.as_ref().map(|entry| entry.bci));
+        let state = MethodState::of(method);
+        if self.started >= config.max_compilations || !config.may_compile(method) || method.is_replaced() {
+            return state.finish(bci.is_some(), Outcome::Refused);
+        }
+        self.started += 1;
+        let (number, start) = (self.started, Instant::now());
+        // SAFETY: only the compiler is given it, and only its machine code outlives this call.
+        let environment = &unsafe { VmEnvironment::new(constants) };
+        let print = |pass: &str, graph: &Graph| {
+            outln!("{} after {pass}:\n{graph}", describe(method, bci));
+            print_remainders(environment, graph);
+        };
+        let options = Options {
+            verify: config.verify_graphs,
+            disabled_passes: &config.disabled_passes,
+            observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
+        };
+        let countdown = (bci.is_none() && state.wants_tier_1()).then(|| countdown_of(method));
+        let request = Request { method: method.address(), osr_entry, countdown };
+        let emitted = surviving_panics(|| {
+            assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
+            compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
+        });
+        *jit().time.lock() += start.elapsed();
+        let (is_tier_1, inline_caches) = (countdown.is_some(), environment.take_inline_caches());
+        // A collection between installing the code and publishing it would take it for garbage.
+        let install = |emitted: Emitted| {
+            constants.with_thread(|thread, held| {
+                let needs = || Needs { inline_caches, ..held.take_needs() };
+                // SAFETY: the compiler has made it for this method, from what the constants hold.
+                let code = unsafe {
+                    CompiledCode::install(thread, (method, bci), emitted.size(), |start| emitted.place(start), needs)
+                }?;
+                let tier = if is_tier_1 { 1 } else { 2 };
+                events::emit(thread, Event::MethodCompiled { code, number, tier, time: start.elapsed() });
+                state.finish(bci.is_some(), Outcome::Compiled { code, is_tier_1, epoch, scope: thread });
+                Some(code.start.get()..code.start.get() + code.size)
+            })
+        };
+        let (reason, outcome) = match emitted.map(install) {
+            Ok(Some(place)) => return self.list(place, format_args!("{}", describe(method, bci))),
+            Ok(None) => ("no room for code".into(), Outcome::Postponed),
+            Err(reason) => (reason, Outcome::Refused),
+        };
+        log(method, bci, format_args!("#{number}: not compiled: {reason}"));
+        state.finish(bci.is_some(), outcome);
+    }
+
+    fn list(&mut self, code: std::ops::Range<usize>, name: std::fmt::Arguments) {
+        if let Some(map) = &mut self.perf_map {
+            // A profile without names is no reason to stop the program.
+            _ = map.write_all(format!("{:x} {:x} {name}\n", code.start, code.len()).as_bytes());
+        }
+    }
+}
+
+/// A compilation changes nothing outside itself before its code is installed, so it can be abandoned anywhere.
+fn surviving_panics<T>(compile: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    SURVIVES_PANICS.set(!config().aborts_on_failure);
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(compile));
+    SURVIVES_PANICS.set(false);
+    outcome.unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(format!("the compiler failed: {}", message.unwrap_or("a panic")))
+    })
+}
+
+/// Lists the calls and allocations of a finished graph by name, with how often they run and where they come from.
+fn print_remainders(environment: &VmEnvironment, graph: &Graph) {
+    for (block, node) in graph.order.iter().flat_map(|&block| graph[block].nodes.iter().map(move |&node| (block, node)))
+    {
+        let constant = || graph.bits(graph[node].args[0]).map(|bits| LowAddress(bits as u32));
+        let what = match graph[node].op {
+            Op::Call(call) if graph[call].is_cached => "a cached method".into(),
+            Op::Call(_) => {
+                constant().map_or("a selected method".into(), |target| describe(environment.method_named(target), None))
+            }
+            Op::Allocate { class, .. } => format!("new {}", environment.class_named(class)),
+            Op::AllocateArray(_) => {
+                constant().map_or("new array".into(), |class| format!("new {}", environment.class_named(class)))
+            }
+            _ => continue,
+        };
+        let Some(frame) = graph[node].state.map(|state| &graph[state]) else { continue };
+        let place = describe(environment.method_named(frame.method), Some(frame.bci.into()));
+        outln!("remains: {:.3} x {what} in {place}", graph[block].frequency);
+    }
+}

@@ -1,0 +1,147 @@
+//! The objects that one compilation treats as constants. Each has one root slot, so that slots compare as objects do.
+//!
+//! Strong roots keep them, and the classes that the compiler has been told of, alive until the compilation ends. So
+//! whatever the compiler names can be borrowed from here, though its thread is safe and collections go on.
+
+use std::cell::RefCell;
+
+use classfile::BasicType;
+use code::Needs;
+use compiler::environment::Constant;
+use metadata::{Class, Field, Id, RootSlot, known, model};
+use mutator::{ClassMirror, CodeRoot, Instances, Object, Root, SafeThread, SlotAccess, Thread, Value};
+use rustc_hash::FxHashMap;
+use vmdata::LowAddress;
+
+pub(crate) struct Constants {
+    thread: SafeThread,
+    held: RefCell<Held>,
+    /// For each slot of the runtime's that was asked about, the one that stands for its object.
+    aliases: RefCell<FxHashMap<LowAddress, Constant>>,
+}
+
+/// The part that is used while the thread is running.
+#[derive(Default)]
+pub(crate) struct Held {
+    /// Has the slots that were made for this compilation.
+    needs: Needs,
+    /// The slot that the compiler knows each object by, with a strong root of that object.
+    objects: Vec<(LowAddress, Root)>,
+    holders: Vec<Root>,
+}
+
+impl Held {
+    /// For a class that nothing else that the compiler knows keeps alive.
+    pub fn hold(&mut self, thread: &Thread, class: &Class) {
+        let data = class.loader_data();
+        if let Some(holder) =
+            data.holder().filter(|&it| !data.is_permanent() && !self.needs.holders.contains(&Id::of(it)))
+        {
+            self.needs.holders.push(Id::of(holder));
+            self.holders.push(Root::new(holder.get(thread).as_ref()));
+        }
+    }
+
+    /// Leaves the slots to the compiled code.
+    pub fn take_needs(&mut self) -> Needs {
+        std::mem::take(&mut self.needs)
+    }
+
+    fn intern(&mut self, thread: &Thread, object: Option<Object>, existing: Option<LowAddress>) -> Constant {
+        let Some(object) = object else { return Constant::Bits(0) };
+        let known = self.objects.iter().find(|(_, root)| root.raw(thread) == object.raw(thread)).map(|it| it.0);
+        Constant::Object(known.unwrap_or_else(|| {
+            let slot = existing.unwrap_or_else(|| {
+                // SAFETY: a strong root holds the object too, until the slot is dropped or is one of installed code.
+                self.needs.constants.push(unsafe { CodeRoot::new(&object) });
+                self.needs.constants[self.needs.constants.len() - 1].address()
+            });
+            self.objects.push((slot, Root::new(Some(&object))));
+            slot
+        }))
+    }
+}
+
+/// # Safety
+/// The slot is a constant of this compilation, or one of a class that it keeps alive. So for the methods below.
+unsafe fn object_in(thread: &Thread, slot: LowAddress) -> Option<Object> {
+    // SAFETY: the caller's promise.
+    unsafe { RootSlot::at(slot.get()) }.get(thread)
+}
+
+impl Constants {
+    pub fn new(thread: SafeThread) -> Self {
+        Self { thread, held: RefCell::default(), aliases: RefCell::default() }
+    }
+
+    /// Runs `look` while no collection can.
+    pub fn with_thread<R: Send>(&self, look: impl FnOnce(&Thread, &mut Held) -> R + Send) -> R {
+        let held = &mut *self.held.borrow_mut();
+        self.thread.run(|thread| look(thread, held))
+    }
+
+    /// # Safety
+    /// As for [`object_in`].
+    pub unsafe fn with_object<R: Send>(&self, slot: LowAddress, look: impl FnOnce(&Object) -> R + Send) -> R {
+        // SAFETY: the caller's promise.
+        self.with_thread(|thread, _| look(&unsafe { object_in(thread, slot) }.expect("a constant object is not null")))
+    }
+
+    /// The contents of a root slot that never changes.
+    ///
+    /// # Safety
+    /// As for [`object_in`].
+    pub unsafe fn permanent(&self, slot: LowAddress) -> Constant {
+        // SAFETY: the caller's promise.
+        let intern =
+            || self.with_thread(|thread, held| held.intern(thread, unsafe { object_in(thread, slot) }, Some(slot)));
+        *self.aliases.borrow_mut().entry(slot).or_insert_with(intern)
+    }
+
+    /// A field, an element or an array's length, if the object has one of this type there.
+    ///
+    /// # Safety
+    /// As for [`object_in`].
+    pub unsafe fn read(&self, slot: LowAddress, offset: u32, ty: BasicType) -> Option<Constant> {
+        self.with_thread(|thread, held| {
+            // SAFETY: the caller's promise.
+            let object = unsafe { object_in(thread, slot) }.expect("a constant object is not null");
+            // SAFETY: the object has just been found to hold that type there.
+            let value = has_variable(&object, offset, ty).then(|| unsafe { object.read_at(offset as usize, ty) })?;
+            Some(match value {
+                Value::Reference(object) => held.intern(thread, object, None),
+                Value::Int(int) => Constant::Bits(int.into()),
+                other => Constant::Bits(other.primitive_bits() as i64),
+            })
+        })
+    }
+}
+
+impl Drop for Constants {
+    /// No collection may come between the two kinds of roots.
+    fn drop(&mut self) {
+        self.with_thread(|_, held| *held = Held::default());
+    }
+}
+
+pub(crate) fn mirrored_class(object: &Object) -> Option<&Class> {
+    known::class::CLASS.is_instance(object).then(|| Class::of_mirror(object))
+}
+
+fn has_variable(object: &Object, offset: u32, ty: BasicType) -> bool {
+    let model = model();
+    let Some(element) = object.element_type() else {
+        let mut statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
+        let is_there = |field: &Field| field.offset == offset && field.basic_type() == ty;
+        let mut cells = object.class().cells().iter();
+        return cells.any(|cell| cell.offset == offset && cell.ty == ty) || statics.any(is_there);
+    };
+    if offset == model.array_length_offset() {
+        return ty == BasicType::Int;
+    }
+    let size = model.size_of(element);
+    let is_element = |distance: u32| distance.is_multiple_of(size) && ((distance / size) as usize) < object.length();
+    object.class().storage.array().flat.is_none()
+        && (element == ty || (element, ty) == (BasicType::Boolean, BasicType::Byte))
+        && offset.checked_sub(model.array_base(element)).is_some_and(is_element)
+}

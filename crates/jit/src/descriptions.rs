@@ -1,0 +1,174 @@
+//! Classes, fields and methods as the compiler sees them. Nothing here loads a class or looks at an object.
+//!
+//! The compiler's types have no lifetimes, so these take `'static` references. Only [`environment`](crate::environment)
+//! makes such, and the compiler keeps nothing beyond the compilation.
+
+use classfile::bytecode::Instruction;
+use classfile::{ClassFlags, FieldType, names};
+use code::speculation::Profile;
+use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability};
+use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
+use vmdata::{ClassHead, LowAddress, ObjectMap};
+
+use crate::heat::MethodState;
+use crate::{config, stubs};
+
+/// The boot loader's packages in which no code changes a final field, by reflection or otherwise.
+const TRUSTED_PACKAGES: [&str; 7] = [
+    "java/lang",
+    "java/lang/invoke",
+    "sun/invoke",
+    "java/lang/foreign",
+    "jdk/internal/foreign",
+    "jdk/internal/foreign/layout",
+    "jdk/internal/reflect",
+];
+
+fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {
+    match (ty.component(), ty.class_name()) {
+        (Some(component), _) => loaded_type(user, component)?.array_class_if_made(),
+        (None, Some(name)) => user.loaded_class(name),
+        (None, None) => Some(Class::primitive(ty.basic_type())),
+    }
+}
+
+/// What the verifier guarantees of a reference that `user` declares with this type.
+fn guaranteed_class(user: &Class, ty: FieldType) -> Option<LowAddress> {
+    let class = ty.basic_type().is_reference().then(|| loaded_type(user, ty))??;
+    (!class.element().is_interface()).then(|| class.address())
+}
+
+pub(crate) fn class(class: &'static Class) -> ClassInfo {
+    let is_object = class.superclass().is_none() && !class.is_primitive();
+    let value_fields = class.is_concrete_value_class().then(|| class.cells().iter().map(value_cell).collect());
+    let storage = &class.storage;
+    let has_variants = class.component().is_some_and(Class::is_concrete_value_class) && !storage.array().is_special();
+    let is_plainly_allocatable =
+        class.is_instantiable() && class.is_initialized() && class != known::class::CLASS.loaded();
+    ClassInfo {
+        superclass: class.superclass().map(Class::address),
+        is_interface: class.is_interface(),
+        is_final: class.element().flags.contains(ClassFlags::FINAL) && !has_variants,
+        may_be_value: is_object || class.is_interface() || class.file().is_some() && class.flags.is_value_class(),
+        is_plainly_allocatable,
+        has_finalizer: class.head.has_finalizer,
+        is_plainly_cloneable: is_plainly_allocatable
+            && !class.head.has_finalizer
+            && class.is_subtype_of(known::cloneable::CLASS.loaded())
+            && matches!(class.head.object_map, ObjectMap::Instance { .. })
+            && class.instance_fields().all(|field| field.flat().is_err())
+            && value_fields.is_none(),
+        instance_size: class.head.instance_size,
+        has_final_fields: class.instance_fields().any(|field| field.is_final()),
+        display_offset: Some(class.head.display_offset).filter(|&offset| offset != ClassHead::NOT_IN_DISPLAY),
+        selector: class.head.selector,
+        element: class.component().map(Class::basic_type),
+        component: class.component().filter(|component| !component.is_primitive()).map(Class::address),
+        value_fields,
+        owner_of_new_objects: storage.owner.filter(|_| !storage.is_allocated_shared()),
+        flat_variant: class.flat_variant_if_made().map(Class::address),
+        flat_elements: storage.array().flat.map(flat),
+        is_null_restricted: storage.array().is_null_restricted,
+        is_steered: storage.is_steered(),
+    }
+}
+
+fn flat(flat: &'static Flat) -> FlatInfo {
+    FlatInfo { class: flat.class.address(), layout: &flat.layout }
+}
+
+fn value_cell(cell: &Cell<'static>) -> FieldInfo {
+    let described = field(cell.field);
+    let class = described.class.filter(|_| cell.ty.is_reference());
+    FieldInfo { offset: cell.offset, ty: cell.ty, class, flat: None, ..described }
+}
+
+/// The mirror of a static field is left for the caller to fill in.
+pub(crate) fn field(field: &'static Field) -> FieldInfo {
+    FieldInfo {
+        offset: field.offset,
+        ty: field.basic_type(),
+        class: guaranteed_class(field.holder(), field.descriptor()),
+        mutability: mutability(field),
+        mirror: None,
+        address: field.address(),
+        flat: field.flat().ok().map(flat),
+        is_null_restricted: field.is_null_restricted(),
+        null_seen: true,
+    }
+}
+
+fn mutability(field: &Field) -> Mutability {
+    let holder = field.holder();
+    let is_boot = holder.loader().is_boot();
+    let is_trusted_by_class = || {
+        holder.annotations.contains(Annotations::TRUST_FINAL_FIELDS)
+            || is_boot && TRUSTED_PACKAGES.iter().any(|&package| holder.package_name() == package)
+    };
+    let is_written_once = || match field.flags.is_static() {
+        true => holder.file().is_some_and(|file| file.version.since_java(9)) || !is_written_late(field),
+        false => field.is_trusted_final() || is_trusted_by_class(),
+    };
+    match field.name().as_bytes() {
+        b"target" if is_boot && holder.name() == known::call_site::CLASS.name() => Mutability::CallSiteTarget,
+        b"in" | b"out" | b"err" if is_boot && holder.name() == "java/lang/System" => Mutability::Mutable,
+        _ if field.flags.is_static() && !holder.is_initialized() && !field.is_volatile() => Mutability::Mutable,
+        _ if field.annotations.contains(Annotations::STABLE) => {
+            Mutability::Stable { dimensions: field.descriptor().dimensions() as u8, is_volatile: field.is_volatile() }
+        }
+        _ if field.is_volatile() => Mutability::Volatile,
+        _ if !field.flags.is_static() && holder.flags.is_value_class() => Mutability::Strict,
+        _ if field.is_final() && is_written_once() => Mutability::Trusted {
+            is_settled: field.flags.is_static()
+                || field.is_strict()
+                || holder.is_hidden
+                || is_boot && holder.name() == "java/lang/Enum"
+                || is_boot && holder.package_name() == "java/lang/invoke",
+        },
+        _ => Mutability::Mutable,
+    }
+}
+
+/// Before Java 9, any method of a class may write its static final fields.
+fn is_written_late(field: &Field) -> bool {
+    let holder = field.holder();
+    let methods = holder.methods().iter().filter(|method| method.name() != names::CLASS_INITIALIZER);
+    let mut instructions = methods.filter_map(Method::code).flat_map(|code| code.instructions());
+    instructions
+        .any(|(_, it)| matches!(it, Instruction::PutStatic(index) if holder.member_ref(index).name == field.name()))
+}
+
+pub(crate) fn method(method: &'static Method) -> MethodInfo {
+    let (holder, config) = (method.holder(), config());
+    let stays_a_call = method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
+        || method.is_replaced()
+        || config.dont_inline.matches(method)
+        || config.exclude.matches(method);
+    let hints = [
+        (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
+        (Hints::DONT_INLINE, stays_a_call),
+        (Hints::TRUSTED, holder.loader().is_boot()),
+        (Hints::HAS_RUN, method.body().is_some()),
+        (Hints::CATCHES, Profile::of(method).has_met_exception()),
+        (Hints::MEETS_SHARED_STORAGE, Profile::of(method).has_met_shared_storage()),
+        (Hints::FINAL, method.is_statically_bound()),
+        (Hints::INITIALIZED, holder.original().is_initialized()),
+    ];
+    MethodInfo {
+        holder: holder.original().address(),
+        holder_name: holder.name().as_str().unwrap_or_default(),
+        name: method.name().as_str().unwrap_or_default(),
+        descriptor: method.descriptor().descriptor().as_str().unwrap_or_default(),
+        flags: method.flags,
+        hints: hints.into_iter().filter_map(|(hint, holds)| holds.then_some(hint)).collect(),
+        code: method.code().copied(),
+        shape: method.shape(),
+        vtable_index: method.vtable_index(),
+        selector: method.head.selector,
+        parameter_classes: method.descriptor().parameters().map(|ty| guaranteed_class(holder, ty)).collect(),
+        result_class: guaranteed_class(holder, method.descriptor().result()),
+        result_type: method.descriptor().result().basic_type(),
+        intrinsic_stub: stubs::replacing(method),
+        compiled_size: MethodState::of(method).record().compiled_size,
+    }
+}

@@ -1,0 +1,130 @@
+//! How hot each method is, and how its compilations have gone.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU32};
+
+use code::{CompiledCode, dependencies};
+use locks::{Mutex, MutexGuard, rank};
+use metadata::{Method, note_reclaimable};
+use mutator::Thread;
+use vmdata::Countdowns;
+
+use crate::{config, jit};
+
+/// A method whose heat is more than this many times that of its calls has long loops.
+const LONG_LOOP_RATIO: u32 = 6;
+
+/// How many compilations of a method it takes for its thresholds to double.
+const COMPILATIONS_PER_DOUBLING: u32 = 4;
+
+#[derive(Default)]
+pub(crate) struct MethodState {
+    record: Mutex<rank::Tiering, Record>,
+    /// Counts calls and trips in the interpreter since the method last lost its code.
+    pub heat: AtomicU32,
+    /// The part of the heat that calls have made.
+    pub call_heat: AtomicU32,
+    /// How often its tier 1 code has taken a thread's countdown below zero.
+    pub countdowns: AtomicU32,
+    /// The compilations that `-Xcomp` has asked for.
+    pub early_attempts: AtomicU8,
+}
+
+#[derive(Default)]
+pub(crate) struct Record {
+    /// For the method itself, and for any of its loops.
+    pub attempts: [Attempts; 2],
+    /// The heat from loops since one was last queued or entered.
+    pub loop_heat: u32,
+    /// The size of the latest tier 2 code for the whole method.
+    pub compiled_size: u32,
+    /// Whether the code that calls reach, or last reached, is of tier 1.
+    pub is_tier_1: bool,
+    /// Whether the method is past tier 1 for good.
+    pub is_hot: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Attempts {
+    count: u32,
+    is_queued: bool,
+    is_hopeless: bool,
+}
+
+impl Attempts {
+    /// Says whether to queue a compilation now.
+    pub fn begin(&mut self, heat: u32, threshold: u32) -> bool {
+        let doublings = (self.count / COMPILATIONS_PER_DOUBLING).min(u32::BITS - 1);
+        let is_due = !self.is_queued && !self.is_hopeless && heat >= threshold.saturating_mul(1 << doublings);
+        self.is_queued |= is_due;
+        is_due
+    }
+}
+
+/// How a compilation ended.
+pub(crate) enum Outcome<'a> {
+    /// The code is in the cache. It was begun in that [epoch](dependencies::epoch).
+    Compiled {
+        code: &'a CompiledCode,
+        is_tier_1: bool,
+        epoch: u32,
+        scope: &'a Thread,
+    },
+    /// There was no room for the code.
+    Postponed,
+    Refused,
+}
+
+impl MethodState {
+    #[inline]
+    pub fn of(method: &Method) -> &Self {
+        jit().methods.of(method)
+    }
+
+    pub fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock()
+    }
+
+    pub fn heat(&self) -> u32 {
+        self.heat.load(Relaxed)
+    }
+
+    pub fn set_heat(&self, heat: u32) {
+        self.heat.store(heat, Relaxed);
+        self.call_heat.store(heat, Relaxed);
+    }
+
+    /// Whether the method's next code is to be of tier 1.
+    pub fn wants_tier_1(&self) -> bool {
+        let has_long_loops = self.heat() / LONG_LOOP_RATIO > self.call_heat.load(Relaxed);
+        let mut record = self.record();
+        record.is_hot |= has_long_loops || !config().is_tiered;
+        !record.is_hot
+    }
+
+    /// Puts new code to use, unless what it assumed has stopped being true. Either way the method may be queued again.
+    pub fn finish(&self, is_osr: bool, outcome: Outcome) {
+        let mut record = self.record();
+        let attempts = &mut record.attempts[usize::from(is_osr)];
+        attempts.count += 1;
+        attempts.is_queued = false;
+        attempts.is_hopeless = matches!(outcome, Outcome::Refused);
+        if is_osr {
+            record.loop_heat = 0;
+        }
+        let Outcome::Compiled { code, is_tier_1, epoch, scope } = outcome else { return };
+        if !dependencies::publish(scope, code, epoch) {
+            note_reclaimable(code.size);
+        } else if !is_osr {
+            record.is_tier_1 = is_tier_1;
+            record.compiled_size = if is_tier_1 { 0 } else { code.size as u32 };
+            self.countdowns.store(0, Relaxed);
+            self.set_heat(0);
+        }
+    }
+}
+
+/// Which of a thread's countdowns the method's tier 1 code uses. Neighbours, which tend to be hot together, differ.
+pub(crate) fn countdown_of(method: &Method) -> usize {
+    method.address().get() / size_of::<Method>() % Countdowns::LENGTH
+}

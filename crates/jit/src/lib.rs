@@ -1,0 +1,74 @@
+//! What gets compiled and when, what the compiler is told, and the intrinsic stubs that its code calls.
+//!
+//! The interpreter reports heat to [`Tiering`], which has the queue's thread run a compilation. The result goes into the
+//! cache of `code`, where it stays until a speculation fails. This crate never knows the JDK's native methods.
+//! `docs/compiler.md` is the overview.
+
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+mod compilation;
+mod compile_first;
+mod config;
+mod constants;
+mod descriptions;
+mod entry_tables;
+mod environment;
+pub mod explanation;
+mod heat;
+mod listing;
+mod queue;
+mod recycling;
+mod stress;
+mod stubs;
+mod tiering;
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+pub use compilation::is_surviving_panics;
+pub use config::{Config, MethodFilter};
+use locks::{Mutex, rank};
+use metadata::{Method, SideTable};
+pub use tiering::Tiering;
+
+/// The state of this layer.
+struct Jit {
+    config: Config,
+    methods: SideTable<Method, heat::MethodState>,
+    queue: queue::Queue,
+    time: Mutex<rank::Leaf, Duration>,
+    heap_copies: explanation::HeapCopyCounters,
+}
+
+static JIT: OnceLock<Jit> = OnceLock::new();
+
+/// The runtime has started with [`Tiering`] and [`Config::for_code`], and has run no Java code yet.
+///
+/// # Panics
+/// If it is called twice.
+pub fn start(config: Config) {
+    let state = Jit {
+        config,
+        methods: SideTable::default(),
+        queue: queue::Queue::default(),
+        time: Mutex::default(),
+        heap_copies: explanation::HeapCopyCounters::default(),
+    };
+    assert!(JIT.set(state).is_ok(), "a process has one VM");
+    listing::listen();
+    explanation::listen();
+}
+
+#[inline]
+fn jit() -> &'static Jit {
+    JIT.get().expect("the VM has started")
+}
+
+#[inline]
+pub fn config() -> &'static Config {
+    &jit().config
+}
+
+pub fn compilation_time() -> Duration {
+    *jit().time.lock()
+}

@@ -1,0 +1,52 @@
+//! The library's entries to CRC-32 and CRC-32C, on a CPU that has instructions for them.
+//!
+//! [`find`] hands a helper out only there, which is all that makes calling it safe.
+
+use super::Signature;
+use super::array::{Array, range};
+use super::cpu::checksums::{castagnoli, is_supported, zip};
+
+pub fn find(package: &str, signature: Signature) -> Option<*const ()> {
+    let helper = match (package, signature) {
+        ("java/util/zip/", ("CRC32", "update", "(II)I")) => zip_byte as _,
+        ("java/util/zip/", ("CRC32", "updateBytes0", "(I[BII)I")) => zip_array as _,
+        ("java/util/zip/", ("CRC32", "updateByteBuffer0", "(IJII)I")) => zip_memory as _,
+        ("java/util/zip/", ("CRC32C", "updateBytes", "(I[BII)I")) => castagnoli_array as _,
+        ("java/util/zip/", ("CRC32C", "updateDirectByteBuffer", "(IJII)I")) => castagnoli_memory as _,
+        _ => return None,
+    };
+    is_supported().then_some(helper)
+}
+
+/// # Safety
+/// So many bytes can be read there.
+unsafe fn memory<'a>(address: usize, start: i32, length: i32) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address + start as usize), length as usize) }
+}
+
+/// `CRC32` keeps the complement of the remainder, and `CRC32C` the remainder itself.
+unsafe extern "C" fn zip_byte(checksum: u32, byte: i32) -> u32 {
+    // SAFETY: the CPU has the instructions, here and below.
+    unsafe { !zip(!checksum, &[byte as u8]) }
+}
+
+unsafe extern "C" fn zip_array(checksum: u32, bytes: Array<i8>, start: i32, length: i32) -> u32 {
+    // SAFETY: as above.
+    unsafe { !zip(!checksum, &bytes.bytes()[range(start, length)]) }
+}
+
+unsafe extern "C" fn zip_memory(checksum: u32, address: usize, start: i32, length: i32) -> u32 {
+    // SAFETY: the library has checked the range against its buffer, which it keeps open.
+    unsafe { !zip(!checksum, memory(address, start, length)) }
+}
+
+unsafe extern "C" fn castagnoli_array(remainder: u32, bytes: Array<i8>, start: i32, end: i32) -> u32 {
+    // SAFETY: the CPU has the instructions.
+    unsafe { castagnoli(remainder, &bytes.bytes()[start as usize..end as usize]) }
+}
+
+unsafe extern "C" fn castagnoli_memory(remainder: u32, address: usize, start: i32, end: i32) -> u32 {
+    // SAFETY: as for `zip_memory`.
+    unsafe { castagnoli(remainder, memory(address, start, end - start)) }
+}

@@ -1,0 +1,205 @@
+//! The C functions that compiled code calls without a safepoint. `compiler::environment::stubs` says what each does.
+//!
+//! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
+
+mod array;
+mod arrays;
+mod big_integers;
+mod checksums;
+mod coding;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+mod cpu;
+mod sorting;
+mod strings;
+
+use compiler::environment::{IntrinsicStub, stubs};
+use heap::RawObject;
+use metadata::{Class, Method, known, model};
+use mutator::barriers::copy_whole_elements;
+use mutator::{Thread, barriers, flat, identity};
+use runtime::natives::MathFunction;
+use vmdata::ThreadHead;
+
+pub(crate) fn address(name: &str) -> Option<usize> {
+    let function = match name {
+        stubs::MOVE_BYTES => os::c_string::memmove as *const (),
+        stubs::MOVE_ELEMENTS => move_elements as *const (),
+        stubs::FILL_BYTES => os::c_string::memset as *const (),
+        stubs::COUNT_NONZERO_BYTES => os::c_string::strnlen as *const (),
+        stubs::TRY_ARRAYCOPY => try_arraycopy as *const (),
+        stubs::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
+        stubs::SUBSTITUTABLE => substitutable as *const (),
+        stubs::IDENTITY_HASH => identity_hash as *const (),
+        _ => return None,
+    };
+    Some(function.expose_provenance())
+}
+
+/// The helper that does what a method of the boot loader does.
+pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
+    if let Some(function) = MathFunction::of(method) {
+        return Some(IntrinsicStub {
+            address: function.stub.expose_provenance(),
+            may_decline: false,
+            unused_arguments: 0,
+        });
+    }
+    let holder = method.holder().name().as_str().filter(|_| method.holder().loader().is_boot())?;
+    let signature = (holder.rsplit('/').next()?, method.name().as_str()?, method.descriptor().descriptor().as_str()?);
+    let package = holder.strip_suffix(signature.0)?;
+    let found = [(certain as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
+    found.into_iter().find_map(|(find, may_decline, unused_arguments)| {
+        Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
+    })
+}
+
+type Finder = fn(&str, Signature) -> Option<*const ()>;
+
+/// A method's class without the package, its name and its descriptor.
+type Signature<'a> = (&'a str, &'a str, &'a str);
+
+fn certain(package: &str, signature: Signature) -> Option<*const ()> {
+    Some(match (package, signature) {
+        ("java/lang/", ("StringLatin1", "equals", "([B[B)Z")) => strings::equals as _,
+        ("java/lang/", ("StringLatin1", "compareTo", "([B[B)I")) => strings::compare as _,
+        ("java/lang/", ("StringLatin1", "hashCode", "([B)I")) => strings::hash as _,
+        ("java/lang/", ("StringLatin1", "indexOf0", "([BI[BII)I")) => strings::index_of_text as _,
+        ("java/lang/", ("StringUTF16", "compareTo", "([B[B)I")) => strings::compare_wide as _,
+        ("java/lang/", ("StringUTF16", "indexOfUnsafe", "([BI[BII)I")) => strings::index_of_wide_text as _,
+        ("java/lang/", ("Class", "getSuperclass", _)) => superclass as _,
+        ("jdk/internal/util/", ("ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I")) => {
+            arrays::hash as _
+        }
+        (
+            "jdk/internal/util/",
+            ("ArraysSupport", "vectorizedMismatch", "(Ljava/lang/Object;JLjava/lang/Object;JII)I"),
+        ) => arrays::first_difference as _,
+        ("java/math/", ("BigInteger", "implMultiplyToLen", "([II[II[I)[I")) => big_integers::multiply as _,
+        ("java/math/", ("BigInteger", "implSquareToLen", "([II[II)[I")) => big_integers::square as _,
+        ("java/math/", ("BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I")) => {
+            big_integers::montgomery_multiply as _
+        }
+        ("java/math/", ("BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I")) => big_integers::montgomery_square as _,
+        ("java/util/", ("DualPivotQuicksort", "insertionSort" | "mixedInsertionSort", descriptor)) => {
+            match descriptor {
+                "([III)V" => sorting::ints as _,
+                "([JII)V" => sorting::longs as _,
+                "([FII)V" => sorting::floats as _,
+                "([DII)V" => sorting::doubles as _,
+                _ => return None,
+            }
+        }
+        _ => return checksums::find(package, signature),
+    })
+}
+
+/// A name that ends in `0` is that of the method's loop, in the releases that check its arguments beforehand.
+fn declining(package: &str, signature @ (class, name, descriptor): Signature) -> Option<*const ()> {
+    Some(match (package, class, name, descriptor) {
+        ("java/lang/", "StringLatin1", "indexOfChar" | "indexOfChar0", "([BIII)I") => strings::index_of as _,
+        ("java/lang/", "StringUTF16", "indexOfChar" | "indexOfChar0", "([BIII)I") => strings::index_of_wide as _,
+        ("java/lang/", "StringLatin1", "inflate", "([BI[CII)V") => coding::inflate::<u16> as _,
+        ("java/lang/", "StringLatin1", "inflate", "([BI[BII)V") => coding::inflate::<i8> as _,
+        ("java/lang/", "StringUTF16", "getChars", "([BII[CI)V") => coding::get_chars as _,
+        ("java/lang/", "StringCoding", "countPositives", "([BII)I") => coding::count_positives as _,
+        ("java/lang/", "StringUTF16", "compress", "([CI[BII)I")
+        | ("sun/nio/cs/", "ISO_8859_1$Encoder", "implEncodeISOArray" | "encodeISOArray0", "([CI[BII)I") => {
+            coding::compress::<u16, { coding::LATIN_1 }> as _
+        }
+        ("java/lang/", "StringUTF16", "compress", "([BI[BII)I")
+        | ("java/lang/", "StringCoding", "implEncodeISOArray" | "encodeISOArray0", "([BI[BII)I") => {
+            coding::compress::<i8, { coding::LATIN_1 }> as _
+        }
+        ("java/lang/", "StringCoding", "implEncodeAsciiArray" | "encodeAsciiArray0", "([CI[BII)I") => {
+            coding::compress::<u16, { coding::ASCII }> as _
+        }
+        _ => return cpu::declining(package, signature),
+    })
+}
+
+/// # Safety
+/// `object` is an object, and the answer is used only during this call of a stub.
+unsafe fn class_of<'a>(object: RawObject) -> &'a Class {
+    // SAFETY: the caller's promise, and every `ClassHead` in an object is the start of a `Class`.
+    unsafe { Class::at(object.class(model()).address) }
+}
+
+unsafe extern "C" fn move_elements(to: *mut u8, from: *mut u8, bytes: usize) {
+    // SAFETY: compiled code has checked both ranges against their arrays.
+    unsafe { copy_whole_elements(from, to, bytes) }
+}
+
+unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_index: i32, count: i32) -> i32 {
+    let (from, to, model) = (RawObject(from), RawObject(to), model());
+    if from.is_null() || to.is_null() || from_index | to_index | count < 0 {
+        return 0;
+    }
+    // SAFETY: both are objects.
+    let (source, target) = unsafe { (class_of(from), class_of(to)) };
+    let Some(element) = source.component().map(Class::basic_type).filter(|_| target.is_array()) else { return 0 };
+    let (from_index, to_index, count) = (from_index as usize, to_index as usize, count as usize);
+    // SAFETY: both are arrays.
+    if unsafe { from_index + count > from.array_length(model) || to_index + count > to.array_length(model) } {
+        return 0;
+    }
+    if source.storage.array().is_special() || target.storage.array().is_special() {
+        // SAFETY: both are arrays that have these ranges.
+        return unsafe { flat::try_copy_alike([source, target], (from, from_index), (to, to_index), count) }.into();
+    }
+    let size = model.size_of(element) as usize;
+    let offset_of = |index: usize| model.array_base(element) as usize + index * size;
+    if !source.is_subtype_of(target) {
+        let wanted = target.component().filter(|wanted| element.is_reference() && !wanted.is_primitive());
+        let Some(wanted) = wanted else { return 0 };
+        // A copy that stops midway can be repeated from the start, as the arrays are distinct.
+        for index in 0..count {
+            // SAFETY: both slots are in their arrays, and the element is checked before it is stored.
+            unsafe {
+                let held = barriers::load(from.slot(offset_of(from_index + index)));
+                if !held.is_null() && !class_of(held).is_subtype_of(wanted) {
+                    return 0;
+                }
+                barriers::store(to.slot(offset_of(to_index + index)), held);
+            }
+        }
+        return 1;
+    }
+    // SAFETY: both ranges are inside their arrays, and the target may hold whatever the source does.
+    unsafe { barriers::copy(element, (from, offset_of(from_index)), (to, offset_of(to_index)), count) };
+    1
+}
+
+/// # Safety
+/// `mirror` is a `java.lang.Class`.
+unsafe fn mirrored_class<'a>(mirror: usize) -> &'a Class {
+    // SAFETY: the caller's promise, and the hidden field holds the class.
+    unsafe { Class::at(*RawObject(mirror).field(known::class::VM_CLASS.offset as usize)) }
+}
+
+unsafe extern "C" fn superclass(mirror: usize) -> usize {
+    // SAFETY: the receiver is a `java.lang.Class`, and a class's root slot holds its mirror.
+    unsafe {
+        let class = mirrored_class(mirror);
+        class.superclass().filter(|_| !class.is_interface()).map_or(0, |superclass| *superclass.head.mirror.as_ptr())
+    }
+}
+
+unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
+    // SAFETY: the argument is a `java.lang.Class`.
+    let class = unsafe { mirrored_class(mirror) };
+    class
+        .array_class_if_made()
+        .filter(|_| !class.is_primitive() && !class.is_concrete_value_class())
+        .map_or(0, |array| array.address().get())
+}
+
+unsafe extern "C" fn substitutable(left: usize, right: usize) -> i32 {
+    // SAFETY: both are objects, and the thread is running.
+    unsafe { identity::substitutable_at(RawObject(left), RawObject(right)) }.into()
+}
+
+unsafe extern "C" fn identity_hash(head: *const ThreadHead, object: usize) -> u32 {
+    // SAFETY: the head is that of this thread, which is running, and the other is an object.
+    unsafe { identity::identity_hash_at(&Thread::from_head(head), RawObject(object)) }
+}

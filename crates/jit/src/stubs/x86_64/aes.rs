@@ -1,0 +1,192 @@
+//! AES on single blocks, and in the library's CBC and counter modes, which decline any other cipher.
+//!
+//! Input and output may be one array, as long as no output lands on input that is yet to be read.
+
+use std::arch::x86_64::*;
+use std::cell::Cell;
+
+use super::super::array::{Array, or_decline, range};
+use super::instance::Instance;
+use super::{REVERSE_EACH_WORD, bits, from_words, vector};
+
+metadata::known_classes! {
+    two_keys = "com/sun/crypto/provider/AES_Crypt" { field ENCRYPTING = "sessionKe"; field DECRYPTING = "sessionKd"; }
+    one_key = "com/sun/crypto/provider/AESCrypt" { field KEY = "K"; }
+    mode = "com/sun/crypto/provider/FeedbackCipher" { field CIPHER = "embeddedCipher"; }
+    chaining = "com/sun/crypto/provider/CipherBlockChaining" { field PREVIOUS = "r"; }
+    counting = "com/sun/crypto/provider/CounterMode" {
+        field COUNTER = "counter";
+        field STREAM = "encryptedCounter";
+        field USED = "used";
+    }
+}
+
+const BLOCK: usize = 16;
+/// How many independent blocks go through the rounds together.
+const LANES: usize = 8;
+
+type Block = [Cell<u8>; BLOCK];
+
+#[inline(always)]
+fn read(block: &Block) -> __m128i {
+    // SAFETY: a block is sixteen bytes.
+    unsafe { _mm_loadu_si128(block.as_ptr().cast()) }
+}
+
+#[inline(always)]
+fn write(block: &Block, contents: __m128i) {
+    // SAFETY: as above, and they are in cells.
+    unsafe { _mm_storeu_si128(block.as_ptr().cast_mut().cast(), contents) }
+}
+
+/// The library's round keys are big-endian words. Those for decrypting start with the last.
+struct Keys<const ENCRYPTS: bool>(Array<i32>);
+
+impl<const ENCRYPTS: bool> Keys<ENCRYPTS> {
+    fn of(cipher: Instance) -> Option<Self> {
+        let field = match cipher.is_a(&two_keys::CLASS) {
+            true if ENCRYPTS => &two_keys::ENCRYPTING,
+            true => &two_keys::DECRYPTING,
+            false => cipher.is_a(&one_key::CLASS).then_some(&one_key::KEY)?,
+        };
+        cipher.array(field).filter(|words| matches!(words.elements().len(), 44 | 52 | 60)).map(Self)
+    }
+
+    #[inline]
+    #[target_feature(enable = "aes,sse4.1")]
+    fn apply<const N: usize>(&self, mut blocks: [__m128i; N]) -> [__m128i; N] {
+        let (first, middle, last) = match self.0.elements().as_chunks().0 {
+            [first, middle @ .., last] if ENCRYPTS => (first, middle, last),
+            [last, first, middle @ ..] => (first, middle, last),
+            _ => unreachable!("the length was checked"),
+        };
+        let key = |words: &[i32; 4]| _mm_shuffle_epi8(from_words(*words), vector(REVERSE_EACH_WORD));
+        for block in &mut blocks {
+            *block = _mm_xor_si128(*block, key(first));
+        }
+        for words in middle {
+            for block in &mut blocks {
+                *block =
+                    if ENCRYPTS { _mm_aesenc_si128(*block, key(words)) } else { _mm_aesdec_si128(*block, key(words)) };
+            }
+        }
+        for block in &mut blocks {
+            *block = if ENCRYPTS {
+                _mm_aesenclast_si128(*block, key(last))
+            } else {
+                _mm_aesdeclast_si128(*block, key(last))
+            };
+        }
+        blocks
+    }
+}
+
+fn ranges<'a>(from: (&'a Array<i8>, i32), to: (&'a Array<i8>, i32), length: i32) -> Option<[&'a [Cell<u8>]; 2]> {
+    let ranges = [from.0.cells().get(range(from.1, length))?, to.0.cells().get(range(to.1, length))?];
+    (!from.0.is(to.0) || to.1 <= from.1 || to.1 - from.1 >= length).then_some(ranges)
+}
+
+#[target_feature(enable = "aes,sse4.1")]
+pub unsafe extern "C" fn block<const ENCRYPTS: bool>(
+    cipher: Instance,
+    from: Array<i8>,
+    start: i32,
+    to: Array<i8>,
+    at: i32,
+) -> i32 {
+    or_decline(|| {
+        let [input, output] =
+            [(&from, start), (&to, at)].map(|(array, at)| array.cells().get(at as usize..)?.first_chunk());
+        write(output?, Keys::<ENCRYPTS>::of(cipher)?.apply([read(input?)])[0]);
+        Some(0)
+    })
+}
+
+#[target_feature(enable = "aes,sse4.1")]
+pub unsafe extern "C" fn chain<const ENCRYPTS: bool>(
+    mode: Instance,
+    from: Array<i8>,
+    start: i32,
+    length: i32,
+    to: Array<i8>,
+    at: i32,
+) -> i32 {
+    or_decline(|| {
+        let (keys, saved) =
+            (Keys::<ENCRYPTS>::of(mode.object(&mode::CIPHER)?)?, mode.array::<i8>(&chaining::PREVIOUS)?);
+        let [(mut input, []), (mut output, [])] = ranges((&from, start), (&to, at), length)?.map(<[_]>::as_chunks)
+        else {
+            return None;
+        };
+        let saved = saved.cells().first_chunk()?;
+        let mut previous = read(saved);
+        while let (false, Some((row, rest))) = (ENCRYPTS, input.split_first_chunk::<LANES>()) {
+            let row = row.each_ref().map(read);
+            for ((block, plain), secret) in output.iter().zip(keys.apply(row)).zip(row) {
+                write(block, _mm_xor_si128(plain, std::mem::replace(&mut previous, secret)));
+            }
+            (input, output) = (rest, &output[LANES..]);
+        }
+        for (input, output) in input.iter().map(read).zip(output) {
+            if ENCRYPTS {
+                [previous] = keys.apply([_mm_xor_si128(input, previous)]);
+                write(output, previous);
+            } else {
+                write(output, _mm_xor_si128(keys.apply([input])[0], std::mem::replace(&mut previous, input)));
+            }
+        }
+        write(saved, previous);
+        Some(length)
+    })
+}
+
+#[target_feature(enable = "aes,sse4.1")]
+pub unsafe extern "C" fn count(
+    mode: Instance,
+    from: Array<i8>,
+    start: i32,
+    length: i32,
+    to: Array<i8>,
+    at: i32,
+) -> i32 {
+    or_decline(|| {
+        let keys = Keys::<true>::of(mode.object(&mode::CIPHER)?)?;
+        let (saved, stream) = (mode.array::<i8>(&counting::COUNTER)?, mode.array::<i8>(&counting::STREAM)?);
+        let (saved, stream): (&Block, &Block) = (saved.cells().first_chunk()?, stream.cells().first_chunk()?);
+        let [mut input, mut output] = ranges((&from, start), (&to, at), length)?;
+        let (mut counter, mut used) =
+            (bits(read(saved)).swap_bytes(), usize::try_from(mode.int(&counting::USED)).ok()?);
+        let mut next = || {
+            counter = counter.wrapping_add(1);
+            vector(counter.wrapping_sub(1).swap_bytes())
+        };
+        while !input.is_empty() {
+            let done = if used < BLOCK {
+                let bytes = output.iter().zip(input).zip(&stream[used..]);
+                let done = bytes.map(|((output, input), key)| output.set(input.get() ^ key.get())).count();
+                used += done;
+                done
+            } else if let Some(row) = input.as_chunks().0.first_chunk::<LANES>() {
+                let mut counters = [vector(0); LANES];
+                for counter in &mut counters {
+                    *counter = next();
+                }
+                for ((output, input), key) in output.as_chunks().0.iter().zip(row).zip(keys.apply(counters)) {
+                    write(output, _mm_xor_si128(read(input), key));
+                }
+                LANES * BLOCK
+            } else if let (Some(input), Some(output)) = (input.first_chunk(), output.first_chunk()) {
+                write(output, _mm_xor_si128(read(input), keys.apply([next()])[0]));
+                BLOCK
+            } else {
+                write(stream, keys.apply([next()])[0]);
+                used = 0;
+                0
+            };
+            (input, output) = (&input[done..], &output[done..]);
+        }
+        write(saved, vector(counter.swap_bytes()));
+        mode.set_int(&counting::USED, used as i32);
+        Some(length)
+    })
+}

@@ -1,0 +1,97 @@
+//! CRC-32 and CRC-32C. Polynomials have their highest power in their lowest bit.
+//!
+//! A block of a message can be moved `n` bits on by multiplying it with `x^n` modulo the generator, which leaves the
+//! checksum as it is. So a long message is folded into its last sixteen bytes, and tables do the rest.
+
+use std::arch::x86_64::{__m128i, _mm_clmulepi64_si128, _mm_xor_si128};
+
+use super::{bits, load, vector};
+
+/// How many blocks are folded side by side, to hide the multiplier's latency.
+const LANES: usize = 4;
+
+static ZIP: Crc = Crc::new(0xedb8_8320);
+static CASTAGNOLI: Crc = Crc::new(0x82f6_3b78);
+
+struct Crc {
+    /// What a byte adds when so many bytes follow it.
+    tables: [[u32; 256]; 8],
+    /// The factors that move a block on by one block, and by one of each lane.
+    by_one: u128,
+    by_lanes: u128,
+}
+
+const fn times_power(mut polynomial: u32, mut power: usize, generator: u32) -> u32 {
+    while power > 0 {
+        polynomial = polynomial >> 1 ^ if polynomial & 1 == 0 { 0 } else { generator };
+        power -= 1;
+    }
+    polynomial
+}
+
+/// One for each half of a block. Multiplying bit-reversed operands adds a factor of `x`.
+const fn factors(distance: usize, generator: u32) -> u128 {
+    const ONE: u32 = 1 << 31;
+    (times_power(ONE, distance + 63, generator) as u128) << 32
+        | (times_power(ONE, distance - 1, generator) as u128) << 96
+}
+
+impl Crc {
+    const fn new(generator: u32) -> Self {
+        let (mut tables, mut entry) = ([[0; 256]; 8], 0);
+        while entry < 8 * 256 {
+            tables[entry / 256][entry % 256] = times_power(entry as u32 % 256, 8 * (entry / 256 + 1), generator);
+            entry += 1;
+        }
+        Self { tables, by_one: factors(128, generator), by_lanes: factors(128 * LANES, generator) }
+    }
+
+    fn by_tables(&self, remainder: u32, bytes: &[u8]) -> u32 {
+        let add_word = |remainder: u32, word: &[u8; 8]| {
+            let word = (u64::from_le_bytes(*word) ^ u64::from(remainder)).to_le_bytes();
+            word.iter().zip(self.tables.iter().rev()).fold(0, |sum, (&byte, table)| sum ^ table[usize::from(byte)])
+        };
+        let add_byte =
+            |remainder: u32, &byte: &u8| remainder >> 8 ^ self.tables[0][usize::from(remainder as u8 ^ byte)];
+        let (words, rest) = bytes.as_chunks();
+        rest.iter().fold(words.iter().fold(remainder, add_word), add_byte)
+    }
+
+    #[target_feature(enable = "pclmulqdq")]
+    fn update(&self, remainder: u32, bytes: &[u8]) -> u32 {
+        let (blocks, tail) = bytes.as_chunks::<16>();
+        let ([first, rows @ ..], last_blocks) = blocks.as_chunks::<LANES>() else {
+            return self.by_tables(remainder, bytes);
+        };
+        let fold = |block: __m128i, factors: u128, onto: __m128i| {
+            let low = _mm_clmulepi64_si128::<0x00>(block, vector(factors));
+            _mm_xor_si128(_mm_xor_si128(low, onto), _mm_clmulepi64_si128::<0x11>(block, vector(factors)))
+        };
+        let mut lanes = first.each_ref().map(load);
+        lanes[0] = _mm_xor_si128(lanes[0], vector(remainder.into()));
+        for row in rows {
+            for (lane, block) in lanes.iter_mut().zip(row) {
+                *lane = fold(*lane, self.by_lanes, load(block));
+            }
+        }
+        let mut folded = lanes[0];
+        for block in lanes[1..].iter().copied().chain(last_blocks.iter().map(load)) {
+            folded = fold(folded, self.by_one, block);
+        }
+        self.by_tables(self.by_tables(0, &bits(folded).to_le_bytes()), tail)
+    }
+}
+
+pub fn is_supported() -> bool {
+    is_x86_feature_detected!("pclmulqdq")
+}
+
+#[target_feature(enable = "pclmulqdq")]
+pub fn zip(remainder: u32, bytes: &[u8]) -> u32 {
+    ZIP.update(remainder, bytes)
+}
+
+#[target_feature(enable = "pclmulqdq")]
+pub fn castagnoli(remainder: u32, bytes: &[u8]) -> u32 {
+    CASTAGNOLI.update(remainder, bytes)
+}

@@ -1,0 +1,70 @@
+//! The helpers that need optional instructions. One is handed out only on a CPU that has them, which is all that makes
+//! calling it safe; on any other, the library's own code runs.
+
+mod aes;
+pub mod checksums;
+pub mod chunks;
+mod ghash;
+mod instance;
+mod sha;
+
+use std::arch::x86_64::__m128i;
+
+use super::Signature;
+
+pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
+    let (has_aes, has_sha) = (is_x86_feature_detected!("aes"), is_x86_feature_detected!("sha"));
+    let multiplies = is_x86_feature_detected!("pclmulqdq");
+    if !is_x86_feature_detected!("sse4.1") {
+        return None;
+    }
+    Some(match (package, class, name, descriptor) {
+        ("sun/security/provider/", "SHA", "implCompress0", "([BI)V") if has_sha => sha::sha1 as _,
+        ("sun/security/provider/", "SHA2", "implCompress0", "([BI)V") if has_sha => sha::sha256 as _,
+        ("com/sun/crypto/provider/", ..) => match (class, name, descriptor) {
+            ("GHASH", "processBlocks", "([BII[J[J)V") if multiplies => ghash::process as _,
+            _ if !has_aes => return None,
+            ("AESCrypt" | "AES_Crypt", "implEncryptBlock", "([BI[BI)V") => aes::block::<true> as _,
+            ("AESCrypt" | "AES_Crypt", "implDecryptBlock", "([BI[BI)V") => aes::block::<false> as _,
+            ("CipherBlockChaining", "implEncrypt", "([BII[BI)I") => aes::chain::<true> as _,
+            ("CipherBlockChaining", "implDecrypt", "([BII[BI)I") => aes::chain::<false> as _,
+            ("CounterMode", "implCrypt", "([BII[BI)I") => aes::count as _,
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn vector(bits: u128) -> __m128i {
+    // SAFETY: both are sixteen bytes, and any bits are valid.
+    unsafe { std::mem::transmute(bits) }
+}
+
+#[inline(always)]
+fn bits(vector: __m128i) -> u128 {
+    // SAFETY: as above.
+    unsafe { std::mem::transmute(vector) }
+}
+
+#[inline(always)]
+fn load(bytes: &[u8; 16]) -> __m128i {
+    vector(u128::from_le_bytes(*bytes))
+}
+
+/// The first is the lowest.
+#[inline(always)]
+fn from_words(words: [i32; 4]) -> __m128i {
+    // SAFETY: as above.
+    unsafe { std::mem::transmute(words) }
+}
+
+#[inline(always)]
+fn words(vector: __m128i) -> [i32; 4] {
+    // SAFETY: as above.
+    unsafe { std::mem::transmute(vector) }
+}
+
+/// The shuffles that reverse the bytes of a vector, and those of each of its words.
+const REVERSE: u128 = 0x0001_0203_0405_0607_0809_0a0b_0c0d_0e0f;
+const REVERSE_EACH_WORD: u128 = 0x0c0d_0e0f_0809_0a0b_0405_0607_0001_0203;
