@@ -26,7 +26,6 @@ use environment::{Class, Environment, Method};
 use ir::Graph;
 use unit::Unit;
 
-pub use parser::locked_locals;
 pub use passes::is_optional_pass;
 
 #[derive(Clone, Debug)]

@@ -73,7 +73,8 @@ impl HeapConfig {
         /// For code, metadata, libraries and the JDK's image. What is left is halved between the heap, and stacks and `malloc`.
         const FIXED_BYTES: usize = 512 << 20;
         let share = |limit: usize| (limit.saturating_sub(FIXED_BYTES) / 2).max(limit / 16);
-        let mut bytes = max_bytes.min(memory::address_space_limit().map_or(usize::MAX, share)).min(Self::LARGEST_HEAP);
+        let mut bytes =
+            max_bytes.min(os::limits::address_space_limit().map_or(usize::MAX, share)).min(Self::LARGEST_HEAP);
         // The kernel may have few address bits, or refuse to overcommit.
         while bytes / 2 >= Self::SMALLEST_HEAP && !memory::can_map(bytes + bytes / 2) {
             bytes /= 2;

@@ -32,7 +32,6 @@ mod young;
 
 pub use config::{HeapConfig, HeapError};
 pub use heap::{Heap, Statistics, Urgency};
-pub use memory::address_space_limit;
 pub use object::{HeapSlot, RawObject};
 pub use request::{CollectionKind, CollectionTotals, Outcome, Request};
 pub use roots::{Marking, Roots};

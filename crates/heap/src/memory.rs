@@ -6,7 +6,6 @@ use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::{io, marker::PhantomData, ptr};
 
-pub use os::limits::address_space_limit;
 pub use os::memory::discard;
 use os::memory::{Contents, advise_huge_pages, page_size};
 

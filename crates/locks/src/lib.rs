@@ -41,9 +41,11 @@ impl<R: Rank, T> Mutex<R, T> {
         Some(Guard(self.0.try_lock()?, held))
     }
 
-    pub fn get_mut(&mut self) -> &mut T { self.0.get_mut() }
+    pub fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut()
+    }
 
-/// The only way to hold two locks of one rank. They are taken in the order of their addresses.
+    /// The only way to hold two locks of one rank. They are taken in the order of their addresses.
     #[track_caller]
     pub fn lock_both<'a>(&'a self, other: &'a Self) -> Guard<[parking_lot::MutexGuard<'a, T>; 2]> {
         let held = Held::in_order::<R>();
@@ -85,8 +87,11 @@ impl<R: Rank, T: Default> Default for RwLock<R, T> {
 }
 
 impl<G> Guard<G> {
-/// Keeps the lock for good.
-pub fn leak(self) { std::mem::forget(self.0); } }
+    /// Keeps the lock for good.
+    pub fn leak(self) {
+        std::mem::forget(self.0);
+    }
+}
 
 impl<G: Deref> Deref for Guard<G> {
     type Target = G::Target;

@@ -2,7 +2,6 @@
 
 use std::io;
 
-pub use os::memory::page_size;
 use os::memory::{Contents, Mapping};
 
 /// The end of low memory, and the lowest address of the heap.

@@ -6,23 +6,8 @@ use serde_json::Value;
 use std::{fs, path::Path};
 use walkdir::WalkDir;
 
-/// For a package, the top-level modules that may import each other.
-const ALLOWED_CYCLES: &[(&str, &str)] = &[
-    ("compiler", "fold passes unit"),
-    ("homes", "jdk overlay"),
-    (
-        "jdk",
-        "agents boot boot_path builtins crash explanation hooks jni jvm library options properties start_cache thread_dump",
-    ),
-    (
-        "runtime",
-        "class code config continuation counters cpu entries exceptions explanation faults invoke jit known log math \
-         memory stack strings sync thread unloading value_objects vm",
-    ),
-];
-
-/// The packages besides `os` that may depend on `libc` outside their tests.
-const OTHER_LIBC_USERS: &[&str] = &["heap", "jdk", "runtime", "vmdata"];
+/// For a package, the top-level modules that may import each other. `docs/architecture.md` has the reason.
+const ALLOWED_CYCLES: &[(&str, &str)] = &[("runtime", "calls exceptions loading")];
 
 const MAX_LINES: usize = 500;
 
@@ -86,8 +71,6 @@ fn only_os_depends_on_libc() {
     // A development or build dependency has a kind.
     let is_libc = |dependency: &Value| dependency["name"] == "libc" && dependency["kind"].is_null();
     let users = packages.iter().filter(|package| items(package, "dependencies").iter().any(is_libc));
-    let mut users: Vec<_> = users.map(|package| text(package, "name")).collect();
-    assert!(!users.is_empty(), "no user of libc was found");
-    users.retain(|name| *name != "os" && !OTHER_LIBC_USERS.contains(name));
-    assert!(users.is_empty(), "{users:?} must reach the system through `os`");
+    let users: Vec<_> = users.map(|package| text(package, "name")).collect();
+    assert_eq!(users, ["os"], "other crates reach the system through `os`");
 }

@@ -5,8 +5,10 @@
 mod blocks;
 mod decode;
 mod instruction;
+mod monitors;
 pub mod opcode;
 
 pub use blocks::{Block, Blocks};
 pub use decode::{DecodeError, Instructions, decode};
 pub use instruction::{Arithmetic, Condition, Instruction, InvokeKind, StackOp, Switch};
+pub use monitors::{locked_locals, pairs_monitors};

@@ -1,7 +1,7 @@
 //! What the parser must know of a method's control flow before it starts: an order of blocks, the loops, and liveness.
 
-use super::monitors::pairs_monitors;
 use crate::environment::{Environment, Method};
+use classfile::bytecode::pairs_monitors;
 use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Handler, Liveness};
 
@@ -48,7 +48,7 @@ impl Flow {
             rank: ranks(&successors),
             loops: blocks.iter().map(|_| None).collect(),
             is_irreducible: false,
-            pairs_monitors: pairs_monitors(&code, &blocks),
+            pairs_monitors: pairs_monitors(&code, &blocks, may_reach_handler),
             code,
             blocks,
         };

@@ -20,7 +20,6 @@ mod flow;
 mod inlining;
 mod intrinsics;
 mod memory;
-mod monitors;
 
 use crate::Bailout;
 use crate::environment::{Method, MethodInfo};
@@ -38,7 +37,6 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub(crate) use entry::parse;
-pub use monitors::locked_locals;
 
 /// Why parsing does not go on to the next instruction.
 enum Stop {

@@ -13,8 +13,6 @@ const LINK_REGISTER: usize = 30;
 pub struct Context(ucontext_t);
 
 impl Context {
-
-
     pub fn pc(&self) -> usize {
         self.0.uc_mcontext.pc as usize
     }

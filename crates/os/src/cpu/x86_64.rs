@@ -8,8 +8,6 @@ use libc::{REG_RBP, REG_RIP, REG_RSP, ucontext_t};
 pub struct Context(ucontext_t);
 
 impl Context {
-
-
     pub fn pc(&self) -> usize {
         self.0.uc_mcontext.gregs[REG_RIP as usize] as usize
     }

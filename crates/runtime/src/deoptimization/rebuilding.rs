@@ -86,7 +86,7 @@ impl<'a> Rebuilt<'a> {
 
     /// What the `synchronized` blocks around `bci` have locked, the innermost first. A virtual object has no real lock.
     pub fn block_locks(&self, thread: &Thread, scope: Scope, bci: u32) -> Vec<Option<Object>> {
-        let locals = scope.method.code().map_or(Vec::new(), |code| compiler::locked_locals(code, bci));
+        let locals = scope.method.code().map_or(Vec::new(), |code| classfile::bytecode::locked_locals(code, bci));
         let slots = self.frame.code.metadata.slots(&scope);
         locals
             .into_iter()

@@ -2,13 +2,13 @@
 //!
 //! Compilers of Java keep each such object in a local until its `monitorexit`, and nest the blocks. Bytecode need not.
 
-use super::flow::may_reach_handler;
-use classfile::Code;
-use classfile::bytecode::{Blocks, Instruction, StackOp, opcode};
+use super::{Blocks, Instruction, StackOp, opcode};
+use crate::Code;
 
-/// Whether each `monitorexit` follows a `monitorenter` of the same local, on the paths that compiled code has.
-pub fn pairs_monitors(code: &Code, blocks: &Blocks) -> bool {
-    !code.bytecode.contains(&opcode::MONITOREXIT) || follow(code, blocks, may_reach_handler, |_, _| {})
+/// Whether each `monitorexit` follows a `monitorenter` of the same local, if only the instructions that
+/// `may_throw` accepts lead to handlers.
+pub fn pairs_monitors(code: &Code, blocks: &Blocks, may_throw: fn(Instruction) -> bool) -> bool {
+    !code.bytecode.contains(&opcode::MONITOREXIT) || follow(code, blocks, may_throw, |_, _| {})
 }
 
 /// The locals whose objects are locked before the instruction at `bci`, the outermost first. None where that is
