@@ -67,6 +67,9 @@ public class Extremes {
         } catch (StackOverflowError tooDeep) {
             Check.equal("C0", Class.forName("C0", false, loader).getName());
         }
+        // The errors that the VM makes at the end of the stack are as usable as before.
+        Check.equal("message", new ExceptionInInitializerError("message").getMessage());
+        Check.equal("message", new NoClassDefFoundError("message").getMessage());
     }
 
     /** Each interface extends both of the level above, so there are 2^depth paths to the top. */

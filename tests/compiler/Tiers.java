@@ -3,7 +3,7 @@
 // graph sumOfDistances: 0 Call|CallLeaf|CallRuntime
 // graph sumOfDistances: 0 Allocate|AllocateArray
 
-/** Quick code earns a thorough compilation, and a frame that is in a long loop when it does moves on to that. */
+/** Tier 1 code earns a tier 2 compilation, and a frame that is in a long loop when it does moves on to that. */
 public class Tiers {
     static final class Range {
         final long low;
@@ -14,7 +14,7 @@ public class Tiers {
             this.high = high;
         }
 
-        /** Too large for quick code to inline, so the range is allocated there. */
+        /** Too large for tier 1 code to inline, so the range is allocated there. */
         long distanceTo(long number) {
             long below = Math.max(low - number, 0);
             long above = Math.max(number - high, 0);
@@ -34,9 +34,9 @@ public class Tiers {
         for (int call = 0; call < 1_000; call++) {
             Check.equal(6, sumOfDistances(2));
         }
-        Check.that(Allocations.once(6, () -> sumOfDistances(2)) > 0, "the method has quick code");
+        Check.that(Allocations.once(6, () -> sumOfDistances(2)) > 0, "the method has tier 1 code");
         int count = 10_000_000;
-        Check.that(Allocations.once(3L * count, () -> sumOfDistances(count)) < count, "the loop has left quick code");
+        Check.that(Allocations.once(3L * count, () -> sumOfDistances(count)) < count, "the loop has left tier 1 code");
         Check.that(!Thread.holdsLock(Tiers.class), "the frame has kept track of its lock");
         Check.done();
     }

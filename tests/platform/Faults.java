@@ -132,7 +132,7 @@ public class Faults {
     static void compilerFailures() throws Exception {
         String fail = "-XX:CompileCommand=fail,*::square";
         String output = Child.output(0, Hot.class, "-Xbatch", fail, "-XX:-AbortVMOnCompilationFailure", "-XX:+PrintCompilation");
-        Check.that(output.matches("(?s).*square #\\d+: not compiled: the compiler failed.*cube #\\d+: \\w+, \\d+ bytes.*"), output);
+        Check.that(output.matches("(?s).*square #\\d+: not compiled: the compiler failed.*cube #\\d+: tier \\d, \\d+ bytes.*"), output);
         Check.contains("332836497", output);
         Check.contains("A fatal error", Child.output(ABORTED, Hot.class, "-Xbatch", fail, "-XX:+AbortVMOnCompilationFailure"));
     }

@@ -83,7 +83,7 @@ pub(crate) fn preallocate(thread: &mut Thread) {
 }
 
 /// An error for when running a constructor is what cannot be done. `Throwable` allows for its fields being null.
-fn without_constructor(thread: &mut Thread, class: &Class, message: Option<&str>) -> Result<Object> {
+pub(crate) fn without_constructor(thread: &mut Thread, class: &Class, message: Option<&str>) -> Result<Object> {
     let error = Object::allocate(thread, class)?;
     if let Some(message) = message {
         error.set_reference(&known::throwable::MESSAGE, Some(&strings::new(thread, message)?));

@@ -9,12 +9,14 @@ use metadata::{Annotations, Class, ClassState, Field, Id, known};
 use mutator::{ClassMirror, GlobalRoot, Result, SlotAccess, Thread, Thrown, Value, strings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Linking;
+use super::{KnownClasses, Linking};
 use crate::calls::Calling;
-use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing};
+use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, without_constructor};
 use crate::suspension::{Suspension, Unfinished};
 use crate::virtual_threads::{Compensation, VirtualThread};
 use crate::{runtime, stack};
+
+const SHALLOW_HIERARCHY: usize = 12;
 
 #[derive(Default)]
 struct Progress {
@@ -170,7 +172,11 @@ impl Class {
     /// An error comes with whether this class's own initializer threw it.
     fn run_initialization(&self, thread: &mut Thread) -> std::result::Result<(), (Thrown, bool)> {
         let mut supertypes = || {
-            thread.check_stack()?;
+            // A failure here is for good. The margin of the stack covers a shallow hierarchy, so a class such as an
+            // exception that the VM first throws at the end of a stack fails only by its own initializer.
+            if self.ancestry().nth(SHALLOW_HIERARCHY).is_some() {
+                thread.check_stack()?;
+            }
             self.store_constant_values(thread)?;
             if !self.is_interface() {
                 self.superclass().map_or(Ok(()), |superclass| superclass.initialize(thread))?;
@@ -279,7 +285,10 @@ impl Field {
 fn summary(thread: &mut Thread, error: &Thrown) -> Thrown {
     let name = thread.object().and_then(|object| object.reference(&known::thread::NAME));
     let name = name.map(|name| strings::to_rust(&name)).unwrap_or_default();
-    let summary = thread.throw(&INITIALIZER_ERROR, format_args!("Exception {error:?} [in thread \"{name}\"]"));
+    let message = format!("Exception {error:?} [in thread \"{name}\"]");
+    // The stack may be used up, and running the error's own initializer there would make that class erroneous too.
+    let made = INITIALIZER_ERROR.load(thread).and_then(|class| without_constructor(thread, class, Some(&message)));
+    let summary = made.map_or_else(|failure| failure, Thrown);
     if summary.is(&INITIALIZER_ERROR) {
         summary.0.set_reference(&known::throwable::BACKTRACE, error.0.reference(&known::throwable::BACKTRACE).as_ref());
         summary.0.set(&known::throwable::DEPTH, error.0.get::<i32>(&known::throwable::DEPTH));
