@@ -3,6 +3,10 @@
 //! A write takes effect at its last store. A read must give both cells of a value that was in effect while it ran, which
 //! rules out tearing and resurrection, and the slot must end with the last value, which rules out a lost store. Memory is
 //! sequentially consistent here; the fences of the real steps are what makes it appear so.
+//!
+//! A handshake is two steps, since anything may happen to the object, and to the thread that asks, before the target has
+//! stopped. So handshakes with different targets overlap. The action is one step: neither of its threads can be in another
+//! handshake, and others see only its compare-and-swap and a new owner id, which `Model::replace_id` explores on its own.
 
 use rustc_hash::FxHashSet;
 
@@ -13,21 +17,26 @@ enum Access {
     Write(u8),
 }
 
-/// A part of the protocol that can be left out, to see that the model misses it.
+/// A part of the protocol that can be left out, to see that the model then fails.
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Safeguard {
     StopTheOwner,
     Deoptimize,
     Lock,
     Validate,
-    SwapOldOwnerId,
+    /// Replacing an old owner id by compare-and-swap, not by a store.
+    CompareOldId,
+    /// The same for the action of a handshake, whose target may have lost the object already.
+    CompareInHandshake,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
 enum Step {
-    /// Between accesses: the only step at which a thread can be stopped.
+    /// Between accesses.
     #[default]
     Safepoint,
+    /// It has seen this id in the owner word while that was current, and waits for the id's thread to stop.
+    Handshake(OwnerId),
     /// It has seen this old owner id in the owner word.
     Claim(OwnerId),
     Sequence,
@@ -36,15 +45,13 @@ enum Step {
     Finish,
 }
 
-/// What an owner is stopped for. It may give up its owner id when it loses any object.
-#[derive(Clone, Copy)]
-enum Loss {
-    Shared,
-    Moved,
-    OwnerId,
+impl Step {
+    fn can_be_stopped(self) -> bool {
+        matches!(self, Self::Safepoint | Self::Handshake(_))
+    }
 }
 
-/// A thread, and how many owner ids it had given up.
+/// A thread, and its generation: how many owner ids it had before this one.
 type OwnerId = (usize, u8);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -88,30 +95,40 @@ impl Model {
             if running.is_empty() && world.cells != [world.in_effect; 2] {
                 return false;
             }
+            let renewed = (0..3).filter_map(|target| self.replace_id(world, target));
+            pending.extend(renewed.filter(|&next| seen.insert(next)));
             for me in running {
                 let Some(next) = self.step(world, me) else { return false };
-                let losses = [Loss::Shared, Loss::Moved, Loss::OwnerId].into_iter();
-                let revoked = losses.filter_map(|loss| self.revoke(world, me, loss));
-                pending.extend(revoked.chain([next]).filter(|&next| seen.insert(next)));
+                let [shared, moved] = [false, true].map(|moves| self.revoke(world, me, moves));
+                let successors = [Some(next), shared, moved];
+                pending.extend(successors.into_iter().flatten().filter(|&next| seen.insert(next)));
             }
         }
         true
     }
 
-    fn revoke(&self, mut world: World, me: usize, loss: Loss) -> Option<World> {
-        let (owner, _) = world.owner.filter(|&(owner, it)| owner != me && world.threads[owner].generation == it)?;
-        let is_stopped = |thread: usize| world.threads[thread].step == Step::Safepoint;
-        if !is_stopped(me) || self.has(Safeguard::StopTheOwner) && !is_stopped(owner) {
+    /// The action of the handshake that `me` waits for. The object `moves` to that thread, or becomes shared.
+    fn revoke(&self, mut world: World, me: usize, moves: bool) -> Option<World> {
+        let Step::Handshake(seen @ (target, _)) = world.threads[me].step else { return None };
+        if self.has(Safeguard::StopTheOwner) && !world.threads[target].step.can_be_stopped() {
             return None;
         }
-        match loss {
-            Loss::Shared => world.owner = None,
-            Loss::Moved => world.owner = Some((me, world.threads[me].generation)),
-            Loss::OwnerId => {
-                world.threads[owner].generation = Some(world.threads[owner].generation + 1).filter(|&it| it < 2)?
-            }
+        if world.owner == Some(seen) || !self.has(Safeguard::CompareInHandshake) {
+            world.owner = moves.then_some((me, world.threads[me].generation));
+            world.threads[target].believes_it_owns &= !self.has(Safeguard::Deoptimize);
         }
-        world.threads[owner].believes_it_owns &= !self.has(Safeguard::Deoptimize);
+        world.threads[me].step = Step::Safepoint;
+        Some(world)
+    }
+
+    /// Bulk revocation, which a handshake about any object may cause. Each thread gets one new id at most.
+    fn replace_id(&self, mut world: World, target: usize) -> Option<World> {
+        let thread = &mut world.threads[target];
+        if thread.generation > 0 || !thread.step.can_be_stopped() {
+            return None;
+        }
+        thread.generation += 1;
+        thread.believes_it_owns &= !self.has(Safeguard::Deoptimize);
         Some(world)
     }
 
@@ -127,12 +144,13 @@ impl Model {
                     _ if thread.believes_it_owns => Step::FirstCell,
                     None => Step::Sequence,
                     Some((owner, it)) if world.threads[owner].generation != it => Step::Claim((owner, it)),
-                    Some(_) => Step::Safepoint,
+                    Some(current) => Step::Handshake(current),
                 }
             }
+            (waiting @ Step::Handshake(_), _) => waiting,
             (Step::Claim(old), _) => {
-                if world.owner == Some(old) || !self.has(Safeguard::SwapOldOwnerId) {
-                    // The third thread finds the object worth moving.
+                if world.owner == Some(old) || !self.has(Safeguard::CompareOldId) {
+                    // A thread renews its own id. Of the others, one moves the object to itself and one shares it.
                     world.owner = (old.0 == me || me == 2).then_some(owner_id);
                 }
                 Step::Safepoint
@@ -191,7 +209,7 @@ fn no_interleaving_tears_loses_or_resurrects_a_value() {
 #[test]
 fn every_safeguard_is_needed() {
     use Safeguard::*;
-    for safeguard in [StopTheOwner, Deoptimize, Lock, Validate, SwapOldOwnerId] {
+    for safeguard in [StopTheOwner, Deoptimize, Lock, Validate, CompareOldId, CompareInHandshake] {
         assert!(!Model { scripts: SCRIPTS, omitted: Some(safeguard) }.holds(), "{safeguard:?}");
     }
 }

@@ -10,8 +10,9 @@
 //!
 //! A gate does not close again until all who waited at it have got through, so back-to-back stops starve nobody.
 //!
-//! This file uses nothing but [`primitives`](super::primitives). `tests/protocols.rs` runs it under `shuttle`.
+//! This file uses nothing but [`primitives`](super::primitives). `tests/protocols` runs it under `shuttle`.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::primitives::{AtomicUsize, Futex, HandshakeLock, spin_while};
@@ -63,6 +64,8 @@ pub struct State {
     activity: Futex,
     gate: Gate,
     handshake_lock: HandshakeLock,
+    /// Set once it has stopped the world for good. Only its own thread uses it.
+    is_alone: AtomicBool,
 }
 
 /// A thread as a party to the protocol.
@@ -114,6 +117,9 @@ impl<'a> Party<'a> {
 
     #[cold]
     fn wait_at(self, first: &'a Gate) {
+        if self.state.is_alone.load(SeqCst) {
+            return;
+        }
         let mut next = Some(first);
         while let Some(gate) = next {
             gate.waiting.fetch_add(1, SeqCst);
@@ -145,7 +151,14 @@ impl<'a> Party<'a> {
         others.for_each(Party::await_safe);
     }
 
-    /// Calls `action` with this thread running and `other` safe. No third thread is disturbed.
+    /// For a thread that has stopped the world and will never open it. From now on it passes both gates: a handshake that
+    /// was under way may still close its own, and would then wait at the world's for ever.
+    pub fn go_on_alone(self) {
+        self.state.is_alone.store(true, SeqCst);
+    }
+
+    /// Calls `action` with this thread running and `other` safe. No third thread is stopped, though a handshake that
+    /// involves either of the two has to end first.
     ///
     /// This thread waits while it is safe, so that it holds up no collection. It holds the locks of both threads, so
     /// nobody closes its own gate meanwhile, and two threads that want each other take turns.

@@ -10,7 +10,7 @@
 //!
 //! A notified thread is not woken: it moves to the queue for the lock, and the notifier's unlocking wakes it.
 //!
-//! This file reaches the VM only through [`Contender`]. `tests/monitor_protocol.rs` runs it under `shuttle`.
+//! This file reaches the VM only through [`Contender`]. `tests/monitor_protocol` runs it under `shuttle`.
 
 use std::ops::DerefMut;
 

@@ -1,6 +1,6 @@
 //! The wait queues of the monitors that share one lock, in the order of arrival.
 //!
-//! This file uses nothing of the VM. `tests/monitor_protocol.rs` runs it under `shuttle`.
+//! This file uses nothing of the VM. `tests/monitor_protocol` runs it under `shuttle`.
 
 use std::collections::VecDeque;
 
