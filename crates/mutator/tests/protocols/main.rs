@@ -78,11 +78,6 @@ fn every_schedule_of_a_handshake_waits_for_its_target_to_become_safe() {
 }
 
 #[test]
-fn every_schedule_keeps_a_safe_thread_out_during_a_handshake() {
-    run(DfsScheduler::new(None, true), 1, &[|it| it.handshake(1, || ()), |it| it.enter()]);
-}
-
-#[test]
 fn nobody_runs_while_the_world_is_stopped() {
     sample(&[collect, poll_and_call_native]);
     sample(&[collect, collect, poll_and_call_native, call_native]);

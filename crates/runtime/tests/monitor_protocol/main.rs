@@ -99,9 +99,11 @@ fn barging_and_early_returns_lose_no_wakeup() {
 
 #[test]
 fn a_recursive_hold_beneath_another_monitor_keeps_the_lock() {
-    sample(&[|it| it.synchronized(FIRST, |it| it.synchronized(SECOND, lock_twice)), lock, |it| {
-        it.synchronized(FIRST, lock)
-    }]);
+    sample(&[
+        |it| it.synchronized(FIRST, |it| it.synchronized(SECOND, lock_twice)),
+        lock,
+        |it| it.synchronized(FIRST, lock),
+    ]);
 }
 
 #[test]
@@ -165,8 +167,17 @@ fn notify_prefers_a_pinned_waiter_to_one_that_needs_its_carrier() {
 
 #[test]
 fn monitors_that_share_a_shard_wake_their_own_contenders() {
-    const LOCK_SECOND: Script = |it| it.synchronized(SECOND, |_| ());
-    sample(&[lock_twice, LOCK_SECOND, lock_twice, LOCK_SECOND]);
+    fn lock_and_signal(thread: &mut Thread) {
+        lock(thread);
+        thread.signal();
+    }
+    // The second monitor is held until the first has served its contenders, so its release cannot make up for a mistake.
+    sample(&[
+        |it| it.synchronized(SECOND, |it| [2, 3].into_iter().for_each(|other| it.await_signal_of(other))),
+        |it| it.synchronized(SECOND, |_| ()),
+        lock_and_signal,
+        lock_and_signal,
+    ]);
 }
 
 #[test]
