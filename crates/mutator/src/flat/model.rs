@@ -95,8 +95,7 @@ impl Model {
             if running.is_empty() && world.cells != [world.in_effect; 2] {
                 return false;
             }
-            let renewed = (0..3).filter_map(|target| self.replace_id(world, target));
-            pending.extend(renewed.filter(|&next| seen.insert(next)));
+            pending.extend(self.replace_id(world).filter(|&next| seen.insert(next)));
             for me in running {
                 let Some(next) = self.step(world, me) else { return false };
                 let [shared, moved] = [false, true].map(|moves| self.revoke(world, me, moves));
@@ -121,8 +120,9 @@ impl Model {
         Some(world)
     }
 
-    /// Bulk revocation, which a handshake about any object may cause. Each thread gets one new id at most.
-    fn replace_id(&self, mut world: World, target: usize) -> Option<World> {
+    /// Bulk revocation of the owner's id, which a handshake about any object may cause. It happens once to a thread.
+    fn replace_id(&self, mut world: World) -> Option<World> {
+        let (target, _) = world.owner?;
         let thread = &mut world.threads[target];
         if thread.generation > 0 || !thread.step.can_be_stopped() {
             return None;
@@ -192,6 +192,11 @@ impl Model {
             }
         };
         world.threads[me] = thread;
+        // Forgetting what will not be read again merges states that behave alike.
+        for idle in world.threads.iter_mut().filter(|it| it.step.can_be_stopped() || matches!(it.step, Step::Claim(_)))
+        {
+            (idle.sequence, idle.loaded, idle.allowed) = Default::default();
+        }
         Some(world)
     }
 }
