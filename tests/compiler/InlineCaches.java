@@ -117,7 +117,7 @@ public class InlineCaches {
         Walker[] walkers = {CAT, SLOW};
         // A cache may miss 250 times the threshold. The loop's code has one, and the whole method's has another.
         Check.equal(10_001, times(1, "InlineCacheMiss", () -> Check.equal(250_000, loop(walkers, 100_000))));
-        Check.equal(1, times(1, "InlineCacheGivenUp", () -> Check.equal(250_000, loop(walkers, 100_000))));
+        Check.equal(1, times(1, "InlineCacheMegamorphic", () -> Check.equal(250_000, loop(walkers, 100_000))));
         Check.equal(0, times(1, "InlineCacheMiss", () -> Check.equal(2500, loop(walkers, 1000))));
         cachesLetGoOfClasses();
         Check.done();

@@ -161,7 +161,7 @@ public class Intrinsics {
         long sum = Arrays.stream(many).sum();
         Arrays.sort(many);
         Check.that(Arrays.stream(many).sum() == sum && IntStream.range(1, many.length).allMatch(i -> many[i - 1] < many[i]),
-                "a range that is too long for a helper is split first");
+                "a range that is too long for a stub is split first");
         compareTiers(Intrinsics::numbers);
         compareTiers(Intrinsics::arrays);
         compareTiers(Intrinsics::ranges);

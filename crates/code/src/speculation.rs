@@ -90,7 +90,7 @@ pub fn inline_cache_missed<'a>(thread: &'a Thread, cache: &InlineCache, class: &
         failed(thread, frame.code, frame.scopes().next().expect("a call has a state"), DeoptReason::InlineCache);
         // The frame leaves the code too once the call returns, since that may be in a loop that never ends.
         frame.patch();
-        count(Counter::InlineCacheGivenUp);
+        count(Counter::InlineCacheMegamorphic);
     }
     selected
 }

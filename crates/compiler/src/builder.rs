@@ -2,6 +2,8 @@
 //!
 //! New nodes go at the end of the unit's current block, and are [folded](crate::fold) on the way.
 
+use layout::MarkWord;
+
 use crate::environment::{Class, FieldInfo};
 use crate::fold::Folded;
 use crate::ir::{
@@ -115,7 +117,8 @@ impl Unit<'_> {
 
     pub fn load_mark(&mut self, object: Value) -> Value {
         // Locking and hashing change the mark without a store in the graph. Every user tolerates a stale value.
-        self.load(object, Access { pinned: true, ..Access::new(Storage::I64, 0, Alias::Field(0)) }, RefType::default())
+        let offset = MarkWord::OFFSET as i32;
+self.load(object, Access { pinned: true, ..Access::new(Storage::I64, offset, Alias::Field(offset)) }, RefType::default())
     }
 
     /// Ends the current block with a branch. Returns the blocks where the test holds and where it fails. If the test

@@ -18,7 +18,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use heap::RawObject;
@@ -99,7 +99,7 @@ fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> R {
 pub(crate) fn own_new_object(thread: &Thread, object: &Object) {
     let storage = &object.class().storage;
     if storage.owner.is_some() {
-        let id = thread.head.owner.load(Relaxed);
+        let id = thread.head.owner_id.load(Relaxed);
         with_word(object, |word| word.store(if storage.is_allocated_shared() { SHARED } else { id }, Relaxed));
     }
 }
@@ -114,7 +114,7 @@ pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject, layout: &FlatL
     // SAFETY: the caller's promise.
     match unsafe { owner_word(holder, offset) }.load(Acquire) {
         SHARED => Some(Right::Shared),
-        id => (id == thread.head.owner.load(Relaxed)).then_some(Right::Direct),
+        id => (id == thread.head.owner_id.load(Relaxed)).then_some(Right::Direct),
     }
 }
 
@@ -153,7 +153,7 @@ fn number_of(id: u32) -> usize {
 /// One step towards a right to an object that the thread had none to.
 #[cold]
 fn take(thread: &mut Thread, holder: &Object) {
-    let (id, own) = (with_word(holder, |word| word.load(Acquire)), thread.head.owner.load(Relaxed));
+    let (id, own) = (with_word(holder, |word| word.load(Acquire)), thread.head.owner_id.load(Relaxed));
     if id == SHARED {
         return;
     }
@@ -183,7 +183,7 @@ fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
         if holder.class().is_array() && holder.mark().0 & MarkWord::MOVED_BIT == 0 { holder.length() } else { 0 };
     let (next, saving) = match length {
         // This thread may have got a new id while it waited.
-        LEAST_MOVED_LENGTH.. => (thread.head.owner.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
+        LEAST_MOVED_LENGTH.. => (thread.head.owner_id.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
         _ => (SHARED, Duration::ZERO),
     };
     with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire)).ok()?;
@@ -196,7 +196,7 @@ fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
 /// Tells a stopped thread that it has lost an object or, if it has lost too many, all of them.
 fn revoke(stopped: &ThreadData, object: Raw, start: Instant, saving: Duration) {
     let is_too_many = |_: &u32| mutator().owners.losses_of_threads.of(stopped).borrow_mut().add(start, saving);
-    let new_id = stopped.head.owner.load(Relaxed).checked_add(GENERATION).filter(is_too_many);
-    new_id.inspect(|&id| stopped.head.owner.store(id, Relaxed));
+    let new_id = stopped.head.owner_id.load(Relaxed).checked_add(GENERATION).filter(is_too_many);
+    new_id.inspect(|&id| stopped.head.owner_id.store(id, Release));
     mutator().upcalls.ownership_lost(stopped, new_id.is_none().then_some(object));
 }

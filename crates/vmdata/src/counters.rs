@@ -35,7 +35,7 @@ counters! {
     CollectionInAdapter,
     InlineCacheFilled,
     InlineCacheMiss,
-    InlineCacheGivenUp,
+    InlineCacheMegamorphic,
     Deoptimization,
     ExtendedFrameDeoptimized,
     ExceptionInExtendedFrame,

@@ -17,7 +17,7 @@ pub const STACK_TOP: i32 = -24;
 /// The object that a synchronized method has locked, or null. It is stored before the lock is taken.
 pub const LOCKED: i32 = -32;
 /// Stands in [`LOCKED`] if the method has used the reserved zone, and throws `StackOverflowError` when it returns.
-pub const OWES_OVERFLOW: usize = 1;
+pub const DELAYED_OVERFLOW: usize = 1;
 
 /// The offset of a local. The operand stack goes on where the locals end.
 pub const fn slot(index: u32) -> i32 {

@@ -84,7 +84,7 @@ runtime_calls! {
     Throw,
     /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.
     ThrowStackOverflow,
-    /// `()`. Throws the [delayed](crate::frame::OWES_OVERFLOW) `StackOverflowError` of a method that used the reserved
+    /// `()`. Throws the [delayed](crate::frame::DELAYED_OVERFLOW) `StackOverflowError` of a method that used the reserved
     /// zone.
     ThrowDelayedOverflow,
     /// `()`. Throws.

@@ -41,7 +41,7 @@ pub struct ThreadHead {
     pub address: Cell<usize>,
     /// The thread's owner id, which the objects that it owns have in their owner word. It changes only while the thread
     /// is stopped.
-    pub owner: AtomicU32,
+    pub owner_id: AtomicU32,
     pub resume: Resume,
     /// The OSR buffer, which `HotLoop` fills for compiled code: local `i` at `+ 8 * i`, then the locked object.
     pub osr_buffer: Cell<usize>,

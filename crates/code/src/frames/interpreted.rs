@@ -68,13 +68,13 @@ impl<'a> InterpretedFrame<'a> {
         unsafe { word(self.fp, frame::slot(index)) }
     }
 
-    /// The slot of the object that a synchronized method has locked. Another may have [`frame::OWES_OVERFLOW`] there.
+    /// The slot of the object that a synchronized method has locked. Another may have [`frame::DELAYED_OVERFLOW`] there.
     pub fn locked(self) -> &'a Cell<usize> {
         self.header(frame::LOCKED)
     }
 
     fn locked_root(self) -> Option<&'a Cell<usize>> {
-        Some(self.locked()).filter(|slot| slot.get() != frame::OWES_OVERFLOW)
+        Some(self.locked()).filter(|slot| slot.get() != frame::DELAYED_OVERFLOW)
     }
 
     pub fn locked_object(self, thread: &Thread) -> Option<Object> {

@@ -269,7 +269,7 @@ impl Parser<'_, '_> {
     }
 
     fn own_owner_id(&mut self) -> Value {
-        self.thread_field(Storage::I32, offset_of!(ThreadHead, owner))
+        self.thread_field(Storage::I32, offset_of!(ThreadHead, owner_id))
     }
 
     /// The holder's owner word, and the test that it names this thread.

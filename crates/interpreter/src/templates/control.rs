@@ -192,7 +192,7 @@ impl Generator {
             // If unlocking throws, unwinding must not try again.
             g.masm.store(W64, in_frame(frame::LOCKED), 0);
             let overflow = g.throwing(RuntimeCall::ThrowDelayedOverflow, &[]);
-            g.masm.branch(Equal, W64, A, frame::OWES_OVERFLOW as i32, overflow);
+            g.masm.branch(Equal, W64, A, frame::DELAYED_OVERFLOW as i32, overflow);
             locks::unlock(&mut g.masm, A, slow);
         });
         self.masm.branch_if_not_zero(W64, in_frame(frame::LOCKED), locked);

@@ -40,7 +40,7 @@ fn executables(
     let is_listed =
         |method: &&Method| is_wanted(method) && (!only_public || method.flags.contains(MethodFlags::PUBLIC));
     let methods: Vec<_> = class.methods().iter().filter(is_listed).collect();
-    kind.array_of(thread, methods, |thread, method| reflection::new_executable(thread, method))
+    kind.array_of(thread, methods, reflection::new_executable)
 }
 
 fn new_component(thread: &mut Thread, class: &Class, info: &classfile::RecordComponent) -> Result<Object> {
@@ -66,7 +66,7 @@ exports!(
         class.link(thread)?;
         let fields = class.fields().iter().filter(|field| !only_public || field.flags.contains(FieldFlags::PUBLIC));
         reflection::field::CLASS
-            .array_of(thread, fields.collect::<Vec<_>>(), |thread, field| reflection::new_field(thread, field))
+            .array_of(thread, fields.collect::<Vec<_>>(), reflection::new_field)
     }
 
     fn JVM_GetClassDeclaredMethods(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {

@@ -16,7 +16,7 @@ mod usage;
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub use attaching::Unstarted;
@@ -90,8 +90,7 @@ pub struct ThreadData {
 /// The part of a thread that others touch while it runs.
 struct Shared {
     state: protocol::State,
-    /// Changed only while the world is stopped.
-    world: Cell<&'static protocol::Gate>,
+    world: &'static protocol::Gate,
     /// Never reused.
     id: AtomicU64,
     /// The permit of `LockSupport`.
@@ -138,7 +137,7 @@ impl Peer {
 
     /// What the objects that the thread owns have in their owner word.
     pub(crate) fn owner_id(self) -> u32 {
-        self.0.head.owner.load(Relaxed)
+        self.0.head.owner_id.load(Acquire)
     }
 
     pub(crate) fn current(self) -> &'static RootSlot {
@@ -172,7 +171,7 @@ impl ThreadData {
         head.carrier_thread.set(carrier.address().get());
         let shared = Shared {
             state: protocol::State::default(),
-            world: Cell::new(&threads.world),
+            world: &threads.world,
             id: AtomicU64::new(0),
             permit: Parker::default(),
             wakeup: Parker::default(),
@@ -196,13 +195,13 @@ impl ThreadData {
         let mut numbered = threads.numbered.write();
         numbered.push(Peer(thread));
         assert!(numbered.len() < NUMBERS_END as usize, "numbers are kept spare");
-        thread.head.owner.store(numbered.len() as u32, Relaxed);
+        thread.head.owner_id.store(numbered.len() as u32, Relaxed);
         thread
     }
 
     #[inline]
     fn party(&self) -> protocol::Party<'_> {
-        protocol::Party { state: &self.shared.state, poll_word: &self.head.limit, world: self.shared.world.get() }
+        protocol::Party { state: &self.shared.state, poll_word: &self.head.limit, world: self.shared.world }
     }
 
     #[inline]

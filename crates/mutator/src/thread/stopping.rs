@@ -28,7 +28,7 @@ impl Thread {
         let attached = self.lock_threads();
         self.stop_others(&attached);
         attached.leak();
-        self.shared.world.set(Box::leak(Box::default()));
+        self.party().go_on_alone();
     }
 
     fn stop_others(&self, attached: &[Peer]) {

@@ -74,8 +74,8 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     let primitive = |ty, location| Ok(Value::from_primitive_bits(ty, frame.at(location).get() as u64));
     let result = match awaited(scope).0 {
         BasicType::Void => Ok(Value::Void),
-        // SAFETY: the call has just returned.
         BasicType::Reference => {
+// SAFETY: the call has just returned.
             collection::urgently(thread, Urgency::Frame, |thread| unsafe { packing::returned_reference(thread) })
         }
         ty @ (BasicType::Float | BasicType::Double) => primitive(ty, Location::Fpr(HOST.float_result())),

@@ -9,7 +9,7 @@ use metadata::{Annotations, Class, ClassState, Field, Id, known};
 use mutator::{ClassMirror, GlobalRoot, Result, SlotAccess, Thread, Thrown, Value, strings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{KnownClasses, Linking};
+use super::{Linking, LoadingKnown};
 use crate::calls::Calling;
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, without_constructor};
 use crate::suspension::{Suspension, Unfinished};

@@ -12,7 +12,7 @@ use classfile::bytecode::{Instruction, decode};
 use code::frames::{Activation, Frame, FrameKind, Walk, activations_of};
 use metadata::{Annotations, Method, known};
 use mutator::{Result, Thread, Thrown, strings};
-use vmdata::frame::{BODY, CALLER_FP, LOCKED, OWES_OVERFLOW};
+use vmdata::frame::{BODY, CALLER_FP, LOCKED, DELAYED_OVERFLOW};
 use vmdata::{MethodBody, frame};
 
 use super::scoped_values;
@@ -81,7 +81,7 @@ fn claim(thread: &Thread, frames: Walk) -> bool {
     let sections = frames.filter_map(|(_, kind)| Some((kind, activations_of(kind).filter(is_critical).last()?)));
     let Some((kind, outermost)) = sections.last() else { return false };
     match kind {
-        FrameKind::Interpreted(frame) if can_owe(outermost.method) => frame.locked().set(OWES_OVERFLOW),
+        FrameKind::Interpreted(frame) if can_owe(outermost.method) => frame.locked().set(DELAYED_OVERFLOW),
         FrameKind::Compiled(frame) if can_owe(outermost.method) => {
             frame.patch();
             state_of(thread).overflowed_frame.set(frame.frame.fp);
@@ -125,7 +125,7 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     let method = |body: usize| unsafe { Method::at((*std::ptr::with_exposed_provenance::<MethodBody>(body)).method) };
     let frames = std::iter::successors(Some(resume.fp.get()), caller);
     let debtor = frames.filter(|&fp| word(fp, BODY).is_some_and(|body| can_owe(method(body.get())))).last();
-    debtor.and_then(|fp| word(fp, LOCKED)).inspect(|slot| slot.set(OWES_OVERFLOW));
+    debtor.and_then(|fp| word(fp, LOCKED)).inspect(|slot| slot.set(DELAYED_OVERFLOW));
     Ok(())
 }
 
