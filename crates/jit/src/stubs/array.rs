@@ -1,5 +1,6 @@
-//! Primitive arrays as a stub gets them.
+//! Primitive arrays as a stub gets them. Their elements are cells, for the reasons that `shared.rs` gives.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -8,44 +9,49 @@ use heap::RawObject;
 use metadata::model;
 use mutator::Primitive;
 
-/// Only compiled code makes one, of an array that is not null and cannot move during the call. A helper borrows one
-/// array for writing at a time, and none that may be the same array for reading.
-#[repr(transparent)]
-pub(super) struct Array<T>(pub(super) usize, pub(super) PhantomData<T>);
+use super::shared;
 
-impl<T: Primitive> Array<T> {
-    /// The elements of an array of any primitive type, as so many `U`s.
+/// The address of an array of `T`, which is not null and does not move during `'call`, the call of a stub.
+///
+/// Compiled code passes one as an argument. Safe code cannot make one, or keep one after the call.
+#[repr(transparent)]
+pub struct Array<'call, T>(usize, PhantomData<&'call [Cell<T>]>);
+
+impl<T: Primitive> Array<'_, T> {
+    /// # Safety
+    /// `array` is an array of `T`, and nothing collects while the result is used.
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "no stub for this CPU reads a field"))]
+    pub unsafe fn from_raw(array: RawObject) -> Self {
+        Self(array.0, PhantomData)
+    }
+
+    /// The address of the first element, and the size of all elements in bytes.
     #[inline]
-    pub(super) fn view<U: Primitive>(&self) -> *mut [U] {
+    fn contents(&self) -> (*mut u8, usize) {
         let (array, model) = (RawObject(self.0), model());
         // SAFETY: it is an array.
-        let bytes = unsafe { array.array_length(model) } * size_of::<T>();
-        std::ptr::slice_from_raw_parts_mut(array.field(model.array_base(T::TYPE) as usize), bytes / size_of::<U>())
+        let length = unsafe { array.array_length(model) };
+        (array.field(model.array_base(T::TYPE) as usize), length * size_of::<T>())
+    }
+
+    /// The same memory as elements of another type.
+    #[inline]
+    fn view<U: Primitive>(&self) -> &[Cell<U>] {
+        const { assert!(size_of::<U>() <= 4 || size_of::<U>() == size_of::<T>()) };
+        let (first, bytes) = self.contents();
+        // SAFETY: the array does not move, and its elements start at a multiple of four and of their own size.
+        unsafe { shared::from_raw_parts(first.cast(), bytes / size_of::<U>()) }
     }
 
     #[inline]
-    pub fn elements(&self) -> &[T] {
-        // SAFETY: the array stays where it is, and any bits that a racing thread writes are valid.
-        unsafe { &*self.view() }
-    }
-
-    #[inline]
-    pub fn elements_mut(&mut self) -> &mut [T] {
-        // SAFETY: as above.
-        unsafe { &mut *self.view() }
+    pub fn elements(&self) -> &[Cell<T>] {
+        self.view()
     }
 
     /// The elements of a `char[]`, or the bytes of a UTF-16 string, as characters.
     #[inline]
-    pub fn characters(&self) -> &[u16] {
-        // SAFETY: as above, and the elements of any array start at a multiple of four.
-        unsafe { &*self.view() }
-    }
-
-    #[inline]
-    pub fn characters_mut(&mut self) -> &mut [u16] {
-        // SAFETY: as above.
-        unsafe { &mut *self.view() }
+    pub fn characters(&self) -> &[Cell<u16>] {
+        self.view()
     }
 
     /// Whether both are one array.
@@ -54,31 +60,40 @@ impl<T: Primitive> Array<T> {
     }
 }
 
-impl Array<i8> {
-    /// The bytes, and the same in fours with whatever pads the last.
+impl Array<'_, i8> {
+    /// The elements, unsigned.
     #[inline]
-    pub fn bytes_and_words(&self) -> (&[i8], &[u32]) {
-        let bytes = self.view::<i8>();
-        // SAFETY: as above, and the elements start, and the object ends, at a multiple of four.
-        unsafe { (&*bytes, std::slice::from_raw_parts(bytes.cast(), bytes.len().div_ceil(4))) }
+    pub fn bytes(&self) -> &[Cell<u8>] {
+        self.view()
     }
 
+    /// The bytes, and the same memory as 32-bit words. The last word may include the object's padding.
     #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: as above.
-        unsafe { &*self.view() }
+    pub fn bytes_and_words(&self) -> (&[Cell<u8>], &[Cell<i32>]) {
+        let (first, bytes) = self.contents();
+        // SAFETY: the array does not move. Its elements start, and the object ends, at a multiple of four.
+        unsafe { (shared::from_raw_parts(first, bytes), shared::from_raw_parts(first.cast(), bytes.div_ceil(4))) }
+    }
+
+    /// Copies characters of a UTF-16 string with `memcpy`, unless a range is not inside its array.
+    #[inline]
+    pub fn copy_characters(&self, start: i32, to: &Array<u16>, at: i32, length: i32) -> Option<()> {
+        let (to, from) = (to.elements().get(range(at, length))?, self.characters().get(range(start, length))?);
+        // SAFETY: both are cells and have one length, and a `byte[]` never overlaps a `char[]`.
+        unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_ptr().cast_mut(), to.len()) };
+        Some(())
     }
 }
 
-/// No slice has the range if either number is negative.
+/// Java's start and length as a range. If either is negative, the range is out of bounds for every slice.
 #[inline]
-pub(super) fn range(start: i32, length: i32) -> Range<usize> {
+pub fn range(start: i32, length: i32) -> Range<usize> {
     let (start, length) = (start as u32 as usize, length as u32 as usize);
     if (start | length) >> 31 == 0 { start..start + length } else { usize::MAX..usize::MAX }
 }
 
-/// The result of a helper that may decline, which it does by giving `None` before it has changed anything.
+/// The result of a stub that may decline. `work` declines by returning `None` before it has changed anything.
 #[inline(always)]
-pub(super) fn or_decline(work: impl FnOnce() -> Option<i32>) -> i32 {
+pub fn or_decline(work: impl FnOnce() -> Option<i32>) -> i32 {
     work().unwrap_or(IntrinsicStub::DECLINED)
 }

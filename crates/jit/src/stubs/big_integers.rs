@@ -5,26 +5,27 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::array::Array;
+use super::shared;
 
 type Limbs = SmallVec<[u64; 80]>;
 
 fn limbs(magnitude: &Array<i32>, length: i32) -> Limbs {
     let (odd, pairs) = magnitude.elements()[..length as usize].as_rchunks::<2>();
-    let mut limbs: Limbs = smallvec![odd.first().map_or(0, |&top| u64::from(top as u32)); odd.len() + pairs.len()];
-    for (limb, &[high, low]) in limbs.iter_mut().zip(pairs.iter().rev()) {
-        *limb = u64::from(high as u32) << 32 | u64::from(low as u32);
+    let mut limbs: Limbs = smallvec![odd.first().map_or(0, |top| u64::from(top.get() as u32)); odd.len() + pairs.len()];
+    for (limb, [high, low]) in limbs.iter_mut().zip(pairs.iter().rev()) {
+        *limb = u64::from(high.get() as u32) << 32 | u64::from(low.get() as u32);
     }
     limbs
 }
 
-fn store(limbs: &[u64], mut magnitude: Array<i32>, length: i32) -> Array<i32> {
-    let (odd, pairs) = magnitude.elements_mut()[..length as usize].as_rchunks_mut::<2>();
-    odd.iter_mut().for_each(|top| *top = limbs[pairs.len()] as i32);
-    pairs.iter_mut().rev().zip(limbs).for_each(|(pair, &limb)| *pair = [(limb >> 32) as i32, limb as i32]);
+fn store<'call>(limbs: &[u64], magnitude: Array<'call, i32>, length: i32) -> Array<'call, i32> {
+    let (odd, pairs) = magnitude.elements()[..length as usize].as_rchunks::<2>();
+    odd.iter().for_each(|top| top.set(limbs[pairs.len()] as i32));
+    pairs.iter().rev().zip(limbs).for_each(|(pair, &limb)| shared::store(pair, [(limb >> 32) as i32, limb as i32]));
     magnitude
 }
 
-/// A sum of products of limbs. Adding up one column of a multiplication at a time keeps the sum in registers.
+/// The accumulator of product scanning (Comba's method), which sums one column at a time and so stays in registers.
 #[derive(Clone, Copy, Default)]
 struct Column([u64; 3]);
 
@@ -82,7 +83,8 @@ fn square_of(limbs: &[u64]) -> Limbs {
     square
 }
 
-/// `value / 2^(64 n)` modulo a modulus of `n` limbs. `inverse` times the modulus is -1 modulo `2^64`.
+/// Montgomery reduction: `value / 2^(64 n)` modulo a modulus of `n` limbs.
+/// `inverse` times the modulus is -1 modulo `2^64`.
 fn reduce<'a>(value: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] {
     // The lower half becomes the multiple of the modulus that clears it.
     let ((factors, result), mut column) = (value.split_at_mut(modulus.len()), Column::default());
@@ -110,33 +112,39 @@ fn reduce<'a>(value: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] 
     result
 }
 
-pub extern "C" fn multiply(x: Array<i32>, x_length: i32, y: Array<i32>, y_length: i32, z: Array<i32>) -> Array<i32> {
+pub extern "C" fn multiply<'call>(
+    x: Array<i32>,
+    x_length: i32,
+    y: Array<i32>,
+    y_length: i32,
+    z: Array<'call, i32>,
+) -> Array<'call, i32> {
     store(&product(&limbs(&x, x_length), &limbs(&y, y_length)), z, x_length + y_length)
 }
 
-pub extern "C" fn square(x: Array<i32>, length: i32, z: Array<i32>, z_length: i32) -> Array<i32> {
+pub extern "C" fn square<'call>(x: Array<i32>, length: i32, z: Array<'call, i32>, z_length: i32) -> Array<'call, i32> {
     store(&square_of(&limbs(&x, length)), z, z_length)
 }
 
-pub extern "C" fn montgomery_multiply(
+pub extern "C" fn montgomery_multiply<'call>(
     a: Array<i32>,
     b: Array<i32>,
     modulus: Array<i32>,
     length: i32,
     inverse: u64,
-    result: Array<i32>,
-) -> Array<i32> {
+    result: Array<'call, i32>,
+) -> Array<'call, i32> {
     let mut product = product(&limbs(&a, length), &limbs(&b, length));
     store(reduce(&mut product, &limbs(&modulus, length), inverse), result, length)
 }
 
-pub extern "C" fn montgomery_square(
+pub extern "C" fn montgomery_square<'call>(
     a: Array<i32>,
     modulus: Array<i32>,
     length: i32,
     inverse: u64,
-    result: Array<i32>,
-) -> Array<i32> {
+    result: Array<'call, i32>,
+) -> Array<'call, i32> {
     store(reduce(&mut square_of(&limbs(&a, length)), &limbs(&modulus, length), inverse), result, length)
 }
 

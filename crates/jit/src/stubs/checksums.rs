@@ -1,13 +1,15 @@
-//! The library's entries to CRC-32 and CRC-32C, on a CPU that has instructions for them.
+//! The stubs for CRC-32 and CRC-32C, on a CPU that has instructions for them.
 //!
-//! [`find`] hands a helper out only there, which is all that makes calling it safe.
+//! [`find`] returns a stub only on such a CPU. The safety of every call here rests on that.
 
-use super::Signature;
+use std::cell::Cell;
+
 use super::array::{Array, range};
 use super::cpu::checksums::{castagnoli, is_supported, zip};
+use super::{Signature, shared};
 
 pub fn find(package: &str, signature: Signature) -> Option<*const ()> {
-    let helper = match (package, signature) {
+    let stub = match (package, signature) {
         ("java/util/zip/", ("CRC32", "update", "(II)I")) => zip_byte as _,
         ("java/util/zip/", ("CRC32", "updateBytes0", "(I[BII)I")) => zip_array as _,
         ("java/util/zip/", ("CRC32", "updateByteBuffer0", "(IJII)I")) => zip_memory as _,
@@ -15,20 +17,20 @@ pub fn find(package: &str, signature: Signature) -> Option<*const ()> {
         ("java/util/zip/", ("CRC32C", "updateDirectByteBuffer", "(IJII)I")) => castagnoli_memory as _,
         _ => return None,
     };
-    is_supported().then_some(helper)
+    is_supported().then_some(stub)
 }
 
 /// # Safety
-/// So many bytes can be read there.
-unsafe fn memory<'a>(address: usize, start: i32, length: i32) -> &'a [u8] {
+/// `length` bytes at `address + start` stay readable while the result is used.
+unsafe fn memory<'a>(address: usize, start: i32, length: i32) -> &'a [Cell<u8>] {
     // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(address + start as usize), length as usize) }
+    unsafe { shared::from_raw_parts(std::ptr::with_exposed_provenance_mut(address + start as usize), length as usize) }
 }
 
 /// `CRC32` keeps the complement of the remainder, and `CRC32C` the remainder itself.
 unsafe extern "C" fn zip_byte(checksum: u32, byte: i32) -> u32 {
     // SAFETY: the CPU has the instructions, here and below.
-    unsafe { !zip(!checksum, &[byte as u8]) }
+    unsafe { !zip(!checksum, &[Cell::new(byte as u8)]) }
 }
 
 unsafe extern "C" fn zip_array(checksum: u32, bytes: Array<i8>, start: i32, length: i32) -> u32 {

@@ -1,6 +1,8 @@
-//! The C functions that compiled code calls without a safepoint. `compiler::environment::stubs` says what each does.
+//! Intrinsic stubs: C functions that compiled code calls without a safepoint. Most replace a method of the library.
+//! `compiler::environment::stubs` describes the others, which the compiler asks for by name.
 //!
-//! They get the addresses of objects, which stay good because none of them collects, blocks or runs Java code.
+//! A stub gets the addresses of objects, which stay valid because it never collects, blocks or runs Java code. Other
+//! threads keep running, so it never holds a plain slice of an array or a buffer: see [`shared`].
 
 mod array;
 mod arrays;
@@ -10,6 +12,9 @@ mod coding;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 mod cpu;
+#[cfg(doctest)]
+mod rules;
+mod shared;
 mod sorting;
 mod strings;
 
@@ -36,7 +41,7 @@ pub(crate) fn address(name: &str) -> Option<usize> {
     Some(function.expose_provenance())
 }
 
-/// The helper that does what a method of the boot loader does.
+/// The stub that replaces `method`, if there is one. Only methods of the boot loader are replaced.
 pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
     if let Some(function) = MathFunction::of(method) {
         return Some(IntrinsicStub {
@@ -48,7 +53,7 @@ pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
     let holder = method.holder().name().as_str().filter(|_| method.holder().loader().is_boot())?;
     let signature = (holder.rsplit('/').next()?, method.name().as_str()?, method.descriptor().descriptor().as_str()?);
     let package = holder.strip_suffix(signature.0)?;
-    let found = [(certain as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
+    let found = [(unconditional as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
     found.into_iter().find_map(|(find, may_decline, unused_arguments)| {
         Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
     })
@@ -59,7 +64,8 @@ type Finder = fn(&str, Signature) -> Option<*const ()>;
 /// A method's class without the package, its name and its descriptor.
 type Signature<'a> = (&'a str, &'a str, &'a str);
 
-fn certain(package: &str, signature: Signature) -> Option<*const ()> {
+/// The stubs that never decline.
+fn unconditional(package: &str, signature: Signature) -> Option<*const ()> {
     Some(match (package, signature) {
         ("java/lang/", ("StringLatin1", "equals", "([B[B)Z")) => strings::equals as _,
         ("java/lang/", ("StringLatin1", "compareTo", "([B[B)I")) => strings::compare as _,
@@ -94,7 +100,7 @@ fn certain(package: &str, signature: Signature) -> Option<*const ()> {
     })
 }
 
-/// A name that ends in `0` is that of the method's loop, in the releases that check its arguments beforehand.
+/// The stubs that may decline. Some JDK releases split a method into argument checks and a loop whose name ends in `0`.
 fn declining(package: &str, signature @ (class, name, descriptor): Signature) -> Option<*const ()> {
     Some(match (package, class, name, descriptor) {
         ("java/lang/", "StringLatin1", "indexOfChar" | "indexOfChar0", "([BIII)I") => strings::index_of as _,
@@ -119,8 +125,8 @@ fn declining(package: &str, signature @ (class, name, descriptor): Signature) ->
 }
 
 /// # Safety
-/// `object` is an object, and the answer is used only during this call of a stub.
-unsafe fn class_of<'a>(object: RawObject) -> &'a Class {
+/// `object` is an object, and nothing collects while it is borrowed.
+unsafe fn class_of(object: &RawObject) -> &Class {
     // SAFETY: the caller's promise, and every `ClassHead` in an object is the start of a `Class`.
     unsafe { Class::at(object.class(model()).address) }
 }
@@ -136,7 +142,7 @@ unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_i
         return 0;
     }
     // SAFETY: both are objects.
-    let (source, target) = unsafe { (class_of(from), class_of(to)) };
+    let (source, target) = unsafe { (class_of(&from), class_of(&to)) };
     let Some(element) = source.component().map(Class::basic_type).filter(|_| target.is_array()) else { return 0 };
     let (from_index, to_index, count) = (from_index as usize, to_index as usize, count as usize);
     // SAFETY: both are arrays.
@@ -157,7 +163,7 @@ unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_i
             // SAFETY: both slots are in their arrays, and the element is checked before it is stored.
             unsafe {
                 let held = barriers::load(from.slot(offset_of(from_index + index)));
-                if !held.is_null() && !class_of(held).is_subtype_of(wanted) {
+                if !held.is_null() && !class_of(&held).is_subtype_of(wanted) {
                     return 0;
                 }
                 barriers::store(to.slot(offset_of(to_index + index)), held);
@@ -171,23 +177,25 @@ unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_i
 }
 
 /// # Safety
-/// `mirror` is a `java.lang.Class`.
-unsafe fn mirrored_class<'a>(mirror: usize) -> &'a Class {
+/// `mirror` is a `java.lang.Class`, and nothing collects while it is borrowed.
+unsafe fn mirrored_class(mirror: &RawObject) -> &Class {
     // SAFETY: the caller's promise, and the hidden field holds the class.
-    unsafe { Class::at(*RawObject(mirror).field(known::class::VM_CLASS.offset as usize)) }
+    unsafe { Class::at(*mirror.field(known::class::VM_CLASS.offset as usize)) }
 }
 
 unsafe extern "C" fn superclass(mirror: usize) -> usize {
+    let mirror = RawObject(mirror);
     // SAFETY: the receiver is a `java.lang.Class`, and a class's root slot holds its mirror.
     unsafe {
-        let class = mirrored_class(mirror);
+        let class = mirrored_class(&mirror);
         class.superclass().filter(|_| !class.is_interface()).map_or(0, |superclass| *superclass.head.mirror.as_ptr())
     }
 }
 
 unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {
+    let mirror = RawObject(mirror);
     // SAFETY: the argument is a `java.lang.Class`.
-    let class = unsafe { mirrored_class(mirror) };
+    let class = unsafe { mirrored_class(&mirror) };
     class
         .array_class_if_made()
         .filter(|_| !class.is_primitive() && !class.is_concrete_value_class())
@@ -200,6 +208,6 @@ unsafe extern "C" fn substitutable(left: usize, right: usize) -> i32 {
 }
 
 unsafe extern "C" fn identity_hash(head: *const ThreadHead, object: usize) -> u32 {
-    // SAFETY: the head is that of this thread, which is running, and the other is an object.
+    // SAFETY: the head is that of this thread, which is running, and `object` is an object.
     unsafe { identity::identity_hash_at(&Thread::from_head(head), RawObject(object)) }
 }

@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 use super::Signature;
 use super::array::{Array, or_decline};
 
-/// A safepoint can wait for this many elements. The library splits a longer range.
+/// Bounds the time to safepoint. The stub declines a longer range, which the library then partitions.
 const MAX_LENGTH: i32 = 4096;
 
-/// The helpers for the quicksort's recursion, which do not take its first argument: the task that sorts in parallel.
+/// The stubs for the quicksort's recursion, which do not take its first argument: the task that sorts in parallel.
 pub fn of_range(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
     macro_rules! unless_long {
         ($sort:ident, $element:ty) => {{
@@ -33,15 +33,15 @@ pub fn of_range(package: &str, (class, name, descriptor): Signature) -> Option<*
 
 /// Sorts a copy, which no racing thread can change midway. `key` maps elements to integers of the same order and back.
 #[inline]
-fn sort<T: Primitive>(mut array: Array<T>, low: i32, high: i32, key: (impl Fn(T) -> i64, impl Fn(i64) -> T)) {
-    let elements = &mut array.elements_mut()[low as usize..high as usize];
+fn sort<T: Primitive>(array: Array<T>, low: i32, high: i32, key: (impl Fn(T) -> i64, impl Fn(i64) -> T)) {
+    let elements = &array.elements()[low as usize..high as usize];
     let mut keys: SmallVec<[i64; 128]> = SmallVec::from_elem(0, elements.len());
-    keys.iter_mut().zip(&*elements).for_each(|(slot, &element)| *slot = key.0(element));
+    keys.iter_mut().zip(elements).for_each(|(slot, element)| *slot = key.0(element.get()));
     keys.sort_unstable();
-    elements.iter_mut().zip(&keys).for_each(|(element, &sorted)| *element = key.1(sorted));
+    elements.iter().zip(&keys).for_each(|(element, &sorted)| element.set(key.1(sorted)));
 }
 
-/// Between the bits of a `double` and an integer of the same order, either way.
+/// Maps the bits of a `double` to an integer that sorts in the same order. It is its own inverse.
 fn reorder(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }

@@ -1,49 +1,52 @@
 //! Tests of several elements at once, with NEON, which every AArch64 CPU has.
 
 use std::arch::aarch64::*;
+use std::cell::Cell;
+
+use mutator::Primitive;
 
 use super::super::strings::CHUNK;
 
-/// The bytes or characters of a chunk, and what is asked of each. An answer is a byte that is not zero for yes.
-pub trait Element: Copy + Eq + Into<u16> {
-    fn has(chunk: &[Self; CHUNK], mask: u16) -> uint8x16_t;
-    fn is(chunk: &[Self; CHUNK], wanted: Self) -> uint8x16_t;
+/// A byte or a character. Each test gives one byte for each element of a chunk, which is nonzero if the element passes.
+pub trait Element: Primitive + Eq + Into<u16> {
+    fn has(chunk: &[Cell<Self>; CHUNK], mask: u16) -> uint8x16_t;
+    fn is(chunk: &[Cell<Self>; CHUNK], wanted: Self) -> uint8x16_t;
 }
 
 impl Element for u8 {
     #[inline(always)]
-    fn has(chunk: &[u8; CHUNK], mask: u16) -> uint8x16_t {
+    fn has(chunk: &[Cell<u8>; CHUNK], mask: u16) -> uint8x16_t {
         // SAFETY: a chunk fills the vector.
-        unsafe { vandq_u8(vld1q_u8(chunk.as_ptr()), vdupq_n_u8(mask as u8)) }
+        unsafe { vandq_u8(vld1q_u8(chunk.as_ptr().cast()), vdupq_n_u8(mask as u8)) }
     }
 
     #[inline(always)]
-    fn is(chunk: &[u8; CHUNK], wanted: u8) -> uint8x16_t {
+    fn is(chunk: &[Cell<u8>; CHUNK], wanted: u8) -> uint8x16_t {
         // SAFETY: as above.
-        unsafe { vceqq_u8(vld1q_u8(chunk.as_ptr()), vdupq_n_u8(wanted)) }
+        unsafe { vceqq_u8(vld1q_u8(chunk.as_ptr().cast()), vdupq_n_u8(wanted)) }
     }
 }
 
 impl Element for u16 {
     #[inline(always)]
-    fn has(chunk: &[u16; CHUNK], mask: u16) -> uint8x16_t {
+    fn has(chunk: &[Cell<u16>; CHUNK], mask: u16) -> uint8x16_t {
         // SAFETY: NEON is there.
         by_halves(chunk, |half| unsafe { vtstq_u16(half, vdupq_n_u16(mask)) })
     }
 
     #[inline(always)]
-    fn is(chunk: &[u16; CHUNK], wanted: u16) -> uint8x16_t {
+    fn is(chunk: &[Cell<u16>; CHUNK], wanted: u16) -> uint8x16_t {
         // SAFETY: as above.
         by_halves(chunk, |half| unsafe { vceqq_u16(half, vdupq_n_u16(wanted)) })
     }
 }
 
-/// `test` answers with all bits of a lane or none, so either of its bytes will do.
+/// Tests both halves of a chunk and narrows the lanes to bytes. `test` must set all bits of a lane or none.
 #[inline(always)]
-fn by_halves(chunk: &[u16; CHUNK], test: impl Fn(uint16x8_t) -> uint16x8_t) -> uint8x16_t {
+fn by_halves(chunk: &[Cell<u16>; CHUNK], test: impl Fn(uint16x8_t) -> uint16x8_t) -> uint8x16_t {
     // SAFETY: a chunk fills both vectors.
     unsafe {
-        let uint16x8x2_t(low, high) = vld1q_u16_x2(chunk.as_ptr());
+        let uint16x8x2_t(low, high) = vld1q_u16_x2(chunk.as_ptr().cast());
         vuzp1q_u8(vreinterpretq_u8_u16(test(low)), vreinterpretq_u8_u16(test(high)))
     }
 }
@@ -55,7 +58,7 @@ fn any(answers: uint8x16_t) -> bool {
 }
 
 #[inline(always)]
-pub fn are_equal(left: &[i8; 2 * CHUNK], right: &[i8; 2 * CHUNK]) -> bool {
+pub fn are_equal(left: &[Cell<u8>; 2 * CHUNK], right: &[Cell<u8>; 2 * CHUNK]) -> bool {
     // SAFETY: each fills two vectors.
     unsafe {
         let (left, right) = (vld1q_u8_x2(left.as_ptr().cast()), vld1q_u8_x2(right.as_ptr().cast()));
@@ -65,13 +68,13 @@ pub fn are_equal(left: &[i8; 2 * CHUNK], right: &[i8; 2 * CHUNK]) -> bool {
 
 /// Whether an element has a bit of `mask`.
 #[inline(always)]
-pub fn any_has<T: Element>(chunk: &[T; CHUNK], mask: u16) -> bool {
+pub fn any_has<T: Element>(chunk: &[Cell<T>; CHUNK], mask: u16) -> bool {
     any(T::has(chunk, mask))
 }
 
 /// Whether both chunks have their wanted element at one index.
 #[inline(always)]
-pub fn any_pair_is<T: Element>([firsts, lasts]: [&[T; CHUNK]; 2], [first, last]: [T; 2]) -> bool {
+pub fn any_pair_is<T: Element>([firsts, lasts]: [&[Cell<T>; CHUNK]; 2], [first, last]: [T; 2]) -> bool {
     // SAFETY: NEON is there.
     any(unsafe { vandq_u8(T::is(firsts, first), T::is(lasts, last)) })
 }

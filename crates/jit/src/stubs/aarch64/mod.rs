@@ -1,11 +1,11 @@
-//! The parts of the helpers that are written for AArch64.
+//! The parts of the stubs that are written for AArch64.
 
 pub mod checksums;
 pub mod chunks;
 
 use super::Signature;
 
-/// The library's own code runs its digests and ciphers.
+/// There are no stubs for digests and ciphers on this CPU, so the library's Java code runs.
 pub fn declining(_package: &str, _signature: Signature) -> Option<*const ()> {
     None
 }

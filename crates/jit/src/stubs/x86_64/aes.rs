@@ -6,8 +6,9 @@ use std::arch::x86_64::*;
 use std::cell::Cell;
 
 use super::super::array::{Array, or_decline, range};
+use super::super::shared;
 use super::instance::Instance;
-use super::{REVERSE_EACH_WORD, bits, from_words, vector};
+use super::{REVERSE_EACH_WORD, bits, from_words, load, store, vector};
 
 metadata::known_classes! {
     two_keys = "com/sun/crypto/provider/AES_Crypt" { field ENCRYPTING = "sessionKe"; field DECRYPTING = "sessionKd"; }
@@ -27,23 +28,11 @@ const LANES: usize = 8;
 
 type Block = [Cell<u8>; BLOCK];
 
-#[inline(always)]
-fn read(block: &Block) -> __m128i {
-    // SAFETY: a block is sixteen bytes.
-    unsafe { _mm_loadu_si128(block.as_ptr().cast()) }
-}
+/// The library's round keys are big-endian words. In a schedule for decrypting, the last round's key comes first.
+struct Keys<'call, const ENCRYPTS: bool>(Array<'call, i32>);
 
-#[inline(always)]
-fn write(block: &Block, contents: __m128i) {
-    // SAFETY: as above, and they are in cells.
-    unsafe { _mm_storeu_si128(block.as_ptr().cast_mut().cast(), contents) }
-}
-
-/// The library's round keys are big-endian words. Those for decrypting start with the last.
-struct Keys<const ENCRYPTS: bool>(Array<i32>);
-
-impl<const ENCRYPTS: bool> Keys<ENCRYPTS> {
-    fn of(cipher: Instance) -> Option<Self> {
+impl<'call, const ENCRYPTS: bool> Keys<'call, ENCRYPTS> {
+    fn of(cipher: Instance<'call>) -> Option<Self> {
         let field = match cipher.is_a(&two_keys::CLASS) {
             true if ENCRYPTS => &two_keys::ENCRYPTING,
             true => &two_keys::DECRYPTING,
@@ -60,7 +49,7 @@ impl<const ENCRYPTS: bool> Keys<ENCRYPTS> {
             [last, first, middle @ ..] => (first, middle, last),
             _ => unreachable!("the length was checked"),
         };
-        let key = |words: &[i32; 4]| _mm_shuffle_epi8(from_words(*words), vector(REVERSE_EACH_WORD));
+        let key = |words: &[Cell<i32>; 4]| _mm_shuffle_epi8(from_words(shared::load(words)), vector(REVERSE_EACH_WORD));
         for block in &mut blocks {
             *block = _mm_xor_si128(*block, key(first));
         }
@@ -81,8 +70,9 @@ impl<const ENCRYPTS: bool> Keys<ENCRYPTS> {
     }
 }
 
+/// The input and the output, unless one is out of bounds or the output would overwrite input that is yet to be read.
 fn ranges<'a>(from: (&'a Array<i8>, i32), to: (&'a Array<i8>, i32), length: i32) -> Option<[&'a [Cell<u8>]; 2]> {
-    let ranges = [from.0.cells().get(range(from.1, length))?, to.0.cells().get(range(to.1, length))?];
+    let ranges = [from.0.bytes().get(range(from.1, length))?, to.0.bytes().get(range(to.1, length))?];
     (!from.0.is(to.0) || to.1 <= from.1 || to.1 - from.1 >= length).then_some(ranges)
 }
 
@@ -96,8 +86,8 @@ pub unsafe extern "C" fn block<const ENCRYPTS: bool>(
 ) -> i32 {
     or_decline(|| {
         let [input, output] =
-            [(&from, start), (&to, at)].map(|(array, at)| array.cells().get(at as usize..)?.first_chunk());
-        write(output?, Keys::<ENCRYPTS>::of(cipher)?.apply([read(input?)])[0]);
+            [(&from, start), (&to, at)].map(|(array, at)| array.bytes().get(at as usize..)?.first_chunk());
+        store(output?, Keys::<ENCRYPTS>::of(cipher)?.apply([load(input?)])[0]);
         Some(0)
     })
 }
@@ -118,24 +108,24 @@ pub unsafe extern "C" fn chain<const ENCRYPTS: bool>(
         else {
             return None;
         };
-        let saved = saved.cells().first_chunk()?;
-        let mut previous = read(saved);
+        let saved = saved.bytes().first_chunk()?;
+        let mut previous = load(saved);
         while let (false, Some((row, rest))) = (ENCRYPTS, input.split_first_chunk::<LANES>()) {
-            let row = row.each_ref().map(read);
+            let row = row.each_ref().map(load);
             for ((block, plain), secret) in output.iter().zip(keys.apply(row)).zip(row) {
-                write(block, _mm_xor_si128(plain, std::mem::replace(&mut previous, secret)));
+                store(block, _mm_xor_si128(plain, std::mem::replace(&mut previous, secret)));
             }
             (input, output) = (rest, &output[LANES..]);
         }
-        for (input, output) in input.iter().map(read).zip(output) {
+        for (input, output) in input.iter().map(load).zip(output) {
             if ENCRYPTS {
                 [previous] = keys.apply([_mm_xor_si128(input, previous)]);
-                write(output, previous);
+                store(output, previous);
             } else {
-                write(output, _mm_xor_si128(keys.apply([input])[0], std::mem::replace(&mut previous, input)));
+                store(output, _mm_xor_si128(keys.apply([input])[0], std::mem::replace(&mut previous, input)));
             }
         }
-        write(saved, previous);
+        store(saved, previous);
         Some(length)
     })
 }
@@ -152,10 +142,10 @@ pub unsafe extern "C" fn count(
     or_decline(|| {
         let keys = Keys::<true>::of(mode.object(&mode::CIPHER)?)?;
         let (saved, stream) = (mode.array::<i8>(&counting::COUNTER)?, mode.array::<i8>(&counting::STREAM)?);
-        let (saved, stream): (&Block, &Block) = (saved.cells().first_chunk()?, stream.cells().first_chunk()?);
+        let (saved, stream): (&Block, &Block) = (saved.bytes().first_chunk()?, stream.bytes().first_chunk()?);
         let [mut input, mut output] = ranges((&from, start), (&to, at), length)?;
         let (mut counter, mut used) =
-            (bits(read(saved)).swap_bytes(), usize::try_from(mode.int(&counting::USED)).ok()?);
+            (bits(load(saved)).swap_bytes(), usize::try_from(mode.int(&counting::USED)).ok()?);
         let mut next = || {
             counter = counter.wrapping_add(1);
             vector(counter.wrapping_sub(1).swap_bytes())
@@ -172,20 +162,20 @@ pub unsafe extern "C" fn count(
                     *counter = next();
                 }
                 for ((output, input), key) in output.as_chunks().0.iter().zip(row).zip(keys.apply(counters)) {
-                    write(output, _mm_xor_si128(read(input), key));
+                    store(output, _mm_xor_si128(load(input), key));
                 }
                 LANES * BLOCK
             } else if let (Some(input), Some(output)) = (input.first_chunk(), output.first_chunk()) {
-                write(output, _mm_xor_si128(read(input), keys.apply([next()])[0]));
+                store(output, _mm_xor_si128(load(input), keys.apply([next()])[0]));
                 BLOCK
             } else {
-                write(stream, keys.apply([next()])[0]);
+                store(stream, keys.apply([next()])[0]);
                 used = 0;
                 0
             };
             (input, output) = (&input[done..], &output[done..]);
         }
-        write(saved, vector(counter.swap_bytes()));
+        store(saved, vector(counter.swap_bytes()));
         mode.set_int(&counting::USED, used as i32);
         Some(length)
     })

@@ -1,10 +1,12 @@
-//! CRC-32 and CRC-32C. Polynomials have their highest power in their lowest bit.
+//! CRC-32 and CRC-32C, by carry-less multiplication. Polynomials have their highest power in their lowest bit.
 //!
 //! A block of a message can be moved `n` bits on by multiplying it with `x^n` modulo the generator, which leaves the
 //! checksum as it is. So a long message is folded into its last sixteen bytes, and tables do the rest.
 
 use std::arch::x86_64::{__m128i, _mm_clmulepi64_si128, _mm_xor_si128};
+use std::cell::Cell;
 
+use super::super::shared;
 use super::{bits, load, vector};
 
 /// How many blocks are folded side by side, to hide the multiplier's latency.
@@ -14,9 +16,9 @@ static ZIP: Crc = Crc::new(0xedb8_8320);
 static CASTAGNOLI: Crc = Crc::new(0x82f6_3b78);
 
 struct Crc {
-    /// What a byte adds when so many bytes follow it.
+    /// Slicing-by-8: `tables[n][byte]` is what `byte` adds to the remainder when `n` bytes follow it.
     tables: [[u32; 256]; 8],
-    /// The factors that move a block on by one block, and by one of each lane.
+    /// The folding constants for a distance of one block, and of `LANES` blocks.
     by_one: u128,
     by_lanes: u128,
 }
@@ -29,7 +31,8 @@ const fn times_power(mut polynomial: u32, mut power: usize, generator: u32) -> u
     polynomial
 }
 
-/// One for each half of a block. Multiplying bit-reversed operands adds a factor of `x`.
+/// The folding constants for `distance` bits, one for each half of a block.
+/// Multiplying bit-reversed operands adds a factor of `x`.
 const fn factors(distance: usize, generator: u32) -> u128 {
     const ONE: u32 = 1 << 31;
     (times_power(ONE, distance + 63, generator) as u128) << 32
@@ -46,19 +49,20 @@ impl Crc {
         Self { tables, by_one: factors(128, generator), by_lanes: factors(128 * LANES, generator) }
     }
 
-    fn by_tables(&self, remainder: u32, bytes: &[u8]) -> u32 {
-        let add_word = |remainder: u32, word: &[u8; 8]| {
-            let word = (u64::from_le_bytes(*word) ^ u64::from(remainder)).to_le_bytes();
+    fn by_tables(&self, remainder: u32, bytes: &[Cell<u8>]) -> u32 {
+        let add_word = |remainder: u32, word: &[Cell<u8>; 8]| {
+            let word = (u64::from_le_bytes(shared::load(word)) ^ u64::from(remainder)).to_le_bytes();
             word.iter().zip(self.tables.iter().rev()).fold(0, |sum, (&byte, table)| sum ^ table[usize::from(byte)])
         };
-        let add_byte =
-            |remainder: u32, &byte: &u8| remainder >> 8 ^ self.tables[0][usize::from(remainder as u8 ^ byte)];
+        let add_byte = |remainder: u32, byte: &Cell<u8>| {
+            remainder >> 8 ^ self.tables[0][usize::from(remainder as u8 ^ byte.get())]
+        };
         let (words, rest) = bytes.as_chunks();
         rest.iter().fold(words.iter().fold(remainder, add_word), add_byte)
     }
 
     #[target_feature(enable = "pclmulqdq")]
-    fn update(&self, remainder: u32, bytes: &[u8]) -> u32 {
+    fn update(&self, remainder: u32, bytes: &[Cell<u8>]) -> u32 {
         let (blocks, tail) = bytes.as_chunks::<16>();
         let ([first, rows @ ..], last_blocks) = blocks.as_chunks::<LANES>() else {
             return self.by_tables(remainder, bytes);
@@ -78,7 +82,7 @@ impl Crc {
         for block in lanes[1..].iter().copied().chain(last_blocks.iter().map(load)) {
             folded = fold(folded, self.by_one, block);
         }
-        self.by_tables(self.by_tables(0, &bits(folded).to_le_bytes()), tail)
+        self.by_tables(self.by_tables(0, Cell::from_mut(&mut bits(folded).to_le_bytes()).as_array_of_cells()), tail)
     }
 }
 
@@ -87,11 +91,11 @@ pub fn is_supported() -> bool {
 }
 
 #[target_feature(enable = "pclmulqdq")]
-pub fn zip(remainder: u32, bytes: &[u8]) -> u32 {
+pub fn zip(remainder: u32, bytes: &[Cell<u8>]) -> u32 {
     ZIP.update(remainder, bytes)
 }
 
 #[target_feature(enable = "pclmulqdq")]
-pub fn castagnoli(remainder: u32, bytes: &[u8]) -> u32 {
+pub fn castagnoli(remainder: u32, bytes: &[Cell<u8>]) -> u32 {
     CASTAGNOLI.update(remainder, bytes)
 }

@@ -3,12 +3,13 @@
 use std::arch::x86_64::{__m128i, _mm_clmulepi64_si128, _mm_shuffle_epi8, _mm_xor_si128};
 
 use super::super::array::{Array, or_decline, range};
+use super::super::shared;
 use super::{REVERSE, bits, load, vector};
 
 /// How many blocks share one reduction.
 const STRIDE: usize = 8;
 
-/// The sum of the products of some pairs.
+/// The dot product in the field, with one reduction for all its terms.
 #[inline]
 #[target_feature(enable = "pclmulqdq")]
 fn sum_of_products<const N: usize>(left: [__m128i; N], right: [__m128i; N]) -> __m128i {
@@ -27,22 +28,16 @@ fn sum_of_products<const N: usize>(left: [__m128i; N], right: [__m128i; N]) -> _
 }
 
 fn element(halves: &Array<i64>) -> Option<__m128i> {
-    let &[high, low] = halves.elements().first_chunk()?;
+    let [high, low] = shared::load(halves.elements().first_chunk()?);
     Some(vector(u128::from(high as u64) << 64 | u128::from(low as u64)))
 }
 
 #[target_feature(enable = "pclmulqdq,sse4.1")]
-pub unsafe extern "C" fn process(
-    data: Array<i8>,
-    start: i32,
-    count: i32,
-    mut state: Array<i64>,
-    key: Array<i64>,
-) -> i32 {
+pub unsafe extern "C" fn process(data: Array<i8>, start: i32, count: i32, state: Array<i64>, key: Array<i64>) -> i32 {
     or_decline(|| {
         let mut blocks = data.bytes().get(range(start, count.checked_mul(16)?))?.as_chunks::<16>().0;
         let (mut hash, key) = (element(&state)?, element(&key)?);
-        let read = |block: &[u8; 16]| _mm_shuffle_epi8(load(block), vector(REVERSE));
+        let read = |block| _mm_shuffle_epi8(load(block), vector(REVERSE));
         if blocks.len() >= 2 * STRIDE {
             let mut powers = [key; STRIDE];
             for index in (1..STRIDE).rev() {
@@ -60,7 +55,7 @@ pub unsafe extern "C" fn process(
         for block in blocks {
             hash = sum_of_products([_mm_xor_si128(hash, read(block))], [key]);
         }
-        state.elements_mut()[..2].copy_from_slice(&[(bits(hash) >> 64) as i64, bits(hash) as i64]);
+        shared::store(state.elements().first_chunk()?, [(bits(hash) >> 64) as i64, bits(hash) as i64]);
         Some(0)
     })
 }

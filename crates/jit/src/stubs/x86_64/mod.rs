@@ -1,5 +1,5 @@
-//! The helpers that need optional instructions. One is handed out only on a CPU that has them, which is all that makes
-//! calling it safe; on any other, the library's own code runs.
+//! The stubs that need optional instructions of x86-64. [`declining`] returns one only on a CPU that has them, and the
+//! safety of calling it rests on that. On any other CPU the library's Java code runs.
 
 mod aes;
 pub mod checksums;
@@ -8,7 +8,8 @@ mod ghash;
 mod instance;
 mod sha;
 
-use std::arch::x86_64::__m128i;
+use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_storeu_si128};
+use std::cell::Cell;
 
 use super::Signature;
 
@@ -48,14 +49,21 @@ fn bits(vector: __m128i) -> u128 {
 }
 
 #[inline(always)]
-fn load(bytes: &[u8; 16]) -> __m128i {
-    vector(u128::from_le_bytes(*bytes))
+fn load(bytes: &[Cell<u8>; 16]) -> __m128i {
+    // SAFETY: the sixteen bytes fill a vector, and the load needs no alignment.
+    unsafe { _mm_loadu_si128(bytes.as_ptr().cast()) }
 }
 
-/// The first is the lowest.
+#[inline(always)]
+fn store(bytes: &[Cell<u8>; 16], contents: __m128i) {
+    // SAFETY: as for `load`, and cells may be written through a shared reference.
+    unsafe { _mm_storeu_si128(bytes.as_ptr().cast_mut().cast(), contents) }
+}
+
+/// The first word goes in the lowest lane.
 #[inline(always)]
 fn from_words(words: [i32; 4]) -> __m128i {
-    // SAFETY: as above.
+    // SAFETY: both are sixteen bytes, and any bits are valid.
     unsafe { std::mem::transmute(words) }
 }
 

@@ -3,6 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::super::array::{Array, or_decline, range};
+use super::super::shared;
 use super::instance::Instance;
 use super::{REVERSE, REVERSE_EACH_WORD, from_words, load, vector, words};
 
@@ -44,9 +45,9 @@ fn message(bytes: &Array<i8>, start: i32, order: u128) -> Option<[__m128i; 4]> {
 #[target_feature(enable = "sha,sse4.1")]
 pub unsafe extern "C" fn sha1(digest: Instance, bytes: Array<i8>, start: i32) -> i32 {
     or_decline(|| {
-        let (mut schedule, mut state) = (message(&bytes, start, REVERSE)?, digest.array::<i32>(&first::STATE)?);
-        let state = state.elements_mut().first_chunk_mut::<5>()?;
-        let [a, b, c, d, e] = *state;
+        let (mut schedule, state) = (message(&bytes, start, REVERSE)?, digest.array::<i32>(&first::STATE)?);
+        let state = state.elements().first_chunk::<5>()?;
+        let [a, b, c, d, e] = shared::load(state);
         let (initial, fifth) = (from_words([d, c, b, a]), from_words([0, 0, 0, e]));
         let (mut current, mut previous) = (initial, initial);
         for group in 0..20 {
@@ -62,7 +63,7 @@ pub unsafe extern "C" fn sha1(digest: Instance, bytes: Array<i8>, start: i32) ->
             schedule = [w1, w2, w3, _mm_sha1msg2_epu32(_mm_xor_si128(_mm_sha1msg1_epu32(w0, w1), w2), w3)];
         }
         let [d, c, b, a] = words(_mm_add_epi32(current, initial));
-        *state = [a, b, c, d, words(_mm_sha1nexte_epu32(previous, fifth))[3]];
+        shared::store(state, [a, b, c, d, words(_mm_sha1nexte_epu32(previous, fifth))[3]]);
         Some(0)
     })
 }
@@ -71,9 +72,9 @@ pub unsafe extern "C" fn sha1(digest: Instance, bytes: Array<i8>, start: i32) ->
 pub unsafe extern "C" fn sha256(digest: Instance, bytes: Array<i8>, start: i32) -> i32 {
     or_decline(|| {
         let mut schedule = message(&bytes, start, REVERSE_EACH_WORD)?;
-        let mut state = digest.array::<i32>(&second::STATE)?;
-        let state = state.elements_mut().first_chunk_mut::<8>()?;
-        let [a, b, c, d, e, f, g, h] = *state;
+        let state = digest.array::<i32>(&second::STATE)?;
+        let state = state.elements().first_chunk::<8>()?;
+        let [a, b, c, d, e, f, g, h] = shared::load(state);
         let initial = [from_words([f, e, b, a]), from_words([h, g, d, c])];
         let [mut abef, mut cdgh] = initial;
         for constants in ROUND_CONSTANTS {
@@ -86,7 +87,7 @@ pub unsafe extern "C" fn sha256(digest: Instance, bytes: Array<i8>, start: i32) 
         }
         let ([f, e, b, a], [h, g, d, c]) =
             (words(_mm_add_epi32(abef, initial[0])), words(_mm_add_epi32(cdgh, initial[1])));
-        *state = [a, b, c, d, e, f, g, h];
+        shared::store(state, [a, b, c, d, e, f, g, h]);
         Some(0)
     })
 }
