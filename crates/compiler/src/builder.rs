@@ -118,7 +118,11 @@ impl Unit<'_> {
     pub fn load_mark(&mut self, object: Value) -> Value {
         // Locking and hashing change the mark without a store in the graph. Every user tolerates a stale value.
         let offset = MarkWord::OFFSET as i32;
-self.load(object, Access { pinned: true, ..Access::new(Storage::I64, offset, Alias::Field(offset)) }, RefType::default())
+        self.load(
+            object,
+            Access { pinned: true, ..Access::new(Storage::I64, offset, Alias::Field(offset)) },
+            RefType::default(),
+        )
     }
 
     /// Ends the current block with a branch. Returns the blocks where the test holds and where it fails. If the test

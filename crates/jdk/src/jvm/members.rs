@@ -65,8 +65,7 @@ exports!(
     fn JVM_GetClassDeclaredFields(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {
         class.link(thread)?;
         let fields = class.fields().iter().filter(|field| !only_public || field.flags.contains(FieldFlags::PUBLIC));
-        reflection::field::CLASS
-            .array_of(thread, fields.collect::<Vec<_>>(), reflection::new_field)
+        reflection::field::CLASS.array_of(thread, fields.collect::<Vec<_>>(), reflection::new_field)
     }
 
     fn JVM_GetClassDeclaredMethods(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {

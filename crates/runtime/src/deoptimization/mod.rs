@@ -75,7 +75,7 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     let result = match awaited(scope).0 {
         BasicType::Void => Ok(Value::Void),
         BasicType::Reference => {
-// SAFETY: the call has just returned.
+            // SAFETY: the call has just returned.
             collection::urgently(thread, Urgency::Frame, |thread| unsafe { packing::returned_reference(thread) })
         }
         ty @ (BasicType::Float | BasicType::Double) => primitive(ty, Location::Fpr(HOST.float_result())),

@@ -11,7 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Linking, LoadingKnown};
 use crate::calls::Calling;
-use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, without_constructor};
+use crate::exceptions::{
+    ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, without_constructor,
+};
 use crate::suspension::{Suspension, Unfinished};
 use crate::virtual_threads::{Compensation, VirtualThread};
 use crate::{runtime, stack};

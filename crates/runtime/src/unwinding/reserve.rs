@@ -12,7 +12,7 @@ use classfile::bytecode::{Instruction, decode};
 use code::frames::{Activation, Frame, FrameKind, Walk, activations_of};
 use metadata::{Annotations, Method, known};
 use mutator::{Result, Thread, Thrown, strings};
-use vmdata::frame::{BODY, CALLER_FP, LOCKED, DELAYED_OVERFLOW};
+use vmdata::frame::{BODY, CALLER_FP, DELAYED_OVERFLOW, LOCKED};
 use vmdata::{MethodBody, frame};
 
 use super::scoped_values;
