@@ -72,7 +72,7 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
         }
         HighOp::IsSpecialArray => {
             // The other bits of the byte may change.
-            let low_bits = unit.load_immutable(args[0], Storage::U8, MarkWord::OFFSET as i32);
+            let low_bits = unit.load_immutable(args[0], Storage::U8, MarkWord::OFFSET as usize);
             unit.binary_with(BinaryOp::And, low_bits, MarkWord::SPECIAL_ARRAY_BIT as i64)
         }
         HighOp::Mirror => {
