@@ -9,7 +9,7 @@
 //! | `// also: FLAGS` | One more run, with these flags added. May be repeated |
 //! | `// jdk: 25 28` | The releases to run on, if not just the newest |
 //! | `// hotspot: no` | It asserts something particular to Flatwhite. Any other program must pass on HotSpot too |
-//! | `// graph METHOD: COUNT TEXT` | So many nodes of the method's compiled graph show this text. `in loops` or `on aarch64` may follow |
+//! | `// graph METHOD: COUNT NAMES` | So many nodes of the method's final graph have one of these names. `in loops` or `on aarch64` may follow |
 
 mod graphs;
 
