@@ -1,7 +1,8 @@
-//! Finds cold code, at no cost to code that runs.
+//! Code aging: finds compiled methods that are no longer called, without a counter or a check in the code itself.
 //!
-//! A *round* starts in a full collection, by putting the code of every method to sleep. A call wakes it. What still sleeps
-//! when the next round starts, and is on no stack, is freed. Rounds happen only while there is much code.
+//! A *round* starts in a full collection and puts the code of every method to *sleep*: its calls go to the interpreter,
+//! and the first of them wakes the code. Code that is still asleep when the next round starts, and is on no stack, is
+//! freed. Rounds happen only while more than an eighth of the code cache is used.
 
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,9 @@ use mutator::thread::StoppedWorld;
 use crate::cache::{CompiledCode, capacity, used_bytes};
 use crate::{installed, state};
 
-/// A round is worth a collection of its own once code has grown by this share of the capacity.
+/// The capacity divided by this is the growth of code that justifies a collection just to start a round.
 const GROWTH_SHARE: usize = 8;
-/// How long code may go unused, unless room is short.
+/// The least time between rounds, unless the cache is short of room.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// When the last round began, and the bytes of code then.
@@ -24,7 +25,8 @@ fn last_round() -> Option<(Instant, usize)> {
     *state().aging.0.lock()
 }
 
-/// Past half of the capacity, rounds come with growth. At the very end there is no growth left to wait for.
+/// Whether a full collection should be requested for the sake of a round. That is so when the cache is over half full
+/// and has grown by a step since the last round. A nearly full cache cannot grow, so then it is once a second.
 pub fn is_room_short() -> bool {
     const PAUSE_WHEN_FULL: Duration = Duration::from_secs(1);
     let (used, step) = (used_bytes(), capacity() / GROWTH_SHARE);

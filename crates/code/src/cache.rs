@@ -1,7 +1,7 @@
 //! The code cache: compiled methods in the code reservation, and finding one by an address in it.
 //!
-//! Code is freed only in a full collection, and only if no frame runs it. So a reference to it borrows a frame or a scope
-//! in which nothing can collect.
+//! Code is freed only in a full collection, and only if no frame runs it. So a reference to it borrows a frame or a
+//! scope in which nothing can collect.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -23,7 +23,8 @@ pub(crate) struct Cache {
     reserved: Range<usize>,
     capacity: usize,
     space: Mutex<rank::CodeSpace, Space>,
-    /// For each [`ALIGNMENT`] bytes of the reservation, the code that lies there. Only the used part is ever touched.
+    /// A segment map: for each [`ALIGNMENT`] bytes of the reservation, the code that lies there. Only the pages for the
+    /// used part are ever touched.
     by_address: Box<[AtomicPtr<CompiledCode>]>,
 }
 
@@ -59,26 +60,29 @@ pub struct CompiledCode {
     pub size: usize,
     pub metadata: CodeMetadata,
     pub(crate) needs: Needs,
-    /// An object that each suspended frame of this code refers to, by which the collector learns of them.
+    /// Suspended frames of this code refer to this object. If the collector marks it, the code is still in use.
     pub(crate) token: OnceLock<CodeRoot>,
     is_invalid: AtomicBool,
 }
 
-/// What code cannot run without.
+/// The objects, classes and inline caches that a compiled method refers to.
 #[derive(Default)]
 pub struct Needs {
     pub constants: Vec<CodeRoot>,
-    /// The holders of the class loader data that it names, other than those that its constants or these keep alive.
+    /// The holders of the class loader data that the code refers to. Data that is permanent is left out, and so may be
+    /// data that the constants or the other holders keep alive.
     pub holders: Vec<Id<RootSlot>>,
     pub inline_caches: InlineCaches,
 }
 
 impl CompiledCode {
-    /// Takes `size` bytes and copies there what `place` gives for them, unless the reservation is full. Nothing calls
-    /// the code yet, so the next full collection would free it.
+    /// Allocates `size` bytes of the cache, and copies there the code that `place` generates for that address. Returns
+    /// `None` if the cache is full. Unless the code is [published](crate::dependencies::publish), the next full
+    /// collection frees it.
     ///
     /// # Safety
-    /// It is the method's code, its metadata is right, and `needs` has all that it names, which is alive.
+    /// The bytes are code for the method, the metadata describes them correctly, and `needs` lists everything that they
+    /// refer to, all of which is alive.
     pub unsafe fn install<'a>(
         _scope: &'a Thread,
         (method, osr_entry): (&Method, Option<u32>),
@@ -103,7 +107,7 @@ impl CompiledCode {
     /// Nothing runs the code that starts there, or refers to it any more.
     pub(crate) unsafe fn free(start: LowAddress) {
         let mut space = state().cache.space.lock();
-        let code = space.by_start.remove(&start).expect("it is in the cache");
+        let code = space.by_start.remove(&start).expect("the code is in the cache");
         code.index_entries().iter().for_each(|entry| entry.store(std::ptr::null_mut(), Release));
         space.free.give(start.get()..start.get() + code.size.next_multiple_of(ALIGNMENT));
         drop(space);
@@ -120,19 +124,20 @@ impl CompiledCode {
         state().cache.space.lock().by_start.values().copied().collect()
     }
 
-    /// For the lists of this crate, from which [`CodeSweep`](crate::CodeSweep) takes code before it frees it.
+    /// Extends the lifetime, for the lists of this crate. [`CodeSweep`](crate::CodeSweep) removes code from those
+    /// before it frees it.
     ///
     /// # Safety
-    /// The answer is kept only in such a list.
+    /// The result is kept only in such a list.
     pub(crate) unsafe fn listed(&self) -> &'static Self {
         // SAFETY: the caller's promise.
         unsafe { &*std::ptr::from_ref(self) }
     }
 
-    /// The code that has the call which returns to this address.
+    /// The code that contains the call with this return address.
     ///
     /// # Safety
-    /// A frame that has the address stays on its stack while the answer is used.
+    /// A frame with this return address stays on its stack while the result is used.
     #[inline]
     pub unsafe fn containing<'a>(return_address: usize) -> Option<&'a Self> {
         let cache = &state().cache;
@@ -151,14 +156,14 @@ impl CompiledCode {
         self.start.get() + self.metadata.entries.verified[kind as usize] as usize
     }
 
-    /// Where to go on if the access at `pc` stands for a null check.
+    /// If the memory access at `pc` is an implicit null check, the address at which to continue when it faults.
     pub fn failed_null_check(&self, pc: usize) -> Option<usize> {
         let (checks, offset) = (&self.metadata.null_checks, (pc - self.start.get()) as u32);
         let found = checks.binary_search_by_key(&offset, |check| check.0).ok()?;
         Some(self.start.get() + checks[found].1 as usize)
     }
 
-    /// An object that keeps the code and its classes alive.
+    /// An object that keeps the code and its classes alive, for a suspended frame to refer to.
     pub fn keep_alive(&self, thread: &mut Thread) -> Result<Object> {
         if self.token.get().is_none() {
             let token = Object::allocate(thread, known::object::CLASS.loaded())?;
@@ -168,7 +173,7 @@ impl CompiledCode {
         Ok(self.token.get().and_then(|token| token.get(thread)).expect("live code keeps its token"))
     }
 
-    /// Whether frames that run this code must not go on in it.
+    /// Whether the code has been invalidated, so that its frames must deoptimize.
     pub fn is_invalid(&self) -> bool {
         self.is_invalid.load(Acquire)
     }

@@ -1,16 +1,16 @@
-//! What this layer is told from above.
+//! The settings that this crate is started with.
 
 #[derive(Clone, Copy)]
 pub struct Config {
-    /// Whether the interpreter counts calls and loop trips, and profiles.
+    /// Whether the interpreter counts invocations and back edges, and collects profiles.
     pub profiling: bool,
-    /// What a method's `invocations_left` and `back_edges_left` start as.
+    /// The initial values of a method's `invocations_left` and `back_edges_left`.
     pub initial_counters: (i32, i32),
-    /// What each of a thread's countdowns starts as.
+    /// The initial value of each of a thread's [countdowns](vmdata::Countdowns).
     pub initial_countdown: i32,
     /// How often an inline cache may miss before its code is compiled again without it.
     pub inline_cache_misses: i32,
-    /// The most bytes of compiled methods, if the reservation has as many.
+    /// The size of the code cache in bytes. It is capped at what the reservation has for compiled methods.
     pub capacity: usize,
     /// Whether values are passed as fields.
     pub pass_fields: bool,
@@ -20,7 +20,7 @@ pub struct Config {
     pub stress_pass_fields: bool,
     /// Whether callees return fields even if the value has a heap copy.
     pub stress_return_fields: bool,
-    /// Makes deoptimization common.
+    /// The stress mode that makes deoptimization common.
     pub deoptimizes_a_lot: bool,
     /// Whether the [counters](mutator::counters) exist.
     pub counts: bool,

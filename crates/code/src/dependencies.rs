@@ -1,8 +1,9 @@
-//! Class hierarchy analysis, and the dependencies of compiled code on it, on call sites and on flat storage.
+//! Class hierarchy analysis (CHA), and the dependencies of compiled code: its assumptions about the hierarchy, about
+//! call sites and about flat storage.
 //!
-//! Code is checked, listed as a dependent and made entrant in one step, under one lock. A change takes that lock too, so
-//! it either fails the check or finds the dependent. Dependents are invalidated with the world stopped, before the new
-//! class can have an instance or the new target can be seen.
+//! New code has its assumptions checked, is listed as a dependent and is made entrant in one step, under one lock. A
+//! change takes that lock too, so either the check sees the change or the change finds the dependent. Dependents are
+//! invalidated with the world stopped, before the new class can have an instance or the new target can be seen.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -27,14 +28,14 @@ pub(crate) struct Dependencies {
     /// Held to change the hierarchy, a call site or any list of dependents. It guards the dependents of call sites.
     changes: Mutex<rank::Dependencies, Dependents>,
     of_classes: SideTable<Class, OfClass>,
-    /// Counts how often all code has been discarded. What was compiled across a change of it is outdated.
+    /// How often all code has been discarded. A compilation during which this changed is out of date.
     epoch: AtomicU32,
 }
 
 #[derive(Default)]
 struct OfClass {
     is_listed: AtomicBool,
-    /// The direct subclasses that are linked, and no interfaces. They are held weakly.
+    /// The direct subclasses that are linked. Interfaces are not listed. The list does not keep a class alive.
     subclasses: Mutex<rank::ClassDependents, Vec<Id<Class>>>,
     dependents: Mutex<rank::ClassDependents, Dependents>,
 }
@@ -47,13 +48,14 @@ fn changes() -> MutexGuard<'static, Dependents> {
     state().dependencies.changes.lock()
 }
 
-/// The method that a call of `method` runs in an instance of exactly this class, which has its vtable.
+/// The method that a call of `method` selects in a receiver of exactly this class, unless the call would throw. The
+/// class has its vtable.
 pub fn selection<'a>(class: &'a Class, method: &'a Method) -> Option<&'a Method> {
     let selected = class.is_subtype_of(method.holder()).then(|| class.select(method).unbridged())?;
     (!selected.is_abstract() && !matches!(selected.kind(), MethodKind::Failure(_))).then_some(selected)
 }
 
-/// The one answer that every linked class at or below `top` which can have instances gives.
+/// The result of `answer`, if it is the same for every linked, instantiable class at or below `top`.
 fn unanimous<'a, T: PartialEq>(
     scope: &'a Thread,
     top: &'a Class,
@@ -73,15 +75,17 @@ fn unanimous<'a, T: PartialEq>(
     agreed
 }
 
+/// The only method that a call of `method` can select in a receiver of `class` or of a subclass, as of now.
 pub fn unique_target<'a>(scope: &'a Thread, class: &'a Class, method: &'a Method) -> Option<&'a Method> {
     unanimous(scope, class, |class| selection(class, method))
 }
 
+/// The only instantiable class at or below `class`, as of now.
 pub fn unique_class<'a>(scope: &'a Thread, class: &'a Class) -> Option<&'a Class> {
     unanimous(scope, class, Some)
 }
 
-/// What the assumptions of one piece of code name, all of which lives as long as the code.
+/// Turns the addresses in one compiled method's assumptions into references. What they name lives as long as the code.
 #[derive(Clone, Copy)]
 struct Names<'a>(PhantomData<&'a CompiledCode>);
 
@@ -91,7 +95,7 @@ impl<'a> Names<'a> {
     }
 
     fn class(self, address: LowAddress) -> &'a Class {
-        // SAFETY: callers here pass only addresses from that code's assumptions. So below.
+        // SAFETY: callers in this file pass only addresses from that code's assumptions.
         unsafe { Class::at(address) }
     }
 
@@ -123,7 +127,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The class that lists the code which makes the assumption.
+    /// The class whose list of dependents has the code that makes this assumption.
     fn subject(self, assumption: Assumption) -> Option<&'a Class> {
         match assumption {
             Assumption::UniqueTarget { class, .. }
@@ -159,7 +163,8 @@ pub fn publish(thread: &Thread, code: &CompiledCode, begun_in: u32) -> bool {
     true
 }
 
-/// The valid code whose assumption `is_broken`. It stays listed until it is invalid, for threads that race to find it.
+/// The valid dependents whose assumption `is_broken`. They stay listed until they are invalid, so that a thread which
+/// races with this one finds them too.
 fn broken<'a>(
     _scope: &'a Thread,
     dependents: &mut Dependents,
@@ -173,8 +178,8 @@ fn broken<'a>(
         .collect()
 }
 
-/// Invalidates what `find` answers, if anything. It is called under `changing`, and again once the world has stopped,
-/// since a collection may free code in between.
+/// Invalidates the code that `find` returns, if any. `find` is called under `changing`, and again once the world has
+/// stopped, since a collection may free code in between.
 fn invalidate_any(
     thread: &mut Thread,
     changing: MutexGuard<Dependents>,
@@ -217,7 +222,7 @@ pub fn class_linked(thread: &mut Thread, class: &Class) {
     );
 }
 
-/// Invalidates the code that made an assumption about a class, once that class says otherwise.
+/// Invalidates the code that made this assumption about a class. The caller has already changed the class.
 pub fn withdraw(thread: &mut Thread, class: &Class, assumption: Assumption, cause: std::fmt::Arguments) {
     invalidate_any(
         thread,
@@ -249,15 +254,15 @@ pub fn set_call_site_target(thread: &mut Thread, site: &Object, target: Option<&
     fence(SeqCst);
 }
 
-/// For changes that code keeps no record of depending on. The caller has already made the change.
+/// Invalidates all code, for a change that no dependency records. The caller has already made the change.
 pub fn discard_all_code(world: &StoppedWorld, cause: std::fmt::Arguments) {
     state().dependencies.epoch.fetch_add(1, SeqCst);
     let valid: Vec<_> = CompiledCode::all(world.thread()).into_iter().filter(|code| !code.is_invalid()).collect();
     installed::invalidate(world, &valid, cause);
 }
 
-/// Deoptimizes the frames of a stopped thread that may take for granted that it owns this object or, without one, any.
-/// A frame that waits in a Java call does not.
+/// Deoptimizes the frames of a stopped thread that may assume that it still owns `lost`, or any object if that is
+/// `None`. Only a frame that has called the runtime can be affected: after a Java call, code checks ownership again.
 pub fn forget_ownership(stopped: &ThreadData, lost: Option<Raw>) {
     let mut waits_in_runtime = true;
     for (_, kind) in Frame::walk(stopped) {

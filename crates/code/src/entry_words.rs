@@ -1,7 +1,8 @@
-//! A method's entry words, through which all calls of it go: to a stub that prepares it, to the interpreter, or to its code.
+//! A method's *entry words*: the addresses through which all calls of it go. They lead to a stub that prepares the
+//! method, to the interpreter, or to compiled code, so no call instruction is ever patched.
 //!
-//! Other threads call while those words change. `from_interpreter` leads to the compiled entries only while none of them
-//! leads back to it, or else the two adapters would call each other until the stack ran out.
+//! Other threads call while those words change. `from_interpreter` leads to the compiled entries only while none of
+//! them leads back to it, or else the two adapters would call each other until the stack ran out.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use vmdata::{LowAddress, MethodBody};
 
 use crate::{generated, state};
 
-/// Long enough for another thread to make thousands of calls.
+/// The delay of [`between_words`], which is long enough for another thread to make thousands of calls.
 const LINGERING: Duration = Duration::from_micros(200);
 
 /// Readying a method to be called.
@@ -28,7 +29,7 @@ pub impl Method {
         })
     }
 
-    /// Points each entry that compiled code has not been given yet to its adapter.
+    /// Points each compiled entry that still leads to the preparing stub at its compiled-to-interpreter adapter.
     fn prepare_adapters(&self) {
         let code = generated();
         let adapters = code.adapters(self.shape());
@@ -40,7 +41,7 @@ pub impl Method {
         }
     }
 
-    /// Has calls of this method run its counterpart in a later version of the class.
+    /// Makes calls of this method run its counterpart in a redefined version of the class.
     fn forward_to(&self, counterpart: &Method) {
         assert!(self.holder().loader_data() == counterpart.holder().loader_data());
         self.prepare();
@@ -49,7 +50,8 @@ pub impl Method {
         self.head.from_interpreter.store(interpreter_entry(self), Release);
     }
 
-    /// If calls still lead to compiling the method first, has `give_up` end that, and lets the interpreter run it.
+    /// If calls still go to the stub that compiles the method before it runs, sends them to the interpreter instead.
+    /// `give_up` is called first, and must make the policy stop awaiting that compilation.
     fn stop_compiling_first(&self, give_up: impl FnOnce()) {
         let _held = state().entry_words.lock();
         if self.head.from_interpreter.load(Relaxed) == generated().entries.compile_first.get() {
@@ -98,7 +100,7 @@ fn set_entries(method: &Method, entries: [usize; 3], checked: Option<usize>) {
     method.head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
 }
 
-/// Under stress, stands for losing the processor when only some of the words have changed.
+/// Under stress, simulates the thread being preempted when only some of the words have changed.
 fn between_words() {
     if state().config.deoptimizes_a_lot {
         std::thread::sleep(LINGERING);

@@ -18,7 +18,8 @@ use crate::config::Config;
 
 const RESERVED_BYTES: usize = 128 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
-/// For more adapters, beneath the reservation. They branch only to stubs, which are in reach there on AArch64 too.
+/// Extra room for adapters, beneath the reservation. They branch only to stubs, which are in reach from there on
+/// AArch64 too.
 const OVERFLOW_BYTES: usize = 48 << 20;
 /// Every piece of code starts on a cache line.
 pub const ALIGNMENT: usize = 64_usize.next_multiple_of(CODE_ALIGNMENT);
@@ -30,7 +31,7 @@ pub struct GeneratedCode {
     pub compiled: Range<usize>,
     free: Mutex<rank::CodeSpace, FreeRanges>,
     linkers: OnceLock<Linkers>,
-    /// By the address of the shape, with where they lie.
+    /// The adapters and the memory that they take, by the address of their shape.
     adapters: Mutex<rank::Adapters, FxHashMap<usize, (Adapters, Range<usize>)>>,
 }
 
@@ -69,7 +70,8 @@ impl GeneratedCode {
         })
     }
 
-    /// Whether more methods may be linked. Adapters are made later, when theirs get hot, so much is kept for that.
+    /// Whether there is room to link more methods. Their adapters are generated only when they get hot, and that must
+    /// not fail, so a large margin is kept.
     pub fn has_spare(&self) -> bool {
         self.free.lock().bytes() >= GENERATED_BYTES
     }
@@ -84,7 +86,7 @@ impl GeneratedCode {
         }
     }
 
-    /// The classes that the linkers look into are loaded.
+    /// The code of a method handle linker. The classes whose fields the linkers read must be loaded.
     pub(crate) fn linker_entry(&self, linker: Linker) -> LowAddress {
         let linkers = self.linkers.get_or_init(|| {
             let offsets = linker_offsets().expect("making a linker loads its classes");
@@ -104,7 +106,8 @@ impl GeneratedCode {
         self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate).0
     }
 
-    /// No method has these shapes any more. An adapter with one of these return addresses in it stays.
+    /// Frees the adapters of shapes that no method has any more. An adapter that contains one of the return addresses
+    /// `in_use` is leaked instead.
     pub(crate) fn free_adapters(&self, shapes: &[&Shape], in_use: &FxHashSet<usize>) {
         let mut adapters = self.adapters.lock();
         let places = shapes.iter().filter_map(|&shape| Some(adapters.remove(&std::ptr::from_ref(shape).addr())?.1));
@@ -114,7 +117,7 @@ impl GeneratedCode {
     }
 }
 
-/// Known once the classes that the linkers look into are loaded.
+/// The offsets of the fields that the linkers read, once their classes are loaded.
 pub fn linker_offsets() -> Option<LinkerOffsets> {
     let classes = [&known::method_handle::CLASS, &known::lambda_form::CLASS, &known::member_name::CLASS];
     classes.iter().all(|class| class.if_loaded().is_some()).then(|| LinkerOffsets {

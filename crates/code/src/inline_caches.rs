@@ -1,6 +1,7 @@
 //! [Inline caches](InlineCache): making them for compiled code, filling them, and emptying them.
 //!
-//! A cache serves the first class that comes, and does not keep it alive.
+//! A cache is monomorphic, and is data that the call site loads, not a patched instruction. It is filled with the first
+//! receiver class that it sees, and does not keep that class alive.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -14,9 +15,9 @@ use crate::{generated, state};
 
 #[derive(Default)]
 pub(crate) struct Pool {
-    /// The caches of code that is gone.
+    /// The caches of code that has been freed, for reuse.
     unused: Mutex<rank::InlineCaches, Vec<&'static InlineCache>>,
-    /// The method of an empty cache.
+    /// The dummy method that an empty cache calls. Its entry is the miss stub.
     always_misses: OnceLock<LowAddress>,
 }
 
@@ -34,7 +35,7 @@ impl InlineCaches {
         LowAddress::of(cache)
     }
 
-    /// The world is stopped.
+    /// Empties the caches whose class is being unloaded. The world is stopped.
     pub(crate) fn forget_unloaded(&self, dead: &Dead) {
         let holds_dead = |cache: &&InlineCache| dead.has_class_at(LowAddress(cache.class.load(Relaxed)));
         self.0.iter().copied().filter(holds_dead).for_each(empty);
@@ -61,7 +62,8 @@ fn allow_misses(cache: &InlineCache) {
     cache.misses_left.store(state().config.inline_cache_misses, Relaxed);
 }
 
-/// Fills an empty cache. Otherwise says whether it has used up its misses, and if so gives it more.
+/// Fills the cache if it is empty. Otherwise returns whether it has used up its allowance of misses, and if so renews
+/// that.
 pub(crate) fn note_miss(cache: &InlineCache, class: &Class, selected: &Method) -> bool {
     if cache.class.compare_exchange(0, class.address().0, Relaxed, Relaxed).is_ok() {
         cache.method.store(selected.address().0, Release);

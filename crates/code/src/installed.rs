@@ -1,7 +1,8 @@
-//! The code that calls of each method can enter, which is *entrant*, and taking it out of use.
+//! The states of compiled code, and the transitions between them.
 //!
-//! Code is *retired* when nothing may enter it any more, though frames that run it go on. It is *invalidated* when those
-//! must deoptimize too. Entrant code that is *asleep* is not entered until the method's next call wakes it.
+//! Code is *entrant* while calls, or OSR entries, may enter it. It is *retired* (HotSpot's "not entrant") when nothing
+//! may enter it any more, though frames that run it go on. It is *invalidated* when those frames must deoptimize too.
+//! [Code aging](crate::aging) puts entrant code to *sleep*: it is not entered until the method's next call wakes it.
 
 use locks::{Mutex, MutexGuard, rank};
 use metadata::{Method, note_reclaimable};
@@ -58,7 +59,7 @@ pub fn wake(method: &Method) {
     record(method).wake();
 }
 
-/// It replaces the method's earlier code for the same entry.
+/// Makes the code entrant, in place of the method's earlier code for the same entry.
 pub(crate) fn make_entrant(code: &CompiledCode) {
     let mut record = record(code.method());
     record.wake();
@@ -101,7 +102,7 @@ pub fn retire(thread: &Thread, code: &CompiledCode, cause: std::fmt::Arguments) 
     state().tiering.retired(thread, code, cause);
 }
 
-/// Retires these, and has each of their frames deoptimize when it is returned to.
+/// Retires the code, and has each of its frames deoptimize when it is returned to.
 pub(crate) fn invalidate(world: &StoppedWorld, codes: &[&CompiledCode], cause: std::fmt::Arguments) {
     for code in codes {
         retire(world.thread(), code, cause);

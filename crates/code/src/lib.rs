@@ -45,7 +45,7 @@ struct Code {
 
 static CODE: OnceLock<Code> = OnceLock::new();
 
-/// `metadata` and `mutator` have started.
+/// Initializes this crate. `metadata` and `mutator` must have been started.
 ///
 /// # Panics
 /// If it is called twice.

@@ -1,4 +1,4 @@
-//! What the layer that decides on compilation is told, and asked.
+//! The interface to the tiering policy, which decides what is compiled and when. `jit` implements it.
 
 use metadata::{Dead, Method};
 use mutator::Thread;
@@ -6,18 +6,18 @@ use mutator::Thread;
 use crate::cache::CompiledCode;
 use crate::frames::InterpretedFrame;
 
-/// The first four are the [runtime calls](vmdata::RuntimeCall) of the same names.
+/// The first four methods handle the [runtime calls](vmdata::RuntimeCall) of the same names.
 pub trait TieringPolicy: Sync {
     fn hot_method(&self, thread: &mut Thread, frame: InterpretedFrame);
 
-    /// Answers the OSR entry, with the thread's `osr_buffer` filled, or else zero.
+    /// Returns the OSR entry, with the thread's `osr_buffer` filled, or else zero.
     fn hot_loop(&self, thread: &mut Thread, frame: InterpretedFrame) -> usize;
 
-    /// Says whether the tier 1 code that calls has been replaced.
+    /// Says whether the calling tier 1 code has been replaced.
     fn hot_code(&self, thread: &mut Thread, method: &Method) -> bool;
 
-    /// The frame has not begun. When this returns, the method no longer [awaits compilation](Self::awaits_compilation),
-    /// or it has code.
+    /// Compiles the method of a frame that has not begun to execute. When this returns, the method has code, or no
+    /// longer [awaits compilation](Self::awaits_compilation).
     fn compile_first(&self, thread: &mut Thread, frame: InterpretedFrame);
 
     /// Whether the method is to be compiled before it next runs.
@@ -26,7 +26,7 @@ pub trait TieringPolicy: Sync {
     /// Nothing can enter this code any more.
     fn retired(&self, thread: &Thread, code: &CompiledCode, cause: std::fmt::Arguments);
 
-    /// The method's next call is to reach [`Self::hot_method`], and to [wake](crate::installed::wake) its code there.
+    /// Makes the method's next call reach [`Self::hot_method`], which must [wake](crate::installed::wake) its code.
     fn put_to_sleep(&self, method: &Method);
 
     fn forget_unloaded(&self, dead: &Dead);

@@ -1,4 +1,4 @@
-//! The speculation log: what has gone wrong in a method, so that its next code does not speculate on it again.
+//! The speculation log: the speculations that have failed in a method, which its next compilation does not repeat.
 //!
 //! The interpreter's [sites](vmdata::site) have the rest of a method's profile.
 
@@ -55,21 +55,23 @@ impl Profile {
     }
 }
 
-/// For code that deoptimizes by itself. `at` is the innermost method of the state.
+/// Records a failed speculation, and retires the code that made it. `at` is the innermost scope of the frame state.
 pub fn failed(thread: &Thread, code: &CompiledCode, at: Scope, reason: DeoptReason) {
     let (method, bci) = (at.method, u32::from(at.bci));
     Profile::of(method).add_failure(bci, reason);
     installed::retire(thread, code, format_args!("{reason:?} in {}::{} at {bci}", method.holder(), method.name()));
 }
 
-/// A check of the calling frame has failed. If that is the interpreter's, compiled code need not learn it by a guard.
+/// Records that a check in the calling frame has thrown, if that frame is interpreted. The compiler then does not
+/// speculate that it passes.
 pub fn note_failed_check(thread: &Thread) {
     if let Some(FrameKind::Interpreted(frame)) = Frame::top(thread).map(Frame::kind) {
         Profile::of(frame.method()).add_failure(frame.bci(), DeoptReason::Throws);
     }
 }
 
-/// An exception has reached an interpreter frame. If that has to act on it, its calls get landing pads when compiled.
+/// Records that an exception has reached an interpreter frame that has a handler for that place, or a monitor to
+/// release. The method's calls then get landing pads when it is compiled.
 pub fn note_exception(frame: InterpretedFrame) {
     let method = frame.method();
     let has_handler = || method.code().is_some_and(|code| code.handlers.iter().any(|it| it.covers(frame.bci())));
@@ -78,8 +80,8 @@ pub fn note_exception(frame: InterpretedFrame) {
     }
 }
 
-/// [`InlineCacheMiss`](vmdata::RuntimeCall::InlineCacheMiss). Classes other than the cache's dispatch through a stub,
-/// which is slower than a table in line, so a site that keeps missing is compiled again with tables.
+/// Handles [`InlineCacheMiss`](vmdata::RuntimeCall::InlineCacheMiss). A miss dispatches through a stub, which is slower
+/// than a table lookup in line. So a megamorphic site is compiled again with the lookup in place of the cache.
 pub fn inline_cache_missed<'a>(thread: &'a Thread, cache: &InlineCache, class: &'a Class) -> &'a Method {
     let calling =
         || Frame::walk(thread).find_map(|(frame, _)| CompiledFrame::of(frame)).expect("compiled code has called");
@@ -87,8 +89,8 @@ pub fn inline_cache_missed<'a>(thread: &'a Thread, cache: &InlineCache, class: &
     let selected = class.select(unsafe { Method::at(LowAddress(cache.resolved.load(Relaxed))) });
     if note_miss(cache, class, selected) {
         let frame = calling();
-        failed(thread, frame.code, frame.scopes().next().expect("a call has a state"), DeoptReason::InlineCache);
-        // The frame leaves the code too once the call returns, since that may be in a loop that never ends.
+        failed(thread, frame.code, frame.scopes().next().expect("a call has a frame state"), DeoptReason::InlineCache);
+        // Deoptimize the frame too when the call returns, since the call may be in a loop that never ends.
         frame.patch();
         count(Counter::InlineCacheMegamorphic);
     }

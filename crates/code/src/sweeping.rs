@@ -1,7 +1,7 @@
-//! Compiled code in a full collection: it keeps no class alive by itself.
+//! Code unloading, which is part of a full collection. Compiled code keeps no class alive by itself.
 //!
-//! Code stays if a frame runs it, on a stack or suspended, and then keeps its classes. Otherwise it stays only if it can
-//! still be entered, is not [cold](crate::aging), and all of its classes live for other reasons.
+//! Code stays if a frame runs it, on a stack or suspended, and then keeps its classes. Otherwise it stays only if it
+//! can still be entered, is not [cold](crate::aging), and all of its classes live for other reasons.
 
 use heap::{Marking, RawObject};
 use metadata::{Dead, RootSlot};
@@ -30,6 +30,7 @@ pub fn mark(world: &StoppedWorld, marking: &mut dyn Marking, slot: &RootSlot) {
     marking.mark(RawObject(slot.raw(world.thread()).address()));
 }
 
+/// Finds the live code while a full collection marks, and then frees the rest.
 pub struct CodeSweep<'a> {
     world: &'a StoppedWorld<'a>,
     unreached: Vec<(&'a CompiledCode, Use)>,
@@ -71,7 +72,7 @@ impl<'a> CodeSweep<'a> {
     /// Frees the code that was not reached.
     ///
     /// # Safety
-    /// Marking is complete, and no reference to compiled code is used afterwards, but for those that frames give.
+    /// Marking is complete, and no reference to compiled code is used afterwards, except those that come from frames.
     pub unsafe fn finish(self) {
         for &(code, how) in &self.unreached {
             let cause = if how == Use::Cold { "cold" } else { "a class was unloaded" };
@@ -94,7 +95,8 @@ pub fn forget_unloaded(world: &StoppedWorld, dead: &Dead) {
     dependencies::forget_subclasses(dead);
 }
 
-/// For shapes that no method has any more. An adapter whose callee has returned may still be packing the result.
+/// Frees the adapters of shapes that no method has any more. An adapter that is on a stack stays: its callee has
+/// returned, but it may still be packing the result.
 pub fn free_adapters(world: &StoppedWorld, shapes: &[&Shape]) {
     let glue = world.threads().flat_map(Frame::walk).filter(|(_, kind)| matches!(kind, FrameKind::Glue));
     generated().free_adapters(shapes, &glue.map(|(frame, _)| frame.return_address.get()).collect());

@@ -44,8 +44,8 @@ impl Drop for Held {
     }
 }
 
-/// For a place where the thread may stop for a safepoint. A running thread could be waiting for a lock that it holds,
-/// and would then never reach the safepoint itself.
+/// Checks that the thread holds no lock, at a place where it may stop for a safepoint. Otherwise a running thread could
+/// be waiting for that lock, and would never reach the safepoint itself.
 #[inline]
 #[track_caller]
 pub fn assert_none_held() {

@@ -87,7 +87,7 @@ impl<R: Rank, T: Default> Default for RwLock<R, T> {
 }
 
 impl<G> Guard<G> {
-    /// Keeps the lock for good.
+    /// Never releases the lock.
     pub fn leak(self) {
         std::mem::forget(self.0);
     }

@@ -1,6 +1,7 @@
-//! Every lock of the VM, in order. A thread that holds one may take only those below it.
+//! The lock order: a rank for every lock of the VM. A thread that holds a lock may take only those listed after it.
 //!
-//! Only a safe thread waits for the first two. No other is held across a safepoint, so running threads may wait for them.
+//! A thread waits for the first two only in the safe state, where it holds up no safepoint. No other lock is held
+//! across a safepoint, so running threads may wait for those.
 
 pub trait Rank {
     const POSITION: usize;
@@ -62,14 +63,14 @@ ranks! {
     /// The inline caches that no code uses.
     InlineCaches,
 
-    /// Giving a `ClassLoader` its structure.
+    /// Creating the VM's `Loader` for a `ClassLoader` object.
     LoaderCreation,
     LoaderList,
     /// The packages of a loader's named modules.
     Packages,
     /// A loader's modules.
     ModuleList,
-    /// Whom a module reads, or whom a package is exported to.
+    /// The modules that a module reads, or those that a package is exported to.
     ModuleSet,
     LoaderConstraints,
     /// The linker methods that have been made for method handles.
@@ -84,7 +85,7 @@ ranks! {
     Arena,
     MetadataSpace,
 
-    /// Any lock under which no other is taken, but for a log's.
+    /// Any lock under which no other is taken, except those of logging.
     Leaf,
     /// The outputs of a log.
     Log,

@@ -1,6 +1,8 @@
-//! Low memory for classes, methods and sites: reserved in large pieces, and handed in chunks to arenas.
+//! The metaspace: low memory for classes, methods and sites. It is reserved in large pieces and handed in chunks to
+//! arenas, one for each class loader data, which allocate by bumping a pointer.
 //!
-//! Memory comes zeroed. What is put in an arena is dropped when the arena is freed, which is when its classes are unloaded.
+//! Memory comes zeroed. What is put in an arena is dropped when the arena is freed, which is when its classes are
+//! unloaded.
 
 use std::alloc::Layout;
 use std::ops::Range;
@@ -13,7 +15,7 @@ use vmdata::low_memory::{self};
 use crate::metadata;
 use crate::ranges::FreeRanges;
 
-/// The space grows by so much, once half of that is all that is free.
+/// The space grows by this much when less than half of this is free.
 const PIECE_BYTES: usize = 64 << 20;
 
 const SMALLEST_CHUNK: usize = 2 << 10;
@@ -33,7 +35,7 @@ pub fn reclaimable_bytes() -> usize {
     metadata().space.reclaimable.load(Ordering::Relaxed)
 }
 
-/// After a full collection.
+/// To be called after a full collection.
 pub fn reset_reclaimable() {
     metadata().space.reclaimable.store(0, Ordering::Relaxed);
 }
@@ -63,7 +65,8 @@ impl Space {
         Ok(Self { pieces: Mutex::new(pieces), reclaimable: AtomicUsize::new(0) })
     }
 
-    /// Whether there is, or now is, room for one allocation of `bytes` and for all that may come before the next check.
+    /// Makes sure of room for one allocation of `bytes`, and of a margin for all that is allocated before the next
+    /// check. Returns `false` if the space would have to grow and cannot.
     pub fn keep_spare(&self, bytes: usize) -> bool {
         let mut pieces = self.pieces.lock();
         let has_room =
@@ -105,7 +108,7 @@ impl Space {
 }
 
 pub struct Arena {
-    /// One that is never freed keeps no records.
+    /// A permanent arena is never freed, so it records neither its chunks nor what to drop.
     is_permanent: bool,
     contents: Mutex<rank::Arena, Contents>,
 }
@@ -156,7 +159,7 @@ impl Arena {
         self.put_with(|_| value)
     }
 
-    /// As [`Self::put`], for a field of other metadata.
+    /// As [`Self::put`], with the `'static` lifetime that the fields of metadata have.
     pub(crate) fn keep<T>(&self, value: T) -> &'static T {
         self.put_with(|_| value)
     }
@@ -195,7 +198,7 @@ impl Arena {
     }
 
     /// # Safety
-    /// So many values have just been written to this arena's memory at `start`.
+    /// `length` values have just been written to this arena's memory at `start`.
     unsafe fn adopt<T>(&self, start: LowAddress, length: usize) -> &'static [T] {
         unsafe fn drop_slice<T>(start: LowAddress, length: usize) {
             // SAFETY: `Space::free` calls this once, with what was recorded below.
@@ -209,8 +212,7 @@ impl Arena {
     }
 }
 
-/// The place of a value that is put in an arena when it is first needed. Threads that race each make one, and the first
-/// is kept.
+/// A four-byte `OnceLock` whose value lies in an arena. Threads that race each make a value, and the first is kept.
 #[derive(Default)]
 pub(crate) struct ArenaOnce(AtomicU32);
 

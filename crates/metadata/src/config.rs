@@ -1,4 +1,4 @@
-//! What this layer is told from above.
+//! The settings and callbacks that this crate is started with.
 
 use classfile::Utf8;
 use layout::ObjectModel;
@@ -26,9 +26,10 @@ pub struct Config {
     /// Whose `@ReservedStackAccess` annotations count.
     pub reserved_stack_access: Honoured,
     pub entry_stubs: EntryStubs,
-    /// Says, by the names of a boot class and of its method, whether the VM implements that in place of its bytecode.
+    /// Given the names of a boot class and of one of its methods, says whether the VM implements the method in place of
+    /// its bytecode.
     pub replaces_bytecode: fn(Utf8, Utf8) -> bool,
-    /// Gives an empty slot, for class loader data that is permanent or not.
+    /// Allocates an empty root slot for class loader data. The argument says whether that data is permanent.
     pub new_root_slot: fn(bool) -> &'static RootSlot,
 }
 

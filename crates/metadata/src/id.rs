@@ -1,4 +1,4 @@
-//! Naming metadata without keeping it alive.
+//! Weak references to metadata, and the scopes in which they may be followed.
 
 use std::marker::PhantomData;
 
@@ -17,7 +17,7 @@ impl<T> Id<T> {
     }
 
     /// # Safety
-    /// Its class has not been unloaded, and is not for as long as `_kept_by` is borrowed.
+    /// Its class has not been unloaded, and stays loaded for as long as `_kept_by` is borrowed.
     #[inline]
     pub unsafe fn get<K: ?Sized>(self, _kept_by: &K) -> &T {
         // SAFETY: the caller's promise.
@@ -56,7 +56,7 @@ pub unsafe trait NoUnloading {}
 /// Gives a reference the lifetime that the fields of metadata have.
 ///
 /// # Safety
-/// What it refers to lives as long as the place where the answer is kept, or is taken out of there when it is unloaded.
+/// The item lives as long as the place where the result is kept, or is removed from that place when it is unloaded.
 pub(crate) unsafe fn extend<T: ?Sized>(item: &T) -> &'static T {
     // SAFETY: the caller's promise.
     unsafe { &*std::ptr::from_ref(item) }

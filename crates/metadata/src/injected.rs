@@ -1,4 +1,4 @@
-//! The hidden fields that tie objects of the library to the structures of the VM.
+//! Injected fields: hidden fields that tie objects of the library to the structures of the VM.
 
 use classfile::{BasicType, Utf8};
 

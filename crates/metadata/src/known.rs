@@ -1,7 +1,9 @@
-//! Classes, fields and methods of `java.base` that the VM itself uses, found by name on first use.
+//! Well-known classes: the classes, fields and methods of `java.base` that the VM itself uses, found by name on first
+//! use.
 //!
-//! The crates above declare more with [`known_classes!`](crate::known_classes), and `runtime` loads and calls them. They
-//! are the boot loader's, so they are never unloaded. A missing one means a broken JDK and is fatal, except with `find`.
+//! The crates above declare more with [`known_classes!`](crate::known_classes), and `runtime` loads and calls them.
+//! They are the boot loader's, so they are never unloaded. A missing one means a broken JDK and is fatal, except with
+//! `find`.
 
 use std::sync::OnceLock;
 

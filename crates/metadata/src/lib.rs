@@ -1,12 +1,13 @@
 //! What the VM knows of loaded classes: classes, methods, fields, constant pools, loaders and modules, and the arenas
 //! that they lie in.
 //!
-//! This crate never knows how to run Java, nor the compiler. Nothing in it loads a class, touches an object or reaches a
-//! safepoint. The layers above keep their state for a class or a method in a [`SideTable`].
+//! This crate never knows how to run Java, nor the compiler. Nothing in it loads a class, touches an object or reaches
+//! a safepoint. The layers above keep their state for a class or a method in a [`SideTable`].
 //!
 //! Classes can be unloaded, so a reference to metadata borrows whatever keeps it alive: another class, a handle of an
-//! instance or a mirror, a frame, or a scope with [`NoUnloading`]. Fields here say `'static`, in name only, and so are
-//! private; every accessor shortens that to the borrow of its receiver.
+//! instance or a mirror, a frame, or a scope with [`NoUnloading`]. The fields of metadata are declared `'static`
+//! although what they refer to can be unloaded. So they are private, and every accessor shortens the lifetime to that
+//! of its receiver.
 
 mod arena;
 mod class;

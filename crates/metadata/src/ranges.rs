@@ -1,4 +1,4 @@
-//! The free parts of a reservation. Adjacent ones are always joined, and the smallest that fits is used first.
+//! A best-fit allocator of address ranges. Adjacent free ranges are always coalesced.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -11,7 +11,7 @@ pub struct RootSlot(AtomicUsize);
 
 impl RootSlot {
     /// # Safety
-    /// `address` is that of a slot which is not released while the answer is used.
+    /// `address` is that of a slot which is not released while the result is used.
     #[inline]
     pub unsafe fn at<'a>(address: usize) -> &'a Self {
         // SAFETY: the caller's promise.
@@ -19,7 +19,7 @@ impl RootSlot {
     }
 
     /// # Panics
-    /// For a slot that is not in low memory, as those of JNI are not.
+    /// If the slot is not in low memory, such as that of a JNI global reference.
     pub fn address(&self) -> LowAddress {
         LowAddress::of(self)
     }
@@ -30,7 +30,8 @@ impl RootSlot {
     }
 
     /// # Safety
-    /// Only null and objects are stored, by a thread that is running and that tells the slot's table of young ones.
+    /// Only null and objects are stored, by a running thread. If it stores a young object, it adds the slot to the
+    /// remembered set of the slot's table.
     #[inline]
     pub unsafe fn word(&self) -> &AtomicUsize {
         &self.0

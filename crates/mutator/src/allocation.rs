@@ -1,4 +1,5 @@
-//! Making objects. The heap hands out zeroed memory, so only headers are written here.
+//! Allocating objects, from the thread's TLAB if they fit. The heap hands out zeroed memory, so only headers are
+//! written here.
 
 use classfile::BasicType;
 use heap::RawObject;
@@ -23,7 +24,7 @@ impl Object {
         Ok(object)
     }
 
-    /// An array of exactly this class, and so of its layout.
+    /// An array of exactly this class, which decides whether it is flat.
     pub fn new_array(thread: &mut Thread, array_class: &Class, length: usize) -> Result<Object> {
         if length > MAX_ARRAY_LENGTH {
             return Err(mutator().upcalls.out_of_memory(thread, Shortage::ArrayTooLong));
@@ -50,8 +51,8 @@ impl Object {
         Ok(mirror)
     }
 
-    /// A copy of the fields or elements, with a header of its own. The object is no flat array, and its guarded slots may
-    /// be torn until they are mended.
+    /// A copy of the fields or elements, with a header of its own. The object must not be a flat array. Guarded slots
+    /// may be torn in the copy, so the caller copies those again under their protocol.
     pub(crate) fn copy_bits(&self, thread: &mut Thread) -> Result<Object> {
         let size = self.size();
         let copy = Self::with_size(thread, self.class(), size)?;

@@ -1,4 +1,5 @@
-//! A thread's table of [handles](crate::Object): slots that the collector keeps current, on a free list.
+//! A thread's table of [handles](crate::Object): slots that the collector keeps current. Unused slots are on a free
+//! list.
 
 use std::cell::{Cell, RefCell};
 

@@ -1,6 +1,7 @@
-//! The record, in a thread, of the monitors that it holds: its lock stack, and past that a list of handles.
+//! The monitors that a thread holds. As in HotSpot's lightweight locking, they are on a fixed-size lock stack in the
+//! thread. Here the rest overflow into a list of handles.
 //!
-//! A monitor appears once for each time that it was entered.
+//! A *hold* is one entry, and a monitor has one for each time that it was entered.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -31,7 +32,8 @@ pub fn holds_lock(thread: &Thread, object: &Object) -> bool {
         || thread.overflow_holds().borrow().iter().rev().any(|held| held.is_same(object))
 }
 
-/// Whether the fast path would find a recursive hold: it is the latest, and the lock stack has room for another.
+/// Whether the fast path can lock the object recursively: it is on top of the lock stack, and the stack has room for
+/// another entry.
 pub fn can_repeat_latest(thread: &Thread, object: &Object) -> bool {
     let stack = thread.lock_stack();
     stack.len() < LOCK_STACK_CAPACITY && stack.last().is_some_and(|entry| entry.get() == object.current().0)
@@ -62,7 +64,7 @@ pub fn remove(thread: &Thread, object: &Object) -> bool {
     true
 }
 
-/// Forgets every hold, and answers how many there were.
+/// Forgets every hold, and returns how many there were.
 pub fn remove_all(thread: &Thread, object: &Object) -> usize {
     std::iter::from_fn(|| remove(thread, object).then_some(())).count()
 }
@@ -74,7 +76,7 @@ pub fn any_held(thread: &Thread) -> Option<Object> {
     on_stack.or_else(|| thread.overflow_holds().borrow().last().cloned())
 }
 
-/// The monitors, once each, of a part of a stopped thread's holds, counted from the earliest.
+/// The distinct monitors among a range of a stopped thread's holds, which are counted from the earliest.
 pub fn holds_of(current: &Thread, stopped: &ThreadData, part: Range<usize>) -> Vec<Object> {
     let overflow = stopped.overflow_holds().borrow();
     let all = stopped

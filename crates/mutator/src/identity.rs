@@ -15,13 +15,14 @@ use crate::object::Object;
 use crate::thread::Thread;
 use crate::{barriers, model};
 
-/// Where an instance has a reference, or four bytes of anything else.
+/// The offset of a reference in an instance, or of four bytes of primitive fields and padding.
 enum Word {
     Bits(usize),
     Reference(usize),
 }
 
-/// Says whether `visit` has accepted all that follows the header of an instance.
+/// Visits the words after the header of an instance until `visit` returns `false`. Returns whether it accepted them
+/// all.
 #[inline]
 fn all_words(class: &ClassHead, model: ObjectModel, mut visit: impl FnMut(Word) -> bool) -> bool {
     let ObjectMap::Instance { references } = class.object_map else { unreachable!("a value is a plain instance") };
@@ -82,7 +83,7 @@ pub fn identity_hash(thread: &Thread, object: &Object) -> u32 {
     unsafe { identity_hash_at(thread, object.current()) }
 }
 
-/// The hash of an identity object that has been asked for one.
+/// The hash of an identity object, if one has been assigned.
 pub fn assigned_identity_hash(object: &Object) -> Option<u32> {
     Some(object.mark().hash()).filter(|&hash| hash != 0 && !object.is_value())
 }
@@ -99,7 +100,7 @@ fn hash_or_assign(mark: &AtomicU64, new_hash: impl Fn() -> u32) -> u32 {
 }
 
 /// # Safety
-/// `object` is an object, and the thread is running. So for the two below.
+/// `object` is an object, and the thread is running. The same goes for the two functions below.
 pub unsafe fn identity_hash_at(thread: &Thread, object: RawObject) -> u32 {
     // SAFETY: the caller's promise.
     unsafe { if object.mark().is_value() { value_hash(thread, object) } else { assigned_hash(thread, object) } }
@@ -110,7 +111,8 @@ unsafe fn assigned_hash(thread: &Thread, object: RawObject) -> u32 {
     hash_or_assign(unsafe { object.mark_cell() }, || thread.next_identity_hash())
 }
 
-/// The hash of the class's mirror, with each field mixed in. Zeros mix to zero, so without fields it is just that.
+/// The hash of the class's mirror, with each field mixed in. A value without fields has only zero padding, which mixes
+/// to zero, so it has just the hash of its mirror.
 unsafe fn value_hash(thread: &Thread, value: RawObject) -> u32 {
     let (model, mut hash) = (model(), ValueHash::default());
     let mut add = |word: u32| hash.add(word);

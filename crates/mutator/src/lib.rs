@@ -5,10 +5,10 @@
 //!
 //! Its types carry the rules that keep the VM memory-safe. [`rules`] shows each with code that does not compile.
 //!
-//! - A [`Thread`] is a token which proves that its thread is running. `&mut Thread` may collect, block or run Java code.
-//!   `&Thread` cannot, so it is the scope that a [`Raw`] reference borrows.
-//! - An [`Object`] is a handle, which the collector keeps current. Code that runs while the thread is safe is `Send`, and
-//!   neither tokens nor handles are.
+//! - A [`Thread`] is a token which proves that its thread is running. `&mut Thread` may collect, block or run Java
+//!   code. `&Thread` cannot, so it is the scope that a [`Raw`] reference borrows.
+//! - An [`Object`] is a handle, which the collector keeps current. Code that runs while the thread is safe is `Send`,
+//!   and neither tokens nor handles are.
 //! - A [`Root`] is released when it is dropped.
 //! - A reference to a class borrows what keeps the class alive.
 
@@ -60,7 +60,8 @@ struct Mutator {
 
 static MUTATOR: OnceLock<Mutator> = OnceLock::new();
 
-/// `metadata` has started. A new thread's [countdowns](vmdata::Countdowns) start as `initial_countdown`.
+/// Initializes this crate. `metadata` must have been started. A new thread's [countdowns](vmdata::Countdowns) start as
+/// `initial_countdown`.
 ///
 /// # Panics
 /// If it is called twice.

@@ -1,4 +1,4 @@
-//! Between metadata and the objects that stand for it: mirrors, `ClassLoader`s and `Module`s.
+//! The links between metadata and the Java objects that stand for it: mirrors, `ClassLoader`s and `Module`s.
 //!
 //! Such an object keeps its metadata alive, so a reference that is found through a handle borrows that handle.
 
@@ -32,12 +32,12 @@ impl<T> Deref for Kept<T> {
 }
 
 impl<T> Kept<T> {
-    /// What an object leads to, as a mirror does to its class.
+    /// Keeps the metadata that `find` reaches from an object, such as the class of a mirror.
     pub fn through(object: Object, find: impl FnOnce(&Object) -> &T) -> Self {
         Self { item: Id::of(find(&object)), object: Some(object) }
     }
 
-    /// Something that this leads to, kept in its place.
+    /// Keeps the metadata that `find` reaches from this item, with the same handle.
     pub fn map<U>(self, find: impl FnOnce(&T) -> &U) -> Kept<U> {
         Kept { item: Id::of(find(&self)), object: self.object }
     }
@@ -59,7 +59,7 @@ pub impl Class {
         unsafe { Class::at(address) }
     }
 
-    /// For a class that is to outlive what it is borrowed from.
+    /// Keeps the class alive by a handle, so that it can outlive whatever it is borrowed from.
     #[inline]
     fn keep_alive(&self, thread: &Thread) -> Kept<Class> {
         let data = self.loader_data();
@@ -107,7 +107,7 @@ pub impl Loader {
                 let class = object.class();
                 let is_builtin =
                     class.loader().is_boot() && class.name().starts_with("jdk/internal/loader/ClassLoaders$");
-                // SAFETY: the answer borrows the handle of the object.
+                // SAFETY: the result borrows the handle of the object.
                 let loader = unsafe { Loader::new(is_builtin, |slot| slot.set(object)) };
                 fence(Release);
                 object.set(&known::class_loader::VM_LOADER, std::ptr::from_ref(loader).expose_provenance() as i64);

@@ -1,7 +1,7 @@
 //! Java's memory model, for the accesses that the runtime makes on a program's behalf.
 //!
-//! They race with those of generated code, which are plain instructions between barriers, so they are made the same way.
-//! On x86-64 only the barrier after a volatile store is an instruction.
+//! They race with the accesses of generated code, which are plain instructions between fences, so they are made the
+//! same way. On x86-64 only the fence after a volatile store is an instruction.
 
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::fence;
@@ -38,8 +38,9 @@ pub fn exchange<T>(exchange: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// Comes between making an object and any store of a reference to it that another thread may see. Generated code stores
-/// references with no barrier, so a call of Java from the runtime passes here, and a runtime stub has the same barrier.
+/// The fence for safe publication, between initializing an object and any store of a reference to it that another
+/// thread may see. Generated code stores references without one, so a call from the runtime into Java passes here, and
+/// a runtime stub has the same fence.
 #[inline(always)]
 pub fn publish() {
     fence(Release);

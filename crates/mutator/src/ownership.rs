@@ -1,20 +1,22 @@
-//! Who may access the guarded flat slots of an object. This is biased locking with bulk revocation.
+//! Biased locking with bulk revocation, applied to the guarded flat slots of an object, not to its monitor.
 //!
 //! The object's owner word is [`SHARED`], a thread's current *owner id*, or an id that its thread has replaced.
 //!
-//! - The owner uses plain accesses, and no other thread touches the slots. Every thread uses the sequence lock of a shared
+//! - The owner uses plain accesses, and no other thread touches the slots. Every thread uses the seqlock of a shared
 //!   object, which stays shared. Nobody accesses an object that has an old id.
-//! - A thread loses an object or its id only while it is stopped in a handshake. No safepoint lies inside an access, so none
-//!   is half done then, and stopping orders all that the owner did before all that follows.
-//! - Compiled code remembers that it owns an object until its next call. A frame that was stopped anywhere else, in a poll
-//!   or an allocation, is deoptimized if it holds the object, and so checks again.
+//! - A thread loses an object or its id only while it is stopped in a handshake. No safepoint lies inside an access, so
+//!   none is half done then, and stopping orders all that the owner did before all that follows.
+//! - Compiled code remembers that it owns an object until its next call. A frame that was stopped anywhere else, in a
+//!   poll or an allocation, is deoptimized if it holds the object, and so checks again.
 //! - An old id is replaced by one compare-and-swap, so the threads that race for the object agree.
 //!
-//! So at any time one protocol covers a slot, and each access to it is one step in a single order. `flat::model` explores this.
+//! So at any time one protocol covers a slot, and each access to it is one step in a single order. `flat::model`
+//! explores this.
 //!
-//! Revocation is slow, so it must stay rare or pay for itself. An object that is taken becomes shared, but for a long
-//! array, which passes to its new user once. After too many revocations a thread takes a new owner id, which releases all
-//! its objects at once. A class whose instances cost more to take than they save is allocated shared from then on.
+//! Revocation is slow, so it must stay rare or pay for itself. A revoked object becomes shared, except that a long
+//! array is rebiased to its new user once. After too many revocations a thread takes a new owner id, which releases all
+//! its objects at once. A class whose instances cost more to revoke than ownership saves is allocated shared from then
+//! on.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU32;
@@ -32,27 +34,30 @@ use crate::mutator;
 use crate::object::{Object, Raw};
 use crate::thread::{NUMBERS_END, Peer, PerThread, Thread, ThreadData};
 
-/// An owner id has its thread's number below this bit, and above it counts the ids that the thread has replaced. After the
-/// last one it keeps it, since an old id that came back could be claimed by two threads.
+/// An owner id has its thread's number below this bit, and above it a generation: how many ids the thread has replaced.
+/// The generation never wraps, since an old id that came back could be claimed by two threads. A thread keeps its last
+/// id.
 const GENERATION: u32 = NUMBERS_END;
 
-/// An array with fewer elements saves less by being owned than taking it costs.
+/// The shortest array that is rebiased. A shorter one saves less by being owned than revoking it costs.
 const LEAST_MOVED_LENGTH: usize = 256;
-/// About what a store under the sequence lock costs over a plain one.
+/// About what a store under the seqlock costs over a plain one.
 const SAVING_PER_ELEMENT: Duration = Duration::from_nanos(5);
-/// A longer wait means that the owner had no CPU, which says little about the object.
+/// The most that one revocation is charged. A longer wait means that the owner had no CPU, which says little about the
+/// object.
 const MOST_CHARGED: Duration = Duration::from_micros(100);
-/// Losses may cost this much in a burst, and one part in `TIME_SHARE` of all time.
+/// Revocations may cost this much in a burst, and in the long run one part in `TIME_SHARE` of elapsed time.
 const MOST_DEBT: Duration = Duration::from_millis(2);
 const TIME_SHARE: u32 = 200;
 
 #[derive(Default)]
 pub(crate) struct Owners {
-    /// A thread that starts takes over the structure of one that ended, and with it the owner id and these.
+    /// A new thread that reuses the structure of one that ended inherits its owner id and its losses.
     losses_of_threads: PerThread<RefCell<Losses>>,
     losses_of_classes: SideTable<Class, Mutex<rank::Leaf, Losses>>,
 }
 
+/// How a thread may access a flat slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Right {
     /// The slot needs no lock.
@@ -60,7 +65,7 @@ pub(crate) enum Right {
     Shared,
 }
 
-/// What taking objects has lately cost, beyond what it saved.
+/// A leaky bucket of the time that revocations have lately cost, less what they saved.
 #[derive(Default)]
 struct Losses {
     debt: Duration,
@@ -68,7 +73,7 @@ struct Losses {
 }
 
 impl Losses {
-    /// Accounts for one that began at `start`. If that is too much it says so, and starts afresh.
+    /// Charges a revocation that began at `start`. If the bucket overflows, empties it and returns `true`.
     fn add(&mut self, start: Instant, saving: Duration) -> bool {
         let now = Instant::now();
         let forgiven = self.updated.replace(now).map_or(Duration::ZERO, |then| (now - then) / TIME_SHARE);
@@ -82,7 +87,7 @@ impl Losses {
 }
 
 /// # Safety
-/// The object has its owner word there, and does not move while the answer is in use.
+/// The object has its owner word there, and does not move while the result is in use.
 unsafe fn owner_word<'a>(object: RawObject, offset: u32) -> &'a AtomicU32 {
     // SAFETY: the caller's promise.
     unsafe { AtomicU32::from_ptr(object.field(offset as usize)) }
@@ -94,7 +99,7 @@ fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> R {
     action(unsafe { owner_word(object.current(), offset) })
 }
 
-/// For an object that no other thread has seen.
+/// Sets the owner word, if there is one, of an object that no other thread has seen.
 #[inline]
 pub(crate) fn own_new_object(thread: &Thread, object: &Object) {
     let storage = &object.class().storage;
@@ -118,7 +123,8 @@ pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject, layout: &FlatL
     }
 }
 
-/// Gains a right, which lasts until the next safepoint.
+/// Gains the right to access a slot, by revoking another thread's ownership if need be. The right lasts until the next
+/// safepoint.
 #[inline]
 pub(crate) fn acquire(thread: &mut Thread, holder: &Object, layout: &FlatLayout) -> Right {
     loop {
@@ -150,7 +156,7 @@ fn number_of(id: u32) -> usize {
     (id % GENERATION) as usize
 }
 
-/// One step towards a right to an object that the thread had none to.
+/// The slow path of [`acquire`]: one attempt to replace the id in the owner word. The caller checks again afterwards.
 #[cold]
 fn take(thread: &mut Thread, holder: &Object) {
     let (id, own) = (with_word(holder, |word| word.load(Acquire)), thread.head.owner_id.load(Relaxed));
@@ -177,7 +183,8 @@ fn take(thread: &mut Thread, holder: &Object) {
     }
 }
 
-/// Replaces an owner id whose thread cannot be using the object. Answers what that will save, unless another was first.
+/// Rebiases or shares an object whose owner is stopped or has replaced `id`. Returns the time that this is expected to
+/// save, or `None` if another thread changed the owner word first.
 fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
     let length =
         if holder.class().is_array() && holder.mark().0 & MarkWord::MOVED_BIT == 0 { holder.length() } else { 0 };

@@ -1,6 +1,7 @@
-//! The tables of [root slots](crate::Root). A table grows by chunks that never move, each half the size of all before it.
+//! The tables of [root slots](crate::Root). A table grows by chunks that never move, each half the size of all before
+//! it.
 //!
-//! A table remembers which slots may hold young objects, so a young collection visits only those.
+//! Each table has a remembered set of the slots that may hold young objects, so a young collection visits only those.
 
 use std::cell::Cell;
 use std::io;
@@ -23,8 +24,8 @@ const MOST_CHUNKS: usize = 64;
 
 pub struct RootTables {
     pub(crate) strong: RootTable,
-    /// The slots of unloadable metadata and of compiled code. A young collection takes them for strong. A full one marks
-    /// those whose metadata or code it has reached, and the others are released before objects move.
+    /// The slots of unloadable metadata and of compiled code. A young collection treats them as strong. A full one
+    /// marks only those whose metadata or code it has reached, and the others are released before objects move.
     pub(crate) conditional: RootTable,
     pub(crate) global: RootTable,
     pub(crate) weak: RootTable,
@@ -36,14 +37,15 @@ impl RootTables {
         Ok(Self { strong: low()?, conditional: low()?, global: anywhere()?, weak: anywhere()? })
     }
 
-    /// Whether the tables in low memory have, or have now got, more free slots than any one class needs.
+    /// Grows the tables in low memory until they have more free slots than any one class needs. Returns `false` if that
+    /// fails.
     pub fn keep_spare(&self) -> bool {
         [&self.strong, &self.conditional]
             .into_iter()
             .all(|table| table.keep_spare(&mut table.state.lock(), SMALLEST_CHUNK / 2))
     }
 
-    /// After a collection, drops the slots that hold young objects no more from the lists.
+    /// After a collection, drops the slots that no longer hold young objects from the remembered sets.
     pub fn forget_old(&self) {
         for table in [&self.strong, &self.conditional, &self.global, &self.weak] {
             let holds_young = |&slot: &Slot| heap().is_young(RawObject(slot.cell().load(Ordering::Relaxed)));
@@ -59,7 +61,7 @@ impl RootTables {
     /// Visits the slots that keep their objects alive in any collection.
     ///
     /// # Safety
-    /// The world is stopped, and `visit` leaves null or an object in each slot. So for the two below.
+    /// The world is stopped, and `visit` leaves null or an object in each slot.
     pub unsafe fn visit_strong(&self, only_young: bool, visit: &mut dyn FnMut(&Cell<usize>)) {
         self.strong.visit(only_young, visit);
         self.global.visit(only_young, visit);
@@ -88,7 +90,7 @@ impl RootTables {
 pub fn new_metadata_slot(is_permanent: bool) -> &'static RootSlot {
     let tables = root_tables();
     let table = if is_permanent { &tables.strong } else { &tables.conditional };
-    table.allocate(RawObject::NULL).expect("slots are kept spare").get()
+    table.allocate(RawObject::NULL).expect("root slots are kept spare").get()
 }
 
 fn reserve_low(bytes: usize) -> io::Result<usize> {
@@ -191,7 +193,7 @@ impl RootTable {
             if state.maybe_young.last() != Some(&slot) {
                 state.maybe_young.push(slot);
             }
-            // Nor may several that take turns, in a program that allocates nothing.
+            // Nor may several slots that are reused in turn, in a program that allocates nothing and so never collects.
             if state.maybe_young.len() == state.maybe_young.capacity() {
                 state.drop_repeats();
                 let kept = state.maybe_young.len();
@@ -200,7 +202,7 @@ impl RootTable {
         }
     }
 
-    /// The lock keeps a collection out, so a safe thread may call this too.
+    /// A collection visits the slots under the same lock, so a safe thread may call this too.
     pub(super) fn release(&self, slot: Slot) {
         let mut state = self.state.lock();
         slot.cell().store(0, Ordering::Relaxed);

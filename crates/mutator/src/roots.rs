@@ -1,7 +1,9 @@
-//! Roots: references from outside the heap that belong to no thread. Each has a slot, which it releases when it is dropped.
+//! Roots: references from outside the heap that belong to no thread. Each has a slot, which it releases when it is
+//! dropped.
 //!
-//! A [`Root`] lies in low memory, for generated code. That is scarce, so those come only with metadata, code and threads,
-//! whose makers check for room. What a program can make without end gets a [`GlobalRoot`] or a [`WeakRoot`].
+//! A [`Root`] lies in low memory, where generated code can address it. That memory is scarce, so such roots are made
+//! only with metadata, code and threads, whose creation checks for room. Roots that a program can make in any number
+//! are a [`GlobalRoot`] or a [`WeakRoot`].
 
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Acquire;
@@ -71,7 +73,7 @@ roots! {
 
 impl Root {
     pub fn new(object: Option<&Object>) -> Self {
-        Self::allocate(object).expect("slots are kept spare")
+        Self::allocate(object).expect("root slots are kept spare")
     }
 }
 
@@ -79,7 +81,7 @@ impl CodeRoot {
     /// # Safety
     /// In each full collection the object is kept alive by other means, or the root is dropped before objects move.
     pub unsafe fn new(object: &Object) -> Self {
-        Self::allocate(Some(object)).expect("slots are kept spare")
+        Self::allocate(Some(object)).expect("root slots are kept spare")
     }
 }
 

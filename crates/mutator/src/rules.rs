@@ -2,7 +2,8 @@
 //!
 //! # No object is touched while its thread is safe
 //!
-//! A thread is safe inside [`Thread::blocking`](crate::Thread::blocking), and outside [`SafeThread::run`](crate::SafeThread::run).
+//! A thread is safe inside [`Thread::blocking`](crate::Thread::blocking), and outside
+//! [`SafeThread::run`](crate::SafeThread::run).
 //!
 //! ```
 //! # use mutator::{Object, SafeThread, Thread};
@@ -51,7 +52,8 @@
 //! }
 //! ```
 //!
-//! The types cannot see a handle that is put in a `thread_local!`. Debug builds check at each access that its thread is running.
+//! The types cannot see a handle that is put in a `thread_local!`. Debug builds check at each access that its thread is
+//! running.
 //!
 //! # No raw reference is held across a collection
 //!
@@ -83,7 +85,7 @@
 //! }
 //! ```
 //!
-//! Whoever has stopped the world has only `&Thread`, and so cannot wait for a collection of its own.
+//! A thread that has stopped the world has only `&Thread`, so it cannot allocate, which might wait for a collection.
 //!
 //! ```compile_fail,E0308
 //! # use mutator::{Object, Thread};

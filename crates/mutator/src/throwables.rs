@@ -15,7 +15,7 @@ impl Thrown {
         self.0.reference(&known::throwable::MESSAGE).map(|message| strings::to_rust(&message))
     }
 
-    /// Gives an exception that the VM has just made its cause.
+    /// Sets the cause of an exception that the VM has just made. A `VirtualMachineError` is left as it is.
     pub fn caused_by(self, cause: &Object) -> Self {
         if !self.is(&known::virtual_machine_error::CLASS) {
             self.0.set_reference(&known::throwable::CAUSE, Some(cause));

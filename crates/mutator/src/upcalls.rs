@@ -13,12 +13,13 @@ pub enum Shortage {
 }
 
 pub trait Upcalls: Sync {
-    /// The address of zeroed memory for an object that does not fit the thread's TLAB, after as many collections as help.
+    /// The address of zeroed memory for an object that does not fit the thread's TLAB, after as many collections as
+    /// help.
     fn allocate(&self, thread: &mut Thread, bytes: usize) -> Result<usize>;
 
     fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown;
 
-    /// A thread that is stopped in a handshake no longer owns this object or, without one, any.
+    /// A thread that is stopped in a handshake no longer owns `object`, or any object if that is `None`.
     fn ownership_lost(&self, stopped: &ThreadData, object: Option<Raw>);
 
     /// New instances of the class start without an owner from now on.

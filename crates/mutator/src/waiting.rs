@@ -1,4 +1,4 @@
-//! A thread's `java.lang.Thread`, and waiting as that shows it: sleeping, parking and interruption.
+//! A thread's `java.lang.Thread`, and the waits that show in its status: sleeping, parking and their interruption.
 //!
 //! The interrupt flag is the Java field. Java sets it and then has the VM wake the thread, so a thread that tests the
 //! flag before each wait misses no interrupt.
@@ -72,7 +72,7 @@ impl Thread {
         self.blocking(|| peer.wakeup().take(deadline));
     }
 
-    /// Says whether the thread was interrupted, and clears the flag.
+    /// `Thread.sleep`. Says whether the thread was interrupted, and clears the flag.
     pub fn sleep(&mut self, duration: Duration) -> bool {
         let deadline = Instant::now().checked_add(duration);
         if duration.is_zero() {
@@ -100,7 +100,7 @@ impl Thread {
 
 impl Peer {
     /// The thread that runs a `java.lang.Thread`, if it is alive. It may have ended, and been reused, by the time that
-    /// the answer is used.
+    /// the result is used.
     pub fn of(thread_object: &Object) -> Option<Self> {
         // SAFETY: the VM stores only zero or the address of a thread's structure there.
         unsafe { Self::at(thread_object.get::<i64>(&known::thread::EETOP) as usize) }

@@ -45,7 +45,7 @@ fn of_scope(scope: Scope) -> Activation {
 #[derive(Clone)]
 struct Activations<'a> {
     frames: Walk<'a>,
-    /// What is left of the last compiled frame.
+    /// The scopes of the current compiled frame that have not been visited yet.
     inlined: Option<Scopes<'a>>,
 }
 
@@ -70,8 +70,8 @@ impl<'a> Iterator for Activations<'a> {
     }
 }
 
-/// Calls `visit` for each method of a frame, from the inside out, with the address of the object that it has locked as a
-/// `synchronized` method, and a way to read the word in a local. An object that compiled code has not allocated reads as null.
+/// Calls `visit` for each method of a frame, innermost first. It also gets the address of the object that a
+/// `synchronized` method has locked, and a function that reads a local. A scalar-replaced object reads as null.
 pub fn inspect<'a>(frame: FrameKind<'a>, mut visit: impl FnMut(Activation<'a>, usize, &dyn Fn(u16) -> usize)) {
     match frame {
         FrameKind::Interpreted(frame) => {

@@ -1,7 +1,8 @@
 //! A view of one compiled frame, through the safepoint that it waits at.
 //!
-//! A frame of invalid code is *patched*: its live return address leads to deoptimization, and the frame keeps the real
-//! one. Registers are named only at calls of the runtime, whose stub has saved them right beneath the frame.
+//! Deoptimization is lazy. A frame of invalid code is *patched*: its return address is replaced by that of the
+//! deoptimization stub, and the original is kept in the frame. A safepoint names registers only if it is a call of the
+//! runtime, whose stub has saved them right beneath the frame.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -38,7 +39,7 @@ impl<'a> CompiledFrame<'a> {
         Some(Self { frame, code, return_offset: (pc - code.start.get()) as u32 })
     }
 
-    /// Those of all threads.
+    /// The compiled frames of all threads.
     pub fn all(world: &'a StoppedWorld) -> impl Iterator<Item = Self> {
         world.threads().flat_map(Frame::walk).filter_map(|(frame, _)| Self::of(frame))
     }
@@ -48,7 +49,8 @@ impl<'a> CompiledFrame<'a> {
         unsafe { word(self.frame.fp, offset) }
     }
 
-    /// How far the entry that was taken extended the stack.
+    /// The bytes by which the method's entry extended the stack, to make room for arguments that it unpacked into
+    /// fields.
     #[inline]
     pub fn sp_inc(self) -> u32 {
         if self.code.metadata.has_sp_inc { self.header(SP_INC).get() as u32 } else { 0 }
@@ -83,7 +85,8 @@ impl<'a> CompiledFrame<'a> {
         HOST.vector_words().map(move |offset| unsafe { word(first, offset as i32) }.get() as u64)
     }
 
-    /// The frames that the interpreter would have, from the inside out. None if the method is being left by a throw.
+    /// The method and those inlined into it at this safepoint, innermost first. There are none while an exception
+    /// unwinds the frame.
     #[inline]
     pub fn scopes(self) -> Scopes<'a> {
         Scopes { metadata: &self.code.metadata, next: self.safepoint().state.map(|state| state.innermost) }

@@ -54,7 +54,7 @@ impl<'a> InterpretedFrame<'a> {
         (self.header(frame::INSTRUCTION).get() - self.body().bytecode) as u32
     }
 
-    /// The locals and the operands, as of the last call.
+    /// The number of slots that the locals and the operands took at the frame's last call.
     #[inline]
     pub fn used_slots(self) -> u32 {
         frame::used_slots(self.header(frame::STACK_TOP).get() as i32)
@@ -68,7 +68,8 @@ impl<'a> InterpretedFrame<'a> {
         unsafe { word(self.fp, frame::slot(index)) }
     }
 
-    /// The slot of the object that a synchronized method has locked. Another may have [`frame::DELAYED_OVERFLOW`] there.
+    /// The slot of the object that a synchronized method has locked. Other methods may have [`frame::DELAYED_OVERFLOW`]
+    /// there.
     pub fn locked(self) -> &'a Cell<usize> {
         self.header(frame::LOCKED)
     }
@@ -82,8 +83,9 @@ impl<'a> InterpretedFrame<'a> {
         unsafe { Object::from_slot(thread, self.locked_root()?.as_ptr()) }
     }
 
-    /// For a frame that has not begun. Reference maps leave out the arguments that the bytecode never reads, but an entry may
-    /// still lock the receiver, or pass them all on.
+    /// Calls `may_collect` with all reference arguments kept alive and current, for a frame that has not begun to
+    /// execute. Reference maps leave out the arguments that the bytecode never reads, but the method's entry may still
+    /// lock the receiver, or pass all arguments on.
     pub fn keeping_arguments<T>(self, thread: &mut Thread, may_collect: impl FnOnce(&mut Thread) -> T) -> T {
         let method = self.method();
         let receiver = (!method.is_static()).then_some(BasicType::Reference);

@@ -1,8 +1,8 @@
-//! The one walker of a thread's stack.
+//! Stack walking.
 //!
-//! A walk starts at the thread's `exit_fp` and follows saved frame pointers; a frame's kind follows from where it will
-//! go on executing. At a call stub it skips the Rust and C frames beneath. It is valid for the current thread, and for
-//! one that is stopped. A frame borrows the thread, and keeps its classes and its code alive.
+//! A walk starts at the thread's `exit_fp` and follows saved frame pointers. A frame's kind is known from the address
+//! at which it will continue. At a call stub, the walk skips the Rust and C frames beneath. Only the current thread, or
+//! one that is stopped, can be walked. A frame borrows the thread, and keeps its classes and its code alive.
 
 mod activation;
 mod compiled;
@@ -35,7 +35,8 @@ pub struct Frame<'a> {
     pub fp: usize,
     /// The stack pointer at the call that the frame waits in.
     pub sp: usize,
-    /// The live copy of the address at which the frame goes on.
+    /// The stack word that holds the address at which this frame continues. On x86-64 a callee that extended the stack
+    /// has two copies of it, and this is the one that it returns through.
     pub return_address: &'a Cell<usize>,
 }
 
@@ -91,7 +92,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// `kind` is this frame's.
+    /// The frame beneath this one. `kind` is the kind of this frame.
     #[inline(always)]
     pub fn caller(self, kind: FrameKind) -> Option<Self> {
         match kind {

@@ -1,5 +1,5 @@
-//! The annotations that the VM acts on. They count only in the JDK's own classes, but for `@NullRestricted` and the two
-//! that the configuration decides on.
+//! The annotations that the VM acts on. They have an effect only in the JDK's own classes, with three exceptions:
+//! `@NullRestricted` has one everywhere under preview, and options decide on `@Contended` and `@ReservedStackAccess`.
 
 use classfile::ConstantPool;
 

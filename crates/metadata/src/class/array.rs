@@ -46,22 +46,23 @@ impl Class {
         })
     }
 
-    /// The nearest supertype in the class's display. `String[]` follows `Object[]` in one as `String` follows `Object`.
+    /// The nearest proper supertype in the class's display. That of `String[]` is `Object[]`, as that of `String` is
+    /// `Object`.
     pub fn primary_parent(&self) -> Option<&Class> {
         let parent = self.head.supers.iter().rfind(|entry| !entry.is_null() && **entry != self.address())?;
         // SAFETY: a display holds supertypes, which outlive their subtypes.
         Some(unsafe { Class::at(*parent) })
     }
 
-    /// Makes a class of arrays of this one, has `complete` give it a mirror, and answers the first that a thread has completed.
-    /// The array class of the [primary parent](Self::primary_parent) exists.
+    /// Makes the class of arrays of this one, and has `complete` give it a mirror. If threads race, all get the class
+    /// that was completed first. The array class of the [primary parent](Self::primary_parent) must exist.
     pub fn make_array_class<E>(
         &self,
         object: &'static Class,
         interfaces: [&'static Class; 2],
         complete: impl FnOnce(&Class) -> Result<(), E>,
     ) -> Result<&Class, E> {
-        let array_of = |parent| Class::array_class_if_made(parent).expect("the parent's comes first");
+        let array_of = |parent| Class::array_class_if_made(parent).expect("the parent's array class is made first");
         let array = create(Outline {
             name: Utf8(self.arena().copy_bytes(&[b"[", self.descriptor().as_slice()].concat())),
             // SAFETY: the two classes lie in one arena.
@@ -78,12 +79,12 @@ impl Class {
         });
         complete(array)?;
         let array = *self.array_class.get_or_init(|| array);
-        // The compiler cannot make classes.
+        // The compiler cannot make classes, so the flat variant is made in advance.
         array.flat_variant();
         Ok(array)
     }
 
-    /// A subtype of this array class that no program can tell from it.
+    /// Makes the [variant](super::flat) of this array class for a storage: a subtype that no program can tell from it.
     pub(super) fn create_variant(&self, storage: ArrayStorage<'static>) -> &'static Class {
         let flat_map = storage.flat.map(|flat| ObjectMap::FlatArray(flat.layout.elements(&flat.class.cell_types())));
         let outline = Outline {

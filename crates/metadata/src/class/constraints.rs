@@ -1,13 +1,13 @@
 //! Loader constraints (JVMS 5.3.4): loaders that share a signature must agree on the classes that it names.
 //!
-//! The table's lock is also held while a loader lists a class, so a constraint and a load never pass each other.
+//! The table's lock is also held while a loader lists a class, so imposing a constraint cannot race with a load.
 
 use classfile::{FieldType, MethodDescriptor, Utf8};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Class, Dead, Loader, registry};
 
-/// Loaders that must all give one class for a name.
+/// One constraint: a set of loaders that must all resolve a name to the same class.
 #[derive(Default)]
 pub(super) struct Agreement {
     loaders: FxHashSet<&'static Loader>,
@@ -16,7 +16,8 @@ pub(super) struct Agreement {
 
 pub(super) type Table = FxHashMap<Box<[u8]>, Vec<Agreement>>;
 
-/// Runs `list`, which answers the class that `loader` ends up with, unless a constraint forbids it `class`.
+/// Calls `list`, which returns the class that `loader` ends up with, unless a constraint forbids `class` to that
+/// loader.
 pub(super) fn if_allowed(
     loader: &'static Loader,
     class: &'static Class,
@@ -33,7 +34,7 @@ pub(super) fn if_allowed(
     }
 }
 
-/// Says whether the two loaders can still agree on the name, and holds them to it.
+/// Constrains the two loaders to agree on the name. Returns `false` if they already disagree.
 fn impose(name: Utf8, loaders: [&'static Loader; 2]) -> bool {
     let mut table = registry().constraints.lock();
     let loaded = loaders.map(|loader| loader.find_loaded(name));

@@ -18,7 +18,7 @@ use crate::{config, model};
 /// The bytes of a class file.
 #[derive(Clone, Copy)]
 pub enum ClassBytes<'a> {
-    /// These are used where they are.
+    /// Bytes that are never freed, and so need no copy.
     Permanent(&'static [u8]),
     Copied(&'a [u8]),
 }
@@ -43,7 +43,7 @@ pub struct ClassParts<'a> {
     pub hidden_name: Option<Utf8<'a>>,
     /// The nest that a hidden class joins.
     pub nest_host: Option<&'a Class>,
-    /// Whether the VM's annotations count.
+    /// Whether the class is the JDK's, so that the VM's internal [`Annotations`] have an effect in it.
     pub is_trusted: bool,
 }
 
@@ -123,7 +123,7 @@ pub(super) struct Outline<'a> {
     pub interfaces: Vec<&'static Class>,
     /// The supertype that precedes the class in its display, which for an array is not its superclass.
     pub display_parent: Option<&'a Class>,
-    /// Whether its subtypes' displays can list it.
+    /// Whether it is a primary supertype, which the displays of its subtypes list if it is not too deep.
     pub is_primary: bool,
     pub loader: &'static Loader,
     pub loader_data: &'static ClassLoaderData,
@@ -210,7 +210,7 @@ fn members(class: &'static Class, file: &'static ClassFile<'static>, placed: Pla
     Members { fields: class.arena().put_all(placed.into_fields(class)), methods: class.arena().put_all(methods) }
 }
 
-/// Whether instances have a `finalize` that does anything. That of a value never runs.
+/// Whether instances have a `finalize` method that is not empty. That of a value object never runs.
 fn has_finalizer(file: &ClassFile, superclass: Option<&Class>) -> bool {
     let finalize = file.find_method(Utf8::new("finalize"), Utf8::new("()V"));
     match finalize.filter(|method| !method.flags.intersects(MethodFlags::STATIC | MethodFlags::PRIVATE)) {

@@ -13,8 +13,8 @@ pub struct Field {
     pub annotations: Annotations,
     /// Its position in [`Class::all_fields`].
     pub index: u16,
-    /// From the start of an instance or, for a static field, of the holder's mirror. A flat field lies in several
-    /// places, and has an odd number here by which `Unsafe` knows it.
+    /// The offset from the start of an instance or, for a static field, of the holder's mirror. A flat field has no
+    /// single offset, since its cells may lie apart. It has an odd number here, by which `Unsafe` identifies it.
     pub offset: u32,
     pub(super) flat: Result<&'static Flat<'static>, NotFlat>,
 }
@@ -23,7 +23,7 @@ identified_by_address!(Field);
 
 impl Field {
     /// # Safety
-    /// `address` is that of a field whose class stays alive while the answer is used.
+    /// `address` is that of a field whose class stays alive while the result is used.
     pub unsafe fn at<'a>(address: LowAddress) -> &'a Self {
         // SAFETY: the caller's promise.
         unsafe { &*address.as_ptr() }

@@ -1,7 +1,7 @@
 //! Which fields and arrays hold their values flat.
 //!
-//! A field's layout is fixed when its holder is defined. An array's layout belongs to the instance: each layout other than
-//! plain references has a *variant* class, a subtype of the declared array class that shares its name and mirror.
+//! A field's layout is fixed when its holder is defined. An array's layout belongs to the instance: each layout other
+//! than plain references has a *variant* class, a subtype of the declared array class that shares its name and mirror.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,7 +19,7 @@ use crate::{config, model};
 pub struct Cell<'a> {
     pub offset: u32,
     pub ty: BasicType,
-    /// The innermost field that it is, or whose marker or packed word it is.
+    /// The innermost field that the cell belongs to, as its value, its null marker or its packed word.
     pub field: &'a Field,
 }
 
@@ -62,7 +62,7 @@ pub struct ArrayStorage<'a> {
 }
 
 impl ArrayStorage<'_> {
-    /// Whether accesses differ from those of any `Object[]`. The mark of such an array says so.
+    /// Whether accesses differ from those of a plain `Object[]`. A bit in the mark word of such an array says so.
     pub fn is_special(self) -> bool {
         self.flat.is_some() || self.is_null_restricted
     }
@@ -103,17 +103,18 @@ impl Storage {
         &self.unflattened_arrays[drawback as usize]
     }
 
-    /// Whether a line has got references for its arrays of this value class, because of how they are used.
+    /// Whether some allocation site has been steered to make arrays of this value class with references, because of how
+    /// its arrays are used.
     pub fn is_steered(&self) -> bool {
         [Drawback::ReadAsObjects, Drawback::MostlyNull].into_iter().any(|it| self.arrays_with(it).load(Relaxed) > 0)
     }
 }
 
-/// The class of a field that is to be flat, and how its accesses stay whole.
+/// The value class of a field that is to be flat, and the protocol that keeps its accesses from tearing.
 pub type FieldPlan<'a> = Result<(&'a Class, Protocol), NotFlat>;
 
 impl Field {
-    /// What the field takes of its holder.
+    /// The cells that the field takes up in an instance.
     pub fn cells(&self) -> Vec<Cell<'_>> {
         let own = |offset, ty| Cell { offset, ty, field: self };
         let Ok(Flat { class, layout }) = self.flat else { return vec![own(self.offset, self.basic_type())] };
@@ -126,7 +127,7 @@ impl Field {
 }
 
 impl Class {
-    /// All that an instance holds, field by field and inherited ones first, but for its owner word.
+    /// All cells of an instance, field by field and inherited ones first. The owner word is not among them.
     #[inline]
     pub fn cells(&self) -> &[Cell<'_>] {
         self.storage.cells.get_or_init(|| {
@@ -136,7 +137,7 @@ impl Class {
         })
     }
 
-    /// The fields of an instance.
+    /// The instance fields, those of superclasses first.
     pub fn fields_inherited_first(&self) -> impl Iterator<Item = &Field> {
         let ancestors: Vec<_> = self.ancestry().collect();
         ancestors.into_iter().rev().flat_map(Class::all_fields).filter(|field| !field.flags.is_static())
@@ -195,7 +196,8 @@ impl Class {
     }
 }
 
-/// The offset that stands for a flat field. It is odd, as that of no reference is, and differs from field to field.
+/// The pseudo-offset by which `Unsafe` identifies a flat field. It is odd, which the offset of a reference never is,
+/// and differs from field to field.
 pub(super) fn hidden_offset(first_cell: u32) -> u32 {
     2 * first_cell + 1
 }

@@ -3,13 +3,15 @@
 use super::boot_loader;
 use crate::{config, metadata};
 
-/// Classes are defined up to this. The rest of low memory is for those that exist to be linked and run.
+/// No class is defined once metadata takes this much. The rest of low memory is left for linking and running the
+/// classes that exist.
 const MOST_BYTES: usize = 1 << 30;
 
 /// HotSpot maps about this much of the JDK's classes from an archive, which a user's limit does not count.
 const UNCOUNTED_BOOT_BYTES: usize = 16 << 20;
 
-/// Classes take up to twice the room that HotSpot counts, and a limit that was chosen there must do here.
+/// Classes take up to twice the room that HotSpot counts for them, and a limit that was chosen for HotSpot must be
+/// enough here too.
 const BYTES_PER_COUNTED_BYTE: usize = 2;
 
 /// The bytes of metadata that count against its limit, and that limit. Linking and running classes may pass it.
@@ -24,7 +26,8 @@ pub fn usage() -> (usize, usize) {
     }
 }
 
-/// Whether there is, or now is, room for one allocation of `bytes` and for all that may come before the next check.
+/// Makes sure of room for one allocation of `bytes`, and of a margin for all that is allocated before the next check.
+/// Returns `false` if there is none.
 pub fn keep_spare(bytes: usize) -> bool {
     metadata().space.keep_spare(bytes)
 }

@@ -21,7 +21,8 @@ pub struct Loader {
     pub(super) packages: RwLock<rank::Packages, FxHashMap<Box<[u8]>, &'static Package>>,
     pub(super) modules: Mutex<rank::ModuleList, Vec<&'static Module>>,
     pub(super) unnamed_module: OnceLock<&'static Module>,
-    /// By class name, what an agent's retransformation starts from, where that is not the file that was defined.
+    /// By class name, the class file that an agent's retransformation starts from, where that differs from the one that
+    /// was defined.
     pub starting_files: Mutex<rank::Leaf, FxHashMap<Vec<u8>, Vec<u8>>>,
 }
 
@@ -43,7 +44,7 @@ impl Loader {
     /// `store_object` puts the `ClassLoader` in its slot.
     ///
     /// # Safety
-    /// The loader is permanent, or that object stays alive while the answer is used.
+    /// The loader is permanent, or that object stays alive while the result is used.
     pub unsafe fn new<'a>(is_permanent: bool, store_object: impl FnOnce(&RootSlot)) -> &'a Self {
         let data = UnfinishedData::new(is_permanent);
         let loader = data.0.arena.keep(Self {
@@ -87,11 +88,11 @@ impl Loader {
         self.classes.read().values().copied().collect()
     }
 
-    /// Lists a class under its name, unless a loader constraint forbids that. Answers the class that is listed, which an
-    /// earlier one remains.
+    /// Records a class under its name, unless a loader constraint forbids that. Returns the class that is recorded: if
+    /// the name has one already, that one stays.
     ///
     /// # Safety
-    /// `depend_on_class`, which is called if the class is new here, has this loader's data keep it alive.
+    /// `depend_on_class` makes this loader's data keep the class alive. It is called if the class is new here.
     pub unsafe fn list(&self, class: &Class, depend_on_class: impl FnOnce()) -> Option<&Class> {
         // SAFETY: the caller's promise. The constraints forget what is unloaded.
         let (loader, class) = unsafe { (extend(self), extend(class)) };
@@ -105,15 +106,16 @@ impl Loader {
 }
 
 impl Class {
-    /// Whether the definition of this class or interface has succeeded. An array, or a later version, has none.
+    /// Whether this class or interface has been defined successfully. That is never so for an array or a redefined
+    /// version.
     pub fn is_defined(&self) -> bool {
         let is_listed = || self.loader.find_loaded(self.name) == Some(self);
         self.file().is_some() && if self.is_hidden { !self.mirror.is_null() } else { is_listed() }
     }
 
-    /// The class that a name, not an array's, is already known to mean in this one.
+    /// The class that a name resolves to from this class, if that is known without loading. The name is not an array's.
     pub fn loaded_class(&self, name: Utf8) -> Option<&Class> {
-        // Only the JDK can define a class in `java`, so all loaders agree on it.
+        // Only the JDK can define a class in a `java` package, so all loaders agree on it.
         self.loader.find_loaded(name).or_else(|| boot_loader().find_loaded(name).filter(|_| name.starts_with("java/")))
     }
 }

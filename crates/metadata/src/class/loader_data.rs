@@ -1,8 +1,9 @@
 //! Class loader data: the classes that are unloaded together, with the memory and the root slots that they use.
 //!
-//! A loader has one, and so has each hidden class that is not bound to its loader. Those of the JDK's own loaders are
-//! *permanent*. Any other lives as long as its *holder*, the loader object or the hidden class's mirror, to which each of
-//! its mirrors leads. Metadata may point into another loader's data only while a root of its own leads to that one's holder.
+//! Each loader has one, and so has each hidden class that is not strongly bound to its loader. Those of the JDK's own
+//! loaders are *permanent*. Any other lives as long as its *holder*: the loader object or the hidden class's mirror,
+//! which is reachable from the mirror of each of its classes. Metadata may point into other loader data only if that
+//! data's holder is reachable from a root of its own data.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -21,7 +22,7 @@ use crate::root_slot::RootSlot;
 pub struct ClassLoaderData {
     pub(super) arena: Arena,
     holder: OnceLock<&'static RootSlot>,
-    /// Keeps it alive before it has its holder.
+    /// Set while an [`UnfinishedData`] exists, which keeps the data alive before it has a holder.
     is_unfinished: AtomicBool,
     /// Permanent data lists none, since its slots are strong roots.
     roots: Mutex<rank::LoaderData, Vec<&'static RootSlot>>,
@@ -31,7 +32,8 @@ pub struct ClassLoaderData {
 
 identified_by_address!(ClassLoaderData);
 
-/// New loader data, which is not unloaded while this exists. Without a holder by then, it is garbage.
+/// New loader data, which is not unloaded while this guard exists. If it has no holder when the guard is dropped, it is
+/// garbage.
 pub struct UnfinishedData(pub(super) &'static ClassLoaderData);
 
 impl UnfinishedData {
@@ -55,7 +57,7 @@ impl UnfinishedData {
         self.0.holder.get_or_init(|| slot);
     }
 
-    /// Has the data live as long as the mirror of one of its classes.
+    /// Makes the mirror of one of its classes the data's holder.
     pub fn hold_by(&self, class: &Class) {
         assert!(class.loader_data == self.0);
         self.set_holder(class.mirror);
@@ -115,7 +117,7 @@ impl ClassLoaderData {
         self.roots.lock().iter().for_each(|slot| visit(slot));
     }
 
-    /// The class is written to its address before the next safepoint.
+    /// Lists a class that is still being made. The caller writes it to `address` before the next safepoint.
     pub(super) fn add_class(&self, address: LowAddress) {
         self.classes.lock().push(address);
     }

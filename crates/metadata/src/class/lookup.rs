@@ -5,7 +5,7 @@ use classfile::{MethodFlags, Utf8};
 use super::{Class, Field, Method, polymorphic};
 
 impl Class {
-    /// The first that a search finds which takes a class, then its interfaces depth first, then its superclass.
+    /// Field lookup: searches the class, then its interfaces depth first, then its superclass in the same way.
     pub fn find_field(&self, name: Utf8, descriptor: Utf8) -> Option<&Field> {
         self.ancestry().find_map(|class| {
             let mut searched = [class].into_iter().chain(class.own_interfaces());

@@ -1,6 +1,7 @@
-//! A method of a loaded class, or one that the VM makes up.
+//! A method of a loaded class, or a synthetic one that the VM makes.
 //!
-//! A method costs little until its first call. Its entry words lead to stubs that have `code` prepare it then.
+//! A method is prepared lazily, so it costs little until its first call. Its entry words start out leading to stubs,
+//! through which the crate `code` prepares it.
 
 use std::alloc::Layout;
 use std::sync::OnceLock;
@@ -28,7 +29,7 @@ pub struct Method {
     details: ArenaOnce,
 }
 
-/// What a method has only once it is used.
+/// The parts of a method that are allocated on first use.
 #[derive(Default)]
 pub(super) struct Details {
     info: Option<classfile::Method<'static>>,
@@ -119,7 +120,7 @@ impl Method {
     }
 
     /// # Safety
-    /// `address` is that of a method whose class stays alive while the answer is used.
+    /// `address` is that of a method whose class stays alive while the result is used.
     #[inline]
     pub unsafe fn at<'a>(address: LowAddress) -> &'a Self {
         // SAFETY: the caller's promise.
@@ -198,7 +199,7 @@ impl Method {
         !self.is_static() && !self.is_private() && !self.is_constructor()
     }
 
-    /// Whether a call of this method can only ever select it.
+    /// Whether a call of this method always selects this very method.
     pub fn is_statically_bound(&self) -> bool {
         !self.is_virtual() || self.flags.contains(MethodFlags::FINAL) || self.holder.flags.contains(ClassFlags::FINAL)
     }
@@ -245,12 +246,13 @@ impl Method {
         })
     }
 
-    /// It has an entry of its own, which registers finalizers.
+    /// Whether this is `Object.<init>`, which has its own interpreter entry to register objects for finalization.
     pub fn is_constructor_of_object(&self) -> bool {
         self.holder.superclass.is_none() && self.name == classfile::names::CONSTRUCTOR
     }
 
-    /// Gives the method its body, with these counts of calls and of loop trips. Callers exclude each other.
+    /// Gives the method its body, with these initial invocation and back-edge counters. Callers hold a lock that keeps
+    /// them from racing.
     pub fn create_body(&self, (invocations, back_edges): (i32, i32)) -> &MethodBody {
         let argument_slots = self.head.argument_slots;
         let (bytecode, max_locals, max_stack) = match self.code() {

@@ -1,4 +1,5 @@
-//! The layout of a mirror, the `java.lang.Class` that has a class's static fields at its end, and the flags that it shows.
+//! The layout of a class's *mirror*, which is its `java.lang.Class` object and has its static fields at the end, and
+//! the modifiers that the mirror reports.
 
 use classfile::{BasicType, ClassFlags};
 use layout::{FieldLayout, OBJECT_ALIGNMENT};
@@ -6,7 +7,8 @@ use layout::{FieldLayout, OBJECT_ALIGNMENT};
 use super::{Class, ClassKind};
 use crate::{config, model};
 
-/// Where static fields start. It is fixed beforehand because `Class` itself, and its supertypes, have static fields.
+/// The offset of the static fields in a mirror. It cannot come from the layout of `Class`, because `Class` itself and
+/// its supertypes have static fields, which are placed before that layout is known.
 pub(super) fn statics_offset() -> u32 {
     const ROOM_FOR_REFERENCES: u32 = 20;
     const ROOM_FOR_PRIMITIVES: u32 = 24;

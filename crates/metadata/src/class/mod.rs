@@ -123,7 +123,7 @@ pub struct Class {
     side_entries: side_table::Entries,
     state: AtomicU8,
     mirror: &'static RootSlot,
-    /// What attempts to initialize it give as their cause, once one has failed.
+    /// Once initialization has failed, the cause of the error that later attempts throw.
     failure: OnceLock<&'static RootSlot>,
     /// The class of which this is a later version; see [`versions`].
     original: OnceLock<&'static Class>,
@@ -171,7 +171,7 @@ pub enum ClassState {
 
 impl Class {
     /// # Safety
-    /// `address` is that of a class that stays alive while the answer is used.
+    /// `address` is that of a class that stays alive while the result is used.
     #[inline]
     pub unsafe fn at<'a>(address: LowAddress) -> &'a Self {
         // SAFETY: the caller's promise.
@@ -233,7 +233,7 @@ impl Class {
         self.mirror
     }
 
-    /// The slot of what attempts to initialize the class give as their cause, once one has failed.
+    /// The slot for the cause of the error that is thrown on each attempt to initialize the class after one has failed.
     pub fn failure_slot(&self) -> &RootSlot {
         self.failure.get_or_init(|| self.loader_data.own_slot())
     }
@@ -253,7 +253,7 @@ impl Class {
         self.state.load(Ordering::Acquire) == ClassState::Initialized as u8
     }
 
-    /// Publishes all that the thread has done to the class.
+    /// Sets the state with a release store, which publishes all that the thread has done to the class.
     pub fn set_state(&self, state: ClassState) {
         self.state.store(state as u8, Ordering::Release);
     }
@@ -323,7 +323,8 @@ impl Class {
         std::iter::successors(Some(self), |class| class.superclass)
     }
 
-    /// The interfaces that the class names, each before those that it extends, and each once.
+    /// The direct superinterfaces and those that they extend, depth first and once each. Those of superclasses are left
+    /// out.
     fn own_interfaces(&self) -> impl Iterator<Item = &Class> {
         let (mut pending, mut seen) = (Vec::from_iter(self.interfaces.iter().rev()), rustc_hash::FxHashSet::default());
         std::iter::from_fn(move || {

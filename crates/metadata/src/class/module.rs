@@ -41,7 +41,7 @@ pub struct Package {
     exported_to: Mutex<rank::ModuleSet, ModuleSet>,
 }
 
-/// Who may use a package, or whom a module reads.
+/// The modules that a package is exported to, or that a module reads.
 #[derive(Clone, Copy)]
 pub enum Readers<'a> {
     All,
@@ -101,7 +101,7 @@ impl Module {
         self.object
     }
 
-    /// Only the first version and location count.
+    /// Records the version and the location, unless they are set already.
     pub fn describe(&self, version: Option<String>, location: Option<String>) {
         for (place, text) in [(&self.version, version), (&self.location, location)] {
             if let Some(text) = text {
@@ -110,7 +110,7 @@ impl Module {
         }
     }
 
-    /// With slashes in their names.
+    /// The module's packages, named with slashes.
     pub fn packages(&self) -> Vec<(Vec<u8>, &Package)> {
         let of_loader = self.loader.packages.read();
         let own = of_loader.iter().filter(|(_, package)| package.module == self);
@@ -178,8 +178,8 @@ impl Loader {
         self.packages.read().get(name.as_bytes()).copied()
     }
 
-    /// Records a named module, which `attach` ties to its object. `packages` have slashes. Fails with a package that the
-    /// loader has in another module.
+    /// Records a named module, which `attach` ties to its object. `packages` are named with slashes. If the loader has
+    /// one of them in another module already, that package is the error.
     pub fn define_module(
         &self,
         name: String,

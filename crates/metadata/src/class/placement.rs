@@ -19,7 +19,7 @@ struct PlacedField {
     annotations: Annotations,
     offset: u32,
     flat: Result<&'static Flat<'static>, NotFlat>,
-    /// Its group of `@Contended` fields, from one. The other fields have zero.
+    /// The number of its group of `@Contended` fields, counted from one. Other fields have zero.
     group: usize,
 }
 
@@ -50,7 +50,7 @@ impl PlacedFields {
             flat: Err(NotFlat::NoValue),
             group: 0,
         };
-        // The fields of a value are copied and compared as a whole, and never written.
+        // A value class gets no padding: its fields are copied and compared as a whole, and never written.
         let is_padded =
             |annotations: Annotations| annotations.contains(Annotations::CONTENDED) && !file.flags.is_value_class();
         assert_eq!(plans.len(), file.fields.len());

@@ -1,7 +1,7 @@
 //! Signature-polymorphic methods (JVMS 2.9.3).
 //!
-//! `invokeBasic` and the `linkTo*` are the VM's: each erased descriptor gets a method whose code is a linker. The others
-//! are linked by the library, for each reference to them.
+//! The VM implements `invokeBasic` and the `linkTo*` methods: each erased descriptor gets a method whose code is a
+//! *linker*, a stub that finds the target and calls it. The library links the others, once for each symbolic reference.
 
 use classfile::{BasicType, FieldType, MethodDescriptor, MethodFlags, Utf8};
 use rustc_hash::FxHashMap;

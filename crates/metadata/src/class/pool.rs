@@ -1,6 +1,7 @@
-//! The run-time constant pool: what a class's symbolic references have resolved to (JVMS 5.4.3). `runtime` resolves them.
+//! The run-time constant pool: what a class's symbolic references have resolved to (JVMS 5.4.3). `runtime` resolves
+//! them.
 //!
-//! The first outcome to be recorded stands, a `LinkageError` included, whichever thread reached it.
+//! The first outcome that any thread records is final, even if it is a `LinkageError`.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -43,7 +44,7 @@ impl Resolutions {
         self.get_packed(key).or_else(|| self.others.lock().get(&key).copied())
     }
 
-    /// Records an outcome, or answers the one that another thread recorded first.
+    /// Records an outcome, or returns the one that another thread recorded first.
     fn record(&self, key: ResolutionKey, outcome: Resolution<'static>) -> Option<Resolution<'_>> {
         let mut others = self.others.lock();
         let earlier = self.get_packed(key).or_else(|| others.get(&key).copied());
@@ -86,7 +87,7 @@ pub enum Resolution<'a> {
 impl Resolution<'_> {
     const KIND_BITS: u32 = 3;
 
-    /// The common outcomes are an aligned, low address, with their kind in its lowest bits.
+    /// Packs a common outcome into a tagged pointer: an aligned low address, with the kind in its lowest bits.
     fn pack(self) -> Option<u32> {
         Some(match self {
             Self::Class(class) => class.address().0,
@@ -121,7 +122,8 @@ impl Class {
         &self.file().expect("a class with a class file").pool
     }
 
-    /// The recorded outcome for `key`, which `resolve` gives if there is none yet, and whether it is that one.
+    /// The outcome for `key`, which comes from `resolve` if none is recorded yet. The flag says whether this call
+    /// recorded it.
     #[inline]
     pub fn resolution<E>(
         &self,
@@ -131,7 +133,7 @@ impl Class {
         if let Some(resolution) = self.resolutions.get(key) {
             return Ok((resolution, false));
         }
-        // SAFETY: by its type, `resolve` answers only what lives as long as the class that it is given.
+        // SAFETY: by its type, `resolve` returns only what lives as long as the class that it is given.
         let outcome = resolve(unsafe { extend(self) })?;
         Ok(self.resolutions.record(key, outcome).map_or((outcome, true), |earlier| (earlier, false)))
     }

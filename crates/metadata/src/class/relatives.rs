@@ -1,4 +1,4 @@
-//! What a class file says about its relatives: its nest, the subclasses that it permits, and being a record.
+//! A class's relations to others: its nest, its run-time package, its permitted subclasses, and whether it is a record.
 
 use classfile::ClassFlags;
 
@@ -11,7 +11,7 @@ impl Class {
         if let Some(host) = self.nest_host.get() {
             return Ok(host);
         }
-        // SAFETY: by its type, `find` answers a class that lives as long as this one.
+        // SAFETY: by its type, `find` returns a class that lives as long as this one.
         let host = unsafe { extend(find(self)?) };
         Ok(self.nest_host.get_or_init(|| host))
     }
@@ -20,7 +20,7 @@ impl Class {
         self.loader == other.loader && self.package_name() == other.package_name()
     }
 
-    /// Whether this class is not sealed against a direct subtype.
+    /// Whether `subtype` may directly extend or implement this class, which is always so unless this one is sealed.
     pub fn permits(&self, subtype: &Class) -> bool {
         let Some((file, permitted)) = self.file().and_then(|file| Some((file, file.permitted_subclasses?))) else {
             return true;

@@ -1,6 +1,6 @@
 //! Method selection (JVMS 5.4.6): which method a call reaches in a receiver's class.
 //!
-//! Where selection fails, the answer is a method that throws the error when it is called.
+//! Where selection fails, the result is a synthetic method that throws the error when it is called.
 
 use classfile::{MethodFlags, Utf8};
 use rustc_hash::FxHashSet;
@@ -59,7 +59,7 @@ impl Class {
         let all: Vec<_> = self.superinterface_methods(name, descriptor).collect();
         let mut refined = FxHashSet::default();
         for method in &all {
-            // What a refined interface extends has been added with it.
+            // If an interface is in the set already, so are all its superinterfaces.
             if all.len() > 1 && !refined.contains(method.holder) {
                 refined.extend(method.holder.all_interfaces.iter().copied());
             }
@@ -99,7 +99,7 @@ impl Class {
     }
 
     fn failure<'a>(&'a self, slot: &'a Method, error: SelectionError, message: String) -> &'a Method {
-        // SAFETY: only a call of `slot` reaches the answer, and its caller keeps that method alive.
+        // SAFETY: only a call of `slot` reaches the result, and its caller keeps that method alive.
         let slot = unsafe { extend(slot) };
         slot.stand_in(self, MethodKind::Failure(self.arena().keep(Failure { error, message, slot })))
     }

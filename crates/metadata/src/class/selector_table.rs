@@ -1,7 +1,8 @@
-//! The writer's side of [`vmdata::selector_table`].
+//! Filling [selector tables](vmdata::selector_table). Each class has one: an open-addressing hash table that caches
+//! interface dispatch and secondary subtype checks, in place of itables and a scan of secondary supertypes.
 //!
-//! Readers take no lock. An entry is written once, in one store. A table that would pass half full is copied to a larger
-//! one, which one store publishes; the old one stays valid for whoever is probing it.
+//! Readers take no lock. An entry is written once, in one store. A table that would pass half full is copied to a
+//! larger one, which one store publishes; the old one stays valid for whoever is probing it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -14,7 +15,8 @@ use super::{Class, boot_loader, registry};
 use crate::arena::Arena;
 
 const FIRST_CAPACITY: usize = 8;
-/// A table of this size may be full of the selectors of unloaded classes.
+/// Tables of this size and above are purged when classes are unloaded, since they may be full of those classes'
+/// selectors.
 const LARGE_CAPACITY: usize = 256;
 
 pub(super) struct Selectors {
@@ -28,9 +30,10 @@ impl Default for Selectors {
         Self { writing: Mutex::default(), next: ENTRY_SIZE.into(), empty_table: OnceLock::new() }
     }
 }
+
 const SELECTORS_END: u32 = 1 << 31;
 
-/// Whether there are enough for all the classes that may be under way, and for their arrays.
+/// Whether enough selectors are left for all the classes that may be being defined now, and for their arrays.
 pub fn has_spare_selectors() -> bool {
     registry().selectors.next.load(Ordering::Relaxed) < SELECTORS_END - SELECTORS_END / 16
 }
@@ -88,7 +91,8 @@ impl Table {
 }
 
 impl Class {
-    /// Selectors are never reused, so entries for unloaded classes only take room. No generated code is probing.
+    /// Drops the negative subtype answers from a large table, since they may be about unloaded classes. This only saves
+    /// room, as selectors are never reused. The world is stopped, so no generated code is probing.
     pub(super) fn forget_failed_subtype_checks(&self) {
         let _held = registry().selectors.writing.lock();
         let table = Table::of(self);

@@ -1,4 +1,5 @@
-//! Decides which of a method's parameters, and whether its result, travel as fields.
+//! The scalarized calling convention: decides a method's *shape*, which says which parameters travel as fields, and
+//! whether the result does.
 //!
 //! A class fixes, when it is linked, the value classes that its signatures may scalarize: itself, and those of its
 //! `LoadableDescriptors` that load and are narrow enough. Shapes follow from that list alone, so they never depend on
@@ -29,9 +30,10 @@ pub(super) fn forget_unloaded(dead: &Dead, free_adapters: impl FnOnce(&[&Shape])
 }
 
 impl Class {
-    /// `load` gives the class that a name means in a class, or nothing if that fails in a way that is no error here.
+    /// Fixes the value classes that this class's signatures scalarize. `load` resolves a name from a class, and returns
+    /// `None` for a failure that is to be ignored.
     pub fn fix_signature_values<E>(&self, load: Load<E>) -> Result<(), E> {
-        // SAFETY: by its type, `load` answers only classes that live as long as the one that it is given.
+        // SAFETY: by its type, `load` returns only classes that live as long as the one that it is given.
         let own = unsafe { extend(self) };
         let loadable = self.file().map_or(&[][..], |file| &file.loadable_descriptors);
         let mut values = Vec::new();
@@ -53,12 +55,14 @@ impl Class {
         load(self, name)
     }
 
-    /// The class's fields as they travel, if it is a value class that can. Known once the class is linked.
+    /// How the class's fields travel in calls, if it is a value class that can be scalarized. Known once the class is
+    /// linked.
     pub fn value_shape(&self) -> Option<&ValueShape> {
         self.value_shape.get().copied().flatten()
     }
 
-    /// `enclosing` are the classes whose shapes are being computed around this one. A repeat of one is a reference.
+    /// `enclosing` are the classes whose shapes are being computed around this one. A field of one of those classes
+    /// stays a reference, which ends the recursion.
     fn compute_value_shape<E>(
         &'static self,
         load: Load<E>,
@@ -123,7 +127,8 @@ impl Method {
         }
     }
 
-    /// What to put in a dispatch slot that `declarer` declared for this method to be called: itself, or a bridge.
+    /// What to put in the dispatch slot that `declarer` declared, so that calls reach this method: the method itself,
+    /// or a bridge if the two shapes differ.
     pub(super) fn for_slot_of<'a>(&'a self, declarer: &'a Method) -> &'a Method {
         let all_references = self.holder.signature_values().is_empty() && declarer.holder.signature_values().is_empty();
         if all_references || self.shape().dispatches_like(declarer.shape()) {
@@ -133,7 +138,7 @@ impl Method {
         declarer.stand_in(self.holder, MethodKind::Bridge(unsafe { extend(self) }))
     }
 
-    /// A method of the VM's making that is called as this one is.
+    /// A synthetic method with this one's name, descriptor and shape, allocated in the arena of `class`.
     pub(super) fn stand_in<'a>(&'a self, class: &'a Class, kind: MethodKind<'static>) -> &'a Method {
         let method =
             Method::new(self.holder, self.name, self.descriptor, self.flags & classfile::MethodFlags::STATIC, kind);

@@ -1,7 +1,7 @@
 //! Side tables: state that a higher layer keeps for each class or method, of a type that this crate does not know.
 //!
-//! Each table has one word in every class or method. An entry is made in the class's arena when it is first asked for, and
-//! is dropped when the class is unloaded.
+//! Each table has one word in every class or method. An entry is made in the class's arena when it is first asked for,
+//! and is dropped when the class is unloaded.
 
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicUsize;

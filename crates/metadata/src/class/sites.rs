@@ -1,4 +1,5 @@
-//! A method's [sites](vmdata::site), as Rust reads them: each through the type that its instruction has.
+//! Typed access from Rust to a method's [sites](vmdata::site). The opcode of an instruction decides the type of its
+//! site.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -53,7 +54,7 @@ impl Method {
         fits.then(|| unsafe { &*std::ptr::with_exposed_provenance(address) })
     }
 
-    /// Profiles keep no class alive.
+    /// Removes unloaded classes from the method's profiles, which hold classes weakly.
     pub(super) fn forget_unloaded_in_profiles(&self, dead: &Dead) {
         let Some(code) = self.body().and_then(|_| self.code()) else { return };
         for (bci, _) in code.instructions() {
@@ -64,7 +65,8 @@ impl Method {
             }
             let Some(profile) = self.type_profile(bci) else { continue };
             for (seen, count) in profile.classes.iter().zip(&profile.counts) {
-                // The count moves to the others. Code that speculated on no other class would fail on the next loader's.
+                // The count moves to `others`. If it were dropped, code would speculate that no other class occurs, and
+                // fail on the next loader's.
                 if dead.has_class_at(LowAddress(seen.load(Relaxed))) {
                     seen.store(0, Relaxed);
                     profile.others.store(profile.others.load(Relaxed).saturating_add(count.swap(0, Relaxed)), Relaxed);

@@ -1,4 +1,5 @@
-//! Subtyping, by the same display and selector table that generated code uses.
+//! Subtype checks. A Cohen display answers for primary supertypes. Interfaces and classes too deep for the display are
+//! searched for, and generated code finds those answers cached in the selector table.
 
 use vmdata::ClassHead;
 
@@ -7,7 +8,8 @@ use super::Class;
 impl Class {
     /// Whether a value of this class can be assigned to a variable of the other.
     ///
-    /// A [later version](super::versions), which is the holder of its methods' frames, stands for its original.
+    /// A [redefined version](super::versions) of a class counts as its original, since frames of its methods name it as
+    /// their holder.
     #[inline]
     pub fn is_subtype_of(&self, other: &Class) -> bool {
         self.has_supertype(other)
@@ -33,7 +35,7 @@ impl Class {
         }
     }
 
-    /// Answers a miss of generated code, and caches the answer for it.
+    /// The slow path of a subtype check in generated code. It caches the answer in the selector table.
     pub fn remember_subtype(&self, other: &Class) -> bool {
         self.remember(other.head.selector, || self.is_subtype_of(other).into()) != 0
     }

@@ -8,7 +8,7 @@ use crate::id::NoUnloading;
 use crate::metadata;
 use crate::root_slot::RootSlot;
 
-/// What a full collection has not reached. It is intact until [`Self::free`].
+/// The class loader data and the classes that a full collection has not reached. They are intact until [`Self::free`].
 pub struct Dead<'a> {
     loader_data: FxHashSet<&'a ClassLoaderData>,
     classes: FxHashSet<LowAddress>,
@@ -49,7 +49,8 @@ impl<'a> Dead<'a> {
         self.loader_data.contains(loader.loader_data)
     }
 
-    /// `free_adapters` is shown the shapes that go too, and `release` each root slot.
+    /// Frees the classes. `free_adapters` is called with the shapes that are freed with them, and `release` with each
+    /// of their root slots.
     ///
     /// # Safety
     /// No object, frame, code or live class needs these classes, and the layers above have let go of them.

@@ -1,8 +1,9 @@
 //! The later versions of a class that an agent has redefined.
 //!
 //! A *version* is a class that no loader lists, that has no instances and that shares the original's mirror. Reflection
-//! sees the latest. The library parses annotations lazily, against one constant pool for each class, and may hold the bytes
-//! of any version. So, as on HotSpot, the pools are merged: the original's indexes stay, and later constants are appended.
+//! sees the latest. The library parses annotations lazily, against one constant pool for each class, and may hold the
+//! bytes of any version. So, as on HotSpot, the pools are merged: the original's indexes stay, and later constants are
+//! appended.
 
 use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +21,7 @@ pub(super) struct Versions {
 }
 
 impl Class {
-    /// This class or, for a version, the one that it gives code to.
+    /// This class or, for a version, the class that it redefines.
     pub fn original(&self) -> &Class {
         self.original.get().copied().unwrap_or(self)
     }
@@ -30,7 +31,8 @@ impl Class {
         self.original.get().is_some()
     }
 
-    /// Makes this class, which is new and in the loader data of `original`, a version of that. Its nest host is known.
+    /// Makes this class a version of `original`. This class is new and has the same loader data, and the nest host of
+    /// `original` is known.
     pub fn become_version_of(&self, original: &Class) {
         assert!(self.loader_data == original.loader_data);
         // SAFETY: the two are unloaded together.
@@ -69,7 +71,8 @@ impl Class {
         }
     }
 
-    /// Annotations of this version's file, with the indexes of the merged pool. `None` if that has no room left.
+    /// Renumbers annotations of this version's class file to the indexes of the merged pool. `None` if that pool is
+    /// full.
     pub fn merged_annotations<'a>(&self, format: AnnotationFormat, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
         // SAFETY: the original holds the merged pool.
         let original = unsafe { extend(self.original()) };
@@ -79,7 +82,7 @@ impl Class {
             // SAFETY: a version is unloaded with its original.
             let constant = unsafe { extend(self) }.pool().get(index);
             if !matches!(constant, Utf8(_) | Integer(_) | Float(_) | Long(_) | Double(_)) {
-                // The library refuses this index, as it would the constant.
+                // The library rejects index zero, as it would reject a constant of this kind.
                 return 0;
             }
             let is_it = |other| are_identical(constant, other);

@@ -20,7 +20,7 @@ pub(super) struct Vtable {
 
 pub enum LinkError<'a> {
     OverridesFinal(&'a Method),
-    /// With the method whose descriptor has the name.
+    /// A loader constraint is violated by a class that this method's descriptor names.
     Constraint(Violation<'a>, &'a Method),
 }
 
@@ -29,7 +29,7 @@ fn constrain<'a>(classes: [&'a Class; 2], method: &'a Method) -> Result<(), Link
         .map_err(|it| LinkError::Constraint(it, method))
 }
 
-/// For an entry of one of the two tables.
+/// The method in an entry of `methods` or `declarers`.
 fn method_at<'a>(address: &LowAddress) -> &'a Method {
     // SAFETY: those hold only methods of the class and of its supertypes, which callers here borrow.
     unsafe { Method::at(*address) }
@@ -79,7 +79,7 @@ impl Class {
             constrain([self, occupant.holder], method)?;
             let filler = method.for_slot_of(declarer);
             *entry = filler.address();
-            // The slot serves as the method's own if whatever overrides the method is sure to take it over.
+            // The method needs no new slot if every method that overrides it is sure to override this slot too.
             if filler == method && is_inheritable_anywhere(method) == is_inheritable_anywhere(declarer) {
                 own_slots.entry(method).or_insert(index);
             }
@@ -115,7 +115,8 @@ impl Class {
             .map_or(Ok(()), |it| Err(LinkError::OverridesFinal(it)))
     }
 
-    /// Interface methods are selected lazily, where nothing can be thrown, so their loader constraints are imposed here.
+    /// Interface methods are selected lazily, where nothing can be thrown, so their loader constraints are imposed
+    /// here.
     fn constrain_interface_methods(&self) -> Result<(), LinkError<'_>> {
         let is_alone = |interface: &Class| {
             interface.loader == self.loader && self.superclass.is_none_or(|it| it.superclass.is_none())

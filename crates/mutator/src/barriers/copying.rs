@@ -10,8 +10,8 @@ pub unsafe fn copy_elements(source: *mut u8, target: *mut u8, count: usize, size
     unsafe { if size == 1 { source.copy_to(target, count) } else { copy_whole_elements(source, target, count * size) } }
 }
 
-/// As [`copy_elements`], for any size above one. Every access starts a multiple of its own size from an end of the range,
-/// and is as wide as what is left allows, so it covers whole elements.
+/// As [`copy_elements`], for elements of any size above one byte. Each access is as wide as the remaining bytes allow,
+/// and lies a multiple of its own width from one end of the range, so it covers whole elements.
 ///
 /// # Safety
 /// Both ranges are valid, and are of whole elements.

@@ -1,7 +1,9 @@
-//! The barriers: every load and store of a reference in a heap object that Rust code makes for a mutator is here.
+//! The GC barriers for Rust code that loads and stores references in heap objects on behalf of a mutator.
 //!
-//! Loads need none, and stores mark a card ([`vmdata::barrier`]). Null stores, exchanges, bulk writes and the load of a
-//! `Reference`'s referent come through here too, so that a collector which marks concurrently has one place to extend.
+//! Loads need no barrier, and stores mark the card table ([`vmdata::barrier`]). Null stores, exchanges, bulk writes and
+//! the load of a `Reference`'s referent come through here too, so that a concurrent collector has one place to extend.
+//! The exception is in [`flat`](crate::flat): it loads the cells of a flat value as plain bits, and may store them so
+//! in a new, young object.
 //!
 //! All of these functions are for a running thread, and for slots inside objects.
 
@@ -18,14 +20,14 @@ pub(crate) use copying::copy_elements;
 pub use copying::copy_whole_elements;
 
 /// # Safety
-/// See the module. So for the functions below.
+/// The thread is running, and the slot is a reference inside an object.
 #[inline]
 pub unsafe fn load(slot: HeapSlot) -> RawObject {
     // SAFETY: the caller's promise.
     unsafe { slot.load(model()) }
 }
 
-/// A load that makes an object strongly reachable, which it may not have been.
+/// The load of a `Reference`'s referent, which may make a weakly reachable object strongly reachable.
 ///
 /// # Safety
 /// As for [`load`].
@@ -44,7 +46,7 @@ pub unsafe fn store(slot: HeapSlot, value: RawObject) {
     heap().mark_card(slot);
 }
 
-/// Answers what the slot held.
+/// Returns what the slot held.
 ///
 /// # Safety
 /// As for [`load`].
@@ -74,7 +76,8 @@ pub fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOn
     result
 }
 
-/// Copies elements of type `ty` between arrays, or within one. Each array comes with the offset of the first.
+/// Copies elements of type `ty` between arrays, or within one. Each array comes with the byte offset of the first
+/// element to copy.
 ///
 /// # Safety
 /// Both ranges are inside their arrays, and the target may hold whatever the source does.

@@ -19,7 +19,8 @@ fn common_layout<'a>(source: &'a Class, target: &Class) -> Option<&'a Flat<'a>> 
 }
 
 impl Object {
-    /// Copies elements to a flat array of the same layout, and says whether the two are such.
+    /// Copies elements between flat arrays of the same layout. Returns `false`, having copied nothing, for any other
+    /// arrays.
     pub fn copy_flat_elements(
         &self,
         thread: &mut Thread,
@@ -36,8 +37,8 @@ impl Object {
         true
     }
 
-    /// Copies elements of this flat array to a plain array of references that admits them, for as long as they fit the
-    /// thread's TLAB. Says how many that was.
+    /// Copies elements of this flat array to an array of references that may hold them, for as long as their heap
+    /// copies fit the thread's TLAB. Returns how many were copied.
     pub fn unflatten_elements(
         &self,
         thread: &mut Thread,
@@ -67,7 +68,7 @@ impl Object {
     }
 }
 
-/// Descending where an ascending copy would overwrite its own source.
+/// The indexes `0..count`, in descending order if an ascending copy would overwrite its own source.
 pub fn in_safe_order(from: usize, to: usize, count: usize, is_one_array: bool) -> impl Iterator<Item = usize> {
     (0..count).map(move |step| if is_one_array && from < to { count - 1 - step } else { step })
 }

@@ -1,14 +1,13 @@
 //! Fields and elements that hold their values flat.
 //!
-//! Callers see references: a load puts the value on the heap, and a store takes it apart. Either may have to take the holder
-//! from its [owner](crate::ownership) first. So unlike the accessors for plain fields and elements, these may collect.
+//! Callers see references: a load makes a heap copy of the value, and a store takes one apart. Either may first have to
+//! revoke another thread's [ownership](crate::ownership) of the object that has the slot. So unlike the accessors for
+//! plain fields and elements, these may collect.
 
 mod arrays;
 #[cfg(test)]
 mod model;
-
 mod slot;
-
 mod stripes;
 
 pub use arrays::{in_safe_order, try_copy_alike};
@@ -64,7 +63,7 @@ impl<'a> FlatPlace<'a> {
         self.slot(thread).write(&Contents::of(self.flat, value));
     }
 
-    /// Stores `new` if the place holds a value that is `==` to `expected`, and answers what it held.
+    /// Stores `new` if the place holds a value that is `==` to `expected`, and returns what it held.
     pub fn compare_and_exchange(
         self,
         thread: &mut Thread,
@@ -107,7 +106,8 @@ impl Object {
         Some(FlatPlace { holder: self, flat, index })
     }
 
-    /// The flat place that `Unsafe` takes for a reference at `offset`. The library is told that nothing is flat.
+    /// The flat place that `Unsafe` means by a reference at `offset`, if there is one. The library is told that nothing
+    /// is flat, so it computes offsets as for references.
     #[inline]
     pub fn flat_place_at(&self, offset: usize) -> Option<FlatPlace<'_>> {
         if self.mark().is_special_array() {
@@ -128,7 +128,8 @@ impl Object {
         Ok(copy)
     }
 
-    /// Gives a clone, whose bytes were copied under no protocol, an owner of its own and whole values.
+    /// Gives a clone its own owner, and copies its guarded slots again under their protocol, since the plain copy may
+    /// have torn them.
     fn mend_guarded_slots(&self, thread: &mut Thread, original: &Object) {
         ownership::own_new_object(thread, self);
         for field in self.class().instance_fields().filter(|it| it.flat().is_ok_and(|it| it.layout.owner.is_some())) {

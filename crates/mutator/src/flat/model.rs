@@ -1,12 +1,13 @@
 //! An exhaustive model of the protocol for guarded slots: every interleaving of three threads on one slot of two cells.
 //!
-//! A write takes effect at its last store. A read must give both cells of a value that was in effect while it ran, which
-//! rules out tearing and resurrection, and the slot must end with the last value, which rules out a lost store. Memory is
-//! sequentially consistent here; the fences of the real steps are what makes it appear so.
+//! A write takes effect at its last store. A read must give both cells of a value that was in effect while it ran,
+//! which rules out tearing and resurrection, and the slot must end with the last value, which rules out a lost store.
+//! Memory is sequentially consistent here; the fences of the real steps are what makes it appear so.
 //!
-//! A handshake is two steps, since anything may happen to the object, and to the thread that asks, before the target has
-//! stopped. So handshakes with different targets overlap. The action is one step: neither of its threads can be in another
-//! handshake, and others see only its compare-and-swap and a new owner id, which `Model::replace_id` explores on its own.
+//! A handshake is two steps, since anything may happen to the object, and to the thread that asks, before the target
+//! has stopped. So handshakes with different targets overlap. The action is one step: neither of its threads can be in
+//! another handshake, and others see only its compare-and-swap and a new owner id, which `Model::replace_id` explores
+//! on its own.
 
 use rustc_hash::FxHashSet;
 
@@ -24,7 +25,7 @@ enum Safeguard {
     Deoptimize,
     Lock,
     Validate,
-    /// Replacing an old owner id by compare-and-swap, not by a store.
+    /// An old owner id is replaced by compare-and-swap, not by a store.
     CompareOldId,
     /// The same for the action of a handshake, whose target may have lost the object already.
     CompareInHandshake,
@@ -59,7 +60,7 @@ struct Thread {
     done: usize,
     step: Step,
     generation: u8,
-    /// What compiled code keeps from one access to the next.
+    /// Compiled code checks ownership once, and relies on that for later accesses.
     believes_it_owns: bool,
     sequence: u8,
     loaded: [u8; 2],

@@ -33,10 +33,10 @@ macro_rules! with_atomic {
     };
 }
 
-/// The bits of a variable, and of a reference its encoding.
+/// Loads the bits of a variable. A reference stays encoded.
 ///
 /// # Safety
-/// There is a variable of this size at the address. So for [`store`].
+/// There is a variable of this size at the address. The same goes for [`store`].
 #[inline]
 #[allow(clippy::useless_conversion, reason = "of one of the four sizes")]
 unsafe fn load(address: usize, size: u32) -> u64 {
@@ -69,7 +69,7 @@ impl Contents {
         Self { is_present: true, cells: cells.collect() }
     }
 
-    /// Fills an instance of the value's class that nothing else has seen, and answers it, or else null.
+    /// Fills `copy`, an instance of the value's class that nothing else has seen, and returns it. `None` for null.
     pub fn to_copy(&self, copy: Object) -> Option<Object> {
         let cells = copy.class().cells();
         assert_eq!(cells.len(), self.cells.len());
@@ -95,13 +95,13 @@ impl<'a> Slot<'a> {
     /// `holder` has this slot and the thread has this right to it. It is used before the next safepoint.
     #[inline]
     pub unsafe fn new(holder: RawObject, flat: &'a Flat<'a>, index: usize, right: Right) -> Self {
-        // SAFETY: only an array has its markers apart.
+        // SAFETY: only an array keeps its null markers apart from its payloads.
         let length = if flat.layout.marker.is_none() { unsafe { holder.array_length(model()) } } else { 1 };
         let (payload, marker) = (flat.layout.payload_offset(index), flat.layout.marker_offset(index, length));
         Self { flat, payload: holder.0 + payload, marker: holder.0 + marker, right }
     }
 
-    /// A marker alone is never torn, so this needs no right.
+    /// Reads only the null marker, which cannot tear, so this needs no [`Right`].
     ///
     /// # Safety
     /// `holder` has this slot.
@@ -129,10 +129,10 @@ impl<'a> Slot<'a> {
         contents
     }
 
-    /// Answers null, or the value in what `allocate` gives.
+    /// Copies the value into the object that `allocate` returns. For null, it returns null and allocates nothing.
     ///
     /// # Safety
-    /// That is a young instance of the value's class, which nothing else has seen.
+    /// `allocate` returns a young instance of the value's class, which nothing else has seen.
     #[inline]
     pub unsafe fn read_into(self, allocate: impl FnOnce() -> RawObject) -> RawObject {
         let model = model();

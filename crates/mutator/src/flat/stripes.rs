@@ -1,8 +1,9 @@
-//! The sequence locks that guard the flat slots of shared objects. Compiled code has the same steps in line.
+//! Striped seqlocks, which guard the flat slots of shared objects. A slot's address selects its stripe. Compiled code
+//! has the same steps in line.
 //!
 //! A writer makes the sequence odd with a compare-and-swap, stores, and makes it even again. A reader accepts what it
-//! loaded if the sequence was even before and is the same after; with 64 bits it never comes round. No safepoint lies
-//! within either, so all threads that are at a slot agree on its address, and so on its stripe.
+//! loaded if the sequence was even before and is the same after; with 64 bits it never wraps. Neither reaches a
+//! safepoint meanwhile, so all threads that are accessing a slot agree on its address, and so on its stripe.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
@@ -43,7 +44,7 @@ impl Stripe {
         result
     }
 
-    /// Repeats an attempt, which gets an even sequence.
+    /// Retries `attempt` until it succeeds. It is called only with an even sequence, when no writer is active.
     fn until<T>(self, attempt: impl Fn(u64) -> Option<T>) -> T {
         let mut spins = 0;
         loop {

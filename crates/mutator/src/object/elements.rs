@@ -1,6 +1,7 @@
 //! The elements of arrays: single accesses, bulk copies and pinning.
 //!
-//! The accessors panic on a wrong type or index, and on a [flat](crate::flat) array; callers that take them from Java check first.
+//! The accessors panic on a wrong type or index, and on a [flat](crate::flat) array; callers that take them from Java
+//! check first.
 
 use std::ops::Range;
 
@@ -34,7 +35,7 @@ impl Object {
         unsafe { self.reference_at(self.elements_offset(BasicType::Reference, index..index + 1)) }
     }
 
-    /// The caller vouches for the value's class.
+    /// There is no array store check: the caller makes sure that the array may hold the value.
     pub fn set_element(&self, index: usize, value: Option<&Object>) {
         // SAFETY: the array has a reference there.
         unsafe { self.set_reference_at(self.elements_offset(BasicType::Reference, index..index + 1), value) }
@@ -89,7 +90,7 @@ impl Object {
         self.to_vec::<i8>().into_iter().map(i8::cast_unsigned).collect()
     }
 
-    /// Keeps a primitive array where it is, and answers the address of its first element.
+    /// Keeps a primitive array where it is, and returns the address of its first element.
     pub fn pin_elements(&self) -> *mut u8 {
         let ty = self.element_type().filter(|ty| !ty.is_reference()).expect("a primitive array");
         heap().pin(self.current());

@@ -15,7 +15,7 @@ use metadata::{Class, Field, known};
 use super::{Argument, Object, Value};
 use crate::{barriers, model, ordering};
 
-/// A Rust type that is stored as a Java primitive is. A `boolean` is a `u8`, as it may hold any byte.
+/// A Rust type with the representation of a Java primitive. A `boolean` is a `u8`, as it may hold any byte.
 pub trait Primitive: Copy + Default + sealed::AnyBitsAreValid + 'static {
     const TYPE: BasicType;
 }
@@ -131,7 +131,7 @@ impl Object {
         unsafe { self.another(barriers::load_referent(slot)) }
     }
 
-    /// The caller vouches for the value's class, as JNI's callers do.
+    /// The value's class is not checked against the field's type. That is up to the caller, as in JNI.
     #[inline]
     pub fn set_reference(&self, field: &Field, value: Option<&Object>) {
         // SAFETY: the object has a reference there.
@@ -217,7 +217,7 @@ impl Object {
         unsafe { barriers::store(slot, Self::current_or_null(value)) };
     }
 
-    /// Stores `new` if the slot holds the very object `expected`, and answers what it held.
+    /// Stores `new` if the slot holds the very object `expected`, and returns what it held.
     ///
     /// # Safety
     /// As for [`Self::reference_at`].
@@ -232,7 +232,6 @@ impl Object {
         let held: RawObject = unsafe {
             barriers::compare_and_exchange(slot, Self::current_or_null(expected), Self::current_or_null(new))
         };
-
         // SAFETY: a reference slot holds an object or null.
         unsafe { self.another(held) }
     }

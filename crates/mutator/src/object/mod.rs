@@ -1,4 +1,5 @@
-//! Objects as Rust code holds them: by a handle, which stays right across collections, or raw, until the next one.
+//! Objects as Rust code holds them: by a handle, which stays valid across collections, or by a [`Raw`] address, which
+//! is valid until the next one.
 //!
 //! A handle has one slot of its thread's table, and frees it when dropped. Handles are neither `Send` nor `Sync`, which
 //! keeps them out of the code that runs while their thread is safe and the collector may be moving objects.
@@ -58,7 +59,7 @@ impl<'a> Raw<'a> {
     }
 }
 
-/// A Java object, never null.
+/// A handle of a Java object. It is never null.
 pub struct Object {
     slot: &'static Cell<usize>,
     thread: &'static ThreadData,
@@ -88,7 +89,7 @@ impl Object {
         Raw(RawObject(self.slot.get()), PhantomData)
     }
 
-    /// For accesses in this crate that reach no safepoint.
+    /// The object's current address, for accesses in this crate that reach no safepoint.
     #[inline]
     pub(crate) fn current(&self) -> RawObject {
         debug_assert!(self.thread.is_running(), "a handle is used while its thread is safe");
@@ -100,7 +101,7 @@ impl Object {
         object.map_or(RawObject::NULL, Self::current)
     }
 
-    /// A handle of the same thread.
+    /// A handle of another object, in the same thread's table.
     ///
     /// # Safety
     /// As for [`Self::from_raw`].

@@ -133,7 +133,9 @@ macro_rules! from_primitives {
     )*};
 }
 
-from_primitives!(bool => Int, u8 => Int, i8 => Int, u16 => Int, i16 => Int, i32 => Int, i64 => Long, f32 => Float, f64 => Double);
+from_primitives!(
+    bool => Int, u8 => Int, i8 => Int, u16 => Int, i16 => Int, i32 => Int, i64 => Long, f32 => Float, f64 => Double
+);
 
 impl From<()> for Value {
     fn from((): ()) -> Self {

@@ -1,4 +1,4 @@
-//! How a thread of the operating system gets a structure, and gives it back.
+//! Attaching and detaching: how a thread of the operating system gets a [`ThreadData`] structure, and gives it back.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -30,7 +30,7 @@ fn reserve() -> Peer {
 }
 
 impl Unstarted {
-    /// `prepare` sees it before the other threads do.
+    /// Reserves a structure and lists it. `prepare` is called before other threads can see it.
     pub fn new(thread: &mut Thread, prepare: impl FnOnce(&Thread, Peer)) -> Self {
         let peer = reserve();
         prepare(thread, peer);
@@ -48,7 +48,7 @@ impl Unstarted {
         builder.spawn(move || run(occupy(peer))).map(drop).map_err(|_| self)
     }
 
-    /// For one that could not be spawned.
+    /// Gives the structure back, for a thread that could not be spawned.
     pub fn abandon(self, thread: &mut Thread) {
         unlist(thread, self.0);
         mutator().threads.spare.lock().push(self.0);
@@ -57,7 +57,7 @@ impl Unstarted {
 
 /// Makes a structure that is already listed the calling thread's.
 fn occupy(Peer(data): Peer) -> SafeThread {
-    // A fault whose signal is blocked ends the process, and a thread inherits what its maker blocks.
+    // A fault whose signal is blocked ends the process, and a thread inherits the signal mask of its creator.
     os::signal::unblock(&[os::signal::SIGSEGV, os::signal::SIGBUS]);
     let (reserve, safe) = (native_stack::prepare(), SafeThread(data));
     data.head.limit.store(reserve.end, SeqCst);
@@ -93,8 +93,8 @@ impl SafeThread {
         occupy(peer)
     }
 
-    /// Whether the program may start or attach another. Some numbers are kept for the VM's own threads, and for those
-    /// that ask at the same time.
+    /// Whether the program may start or attach another thread. Some thread numbers are held back for the VM's own
+    /// threads, and for threads that pass this check at the same time.
     pub fn has_room_for_another() -> bool {
         let threads = &mutator().threads;
         let has_spare = !threads.spare.lock().is_empty();
@@ -102,7 +102,7 @@ impl SafeThread {
         has_spare || made < (NUMBERS_END - NUMBERS_END / 64) as usize && root_tables().keep_spare()
     }
 
-    /// `unlisted` is called before another thread can get the structure.
+    /// Detaches the calling thread. `unlisted` is called before another thread can reuse the structure.
     ///
     /// # Safety
     /// The thread has no Java frames and no handles, and no copy of this value is used again.

@@ -1,8 +1,8 @@
 //! Threads as the VM knows them.
 //!
-//! A thread's [`ThreadData`] is used by that thread while it is running, through its [`Thread`] token, and by whoever has
-//! stopped it. Others reach the few parts that they may through a [`Peer`]. The structure is never freed: a thread that
-//! ends leaves it for the next.
+//! A thread's [`ThreadData`] is used by that thread while it is running, through its [`Thread`] token, and by whoever
+//! has stopped it. Other threads have only a [`Peer`], which gives access to the few parts that are synchronized. The
+//! structure is never freed: when its thread ends, a later thread reuses it.
 
 mod attaching;
 mod native_stack;
@@ -41,7 +41,7 @@ pub(crate) struct Threads {
     world: protocol::Gate,
     /// Every structure that has been made, by its number less one.
     numbered: RwLock<rank::Leaf, Vec<Peer>>,
-    /// Those of threads that have ended.
+    /// The structures of threads that have ended, for reuse.
     spare: Mutex<rank::Leaf, Vec<Peer>>,
     next_id: AtomicU64,
     initial_countdown: i32,
@@ -194,7 +194,7 @@ impl ThreadData {
         thread.head.address.set(Peer(thread).address());
         let mut numbered = threads.numbered.write();
         numbered.push(Peer(thread));
-        assert!(numbered.len() < NUMBERS_END as usize, "numbers are kept spare");
+        assert!(numbered.len() < NUMBERS_END as usize, "thread numbers are kept spare");
         thread.head.owner_id.store(numbered.len() as u32, Relaxed);
         thread
     }
@@ -244,7 +244,7 @@ impl ThreadData {
         here + NATIVE_STACK_MARGIN / 4 <= self.head.stack_limit.get()
     }
 
-    /// Has the runtime stub go there in place of returning.
+    /// Makes the runtime stub continue at `pc`, with this frame and result, instead of returning to its caller.
     pub fn resume_at(&self, pc: usize, fp: usize, sp: usize, result: usize) {
         let resume = &self.head.resume;
         resume.pc.set(pc);

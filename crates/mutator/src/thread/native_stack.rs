@@ -1,16 +1,16 @@
-//! The far end of a thread's stack, which is beyond the limit for Java frames. Native code that runs past it gets a
-//! crash report.
+//! The margin at the low end of a thread's stack, beyond the limit for Java frames. Native code that overflows it gets
+//! a crash report.
 //!
-//! Faults are handled in that margin. The system moves there only if the stack pointer is elsewhere, and
-//! then the margin is unused or the stack has run out.
+//! The margin doubles as the alternate signal stack. The kernel switches to it only if the stack pointer is outside it,
+//! and then either the margin is unused or the stack has overflowed.
 
 use std::ops::Range;
 
-/// Stack for Rust and C code: the runtime, the collector, native methods and signal handlers. Its first fifth is also the
-/// reserved zone of JEP 270.
+/// Stack for Rust and C code: the runtime, the collector, native methods and signal handlers. The fifth of it next to
+/// the Java frames is also the reserved zone of JEP 270.
 pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
-/// Readies the calling thread's stack, and answers its reserved zone, whose end is the limit for Java frames.
+/// Readies the calling thread's stack, and returns its reserved zone, whose end is the limit for Java frames.
 pub(super) fn prepare() -> Range<usize> {
     let stack = os::stack::Stack::current();
     // A thread that someone else made may have a very small stack.

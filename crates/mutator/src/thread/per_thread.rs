@@ -1,7 +1,7 @@
 //! State that a higher layer keeps for each thread, of a type that this module does not know.
 //!
-//! Unlike a `thread_local!`, it can be read by whoever has stopped the thread. It is made when it is first asked for, and
-//! passes to the next thread that uses the structure.
+//! Unlike a `thread_local!`, it can be read by whoever has stopped the thread. It is made when it is first asked for,
+//! and passes to the next thread that uses the structure.
 
 use std::any::Any;
 use std::cell::OnceCell;

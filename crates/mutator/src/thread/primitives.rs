@@ -1,4 +1,5 @@
-//! What the [`protocol`](super::protocol) is built from. The model checker has its own of each.
+//! The synchronization primitives of the [`protocol`](super::protocol). `tests/protocols` substitutes its own for model
+//! checking.
 
 pub use std::sync::atomic::AtomicUsize;
 
@@ -6,10 +7,10 @@ pub use os::futex::Futex;
 
 pub type HandshakeLock = locks::Mutex<locks::rank::Handshake, ()>;
 
-/// A thread that has a CPU reaches a poll within so many spins, and sooner than sleeping for it would take.
+/// A thread that has a CPU reaches a poll within this many spins, which take less time than sleeping on a futex would.
 const SPINS_BEFORE_SLEEPING: u32 = 200;
 
-/// Gives up after a short while.
+/// Spins while the condition holds, but only for a short time.
 pub fn spin_while(condition: impl Fn() -> bool) {
     (0..SPINS_BEFORE_SLEEPING).take_while(|_| condition()).for_each(|_| std::hint::spin_loop());
 }

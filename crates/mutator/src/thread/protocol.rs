@@ -1,12 +1,12 @@
 //! The protocol by which a thread is stopped, alone in a handshake or with all others at a safepoint.
 //!
-//! A thread is *running* or *safe*. A safe thread touches no object, handle or Java frame. It may run only while two gates
-//! are open: the world's and its own. To start running, a thread announces that and then looks at the gates. To stop it,
-//! another closes a gate and then looks at the announcement. As in Dekker's algorithm every access is sequentially
-//! consistent, so one side always sees the other.
+//! A thread is *running* or *safe*. A safe thread touches no object, handle or Java frame. It may run only while two
+//! gates are open: the world's and its own. To start running, a thread announces that and then looks at the gates. To
+//! stop it, another closes a gate and then looks at the announcement. As in Dekker's algorithm every access is
+//! sequentially consistent, so one side always sees the other.
 //!
-//! A running thread does not look at the gates until it finds its poll word armed. Others only arm that word, and only its
-//! own thread disarms it, before it looks. So no request is lost, and opening a gate touches no thread.
+//! A running thread does not look at the gates until it finds its poll word armed. Others only arm that word, and only
+//! its own thread disarms it, before it looks. So no request is lost, and opening a gate touches no thread.
 //!
 //! A gate does not close again until all who waited at it have got through, so back-to-back stops starve nobody.
 //!
@@ -28,7 +28,7 @@ const CLOSED: u32 = 1;
 /// A poll word that sends every prologue and loop to its slow path.
 pub const ARMED: usize = usize::MAX;
 
-/// Only one thread at a time closes and opens it.
+/// A barrier at which threads wait while it is closed. Only one thread at a time closes and opens it.
 #[derive(Default)]
 pub struct Gate {
     state: Futex,
@@ -64,7 +64,7 @@ pub struct State {
     activity: Futex,
     gate: Gate,
     handshake_lock: HandshakeLock,
-    /// Set once it has stopped the world for good. Only its own thread uses it.
+    /// Set once the thread has stopped the world permanently. No other thread uses this field.
     is_alone: AtomicBool,
 }
 
@@ -151,8 +151,8 @@ impl<'a> Party<'a> {
         others.for_each(Party::await_safe);
     }
 
-    /// For a thread that has stopped the world and will never open it. From now on it passes both gates: a handshake that
-    /// was under way may still close its own, and would then wait at the world's for ever.
+    /// For a thread that has stopped the world and will never resume it. From now on it ignores both gates. Otherwise a
+    /// handshake that was under way could close this thread's gate, and then wait at the world's gate for ever.
     pub fn go_on_alone(self) {
         self.state.is_alone.store(true, SeqCst);
     }
@@ -160,8 +160,8 @@ impl<'a> Party<'a> {
     /// Calls `action` with this thread running and `other` safe. No third thread is stopped, though a handshake that
     /// involves either of the two has to end first.
     ///
-    /// This thread waits while it is safe, so that it holds up no collection. It holds the locks of both threads, so
-    /// nobody closes its own gate meanwhile, and two threads that want each other take turns.
+    /// This thread waits in the safe state, so that it holds up no collection. It holds the handshake locks of both
+    /// threads, so nobody closes its own gate meanwhile, and two threads that each want to stop the other take turns.
     pub fn handshake<R>(self, other: Party, action: impl FnOnce() -> R) -> R {
         self.leave();
         let _both = self.state.handshake_lock.lock_both(&other.state.handshake_lock);

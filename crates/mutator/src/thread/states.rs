@@ -1,7 +1,7 @@
 //! The two states of a thread as types, and the transitions between them.
 //!
-//! While a thread is running, exactly one of its tokens can be used: that of the innermost entry into the VM. Each outer one
-//! is borrowed mutably by the call that left the VM.
+//! While a thread is running, exactly one of its tokens can be used: that of the innermost entry into the VM. Each
+//! outer one is borrowed mutably by the call that left the VM.
 
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -38,7 +38,8 @@ impl Thread {
         Self(unsafe { &*head.cast() })
     }
 
-    /// Lends the thread's own data beside the token. Its frames stay where they are across a collection.
+    /// Lends the token and the thread's data at once, so that frames, which do not move in a collection, can be
+    /// borrowed across a call that may collect.
     #[inline]
     pub fn split(&mut self) -> (&mut Self, &ThreadData) {
         let data = self.0;
@@ -77,7 +78,7 @@ impl Thread {
         }
     }
 
-    /// Says whether an access has been [skipped](Self::note_fault) since the last call.
+    /// Says whether a faulting access has been [skipped](ThreadData::note_fault) since the last call.
     #[inline]
     pub fn take_fault(&mut self) -> bool {
         let has_faulted = self.has_faulted.load(SeqCst);
@@ -90,7 +91,7 @@ impl Thread {
 }
 
 impl ThreadData {
-    /// For the thread's signal handler. The next poll takes its slow path.
+    /// Records that the thread's signal handler has skipped a faulting access. The next poll takes its slow path.
     pub fn note_fault(&self) {
         self.has_faulted.store(true, SeqCst);
         self.head.limit.store(ARMED, SeqCst);
@@ -122,7 +123,7 @@ impl SafeThread {
     /// A handle that outlives `action` is not used or dropped until the thread is running again.
     #[inline]
     pub unsafe fn run_unchecked<R>(&self, action: impl FnOnce(&mut Thread) -> R) -> R {
-        /// The compiler's thread survives a panic.
+        /// Makes the thread safe again even on a panic, which the compiler thread survives.
         struct Leave(&'static ThreadData);
 
         impl Drop for Leave {
@@ -142,7 +143,8 @@ impl SafeThread {
     /// The thread's data, in whichever state it is.
     ///
     /// # Safety
-    /// Unless the thread is running, the caller only uses what the collector does not, or is about to end the process.
+    /// The thread is running, or the caller uses only fields that the collector does not touch, or it is about to end
+    /// the process.
     pub unsafe fn data(&self) -> &'static ThreadData {
         self.0
     }

@@ -43,10 +43,11 @@ impl Thread {
     }
 
     pub fn stop_the_world(&mut self) -> StoppedWorld<'_> {
-        self.stop_the_world_unless(|| false).expect("it is never done")
+        self.stop_the_world_unless(|| false).expect("the stop is unconditional")
     }
 
-    /// For work that several threads may want at once. Those that waited for the first find it done, and stop nobody.
+    /// Stops the world, unless `is_done` says that there is no longer a need. When several threads want the same work
+    /// done, those that waited for the first find it done, and stop nobody.
     pub fn stop_the_world_unless(&mut self, is_done: impl FnOnce() -> bool) -> Option<StoppedWorld<'_>> {
         let attached = self.lock_threads();
         if is_done() {
@@ -56,8 +57,8 @@ impl Thread {
         Some(StoppedWorld { thread: self, attached })
     }
 
-    /// Calls `action` with one other thread stopped, while the rest go on. If that one has ended, it has no frames, or
-    /// is the next thread to use its structure.
+    /// A thread-local handshake: calls `action` on this thread with `other` stopped, while the rest go on. If `other`
+    /// has ended, its structure has no frames, or belongs to a later thread by now.
     pub fn handshake<R>(&mut self, other: Peer, action: impl FnOnce(&Thread, &ThreadData) -> R) -> R {
         assert!(other != self.peer(), "a thread cannot stop itself");
         locks::assert_none_held();
@@ -81,7 +82,7 @@ impl StoppedWorld<'_> {
         self.attached.contains(&peer).then_some(peer.0)
     }
 
-    /// Every class, with those of arrays, later versions and those that failed to be defined.
+    /// Every class, including array classes, redefined versions and classes whose definition failed.
     pub fn classes(&self) -> impl Iterator<Item = &Class> {
         // SAFETY: the world is stopped.
         ClassLoaderData::all(self.thread()).into_iter().flat_map(|data| unsafe { data.classes() })

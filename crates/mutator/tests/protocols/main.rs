@@ -14,7 +14,7 @@ use shuttle::scheduler::{DfsScheduler, PctScheduler, RandomScheduler, Scheduler}
 use shuttle::{Config, FailurePersistence, Runner};
 use vm::{Thread, Vm};
 
-/// It starts with its thread running. The thread is made safe after it.
+/// What one thread does. An attached thread is running when its script starts, and is made safe when it ends.
 type Script = fn(Thread);
 
 const SEED: u64 = 1;

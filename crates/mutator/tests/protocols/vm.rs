@@ -1,4 +1,5 @@
-//! The protocol's callers in `thread/{states,stopping,attaching}.rs`, step for step, with checks of what it promises.
+//! A model of the protocol's callers in `src/thread/{states,stopping,attaching}.rs`, step for step, with assertions of
+//! what the protocol guarantees.
 //!
 //! The checks use the standard library's atomics, which the scheduler does not see.
 
