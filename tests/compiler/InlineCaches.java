@@ -1,4 +1,4 @@
-// A call without a profile gets an inline cache, which is given up for tables if it keeps missing.
+// A call without a profile gets an inline cache, which is replaced by table dispatch if it keeps missing.
 // hotspot: no
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileThreshold=40
 // flags: -XX:CompileCommand=dontinline,InlineCaches*::*
@@ -95,7 +95,7 @@ public class InlineCaches {
     }
 
     public static void main(String[] args) throws Throwable {
-        // One call resolves each site, and is too few for the compiler to bet on.
+        // One call resolves each site, and is too few for the compiler to speculate on.
         Check.equal(0, walk(CAT) + run(CAT));
         for (int call = 0; call < 200; call++) {
             Check.equal(0, walk(null) + run(null) + CAT.walk(new Step(1, "m")) + CAT.run(new Step(1, "m")));

@@ -5,7 +5,7 @@ import java.util.function.LongSupplier;
 /** Counts what the current thread puts on the heap. For programs that run with {@code -Xbatch}. */
 public final class Allocations {
     private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-    /** Enough calls for any method to be compiled, and compiled again after each bet that it loses on the way. */
+    /** Enough calls for any method to be compiled, and compiled again after each speculation that fails on the way. */
     private static final int WARM_UP_CALLS = 10_000;
 
     private Allocations() {}

@@ -98,7 +98,7 @@ public class FlatRaces {
         }
     }
 
-    /** So many objects change hands that their owner gives up its title, and their class is allocated shared. */
+    /** So many objects change hands that their owner takes a new owner id, and their class is allocated shared. */
     static void manyChangeHands() throws Throwable {
         for (int round = 0; round < 3; round++) {
             Places[] many = new Places[500];

@@ -1,4 +1,6 @@
-//! One compilation, from the request to installed code.
+//! One compilation, from the request to installed code. It runs on the compiler thread.
+//!
+//! A bailout or a panic of the compiler costs only that compilation: the method stays interpreted.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -58,7 +60,7 @@ impl Compiler {
         compiler
     }
 
-    /// `constants` is new, and keeps the method alive.
+    /// `constants` is fresh for this compilation, and keeps the method's class alive.
     pub fn compile(&mut self, constants: &Constants, method: &Method, osr_entry: Option<OsrEntry>) {
         let epoch = dependencies::epoch();
         let (config, bci) = (config(), osr_entry.as_ref().map(|entry| entry.bci));
@@ -68,7 +70,7 @@ impl Compiler {
         }
         self.started += 1;
         let (number, start) = (self.started, Instant::now());
-        // SAFETY: only the compiler is given it, and only its machine code outlives this call.
+        // SAFETY: it is asked only about what the compiler names, and only machine code outlives this call.
         let environment = &unsafe { VmEnvironment::new(constants) };
         let print = |pass: &str, graph: &Graph| {
             outln!("{} after {pass}:\n{graph}", describe(method, bci));
@@ -87,7 +89,7 @@ impl Compiler {
         });
         *jit().time.lock() += start.elapsed();
         let (is_tier_1, inline_caches) = (countdown.is_some(), environment.take_inline_caches());
-        // A collection between installing the code and publishing it would take it for garbage.
+        // Installing and publishing are one step, because a collection between them would free the code as unused.
         let install = |emitted: Emitted| {
             constants.with_thread(|thread, held| {
                 let needs = || Needs { inline_caches, ..held.take_needs() };

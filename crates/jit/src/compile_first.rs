@@ -1,7 +1,7 @@
-//! `-Xcomp`: a method is compiled before its first run, and again before each of its next few if it loses its code.
+//! `-Xcomp`: a method is compiled before its first run, and up to three more times if its code is invalidated.
 //!
-//! Compiled code leaves for the interpreter at any instruction that is not resolved. So those are resolved beforehand that
-//! can be without loading, initializing or running anything, which a program could notice.
+//! Compiled code deoptimizes at any instruction that is not resolved, so instructions are resolved beforehand. That is
+//! done only where it is *quiet*: where it loads, initializes and runs nothing, so that the program cannot notice.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,7 +19,7 @@ use vmdata::Counter;
 use crate::config;
 use crate::heat::MethodState;
 
-/// From then on a method gets its code as it would without the flag.
+/// After this many compilations, a method is left to the normal tiering policy.
 const ATTEMPTS: u8 = 4;
 
 pub(crate) fn awaits_compilation(method: &Method) -> bool {

@@ -17,9 +17,9 @@ pub struct Config {
     pub stress_return_fields: bool,
     /// True under `-Xcomp`.
     pub compiles_first: bool,
-    /// The calls after which a method is compiled. Loops count for a fraction of a call on each trip.
+    /// The number of calls after which a method is compiled. A loop iteration counts as a fraction of a call.
     pub threshold: u32,
-    /// Whether a method gets tier 1 code first, unless its heat comes from long loops.
+    /// Whether a method gets tier 1 code first. One that is hot because of long loops always goes straight to tier 2.
     pub is_tiered: bool,
     /// Whether a thread that finds a method hot goes on interpreting while it is compiled.
     pub in_background: bool,
@@ -34,13 +34,13 @@ pub struct Config {
     pub perf_map: bool,
     /// Whether compiled code counts the values that it puts on the heap.
     pub explains_values: bool,
-    /// Makes deoptimization common.
+    /// `-XX:+DeoptimizeALot`, a stress mode.
     pub deoptimizes_a_lot: bool,
     /// Whether a panic of the compiler ends the process. Otherwise the method stays interpreted.
     pub aborts_on_failure: bool,
     /// The methods whose compilation is made to panic.
     pub fail: MethodFilter,
-    /// The most bytes of compiled methods, if the reservation has as many.
+    /// The size limit of the code cache, in bytes. The reserved address range limits it too.
     pub code_capacity: usize,
     /// No compilation is started after this many.
     pub max_compilations: u32,
@@ -141,7 +141,7 @@ const TIER_2_THRESHOLD_FACTOR: u32 = 10;
 /// How many countdowns make up that threshold.
 pub(crate) const COUNTDOWNS_PER_THRESHOLD: u32 = 16;
 
-/// The misses of an inline cache that are worth a compilation, as a multiple of the calls that are.
+/// How many misses make an inline cache worth a recompilation, as a multiple of [`Config::threshold`].
 const MISS_THRESHOLD_FACTOR: u32 = 250;
 
 impl Config {
@@ -149,19 +149,19 @@ impl Config {
         (self.threshold / STEPS_PER_THRESHOLD).clamp(1, u16::MAX.into())
     }
 
-    /// What a method's `invocations_left` and `back_edges_left` start as. The second makes an odd step, so that nested
-    /// loops take turns to run out.
+    /// The initial values of a method's `invocations_left` and `back_edges_left`. The second runs out after an odd
+    /// number of back edges, so that it does not always run out in the same one of some nested loops.
     pub(crate) fn initial_counters(&self) -> (i32, i32) {
         (self.step() as i32 - 1, (self.step() * TRIPS_PER_CALL) as i32)
     }
 
-    /// What each of a thread's countdowns starts as.
+    /// The initial value of each of a thread's countdowns, the invocation and back edge counters of tier 1 code.
     pub(crate) fn initial_countdown(&self) -> i32 {
         let trips = self.threshold.saturating_mul(TIER_2_THRESHOLD_FACTOR * TRIPS_PER_CALL);
         (trips / COUNTDOWNS_PER_THRESHOLD) as i32 - 1
     }
 
-    /// The part that the layers beneath need.
+    /// The settings that the crate `code` needs.
     pub fn for_code(&self) -> code::Config {
         code::Config {
             profiling: self.enabled,

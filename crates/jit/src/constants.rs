@@ -1,7 +1,7 @@
 //! The objects that one compilation treats as constants. Each has one root slot, so that slots compare as objects do.
 //!
-//! Strong roots keep them, and the classes that the compiler has been told of, alive until the compilation ends. So
-//! whatever the compiler names can be borrowed from here, though its thread is safe and collections go on.
+//! Until the compilation ends, strong roots keep alive these objects and every class that the compiler has been told
+//! of. So the compiler can use them while its thread is in the safe state and collections go on.
 
 use std::cell::RefCell;
 
@@ -16,14 +16,14 @@ use vmdata::LowAddress;
 pub(crate) struct Constants {
     thread: SafeThread,
     held: RefCell<Held>,
-    /// For each slot of the runtime's that was asked about, the one that stands for its object.
+    /// Maps each root slot of the runtime that was asked about to the canonical slot of its object.
     aliases: RefCell<FxHashMap<LowAddress, Constant>>,
 }
 
-/// The part that is used while the thread is running.
+/// The part that is used only while the thread is in the running state, so that no collection can happen.
 #[derive(Default)]
 pub(crate) struct Held {
-    /// Has the slots that were made for this compilation.
+    /// What the compiled code will keep alive, including the root slots that were made for this compilation.
     needs: Needs,
     /// The slot that the compiler knows each object by, with a strong root of that object.
     objects: Vec<(LowAddress, Root)>,
@@ -31,7 +31,8 @@ pub(crate) struct Held {
 }
 
 impl Held {
-    /// For a class that nothing else that the compiler knows keeps alive.
+    /// Keeps a class alive through the holder of its class loader data. It is needed for a class that is only weakly
+    /// reachable from the method, such as one in a profile.
     pub fn hold(&mut self, thread: &Thread, class: &Class) {
         let data = class.loader_data();
         if let Some(holder) =
@@ -42,7 +43,7 @@ impl Held {
         }
     }
 
-    /// Leaves the slots to the compiled code.
+    /// Hands the root slots over to the compiled code.
     pub fn take_needs(&mut self) -> Needs {
         std::mem::take(&mut self.needs)
     }
@@ -52,7 +53,7 @@ impl Held {
         let known = self.objects.iter().find(|(_, root)| root.raw(thread) == object.raw(thread)).map(|it| it.0);
         Constant::Object(known.unwrap_or_else(|| {
             let slot = existing.unwrap_or_else(|| {
-                // SAFETY: a strong root holds the object too, until the slot is dropped or is one of installed code.
+                // SAFETY: a strong root holds the object too, until the slot is dropped or belongs to installed code.
                 self.needs.constants.push(unsafe { CodeRoot::new(&object) });
                 self.needs.constants[self.needs.constants.len() - 1].address()
             });
@@ -63,7 +64,7 @@ impl Held {
 }
 
 /// # Safety
-/// The slot is a constant of this compilation, or one of a class that it keeps alive. So for the methods below.
+/// The slot is a constant of this compilation, or belongs to a class that the compilation keeps alive.
 unsafe fn object_in(thread: &Thread, slot: LowAddress) -> Option<Object> {
     // SAFETY: the caller's promise.
     unsafe { RootSlot::at(slot.get()) }.get(thread)
@@ -74,7 +75,7 @@ impl Constants {
         Self { thread, held: RefCell::default(), aliases: RefCell::default() }
     }
 
-    /// Runs `look` while no collection can.
+    /// Runs `look` in the running state, so that no collection can happen meanwhile.
     pub fn with_thread<R: Send>(&self, look: impl FnOnce(&Thread, &mut Held) -> R + Send) -> R {
         let held = &mut *self.held.borrow_mut();
         self.thread.run(|thread| look(thread, held))
@@ -118,7 +119,7 @@ impl Constants {
 }
 
 impl Drop for Constants {
-    /// No collection may come between the two kinds of roots.
+    /// Drops the strong roots and the code's slots in one step. A collection in between could leave a slot dangling.
     fn drop(&mut self) {
         self.with_thread(|_, held| *held = Held::default());
     }

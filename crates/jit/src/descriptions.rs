@@ -1,7 +1,7 @@
 //! Classes, fields and methods as the compiler sees them. Nothing here loads a class or looks at an object.
 //!
-//! The compiler's types have no lifetimes, so these take `'static` references. Only [`environment`](crate::environment)
-//! makes such, and the compiler keeps nothing beyond the compilation.
+//! The compiler's types have no lifetimes, so these functions take `'static` references. Only
+//! [`environment`](crate::environment) makes such references, and the compiler keeps none beyond the compilation.
 
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, names};
@@ -32,7 +32,7 @@ fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {
     }
 }
 
-/// What the verifier guarantees of a reference that `user` declares with this type.
+/// The class that the verifier guarantees for a reference that `user` declares with this type. It checks no interfaces.
 fn guaranteed_class(user: &Class, ty: FieldType) -> Option<LowAddress> {
     let class = ty.basic_type().is_reference().then(|| loaded_type(user, ty))??;
     (!class.element().is_interface()).then(|| class.address())

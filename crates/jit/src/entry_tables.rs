@@ -1,4 +1,5 @@
-//! `-XX:+PrintValueEntries`: the conventions of a compiled method that has values in its shape, with its parts named.
+//! `-XX:+PrintValueEntries`: prints the calling conventions of a compiled method that takes or returns
+//! values as fields.
 
 use abi::{HOST, Plan};
 use code::CompiledCode;

@@ -1,7 +1,8 @@
-//! Answers the compiler's questions from the running VM, on a thread that is safe. No answer loads a class or runs Java.
+//! The compiler's view of the running VM. It is asked on a thread in the safe state, and never loads a class
+//! or runs Java code.
 //!
-//! Sites are read while the interpreter writes them. A resolution is read through the word that publishes it; counts
-//! are taken as they come.
+//! Sites are read while the interpreter writes them. A resolution is read with an acquire load of the word that
+//! publishes it. Profile counts are read racily.
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -32,8 +33,8 @@ pub(crate) struct VmEnvironment<'a> {
 
 impl<'a> VmEnvironment<'a> {
     /// # Safety
-    /// Only the compiler asks it, and so names only classes, methods and slots that it has been told of. `constants` keeps
-    /// those alive, and the method that is compiled. No answer is kept beyond the compilation.
+    /// It is asked only about classes, methods and slots that the compiler has been told of. `constants` keeps those
+    /// alive, and the method that is being compiled too. No answer is kept beyond the compilation.
     pub unsafe fn new(constants: &'a Constants) -> Self {
         let config = &generated().config;
         let settings = Settings {
@@ -53,7 +54,7 @@ impl<'a> VmEnvironment<'a> {
         Self { settings, constants, inline_caches: RefCell::default() }
     }
 
-    /// What the compiled code takes over.
+    /// The inline caches that were made for this compilation, for the compiled code to own.
     pub fn take_inline_caches(&self) -> InlineCaches {
         self.inline_caches.take()
     }

@@ -1,4 +1,7 @@
-//! How hot each method is, and how its compilations have gone.
+//! The tiering policy's state for each method: how hot it is, and how its compilations have gone.
+//!
+//! *Heat* is the sum of a method's invocation and back edge counts, in units of calls. Threads race to update it, which
+//! can only change when the method is compiled.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
@@ -20,7 +23,7 @@ const COMPILATIONS_PER_DOUBLING: u32 = 4;
 #[derive(Default)]
 pub(crate) struct MethodState {
     record: Mutex<rank::Tiering, Record>,
-    /// Counts calls and trips in the interpreter since the method last lost its code.
+    /// Counts calls and loop iterations in the interpreter. It is reset when code is installed or invalidated.
     pub heat: AtomicU32,
     /// The part of the heat that calls have made.
     pub call_heat: AtomicU32,
@@ -32,9 +35,9 @@ pub(crate) struct MethodState {
 
 #[derive(Default)]
 pub(crate) struct Record {
-    /// For the method itself, and for any of its loops.
+    /// For the normal entry, and for all OSR entries together.
     pub attempts: [Attempts; 2],
-    /// The heat from loops since one was last queued or entered.
+    /// The heat from back edges since an OSR compilation last ended, or OSR code was last entered.
     pub loop_heat: u32,
     /// The size of the latest tier 2 code for the whole method.
     pub compiled_size: u32,
@@ -63,7 +66,7 @@ impl Attempts {
 
 /// How a compilation ended.
 pub(crate) enum Outcome<'a> {
-    /// The code is in the cache. It was begun in that [epoch](dependencies::epoch).
+    /// The code is in the code cache. `epoch` is the [epoch](dependencies::epoch) in which the compilation began.
     Compiled {
         code: &'a CompiledCode,
         is_tier_1: bool,
@@ -102,7 +105,8 @@ impl MethodState {
         !record.is_hot
     }
 
-    /// Puts new code to use, unless what it assumed has stopped being true. Either way the method may be queued again.
+    /// Ends a compilation. New code is published, unless a dependency has failed since it began. Unless it was refused,
+    /// the method may be queued again.
     pub fn finish(&self, is_osr: bool, outcome: Outcome) {
         let mut record = self.record();
         let attempts = &mut record.attempts[usize::from(is_osr)];
@@ -124,7 +128,8 @@ impl MethodState {
     }
 }
 
-/// Which of a thread's countdowns the method's tier 1 code uses. Neighbours, which tend to be hot together, differ.
+/// Which of a thread's countdowns the method's tier 1 code uses. Methods that are adjacent in memory tend to be hot
+/// together, so they get different ones.
 pub(crate) fn countdown_of(method: &Method) -> usize {
     method.address().get() / size_of::<Method>() % Countdowns::LENGTH
 }

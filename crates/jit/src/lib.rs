@@ -1,7 +1,8 @@
-//! What gets compiled and when, what the compiler is told, and the intrinsic stubs that its code calls.
+//! The JIT's side of the VM: the tiering policy, the compile queue, the compiler's view of the VM, and the
+//! intrinsic stubs.
 //!
-//! The interpreter reports heat to [`Tiering`], which has the queue's thread run a compilation. The result goes into the
-//! cache of `code`, where it stays until a speculation fails. This crate never knows the JDK's native methods.
+//! The interpreter and tier 1 code report overflowing counters to [`Tiering`], which queues methods for the compiler
+//! thread. The result goes into the code cache of `code`. This crate never knows the JDK's native methods.
 //! `docs/compiler.md` is the overview.
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
@@ -42,7 +43,7 @@ struct Jit {
 
 static JIT: OnceLock<Jit> = OnceLock::new();
 
-/// The runtime has started with [`Tiering`] and [`Config::for_code`], and has run no Java code yet.
+/// Call it after the runtime has started with [`Tiering`] and [`Config::for_code`], and before any Java code runs.
 ///
 /// # Panics
 /// If it is called twice.

@@ -1,6 +1,7 @@
-//! The methods that wait to be compiled, and the thread that takes the hottest of them each time.
+//! The compile queue, and the compiler thread, which always takes the hottest method next.
 //!
-//! The thread starts with the first request. It is safe but for the moments in which it looks at objects.
+//! The thread starts with the first request. It is in the safe state except while it reads objects or installs code, so
+//! a compilation does not delay a safepoint.
 
 use std::sync::Once;
 
@@ -34,9 +35,9 @@ impl Default for Queue {
 
 #[derive(Default)]
 struct Tasks {
-    /// They keep no class alive.
+    /// Weak: a task is dropped when its class is unloaded.
     waiting: Vec<(Id<Method>, Option<OsrEntry>)>,
-    /// Those that wait, and the one being compiled.
+    /// The number of waiting tasks, plus the one that is being compiled.
     unfinished: usize,
 }
 

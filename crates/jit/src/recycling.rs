@@ -1,7 +1,8 @@
-//! The allocator of Rust's own memory: the system's, with free lists of small blocks for the thread that asks for them.
+//! The global allocator of Rust code: the system's, with thread-local free lists by size class in front of it. Only the
+//! compiler thread turns its lists on.
 //!
-//! A compilation makes and drops thousands of small vectors, far more than the C library caches. Every small block comes
-//! from `malloc` at the full size of its class, whoever asked for it, so any thread may free or reuse it.
+//! A compilation makes and drops thousands of small vectors, far more than the C library caches. Every small block
+//! comes from `malloc` at the full size of its class, whoever asked for it, so any thread may free or reuse it.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -25,15 +26,16 @@ struct FreeLists {
 }
 
 thread_local! {
-    static FREE: FreeLists = const { FreeLists { heads: [const { Cell::new(null_mut()) }; CLASSES], room: Cell::new(0) } };
+    static FREE: FreeLists =
+        const { FreeLists { heads: [const { Cell::new(null_mut()) }; CLASSES], room: Cell::new(0) } };
 }
 
-/// For a thread that never ends, as nothing frees its lists.
+/// Turns on the free lists of the current thread. It must be one that never ends, as nothing frees them.
 pub fn recycle_small_blocks() {
     FREE.with(|free| free.room.set(MOST_KEPT_BYTES));
 }
 
-/// The class of a small block, and what is asked of the system for it.
+/// The size class of a small block, and the layout that is asked of the system for it.
 #[inline]
 fn class_of(layout: Layout) -> Option<(usize, Layout)> {
     let class = layout.size().saturating_sub(SMALLEST).div_ceil(ALIGNMENT);

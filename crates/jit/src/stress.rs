@@ -1,6 +1,7 @@
 //! `-XX:+DeoptimizeALot`: a thread that keeps stopping the others and deoptimizing their frames.
 //!
-//! A frame is deoptimized as one of invalid code is, but its code stays in use, or else compiled code would hardly run.
+//! A frame is deoptimized as if its code had been invalidated. But the code mostly stays in use, or else compiled code
+//! would hardly run.
 
 use std::time::Duration;
 
@@ -10,9 +11,10 @@ use mutator::SafeThread;
 
 use crate::config;
 
-/// Between two interruptions, which find threads at polls and prologues as nothing that they do themselves can.
+/// The time between two interruptions. They catch threads at safepoint polls and in prologues, where a thread's own
+/// actions never deoptimize it.
 const PERIOD: Duration = Duration::from_millis(1);
-/// One in so many also takes the code away from the running methods, so that their callers go through adapters again.
+/// One interruption in this many also invalidates the running code, so that its callers go through adapters again.
 const INTERRUPTIONS_PER_RETIREMENT: u32 = 16;
 
 /// To be called before the first compilation.

@@ -1,13 +1,14 @@
 //! The tiering policy: when a method is queued for compilation.
 //!
-//! The interpreter calls here whenever a method has used up a *step* of calls or of loop trips. Steps add to the
-//! method's heat, which orders the queue and is what thresholds are compared with.
+//! The interpreter's invocation and back edge counters overflow after a fixed *step*, and then it calls here. Each step
+//! adds to the method's heat, which is compared with the thresholds and orders the queue.
 //!
-//! Most methods that get warm never get hot, so their first code is of tier 1: cheap to make, and counting down to
-//! tier 2. Many of a method's bad speculations fail there, where another compilation costs little.
+//! Most methods that get warm never get hot, so their first code is of tier 1, which is cheap to make and has counters
+//! that lead to tier 2. Many of a method's bad speculations fail in tier 1, where recompiling costs little.
 //!
-//! A failed guard is logged by its site, and the compiler does not speculate there again. What may still fail again and
-//! again, such as a call site that keeps changing, meets a threshold that grows with each compilation.
+//! A failed guard is recorded for its site, and the compiler does not speculate there again. Some invalidations can
+//! still recur, such as those of a call site whose target keeps changing. Exponential back-off bounds their cost: a
+//! method's threshold doubles every few compilations.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -63,7 +64,8 @@ impl TieringPolicy for Tiering {
         code.entry(EntryKind::Normal)
     }
 
-    /// All calls of tier 1 code add only one step of heat, since methods that are still interpreted have more to gain.
+    /// Reaching the tier 2 threshold adds only one step of heat. That keeps the method behind interpreted ones in the
+    /// queue, which have more to gain.
     fn hot_code(&self, thread: &mut Thread, method: &Method) -> bool {
         let state = MethodState::of(method);
         thread.head.countdowns.0[countdown_of(method)].set(config().initial_countdown());
@@ -95,7 +97,7 @@ impl TieringPolicy for Tiering {
         compile_first::awaits_compilation(method)
     }
 
-    /// The interpreter then profiles the method for a while.
+    /// Leaves the method at half of its threshold, so that the interpreter profiles it again before it is recompiled.
     fn retired(&self, thread: &Thread, code: &CompiledCode, cause: std::fmt::Arguments) {
         if code.osr_entry.is_none() {
             MethodState::of(code.method()).set_heat(config().threshold / 2);

@@ -1,4 +1,4 @@
-//! What the runtime is told from above.
+//! The runtime's settings, which are fixed when it starts.
 
 use heap::HeapConfig;
 use metadata::Honoured;

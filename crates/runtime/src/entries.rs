@@ -1,4 +1,6 @@
-//! The runtime's side of each [`RuntimeCall`]: from machine words to handles and back, and from errors to unwinding.
+//! The entry point of each [`RuntimeCall`]. It turns machine words into handles, and a Java exception into unwinding.
+//!
+//! All arguments are converted before anything can reach a safepoint.
 
 use code::frames::InterpretedFrame;
 use code::{EntryWords, frames, speculation, tiering};
@@ -20,8 +22,8 @@ use crate::{collection, continuations, deoptimization, monitors, natives, object
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
 trait FromWord {
     /// # Safety
-    /// The word is of this kind, and no safepoint has passed since the call. Metadata is used only during the call, while
-    /// the calling frame or another argument keeps it alive.
+    /// The word is of this kind, and no safepoint has passed since the call. Metadata is used only during the call,
+    /// while the calling frame or another argument keeps it alive.
     unsafe fn from_word(thread: &Thread, word: usize) -> Self;
 }
 
@@ -128,10 +130,9 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         StoreElement => entry!(|thread, array: Object, index: i32, value: Option<Object>| {
             profile::store_element(thread, &array, index as usize, value.as_ref()).and_then(done)
         }),
-        NewValueArray => {
-            entry!(|thread, class: &Class, length: i32| Object::new_arrays(thread, class, &[length])
-                .map(|it| address(thread, Some(it))))
-        }
+        NewValueArray => entry!(|thread, class: &Class, length: i32| {
+            Object::new_arrays(thread, class, &[length]).map(|it| address(thread, Some(it)))
+        }),
         NewMultiArray => entry!(|thread, class: &Class, dimensions: i32, first: usize| {
             // SAFETY: that many slots descend from `first`.
             let length = |index| unsafe { frames::word(first, -frame::SLOT_SIZE * index) }.get() as i32;
@@ -177,7 +178,8 @@ fn poll(thread: &mut Thread) -> Result<usize> {
     thread.check_for_fault().and_then(done)
 }
 
-/// The exception of a call that throws for a failed check, whose arguments have just arrived.
+/// Makes the exception for a failed null, division, bounds, cast or array store check. `a` and `b` may be raw
+/// references, so no safepoint may have passed since the runtime call.
 fn failed_check(thread: &mut Thread, call: RuntimeCall, a: usize, b: usize) -> Thrown {
     // SAFETY: the calls below that take an object have it first, and a class second.
     let (object, wanted) =
@@ -200,7 +202,7 @@ fn failed_check(thread: &mut Thread, call: RuntimeCall, a: usize, b: usize) -> T
     }
 }
 
-/// The answer of a call that has none.
+/// The result word of a runtime call that returns nothing.
 fn done((): ()) -> Result<usize> {
     Ok(0)
 }

@@ -1,7 +1,7 @@
-//! The stream of events: what the VM has just done, for logs, beans and tools. With no listener an event costs one test.
+//! The VM's events, for logs, management beans and tools. An event that has no listener costs one test.
 //!
-//! A listener is called on the thread where the event happened. It has only `&Thread`, since the world may be stopped or a
-//! lock held, so it can neither allocate nor run Java code.
+//! A listener is called on the thread where the event happened. It has only `&Thread`, since the world may be stopped
+//! or a lock held, so it can neither allocate nor run Java code.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
@@ -51,7 +51,7 @@ events! {
     CollectionEnded { number: u64, cause: &'a str, outcome: &'a Outcome }
     /// The code is in the cache, and not in use yet. Compilations are numbered from one.
     MethodCompiled { code: &'a CompiledCode, number: u32, tier: u8, time: Duration }
-    /// Nothing can enter the code any more.
+    /// The code has been made not entrant.
     CodeRetired { code: &'a CompiledCode, cause: std::fmt::Arguments<'a> }
     /// The runtime is about to look for a handler. Compiled code may catch an exception without that.
     ExceptionThrown { exception: &'a Object }
@@ -76,7 +76,7 @@ pub trait Listener: Sync {
 
 const MOST_LISTENERS: usize = 8;
 
-/// Each listener with a bit for each kind that it wants. They are only ever added.
+/// The listeners, each with a bit for each kind that it wants. None is ever removed, so emitting takes no lock.
 pub(crate) struct Listeners<L: 'static + ?Sized = dyn Listener> {
     wanted: AtomicU32,
     all: [OnceLock<(u32, &'static L)>; MOST_LISTENERS],

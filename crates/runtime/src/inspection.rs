@@ -12,8 +12,8 @@ use crate::suspension::inspect_suspended;
 use crate::virtual_threads::{Mount, is_switch, mounts};
 use crate::{monitors, virtual_threads};
 
-/// Has the thread's innermost frame, if it is compiled, go on in the interpreter, which reads memory afresh. The other
-/// frames wait in calls, across which compiled code remembers nothing of memory.
+/// Deoptimizes the thread's innermost frame, if it is compiled, so that it repeats any load that was hoisted. The other
+/// frames are stopped in calls, and compiled code keeps no loaded value of mutable memory across a call.
 pub fn deoptimize_top_frame(stopped: &ThreadData) {
     if let Some(FrameKind::Compiled(frame)) = Frame::top(stopped).map(Frame::kind) {
         frame.patch();
@@ -44,7 +44,7 @@ pub fn suspended_activations(thread: &Thread, continuation: &Object) -> Option<T
 #[derive(Default)]
 pub struct Stack {
     trace: Trace,
-    /// For each frame of the trace.
+    /// For each frame of the trace, the monitors that it has entered.
     taken: Vec<Vec<Object>>,
     is_abridged: bool,
     /// Every monitor held, whether a frame took it or native code did.

@@ -1,14 +1,15 @@
 //! What runs Java: loading and linking, calls, exceptions, monitors, continuations, collections and deoptimization.
 //!
-//! This crate never knows the compiler, nor who listens to its [`events`]. What differs between JDK releases comes through
-//! [`Library`]. A Java exception is a [`Thrown`](mutator::Thrown) in a `Result`.
+//! This crate never knows the compiler, nor who listens to its [`events`]. What differs between JDK releases comes
+//! through [`Library`]. A Java exception is a [`Thrown`](mutator::Thrown) in a `Result`.
 //!
 //! The modules are listed in layers, each of which uses only those before it. There is one cycle: loading a class may
 //! throw, making an exception calls Java code, and a call initializes and so loads classes.
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
-// These run no Java code, and throw nothing but the `OutOfMemoryError` of an allocation.
+// These throw nothing but the `OutOfMemoryError` of an allocation, and run Java code only through the trait
+// `virtual_threads::Scheduler`.
 pub mod collection;
 mod config;
 pub mod events;
@@ -82,9 +83,9 @@ struct Runtime {
 struct ThreadState {
     defining: loading::Defining,
     mounts: RefCell<Vec<virtual_threads::Mount>>,
-    /// From when a continuation is thawed until its call is finished.
+    /// Set from when a continuation is thawed until the runtime call in which it was frozen has finished.
     unfinished: Cell<suspension::Unfinished>,
-    /// The frame pointer of a compiled frame that has used the reserved zone, or zero.
+    /// The frame pointer of a compiled frame that has a delayed `StackOverflowError` pending, or zero.
     overflowed_frame: Cell<usize>,
 }
 

@@ -1,7 +1,7 @@
-//! Giving the methods of a loaded class new code, for agents.
+//! Class redefinition, for agents: gives the methods of a loaded class new code.
 //!
-//! The new class file becomes a *version* of the class. Its methods resolve their own constant pool, where its name means the
-//! original. Each method of the original forwards to its counterpart as a bridge does, and frames that run old code go on in it.
+//! The new class file becomes a *version* of the class, with a constant pool of its own in which its name resolves to
+//! the original. Each method of the original then forwards to its counterpart. Frames that run old code finish in it.
 
 use classfile::{ClassFile, MethodFlags, Utf8};
 use code::{EntryWords, dependencies};
@@ -19,7 +19,7 @@ known_classes! {
     }
 }
 
-/// What a new class file changes, of that which must stay.
+/// A change that redefinition does not support.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mismatch {
     Modifiers,
@@ -91,7 +91,7 @@ fn components<'a>(file: &ClassFile<'a>) -> Option<Vec<(Utf8<'a>, Utf8<'a>)>> {
     Some(file.record_components.as_ref()?.iter().map(|it| (it.name, it.descriptor.descriptor())).collect())
 }
 
-/// Puts all the versions to use at one moment.
+/// Installs all the versions in one safepoint, and invalidates all compiled code.
 pub fn install_versions(thread: &mut Thread, versions: &[Version]) {
     let world = thread.stop_the_world();
     for Version(version) in versions {
@@ -108,7 +108,8 @@ pub fn install_versions(thread: &mut Thread, versions: &[Version]) {
     discard_reflection_caches(&world, versions);
 }
 
-/// The library drops what it has cached about a class when its count changes. Subtypes cache what they inherit.
+/// The library drops its reflection data when a class's `classRedefinedCount` changes. Subtypes cache inherited
+/// members, so theirs changes too.
 fn discard_reflection_caches(world: &StoppedWorld, versions: &[Version]) {
     let changed: FxHashSet<_> = versions.iter().map(|Version(version)| version.original()).collect();
     for class in world.classes().filter(|class| class.is_defined()) {

@@ -19,11 +19,11 @@ pub fn activations(thread: &ThreadData) -> impl Iterator<Item = Activation<'_>> 
     activations_in(Frame::walk(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
 }
 
-/// The mirrors that keep some classes alive. Neighbours that are unloaded together share one.
+/// Mirrors that keep classes alive. Consecutive classes with the same class loader data need only one.
 #[derive(Default)]
 pub(crate) struct KeptClasses {
     pub mirrors: Vec<Object>,
-    /// The address of the loader data of the last.
+    /// The address of the class loader data that the last mirror keeps alive.
     last: usize,
 }
 

@@ -25,7 +25,8 @@ pub enum StartError {
     Heap(#[from] heap::HeapError),
 }
 
-/// The C library reserves 64 MiB for each of up to eight arenas a processor, which could leave none for threads' stacks.
+/// glibc reserves 64 MiB for each of up to eight arenas per processor. Under a limit on address space, that could leave
+/// none for thread stacks.
 fn limit_malloc_arenas() {
     if let Some(limit) = os::limits::address_space_limit().filter(|_| std::env::var_os("MALLOC_ARENA_MAX").is_none()) {
         const LIMIT_PER_ARENA: usize = 1 << 30;
@@ -73,7 +74,7 @@ pub fn start(
     safe.run(|thread| {
         loading::bootstrap(thread);
         exceptions::preallocate(thread);
-        // Its first instances would otherwise seem as old as the VM.
+        // Its clock must be set from the first collection on, or its first instances would seem as old as the VM.
         collection::soft_reference::CLASS.load(thread).expect("the JDK's core classes load");
         collection::start_soft_clock();
     });

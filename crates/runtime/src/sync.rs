@@ -25,7 +25,8 @@ pub fn with_lock<R>(thread: &mut Thread, object: &Object, action: impl FnOnce(&m
     result
 }
 
-/// Called only by the native method of `Object.wait`, which then returns at once: a virtual thread may have been suspended.
+/// Called only by the native method of `Object.wait`, which then returns at once: a virtual thread may
+/// have been suspended.
 pub fn wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>) -> Result<()> {
     monitors::wait(thread, object, timeout).map_err(|error| thread.throw_for_monitor(error))
 }

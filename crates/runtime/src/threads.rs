@@ -22,7 +22,7 @@ const MIN_JAVA_STACK: usize = 96 << 10;
 
 const NO_THREAD: &str = "unable to create native thread: possibly out of memory or process/resource limits reached";
 
-/// The threads that keep the VM alive, which are those that are no daemons.
+/// The non-daemon threads, which keep the VM alive.
 #[derive(Default)]
 pub(crate) struct UserThreads {
     all: Mutex<rank::Leaf, FxHashSet<Peer>>,
@@ -58,7 +58,7 @@ pub fn start(thread: &mut Thread, object: &Object) -> Result<()> {
     }
     let requested = usize::try_from(fields.get::<i64>(&known::thread_fields::STACK_SIZE)).unwrap_or(0);
     let wanted = [requested, config().stack_size].into_iter().find(|&size| size > 0);
-    // No system has a stack as large as the upper bound, and no system's arithmetic overflows on it.
+    // The upper bound is more than any system grants, yet small enough that adding to it cannot overflow.
     let java_stack = wanted.unwrap_or(DEFAULT_STACK_SIZE).clamp(MIN_JAVA_STACK, 1 << 62);
     let builder = std::thread::Builder::new()
         .name(name_of(object).replace('\0', ""))

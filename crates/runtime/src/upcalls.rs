@@ -1,4 +1,4 @@
-//! The runtime's answers to what `mutator` asks from beneath it.
+//! The runtime's implementation of [`Upcalls`], through which `mutator` collects, throws and invalidates code.
 
 use abi::code_metadata::Assumption;
 use code::dependencies;

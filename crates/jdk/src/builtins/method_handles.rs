@@ -51,13 +51,14 @@ pub fn find(name: &str) -> Option<Builtin> {
             })
         }
         "objectFieldOffset" | "staticFieldOffset" => {
-            builtin!(
-                |thread: &mut Thread, name: Object| resolved_field(thread, &name).map(|field| i64::from(field.offset))
-            )
+            builtin!(|thread: &mut Thread, name: Object| {
+                resolved_field(thread, &name).map(|field| i64::from(field.offset))
+            })
         }
         "staticFieldBase" => {
-            builtin!(|thread: &mut Thread, name: Object| resolved_field(thread, &name)
-                .map(|field| field.holder().mirror(thread)))
+            builtin!(|thread: &mut Thread, name: Object| {
+                resolved_field(thread, &name).map(|field| field.holder().mirror(thread))
+            })
         }
         "setCallSiteTargetNormal" | "setCallSiteTargetVolatile" => {
             builtin!(|thread: &mut Thread, site: Object, target: Option<Object>| {

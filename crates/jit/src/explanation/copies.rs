@@ -1,6 +1,6 @@
 //! Counts the heap copies that compiled code makes of values, by source line and cause.
 //!
-//! A counter is described in words when code is compiled, so it outlives the code and its classes.
+//! A counter is keyed by text that is made at compile time, so it outlives the code and its classes.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -33,10 +33,11 @@ struct Site {
 #[derive(Default)]
 pub(crate) struct HeapCopyCounters(Mutex<rank::Leaf, BTreeMap<Site, &'static AtomicU64>>);
 
-/// An instruction.
+/// A method and a bytecode index.
 type Position<'a> = (&'a Method, u32);
 
-/// `frames` are the instruction that needs a reference and the calls that were inlined to reach it, from the inside out.
+/// `frames` are the instruction that needs a reference and the calls that were inlined to reach it,
+/// from the inside out.
 pub(crate) fn counter(class: &Class, frames: &[Position], need: Need) -> &'static AtomicU64 {
     // SAFETY: the compiler names only fields that it was told of.
     let field = |address| unsafe { Field::at(address) };

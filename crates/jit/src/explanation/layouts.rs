@@ -135,7 +135,7 @@ fn marker(prefix: &str) -> Variable {
     (MARKER, SpanKind::Marker, format!("{prefix}isNotNull"))
 }
 
-/// A marker that lies apart is drawn after its element.
+/// A null marker that is stored outside its element is drawn after the element.
 fn add_slot(spans: &mut Vec<Span>, Flat { class, layout }: &Flat, prefix: &str, start: u32) {
     spans.push(span(start + layout.marker.unwrap_or(layout.stride), marker(prefix)));
     spans

@@ -1,4 +1,4 @@
-//! Gathers the report of `-XX:+ExplainValues`: how each value class lies in memory, and where values still get heap copies.
+//! Gathers the report of `-XX:+ExplainValues`: the layouts of value classes, and where values still get heap copies.
 //!
 //! The words for users are chosen here. The `explain` crate only presents them.
 

@@ -41,7 +41,7 @@ impl FloatMode {
         result
     }
 
-    /// From Java's mode, runs C code in this one. Answers the mode that it left too.
+    /// Runs C code in this mode, and then restores Java's. Also returns the mode that the C code left behind.
     #[inline(always)]
     pub fn in_c<R>(self, call: impl FnOnce() -> R) -> (R, Self) {
         Self::JAVA.switch_to(self);

@@ -1,4 +1,4 @@
-//! Calling Java methods from Rust, through the call stub.
+//! Calling Java methods from Rust, through the call stub. Any call may collect, so no lock of the VM may be held.
 
 use classfile::{Utf8, names};
 use code::generated;
@@ -20,7 +20,8 @@ use smallvec::SmallVec;
 /// Calling a method.
 #[ext(Calling)]
 pub impl Method {
-    /// Calls this very method. The caller has initialized its class, and vouches for the classes of the arguments.
+    /// Calls the method without virtual dispatch. The caller has initialized its class, and has checked the classes
+    /// of the arguments.
     ///
     /// # Panics
     /// If the arguments are not of the kinds that the descriptor lists.

@@ -1,18 +1,19 @@
-//! Noticing that the program has gone idle, which is when the heap gives back all the memory that it can.
+//! Idle detection: when the program goes idle, a collection returns as much memory as it can to the system.
 //!
-//! The library's reference handler keeps watch while it waits, so this takes no thread of its own. The program is idle
-//! when the whole process hardly uses a processor. Each spell of work earns one collection.
+//! The library's reference handler thread polls for this while it waits, so no other thread is needed. The program is
+//! idle when the whole process uses almost no processor time. There is at most one collection for each period of work.
 
 use std::time::{Duration, Instant};
 
-/// Between two looks.
+/// The time between two polls.
 pub(super) const PERIOD: Duration = Duration::from_secs(1);
 const QUIET_FOR: Duration = Duration::from_secs(2);
-/// Of one processor.
+/// The share of one processor below which the process counts as idle.
 const QUIET_SHARE: f64 = 0.03;
-/// Work that comes in drops adds up to a spell when it has taken this long.
+/// The processor time that must have been used since the last of these collections, before another is made.
 const SPELL: Duration = Duration::from_millis(20);
-/// A program that works in bursts loses at most one part in so many to these collections.
+/// The next collection waits this many times the last one's pause, which bounds the cost to a program that
+/// works in bursts.
 const SPACING: u32 = 50;
 
 /// The clock, and the processor time that the process has used.
@@ -31,7 +32,7 @@ impl Reading {
 pub(super) struct Watch {
     last: Reading,
     quiet_since: Instant,
-    /// The earliest reading, in both respects, for the next collection.
+    /// The next collection waits until both the clock and the processor time have reached this.
     due: Reading,
 }
 
@@ -60,7 +61,8 @@ impl Watch {
 mod tests {
     use super::*;
 
-    /// The seconds at which a program is collected, given the milliseconds that it works in each and that a pause takes.
+    /// The seconds at which a program is collected, given the milliseconds that it works in each and
+    /// that a pause takes.
     fn collections(work: impl IntoIterator<Item = u64>, pause: u64) -> Vec<usize> {
         let mut now = Reading { at: Instant::now(), used: Duration::ZERO };
         let (mut watch, pause) = (Watch::new(now), Duration::from_millis(pause));

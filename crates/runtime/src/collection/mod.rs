@@ -1,4 +1,6 @@
-//! When the collector runs, and the references that it leaves for the library to enqueue.
+//! Triggering collections, and the pending list of references that they leave for the library to enqueue.
+//!
+//! Every collection stops the world. The collectors themselves are in `heap`.
 
 mod idle;
 mod roots;
@@ -24,7 +26,7 @@ use crate::{config, events, runtime};
 #[derive(Default)]
 pub(crate) struct Collections {
     count: AtomicU64,
-    /// Whether the last of them ran out of memory, so that the next is likely to be in vain.
+    /// Whether the last collection ran out of memory, so that the next is likely to be in vain.
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
     pending_lock: Mutex<rank::Leaf, ()>,
@@ -36,17 +38,17 @@ fn state() -> &'static Collections {
     &runtime().collections
 }
 
-/// How many there have been.
+/// The number of collections so far.
 pub(crate) fn count() -> u64 {
     state().count.load(Relaxed)
 }
 
-/// The bytes that were in use after the last.
+/// The bytes that were in use after the last collection.
 pub fn bytes_after_last() -> usize {
     state().bytes_after_last.load(Relaxed)
 }
 
-/// Lets `make` use the heap's reserve. It runs no Java code.
+/// Lets `make` allocate from the heap's emergency reserve. `make` must run no Java code.
 pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOnce(&mut Thread) -> T) -> T {
     let outer = thread.urgency.replace(Some(urgency));
     let made = make(thread);
@@ -54,7 +56,7 @@ pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOn
     made
 }
 
-/// The address of zeroed memory, after as many collections as help.
+/// The slow path of allocation: collects and retries until the heap is exhausted. Returns the address of zeroed memory.
 #[cold]
 pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
     let (thread, own) = thread.split();
@@ -76,7 +78,7 @@ pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
         if collect(&mut world, Request { bytes_wanted: bytes, ..request }, "Allocation Failure").out_of_memory {
             return from_reserve();
         }
-        // Before the others go on, so that they cannot take what was freed for this.
+        // Allocate before the other threads resume, so that they cannot take what was freed for this request.
         if let Some(address) = heap.allocate(&own.head, bytes) {
             return Some(address);
         }
@@ -88,12 +90,12 @@ pub fn collect_fully(thread: &mut Thread) {
     collect(&mut thread.stop_the_world(), Request::FULL, "System.gc()");
 }
 
-/// A young collection that nothing needs.
+/// A young collection for `-XX:+ScavengeALot`.
 pub(crate) fn scavenge(thread: &mut Thread) {
     collect(&mut thread.stop_the_world(), Request::for_allocation(0), "ScavengeALot");
 }
 
-/// For what unloading may free.
+/// A full collection to unload classes and free code, unless another thread makes one first.
 pub fn collect_for_metadata(thread: &mut Thread) {
     let full_collections = || heap().statistics().full.count;
     let seen = full_collections();
@@ -115,7 +117,7 @@ fn for_metadata() -> Request {
     Request { clear_soft: unloading::is_metadata_scarce(), ..Request::FULL }
 }
 
-/// It takes the world mutably, which ends every borrow of a raw reference, a class or a piece of code from it.
+/// Borrowing the world mutably ends every borrow of a raw reference, a class or compiled code that came from it.
 fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
     world.threads().for_each(|thread| heap().retire(&thread.head));
     // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
@@ -140,7 +142,7 @@ pub fn has_pending_references() -> bool {
     heap().has_pending_references()
 }
 
-/// Meanwhile the thread [keeps watch](idle).
+/// While it waits, the thread also polls for an idle program, and then collects to shrink the heap.
 pub fn wait_for_pending_references(thread: &mut Thread) {
     let Collections { pending_lock, pending_added, idle_watch, .. } = state();
     let wait = || {

@@ -12,7 +12,7 @@ use super::unloading::Liveness;
 
 pub(super) struct VmRoots<'a> {
     world: &'a StoppedWorld<'a>,
-    /// While a full collection marks.
+    /// Present only while a full collection marks.
     liveness: Option<Liveness<'a>>,
 }
 
@@ -32,7 +32,7 @@ impl<'a> VmRoots<'a> {
     fn unconditional(&self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject)) {
         let visit = &mut through_cell(visit);
         for thread in self.world.threads() {
-            // SAFETY: the world is stopped, and the collector leaves an object or null in each slot. So below.
+            // SAFETY: the world is stopped, and the collector leaves an object or null in each slot.
             unsafe { thread.visit_handles(visit) };
             thread.lock_stack().iter().for_each(&mut *visit);
             frames::visit_roots(thread, visit);

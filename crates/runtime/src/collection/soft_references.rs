@@ -1,4 +1,5 @@
-//! The clock by which soft references age. The library copies it into a reference at each use, and the heap compares them.
+//! The clock of the LRU policy for soft references. The library copies it into a reference at each use, and the
+//! collector compares the two.
 
 use heap::RawObject;
 use metadata::known_classes;
@@ -12,9 +13,9 @@ known_classes! {
     }
 }
 
-/// `SoftReference` is loaded.
+/// Call it once `SoftReference` is loaded.
 pub(crate) fn start_soft_clock() {
-    // SAFETY: the field is a `long` of the class that gives references this strength.
+    // SAFETY: the field is a `long` of `SoftReference`, so every soft reference has it.
     unsafe { heap().set_soft_timestamp_offset(soft_reference::TIMESTAMP.offset) };
 }
 

@@ -1,6 +1,7 @@
-//! Class unloading: which [loader data](metadata::ClassLoaderData) a full collection finds alive, and the end of the rest.
+//! Class unloading: a full collection finds which [class loader data](metadata::ClassLoaderData) is alive,
+//! and frees the rest.
 //!
-//! The slots of unloadable data are marked only once its holder has been reached. Every slot that is not marked is
+//! The root slots of unloadable data are marked only once its holder has been marked. The slots of dead data are
 //! released before objects move. `docs/runtime.md` has the rules.
 
 use code::CodeSweep;
@@ -13,12 +14,12 @@ use mutator::{SlotAccess, root_tables};
 use crate::events::Event;
 use crate::{config, events};
 
-/// The least growth of what unloading could free that is worth a full collection.
+/// How much unloadable metadata and invalidated code must have accumulated to be worth a full collection.
 const LEAST_GROWTH: usize = 16 << 20;
 
 const SCARCE_FROM: usize = 256 << 20;
 
-/// The cost of a full collection follows what is alive, so the growth that it waits for does too.
+/// A full collection costs in proportion to what is alive, so the growth that triggers one is proportional to that too.
 pub(crate) fn is_unloading_due() -> bool {
     let growth = metadata::reclaimable_bytes();
     growth >= LEAST_GROWTH && {
@@ -28,7 +29,7 @@ pub(crate) fn is_unloading_due() -> bool {
     }
 }
 
-/// Whether caches of soft references should give up the classes that they keep.
+/// Whether to clear soft references, since caches made of them keep classes alive.
 pub(super) fn is_metadata_scarce() -> bool {
     metadata::usage().0 > SCARCE_FROM
 }
@@ -41,7 +42,7 @@ pub(super) struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    /// Starts from the frames, which keep their classes and their code.
+    /// Starts from the frames, which keep their classes and their compiled code alive.
     pub fn new(world: &'a StoppedWorld<'a>, mark: &mut dyn FnMut(RawObject)) -> Self {
         let mut running = Vec::new();
         for (_, kind) in world.threads().flat_map(Frame::walk) {

@@ -1,5 +1,5 @@
-//! Continuations: entering one, suspending it, and going on with it on any thread. The frames are moved by
-//! [`suspension`](crate::suspension).
+//! The native methods of `Continuation`: entering one, yielding, and resuming it on any thread. The module `suspension`
+//! freezes and thaws the frames.
 
 use code::frames::{Frame, FrameKind, InterpretedFrame};
 use metadata::Id;
@@ -16,8 +16,8 @@ mod scheduler;
 
 pub(crate) use scheduler::DefaultScheduler;
 
-/// `Continuation.enterSpecial`. To go on with a suspended one it calls itself, so that there is a call stub to thaw the
-/// frames on.
+/// `Continuation.enterSpecial`. To resume a suspended continuation it calls itself with null, so that there is a call
+/// stub to thaw the frames on.
 pub fn enter(
     thread: &mut Thread,
     continuation: Option<Object>,
@@ -25,7 +25,7 @@ pub fn enter(
     is_virtual_thread: bool,
 ) -> Result<()> {
     let Some(object) = continuation else { return thaw(thread) };
-    // Suspending runs no Java code, and so cannot do this.
+    // Freezing needs this class, but cannot run its initializer.
     stack_chunk::CLASS.initialize(thread)?;
     let (thread, own) = thread.split();
     let entry_method = InterpretedFrame::calling(own).method();

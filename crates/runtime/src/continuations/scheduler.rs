@@ -1,4 +1,4 @@
-//! The default scheduler of virtual threads, a `ForkJoinPool`, as a pinned thread asks it for another carrier.
+//! Asks the default scheduler of virtual threads, a `ForkJoinPool`, for another carrier while a pinned thread waits.
 
 use metadata::known::KnownMethod;
 use metadata::known_classes;
@@ -27,7 +27,7 @@ fn pool_of_carrier(thread: &Thread) -> Option<Object> {
     thread.carrier_object().filter(|it| carrier::CLASS.is_instance(it))?.reference(&worker::POOL)
 }
 
-/// Calls the pool with the thread pinned. The wait that this serves cannot throw, so a failure is no answer.
+/// Calls the pool with the thread pinned. The wait that this serves cannot throw, so an exception becomes `None`.
 fn ask(thread: &mut Thread, method: &KnownMethod, token: Option<i64>) -> Option<i64> {
     let pool = pool_of_carrier(thread).filter(|_| change_pins(thread, 1))?;
     let arguments: Vec<_> = [Argument::from(&pool)].into_iter().chain(token.map(Argument::from)).collect();

@@ -8,7 +8,7 @@ use vmdata::frame::{CALLER_FP, RETURN_ADDRESS};
 pub(super) struct Image<'a> {
     thread: &'a Thread,
     top: usize,
-    /// That of the frame being built.
+    /// The frame pointer of the frame that is being built.
     fp: usize,
     descending: Vec<usize>,
 }

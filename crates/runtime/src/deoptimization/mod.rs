@@ -1,10 +1,11 @@
-//! Replaces a compiled frame with interpreter frames, and decides what an exception does to one.
+//! Deoptimization: replaces a compiled frame with interpreter frames. Also dispatches exceptions in compiled frames.
 //!
-//! The frame stays on the stack, where the collector keeps it current, while its virtual objects are allocated and locked.
-//! Only then are the new frames built, in a buffer that the runtime stub copies over it; no safepoint follows that.
+//! Scalar-replaced objects are rematerialized and relocked first, while the frame is still on the stack and the
+//! collector updates it. Only then are the new frames built, in a buffer that the runtime stub copies over the old
+//! frame. No safepoint may follow that.
 //!
-//! Those objects may use the heap's reserve. Where even that has no room the frame cannot go on, nor run a handler. It
-//! is left with an `OutOfMemoryError`, and every monitor that its methods hold is released.
+//! Rematerialization may use the heap's emergency reserve. If even that has no room, the frame can neither go on nor
+//! run a handler. It is unwound with an `OutOfMemoryError`, and every monitor that its methods hold is released.
 
 use abi::code_metadata::{DeoptReason, Resume};
 use abi::{HOST, Location};
@@ -50,7 +51,8 @@ pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
     replace(thread, frame, Outcome::Resume)
 }
 
-/// Dispatch tells catch types by name and loads none, and the compiler's thread may not. The next compilation needs them.
+/// The next compilation needs the catch types loaded. Nothing else would load them: exception dispatch compares names,
+/// and the compiler thread never loads a class.
 fn load_catch_types(thread: &mut Thread, scope: Scope) {
     let method = scope.method;
     let handlers = method.code().into_iter().flat_map(|code| code.handlers.iter());
@@ -85,7 +87,8 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
         .or_else(|failure| undo_monitor_instruction(thread, frame, scope).and(Err(failure)))
 }
 
-/// An exception at a `monitorenter` or `monitorexit` means that it has not happened, but this one has.
+/// An exception at a `monitorenter` or `monitorexit` means that the instruction had no effect. This one has completed,
+/// and deoptimization has failed after it, so its effect is undone.
 fn undo_monitor_instruction(thread: &mut Thread, frame: CompiledFrame, scope: Scope) -> Result<()> {
     let (bci, (instruction, next)) = (scope.bci.into(), instruction_at(scope));
     type Operation = fn(&mut Thread, &Object) -> Result<()>;
@@ -104,8 +107,8 @@ fn calling_frame(thread: &ThreadData) -> (CompiledFrame<'_>, Scope<'_>) {
     (frame, frame.scopes().next().expect("a safepoint that can be returned to has a state"))
 }
 
-/// Has the thread resume in `frame`, or in what replaces it, if that catches the exception. Otherwise releases the locks
-/// of its methods. Either may replace the exception with another.
+/// If `frame` catches the exception, makes the thread resume at its landing pad, or in the interpreter frames that
+/// replace it. Otherwise releases the locks of its methods. Either may replace the exception with another.
 pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exception: &mut Object) -> bool {
     if frame.sp_inc() != 0 {
         count(Counter::ExceptionInExtendedFrame);
@@ -132,7 +135,8 @@ pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exceptio
     }
     let rebuilt = Rebuilt::without_objects(frame);
     for scope in scopes {
-        // A block has a handler that unlocks it, so only a frame whose handlers could not run is inside one.
+        // A `synchronized` block has a handler that unlocks it. So blocks are unlocked here only if a handler was found
+        // and could not run.
         let of_blocks = catcher.map(|_| rebuilt.block_locks(thread, scope, scope.bci.into())).into_iter().flatten();
         let of_method = scope.locked.map(|source| rebuilt.real_object(thread, source));
         for object in of_blocks.chain(of_method).flatten() {
@@ -206,7 +210,7 @@ fn instruction_at(scope: Scope<'_>) -> (Instruction<'_>, u32) {
     decode(code.bytecode, scope.bci.into()).expect("the method has been parsed")
 }
 
-/// The type of the result and the length of the instruction that a scope waits in.
+/// The result type and the length of the instruction that a scope is stopped in.
 fn awaited(scope: Scope) -> (BasicType, usize) {
     let (method, bci) = (scope.method, u32::from(scope.bci));
     let (instruction, next) = instruction_at(scope);

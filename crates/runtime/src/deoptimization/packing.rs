@@ -1,6 +1,7 @@
-//! Puts values that travel as fields on the heap, for code that wants references.
+//! Packing: makes heap copies of values that were passed or returned as fields, for code that needs references.
 //!
-//! No stack map covers the registers and slots that hold the parts, so all of them are read before the first allocation.
+//! No stack map covers the registers and slots that hold the parts, so all of them are read before the
+//! first allocation.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +18,7 @@ use vmdata::{Counter, EntryKind, LowAddress, Passed, ValueShape, value_word};
 use crate::events::{CopyCause, Event};
 use crate::{collection, config, events, runtime};
 
-/// An argument or result, safe from the collector.
+/// An argument or a result whose references are in handles, so that it survives a collection.
 enum Gathered<'a> {
     Whole(Value),
     Fields(&'a ValueShape, Vec<Gathered<'a>>),
@@ -93,7 +94,7 @@ pub(super) unsafe fn returned_reference(thread: &mut Thread) -> Result<Value> {
     }
 }
 
-/// Wraps the step in which a collection may come.
+/// Runs the step that allocates, and so may collect, with its stress mode and its counters.
 fn allocating<T>(thread: &mut Thread, counter: Counter, pack: impl FnOnce(&mut Thread) -> T) -> T {
     let before = collection::count();
     stress(thread);
@@ -142,8 +143,8 @@ pub(crate) fn pack_arguments(thread: &mut Thread, method: &Method, entry: EntryK
     Ok(())
 }
 
-/// An adapter has read its values and is about to allocate. It is disturbed each time that the count of such calls is a
-/// square, which is often at first and never too often for a loop to end.
+/// Under a stress option, collects or deoptimizes when an adapter has read its values and is about to allocate. It does
+/// so whenever the count of such calls is a square: often at first, and then rarely enough for loops to finish.
 fn stress(thread: &mut Thread) {
     let config = config();
     let scavenges = config.heap.stress_interval.is_some();

@@ -1,4 +1,5 @@
-//! Reading the values of a compiled frame, and putting the objects that escape analysis has removed back on the heap.
+//! Reading the values of a compiled frame, and rematerializing the *virtual* objects that scalar
+//! replacement has removed.
 
 use abi::code_metadata::{Resume, Source, Storage, VirtualObject};
 use abi::{HOST, Location};
@@ -12,7 +13,7 @@ use vmdata::{Counter, value_word};
 
 use crate::{collection, sync};
 
-/// A frame's values, with its virtual objects on the heap.
+/// A frame's values, with its virtual objects rematerialized.
 pub(super) struct Rebuilt<'a> {
     frame: CompiledFrame<'a>,
     objects: Vec<Option<Object>>,
@@ -99,7 +100,7 @@ impl<'a> Rebuilt<'a> {
         if matches!(source, Source::Object(_)) { None } else { self.reference(thread, source) }
     }
 
-    /// A reference among these is good until the next safepoint.
+    /// The bits of a value. If it is a reference, they are valid only until the next safepoint.
     pub fn bits(&self, thread: &Thread, source: Source) -> usize {
         match source {
             Source::Slot(slot) => self.frame.at(HOST.location_of(slot)).get(),

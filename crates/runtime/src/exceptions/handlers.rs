@@ -19,7 +19,7 @@ pub(crate) fn find_handler(thread: &mut Thread, method: &Method, bci: u32, excep
     found.map(|handler| handler.handler.into())
 }
 
-/// Decides by name where it can: after a stack overflow there is no room to run a class loader.
+/// Compares class names where that is enough, since after a stack overflow there is no room to run a class loader.
 fn catches(thread: &mut Thread, holder: &Class, catch_type: u16, thrown: &Class) -> Result<bool> {
     let Some(name): Option<Utf8> = holder.pool().class_name(catch_type) else { return Ok(true) };
     if !thrown.ancestry().any(|class| class.name() == name) {

@@ -62,7 +62,6 @@ exception_classes! {
     UNSUPPORTED_CLASS_VERSION_ERROR = "UnsupportedClassVersionError",
     UNSUPPORTED_OPERATION = "UnsupportedOperationException",
     VERIFY_ERROR = "VerifyError",
-
 }
 
 pub use metadata::known::virtual_machine_error::CLASS as VIRTUAL_MACHINE_ERROR;
@@ -70,8 +69,9 @@ pub use metadata::known::virtual_machine_error::CLASS as VIRTUAL_MACHINE_ERROR;
 pub const HEAP_EXHAUSTED: &str = "Java heap space";
 pub const C_HEAP_EXHAUSTED: &str = "C heap space";
 
-/// Makes the error that is thrown when not even the heap's reserve has room for a fresh `OutOfMemoryError`. With neither
-/// a backtrace nor a stack trace, and null for its cause and its suppressed list, `Throwable` lets no method change it.
+/// Preallocates the `OutOfMemoryError` that is thrown when not even the heap's emergency reserve has room for a new
+/// one. It can be shared, because `Throwable` treats an instance as immutable if its backtrace, stack trace, cause and
+/// suppressed list are null.
 pub(crate) fn preallocate(thread: &mut Thread) {
     let mut prepare = || {
         STACK_OVERFLOW_ERROR.load(thread)?;
@@ -82,7 +82,7 @@ pub(crate) fn preallocate(thread: &mut Thread) {
     runtime().last_resort_error.get_or_init(|| Root::new(Some(&error)));
 }
 
-/// An error for when running a constructor is what cannot be done. `Throwable` allows for its fields being null.
+/// Makes an error where there is no stack or no heap to run its constructor. `Throwable` tolerates the null fields.
 pub(crate) fn without_constructor(thread: &mut Thread, class: &Class, message: Option<&str>) -> Result<Object> {
     let error = Object::allocate(thread, class)?;
     if let Some(message) = message {
@@ -94,7 +94,8 @@ pub(crate) fn without_constructor(thread: &mut Thread, class: &Class, message: O
 /// Making an exception for the thread to throw.
 #[ext(Throwing)]
 pub impl Thread {
-    /// A new exception with a message, or whatever went wrong in making it. So for the other constructors.
+    /// A new exception with a message. If making it throws, the result is that exception instead, here and in
+    /// the methods below.
     fn throw(&mut self, class: &KnownClass, message: impl Display) -> Thrown {
         match class.load(self) {
             Ok(class) => self.throw_instance_of(class, Some(&message.to_string())),
@@ -123,7 +124,7 @@ pub impl Thread {
         construct().map_or_else(|failure| failure, Thrown)
     }
 
-    /// What a call of a method that stands for a failed selection throws.
+    /// The error of a failed method selection, thrown when the placeholder method that records it is called.
     fn throw_for_selection(&mut self, failure: &Failure) -> Thrown {
         let error = match failure.error {
             SelectionError::AbstractMethod => &ABSTRACT_METHOD_ERROR,
@@ -144,7 +145,8 @@ pub impl Thread {
         traced.map_or_else(|failure| failure, Thrown)
     }
 
-    /// The `OutOfMemoryError` of a full heap or metadata space, on which options may act.
+    /// The `OutOfMemoryError` of a full heap or metadata space. Options such as
+    /// `-XX:+ExitOnOutOfMemoryError` act first.
     fn exhausted(&mut self, message: &str) -> Thrown {
         if self.urgency.get() != Some(Urgency::Error) {
             runtime().library.report_exhaustion(self, message);

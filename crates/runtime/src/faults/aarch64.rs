@@ -64,8 +64,8 @@ fn structure_bytes(field: impl Fn(u32, u32) -> usize) -> usize {
     (2 * field(13, 1) + field(21, 1) + 1) << log2_lane
 }
 
-/// The compiled method that has called the running stub, and its frame record. Every function that calls has a record, and
-/// the search follows them, no further than `exit_fp`.
+/// The compiled method that has called the running intrinsic stub, and its frame record. Every non-leaf function has a
+/// frame record here, so the search follows their chain, no further than `exit_fp`.
 pub fn caller_of_stub<'a>(
     context: &Context,
     exit_fp: usize,

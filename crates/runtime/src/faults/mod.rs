@@ -1,7 +1,8 @@
-//! What the runtime does for a thread that has got a signal for a faulty instruction. All of this runs in the handler.
+//! Hardware faults: implicit null checks, unsafe accesses that fail, and the stack for a crash report. All of this runs
+//! in the signal handler.
 //!
-//! An access to a mapped file that has shrunk is skipped, and the thread throws an `InternalError` soon afterwards: when
-//! its native method returns or, from compiled code, at its next poll.
+//! An access to a mapped file that has shrunk is skipped, and the thread throws an `InternalError` soon afterwards:
+//! when its native method returns or, from compiled code, at its next poll.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
@@ -14,10 +15,10 @@ use mutator::ThreadData;
 use os::cpu::Context;
 use vmdata::LowAddress;
 
-/// Says whether the fault at `address` is a null check of compiled code, and if so moves on to its slow path.
+/// Says whether the fault at `address` is an implicit null check of compiled code, and if so moves on to its slow path.
 ///
 /// # Safety
-/// The context is that of the fault which this thread is handling. So for the functions below.
+/// The context is that of the fault which this thread is handling.
 pub unsafe fn fail_null_check(context: &mut Context, address: usize) -> bool {
     let pc = context.pc();
     // SAFETY: code that has faulted is running, and its metadata names its slow paths.

@@ -18,8 +18,8 @@ pub unsafe fn skip_access(context: &mut Context) {
     unsafe { context.set_pc(context.pc() + length) };
 }
 
-/// The compiled method that has called the running stub, and its frame record. Rust keeps no frame pointer here, so this
-/// searches the stack, no further than `exit_fp`.
+/// The compiled method that has called the running stub, and its frame record. Rust keeps no frame pointer here, so
+/// this searches the stack, no further than `exit_fp`.
 pub fn caller_of_stub<'a>(
     context: &Context,
     exit_fp: usize,

@@ -1,4 +1,4 @@
-//! Access control (JVMS 5.4.4), and the words in which errors say where classes are.
+//! Access control (JVMS 5.4.4), and the text by which error messages name a class's module and loader.
 
 use classfile::{ClassFlags, MethodFlags};
 use metadata::{Class, dotted};

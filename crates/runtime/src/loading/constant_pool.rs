@@ -8,10 +8,10 @@ use mutator::{LoaderRoots, Result, SlotAccess, Thread, Thrown};
 use super::{Loading, access, resolve};
 use crate::exceptions::{LINKAGE_ERROR, Throwing, VIRTUAL_MACHINE_ERROR};
 
-/// What a class's symbolic references mean. The class keeps each answer alive.
+/// Resolving a class's symbolic references. The class keeps each result alive.
 #[ext(Resolving)]
 pub impl Class {
-    /// The recorded outcome for `key`, which `resolve` gives if there is none yet.
+    /// The recorded outcome for `key`, which `resolve` gives if there is none yet. A `LinkageError` is recorded too.
     fn resolve_once(
         &self,
         thread: &mut Thread,
@@ -65,7 +65,7 @@ pub impl Class {
         Ok(method)
     }
 
-    /// A class whose claim to a nest does not hold up is its own host (JVMS 5.4.4).
+    /// A class whose `NestHost` attribute fails validation is its own host (JVMS 5.4.4).
     fn nest_host(&self, thread: &mut Thread) -> Result<&Class> {
         self.nest_host_with(|member| {
             let claim = member.file().and_then(|file| file.nest_host).filter(|_| !member.is_hidden);

@@ -53,7 +53,7 @@ impl Defining {
         self.0.borrow().len()
     }
 
-    /// Without a loader, whether any defines a class of that name.
+    /// Whether this thread is defining a class of that name with `loader` or, for `None`, with any loader.
     pub fn has(&self, name: Utf8, loader: Option<&Loader>) -> bool {
         self.0.borrow().iter().any(|(pending, by)| pending == name.0 && loader.is_none_or(|it| Id::of(it) == *by))
     }
@@ -62,7 +62,7 @@ impl Defining {
 /// Defining a class from bytes.
 #[ext(DefiningClasses)]
 pub impl Loader {
-    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`. Nothing but the answer may keep a hidden class alive.
+    /// `ClassLoader.defineClass` and `Lookup.defineHiddenClass`. The result may be all that keeps a hidden class alive.
     fn define(&self, thread: &mut Thread, bytes: &[u8], definition: &Definition) -> Result<Kept<Class>> {
         let changed =
             if definition.is_hidden { None } else { runtime().library.transform(thread, self, definition, bytes)? };
@@ -105,7 +105,8 @@ pub(super) fn define_boot_class(
     Ok(listed)
 }
 
-/// A complete class that no loader lists yet. `own_data` is for a hidden class that is not bound to its loader.
+/// Derives a class from its file (JVMS 5.3.5), without recording it in any loader. `own_data` is the class loader data
+/// of a hidden class that can be unloaded before its loader.
 pub(crate) fn derive<'a>(
     thread: &mut Thread,
     loader: &'a Loader,
@@ -137,8 +138,9 @@ pub(crate) fn derive<'a>(
         nest_host: definition.nest_host.map(|host| data.depend_on(thread, host)),
         is_trusted,
     };
-    // SAFETY: the loader keeps its module and what it has loaded alive. The data is the loader's, or else is held by the
-    // class's mirror, which leads to the loader. The class lies in that data, and so lives as long as `'a`.
+    // SAFETY: the loader keeps its module and the classes that it has loaded alive. The class loader data is the
+    // loader's, or else its holder is the class's mirror, which refers to the loader. The class is allocated in that
+    // data, and so lives as long as `'a`.
     let class = unsafe { Id::of(Class::new(parts)).get(data) };
     check_supertypes(thread, class)?;
     create_mirror(thread, class, definition)?;

@@ -9,7 +9,7 @@ use super::Defining;
 use super::loaders::try_loading;
 use crate::config;
 
-/// The classes of fields are not loaded early beneath more pending definitions than this, which bounds the recursion.
+/// With more definitions than this under way, the classes of fields are not loaded early. That bounds the recursion.
 const MAX_PENDING_DEFINITIONS: usize = 48;
 
 /// One plan for each field of the file.

@@ -1,6 +1,7 @@
 //! Class initialization (JVMS 5.5), with the run-time checks of strict static fields (JEP 539).
 //!
-//! One lock guards the few classes that are being initialized. It is never held while Java code runs.
+//! There is no lock for each class. One lock guards the table of the classes that are being initialized, and it is
+//! never held while Java code runs.
 
 use classfile::{Constant, Utf8, names};
 use easy_ext::ext;
@@ -35,7 +36,7 @@ struct Attempt {
 /// How a thread's claim to initialize a class has ended.
 #[derive(PartialEq)]
 enum Claim {
-    /// The class is initialized, or this thread is already at it.
+    /// The class is initialized, or this thread is already initializing it.
     Needless,
     Granted,
     Suspended,
@@ -85,7 +86,8 @@ impl Class {
         let outcome = self.run_initialization(thread);
         let failure = outcome.as_ref().err().map(|(error, _)| summary(thread, error).0);
         let mut progress = state().progress.lock();
-        // Before the state changes, or a thread that an interrupt has woken could be in its next wait by now.
+        // Wake the waiters before the state changes. After that, one that an interrupt has woken could be
+        // in its next wait.
         for root in progress.running.remove(&Id::of(self)).into_iter().flat_map(|attempt| attempt.suspended) {
             if let Some(waiter) = root.get(thread).map(VirtualThread) {
                 waiter.note_notified();
@@ -102,8 +104,8 @@ impl Class {
         })
     }
 
-    /// The attempt that initializing this class would have to wait for. A thread that has claimed the class is pinned, so
-    /// one that can be suspended waits for the superclasses first.
+    /// The attempt that initializing this class would have to wait for. Claiming a class pins a virtual thread, so one
+    /// that can be suspended waits for the superclasses before it claims.
     fn awaited_attempt<'a>(&self, progress: &'a mut Progress) -> Option<&'a mut Attempt> {
         let is_begun = |class: &&Class| !matches!(class.state(), ClassState::Loaded | ClassState::Linked);
         progress.running.get_mut(&Id::of(self.ancestry().find(is_begun)?))
@@ -174,8 +176,8 @@ impl Class {
     /// An error comes with whether this class's own initializer threw it.
     fn run_initialization(&self, thread: &mut Thread) -> std::result::Result<(), (Thrown, bool)> {
         let mut supertypes = || {
-            // A failure here is for good. The margin of the stack covers a shallow hierarchy, so a class such as an
-            // exception that the VM first throws at the end of a stack fails only by its own initializer.
+            // A failure here is permanent. The stack's safety margin is enough for a shallow hierarchy, so that is not
+            // checked. Otherwise an exception class that is first needed near the stack limit would become erroneous.
             if self.ancestry().nth(SHALLOW_HIERARCHY).is_some() {
                 thread.check_stack()?;
             }
@@ -193,7 +195,7 @@ impl Class {
         own.and_then(|_| self.check_strict_fields_are_set(thread)).map_err(|error| (error, true))
     }
 
-    /// Each comes after those that it extends.
+    /// Initializes the superinterfaces that declare default methods, each after those that it extends.
     fn initialize_interfaces_with_defaults(&self, thread: &mut Thread) -> Result<()> {
         let has_defaults =
             |class: &Class| class.methods().iter().any(|method| !method.is_abstract() && !method.is_static());
@@ -237,13 +239,13 @@ impl Class {
     }
 }
 
-/// Initializes a class for `ResolveSite`. Answers `false` if a virtual thread has been suspended in place of waiting for another
-/// thread: then no safepoint may follow, and the call is made again when the thread goes on.
+/// Initializes a class for `ResolveSite`. Returns `false` if a virtual thread has been suspended to wait for another
+/// thread's initialization. Then no safepoint may follow, and the call is repeated when the thread resumes.
 pub(crate) fn initialize_or_suspend(thread: &mut Thread, class: &Class) -> Result<bool> {
     if class.is_initialized() {
         return Ok(true);
     }
-    // The thread that closes an arena looks for accesses to it only in frames that are on a stack.
+    // A thread in a `@Scoped` method stays mounted, because closing an arena looks for accesses only on stacks.
     let is_scoped = || stack::activations(thread).any(|at| at.method.annotations.contains(Annotations::SCOPED));
     let current = VirtualThread::current(thread);
     let suspendable = current.filter(|it| it.can_wait_uninterruptibly() && it.can_be_suspended(thread) && !is_scoped());
@@ -283,7 +285,7 @@ impl Field {
     }
 }
 
-/// An `ExceptionInInitializerError` that tells of `error`, with its stack trace, without keeping it alive.
+/// An `ExceptionInInitializerError` that describes `error` and has its stack trace, but does not keep it alive.
 fn summary(thread: &mut Thread, error: &Thrown) -> Thrown {
     let name = thread.object().and_then(|object| object.reference(&known::thread::NAME));
     let name = name.map(|name| strings::to_rust(&name)).unwrap_or_default();

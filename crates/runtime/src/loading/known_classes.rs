@@ -7,6 +7,7 @@ use metadata::{Class, boot_loader};
 use mutator::{Object, Result, Thread};
 
 use super::{ArrayClasses, Initializing, Loading};
+
 /// Using a class that the VM knows.
 #[ext(LoadingKnown)]
 pub impl KnownClass {

@@ -7,7 +7,7 @@ use mutator::{Result, Thread, root_tables};
 use crate::collection;
 use crate::exceptions::Throwing;
 
-/// Before a class file of so many bytes is defined or redefined.
+/// Makes room to define or redefine a class from a file of this size, or throws `OutOfMemoryError`.
 pub(crate) fn make_room(thread: &mut Thread, bytes: usize) -> Result<()> {
     if collection::is_unloading_due() {
         collection::collect_for_metadata(thread);
@@ -16,8 +16,9 @@ pub(crate) fn make_room(thread: &mut Thread, bytes: usize) -> Result<()> {
     collect_until(thread, || is_within_limit() && metadata::has_spare_selectors() && has_spare_memory(bytes))
 }
 
-/// Before a step that adds to a class's metadata, in code that cannot fail. Only the end of low memory stops it. The boot
-/// loader's classes are few enough to live on what is spare, and they must be able to report the error.
+/// Called before a step that adds to a class's metadata and cannot fail. It throws only when low memory is used up,
+/// whatever the configured limit. Boot classes are exempt: they are few enough to fit in the spare room, and they are
+/// needed to report the error.
 pub(crate) fn keep_spare(thread: &mut Thread, class: &Class) -> Result<()> {
     if class.loader().is_boot() { Ok(()) } else { collect_until(thread, || has_spare_memory(0)) }
 }

@@ -1,4 +1,4 @@
-//! Listing the loaded classes, for tools. A class is answered as its mirror, which keeps it alive.
+//! Listing the loaded classes, for tools. A class is returned as its mirror, which keeps it alive.
 
 use classfile::BasicType;
 use metadata::{Class, Loader};
@@ -17,7 +17,7 @@ pub fn all_mirrors(thread: &mut Thread) -> Vec<Object> {
     mirrors_with_arrays(world.thread(), world.classes().filter(|class| class.is_defined()))
 }
 
-/// Those that a loader finds by name without loading.
+/// The classes that have this loader as an initiating loader.
 pub fn mirrors_known_to(thread: &Thread, loader: &Loader) -> Vec<Object> {
     mirrors_with_arrays(thread, loader.loaded_classes())
 }

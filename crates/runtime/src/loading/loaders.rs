@@ -1,4 +1,5 @@
-//! Finding a class by name through a loader (JVMS 5.3). The loader keeps alive every class that it has answered.
+//! Finding a class by name through a loader (JVMS 5.3). A loader keeps alive every class whose loading
+//! it has initiated.
 
 use classfile::{BasicType, FieldType, Utf8, names};
 use easy_ext::ext;
@@ -13,6 +14,7 @@ use crate::exceptions::{
     VIRTUAL_MACHINE_ERROR,
 };
 use crate::{monitors, runtime};
+
 /// Loading a class.
 #[ext(Loading)]
 pub impl Loader {
@@ -105,7 +107,7 @@ impl Loader {
     }
 }
 
-/// For a class that is only loaded to choose a layout, where failing to is no error.
+/// Loads a class only to choose a layout or a shape. Any failure but a `VirtualMachineError` gives `None`.
 pub(super) fn try_loading<'a>(thread: &mut Thread, loader: &'a Loader, name: Utf8) -> Result<Option<&'a Class>> {
     loader
         .load(thread, name)
@@ -117,15 +119,15 @@ pub(super) fn module_of<'a>(thread: &Thread, loader: &'a Loader, class_name: Utf
     loader.named_module_of(class_name).unwrap_or_else(|| loader.unnamed_module(thread))
 }
 
-/// Lists a class under its name, and answers the class that is listed, which an earlier one remains.
+/// Records the loader as an initiating loader of the class. If it has a class of that name already, returns that one.
 pub(super) fn record<'a>(thread: &mut Thread, loader: &'a Loader, class: &Class) -> Result<&'a Class> {
-    // SAFETY: the closure does what is asked.
+    // SAFETY: the closure makes the loader's data keep the class alive.
     let listed = unsafe { loader.list(class, || _ = loader.loader_data().depend_on(thread, class)) };
     listed.ok_or_else(|| {
         let (loader, name) = (loader.describe(thread), dotted(class.name()));
         let message = format_args!(
             "loader constraint violation: loader {loader} wants to load class {name}. A different class with the same \
-                 name was previously loaded by a loader that it shares a signature with."
+             name was previously loaded by a loader that it shares a signature with."
         );
         thread.throw(&LINKAGE_ERROR, message)
     })

@@ -31,7 +31,8 @@ pub(crate) fn bootstrap(thread: &mut Thread) {
     load().expect("the JDK's core classes load");
 }
 
-/// A class gets its mirror before anyone can see it, but for the few that load before `java.lang.Class` has.
+/// A class gets its mirror before anyone can see it. [`bootstrap`] catches up on the few that load before
+/// `java.lang.Class`.
 pub(super) fn create_mirror(thread: &mut Thread, class: &Class, definition: &Definition) -> Result<()> {
     if known::class::CLASS.if_loaded().is_none() {
         return Ok(());

@@ -1,7 +1,7 @@
 //! Loading, linking and initializing classes (JVMS 5), and resolving what their constant pools name.
 //!
-//! No lock is held while a class is parsed or its supertypes load. Threads that race to load or link one class each do the
-//! work, and all take the result of the first to finish.
+//! No lock is held while a class is parsed or its supertypes load. Threads that race to load or link one class each do
+//! the work, and all take the result of the first to finish.
 
 use classfile::Utf8;
 use metadata::{Class, Loader};
@@ -50,7 +50,7 @@ pub trait ClassSource {
     /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
     fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
 
-    /// What agents make of a class file that is about to be defined, if they change it.
+    /// Runs the agents' transformers on a class file that is about to be defined. `None` if they leave it as it is.
     fn transform(
         &self,
         thread: &mut Thread,

@@ -37,7 +37,7 @@ impl<'t> Hierarchy for Surroundings<'t> {
     type Error = Thrown;
 
     fn current(&self) -> Self::Class {
-        // A later version has no subclasses of its own.
+        // Subclasses extend the original class, never a version that redefines it.
         self.current.original()
     }
 

@@ -1,7 +1,8 @@
-//! Java's monitors: entering, leaving, waiting and notifying, for a thread that blocks where it has to wait.
+//! Java's monitors: the slow paths of entering and exiting, and `wait` and `notify`, for a thread that blocks to wait.
 //!
-//! Who owns a monitor, and how often, is written only in the owner's [`holds`]. [`protocol`] has the rest. What is wrong
-//! with a request is answered as a [`MonitorError`], which the caller throws.
+//! A monitor's owner and recursion count are recorded only in the owner's [`holds`]: its lock stack, and what
+//! overflows it. [`protocol`] describes the mark word and the queues. A bad request returns a [`MonitorError`] for
+//! the caller to throw.
 
 mod protocol;
 mod queues;
@@ -21,7 +22,7 @@ pub use table::waiters;
 use crate::virtual_threads::Compensation;
 
 pub(crate) enum MonitorError {
-    /// With the name of its class.
+    /// The object is a value, of the class with this name.
     IsValue(String),
     NotOwner,
     Interrupted,
@@ -32,7 +33,7 @@ pub(crate) fn enter(thread: &mut Thread, object: &Object) -> Result<(), MonitorE
         return Err(MonitorError::IsValue(object.class().to_string()));
     }
     if object.change_lock_state(LockState::Unlocked, LockState::Locked) {
-        // Uncontended, but perhaps the lock stack is full: then no fast path finds the entry.
+        // Uncontended. If the lock stack is full, the hold is recorded elsewhere, and exiting takes the slow path.
     } else if !holds::holds_lock(thread, object) {
         acquire(thread, object, LockState::Locked);
     } else if !holds::can_repeat_latest(thread, object) {
@@ -111,7 +112,7 @@ pub(crate) fn notify(thread: &Thread, object: &Object, all: bool) -> Result<(), 
     if !holds::holds_lock(thread, object) {
         return Err(MonitorError::NotOwner);
     }
-    // Waiting gives the object a hash, so one without has no waiters.
+    // Queues are found by identity hash, so an object that has no hash yet has no waiters.
     if object.mark().hash() != 0 {
         protocol::notify(&AtMonitor { thread, object }, all);
     }

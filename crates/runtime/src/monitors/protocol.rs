@@ -1,14 +1,16 @@
 //! The protocol of a monitor: lightweight locking in the mark word, with wait queues in a side table.
 //!
-//! The mark word says *unlocked*, *locked*, or *inflated*, which is locked with a slow path needed to unlock. Generated code
-//! only swaps between the first two. The mark is inflated whenever a thread is queued with nobody yet woken to take its
-//! place, or the owner holds it in a way that the fast path would miscount.
+//! The mark word is *unlocked*, *locked* or *inflated*. Unlike in HotSpot, inflation allocates no monitor: it only
+//! means that the lock is held and that unlocking must take the slow path. Generated code only swaps between the first
+//! two states. The mark is inflated whenever a thread is queued and no successor has been woken, or the owner holds the
+//! lock recursively in a way that the fast path would miscount.
 //!
-//! Unlocking an inflated mark makes it unlocked and wakes one blocked thread and one suspended thread, so that no blocked
-//! thread depends on one that may get no carrier. Each, like any that has been queued, takes the lock as inflated, so
-//! that its own unlocking wakes the next. Others may barge in meanwhile by the fast path.
+//! Unlocking an inflated mark makes it unlocked and wakes two successors, one blocked thread and one suspended virtual
+//! thread. So no blocked thread depends on one that may get no carrier. A thread that has been queued takes the lock as
+//! inflated, so that its own unlocking wakes the next. Other threads may barge in meanwhile by the fast path.
 //!
-//! A notified thread is not woken: it moves to the queue for the lock, and the notifier's unlocking wakes it.
+//! `notify` uses wait morphing: it does not wake the thread, but moves it to the queue for the lock, from which an
+//! unlocking wakes it.
 //!
 //! This file reaches the VM only through [`Contender`]. `tests/monitor_protocol` runs it under `shuttle`.
 
@@ -29,11 +31,11 @@ pub trait Contender {
     fn spin(&self, take: impl FnMut() -> bool) -> bool;
     /// Locks the queues that the monitor's waiters are in.
     fn queues(&self) -> impl DerefMut<Target = Queues<Self::Waiter>>;
-    /// This thread, for when it blocks.
+    /// This thread as an entry of the queues.
     fn as_waiter(&self) -> (Self::Waiter, Manner);
     fn is_self(&self, waiter: &Self::Waiter) -> bool;
     fn is_at_monitor(&self, waiter: &Self::Waiter) -> bool;
-    /// The queues are locked during this call, and the next.
+    /// This and [`Self::dequeued`] are called with the queues locked.
     fn notified(&self, waiter: &Self::Waiter);
     fn dequeued(&self, waiter: &Self::Waiter);
     fn wake(&self, waiter: Self::Waiter);
@@ -44,8 +46,8 @@ pub fn spin_for(at: &impl Contender, state: LockState) -> bool {
     at.spin(|| at.change_state(Unlocked, state))
 }
 
-/// Says whether the lock was taken. If not, `join` is called with the mark inflated, which it stays while the queues are
-/// locked. So the owner's unlocking will find a thread that joins them.
+/// Says whether the lock was taken. If not, `join` is called with the queues locked and the mark inflated. The owner
+/// cannot unlock without locking the queues, so it will find a thread that joins them.
 pub fn take_or_join<C: Contender>(at: &C, join: impl FnOnce(&mut Queues<C::Waiter>)) -> bool {
     let mut queues = at.queues();
     while !at.change_state(Locked, Inflated) && !at.is_inflated() {
@@ -66,8 +68,8 @@ fn leave(at: &impl Contender) -> Option<Awaiting> {
     at.queues().leave(Manner::Blocked, |waiter| at.is_self(waiter))
 }
 
-/// One round of queueing for a lock that the thread does not hold. Says whether it holds it now. `block` waits until the
-/// thread is woken, and may return early.
+/// One round of queueing for a lock that the thread does not hold. Says whether it holds it now. `block` waits until
+/// the thread is woken, and may return early.
 pub fn queue_for_lock<C: Contender>(at: &mut C, block: impl FnOnce(&mut C)) -> bool {
     if take_or_join(at, |queues| join(at, queues, Awaiting::Lock)) {
         return true;

@@ -1,4 +1,4 @@
-//! The wait queues of the monitors that share one lock, in the order of arrival.
+//! The wait queues of all the monitors in one shard of the table, in the order of arrival.
 //!
 //! This file uses nothing of the VM. `tests/monitor_protocol` runs it under `shuttle`.
 
@@ -31,7 +31,7 @@ struct Entry<W> {
 
 /// A `W` names a thread and its monitor.
 pub struct Queues<W> {
-    /// With the pinned ones.
+    /// Platform threads and pinned virtual threads.
     blocked: VecDeque<Entry<W>>,
     suspended: VecDeque<Entry<W>>,
     arrivals: u64,
@@ -75,8 +75,8 @@ impl<W> Queues<W> {
         })
     }
 
-    /// Has the longest waiter, or every one, wait for the lock in place of a notification, and says whether there was one.
-    /// A suspended thread gives way to a pinned one, whose carrier it may need.
+    /// Moves the longest waiter, or every one, from the wait set to the queue for the lock, and says whether there was
+    /// one. A pinned thread is preferred to a suspended one, which may need its carrier.
     pub fn notify(&mut self, all: bool, is_at_monitor: impl Fn(&W) -> bool, notified: impl Fn(&W)) -> bool {
         let waits = |entry: &&mut Entry<W>| entry.awaiting == Awaiting::Notification && is_at_monitor(&entry.waiter);
         let requeue = |entry: &mut Entry<W>| {

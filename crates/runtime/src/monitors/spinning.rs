@@ -1,21 +1,22 @@
 //! Adaptive spinning: how long a contender waits for a lock before it queues.
 //!
-//! Objects of one class tend to be held for equally long, so that is learned by class: a wait that gets the lock allows
-//! the next to be longer, and one that does not halves it. Threads race on the record, which is only ever a hint.
+//! Objects of one class tend to be held for equally long, so the spin limit is learned for each class. A spin that gets
+//! the lock may raise it, and one that fails halves it. Threads race on the record, which is only a hint.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use metadata::Class;
 
-/// A contender looks at the lock once in each round, and pauses twice as long as in the round before.
+/// Exponential back-off: a contender tries the lock once in each round, and pauses twice as long as in
+/// the round before.
 const LEAST_ROUNDS: u8 = 4;
 const FIRST_ROUNDS: u8 = 9;
 const MOST_ROUNDS: u8 = 10;
-/// How many waits in a row may fail at the least before one tries the most, which is how patience comes back.
+/// After this many failed spins in a row, one tries [`MOST_ROUNDS`], so that a low limit can recover.
 const RETRY_AFTER: u8 = 64;
 
-/// On a cache line of its own.
+/// The learned spin limit, on a cache line of its own.
 #[repr(align(64))]
 pub(super) struct Patience {
     rounds: AtomicU8,
@@ -59,7 +60,7 @@ impl Default for PatienceTable {
 }
 
 impl PatienceTable {
-    /// Classes may share one.
+    /// Classes that collide in the table share a limit.
     pub fn of(&self, class: &Class) -> &Patience {
         &self.0[class.address().get() % self.0.len()]
     }

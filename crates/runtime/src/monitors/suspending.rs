@@ -1,7 +1,7 @@
 //! Monitors for virtual threads, which are suspended where a platform thread would block.
 //!
-//! The frames are copied first, as that allocates; then the thread joins the queue, and the suspension is committed. A
-//! thread that is pinned, or that has no room for the copy, blocks its carrier instead.
+//! The frames are frozen first, as that allocates. Then the thread joins the queue, and the suspension is committed. A
+//! thread that is pinned, or that has no memory for the frozen frames, blocks its carrier instead.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub(crate) fn enter_or_suspend(thread: &mut Thread, object: &Object) -> Result<(
     Ok(())
 }
 
-/// Called when the thread runs again, which may be for no reason. It may be suspended once more.
+/// Called when the thread resumes, which may be a spurious wake-up. It may be suspended again.
 pub(crate) fn finish_acquisition(thread: &mut Thread, mut acquisition: Acquisition) -> Result<(), MonitorError> {
     let current = VirtualThread::current(thread).expect("only a virtual thread is suspended on a monitor");
     let was_awaiting = leave_queue(thread, &current, &acquisition.monitor);

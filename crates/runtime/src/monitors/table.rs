@@ -1,6 +1,7 @@
 //! The VM's side of the monitor [`protocol`](super::protocol): objects, threads and the side table of queues.
 //!
-//! The table is sharded by identity hash. Only running threads lock a shard, and they reach no safepoint while they hold it.
+//! The table is sharded by identity hash. Only running threads lock a shard, and they reach no safepoint
+//! while they hold it.
 
 use std::ops::{Deref, DerefMut};
 

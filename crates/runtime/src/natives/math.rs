@@ -1,7 +1,8 @@
 //! The functions of `java.lang.Math` that are computed outside Java, which is faster than `StrictMath`.
 //!
-//! They are correctly rounded, and so within Java's bound of one ulp and monotonic, on every CPU. The C library promises
-//! neither. Their methods are given no bytecode, so the interpreter, compiled code and reflection all get the same bits.
+//! They are correctly rounded, and so within Java's bound of one ulp and monotonic, on every CPU. The C library
+//! promises neither. Their methods are given no bytecode, so the interpreter, compiled code and reflection all
+//! get the same bits.
 
 use classfile::Utf8;
 use metadata::Method;
@@ -30,7 +31,10 @@ impl MathFunction {
                 extern "C" fn stub($($parameter: f64),*) -> f64 {
                     $function($($parameter),*)
                 }
-                Self { builtin: builtin!(|_: &mut Thread, $($parameter: f64),*| Ok(stub($($parameter),*))), stub: stub as _ }
+                Self {
+                    builtin: builtin!(|_: &mut Thread, $($parameter: f64),*| Ok(stub($($parameter),*))),
+                    stub: stub as _,
+                }
             }};
         }
         Some(match (class == HOLDER).then(|| name.as_str())?? {
@@ -45,7 +49,8 @@ impl MathFunction {
     }
 }
 
-/// Has the cases where Java and C differ, and the cheap ones. The compiler too makes a product of a square.
+/// Handles the cases where Java and C differ, and the cheap ones. The compiler also turns a square into a
+/// multiplication, so the two agree.
 fn power(base: f64, exponent: f64) -> f64 {
     match exponent {
         0.0 => 1.0,

@@ -1,7 +1,7 @@
 //! Methods without bytecode: native ones, and those that only throw.
 //!
-//! A *builtin* is a native method written in Rust, which runs with no JNI transition. [`builtin!`](crate::builtin) makes
-//! one from a function whose parameters are the thread, the receiver if there is one, and the Java parameters.
+//! A *builtin* is a native method written in Rust, which runs with no JNI transition. [`builtin!`](crate::builtin)
+//! makes one from a function whose parameters are the thread, the receiver if there is one, and the Java parameters.
 
 mod math;
 
@@ -28,7 +28,7 @@ pub trait NativeMethods {
     fn call_foreign(&self, thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value>;
 }
 
-/// What is kept for a native method.
+/// What the runtime caches for a native method.
 #[derive(Default)]
 pub(crate) struct Binding {
     builtin: OnceLock<Option<Builtin>>,
@@ -64,7 +64,7 @@ impl<'a> Arguments<'a> {
         self.frame.slot(slot).get() as u64
     }
 
-    /// Where the collector keeps the reference in a slot current, for as long as the call lasts.
+    /// The address of a slot. The collector updates a reference in it for as long as the call lasts.
     pub fn slot_address(&self, slot: u32) -> *const usize {
         self.frame.slot(slot).as_ptr()
     }
@@ -168,7 +168,8 @@ macro_rules! native_functions {
         native_functions!($($rest)*);
     };
     (@one $($parameter:ident)*) => {
-        impl<'a, Function, Answer: Into<Value>, $($parameter: FromSlots<'a>),*> NativeFunction<'a, ($($parameter,)*)> for Function
+        impl<'a, Function, Answer: Into<Value>, $($parameter: FromSlots<'a>),*> NativeFunction<'a, ($($parameter,)*)>
+            for Function
         where
             Function: FnOnce(&mut Thread, $($parameter),*) -> Result<Answer>,
         {
@@ -191,7 +192,8 @@ macro_rules! native_functions {
 
 native_functions!(A B C D E F G H I J);
 
-/// Makes a [`Builtin`](crate::natives::Builtin) from a function, or a closure with typed parameters, that returns a `Result`.
+/// Makes a [`Builtin`](crate::natives::Builtin) from a function, or a closure with typed parameters, that
+/// returns a `Result`.
 #[macro_export]
 macro_rules! builtin {
     ($function:expr) => {

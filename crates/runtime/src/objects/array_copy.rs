@@ -50,7 +50,7 @@ pub fn array_copy(
             thread,
             format!(
                 "element type mismatch: can not cast one of the elements of {found}[] to the type of the destination \
-             array, {wanted}"
+                 array, {wanted}"
             ),
         )
     } else {
@@ -97,7 +97,7 @@ pub(super) fn copy_between_layouts(
             return Ok(false);
         }
         target.store_element(thread, to + index, element.as_ref())?;
-        // The values of a flat array have one class, so the first that is admitted speaks for the rest.
+        // The values of a flat array have one class, so once one has passed the store check, the rest need none.
         if unflattens && element.is_some() {
             let next = index + 1;
             let done = source.unflatten_elements(thread, from + next, target, to + next, count - next);

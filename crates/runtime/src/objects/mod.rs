@@ -1,6 +1,7 @@
 //! Objects as bytecode and native methods use them, whatever their layout: making, cloning, loading and storing.
 //!
-//! Unlike the plain accessors of a handle, these deal with flat and null-restricted slots, so they may collect and throw.
+//! Unlike the plain accessors of a handle, these deal with flat and null-restricted slots, so they may
+//! collect and throw.
 
 mod array_copy;
 pub mod boxing;
@@ -18,6 +19,7 @@ pub(crate) use steering::{Steering, sample_allocation};
 use crate::calls::CallingKnown;
 use crate::exceptions::{NEGATIVE_ARRAY_SIZE, NULL_POINTER, Throwing};
 use crate::loading::ArrayClasses;
+
 /// Using an object or an array that may have flat or null-restricted slots.
 #[ext(AnyLayout)]
 pub impl Object {
@@ -46,7 +48,7 @@ pub impl Object {
         self.flat_element(index).map_or_else(|| Ok(self.element(index)), |place| place.load(thread))
     }
 
-    /// The caller vouches for the value's class.
+    /// The caller has made the array store check.
     fn store_element(&self, thread: &mut Thread, index: usize, value: Option<&Object>) -> Result<()> {
         if value.is_none() && self.class().storage.array().is_null_restricted {
             return Err(thread.throw(&NULL_POINTER, "Cannot store null in a null-restricted array"));
@@ -93,7 +95,8 @@ pub impl Object {
         usize::try_from(length).map_err(|_| thread.throw(&NEGATIVE_ARRAY_SIZE, length))
     }
 
-    /// An array that is flat if its component allows, and nothing speaks against it. `class` is as declared.
+    /// An array that is flat if its component allows that, and steering does not prefer references. `class` is the
+    /// declared array class.
     fn new_array_in_best_layout(thread: &mut Thread, class: &Class, length: usize) -> Result<Object> {
         new_array_preferring(thread, class.flat_variant().unwrap_or(class), length)
     }
@@ -107,7 +110,7 @@ pub impl Object {
         Ok(array)
     }
 
-    /// An empty array for a copy of this one.
+    /// A new array of the same class, to copy this one into.
     fn new_array_alike(&self, thread: &mut Thread, length: usize) -> Result<Object> {
         new_array_preferring(thread, self.class(), length)
     }

@@ -1,4 +1,5 @@
-//! The runtime calls that access flat slots, and what they tell the compiler when the interpreter makes them.
+//! The runtime calls that access flat fields and elements. When the interpreter makes them, they also
+//! update its profile.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +13,8 @@ use vmdata::site::{ElementSite, FieldSite};
 use super::AnyLayout;
 use crate::exceptions::{ARRAY_STORE, Throwing};
 
-/// The site of the access, if the interpreter makes it. Its method learns if the holder is not this thread's.
+/// The site of the access, if the interpreter makes it. If the thread cannot access the place with plain loads and
+/// stores, the method's profile records that it has met shared storage.
 fn calling_site<'a, T: Site>(thread: &Thread, own: &'a ThreadData, place: Option<FlatPlace>) -> Option<&'a T> {
     let FrameKind::Interpreted(frame) = Frame::top(own)?.kind() else { return None };
     if place.is_some_and(|place| !place.is_direct(thread)) {
@@ -26,7 +28,7 @@ fn element_site<'a>(thread: &Thread, own: &'a ThreadData, array: &Object, index:
     let address = array.class().address().0;
     let row = site.classes.iter().find(|row| [0, address].contains(&(row.load(Relaxed) & !ElementSite::FLAGS)));
     match row {
-        // Another thread may have taken the row meanwhile. Its class is then lost, like a count.
+        // Another thread may have taken the row meanwhile. Its class is then lost, which a profile tolerates.
         Some(row) => row.store(row.load(Relaxed) & ElementSite::FLAGS | address, Relaxed),
         None => _ = site.classes[1].fetch_or(ElementSite::OTHERS_SEEN, Relaxed),
     }

@@ -1,9 +1,10 @@
-//! Learns which allocation sites make arrays that are better off with references. A wrong verdict costs speed only.
+//! Steering: allocation site feedback that chooses between a flat array and an array of references. A wrong verdict
+//! only costs speed. A site is steered to references for one of two reasons.
 //!
-//! Each read of an element as an `Object` puts the value on the heap again. Nothing counts those reads: they are sampled
-//! when they use up a TLAB, and charged to the latest long arrays that the frame holds.
+//! Its arrays are mostly read as `Object`s, and each such read makes a heap copy. Those reads are not counted but
+//! sampled: when a copy uses up a TLAB, the whole TLAB is charged to the recent long arrays that the frame refers to.
 //!
-//! An array that stays mostly null takes its full size to no purpose. A site's last array is sampled when it makes the next.
+//! Or its arrays stay mostly null, which wastes their flat size. A site's last array is sampled when it makes the next.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -25,11 +26,12 @@ use crate::{collection, config, runtime, stack};
 
 /// Shorter arrays are not worth a look at the stack.
 const LEAST_WATCHED_LENGTH: usize = 1024;
-/// But once a class has been steered to references, the shorter scratch arrays of the same lines follow.
+/// Once a class has been steered to references, shorter arrays from the same sites follow, such as scratch arrays.
 const LEAST_STEERED_LENGTH: usize = 64;
 const MOST_WATCHED_ARRAYS: usize = 16;
 const MOST_SITES: usize = 4096;
-/// An array of references makes one copy of each element, and costs more to read.
+/// An array of references also needs one heap copy for each element and is slower to read, so a few
+/// copies are tolerated.
 const TOLERATED_COPIES_PER_ELEMENT: usize = 6;
 /// A shorter array wastes too little to pay for the samples.
 const LEAST_SAMPLED_LENGTH: usize = 1 << 16;
@@ -37,7 +39,7 @@ const SAMPLES: usize = 4096;
 /// With fewer values among the samples, an array may still be waiting to be filled.
 const VALUES_IF_MOSTLY_NULL: RangeInclusive<usize> = SAMPLES / 512..=SAMPLES / 16;
 
-/// The innermost instruction of the program that leads to an allocation, and the component's class.
+/// An allocation site: the innermost method outside the boot loader, its bytecode index, and the component class.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Site(LowAddress, u32, LowAddress);
 
@@ -95,7 +97,8 @@ pub(super) fn new_array_preferring(thread: &mut Thread, class: &Class, length: u
     Object::new_array(thread, class.variant(ArrayStorage { flat: None, ..storage }), length)
 }
 
-/// An array of references grows as it is filled, but a flat one takes all its room at once, perhaps for nulls.
+/// Whether the heap can afford a flat array, which takes all its room at once, even for nulls. With references, the
+/// values take room only as they are stored.
 fn leaves_room(flat: &Flat, length: usize) -> bool {
     let bytes = flat.layout.marker_offset(length, length);
     bytes <= ALWAYS_FLAT_BYTES.max(length * model().reference_size() as usize)
@@ -103,7 +106,7 @@ fn leaves_room(flat: &Flat, length: usize) -> bool {
 }
 
 impl Site {
-    /// That of an array that the thread is about to make, if it is long enough to matter.
+    /// The site of an array that the thread is about to make, if the array is long enough to matter.
     fn of(thread: &Thread, component: &Class, length: usize) -> Option<Self> {
         if length < if component.storage.is_steered() { LEAST_STEERED_LENGTH } else { LEAST_WATCHED_LENGTH } {
             return None;
@@ -112,7 +115,7 @@ impl Site {
         Some(Self(caller.method.address(), caller.bci, component.address()))
     }
 
-    /// What speaks against another flat array from here.
+    /// The reason not to make another flat array at this site, if there is one.
     fn drawback(self, thread: &Thread) -> Option<Drawback> {
         let Learned { watched, verdicts } = &mut *runtime().steering.0.lock();
         let last = watched.iter().rfind(|it| it.site == self).filter(|_| !verdicts.0.contains_key(&self));
@@ -139,7 +142,7 @@ fn is_mostly_null(array: &Object) -> bool {
     let length = array.length();
     let is_wide = |flat: &&Flat| flat.layout.protocol == Protocol::Guarded;
     array.class().storage.array().flat.filter(is_wide).filter(|_| length >= LEAST_SAMPLED_LENGTH).is_some_and(|_| {
-        // An odd step does not fall in with a pattern that repeats at a power of two.
+        // An odd stride does not alias with a pattern whose period is a power of two.
         let indexes = (0..length).step_by((length / SAMPLES) | 1);
         let values = indexes.filter(|&index| array.flat_element(index).is_some_and(|place| !place.is_null()));
         VALUES_IF_MOSTLY_NULL.contains(&values.count())
@@ -165,7 +168,7 @@ pub(crate) fn sample_allocation(thread: &Thread, class: &Class) {
     }
 }
 
-/// Whether the frame is the library's generic code, or allocates for the very load of an element.
+/// Whether the frame is the library's generic code, or is allocating for an `aaload` itself.
 fn handles_any_object(frame: CompiledFrame) -> bool {
     frame.code.method().holder().loader().is_boot()
         || frame.scopes().next().is_some_and(|scope| {

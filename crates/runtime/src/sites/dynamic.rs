@@ -1,4 +1,5 @@
-//! What the library links for the VM: method types and handles, dynamic constants, call sites and handle invokers.
+//! Linking through upcalls to `MethodHandleNatives`: method types and handles, dynamic constants, `invokedynamic` and
+//! signature-polymorphic calls.
 
 use classfile::{BasicType, Constant, DynamicRef, FieldType, MethodDescriptor, ReferenceKind};
 use easy_ext::ext;
@@ -178,7 +179,7 @@ impl Class {
     }
 }
 
-/// Makes an upcall that answers an invoker, and its appendix through one more argument.
+/// Makes an upcall that returns an invoker, and stores its appendix in an array that is passed as one more argument.
 fn link_invoker<'a>(
     thread: &mut Thread,
     caller: &'a Class,

@@ -1,8 +1,8 @@
-//! Resolves the instruction at which the interpreter stands, and fills its [site](vmdata::site).
+//! Resolves the instruction that the interpreter is at, and caches the result in its [site](vmdata::site).
 //!
-//! An instruction that needs a class initialized is cached only once that is complete, or in the class's own static
-//! methods. Until then only the initializing
-//! thread gets past it, each time through here, with the thread's scratch site.
+//! This is also the class initialization barrier. An instruction that needs a class initialized is cached only once
+//! that is complete, or if it is in a static method of that class. Until then only the initializing thread gets past
+//! it. That thread comes here each time, and is given its own scratch site.
 
 pub mod dynamic;
 
@@ -21,7 +21,7 @@ use crate::loading::{
     ArrayClasses, Initializing, Linking, Resolving, StrictStatics, initialize_or_suspend, keep_spare,
 };
 
-/// The answer of a thread that has been suspended, which nothing reads.
+/// The result for a thread that has been suspended. Nothing reads it.
 const SUSPENDED: usize = 0;
 
 /// [`ResolveSite`](vmdata::RuntimeCall::ResolveSite).
@@ -32,7 +32,7 @@ pub(crate) fn resolve_or_suspend(thread: &mut Thread) -> Result<usize> {
     resolve_site(thread, frame.method(), frame.bci(), true)
 }
 
-/// Answers the address of the site to go on with.
+/// Returns the address of the site that the interpreter is to use.
 pub fn resolve(thread: &mut Thread, method: &Method, bci: u32) -> Result<usize> {
     resolve_site(thread, method, bci, false)
 }
@@ -105,7 +105,8 @@ impl<'a> Resolver<'a> {
         std::ptr::from_ref(site).expose_provenance()
     }
 
-    /// Whoever runs a static method has waited for its class, or is initializing it, and need not be stopped again.
+    /// The class whose initialization the site must wait for. A static method needs no barrier for its own class: its
+    /// caller has waited for the class, or is initializing it.
     fn needed<'c>(&self, class: &'c Class) -> Option<&'c Class> {
         (class != self.class || !self.method.is_static()).then_some(class)
     }
@@ -146,7 +147,7 @@ impl<'a> Resolver<'a> {
             }
             field.note_static_access(self.thread, is_write)?;
         }
-        // Each access to a strict field counts while its class is initialized.
+        // Every access to a strict field must be checked while its class is being initialized.
         let needed = if field.is_strict() { Some(field.holder()) } else { self.needed(field.holder()) };
         Ok(self.fill(needed.filter(|_| is_static), |site: &FieldSite| {
             site.offset.store(field.offset, Relaxed);

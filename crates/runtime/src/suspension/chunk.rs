@@ -1,8 +1,12 @@
-//! Suspended frames as two ordinary arrays, so that the collector need not know of them.
+//! Freezing and thawing frames. Unlike HotSpot's stack chunks, frozen frames are two ordinary arrays, so the collector
+//! needs no case for them.
 //!
-//! The `long[]` is a [`Header`] and then the stack, from the runtime stub's frame upwards. In it each saved frame pointer
-//! is the index of the word that it pointed to. The references are in the `Object[]`, after the monitors; the word that
-//! held each is the index of the word of the next. Last come objects that keep the frames' classes and code alive.
+//! The `long[]` has a [`Header`] and then the stack, from the runtime stub's frame upwards. Each saved frame pointer is
+//! replaced by the index of the word that it pointed to.
+//!
+//! The `Object[]` has the held monitors, then the frames' references, then objects that keep the frames' classes and
+//! code alive. The stack words that held references form a linked list: each has the index of the next, so thawing
+//! needs no stack maps.
 
 use std::cell::Cell;
 
@@ -160,7 +164,7 @@ impl Chunk {
         let index_of = |address: usize| (address - start) / WORD;
         monitors.enumerate().for_each(|(index, monitor)| chunk.references.set_element(index, Some(monitor)));
         kept.iter().zip(count..).for_each(|(object, index)| chunk.references.set_element(index, Some(object)));
-        // Filled from the end, so that each word can name the one that was visited before it.
+        // The array is filled from the end, so that each word can link to the one that was visited before it.
         for_each_reference(thread, &mut |slot| {
             count -= 1;
             // SAFETY: the slot is a root of this thread's own frames.
@@ -197,8 +201,8 @@ impl Chunk {
         self.words.to_vec::<i64>()[Header::WORDS..].iter().map(|&word| word as usize).collect()
     }
 
-    /// Puts the references back into a copy of the frames, where they are good until the next safepoint. Answers the
-    /// holds of monitors and what is unfinished.
+    /// Puts the references back into a copy of the frames, where they are valid until the next safepoint. Returns the
+    /// held monitors and the unfinished runtime call.
     fn restore_references(&self, thread: &Thread, header: &Header, stack: &mut [usize]) -> (Vec<Object>, Unfinished) {
         let mut objects = self.references.elements().flatten();
         let holds = objects.by_ref().take(header.holds).collect();
@@ -210,7 +214,7 @@ impl Chunk {
         (holds, unfinished)
     }
 
-    /// Has the thread resume in the frames, on top of `stub`. `None` if they do not fit. No safepoint may follow.
+    /// Makes the thread resume in the frames, on top of `stub`. `None` if they do not fit. No safepoint may follow.
     pub fn thaw(self, thread: &Thread, stub: Frame) -> Option<Unfinished> {
         let (header, mut stack) = (Header::decode(&self.words), self.stack());
         let start = stub.sp.checked_sub(stack.len() * WORD).filter(|&start| start > thawing_limit(thread))?;
@@ -233,7 +237,8 @@ impl Chunk {
     }
 }
 
-/// Makes the saved frame pointers those of a stack that lies at `start`, above the frame `base`.
+/// Turns the saved frame pointers from indexes into addresses, for a stack that lies at `start`, above
+/// the frame `base`.
 fn relocate(stack: &mut [usize], mut record: usize, start: usize, base: usize) {
     while record < stack.len() {
         let next = stack[record];
@@ -259,8 +264,8 @@ pub(crate) fn inspect_suspended<R>(
     Some(inspect(unsafe { Frame::walk_beneath(start + header.record() * WORD) }, holds, unfinished))
 }
 
-/// How far a continuation's frames may reach when they come back. They may have filled the reserved zone, and now lie
-/// on more of the carrier's frames than they did. Refusing them would lose a virtual thread.
+/// The stack limit for thawing, which is beyond the reserved zone. The frames may have filled that zone, and now lie on
+/// more of the carrier's frames than before. Refusing them would lose a virtual thread.
 fn thawing_limit(thread: &Thread) -> usize {
     let end = thread.head.reserve_limit.get();
     end - (thread.head.stack_limit.get() - end) / 2

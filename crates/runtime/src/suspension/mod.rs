@@ -1,7 +1,7 @@
-//! Suspending the innermost continuation in a call of the runtime, and what that call leaves unfinished.
+//! Suspending the innermost continuation inside a runtime call, and recording what is left to do of that call.
 //!
-//! Its frames are copied to the heap as a [`Chunk`], and the thread returns from the continuation's call stub. A virtual
-//! thread takes the monitors that it holds along.
+//! The continuation's frames are frozen into a [`Chunk`] on the heap, and the thread returns from its call stub. A
+//! virtual thread takes the monitors that it holds along.
 
 use code::generated;
 use mutator::{Object, Result, Thread, holds};
@@ -18,13 +18,13 @@ pub(crate) use chunk::{Chunk, inspect_suspended, stack_chunk};
 pub(crate) enum Unfinished {
     #[default]
     Nothing,
-    /// All of `ResolveSite`, which met a class that another thread was initializing.
+    /// `ResolveSite` met a class that another thread was initializing, and has to be repeated.
     Resolution,
     Monitor(Acquisition),
 }
 
 impl Unfinished {
-    /// All but the monitor, as a word.
+    /// Encodes everything but the monitor.
     fn code(&self) -> u64 {
         match self {
             Self::Nothing => 0,
@@ -50,7 +50,7 @@ impl Unfinished {
 #[derive(Clone)]
 pub(crate) struct Acquisition {
     pub monitor: Object,
-    /// How often it is to hold the monitor.
+    /// The recursion count to restore.
     pub holds: u32,
     pub wait: Wait,
 }
@@ -65,7 +65,8 @@ pub(crate) enum Wait {
 }
 
 impl Acquisition {
-    /// All but the monitor, as a word above three.
+    /// Encodes everything but the monitor. `holds` is not zero, so the result differs from the other codes
+    /// of [`Unfinished`].
     fn code(&self) -> u64 {
         u64::from(self.holds) << 2 | self.wait as u64
     }
@@ -88,7 +89,7 @@ pub(crate) struct Suspension {
 }
 
 impl Suspension {
-    /// There is a continuation, which is not pinned.
+    /// Freezes the innermost continuation, which must exist and not be pinned.
     pub fn prepare(thread: &mut Thread, unfinished: Unfinished) -> Result<Self> {
         let innermost = mounts(thread).borrow().last().map(|it| (it.object.clone(), it.outer_holds == 0));
         let (continuation, moves_holds) = innermost.expect("a continuation is running");
@@ -98,7 +99,7 @@ impl Suspension {
         Ok(Self { continuation, chunk, moves_holds })
     }
 
-    /// Has the thread return from the continuation's entry in place of returning to its frames.
+    /// Makes the thread return from the continuation's entry instead of returning to its frames.
     pub fn commit(self, thread: &Thread) {
         self.chunk.store(&self.continuation);
         if self.moves_holds {

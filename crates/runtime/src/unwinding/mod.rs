@@ -1,6 +1,7 @@
 //! Exception dispatch: finds the frame that catches an exception, and has the thread resume there.
 //!
-//! The frames that it passes stay on the stack, intact, until the runtime stub jumps, so a collection may happen midway.
+//! The frames that it passes stay on the stack, intact, until the runtime stub jumps, so a collection
+//! may happen midway.
 
 use code::frames::{Frame, FrameKind, InterpretedFrame};
 use code::{generated, speculation};

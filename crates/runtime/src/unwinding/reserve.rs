@@ -1,10 +1,11 @@
 //! The reserved zone of JEP 270: stack beneath the limit, in which a critical section can finish.
 //!
-//! The limit is never moved. Each call in the zone takes the slow path and looks for a critical section on the stack, so
-//! there is nothing to restore when one ends, or when its frames move to another thread.
+//! Unlike in HotSpot, the limit is never moved. Each call in the zone takes the slow path and looks for a critical
+//! section on the stack. So there is nothing to restore when one ends, or when its frames move to another thread.
 //!
-//! A `@ReservedStackAccess` method that has used the zone throws the delayed error when it returns. Only the interpreter
-//! does that: a compiled frame is deoptimized first, so the error comes at the same place if the method was inlined.
+//! A `@ReservedStackAccess` method that has used the zone throws a delayed `StackOverflowError` when it returns. Only
+//! the interpreter does that. A compiled frame is deoptimized first, so the error comes at the same place even if the
+//! method was inlined.
 
 use std::cell::Cell;
 
@@ -23,8 +24,8 @@ use crate::{deoptimization, state_of};
 /// How many frames from the top a critical section is looked for.
 const SEARCHED_FRAMES: usize = 1024;
 
-/// Whether the library is in the middle of something that an overflow would break, though it has no annotation: it
-/// would lose a virtual thread or a wake-up, or leave a scoped value bound. These owe no error.
+/// Whether the library is in a critical section that has no annotation. An overflow there would lose a virtual thread
+/// or a wake-up, or leave a scoped value bound. These methods throw no delayed error.
 fn is_unmarked_critical_section(at: Activation) -> bool {
     let (holder, name) = (at.method.holder(), at.method.name().as_bytes());
     holder.loader().is_boot()
@@ -68,12 +69,14 @@ fn is_marked(method: &Method) -> bool {
     method.annotations.contains(Annotations::RESERVED_STACK_ACCESS)
 }
 
-/// A synchronized method has no room for the note.
+/// Whether the method can throw a delayed error. The flag for that is in the frame's `LOCKED` slot, which a
+/// synchronized method needs for its lock.
 fn can_owe(method: &Method) -> bool {
     is_marked(method) && !method.is_synchronized() && !method.is_native()
 }
 
-/// Says whether these frames are in a critical section, and has the outermost owe the error. Reaches no safepoint.
+/// Says whether these frames are in a critical section, and flags the outermost one for the delayed error.
+/// Reaches no safepoint.
 fn claim(thread: &Thread, frames: Walk) -> bool {
     let entry = mounts(thread).borrow().last().map_or(usize::MAX, |mount| mount.exit_fp);
     let is_critical = |at: &Activation| is_marked(at.method) || is_unmarked_critical_section(*at);
@@ -106,8 +109,8 @@ pub(crate) fn check_prologue(thread: &mut Thread) -> Result<()> {
     if fits { Ok(()) } else { Err(thread.stack_overflow()) }
 }
 
-/// [`DeoptimizeOnReturn`](vmdata::RuntimeCall::DeoptimizeOnReturn), which hands a compiled frame's debt on to one of the
-/// interpreter frames that are about to replace it.
+/// [`DeoptimizeOnReturn`](vmdata::RuntimeCall::DeoptimizeOnReturn). If the compiled frame has a delayed error pending,
+/// this flags the outermost `@ReservedStackAccess` method among the interpreter frames that replace it.
 pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     let owes = Frame::top(thread).is_some_and(|top| top.fp == state_of(thread).overflowed_frame.get());
     deoptimization::deoptimize_on_return(thread)?;

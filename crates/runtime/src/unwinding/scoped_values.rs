@@ -1,7 +1,8 @@
 //! Ends the bindings of scoped values where the library's own `finally` cannot run.
 //!
-//! HotSpot forgets a thread's bindings at such an error, and has the library search the stack for them. Here they stay
-//! exact: after an overflow the `finally` runs in the [reserved zone](super::reserve), and this module covers the rest.
+//! At a `StackOverflowError` or an `OutOfMemoryError`, HotSpot clears a thread's bindings and has the library search
+//! the stack for them. Here they stay exact. After an overflow the `finally` runs in the
+//! [reserved zone](super::reserve), and this module covers a deoptimization that runs out of memory.
 
 use code::frames;
 use code::frames::{CompiledFrame, FrameKind};
@@ -27,7 +28,7 @@ pub(super) fn binds(method: &Method) -> bool {
     method.name() == "runWith" && method.holder().name() == carrier::CLASS.name()
 }
 
-/// For a compiled frame that is dropped with its handlers, because there was no memory to deoptimize it.
+/// For a compiled frame that is unwound without running its handlers, because there was no memory to deoptimize it.
 pub(super) fn end_bindings_of(thread: &Thread, frame: CompiledFrame) {
     frames::inspect(FrameKind::Compiled(frame), |at, _, local| {
         if binds(at.method) {

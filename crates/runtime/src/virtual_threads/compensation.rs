@@ -1,8 +1,9 @@
 //! An extra carrier for as long as a pinned virtual thread waits for a monitor or an initializer.
 //!
-//! The thread that it waits for may be suspended, and need a carrier while all are pinned. This is `ForkJoinPool`'s
-//! compensation for managed blocking, but it begins only once a wait has grown long, so short ones start no threads.
-//! The pool counts a carrier that has parked while pinned as active, so the request is repeated while the pool is stalled.
+//! The thread that it waits for may be suspended, and need a carrier while all of them are pinned. The cure is
+//! `ForkJoinPool`'s compensation for managed blocking. Here it begins only once a wait has grown long, so short waits
+//! start no threads. The pool counts a carrier that has parked while pinned as active, so the request is repeated while
+//! the pool is stalled.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use super::{Pinned, VirtualThread, pinned, state};
 
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// While others are compensated, since each new carrier may be pinned at once by the next thread in line.
+/// The delay while other waits are being compensated, since the next thread in line may pin each new carrier at once.
 const SHORT_PATIENCE: Duration = Duration::from_millis(10);
 
 /// Time for a new carrier to start and show that it runs.
@@ -27,7 +28,7 @@ pub(crate) trait Scheduler: Sync {
     /// Whether tasks wait while no other carrier runs.
     fn is_stalled(&self, thread: &mut Thread) -> bool;
 
-    /// Answers what the scheduler wants back at the end.
+    /// Returns the token to pass to [`Self::end_compensation`].
     fn begin_compensation(&self, thread: &mut Thread) -> Option<i64>;
 
     fn end_compensation(&self, thread: &mut Thread, token: i64);

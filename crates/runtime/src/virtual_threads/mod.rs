@@ -1,7 +1,7 @@
 //! The VM's side of `java.lang.VirtualThread`: the changes of state by which one blocks or waits while suspended.
 //!
-//! The VM sets the state before it suspends the thread, and the library takes it from there. To wake one, the VM lists it
-//! for the library's unblocker thread.
+//! The VM sets the state before it suspends the thread, and the library takes it from there. To wake one, the VM lists
+//! it for the library's unblocker thread.
 
 mod compensation;
 mod mounts;
@@ -107,7 +107,8 @@ impl VirtualThread {
         self.0.set(&virtual_thread::STATE, if timeout.is_some() { TIMED_WAITING } else { WAITING });
     }
 
-    /// The thread now waits for the lock. If it is not quite suspended yet, the library sees the flag and does this.
+    /// Moves the thread from waiting to blocked. If it has not finished suspending, the library sees the
+    /// flag and does that.
     pub fn note_notified(&self) {
         self.0.set_boolean(&virtual_thread::NOTIFIED, true);
         fence(SeqCst);
@@ -129,7 +130,7 @@ impl VirtualThread {
     }
 }
 
-/// Waits until there are some.
+/// Waits until some threads are listed for unblocking, and takes the whole list.
 pub fn take_threads_to_unblock(thread: &mut Thread) -> Option<Object> {
     thread.blocking(|| state().listed.wait_while(&mut state().to_unblock.lock(), |first| first.is_null()));
     let first = state().to_unblock.lock();

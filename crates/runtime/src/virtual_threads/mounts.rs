@@ -1,7 +1,7 @@
 //! The continuations that are on a thread's stack, and whether the innermost can be suspended.
 //!
-//! A continuation runs under a call stub of its own. Frames of Rust or C cannot be copied, so any other call stub on the
-//! way *pins* it.
+//! A continuation runs under a call stub of its own. Frames of Rust or C cannot be copied, so any other call stub on
+//! the way *pins* it.
 
 use std::cell::RefCell;
 
@@ -24,15 +24,15 @@ pub(crate) struct Mount {
     pub object: Object,
     /// The native method that entered it.
     pub entry_method: Id<Method>,
-    /// The thread's `exit_fp` in that method, by which its call stub is known.
+    /// The thread's `exit_fp` in that method. The continuation's call stub saves it, and is recognized by it.
     pub exit_fp: usize,
-    /// How many holds of monitors the thread had before.
+    /// How many monitor holds the thread had when it entered the continuation.
     pub outer_holds: usize,
     pub is_virtual_thread: bool,
     pub pins: u32,
 }
 
-/// From the outermost.
+/// The thread's mounted continuations, the outermost first.
 #[inline]
 pub(crate) fn mounts(thread: &ThreadData) -> &RefCell<Vec<Mount>> {
     &state_of(thread).mounts

@@ -171,7 +171,8 @@ fn monitors_that_share_a_shard_wake_their_own_contenders() {
         lock(thread);
         thread.signal();
     }
-    // The second monitor is held until the first has served its contenders, so its release cannot make up for a mistake.
+    // The second monitor is held until the first has served its contenders, so its release cannot make
+    // up for a mistake.
     sample(&[
         |it| it.synchronized(SECOND, |it| [2, 3].into_iter().for_each(|other| it.await_signal_of(other))),
         |it| it.synchronized(SECOND, |_| ()),

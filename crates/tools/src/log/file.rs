@@ -1,4 +1,5 @@
-//! A log file with rotation. The current lines are in `NAME`, and older ones in a ring of archives: `NAME.0`, `NAME.1`...
+//! A log file with rotation. The current lines are in `NAME`, and older ones in a ring of archives:
+//! `NAME.0`, `NAME.1`...
 //!
 //! The file that an earlier run left is archived too, so a restart keeps the log of the run that failed.
 

@@ -95,9 +95,9 @@ pub fn find(class: &str, name: &str) -> Option<Builtin> {
             builtin!(|thread: &mut Thread, this: Object| totals(thread, &this).map(|totals| totals.count as i64))
         }
         ("GarbageCollectorImpl", "getCollectionTime") => {
-            builtin!(
-                |thread: &mut Thread, this: Object| totals(thread, &this).map(|totals| totals.time.as_millis() as i64)
-            )
+            builtin!(|thread: &mut Thread, this: Object| {
+                totals(thread, &this).map(|totals| totals.time.as_millis() as i64)
+            })
         }
         _ => return None,
     })
