@@ -53,13 +53,19 @@ public class Initialization {
     static class Erring { static { if (true) throw new StackOverflowError("as it is"); } }
 
     static void aFailureIsFinal() {
+        // First, so that the cause is the program's first ExceptionInInitializerError.
+        Check.equal("as it is", Check.thrown(StackOverflowError.class, () -> new Erring()).getMessage());
+        Throwable summary = Check.thrown(NoClassDefFoundError.class, () -> new Erring()).getCause();
+        Check.contains("as it is", summary.toString());
+        summary.addSuppressed(new Error());
+        Check.equal(1, summary.getSuppressed().length);
+
         Throwable cause = Check.thrown(ExceptionInInitializerError.class, () -> Failing.value++).getCause();
         Check.equal(NumberFormatException.class, cause.getClass());
         Throwable later = Check.thrown(NoClassDefFoundError.class, () -> Failing.value++);
         Check.equal("Could not initialize class Initialization$Failing", later.getMessage());
         Check.contains("NumberFormatException", later.getCause().getMessage());
         Check.thrown(NoClassDefFoundError.class, () -> new Heir());
-        Check.equal("as it is", Check.thrown(StackOverflowError.class, () -> new Erring()).getMessage());
     }
 
     static final CountDownLatch entered = new CountDownLatch(1);

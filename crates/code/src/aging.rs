@@ -15,7 +15,7 @@ use crate::{installed, state};
 /// The capacity divided by this is the growth of code that justifies a collection just to start a round.
 const GROWTH_SHARE: usize = 8;
 /// The least time between rounds, unless the cache is short of room.
-const PATIENCE: Duration = Duration::from_secs(60);
+const ROUND_INTERVAL: Duration = Duration::from_secs(60);
 
 /// When the last round began, and the bytes of code then.
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub fn is_room_short() -> bool {
 
 /// Whether the full collection under way is to start a round.
 pub(crate) fn is_due() -> bool {
-    let is_overdue = || last_round().is_none_or(|(start, _)| start.elapsed() >= PATIENCE);
+    let is_overdue = || last_round().is_none_or(|(start, _)| start.elapsed() >= ROUND_INTERVAL);
     is_room_short() || used_bytes() > capacity() / GROWTH_SHARE && is_overdue()
 }
 

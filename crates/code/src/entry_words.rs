@@ -14,7 +14,7 @@ use vmdata::{LowAddress, MethodBody};
 use crate::{generated, state};
 
 /// The delay of [`between_words`], which is long enough for another thread to make thousands of calls.
-const LINGERING: Duration = Duration::from_micros(200);
+const STRESS_DELAY: Duration = Duration::from_micros(200);
 
 /// Readying a method to be called.
 #[ext(EntryWords)]
@@ -51,11 +51,11 @@ pub impl Method {
     }
 
     /// If calls still go to the stub that compiles the method before it runs, sends them to the interpreter instead.
-    /// `give_up` is called first, and must make the policy stop awaiting that compilation.
-    fn stop_compiling_first(&self, give_up: impl FnOnce()) {
+    /// `abandon` is called first, and must make the policy stop awaiting that compilation.
+    fn stop_compiling_first(&self, abandon: impl FnOnce()) {
         let _held = state().entry_words.lock();
         if self.head.from_interpreter.load(Relaxed) == generated().entries.compile_first.get() {
-            give_up();
+            abandon();
             self.head.from_interpreter.store(interpreter_entry(self), Release);
         }
     }
@@ -103,6 +103,6 @@ fn set_entries(method: &Method, entries: [usize; 3], checked: Option<usize>) {
 /// Under stress, simulates the thread being preempted when only some of the words have changed.
 fn between_words() {
     if state().config.deoptimizes_a_lot {
-        std::thread::sleep(LINGERING);
+        std::thread::sleep(STRESS_DELAY);
     }
 }

@@ -103,6 +103,7 @@ fn start_library(thread: &mut Thread) -> Result<()> {
     // These are thrown where a class initializer could not run.
     errors::OUT_OF_MEMORY_ERROR.initialize(thread)?;
     errors::STACK_OVERFLOW_ERROR.initialize(thread)?;
+    errors::INITIALIZER_ERROR.initialize(thread)?;
     // Initialized in another order, or by several threads at once, these wait for each other.
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;

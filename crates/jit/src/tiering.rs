@@ -26,7 +26,7 @@ use crate::heat::{MethodState, countdown_of};
 use crate::{compile_first, config, queue};
 
 /// The threshold of on-stack replacement, as a multiple of that of a method.
-const LOOP_THRESHOLD_FACTOR: u32 = 4;
+const OSR_THRESHOLD_FACTOR: u32 = 4;
 
 pub struct Tiering;
 
@@ -48,11 +48,11 @@ impl TieringPolicy for Tiering {
         if installed::code_for(thread, method, Some(bci)).is_none() {
             record.loop_heat = record.loop_heat.saturating_add(config.step());
             let heat = record.loop_heat;
-            if !record.attempts[1].begin(heat, config.threshold.saturating_mul(LOOP_THRESHOLD_FACTOR)) {
+            if !record.attempts[1].begin(heat, config.threshold.saturating_mul(OSR_THRESHOLD_FACTOR)) {
                 return 0;
             }
             drop(record);
-            queue::submit(thread, method, Some(describe_loop(thread, frame)));
+            queue::submit(thread, method, Some(osr_entry_of(thread, frame)));
             record = MethodState::of(method).record();
         }
         let Some(code) = installed::code_for(thread, method, Some(bci)) else { return 0 };
@@ -135,10 +135,10 @@ fn queue_if_due(thread: &mut Thread, method: &Method, heat: u32, threshold: u32)
     }
 }
 
-fn describe_loop(thread: &Thread, frame: InterpretedFrame) -> OsrEntry {
+fn osr_entry_of(thread: &Thread, frame: InterpretedFrame) -> OsrEntry {
     let mut classes = Vec::new();
     frame.visit_roots(&mut |slot| {
-        let offset = slot.as_ptr().addr().wrapping_sub(frame.fp) as i32;
+        let offset = slot.as_ptr().addr().wrapping_sub(frame.fp()) as i32;
         // SAFETY: the slot is a root of this thread's own frame.
         let object = unsafe { Object::from_slot(thread, slot.as_ptr()) };
         if let Some(object) = object.filter(|_| offset != frame::LOCKED) {

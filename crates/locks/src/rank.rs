@@ -1,7 +1,8 @@
-//! The lock order: a rank for every lock of the VM. A thread that holds a lock may take only those listed after it.
+//! The lock order: a rank for every lock of the running VM. A thread that holds a lock may take only those listed after it.
 //!
 //! A thread waits for the first two only in the safe state, where it holds up no safepoint. No other lock is held
-//! across a safepoint, so running threads may wait for those.
+//! across a safepoint, so running threads may wait for those. The locks inside `heap` and of low memory have no rank:
+//! those crates call nothing that takes one of these.
 
 pub trait Rank {
     const POSITION: usize;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use locks::{Mutex, rank};
 use vmdata::LowAddress;
-use vmdata::low_memory::{self};
+use vmdata::low_memory;
 
 use crate::metadata;
 use crate::ranges::FreeRanges;

@@ -22,7 +22,7 @@ impl ThreadData {
         mutator().overflow_holds.of(self)
     }
 
-    pub fn lock_stack(&self) -> &[Cell<usize>] {
+    pub(crate) fn lock_stack(&self) -> &[Cell<usize>] {
         &self.head.lock_stack[1..=self.head.lock_top.get() / ENTRY_SIZE]
     }
 }

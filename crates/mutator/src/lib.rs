@@ -80,7 +80,8 @@ pub fn start(
         counters,
         roots: RootTables::new()?,
         owners: ownership::Owners::default(),
-        overflow_holds: holds::Overflow::default(),
+        // SAFETY: `holds_of` alone looks at another thread's list, and makes handles of its own.
+        overflow_holds: unsafe { holds::Overflow::with_handles() },
         interned: strings::InternTable::default(),
         loader_creation: locks::Mutex::default(),
         threads,

@@ -76,7 +76,7 @@ pub impl ClassLoaderData {
     /// A slot that keeps its object alive for as long as this data is.
     fn root(&self, object: Option<&Object>) -> &RootSlot {
         let slot = self.new_slot();
-        object.inspect(|object| slot.set(object));
+        object.inspect(|object| slot.fill(object));
         slot
     }
 
@@ -108,7 +108,7 @@ pub impl Loader {
                 let is_builtin =
                     class.loader().is_boot() && class.name().starts_with("jdk/internal/loader/ClassLoaders$");
                 // SAFETY: the result borrows the handle of the object.
-                let loader = unsafe { Loader::new(is_builtin, |slot| slot.set(object)) };
+                let loader = unsafe { Loader::new(is_builtin, |slot| slot.fill(object)) };
                 fence(Release);
                 object.set(&known::class_loader::VM_LOADER, std::ptr::from_ref(loader).expose_provenance() as i64);
                 loader
@@ -139,7 +139,7 @@ pub impl Loader {
 pub impl Module {
     /// Ties the module to its object, whose loader is the module's.
     fn attach(&self, object: &Object) {
-        self.object_slot().set(object);
+        self.object_slot().fill(object);
         object.set(&known::module::VM_MODULE, std::ptr::from_ref(self).expose_provenance() as i64);
     }
 

@@ -40,7 +40,7 @@ use crate::thread::{NUMBERS_END, Peer, PerThread, Thread, ThreadData};
 const GENERATION: u32 = NUMBERS_END;
 
 /// The shortest array that is rebiased. A shorter one saves less by being owned than revoking it costs.
-const LEAST_MOVED_LENGTH: usize = 256;
+const MIN_REBIASED_LENGTH: usize = 256;
 /// About what a store under the seqlock costs over a plain one.
 const SAVING_PER_ELEMENT: Duration = Duration::from_nanos(5);
 /// The most that one revocation is charged. A longer wait means that the owner had no CPU, which says little about the
@@ -190,7 +190,7 @@ fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
         if holder.class().is_array() && holder.mark().0 & MarkWord::MOVED_BIT == 0 { holder.length() } else { 0 };
     let (next, saving) = match length {
         // This thread may have got a new id while it waited.
-        LEAST_MOVED_LENGTH.. => (thread.head.owner_id.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
+        MIN_REBIASED_LENGTH.. => (thread.head.owner_id.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
         _ => (SHARED, Duration::ZERO),
     };
     with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire)).ok()?;

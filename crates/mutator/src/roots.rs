@@ -32,12 +32,10 @@ pub impl RootSlot {
         unsafe { Raw::new(thread, RawObject(self.word().load(Acquire))) }
     }
 
-    fn set(&self, object: &Object) {
+    /// Fills an empty slot. Those of metadata keep classes alive, so they cannot be changed afterwards.
+    fn fill(&self, object: &Object) {
+        assert!(self.is_null(), "a slot is filled once");
         root_tables().of_low(Slot::of(self)).store(Slot::of(self), object.current());
-    }
-
-    fn replace(&self, _running: &Thread, object: Option<&Object>) {
-        root_tables().of_low(Slot::of(self)).store(Slot::of(self), Object::current_or_null(object));
     }
 }
 
@@ -74,6 +72,14 @@ roots! {
 impl Root {
     pub fn new(object: Option<&Object>) -> Self {
         Self::allocate(object).expect("root slots are kept spare")
+    }
+
+    pub fn set(&self, object: &Object) {
+        root_tables().strong.store(self.0, object.current());
+    }
+
+    pub fn replace(&self, _running: &Thread, object: Option<&Object>) {
+        root_tables().strong.store(self.0, Object::current_or_null(object));
     }
 }
 

@@ -1,5 +1,10 @@
 //! The safety rules of this crate's types. Each is shown by code that compiles, and by the nearest code that must not.
 //!
+//! Two things are outside these rules. The structures that generated code shares with Rust, such as
+//! [`ThreadData::head`](crate::ThreadData::head), are plain words, and whoever writes one is trusted as a code generator
+//! is. And the types cannot see a handle that is put in a `thread_local!`, so debug builds check at each access that its
+//! thread is running.
+//!
 //! # No object is touched while its thread is safe
 //!
 //! A thread is safe inside [`Thread::blocking`](crate::Thread::blocking), and outside
@@ -52,8 +57,15 @@
 //! }
 //! ```
 //!
-//! The types cannot see a handle that is put in a `thread_local!`. Debug builds check at each access that its thread is
-//! running.
+//! State that another thread may look at in a handshake cannot have one.
+//!
+//! ```compile_fail,E0277
+//! # use mutator::Object;
+//! # use mutator::thread::PerThread;
+//! fn table_of_handles() -> PerThread<Option<Object>> {
+//!     Default::default()
+//! }
+//! ```
 //!
 //! # No raw reference is held across a collection
 //!

@@ -58,7 +58,7 @@ impl Stack {
         let continuations = mounts(stopped).borrow();
         let mounted = continuations.iter().find(|mount| mount.is_virtual_thread);
         let (entry, count) = mounted.map_or((0, usize::MAX), |mount| (mount.exit_fp, mount.outer_holds));
-        let frames = Frame::walk(stopped).skip_while(|(frame, _)| frame.fp < entry);
+        let frames = Frame::walk(stopped).skip_while(|(frame, _)| frame.fp() < entry);
         Self::new(current, frames, holds::holds_of(current, stopped, 0..count), None)
     }
 
@@ -73,7 +73,7 @@ impl Stack {
             let continuations = mounts(carrier).borrow();
             let &Mount { exit_fp, outer_holds, .. } =
                 continuations.iter().find(|mount| mount.object.raw(current) == continuation.raw(current))?;
-            let frames = Frame::walk(carrier).take_while(|(frame, _)| frame.fp < exit_fp);
+            let frames = Frame::walk(carrier).take_while(|(frame, _)| frame.fp() < exit_fp);
             let awaited = monitors::waiters(world).into_iter().find(|waiter| waiter.0 == carrier.peer());
             Some(Self::new(
                 current,

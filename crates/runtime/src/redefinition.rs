@@ -50,7 +50,7 @@ pub fn new_version<'a>(
     }
     class.nest_host(thread)?;
     version.become_version_of(class);
-    version.mirror_slot().set(&class.mirror(thread));
+    version.mirror_slot().fill(&class.mirror(thread));
     if config().verify {
         verify(thread, version)?;
     }

@@ -66,7 +66,8 @@ pub fn start(
         steering: Default::default(),
         user_threads: Default::default(),
         adapter_calls: Default::default(),
-        per_thread: Default::default(),
+        // SAFETY: `inspection` alone looks at the state of another thread, and takes no handle from it.
+        per_thread: unsafe { mutator::thread::PerThread::with_handles() },
     };
     RUNTIME.set(state).map_err(|_| StartError::AlreadyStarted)?;
     listeners.iter().for_each(|&listener| events::listen(listener));

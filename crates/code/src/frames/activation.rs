@@ -80,7 +80,8 @@ pub fn inspect<'a>(frame: FrameKind<'a>, mut visit: impl FnMut(Activation<'a>, u
         }
         FrameKind::Compiled(frame) => {
             let read = |source| match source {
-                Some(Source::Slot(slot)) => frame.at(HOST.location_of(slot)).get(),
+                // SAFETY: sources are those of the frame's safepoint.
+                Some(Source::Slot(slot)) => unsafe { frame.at(HOST.location_of(slot)) }.get(),
                 // SAFETY: the code's constants keep their root slots.
                 Some(Source::Root(slot)) => unsafe { slot.as_ptr::<usize>().read() },
                 _ => 0,

@@ -14,7 +14,7 @@ use metadata::Method;
 use mutator::thread::StoppedWorld;
 use vmdata::value_word;
 
-use super::{Frame, word};
+use super::{Frame, StackWord, word};
 use crate::cache::CompiledCode;
 use crate::generated;
 
@@ -73,14 +73,20 @@ impl<'a> CompiledFrame<'a> {
         }
     }
 
-    /// A location that the safepoint names.
-    pub fn at(self, location: Location) -> &'a Cell<usize> {
-        saved(self.frame, location)
+    /// # Safety
+    /// The frame's safepoint names the location.
+    pub unsafe fn at(self, location: Location) -> &'a StackWord {
+        // SAFETY: the caller's promise.
+        StackWord::of(unsafe { saved(self.frame, location) })
     }
 
-    /// The words of the vector in a location that the safepoint names.
-    pub fn vector_at(self, location: Location) -> impl Iterator<Item = u64> {
-        let first = self.at(location).as_ptr().expose_provenance();
+    /// The words of a vector.
+    ///
+    /// # Safety
+    /// The frame's safepoint names a vector in the location.
+    pub unsafe fn vector_at(self, location: Location) -> impl Iterator<Item = u64> {
+        // SAFETY: the caller's promise.
+        let first = unsafe { self.at(location) }.as_ptr().expose_provenance();
         // SAFETY: a vector's stack slot, and each vector register's place in the save area, have room for all of it.
         HOST.vector_words().map(move |offset| unsafe { word(first, offset as i32) }.get() as u64)
     }
@@ -92,11 +98,13 @@ impl<'a> CompiledFrame<'a> {
         Scopes { metadata: &self.code.metadata, next: self.safepoint().state.map(|state| state.innermost) }
     }
 
-    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
         let (metadata, map) = (&self.code.metadata, self.safepoint().stack_map);
-        let words = metadata.value_words(map).map(|location| self.at(location));
+        // SAFETY: the locations are those of the safepoint's map.
+        let at = |location| unsafe { self.at(location) };
+        let words = metadata.value_words(map).map(at);
         let copies = words.filter(|word| word.get() & value_word::FIELDS_ONLY == 0);
-        metadata.references(map).map(|location| self.at(location)).chain(copies).for_each(visit);
+        metadata.references(map).map(at).chain(copies).for_each(visit);
     }
 }
 
@@ -135,7 +143,10 @@ impl<'a> Iterator for Scopes<'a> {
 }
 
 /// A stack location of a frame, counted from its stack pointer, or a register if the frame has called the runtime.
-pub fn saved(frame: Frame<'_>, location: Location) -> &Cell<usize> {
+///
+/// # Safety
+/// The frame has that location.
+pub unsafe fn saved(frame: Frame<'_>, location: Location) -> &Cell<usize> {
     // SAFETY: a runtime stub's frame record and save area lie right beneath its caller.
     unsafe { word(frame.sp, HOST.saved_offset(location) - INCOMING_ARGUMENTS) }
 }

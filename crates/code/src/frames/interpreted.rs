@@ -8,11 +8,11 @@ use metadata::Method;
 use mutator::{Object, Raw, Thread, ThreadData};
 use vmdata::{MethodBody, frame};
 
-use super::{Frame, FrameKind, word};
+use super::{Frame, FrameKind, StackWord, word};
 
 #[derive(Clone, Copy)]
 pub struct InterpretedFrame<'a> {
-    pub fp: usize,
+    fp: usize,
     stack: PhantomData<&'a Cell<usize>>,
 }
 
@@ -21,6 +21,10 @@ impl<'a> InterpretedFrame<'a> {
     /// `fp` is that of an interpreter frame that waits in a call.
     pub unsafe fn at(fp: usize) -> Self {
         Self { fp, stack: PhantomData }
+    }
+
+    pub fn fp(self) -> usize {
+        self.fp
     }
 
     /// The frame that called the runtime, for calls that only the interpreter makes.
@@ -62,19 +66,24 @@ impl<'a> InterpretedFrame<'a> {
 
     /// A local or, from `max_locals` on, an operand.
     #[inline]
-    pub fn slot(self, index: u32) -> &'a Cell<usize> {
+    pub fn slot(self, index: u32) -> &'a StackWord {
         assert!(frame::slot(index).unsigned_abs() <= self.body().frame_size);
         // SAFETY: the slot is inside the frame.
-        unsafe { word(self.fp, frame::slot(index)) }
+        StackWord::of(unsafe { word(self.fp, frame::slot(index)) })
     }
 
     /// The slot of the object that a synchronized method has locked. Other methods may have [`frame::DELAYED_OVERFLOW`]
     /// there.
-    pub fn locked(self) -> &'a Cell<usize> {
-        self.header(frame::LOCKED)
+    pub fn locked(self) -> &'a StackWord {
+        StackWord::of(self.header(frame::LOCKED))
     }
 
-    fn locked_root(self) -> Option<&'a Cell<usize>> {
+    /// Makes a method that is not synchronized throw `StackOverflowError` when it returns.
+    pub fn delay_overflow(self) {
+        self.header(frame::LOCKED).set(frame::DELAYED_OVERFLOW);
+    }
+
+    fn locked_root(self) -> Option<&'a StackWord> {
         Some(self.locked()).filter(|slot| slot.get() != frame::DELAYED_OVERFLOW)
     }
 
@@ -99,7 +108,7 @@ impl<'a> InterpretedFrame<'a> {
             index += ty.slots() as u32;
         }
         let result = may_collect(thread);
-        kept.iter().for_each(|(index, object)| self.slot(*index).set(Raw::of(thread, object.as_ref()).address()));
+        kept.iter().for_each(|(index, object)| self.slot(*index).0.set(Raw::of(thread, object.as_ref()).address()));
         result
     }
 
@@ -108,10 +117,10 @@ impl<'a> InterpretedFrame<'a> {
         let body = self.body();
         self.header(frame::INSTRUCTION).set(body.bytecode + bci as usize);
         self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, 1) as usize);
-        self.slot(body.max_locals).set(exception.address());
+        self.slot(body.max_locals).0.set(exception.address());
     }
 
-    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
         let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
         let used = self.used_slots() as usize;
         map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));

@@ -30,14 +30,42 @@ pub unsafe fn word<'a>(fp: usize, offset: i32) -> &'a Cell<usize> {
     unsafe { &*std::ptr::with_exposed_provenance(fp.wrapping_add_signed(offset as isize)) }
 }
 
+/// A word of a frame. Anyone may read it, but it may be a root, so writing it is `unsafe`.
+#[repr(transparent)]
+pub struct StackWord(Cell<usize>);
+
+impl StackWord {
+    #[inline]
+    fn of(cell: &Cell<usize>) -> &Self {
+        // SAFETY: the type is transparent.
+        unsafe { &*std::ptr::from_ref(cell).cast() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> usize {
+        self.0.get()
+    }
+
+    #[inline]
+    pub fn as_ptr(&self) -> *mut usize {
+        self.0.as_ptr()
+    }
+
+    /// # Safety
+    /// The value is of the type that the frame expects there. A reference is null or current.
+    #[inline]
+    pub unsafe fn set(&self, value: usize) {
+        self.0.set(value);
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
-    pub fp: usize,
-    /// The stack pointer at the call that the frame waits in.
-    pub sp: usize,
+    fp: usize,
+    sp: usize,
     /// The stack word that holds the address at which this frame continues. On x86-64 a callee that extended the stack
     /// has two copies of it, and this is the one that it returns through.
-    pub return_address: &'a Cell<usize>,
+    pub(crate) return_address: &'a Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +79,20 @@ pub enum FrameKind<'a> {
 }
 
 impl<'a> Frame<'a> {
+    pub fn fp(self) -> usize {
+        self.fp
+    }
+
+    /// The stack pointer at the call that the frame waits in.
+    pub fn sp(self) -> usize {
+        self.sp
+    }
+
+    /// The address at which the frame continues.
+    pub fn pc(self) -> usize {
+        self.return_address.get()
+    }
+
     /// The frame that last called the runtime.
     pub fn top(thread: &'a ThreadData) -> Option<Self> {
         Self::beneath_exit(thread.head.exit_fp.get())
@@ -92,9 +134,13 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// The frame beneath this one. `kind` is the kind of this frame.
+    /// The frame beneath this one.
+    pub fn caller(self) -> Option<Self> {
+        self.caller_by(self.kind())
+    }
+
     #[inline(always)]
-    pub fn caller(self, kind: FrameKind) -> Option<Self> {
+    fn caller_by(self, kind: FrameKind) -> Option<Self> {
         match kind {
             // SAFETY: a call stub's frame has that word.
             FrameKind::CallStub => Self::beneath_exit(unsafe { word(self.fp, CALL_STUB_EXIT_FP) }.get()),
@@ -115,18 +161,21 @@ impl<'a> Iterator for Walk<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         let frame = self.0?;
         let kind = frame.kind();
-        self.0 = frame.caller(kind);
+        self.0 = frame.caller_by(kind);
         Some((frame, kind))
     }
 }
 
 /// Visits each slot of a stopped thread's frames that holds a reference or null.
-pub fn visit_roots(thread: &ThreadData, visit: &mut dyn FnMut(&Cell<usize>)) {
-    Frame::walk(thread).for_each(|(_, kind)| kind.visit_roots(visit));
+///
+/// # Safety
+/// `visit` leaves an object or null in each slot.
+pub unsafe fn visit_roots(thread: &ThreadData, visit: &mut dyn FnMut(&Cell<usize>)) {
+    Frame::walk(thread).for_each(|(_, kind)| kind.visit_roots(&mut |word| visit(&word.0)));
 }
 
 impl FrameKind<'_> {
-    pub fn visit_roots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+    pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
         match self {
             Self::Interpreted(interpreted) => interpreted.visit_roots(visit),
             Self::Compiled(compiled) => compiled.visit_roots(visit),

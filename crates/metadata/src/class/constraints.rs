@@ -9,12 +9,12 @@ use super::{Class, Dead, Loader, registry};
 
 /// One constraint: a set of loaders that must all resolve a name to the same class.
 #[derive(Default)]
-pub(super) struct Agreement {
+pub(super) struct Constraint {
     loaders: FxHashSet<&'static Loader>,
     class: Option<&'static Class>,
 }
 
-pub(super) type Table = FxHashMap<Box<[u8]>, Vec<Agreement>>;
+pub(super) type Table = FxHashMap<Box<[u8]>, Vec<Constraint>>;
 
 /// Calls `list`, which returns the class that `loader` ends up with, unless a constraint forbids `class` to that
 /// loader.
@@ -42,7 +42,7 @@ fn impose(name: Utf8, loaders: [&'static Loader; 2]) -> bool {
         return first == second;
     }
     let agreements = table.entry(name.as_bytes().into()).or_default();
-    let concerns = |agreement: &Agreement| loaders.iter().any(|loader| agreement.loaders.contains(loader));
+    let concerns = |agreement: &Constraint| loaders.iter().any(|loader| agreement.loaders.contains(loader));
     let mut classes = agreements
         .iter()
         .filter(|agreement| concerns(agreement))

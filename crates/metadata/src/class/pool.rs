@@ -85,7 +85,7 @@ pub enum Resolution<'a> {
 }
 
 impl Resolution<'_> {
-    const KIND_BITS: u32 = 3;
+    const KIND_MASK: u32 = 3;
 
     /// Packs a common outcome into a tagged pointer: an aligned low address, with the kind in its lowest bits.
     fn pack(self) -> Option<u32> {
@@ -102,10 +102,10 @@ impl Resolution<'_> {
     /// `packed` is zero, or came from [`Self::pack`] for something that is still alive.
     #[inline]
     unsafe fn unpack(packed: u32) -> Option<Self> {
-        let address = Some(LowAddress(packed & !Self::KIND_BITS)).filter(|address| !address.is_null())?;
+        let address = Some(LowAddress(packed & !Self::KIND_MASK)).filter(|address| !address.is_null())?;
         // SAFETY: the caller's promise.
         Some(unsafe {
-            match packed & Self::KIND_BITS {
+            match packed & Self::KIND_MASK {
                 0 => Self::Class(Class::at(address)),
                 1 => Self::Field(Field::at(address)),
                 2 => Self::Method(Method::at(address)),

@@ -59,7 +59,7 @@ pub unsafe fn compare_and_exchange(slot: HeapSlot, expected: RawObject, new: Raw
 
 /// Wraps the store of a reference that is already encoded, as the cells of a flat value are.
 #[inline]
-pub fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
+pub(crate) fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
     store();
     if bits != 0 {
         heap().mark_card(slot);
@@ -68,7 +68,7 @@ pub fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
 
 /// Wraps any writes to these offsets of an object, among which there are references.
 #[inline]
-pub fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
+pub(crate) fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
     let result = write();
     if !heap().is_young(object) {
         heap().mark_cards(object.0 + offsets.start..object.0 + offsets.end);

@@ -123,14 +123,14 @@ impl Object {
         assert!(self.class().storage.array().flat.is_none());
         let copy = self.copy_bits(thread)?;
         if self.class().storage.owner.is_some() {
-            copy.mend_guarded_slots(thread, self);
+            copy.recopy_guarded_slots(thread, self);
         }
         Ok(copy)
     }
 
     /// Gives a clone its own owner, and copies its guarded slots again under their protocol, since the plain copy may
     /// have torn them.
-    fn mend_guarded_slots(&self, thread: &mut Thread, original: &Object) {
+    fn recopy_guarded_slots(&self, thread: &mut Thread, original: &Object) {
         ownership::own_new_object(thread, self);
         for field in self.class().instance_fields().filter(|it| it.flat().is_ok_and(|it| it.layout.owner.is_some())) {
             if let (Some(from), Some(to)) = (original.flat_field(field), self.flat_field(field)) {

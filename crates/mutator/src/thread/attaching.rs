@@ -74,7 +74,7 @@ fn unlist(thread: &mut Thread, peer: Peer) {
     let mut attached = thread.lock_threads();
     heap().retire(&peer.0.head);
     attached.retain(|&other| other != peer);
-    for slot in [peer.0.current, peer.0.carrier, peer.0.scoped_value_cache] {
+    for slot in [&peer.0.current, &peer.0.carrier, &peer.0.scoped_value_cache] {
         root_tables().strong.store(Slot::of(slot), RawObject::NULL);
     }
 }

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 pub use attaching::Unstarted;
 use layout::MarkWord;
 use locks::{Mutex, RwLock, rank};
-use metadata::RootSlot;
+
 pub use native_stack::NATIVE_STACK_MARGIN;
 use parker::Parker;
 pub use per_thread::PerThread;
@@ -33,7 +33,7 @@ use vmdata::ThreadHead;
 
 use crate::handle_table::HandleTable;
 use crate::mutator;
-use crate::root_table::new_metadata_slot;
+use crate::roots::Root;
 
 /// All threads.
 pub(crate) struct Threads {
@@ -69,11 +69,11 @@ pub struct ThreadData {
     shared: Shared,
     pub(crate) handles: HandleTable,
     /// `Thread.currentThread()`.
-    pub current: &'static RootSlot,
+    pub current: Root,
     /// `Thread.currentCarrierThread()`.
-    pub carrier: &'static RootSlot,
+    pub carrier: Root,
     /// `Thread.scopedValueCache`.
-    pub scoped_value_cache: &'static RootSlot,
+    pub scoped_value_cache: Root,
     /// Set while the thread's allocations may use the heap's reserve.
     pub urgency: Cell<Option<heap::Urgency>>,
     /// What `osr_buffer` and a `Resume`'s image point to.
@@ -140,13 +140,13 @@ impl Peer {
         self.0.head.owner_id.load(Acquire)
     }
 
-    pub(crate) fn current(self) -> &'static RootSlot {
-        self.0.current
+    pub(crate) fn current(self) -> &'static Root {
+        &self.0.current
     }
 
     /// The slot of the thread's own `java.lang.Thread`.
-    pub fn carrier(self) -> &'static RootSlot {
-        self.0.carrier
+    pub fn carrier(self) -> &'static Root {
+        &self.0.carrier
     }
 
     pub(crate) fn address(self) -> usize {
@@ -164,7 +164,7 @@ impl Peer {
 impl ThreadData {
     fn new() -> &'static Self {
         let threads = &mutator().threads;
-        let [current, carrier, scoped_value_cache] = [(); 3].map(|()| new_metadata_slot(true));
+        let [current, carrier, scoped_value_cache] = [(); 3].map(|()| Root::new(None));
         let head = ThreadHead::default();
         head.countdowns.0.iter().for_each(|countdown| countdown.set(threads.initial_countdown));
         head.current_thread.set(current.address().get());
@@ -218,12 +218,13 @@ impl ThreadData {
         self.shared.id.load(Relaxed)
     }
 
-    /// Visits the slot of each handle.
+    /// Visits the slot of each handle, and each entry of the lock stack.
     ///
     /// # Safety
     /// The thread is stopped, and `visit` leaves an object in each slot.
     pub unsafe fn visit_handles(&self, visit: &mut dyn FnMut(&Cell<usize>)) {
         self.handles.visit(visit);
+        self.lock_stack().iter().for_each(visit);
     }
 
     /// The state of type `T` that JNI keeps for this thread. Its address is stable until the thread detaches.

@@ -20,8 +20,19 @@ pub struct PerThread<T> {
     types: PhantomData<fn(T) -> T>,
 }
 
-impl<T> Default for PerThread<T> {
+impl<T: Send> Default for PerThread<T> {
     fn default() -> Self {
+        // SAFETY: what is `Send` has no handle.
+        unsafe { Self::with_handles() }
+    }
+}
+
+impl<T> PerThread<T> {
+    /// A table whose entries may hold handles.
+    ///
+    /// # Safety
+    /// A handle in another thread's entry is only read: it is never taken out, cloned or dropped.
+    pub unsafe fn with_handles() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let index = COUNT.fetch_add(1, Relaxed);
         assert!(index < MOST_TABLES, "a new table needs a place in each thread");

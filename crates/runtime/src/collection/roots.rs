@@ -33,9 +33,10 @@ impl<'a> VmRoots<'a> {
         let visit = &mut through_cell(visit);
         for thread in self.world.threads() {
             // SAFETY: the world is stopped, and the collector leaves an object or null in each slot.
-            unsafe { thread.visit_handles(visit) };
-            thread.lock_stack().iter().for_each(&mut *visit);
-            frames::visit_roots(thread, visit);
+            unsafe {
+                thread.visit_handles(visit);
+                frames::visit_roots(thread, visit);
+            }
         }
         // SAFETY: see above.
         unsafe { root_tables().visit_strong(young_only, visit) };

@@ -11,7 +11,7 @@ use abi::code_metadata::{DeoptReason, Resume};
 use abi::{HOST, Location};
 use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
-use code::frames::{CompiledFrame, Frame, FrameKind, Scope};
+use code::frames::{CompiledFrame, Frame, Scope};
 use code::{EntryWords, generated, speculation};
 use heap::Urgency;
 use image::Image;
@@ -73,7 +73,8 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     if scope.resume != Resume::Continue {
         return replace(thread, frame, Outcome::Resume);
     }
-    let primitive = |ty, location| Ok(Value::from_primitive_bits(ty, frame.at(location).get() as u64));
+    // SAFETY: the stub has saved the result registers.
+    let primitive = |ty, location| Ok(Value::from_primitive_bits(ty, unsafe { frame.at(location) }.get() as u64));
     let result = match awaited(scope).0 {
         BasicType::Void => Ok(Value::Void),
         BasicType::Reference => {
@@ -116,7 +117,7 @@ pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exceptio
     let landing_pad = frame.safepoint().landing_pad;
     if let Some(offset) = landing_pad.filter(|_| !frame.is_patched()) {
         let pc = frame.code.start.get() + offset as usize;
-        thread.resume_at(pc, frame.frame.fp, frame.frame.sp, exception.raw(thread).address());
+        thread.resume_at(pc, frame.frame.fp(), frame.frame.sp(), exception.raw(thread).address());
         return true;
     }
     let scopes = frame.scopes();
@@ -124,7 +125,7 @@ pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exceptio
     let catcher = started.find(|scope| find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
     if let Some(scope) = catcher {
         // The allocations and locks that call the runtime never get landing pads, so compiling again would not help.
-        let is_java_call = Frame::top(thread).is_some_and(|top| top.fp != frame.frame.fp);
+        let is_java_call = Frame::top(thread).is_some_and(|top| top.fp() != frame.frame.fp());
         if is_java_call && landing_pad.is_none() {
             speculation::failed(thread, frame.code, scope, DeoptReason::Exception);
         }
@@ -165,10 +166,10 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
     }
 
     // The outermost frame record moves up to the caller's stack pointer, which undoes an extension of the stack.
-    let (mut image, entries) = (Image::new(thread, frame.frame.fp + frame.sp_inc() as usize), &generated().entries);
-    let caller = frame.frame.caller(FrameKind::Compiled(frame)).expect("compiled code has a caller");
-    image.set(RETURN_ADDRESS, caller.return_address.get());
-    image.set(CALLER_FP, caller.fp);
+    let (mut image, entries) = (Image::new(thread, frame.frame.fp() + frame.sp_inc() as usize), &generated().entries);
+    let caller = frame.frame.caller().expect("compiled code has a caller");
+    image.set(RETURN_ADDRESS, caller.pc());
+    image.set(CALLER_FP, caller.fp());
     while let Some(scope) = scopes.pop() {
         let body = scope.method.prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));

@@ -64,7 +64,8 @@ fn caller(thread: &ThreadData) -> Frame<'_> {
 
 /// Where the stub has saved the first result register of the code that called the runtime.
 pub(super) fn result_register(thread: &Thread) -> &Cell<usize> {
-    saved(caller(thread), Location::Gpr(HOST.result()))
+    // SAFETY: the stub has saved every register.
+    unsafe { saved(caller(thread), Location::Gpr(HOST.result())) }
 }
 
 /// The reference that was returned, or a heap copy of the fields that were.
@@ -81,7 +82,8 @@ pub(super) unsafe fn returned_reference(thread: &mut Thread) -> Result<Value> {
         Passed::Fields(class.value_shape().expect("only a class with a shape is returned as fields"))
     };
     let convention = abi::return_convention(passed, HOST);
-    let parts = &mut convention.iter().map(|part| saved(frame, part.location).get());
+    // SAFETY: the caller has made room for a result of this class.
+    let parts = &mut convention.iter().map(|part| unsafe { saved(frame, part.location) }.get());
     // SAFETY: the caller's promise.
     let gathered = unsafe { Gathered::read(thread, passed, parts) };
     match gathered {
@@ -124,8 +126,9 @@ pub(crate) fn pack_arguments(thread: &mut Thread, method: &Method, entry: EntryK
     let plan = Plan::new(shape, HOST);
     let read = |part: &Argument| match part.location {
         // SAFETY: the adapter's incoming arguments lie there.
-        Location::Stack(offset) => unsafe { word(adapter.fp, INCOMING_ARGUMENTS + offset as i32) }.get(),
-        register => saved(adapter, register).get(),
+        Location::Stack(offset) => unsafe { word(adapter.fp(), INCOMING_ARGUMENTS + offset as i32) }.get(),
+        // SAFETY: the stub has saved every register.
+        register => unsafe { saved(adapter, register) }.get(),
     };
     let parts = &mut plan.convention(entry).arguments.iter().map(read);
     // SAFETY: the adapter has left its arguments intact.

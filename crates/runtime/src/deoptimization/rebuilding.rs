@@ -103,7 +103,8 @@ impl<'a> Rebuilt<'a> {
     /// The bits of a value. If it is a reference, they are valid only until the next safepoint.
     pub fn bits(&self, thread: &Thread, source: Source) -> usize {
         match source {
-            Source::Slot(slot) => self.frame.at(HOST.location_of(slot)).get(),
+            // SAFETY: sources are those of the frame's safepoint.
+            Source::Slot(slot) => unsafe { self.frame.at(HOST.location_of(slot)) }.get(),
             Source::Small(value) => value as usize,
             Source::Large(index) => self.frame.code.metadata.constants[index as usize] as usize,
             // SAFETY: the code's constants keep their root slots.
@@ -113,7 +114,8 @@ impl<'a> Rebuilt<'a> {
                 let location = HOST.location_of(slot);
                 let is_spilled = matches!(location, Location::Stack(_));
                 count(if is_spilled { Counter::VectorReducedFromStack } else { Counter::VectorReducedFromRegister });
-                by.of(self.frame.vector_at(location), is_wide) as usize
+                // SAFETY: as for a slot.
+                by.of(unsafe { self.frame.vector_at(location) }, is_wide) as usize
             }
         }
     }

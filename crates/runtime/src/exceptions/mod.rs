@@ -83,7 +83,7 @@ pub(crate) fn preallocate(thread: &mut Thread) {
 }
 
 /// Makes an error where there is no stack or no heap to run its constructor. `Throwable` tolerates the null fields.
-pub(crate) fn without_constructor(thread: &mut Thread, class: &Class, message: Option<&str>) -> Result<Object> {
+fn without_constructor(thread: &mut Thread, class: &Class, message: Option<&str>) -> Result<Object> {
     let error = Object::allocate(thread, class)?;
     if let Some(message) = message {
         error.set_reference(&known::throwable::MESSAGE, Some(&strings::new(thread, message)?));

@@ -10,11 +10,9 @@ use metadata::{Annotations, Class, ClassState, Field, Id, known};
 use mutator::{ClassMirror, GlobalRoot, Result, SlotAccess, Thread, Thrown, Value, strings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Linking, LoadingKnown};
+use super::Linking;
 use crate::calls::Calling;
-use crate::exceptions::{
-    ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, without_constructor,
-};
+use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing};
 use crate::suspension::{Suspension, Unfinished};
 use crate::virtual_threads::{Compensation, VirtualThread};
 use crate::{runtime, stack};
@@ -94,7 +92,7 @@ impl Class {
                 waiter.unblock(thread);
             }
         }
-        failure.iter().for_each(|failure| self.failure_slot().set(failure));
+        failure.iter().for_each(|failure| self.failure_slot().fill(failure));
         let outcome_state = if failure.is_some() { ClassState::Failed } else { ClassState::Initialized };
         self.set_state(outcome_state);
         drop(progress);
@@ -289,10 +287,7 @@ impl Field {
 fn summary(thread: &mut Thread, error: &Thrown) -> Thrown {
     let name = thread.object().and_then(|object| object.reference(&known::thread::NAME));
     let name = name.map(|name| strings::to_rust(&name)).unwrap_or_default();
-    let message = format!("Exception {error:?} [in thread \"{name}\"]");
-    // The stack may be used up, and running the error's own initializer there would make that class erroneous too.
-    let made = INITIALIZER_ERROR.load(thread).and_then(|class| without_constructor(thread, class, Some(&message)));
-    let summary = made.map_or_else(|failure| failure, Thrown);
+    let summary = thread.throw(&INITIALIZER_ERROR, format_args!("Exception {error:?} [in thread \"{name}\"]"));
     if summary.is(&INITIALIZER_ERROR) {
         summary.0.set_reference(&known::throwable::BACKTRACE, error.0.reference(&known::throwable::BACKTRACE).as_ref());
         summary.0.set(&known::throwable::DEPTH, error.0.get::<i32>(&known::throwable::DEPTH));

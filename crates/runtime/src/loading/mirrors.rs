@@ -48,7 +48,7 @@ pub(super) fn create_mirror(thread: &mut Thread, class: &Class, definition: &Def
     mirror.set_reference(&known::class::PROTECTION_DOMAIN, definition.protection_domain);
     mirror.set_reference(&known::class::CLASS_DATA, definition.class_data);
     mirror.set_reference(&known::class::COMPONENT_TYPE, class.component().map(|class| class.mirror(thread)).as_ref());
-    class.mirror_slot().set(&mirror);
+    class.mirror_slot().fill(&mirror);
     Ok(())
 }
 

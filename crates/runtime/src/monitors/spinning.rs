@@ -18,12 +18,12 @@ const RETRY_AFTER: u8 = 64;
 
 /// The learned spin limit, on a cache line of its own.
 #[repr(align(64))]
-pub(super) struct Patience {
+pub(super) struct SpinLimit {
     rounds: AtomicU8,
     failures: AtomicU8,
 }
 
-impl Patience {
+impl SpinLimit {
     const fn new() -> Self {
         Self { rounds: AtomicU8::new(FIRST_ROUNDS), failures: AtomicU8::new(0) }
     }
@@ -51,17 +51,17 @@ impl Patience {
     }
 }
 
-pub(super) struct PatienceTable([Patience; 61]);
+pub(super) struct SpinLimits([SpinLimit; 61]);
 
-impl Default for PatienceTable {
+impl Default for SpinLimits {
     fn default() -> Self {
-        Self([const { Patience::new() }; _])
+        Self([const { SpinLimit::new() }; _])
     }
 }
 
-impl PatienceTable {
+impl SpinLimits {
     /// Classes that collide in the table share a limit.
-    pub fn of(&self, class: &Class) -> &Patience {
+    pub fn of(&self, class: &Class) -> &SpinLimit {
         &self.0[class.address().get() % self.0.len()]
     }
 }
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     /// Whether a lock that comes free at this look is taken, and how many looks there are.
-    fn contend(patience: &Patience, free_at: u8) -> (bool, u8) {
+    fn contend(patience: &SpinLimit, free_at: u8) -> (bool, u8) {
         let mut looks = 0;
         let is_taken = patience.spin(|| {
             looks += 1;
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn waits_shrink_while_they_fail_and_grow_again_when_they_would_not() {
-        let patience = Patience::new();
+        let patience = SpinLimit::new();
         assert_eq!(contend(&patience, u8::MAX), (false, FIRST_ROUNDS + 1));
         (0..MOST_ROUNDS).for_each(|_| _ = contend(&patience, u8::MAX));
         assert_eq!(contend(&patience, u8::MAX), (false, LEAST_ROUNDS + 1));

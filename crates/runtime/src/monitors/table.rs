@@ -12,7 +12,7 @@ use mutator::{GlobalRoot, Object, Raw, Thread, ThreadStatus, identity};
 
 use super::protocol::Contender;
 use super::queues::{Awaiting, Manner, Queues};
-use super::spinning::PatienceTable;
+use super::spinning::SpinLimits;
 use crate::runtime;
 use crate::virtual_threads::VirtualThread;
 
@@ -20,12 +20,12 @@ const SHARD_COUNT: usize = 256;
 
 pub(crate) struct Table {
     shards: [Mutex<rank::MonitorQueues, Queues<Waiter>>; SHARD_COUNT],
-    patience: PatienceTable,
+    patience: SpinLimits,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { shards: std::array::from_fn(|_| Mutex::default()), patience: PatienceTable::default() }
+        Self { shards: std::array::from_fn(|_| Mutex::default()), patience: SpinLimits::default() }
     }
 }
 

@@ -8,8 +8,6 @@
 //! code alive. The stack words that held references form a linked list: each has the index of the next, so thawing
 //! needs no stack maps.
 
-use std::cell::Cell;
-
 use abi::{HOST, Location};
 use code::frames::{Frame, FrameKind, Walk};
 use code::generated;
@@ -20,6 +18,7 @@ use vmdata::frame::CALLER_FP;
 use super::Unfinished;
 use crate::stack::KeptClasses;
 use crate::virtual_threads::{java_continuation, nearest_call_stub};
+use code::frames::StackWord;
 
 known_classes! {
     stack_chunk = "jdk/internal/vm/StackChunk" {
@@ -81,7 +80,7 @@ fn frames_above_stub(thread: &ThreadData) -> impl Iterator<Item = FrameKind<'_>>
     Frame::walk(thread).map(|(_, kind)| kind).take_while(|kind| !matches!(kind, FrameKind::CallStub))
 }
 
-fn for_each_reference(thread: &Thread, visit: &mut dyn FnMut(&Cell<usize>)) {
+fn for_each_reference(thread: &Thread, visit: &mut dyn FnMut(&StackWord)) {
     frames_above_stub(thread).for_each(|frame| {
         frame.visit_roots(&mut |slot| {
             if slot.get() != 0 {
@@ -137,7 +136,7 @@ impl Chunk {
         };
         let monitors = holds.iter().chain(unfinished.monitor());
         let start = thread.head.exit_fp.get() - header.record() * WORD;
-        let (length, mut count) = ((nearest_call_stub(thread).sp - start) / WORD, monitors.clone().count());
+        let (length, mut count) = ((nearest_call_stub(thread).sp() - start) / WORD, monitors.clone().count());
         for_each_reference(thread, &mut |_| count += 1);
         let kept = kept_of_frames(thread)?;
         let chunk = Self {
@@ -217,8 +216,8 @@ impl Chunk {
     /// Makes the thread resume in the frames, on top of `stub`. `None` if they do not fit. No safepoint may follow.
     pub fn thaw(self, thread: &Thread, stub: Frame) -> Option<Unfinished> {
         let (header, mut stack) = (Header::decode(&self.words), self.stack());
-        let start = stub.sp.checked_sub(stack.len() * WORD).filter(|&start| start > thawing_limit(thread))?;
-        relocate(&mut stack, header.record(), start, stub.fp);
+        let start = stub.sp().checked_sub(stack.len() * WORD).filter(|&start| start > thawing_limit(thread))?;
+        relocate(&mut stack, header.record(), start, stub.fp());
         if header.has_registers && returns_to_interpreter(&stack, header.record()) {
             let top = &mut stack[saved_stack_top(header.record())];
             *top = start + *top * WORD;

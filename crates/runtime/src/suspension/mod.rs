@@ -107,6 +107,6 @@ impl Suspension {
         }
         state_of(thread).overflowed_frame.set(0);
         let stub = nearest_call_stub(thread);
-        thread.resume_at(generated().entries.call_stub_return.get(), stub.fp, stub.sp, 0);
+        thread.resume_at(generated().entries.call_stub_return.get(), stub.fp(), stub.sp(), 0);
     }
 }

@@ -24,8 +24,8 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
         match kind {
             FrameKind::Interpreted(interpreted) => {
                 if catch_or_leave(thread, interpreted, &mut exception) {
-                    let sp = frame.fp - interpreted.body().frame_size as usize;
-                    return thread.resume_at(entries.resume.get(), frame.fp, sp, exception.raw(thread).address());
+                    let sp = frame.fp() - interpreted.body().frame_size as usize;
+                    return thread.resume_at(entries.resume.get(), frame.fp(), sp, exception.raw(thread).address());
                 }
             }
             FrameKind::Compiled(compiled) => {
@@ -39,8 +39,8 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
             FrameKind::CallStub => {
                 return thread.resume_at(
                     entries.call_stub_catch.get(),
-                    frame.fp,
-                    frame.sp,
+                    frame.fp(),
+                    frame.sp(),
                     exception.raw(thread).address(),
                 );
             }

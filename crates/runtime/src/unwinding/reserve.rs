@@ -71,7 +71,7 @@ fn is_marked(method: &Method) -> bool {
 
 /// Whether the method can throw a delayed error. The flag for that is in the frame's `LOCKED` slot, which a
 /// synchronized method needs for its lock.
-fn can_owe(method: &Method) -> bool {
+fn can_delay_error(method: &Method) -> bool {
     is_marked(method) && !method.is_synchronized() && !method.is_native()
 }
 
@@ -80,14 +80,14 @@ fn can_owe(method: &Method) -> bool {
 fn claim(thread: &Thread, frames: Walk) -> bool {
     let entry = mounts(thread).borrow().last().map_or(usize::MAX, |mount| mount.exit_fp);
     let is_critical = |at: &Activation| is_marked(at.method) || is_unmarked_critical_section(*at);
-    let frames = frames.take(SEARCHED_FRAMES).take_while(|(frame, _)| frame.fp < entry);
+    let frames = frames.take(SEARCHED_FRAMES).take_while(|(frame, _)| frame.fp() < entry);
     let sections = frames.filter_map(|(_, kind)| Some((kind, activations_of(kind).filter(is_critical).last()?)));
     let Some((kind, outermost)) = sections.last() else { return false };
     match kind {
-        FrameKind::Interpreted(frame) if can_owe(outermost.method) => frame.locked().set(DELAYED_OVERFLOW),
-        FrameKind::Compiled(frame) if can_owe(outermost.method) => {
+        FrameKind::Interpreted(frame) if can_delay_error(outermost.method) => frame.delay_overflow(),
+        FrameKind::Compiled(frame) if can_delay_error(outermost.method) => {
             frame.patch();
-            state_of(thread).overflowed_frame.set(frame.frame.fp);
+            state_of(thread).overflowed_frame.set(frame.frame.fp());
         }
         _ => {}
     }
@@ -97,14 +97,14 @@ fn claim(thread: &Thread, frames: Walk) -> bool {
 /// [`MayUseReserve`](vmdata::RuntimeCall::MayUseReserve).
 pub(crate) fn may_be_used(thread: &Thread) -> bool {
     // SAFETY: a bare frame is a frame record, and the frames beneath it wait in calls.
-    Frame::top(thread).is_some_and(|bare| claim(thread, unsafe { Frame::walk_beneath(bare.fp) }))
+    Frame::top(thread).is_some_and(|bare| claim(thread, unsafe { Frame::walk_beneath(bare.fp()) }))
 }
 
 /// Throws unless the compiled frame that has called the runtime from its prologue fits.
 pub(crate) fn check_prologue(thread: &mut Thread) -> Result<()> {
     let (mut callers, head) = (Frame::walk(thread), &thread.head);
     let fits = callers.next().is_none_or(|(top, _)| {
-        top.sp > head.stack_limit.get() || top.sp > head.reserve_limit.get() && claim(thread, callers)
+        top.sp() > head.stack_limit.get() || top.sp() > head.reserve_limit.get() && claim(thread, callers)
     });
     if fits { Ok(()) } else { Err(thread.stack_overflow()) }
 }
@@ -112,9 +112,9 @@ pub(crate) fn check_prologue(thread: &mut Thread) -> Result<()> {
 /// [`DeoptimizeOnReturn`](vmdata::RuntimeCall::DeoptimizeOnReturn). If the compiled frame has a delayed error pending,
 /// this flags the outermost `@ReservedStackAccess` method among the interpreter frames that replace it.
 pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
-    let owes = Frame::top(thread).is_some_and(|top| top.fp == state_of(thread).overflowed_frame.get());
+    let has_delayed_error = Frame::top(thread).is_some_and(|top| top.fp() == state_of(thread).overflowed_frame.get());
     deoptimization::deoptimize_on_return(thread)?;
-    if !owes {
+    if !has_delayed_error {
         return Ok(());
     }
     state_of(thread).overflowed_frame.set(0);
@@ -127,8 +127,8 @@ pub(crate) fn deoptimize_on_return(thread: &mut Thread) -> Result<()> {
     // SAFETY: each frame of the image has its body, and a body names its method.
     let method = |body: usize| unsafe { Method::at((*std::ptr::with_exposed_provenance::<MethodBody>(body)).method) };
     let frames = std::iter::successors(Some(resume.fp.get()), caller);
-    let debtor = frames.filter(|&fp| word(fp, BODY).is_some_and(|body| can_owe(method(body.get())))).last();
-    debtor.and_then(|fp| word(fp, LOCKED)).inspect(|slot| slot.set(DELAYED_OVERFLOW));
+    let outermost = frames.filter(|&fp| word(fp, BODY).is_some_and(|body| can_delay_error(method(body.get())))).last();
+    outermost.and_then(|fp| word(fp, LOCKED)).inspect(|slot| slot.set(DELAYED_OVERFLOW));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use code::frames;
 use code::frames::{CompiledFrame, FrameKind};
 use heap::RawObject;
 use metadata::{Method, known_classes};
-use mutator::{Object, SlotAccess, Thread};
+use mutator::{Object, Thread};
 
 known_classes! {
     carrier = "java/lang/ScopedValue$Carrier" {}

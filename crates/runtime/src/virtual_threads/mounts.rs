@@ -50,7 +50,7 @@ pub fn pinned(thread: &Thread) -> Option<Pinned> {
     let continuations = mounts(thread).borrow();
     let mount = continuations.last()?;
     // SAFETY: a call stub's frame has that word.
-    let is_under_own_stub = unsafe { word(nearest_call_stub(thread).fp, CALL_STUB_EXIT_FP) }.get() == mount.exit_fp;
+    let is_under_own_stub = unsafe { word(nearest_call_stub(thread).fp(), CALL_STUB_EXIT_FP) }.get() == mount.exit_fp;
     let can_move_holds = mount.is_virtual_thread && mount.outer_holds == 0;
     if mount.pins > 0 {
         Some(Pinned::CriticalSection)
