@@ -18,7 +18,7 @@ pub struct Mutex<R, T>(parking_lot::Mutex<T>, PhantomData<R>);
 pub struct RwLock<R, T>(parking_lot::RwLock<T>, PhantomData<R>);
 
 /// A guard of `parking_lot`'s, with the record that this thread holds its rank.
-pub struct Guard<G>(G, #[expect(dead_code, reason = "it is only dropped")] Held);
+pub struct Guard<G>(G, #[allow(dead_code, reason = "it is only dropped")] Held);
 
 pub type MutexGuard<'a, T> = Guard<parking_lot::MutexGuard<'a, T>>;
 
