@@ -70,6 +70,7 @@ pub impl Loader {
         make_room(thread, bytes.len())?;
         let unbound = definition.is_unbound.then(UnfinishedData::for_hidden_class);
         let class = derive(thread, self, unbound.as_deref(), ClassBytes::Copied(bytes), definition)?;
+        create_mirror(thread, class, definition)?;
         unbound.iter().for_each(|data| data.hold_by(class));
         if !class.is_hidden {
             if record(thread, self, class)? != class {
@@ -98,6 +99,7 @@ pub(super) fn define_boot_class(
     let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
     let bytes = changed.as_deref().map_or(ClassBytes::Permanent(bytes), ClassBytes::Copied);
     let class = derive(thread, loader, None, bytes, definition)?;
+    create_mirror(thread, class, definition)?;
     let listed = record(thread, loader, class)?;
     if listed == class {
         events::emit(thread, Event::ClassLoaded { class, source: definition.source });
@@ -105,8 +107,8 @@ pub(super) fn define_boot_class(
     Ok(listed)
 }
 
-/// Derives a class from its file (JVMS 5.3.5), without recording it in any loader. `own_data` is the class loader data
-/// of a hidden class that can be unloaded before its loader.
+/// Derives a class from its file (JVMS 5.3.5), with no mirror yet and in no loader's list. `own_data` is the class
+/// loader data of a hidden class that can be unloaded before its loader.
 pub(crate) fn derive<'a>(
     thread: &mut Thread,
     loader: &'a Loader,
@@ -143,7 +145,6 @@ pub(crate) fn derive<'a>(
     // data, and so lives as long as `'a`.
     let class = unsafe { Id::of(Class::new(parts)).get(data) };
     check_supertypes(thread, class)?;
-    create_mirror(thread, class, definition)?;
     Ok(class)
 }
 
