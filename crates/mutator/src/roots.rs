@@ -1,11 +1,5 @@
-//! Roots: references from outside the heap that belong to no thread. Each has a slot, which it releases when it is
-//! dropped.
-//!
-//! A [`Root`] lies in low memory, where generated code can address it. That memory is scarce, so such roots are made
-//! only with metadata, code and threads, whose creation checks for room. Roots that a program can make in any number
-//! are a [`GlobalRoot`] or a [`WeakRoot`].
+//! Reading and writing [roots](crate::root_types), and the root slots of metadata.
 
-use std::ops::Deref;
 use std::sync::atomic::Ordering::Acquire;
 
 use easy_ext::ext;
@@ -14,6 +8,7 @@ use metadata::RootSlot;
 
 use crate::object::{Object, Raw, Result};
 use crate::root_table::Slot;
+use crate::root_types::{CodeRoot, GlobalRoot, Root, WeakRoot};
 use crate::thread::Thread;
 use crate::upcalls::Shortage;
 use crate::{mutator, root_tables};
@@ -39,39 +34,9 @@ pub impl RootSlot {
     }
 }
 
-macro_rules! roots {
-    ($($(#[$doc:meta])* $name:ident in $table:ident)*) => {$(
-        $(#[$doc])*
-        pub struct $name(Slot);
-
-        impl $name {
-            fn allocate(object: Option<&Object>) -> Option<Self> {
-                root_tables().$table.allocate(Object::current_or_null(object)).map(Self)
-            }
-        }
-
-        impl Drop for $name {
-            fn drop(&mut self) {
-                root_tables().$table.release(self.0);
-            }
-        }
-    )*};
-}
-
-roots! {
-    /// Keeps its object alive.
-    Root in strong
-    /// A root of compiled code, which does not keep its object alive through a full collection.
-    CodeRoot in conditional
-    /// As a [`Root`], but anywhere in memory.
-    GlobalRoot in global
-    /// The collector clears it when nothing else reaches its object.
-    WeakRoot in weak
-}
-
 impl Root {
     pub fn new(object: Option<&Object>) -> Self {
-        Self::allocate(object).expect("root slots are kept spare")
+        Self::allocate(Object::current_or_null(object)).expect("root slots are kept spare")
     }
 
     pub fn set(&self, object: &Object) {
@@ -87,31 +52,16 @@ impl CodeRoot {
     /// # Safety
     /// In each full collection the object is kept alive by other means, or the root is dropped before objects move.
     pub unsafe fn new(object: &Object) -> Self {
-        Self::allocate(Some(object)).expect("root slots are kept spare")
+        Self::allocate(object.current()).expect("root slots are kept spare")
     }
 }
-
-macro_rules! low_roots {
-    ($($name:ident)*) => {$(
-        impl Deref for $name {
-            type Target = RootSlot;
-
-            #[inline]
-            fn deref(&self) -> &RootSlot {
-                self.0.get()
-            }
-        }
-    )*};
-}
-
-low_roots!(Root CodeRoot);
 
 macro_rules! unbounded_roots {
     ($($name:ident in $table:ident)*) => {$(
         impl $name {
             /// `None` if the system has no memory left.
             pub fn try_new(object: &Object) -> Option<Self> {
-                Self::allocate(Some(object))
+                Self::allocate(object.current())
             }
 
             pub fn new(thread: &mut Thread, object: &Object) -> Result<Self> {

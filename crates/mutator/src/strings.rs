@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::mutator;
 use crate::object::{Object, Result};
-use crate::roots::WeakRoot;
+use crate::root_types::WeakRoot;
 use crate::thread::Thread;
 use crate::upcalls::Shortage;
 

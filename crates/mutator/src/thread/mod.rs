@@ -33,7 +33,7 @@ use vmdata::ThreadHead;
 
 use crate::handle_table::HandleTable;
 use crate::mutator;
-use crate::roots::Root;
+use crate::root_types::Root;
 
 /// All threads.
 pub(crate) struct Threads {
@@ -164,7 +164,8 @@ impl Peer {
 impl ThreadData {
     fn new() -> &'static Self {
         let threads = &mutator().threads;
-        let [current, carrier, scoped_value_cache] = [(); 3].map(|()| Root::new(None));
+        let [current, carrier, scoped_value_cache] =
+            [(); 3].map(|()| Root::allocate(heap::RawObject::NULL).expect("root slots are kept spare"));
         let head = ThreadHead::default();
         head.countdowns.0.iter().for_each(|countdown| countdown.set(threads.initial_countdown));
         head.current_thread.set(current.address().get());
