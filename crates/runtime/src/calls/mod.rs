@@ -1,21 +1,20 @@
 //! Calling Java methods from Rust, through the call stub. Any call may collect, so no lock of the VM may be held.
 
-use classfile::{Utf8, names};
+use classfile::{BasicType, Utf8, names};
 use code::generated;
 use easy_ext::ext;
+use interpreter::{CallResult, CallStub};
 use metadata::known::KnownMethod;
 use metadata::{Class, Method};
 use mutator::{Argument, Object, Result, Thread, Thrown, Value, ordering};
+use smallvec::SmallVec;
 
 use crate::exceptions::{INSTANTIATION, NO_SUCH_METHOD_ERROR, Throwing};
 use crate::loading::{Initializing, LoadingKnown};
 
 mod float_mode;
 
-use classfile::BasicType;
 pub use float_mode::FloatMode;
-use interpreter::{CallResult, CallStub};
-use smallvec::SmallVec;
 
 /// Calling a method.
 #[ext(Calling)]

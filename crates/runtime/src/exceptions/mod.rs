@@ -1,6 +1,9 @@
 //! The exceptions that the VM throws itself.
 
+use std::fmt::Display;
+
 use easy_ext::ext;
+use heap::Urgency;
 use metadata::known::KnownClass;
 use metadata::{Class, Failure, SelectionError, known};
 use mutator::{Object, Result, Root, SlotAccess, Thread, Thrown, arguments, strings};
@@ -13,11 +16,8 @@ use crate::{collection, runtime};
 mod backtrace;
 mod handlers;
 
-use std::fmt::Display;
-
 pub use backtrace::{Backtrace, fill_in_stack_trace};
 pub(crate) use handlers::find_handler;
-use heap::Urgency;
 
 macro_rules! exception_classes {
     ($($name:ident = $class:literal,)*) => {

@@ -9,7 +9,7 @@
 //! needs no stack maps.
 
 use abi::{HOST, Location};
-use code::frames::{Frame, FrameKind, Walk};
+use code::frames::{Frame, FrameKind, StackWord, Walk};
 use code::generated;
 use metadata::{Class, known, known_classes};
 use mutator::{Object, Raw, Result, Thread, ThreadData, holds};
@@ -18,7 +18,6 @@ use vmdata::frame::CALLER_FP;
 use super::Unfinished;
 use crate::stack::KeptClasses;
 use crate::virtual_threads::{java_continuation, nearest_call_stub};
-use code::frames::StackWord;
 
 known_classes! {
     stack_chunk = "jdk/internal/vm/StackChunk" {
