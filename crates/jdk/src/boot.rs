@@ -12,9 +12,13 @@ use runtime::exceptions as errors;
 use runtime::prelude::*;
 use runtime::threads::wait_for_other_user_threads;
 
+use crate::jni::{Env, JavaVm};
 use crate::library::Jdk;
 use crate::options::{Options, Query, listing};
-use crate::{VM_NAME, VM_VERSION, agents, attaching, crash, explanation, hooks, jvm, options, start_cache};
+use crate::{
+    VM_NAME, VM_VERSION, agents, attach, attaching, crash, explanation, hooks, jvm, management, options, recorder,
+    start_cache,
+};
 
 metadata::known_classes! {
     system = "java/lang/System" {
@@ -47,11 +51,16 @@ pub fn start(options: Options) -> SafeThread {
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
     jit::start(jdk.options.jit.clone());
     jdk.flag_listing().print_requested();
+    attach::before_library();
     safe.run(|thread| {
         if let Err(thrown) = start_library(thread) {
             fail(&describe(&thrown));
         }
+        attach::start(thread);
         agents::start(thread).unwrap_or_else(|message| fail(&message));
+        recorder::start(thread)
+            .and_then(|()| management::start(thread))
+            .unwrap_or_else(|thrown| fail(&describe(&thrown)));
     });
     safe
 }
@@ -148,11 +157,29 @@ fn fail(message: &str) -> ! {
     exit(1)
 }
 
-/// Waits for the program's threads and runs the shutdown hooks.
+/// Waits for the program's threads, runs the shutdown hooks and ends the VM.
 pub fn shut_down(thread: &mut Thread) {
     wait_for_other_user_threads(thread);
     // Nobody is left to catch what a hook throws.
     _ = shutdown::SHUTDOWN.call(thread, &[]);
+    end(thread);
+}
+
+/// The last steps of every way to end the VM in order.
+fn end(thread: &mut Thread) {
+    recorder::end(thread);
     explanation::deliver(thread);
     mutator::counters::print();
+    attach::end();
+    JavaVm::end(thread);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_BeforeHalt() {}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_Halt(status: i32) {
+    Env::current().enter(end);
+    hooks::before_exit(status);
+    exit(status)
 }

@@ -9,10 +9,11 @@ use runtime::loading::{BootClassFile, ClassSource, Definition};
 use runtime::natives::{Arguments, Builtin, NativeMethods};
 
 use crate::library::Jdk;
-use crate::{agents, builtins, crash, jni, jvm};
+use crate::{agents, attach, builtins, commands, crash, jni, jvm, recorder};
 
 impl runtime::Library for Jdk {
-    fn report_exhaustion(&self, _: &mut Thread, message: &str) {
+    fn report_exhaustion(&self, thread: &mut Thread, message: &str) {
+        attach::report_exhaustion(thread, message);
         crash::report_exhaustion(message);
     }
 }
@@ -29,7 +30,8 @@ impl ClassSource for Jdk {
         definition: &Definition,
         bytes: &[u8],
     ) -> Result<Option<Vec<u8>>> {
-        agents::transform_new_class(thread, loader, definition, bytes)
+        let changed = agents::transform_new_class(thread, loader, definition, bytes)?;
+        Ok(recorder::transform(thread, loader, definition, changed.as_deref().unwrap_or(bytes))?.or(changed))
     }
 
     fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()> {
@@ -39,7 +41,12 @@ impl ClassSource for Jdk {
 
 impl NativeMethods for Jdk {
     fn builtin(&self, method: &Method) -> Option<Builtin> {
-        builtins::find(method)
+        let of_tools = || {
+            let holder = Some(method.holder()).filter(|holder| holder.loader().is_boot())?;
+            let (class, name) = (holder.name().as_str()?, method.name().as_str()?);
+            commands::find_native(class, name).or_else(|| recorder::find_native(class, name))
+        };
+        of_tools().or_else(|| builtins::find(method))
     }
 
     fn call_foreign(&self, thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value> {

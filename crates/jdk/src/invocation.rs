@@ -184,10 +184,7 @@ extern "C" fn destroy(vm: &JavaVm) -> i32 {
     // SAFETY: the arguments are valid.
     let status = unsafe { attach::<false>(vm, env.as_mut_ptr(), Some(&arguments)) };
     if let Some(safe) = SafeThread::current().filter(|_| status == OK) {
-        safe.run(|thread| {
-            boot::shut_down(thread);
-            JavaVm::end(thread);
-        });
+        safe.run(boot::shut_down);
     }
     status
 }

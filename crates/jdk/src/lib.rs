@@ -20,12 +20,14 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod agents;
+mod attach;
 mod attaching;
 mod boot;
 mod boot_path;
 mod builtins;
 mod c_abi;
 mod callbacks;
+mod commands;
 mod crash;
 mod explanation;
 mod home;
@@ -34,8 +36,10 @@ mod invocation;
 mod jni;
 mod jvm;
 mod library;
+mod management;
 mod options;
 mod properties;
+mod recorder;
 mod reflection;
 mod start_cache;
 mod thread_dump;

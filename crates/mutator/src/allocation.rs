@@ -96,7 +96,7 @@ impl Object {
         } else {
             // The class may have come from a register of compiled code, which keeps nothing alive.
             let _kept = class.keep_alive(thread);
-            mutator().upcalls.allocate(thread, bytes)?
+            mutator().upcalls.allocate(thread, class, bytes)?
         };
         // SAFETY: the memory is fresh and zeroed.
         let object = unsafe { Self::from_raw(thread, RawObject::initialize(address, &class.head, model())) };

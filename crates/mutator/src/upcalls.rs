@@ -15,7 +15,7 @@ pub enum Shortage {
 pub trait Upcalls: Sync {
     /// The address of zeroed memory for an object that does not fit the thread's TLAB, after as many collections as
     /// help.
-    fn allocate(&self, thread: &mut Thread, bytes: usize) -> Result<usize>;
+    fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize>;
 
     fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown;
 

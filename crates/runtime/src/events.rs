@@ -1,15 +1,19 @@
 //! The VM's events, for logs, management beans and tools. An event that has no listener costs one test.
 //!
-//! A listener is called on the thread where the event happened. It has only `&Thread`, since the world may be stopped
-//! or a lock held, so it can neither allocate nor run Java code.
+//! A listener is called on the thread where the event happened. An event that is [emitted](emit) gives it only `&Thread`,
+//! since the world may be stopped or a lock held. One that is [announced](announce) lets it run Java code too. A time is
+//! a reading of `os::clock::monotonic`, which is the clock of `System.nanoTime`.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use abi::code_metadata::DeoptReason;
 use code::CompiledCode;
+use code::frames::Activation;
 use heap::Outcome;
+use locks::{Mutex, rank};
 use metadata::Class;
 use mutator::{Object, Thread};
 
@@ -39,20 +43,44 @@ macro_rules! events {
 }
 
 events! {
-    /// A class or an interface has been defined.
+    /// Announced when a class or an interface has been defined.
     ClassLoaded { class: &'a Class, source: Option<&'a str> }
+    /// Announced when a class has been linked, before it is initialized.
+    ClassLinked { class: &'a Class }
+    /// The class has a new version, and the world is still stopped.
+    ClassRedefined { class: &'a Class }
     /// The class is still intact.
     ClassUnloaded { class: &'a Class }
     /// A platform thread is about to run.
     ThreadStarted { object: &'a Object }
+    /// Announced on a platform thread, before its first method.
+    ThreadEntering {}
+    /// Announced on a platform thread, after its last method.
+    ThreadLeaving {}
     /// A platform thread has ended, or could not be started.
     ThreadEnded { object: &'a Object, allocated_bytes: u64 }
-    /// The world is still stopped. Collections are numbered from zero.
+    /// Announced before the thread queues for a monitor that another holds.
+    MonitorContended { object: &'a Object }
+    /// Announced when it holds that monitor.
+    MonitorEntered { object: &'a Object, since: Duration }
+    /// Announced at the start of `Object.wait`.
+    MonitorWaiting { object: &'a Object, timeout: Option<Duration> }
+    /// Announced at its end, when the thread holds the monitor again.
+    MonitorWaited { object: &'a Object, timeout: Option<Duration>, timed_out: bool, since: Duration }
+    /// `Unsafe.park` is about to return. Its arguments were `is_absolute` and `time`.
+    Parked { is_absolute: bool, time: i64, since: Duration }
+    /// An object that did not fit the thread's TLAB is about to be allocated.
+    AllocatingSlowly { class: &'a Class, bytes: usize }
+    /// The world has been stopped for a collection. Collections are numbered from zero.
+    CollectionStarted { number: u64, cause: &'a str }
+    /// The world is still stopped.
     CollectionEnded { number: u64, cause: &'a str, outcome: &'a Outcome }
     /// The code is in the cache, and not in use yet. Compilations are numbered from one.
     MethodCompiled { code: &'a CompiledCode, number: u32, tier: u8, time: Duration }
     /// The code has been made not entrant.
     CodeRetired { code: &'a CompiledCode, cause: std::fmt::Arguments<'a> }
+    /// A speculation has failed in the thread's top frame, which is about to be deoptimized.
+    SpeculationFailed { code: &'a CompiledCode, at: Activation<'a>, reason: DeoptReason }
     /// The runtime is about to look for a handler. Compiled code may catch an exception without that.
     ExceptionThrown { exception: &'a Object }
     /// The runtime has put a value on the heap.
@@ -68,31 +96,46 @@ pub enum CopyCause {
 }
 
 pub trait Listener: Sync {
-    /// Asked once. The listener hears of no other kind.
+    /// The kinds that it hears of, until it changes its [`Subscription`].
     fn kinds(&self) -> &[EventKind];
 
     fn hear(&self, thread: &Thread, event: Event);
+
+    /// For an event that is announced.
+    fn react(&self, thread: &mut Thread, event: Event) {
+        self.hear(thread, event);
+    }
 }
 
-const MOST_LISTENERS: usize = 8;
+const MOST_LISTENERS: usize = 16;
 
 /// The listeners, each with a bit for each kind that it wants. None is ever removed, so emitting takes no lock.
 pub(crate) struct Listeners<L: 'static + ?Sized = dyn Listener> {
-    wanted: AtomicU32,
-    all: [OnceLock<(u32, &'static L)>; MOST_LISTENERS],
+    wanted: AtomicU64,
+    all: [OnceLock<(AtomicU64, &'static L)>; MOST_LISTENERS],
+    changing: Mutex<rank::Leaf, ()>,
 }
 
 impl<L: ?Sized> Default for Listeners<L> {
     fn default() -> Self {
-        Self { wanted: AtomicU32::new(0), all: [const { OnceLock::new() }; MOST_LISTENERS] }
+        Self { wanted: 0.into(), all: [const { OnceLock::new() }; MOST_LISTENERS], changing: Mutex::default() }
     }
 }
 
 impl<L: ?Sized> Listeners<L> {
-    fn add(&self, kinds: &[EventKind], listener: &'static L) {
-        let wanted = kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32);
-        assert!(self.all.iter().any(|place| place.set((wanted, listener)).is_ok()), "a new listener needs a place");
-        self.wanted.fetch_or(wanted, Release);
+    fn add(&self, kinds: &[EventKind], listener: &'static L) -> Subscription {
+        let place = self.all.iter().position(|place| place.set((0.into(), listener)).is_ok());
+        let subscription = Subscription(place.expect("a new listener needs a place"));
+        self.change(subscription, kinds);
+        subscription
+    }
+
+    fn change(&self, Subscription(place): Subscription, kinds: &[EventKind]) {
+        let _held = self.changing.lock();
+        let bits = kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32);
+        self.all[place].get().inspect(|(wanted, _)| wanted.store(bits, Relaxed));
+        let all = self.all.iter().map_while(OnceLock::get);
+        self.wanted.store(all.fold(0, |bits, (wanted, _)| bits | wanted.load(Relaxed)), Relaxed);
     }
 
     #[inline]
@@ -101,16 +144,24 @@ impl<L: ?Sized> Listeners<L> {
     }
 
     fn of(&self, kind: EventKind) -> impl Iterator<Item = &'static L> {
-        self.all
-            .iter()
-            .map_while(OnceLock::get)
-            .filter(move |(wanted, _)| wanted & 1 << kind as u32 != 0)
-            .map(|it| it.1)
+        let all = self.all.iter().map_while(OnceLock::get);
+        all.filter(move |(wanted, _)| wanted.load(Relaxed) & 1 << kind as u32 != 0).map(|it| it.1)
     }
 }
 
-pub fn listen(listener: &'static dyn Listener) {
-    runtime().listeners.add(listener.kinds(), listener);
+/// A listener's choice of events.
+#[derive(Clone, Copy)]
+pub struct Subscription(usize);
+
+impl Subscription {
+    /// Another thread may be on its way to the listener with an event of a kind that is now left out.
+    pub fn set(self, kinds: &[EventKind]) {
+        runtime().listeners.change(self, kinds);
+    }
+}
+
+pub fn listen(listener: &'static dyn Listener) -> Subscription {
+    runtime().listeners.add(listener.kinds(), listener)
 }
 
 #[inline]
@@ -130,6 +181,18 @@ pub fn emit(thread: &Thread, event: Event) {
     }
 }
 
+#[inline]
+pub fn announce(thread: &mut Thread, event: Event) {
+    #[cold]
+    fn tell(thread: &mut Thread, event: Event) {
+        runtime().listeners.of(event.kind()).for_each(|listener| listener.react(thread, event));
+    }
+
+    if is_wanted(event.kind()) {
+        tell(thread, event);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::EventKind::*;
@@ -139,9 +202,11 @@ mod tests {
     fn a_listener_hears_only_its_kinds_and_in_the_order_of_adding() {
         let listeners = Listeners::<str>::default();
         assert!(!listeners.want(ClassLoaded));
-        listeners.add(&[ClassLoaded, ValueCopied], "log");
+        let log = listeners.add(&[ClassLoaded, ValueCopied], "log");
         listeners.add(&[ExceptionThrown, ClassLoaded], "tool");
         assert!(listeners.of(ClassLoaded).eq(["log", "tool"]) && listeners.of(ExceptionThrown).eq(["tool"]));
         assert!(listeners.want(ValueCopied) && !listeners.want(ThreadEnded) && listeners.of(ThreadEnded).count() == 0);
+        listeners.change(log, &[ThreadEnded]);
+        assert!(!listeners.want(ValueCopied) && listeners.of(ClassLoaded).eq(["tool"]) && listeners.want(ThreadEnded));
     }
 }

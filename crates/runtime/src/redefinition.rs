@@ -10,8 +10,9 @@ use mutator::thread::StoppedWorld;
 use mutator::{ClassMirror, Result, SlotAccess, Thread};
 use rustc_hash::FxHashSet;
 
-use crate::config;
+use crate::events::Event;
 use crate::loading::{Definition, Linking, Resolving, derive, make_room, verify};
+use crate::{config, events};
 
 known_classes! {
     mirror = "java/lang/Class" {
@@ -106,6 +107,9 @@ pub fn install_versions(thread: &mut Thread, versions: &[Version]) {
     }
     dependencies::discard_all_code(&world, format_args!("a class was redefined"));
     discard_reflection_caches(&world, versions);
+    for Version(version) in versions {
+        events::emit(world.thread(), Event::ClassRedefined { class: version.original() });
+    }
 }
 
 /// The library drops its reflection data when a class's `classRedefinedCount` changes. Subtypes cache inherited

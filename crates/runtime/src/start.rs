@@ -70,7 +70,7 @@ pub fn start(
         per_thread: unsafe { mutator::thread::PerThread::with_handles() },
     };
     RUNTIME.set(state).map_err(|_| StartError::AlreadyStarted)?;
-    listeners.iter().for_each(|&listener| events::listen(listener));
+    listeners.iter().for_each(|&listener| _ = events::listen(listener));
     let safe = SafeThread::attach();
     safe.run(|thread| {
         loading::bootstrap(thread);

@@ -1,6 +1,6 @@
 //! How platform threads start and end, as Java sees it.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use locks::{Condvar, Mutex, rank};
 use metadata::known;
@@ -10,7 +10,7 @@ use os::errln;
 use rustc_hash::FxHashSet;
 
 use crate::calls::CallingKnown;
-use crate::events::Event;
+use crate::events::{Event, EventKind};
 use crate::exceptions::{ILLEGAL_THREAD_STATE, INTERRUPTED, Throwing};
 use crate::{config, events, monitors, runtime, sync};
 
@@ -79,7 +79,10 @@ pub fn start(thread: &mut Thread, object: &Object) -> Result<()> {
 }
 
 fn run(safe: SafeThread) {
-    let body = |thread: &mut Thread| known::thread::RUN.call(thread, arguments![thread.object().as_ref()]).err();
+    let body = |thread: &mut Thread| {
+        events::announce(thread, Event::ThreadEntering {});
+        known::thread::RUN.call(thread, arguments![thread.object().as_ref()]).err()
+    };
     // SAFETY: nothing follows on this thread.
     unsafe { detach(safe, body) }
 }
@@ -110,6 +113,7 @@ fn end_in_java(thread: &mut Thread, uncaught: Option<Thrown>) {
     }
     // Nobody is left to catch what the clean-up throws.
     _ = known::thread::EXIT.call(thread, arguments![object]);
+    events::announce(thread, Event::ThreadLeaving {});
     monitors::release_all(thread);
     _ = sync::with_lock(thread, object, |thread| {
         events::emit(thread, Event::ThreadEnded { object, allocated_bytes: thread.head.allocated_bytes() });
@@ -130,6 +134,18 @@ fn name_of(thread_object: &Object) -> String {
 /// `Thread.sleep`.
 pub fn sleep(thread: &mut Thread, duration: Duration) -> Result<()> {
     if thread.sleep(duration) { Err(thread.throw(&INTERRUPTED, "sleep interrupted")) } else { Ok(()) }
+}
+
+/// `Unsafe.park`. `time` is a deadline in milliseconds since the epoch, or else nanoseconds, where zero means for ever.
+pub fn park(thread: &mut Thread, is_absolute: bool, time: i64) {
+    let since = events::is_wanted(EventKind::Parked).then(os::clock::monotonic);
+    let length = u64::try_from(time).unwrap_or(0);
+    thread.park(if is_absolute {
+        Some(Duration::from_millis(length).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
+    } else {
+        (time != 0).then(|| Duration::from_nanos(length))
+    });
+    since.inspect(|&since| events::emit(thread, Event::Parked { is_absolute, time, since }));
 }
 
 /// The `java.lang.Thread` of every platform thread that is alive.

@@ -12,7 +12,8 @@ use crate::{collection, events};
 pub(crate) struct RuntimeUpcalls;
 
 impl Upcalls for RuntimeUpcalls {
-    fn allocate(&self, thread: &mut Thread, bytes: usize) -> Result<usize> {
+    fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize> {
+        events::emit(thread, Event::AllocatingSlowly { class, bytes });
         collection::allocate(thread, bytes).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))
     }
 

@@ -34,11 +34,19 @@ metadata::known_classes! {
 
 /// Loads each `-javaagent` and runs its `premain`, once the class library has started.
 pub fn start(thread: &mut Thread) -> Result<(), String> {
-    if jdk().options.agents.is_empty() {
+    if jdk().options.tools.agents.is_empty() {
         return Ok(());
     }
     FloatMode::in_java(|| load_all(thread))
 }
+
+/// Loads an agent into the running VM, and answers what its `Agent_OnAttach` returns.
+pub fn attach(_: &mut Thread, _: &crate::options::Agent) -> Result<i32, String> {
+    Err("Dynamic agent loading is not enabled".into())
+}
+
+/// Sends the event `DataDumpRequest`.
+pub fn request_data_dump(_: &mut Thread) {}
 
 fn load_all(thread: &mut Thread) -> Result<(), String> {
     let library = jdk().home.open_library("instrument")?;
@@ -49,8 +57,8 @@ fn load_all(thread: &mut Thread) -> Result<(), String> {
     let vm = std::ptr::from_ref(JavaVm::get()).expose_provenance();
     let known_entries = jdk().boot_path.class_path().len();
     TOOLS.is_loading.store(true, Relaxed);
-    for agent in &jdk().options.agents {
-        let agent = CString::new(agent.clone()).map_err(|error| error.to_string())?;
+    for agent in &jdk().options.tools.agents {
+        let agent = CString::new(agent.options.clone().unwrap_or_default()).map_err(|error| error.to_string())?;
         if Env::of(thread).in_c_mode(|| thread.blocking(|| on_load(vm, agent.as_ptr(), 0))) != 0 {
             return Err("agent library failed Agent_OnLoad: instrument".into());
         }

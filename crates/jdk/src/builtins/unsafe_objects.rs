@@ -2,8 +2,6 @@
 //!
 //! The library is told that every field and element is a reference. Accesses to those that are flat are translated.
 
-use std::time::{Duration, SystemTime};
-
 use classfile::{BasicType, Utf8};
 use metadata::{Cell, Class, Loader, model};
 use mutator::thread::Peer;
@@ -126,14 +124,8 @@ fn define_class(
     Ok(Loader::of(loader.as_ref()).define(thread, &bytes[range], &definition)?.mirror(thread))
 }
 
-/// `time` is a deadline in milliseconds since the epoch, or else nanoseconds, where zero means for ever.
 fn park(thread: &mut Thread, _: This, is_absolute: bool, time: i64) -> Result<()> {
-    let (is_endless, time) = (time == 0, u64::try_from(time).unwrap_or(0));
-    thread.park(if is_absolute {
-        Some(Duration::from_millis(time).saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
-    } else {
-        (!is_endless).then(|| Duration::from_nanos(time))
-    });
+    runtime::threads::park(thread, is_absolute, time);
     Ok(())
 }
 

@@ -9,9 +9,9 @@ use runtime::prelude::*;
 use runtime::{collection, objects};
 
 use super::exports;
-use crate::jni::{Env, JavaVm, Reference, Unused};
+use crate::jni::{Env, Reference, Unused};
 use crate::library::jdk;
-use crate::{explanation, hooks, jni, properties};
+use crate::{jni, properties};
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
@@ -110,19 +110,6 @@ plain_exports!(
 
     fn JVM_ActiveProcessorCount() -> i32 {
         active_processors()
-    }
-
-    fn JVM_BeforeHalt() {
-        mutator::counters::print()
-    }
-
-    fn JVM_Halt(status: i32) {
-        Env::current().enter(|thread| {
-            explanation::deliver(thread);
-            JavaVm::end(thread);
-        });
-        hooks::before_exit(status);
-        std::process::exit(status)
     }
 
     fn JVM_GC() {

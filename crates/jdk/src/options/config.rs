@@ -19,6 +19,7 @@ impl Options {
     /// Applies the flags that depend on others, or hold more than a plain value.
     pub(super) fn settle(&mut self) -> Result<(), String> {
         self.settle_compiler()?;
+        self.settle_tools();
         match self.collection_file.take() {
             Some(file) if file.is_empty() => self.logging.select("gc", STANDARD_OUTPUT),
             Some(file) => self.logging.select("gc", Place::file(&file)),

@@ -14,6 +14,7 @@ mod logging;
 mod sizes;
 mod sources;
 mod table;
+mod tools;
 mod values;
 
 use std::ffi::{OsStr, OsString};
@@ -21,6 +22,7 @@ use std::num::NonZeroU32;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+pub use self::tools::{Agent, AgentLibrary, ToolSettings};
 pub use assertions::Assertions;
 pub use failures::CrashSettings;
 pub use flags::Flag;
@@ -54,8 +56,7 @@ pub struct Options {
     pub uses_start_cache: bool,
     /// Folders and jars that patch a module or, without one, extend the boot class path.
     pub boot_path: Vec<(Option<String>, PathBuf)>,
-    /// What follows each `-javaagent:`.
-    pub agents: Vec<Vec<u8>>,
+    pub tools: ToolSettings,
     pub assertions: Assertions,
     pub jit: jit::Config,
     pub crash: CrashSettings,
@@ -127,7 +128,7 @@ impl Default for Options {
             query: None,
             uses_start_cache: true,
             boot_path: Vec::new(),
-            agents: Vec::new(),
+            tools: ToolSettings::default(),
             assertions: Assertions::default(),
             jit: jit::Config::default(),
             crash: CrashSettings::default(),
@@ -226,7 +227,7 @@ impl Options {
         let found = help::names().find_map(|(name, action)| {
             Some((action, option.strip_prefix(name.as_bytes())?)).filter(|(action, rest)| match action {
                 Action::Plain(_) => rest.is_empty(),
-                _ => !matches!(action, Action::Flag(_)),
+                _ => !matches!(action, Action::Flag(_) | Action::Manageable),
             })
         });
         match (found, option.strip_prefix(b"-XX:")) {
@@ -283,7 +284,7 @@ mod tests {
                 Some(Value::Bool(_)) | None => format!("-XX:+{}", flag.name),
                 Some(value) => format!("-XX:{}={value}", flag.name),
             };
-            assert_eq!(parse(&[&option]).is_ok(), flag.name != "StartFlightRecording", "{option}");
+            assert!(parse(&[&option]).is_ok(), "{option}");
             assert_eq!(real.initial_value().is_none(), real.ty == "obsolete", "{option}");
         }
     }
@@ -302,7 +303,7 @@ mod tests {
             ("--add-open=a/b=c", "Unrecognized option: --add-open=a/b=c\nDid you mean '--add-opens'?"),
             ("-XX:+PrintCompilaton", "Unrecognized VM option 'PrintCompilaton'\nDid you mean 'PrintCompilation'?"),
             ("-XX:+UseG2GC", "Unrecognized VM option 'UseG2GC'\nDid you mean 'UseG1GC'?"),
-            ("-XX:StartFlightRecording=a", "Flatwhite does not support -XX:StartFlightRecording=a"),
+            ("-XX:StartFlightRecordings", "Unrecognized option: -XX:StartFlightRecordings"),
             ("-XX:+Nope", "Unrecognized VM option 'Nope'"),
             ("-Xmx1q", "Invalid maximum heap size: -Xmx1q"),
             ("-XX:MaxHeapSize=big", "Improperly specified VM option 'MaxHeapSize=big'"),
@@ -311,7 +312,8 @@ mod tests {
             ("-XX:ConcGCThreads=-1", "Improperly specified VM option 'ConcGCThreads=-1'"),
             ("-XX:MinRAMPercentage=101", "Improperly specified VM option 'MinRAMPercentage=101'"),
             ("-Xlog:gc::tim", "Invalid -Xlog option: -Xlog:gc::tim\nInvalid decorator 'tim'"),
-            ("-agentlib:jdwp", "Flatwhite does not support -agentlib:jdwp"),
+            ("-agentlib:=a", "Missing the name of an agent: -agentlib:=a"),
+            ("-Xbootclasspath:a", "Flatwhite does not support -Xbootclasspath:a"),
         ] {
             assert_eq!(parse(&[option]).err().as_deref(), Some(message));
         }

@@ -7,7 +7,7 @@ use os::console::Stream;
 
 use super::logging::STANDARD_OUTPUT;
 use super::values::{Setting, Value, parse_size};
-use super::{Options, Query};
+use super::{Agent, Options, Query};
 
 pub enum Action {
     Plain(fn(&mut Options)),
@@ -19,6 +19,8 @@ pub enum Action {
     NumberedProperty(&'static str),
     /// `-XX:+Name`, `-XX:-Name` or `-XX:Name=value`.
     Flag(Field),
+    /// A flag of HotSpot that tools can change while the VM runs. It has no field, and is read by its name.
+    Manageable,
 }
 
 pub struct Field {
@@ -79,7 +81,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-esa -enablesystemassertions": "Enables the JDK's assertions"
             => Plain(|it| it.assertions.in_system_classes = true);
         "-dsa -disablesystemassertions": "Disables them" => Plain(|it| it.assertions.in_system_classes = false);
-        "-javaagent:<jar[=options]>": "Runs an agent" => Suffixed(add_agent);
+
         "-Xbootclasspath/a:<paths>": "Gives the boot loader more folders and jars" => Suffixed(append_boot_path);
         "--finalization=<mode>": "With `disabled`, no `finalize` method is run. `enabled` by default" => Suffixed(set_finalization);
         "-Xverify:none": "Verifies no bytecode" => Plain(|it| set_verification(it, false, false));
@@ -108,7 +110,29 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => field!(chains_signals);
         "-XX:SelfDestructTimer=<minutes>": "Ends the process after this time" => field!(self_destruct_minutes in 0.0..=1e9);
     }
+    "Tools" {
+        "-javaagent:<jar[=options]>": "Runs a Java agent" => Suffixed(|it, text| it.add_agent(Agent::java(text)));
+        "-agentlib:<name[=options]>": "Runs a native agent, such as `jdwp`, from the JDK or the system's library path"
+            => Suffixed(|it, text| it.add_agent(Agent::named(text, b'=')));
+        "-Xrun<name[:options]>": "The same" => Suffixed(|it, text| it.add_agent(Agent::named(text, b':')));
+        "-agentpath:<file[=options]>": "Runs the native agent in this file" => Suffixed(|it, text| it.add_agent(Agent::at(text)));
+        "-XX:-EnableDynamicAgentLoading": "No agent can be loaded into the running VM. With `+`, one is loaded without a warning"
+            => field!(tools.loads_agents_late);
+        "-XX:+DisableAttachMechanism": "`jcmd` and the other tools cannot attach" => field!(!tools.allows_attaching);
+        "-XX:+StartAttachListener": "Listens for them from the start, and not only once one has sent its signal"
+            => field!(tools.listens_from_start);
+        "-XX:-UsePerfData": "Keeps no counters, so `jps` and `jstat` do not see the VM" => field!(tools.keeps_counters);
+        "-XX:+PerfDisableSharedMem": "Keeps them, but in no file" => field!(!tools.shares_counters);
+        "-XX:+ManagementServer": "Starts the JMX agent, as any property `com.sun.management.*` does" => field!(tools.starts_management_agent);
+        "-XX:StartFlightRecording[:parameters]": "Starts a flight recording, with the parameters of `JFR.start`"
+            => Suffixed(|it, text| parameters(text).map(|text| it.tools.recordings.push(text)));
+        "-XX:FlightRecorderOptions[:parameters]": "Configures the recorder, with the parameters of `JFR.configure`"
+            => Suffixed(|it, text| parameters(text).map(|text| it.tools.recorder_options.push(text)));
+    }
     "Failures" {
+        "-XX:+HeapDumpOnOutOfMemoryError": "Writes a heap dump when the heap or the metadata is first exhausted" => Manageable;
+        "-XX:HeapDumpPath=<path>": "The file or folder for it, in place of `java_pid%p.hprof`" => Manageable;
+        "-XX:HeapDumpGzipLevel=<n>": "Compresses it, from 1 to 9" => Manageable;
         "-XX:OnOutOfMemoryError=<commands>":
             "Runs shell commands when the heap or the metadata is first exhausted. `;` separates them, and `%p` is the process's id"
             => field!(crash.on_out_of_memory);
@@ -270,11 +294,10 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str =
-    "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump -XX:FlightRecorderOptions: -native -verbose:";
+pub const IGNORED: &str = "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump  -native -verbose:";
 
 /// Prefixes of options that ask for something that is missing here.
-pub const UNSUPPORTED: &str = "-agentlib: -agentpath: -Xbootclasspath -Xrun -XX:StartFlightRecording";
+pub const UNSUPPORTED: &str = "-Xbootclasspath";
 
 /// HotSpot's flags that promise a check, a dump or a view which is missing here, and would be in use from the start.
 pub const MISSING_SAFETY_NETS: &str = "AbortVMOnException AbortVMOnSafepointTimeout AbortVMOnVMOperationTimeout \
@@ -337,8 +360,11 @@ fn append_boot_path(options: &mut Options, paths: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
-fn add_agent(options: &mut Options, agent: &[u8]) -> Result<(), String> {
-    options.agents.push(agent.into());
-    options.add_numbered_property("jdk.module.addmods", b"java.instrument");
-    Ok(())
+/// What follows the name of an option of the flight recorder.
+fn parameters(rest: &[u8]) -> Result<Vec<u8>, String> {
+    match rest {
+        [] => Ok(Vec::new()),
+        [b':' | b'=', parameters @ ..] => Ok(parameters.to_vec()),
+        _ => Err("Unrecognized option".into()),
+    }
 }

@@ -258,10 +258,10 @@ impl Class {
         self.state.store(state as u8, Ordering::Release);
     }
 
-    /// Does nothing if another thread has got further.
-    pub fn mark_linked(&self) {
+    /// Says whether this thread is the first. If not, it does nothing.
+    pub fn mark_linked(&self) -> bool {
         let (loaded, linked) = (ClassState::Loaded as u8, ClassState::Linked as u8);
-        _ = self.state.compare_exchange(loaded, linked, Ordering::AcqRel, Ordering::Acquire);
+        self.state.compare_exchange(loaded, linked, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 
     pub fn file(&self) -> Option<&ClassFile<'_>> {

@@ -119,6 +119,7 @@ fn for_metadata() -> Request {
 
 /// Borrowing the world mutably ends every borrow of a raw reference, a class or compiled code that came from it.
 fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
+    events::emit(world.thread(), Event::CollectionStarted { number: count(), cause });
     world.threads().for_each(|thread| heap().retire(&thread.head));
     // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
     let outcome = unsafe { heap().collect(request, &mut roots::VmRoots::new(world)) };

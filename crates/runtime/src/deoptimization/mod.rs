@@ -11,7 +11,7 @@ use abi::code_metadata::{DeoptReason, Resume};
 use abi::{HOST, Location};
 use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
-use code::frames::{CompiledFrame, Frame, Scope};
+use code::frames::{Activation, CompiledFrame, Frame, Scope};
 use code::{EntryWords, generated, speculation};
 use heap::Urgency;
 use image::Image;
@@ -22,9 +22,10 @@ use rebuilding::Rebuilt;
 use vmdata::Counter;
 use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
 
+use crate::events::Event;
 use crate::exceptions::find_handler;
 use crate::loading::Loading;
-use crate::{collection, sync};
+use crate::{collection, events, sync};
 
 mod image;
 pub(crate) mod packing;
@@ -44,6 +45,8 @@ pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
     let (thread, own) = thread.split();
     let (frame, scope) = calling_frame(own);
     let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
+    let at = Activation { method: scope.method, bci: scope.bci.into() };
+    events::emit(thread, Event::SpeculationFailed { code: frame.code, at, reason });
     speculation::failed(thread, frame.code, scope, reason);
     if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
         load_catch_types(thread, scope);

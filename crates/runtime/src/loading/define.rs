@@ -84,7 +84,7 @@ pub impl Loader {
                 known::class_loader::ADD_CLASS.call(thread, arguments![&object, &class.mirror(thread)])?;
             }
         }
-        events::emit(thread, Event::ClassLoaded { class, source: definition.source });
+        events::announce(thread, Event::ClassLoaded { class, source: definition.source });
         Ok(class.keep_alive(thread))
     }
 }
@@ -102,7 +102,7 @@ pub(super) fn define_boot_class(
     create_mirror(thread, class, definition)?;
     let listed = record(thread, loader, class)?;
     if listed == class {
-        events::emit(thread, Event::ClassLoaded { class, source: definition.source });
+        events::announce(thread, Event::ClassLoaded { class, source: definition.source });
     }
     Ok(listed)
 }

@@ -8,8 +8,9 @@ use mutator::{Result, Thread, Thrown};
 
 use super::loaders::try_loading;
 use super::{Loading, keep_spare, verify};
-use crate::config;
+use crate::events::Event;
 use crate::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, LINKAGE_ERROR, Throwing};
+use crate::{config, events};
 
 /// Linking a class.
 #[ext(Linking)]
@@ -36,7 +37,9 @@ fn link_now(thread: &mut Thread, class: &Class) -> Result<()> {
         })?;
     }
     dependencies::class_linked(thread, class);
-    class.mark_linked();
+    if class.mark_linked() {
+        events::announce(thread, Event::ClassLinked { class });
+    }
     Ok(())
 }
 

@@ -19,6 +19,7 @@ use table::AtMonitor;
 pub(crate) use table::Table;
 pub use table::waiters;
 
+use crate::events::{self, Event};
 use crate::virtual_threads::Compensation;
 
 pub(crate) enum MonitorError {
@@ -35,7 +36,10 @@ pub(crate) fn enter(thread: &mut Thread, object: &Object) -> Result<(), MonitorE
     if object.change_lock_state(LockState::Unlocked, LockState::Locked) {
         // Uncontended. If the lock stack is full, the hold is recorded elsewhere, and exiting takes the slow path.
     } else if !holds::holds_lock(thread, object) {
-        acquire(thread, object, LockState::Locked);
+        if !protocol::spin_for(&AtMonitor { thread: &*thread, object }, LockState::Locked) {
+            enter_contended(thread, object);
+            return Ok(());
+        }
     } else if !holds::can_repeat_latest(thread, object) {
         object.change_lock_state(LockState::Locked, LockState::Inflated);
     }
@@ -43,18 +47,30 @@ pub(crate) fn enter(thread: &mut Thread, object: &Object) -> Result<(), MonitorE
     Ok(())
 }
 
-/// Takes a lock that the thread does not hold, leaving its mark in `state`, or inflated if the thread had to queue.
-fn acquire(thread: &mut Thread, object: &Object, state: LockState) {
-    if protocol::spin_for(&AtMonitor { thread: &*thread, object }, state) {
-        return;
-    }
-    let mut compensation = Compensation::new(thread);
+fn enter_contended(thread: &mut Thread, object: &Object) {
+    let since = os::clock::monotonic();
     thread.with_status(ThreadStatus::Blocked, |thread| {
-        let at = &mut AtMonitor { thread, object };
-        while !protocol::queue_for_lock(at, |at| at.thread.await_wakeup(compensation.deadline())) {
-            compensation.begin_if_due(at.thread);
-        }
+        events::announce(thread, Event::MonitorContended { object });
+        queue(thread, object);
     });
+    holds::add(thread, object);
+    events::announce(thread, Event::MonitorEntered { object, since });
+}
+
+/// Takes a lock as inflated, for a thread that has been in one of its queues.
+fn reacquire(thread: &mut Thread, object: &Object) {
+    if !protocol::spin_for(&AtMonitor { thread: &*thread, object }, LockState::Inflated) {
+        thread.with_status(ThreadStatus::Blocked, |thread| queue(thread, object));
+    }
+}
+
+/// Blocks until the thread has taken the lock.
+fn queue(thread: &mut Thread, object: &Object) {
+    let mut compensation = Compensation::new(thread);
+    let at = &mut AtMonitor { thread: &mut *thread, object };
+    while !protocol::queue_for_lock(at, |at| at.thread.await_wakeup(compensation.deadline())) {
+        compensation.begin_if_due(at.thread);
+    }
     compensation.end(thread);
 }
 
@@ -81,10 +97,14 @@ pub(crate) fn wait(thread: &mut Thread, object: &Object, timeout: Option<Duratio
     if !holds::holds_lock(thread, object) {
         return Err(MonitorError::NotOwner);
     }
-    if !thread.is_interrupted() && suspending::suspend_to_wait(thread, object, timeout) {
+    events::announce(thread, Event::MonitorWaiting { object, timeout });
+    let since = os::clock::monotonic();
+    if !thread.is_interrupted() && suspending::suspend_to_wait(thread, object, timeout, since) {
         return Ok(());
     }
     let notified = !thread.is_interrupted() && block_to_wait(thread, object, timeout);
+    let timed_out = !notified && !thread.is_interrupted();
+    events::announce(thread, Event::MonitorWaited { object, timeout, timed_out, since });
     // A thread that was both notified and interrupted returns normally, so that the notification is not lost.
     if !notified && thread.take_interrupt() { Err(MonitorError::Interrupted) } else { Ok(()) }
 }
@@ -103,7 +123,7 @@ fn block_to_wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>
             goes_on
         })
     });
-    acquire(thread, object, LockState::Inflated);
+    reacquire(thread, object);
     (0..count).for_each(|_| holds::add(thread, object));
     notified
 }

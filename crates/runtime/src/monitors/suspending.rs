@@ -11,7 +11,8 @@ use mutator::{Object, Thread, holds};
 use super::protocol::{self, Contender};
 use super::queues::{Awaiting, Manner, Queues};
 use super::table::{AtMonitor, Waiter};
-use super::{MonitorError, acquire, enter};
+use super::{MonitorError, enter, reacquire};
+use crate::events::{self, Event};
 use crate::suspension::{Acquisition, Suspension, Unfinished, Wait};
 use crate::virtual_threads::VirtualThread;
 
@@ -20,8 +21,15 @@ pub(crate) fn enter_or_suspend(thread: &mut Thread, object: &Object) -> Result<(
     let can_suspend =
         |it: &VirtualThread| !object.is_value() && !holds::holds_lock(thread, object) && it.can_be_suspended(thread);
     let Some(current) = VirtualThread::current(thread).filter(can_suspend) else { return enter(thread, object) };
-    let entering = Acquisition { monitor: object.clone(), holds: 1, wait: Wait::Over };
-    take_or_suspend(thread, &current, &entering, LockState::Locked);
+    if protocol::spin_for(&AtMonitor { thread: &*thread, object }, LockState::Locked) {
+        holds::add(thread, object);
+        return Ok(());
+    }
+    let entering = Acquisition { monitor: object.clone(), holds: 1, wait: Wait::None, since: os::clock::monotonic() };
+    events::announce(thread, Event::MonitorContended { object });
+    if take_or_suspend(thread, &current, &entering) {
+        announce_end(thread, &current, &entering);
+    }
     Ok(())
 }
 
@@ -32,11 +40,26 @@ pub(crate) fn finish_acquisition(thread: &mut Thread, mut acquisition: Acquisiti
     if acquisition.wait == Wait::ForNotification {
         acquisition.wait = if was_awaiting == Some(Awaiting::Notification) { Wait::Abandoned } else { Wait::Over };
     }
-    let is_held = take_or_suspend(thread, &current, &acquisition, LockState::Inflated);
-    if is_held && acquisition.wait == Wait::Abandoned && current.is_interrupted() {
+    if protocol::spin_for(&AtMonitor { thread: &*thread, object: &acquisition.monitor }, LockState::Inflated) {
+        (0..acquisition.holds).for_each(|_| holds::add(thread, &acquisition.monitor));
+    } else if !take_or_suspend(thread, &current, &acquisition) {
+        return Ok(());
+    }
+    announce_end(thread, &current, &acquisition);
+    if acquisition.wait == Wait::Abandoned && current.is_interrupted() {
         Err(MonitorError::Interrupted)
     } else {
         Ok(())
+    }
+}
+
+fn announce_end(thread: &mut Thread, current: &VirtualThread, acquisition: &Acquisition) {
+    let Acquisition { monitor: ref object, wait, since, .. } = *acquisition;
+    if wait == Wait::None {
+        events::announce(thread, Event::MonitorEntered { object, since });
+    } else {
+        let timed_out = wait == Wait::Abandoned && !current.is_interrupted();
+        events::announce(thread, Event::MonitorWaited { object, timeout: current.timeout(), timed_out, since });
     }
 }
 
@@ -54,32 +77,35 @@ fn leave_queue(thread: &Thread, current: &VirtualThread, object: &Object) -> Opt
 }
 
 /// Says whether the thread holds the monitor.
-fn take_or_suspend(thread: &mut Thread, current: &VirtualThread, acquisition: &Acquisition, state: LockState) -> bool {
+fn take_or_suspend(thread: &mut Thread, current: &VirtualThread, acquisition: &Acquisition) -> bool {
     let object = &acquisition.monitor;
-    if !protocol::spin_for(&AtMonitor { thread: &*thread, object }, state) {
-        let suspension = Suspension::prepare(thread, Unfinished::Monitor(acquisition.clone())).ok();
-        if let Some((suspension, waiter)) = suspension.zip(Waiter::suspended(current, object)) {
-            let suspend = |queues: &mut Queues<Waiter>| {
-                join_queue(queues, current, waiter, Awaiting::Lock);
-                current.begin_blocking();
-                suspension.commit(thread);
-            };
-            if !protocol::take_or_join(&AtMonitor { thread: &*thread, object }, suspend) {
-                return false;
-            }
-        } else {
-            acquire(thread, object, LockState::Inflated);
+    let suspension = Suspension::prepare(thread, Unfinished::Monitor(acquisition.clone())).ok();
+    if let Some((suspension, waiter)) = suspension.zip(Waiter::suspended(current, object)) {
+        let suspend = |queues: &mut Queues<Waiter>| {
+            join_queue(queues, current, waiter, Awaiting::Lock);
+            current.begin_blocking();
+            suspension.commit(thread);
+        };
+        if !protocol::take_or_join(&AtMonitor { thread: &*thread, object }, suspend) {
+            return false;
         }
+    } else {
+        reacquire(thread, object);
     }
     (0..acquisition.holds).for_each(|_| holds::add(thread, object));
     true
 }
 
 /// Says whether the thread, which holds the monitor, has been suspended.
-pub(super) fn suspend_to_wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>) -> bool {
+pub(super) fn suspend_to_wait(
+    thread: &mut Thread,
+    object: &Object,
+    timeout: Option<Duration>,
+    since: Duration,
+) -> bool {
     let Some(current) = VirtualThread::current(thread).filter(|it| it.can_be_suspended(thread)) else { return false };
     let holds = holds::all_holds(thread).iter().filter(|held| held.is_same(object)).count() as u32;
-    let waiting = Acquisition { monitor: object.clone(), holds, wait: Wait::ForNotification };
+    let waiting = Acquisition { monitor: object.clone(), holds, wait: Wait::ForNotification, since };
     let Ok(suspension) = Suspension::prepare(thread, Unfinished::Monitor(waiting)) else { return false };
     let Some(waiter) = Waiter::suspended(&current, object) else { return false };
     current.begin_waiting(timeout, true);

@@ -38,23 +38,24 @@ struct Header {
     first_reference: usize,
     holds: usize,
     /// See [`Unfinished::code`]. Its monitor, if it has one, follows the holds.
-    unfinished: u64,
+    unfinished: [u64; 2],
 }
 
 impl Header {
-    const WORDS: usize = 2;
+    const WORDS: usize = 3;
 
     fn encode(&self) -> [i64; Self::WORDS] {
         [
             (self.first_reference << 32 | self.holds << 1 | usize::from(self.has_registers)) as i64,
-            self.unfinished as i64,
+            self.unfinished[0] as i64,
+            self.unfinished[1] as i64,
         ]
     }
 
     fn decode(words: &Object) -> Self {
         let mut header = [0i64; Self::WORDS];
         words.read_range(0, &mut header);
-        let (packed, unfinished) = (header[0] as usize, header[1] as u64);
+        let (packed, unfinished) = (header[0] as usize, [header[1] as u64, header[2] as u64]);
         Self {
             has_registers: packed & 1 != 0,
             first_reference: packed >> 32,

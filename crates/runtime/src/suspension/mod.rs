@@ -3,6 +3,8 @@
 //! The continuation's frames are frozen into a [`Chunk`] on the heap, and the thread returns from its call stub. A
 //! virtual thread takes the monitors that it holds along.
 
+use std::time::Duration;
+
 use code::generated;
 use mutator::{Object, Result, Thread, holds};
 
@@ -25,16 +27,16 @@ pub(crate) enum Unfinished {
 
 impl Unfinished {
     /// Encodes everything but the monitor.
-    fn code(&self) -> u64 {
+    fn code(&self) -> [u64; 2] {
         match self {
-            Self::Nothing => 0,
-            Self::Resolution => 1,
+            Self::Nothing => [0, 0],
+            Self::Resolution => [1, 0],
             Self::Monitor(acquisition) => acquisition.code(),
         }
     }
 
-    fn from_code(code: u64, monitor: impl FnOnce() -> Object) -> Self {
-        match code {
+    fn from_code(code: [u64; 2], monitor: impl FnOnce() -> Object) -> Self {
+        match code[0] {
             0 => Self::Nothing,
             1 => Self::Resolution,
             _ => Self::Monitor(Acquisition::from_code(monitor(), code)),
@@ -53,11 +55,15 @@ pub(crate) struct Acquisition {
     /// The recursion count to restore.
     pub holds: u32,
     pub wait: Wait,
+    /// When the thread began to enter or to wait.
+    pub since: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Wait {
-    /// The thread only enters the monitor, or it has been notified.
+    /// The thread only enters the monitor.
+    None,
+    /// It has been notified.
     Over,
     ForNotification,
     /// It was woken by something else, which may have been an interrupt.
@@ -67,15 +73,16 @@ pub(crate) enum Wait {
 impl Acquisition {
     /// Encodes everything but the monitor. `holds` is not zero, so the result differs from the other codes
     /// of [`Unfinished`].
-    fn code(&self) -> u64 {
-        u64::from(self.holds) << 2 | self.wait as u64
+    fn code(&self) -> [u64; 2] {
+        [u64::from(self.holds) << 2 | self.wait as u64, self.since.as_nanos() as u64]
     }
 
-    fn from_code(monitor: Object, code: u64) -> Self {
+    fn from_code(monitor: Object, [code, since]: [u64; 2]) -> Self {
         Self {
             monitor,
             holds: (code >> 2) as u32,
-            wait: [Wait::Over, Wait::ForNotification, Wait::Abandoned][code as usize & 3],
+            wait: [Wait::None, Wait::Over, Wait::ForNotification, Wait::Abandoned][code as usize & 3],
+            since: Duration::from_nanos(since),
         }
     }
 }

@@ -107,6 +107,11 @@ impl VirtualThread {
         self.0.set(&virtual_thread::STATE, if timeout.is_some() { TIMED_WAITING } else { WAITING });
     }
 
+    /// That of its latest wait.
+    pub fn timeout(&self) -> Option<Duration> {
+        Some(Duration::from_millis(self.0.get::<i64>(&virtual_thread::TIMEOUT) as u64)).filter(|it| !it.is_zero())
+    }
+
     /// Moves the thread from waiting to blocked. If it has not finished suspending, the library sees the
     /// flag and does that.
     pub fn note_notified(&self) {

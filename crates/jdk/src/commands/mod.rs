@@ -1,0 +1,7 @@
+//! Diagnostic commands.
+
+use runtime::natives::Builtin;
+
+pub fn find_native(_class: &str, _name: &str) -> Option<Builtin> {
+    None
+}
