@@ -55,6 +55,8 @@ pub enum DeoptReason {
     InlineCache,
     /// No speculation has failed, but newer code has replaced this code.
     Replaced,
+    /// No speculation has failed, but a debugger has a trap here. The code stays in use.
+    Debugger,
 }
 
 /// How the interpreter goes on in a frame.

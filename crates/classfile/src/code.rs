@@ -42,6 +42,11 @@ row! {
 }
 
 impl LocalVariable {
+    /// The instructions at which it has a value.
+    pub fn scope(self) -> std::ops::Range<u32> {
+        self.start.into()..u32::from(self.start) + u32::from(self.length)
+    }
+
     fn identity(self) -> (u16, u16, u16, u16) {
         (self.start, self.length, self.name, self.slot)
     }
@@ -104,6 +109,11 @@ impl<'a> Code<'a> {
         self.rows(self.variable_table_name)
     }
 
+    /// The rows of the `LocalVariableTypeTable`, which have a signature in place of the descriptor.
+    pub fn generic_variables(&self, pool: &ConstantPool) -> impl Iterator<Item = LocalVariable> + use<'a> {
+        self.rows(TableName::find(pool, self.attributes, "LocalVariableTypeTable"))
+    }
+
     fn rows<T: Row>(&self, name: TableName) -> impl Iterator<Item = T> + use<'a, T> {
         nested(self.attributes)
             .filter(move |(index, _)| name.0.contains(index))
@@ -156,7 +166,7 @@ impl<'a> Code<'a> {
         let mut listed: Vec<_> = self.local_variables().map(LocalVariable::identity).collect();
         listed.sort_unstable();
         let mut generic =
-            self.rows::<LocalVariable>(TableName::find(context.pool, self.attributes, "LocalVariableTypeTable"));
+            self.generic_variables(context.pool);
         match generic.find(|row| !listed.is_empty() && listed.binary_search(&row.identity()).is_err()) {
             Some(row) => {
                 reject!("LVTT entry for '{}' does not match any LVT entry", context.utf8(row.name, "variable name")?)

@@ -162,6 +162,11 @@ impl<'a> ConstantPool<'a> {
         self.len() <= 1
     }
 
+    /// The entries as the class file has them.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// All entries, from index zero.
     pub fn constants(&self) -> impl Iterator<Item = Constant<'a>> {
         (0..self.len() as u16).map(|index| self.get(index))
@@ -313,7 +318,7 @@ impl<'a> ConstantPool<'a> {
             };
             reader.bytes(length)?;
         }
-        Ok((Self { bytes, offsets: offsets.into() }, has_module_constants))
+        Ok((Self { bytes: &bytes[..bytes.len() - reader.0.len()], offsets: offsets.into() }, has_module_constants))
     }
 
     /// Checks that each index inside a constant names the right kind of constant.

@@ -4,6 +4,8 @@
 pub struct Config {
     /// Whether the interpreter counts invocations and back edges, and collects profiles.
     pub profiling: bool,
+    /// Whether a debugger can set [traps](crate::traps) and trace threads.
+    pub is_debuggable: bool,
     /// The initial values of a method's `invocations_left` and `back_edges_left`.
     pub initial_counters: (i32, i32),
     /// The initial value of each of a thread's [countdowns](vmdata::Countdowns).

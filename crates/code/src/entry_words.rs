@@ -11,7 +11,7 @@ use easy_ext::ext;
 use metadata::{Method, MethodKind};
 use vmdata::{LowAddress, MethodBody};
 
-use crate::{generated, state};
+use crate::{generated, state, traps};
 
 /// The delay of [`between_words`], which is long enough for another thread to make thousands of calls.
 const STRESS_DELAY: Duration = Duration::from_micros(200);
@@ -24,6 +24,7 @@ pub impl Method {
         let _held = state().entry_words.lock();
         self.body().unwrap_or_else(|| {
             let body = self.create_body(state().config.initial_counters);
+traps::arm(self, &[]);
             self.head.from_interpreter.store(interpreter_entry(self), Release);
             body
         })

@@ -49,6 +49,7 @@ impl GeneratedCode {
             features: CpuFeatures::detect(),
             preview,
             profiling: config.profiling,
+is_debuggable: config.is_debuggable,
             counters: Counters(if config.counts {
                 low_memory::reserve(Counters::BYTES, false)?
             } else {

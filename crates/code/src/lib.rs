@@ -15,6 +15,7 @@ pub mod installed;
 mod policy;
 pub mod speculation;
 mod sweeping;
+pub mod traps;
 
 use std::sync::OnceLock;
 
@@ -41,6 +42,7 @@ struct Code {
     profiles: SideTable<Method, speculation::Profile>,
     dependencies: dependencies::Dependencies,
     aging: aging::Rounds,
+traps: traps::Traps,
 }
 
 static CODE: OnceLock<Code> = OnceLock::new();
@@ -58,6 +60,7 @@ pub fn start(config: Config, generated: GeneratedCode, tiering: &'static dyn Tie
         profiles: SideTable::default(),
         dependencies: dependencies::Dependencies::default(),
         aging: aging::Rounds::default(),
+traps: traps::Traps::default(),
         config,
         generated,
         tiering,

@@ -58,6 +58,9 @@ pub trait Environment {
     /// Whether compiled code has ever deoptimized at this site for this reason.
     fn has_failed(&self, method: Method, bci: u32, reason: DeoptReason) -> bool;
 
+    /// Whether a debugger wants to see this instruction. Asked only of methods with [`Hints::HAS_TRAPS`].
+    fn is_trap(&self, method: Method, bci: u32) -> bool;
+
     fn mirror(&self, class: Class) -> Root;
     /// The class that a `java.lang.Class` stands for. Primitive types are classes too.
     fn mirrored_class(&self, mirror: Root) -> Option<Class>;
@@ -99,6 +102,10 @@ pub struct Settings {
     pub explains_values: bool,
     /// Whether a value is returned as fields even if it has a heap copy.
     pub always_returns_fields: bool,
+    /// Whether frame states have the variables that a debugger may look at, dead or not.
+    pub keeps_variables: bool,
+    /// Whether every exception goes through the runtime, where a debugger sees it.
+    pub traps_exceptions: bool,
     pub object_class: Class,
     pub class_class: Class,
     pub throwable_class: Class,
@@ -211,7 +218,7 @@ pub struct FieldInfo {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Hints: u8 {
+    pub struct Hints: u16 {
         const FORCE_INLINE = 1;
         const DONT_INLINE = 2;
         /// Defined by the boot loader, so it may be an intrinsic.
@@ -226,6 +233,8 @@ bitflags::bitflags! {
         const INITIALIZED = 64;
         /// It has accessed a guarded flat slot of an object that its thread did not own.
         const MEETS_SHARED_STORAGE = 128;
+        /// A debugger wants to see some of its instructions.
+        const HAS_TRAPS = 256;
     }
 }
 
@@ -239,6 +248,7 @@ pub struct MethodInfo {
     pub flags: MethodFlags,
     pub hints: Hints,
     pub code: Option<Code<'static>>,
+pub pool: Option<&'static classfile::ConstantPool<'static>>,
     /// How its arguments and its result travel. Calls through its vtable slot or selector use the same shape.
     pub shape: &'static Shape,
     pub vtable_index: Option<u32>,
@@ -251,6 +261,14 @@ pub struct MethodInfo {
     pub intrinsic_stub: Option<IntrinsicStub>,
     /// The bytes of its own compiled code, if it has any.
     pub compiled_size: u32,
+}
+
+impl MethodInfo {
+    /// The type of the argument that starts in each local, as far as there are arguments.
+    pub fn argument_locals(&self) -> Vec<Option<BasicType>> {
+        let types = self.shape.arguments(vmdata::EntryKind::AllReferences).map(|passed| passed.basic_type());
+        types.flat_map(|ty| [Some(ty), None].into_iter().take(ty.slots())).collect()
+    }
 }
 
 /// A C function that replaces a method. For each reference it takes the address of the object, which is never null.

@@ -46,6 +46,8 @@ pub struct OsrEntry {
     pub bci: u32,
     /// The classes of the objects that the interpreter's locals held when the loop became hot.
     pub classes: Vec<(u16, Class)>,
+    /// The locals that the collector takes for references there, null or not.
+    pub references: Vec<u16>,
 }
 
 /// Is called with the name of each pass, and the graph after it.

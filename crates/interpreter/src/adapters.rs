@@ -8,7 +8,7 @@ use abi::shuffle::{Move, take_parts, unpack};
 use abi::{Argument, HOST, Location, Plan};
 use asm::Condition::Equal;
 use asm::Precision::Double;
-use asm::Width::{W32, W64};
+use asm::Width::{W8, W32, W64};
 use asm::entries::{UNCHECKED_STACK_BYTES, emit_move, emit_unpack};
 use asm::{Address, HostAssembler, Label, MacroAssembler};
 use classfile::BasicType;
@@ -16,6 +16,7 @@ use vmdata::frame::SLOT_SIZE;
 use vmdata::{Counter, Counters, EntryKind, LowAddress, Passed, RuntimeCall, Shape, ValueShape, value_word};
 
 use crate::registers::*;
+use crate::tracing::INTERPRETS_ONLY;
 use crate::{Config, EntryPoints, Unplaced};
 
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +69,12 @@ fn to_compiled(
     let entry = if config.calls_with_references || is_large { EntryKind::AllReferences } else { EntryKind::Normal };
     let (first, outgoing) = (HOST.entry_temporary, Address::at(SP, 0));
     let label = masm.here();
+    if config.is_debuggable {
+        let compiled = masm.new_label();
+        masm.branch_if_zero(W8, INTERPRETS_ONLY, compiled);
+        masm.jump_to(entries.interpret_anyway);
+        masm.bind(compiled);
+    }
     masm.count(config.counters, Counter::AdapterToCompiled);
     masm.enter_frame();
     masm.subtract(SP, plan.convention(entry).stack_bytes as i32);

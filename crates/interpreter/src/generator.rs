@@ -9,7 +9,7 @@ use abi::{Gpr, HOST};
 use asm::Width::{W8, W64};
 use asm::{Address, BinaryOp, HostAssembler, Label, MacroAssembler, Objects, Operand, Width, barriers};
 use vmdata::frame::{self, SLOT_SIZE};
-use vmdata::{MethodBody, RuntimeCall};
+use vmdata::{MethodBody, RuntimeCall, ThreadHead};
 
 use crate::Config;
 use crate::registers::*;
@@ -73,6 +73,9 @@ impl Generator {
     /// Goes on with the instruction `bytes` further on.
     pub fn dispatch(&mut self, bytes: i32) {
         self.masm.load(W8, B, bytecode(bytes));
+        if self.config.is_debuggable {
+            self.masm.binary(BinaryOp::Add, Width::W32, B, B, thread(offset_of!(ThreadHead, tracing.dispatch_offset)));
+        }
         self.masm.add(INSTRUCTION, bytes);
         self.masm.jump_through(self.dispatch_table, B);
     }

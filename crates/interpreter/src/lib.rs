@@ -15,6 +15,7 @@ mod method_entries;
 mod registers;
 mod stubs;
 mod templates;
+mod tracing;
 
 use std::ops::Range;
 
@@ -40,6 +41,8 @@ pub struct Config {
     pub preview: bool,
     /// Whether to gather profiles and count towards compilation.
     pub profiling: bool,
+    /// Whether to obey each thread's [`TracingWords`](vmdata::TracingWords), and the breakpoint opcode.
+    pub is_debuggable: bool,
     pub counters: Counters,
     /// Whether the interpreter leaves the unpacking of arguments to the all-references entry.
     pub calls_with_references: bool,
@@ -139,6 +142,10 @@ pub struct EntryPoints {
     pub resume: LowAddress,
     /// The `Resume::pc` that has the saved instruction of an interpreter frame throw `Resume::result`.
     pub rethrow: LowAddress,
+    /// The `Resume::pc` that returns the bits of `Resume::result` from an interpreter frame, and does nothing else.
+    pub force_return: LowAddress,
+    /// Where a thread that only interprets calls a method that has compiled code.
+    pub interpret_anyway: LowAddress,
     /// What a return address into an invalidated frame is patched to. If a runtime stub returns to it, that stub's
     /// answer is the `a` of `DeoptimizeOnReturn`.
     pub deoptimize_on_return: LowAddress,
@@ -192,6 +199,8 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         call_stub_catch: at.address(stubs.call.caught),
         resume: at.address(entries.resume),
         rethrow: at.address(entries.rethrow),
+force_return: at.address(entries.force_return),
+interpret_anyway: at.address(entries.interpret_anyway),
         deoptimize_on_return: at.address(stubs.deoptimize_on_return),
         thaw_with_registers: at.address(stubs.thaw[0]),
         thaw: at.address(stubs.thaw[1]),

@@ -34,13 +34,17 @@ pub struct MethodEntries {
     pub compile_first: Label,
     pub resume: Label,
     pub rethrow: Label,
+pub force_return: Label,
+pub interpret_anyway: Label,
 }
 
 impl Generator {
     pub fn method_entries(&mut self) -> MethodEntries {
+        let (plain, synchronized) = (self.bytecode_entry(false), self.bytecode_entry(true));
         MethodEntries {
-            plain: self.bytecode_entry(false),
-            synchronized: self.bytecode_entry(true),
+            plain, synchronized,
+            interpret_anyway: self.interpret_anyway_entry(plain, synchronized),
+            force_return: self.force_return_entry(),
             constructor_of_object: self.constructor_of_object_entry(),
             native: self.native_entry(),
             compile_first: self.compile_first_entry(),
@@ -54,8 +58,8 @@ impl Generator {
         if synchronized {
             self.lock_method();
         }
-        if self.config.profiling {
-            let hot = self.out_of_line(|g| {
+        self.trace_entry();
+if self.config.profiling { let hot = self.out_of_line(|g| {
                 g.call_runtime(RuntimeCall::HotMethod, &[]);
                 g.dispatch(0);
             });
@@ -72,6 +76,7 @@ impl Generator {
         self.config.objects().load_class(&mut self.masm, B, A);
         self.masm.branch_if_not_zero(W8, Address::field(B, offset_of!(ClassHead, has_finalizer)), register);
         self.masm.bind(registered);
+self.trace_entry();
         self.dispatch(0);
         entry
     }

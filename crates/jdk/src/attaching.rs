@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use metadata::known;
 use mutator::{Object, Result, Root, SafeThread, Thread, arguments, strings};
-use runtime::events::Event;
+
 use runtime::prelude::*;
-use runtime::{events, threads};
+use runtime::threads;
 
 metadata::known_classes! {
     thread_group = "java/lang/ThreadGroup" {
@@ -45,7 +45,7 @@ pub fn adopt_main_thread(thread: &mut Thread) -> Result<()> {
 pub fn adopt_system_thread(thread: &mut Thread, name: &str) -> Result<()> {
     let group = thread.non_null(groups().system.get(thread))?;
     let name = strings::new(thread, name)?;
-    give_thread_object(thread, &group, Some(&name), true).map(|()| events::announce(thread, Event::ThreadEntering {}))
+    give_thread_object(thread, &group, Some(&name), true).map(|()| threads::enter(thread))
 }
 
 /// Attaches a thread for C code. `identify` may give it a name and a group.
@@ -58,7 +58,7 @@ pub fn attach_current_thread(
         let (name, group) = identify(thread)?;
         let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
         give_thread_object(thread, &group, name.as_ref(), is_daemon)
-            .map(|()| events::announce(thread, Event::ThreadEntering {}))
+            .map(|()| threads::enter(thread))
     };
     if safe.run(|thread| adopt(thread).is_ok()) {
         return Some(safe);

@@ -144,10 +144,12 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
         || method.is_replaced()
         || config.dont_inline.matches(method)
         || config.exclude.matches(method);
-    let hints = [
+    // An intrinsic would skip the traps of the method that it replaces.
+ let has_traps = code::traps::has_traps(method);
+ let hints = [ (Hints::HAS_TRAPS, has_traps),
         (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
         (Hints::DONT_INLINE, stays_a_call),
-        (Hints::TRUSTED, holder.loader().is_boot()),
+        (Hints::TRUSTED, holder.loader().is_boot() && !has_traps),
         (Hints::HAS_RUN, method.body().is_some()),
         (Hints::CATCHES, Profile::of(method).has_met_exception()),
         (Hints::MEETS_SHARED_STORAGE, Profile::of(method).has_met_shared_storage()),
@@ -162,6 +164,7 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
         flags: method.flags,
         hints: hints.into_iter().filter_map(|(hint, holds)| holds.then_some(hint)).collect(),
         code: method.code().copied(),
+pool: holder.file().map(|file| &file.pool),
         shape: method.shape(),
         vtable_index: method.vtable_index(),
         selector: method.head.selector,

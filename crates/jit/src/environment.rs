@@ -42,6 +42,8 @@ impl<'a> VmEnvironment<'a> {
             has_values: config.preview,
             explains_values: crate::config().explains_values,
             always_returns_fields: config.returns_fields,
+keeps_variables: config.is_debuggable,
+traps_exceptions: code::traps::are_on_exceptions(),
             object_class: known::object::CLASS.loaded().address(),
             class_class: known::class::CLASS.loaded().address(),
             throwable_class: known::throwable::CLASS.loaded().address(),
@@ -266,7 +268,10 @@ impl Environment for VmEnvironment<'_> {
         Profile::of(self.method_at(method)).has_failed(bci, reason)
     }
 
-    fn mirror(&self, class: LowAddress) -> LowAddress {
+    fn is_trap(&self, method: LowAddress, bci: u32) -> bool {
+ code::traps::is_trap(self.method_at(method), bci) }
+
+ fn mirror(&self, class: LowAddress) -> LowAddress {
         self.object_in(self.class_at(class).head.mirror).expect("a loaded class has a mirror")
     }
 

@@ -136,14 +136,16 @@ fn queue_if_due(thread: &mut Thread, method: &Method, heat: u32, threshold: u32)
 }
 
 fn osr_entry_of(thread: &Thread, frame: InterpretedFrame) -> OsrEntry {
-    let mut classes = Vec::new();
+    let (mut classes, mut references) = (Vec::new(), Vec::new());
     frame.visit_roots(&mut |slot| {
         let offset = slot.as_ptr().addr().wrapping_sub(frame.fp()) as i32;
         // SAFETY: the slot is a root of this thread's own frame.
         let object = unsafe { Object::from_slot(thread, slot.as_ptr()) };
-        if let Some(object) = object.filter(|_| offset != frame::LOCKED) {
-            classes.push(((frame::used_slots(offset) - 1) as u16, object.class().address()));
+        if offset != frame::LOCKED {
+            let local = (frame::used_slots(offset) - 1) as u16;
+            references.push(local);
+            classes.extend(object.map(|object| (local, object.class().address())));
         }
     });
-    OsrEntry { bci: frame.bci(), classes }
+    OsrEntry { bci: frame.bci(), classes, references }
 }

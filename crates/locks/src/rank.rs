@@ -46,6 +46,8 @@ ranks! {
     UpcallThunks,
     /// The environments of agents.
     Agents,
+    /// What debuggers have asked of threads.
+    Debuggees,
 
     CompileQueue,
     /// A method's attempts at compilation.

@@ -9,6 +9,8 @@ use crate::root_slot::RootSlot;
 pub struct Config {
     pub model: ObjectModel,
     pub preview: bool,
+    /// Whether each method runs a private copy of its bytecode, and keeps the variables that a debugger may look at.
+    pub is_debuggable: bool,
     pub flatten_fields: bool,
     pub flatten_arrays: bool,
     /// Whether values are passed as fields.

@@ -1,6 +1,8 @@
 //! Allocating objects, from the thread's TLAB if they fit. The heap hands out zeroed memory, so only headers are
 //! written here.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use classfile::BasicType;
 use heap::RawObject;
 use metadata::{Class, known};
@@ -10,10 +12,16 @@ use crate::mirrors::ClassMirror;
 use crate::object::{Object, Primitive, Result};
 use crate::thread::Thread;
 use crate::upcalls::Shortage;
-use crate::{barriers, model, mutator, ownership};
+use crate::{barriers, heap, model, mutator, ownership};
 
 /// The longest array, as on HotSpot.
 const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
+
+/// Whether each object that is allocated here goes to [`Upcalls::allocated`](crate::Upcalls::allocated). Generated code
+/// comes here only with those that do not fit its TLAB.
+pub fn observe_allocations(is_on: bool) {
+    mutator().observes_allocations.store(is_on, Relaxed);
+}
 
 impl Object {
     /// An instance with every field zero. The caller sees to the class's initialization.
@@ -21,7 +29,7 @@ impl Object {
         assert!(class.is_instantiable(), "{class} has no instances");
         let object = Self::with_size(thread, class, class.head.instance_size as usize)?;
         ownership::own_new_object(thread, &object);
-        Ok(object)
+Ok(object.observed(thread))
     }
 
     /// An array of exactly this class, which decides whether it is flat.
@@ -38,7 +46,7 @@ impl Object {
         // SAFETY: an array's length lies there, and nothing has seen the array yet.
         unsafe { array.current().field::<u32>(model().array_length_offset() as usize).write(length as u32) };
         ownership::own_new_object(thread, &array);
-        Ok(array)
+Ok(array.observed(thread))
     }
 
     /// A `java.lang.Class` for this class, with room for its static fields. The caller fills its declared fields.
@@ -83,6 +91,17 @@ impl Object {
         Self::new_primitive_array::<i8>(thread, unsafe {
             std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len())
         })
+    }
+
+    /// Compiled code stores to a new object without a barrier. So if the observer has let it grow old, its cards are
+    /// dirtied.
+    #[inline]
+    pub(crate) fn observed(self, thread: &mut Thread) -> Self {
+        if mutator().observes_allocations.load(Relaxed) {
+            mutator().upcalls.allocated(thread, &self);
+            heap().mark_cards(self.current().0..self.current().0 + self.size());
+        }
+        self
     }
 
     /// An object with only its header set. Whatever else its size depends on must be stored before the next safepoint.

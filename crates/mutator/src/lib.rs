@@ -35,6 +35,7 @@ mod waiting;
 
 use std::sync::OnceLock;
 
+pub use allocation::observe_allocations;
 use heap::Heap;
 pub use mirrors::{ClassMirror, Kept, LoaderObject, LoaderRoots, ModuleObject};
 pub use object::{Argument, Instances, Object, Primitive, Raw, Result, Thrown, Value};
@@ -48,6 +49,7 @@ pub use waiting::ThreadStatus;
 
 /// The state of this layer.
 struct Mutator {
+ observes_allocations: std::sync::atomic::AtomicBool,
     heap: Heap,
     model: layout::ObjectModel,
     upcalls: &'static dyn Upcalls,
@@ -75,7 +77,7 @@ pub fn start(
 ) -> std::io::Result<()> {
     heap::class_decoding::start(heap.model().classes);
     let threads = thread::Threads::new(initial_countdown);
-    let state = Mutator {
+    let state = Mutator { observes_allocations: false.into(),
         model: heap.model(),
         heap,
         upcalls,

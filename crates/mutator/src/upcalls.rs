@@ -17,6 +17,10 @@ pub trait Upcalls: Sync {
     /// help.
     fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize>;
 
+    /// An object has been allocated, while [allocations are observed](crate::observe_allocations). Its fields may be
+    /// yet to be written.
+    fn allocated(&self, thread: &mut Thread, object: &Object);
+
     fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown;
 
     /// A thread that is stopped in a handshake no longer owns `object`, or any object if that is `None`.

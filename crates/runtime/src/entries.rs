@@ -17,7 +17,7 @@ use crate::exceptions::{
 use crate::loading::access;
 use crate::objects::{AnyLayout, profile};
 use crate::unwinding::reserve;
-use crate::{collection, continuations, deoptimization, monitors, natives, objects, sites, sync, unwinding};
+use crate::{collection, continuations, debugging, deoptimization, monitors, natives, objects, sites, sync, unwinding};
 
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
 trait FromWord {
@@ -163,7 +163,10 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
             Ok(with_frame(thread, |thread, frame| compile_first(thread, frame, first)))
         }),
         HotCode => entry!(|thread, method: &Method| Ok(tiering().hot_code(thread, method).into())),
-        HotLoop => entry!(|thread| Ok(with_frame(thread, |thread, frame| tiering().hot_loop(thread, frame)))),
+        HotLoop => entry!(|thread| Ok(with_frame(thread, hot_loop))),
+        Trace => entry!(|thread| with_frame(thread, debugging::before_instruction)),
+        TraceEntry => entry!(|thread| done(with_frame(thread, debugging::entered))),
+        TraceReturn => entry!(|thread| done(with_frame(thread, debugging::before_return))),
         Deoptimize => entry!(|thread| deoptimization::deoptimize(thread).and_then(done)),
         DeoptimizeOnReturn => entry!(|thread| reserve::deoptimize_on_return(thread).and_then(done)),
         PackArguments => entry!(|thread, method: &Method, kind: usize, first: usize| {
@@ -216,6 +219,12 @@ fn address(thread: &Thread, object: Option<Object>) -> usize {
 fn with_frame<R>(thread: &mut Thread, action: impl FnOnce(&mut Thread, InterpretedFrame) -> R) -> R {
     let (thread, own) = thread.split();
     action(thread, InterpretedFrame::calling(own))
+}
+
+/// [`RuntimeCall::HotLoop`]. A frame that a debugger watches stays interpreted.
+fn hot_loop(thread: &mut Thread, frame: InterpretedFrame) -> usize {
+    let (entry, words) = (tiering().hot_loop(thread, frame), &thread.head.tracing);
+    if words.interprets_only.get() || frame.fp() >= words.watched_frames.get() { 0 } else { entry }
 }
 
 /// [`RuntimeCall::CompileFirst`].

@@ -14,8 +14,8 @@ use code::CompiledCode;
 use code::frames::Activation;
 use heap::Outcome;
 use locks::{Mutex, rank};
-use metadata::Class;
-use mutator::{Object, Thread};
+use metadata::{Class, Field, Method};
+use mutator::{Object, Thread, Value};
 
 use crate::runtime;
 
@@ -83,6 +83,30 @@ events! {
     SpeculationFailed { code: &'a CompiledCode, at: Activation<'a>, reason: DeoptReason }
     /// The runtime is about to look for a handler. Compiled code may catch an exception without that.
     ExceptionThrown { exception: &'a Object }
+    /// Announced on a virtual thread, before its task.
+    VirtualThreadEntering {}
+    /// Announced on a virtual thread, after its task.
+    VirtualThreadLeaving {}
+    /// Announced when the system has refused a new platform thread.
+    ThreadRefused { message: &'a str }
+    /// Announced for one object in each [sampling interval](crate::allocation_samples). Its fields are yet to be written.
+    AllocationSampled { object: &'a Object }
+    /// Announced for an object that a native method has allocated.
+    AllocatedNatively { object: &'a Object }
+
+    /// This and the events down to `ExceptionCaught` are announced as [`debugging`](crate::debugging) has been asked to.
+    /// The frame that they are about is interpreted, and on top of the stack.
+    Stepped { at: Activation<'a> }
+    BreakpointHit { at: Activation<'a> }
+    /// A field is about to be read, or written with `value`. A static one has no holder.
+    FieldUsed { at: Activation<'a>, field: &'a Field, holder: Option<&'a Object>, value: Option<&'a Value> }
+    MethodEntered { method: &'a Method }
+    /// There is no result if an exception ends the method.
+    MethodLeaving { method: &'a Method, result: Option<&'a Value> }
+    FramePopping { method: &'a Method, watcher: usize, by_exception: bool }
+    ExceptionDetected { at: Activation<'a>, exception: &'a Object, catcher: Option<Activation<'a>> }
+    ExceptionCaught { at: Activation<'a>, exception: &'a Object }
+
     /// The runtime has put a value on the heap.
     ValueCopied { copy: &'a Object, cause: CopyCause }
 }

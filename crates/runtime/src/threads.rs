@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use crate::calls::CallingKnown;
 use crate::events::{Event, EventKind};
 use crate::exceptions::{ILLEGAL_THREAD_STATE, INTERRUPTED, Throwing};
-use crate::{config, events, monitors, runtime, sync};
+use crate::{config, debuggees, events, monitors, runtime, sync};
 
 /// The stack for Java frames where neither the thread nor the configuration asks for a size above zero.
 pub const DEFAULT_STACK_SIZE: usize = 1 << 20;
@@ -49,12 +49,17 @@ pub fn begin(current: &Thread, thread: Peer, object: &Object) {
 
 /// `Thread.start0`.
 pub fn start(thread: &mut Thread, object: &Object) -> Result<()> {
+    start_with(thread, object, |thread| known::thread::RUN.call(thread, arguments![thread.object().as_ref()]).map(drop))
+}
+
+/// Starts a thread that runs `body` in place of its `run` method.
+pub fn start_with(thread: &mut Thread, object: &Object, body: impl FnOnce(&mut Thread) -> Result<()> + Send + 'static) -> Result<()> {
     let fields = fields_of(object);
     if fields.get::<i32>(&known::thread_fields::STATUS) != ThreadStatus::New as i32 {
         return Err(thread.throw_without_message(&ILLEGAL_THREAD_STATE));
     }
     if !SafeThread::has_room_for_another() {
-        return Err(thread.out_of_memory(NO_THREAD));
+        return Err(refusal(thread));
     }
     let requested = usize::try_from(fields.get::<i64>(&known::thread_fields::STACK_SIZE)).unwrap_or(0);
     let wanted = [requested, config().stack_size].into_iter().find(|&size| size > 0);
@@ -68,23 +73,30 @@ pub fn start(thread: &mut Thread, object: &Object) -> Result<()> {
         child.adopt(object);
         begin(thread, child, object);
     });
-    child.spawn(builder, run).map_err(|child| {
+    let run = |thread: &mut Thread| {
+        enter(thread);
+        body(thread).err()
+    };
+    // SAFETY: nothing follows on that thread.
+    child.spawn(builder, |safe| unsafe { detach(safe, run) }).map_err(|child| {
         object.set(&known::thread::EETOP, 0i64);
         fields.set(&known::thread_fields::STATUS, ThreadStatus::New as i32);
         events::emit(thread, Event::ThreadEnded { object, allocated_bytes: 0 });
         runtime().user_threads.remove(child.peer());
         child.abandon(thread);
-        thread.out_of_memory(NO_THREAD)
+        refusal(thread)
     })
 }
 
-fn run(safe: SafeThread) {
-    let body = |thread: &mut Thread| {
-        events::announce(thread, Event::ThreadEntering {});
-        known::thread::RUN.call(thread, arguments![thread.object().as_ref()]).err()
-    };
-    // SAFETY: nothing follows on this thread.
-    unsafe { detach(safe, body) }
+fn refusal(thread: &mut Thread) -> Thrown {
+    events::announce(thread, Event::ThreadRefused { message: NO_THREAD });
+    thread.out_of_memory(NO_THREAD)
+}
+
+/// The first step of a platform thread that has [begun](begin).
+pub fn enter(thread: &mut Thread) {
+    debuggees::thread_entering(thread);
+    events::announce(thread, Event::ThreadEntering {});
 }
 
 /// Runs `last`, which answers the thread's uncaught exception. Then ends the thread as Java sees it, and detaches it.
@@ -119,7 +131,8 @@ fn end_in_java(thread: &mut Thread, uncaught: Option<Thrown>) {
         events::emit(thread, Event::ThreadEnded { object, allocated_bytes: thread.head.allocated_bytes() });
         thread.peer().set_status(thread, ThreadStatus::Terminated);
         object.set(&known::thread::EETOP, 0i64);
-        sync::notify_all(thread, object)
+debuggees::thread_ended(thread, object);
+ sync::notify_all(thread, object)
     });
 }
 

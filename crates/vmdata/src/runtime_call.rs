@@ -111,6 +111,13 @@ runtime_calls! {
     /// `(method) -> 1 or 0`. The thread's counter for the method's tier 1 code ran out. Says whether tier 2 code has
     /// replaced it.
     HotCode,
+    /// `() -> opcode`. The calling interpreter frame is stepping, or at a trap. It goes on from its saved state, which
+    /// the call may have changed, with the template of the answer.
+    Trace,
+    /// `()`. The calling interpreter frame is about to execute its first instruction.
+    TraceEntry,
+    /// `()`. The calling interpreter frame is about to execute a return instruction.
+    TraceReturn,
     /// `()`. Never returns. The safepoint at the return address says why, and what to rebuild.
     Deoptimize,
     /// `()`. Never returns. Reached in place of a return to an invalidated frame, with all registers intact and whole. The

@@ -50,6 +50,39 @@ pub struct ThreadHead {
     pub countdowns: Countdowns,
     /// The end of the reserved zone, which lies beneath `stack_limit` and is only for critical sections.
     pub reserve_limit: Cell<usize>,
+    pub tracing: TracingWords,
+}
+
+/// What a debugger wants of the thread. Only the interpreter of a debuggable VM reads these.
+#[repr(C)]
+pub struct TracingWords {
+    /// Zero, or [`Self::STEPPING`]. Dispatch adds it to each opcode.
+    pub dispatch_offset: Cell<u32>,
+    /// Whether the thread stays out of compiled code, and makes [`TraceEntry`](crate::RuntimeCall::TraceEntry).
+    pub interprets_only: Cell<bool>,
+    /// Whether the thread's next poll is to throw.
+    pub has_async_exception: Cell<bool>,
+    /// A frame at this address or above makes [`TraceReturn`](crate::RuntimeCall::TraceReturn).
+    pub watched_frames: Cell<usize>,
+}
+
+impl TracingWords {
+    /// Selects the upper half of the dispatch table, where every opcode leads to [`Trace`](crate::RuntimeCall::Trace).
+    pub const STEPPING: u32 = 256;
+    pub const NO_FRAMES: usize = usize::MAX;
+    /// JVMS 6.2 reserves this opcode for debuggers. It leads to `Trace` too.
+    pub const BREAKPOINT: u8 = 0xca;
+}
+
+impl Default for TracingWords {
+    fn default() -> Self {
+        Self {
+            dispatch_offset: Cell::new(0),
+            interprets_only: Cell::new(false),
+            has_async_exception: Cell::new(false),
+            watched_frames: Cell::new(Self::NO_FRAMES),
+        }
+    }
 }
 
 /// The invocation and back-edge counters of tier 1 code. They are per thread, so that no cache line is contended.

@@ -2,6 +2,8 @@
 //!
 //! Any instruction may throw, so what a handler reads is live throughout its range. A `ret` may return behind any `jsr`.
 
+use std::ops::Range;
+
 use super::SlotSet;
 use crate::Code;
 use crate::bytecode::{Block, Blocks, Instruction};
@@ -57,6 +59,18 @@ impl<'b> Flow<'b> {
         let accesses = blocks.iter().map(|block| block.instructions(code).filter_map(Access::of).collect()).collect();
         let none = SlotSet::with_capacity(code.max_locals.into());
         Self { blocks, accesses, live_in: vec![none.clone(); successors.len()], successors, none }
+    }
+
+    /// Counts a variable as read throughout its scope: at the end of each block that it is in, and before each store.
+    fn keep(&mut self, code: &Code, first: u16, scope: Range<u32>) {
+        for (block, accesses) in self.blocks.iter().zip(&mut self.accesses) {
+            let inside = || block.instructions(code).filter(|(bci, _)| scope.contains(bci));
+            let Some((last, _)) = (block.start < scope.end && scope.start < block.end).then(|| inside().last()).flatten() else { continue };
+            let stores = accesses.iter().filter(|it| it.first == first && !it.reads && scope.contains(&it.bci));
+            let reads: Vec<_> = stores.map(|it| it.bci).chain([last]).map(|bci| Access { bci, first, slots: 1, reads: true }).collect();
+            accesses.extend(reads);
+            accesses.sort_by_key(|access| (access.bci, !access.reads));
+        }
     }
 
     fn edges(&self, node: usize) -> impl Iterator<Item = usize> {
@@ -132,7 +146,21 @@ impl Liveness {
     }
 
     pub fn with_blocks(code: &Code, blocks: &Blocks) -> Self {
+        Self::solve(code, Flow::new(code, blocks))
+    }
+
+    /// For a debugger, which may look at any argument, and at any variable that the `LocalVariableTable` has in scope.
+    pub fn keeping_variables(code: &Code, blocks: &Blocks, argument_slots: usize) -> Self {
         let mut flow = Flow::new(code, blocks);
+        (0..argument_slots as u16).for_each(|slot| flow.keep(code, slot, 0..code.bytecode.len() as u32));
+        for variable in code.local_variables().filter(|it| (argument_slots..code.max_locals.into()).contains(&it.slot.into())) {
+            flow.keep(code, variable.slot, variable.scope());
+        }
+        Self::solve(code, flow)
+    }
+
+    fn solve(code: &Code, mut flow: Flow) -> Self {
+        let blocks = flow.blocks;
         flow.solve();
         let mut set_at = vec![0; code.bytecode.len()];
         let mut sets = vec![flow.none.clone()];

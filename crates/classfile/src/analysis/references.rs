@@ -57,12 +57,21 @@ pub struct ReferenceMaps {
 impl ReferenceMaps {
     /// Analyses `method`, whose class has `pool`. A method without code has one map, for its arguments at bci zero.
     pub fn new(method: &Method, pool: &ConstantPool) -> Self {
+        Self::with(method, pool, Liveness::with_blocks)
+    }
+
+    /// Also reports the locals that [a debugger may look at](Liveness::keeping_variables).
+    pub fn keeping_variables(method: &Method, pool: &ConstantPool) -> Self {
+        Self::with(method, pool, |code, blocks| Liveness::keeping_variables(code, blocks, method.argument_slots()))
+    }
+
+    fn with(method: &Method, pool: &ConstantPool, liveness: impl FnOnce(&Code, &Blocks) -> Liveness) -> Self {
         let Some(code) = &method.code else {
             let arguments = State::on_entry(method, method.argument_slots(), 0).map;
             return Self { map_at: vec![0], maps: vec![arguments], in_subroutines: FxHashMap::default() };
         };
         let blocks = Blocks::new(code);
-        let liveness = Liveness::with_blocks(code, &blocks);
+        let liveness = liveness(code, &blocks);
         let mut flow =
             Flow { code, pool, blocks: &blocks, liveness, entries: BTreeMap::new(), pending: BTreeSet::new() };
         flow.merge(0, State::on_entry(method, code.max_locals.into(), code.max_stack.into()));

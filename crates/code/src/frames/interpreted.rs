@@ -114,10 +114,17 @@ impl<'a> InterpretedFrame<'a> {
 
     /// Leaves the frame at the start of a handler, with the exception as its only operand.
     pub fn enter_handler(self, bci: u32, exception: Raw) {
+        self.slot(self.body().max_locals).0.set(exception.address());
+        // SAFETY: that is the state in which a handler starts.
+        unsafe { self.move_to(bci, 1) };
+    }
+
+    /// # Safety
+    /// The locals and `depth` operands are as the instruction at `bci` expects them.
+    pub unsafe fn move_to(self, bci: u32, depth: u32) {
         let body = self.body();
         self.header(frame::INSTRUCTION).set(body.bytecode + bci as usize);
-        self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, 1) as usize);
-        self.slot(body.max_locals).0.set(exception.address());
+        self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, depth) as usize);
     }
 
     pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {

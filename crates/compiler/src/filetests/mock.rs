@@ -42,7 +42,7 @@ impl Mock {
         }
         let [object_class, class_class, throwable_class] =
             ["Object", "Class", "Throwable"].map(|it| symbols.intern(it));
-        let settings = Settings {
+        let settings = Settings { keeps_variables: false, traps_exceptions: false,
             model: MODEL,
             has_values: false,
             explains_values: false,
@@ -167,7 +167,9 @@ impl Mock {
 }
 
 impl Environment for Mock {
-    fn settings(&self) -> &Settings {
+    fn is_trap(&self, _: Method, _: u32) -> bool { false }
+
+ fn settings(&self) -> &Settings {
         &self.settings
     }
 

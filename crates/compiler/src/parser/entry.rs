@@ -8,7 +8,7 @@ use crate::ir::{
 };
 use crate::unit::Unit;
 use crate::{Bailout, OsrEntry, Request};
-use classfile::{BasicType, MethodFlags};
+use classfile::{BasicType, FieldType, LocalVariable, MethodFlags};
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
     if usize::from(code.max_locals) + usize::from(code.max_stack) >= u16::MAX.into() {
         return Err(Bailout::TooLarge);
     }
-    let flow = Rc::new(Flow::new(unit.env, request.method, code).ok_or(Bailout::Subroutines)?);
+    let flow = Rc::new(Flow::new(unit.env, request.method, &info).ok_or(Bailout::Subroutines)?);
     let mut parser = Parser {
         unit,
         scope: Scope::new(request.method, info, flow, None, Graph::ENTRY),
@@ -114,12 +114,13 @@ impl Parser<'_, '_> {
     fn enter_osr(&mut self, entry: &OsrEntry) -> Step {
         let flow = self.scope.flow.clone();
         let thread = self.unit.emit(Op::Thread, Type::I64, &[]);
+        let types: Vec<_> = (0..flow.code.max_locals).map(|local| self.type_at_entry(entry, local)).collect();
         let mut read = |base, storage, offset: usize| {
             self.unit.load(base, Access::new(storage, offset as i32, Alias::Any), RefType::default())
         };
         let buffer = read(thread, Storage::I64, offset_of!(ThreadHead, osr_buffer));
         for local in 0..flow.code.max_locals {
-            self.scope.frame.slots[usize::from(local)] = flow.type_of_local(entry.bci, local).map(|ty| {
+            self.scope.frame.slots[usize::from(local)] = types[usize::from(local)].map(|ty| {
                 let storage = if ty == BasicType::Reference { Storage::Root } else { crate::ir::storage_of(ty) };
                 read(buffer, storage, 8 * usize::from(local))
             });
@@ -132,6 +133,20 @@ impl Parser<'_, '_> {
             self.expect_classes(entry)?;
         }
         self.parse_from(entry.bci)
+    }
+
+    /// The type of a live local. One that only a debugger may read has its declared type, unless that contradicts the
+    /// collector.
+    fn type_at_entry(&self, entry: &OsrEntry, local: u16) -> Option<BasicType> {
+        let Scope { flow, info, .. } = &self.scope;
+        let for_debugger = || {
+            let in_scope = |it: &LocalVariable| it.slot == local && it.scope().contains(&entry.bci);
+            let named = flow.code.local_variables().find(in_scope).and_then(|it| info.pool?.utf8(it.descriptor));
+            let passed = || *info.argument_locals().get(usize::from(local))?;
+            let primitive = named.map(|it| FieldType::new(it).basic_type()).or_else(passed).filter(|ty| !ty.is_reference());
+            if entry.references.contains(&local) { Some(BasicType::Reference) } else { primitive.map(BasicType::stack_type) }
+        };
+        flow.type_of_local(entry.bci, local).or_else(|| flow.liveness.is_live(entry.bci, local.into()).then(for_debugger)?)
     }
 
     /// An OSR entry has no declared types, so it speculates on the classes of the values and arrays in the

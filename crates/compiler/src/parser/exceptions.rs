@@ -12,7 +12,7 @@ impl Parser<'_, '_> {
     /// Whether a call here gets a landing pad. Without one, the runtime deoptimizes a frame that must see the
     /// exception.
     pub(super) fn expects_exception(&self) -> bool {
-        self.callers.iter().chain([&self.scope]).any(|scope| {
+        !self.unit.settings.traps_exceptions && self.callers.iter().chain([&self.scope]).any(|scope| {
             scope.info.hints.contains(Hints::CATCHES)
                 && (scope.locked.is_some() || !scope.flow.catches(scope.bci).is_empty())
         })
@@ -46,6 +46,15 @@ impl Parser<'_, '_> {
         self.unit.graph.types[exception] =
             RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
         self.throw_from(&[(self.unit.block, exception)])
+    }
+
+    /// `athrow`.
+    pub(super) fn throw_by_instruction(&mut self, exception: Value) -> Step {
+        if !self.unit.settings.traps_exceptions {
+            return self.throw(exception);
+        }
+        self.allow_escape(&[exception]);
+        self.fail_check(RuntimeCall::Throw, &[exception]).and(Err(Stop::PathEnded))
     }
 
     /// The current instruction throws at the end of these open blocks. The current frame is left as it is.

@@ -1,6 +1,6 @@
 //! What the parser must know of a method's control flow before it starts: an order of blocks, the loops, and liveness.
 
-use crate::environment::{Environment, Method};
+use crate::environment::{Environment, Method, MethodInfo};
 use classfile::bytecode::pairs_monitors;
 use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Handler, Liveness};
@@ -29,8 +29,9 @@ pub struct LoopHead {
 }
 
 impl Flow {
-    /// `None` for a method with subroutines.
-    pub fn new(env: &dyn Environment, method: Method, code: Code<'static>) -> Option<Flow> {
+    /// `None` for a method with subroutines, or without bytecode.
+    pub fn new(env: &dyn Environment, method: Method, info: &MethodInfo) -> Option<Flow> {
+        let code = info.code?;
         let blocks = Blocks::new(&code);
         if blocks.iter().any(|block| matches!(block.last_instruction(&code), Instruction::Jsr(_))) {
             return None;
@@ -44,7 +45,10 @@ impl Flow {
             })
             .collect();
         let mut flow = Flow {
-            liveness: Liveness::with_blocks(&code, &blocks),
+            liveness: match env.settings().keeps_variables {
+                true => Liveness::keeping_variables(&code, &blocks, info.argument_locals().len()),
+                false => Liveness::with_blocks(&code, &blocks),
+            },
             rank: ranks(&successors),
             loops: blocks.iter().map(|_| None).collect(),
             is_irreducible: false,

@@ -31,7 +31,7 @@ const MAX_FORCED_DEPTH: usize = 80;
 impl Parser<'_, '_> {
     fn flow_of(&mut self, method: Method, info: &MethodInfo) -> Option<Rc<Flow>> {
         let env = self.unit.env;
-        self.flows.entry(method).or_insert_with(|| Flow::new(env, method, info.code?).map(Rc::new)).clone()
+        self.flows.entry(method).or_insert_with(|| Flow::new(env, method, info).map(Rc::new)).clone()
     }
 
     pub(super) fn should_inline(&mut self, call: Call, info: &MethodInfo) -> bool {

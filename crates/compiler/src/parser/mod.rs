@@ -22,7 +22,7 @@ mod intrinsics;
 mod memory;
 
 use crate::Bailout;
-use crate::environment::{Method, MethodInfo};
+use crate::environment::{Hints, Method, MethodInfo};
 use crate::ir::{
     BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, RefType, Resume, StateId, Test, Tests, Type, Value,
 };
@@ -310,6 +310,10 @@ impl Parser<'_, '_> {
             (scope.bci, scope.next_bci) = (bci, instructions.next_bci());
             (scope.top_before, scope.state_before) = (scope.frame.top, None);
             self.checks.clear();
+            if self.scope.info.hints.contains(Hints::HAS_TRAPS) && self.unit.env.is_trap(self.scope.method, bci) {
+                let state = self.state_before();
+                return Err(self.deoptimize(DeoptReason::Debugger, state));
+            }
             self.instruction(instruction)?;
         }
         self.go_to(flow.blocks[index].end)
@@ -395,7 +399,7 @@ impl Parser<'_, '_> {
             Return(ty) => self.return_from_method(ty)?,
             Throw => {
                 let exception = self.pop_non_null()?;
-                self.throw(exception)?;
+                self.throw_by_instruction(exception)?;
             }
             _ => return Err(Stop::Bailout(Bailout::Subroutines)),
         }

@@ -47,7 +47,8 @@ impl Generator {
             self.length = opcode::length(opcode).unwrap_or(0) as i32;
             self.template(opcode, &calls);
         }
-        let table = self.dispatch_table;
+        self.add_trace_targets(&mut targets);
+let table = self.dispatch_table;
         self.out_of_line(move |g| g.masm.emit_table(table, targets));
         calls.map(|tails| tails.returns)
     }

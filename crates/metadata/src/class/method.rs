@@ -5,7 +5,7 @@
 
 use std::alloc::Layout;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU8, Ordering};
 
 use classfile::{ClassFlags, Code, MethodDescriptor, MethodFlags, ReferenceMaps, Utf8, names};
 use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
@@ -232,6 +232,13 @@ impl Method {
         unsafe { LowAddress(self.head.body.load(Ordering::Acquire)).as_ptr::<MethodBody>().as_ref() }
     }
 
+    /// The bytecode that the interpreter of a debuggable VM runs, once the method has been called.
+    pub fn private_bytecode(&self) -> Option<&[AtomicU8]> {
+        let (body, code) = self.body().zip(self.code()).filter(|_| config().is_debuggable)?;
+        // SAFETY: `create_body` has made that copy.
+        Some(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(body.bytecode), code.bytecode.len()) })
+    }
+
     pub fn reference_maps(&self) -> &ReferenceMaps {
         if let MethodKind::Failure(failure) = self.kind {
             return failure.slot.reference_maps();
@@ -242,7 +249,8 @@ impl Method {
                 let declared = declared.expect("only declared methods and native linkers have frames");
                 classfile::Method { descriptor: self.descriptor, ..declared.clone() }
             });
-            Box::new(ReferenceMaps::new(&info, self.holder.pool()))
+            let analyse = if config().is_debuggable { ReferenceMaps::keeping_variables } else { ReferenceMaps::new };
+            Box::new(analyse(&info, self.holder.pool()))
         })
     }
 
@@ -262,7 +270,14 @@ impl Method {
         let site_table =
             Layout::array::<[u64; site::BYTES_PER_BYTECODE / 8]>(bytecode.len()).expect("under 64 KiB of code");
         let sites = self.holder.arena().zeroed(site_table).get();
-        let bytecode = bytecode.as_ptr().expose_provenance();
+        let bytecode = if config().is_debuggable {
+            let copy = self.holder.arena().zeroed(Layout::for_value(bytecode));
+            // SAFETY: the memory is new, and of that size.
+            unsafe { copy.as_ptr::<u8>().copy_from_nonoverlapping(bytecode.as_ptr(), bytecode.len()) };
+            copy.get()
+        } else {
+            bytecode.as_ptr().expose_provenance()
+        };
         let is_static_lock = self.is_static() && self.is_synchronized();
         let body = self.holder.arena().put(MethodBody {
             bytecode,

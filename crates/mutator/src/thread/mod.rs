@@ -12,6 +12,7 @@ mod primitives;
 mod protocol;
 mod states;
 mod stopping;
+mod suspending;
 mod usage;
 
 use std::any::{Any, TypeId};
@@ -81,7 +82,8 @@ pub struct ThreadData {
     pub usage: Usage,
     /// Whether a signal handler has skipped an access that the thread has not thrown for yet.
     has_faulted: AtomicBool,
-    hash_state: Cell<u32>,
+    suspension: suspending::Suspension,
+hash_state: Cell<u32>,
     entries: per_thread::Entries,
     /// State that JNI keeps for the thread, dropped when it detaches.
     attachment: RefCell<Option<(TypeId, Box<dyn Any>)>>,
@@ -188,7 +190,8 @@ impl ThreadData {
             frame_buffer: RefCell::default(),
             usage: Usage::default(),
             has_faulted: AtomicBool::new(false),
-            hash_state: Cell::new(1),
+            suspension: Default::default(),
+hash_state: Cell::new(1),
             entries: Default::default(),
             attachment: RefCell::default(),
         }));

@@ -58,6 +58,7 @@ impl Thread {
         self.party().leave();
         let result = action();
         self.party().enter();
+        self.suspend_if_requested();
         result
     }
 
@@ -67,14 +68,15 @@ impl Thread {
         locks::assert_none_held();
         if self.head.limit.load(Relaxed) == ARMED {
             self.party().poll(|| self.disarm());
+self.suspend_if_requested();
         }
     }
 
-    /// A fault that has not been thrown keeps the poll word armed.
+    /// A fault or an asynchronous exception that has not been thrown keeps the poll word armed.
     fn disarm(&self) {
         self.head.limit.store(self.head.stack_limit.get(), SeqCst);
-        if self.has_faulted.load(SeqCst) {
-            self.head.limit.store(ARMED, SeqCst);
+        if self.has_faulted.load(SeqCst) || self.head.tracing.has_async_exception.get() {
+ self.arm_poll();
         }
     }
 
@@ -94,7 +96,7 @@ impl ThreadData {
     /// Records that the thread's signal handler has skipped a faulting access. The next poll takes its slow path.
     pub fn note_fault(&self) {
         self.has_faulted.store(true, SeqCst);
-        self.head.limit.store(ARMED, SeqCst);
+self.arm_poll();
     }
 }
 
@@ -105,6 +107,14 @@ pub struct SafeThread(pub(super) &'static ThreadData);
 impl SafeThread {
     pub fn id(&self) -> u64 {
         self.0.id()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.0.is_running()
+    }
+
+    pub fn is_suspension_requested(&self) -> bool {
+        self.0.is_suspension_requested()
     }
 
     /// Runs `action` with the thread running. The bounds keep handles from outliving that.
@@ -137,7 +147,9 @@ impl SafeThread {
         locks::assert_none_held();
         self.0.party().enter();
         let _leave = Leave(self.0);
-        action(&mut Thread(self.0))
+        let mut thread = Thread(self.0);
+thread.suspend_if_requested();
+action(&mut thread)
     }
 
     /// The thread's data, in whichever state it is.

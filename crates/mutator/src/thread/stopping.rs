@@ -17,10 +17,11 @@ impl Thread {
     /// Locks the list of threads, which also keeps the world from being stopped by another.
     pub(super) fn lock_threads(&mut self) -> MutexGuard<'static, Vec<Peer>> {
         locks::assert_none_held();
+        self.in_unrest(|| {
         self.party().leave();
         let attached = mutator().threads.attached.lock();
         self.party().enter();
-        attached
+        attached })
     }
 
     /// Stops all other threads for the rest of the process's life. This one may go on, but cannot collect.
@@ -62,7 +63,7 @@ impl Thread {
     pub fn handshake<R>(&mut self, other: Peer, action: impl FnOnce(&Thread, &ThreadData) -> R) -> R {
         assert!(other != self.peer(), "a thread cannot stop itself");
         locks::assert_none_held();
-        self.party().handshake(other.0.party(), || action(self, other.0))
+        self.in_unrest(|| self.party().handshake(other.0.party(), || action(self, other.0)))
     }
 }
 

@@ -6,6 +6,7 @@ use metadata::Id;
 use mutator::{Object, Result, Thread, arguments, holds};
 
 use crate::calls::{Calling, CallingKnown};
+use crate::debuggees::transitions;
 use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
 use crate::loading::LoadingKnown;
 use crate::suspension::{Chunk, Suspension, Unfinished, stack_chunk};
@@ -59,14 +60,14 @@ fn thaw(thread: &mut Thread) -> Result<()> {
 pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
     for (_, kind) in Frame::walk(thread).take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
         if let FrameKind::Compiled(frame) = kind
-            && frame.code.is_invalid()
+            && (frame.code.is_invalid() || thread.head.tracing.interprets_only.get())
         {
             frame.patch();
         }
     }
     match state_of(thread).unfinished.take() {
         Unfinished::Nothing => Ok(0),
-        Unfinished::Resolution => sites::resolve_or_suspend(thread),
+        Unfinished::Resolution => { transitions::end(thread); sites::resolve_or_suspend(thread) }
         Unfinished::Monitor(acquisition) => monitors::finish_acquisition(thread, acquisition)
             .map(|()| 0)
             .map_err(|error| thread.throw_for_monitor(error)),

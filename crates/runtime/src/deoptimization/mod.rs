@@ -18,14 +18,14 @@ use image::Image;
 use metadata::boot_loader;
 use mutator::counters::count;
 use mutator::{Object, Raw, Result, Thread, ThreadData, Thrown, Value};
-use rebuilding::Rebuilt;
+pub(crate) use rebuilding::{Blueprint, Rebuilt};
 use vmdata::Counter;
 use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
 
 use crate::events::Event;
 use crate::exceptions::find_handler;
 use crate::loading::Loading;
-use crate::{collection, events, sync};
+use crate::{collection, debuggees, events, sync};
 
 mod image;
 pub(crate) mod packing;
@@ -45,9 +45,10 @@ pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
     let (thread, own) = thread.split();
     let (frame, scope) = calling_frame(own);
     let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
+    if reason != DeoptReason::Debugger {
     let at = Activation { method: scope.method, bci: scope.bci.into() };
     events::emit(thread, Event::SpeculationFailed { code: frame.code, at, reason });
-    speculation::failed(thread, frame.code, scope, reason);
+    speculation::failed(thread, frame.code, scope, reason); }
     if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
         load_catch_types(thread, scope);
     }
@@ -112,24 +113,25 @@ fn calling_frame(thread: &ThreadData) -> (CompiledFrame<'_>, Scope<'_>) {
 }
 
 /// If `frame` catches the exception, makes the thread resume at its landing pad, or in the interpreter frames that
-/// replace it. Otherwise releases the locks of its methods. Either may replace the exception with another.
-pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exception: &mut Object) -> bool {
+/// replace it. Otherwise releases the locks of its methods. Either may replace the exception with another. A frame
+/// that `is_watched` by a debugger is replaced even if it has no handler.
+pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exception: &mut Object, is_watched: bool) -> bool {
     if frame.sp_inc() != 0 {
         count(Counter::ExceptionInExtendedFrame);
     }
     let landing_pad = frame.safepoint().landing_pad;
-    if let Some(offset) = landing_pad.filter(|_| !frame.is_patched()) {
+    if let Some(offset) = landing_pad.filter(|_| !frame.is_patched() && !is_watched) {
         let pc = frame.code.start.get() + offset as usize;
         thread.resume_at(pc, frame.frame.fp(), frame.frame.sp(), exception.raw(thread).address());
         return true;
     }
     let scopes = frame.scopes();
     let mut started = scopes.filter(|scope| scope.resume != Resume::Entry);
-    let catcher = started.find(|scope| find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
+    let catcher = started.find(|scope| is_watched || find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
     if let Some(scope) = catcher {
         // The allocations and locks that call the runtime never get landing pads, so compiling again would not help.
         let is_java_call = Frame::top(thread).is_some_and(|top| top.fp() != frame.frame.fp());
-        if is_java_call && landing_pad.is_none() {
+        if is_java_call && landing_pad.is_none() && !is_watched && !code::traps::are_on_exceptions() {
             speculation::failed(thread, frame.code, scope, DeoptReason::Exception);
         }
         match replace(thread, frame, Outcome::Throw(exception.clone())) {
@@ -156,7 +158,8 @@ pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exceptio
 fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> Result<()> {
     let mut scopes: Vec<Scope> = frame.scopes().collect();
     let innermost = scopes[0];
-    let rebuilt = Rebuilt::new(thread, frame)?;
+    let changes = debuggees::take_changes(thread, frame);
+let rebuilt = Rebuilt::new(thread, frame, changes.objects)?;
     count(Counter::Deoptimization);
     if frame.sp_inc() != 0 {
         count(Counter::ExtendedFrameDeoptimized);
@@ -173,14 +176,17 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
     let caller = frame.frame.caller().expect("compiled code has a caller");
     image.set(RETURN_ADDRESS, caller.pc());
     image.set(CALLER_FP, caller.fp());
-    while let Some(scope) = scopes.pop() {
+    for position in 0.. {
+ let scope = scopes.pop().expect("the loop ends at the innermost scope");
         let body = scope.method.prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));
         for &(slot, source) in frame.code.metadata.slots(&scope) {
             image.set(frame::slot(slot.into()), rebuilt.bits(thread, source));
         }
-        match &outcome {
-            Outcome::Returned(result) if scopes.is_empty() => {
+        for (_, slot, value) in changes.locals.iter().filter(|change| change.0 == position) {
+            image.set(frame::slot((*slot).into()), value.borrow().bits(thread) as usize);
+        }
+        match &outcome { Outcome::Returned(result) if scopes.is_empty() => {
                 image.set(frame::slot(body.max_locals + depth), result.borrow().bits(thread) as usize);
                 (bci, depth) = (bci + awaited(scope).1, depth + result.basic_type().slots() as u32);
             }
@@ -204,6 +210,11 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
         }
         let (result, length) = awaited(scope);
         image.call(body.frame_size, entries.return_address(result, length).get());
+    }
+    // The new frames reach further down than the old one.
+    let watched = &thread.head.tracing.watched_frames;
+    if watched.get() <= frame.frame.fp() {
+        watched.set(watched.get().min(thread.head.resume.sp.get()));
     }
     Ok(())
 }

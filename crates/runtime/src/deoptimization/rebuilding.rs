@@ -8,13 +8,82 @@ use code::frames::{CompiledFrame, Scope};
 use heap::{RawObject, Urgency};
 use metadata::Class;
 use mutator::counters::count;
-use mutator::{ClassMirror, Object, Raw, Result, Thread, Value};
+use mutator::{ClassMirror, Kept, Object, Raw, Result, Thread, Value};
 use vmdata::{Counter, value_word};
 
 use crate::{collection, sync};
 
+/// The virtual objects of a frame, with their fields read out of it.
+pub(crate) struct Blueprint(Vec<Plan>);
+
+enum Plan {
+    /// A value that is null, or has a heap copy.
+    Existing(Option<Object>),
+    New { class: Kept<Class>, length: Option<u32>, fields: Vec<(u32, BasicType, Content)>, lock_depth: i32 },
+}
+
+enum Content {
+    Value(Value),
+    Virtual(usize),
+}
+
+impl Blueprint {
+    pub fn of(thread: &Thread, frame: CompiledFrame) -> Self {
+        let state = frame.safepoint().state.expect("a frame that deoptimizes has a state");
+        let values = Rebuilt::without_objects(frame);
+        let field = |&(offset, storage, source): &(_, Storage, Source)| {
+            let ty = match storage {
+                Storage::I8 | Storage::U8 => BasicType::Byte,
+                Storage::I16 | Storage::U16 => BasicType::Short,
+                Storage::I32 | Storage::U32 | Storage::F32 => BasicType::Int,
+                Storage::I64 | Storage::F64 => BasicType::Long,
+                Storage::Ref | Storage::Root => BasicType::Reference,
+            };
+            let content = match source {
+                Source::Object(index) => Content::Virtual(index as usize),
+                // SAFETY: the storage says what the source is, and the stack map keeps references current.
+                _ => Content::Value(unsafe { Value::from_bits(thread, ty.stack_type(), values.bits(thread, source) as u64) }),
+            };
+            (offset as u32, ty, content)
+        };
+        let plan = |object: &VirtualObject| match object.word {
+            Some(word) if values.bits(thread, word) & value_word::FIELDS_ONLY == 0 => Plan::Existing(values.reference(thread, word)),
+            _ => Plan::New {
+                // SAFETY: the frame keeps every class that its code names alive.
+                class: unsafe { Class::at(object.class) }.keep_alive(thread),
+                length: object.array_length,
+                fields: object.fields.iter().map(field).collect(),
+                lock_depth: values.bits(thread, object.lock_depth) as i32,
+            },
+        };
+        Self(frame.code.metadata.objects(state).iter().map(plan).collect())
+    }
+
+    /// Makes the objects, and leaves them unlocked.
+    pub fn build(&self, thread: &mut Thread) -> Result<Vec<Option<Object>>> {
+        let allocate = |plan: &Plan| match plan {
+            Plan::Existing(object) => Ok(object.clone()),
+            Plan::New { class, length: Some(length), .. } => Object::new_array(thread, class, *length as usize).map(Some),
+            Plan::New { class, .. } => Object::allocate(thread, class).map(Some),
+        };
+        let objects: Vec<_> = self.0.iter().map(allocate).collect::<Result<_>>()?;
+        for (built, plan) in objects.iter().zip(&self.0) {
+            let (Some(built), Plan::New { fields, .. }) = (built, plan) else { continue };
+            for (offset, ty, content) in fields {
+                let value = match content {
+                    Content::Value(value) => value.borrow(),
+                    Content::Virtual(index) => objects[*index].as_ref().into(),
+                };
+                // SAFETY: the compiler took the offset and the storage from the object's class.
+                unsafe { built.write_at(*offset as usize, *ty, value) };
+            }
+        }
+        Ok(objects)
+    }
+}
+
 /// A frame's values, with its virtual objects rematerialized.
-pub(super) struct Rebuilt<'a> {
+pub(crate) struct Rebuilt<'a> {
     frame: CompiledFrame<'a>,
     objects: Vec<Option<Object>>,
 }
@@ -24,53 +93,22 @@ impl<'a> Rebuilt<'a> {
         Self { frame, objects: Vec::new() }
     }
 
-    pub fn new(thread: &mut Thread, frame: CompiledFrame<'a>) -> Result<Self> {
-        let state = frame.safepoint().state.expect("a frame that deoptimizes has a state");
-        let (described, mut rebuilt) = (frame.code.metadata.objects(state), Self::without_objects(frame));
-        let mut fresh = Vec::new();
-        for object in described {
-            let built = match object.word.filter(|&word| !rebuilt.has_only_fields(thread, word)) {
-                Some(word) => rebuilt.reference(thread, word),
-                None => {
-                    // SAFETY: the frame keeps every class that its code names alive.
-                    let (class, length) = (unsafe { Class::at(object.class) }, object.array_length);
-                    let built = collection::urgently(thread, Urgency::Frame, |thread| match length {
-                        Some(length) => Object::new_array(thread, class, length as usize),
-                        None => Object::allocate(thread, class),
-                    })?;
-                    fresh.push((built.clone(), object));
-                    Some(built)
-                }
-            };
-            rebuilt.objects.push(built);
-        }
-        for (built, object) in &fresh {
-            rebuilt.fill(thread, built, object);
-            (0..rebuilt.bits(thread, object.lock_depth) as i32).try_for_each(|_| sync::enter(thread, built))?;
-        }
-        Ok(rebuilt)
-    }
-
-    fn has_only_fields(&self, thread: &Thread, word: Source) -> bool {
-        self.bits(thread, word) & value_word::FIELDS_ONLY != 0
-    }
-
-    fn fill(&self, thread: &Thread, built: &Object, object: &VirtualObject) {
-        for &(offset, storage, source) in &object.fields {
-            let ty = match storage {
-                Storage::I8 | Storage::U8 => BasicType::Byte,
-                Storage::I16 | Storage::U16 => BasicType::Short,
-                Storage::I32 | Storage::U32 | Storage::F32 => BasicType::Int,
-                Storage::I64 | Storage::F64 => BasicType::Long,
-                Storage::Ref | Storage::Root => BasicType::Reference,
-            };
-            // SAFETY: the compiler took the offset and storage from the object's class, and the source is current.
-            unsafe {
-                let value = Value::from_bits(thread, ty.stack_type(), self.bits(thread, source) as u64);
-                built.write_at(offset as usize, ty, value.borrow());
+/// `early` has the objects, if a debugger has made them already.
+    pub fn new(thread: &mut Thread, frame: CompiledFrame<'a>, early: Option<Vec<Option<Object>>>) -> Result<Self> {
+        let blueprint = Blueprint::of(thread, frame);
+        let build = |thread: &mut Thread| collection::urgently(thread, Urgency::Frame, |thread| blueprint.build(thread));
+        let objects = early.map_or_else(|| build(thread), Ok)?;
+        for (built, plan) in objects.iter().zip(&blueprint.0) {
+            if let (Some(built), &Plan::New { lock_depth, .. }) = (built, plan) {
+                (0..lock_depth).try_for_each(|_| sync::enter(thread, built))?;
             }
         }
+        Ok(Self { frame, objects })
     }
+
+
+
+
 
     /// The lock that a `synchronized` method, stopped in its prologue, has yet to take.
     pub fn take_entry_lock(&self, thread: &mut Thread, scope: Scope) -> Result<Option<Object>> {

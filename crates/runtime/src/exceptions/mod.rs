@@ -172,13 +172,14 @@ pub impl Thread {
         if self.is_out_of_stack() { Err(self.stack_overflow()) } else { Ok(()) }
     }
 
-    /// Throws for the accesses that a [signal handler](crate::faults) has skipped since the last call.
+    /// Throws for the accesses that a [signal handler](crate::faults) has skipped since the last call, or what a debugger
+    /// has told the thread to.
     #[inline]
     fn check_for_fault(&mut self) -> Result<()> {
         if self.take_fault() {
             Err(self.throw(&INTERNAL_ERROR, "a fault occurred in an unsafe memory access operation"))
         } else {
-            Ok(())
+            crate::debuggees::take_async_exception(self).map_or(Ok(()), |exception| Err(Thrown(exception)))
         }
     }
 }

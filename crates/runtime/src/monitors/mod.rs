@@ -54,6 +54,7 @@ fn enter_contended(thread: &mut Thread, object: &Object) {
         queue(thread, object);
     });
     holds::add(thread, object);
+    suspend_without(thread, object);
     events::announce(thread, Event::MonitorEntered { object, since });
 }
 
@@ -64,11 +65,27 @@ fn reacquire(thread: &mut Thread, object: &Object) {
     }
 }
 
+/// A thread that a debugger has suspended while it waited must not get the monitor. It takes it all the same, since
+/// only an unlocking wakes the next in the queue, and gives it up again here until it is resumed.
+fn suspend_without(thread: &mut Thread, object: &Object) {
+    while thread.must_suspend() {
+        let count = holds::remove_all(thread, object);
+        protocol::release(&AtMonitor { thread: &*thread, object });
+        thread.with_status(ThreadStatus::Blocked, Thread::suspend_if_requested);
+        reacquire(thread, object);
+        (0..count).for_each(|_| holds::add(thread, object));
+    }
+}
+
+fn await_wakeup(thread: &mut Thread, deadline: Option<Instant>) {
+    thread.deferring_suspension(|thread| thread.await_wakeup(deadline));
+}
+
 /// Blocks until the thread has taken the lock.
 fn queue(thread: &mut Thread, object: &Object) {
     let mut compensation = Compensation::new(thread);
     let at = &mut AtMonitor { thread: &mut *thread, object };
-    while !protocol::queue_for_lock(at, |at| at.thread.await_wakeup(compensation.deadline())) {
+    while !protocol::queue_for_lock(at, |at| await_wakeup(at.thread, compensation.deadline())) {
         compensation.begin_if_due(at.thread);
     }
     compensation.end(thread);
@@ -118,14 +135,15 @@ fn block_to_wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>
         protocol::release_and_wait(&mut AtMonitor { thread, object }, |at| {
             let goes_on = !at.thread.is_interrupted() && deadline.is_none_or(|deadline| Instant::now() < deadline);
             if goes_on {
-                at.thread.await_wakeup(deadline);
+                await_wakeup(at.thread, deadline);
             }
             goes_on
         })
     });
     reacquire(thread, object);
     (0..count).for_each(|_| holds::add(thread, object));
-    notified
+suspend_without(thread, object);
+notified
 }
 
 pub(crate) fn notify(thread: &Thread, object: &Object, all: bool) -> Result<(), MonitorError> {

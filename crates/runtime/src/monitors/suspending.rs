@@ -11,7 +11,8 @@ use mutator::{Object, Thread, holds};
 use super::protocol::{self, Contender};
 use super::queues::{Awaiting, Manner, Queues};
 use super::table::{AtMonitor, Waiter};
-use super::{MonitorError, enter, reacquire};
+use super::{MonitorError, enter, reacquire, suspend_without};
+use crate::debuggees::transitions;
 use crate::events::{self, Event};
 use crate::suspension::{Acquisition, Suspension, Unfinished, Wait};
 use crate::virtual_threads::VirtualThread;
@@ -28,6 +29,7 @@ pub(crate) fn enter_or_suspend(thread: &mut Thread, object: &Object) -> Result<(
     let entering = Acquisition { monitor: object.clone(), holds: 1, wait: Wait::None, since: os::clock::monotonic() };
     events::announce(thread, Event::MonitorContended { object });
     if take_or_suspend(thread, &current, &entering) {
+ suspend_without(thread, object);
         announce_end(thread, &current, &entering);
     }
     Ok(())
@@ -45,6 +47,8 @@ pub(crate) fn finish_acquisition(thread: &mut Thread, mut acquisition: Acquisiti
     } else if !take_or_suspend(thread, &current, &acquisition) {
         return Ok(());
     }
+    transitions::end_unsuspended(thread);
+    suspend_without(thread, &acquisition.monitor);
     announce_end(thread, &current, &acquisition);
     if acquisition.wait == Wait::Abandoned && current.is_interrupted() {
         Err(MonitorError::Interrupted)

@@ -15,7 +15,7 @@ use metadata::{Class, Method, MethodKind};
 use mutator::{ClassMirror, Object, Result, Thread, Value};
 
 use crate::exceptions::{ABSTRACT_METHOD_ERROR, Throwing};
-use crate::{runtime, sync};
+use crate::{debugging, runtime, sync};
 
 pub type Builtin = fn(&mut Thread, &Arguments) -> Result<Value>;
 
@@ -204,6 +204,11 @@ macro_rules! builtin {
 
 /// Runs the method of the calling interpreter frame, which has no bytecode.
 pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
+    if thread.head.tracing.interprets_only.get() { debugging::around_native(thread, run) } else { run(thread) }
+}
+
+#[inline]
+fn run(thread: &mut Thread) -> Result<Value> {
     let (thread, own) = thread.split();
     let arguments = Arguments { frame: InterpretedFrame::calling(own) };
     let method = arguments.method();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use code::generated;
 use mutator::{Object, Result, Thread, holds};
 
+use crate::debuggees::transitions;
 use crate::state_of;
 use crate::virtual_threads::{mounts, nearest_call_stub};
 
@@ -93,6 +94,8 @@ pub(crate) struct Suspension {
     continuation: Object,
     chunk: Chunk,
     moves_holds: bool,
+/// Whether the VM suspends a virtual thread, which the library does not expect.
+is_preempted: bool,
 }
 
 impl Suspension {
@@ -103,11 +106,14 @@ impl Suspension {
         let mut held = if moves_holds { holds::all_holds(thread) } else { Vec::new() };
         held.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
         let chunk = Chunk::freeze(thread, &continuation, &held, &unfinished)?;
-        Ok(Self { continuation, chunk, moves_holds })
+        Ok(Self { continuation, chunk, moves_holds, is_preempted: !matches!(unfinished, Unfinished::Nothing) })
     }
 
     /// Makes the thread return from the continuation's entry instead of returning to its frames.
     pub fn commit(self, thread: &Thread) {
+        if let Some(virtual_thread) = thread.object().filter(|_| self.is_preempted) {
+            transitions::begin(thread, &virtual_thread);
+        }
         self.chunk.store(&self.continuation);
         if self.moves_holds {
             holds::move_holds_out(thread);

@@ -9,7 +9,7 @@ use mutator::{Object, Thread, Thrown};
 
 use crate::events::Event;
 use crate::exceptions::{OUT_OF_MEMORY_ERROR, find_handler};
-use crate::{deoptimization, events, state_of, sync};
+use crate::{debuggees, debugging, deoptimization, events, state_of, sync};
 
 pub(crate) mod reserve;
 mod scoped_values;
@@ -20,17 +20,36 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
     events::emit(thread, Event::ExceptionThrown { exception: &exception });
     let (thread, own) = thread.split();
     state_of(own).overflowed_frame.set(0);
-    for (frame, kind) in Frame::walk(own) {
+    exception = debuggees::take_async_exception(thread).unwrap_or(exception);
+    for (depth, (frame, kind)) in Frame::walk(own).enumerate() {
+        let is_watched = debugging::watches_unwinding(thread, frame, kind, &exception);
         match kind {
             FrameKind::Interpreted(interpreted) => {
-                if catch_or_leave(thread, interpreted, &mut exception) {
-                    let sp = frame.fp() - interpreted.body().frame_size as usize;
-                    return thread.resume_at(entries.resume.get(), frame.fp(), sp, exception.raw(thread).address());
+                let (fp, sp) = (frame.fp(), frame.fp() - interpreted.body().frame_size as usize);
+                // A debugger must find the frame on top of the stack, so the frame throws the exception anew.
+                if is_watched && depth > 0 {
+                    return thread.resume_at(entries.rethrow.get(), fp, sp, exception.raw(thread).address());
                 }
+                if is_watched && debugging::before_unwinding(thread, interpreted, &exception) {
+                    return;
+                }
+                if catch(thread, interpreted, &mut exception) {
+                    if is_watched {
+                        debugging::caught(thread, interpreted, &exception);
+                    }
+                    return thread.resume_at(entries.resume.get(), fp, sp, 0);
+                }
+                if is_watched && debugging::before_leaving(thread, interpreted, None) {
+                    return;
+                }
+                release_lock(thread, interpreted, &mut exception);
             }
             FrameKind::Compiled(compiled) => {
-                if deoptimization::catch_or_leave(thread, compiled, &mut exception) {
+                if deoptimization::catch_or_leave(thread, compiled, &mut exception, is_watched) {
                     return;
+                }
+                if is_watched {
+                    debugging::left_unseen(thread, frame);
                 }
                 if OUT_OF_MEMORY_ERROR.if_loaded() == Some(exception.class()) {
                     scoped_values::end_bindings_of(thread, compiled);
@@ -50,17 +69,17 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
     unreachable!("Java code is always entered through the call stub");
 }
 
-/// Moves the frame to its handler, or else releases its lock. Either may replace the exception with another.
-fn catch_or_leave(thread: &mut Thread, frame: InterpretedFrame, exception: &mut Object) -> bool {
+/// Moves the frame to its handler, if it has one. Looking for it may replace the exception with another.
+fn catch(thread: &mut Thread, frame: InterpretedFrame, exception: &mut Object) -> bool {
     speculation::note_exception(frame);
-    if let Some(handler) = find_handler(thread, frame.method(), frame.bci(), exception) {
-        frame.enter_handler(handler, exception.raw(thread));
-        return true;
-    }
+    let handler = find_handler(thread, frame.method(), frame.bci(), exception);
+    handler.inspect(|&handler| frame.enter_handler(handler, exception.raw(thread))).is_some()
+}
+
+fn release_lock(thread: &mut Thread, frame: InterpretedFrame, exception: &mut Object) {
     if let Some(locked) = frame.locked_object(thread)
         && let Err(Thrown(replacement)) = sync::exit(thread, &locked)
     {
         *exception = replacement;
     }
-    false
 }

@@ -15,7 +15,7 @@ use locks::{Condvar, Mutex, rank};
 use metadata::{known, known_classes};
 pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts, nearest_call_stub};
 pub use mounts::{Pinned, pinned};
-use mutator::{Instances, Object, Root, SlotAccess, Thread};
+use mutator::{Instances, Object, Root, SlotAccess, Thread, ThreadStatus};
 
 use crate::runtime;
 
@@ -23,6 +23,7 @@ known_classes! {
     virtual_thread = "java/lang/VirtualThread" {
         field CONTINUATION = "cont";
         field STATE = "state";
+        field CARRIER = "carrierThread";
         field IS_LISTED = "onWaitingList";
         field NEXT = "next";
         field NOTIFIED = "notified";
@@ -33,13 +34,21 @@ known_classes! {
 }
 
 /// Values of `VirtualThread.state`.
+const NEW: i32 = 0;
 const RUNNING: i32 = 2;
+const PARKED: i32 = 4;
+const PINNED: i32 = 5;
+const TIMED_PARKED: i32 = 7;
+const TIMED_PINNED: i32 = 8;
 const BLOCKING: i32 = 12;
 const BLOCKED: i32 = 13;
 const WAITING: i32 = 15;
 const WAIT: i32 = 16;
 const TIMED_WAITING: i32 = 17;
 const TIMED_WAIT: i32 = 18;
+const TERMINATED: i32 = 99;
+/// A flag that JDK 25 adds while it takes the stack trace of an unmounted thread.
+const BEING_TRACED: i32 = 1 << 8;
 
 pub(crate) struct VirtualThreads {
     /// The first of the threads to unblock. The others follow through `next`.
@@ -67,7 +76,39 @@ pub fn of_virtual_thread(thread_object: &Object) -> Option<Object> {
     virtual_thread::CLASS.is_instance(thread_object).then(|| thread_object.reference(&virtual_thread::CONTINUATION))?
 }
 
+/// The platform thread that runs a virtual one, while that is mounted.
+pub fn carrier_of(virtual_thread: &Object) -> Option<Object> {
+    virtual_thread.reference(&virtual_thread::CARRIER)
+}
+
+/// What `threadStatus` would be for a virtual thread. `None` while it is mounted and its carrier's status counts.
+pub fn status_of(virtual_thread: &Object) -> Option<ThreadStatus> {
+    Some(match virtual_thread.get::<i32>(&virtual_thread::STATE) & !BEING_TRACED {
+        NEW => ThreadStatus::New,
+        RUNNING => return None,
+        PARKED | PINNED => ThreadStatus::Parked,
+        TIMED_PARKED | TIMED_PINNED => ThreadStatus::ParkedTimed,
+        BLOCKED => ThreadStatus::Blocked,
+        WAIT => ThreadStatus::Waiting,
+        TIMED_WAIT => ThreadStatus::WaitingTimed,
+        TERMINATED => ThreadStatus::Terminated,
+        _ => ThreadStatus::Runnable,
+    })
+}
+
 impl VirtualThread {
+    pub fn is(thread_object: &Object) -> bool {
+        virtual_thread::CLASS.is_instance(thread_object)
+    }
+
+    pub fn declares(method: &metadata::Method) -> bool {
+        virtual_thread::CLASS.if_loaded() == Some(method.holder().original())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.0.get::<i32>(&virtual_thread::STATE), NEW | TERMINATED)
+    }
+
     /// The current thread, if it is virtual and its own continuation is the innermost.
     pub fn current(thread: &Thread) -> Option<Self> {
         let innermost = mounts(thread).borrow().last()?.object.clone();

@@ -1,0 +1,61 @@
+//! The transitions of a carrier between its own code and a virtual thread's.
+//!
+//! The library marks where one begins and ends, and so does the VM when it suspends a thread at a monitor. In between,
+//! the carrier has no clear identity: it is neither traced nor suspended, and tools hear of nothing that it does.
+
+use metadata::known;
+use mutator::{Object, Thread};
+
+use super::{is_in_use, refresh, thread_ended};
+use crate::events::{self, Event};
+use crate::state_of;
+
+pub fn is_under_way(thread: &Thread) -> bool {
+    state_of(thread).transition_of.get().is_some()
+}
+
+/// Reaches no safepoint.
+pub fn begin(thread: &Thread, virtual_thread: &Object) {
+    if state_of(thread).transition_of.replace(Some(virtual_thread.get(&known::thread::ID))).is_none() {
+        thread.begin_unsuspendible();
+    }
+    if is_in_use() {
+        refresh(thread, thread);
+    }
+}
+
+/// The caller goes on to [`Thread::suspend_if_requested`].
+pub(crate) fn end_unsuspended(thread: &Thread) {
+    if state_of(thread).transition_of.take().is_some() {
+        thread.end_unsuspendible();
+    }
+    if is_in_use() {
+        refresh(thread, thread);
+    }
+}
+
+pub fn end(thread: &mut Thread) {
+    end_unsuspended(thread);
+    thread.suspend_if_requested();
+}
+
+pub fn end_first(thread: &mut Thread) {
+    end(thread);
+    events::announce(thread, Event::VirtualThreadEntering {});
+}
+
+pub fn begin_last(thread: &mut Thread, virtual_thread: &Object) {
+    events::announce(thread, Event::VirtualThreadLeaving {});
+    begin(thread, virtual_thread);
+    thread_ended(thread, virtual_thread);
+}
+
+/// For the sections in which the library holds a lock that its carriers need.
+pub fn set_unsuspendible(thread: &mut Thread, is_entering: bool) {
+    if is_entering {
+        thread.begin_unsuspendible();
+    } else {
+        thread.end_unsuspendible();
+        thread.suspend_if_requested();
+    }
+}

@@ -1,0 +1,150 @@
+//! Following a thread: its steps, its calls, and the ends of watched frames. The interpreter's hooks lead here.
+//!
+//! A listener may ask for a [redirection](super::redirection) of the frame, so that is looked for after each event.
+
+use classfile::bytecode::{self, Instruction};
+use code::frames::{Activation, InterpretedFrame};
+use metadata::Method;
+use mutator::{Object, Result, Thread, Value};
+
+use super::redirection::{return_if_due, rewind_if_due};
+use super::target::with_target;
+use super::{Outcome, Refusal, require, traps};
+use crate::debuggees::{self, Tracing, running_frames, transitions};
+use crate::events::{self, Event};
+use crate::exceptions::Throwing;
+
+/// Sets what is traced in one thread, or else in all.
+pub fn trace(thread: &mut Thread, object: Option<&Object>, tracing: Tracing) -> Outcome {
+    let Some(object) = object else {
+        let world = thread.stop_the_world();
+        debuggees::table().tracing = tracing;
+        world.threads().for_each(|other| debuggees::refresh(world.thread(), other));
+        return Ok(());
+    };
+    with_target(thread, object, |target| {
+        debuggees::table().of(target.identity).tracing = tracing;
+        target.refresh();
+        Ok(())
+    })
+}
+
+/// Has [`Event::FramePopping`] announced for the frame. `watcher` tells several debuggers apart.
+pub fn watch_frame(thread: &mut Thread, object: &Object, depth: usize, watcher: usize) -> Outcome {
+    with_target(thread, object, |target| {
+        target.require_rest()?;
+        let (frame, height) = target.frame(depth)?;
+        require(frame.at.method.code().is_some(), Refusal::OpaqueFrame)?;
+        let mut table = debuggees::table();
+        let watched = &mut table.of(target.identity).watched_frames;
+        require(!watched.contains(&(height, watcher)), Refusal::Duplicate)?;
+        watched.push((height, watcher));
+        drop(table);
+        target.refresh();
+        Ok(())
+    })
+}
+
+pub fn unwatch_frames(thread: &mut Thread, object: &Object, watcher: usize) -> Outcome {
+    with_target(thread, object, |target| {
+        target.require_rest()?;
+        debuggees::table().of(target.identity).watched_frames.retain(|it| it.1 != watcher);
+        target.refresh();
+        Ok(())
+    })
+}
+
+fn own_tracing(thread: &Thread) -> Tracing {
+    let (all, own) = (debuggees::table().tracing, Tracing::default());
+    let own = debuggees::with_own(thread, |own| own.tracing).unwrap_or(own);
+    let is_shown = thread.head.tracing.interprets_only.get();
+    Tracing { steps: is_shown && (all.steps || own.steps), calls: is_shown && (all.calls || own.calls) }
+}
+
+pub(super) fn activation(frame: InterpretedFrame<'_>) -> Activation<'_> {
+    Activation { method: frame.method(), bci: frame.bci() }
+}
+
+/// No safepoint may follow if the answer is true.
+pub(super) fn is_redirected(thread: &mut Thread, frame: InterpretedFrame) -> bool {
+    return_if_due(thread, frame, |thread, result| announce_leaving(thread, frame.method(), Some(result)))
+}
+
+/// [`Trace`](vmdata::RuntimeCall::Trace).
+pub(crate) fn before_instruction(thread: &mut Thread, frame: InterpretedFrame) -> Result<usize> {
+    rewind_if_due(thread, frame);
+    let at = activation(frame);
+    let steps: [&dyn Fn(&mut Thread); 4] = [
+        &|_| {},
+        &|thread| _ = own_tracing(thread).steps.then(|| events::announce(thread, Event::Stepped { at })),
+        &|thread| _ = traps::is_breakpoint(thread, at).then(|| events::announce(thread, Event::BreakpointHit { at })),
+        &|thread| traps::announce_field_use(thread, frame),
+    ];
+    for step in steps.iter().take(if transitions::is_under_way(thread) { 0 } else { steps.len() }) {
+        step(thread);
+        if is_redirected(thread, frame) {
+            return Ok(0);
+        }
+    }
+    thread.check_for_fault()?;
+    Ok(at.method.code().expect("the frame has an instruction").bytecode[at.bci as usize].into())
+}
+
+/// [`TraceEntry`](vmdata::RuntimeCall::TraceEntry).
+pub(crate) fn entered(thread: &mut Thread, frame: InterpretedFrame) {
+    if own_tracing(thread).calls {
+        events::announce(thread, Event::MethodEntered { method: frame.method() });
+    }
+}
+
+/// [`TraceReturn`](vmdata::RuntimeCall::TraceReturn).
+pub(crate) fn before_return(thread: &mut Thread, frame: InterpretedFrame) {
+    let code = frame.method().code().expect("the frame has an instruction");
+    let Ok((Instruction::Return(kind), _)) = bytecode::decode(code.bytecode, frame.bci()) else { unreachable!("it returns") };
+    let bits = if kind.slots() == 0 { 0 } else { frame.slot(frame.used_slots() - kind.slots() as u32).get() };
+    // SAFETY: the result is the top operand.
+    let result = unsafe { Value::from_bits(thread, frame.method().descriptor().result().basic_type(), bits as u64) };
+    before_leaving(thread, frame, Some(&result));
+}
+
+/// Announces the end of the top frame, and says whether that has been redirected.
+pub(crate) fn before_leaving(thread: &mut Thread, frame: InterpretedFrame, result: Option<&Value>) -> bool {
+    if frame.method().code().is_none() {
+        return false;
+    }
+    announce_leaving(thread, frame.method(), result);
+    return_if_due(thread, frame, |_, _| {})
+}
+
+fn announce_leaving(thread: &mut Thread, method: &Method, result: Option<&Value>) {
+    if own_tracing(thread).calls {
+        events::announce(thread, Event::MethodLeaving { method, result });
+    }
+    let watchers = |own: &mut debuggees::Debuggee| {
+        let height = own.watched_frames.first().map(|_| running_frames(thread).len() - 1)?;
+        Some((height, own.watched_frames.iter().filter(|it| it.0 == height).map(|it| it.1).collect::<Vec<_>>()))
+    };
+    if let Some((height, watchers)) = debuggees::with_own(thread, watchers).flatten() {
+        for watcher in watchers {
+            events::announce(thread, Event::FramePopping { method, watcher, by_exception: result.is_none() });
+        }
+        debuggees::with_own(thread, |own| own.forget_frames_from(height));
+    }
+    debuggees::refresh(thread, thread);
+}
+
+/// Runs the native method of the calling frame, for a thread that only interprets.
+pub(crate) fn around_native(thread: &mut Thread, run: fn(&mut Thread) -> Result<Value>) -> Result<Value> {
+    let (thread, own) = thread.split();
+    let frame = InterpretedFrame::calling(own);
+    if frame.method().index().is_none() {
+        return run(thread);
+    }
+    entered(thread, frame);
+    let outcome = run(thread);
+    // A continuation that has been suspended or thawed goes on elsewhere, and must reach no safepoint.
+    if own.head.resume.pc.get() == 0 && own_tracing(thread).calls {
+        events::announce(thread, Event::MethodLeaving { method: frame.method(), result: outcome.as_ref().ok() });
+    }
+    outcome
+}
