@@ -65,13 +65,15 @@ pub struct CompiledCode {
     is_invalid: AtomicBool,
 }
 
-/// The objects, classes and inline caches that a compiled method refers to.
+/// The objects, classes, methods and inline caches that a compiled method refers to.
 #[derive(Default)]
 pub struct Needs {
     pub constants: Vec<CodeRoot>,
     /// The holders of the class loader data that the code refers to. Data that is permanent is left out, and so may be
     /// data that the constants or the other holders keep alive.
     pub holders: Vec<Id<RootSlot>>,
+    /// The code's own method, and those whose bytecode or meaning the compiler may have built into it.
+    pub methods: Box<[Id<Method>]>,
     pub inline_caches: InlineCaches,
 }
 

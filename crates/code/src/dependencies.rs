@@ -1,5 +1,5 @@
 //! Class hierarchy analysis (CHA), and the dependencies of compiled code: its assumptions about the hierarchy, about
-//! call sites and about flat storage.
+//! call sites and about flat storage, and the methods that it has inlined.
 //!
 //! New code has its assumptions checked, is listed as a dependent and is made entrant in one step, under one lock. A
 //! change takes that lock too, so either the check sees the change or the change finds the dependent. Dependents are
@@ -28,7 +28,9 @@ pub(crate) struct Dependencies {
     /// Held to change the hierarchy, a call site or any list of dependents. It guards the dependents of call sites.
     changes: Mutex<rank::Dependencies, Dependents>,
     of_classes: SideTable<Class, OfClass>,
-    /// How often all code has been discarded. A compilation during which this changed is out of date.
+    /// The methods that the compilation under way has read.
+    consulted: Mutex<rank::Leaf, Vec<Id<Method>>>,
+    /// How often one of those has changed. A compilation during which this changed is out of date.
     epoch: AtomicU32,
 }
 
@@ -112,7 +114,7 @@ impl<'a> Names<'a> {
     fn holds(self, thread: &Thread, assumption: Assumption) -> bool {
         match assumption {
             Assumption::UniqueTarget { class, method, target } => {
-                unique_target(thread, self.class(class), self.method(method)) == Some(self.method(target))
+                unique_target(thread, self.class(class), self.method(method)) == Some(self.method(target).original())
             }
             Assumption::UniqueClass { class, only } => {
                 unique_class(thread, self.class(class)) == Some(self.class(only))
@@ -144,7 +146,29 @@ pub fn epoch() -> u32 {
     state().dependencies.epoch.load(SeqCst)
 }
 
-/// Makes new code entrant, unless its assumptions have failed or all code has been discarded since it was begun.
+/// The methods that a compilation has read. There is one compilation at a time.
+#[derive(Default)]
+pub struct Consulted(FxHashSet<Id<Method>>);
+
+impl Consulted {
+    /// To be called before the compiler reads anything of a method that [`invalidate_code_of`] may be called for.
+    ///
+    /// # Safety
+    /// The method stays alive until this value is dropped.
+    pub unsafe fn add(&mut self, method: &Method) {
+        if self.0.insert(Id::of(method)) {
+            state().dependencies.consulted.lock().push(Id::of(method));
+        }
+    }
+}
+
+impl Drop for Consulted {
+    fn drop(&mut self) {
+        state().dependencies.consulted.lock().clear();
+    }
+}
+
+/// Makes new code entrant, unless its assumptions have failed or a method has changed since the compiler read it.
 pub fn publish(thread: &Thread, code: &CompiledCode, begun_in: u32) -> bool {
     let (mut call_sites, names) = (changes(), Names::of(code));
     if epoch() != begun_in || !code.metadata.assumptions.iter().all(|&assumption| names.holds(thread, assumption)) {
@@ -207,7 +231,7 @@ pub fn class_linked(thread: &mut Thread, class: &Class) {
     let is_broken = |names: Names, assumption| match assumption {
         _ if !class.is_instantiable() => false,
         Assumption::UniqueTarget { method, target, .. } => {
-            selection(class, names.method(method)) != Some(names.method(target))
+            selection(class, names.method(method)) != Some(names.method(target).original())
         }
         Assumption::UniqueClass { only, .. } => only != class.address(),
         _ => false,
@@ -254,11 +278,20 @@ pub fn set_call_site_target(thread: &mut Thread, site: &Object, target: Option<&
     fence(SeqCst);
 }
 
-/// Invalidates all code, for a change that no dependency records. The caller has already made the change.
-pub fn discard_all_code(world: &StoppedWorld, cause: std::fmt::Arguments) {
-    state().dependencies.epoch.fetch_add(1, SeqCst);
-    let valid: Vec<_> = CompiledCode::all(world.thread()).into_iter().filter(|code| !code.is_invalid()).collect();
-    installed::invalidate(world, &valid, cause);
+/// Invalidates the code that is, or may have inlined, a method that `is_changed`, and discards a compilation under way
+/// that has read one. The caller has already made the change.
+pub fn invalidate_code_of(world: &StoppedWorld, is_changed: impl Fn(&Method) -> bool, cause: std::fmt::Arguments) {
+    // SAFETY: a compilation keeps what it has consulted, and code is freed no later than its classes.
+    let has_changed = |methods: &[Id<Method>]| methods.iter().any(|method| is_changed(unsafe { method.get(world) }));
+    let consulted = state().dependencies.consulted.lock().clone();
+    if has_changed(&consulted) {
+        state().dependencies.epoch.fetch_add(1, SeqCst);
+    }
+    let mut affected = CompiledCode::all(world.thread());
+    affected.retain(|code| !code.is_invalid() && has_changed(&code.needs.methods));
+    if !affected.is_empty() {
+        installed::invalidate(world, &affected, cause);
+    }
 }
 
 /// Deoptimizes the frames of a stopped thread that may assume that it still owns `lost`, or any object if that is

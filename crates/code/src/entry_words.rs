@@ -3,12 +3,16 @@
 //!
 //! Other threads call while those words change. `from_interpreter` leads to the compiled entries only while none of
 //! them leads back to it, or else the two adapters would call each other until the stack ran out.
+//!
+//! Callers know a redefined method by its original. Its `from_interpreter` leads to a bridge to the latest version, and
+//! its compiled entries follow those of that version.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use easy_ext::ext;
 use metadata::{Method, MethodKind};
+use mutator::thread::StoppedWorld;
 use vmdata::{LowAddress, MethodBody};
 
 use crate::{generated, state};
@@ -41,13 +45,20 @@ pub impl Method {
         }
     }
 
-    /// Makes calls of this method run its counterpart in a redefined version of the class.
-    fn forward_to(&self, counterpart: &Method) {
-        assert!(self.holder().loader_data() == counterpart.holder().loader_data());
-        self.prepare();
-        let _held = state().entry_words.lock();
-        self.head.bridge_target.store(counterpart.address().0, Relaxed);
-        self.head.from_interpreter.store(interpreter_entry(self), Release);
+    /// Makes calls of this original method run `counterpart`: that of a new version of its class, or this method again.
+    /// It is called before that version becomes the latest.
+    fn forward_to(&self, world: &StoppedWorld, counterpart: &Method) {
+        assert!(counterpart.original() == self);
+        if counterpart == self && !self.is_replaced() {
+            return;
+        }
+        // Otherwise its words still lead to the stubs that prepare it, which most methods of a class never leave.
+        let has_run = self.body().or(self.current(world.thread()).body()).is_some();
+        self.head.bridge_target.store(if counterpart == self { 0 } else { counterpart.address().0 }, Relaxed);
+        if has_run {
+            self.prepare();
+            lead_to_interpreter(self);
+        }
     }
 
     /// If calls still go to the stub that compiles the method before it runs, sends them to the interpreter instead.
@@ -96,8 +107,11 @@ pub(crate) fn lead_to_interpreter(method: &Method) {
 }
 
 fn set_entries(method: &Method, entries: [usize; 3], checked: Option<usize>) {
-    method.head.checked_entry.store(checked.unwrap_or(generated().entries.check_class.get()), Release);
-    method.head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
+    let original = Some(method.original()).filter(|original| original.forwards_to(method));
+    for Method { head, .. } in [method].into_iter().chain(original) {
+        head.checked_entry.store(checked.unwrap_or(generated().entries.check_class.get()), Release);
+        head.entries.iter().zip(entries).for_each(|(word, entry)| word.store(entry, Release));
+    }
 }
 
 /// Under stress, simulates the thread being preempted when only some of the words have changed.

@@ -65,13 +65,15 @@ impl Compiler {
         let epoch = dependencies::epoch();
         let (config, bci) = (config(), osr_entry.as_ref().map(|entry| entry.bci));
         let state = MethodState::of(method);
-        if self.started >= config.max_compilations || !config.may_compile(method) || method.is_replaced() {
+        // SAFETY: it is asked only about what the compiler names, and only machine code outlives this call.
+        let environment = &unsafe { VmEnvironment::new(constants, method) };
+        // Nothing calls a replaced method, but a loop may go on in it.
+        let is_unreachable = method.is_replaced() && bci.is_none();
+        if self.started >= config.max_compilations || !config.may_compile(method) || is_unreachable {
             return state.finish(bci.is_some(), Outcome::Refused);
         }
         self.started += 1;
         let (number, start) = (self.started, Instant::now());
-        // SAFETY: it is asked only about what the compiler names, and only machine code outlives this call.
-        let environment = &unsafe { VmEnvironment::new(constants) };
         let print = |pass: &str, graph: &Graph| {
             outln!("{} after {pass}:\n{graph}", describe(method, bci));
             print_remainders(environment, graph);
@@ -88,11 +90,12 @@ impl Compiler {
             compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
         });
         *jit().time.lock() += start.elapsed();
-        let (is_tier_1, inline_caches) = (countdown.is_some(), environment.take_inline_caches());
+        let (is_tier_1, needs) = (countdown.is_some(), environment.take_needs());
         // Installing and publishing are one step, because a collection between them would free the code as unused.
         let install = |emitted: Emitted| {
             constants.with_thread(|thread, held| {
-                let needs = || Needs { inline_caches, ..held.take_needs() };
+                let needs =
+                    || Needs { inline_caches: needs.inline_caches, methods: needs.methods, ..held.take_needs() };
                 // SAFETY: the compiler has made it for this method, from what the constants hold.
                 let code = unsafe {
                     CompiledCode::install(thread, (method, bci), emitted.size(), |start| emitted.place(start), needs)

@@ -3,6 +3,8 @@
 //!
 //! Sites are read while the interpreter writes them. A resolution is read with an acquire load of the word that
 //! publishes it. Profile counts are read racily.
+//!
+//! The target of a call is named in its current version, so that a redefined method is inlined like any other.
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -10,13 +12,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use abi::code_metadata::DeoptReason;
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction};
+use code::dependencies::Consulted;
 use code::speculation::Profile;
-use code::{InlineCaches, dependencies, generated};
+use code::{InlineCaches, Needs, dependencies, generated};
 use compiler::environment::{
-    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, MethodInfo, Need, Settings, TypeProfile,
+    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Hints, MethodInfo, Need, Settings,
+    TypeProfile,
 };
-use metadata::{Class, ClassState, Field, Method, known};
+use metadata::{Class, ClassState, Field, Id, Method, known};
 use mutator::Object;
+use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
 use vmdata::site::{
     self, BranchSite, CallKind, CallSite, ConstantSite, ElementSite, FieldSite, NewSite, TypeCheckSite,
@@ -29,13 +34,16 @@ pub(crate) struct VmEnvironment<'a> {
     settings: Settings,
     constants: &'a Constants,
     inline_caches: RefCell<InlineCaches>,
+    consulted: RefCell<Consulted>,
+    /// Those of them that the code will depend on.
+    built_in: RefCell<FxHashSet<Id<Method>>>,
 }
 
 impl<'a> VmEnvironment<'a> {
     /// # Safety
     /// It is asked only about classes, methods and slots that the compiler has been told of. `constants` keeps those
     /// alive, and the method that is being compiled too. No answer is kept beyond the compilation.
-    pub unsafe fn new(constants: &'a Constants) -> Self {
+    pub unsafe fn new(constants: &'a Constants, method: &Method) -> Self {
         let config = &generated().config;
         let settings = Settings {
             model: config.model,
@@ -51,12 +59,37 @@ impl<'a> VmEnvironment<'a> {
             stripe_table: mutator::flat::stripe_table(),
             features: config.features,
         };
-        Self { settings, constants, inline_caches: RefCell::default() }
+        let (inline_caches, consulted) = Default::default();
+        let built_in = RefCell::new(FxHashSet::from_iter([Id::of(method)]));
+        let environment = Self { settings, constants, inline_caches, consulted, built_in };
+        environment.consult(method.address());
+        environment
     }
 
-    /// The inline caches that were made for this compilation, for the compiled code to own.
-    pub fn take_inline_caches(&self) -> InlineCaches {
-        self.inline_caches.take()
+    /// The inline caches that were made for this compilation, and the methods that its code depends on.
+    pub fn take_needs(&self) -> Needs {
+        let methods = self.built_in.take().into_iter().collect();
+        Needs { inline_caches: self.inline_caches.take(), methods, ..Needs::default() }
+    }
+
+    fn consult(&self, address: LowAddress) -> &'static Method {
+        let method = self.method_at(address);
+        // SAFETY: see `new`.
+        unsafe { self.consulted.borrow_mut().add(method) };
+        method
+    }
+
+    /// The method that a call of this one runs.
+    fn current(&self, address: LowAddress) -> LowAddress {
+        let method = self.consult(address);
+        if !method.is_replaced() {
+            return address;
+        }
+        self.constants.with_thread(|thread, held| {
+            let current = method.current(thread);
+            held.hold(thread, current.holder());
+            current.address()
+        })
     }
 
     fn class_at(&self, address: LowAddress) -> &'static Class {
@@ -162,21 +195,33 @@ impl Environment for VmEnvironment<'_> {
     }
 
     fn method(&self, method: LowAddress) -> MethodInfo {
-        descriptions::method(self.method_at(method))
+        let method = self.consult(method);
+        let mut info = descriptions::method(method);
+        // An intrinsic stands for the library's code, and not for an agent's.
+        if method.is_replaced() || info.hints.contains(Hints::TRUSTED) && !method.is_equivalent_to(method.original()) {
+            info.hints.remove(Hints::TRUSTED);
+        }
+        let may_be_inlined = info.code.is_some() && !info.hints.contains(Hints::DONT_INLINE);
+        // A call that goes straight to a version must not outlast it.
+        if may_be_inlined || info.hints.contains(Hints::TRUSTED) || method.holder().is_version() {
+            self.built_in.borrow_mut().insert(Id::of(method));
+        }
+        info
     }
 
     fn select(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
         let class = Some(self.class_at(class)).filter(|class| class.state() >= ClassState::Linked)?;
-        Some(dependencies::selection(class, self.method_at(method))?.address())
+        Some(self.current(dependencies::selection(class, self.method_at(method))?.address()))
     }
 
     fn unique_target(&self, class: LowAddress, method: LowAddress) -> Option<LowAddress> {
         let (class, method) = (self.class_at(class), self.method_at(method));
-        self.constants.with_thread(|thread, held| {
+        let target = self.constants.with_thread(|thread, held| {
             let target = dependencies::unique_target(thread, class, method)?;
             held.hold(thread, target.holder());
             Some(target.address())
-        })
+        });
+        target.map(|target| self.current(target))
     }
 
     fn inline_cache(&self, method: LowAddress) -> LowAddress {
@@ -214,9 +259,10 @@ impl Environment for VmEnvironment<'_> {
         let kind = CallKind::ALL.into_iter().find(|&kind| kind as u8 == published)?;
         let has_appendix = matches!(kind, CallKind::Dynamic | CallKind::Handle);
         let appendix = non_null(site.appendix().load(Relaxed)).filter(|_| has_appendix);
+        let callee = LowAddress(site.method.load(Relaxed));
         Some(CallSiteInfo {
             kind,
-            method: LowAddress(site.method.load(Relaxed)),
+            method: if matches!(kind, CallKind::Virtual | CallKind::Interface) { callee } else { self.current(callee) },
             argument_slots: site.argument_slots.load(Relaxed).into(),
             result: BasicType::ALL[usize::from(site.result.load(Relaxed))],
             appendix: appendix.and_then(|slot| self.object_in(slot)),

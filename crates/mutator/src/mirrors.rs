@@ -64,9 +64,9 @@ pub impl Class {
     fn keep_alive(&self, thread: &Thread) -> Kept<Class> {
         let data = self.loader_data();
         // A class without a mirror yet is still being defined, in data that has a holder or is unfinished.
-        let mirror = || self.mirror_slot().get(thread).or_else(|| data.holder()?.get(thread));
-        let mirror = (!data.is_permanent()).then(|| mirror().expect("a hidden class has its mirror before it is used"));
-        Kept { item: Id::of(self), object: mirror }
+        let keeper = || self.keeper_slot().get(thread).or_else(|| data.holder()?.get(thread));
+        let object = (!data.is_permanent()).then(|| keeper().expect("a hidden class has its mirror before it is used"));
+        Kept { item: Id::of(self), object }
     }
 }
 

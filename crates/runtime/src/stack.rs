@@ -3,7 +3,7 @@
 pub use code::frames::Activation;
 use code::frames::{Frame, activations_in};
 use metadata::{Class, Id, Method};
-use mutator::{ClassMirror, Object, Thread, ThreadData};
+use mutator::{Object, SlotAccess, Thread, ThreadData};
 
 use crate::config;
 use crate::virtual_threads::mounts;
@@ -19,7 +19,7 @@ pub fn activations(thread: &ThreadData) -> impl Iterator<Item = Activation<'_>> 
     activations_in(Frame::walk(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
 }
 
-/// Mirrors that keep classes alive. Consecutive classes with the same class loader data need only one.
+/// Objects that keep classes alive, mostly their mirrors. Consecutive classes with the same class loader data need only one.
 #[derive(Default)]
 pub(crate) struct KeptClasses {
     pub mirrors: Vec<Object>,
@@ -32,7 +32,7 @@ impl KeptClasses {
     pub fn add(&mut self, thread: &Thread, class: &Class) {
         let (data, address) = (class.loader_data(), std::ptr::from_ref(class.loader_data()).addr());
         if !data.is_permanent() && std::mem::replace(&mut self.last, address) != address {
-            self.mirrors.push(class.mirror(thread));
+            self.mirrors.extend(class.keeper_slot().get(thread));
         }
     }
 }

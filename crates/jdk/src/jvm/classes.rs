@@ -6,6 +6,7 @@ use metadata::{Class, known};
 use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::{INCOMPATIBLE_CLASS_CHANGE_ERROR, VIRTUAL_MACHINE_ERROR};
 use runtime::prelude::*;
+use runtime::redefinition::KeepLatest;
 
 use super::exports;
 use crate::reflection::{annotation_bytes, class_array, new_constant_pool, optional_string};
@@ -68,23 +69,24 @@ exports!(
         Ok(class.class_file_flags().into())
     }
 
-    fn JVM_GetClassFileVersion(_thread: &mut Thread, class: &Class) -> Result<i32> {
-        let version = class.element().latest().file().map(|file| (file.version.minor, file.version.major));
+    fn JVM_GetClassFileVersion(thread: &mut Thread, class: &Class) -> Result<i32> {
+        let version = class.element().latest(thread).file().map(|file| (file.version.minor, file.version.major));
         let (minor, major) = version.unwrap_or((0, runtime::config().class_file_version));
         Ok(i32::from(minor) << 16 | i32::from(major))
     }
 
     fn JVM_GetClassSignature(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        optional_string(thread, class.latest().file().and_then(|file| file.signature))
+        let version = class.keep_latest(thread);
+        optional_string(thread, version.file().and_then(|file| file.signature))
     }
 
     fn JVM_GetClassAnnotations(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        let version = class.latest();
+        let version = &*class.keep_latest(thread);
         annotation_bytes(thread, version, Declarations, version.file().and_then(|file| file.annotations.visible))
     }
 
     fn JVM_GetClassTypeAnnotations(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        let version = class.latest();
+        let version = &*class.keep_latest(thread);
         annotation_bytes(thread, version, Types, version.file().and_then(|file| file.annotations.visible_type))
     }
 
@@ -93,16 +95,16 @@ exports!(
     }
 
     fn JVM_GetDeclaredClasses(thread: &mut Thread, class: &Class) -> Result<Object> {
-        let class = class.latest();
+        let class = &*class.keep_latest(thread);
         let members = inner_classes(class).filter(|entry| names(class, entry.outer, class));
         let members: Result<Vec<_>> = members.map(|entry| class.resolve_class(thread, entry.inner)).collect();
         class_array(thread, &members?)
     }
 
     fn JVM_GetDeclaringClass(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        let class = class.latest();
+        let class = &*class.keep_latest(thread);
         let Some(entry) = own_entry(class).filter(|entry| entry.outer != 0) else { return Ok(None) };
-        let outer = class.resolve_class(thread, entry.outer)?.latest();
+        let outer = &*class.resolve_class(thread, entry.outer)?.keep_latest(thread);
         if !inner_classes(outer).any(|entry| names(outer, entry.inner, class) && names(outer, entry.outer, outer)) {
             let message = format_args!("{outer} and {class} disagree on InnerClasses attribute");
             return Err(thread.throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, message));
@@ -111,13 +113,13 @@ exports!(
     }
 
     fn JVM_GetSimpleBinaryName(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        let class = class.latest();
+        let class = &*class.keep_latest(thread);
         optional_string(thread, own_entry(class).and_then(|entry| class.pool().utf8(entry.simple_name)))
     }
 
     /// The enclosing class, then the name and descriptor of the method, if there is one.
     fn JVM_GetEnclosingMethodInfo(thread: &mut Thread, class: &Class) -> Result<Option<Object>> {
-        let class = class.latest();
+        let class = &*class.keep_latest(thread);
         let Some(enclosing) = class.file().and_then(|file| file.enclosing_method) else { return Ok(None) };
         let info = known::object::CLASS.new_array(thread, 3)?;
         info.set_element(0, Some(&class.resolve_class(thread, enclosing.class)?.mirror(thread)));

@@ -7,6 +7,7 @@ use metadata::{Class, Method};
 use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::prelude::*;
+use runtime::redefinition::KeepLatest;
 
 use super::exports;
 use crate::reflection::{self, annotation_bytes, field_of, method_of, optional_string};
@@ -86,17 +87,17 @@ exports!(
     }
 
     fn JVM_GetFieldTypeAnnotations(thread: &mut Thread, field: Object) -> Result<Option<Object>> {
-        let field = field_of(&field).map(|it| it.latest());
+        let field = field_of(&field).keep_latest(thread);
         annotation_bytes(thread, field.holder(), Types, field.info().and_then(|info| info.annotations.visible_type))
     }
 
     fn JVM_GetMethodTypeAnnotations(thread: &mut Thread, executable: Object) -> Result<Option<Object>> {
-        let method = method_of(&executable).map(|it| it.latest());
+        let method = method_of(&executable).keep_latest(thread);
         annotation_bytes(thread, method.holder(), Types, method.info().and_then(|info| info.annotations.visible_type))
     }
 
     fn JVM_GetMethodParameters(thread: &mut Thread, executable: Object) -> Result<Option<Object>> {
-        let method = method_of(&executable).map(|it| it.latest());
+        let method = method_of(&executable).keep_latest(thread);
         let Some(rows) = method.info().and_then(|info| info.parameters) else { return Ok(None) };
         let new_parameter = |thread: &mut Thread, (index, row): (usize, classfile::MethodParameter)| {
             let name = method.holder().pool().utf8(row.name);

@@ -14,6 +14,7 @@ pub use resolved_methods::{member_flags, new_resolved_method, resolved_method_of
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
 use runtime::objects::boxing;
 use runtime::prelude::*;
+use runtime::redefinition::KeepLatest;
 
 metadata::known_classes! {
     field = "java/lang/reflect/Field" {
@@ -99,7 +100,7 @@ pub fn method_of(executable: &Object) -> Kept<Method> {
 }
 
 pub fn new_field(thread: &mut Thread, field: &Field) -> Result<Object> {
-    let latest = field.latest();
+    let latest = field.keep_latest(thread);
     let info = latest.info().expect("only declared fields are reflected");
     let object = field::CLASS.allocate(thread)?;
     object.set(&field::SLOT, i32::from(field.index));
@@ -129,8 +130,8 @@ fn parameter_classes<'a>(thread: &mut Thread, method: &'a Method) -> Result<Vec<
 
 /// A `Method` or a `Constructor`.
 pub fn new_executable(thread: &mut Thread, method: &Method) -> Result<Object> {
-    let (holder, latest) = (method.holder(), method.latest());
-    let (info, slot) = latest.info().zip(method.index()).expect("only declared methods are reflected");
+    let (holder, latest) = (method.holder(), method.keep_latest(thread));
+    let (info, slot) = latest.info().zip(method.original().index()).expect("only declared methods are reflected");
     let exceptions: Result<Vec<_>> =
         info.exceptions.map(|index| latest.holder().resolve_class(thread, index)).collect();
     macro_rules! executable {

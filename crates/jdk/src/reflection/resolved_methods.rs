@@ -9,6 +9,7 @@ metadata::known_classes! {
     resolved_method = "java/lang/invoke/ResolvedMethodName" {
         field VM_TARGET = "vm.target";
         field HOLDER = "vmholder";
+        field KEEPER = "vm.keeper";
     }
 }
 
@@ -28,6 +29,8 @@ pub fn new_resolved_method(thread: &mut Thread, method: &Method) -> Result<Objec
     let object = resolved_method::CLASS.allocate(thread)?;
     object.set(&resolved_method::VM_TARGET, method.address().0.cast_signed());
     object.set_reference(&resolved_method::HOLDER, Some(&method.holder().mirror(thread)));
+    // The mirror does not keep an old version of a redefined class.
+    object.set_reference(&resolved_method::KEEPER, method.holder().keeper_slot().get(thread).as_ref());
     Ok(object)
 }
 

@@ -180,7 +180,7 @@ impl Outline<'_> {
             loader_data: self.loader_data,
             module: self.module,
             file_bytes: &[],
-            original: Default::default(),
+            lineage: Default::default(),
             versions: Default::default(),
             is_hidden: false,
             annotations: Annotations::empty(),

@@ -1,9 +1,10 @@
 //! Class loader data: the classes that are unloaded together, with the memory and the root slots that they use.
 //!
-//! Each loader has one, and so has each hidden class that is not strongly bound to its loader. Those of the JDK's own
-//! loaders are *permanent*. Any other lives as long as its *holder*: the loader object or the hidden class's mirror,
-//! which is reachable from the mirror of each of its classes. Metadata may point into other loader data only if that
-//! data's holder is reachable from a root of its own data.
+//! Each loader has one, and so has each hidden class that is not strongly bound to its loader, and each
+//! [version](super::versions) of a redefined class. Those of the JDK's own loaders are *permanent*. Any other lives as
+//! long as its *holder*: the loader object or the hidden class's mirror, which is reachable from the mirror of each of
+//! its classes, or for a version an object that serves nothing else. Metadata may point into other loader data only if
+//! that data's holder is reachable from a root of its own data.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -26,7 +27,7 @@ pub struct ClassLoaderData {
     is_unfinished: AtomicBool,
     /// Permanent data lists none, since its slots are strong roots.
     roots: Mutex<rank::LoaderData, Vec<&'static RootSlot>>,
-    /// Arrays, later versions and classes that failed to be defined are listed too.
+    /// Arrays and classes that failed to be defined are listed too.
     classes: Mutex<rank::LoaderData, Vec<LowAddress>>,
 }
 
@@ -51,6 +52,15 @@ impl UnfinishedData {
 
     pub fn for_hidden_class() -> Self {
         Self::new(false)
+    }
+
+    /// `store_holder` puts the holder in its slot.
+    pub fn for_version(store_holder: impl FnOnce(&RootSlot)) -> Self {
+        let data = Self::new(false);
+        let slot = data.own_slot();
+        store_holder(slot);
+        data.set_holder(slot);
+        data
     }
 
     pub(super) fn set_holder(&self, slot: &'static RootSlot) {

@@ -7,12 +7,14 @@ mod annotations;
 mod array;
 pub mod constraints;
 mod creation;
+mod equivalence;
 mod field;
 mod flat;
 mod limits;
 mod loader;
 mod loader_data;
 mod lookup;
+mod merged_pool;
 mod method;
 mod mirror;
 mod module;
@@ -125,9 +127,9 @@ pub struct Class {
     mirror: &'static RootSlot,
     /// Once initialization has failed, the cause of the error that later attempts throw.
     failure: OnceLock<&'static RootSlot>,
-    /// The class of which this is a later version; see [`versions`].
-    original: OnceLock<&'static Class>,
-    versions: OnceLock<Box<Mutex<rank::Leaf, versions::Versions>>>,
+    /// Present if this is a later version of another class; see [`versions`].
+    lineage: OnceLock<&'static versions::Lineage>,
+    versions: OnceLock<Box<versions::Versions>>,
     /// `None` for a class that cannot be extended.
     instance_layout: Option<Box<FieldLayout>>,
     members: OnceLock<Members>,

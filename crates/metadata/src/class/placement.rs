@@ -69,7 +69,9 @@ impl PlacedFields {
             fields.push(placed);
         }
         for &(name, ty) in if loader.is_boot() { injected_fields(file.name) } else { &[] } {
-            let descriptor = FieldType::new(Utf8(arena.copy_bytes(&[ty.descriptor_char()])));
+            let primitive = || Utf8(arena.copy_bytes(&[ty.descriptor_char()]));
+            let descriptor =
+                FieldType::new(if ty.is_reference() { Utf8::new("Ljava/lang/Object;") } else { primitive() });
             plans.push(Err(NotFlat::NoValue));
             fields.push(unplaced(Utf8::new(name), descriptor, FieldFlags::PRIVATE, Annotations::empty()));
         }

@@ -1,129 +1,137 @@
 //! The later versions of a class that an agent has redefined.
 //!
-//! A *version* is a class that no loader lists, that has no instances and that shares the original's mirror. Reflection
-//! sees the latest. The library parses annotations lazily, against one constant pool for each class, and may hold the
-//! bytes of any version. So, as on HotSpot, the pools are merged: the original's indexes stay, and later constants are
-//! appended.
+//! A *version* is a class that no loader lists, that has no instances and that shares the original's mirror. It has
+//! class loader data of its own, so it is freed like any other class. The mirror keeps the latest version alive, and an
+//! older one lives only while a frame, a stack trace or code needs it.
+//!
+//! Resolution and selection always give the original's methods, which forward to those of the latest version. The
+//! latest version changes only while the world is stopped.
 
-use std::borrow::Cow;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use classfile::AnnotationFormat;
-use classfile::Constant::{self, Double, Float, Integer, Long, Utf8};
-use locks::Mutex;
+use vmdata::LowAddress;
 
+use super::merged_pool::MergedPool;
 use super::{Class, Field, Method, MethodKind};
-use crate::id::extend;
+use crate::id::{NoUnloading, extend};
+use crate::root_slot::RootSlot;
 
+/// How a version relates to its original. Their methods may be in different orders.
+pub(super) struct Lineage {
+    original: &'static Class,
+    /// For each method of the version, the index of the original's.
+    original_indexes: &'static [u16],
+    /// The inverse.
+    own_indexes: &'static [u16],
+}
+
+/// What a class has once it is redefined.
+#[derive(Default)]
 pub(super) struct Versions {
-    latest: &'static Class,
-    appended: Vec<Constant<'static>>,
+    /// The address of a class.
+    latest: AtomicU32,
+    pub merged_pool: MergedPool,
 }
 
 impl Class {
     /// This class or, for a version, the class that it redefines.
+    #[inline]
     pub fn original(&self) -> &Class {
-        self.original.get().copied().unwrap_or(self)
+        self.lineage.get().map_or(self, |lineage| lineage.original)
     }
 
     #[inline]
-    pub(super) fn is_version(&self) -> bool {
-        self.original.get().is_some()
+    pub fn is_version(&self) -> bool {
+        self.lineage.get().is_some()
     }
 
-    /// Makes this class a version of `original`. This class is new and has the same loader data, and the nest host of
-    /// `original` is known.
-    pub fn become_version_of(&self, original: &Class) {
-        assert!(self.loader_data == original.loader_data);
-        // SAFETY: the two are unloaded together.
+    /// The slot of an object that keeps this class alive: its mirror or, for a version, the holder of its data.
+    #[inline]
+    pub fn keeper_slot(&self) -> &RootSlot {
+        self.loader_data.holder().filter(|_| self.is_version()).unwrap_or(self.mirror)
+    }
+
+    /// Makes this new class a version of `original`, whose nest host is known. `original_indexes` is a permutation that
+    /// pairs each method with that of the original.
+    ///
+    /// # Safety
+    /// This class's mirror slot gets the original's mirror before the next safepoint.
+    pub unsafe fn become_version_of(&self, original: &Class, original_indexes: &[u16]) {
+        // SAFETY: the caller's promise.
         let original = unsafe { extend(original) };
-        self.original.get_or_init(|| original);
+        let mut own_indexes = vec![0; original.methods().len()];
+        original_indexes.iter().zip(0..=u16::MAX).for_each(|(&other, own)| own_indexes[usize::from(other)] = own);
+        let arena = self.arena();
+        let lineage = Lineage {
+            original,
+            original_indexes: arena.put_all(original_indexes.iter().copied()),
+            own_indexes: arena.put_all(own_indexes.into_iter()),
+        };
+        self.lineage.get_or_init(|| arena.keep(lineage));
         self.nest_host.get_or_init(|| original.nest_host.get().expect("the nest host is known"));
         self.value_shape.get_or_init(|| original.value_shape());
         self.signature_values.get_or_init(|| original.signature_values.get().copied().unwrap_or_default());
     }
 
-    /// This class, or the last version that it was given.
-    pub fn latest(&self) -> &Class {
-        self.versions.get().map_or(self, |versions| versions.lock().latest)
+    /// The last version that the class was given, or else the class itself. Any version may be asked.
+    pub fn latest<'a>(&'a self, _scope: &'a impl NoUnloading) -> &'a Class {
+        // SAFETY: see `become_latest`. If it is replaced, the scope keeps it.
+        let latest = |versions: &Versions| unsafe { Class::at(LowAddress(versions.latest.load(Relaxed))) };
+        self.original().versions.get().map_or(self.original(), |versions| latest(versions))
     }
 
     /// Makes this version the one that reflection sees.
-    pub fn become_latest(&self) {
-        // SAFETY: a version is unloaded with its original.
-        let latest = unsafe { extend(self) };
-        self.original()
-            .versions
-            .get_or_init(|| Box::new(Mutex::new(Versions { latest, appended: Vec::new() })))
-            .lock()
-            .latest = latest;
-    }
-
-    /// The number of entries in the merged pool.
-    pub fn merged_pool_size(&self) -> usize {
-        self.pool().len() + self.versions.get().map_or(0, |versions| versions.lock().appended.len())
-    }
-
-    pub fn merged_constant(&self, index: u16) -> Constant<'_> {
-        match usize::from(index).checked_sub(self.pool().len()).zip(self.versions.get()) {
-            Some((position, versions)) => versions.lock().appended.get(position).copied().unwrap_or(Constant::Unusable),
-            None => self.pool().get(index),
-        }
-    }
-
-    /// Renumbers annotations of this version's class file to the indexes of the merged pool. `None` if that pool is
-    /// full.
-    pub fn merged_annotations<'a>(&self, format: AnnotationFormat, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        // SAFETY: the original holds the merged pool.
-        let original = unsafe { extend(self.original()) };
-        let Some(versions) = original.versions.get().filter(|_| original != self) else { return Some(body.into()) };
-        let (appended, mut fits) = (&mut versions.lock().appended, true);
-        let renumbered = format.renumber(body, |index| {
-            // SAFETY: a version is unloaded with its original.
-            let constant = unsafe { extend(self) }.pool().get(index);
-            if !matches!(constant, Utf8(_) | Integer(_) | Float(_) | Long(_) | Double(_)) {
-                // The library rejects index zero, as it would reject a constant of this kind.
-                return 0;
-            }
-            let is_it = |other| are_identical(constant, other);
-            // Most agents leave the old constants where they were.
-            if is_it(original.pool().get(index)) {
-                return index;
-            }
-            let known = original.pool().constants().chain(appended.iter().copied()).position(is_it);
-            let merged = u16::try_from(known.unwrap_or(original.pool().len() + appended.len()));
-            appended.extend((known.is_none() && merged.is_ok()).then_some(constant));
-            fits &= merged.is_ok();
-            merged.unwrap_or(0)
-        });
-        fits.then_some(renumbered.into())
-    }
-}
-
-fn are_identical(first: Constant, second: Constant) -> bool {
-    match (first, second) {
-        (Float(first), Float(second)) => first.to_bits() == second.to_bits(),
-        (Double(first), Double(second)) => first.to_bits() == second.to_bits(),
-        _ => first == second,
+    ///
+    /// # Safety
+    /// The world is stopped, and the mirror keeps this version alive until another takes its place.
+    pub unsafe fn become_latest(&self) {
+        self.original().versions.get_or_init(Box::default).latest.store(self.address().0, Relaxed);
     }
 }
 
 impl Method {
-    /// Whether calls of this method run the code of a later version.
+    /// Whether calls of this method run the code of a later version. That is never so for the method of a version,
+    /// which nothing but its original leads to.
+    #[inline]
     pub fn is_replaced(&self) -> bool {
         matches!(self.kind, MethodKind::Declared(_)) && self.head.bridge_target.load(Relaxed) != 0
     }
 
-    /// This method as the latest version of its class declares it.
-    pub fn latest(&self) -> &Method {
-        let version = Some(self.holder.latest()).filter(|&latest| latest != self.holder);
-        version.and_then(|version| version.declared_method(self.name, self.descriptor.descriptor())).unwrap_or(self)
+    /// Whether calls of this method run `other`, which is of a later version.
+    pub fn forwards_to(&self, other: &Method) -> bool {
+        self.is_replaced() && self.head.bridge_target.load(Relaxed) == other.address().0
+    }
+
+    /// The method as its class first declared it, which is its identity across redefinitions.
+    #[inline]
+    pub fn original(&self) -> &Method {
+        let Some((lineage, index)) = self.holder.lineage.get().zip(self.index()) else { return self };
+        &lineage.original.methods()[usize::from(lineage.original_indexes[usize::from(index)])]
+    }
+
+    /// The method as the latest version of its class declares it.
+    pub fn latest<'a>(&'a self, scope: &'a impl NoUnloading) -> &'a Method {
+        let (original, latest) = (self.original(), self.holder.latest(scope));
+        let Some((lineage, index)) = latest.lineage.get().zip(original.index()) else { return original };
+        &latest.methods()[usize::from(lineage.own_indexes[usize::from(index)])]
+    }
+
+    /// The method that a call runs now. That is the latest, unless it is abstract, or native like the original and so
+    /// keeps its binding.
+    pub fn current<'a>(&'a self, scope: &'a impl NoUnloading) -> &'a Method {
+        if self.original().is_replaced() { self.latest(scope) } else { self.original() }
+    }
+
+    /// Whether a redefinition has replaced this method by one that does something else.
+    pub fn is_obsolete(&self, scope: &impl NoUnloading) -> bool {
+        !self.is_equivalent_to(self.current(scope))
     }
 }
 
 impl Field {
     /// This declared field as the latest version of its class has it.
-    pub fn latest(&self) -> &Field {
-        &self.holder.latest().fields()[usize::from(self.index)]
+    pub fn latest<'a>(&'a self, scope: &'a impl NoUnloading) -> &'a Field {
+        &self.holder.latest(scope).fields()[usize::from(self.index)]
     }
 }

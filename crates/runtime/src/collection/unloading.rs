@@ -48,7 +48,7 @@ impl<'a> Liveness<'a> {
         for (_, kind) in world.threads().flat_map(Frame::walk) {
             match kind {
                 FrameKind::Interpreted(frame) => {
-                    mark(RawObject(frame.method().holder().mirror_slot().raw(world.thread()).address()))
+                    mark(RawObject(frame.method().holder().keeper_slot().raw(world.thread()).address()))
                 }
                 FrameKind::Compiled(frame) => running.push(frame.code),
                 FrameKind::CallStub | FrameKind::Glue => {}
