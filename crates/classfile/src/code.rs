@@ -109,6 +109,11 @@ impl<'a> Code<'a> {
         self.rows(self.variable_table_name)
     }
 
+    /// Whether there is a `LocalVariableTable`, which may be empty.
+    pub fn has_variable_table(&self) -> bool {
+        self.variable_table_name.0[0] != 0
+    }
+
     /// The rows of the `LocalVariableTypeTable`, which have a signature in place of the descriptor.
     pub fn generic_variables(&self, pool: &ConstantPool) -> impl Iterator<Item = LocalVariable> + use<'a> {
         self.rows(TableName::find(pool, self.attributes, "LocalVariableTypeTable"))
@@ -165,8 +170,7 @@ impl<'a> Code<'a> {
     fn check_generic_variables(&self, context: &Context) -> Result<()> {
         let mut listed: Vec<_> = self.local_variables().map(LocalVariable::identity).collect();
         listed.sort_unstable();
-        let mut generic =
-            self.generic_variables(context.pool);
+        let mut generic = self.generic_variables(context.pool);
         match generic.find(|row| !listed.is_empty() && listed.binary_search(&row.identity()).is_err()) {
             Some(row) => {
                 reject!("LVTT entry for '{}' does not match any LVT entry", context.utf8(row.name, "variable name")?)

@@ -28,7 +28,7 @@ pub impl Method {
         let _held = state().entry_words.lock();
         self.body().unwrap_or_else(|| {
             let body = self.create_body(state().config.initial_counters);
-traps::arm(self, &[]);
+            traps::arm(self, &[]);
             self.head.from_interpreter.store(interpreter_entry(self), Release);
             body
         })

@@ -49,7 +49,7 @@ impl GeneratedCode {
             features: CpuFeatures::detect(),
             preview,
             profiling: config.profiling,
-is_debuggable: config.is_debuggable,
+            is_debuggable: config.is_debuggable,
             counters: Counters(if config.counts {
                 low_memory::reserve(Counters::BYTES, false)?
             } else {
@@ -75,6 +75,16 @@ is_debuggable: config.is_debuggable,
     /// not fail, so a large margin is kept.
     pub fn has_spare(&self) -> bool {
         self.free.lock().bytes() >= GENERATED_BYTES
+    }
+
+    /// Names for the ranges of generated code, for profilers.
+    pub fn parts(&self) -> [(&'static std::ffi::CStr, Range<usize>); 3] {
+        let (start, interpreter) = (self.compiled.start - GENERATED_BYTES, &self.entries.interpreter);
+        [
+            (c"stubs", start..interpreter.start.get()),
+            (c"interpreter", interpreter.start.get()..interpreter.end.get()),
+            (c"adapters", interpreter.end.get()..self.compiled.start),
+        ]
     }
 
     /// What the entry words of a new method lead to.

@@ -42,7 +42,7 @@ struct Code {
     profiles: SideTable<Method, speculation::Profile>,
     dependencies: dependencies::Dependencies,
     aging: aging::Rounds,
-traps: traps::Traps,
+    traps: traps::Traps,
 }
 
 static CODE: OnceLock<Code> = OnceLock::new();
@@ -60,7 +60,7 @@ pub fn start(config: Config, generated: GeneratedCode, tiering: &'static dyn Tie
         profiles: SideTable::default(),
         dependencies: dependencies::Dependencies::default(),
         aging: aging::Rounds::default(),
-traps: traps::Traps::default(),
+        traps: traps::Traps::default(),
         config,
         generated,
         tiering,

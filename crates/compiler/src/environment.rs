@@ -248,7 +248,7 @@ pub struct MethodInfo {
     pub flags: MethodFlags,
     pub hints: Hints,
     pub code: Option<Code<'static>>,
-pub pool: Option<&'static classfile::ConstantPool<'static>>,
+    pub pool: Option<&'static classfile::ConstantPool<'static>>,
     /// How its arguments and its result travel. Calls through its vtable slot or selector use the same shape.
     pub shape: &'static Shape,
     pub vtable_index: Option<u32>,

@@ -34,15 +34,16 @@ pub struct MethodEntries {
     pub compile_first: Label,
     pub resume: Label,
     pub rethrow: Label,
-pub force_return: Label,
-pub interpret_anyway: Label,
+    pub force_return: Label,
+    pub interpret_anyway: Label,
 }
 
 impl Generator {
     pub fn method_entries(&mut self) -> MethodEntries {
         let (plain, synchronized) = (self.bytecode_entry(false), self.bytecode_entry(true));
         MethodEntries {
-            plain, synchronized,
+            plain,
+            synchronized,
             interpret_anyway: self.interpret_anyway_entry(plain, synchronized),
             force_return: self.force_return_entry(),
             constructor_of_object: self.constructor_of_object_entry(),
@@ -59,7 +60,8 @@ impl Generator {
             self.lock_method();
         }
         self.trace_entry();
-if self.config.profiling { let hot = self.out_of_line(|g| {
+        if self.config.profiling {
+            let hot = self.out_of_line(|g| {
                 g.call_runtime(RuntimeCall::HotMethod, &[]);
                 g.dispatch(0);
             });
@@ -76,7 +78,7 @@ if self.config.profiling { let hot = self.out_of_line(|g| {
         self.config.objects().load_class(&mut self.masm, B, A);
         self.masm.branch_if_not_zero(W8, Address::field(B, offset_of!(ClassHead, has_finalizer)), register);
         self.masm.bind(registered);
-self.trace_entry();
+        self.trace_entry();
         self.dispatch(0);
         entry
     }

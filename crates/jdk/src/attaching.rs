@@ -41,9 +41,13 @@ pub fn adopt_main_thread(thread: &mut Thread) -> Result<()> {
     give_thread_object(thread, &main_group, Some(&main), false)
 }
 
+pub fn system_group(thread: &Thread) -> Option<Object> {
+    groups().system.get(thread)
+}
+
 /// Makes one of the VM's own threads a daemon in the group `system`.
 pub fn adopt_system_thread(thread: &mut Thread, name: &str) -> Result<()> {
-    let group = thread.non_null(groups().system.get(thread))?;
+    let group = thread.non_null(system_group(thread))?;
     let name = strings::new(thread, name)?;
     give_thread_object(thread, &group, Some(&name), true).map(|()| threads::enter(thread))
 }
@@ -57,8 +61,7 @@ pub fn attach_current_thread(
     let adopt = |thread: &mut Thread| {
         let (name, group) = identify(thread)?;
         let group = thread.non_null(group.or_else(|| groups().main.get(thread)))?;
-        give_thread_object(thread, &group, name.as_ref(), is_daemon)
-            .map(|()| threads::enter(thread))
+        give_thread_object(thread, &group, name.as_ref(), is_daemon).map(|()| threads::enter(thread))
     };
     if safe.run(|thread| adopt(thread).is_ok()) {
         return Some(safe);

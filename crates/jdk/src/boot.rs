@@ -16,8 +16,8 @@ use crate::jni::{Env, JavaVm};
 use crate::library::Jdk;
 use crate::options::{Options, Query, listing};
 use crate::{
-    VM_NAME, VM_VERSION, agents, attach, attaching, crash, explanation, hooks, jvm, management, options, recorder,
-    start_cache,
+    VM_NAME, VM_VERSION, agents, attach, attaching, crash, explanation, hooks, jvm, jvmti, management, options,
+    recorder, start_cache,
 };
 
 metadata::known_classes! {
@@ -45,9 +45,11 @@ pub fn start(options: Options) -> SafeThread {
     answer_query(jdk);
     crash::install_handlers();
     apply_process_limits(&jdk.options);
-    let config = jdk.options.config(&jdk.home).unwrap_or_else(|message| fail(&message));
+
     let logs = jdk.options.open_logs().unwrap_or_else(|message| fail(&message));
     let listeners: [&dyn Listener; 2] = [jdk.logs.get_or_init(|| logs), &jdk.statistics];
+    agents::load_all().unwrap_or_else(|message| fail(&message));
+    let config = jdk.options.config(&jdk.home, jvmti::wants_debuggable_vm()).unwrap_or_else(|message| fail(&message));
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
     jit::start(jdk.options.jit.clone());
     jdk.flag_listing().print_requested();
@@ -57,7 +59,7 @@ pub fn start(options: Options) -> SafeThread {
             fail(&describe(&thrown));
         }
         attach::start(thread);
-        agents::start(thread).unwrap_or_else(|message| fail(&message));
+        jvmti::begin_live(thread);
         recorder::start(thread)
             .and_then(|()| management::start(thread))
             .unwrap_or_else(|thrown| fail(&describe(&thrown)));
@@ -97,11 +99,13 @@ fn apply_process_limits(options: &Options) {
 }
 
 fn start_library(thread: &mut Thread) -> Result<()> {
+    jvmti::listen(thread);
     for class in [&known::string::CLASS, &system::CLASS, &known::class::CLASS] {
         class.initialize(thread)?;
     }
     attaching::adopt_main_thread(thread)?;
 
+    jvmti::begin_early_start(thread);
     known::module::CLASS.initialize(thread)?;
     set_unsafe_constants(thread)?;
     reflect_method::CLASS.initialize(thread)?;
@@ -122,6 +126,7 @@ fn start_library(thread: &mut Thread) -> Result<()> {
         // The library has said why.
         _ => exit(1),
     })?;
+    jvmti::begin_start(thread);
     system::PHASE_3.call(thread, &[]).map(drop)
 }
 
@@ -168,6 +173,7 @@ pub fn shut_down(thread: &mut Thread) {
 /// The last steps of every way to end the VM in order.
 fn end(thread: &mut Thread) {
     recorder::end(thread);
+    agents::end(thread);
     explanation::deliver(thread);
     mutator::counters::print();
     attach::end();

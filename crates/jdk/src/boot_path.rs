@@ -38,9 +38,12 @@ impl BootPath {
         self.entries.write().push(Entry { module, path, jar: OnceLock::new() });
     }
 
-    /// The boot class path, without the patches.
-    pub fn class_path(&self) -> Vec<PathBuf> {
-        self.entries.read().iter().filter(|entry| entry.module.is_none()).map(|entry| entry.path.clone()).collect()
+    pub fn is_jar(&self, path: &OsStr) -> bool {
+        self.libzip().and_then(|libzip| Jar::open(libzip, path)).is_some()
+    }
+
+    fn libzip(&self) -> Option<Libzip> {
+        *self.libzip.get_or_init(|| Libzip::load(&self.home))
     }
 
     /// A file of a module or, without one, of the boot class path.
@@ -59,9 +62,8 @@ impl BootPath {
     }
 
     fn read(&self, module: Option<&str>, file: &[u8]) -> Option<(Vec<u8>, String)> {
-        let libzip = || *self.libzip.get_or_init(|| Libzip::load(&self.home));
         self.entries.read().iter().filter(|entry| entry.module.as_deref() == module).find_map(|entry| {
-            let bytes = match entry.jar.get_or_init(|| Jar::open(libzip()?, entry.path.as_os_str())) {
+            let bytes = match entry.jar.get_or_init(|| Jar::open(self.libzip()?, entry.path.as_os_str())) {
                 Some(jar) => jar.read(&CString::new(file).ok()?),
                 None => std::fs::read(entry.path.join(OsStr::from_bytes(file))).ok(),
             };

@@ -9,12 +9,13 @@ use runtime::loading::{BootClassFile, ClassSource, Definition};
 use runtime::natives::{Arguments, Builtin, NativeMethods};
 
 use crate::library::Jdk;
-use crate::{agents, attach, builtins, commands, crash, jni, jvm, recorder};
+use crate::{attach, builtins, commands, crash, jni, jvm, jvmti, recorder};
 
 impl runtime::Library for Jdk {
     fn report_exhaustion(&self, thread: &mut Thread, message: &str) {
         attach::report_exhaustion(thread, message);
         crash::report_exhaustion(message);
+        jvmti::report_exhaustion(thread, message);
     }
 }
 
@@ -30,7 +31,7 @@ impl ClassSource for Jdk {
         definition: &Definition,
         bytes: &[u8],
     ) -> Result<Option<Vec<u8>>> {
-        let changed = agents::transform_new_class(thread, loader, definition, bytes)?;
+        let changed = jvmti::transform_new_class(thread, loader, definition, bytes)?;
         Ok(recorder::transform(thread, loader, definition, changed.as_deref().unwrap_or(bytes))?.or(changed))
     }
 

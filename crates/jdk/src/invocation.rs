@@ -13,7 +13,7 @@ use runtime::{stack, threads};
 use crate::jni::{Env, JavaVm, Reference, References, VERSION_1_1, is_supported_version};
 use crate::library::jdk;
 use crate::options::Options;
-use crate::{agents, attaching, boot, hooks};
+use crate::{attaching, boot, hooks, jvmti};
 
 const OK: i32 = 0;
 const ERROR: i32 = -1;
@@ -126,10 +126,11 @@ unsafe extern "C" fn JNI_GetCreatedJavaVMs(vms: *mut &JavaVm, capacity: i32, cou
 }
 
 unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32) -> i32 {
-    if agents::is_tool_interface(version) {
+    if jvmti::is_jvmti_version(version) {
+        let tool = jvmti::new_environment(version);
         // SAFETY: the caller gave a place for a pointer.
-        unsafe { place.cast::<&agents::ToolEnv>().write(agents::ToolEnv::new()) };
-        return OK;
+        unsafe { place.cast::<Option<&jvmti::Tool>>().write(tool) };
+        return tool.map_or(BAD_VERSION, |_| OK);
     }
     let (env, status) = match SafeThread::current().filter(|_| JavaVm::alive().is_some()) {
         None => (None, DETACHED),

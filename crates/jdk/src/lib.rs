@@ -35,6 +35,7 @@ mod hooks;
 mod invocation;
 mod jni;
 mod jvm;
+mod jvmti;
 mod library;
 mod management;
 mod options;

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use classfile::Utf8;
 use image::Image;
+use locks::{Mutex, rank};
 use mutator::{Object, Result, Thread};
 use os::shared_object::SharedObject;
 use runtime::loading::BootClassFile;
@@ -13,12 +14,15 @@ use tools::statistics::Statistics;
 
 use crate::boot_path::BootPath;
 use crate::home::Home;
-use crate::options::Options;
 use crate::options::listing::Listing;
+use crate::options::{Options, Property};
 
 metadata::known_classes! {
     class_loader = "java/lang/ClassLoader" {
         method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
+    }
+    modules = "jdk/internal/module/Modules" {
+        method LOAD = "loadModule" "(Ljava/lang/String;)Ljava/lang/Module;";
     }
 }
 
@@ -38,6 +42,10 @@ pub struct Jdk {
     /// Opened once it is clear that the VM starts.
     pub logs: OnceLock<Logs>,
     pub statistics: Statistics,
+    /// The system properties that agents have set while they were loaded.
+    pub agent_properties: Mutex<rank::Leaf, Vec<Property>>,
+    /// The agents' libraries, in which native methods are looked for too.
+    pub agent_libraries: Mutex<rank::Leaf, Vec<SharedObject>>,
     image: Image,
 }
 
@@ -57,6 +65,8 @@ impl Jdk {
             boot_path,
             logs,
             statistics: Statistics::default(),
+            agent_properties: Mutex::default(),
+            agent_libraries: Mutex::default(),
             image,
         }))
     }
@@ -77,6 +87,12 @@ impl Jdk {
     pub fn flag_listing(&self) -> Listing<'_> {
         Listing { options: &self.options, release: self.home.release }
     }
+}
+
+/// Loads one of the JDK's modules that the boot layer may lack, for a tool.
+pub fn load_module(thread: &mut Thread, name: &str) -> Result<()> {
+    let name = mutator::strings::new(thread, name)?;
+    modules::LOAD.call(thread, mutator::arguments![&name]).map(drop)
 }
 
 /// `ClassLoader.getSystemClassLoader`.

@@ -9,7 +9,6 @@ use crate::{VM_NAME, VM_VERSION};
 
 /// A later property replaces an earlier one of the same name.
 pub fn all(jdk: &Jdk) -> Vec<Property> {
-    let property = |name: &str, value: &[u8]| (name.as_bytes().to_vec(), value.to_vec());
     let compiles = jdk.options.jit.enabled;
     let mode = match (compiles, jdk.options.jit.compiles_first) {
         (false, _) => "interpreted mode",
@@ -28,7 +27,22 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
         property("java.class.path", b""),
         property("java.vm.info", mode.as_bytes()),
     ];
-    let fixed = [
+    let compiler = compiles.then(|| property("sun.management.compiler", VM_NAME.as_bytes()));
+    let given = jdk.options.properties.iter().cloned().chain(jdk.agent_properties.lock().clone());
+    defaults.into_iter().chain(given).chain(fixed(jdk)).chain(compiler).collect()
+}
+
+fn property(name: &str, value: &[u8]) -> Property {
+    (name.as_bytes().to_vec(), value.to_vec())
+}
+
+/// Whether an agent may change the property. The VM has acted on those of modules already.
+pub fn is_writeable(jdk: &Jdk, name: &[u8]) -> bool {
+    !name.starts_with(b"jdk.module.") && fixed(jdk).iter().all(|property| property.0 != name)
+}
+
+fn fixed(jdk: &Jdk) -> [Property; 7] {
+    [
         property("java.vm.name", VM_NAME.as_bytes()),
         property("java.vm.vendor", VM_NAME.as_bytes()),
         property("java.vm.version", VM_VERSION.as_bytes()),
@@ -36,9 +50,7 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
         property("java.vm.specification.vendor", b"Oracle Corporation"),
         property("java.vm.specification.version", jdk.home.release.to_string().as_bytes()),
         property("jdk.debug", b"release"),
-    ];
-    let compiler = compiles.then(|| property("sun.management.compiler", VM_NAME.as_bytes()));
-    defaults.into_iter().chain(jdk.options.properties.iter().cloned()).chain(fixed).chain(compiler).collect()
+    ]
 }
 
 /// The folders that the JDK's own VM was built to search. Debian keeps JNI libraries in multiarch folders.

@@ -163,7 +163,8 @@ impl Config {
 
     /// The settings that the crate `code` needs.
     pub fn for_code(&self, is_debuggable: bool) -> code::Config {
- code::Config { is_debuggable,
+        code::Config {
+            is_debuggable,
             profiling: self.enabled,
             initial_counters: self.initial_counters(),
             initial_countdown: self.initial_countdown(),

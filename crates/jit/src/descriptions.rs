@@ -145,8 +145,9 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
         || config.dont_inline.matches(method)
         || config.exclude.matches(method);
     // An intrinsic would skip the traps of the method that it replaces.
- let has_traps = code::traps::has_traps(method);
- let hints = [ (Hints::HAS_TRAPS, has_traps),
+    let has_traps = code::traps::has_traps(method);
+    let hints = [
+        (Hints::HAS_TRAPS, has_traps),
         (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
         (Hints::DONT_INLINE, stays_a_call),
         (Hints::TRUSTED, holder.loader().is_boot() && !has_traps),
@@ -164,7 +165,7 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
         flags: method.flags,
         hints: hints.into_iter().filter_map(|(hint, holds)| holds.then_some(hint)).collect(),
         code: method.code().copied(),
-pool: holder.file().map(|file| &file.pool),
+        pool: holder.file().map(|file| &file.pool),
         shape: method.shape(),
         vtable_index: method.vtable_index(),
         selector: method.head.selector,

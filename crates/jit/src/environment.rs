@@ -50,8 +50,8 @@ impl<'a> VmEnvironment<'a> {
             has_values: config.preview,
             explains_values: crate::config().explains_values,
             always_returns_fields: config.returns_fields,
-keeps_variables: config.is_debuggable,
-traps_exceptions: code::traps::are_on_exceptions(),
+            keeps_variables: config.is_debuggable,
+            traps_exceptions: code::traps::are_on_exceptions(),
             object_class: known::object::CLASS.loaded().address(),
             class_class: known::class::CLASS.loaded().address(),
             throwable_class: known::throwable::CLASS.loaded().address(),
@@ -315,9 +315,10 @@ impl Environment for VmEnvironment<'_> {
     }
 
     fn is_trap(&self, method: LowAddress, bci: u32) -> bool {
- code::traps::is_trap(self.method_at(method), bci) }
+        code::traps::is_trap(self.method_at(method), bci)
+    }
 
- fn mirror(&self, class: LowAddress) -> LowAddress {
+    fn mirror(&self, class: LowAddress) -> LowAddress {
         self.object_in(self.class_at(class).head.mirror).expect("a loaded class has a mirror")
     }
 

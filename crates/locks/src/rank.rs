@@ -46,6 +46,10 @@ ranks! {
     UpcallThunks,
     /// The environments of agents.
     Agents,
+    /// The state of one of their raw monitors.
+    RawMonitor,
+    /// The tags that one agent has given to objects.
+    Tags,
     /// What debuggers have asked of threads.
     Debuggees,
 

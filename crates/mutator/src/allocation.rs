@@ -29,7 +29,7 @@ impl Object {
         assert!(class.is_instantiable(), "{class} has no instances");
         let object = Self::with_size(thread, class, class.head.instance_size as usize)?;
         ownership::own_new_object(thread, &object);
-Ok(object.observed(thread))
+        Ok(object.observed(thread))
     }
 
     /// An array of exactly this class, which decides whether it is flat.
@@ -46,7 +46,7 @@ Ok(object.observed(thread))
         // SAFETY: an array's length lies there, and nothing has seen the array yet.
         unsafe { array.current().field::<u32>(model().array_length_offset() as usize).write(length as u32) };
         ownership::own_new_object(thread, &array);
-Ok(array.observed(thread))
+        Ok(array.observed(thread))
     }
 
     /// A `java.lang.Class` for this class, with room for its static fields. The caller fills its declared fields.

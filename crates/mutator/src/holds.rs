@@ -90,6 +90,13 @@ pub fn holds_of(current: &Thread, stopped: &ThreadData, part: Range<usize>) -> V
     all.filter(|&raw| seen.insert(raw)).filter_map(|raw| unsafe { Object::from_raw(current, raw) }).collect()
 }
 
+/// How many holds of one monitor a stopped thread has.
+pub fn count_of(current: &Thread, stopped: &ThreadData, object: &Object) -> usize {
+    let on_stack = stopped.lock_stack().iter().filter(|entry| entry.get() == object.raw(current).address());
+    on_stack.count()
+        + stopped.overflow_holds().borrow().iter().filter(|held| held.raw(current) == object.raw(current)).count()
+}
+
 /// Every hold of the current thread, from the earliest.
 pub fn all_holds(thread: &Thread) -> Vec<Object> {
     // SAFETY: the lock stack is a root.

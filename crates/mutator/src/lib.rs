@@ -49,7 +49,7 @@ pub use waiting::ThreadStatus;
 
 /// The state of this layer.
 struct Mutator {
- observes_allocations: std::sync::atomic::AtomicBool,
+    observes_allocations: std::sync::atomic::AtomicBool,
     heap: Heap,
     model: layout::ObjectModel,
     upcalls: &'static dyn Upcalls,
@@ -77,7 +77,8 @@ pub fn start(
 ) -> std::io::Result<()> {
     heap::class_decoding::start(heap.model().classes);
     let threads = thread::Threads::new(initial_countdown);
-    let state = Mutator { observes_allocations: false.into(),
+    let state = Mutator {
+        observes_allocations: false.into(),
         model: heap.model(),
         heap,
         upcalls,

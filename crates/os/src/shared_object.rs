@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use crate::cpu;
 
 /// An open library. It has the representation of the handle, so it can pass through C code.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct SharedObject(NonNull<c_void>);
 

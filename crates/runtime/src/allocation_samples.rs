@@ -11,17 +11,10 @@ use code::frames::{Frame, FrameKind};
 use mutator::{Object, Thread};
 
 use crate::events::{self, Event, EventKind};
-use crate::{runtime, state_of};
+use crate::state_of;
 
-pub(crate) struct Sampling {
-    interval: AtomicU32,
-}
-
-impl Default for Sampling {
-    fn default() -> Self {
-        Self { interval: AtomicU32::new(512 << 10) }
-    }
-}
+/// An agent may set this before the runtime starts.
+static INTERVAL: AtomicU32 = AtomicU32::new(512 << 10);
 
 /// One thread's state.
 #[derive(Default)]
@@ -38,7 +31,7 @@ pub(crate) struct Sampler {
 
 /// The mean number of bytes between samples. With zero, every object is one.
 pub fn set_interval(bytes: u32) {
-    runtime().sampling.interval.store(bytes, Relaxed);
+    INTERVAL.store(bytes, Relaxed);
 }
 
 /// To be called when a listener has begun or ceased to want samples, or native methods' allocations. A thread notices
@@ -82,14 +75,14 @@ pub(crate) fn observe(thread: &mut Thread, object: &Object) {
 
 impl Sampler {
     fn due(&self, thread: &Thread) -> u64 {
-        if self.drawn_for.get() != (thread.id(), runtime().sampling.interval.load(Relaxed)) {
+        if self.drawn_for.get() != (thread.id(), INTERVAL.load(Relaxed)) {
             self.draw(thread);
         }
         self.due.get()
     }
 
     fn draw(&self, thread: &Thread) {
-        let interval = runtime().sampling.interval.load(Relaxed);
+        let interval = INTERVAL.load(Relaxed);
         // A linear congruential generator, whose high bits are good enough for this.
         self.random.set(self.random.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(2 * thread.id() + 1));
         let uniform = ((self.random.get() >> 32) + 1) as f64 / (1u64 << 32) as f64;

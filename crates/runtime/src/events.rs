@@ -89,6 +89,8 @@ events! {
     VirtualThreadLeaving {}
     /// Announced when the system has refused a new platform thread.
     ThreadRefused { message: &'a str }
+    /// Announced by the library, when it is about to bind a native method to a function. A listener may change that.
+    NativeBinding { method: &'a Method, function: &'a std::cell::Cell<usize> }
     /// Announced for one object in each [sampling interval](crate::allocation_samples). Its fields are yet to be written.
     AllocationSampled { object: &'a Object }
     /// Announced for an object that a native method has allocated.

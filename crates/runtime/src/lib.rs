@@ -76,10 +76,10 @@ struct Runtime {
     last_resort_error: OnceLock<mutator::Root>,
     natives: SideTable<Method, natives::Binding>,
     steering: objects::Steering,
-debuggees: debuggees::Debuggees,
-traps: debugging::Traps,
-exception_reporting: debugging::Reporting,
-sampling: allocation_samples::Sampling,
+    debuggees: debuggees::Debuggees,
+    traps: debugging::Traps,
+    exception_reporting: debugging::Reporting,
+
     user_threads: threads::UserThreads,
     /// How often an adapter has been about to allocate, under stress.
     adapter_calls: std::sync::atomic::AtomicU64,
@@ -95,11 +95,11 @@ struct ThreadState {
     unfinished: Cell<suspension::Unfinished>,
     /// The frame pointer of a compiled frame that has a delayed `StackOverflowError` pending, or zero.
     overflowed_frame: Cell<usize>,
-/// The id of the virtual thread that is being mounted or unmounted.
-transition_of: Cell<Option<i64>>,
-/// The exception that a debugger has been told of, until it is caught.
-reported_exception: RefCell<Option<mutator::WeakRoot>>,
-sampler: allocation_samples::Sampler,
+    /// The id of the virtual thread that is being mounted or unmounted.
+    transition_of: Cell<Option<i64>>,
+    /// The exception that a debugger has been told of, until it is caught.
+    reported_exception: RefCell<Option<mutator::WeakRoot>>,
+    sampler: allocation_samples::Sampler,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

@@ -64,10 +64,10 @@ pub fn start(
         last_resort_error: Default::default(),
         natives: Default::default(),
         steering: Default::default(),
-debuggees: Default::default(),
-traps: Default::default(),
-exception_reporting: Default::default(),
-sampling: Default::default(),
+        debuggees: Default::default(),
+        traps: Default::default(),
+        exception_reporting: Default::default(),
+
         user_threads: Default::default(),
         adapter_calls: Default::default(),
         // SAFETY: `inspection` alone looks at the state of another thread, and takes no handle from it.
@@ -90,8 +90,8 @@ fn metadata_config(config: &Config, heap: &Heap, generated: &GeneratedCode) -> m
     metadata::Config {
         model: heap.model(),
         preview: config.preview,
-is_debuggable: config.code.is_debuggable,
- flatten_fields: config.flatten_fields,
+        is_debuggable: config.code.is_debuggable,
+        flatten_fields: config.flatten_fields,
         flatten_arrays: config.flatten_arrays,
         pass_fields: config.code.pass_fields,
         return_fields: config.code.return_fields,

@@ -53,7 +53,11 @@ pub fn start(thread: &mut Thread, object: &Object) -> Result<()> {
 }
 
 /// Starts a thread that runs `body` in place of its `run` method.
-pub fn start_with(thread: &mut Thread, object: &Object, body: impl FnOnce(&mut Thread) -> Result<()> + Send + 'static) -> Result<()> {
+pub fn start_with(
+    thread: &mut Thread,
+    object: &Object,
+    body: impl FnOnce(&mut Thread) -> Result<()> + Send + 'static,
+) -> Result<()> {
     let fields = fields_of(object);
     if fields.get::<i32>(&known::thread_fields::STATUS) != ThreadStatus::New as i32 {
         return Err(thread.throw_without_message(&ILLEGAL_THREAD_STATE));
@@ -131,8 +135,8 @@ fn end_in_java(thread: &mut Thread, uncaught: Option<Thrown>) {
         events::emit(thread, Event::ThreadEnded { object, allocated_bytes: thread.head.allocated_bytes() });
         thread.peer().set_status(thread, ThreadStatus::Terminated);
         object.set(&known::thread::EETOP, 0i64);
-debuggees::thread_ended(thread, object);
- sync::notify_all(thread, object)
+        debuggees::thread_ended(thread, object);
+        sync::notify_all(thread, object)
     });
 }
 

@@ -14,14 +14,15 @@ pub(crate) struct RuntimeUpcalls;
 impl Upcalls for RuntimeUpcalls {
     fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize> {
         allocation_samples::restore_tlab_end(thread);
-events::emit(thread, Event::AllocatingSlowly { class, bytes });
+        events::emit(thread, Event::AllocatingSlowly { class, bytes });
         collection::allocate(thread, bytes).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))
     }
 
     fn allocated(&self, thread: &mut Thread, object: &Object) {
- allocation_samples::observe(thread, object); }
+        allocation_samples::observe(thread, object);
+    }
 
- fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown {
+    fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown {
         match shortage {
             Shortage::ArrayTooLong => thread.exhausted("Requested array size exceeds VM limit"),
             Shortage::NativeMemory => thread.out_of_memory(C_HEAP_EXHAUSTED),

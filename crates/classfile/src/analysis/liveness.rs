@@ -65,9 +65,14 @@ impl<'b> Flow<'b> {
     fn keep(&mut self, code: &Code, first: u16, scope: Range<u32>) {
         for (block, accesses) in self.blocks.iter().zip(&mut self.accesses) {
             let inside = || block.instructions(code).filter(|(bci, _)| scope.contains(bci));
-            let Some((last, _)) = (block.start < scope.end && scope.start < block.end).then(|| inside().last()).flatten() else { continue };
+            let Some((last, _)) =
+                (block.start < scope.end && scope.start < block.end).then(|| inside().last()).flatten()
+            else {
+                continue;
+            };
             let stores = accesses.iter().filter(|it| it.first == first && !it.reads && scope.contains(&it.bci));
-            let reads: Vec<_> = stores.map(|it| it.bci).chain([last]).map(|bci| Access { bci, first, slots: 1, reads: true }).collect();
+            let reads: Vec<_> =
+                stores.map(|it| it.bci).chain([last]).map(|bci| Access { bci, first, slots: 1, reads: true }).collect();
             accesses.extend(reads);
             accesses.sort_by_key(|access| (access.bci, !access.reads));
         }
@@ -153,7 +158,9 @@ impl Liveness {
     pub fn keeping_variables(code: &Code, blocks: &Blocks, argument_slots: usize) -> Self {
         let mut flow = Flow::new(code, blocks);
         (0..argument_slots as u16).for_each(|slot| flow.keep(code, slot, 0..code.bytecode.len() as u32));
-        for variable in code.local_variables().filter(|it| (argument_slots..code.max_locals.into()).contains(&it.slot.into())) {
+        for variable in
+            code.local_variables().filter(|it| (argument_slots..code.max_locals.into()).contains(&it.slot.into()))
+        {
             flow.keep(code, variable.slot, variable.scope());
         }
         Self::solve(code, flow)

@@ -42,7 +42,9 @@ impl Mock {
         }
         let [object_class, class_class, throwable_class] =
             ["Object", "Class", "Throwable"].map(|it| symbols.intern(it));
-        let settings = Settings { keeps_variables: false, traps_exceptions: false,
+        let settings = Settings {
+            keeps_variables: false,
+            traps_exceptions: false,
             model: MODEL,
             has_values: false,
             explains_values: false,
@@ -167,9 +169,11 @@ impl Mock {
 }
 
 impl Environment for Mock {
-    fn is_trap(&self, _: Method, _: u32) -> bool { false }
+    fn is_trap(&self, _: Method, _: u32) -> bool {
+        false
+    }
 
- fn settings(&self) -> &Settings {
+    fn settings(&self) -> &Settings {
         &self.settings
     }
 

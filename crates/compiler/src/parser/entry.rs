@@ -143,10 +143,16 @@ impl Parser<'_, '_> {
             let in_scope = |it: &LocalVariable| it.slot == local && it.scope().contains(&entry.bci);
             let named = flow.code.local_variables().find(in_scope).and_then(|it| info.pool?.utf8(it.descriptor));
             let passed = || *info.argument_locals().get(usize::from(local))?;
-            let primitive = named.map(|it| FieldType::new(it).basic_type()).or_else(passed).filter(|ty| !ty.is_reference());
-            if entry.references.contains(&local) { Some(BasicType::Reference) } else { primitive.map(BasicType::stack_type) }
+            let primitive =
+                named.map(|it| FieldType::new(it).basic_type()).or_else(passed).filter(|ty| !ty.is_reference());
+            if entry.references.contains(&local) {
+                Some(BasicType::Reference)
+            } else {
+                primitive.map(BasicType::stack_type)
+            }
         };
-        flow.type_of_local(entry.bci, local).or_else(|| flow.liveness.is_live(entry.bci, local.into()).then(for_debugger)?)
+        flow.type_of_local(entry.bci, local)
+            .or_else(|| flow.liveness.is_live(entry.bci, local.into()).then(for_debugger)?)
     }
 
     /// An OSR entry has no declared types, so it speculates on the classes of the values and arrays in the

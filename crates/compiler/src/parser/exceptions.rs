@@ -12,10 +12,11 @@ impl Parser<'_, '_> {
     /// Whether a call here gets a landing pad. Without one, the runtime deoptimizes a frame that must see the
     /// exception.
     pub(super) fn expects_exception(&self) -> bool {
-        !self.unit.settings.traps_exceptions && self.callers.iter().chain([&self.scope]).any(|scope| {
-            scope.info.hints.contains(Hints::CATCHES)
-                && (scope.locked.is_some() || !scope.flow.catches(scope.bci).is_empty())
-        })
+        !self.unit.settings.traps_exceptions
+            && self.callers.iter().chain([&self.scope]).any(|scope| {
+                scope.info.hints.contains(Hints::CATCHES)
+                    && (scope.locked.is_some() || !scope.flow.catches(scope.bci).is_empty())
+            })
     }
 
     /// Ends the block after a call and its results, and goes on where the call returns.

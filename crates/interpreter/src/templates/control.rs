@@ -185,7 +185,7 @@ impl Generator {
     }
 
     pub(super) fn return_from_method(&mut self, ty: BasicType) {
-self.trace_return();
+        self.trace_return();
         let unlocked = self.masm.new_label();
         let locked = self.detour(unlocked, move |g| {
             let slow = g.detour(unlocked, |g| g.call_runtime(RuntimeCall::MonitorExit, &[A]));

@@ -48,7 +48,7 @@ impl Generator {
             self.template(opcode, &calls);
         }
         self.add_trace_targets(&mut targets);
-let table = self.dispatch_table;
+        let table = self.dispatch_table;
         self.out_of_line(move |g| g.masm.emit_table(table, targets));
         calls.map(|tails| tails.returns)
     }

@@ -1,6 +1,7 @@
 //! The native methods of continuations and virtual threads.
 
-use mutator::{Object, Thread, Value};
+use mutator::{Object, Result, Thread, Value};
+use runtime::debugging::transitions;
 use runtime::natives::Builtin;
 use runtime::virtual_threads::Pinned;
 use runtime::{builtin, continuations, virtual_threads};
@@ -22,13 +23,39 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
+/// The names that begin with `notifyJvmti` are those of JDK 25.
 pub fn find_of_virtual_thread(name: &str) -> Option<Builtin> {
-    // The others tell debuggers and the flight recorder what the thread is doing, and there are neither.
-    let is_notice = name.starts_with("notifyJvmti") || name.ends_with("Transition") || name == "postPinnedEvent";
-    match name {
+    Some(match name {
         "takeVirtualThreadListToUnblock" => {
-            Some(builtin!(|thread: &mut Thread| Ok(virtual_threads::take_threads_to_unblock(thread))))
+            builtin!(|thread: &mut Thread| Ok(virtual_threads::take_threads_to_unblock(thread)))
         }
-        _ => is_notice.then_some(|_, _| Ok(Value::Void)),
+        "endFirstTransition" | "notifyJvmtiStart" => builtin!(|thread: &mut Thread, _: Object| {
+            transitions::end_first(thread);
+            Ok(())
+        }),
+        "startFinalTransition" | "notifyJvmtiEnd" => builtin!(|thread: &mut Thread, this: Object| {
+            transitions::begin_last(thread, &this);
+            Ok(())
+        }),
+        "startTransition" => {
+            builtin!(|thread: &mut Thread, this: Object, _mounts: bool| transition(thread, this, true))
+        }
+        "endTransition" => builtin!(|thread: &mut Thread, this: Object, _mounts: bool| transition(thread, this, false)),
+        "notifyJvmtiMount" | "notifyJvmtiUnmount" => builtin!(transition),
+        "notifyJvmtiDisableSuspend" => builtin!(|thread: &mut Thread, is_entering: bool| {
+            transitions::set_unsuspendible(thread, is_entering);
+            Ok(())
+        }),
+        "postPinnedEvent" => |_, _| Ok(Value::Void),
+        _ => return None,
+    })
+}
+
+fn transition(thread: &mut Thread, virtual_thread: Object, begins: bool) -> Result<()> {
+    if begins {
+        transitions::begin(thread, &virtual_thread)
+    } else {
+        transitions::end(thread)
     }
+    Ok(())
 }

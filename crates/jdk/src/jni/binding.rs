@@ -1,5 +1,6 @@
 //! Finding the C function of a native method, and calling it.
 
+use std::cell::Cell;
 use std::ffi::CString;
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use classfile::{BasicType, Utf8};
 use metadata::Method;
 use mutator::{Result, Thread, Value, arguments, strings};
+use runtime::events::{self, Event};
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 use runtime::natives;
 use runtime::natives::Arguments;
@@ -60,11 +62,20 @@ fn bind(thread: &mut Thread, method: &Method) -> Result<usize> {
     for name in [method.name()].into_iter().chain(unprefixed) {
         let function = find_function(thread, method, name)?;
         if function != 0 {
-            natives::foreign_function(method).store(function, Relaxed);
-            return Ok(function);
+            return Ok(bind_to(thread, method, function));
         }
     }
     Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())))
+}
+
+/// Answers the function that is bound, for which an agent may have put another.
+pub(super) fn bind_to(thread: &mut Thread, method: &Method, function: usize) -> usize {
+    let function = Cell::new(function);
+    if function.get() != 0 {
+        events::announce(thread, Event::NativeBinding { method, function: &function });
+    }
+    natives::foreign_function(method).store(function.get(), Relaxed);
+    function.get()
 }
 
 /// The function that the method would have under this name, or zero.
@@ -84,7 +95,12 @@ fn find_function(thread: &mut Thread, method: &Method, name: Utf8) -> Result<usi
             function = find_in_loaded_libraries(thread, method, name)?;
         }
     }
-    Ok(function)
+    let in_agents = |name: &String| {
+        let name = CString::new(name.as_str()).ok()?;
+        jdk().agent_libraries.lock().iter().find_map(|library| library.symbol(&name))
+    };
+    let of_agents = || [&short, &long].into_iter().find_map(in_agents).map_or(0, |it| it.as_ptr().expose_provenance());
+    Ok(if function == 0 { of_agents() } else { function })
 }
 
 fn find_in_loaded_libraries(thread: &mut Thread, method: &Method, symbol: &str) -> Result<usize> {

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::Utf8;
-use metadata::{Class, Field, Id, Loader, Method, known};
+use metadata::{Class, Field, Loader, Method, known};
 use mutator::{Object, Result, Thread};
 use runtime::exceptions::{NO_SUCH_FIELD_ERROR, NO_SUCH_METHOD_ERROR};
 use runtime::loading::Definition;
@@ -13,7 +13,7 @@ use runtime::{natives, stack};
 
 use super::convert::Status;
 use super::native_prefixes::wrapped_native;
-use super::{Buffer, FromJni, Unused, c_functions};
+use super::{Buffer, FieldId, FromJni, MethodId, Unused, c_functions};
 use crate::library::system_loader;
 use crate::reflection;
 
@@ -44,18 +44,18 @@ fn context_loader(thread: &mut Thread) -> Result<Option<Object>> {
     }
 }
 
-fn find_method(thread: &mut Thread, class: &Class, name: Utf8, ty: Utf8, is_static: bool) -> Result<Id<Method>> {
+fn find_method(thread: &mut Thread, class: &Class, name: Utf8, ty: Utf8, is_static: bool) -> Result<MethodId> {
     class.initialize(thread)?;
-    class.find_method(name, ty).filter(|method| method.is_static() == is_static).map(Id::of).ok_or_else(|| {
+    class.find_method(name, ty).filter(|method| method.is_static() == is_static).map(MethodId::of).ok_or_else(|| {
         let prefix = if is_static { "static " } else { "" };
         thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("{prefix}{}.{name}{ty}", Utf8(&class.descriptor())))
     })
 }
 
-fn find_field(thread: &mut Thread, class: &Class, name: Utf8, ty: Utf8, is_static: bool) -> Result<Id<Field>> {
+fn find_field(thread: &mut Thread, class: &Class, name: Utf8, ty: Utf8, is_static: bool) -> Result<FieldId> {
     class.initialize(thread)?;
     let field = class.find_field(name, ty).filter(|field| field.flags.is_static() == is_static);
-    field.map(Id::of).ok_or_else(|| thread.throw(&NO_SUCH_FIELD_ERROR, format_args!("{class}.{name} {ty}")))
+    field.map(FieldId::of).ok_or_else(|| thread.throw(&NO_SUCH_FIELD_ERROR, format_args!("{class}.{name} {ty}")))
 }
 
 c_functions!(
@@ -97,7 +97,7 @@ c_functions!(
         class: &Class,
         name: Utf8<'static>,
         descriptor: Utf8<'static>,
-    ) -> Result<Id<Method>> {
+    ) -> Result<MethodId> {
         find_method(thread, class, name, descriptor, false)
     }
 
@@ -106,7 +106,7 @@ c_functions!(
         class: &Class,
         name: Utf8<'static>,
         descriptor: Utf8<'static>,
-    ) -> Result<Id<Method>> {
+    ) -> Result<MethodId> {
         find_method(thread, class, name, descriptor, true)
     }
 
@@ -115,7 +115,7 @@ c_functions!(
         class: &Class,
         name: Utf8<'static>,
         descriptor: Utf8<'static>,
-    ) -> Result<Id<Field>> {
+    ) -> Result<FieldId> {
         find_field(thread, class, name, descriptor, false)
     }
 
@@ -124,18 +124,18 @@ c_functions!(
         class: &Class,
         name: Utf8<'static>,
         descriptor: Utf8<'static>,
-    ) -> Result<Id<Field>> {
+    ) -> Result<FieldId> {
         find_field(thread, class, name, descriptor, true)
     }
 
-    pub fn from_reflected_method(thread: &mut Thread, executable: Object) -> Result<Id<Method>> {
+    pub fn from_reflected_method(thread: &mut Thread, executable: Object) -> Result<MethodId> {
         let method = reflection::method_of(&executable);
-        method.holder().initialize(thread).map(|()| Id::of(&*method))
+        method.holder().initialize(thread).map(|()| MethodId::of(&method))
     }
 
-    pub fn from_reflected_field(thread: &mut Thread, reflected: Object) -> Result<Id<Field>> {
+    pub fn from_reflected_field(thread: &mut Thread, reflected: Object) -> Result<FieldId> {
         let field = reflection::field_of(&reflected);
-        field.holder().initialize(thread).map(|()| Id::of(&*field))
+        field.holder().initialize(thread).map(|()| FieldId::of(&field))
     }
 
     pub fn to_reflected_method(thread: &mut Thread, _class: Unused, method: &Method) -> Result<Object> {
@@ -161,7 +161,7 @@ c_functions!(
                 let message = format_args!("Method '{class}.{name}{descriptor}' not found, or not declared as native");
                 return Err(thread.throw(&NO_SUCH_METHOD_ERROR, message));
             };
-            natives::foreign_function(method).store(native.function, Relaxed);
+            super::binding::bind_to(thread, method, native.function);
         }
         Ok(Status)
     }

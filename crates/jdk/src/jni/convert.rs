@@ -3,11 +3,11 @@
 use std::ffi::{CStr, c_char};
 
 use classfile::{BasicType, Utf8};
-use metadata::{Class, Field, Id, Method};
+use metadata::{Class, Field, Method};
 use mutator::{Object, Result, Thread, Value};
 use runtime::prelude::*;
 
-use super::References;
+use super::{FieldId, MethodId, References};
 
 /// A `jobject`, as it is. It may be null.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -119,8 +119,8 @@ from_jni! {
     // The caller's reference keeps the class alive.
     for Option<&Class>, |thread, raw: Reference| Ok(raw.get(thread).map(|mirror| Class::at(Class::of_mirror(&mirror).address())));
     for &Class, |thread, raw: Reference| Option::from_jni(thread, raw).and_then(|it| thread.non_null(it));
-    for &Method, |thread, raw: *const Method| thread.non_null(raw.as_ref());
-    for &Field, |thread, raw: *const Field| thread.non_null(raw.as_ref());
+    for &Method, |thread, raw: MethodId| thread.non_null(raw.get(thread));
+    for &Field, |thread, raw: FieldId| thread.non_null(raw.get(thread));
     for Option<Utf8<'_>>, |_, raw: *const c_char| Ok((!raw.is_null()).then(|| Utf8(CStr::from_ptr(raw).to_bytes())));
     for Utf8<'_>, |thread, raw: *const c_char| Option::from_jni(thread, raw).and_then(|it| thread.non_null(it));
     <T> for Raw<T>, |_, raw: T| Ok(Raw(raw));
@@ -153,8 +153,8 @@ into_jni! {
     for Reference, |reference, _| reference, Reference = Reference::NULL;
     for Object, |object, locals| locals.new_local(object), Reference = Reference::NULL;
     for Option<Object>, |object, locals| object.map_or(Reference::NULL, |it| locals.new_local(it)), Reference = Reference::NULL;
-    for Id<Method>, |method, _| method.address().as_ptr(), *const Method = std::ptr::null();
-    for Id<Field>, |field, _| field.address().as_ptr(), *const Field = std::ptr::null();
+    for MethodId, |id, _| id, MethodId = MethodId::NULL;
+    for FieldId, |id, _| id, FieldId = FieldId::NULL;
     <T> for *mut T, |pointer, _| pointer, *mut T = std::ptr::null_mut();
 }
 

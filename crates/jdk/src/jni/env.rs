@@ -5,7 +5,6 @@ use std::cell::{Cell, RefCell};
 
 use mutator::{Object, Result, SafeThread, Thread, ThreadData, Thrown};
 use runtime::calls::FloatMode;
-use rustc_hash::FxHashMap;
 
 use super::locals::Locals;
 use super::{IntoJni, Reference, table};
@@ -18,8 +17,6 @@ pub struct Env {
     references: References,
     /// What the last native call left, and the next one starts with.
     c_mode: Cell<FloatMode>,
-    /// JVMTI's thread-local storage, by the address of each agent's environment.
-    pub tool_storage: RefCell<FxHashMap<usize, usize>>,
 }
 
 /// The part that has handles, and so is reached only through the token of a running thread.
@@ -34,11 +31,10 @@ impl Env {
     #[inline]
     pub fn of(thread: &ThreadData) -> &'static Self {
         let env = thread.attachment(|| Self {
-            functions: table::functions().as_ptr(),
+            functions: table::functions().as_ptr().cast(),
             thread: SafeThread::current().expect("the calling thread is attached"),
             references: References::default(),
             c_mode: Cell::default(),
-            tool_storage: RefCell::default(),
         });
         // SAFETY: the attachment lives until the thread detaches, and whoever does that promises to use no copy of it.
         unsafe { &*env }

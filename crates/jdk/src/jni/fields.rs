@@ -3,6 +3,7 @@
 use classfile::BasicType;
 use metadata::Field;
 use mutator::{Object, Result, Thread, Value};
+use runtime::debugging::announce_native_field_use;
 use runtime::prelude::*;
 
 use super::convert::JavaType;
@@ -24,12 +25,18 @@ fn store<T: JavaType>(thread: &mut Thread, holder: &Object, field: &Field, value
             Value::from_primitive_bits(ty, holder.primitive_bits(field) & untouched | bits)
         }
     };
+    announce_native_field_use(thread, field, holder, Some(&value));
     holder.store(thread, field, value.borrow())
+}
+
+fn load<T: JavaType>(thread: &mut Thread, holder: &Object, field: &Field) -> Result<T> {
+    announce_native_field_use(thread, field, holder, None);
+    holder.load(thread, field).map(|value| T::from_value(thread, value))
 }
 
 c_functions!(
     pub fn get_field<T: JavaType>(thread: &mut Thread, object: Object, field: &Field) -> Result<T> {
-        object.load(thread, field).map(|value| T::from_value(thread, value))
+        load(thread, &object, field)
     }
 
     pub fn set_field<T: JavaType>(thread: &mut Thread, object: Object, field: &Field, value: T) -> Result<()> {
@@ -38,7 +45,7 @@ c_functions!(
 
     pub fn get_static<T: JavaType>(thread: &mut Thread, _class: Unused, field: &Field) -> Result<T> {
         field.note_static_access(thread, false)?;
-        field.holder().mirror(thread).load(thread, field).map(|value| T::from_value(thread, value))
+        load(thread, &field.holder().mirror(thread), field)
     }
 
     pub fn set_static<T: JavaType>(thread: &mut Thread, _class: Unused, field: &Field, value: T) -> Result<()> {

@@ -2,8 +2,7 @@
 //!
 //! A thread in C code is in the safe state: safepoints do not wait for it. Each function that it calls enters the VM
 //! through [`Env::serve`]. A `jobject` is the address of a slot that the collector updates: a handle, an argument in a
-//! frame, or a root. A `jmethodID` or `jfieldID` is the address of the [`Method`](metadata::Method) or
-//! [`Field`](metadata::Field).
+//! frame, or a root.
 
 mod arrays;
 mod binding;
@@ -12,6 +11,7 @@ mod classes;
 mod convert;
 mod env;
 mod fields;
+mod ids;
 mod java_vm;
 mod locals;
 pub mod native_prefixes;
@@ -24,6 +24,7 @@ pub use binding::call_native_method;
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
 pub use env::{Env, References};
+pub use ids::{FieldId, MethodId};
 pub use java_vm::{JavaVm, VERSION_1_1, is_supported_version};
 pub use objects::{allocate, new_direct_buffer};
-pub use strings::to_c_memory;
+pub use table::{copy_of_functions, replace_functions};

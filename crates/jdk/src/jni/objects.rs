@@ -93,6 +93,7 @@ c_functions!(
     }
 
     pub fn exception_clear(thread: &mut Thread) -> Result<()> {
+        runtime::debugging::forget_reported_exception(thread);
         References::of(thread).replace_pending(None);
         Ok(())
     }

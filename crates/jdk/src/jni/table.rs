@@ -1,16 +1,32 @@
 //! The function table of `JNIEnv`, in the order that the specification fixes.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::calls::{self, List, Values};
 use super::{Reference, arrays, classes, fields, java_vm, objects, strings};
+use crate::library::jdk;
 
 const RESERVED_SLOTS: usize = 4;
 const SLOTS: usize = 237;
 
-pub fn functions() -> &'static [usize; SLOTS] {
-    static TABLE: LazyLock<[usize; SLOTS]> = LazyLock::new(|| build().try_into().expect("one function for each slot"));
+pub fn functions() -> &'static [AtomicUsize; SLOTS] {
+    static TABLE: LazyLock<[AtomicUsize; SLOTS]> = LazyLock::new(|| {
+        <[usize; SLOTS]>::try_from(build()).expect("one function for each slot").map(AtomicUsize::new)
+    });
     &TABLE
+}
+
+/// As many as this JDK's header has.
+pub fn copy_of_functions() -> Vec<usize> {
+    let count = if jdk().home.release >= 28 { SLOTS } else { SLOTS - 1 };
+    functions()[..count].iter().map(|function| function.load(Relaxed)).collect()
+}
+
+/// For an agent that intercepts JNI.
+pub fn replace_functions(replacements: &[usize]) {
+    functions().iter().zip(replacements).for_each(|(function, &new)| function.store(new, Relaxed));
 }
 
 fn build() -> Vec<usize> {

@@ -37,7 +37,7 @@ unwritten! {
 
 // Attached agents. The library searches for scoped value bindings only after a VM has cleared them.
 unwritten! {
-    JVM_FindScopedValueBindings JVM_InitAgentProperties JVM_PrintWarningAtDynamicAgentLoad
+    JVM_FindScopedValueBindings JVM_InitAgentProperties
 }
 
 // Their parameters differ between releases, so the methods that would call them are builtins.

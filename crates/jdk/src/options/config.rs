@@ -99,7 +99,7 @@ impl Options {
         Ok(Logs { loading, unloading, collection })
     }
 
-    pub fn config(&self, home: &Home) -> Result<Config, String> {
+    pub fn config(&self, home: &Home, is_debuggable: bool) -> Result<Config, String> {
         let mut heap = self.heap;
         self.sizes.size_heap(&mut heap, self.memory(), self.given("MaxRAMPercentage").is_some())?;
         heap.eager_workers = self.scavenges_a_lot && heap.workers.is_some();
@@ -134,7 +134,7 @@ impl Options {
             reserved_stack_access: honoured(self.reserved_stack_pages > 0, self.restricts_reserved_stack),
             flatten_fields: self.flatten_fields,
             flatten_arrays: self.flatten_arrays,
-            code: self.jit.for_code(),
+            code: self.jit.for_code(is_debuggable),
         })
     }
 }

@@ -236,7 +236,9 @@ impl Method {
     pub fn private_bytecode(&self) -> Option<&[AtomicU8]> {
         let (body, code) = self.body().zip(self.code()).filter(|_| config().is_debuggable)?;
         // SAFETY: `create_body` has made that copy.
-        Some(unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(body.bytecode), code.bytecode.len()) })
+        Some(unsafe {
+            std::slice::from_raw_parts(std::ptr::with_exposed_provenance(body.bytecode), code.bytecode.len())
+        })
     }
 
     pub fn reference_maps(&self) -> &ReferenceMaps {

@@ -124,8 +124,8 @@ impl Object {
         let copy = self.copy_bits(thread)?;
         if self.class().storage.owner.is_some() {
             copy.recopy_guarded_slots(thread, self);
-}
-Ok(copy.observed(thread))
+        }
+        Ok(copy.observed(thread))
     }
 
     /// Gives a clone its own owner, and copies its guarded slots again under their protocol, since the plain copy may

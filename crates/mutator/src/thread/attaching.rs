@@ -43,7 +43,11 @@ impl Unstarted {
     }
 
     /// Has a new thread of the operating system attach with this structure and call `run`.
-    pub fn spawn(self, builder: std::thread::Builder, run: impl FnOnce(SafeThread) + Send + 'static) -> Result<(), Self> {
+    pub fn spawn(
+        self,
+        builder: std::thread::Builder,
+        run: impl FnOnce(SafeThread) + Send + 'static,
+    ) -> Result<(), Self> {
         let Self(peer) = self;
         builder.spawn(move || run(occupy(peer))).map(drop).map_err(|_| self)
     }

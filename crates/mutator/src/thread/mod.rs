@@ -83,7 +83,7 @@ pub struct ThreadData {
     /// Whether a signal handler has skipped an access that the thread has not thrown for yet.
     has_faulted: AtomicBool,
     suspension: suspending::Suspension,
-hash_state: Cell<u32>,
+    hash_state: Cell<u32>,
     entries: per_thread::Entries,
     /// State that JNI keeps for the thread, dropped when it detaches.
     attachment: RefCell<Option<(TypeId, Box<dyn Any>)>>,
@@ -137,12 +137,18 @@ impl Peer {
         &self.0.shared.wakeup
     }
 
+    /// It may have changed by the time that the answer is used.
+    pub fn is_running(self) -> bool {
+        self.0.is_running()
+    }
+
     /// What the objects that the thread owns have in their owner word.
     pub(crate) fn owner_id(self) -> u32 {
         self.0.head.owner_id.load(Acquire)
     }
 
-    pub(crate) fn current(self) -> &'static Root {
+    /// The slot of `Thread.currentThread()`.
+    pub fn current(self) -> &'static Root {
         &self.0.current
     }
 
@@ -191,7 +197,7 @@ impl ThreadData {
             usage: Usage::default(),
             has_faulted: AtomicBool::new(false),
             suspension: Default::default(),
-hash_state: Cell::new(1),
+            hash_state: Cell::new(1),
             entries: Default::default(),
             attachment: RefCell::default(),
         }));

@@ -68,7 +68,7 @@ impl Thread {
         locks::assert_none_held();
         if self.head.limit.load(Relaxed) == ARMED {
             self.party().poll(|| self.disarm());
-self.suspend_if_requested();
+            self.suspend_if_requested();
         }
     }
 
@@ -76,7 +76,7 @@ self.suspend_if_requested();
     fn disarm(&self) {
         self.head.limit.store(self.head.stack_limit.get(), SeqCst);
         if self.has_faulted.load(SeqCst) || self.head.tracing.has_async_exception.get() {
- self.arm_poll();
+            self.arm_poll();
         }
     }
 
@@ -96,7 +96,7 @@ impl ThreadData {
     /// Records that the thread's signal handler has skipped a faulting access. The next poll takes its slow path.
     pub fn note_fault(&self) {
         self.has_faulted.store(true, SeqCst);
-self.arm_poll();
+        self.arm_poll();
     }
 }
 
@@ -107,6 +107,10 @@ pub struct SafeThread(pub(super) &'static ThreadData);
 impl SafeThread {
     pub fn id(&self) -> u64 {
         self.0.id()
+    }
+
+    pub fn peer(&self) -> super::Peer {
+        self.0.peer()
     }
 
     pub fn is_running(&self) -> bool {
@@ -148,8 +152,8 @@ impl SafeThread {
         self.0.party().enter();
         let _leave = Leave(self.0);
         let mut thread = Thread(self.0);
-thread.suspend_if_requested();
-action(&mut thread)
+        thread.suspend_if_requested();
+        action(&mut thread)
     }
 
     /// The thread's data, in whichever state it is.

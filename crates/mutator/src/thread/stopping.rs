@@ -18,10 +18,11 @@ impl Thread {
     pub(super) fn lock_threads(&mut self) -> MutexGuard<'static, Vec<Peer>> {
         locks::assert_none_held();
         self.in_unrest(|| {
-        self.party().leave();
-        let attached = mutator().threads.attached.lock();
-        self.party().enter();
-        attached })
+            self.party().leave();
+            let attached = mutator().threads.attached.lock();
+            self.party().enter();
+            attached
+        })
     }
 
     /// Stops all other threads for the rest of the process's life. This one may go on, but cannot collect.

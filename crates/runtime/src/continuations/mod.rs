@@ -67,7 +67,10 @@ pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
     }
     match state_of(thread).unfinished.take() {
         Unfinished::Nothing => Ok(0),
-        Unfinished::Resolution => { transitions::end(thread); sites::resolve_or_suspend(thread) }
+        Unfinished::Resolution => {
+            transitions::end(thread);
+            sites::resolve_or_suspend(thread)
+        }
         Unfinished::Monitor(acquisition) => monitors::finish_acquisition(thread, acquisition)
             .map(|()| 0)
             .map_err(|error| thread.throw_for_monitor(error)),

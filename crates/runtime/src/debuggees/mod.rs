@@ -34,7 +34,7 @@ pub(crate) struct Table {
     pub by_id: FxHashMap<i64, Debuggee>,
     /// What is traced in every thread.
     pub tracing: Tracing,
-    
+
     pub suspends_virtual_threads: bool,
     /// The platform threads that are suspended, and the virtual ones that differ from the rest.
     pub suspension_exceptions: FxHashSet<Identity>,
@@ -50,7 +50,6 @@ pub struct Tracing {
 
 #[derive(Default)]
 pub(crate) struct Debuggee {
-    
     pub tracing: Tracing,
     /// The heights of the frames whose end is to be announced, each with who wants that.
     pub watched_frames: Vec<(usize, usize)>,
@@ -73,7 +72,10 @@ pub(crate) enum Action {
     /// Return to the caller's invoke instruction. If that calls a method handle linker, this is its last argument.
     Pop(Option<Stored>),
     /// The second half of popping: go back to that instruction, with these operands.
-    Rewind { bci: u32, arguments: Vec<Stored> },
+    Rewind {
+        bci: u32,
+        arguments: Vec<Stored>,
+    },
 }
 
 /// A value that belongs to no thread.
@@ -165,7 +167,10 @@ pub(crate) fn with_own<R>(thread: &Thread, action: impl FnOnce(&mut Debuggee) ->
 /// Makes a thread obey the requests to the Java thread that it runs. `stopped` may be the current thread.
 pub(crate) fn refresh(current: &Thread, stopped: &ThreadData) {
     let (table, none) = (table(), Debuggee::default());
-    let Some(identity) = Identity::running_on(current, stopped).filter(|_| current.object_of(stopped.peer()).is_some()) else { return };
+    let Some(identity) = Identity::running_on(current, stopped).filter(|_| current.object_of(stopped.peer()).is_some())
+    else {
+        return;
+    };
     // A thread in transition is traced for nobody, but whoever suspends it must see that it has not come to rest.
     stopped.request_suspension(table.is_suspended(identity));
     let words = &stopped.head.tracing;
@@ -217,7 +222,13 @@ pub(crate) fn thread_ended(thread: &Thread, object: &Object) {
 /// The exception that a debugger has told the current thread to throw.
 #[inline]
 pub(crate) fn take_async_exception(thread: &Thread) -> Option<Object> {
-    thread.head.tracing.has_async_exception.take().then(|| with_own(thread, |own| own.async_exception.take()))???.get(thread)
+    thread
+        .head
+        .tracing
+        .has_async_exception
+        .take()
+        .then(|| with_own(thread, |own| own.async_exception.take()))???
+        .get(thread)
 }
 
 /// What debuggers have done to a compiled frame.
@@ -234,7 +245,10 @@ pub(crate) fn take_changes(thread: &Thread, frame: CompiledFrame) -> Changes {
         let base = own.heights().next().map(|_| height_of(thread, frame.frame))?;
         let objects = own.objects.remove(&base).map(|all| all.iter().map(|it| it.get(thread).into_object()).collect());
         let locals = own.locals.extract_if(|&(height, _), _| height >= base);
-        Some(Changes { objects, locals: locals.map(|((height, slot), it)| (height - base, slot, it.get(thread))).collect() })
+        Some(Changes {
+            objects,
+            locals: locals.map(|((height, slot), it)| (height - base, slot, it.get(thread))).collect(),
+        })
     };
     with_own(thread, take).flatten().unwrap_or_default()
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use locks::{Mutex, rank};
 use code::frames::{Activation, Frame, FrameKind, InterpretedFrame};
 use code::{dependencies, traps};
+use locks::{Mutex, rank};
 use metadata::known;
 use mutator::thread::Peer;
 use mutator::{GlobalRoot, Object, Thread, WeakRoot};
@@ -44,7 +44,8 @@ pub fn report_exceptions(thread: &mut Thread, is_on: bool) {
 /// Lets compiled code handle exceptions by itself again, if nobody has wanted them for a while.
 #[inline]
 pub(crate) fn end_lingering_traps(thread: &mut Thread) {
-    let is_due = || runtime().exception_reporting.turned_off.lock().take_if(|since| since.elapsed() > LINGERING).is_some();
+    let is_due =
+        || runtime().exception_reporting.turned_off.lock().take_if(|since| since.elapsed() > LINGERING).is_some();
     if traps::are_on_exceptions() && is_due() {
         recompile(thread);
     }
@@ -53,7 +54,11 @@ pub(crate) fn end_lingering_traps(thread: &mut Thread) {
 fn recompile(thread: &mut Thread) {
     let world = thread.stop_the_world();
     traps::set_on_exceptions(runtime().exception_reporting.is_on.load(Relaxed));
-    dependencies::invalidate_code_of(&world, |_| true, format_args!("a debugger has changed its mind about exceptions"));
+    dependencies::invalidate_code_of(
+        &world,
+        |_| true,
+        format_args!("a debugger has changed its mind about exceptions"),
+    );
 }
 
 /// `StopThread`: the thread throws the exception at its next poll, and is interrupted to get there.

@@ -28,11 +28,19 @@ pub fn local(thread: &mut Thread, object: &Object, depth: usize, slot: u16, ty: 
 
 /// `this`, which a native method has too.
 pub fn receiver(thread: &mut Thread, object: &Object, depth: usize) -> Outcome<Value> {
-    let has_receiver = |frame: &JavaFrame| require(!frame.at.method.is_static() && is_reference(frame, 0), Refusal::InvalidSlot);
+    let has_receiver =
+        |frame: &JavaFrame| require(!frame.at.method.is_static() && is_reference(frame, 0), Refusal::InvalidSlot);
     read_with(thread, object, depth, 0, BasicType::Reference, has_receiver)
 }
 
-fn read_with(thread: &mut Thread, object: &Object, depth: usize, slot: u16, ty: BasicType, check: impl Fn(&JavaFrame) -> Outcome) -> Outcome<Value> {
+fn read_with(
+    thread: &mut Thread,
+    object: &Object,
+    depth: usize,
+    slot: u16,
+    ty: BasicType,
+    check: impl Fn(&JavaFrame) -> Outcome,
+) -> Outcome<Value> {
     loop {
         let (reading, changes) = with_target(thread, object, |target| {
             target.require_rest()?;
@@ -74,7 +82,9 @@ fn read(target: &Target, depth: usize, slot: u16, ty: BasicType) -> Outcome<Read
                 Source::Object(index) => {
                     let base = target.frames.iter().filter(|it| it.fp > frame.fp).count();
                     let built = own.and_then(|own| own.objects.get(&base)).map(|all| all[index as usize].get(thread));
-                    return Ok(built.map_or_else(|| Reading::Virtual(Blueprint::of(thread, compiled), base), Reading::Value));
+                    return Ok(
+                        built.map_or_else(|| Reading::Virtual(Blueprint::of(thread, compiled), base), Reading::Value)
+                    );
                 }
                 source => Rebuilt::without_objects(compiled).bits(thread, source),
             }
@@ -112,7 +122,10 @@ pub fn set_local(thread: &mut Thread, object: &Object, depth: usize, slot: u16, 
 pub(super) fn is_assignable(class: &Class, declared: FieldType) -> bool {
     match (class.component(), declared.component()) {
         (Some(component), Some(declared)) => is_assignable(component, declared),
-        _ => class.ancestry().chain(class.all_interfaces().iter().copied()).any(|it| Utf8(&it.descriptor()) == declared.descriptor()),
+        _ => class
+            .ancestry()
+            .chain(class.all_interfaces().iter().copied())
+            .any(|it| Utf8(&it.descriptor()) == declared.descriptor()),
     }
 }
 

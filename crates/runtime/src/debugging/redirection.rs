@@ -42,7 +42,11 @@ pub fn pop_frame(thread: &mut Thread, object: &Object) -> Outcome {
 fn member_name(thread: &mut Thread, object: &Object) -> Outcome<Stored> {
     let handle = local(thread, object, 1, 0, BasicType::Reference)?.into_object();
     let handle = handle.filter(|it| direct_handle::CLASS.is_instance(it)).ok_or(Refusal::OpaqueFrame)?;
-    let field = if constructor_handle::CLASS.is_instance(&handle) { &constructor_handle::CONSTRUCTOR } else { &direct_handle::MEMBER };
+    let field = if constructor_handle::CLASS.is_instance(&handle) {
+        &constructor_handle::CONSTRUCTOR
+    } else {
+        &direct_handle::MEMBER
+    };
     Stored::new(&Value::Reference(handle.reference(field))).ok_or(Refusal::OutOfMemory)
 }
 
@@ -54,7 +58,8 @@ pub fn force_return(thread: &mut Thread, object: &Object, value: &Value) -> Outc
         let result = method.descriptor().result();
         let fits = !matches!(value, Value::Reference(Some(object)) if !is_assignable(object.class(), result));
         require(fits && result.basic_type().stack_type() == value.basic_type(), Refusal::TypeMismatch)?;
-        let narrowed = matches!(value, Value::Int(_)).then(|| Value::from_primitive_bits(result.basic_type(), value.primitive_bits()));
+        let narrowed = matches!(value, Value::Int(_))
+            .then(|| Value::from_primitive_bits(result.basic_type(), value.primitive_bits()));
         redirect(target, Action::Return(Stored::new(narrowed.as_ref().unwrap_or(value)).ok_or(Refusal::OutOfMemory)?))
     })
 }
@@ -79,11 +84,15 @@ struct Invoke {
 
 impl Invoke {
     fn at(Activation { method, bci }: Activation) -> Option<Self> {
-        let (Instruction::Invoke(kind, index), _) = bytecode::decode(method.code()?.bytecode, bci).ok()? else { return None };
+        let (Instruction::Invoke(kind, index), _) = bytecode::decode(method.code()?.bytecode, bci).ok()? else {
+            return None;
+        };
         let pool = method.holder().pool();
         let parameters = MethodDescriptor::new(pool.descriptor(index)?).parameters().map(FieldType::basic_type);
         let types = kind.has_receiver().then_some(BasicType::Reference).into_iter().chain(parameters);
-        let is_of_linker = pool.member_ref(index).is_some_and(|it| it.class == known::method_handle::CLASS.name() && it.name.starts_with("linkTo"));
+        let is_of_linker = pool
+            .member_ref(index)
+            .is_some_and(|it| it.class == known::method_handle::CLASS.name() && it.name.starts_with("linkTo"));
         Some(Self { types: types.map(BasicType::stack_type).collect(), is_of_linker })
     }
 }
@@ -103,7 +112,9 @@ fn take(thread: &Thread, is_wanted: impl Fn(&Action) -> bool) -> Option<Action> 
 /// Moves the top frame back to its invoke instruction, if its callee has just been popped. Reaches no safepoint, at
 /// which the frame would lose the locals that are dead after the call.
 pub(super) fn rewind_if_due(thread: &Thread, frame: InterpretedFrame) {
-    let Some(Action::Rewind { bci, arguments }) = take(thread, |it| matches!(it, Action::Rewind { .. })) else { return };
+    let Some(Action::Rewind { bci, arguments }) = take(thread, |it| matches!(it, Action::Rewind { .. })) else {
+        return;
+    };
     let depth = frame.method().reference_maps().stack_depth(bci) as u32;
     let mut slot = frame.body().max_locals + depth;
     for argument in arguments.iter().rev().map(|it| it.get(thread)) {
@@ -117,7 +128,11 @@ pub(super) fn rewind_if_due(thread: &Thread, frame: InterpretedFrame) {
 
 /// Makes the top frame return, if it has been told to. `before_return` is called for a forced return. No safepoint may
 /// follow if the answer is true.
-pub(super) fn return_if_due(thread: &mut Thread, frame: InterpretedFrame, before_return: impl FnOnce(&mut Thread, &Value)) -> bool {
+pub(super) fn return_if_due(
+    thread: &mut Thread,
+    frame: InterpretedFrame,
+    before_return: impl FnOnce(&mut Thread, &Value),
+) -> bool {
     let result = match take(thread, |_| true) {
         Some(Action::Return(value)) => {
             let value = value.get(thread);
@@ -162,7 +177,10 @@ fn release_locks(thread: &mut Thread, frame: InterpretedFrame) {
     let method: &Method = frame.method();
     let locals = method.code().map_or(Vec::new(), |code| bytecode::locked_locals(code, frame.bci()));
     // SAFETY: a local that is yet to be unlocked is a live reference.
-    let of_blocks = locals.iter().rev().filter_map(|&local| unsafe { Object::from_slot(thread, frame.slot(local.into()).as_ptr()) });
+    let of_blocks = locals
+        .iter()
+        .rev()
+        .filter_map(|&local| unsafe { Object::from_slot(thread, frame.slot(local.into()).as_ptr()) });
     for object in of_blocks.chain(frame.locked_object(thread)).collect::<Vec<_>>() {
         // JNI may have released it, which is no reason to throw here.
         _ = sync::exit(thread, &object);

@@ -29,6 +29,13 @@ pub fn trace(thread: &mut Thread, object: Option<&Object>, tracing: Tracing) -> 
     })
 }
 
+/// Sets anew what is traced in each thread that has had requests, by its id.
+pub fn retrace(thread: &mut Thread, tracing_of: impl Fn(i64) -> Tracing) {
+    let world = thread.stop_the_world();
+    debuggees::table().by_id.iter_mut().for_each(|(&id, debuggee)| debuggee.tracing = tracing_of(id));
+    world.threads().for_each(|other| debuggees::refresh(world.thread(), other));
+}
+
 /// Has [`Event::FramePopping`] announced for the frame. `watcher` tells several debuggers apart.
 pub fn watch_frame(thread: &mut Thread, object: &Object, depth: usize, watcher: usize) -> Outcome {
     with_target(thread, object, |target| {
@@ -100,7 +107,9 @@ pub(crate) fn entered(thread: &mut Thread, frame: InterpretedFrame) {
 /// [`TraceReturn`](vmdata::RuntimeCall::TraceReturn).
 pub(crate) fn before_return(thread: &mut Thread, frame: InterpretedFrame) {
     let code = frame.method().code().expect("the frame has an instruction");
-    let Ok((Instruction::Return(kind), _)) = bytecode::decode(code.bytecode, frame.bci()) else { unreachable!("it returns") };
+    let Ok((Instruction::Return(kind), _)) = bytecode::decode(code.bytecode, frame.bci()) else {
+        unreachable!("it returns")
+    };
     let bits = if kind.slots() == 0 { 0 } else { frame.slot(frame.used_slots() - kind.slots() as u32).get() };
     // SAFETY: the result is the top operand.
     let result = unsafe { Value::from_bits(thread, frame.method().descriptor().result().basic_type(), bits as u64) };

@@ -61,21 +61,39 @@ pub(super) fn is_breakpoint(thread: &Thread, at: Activation) -> bool {
 }
 
 pub fn set_breakpoint(thread: &mut Thread, method: &Method, bci: u32) -> Outcome {
-    change_breakpoints(thread, method, bci, |set| require(!set.contains(&bci), Refusal::Duplicate).map(|()| set.push(bci)))
+    change_breakpoints(thread, method, bci, |set| {
+        require(!set.contains(&bci), Refusal::Duplicate).map(|()| set.push(bci))
+    })
 }
 
 pub fn clear_breakpoint(thread: &mut Thread, method: &Method, bci: u32) -> Outcome {
-    change_breakpoints(thread, method, bci, |set| require(set.contains(&bci), Refusal::NotFound).map(|()| set.retain(|&it| it != bci)))
+    change_breakpoints(thread, method, bci, |set| {
+        require(set.contains(&bci), Refusal::NotFound).map(|()| set.retain(|&it| it != bci))
+    })
 }
 
-fn change_breakpoints(thread: &mut Thread, method: &Method, bci: u32, change: impl FnOnce(&mut Vec<u32>) -> Outcome) -> Outcome {
+pub fn clear_breakpoints(thread: &mut Thread) {
+    let world = thread.stop_the_world();
+    state().breakpoints.lock().clear();
+    rearm(&world, world.classes().flat_map(Class::methods));
+}
+
+fn change_breakpoints(
+    thread: &mut Thread,
+    method: &Method,
+    bci: u32,
+    change: impl FnOnce(&mut Vec<u32>) -> Outcome,
+) -> Outcome {
     let (world, original) = (thread.stop_the_world(), method.original());
     let latest = original.latest(world.thread());
     require(latest.code().is_some_and(|code| code.instructions().any(|it| it.0 == bci)), Refusal::InvalidLocation)?;
     change(state().breakpoints.lock().entry(Id::of(original)).or_default())?;
     latest.prepare();
     let is_version = |class: &&Class| class.original() == original.holder();
-    let versions = world.classes().filter(is_version).filter_map(|it| it.declared_method(method.name(), method.descriptor().descriptor()));
+    let versions = world
+        .classes()
+        .filter(is_version)
+        .filter_map(|it| it.declared_method(method.name(), method.descriptor().descriptor()));
     rearm(&world, versions);
     Ok(())
 }
@@ -101,7 +119,8 @@ pub fn set_watch(thread: &mut Thread, field: &Field, is_write: bool, is_on: bool
 fn rearm<'a>(world: &'a StoppedWorld, methods: impl Iterator<Item = &'a Method>) {
     static LISTENING: Once = Once::new();
     LISTENING.call_once(|| _ = events::listen(state()));
-    let is_changed = |method: &&Method| method.body().is_some() && traps::arm(method, &breakpoints_of(world.thread(), method));
+    let is_changed =
+        |method: &&Method| method.body().is_some() && traps::arm(method, &breakpoints_of(world.thread(), method));
     let changed: FxHashSet<_> = methods.filter(is_changed).collect();
     // Code does not list the methods that its intrinsics have replaced.
     let may_be_intrinsic = changed.iter().any(|method| method.holder().loader().is_boot() && traps::has_traps(method));
@@ -119,9 +138,18 @@ fn is_watched(field: &Field, is_write: bool) -> bool {
 pub(super) fn announce_field_use(thread: &mut Thread, frame: InterpretedFrame) {
     let at = activation(frame);
     let code = at.method.code().filter(|_| state().has_watches.load(Relaxed) && traps::is_trap(at.method, at.bci));
-    let Some((index, is_write)) = code.and_then(|code| traps::field_access(bytecode::decode(code.bytecode, at.bci).ok()?.0)) else { return };
-    let Some(field) = at.method.holder().resolve_field(thread, index).ok().filter(|it| is_watched(it, is_write)) else { return };
-    let is_static = matches!(code.map(|code| code.bytecode[at.bci as usize]), Some(bytecode::opcode::GETSTATIC | bytecode::opcode::PUTSTATIC));
+    let Some((index, is_write)) =
+        code.and_then(|code| traps::field_access(bytecode::decode(code.bytecode, at.bci).ok()?.0))
+    else {
+        return;
+    };
+    let Some(field) = at.method.holder().resolve_field(thread, index).ok().filter(|it| is_watched(it, is_write)) else {
+        return;
+    };
+    let is_static = matches!(
+        code.map(|code| code.bytecode[at.bci as usize]),
+        Some(bytecode::opcode::GETSTATIC | bytecode::opcode::PUTSTATIC)
+    );
     let first = frame.used_slots() - if is_write { field.basic_type().slots() as u32 } else { 0 };
     // SAFETY: the instruction's operands are a holder, unless it is static, and then the value if it writes.
     let (holder, value) = unsafe {
@@ -139,7 +167,10 @@ pub fn announce_native_field_use(thread: &mut Thread, field: &Field, holder: &Ob
     if state().has_watches.load(Relaxed) && is_watched(field, value.is_some()) {
         let (thread, own) = thread.split();
         if let Some(at) = stack::activations(own).next() {
-            events::announce(thread, Event::FieldUsed { at, field, holder: Some(holder).filter(|_| !field.flags.is_static()), value });
+            events::announce(
+                thread,
+                Event::FieldUsed { at, field, holder: Some(holder).filter(|_| !field.flags.is_static()), value },
+            );
         }
     }
 }

@@ -46,9 +46,10 @@ pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
     let (frame, scope) = calling_frame(own);
     let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
     if reason != DeoptReason::Debugger {
-    let at = Activation { method: scope.method, bci: scope.bci.into() };
-    events::emit(thread, Event::SpeculationFailed { code: frame.code, at, reason });
-    speculation::failed(thread, frame.code, scope, reason); }
+        let at = Activation { method: scope.method, bci: scope.bci.into() };
+        events::emit(thread, Event::SpeculationFailed { code: frame.code, at, reason });
+        speculation::failed(thread, frame.code, scope, reason);
+    }
     if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
         load_catch_types(thread, scope);
     }
@@ -115,7 +116,12 @@ fn calling_frame(thread: &ThreadData) -> (CompiledFrame<'_>, Scope<'_>) {
 /// If `frame` catches the exception, makes the thread resume at its landing pad, or in the interpreter frames that
 /// replace it. Otherwise releases the locks of its methods. Either may replace the exception with another. A frame
 /// that `is_watched` by a debugger is replaced even if it has no handler.
-pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exception: &mut Object, is_watched: bool) -> bool {
+pub(crate) fn catch_or_leave(
+    thread: &mut Thread,
+    frame: CompiledFrame,
+    exception: &mut Object,
+    is_watched: bool,
+) -> bool {
     if frame.sp_inc() != 0 {
         count(Counter::ExceptionInExtendedFrame);
     }
@@ -127,7 +133,8 @@ pub(crate) fn catch_or_leave(thread: &mut Thread, frame: CompiledFrame, exceptio
     }
     let scopes = frame.scopes();
     let mut started = scopes.filter(|scope| scope.resume != Resume::Entry);
-    let catcher = started.find(|scope| is_watched || find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
+    let catcher =
+        started.find(|scope| is_watched || find_handler(thread, scope.method, scope.bci.into(), exception).is_some());
     if let Some(scope) = catcher {
         // The allocations and locks that call the runtime never get landing pads, so compiling again would not help.
         let is_java_call = Frame::top(thread).is_some_and(|top| top.fp() != frame.frame.fp());
@@ -159,7 +166,7 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
     let mut scopes: Vec<Scope> = frame.scopes().collect();
     let innermost = scopes[0];
     let changes = debuggees::take_changes(thread, frame);
-let rebuilt = Rebuilt::new(thread, frame, changes.objects)?;
+    let rebuilt = Rebuilt::new(thread, frame, changes.objects)?;
     count(Counter::Deoptimization);
     if frame.sp_inc() != 0 {
         count(Counter::ExtendedFrameDeoptimized);
@@ -177,7 +184,7 @@ let rebuilt = Rebuilt::new(thread, frame, changes.objects)?;
     image.set(RETURN_ADDRESS, caller.pc());
     image.set(CALLER_FP, caller.fp());
     for position in 0.. {
- let scope = scopes.pop().expect("the loop ends at the innermost scope");
+        let scope = scopes.pop().expect("the loop ends at the innermost scope");
         let body = scope.method.prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));
         for &(slot, source) in frame.code.metadata.slots(&scope) {
@@ -186,7 +193,8 @@ let rebuilt = Rebuilt::new(thread, frame, changes.objects)?;
         for (_, slot, value) in changes.locals.iter().filter(|change| change.0 == position) {
             image.set(frame::slot((*slot).into()), value.borrow().bits(thread) as usize);
         }
-        match &outcome { Outcome::Returned(result) if scopes.is_empty() => {
+        match &outcome {
+            Outcome::Returned(result) if scopes.is_empty() => {
                 image.set(frame::slot(body.max_locals + depth), result.borrow().bits(thread) as usize);
                 (bci, depth) = (bci + awaited(scope).1, depth + result.basic_type().slots() as u32);
             }

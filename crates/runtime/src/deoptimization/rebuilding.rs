@@ -19,7 +19,12 @@ pub(crate) struct Blueprint(Vec<Plan>);
 enum Plan {
     /// A value that is null, or has a heap copy.
     Existing(Option<Object>),
-    New { class: Kept<Class>, length: Option<u32>, fields: Vec<(u32, BasicType, Content)>, lock_depth: i32 },
+    New {
+        class: Kept<Class>,
+        length: Option<u32>,
+        fields: Vec<(u32, BasicType, Content)>,
+        lock_depth: i32,
+    },
 }
 
 enum Content {
@@ -42,12 +47,16 @@ impl Blueprint {
             let content = match source {
                 Source::Object(index) => Content::Virtual(index as usize),
                 // SAFETY: the storage says what the source is, and the stack map keeps references current.
-                _ => Content::Value(unsafe { Value::from_bits(thread, ty.stack_type(), values.bits(thread, source) as u64) }),
+                _ => Content::Value(unsafe {
+                    Value::from_bits(thread, ty.stack_type(), values.bits(thread, source) as u64)
+                }),
             };
             (offset as u32, ty, content)
         };
         let plan = |object: &VirtualObject| match object.word {
-            Some(word) if values.bits(thread, word) & value_word::FIELDS_ONLY == 0 => Plan::Existing(values.reference(thread, word)),
+            Some(word) if values.bits(thread, word) & value_word::FIELDS_ONLY == 0 => {
+                Plan::Existing(values.reference(thread, word))
+            }
             _ => Plan::New {
                 // SAFETY: the frame keeps every class that its code names alive.
                 class: unsafe { Class::at(object.class) }.keep_alive(thread),
@@ -63,7 +72,9 @@ impl Blueprint {
     pub fn build(&self, thread: &mut Thread) -> Result<Vec<Option<Object>>> {
         let allocate = |plan: &Plan| match plan {
             Plan::Existing(object) => Ok(object.clone()),
-            Plan::New { class, length: Some(length), .. } => Object::new_array(thread, class, *length as usize).map(Some),
+            Plan::New { class, length: Some(length), .. } => {
+                Object::new_array(thread, class, *length as usize).map(Some)
+            }
             Plan::New { class, .. } => Object::allocate(thread, class).map(Some),
         };
         let objects: Vec<_> = self.0.iter().map(allocate).collect::<Result<_>>()?;
@@ -93,10 +104,11 @@ impl<'a> Rebuilt<'a> {
         Self { frame, objects: Vec::new() }
     }
 
-/// `early` has the objects, if a debugger has made them already.
+    /// `early` has the objects, if a debugger has made them already.
     pub fn new(thread: &mut Thread, frame: CompiledFrame<'a>, early: Option<Vec<Option<Object>>>) -> Result<Self> {
         let blueprint = Blueprint::of(thread, frame);
-        let build = |thread: &mut Thread| collection::urgently(thread, Urgency::Frame, |thread| blueprint.build(thread));
+        let build =
+            |thread: &mut Thread| collection::urgently(thread, Urgency::Frame, |thread| blueprint.build(thread));
         let objects = early.map_or_else(|| build(thread), Ok)?;
         for (built, plan) in objects.iter().zip(&blueprint.0) {
             if let (Some(built), &Plan::New { lock_depth, .. }) = (built, plan) {
@@ -105,10 +117,6 @@ impl<'a> Rebuilt<'a> {
         }
         Ok(Self { frame, objects })
     }
-
-
-
-
 
     /// The lock that a `synchronized` method, stopped in its prologue, has yet to take.
     pub fn take_entry_lock(&self, thread: &mut Thread, scope: Scope) -> Result<Option<Object>> {

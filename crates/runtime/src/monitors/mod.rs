@@ -142,8 +142,8 @@ fn block_to_wait(thread: &mut Thread, object: &Object, timeout: Option<Duration>
     });
     reacquire(thread, object);
     (0..count).for_each(|_| holds::add(thread, object));
-suspend_without(thread, object);
-notified
+    suspend_without(thread, object);
+    notified
 }
 
 pub(crate) fn notify(thread: &Thread, object: &Object, all: bool) -> Result<(), MonitorError> {

@@ -29,7 +29,7 @@ pub(crate) fn enter_or_suspend(thread: &mut Thread, object: &Object) -> Result<(
     let entering = Acquisition { monitor: object.clone(), holds: 1, wait: Wait::None, since: os::clock::monotonic() };
     events::announce(thread, Event::MonitorContended { object });
     if take_or_suspend(thread, &current, &entering) {
- suspend_without(thread, object);
+        suspend_without(thread, object);
         announce_end(thread, &current, &entering);
     }
     Ok(())

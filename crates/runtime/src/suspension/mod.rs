@@ -94,8 +94,8 @@ pub(crate) struct Suspension {
     continuation: Object,
     chunk: Chunk,
     moves_holds: bool,
-/// Whether the VM suspends a virtual thread, which the library does not expect.
-is_preempted: bool,
+    /// Whether the VM suspends a virtual thread, which the library does not expect.
+    is_preempted: bool,
 }
 
 impl Suspension {

@@ -20,6 +20,7 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
     events::emit(thread, Event::ExceptionThrown { exception: &exception });
     let (thread, own) = thread.split();
     state_of(own).overflowed_frame.set(0);
+    debugging::end_lingering_traps(thread);
     exception = debuggees::take_async_exception(thread).unwrap_or(exception);
     for (depth, (frame, kind)) in Frame::walk(own).enumerate() {
         let is_watched = debugging::watches_unwinding(thread, frame, kind, &exception);

@@ -9,8 +9,8 @@ use mutator::{Object, Result, Thread, arguments};
 use runtime::loading::Definition;
 use runtime::prelude::*;
 
-use super::ToolEnv;
-use crate::jni::{Env, Reference};
+use super::delivery::{send_early, wanting, word_of};
+use super::tool::{Can, Kind, Phase, Tool};
 use crate::library::system_loader;
 
 metadata::known_classes! {
@@ -32,12 +32,15 @@ pub fn transform_new_class(
     definition: &Definition,
     bytes: &[u8],
 ) -> Result<Option<Vec<u8>>> {
+    if Tool::all().is_empty() {
+        return Ok(None);
+    }
     let subject =
         Subject { loader, name: definition.name, protection_domain: definition.protection_domain, redefined: None };
     // Agents that cannot retransform come first.
-    let once = subject.through_agents(thread, false, bytes)?;
+    let once = subject.through_agents(thread, false, bytes);
     let start = once.as_deref().unwrap_or(bytes);
-    let again = subject.through_agents(thread, true, start)?;
+    let again = subject.through_agents(thread, true, start);
     if (once.is_some() || again.is_some())
         && let Some(name) = definition.name.or_else(|| name_in(start))
     {
@@ -79,13 +82,13 @@ impl<'a> NewFile<'a> {
             redefined: Some(class),
         };
         let start = match replacement {
-            Some(given) => subject.through_agents(thread, false, given)?.unwrap_or_else(|| given.to_vec()),
+            Some(given) => subject.through_agents(thread, false, given).unwrap_or_else(|| given.to_vec()),
             None => {
                 let remembered = class.loader().starting_files.lock().get(class.name().as_bytes()).cloned();
                 remembered.unwrap_or_else(|| class.file_bytes().to_vec())
             }
         };
-        let retransformed = subject.through_agents(thread, true, &start)?;
+        let retransformed = subject.through_agents(thread, true, &start);
         if replacement.is_some() || retransformed.is_some() {
             open_to_agents(thread, class.loader(), class.name())?;
         }
@@ -111,6 +114,9 @@ impl<'a> NewFile<'a> {
 /// The call that tells the library loads classes, which agents may change too, so it is made only once for each module.
 /// The VM adds the read edges itself first, since other threads do not wait for that call.
 fn open_to_agents(thread: &mut Thread, loader: &Loader, class: Utf8) -> Result<()> {
+    if Phase::now() != Phase::Live {
+        return Ok(());
+    }
     let module = loader.package(names::package_of(class)).map(|package| package.module());
     let Some(module) = module.filter(|module| !module.is_transformed.load(Acquire)) else { return Ok(()) };
     let system = system_loader(thread)?;
@@ -125,43 +131,33 @@ fn open_to_agents(thread: &mut Thread, loader: &Loader, class: Utf8) -> Result<(
 }
 
 impl Subject<'_> {
-    fn through_agents(&self, thread: &mut Thread, can_retransform: bool, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
+    fn through_agents(&self, thread: &mut Thread, can_retransform: bool, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut changed: Option<Vec<u8>> = None;
-        for tool in ToolEnv::all().into_iter().filter(|tool| tool.can_retransform() == can_retransform) {
-            let Some(hook) = tool.class_file_callback() else { continue };
-            let objects = [
-                self.redefined.map(|it| it.mirror(thread)),
-                self.loader.object(thread),
-                self.protection_domain.cloned(),
-            ];
-            let [class, loader, protection_domain] =
-                objects.each_ref().map(|it| it.as_ref().map_or(Reference::NULL, Reference::to));
+        let hooks = wanting(thread, Kind::ClassFileLoadHook);
+        for (tool, hook) in hooks.filter(|it| it.0.can(Can::RETRANSFORM_CLASSES) == can_retransform) {
+            let (class, loader) = (self.redefined.map(|it| it.mirror(thread)), self.loader.object(thread));
             let name = self.name.and_then(|name| CString::new(name.as_bytes()).ok());
-            let input = changed.as_deref().unwrap_or(bytes);
-            let call = |env| {
-                let name = name.as_ref().map_or(std::ptr::null(), |name| name.as_ptr());
-                let (mut length, mut output) = (0, std::ptr::null_mut());
-                hook(
-                    tool,
-                    env,
-                    class,
-                    loader,
-                    name,
-                    protection_domain,
-                    input.len() as i32,
-                    input.as_ptr(),
-                    &mut length,
-                    &mut output,
-                );
+            let (input, mut length, mut output) =
+                (changed.as_deref().unwrap_or(bytes), 0i32, std::ptr::null_mut::<u8>());
+            let words = [
+                word_of(class.as_ref()),
+                word_of(loader.as_ref()),
+                name.as_ref().map_or(0, |name| name.as_ptr().expose_provenance()),
+                word_of(self.protection_domain),
+                input.len(),
+                input.as_ptr().expose_provenance(),
+                (&raw mut length).expose_provenance(),
+                (&raw mut output).expose_provenance(),
+            ];
+            send_early(thread, hook, tool, &words);
+            if !output.is_null() {
                 // SAFETY: an agent that changes the file returns that many bytes, from `Allocate`.
-                (!output.is_null()).then(|| unsafe {
-                    let bytes = std::slice::from_raw_parts(output, length as usize).to_vec();
+                unsafe {
+                    changed = Some(std::slice::from_raw_parts(output, length.max(0) as usize).to_vec());
                     os::c_heap::free(output.cast());
-                    bytes
-                })
-            };
-            changed = Env::of(thread).call_out(thread, call, |_, output| output)?.or(changed);
+                }
+            }
         }
-        Ok(changed)
+        changed
     }
 }
