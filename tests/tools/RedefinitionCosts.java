@@ -2,6 +2,8 @@
 import static java.lang.classfile.ClassFile.*;
 import static java.lang.constant.ConstantDescs.CD_int;
 
+import java.lang.classfile.ClassTransform;
+import java.lang.classfile.CodeModel;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.instrument.ClassDefinition;
 import java.lang.management.ManagementFactory;
@@ -24,7 +26,38 @@ public class RedefinitionCosts {
             Check.equal(List.of("apart", "inlining"), discarded);
         }
         Redefiner.run(Scale.class, "-XX:+PrintCounters", "--add-exports=java.base/jdk.internal.perf=ALL-UNNAMED", "-XX:MaxMetaspaceSize=24m");
+        Redefiner.run(Intrinsic.class, "-Xbatch", "-Xnoclassgc");
         Check.done();
+    }
+
+    /** An agent's code takes the place of an intrinsic, and an old version goes even if classes are not unloaded. */
+    public static class Intrinsic {
+        static void expect(long high) {
+            for (int i = 0; i < 50_000; i++) {
+                Check.equal(high, Math.multiplyHigh(i, i));
+            }
+        }
+
+        public static void main(String[] args) throws Exception {
+            expect(0);
+            byte[] stock = Object.class.getResourceAsStream("Math.class").readAllBytes();
+            ClassTransform change = ClassTransform.transformingMethods(method -> method.methodName().equalsString("multiplyHigh"),
+                    (method, element) -> {
+                        if (element instanceof CodeModel) {
+                            method.withCode(code -> code.lconst_1().lreturn());
+                        }
+                    });
+            Redefiner.redefine(Math.class, of().transformClass(of().parse(stock), change));
+            expect(1);
+            Scale.metadataAfterCollection();
+            long before = Scale.metadataAfterCollection();
+            for (int i = 0; i < 100; i++) {
+                Redefiner.redefine(Math.class, stock);
+            }
+            expect(0);
+            Check.that(Scale.metadataAfterCollection() - before < 50L * stock.length, "old versions are freed");
+            Check.done();
+        }
     }
 
     static class Changing {

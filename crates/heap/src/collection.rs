@@ -36,7 +36,7 @@ pub struct Collector {
     pub last_finished: Instant,
     left_in_use: usize,
     blocks: BlockTable,
-    workers: Workers,
+    pub workers: Workers,
     config: HeapConfig,
 }
 

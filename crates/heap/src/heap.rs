@@ -3,26 +3,32 @@
 //! One lock guards the regions. A collection holds it throughout; allocation zeroes memory after releasing it.
 
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use layout::{OBJECT_ALIGNMENT, ObjectModel};
+use os::clock::ThreadClock;
 use parking_lot::{Mutex, MutexGuard};
 use vmdata::{BarrierState, ThreadHead};
 
 use crate::collection::Collector;
 use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES, regions_for};
 use crate::space::{Kind, Space};
-use crate::{CollectionTotals, HeapConfig, HeapError, HeapSlot, Outcome, RawObject, Request, Roots, tlab};
+use crate::{
+    CollectionTotals, Generations, HeapConfig, HeapError, HeapSlot, Occupancy, Outcome, RawObject, Request, Roots, tlab,
+};
 
 pub struct Heap {
     space: Space,
     config: HeapConfig,
+    first_eden_bytes: usize,
     state: Mutex<State>,
 }
 
 struct State {
     collector: Collector,
     eden: Eden,
+    /// What the threads that led collections have spent on them.
+    cpu_time: Duration,
 }
 
 /// Allocation since the last collection.
@@ -33,6 +39,8 @@ struct Eden {
     free_is_zeroed: bool,
     regions_left: usize,
     refills: u32,
+    /// How many of the young regions are not eden's. They are listed first.
+    survivors: usize,
 }
 
 /// Why the VM needs an object though the heap may be full.
@@ -51,6 +59,10 @@ pub struct Statistics {
     /// The memory that the heap has touched, or may touch before it collects.
     pub committed_bytes: usize,
     pub max_bytes: usize,
+    /// The size that was configured or, without one, what was committed at the start.
+    pub initial_bytes: usize,
+    /// Eden's part of that.
+    pub initial_eden_bytes: usize,
     pub young: CollectionTotals,
     pub full: CollectionTotals,
     /// When the last collection ended, or the heap was made.
@@ -62,7 +74,9 @@ impl Heap {
         let space = Space::new(&config)?;
         let collector = Collector::new(&space, config)?;
         let eden = Eden { regions_left: collector.policy.eden_budget(0), ..Eden::default() };
-        Ok(Self { space, config, state: Mutex::new(State { collector, eden }) })
+        let first_eden_bytes = eden.regions_left * REGION_BYTES;
+        let state = Mutex::new(State { collector, eden, cpu_time: Duration::ZERO });
+        Ok(Self { space, config, first_eden_bytes, state })
     }
 
     #[inline]
@@ -147,10 +161,14 @@ impl Heap {
     /// Every other thread that uses the heap is stopped, and all allocation buffers are retired. `roots` covers every
     /// reference outside the heap that is used again, and every store of a reference was followed by the barrier.
     pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Outcome {
-        let State { collector, eden } = &mut *self.state.lock();
+        let State { collector, eden, cpu_time } = &mut *self.state.lock();
+        let clock = ThreadClock::current();
+        let before = clock.cpu_time(false);
         let outcome = collector.collect(&self.space, roots, request);
+        *cpu_time += clock.cpu_time(false).saturating_sub(before);
         *eden = Eden {
             regions_left: collector.policy.eden_budget(collector.regions.in_use(&self.space)),
+            survivors: collector.regions.young.len(),
             ..Eden::default()
         };
         outcome
@@ -194,15 +212,43 @@ impl Heap {
         policy.is_worth_shrinking(regions.touched())
     }
 
+    /// It takes time in proportion to the young generation.
+    pub fn generations(&self) -> Generations {
+        let state = self.state.lock();
+        let Statistics { used_bytes: used, committed_bytes, .. } = self.statistics_of(&state);
+        let whole = Occupancy { used, committed: committed_bytes.max(used) };
+        Generations::new(&state.collector.regions, state.eden.survivors, state.eden.regions_left, whole)
+    }
+
+    /// The CPU time that all threads have spent collecting.
+    pub fn cpu_time(&self) -> Duration {
+        let led = self.state.lock().cpu_time;
+        led + self.helper_cpu_times().into_iter().sum::<Duration>()
+    }
+
+    /// The CPU time of each thread that the collector has started.
+    pub fn helper_cpu_times(&self) -> Vec<Duration> {
+        self.state.lock().collector.workers.cpu_times()
+    }
+
     pub fn statistics(&self) -> Statistics {
-        let State { collector, eden } = &*self.state.lock();
+        self.statistics_of(&self.state.lock())
+    }
+
+    fn statistics_of(&self, State { collector, eden, .. }: &State) -> Statistics {
         let regions = &collector.regions;
         let committed = regions.touched().max(regions.in_use(&self.space) + eden.regions_left) * REGION_BYTES;
         let max_bytes = self.config.max_bytes.next_multiple_of(REGION_BYTES);
+        let initial_bytes = match self.config.initial_bytes {
+            0 => self.first_eden_bytes,
+            configured => configured.min(max_bytes),
+        };
         Statistics {
             used_bytes: regions.object_bytes().min(max_bytes),
             committed_bytes: committed.max(self.config.initial_bytes).min(max_bytes),
             max_bytes,
+            initial_bytes,
+            initial_eden_bytes: self.first_eden_bytes.min(initial_bytes),
             young: collector.young,
             full: collector.full,
             last_collection: collector.last_finished,
@@ -243,7 +289,7 @@ impl Heap {
         most: usize,
         overdraws: bool,
     ) -> Option<Range<usize>> {
-        let State { collector: Collector { regions, .. }, eden } = &mut *state;
+        let State { collector: Collector { regions, .. }, eden, .. } = &mut *state;
         if eden.free.len() < least {
             eden.regions_left = eden.regions_left.checked_sub(1).or(overdraws.then_some(0))?;
             let region = regions.find_free(&self.space, 1)?;
@@ -283,7 +329,7 @@ impl Heap {
     /// A large object may exceed what is left of eden's budget, or none could be larger than eden.
     fn allocate_large(&self, bytes: usize) -> Option<usize> {
         let mut state = self.state.lock();
-        let State { collector: Collector { regions, .. }, eden } = &mut *state;
+        let State { collector: Collector { regions, .. }, eden, .. } = &mut *state;
         if !self.may_refill(eden) || eden.regions_left == 0 {
             return None;
         }

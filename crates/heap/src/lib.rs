@@ -11,6 +11,7 @@ mod config;
 #[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
 mod cpu;
 mod full;
+mod generations;
 mod heap;
 mod memory;
 mod object;
@@ -31,6 +32,7 @@ mod workers;
 mod young;
 
 pub use config::{HeapConfig, HeapError};
+pub use generations::{Generations, Occupancy};
 pub use heap::{Heap, Statistics, Urgency};
 pub use object::{HeapSlot, RawObject};
 pub use request::{CollectionKind, CollectionTotals, Outcome, Request};

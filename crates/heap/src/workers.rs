@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use os::clock::ThreadClock;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::HeapConfig;
@@ -41,6 +42,8 @@ struct Pool {
 struct State {
     job: Option<Job<'static>>,
     threads: usize,
+    /// Of each helper that has begun to run.
+    clocks: Vec<ThreadClock>,
     /// The helpers that were called to this job, those that came, and those that are still at it.
     called: usize,
     arrived: usize,
@@ -66,6 +69,10 @@ impl Workers {
     /// The most threads that have been at one job since the last call.
     pub fn take_most_workers(&self) -> usize {
         1 + std::mem::take(&mut self.pool.state.lock().most_arrived)
+    }
+
+    pub fn cpu_times(&self) -> Vec<Duration> {
+        self.pool.state.lock().clocks.iter().map(|clock| clock.cpu_time(false)).collect()
     }
 
     pub fn start_timer(&self) -> WorkTimer<'_> {
@@ -148,6 +155,7 @@ impl Pool {
     fn serve(&self) {
         let _fatal = AbortOnPanic;
         let mut state = self.state.lock();
+        state.clocks.push(ThreadClock::current());
         while !state.is_closed {
             let Some(job) = state.job.filter(|_| state.arrived < state.called) else {
                 self.called.wait(&mut state);

@@ -44,6 +44,18 @@ pub fn reset_reclaimable() {
 struct Pieces {
     free: FreeRanges,
     reserved_bytes: usize,
+    turnover: Turnover,
+}
+
+/// The bytes that arenas have taken and given back since the start.
+#[derive(Clone, Copy, Default)]
+pub struct Turnover {
+    pub taken: usize,
+    pub freed: usize,
+}
+
+pub fn turnover() -> Turnover {
+    metadata().space.pieces.lock().turnover
 }
 
 impl Pieces {
@@ -81,6 +93,7 @@ impl Space {
 
     fn take(&self, bytes: usize) -> Range<usize> {
         let (mut pieces, bytes) = (self.pieces.lock(), bytes.next_multiple_of(SMALLEST_CHUNK));
+        pieces.turnover.taken += bytes;
         let taken = pieces.free.take(bytes).or_else(|| pieces.grow(bytes).ok().and_then(|()| pieces.free.take(bytes)));
         taken.expect("metadata space is kept spare")
     }
@@ -102,7 +115,9 @@ impl Space {
             let range = run[0].start..run[run.len() - 1].end;
             // SAFETY: the range is of chunks that nothing uses.
             unsafe { os::memory::discard(range.clone()) };
-            self.pieces.lock().free.give(range);
+            let mut pieces = self.pieces.lock();
+            pieces.turnover.freed += range.len();
+            pieces.free.give(range);
         }
     }
 }

@@ -20,7 +20,7 @@ mod root_slot;
 
 use std::sync::OnceLock;
 
-pub use arena::{Arena, note_reclaimable, reclaimable_bytes, reset_reclaimable};
+pub use arena::{Arena, Turnover, note_reclaimable, reclaimable_bytes, reset_reclaimable, turnover};
 pub use class::{
     Annotations, ArrayStorage, Cell, Class, ClassBytes, ClassKind, ClassLoaderData, ClassParts, ClassState, Dead,
     Drawback, Failure, Field, FieldPlan, Flat, LinkError, Linker, Loader, Method, MethodKind, Module, NotFlat, Package,

@@ -9,6 +9,7 @@ use metadata::known;
 
 use crate::object::Object;
 use crate::roots::SlotAccess;
+use crate::thread::usage::Stall;
 use crate::thread::{Peer, Thread};
 
 /// The values of `threadStatus`, which are sums of JVMTI's state bits.
@@ -48,8 +49,6 @@ impl Thread {
 
     /// Runs `wait` with `Thread.getState` saying why the thread is not running.
     pub fn with_status<R>(&mut self, status: ThreadStatus, wait: impl FnOnce(&mut Self) -> R) -> R {
-        let count = if status == ThreadStatus::Blocked { &self.usage.blocked_count } else { &self.usage.waited_count };
-        count.set(count.get() + 1);
         self.peer().set_status(self, status);
         let result = wait(self);
         self.peer().set_status(self, ThreadStatus::Runnable);
@@ -112,7 +111,13 @@ impl Peer {
         thread_object.set(&known::thread::EETOP, self.address() as i64);
     }
 
+    /// Called by the thread itself, or by one that notifies it and so makes it blocked.
     pub fn set_status(self, current: &Thread, status: ThreadStatus) {
+        self.usage().set_stall(match status {
+            ThreadStatus::New | ThreadStatus::Runnable | ThreadStatus::Terminated => None,
+            ThreadStatus::Blocked => Some(Stall::Blocked),
+            _ => Some(Stall::Waiting),
+        });
         if let Some(fields) = self.carrier().get(current).and_then(|object| object.reference(&known::thread::HOLDER)) {
             fields.set(&known::thread_fields::STATUS, status as i32);
         }

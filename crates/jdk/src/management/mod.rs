@@ -1,7 +1,8 @@
-//! The JMX agent.
+//! The VM's side of `java.lang.management`, apart from its native methods, which are builtins: the beans that the VM
+//! makes, their notifications, and the start of the JMX agent.
 
-use mutator::{Result, Thread};
+mod agent;
+pub mod beans;
+pub mod notifications;
 
-pub fn start(_: &mut Thread) -> Result<()> {
-    Ok(())
-}
+pub use agent::start;

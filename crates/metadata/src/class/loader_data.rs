@@ -25,6 +25,7 @@ pub struct ClassLoaderData {
     holder: OnceLock<&'static RootSlot>,
     /// Set while an [`UnfinishedData`] exists, which keeps the data alive before it has a holder.
     is_unfinished: AtomicBool,
+    is_of_version: AtomicBool,
     /// Permanent data lists none, since its slots are strong roots.
     roots: Mutex<rank::LoaderData, Vec<&'static RootSlot>>,
     /// Arrays and classes that failed to be defined are listed too.
@@ -43,6 +44,7 @@ impl UnfinishedData {
             arena: Arena::new(is_permanent),
             holder: OnceLock::new(),
             is_unfinished: AtomicBool::new(true),
+            is_of_version: AtomicBool::new(false),
             roots: Mutex::default(),
             classes: Mutex::default(),
         }));
@@ -60,6 +62,7 @@ impl UnfinishedData {
         let slot = data.own_slot();
         store_holder(slot);
         data.set_holder(slot);
+        data.is_of_version.store(true, Relaxed);
         data
     }
 
@@ -108,6 +111,10 @@ impl ClassLoaderData {
 
     pub fn is_unfinished(&self) -> bool {
         self.is_unfinished.load(Relaxed)
+    }
+
+    pub fn is_of_version(&self) -> bool {
+        self.is_of_version.load(Relaxed)
     }
 
     /// An empty slot that keeps its object alive for as long as this data is, and is released with it.

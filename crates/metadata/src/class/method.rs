@@ -232,6 +232,12 @@ impl Method {
         unsafe { LowAddress(self.head.body.load(Ordering::Acquire)).as_ptr::<MethodBody>().as_ref() }
     }
 
+    /// The metadata that the method takes, with its body and sites once it has been called.
+    pub fn size_in_bytes(&self) -> usize {
+        let sites = || self.code().map_or(0, |code| code.bytecode.len() * site::BYTES_PER_BYTECODE);
+        size_of::<Self>() + self.body().map_or(0, |_| size_of::<Details>() + size_of::<MethodBody>() + sites())
+    }
+
     pub fn reference_maps(&self) -> &ReferenceMaps {
         if let MethodKind::Failure(failure) = self.kind {
             return failure.slot.reference_maps();

@@ -62,7 +62,9 @@ impl<'a> Liveness<'a> {
     pub fn advance(&mut self, marking: &mut dyn Marking) {
         let world = self.world;
         self.unreached.retain(|data| {
-            let is_kept = |holder| !config().unloads_classes || code::is_marked(world, marking, holder);
+            // Freeing a version unloads no class.
+            let is_spared = !config().unloads_classes && !data.is_of_version();
+            let is_kept = |holder| is_spared || code::is_marked(world, marking, holder);
             let is_reached = data.is_unfinished() || data.holder().is_some_and(is_kept);
             if is_reached {
                 data.for_each_root(|slot| code::mark(world, marking, slot));

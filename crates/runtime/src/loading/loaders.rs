@@ -57,6 +57,7 @@ pub impl Loader {
             return Err(thread.throw(&CLASS_CIRCULARITY_ERROR, name));
         }
         thread.check_stack()?;
+        let _timer = super::Phase::Loading.begin();
         match self.object(thread) {
             None => self.load_from_boot_path(thread, name),
             Some(object) if object.reference(&known::class_loader::PARALLEL_LOCK_MAP).is_some() => {

@@ -6,12 +6,13 @@ use classfile::{FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8,
 use metadata::Class;
 use mutator::{Result, Thread, Thrown};
 
-use super::Loading;
+use super::{Loading, Phase};
 use crate::exceptions::{CLASS_FORMAT_ERROR, Throwing, VERIFY_ERROR};
 use crate::{config, runtime};
 
 pub(crate) fn verify(thread: &mut Thread, class: &Class) -> Result<()> {
     let Some(file) = class.file() else { return Ok(()) };
+    let _timer = Phase::Verifying.begin();
     if !file.version.since_java(6) {
         return runtime().library.verify_by_inference(thread, class);
     }

@@ -1,149 +1,129 @@
-//! The beans for memory. There are two pools, the heap and class metadata, and two collectors, both of the heap.
-//!
-//! Usage thresholds and notifications are not supported, and the beans say so.
+//! The native methods of the beans for memory, its pools and its collectors.
 
-use std::sync::OnceLock;
-
-use heap::CollectionTotals;
-use mutator::{Object, Result, Root, Thread, arguments, heap, strings};
+use mutator::{Object, Result, Thread, strings};
+use runtime::builtin;
 use runtime::natives::Builtin;
 use runtime::prelude::*;
-use runtime::{builtin, collection};
+use tools::statistics::{Manager, Memory, Pool, Threshold, Usage};
 
 use crate::library::jdk;
+use crate::management::beans::{EXTRA_ATTRIBUTE, Managed, new_gc_info, new_usage};
+use crate::management::notifications;
 
 metadata::known_classes! {
-    factory = "sun/management/ManagementFactoryHelper" {
-        method NEW_POOL = "createMemoryPool" "(Ljava/lang/String;ZJJ)Ljava/lang/management/MemoryPoolMXBean;";
-        method NEW_COLLECTOR = "createGarbageCollector"
-            "(Ljava/lang/String;Ljava/lang/String;)Ljava/lang/management/GarbageCollectorMXBean;";
-    }
     pool = "java/lang/management/MemoryPoolMXBean" {}
     manager = "java/lang/management/MemoryManagerMXBean" {}
-    usage = "java/lang/management/MemoryUsage" {
-        method NEW = "<init>" "(JJJJ)V";
-    }
 }
 
-struct Beans {
-    heap: Root,
-    metadata: Root,
-    young: Root,
-    full: Root,
+fn memory() -> &'static Memory {
+    &jdk().statistics.memory
 }
 
-fn beans(thread: &mut Thread) -> Result<&'static Beans> {
-    static BEANS: OnceLock<Beans> = OnceLock::new();
-    const NO_THRESHOLD: i64 = -1;
-    if let Some(beans) = BEANS.get() {
-        return Ok(beans);
-    }
-    let pool = |thread: &mut Thread, name, is_heap: bool| {
-        let name = strings::new(thread, name)?;
-        factory::NEW_POOL.call(thread, arguments![&name, is_heap, NO_THRESHOLD, NO_THRESHOLD])
-    };
-    let collector = |thread: &mut Thread, name| {
-        let name = strings::new(thread, name)?;
-        factory::NEW_COLLECTOR.call(thread, arguments![&name, None])
-    };
-    // Monitoring tools know these names from HotSpot's serial collector. They also give the right order: the
-    // library lists collectors by the hashes of their names, and programs assume that the last does full collections.
-    let made = [
-        pool(thread, "Heap", true)?,
-        pool(thread, "Metaspace", false)?,
-        collector(thread, "Copy")?,
-        collector(thread, "MarkSweepCompact")?,
-    ];
-    Ok(BEANS.get_or_init(|| {
-        let [heap, metadata, young, full] = made.map(|bean| Root::new(bean.into_object().as_ref()));
-        Beans { heap, metadata, young, full }
-    }))
-}
-
-fn is(thread: &mut Thread, bean: &Object, which: fn(&Beans) -> &Root) -> Result<bool> {
-    Ok(which(beans(thread)?).get(thread).is_some_and(|other| other.is_same(bean)))
-}
-
-pub fn find(class: &str, name: &str) -> Option<Builtin> {
-    Some(match (class, name) {
-        ("MemoryImpl", "getMemoryPools0") => builtin!(|thread: &mut Thread| pools(thread, 2)),
-        ("MemoryManagerImpl", "getMemoryPools0") => builtin!(|thread: &mut Thread, _: Object| pools(thread, 1)),
-        ("MemoryImpl", "getMemoryManagers0") => builtin!(|thread: &mut Thread| collectors(thread, 2)),
-        ("MemoryPoolImpl", "getMemoryManagers0") => builtin!(|thread: &mut Thread, this: Object| {
-            let is_heap = is(thread, &this, |beans| &beans.heap)?;
-            collectors(thread, if is_heap { 2 } else { 0 })
+pub fn find_of_memory(name: &str) -> Option<Builtin> {
+    Some(match name {
+        "getMemoryPools0" => builtin!(|thread: &mut Thread| pools(thread, &Pool::ALL)),
+        "getMemoryManagers0" => builtin!(|thread: &mut Thread| managers(thread, |_| true)),
+        "getMemoryUsage0" => builtin!(|thread: &mut Thread, _: Object, of_heap: bool| {
+            new_usage(thread, if of_heap { Usage::of_heap() } else { Usage::outside_heap() })
         }),
-        ("MemoryImpl", "getMemoryUsage0") => {
-            builtin!(|thread: &mut Thread, _: Object, of_heap: bool| usage(thread, of_heap, Moment::Now))
-        }
-        ("MemoryPoolImpl", "getUsage0") => {
-            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::Now))
-        }
-        ("MemoryPoolImpl", "getPeakUsage0") => {
-            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::Peak))
-        }
-        ("MemoryPoolImpl", "getCollectionUsage0") => {
-            builtin!(|thread: &mut Thread, this: Object| pool_usage(thread, &this, Moment::AfterCollection))
-        }
-        ("MemoryPoolImpl", "resetPeakUsage0") => builtin!(|thread: &mut Thread, this: Object| {
-            if is(thread, &this, |beans| &beans.heap)? {
-                jdk().statistics.reset_peak_heap_bytes();
-            }
+        "setVerboseGC" => builtin!(|_: &mut Thread, _: Object, is_on: bool| {
+            jdk().logs().collection.set_printing(is_on);
             Ok(())
         }),
-        ("GarbageCollectorImpl", "getCollectionCount") => {
-            builtin!(|thread: &mut Thread, this: Object| totals(thread, &this).map(|totals| totals.count as i64))
-        }
-        ("GarbageCollectorImpl", "getCollectionTime") => {
-            builtin!(|thread: &mut Thread, this: Object| {
-                totals(thread, &this).map(|totals| totals.time.as_millis() as i64)
-            })
-        }
         _ => return None,
     })
 }
 
-fn pools(thread: &mut Thread, count: usize) -> Result<Object> {
-    let beans = beans(thread)?;
-    pool::CLASS
-        .array_of(thread, &[&beans.heap, &beans.metadata][..count], |thread, root| thread.non_null(root.get(thread)))
-}
-
-fn collectors(thread: &mut Thread, count: usize) -> Result<Object> {
-    let beans = beans(thread)?;
-    manager::CLASS
-        .array_of(thread, &[&beans.young, &beans.full][..count], |thread, root| thread.non_null(root.get(thread)))
-}
-
-fn totals(thread: &mut Thread, collector: &Object) -> Result<CollectionTotals> {
-    let heap = heap().statistics();
-    Ok(if is(thread, collector, |beans| &beans.young)? { heap.young } else { heap.full })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Moment {
-    Now,
-    Peak,
-    AfterCollection,
-}
-
-fn pool_usage(thread: &mut Thread, pool: &Object, moment: Moment) -> Result<Option<Object>> {
-    let is_heap = is(thread, pool, |beans| &beans.heap)?;
-    (is_heap || moment != Moment::AfterCollection).then(|| usage(thread, is_heap, moment)).transpose()
-}
-
-fn usage(thread: &mut Thread, of_heap: bool, moment: Moment) -> Result<Object> {
-    let (initial, used, committed, most) = if of_heap {
-        let heap = heap().statistics();
-        let used = match moment {
-            Moment::Now => heap.used_bytes,
-            Moment::Peak => heap.used_bytes.max(jdk().statistics.counts().peak_heap_bytes),
-            Moment::AfterCollection => collection::bytes_after_last(),
+pub fn find_of_pool(name: &str) -> Option<Builtin> {
+    macro_rules! usage {
+        ($read:expr) => {
+            builtin!(|thread: &mut Thread, this: Object| {
+                let read: fn(Pool) -> Option<Usage> = $read;
+                read(Pool::of_bean(thread, &this)?).map(|usage| new_usage(thread, usage)).transpose()
+            })
         };
-        (runtime::config().heap.initial_bytes, used, heap.committed_bytes.max(used), heap.max_bytes)
-    } else {
-        let (used, most) = metadata::usage();
-        (0, used.min(most), used.min(most), most)
-    };
-    usage::NEW.construct(thread, arguments![initial as i64, used as i64, committed as i64, most as i64])
+    }
+    macro_rules! set_threshold {
+        ($kind:expr) => {
+            builtin!(|thread: &mut Thread, this: Object, _old: i64, bytes: i64| {
+                let pool = Pool::of_bean(thread, &this)?;
+                notifications::start(thread).map(|()| memory().set_threshold(pool, $kind, bytes as usize))
+            })
+        };
+    }
+    Some(match name {
+        "getMemoryManagers0" => builtin!(|thread: &mut Thread, this: Object| {
+            let pool = Pool::of_bean(thread, &this)?;
+            managers(thread, |manager| manager.pools().contains(&pool))
+        }),
+        "getUsage0" => usage!(|pool| Some(pool.usage())),
+        "getPeakUsage0" => usage!(|pool| Some(memory().peak_usage(pool))),
+        "getCollectionUsage0" => usage!(|pool| memory().collection_usage(pool)),
+        "resetPeakUsage0" => builtin!(|thread: &mut Thread, this: Object| {
+            Pool::of_bean(thread, &this).map(|pool| memory().reset_peak_usage(pool))
+        }),
+        "setUsageThreshold0" => set_threshold!(Threshold::Usage),
+        "setCollectionThreshold0" => set_threshold!(Threshold::CollectionUsage),
+        // Each sensor is read from the pool's own field when it is needed.
+        "setPoolUsageSensor" | "setPoolCollectionSensor" => builtin!(|_: &mut Thread, _: Object, _: Object| Ok(())),
+        _ => return None,
+    })
+}
+
+/// Of `MemoryManagerImpl`, its subclasses and `GcInfoBuilder`.
+pub fn find_of_manager(name: &str) -> Option<Builtin> {
+    Some(match name {
+        "getMemoryPools0" => builtin!(|thread: &mut Thread, this: Object| {
+            Manager::of_bean(thread, &this).and_then(|manager| pools(thread, manager.pools()))
+        }),
+        "getCollectionCount" => builtin!(|thread: &mut Thread, this: Object| {
+            Ok(memory().totals(Manager::of_bean(thread, &this)?).0 as i64)
+        }),
+        "getCollectionTime" => builtin!(|thread: &mut Thread, this: Object| {
+            Ok(memory().totals(Manager::of_bean(thread, &this)?).1.as_millis() as i64)
+        }),
+        "setNotificationEnabled" => builtin!(|thread: &mut Thread, _: Object, bean: Object, is_on: bool| {
+            let collector = Manager::of_bean(thread, &bean)?;
+            notifications::start(thread).map(|()| memory().set_has_listeners(collector, is_on))
+        }),
+        "getNumGcExtAttributes" => builtin!(|_: &mut Thread, _: Object, _: Object| Ok(1i32)),
+        "fillGcAttributeInfo" => builtin!(describe_extra_attribute),
+        "getLastGcInfo0" => builtin!(|thread: &mut Thread,
+                                      this: Object,
+                                      bean: Object,
+                                      _: i32,
+                                      _: Object,
+                                      _: Object,
+                                      _: Object,
+                                      _: Object| {
+            let last = memory().last_collection(Manager::of_bean(thread, &bean)?);
+            last.map(|collection| new_gc_info(thread, &this, &collection)).transpose()
+        }),
+        _ => return None,
+    })
+}
+
+fn pools(thread: &mut Thread, pools: &[Pool]) -> Result<Object> {
+    pool::CLASS.array_of(thread, pools, |thread, pool| pool.bean(thread))
+}
+
+fn managers(thread: &mut Thread, is_wanted: impl Fn(&Manager) -> bool) -> Result<Object> {
+    let wanted: Vec<_> = Manager::ALL.into_iter().filter(is_wanted).collect();
+    manager::CLASS.array_of(thread, wanted, |thread, manager| manager.bean(thread))
+}
+
+fn describe_extra_attribute(
+    thread: &mut Thread,
+    _builder: Object,
+    _collector: Object,
+    _count: i32,
+    names: Object,
+    types: Object,
+    descriptions: Object,
+) -> Result<()> {
+    let (name, ty, description) = EXTRA_ATTRIBUTE;
+    names.set_element(0, Some(&strings::new(thread, name)?));
+    types.write_range(0, &[u16::from(ty.descriptor_char())]);
+    descriptions.set_element(0, Some(&strings::new(thread, description)?));
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The native methods behind `java.lang.management`. One that is not listed throws an error with its name.
 
-use crate::library::jdk;
 mod flags;
+mod internals;
 mod memory;
 mod threads;
 
@@ -15,9 +15,11 @@ use runtime::prelude::*;
 use runtime::threads::live_thread_objects;
 
 use crate::jvm;
+use crate::library::jdk;
 
 metadata::known_classes! {
     management = "sun/management/VMManagementImpl" {
+        field CONTENTION = "threadContentionMonitoringSupport";
         field OWN_CPU_TIME = "currentThreadCpuTimeSupport";
         field OTHERS_CPU_TIME = "otherThreadCpuTimeSupport";
         field COMPILATION_TIME = "compTimeMonitoringSupport";
@@ -29,19 +31,21 @@ metadata::known_classes! {
 
 pub fn find(class: &str, name: &str) -> Option<Builtin> {
     match class.rsplit('/').next()? {
-        "VMManagementImpl" => find_of_vm(name).or_else(|| threads::find(name)),
+        "VMManagementImpl" => find_of_vm(name).or_else(|| threads::find(name)).or_else(|| internals::find(name)),
+        "HotspotThread" => internals::find(name),
         "ThreadImpl" => threads::find(name),
-        "MemoryImpl" if name == "setVerboseGC" => Some(builtin!(|_: &mut Thread, _: Object, is_on: bool| {
-            jdk().logs().collection.set_printing(is_on);
-            Ok(())
-        })),
         "ClassLoadingImpl" if name == "setVerboseClass" => Some(builtin!(|_: &mut Thread, is_on: bool| {
             jdk().logs().loading.set_printing(is_on);
             jdk().logs().unloading.set_printing(is_on);
             Ok(())
         })),
         "Flag" => flags::find(name),
-        class => memory::find(class, name),
+        "MemoryImpl" => memory::find_of_memory(name),
+        "MemoryPoolImpl" => memory::find_of_pool(name),
+        "MemoryManagerImpl" | "GarbageCollectorImpl" | "GarbageCollectorExtImpl" | "GcInfoBuilder" => {
+            memory::find_of_manager(name)
+        }
+        _ => None,
     }
 }
 
@@ -49,6 +53,8 @@ fn find_of_vm(name: &str) -> Option<Builtin> {
     Some(match name {
         "initOptionalSupportFields" => builtin!(declare_support),
         "getVmArguments0" => builtin!(|thread: &mut Thread, _: Object| jvm::input_arguments(thread)),
+        // Nothing is ever recorded ahead of time.
+        "endAOTRecording" => builtin!(|_: &mut Thread, _: Object| Ok(false)),
         "getProcessId" => builtin!(|_: &mut Thread, _: Object| Ok(std::process::id() as i32)),
         "getAvailableProcessors" => builtin!(|_: &mut Thread, _: Object| Ok(jvm::active_processors())),
         "getUptime0" => builtin!(|_: &mut Thread, _: Object| Ok(runtime::started().elapsed().as_millis() as i64)),
@@ -64,11 +70,7 @@ fn find_of_vm(name: &str) -> Option<Builtin> {
         }
         "getVerboseClass" => builtin!(|_: &mut Thread, _: Object| Ok(jdk().logs().loading.is_printing())),
         "getVerboseGC" => builtin!(|_: &mut Thread, _: Object| Ok(jdk().logs().collection.is_printing())),
-        // This is the length of all pauses, so it is too low when several threads have collected in parallel.
-        "getTotalGcCpuTime" => builtin!(|_: &mut Thread, _: Object| {
-            let heap = heap().statistics();
-            Ok((heap.young.time + heap.full.time).as_nanos() as i64)
-        }),
+        "getTotalGcCpuTime" => builtin!(|_: &mut Thread, _: Object| Ok(heap().cpu_time().as_nanos() as i64)),
         "getTotalCompileTime" => builtin!(|_: &mut Thread, _: Object| Ok(jit::compilation_time().as_millis() as i64)),
         "getTotalThreadCount" => {
             builtin!(|_: &mut Thread, _: Object| Ok(jdk().statistics.counts().threads_started as i64))
@@ -86,7 +88,8 @@ fn find_of_vm(name: &str) -> Option<Builtin> {
 fn declare_support(thread: &mut Thread) -> Result<()> {
     use management::*;
     let statics = CLASS.load(thread)?.mirror(thread);
-    for feature in [&COMPILATION_TIME, &OWN_CPU_TIME, &OTHERS_CPU_TIME, &MONITORS, &SYNCHRONIZERS, &ALLOCATION] {
+    let of_threads = [&CONTENTION, &OWN_CPU_TIME, &OTHERS_CPU_TIME, &MONITORS, &SYNCHRONIZERS, &ALLOCATION];
+    for feature in of_threads.into_iter().chain([&COMPILATION_TIME]) {
         statics.set_boolean(feature, true);
     }
     Ok(())

@@ -4,11 +4,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use metadata::known;
+use mutator::thread::Peer;
+use mutator::thread::usage::{self, Stall};
 use mutator::{Object, Result, Thread, ThreadData, ThreadStatus, arguments};
 use runtime::builtin;
 use runtime::natives::Builtin;
 use runtime::prelude::*;
 use runtime::threads::live_thread_objects;
+use rustc_hash::FxHashMap;
 
 use crate::jvm;
 use crate::library::jdk;
@@ -21,6 +24,9 @@ metadata::known_classes! {
     }
 }
 
+/// The measure of a thread that is not alive, and a time that is not measured.
+const UNKNOWN: i64 = -1;
+
 static REPORTS: Reports = Reports { allocation: AtomicBool::new(true), cpu_time: AtomicBool::new(true) };
 
 /// The measurements that the bean can turn off.
@@ -32,13 +38,13 @@ struct Reports {
 pub fn find(name: &str) -> Option<Builtin> {
     macro_rules! of_one {
         ($measure:expr) => {
-            builtin!(|thread: &mut Thread, id: i64| Ok(measure(thread, &[id], $measure)[0]))
+            builtin!(|thread: &mut Thread, id: i64| Ok($measure(thread, &[id])[0]))
         };
     }
     macro_rules! of_each {
         ($measure:expr) => {
             builtin!(|thread: &mut Thread, ids: Object, into: Object| {
-                into.write_range(0, &measure(thread, &ids.to_vec(), $measure));
+                into.write_range(0, &$measure(thread, &ids.to_vec()));
                 Ok(())
             })
         };
@@ -54,7 +60,17 @@ pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
         "isThreadAllocatedMemoryEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(REPORTS.allocation.load(Relaxed))),
         "isThreadCpuTimeEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(REPORTS.cpu_time.load(Relaxed))),
-        "isThreadContentionMonitoringEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(false)),
+        "isThreadContentionMonitoringEnabled" => builtin!(|_: &mut Thread, _: Object| Ok(usage::times_stalls())),
+        "setThreadContentionMonitoringEnabled0" => builtin!(|_: &mut Thread, is_enabled: bool| {
+            usage::set_times_stalls(is_enabled);
+            Ok(())
+        }),
+        // Here zero stands for all threads.
+        "resetContentionTimes0" => builtin!(|thread: &mut Thread, id: i64| {
+            let peers = if id == 0 { thread.peers() } else { peers_of(thread, &[id]).into_iter().flatten().collect() };
+            peers.into_iter().for_each(|peer| peer.usage().reset_stalled_times());
+            Ok(())
+        }),
         "setThreadAllocatedMemoryEnabled0" => switch!(allocation),
         "setThreadCpuTimeEnabled0" => switch!(cpu_time),
         "getThreadAllocatedMemory0" => of_one!(allocated_bytes),
@@ -66,7 +82,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "getTotalThreadAllocatedMemory" => builtin!(|thread: &mut Thread| {
             let world = thread.stop_the_world();
             let live = world.threads().filter(|stopped| world.thread().object_of(stopped.peer()).is_some());
-            Ok(live.map(allocated_bytes).sum::<i64>() + jdk().statistics.counts().allocated_by_ended_threads as i64)
+            Ok(live.map(allocated_by).sum::<i64>() + jdk().statistics.counts().allocated_by_ended_threads as i64)
         }),
         "getThreads" => {
             builtin!(|thread: &mut Thread| {
@@ -90,24 +106,44 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn allocated_bytes(thread: &ThreadData) -> i64 {
+fn id_of(thread: &Thread, peer: Peer) -> Option<i64> {
+    thread.object_of(peer).map(|object| object.get(&known::thread::ID))
+}
+
+/// The platform thread with each id, if it is alive.
+fn peers_of(thread: &mut Thread, ids: &[i64]) -> Vec<Option<Peer>> {
+    if ids == [0] {
+        return vec![Some(thread.peer())];
+    }
+    let peers = thread.peers().into_iter();
+    let by_id: FxHashMap<_, _> = peers.filter_map(|peer| Some((id_of(thread, peer)?, peer))).collect();
+    ids.iter().map(|id| by_id.get(id).copied()).collect()
+}
+
+/// Measures each thread in turn, while the others go on.
+fn measure(thread: &mut Thread, ids: &[i64], measure: impl Fn(&mut Thread, Peer) -> i64) -> Vec<i64> {
+    let peers = peers_of(thread, ids);
+    let of_one = |(peer, &id): (Option<Peer>, &i64)| {
+        let measured = peer.map(|peer| (peer, measure(thread, peer)));
+        // If the thread has ended meanwhile, the number may be another's.
+        measured.filter(|&(peer, _)| id == 0 || id_of(thread, peer) == Some(id)).map_or(UNKNOWN, |(_, number)| number)
+    };
+    peers.into_iter().zip(ids).map(of_one).collect()
+}
+
+fn allocated_by(thread: &ThreadData) -> i64 {
     thread.head.allocated_bytes() as i64
 }
 
-fn cpu_time<const ONLY_USER_MODE: bool>(thread: &ThreadData) -> i64 {
-    thread.usage.cpu_time(ONLY_USER_MODE).as_nanos() as i64
+fn allocated_bytes(thread: &mut Thread, ids: &[i64]) -> Vec<i64> {
+    measure(thread, ids, |thread, peer| match peer == thread.peer() {
+        true => allocated_by(thread),
+        false => thread.handshake(peer, |_, stopped| allocated_by(stopped)),
+    })
 }
 
-/// A thread that is not alive gives -1.
-fn measure(thread: &mut Thread, ids: &[i64], measure: fn(&ThreadData) -> i64) -> Vec<i64> {
-    if ids == [0] {
-        return vec![measure(thread)];
-    }
-    let world = thread.stop_the_world();
-    let id_of = |stopped: &ThreadData| {
-        world.thread().object_of(stopped.peer()).map(|object| object.get::<i64>(&known::thread::ID))
-    };
-    ids.iter().map(|&id| world.threads().find(|stopped| id_of(stopped) == Some(id)).map_or(-1, measure)).collect()
+fn cpu_time<const ONLY_USER_MODE: bool>(thread: &mut Thread, ids: &[i64]) -> Vec<i64> {
+    measure(thread, ids, |_, peer| peer.usage().cpu_time(ONLY_USER_MODE).as_nanos() as i64)
 }
 
 fn deadlocked(thread: &mut Thread, with_synchronizers: bool) -> Result<Option<Object>> {
@@ -128,7 +164,10 @@ fn dump(
 ) -> Result<Object> {
     let states = thread_dump::capture(thread, with_synchronizers);
     let wanted: Vec<_> = match ids {
-        Some(ids) => ids.to_vec().into_iter().map(|id: i64| states.iter().find(|state| state.id() == id)).collect(),
+        Some(ids) => {
+            let by_id: FxHashMap<_, _> = states.iter().map(|state| (state.id(), state)).collect();
+            ids.to_vec().iter().map(|id: &i64| by_id.get(id).copied()).collect()
+        }
         None => states.iter().map(Some).collect(),
     };
     let infos = thread_info::CLASS.new_array(thread, wanted.len())?;
@@ -140,11 +179,13 @@ fn dump(
 }
 
 fn new_info(thread: &mut Thread, state: &ThreadState, with_monitors: bool, depth: usize) -> Result<Object> {
-    /// The time that a thread was blocked or waiting, which is not measured.
-    const UNKNOWN: i64 = -1;
     /// A flag that is added to the thread's status.
     const IN_NATIVE: i32 = 0x40_0000;
     let stack = &state.stack;
+    // A thread that has ended since has no times.
+    let timed = Peer::of(&state.object).filter(|_| usage::times_stalls());
+    let [blocked_time, waited_time] = [Stall::Blocked, Stall::Waiting]
+        .map(|kind| timed.map_or(UNKNOWN, |peer| peer.usage().stalled_time(kind).as_millis() as i64));
     // The bean knows no virtual threads, and says that a carrier waits for the one that it carries.
     let (status, awaited, owner) = match &state.mounted {
         Some((mounted, _)) => (ThreadStatus::Waiting as i32, Some(mounted), Some(mounted)),
@@ -167,9 +208,9 @@ fn new_info(thread: &mut Thread, state: &ThreadState, with_monitors: bool, depth
             awaited,
             owner,
             state.blocked_count as i64,
-            UNKNOWN,
+            blocked_time,
             state.waited_count as i64,
-            UNKNOWN,
+            waited_time,
             &elements,
             &monitors,
             &depths,
