@@ -13,23 +13,23 @@ use runtime::natives::Builtin;
 use crate::library::jdk;
 
 pub fn find(name: &str) -> Option<Builtin> {
-    macro_rules! number {
+    macro_rules! reading {
         ($number:expr) => {
             builtin!(|_: &mut Thread, _: Object| Ok($number as i64))
         };
     }
     Some(match name {
-        "getSafepointCount" => number!(safepoints().count),
-        "getTotalSafepointTime" => number!(safepoints().time.as_millis()),
-        "getSafepointSyncTime" => number!(safepoints().time_to_stop.as_millis()),
+        "getSafepointCount" => reading!(safepoints().count),
+        "getTotalSafepointTime" => reading!(safepoints().time.as_millis()),
+        "getSafepointSyncTime" => reading!(safepoints().time_to_stop.as_millis()),
         "getTotalApplicationNonStoppedTime" => {
-            number!(runtime::started().elapsed().saturating_sub(safepoints().time).as_millis())
+            reading!(runtime::started().elapsed().saturating_sub(safepoints().time).as_millis())
         }
-        "getClassLoadingTime" => number!(Phase::Loading.total_time().as_millis()),
-        "getClassVerificationTime" => number!(Phase::Verifying.total_time().as_millis()),
-        "getClassInitializationTime" => number!(Phase::Initializing.total_time().as_millis()),
-        "getLoadedClassSize" => number!(metadata::turnover().taken),
-        "getUnloadedClassSize" => number!(metadata::turnover().freed),
+        "getClassLoadingTime" => reading!(Phase::Loading.total_time().as_millis()),
+        "getClassVerificationTime" => reading!(Phase::Verifying.total_time().as_millis()),
+        "getClassInitializationTime" => reading!(Phase::Initializing.total_time().as_millis()),
+        "getLoadedClassSize" => reading!(metadata::turnover().taken),
+        "getUnloadedClassSize" => reading!(metadata::turnover().freed),
         "getMethodDataSize" => builtin!(|thread: &mut Thread, _: Object| {
             let world = thread.stop_the_world();
             Ok(world.classes().flat_map(Class::methods).map(|method| method.size_in_bytes() as i64).sum::<i64>())
