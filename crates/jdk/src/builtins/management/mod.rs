@@ -20,6 +20,7 @@ use crate::library::jdk;
 metadata::known_classes! {
     management = "sun/management/VMManagementImpl" {
         field CONTENTION = "threadContentionMonitoringSupport";
+        field COMMANDS = "remoteDiagnosticCommandsSupport";
         field OWN_CPU_TIME = "currentThreadCpuTimeSupport";
         field OTHERS_CPU_TIME = "otherThreadCpuTimeSupport";
         field COMPILATION_TIME = "compTimeMonitoringSupport";
@@ -89,7 +90,7 @@ fn declare_support(thread: &mut Thread) -> Result<()> {
     use management::*;
     let statics = CLASS.load(thread)?.mirror(thread);
     let of_threads = [&CONTENTION, &OWN_CPU_TIME, &OTHERS_CPU_TIME, &MONITORS, &SYNCHRONIZERS, &ALLOCATION];
-    for feature in of_threads.into_iter().chain([&COMPILATION_TIME]) {
+    for feature in of_threads.into_iter().chain([&COMPILATION_TIME, &COMMANDS]) {
         statics.set_boolean(feature, true);
     }
     Ok(())
