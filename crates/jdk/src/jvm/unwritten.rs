@@ -35,9 +35,9 @@ unwritten! {
     JVM_VirtualThreadStartFinalTransition JVM_VirtualThreadStartTransition JVM_VirtualThreadUnmount
 }
 
-// Attached agents. The library searches for scoped value bindings only after a VM has cleared them.
+// The library searches for scoped value bindings only after a VM has cleared them.
 unwritten! {
-    JVM_FindScopedValueBindings JVM_InitAgentProperties
+    JVM_FindScopedValueBindings
 }
 
 // Their parameters differ between releases, so the methods that would call them are builtins.

@@ -38,7 +38,8 @@ impl Listing<'_> {
         let max_heap = || heap().statistics().max_bytes;
         Some(match name {
             "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
-            "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
+            "InitialHeapSize" => heap().statistics().initial_bytes.to_value(),
+            "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
             "NewSize" => config.heap.young_bytes?.to_value(),
             "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
             "MaxRAM" => self.options.memory().to_value(),

@@ -294,7 +294,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
 };
 
 /// Prefixes of options that tune parts of HotSpot which have no counterpart here.
-pub const IGNORED: &str = "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump  -native -verbose:";
+pub const IGNORED: &str = "--illegal-access= -Xdebug -Xmaxf -Xminf -Xprof -Xshare:dump -native -verbose:";
 
 /// Prefixes of options that ask for something that is missing here.
 pub const UNSUPPORTED: &str = "-Xbootclasspath";

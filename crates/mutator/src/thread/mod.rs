@@ -13,7 +13,7 @@ mod protocol;
 mod states;
 mod stopping;
 mod suspending;
-mod usage;
+pub mod usage;
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
@@ -29,7 +29,7 @@ use parker::Parker;
 pub use per_thread::PerThread;
 pub use states::{SafeThread, Thread};
 pub use stopping::StoppedWorld;
-pub use usage::Usage;
+use usage::Usage;
 use vmdata::ThreadHead;
 
 use crate::handle_table::HandleTable;

@@ -4,6 +4,7 @@ use locks::MutexGuard;
 use metadata::{Class, ClassLoaderData};
 use vmdata::Counter;
 
+use super::usage::SafepointTimer;
 use super::{Peer, Thread, ThreadData};
 use crate::{counters, mutator};
 
@@ -11,6 +12,7 @@ use crate::{counters, mutator};
 pub struct StoppedWorld<'a> {
     thread: &'a mut Thread,
     attached: MutexGuard<'static, Vec<Peer>>,
+    _timer: SafepointTimer,
 }
 
 impl Thread {
@@ -55,8 +57,8 @@ impl Thread {
         if is_done() {
             return None;
         }
-        self.stop_others(&attached);
-        Some(StoppedWorld { thread: self, attached })
+        let _timer = SafepointTimer::start(|| self.stop_others(&attached));
+        Some(StoppedWorld { thread: self, attached, _timer })
     }
 
     /// A thread-local handshake: calls `action` on this thread with `other` stopped, while the rest go on. If `other`

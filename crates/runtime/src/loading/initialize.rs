@@ -189,7 +189,10 @@ impl Class {
         supertypes().map_err(|error| (error, false))?;
         let initializer =
             self.declared_method(names::CLASS_INITIALIZER, Utf8::new("()V")).filter(|method| method.is_static());
-        let own = initializer.map_or(Ok(Value::Void), |method| method.call(thread, &[]));
+        let own = initializer.map_or(Ok(Value::Void), |method| {
+            let _timer = super::Phase::Initializing.begin();
+            method.call(thread, &[])
+        });
         own.and_then(|_| self.check_strict_fields_are_set(thread)).map_err(|error| (error, true))
     }
 

@@ -20,6 +20,7 @@ mod listing;
 mod loaders;
 mod mirrors;
 pub mod resolve;
+mod timing;
 mod verify;
 
 pub use arrays::ArrayClasses;
@@ -35,6 +36,7 @@ pub use listing::{all_mirrors, mirrors_known_to};
 pub use loaders::Loading;
 pub(crate) use mirrors::bootstrap;
 pub use mirrors::define_module;
+pub use timing::Phase;
 pub(crate) use verify::verify;
 
 /// A class file of the boot loader.
