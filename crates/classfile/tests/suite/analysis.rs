@@ -81,3 +81,13 @@ fn the_longest_methods_are_analysed() {
     let (_, maps) = analyse("(LA;)LA;", &code, &[]);
     assert_eq!(references(&maps, 30_004), [0]);
 }
+
+#[test]
+fn a_debugger_keeps_arguments_alive_until_they_change_their_type() {
+    let mut class = Builder::new((49, 0), 0x21);
+    let code = class.code(&[NOP, ICONST_0, ISTORE_1, NOP, RETURN], &[], &[]);
+    class.method(0x08, "run", "(LA;LA;)V", &[code]);
+    let class = class.parse().unwrap();
+    let maps = ReferenceMaps::keeping_variables(&class.method(0), &class.pool);
+    assert_eq!([0, 2, 3, 4].map(|bci| references(&maps, bci)), [vec![0, 1], vec![0, 1], vec![0], vec![0]]);
+}
