@@ -63,7 +63,7 @@ public class OwnOptions {
     }
 
     static void warnings() throws Exception {
-        Check.contains("starting\nFlatwhite warning: no heap dump is written", Child.output(0, Greedy.class, "-Xmx32m", "-XX:+HeapDumpOnOutOfMemoryError"));
+        Check.contains("starting\njava.lang.OutOfMemoryError: Java heap space\nDumping heap to java_pid", Child.output(0, Greedy.class, "-Xmx32m", "-XX:+HeapDumpOnOutOfMemoryError"));
         String output = Child.output(0, Hot.class, "-Xcheck:jni", "-XX:+HeapDumpOnOutOfMemoryError", "-XX:AbortVMOnException=Error",
                 "-XX:TieredStopAtLevel=0", "-XX:UseSVE=0", "-XX:UseAVX=0", "-XX:ObjectAlignmentInBytes=16", "-XX:+PrintCommandLineFlags");
         for (String part : new String[] {"AbortVMOnException is not implemented", "unbound()V runs unchecked", "interpreted mode", "-XX:ObjectAlignmentInBytes=8 "}) {

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::{HeapCopies, Layout, NO_CLASSES, NO_COPIES, Report, SpanKind, ValueClass, in_bytes};
+use crate::{HeapCopies, Layout, NO_CLASSES, Report, SpanKind, ValueClass, in_bytes};
 
 /// A drawing has so many bytes in a row, as `page.css` has columns.
 const ROW_BYTES: u32 = 32;
@@ -34,7 +34,7 @@ pub fn page(report: &Report) -> String {
                     p { (NO_CLASSES) }
                 } @else {
                     h2 { "Still put on the heap by compiled code" }
-                    (heap_copies(&report.heap_copies))
+                    (heap_copies(&report.heap_copies, report.without_copies()))
                     h2 { "Layouts" }
                     p.legend {
                         "One box is one byte."
@@ -55,8 +55,8 @@ pub fn page(report: &Report) -> String {
     page.into_string()
 }
 
-fn heap_copies(all: &[HeapCopies]) -> Markup {
-    let Some(most) = all.iter().map(|copies| copies.bytes.max(1)).max() else { return html! { p { (NO_COPIES) } } };
+fn heap_copies(all: &[HeapCopies], if_none: &str) -> Markup {
+    let Some(most) = all.iter().map(|copies| copies.bytes.max(1)).max() else { return html! { p { (if_none) } } };
     html! {
         table {
             tr { th.number { "Bytes" } th.number { "Copies" } th { "Value" } th { "Where and why" } }

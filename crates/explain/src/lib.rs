@@ -18,6 +18,8 @@ use serde::Serialize;
 pub struct Report {
     /// The program's first, then the JDK's.
     pub classes: Vec<ValueClass>,
+    /// Whether compiled code counted its heap copies.
+    pub counts_heap_copies: bool,
     /// The most bytes first.
     pub heap_copies: Vec<HeapCopies>,
 }
@@ -108,10 +110,16 @@ impl Report {
             Format::Html => html::page(self),
         }
     }
+
+    /// What it means that no heap copies are listed.
+    fn without_copies(&self) -> &'static str {
+        if self.counts_heap_copies { NO_COPIES } else { NOT_COUNTED }
+    }
 }
 
 const NO_CLASSES: &str = "No value class was used. They need --enable-preview.";
 const NO_COPIES: &str = "Compiled code put no value on the heap.";
+const NOT_COUNTED: &str = "The values that compiled code puts on the heap were not counted. Add -duration=10s to count them.";
 
 impl ValueClass {
     fn sizes(&self) -> String {

@@ -16,7 +16,7 @@ fn report() -> Report {
         places: vec![place],
     };
     let copies = HeapCopies { bytes: 48_000, count: 1000, class: NAME.into(), line: NAME.into(), cause: NAME.into() };
-    Report { classes: vec![class], heap_copies: vec![copies] }
+    Report { classes: vec![class], counts_heap_copies: true, heap_copies: vec![copies] }
 }
 
 #[test]

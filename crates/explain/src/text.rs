@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result, Write};
 
-use crate::{NO_CLASSES, NO_COPIES, Report, in_bytes};
+use crate::{NO_CLASSES, Report, in_bytes};
 
 pub struct Text<'a>(pub &'a Report);
 
@@ -18,7 +18,7 @@ impl Display for Printable<'_> {
 
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        let Report { classes, heap_copies } = self.0;
+        let Report { classes, heap_copies, .. } = self.0;
         if classes.is_empty() {
             return writeln!(out, "{NO_CLASSES}");
         }
@@ -30,7 +30,7 @@ impl Display for Text<'_> {
             }
         }
         if heap_copies.is_empty() {
-            return writeln!(out, "\n{NO_COPIES}");
+            return writeln!(out, "\n{}", self.0.without_copies());
         }
         writeln!(out, "\nValues that compiled code put on the heap\n")?;
         for copies in heap_copies {

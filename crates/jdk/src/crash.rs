@@ -8,16 +8,16 @@ use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
 use std::mem::transmute;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::ptr::NonNull;
-use std::sync::Once;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use code::frames::Activation;
-use mutator::SafeThread;
+use mutator::{SafeThread, Thread};
 use os::console::Stream;
 use os::process::exit_at_once;
 use os::shared_object::global_symbol;
@@ -26,9 +26,10 @@ use os::signal::{Info, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGXFS
 use os::{cpu, errln, outln};
 use runtime::{faults, stack};
 
-use crate::hooks;
 use crate::library::jdk;
 use crate::options::{CrashSettings, Options};
+use crate::private_files::{self, with_process_id};
+use crate::{heap_dump, hooks};
 
 const MOST_FRAMES: usize = 64;
 const TIME_TO_REPORT: Duration = Duration::from_secs(2);
@@ -38,14 +39,16 @@ const FAULTS: [(c_int, &str); 4] = [(SIGSEGV, "SIGSEGV"), (SIGBUS, "SIGBUS"), (S
 const FAILED_WRITES: [c_int; 2] = [SIGPIPE, SIGXFSZ];
 
 static PROGRESS: Progress = Progress {
-    exhaustion: Once::new(),
+    is_exhausted: AtomicBool::new(false),
+    exhaustion_reported: OnceLock::new(),
     has_crashed: AtomicBool::new(false),
     is_running_commands: AtomicBool::new(false),
 };
 
 /// How far the handling of failures has got. Several threads may fail at once, and only the first reports.
 struct Progress {
-    exhaustion: Once,
+    is_exhausted: AtomicBool,
+    exhaustion_reported: OnceLock<()>,
     has_crashed: AtomicBool,
     /// Set while the commands of `OnError` run.
     is_running_commands: AtomicBool,
@@ -96,28 +99,32 @@ pub fn fatal_error(message: Arguments) -> ! {
     end_process(SIGABRT)
 }
 
-/// Acts on the first exhaustion of the heap or the metadata. Other threads that run out meanwhile wait here.
-pub fn report_exhaustion(message: &str) {
-    let (settings, error) = (&options().crash, format_args!("java.lang.OutOfMemoryError: {message}"));
-    PROGRESS.exhaustion.call_once(|| {
-        if options().is_turned_on("HeapDumpOnOutOfMemoryError") {
-            options().warn(format_args!(
-                "no heap dump is written for {error}: HeapDumpOnOutOfMemoryError is not implemented"
-            ));
-        }
-        if !settings.on_out_of_memory.is_empty() {
-            outln!("#\n# {error}");
-            run_commands("OnOutOfMemoryError", &settings.on_out_of_memory, "");
-        }
-        if settings.crashes_on_out_of_memory {
-            outln!("Aborting due to {error}");
-            crash(SIGABRT, format_args!("OutOfMemory encountered: {message}"), Report::own_frames);
-        }
-        if settings.exits_on_out_of_memory {
-            outln!("Terminating due to {error}");
-            exit_at_once(3);
-        }
-    });
+/// Acts on the first exhaustion of the heap or the metadata. Other threads that run out meanwhile wait here. All wait in
+/// the safe state, since the dump stops the world, as may a command such as `jcmd %p Thread.print`.
+pub fn report_exhaustion(thread: &mut Thread, message: &str) {
+    if PROGRESS.is_exhausted.swap(true, SeqCst) {
+        thread.blocking(|| PROGRESS.exhaustion_reported.wait());
+        return;
+    }
+    let (settings, error) = (&options().crash, format!("java.lang.OutOfMemoryError: {message}"));
+    if options().is_turned_on("HeapDumpOnOutOfMemoryError") {
+        outln!("{error}");
+        heap_dump::on_exhaustion(thread);
+    }
+    if !settings.on_out_of_memory.is_empty() {
+        outln!("#\n# {error}");
+        thread.blocking(|| run_commands("OnOutOfMemoryError", &settings.on_out_of_memory, ""));
+    }
+    if settings.crashes_on_out_of_memory {
+        outln!("Aborting due to {error}");
+        crash(SIGABRT, format_args!("OutOfMemory encountered: {message}"), Report::own_frames);
+    }
+    if settings.exits_on_out_of_memory {
+        outln!("Terminating due to {error}");
+        private_files::remove_temporary();
+        exit_at_once(3);
+    }
+    PROGRESS.exhaustion_reported.get_or_init(|| ());
 }
 
 /// Only the first failure is reported. A later one waits, as it would end the process in the midst of that report.
@@ -143,6 +150,7 @@ fn crash(signal: c_int, cause: Arguments, add_details: impl FnOnce(&mut Report))
 }
 
 fn end_process(signal: c_int) -> ! {
+    private_files::remove_temporary();
     hooks::before_abort();
     match signal {
         _ if !options().crash.dumps_core => exit_at_once(1),
@@ -161,20 +169,6 @@ fn run_commands(flag: &str, lines: &[OsString], gap: &str) {
         if let Err(error) = Command::new("/bin/sh").arg("-c").arg(command).status() {
             outln!("#   It failed: {error}");
         }
-    }
-}
-
-/// Replaces `%p`, and `%%` with `%`.
-fn with_process_id(mut text: &[u8]) -> OsString {
-    let (id, mut result) = (std::process::id().to_string(), Vec::new());
-    loop {
-        let (part, rest) = match text {
-            [] => return OsString::from_vec(result),
-            [b'%', b'p', rest @ ..] => (id.as_bytes(), rest),
-            [b'%', b'%', rest @ ..] | [_, rest @ ..] => (&text[..1], rest),
-        };
-        result.extend(part);
-        text = rest;
     }
 }
 

@@ -30,6 +30,7 @@ pub use compilation::is_surviving_panics;
 pub use config::{Config, MethodFilter};
 use locks::{Mutex, rank};
 use metadata::{Method, SideTable};
+pub use queue::queued_methods;
 pub use tiering::Tiering;
 
 /// The state of this layer.

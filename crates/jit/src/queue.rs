@@ -15,6 +15,7 @@ use runtime::collection;
 use crate::compilation::Compiler;
 use crate::constants::{Constants, Held};
 use crate::heat::MethodState;
+use crate::listing::describe;
 use crate::{config, jit, recycling, stress};
 
 /// Inlining recurses once for each level.
@@ -62,6 +63,13 @@ pub(crate) fn submit(thread: &mut Thread, method: &Method, osr_entry: Option<Osr
 pub(crate) fn wait_until_idle(thread: &mut Thread) {
     let queue = &jit().queue;
     thread.blocking(|| queue.finished.wait_while(&mut queue.tasks.lock(), |tasks| tasks.unfinished > 0));
+}
+
+/// The methods that wait to be compiled, as listings name them.
+pub fn queued_methods(thread: &Thread) -> Vec<String> {
+    // SAFETY: the queue forgets the methods that are unloaded.
+    let name = |(method, entry): &(Id<Method>, Option<OsrEntry>)| describe(unsafe { method.get(thread) }, entry.as_ref().map(|it| it.bci));
+    jit().queue.tasks.lock().waiting.iter().map(name).collect()
 }
 
 fn serve() {

@@ -115,6 +115,13 @@ pub fn is_interned(thread: &Thread, string: &Object) -> bool {
     roots.filter_map(|root| root.get(thread)).any(|other| other.is_same(string))
 }
 
+/// How many interned strings are alive, and the bytes that they take on the heap.
+pub fn interned_totals(thread: &Thread) -> (usize, usize) {
+    let table = mutator().interned.0.lock();
+    let strings = table.by_hash.values().flatten().filter_map(|root| root.get(thread));
+    strings.fold((0, 0), |(count, bytes), string| (count + 1, bytes + string.size() + value_of(&string).size()))
+}
+
 /// The one string with this one's content.
 pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
     try_intern(thread, string).ok_or_else(|| mutator().upcalls.out_of_memory(thread, Shortage::NativeMemory))

@@ -18,6 +18,7 @@ pub mod memory;
 pub mod process;
 pub mod shared_object;
 pub mod signal;
+pub mod socket;
 pub mod stack;
 pub mod stdio;
 pub mod thread;

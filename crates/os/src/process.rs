@@ -1,10 +1,35 @@
-//! The process: whose it is, and ending it abruptly.
+//! The process: whose it is, whether another exists, and how it ends.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, OsStr, OsString, c_int};
+use std::os::unix::ffi::OsStrExt;
 
 pub fn effective_user_id() -> u32 {
     // SAFETY: the call has no precondition.
     unsafe { libc::geteuid() }
+}
+
+/// The effective user's name, if the system knows one.
+pub fn user_name() -> Option<OsString> {
+    let (mut texts, mut found) = (vec![0; 16 << 10], std::ptr::null_mut());
+    // SAFETY: zeros are a valid entry, and the call is told the size of the buffer, into which the name then points.
+    unsafe {
+        let mut entry = std::mem::zeroed();
+        libc::getpwuid_r(effective_user_id(), &mut entry, texts.as_mut_ptr(), texts.len(), &mut found);
+        Some(OsStr::from_bytes(CStr::from_ptr(found.as_ref()?.pw_name).to_bytes()).to_owned())
+    }
+}
+
+/// Whether a process or a thread of any user has this id.
+pub fn exists(id: u32) -> bool {
+    // SAFETY: the call has no precondition, and signal zero is never sent.
+    let probe = |id| unsafe { libc::kill(id, 0) } == 0 || crate::thread::errno() != libc::ESRCH;
+    libc::pid_t::try_from(id).is_ok_and(|id| id > 0 && probe(id))
+}
+
+/// Has `exit` call the function, in this process and in those that it forks.
+pub fn at_exit(function: extern "C" fn()) {
+    // SAFETY: the function is safe to call.
+    unsafe { libc::atexit(function) };
 }
 
 /// Ends the process without running exit handlers, which could pull things from under the threads that still run.

@@ -9,6 +9,12 @@ pub fn id() -> u32 {
     unsafe { libc::gettid() as u32 }
 }
 
+/// The nice value of any thread.
+pub fn priority(id: u32) -> c_int {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::getpriority(libc::PRIO_PROCESS, id) }
+}
+
 /// The kernel keeps the first 15 bytes.
 pub fn set_name(name: &CStr) {
     // SAFETY: the name is a C string.

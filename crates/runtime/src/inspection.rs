@@ -8,7 +8,7 @@ use mutator::thread::StoppedWorld;
 use mutator::{Object, Raw, Thread, ThreadData, holds};
 
 use crate::stack::{Trace, max_trace_depth};
-use crate::suspension::inspect_suspended;
+use crate::suspension::{Chunk, inspect_suspended};
 use crate::virtual_threads::{Mount, is_switch, mounts};
 use crate::{monitors, virtual_threads};
 
@@ -38,6 +38,12 @@ pub fn suspended_activations(thread: &Thread, continuation: &Object) -> Option<T
     inspect_suspended(thread, continuation, |frames, _, _| {
         Trace::of(thread, activations_in(frames).filter(|at| !is_switch(at.method)))
     })
+}
+
+/// Whether a thread is virtual, and has taken monitors along when it was suspended.
+pub fn is_suspended_with_monitors(thread_object: &Object) -> bool {
+    let chunk = virtual_threads::of_virtual_thread(thread_object).as_ref().and_then(Chunk::of);
+    chunk.is_some_and(|chunk| chunk.has_holds())
 }
 
 /// The frames and monitors of one `java.lang.Thread`. A carrier's leave out those of its virtual thread.

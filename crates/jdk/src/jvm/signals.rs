@@ -1,15 +1,15 @@
 //! Signals that Java code handles. The handler only passes the signal to the thread "Signal Dispatcher", through a pipe.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use mutator::{Result, SafeThread, Thread, arguments};
 use os::signal::pipe::{self, Signals};
 use os::signal::{Disposition, SIG_DFL, SIG_IGN, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGQUIT, SIGSEGV, SIGTERM};
 use runtime::prelude::*;
 
+use crate::attaching;
 use crate::library::jdk;
-use crate::{attaching, thread_dump};
 
 metadata::known_classes! {
     signal = "jdk/internal/misc/Signal" {
@@ -23,6 +23,8 @@ const REFUSED: Disposition = Disposition::MAX;
 
 const DISPATCHER: &str = "Signal Dispatcher";
 
+static ON_QUIT: OnceLock<fn()> = OnceLock::new();
+
 /// Starts the thread at the first call.
 fn has_dispatcher() -> bool {
     static STARTED: LazyLock<bool> = LazyLock::new(|| {
@@ -35,12 +37,12 @@ fn has_dispatcher() -> bool {
 /// The thread is attached only while it delivers a signal, which most programs never get.
 fn dispatch(signals: Signals) {
     for number in signals {
+        if let (SIGQUIT, Some(on_quit)) = (number, ON_QUIT.get()) {
+            on_quit();
+            continue;
+        }
         let deliver = |thread: &mut Thread| -> Result<()> {
             attaching::adopt_system_thread(thread, DISPATCHER)?;
-            if number == SIGQUIT {
-                os::outln!("{}", thread_dump::text(thread));
-                return Ok(());
-            }
             signal::DISPATCH.call(thread, arguments![number]).map(drop)
         };
         // SAFETY: the thread has just been attached, and nothing else has it.
@@ -48,9 +50,11 @@ fn dispatch(signals: Signals) {
     }
 }
 
-/// Takes the signals that are the VM's own, once it can run Java code on other threads.
-pub fn install_signal_handlers() {
+/// Takes the signals that are the VM's own, once it can run Java code on other threads. `on_quit` is called on a thread
+/// that is not attached.
+pub fn install_signal_handlers(on_quit: fn()) {
     if jdk().options.handles_shutdown_signals && has_dispatcher() {
+        ON_QUIT.get_or_init(|| on_quit);
         // SAFETY: the pipe's handler is async-signal-safe.
         unsafe { os::signal::set_disposition(SIGQUIT, pipe::handler()) };
     }

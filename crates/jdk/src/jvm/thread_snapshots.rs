@@ -65,8 +65,7 @@ fn fill(thread: &mut Thread, into: &Object, status: i32, stack: Stack, awaited: 
 }
 
 fn fill_for_platform_thread(thread: &mut Thread, target: &Object, into: &Object) -> Result<bool> {
-    let mut states = thread_dump::capture(thread, false).into_iter();
-    let Some(state) = states.find(|state| state.object.is_same(target)) else { return Ok(false) };
+    let Some(state) = thread_dump::capture_one(thread, target) else { return Ok(false) };
     let awaited = state.awaited.filter(|_| state.mounted.is_none());
     fill(thread, into, state.status, state.stack, awaited).map(|()| true)
 }

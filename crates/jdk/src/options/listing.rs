@@ -32,13 +32,38 @@ impl Listing<'_> {
         flags::names().into_iter().filter_map(|name| self.flag(name)).collect()
     }
 
+    /// The flags that do not have their default, as options.
+    pub fn changed(&self) -> String {
+        self.flags().iter().filter(|flag| flag.origin != Origin::Default).map(as_options).collect()
+    }
+
+    pub fn table(&self) -> String {
+        table(self.flags())
+    }
+
+    /// For `jinfo -flag` and `VM.set_flag`. The error says why the flag keeps its value.
+    pub fn set(&self, name: &str, text: Option<&str>) -> Result<(), String> {
+        let flag = self.flag(name).ok_or_else(|| format!("flag {name} does not exist"))?;
+        if !flag.is_writeable {
+            return Err(format!("flag '{name}' cannot be changed"));
+        }
+        let text = match (&flag.value, text.ok_or("flag value is missing")?) {
+            (Value::Bool(_), "1") => "true",
+            (Value::Bool(_), "0") => "false",
+            (_, text) => text,
+        };
+        let is_changed = flag.value.assigned(text.as_bytes()).is_some_and(|it| self.options.change_flag(&flag, it));
+        is_changed.then_some(()).ok_or_else(|| format!("flag '{name}' of type {} cannot be set to '{text}'", flag.ty))
+    }
+
     /// For the flags whose value the VM chooses, rounds or overrides.
     fn measured(&self, name: &str) -> Option<Value> {
         let (config, model) = (&runtime::config(), model());
         let max_heap = || heap().statistics().max_bytes;
         Some(match name {
             "MaxHeapSize" | "SoftMaxHeapSize" => max_heap().to_value(),
-            "InitialHeapSize" | "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
+            "InitialHeapSize" => heap().statistics().initial_bytes.to_value(),
+            "MinHeapSize" => config.heap.initial_bytes.max(HeapConfig::SMALLEST_HEAP).to_value(),
             "NewSize" => config.heap.young_bytes?.to_value(),
             "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
             "MaxRAM" => self.options.memory().to_value(),
@@ -62,11 +87,10 @@ impl Listing<'_> {
             given.for_each(|flag| outln!("VM option '{}'", String::from_utf8_lossy(flag)));
         }
         if options.prints_changed_flags {
-            let changed = self.flags().into_iter().filter(|flag| flag.origin != Origin::Default);
-            outln!("{}", changed.map(|flag| as_options(&flag)).collect::<String>());
+            outln!("{}", self.changed());
         }
         if options.prints_final_flags {
-            outln!("{}", table(self.flags()));
+            outln!("{}", self.table());
         }
     }
 }
@@ -77,7 +101,7 @@ pub fn initial_table(release: u16) -> String {
 }
 
 /// The options that would give a flag its value, each followed by a space.
-fn as_options(Flag { name, value, .. }: &Flag) -> String {
+pub fn as_options(Flag { name, value, .. }: &Flag) -> String {
     match value {
         Value::Bool(is_on) => format!("-XX:{}{name} ", if *is_on { '+' } else { '-' }),
         _ => value.to_string().split('\n').map(|line| format!("-XX:{name}={line} ")).collect(),

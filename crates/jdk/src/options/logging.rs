@@ -2,13 +2,13 @@
 //!
 //! HotSpot's other tags select nothing.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use os::console::Stream;
-use tools::log::{Decorators, Destination, Log, LogFile, Output, Rotation};
+use tools::log::{Decorators, Destination, Log, LogFile, Logs, Output, Rotation};
 
 use super::values::parse_size;
-use super::{help, hotspot};
+use super::{Options, help, hotspot};
 
 /// The tags of the three logs: collections, class loading and class unloading.
 const TAGS: [&[&str]; 3] = [&["gc"], &["class", "load"], &["class", "unload"]];
@@ -22,14 +22,17 @@ pub enum Place {
 
 pub const STANDARD_OUTPUT: Place = Place::Stream(Stream::Output);
 
+#[derive(Clone)]
 struct Target {
     place: Place,
     /// Whether it gets each log of [`TAGS`].
     selected: [bool; 3],
     decorators: Decorators,
     rotation: Rotation,
+    file: OnceLock<Arc<LogFile>>,
 }
 
+#[derive(Clone)]
 pub struct Logging {
     /// In the order by which `#n` names them.
     targets: Vec<Target>,
@@ -103,20 +106,67 @@ impl Logging {
     /// Creates the files, also those that get no log.
     pub fn open(&self) -> Result<[Log; 3], String> {
         let logs = <[Log; 3]>::default();
-        for target in &self.targets {
-            let destination = match &target.place {
-                Place::Stream(stream) => Destination::Stream(*stream),
-                Place::File(name) => match LogFile::create(name, target.rotation) {
-                    Ok(file) => Destination::File(Arc::new(file)),
-                    Err(error) => {
-                        return Err(format!("Error opening log file '{}': {error}", String::from_utf8_lossy(name)));
-                    }
-                },
-            };
-            let output = Output { destination, decorators: target.decorators };
-            logs.iter().zip(target.selected).filter(|(_, is_on)| *is_on).for_each(|(log, _)| log.add(output.clone()));
+        self.connect(logs.each_ref()).map(|()| logs)
+    }
+
+    /// Gives the logs their outputs, or leaves all as they are if a file cannot be created.
+    fn connect(&self, logs: [&Log; 3]) -> Result<(), String> {
+        let outputs = self.targets.iter().map(Target::output).collect::<Result<Vec<_>, _>>()?;
+        for (index, log) in logs.into_iter().enumerate() {
+            let selected = self.targets.iter().zip(&outputs).filter(|(target, _)| target.selected[index]);
+            log.set_outputs(selected.map(|(_, output)| output.clone()).collect());
         }
-        Ok(logs)
+        Ok(())
+    }
+
+    /// Changes the logs of the running VM, by what would follow `-Xlog`. After an error nothing has changed.
+    pub fn reconfigure(&mut self, logs: &Logs, text: &[u8]) -> Result<(), String> {
+        let mut changed = self.as_running(logs);
+        changed.configure(text)?;
+        changed.connect(in_order(logs))?;
+        *self = changed;
+        Ok(())
+    }
+
+    /// Management beans turn the logs on standard output on and off by themselves.
+    fn as_running(&self, logs: &Logs) -> Self {
+        let mut running = self.clone();
+        running.target(STANDARD_OUTPUT).selected = in_order(logs).map(Log::is_printing);
+        running
+    }
+
+    pub fn rotate(&self) {
+        self.targets.iter().filter_map(|target| target.file.get()).for_each(|file| file.rotate());
+    }
+
+    /// A line for each output.
+    pub fn describe(&self, logs: &Logs) -> String {
+        let line = |(index, target): (usize, &Target)| {
+            let Rotation { archives, bytes } = target.rotation;
+            let (name, options) = match &target.place {
+                Place::Stream(Stream::Output) => ("stdout".into(), String::new()),
+                Place::Stream(Stream::Error) => ("stderr".into(), String::new()),
+                Place::File(name) => {
+                    (format!("file={}", String::from_utf8_lossy(name)), format!(" filecount={archives},filesize={bytes}"))
+                }
+            };
+            let selected = TAGS.iter().zip(target.selected).filter(|(_, is_on)| *is_on);
+            let selections: String = selected.map(|(tags, _)| format!(",{}=info", tags.join("+"))).collect();
+            format!(" #{index}: {name} all=off{selections}{options}\n")
+        };
+        self.as_running(logs).targets.iter().enumerate().map(line).collect()
+    }
+}
+
+/// In the order of [`TAGS`].
+fn in_order(logs: &Logs) -> [&Log; 3] {
+    [&logs.collection, &logs.loading, &logs.unloading]
+}
+
+impl Options {
+    /// What `-Xlog` has configured. The copy shares the files that are open.
+    pub fn logging(&self) -> Logging {
+        self.logging.clone()
     }
 }
 
@@ -129,7 +179,21 @@ impl Place {
 
 impl Target {
     fn new(place: Place) -> Self {
-        Self { place, selected: [false; 3], decorators: Decorators::default(), rotation: Rotation::default() }
+        Self { place, selected: [false; 3], decorators: Decorators::default(), rotation: Rotation::default(), file: OnceLock::new() }
+    }
+
+    /// Creates the file, unless that has been done.
+    fn output(&self) -> Result<Output, String> {
+        let destination = match (&self.place, self.file.get()) {
+            (Place::Stream(stream), _) => Destination::Stream(*stream),
+            (Place::File(_), Some(file)) => Destination::File(file.clone()),
+            (Place::File(name), None) => {
+                let describe = |error| format!("Error opening log file '{}': {error}", String::from_utf8_lossy(name));
+                let file = LogFile::create(name, self.rotation).map_err(describe)?;
+                Destination::File(self.file.get_or_init(|| Arc::new(file)).clone())
+            }
+        };
+        Ok(Output { destination, decorators: self.decorators })
     }
 
     fn select(&mut self, selections: &str) -> Result<(), String> {

@@ -3,8 +3,9 @@
 //! A counter is keyed by text that is made at compile time, so it outlives the code and its classes.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use classfile::bytecode::{self, Instruction};
 use classfile::{FieldType, MethodDescriptor, Utf8};
@@ -16,7 +17,7 @@ use locks::{Mutex, rank};
 use metadata::{Class, Field, Method, NotFlat, dotted};
 use mutator::{Object, Thread};
 use runtime::events;
-use runtime::events::{CopyCause, Event, EventKind, Listener};
+use runtime::events::{CopyCause, Event, EventKind, Listener, Subscription};
 
 use super::layouts::{field_obstacle, obstacle};
 use super::{simple_type, with_article, without_package};
@@ -31,7 +32,28 @@ struct Site {
 }
 
 #[derive(Default)]
-pub(crate) struct HeapCopyCounters(Mutex<rank::Leaf, BTreeMap<Site, &'static AtomicU64>>);
+pub(crate) struct HeapCopyCounters {
+    by_site: Mutex<rank::Leaf, BTreeMap<Site, &'static AtomicU64>>,
+    /// How many tools wait for counts. It changes only while the world is stopped.
+    watchers: AtomicUsize,
+    subscription: OnceLock<Subscription>,
+}
+
+pub(crate) fn is_counting() -> bool {
+    config().explains_values || jit().heap_copies.watchers.load(SeqCst) > 0
+}
+
+/// Adds a watcher, or takes one away.
+pub(super) fn watch(thread: &mut Thread, begins: bool) {
+    let HeapCopyCounters { by_site, watchers, subscription } = &jit().heap_copies;
+    let world = thread.stop_the_world();
+    let others = if begins { watchers.fetch_add(1, SeqCst) } else { watchers.fetch_sub(1, SeqCst) - 1 };
+    if others == 0 && !config().explains_values {
+        by_site.lock().values().for_each(|count| count.store(0, Relaxed));
+        subscription.get_or_init(|| events::listen(&RuntimeCopies)).set(if begins { RuntimeCopies.kinds() } else { &[] });
+        code::dependencies::invalidate_code_of(&world, |_| true, format_args!("a tool counts heap copies, or has done so"));
+    }
+}
 
 /// A method and a bytecode index.
 type Position<'a> = (&'a Method, u32);
@@ -56,7 +78,7 @@ fn counter_for(class: &Class, frames: &[Position], cause: String) -> &'static At
     let is_of_program = |frame: &&Position| !frame.0.holder().loader().is_boot() && !frame.0.holder().is_hidden;
     let line = source_line(*frames.iter().find(is_of_program).unwrap_or(&frames[0]));
     let site = Site { line, class: class.to_string(), cause, bytes_each: class.head.instance_size };
-    jit().heap_copies.0.lock().entry(site).or_insert_with(|| Box::leak(Box::default()))
+    jit().heap_copies.by_site.lock().entry(site).or_insert_with(|| Box::leak(Box::default()))
 }
 
 struct RuntimeCopies;
@@ -100,7 +122,7 @@ fn note_runtime_copy(thread: &Thread, copy: &Object, cause: &str) {
 }
 
 pub(super) fn ranked() -> Vec<HeapCopies> {
-    let counters = jit().heap_copies.0.lock();
+    let counters = jit().heap_copies.by_site.lock();
     let counted = counters.iter().map(|(site, count)| (site, count.load(Relaxed))).filter(|(_, count)| *count > 0);
     let mut all: Vec<_> = counted
         .map(|(site, count)| HeapCopies {

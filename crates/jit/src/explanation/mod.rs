@@ -5,8 +5,10 @@
 mod copies;
 mod layouts;
 
+use std::time::Duration;
+
 use classfile::FieldType;
-pub(crate) use copies::{HeapCopyCounters, counter, listen};
+pub(crate) use copies::{HeapCopyCounters, counter, is_counting, listen};
 use explain::Report;
 use metadata::dotted;
 use mutator::Thread;
@@ -14,7 +16,18 @@ use mutator::Thread;
 pub fn report(thread: &mut Thread) -> Report {
     let world = thread.stop_the_world();
     let classes: Vec<_> = world.classes().collect();
-    Report { classes: layouts::value_classes(world.thread(), &classes), heap_copies: copies::ranked() }
+    let (classes, counts_heap_copies) = (layouts::value_classes(world.thread(), &classes), is_counting());
+    Report { classes, counts_heap_copies, heap_copies: if counts_heap_copies { copies::ranked() } else { Vec::new() } }
+}
+
+/// Waits, and reports the heap copies that were made meanwhile. Without `-XX:+ExplainValues` all methods are compiled
+/// again to count them, and once more afterwards. Reports that overlap share their counts.
+pub fn report_after(thread: &mut Thread, duration: Duration) -> Report {
+    copies::watch(thread, true);
+    thread.blocking(|| std::thread::sleep(duration));
+    let report = report(thread);
+    copies::watch(thread, false);
+    report
 }
 
 /// A type as source code has it, without its package.

@@ -16,7 +16,6 @@ use heap::{Outcome, Request, Urgency};
 use locks::{Condvar, Mutex, rank};
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Thread, heap, root_tables};
-pub use roots::reachable_instances;
 pub(crate) use soft_references::{soft_reference, start_soft_clock};
 pub(crate) use unloading::is_unloading_due;
 
@@ -88,6 +87,11 @@ pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
 /// `System.gc()`.
 pub fn collect_fully(thread: &mut Thread) {
     collect(&mut thread.stop_the_world(), Request::FULL, "System.gc()");
+}
+
+/// A full collection for a tool, which can look at the heap before the world goes on.
+pub fn collect_stopped(world: &mut StoppedWorld, cause: &str) {
+    collect(world, Request::FULL, cause);
 }
 
 /// A young collection for `-XX:+ScavengeALot`.

@@ -4,9 +4,8 @@ use std::cell::Cell;
 
 use code::frames;
 use heap::{Marking, RawObject, Roots};
-use metadata::Class;
 use mutator::thread::StoppedWorld;
-use mutator::{Object, heap, root_tables};
+use mutator::root_tables;
 
 use super::unloading::Liveness;
 
@@ -67,16 +66,4 @@ impl Roots for VmRoots<'_> {
         // SAFETY: see `unconditional`.
         unsafe { root_tables().visit_weak(young_only, &mut through_cell(visit)) };
     }
-}
-
-/// Every reachable instance of a class or its subclasses. It takes as long as marking the heap does.
-pub fn reachable_instances(world: &StoppedWorld, class: &Class) -> Vec<Object> {
-    let mut found = Vec::new();
-    // SAFETY: the world is stopped, and what is visited is an object.
-    unsafe {
-        heap().for_each_reachable(&mut VmRoots::new(world), &mut |raw| {
-            found.extend(Object::from_raw(world.thread(), raw).filter(|object| object.class().is_subtype_of(class)));
-        });
-    }
-    found
 }

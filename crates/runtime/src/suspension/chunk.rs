@@ -17,7 +17,7 @@ use vmdata::frame::CALLER_FP;
 
 use super::Unfinished;
 use crate::stack::KeptClasses;
-use crate::virtual_threads::{java_continuation, nearest_call_stub};
+use crate::virtual_threads::{count_suspended_owner, java_continuation, nearest_call_stub};
 
 known_classes! {
     stack_chunk = "jdk/internal/vm/StackChunk" {
@@ -189,7 +189,14 @@ impl Chunk {
         continuation.set_reference(&java_continuation::TAIL, Some(&self.holder));
     }
 
+    pub fn has_holds(&self) -> bool {
+        Header::decode(&self.words).holds > 0
+    }
+
     fn set_contents(&self, is_suspended: bool) {
+        if self.has_holds() {
+            count_suspended_owner(if is_suspended { 1 } else { -1 });
+        }
         self.holder.set_reference(&stack_chunk::WORDS, is_suspended.then_some(&self.words));
         self.holder.set_reference(&stack_chunk::REFERENCES, is_suspended.then_some(&self.references));
         // The library takes a chunk for empty if this is zero.

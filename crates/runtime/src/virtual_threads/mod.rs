@@ -6,7 +6,7 @@
 mod compensation;
 mod mounts;
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use locks::{Condvar, Mutex, rank};
 use metadata::{known, known_classes};
 pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts, nearest_call_stub};
 pub use mounts::{Pinned, pinned};
-use mutator::{Instances, Object, Root, SlotAccess, Thread};
+use mutator::{Instances, Object, Root, SlotAccess, Thread, ThreadStatus};
 
 use crate::runtime;
 
@@ -34,6 +34,10 @@ known_classes! {
 
 /// Values of `VirtualThread.state`.
 const RUNNING: i32 = 2;
+const PARKING: i32 = 3;
+const PARKED: i32 = 4;
+const TIMED_PARKING: i32 = 6;
+const TIMED_PARKED: i32 = 7;
 const BLOCKING: i32 = 12;
 const BLOCKED: i32 = 13;
 const WAITING: i32 = 15;
@@ -48,11 +52,13 @@ pub(crate) struct VirtualThreads {
     scheduler: &'static dyn Scheduler,
     /// How many carriers have been added for waits that are under way.
     compensations: AtomicUsize,
+    /// How many continuations have been suspended with monitors, and not continued.
+    suspended_owners: AtomicUsize,
 }
 
 impl VirtualThreads {
     pub fn new(scheduler: &'static dyn Scheduler) -> Self {
-        Self { to_unblock: Mutex::new(Root::new(None)), listed: Condvar::new(), scheduler, compensations: 0.into() }
+        Self { to_unblock: Mutex::new(Root::new(None)), listed: Condvar::new(), scheduler, compensations: 0.into(), suspended_owners: 0.into() }
     }
 }
 
@@ -65,6 +71,28 @@ pub(crate) struct VirtualThread(pub Object);
 /// The continuation of a thread, if that is virtual.
 pub fn of_virtual_thread(thread_object: &Object) -> Option<Object> {
     virtual_thread::CLASS.is_instance(thread_object).then(|| thread_object.reference(&virtual_thread::CONTINUATION))?
+}
+
+/// The status of a virtual thread that has started and is not mounted.
+pub fn unmounted_status(thread_object: &Object) -> ThreadStatus {
+    match thread_object.get(&virtual_thread::STATE) {
+        PARKING | PARKED => ThreadStatus::Parked,
+        TIMED_PARKING | TIMED_PARKED => ThreadStatus::ParkedTimed,
+        BLOCKING | BLOCKED => ThreadStatus::Blocked,
+        WAITING | WAIT => ThreadStatus::Waiting,
+        TIMED_WAITING | TIMED_WAIT => ThreadStatus::WaitingTimed,
+        _ => ThreadStatus::Runnable,
+    }
+}
+
+/// Whether a thread that is not mounted may hold a monitor. Only a search of the heap tells which.
+pub fn has_suspended_owners() -> bool {
+    state().suspended_owners.load(Relaxed) > 0
+}
+
+/// Counts a continuation that is suspended with monitors, or that goes on with them.
+pub(crate) fn count_suspended_owner(change: isize) {
+    state().suspended_owners.fetch_add(change.cast_unsigned(), Relaxed);
 }
 
 impl VirtualThread {

@@ -61,10 +61,22 @@ impl LogFile {
 
     /// A log that cannot be written or rotated is no reason to stop the program.
     pub(super) fn append(&self, line: &str) {
-        let (Rotation { archives, bytes: limit }, mut current) = (self.rotation, self.current.lock());
+        let mut current = self.current.lock();
         _ = current.file.write_all(line.as_bytes());
         current.bytes += line.len();
-        if archives > 0 && limit > 0 && current.bytes >= limit {
+        if self.rotation.bytes > 0 && current.bytes >= self.rotation.bytes {
+            self.archive(&mut current);
+        }
+    }
+
+    /// Archives the file now, if it has archives.
+    pub fn rotate(&self) {
+        self.archive(&mut self.current.lock());
+    }
+
+    fn archive(&self, current: &mut Current) {
+        let archives = self.rotation.archives;
+        if archives > 0 {
             _ = fs::rename(&self.path, self.rotation.archive(&self.path, current.next_archive));
             if let Ok(file) = open(&self.path) {
                 *current = Current { file, bytes: 0, next_archive: (current.next_archive + 1) % archives };

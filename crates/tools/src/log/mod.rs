@@ -35,8 +35,8 @@ impl Output {
 pub struct Log(RwLock<rank::Log, Vec<Output>>);
 
 impl Log {
-    pub fn add(&self, output: Output) {
-        self.0.write().push(output);
+    pub fn set_outputs(&self, outputs: Vec<Output>) {
+        *self.0.write() = outputs;
     }
 
     /// Whether it goes to standard output.

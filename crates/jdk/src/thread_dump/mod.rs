@@ -1,0 +1,266 @@
+//! Threads at one moment, with their stacks and locks: for management beans, and as the text of `jstack`.
+
+mod text;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use metadata::{Class, known};
+use mutator::thread::StoppedWorld;
+use mutator::{Object, Thread, ThreadData, ThreadStatus};
+use runtime::heap_walk::HeapWalk;
+use runtime::inspection::{self, Stack};
+use runtime::prelude::*;
+use runtime::{natives, stack, sync, virtual_threads};
+use rustc_hash::FxHashSet;
+pub use text::{Details, text};
+
+metadata::known_classes! {
+    java_thread = "java/lang/Thread" {
+        field PARK_BLOCKER = "parkBlocker";
+    }
+    synchronizer = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
+        field OWNER = "exclusiveOwnerThread";
+    }
+}
+
+pub struct ThreadState {
+    pub object: Object,
+    /// A [`ThreadStatus`].
+    pub status: i32,
+    pub stack: Stack,
+    /// The virtual thread that it carries.
+    pub mounted: Option<(Object, Stack)>,
+    /// Whether it runs foreign code.
+    pub is_in_native: bool,
+    /// The locks of `java.util.concurrent` that it owns, if they were asked for.
+    pub synchronizers: Vec<Object>,
+    /// The monitor or the park blocker that it waits for.
+    pub awaited: Option<Object>,
+    /// The thread that holds `awaited`.
+    pub owner: Option<Object>,
+    pub blocked_count: u64,
+    pub waited_count: u64,
+    mounted_synchronizers: Vec<Object>,
+    /// `None` for a virtual thread.
+    native: Option<NativeThread>,
+}
+
+/// A platform thread as the VM and the kernel know it.
+struct NativeThread {
+    address: usize,
+    os_id: u32,
+    cpu_time: Duration,
+    elapsed: Duration,
+    allocated_bytes: u64,
+    /// Zero if it has no Java frame.
+    top_frame: usize,
+}
+
+impl NativeThread {
+    fn of(stopped: &ThreadData) -> Self {
+        Self {
+            address: stopped.head.address.get(),
+            os_id: stopped.usage.os_id.get(),
+            cpu_time: stopped.usage.cpu_time(false),
+            elapsed: os::clock::monotonic().saturating_sub(stopped.usage.started.get()),
+            allocated_bytes: stopped.head.allocated_bytes(),
+            top_frame: stopped.head.exit_fp.get(),
+        }
+    }
+}
+
+impl ThreadState {
+    pub fn id(&self) -> i64 {
+        self.object.get(&known::thread::ID)
+    }
+
+    /// Its own object, and that of its virtual thread.
+    fn threads(&self) -> impl Iterator<Item = &Object> {
+        [&self.object].into_iter().chain(self.mounted.iter().map(|mounted| &mounted.0))
+    }
+
+    /// A virtual thread that parks while it is pinned parks its carrier, but has the blocker itself.
+    fn with_park_blocker(mut self) -> Self {
+        if self.is_parked() {
+            self.awaited = self.threads().last().and_then(|it| it.reference(&java_thread::PARK_BLOCKER));
+            self.owner = self.awaited.as_ref().and_then(synchronizer_owner);
+        }
+        self
+    }
+
+    fn has_status(&self, statuses: &[ThreadStatus]) -> bool {
+        statuses.iter().any(|&status| status as i32 == self.status)
+    }
+
+    pub fn is_parked(&self) -> bool {
+        is_parked(self.status)
+    }
+
+    /// Its own stack, and that of its virtual thread.
+    fn stacks(&self) -> impl Iterator<Item = &Stack> {
+        [&self.stack].into_iter().chain(self.mounted.iter().map(|mounted| &mounted.1))
+    }
+}
+
+pub fn is_parked(status: i32) -> bool {
+    status == ThreadStatus::Parked as i32 || status == ThreadStatus::ParkedTimed as i32
+}
+
+/// The thread that owns a park blocker, if that is a lock.
+pub fn synchronizer_owner(blocker: &Object) -> Option<Object> {
+    synchronizer::CLASS.is_instance(blocker).then(|| blocker.reference(&synchronizer::OWNER))?
+}
+
+/// The state of every platform thread. Asking for synchronizers costs a search of the heap.
+pub fn capture(thread: &mut Thread, with_synchronizers: bool) -> Vec<ThreadState> {
+    let world = thread.stop_the_world();
+    let found = Found::search(&world, with_synchronizers, false);
+    let mut states = platform_states(&world, &found, |_| true);
+    find_monitor_owners(&mut states);
+    states
+}
+
+/// The state of one platform thread, but for the owner of a monitor that it waits for.
+pub fn capture_one(thread: &mut Thread, target: &Object) -> Option<ThreadState> {
+    platform_states(&thread.stop_the_world(), &Found::default(), |object| object.is_same(target)).pop()
+}
+
+/// As [`capture`], followed by the virtual threads that are not mounted and hold a monitor, a synchronizer that was asked
+/// for, or a lock that a listed thread waits for. The heap is searched for the first kind only if there is one.
+fn capture_with_virtual(thread: &mut Thread, with_synchronizers: bool) -> Vec<ThreadState> {
+    let world = thread.stop_the_world();
+    let found = Found::search(&world, with_synchronizers, virtual_threads::has_suspended_owners());
+    let mut states = platform_states(&world, &found, |_| true);
+    let owners = states.iter().filter_map(|state| state.owner.clone());
+    let owners = owners.chain(found.synchronizers.iter().filter_map(synchronizer_owner));
+    let mut pending: Vec<_> = owners.chain(found.monitor_owners.iter().cloned()).collect();
+    let address = |object: &Object| object.raw(world.thread()).address();
+    let mut listed: FxHashSet<_> = states.iter().flat_map(ThreadState::threads).map(address).collect();
+    let platform_threads = states.len();
+    while let Some(object) = pending.pop() {
+        if listed.insert(address(&object))
+            && let Some(state) = unmounted_state(&world, &found, object)
+        {
+            pending.extend(state.owner.clone());
+            states.push(state);
+        }
+    }
+    states[platform_threads..].sort_by_key(ThreadState::id);
+    find_monitor_owners(&mut states);
+    states
+}
+
+/// What only a search of the heap finds.
+#[derive(Default)]
+struct Found {
+    /// The locks of `java.util.concurrent` that have an owner.
+    synchronizers: Vec<Object>,
+    /// The virtual threads that hold monitors.
+    monitor_owners: Vec<Object>,
+}
+
+impl Found {
+    fn search(world: &StoppedWorld, for_synchronizers: bool, for_monitor_owners: bool) -> Self {
+        let ownable = synchronizer::CLASS.if_loaded().filter(|_| for_synchronizers);
+        let threads = known::thread::CLASS.if_loaded().filter(|_| for_monitor_owners);
+        let mut found = Self::default();
+        if ownable.or(threads).is_some() {
+            HeapWalk::new(world).for_each_reachable(|object| {
+                let as_instance = |class: Option<&Class>| {
+                    class.filter(|class| object.class().is_subtype_of(class)).and_then(|_| object.to_handle(world.thread()))
+                };
+                let holds_monitors = |it: &Object| inspection::is_suspended_with_monitors(it);
+                found.synchronizers.extend(as_instance(ownable).filter(|lock| synchronizer_owner(lock).is_some()));
+                found.monitor_owners.extend(as_instance(threads).filter(holds_monitors));
+            });
+        }
+        found
+    }
+
+    fn synchronizers_of(&self, owner: &Object) -> Vec<Object> {
+        let is_owned = |lock: &&Object| synchronizer_owner(lock).is_some_and(|it| it.is_same(owner));
+        self.synchronizers.iter().filter(is_owned).cloned().collect()
+    }
+}
+
+fn platform_states(world: &StoppedWorld, found: &Found, is_wanted: impl Fn(&Object) -> bool) -> Vec<ThreadState> {
+    let (thread, waiters) = (world.thread(), sync::waiters(world));
+    let state_of = |stopped: &ThreadData| {
+        let object = thread.object_of(stopped.peer()).filter(&is_wanted)?;
+        let stack = Stack::of_platform_thread(thread, stopped);
+        let current = stopped.current.get(thread);
+        let mounted = current.and_then(|it| Stack::of_virtual_thread(world, &it).map(|stack| (it, stack)));
+        let status = object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS);
+        let in_foreign_function = |at: stack::Activation| natives::foreign_function(at.method).load(Relaxed) != 0;
+        let state = ThreadState {
+            status,
+            is_in_native: status == ThreadStatus::Runnable as i32
+                && stopped.peer() != thread.peer()
+                && stack.activations().next().is_some_and(in_foreign_function),
+            stack,
+            synchronizers: found.synchronizers_of(&object),
+            mounted_synchronizers: mounted.as_ref().map(|it| found.synchronizers_of(&it.0)).unwrap_or_default(),
+            mounted,
+            awaited: waiters.iter().find(|(waiter, _)| *waiter == stopped.peer()).map(|(_, monitor)| monitor.clone()),
+            owner: None,
+            blocked_count: stopped.usage.blocked_count.get(),
+            waited_count: stopped.usage.waited_count.get(),
+            native: Some(NativeThread::of(stopped)),
+            object,
+        };
+        Some(state.with_park_blocker())
+    };
+    world.threads().filter_map(state_of).collect()
+}
+
+fn unmounted_state(world: &StoppedWorld, found: &Found, object: Object) -> Option<ThreadState> {
+    let stack = Stack::of_virtual_thread(world, &object)?;
+    let state = ThreadState {
+        status: virtual_threads::unmounted_status(&object) as i32,
+        is_in_native: false,
+        synchronizers: found.synchronizers_of(&object),
+        mounted: None,
+        mounted_synchronizers: Vec::new(),
+        awaited: stack.awaited.clone(),
+        stack,
+        owner: None,
+        blocked_count: 0,
+        waited_count: 0,
+        native: None,
+        object,
+    };
+    Some(state.with_park_blocker())
+}
+
+fn find_monitor_owners(states: &mut [ThreadState]) {
+    for index in 0..states.len() {
+        if let Some(monitor) = states[index].awaited.as_ref().filter(|_| !states[index].is_parked()) {
+            let holds = |stack: &Stack| stack.monitors.iter().any(|held| held.is_same(monitor));
+            let holder = states.iter().find(|other| other.stacks().any(holds));
+            states[index].owner = holder.map(|holder| holder.object.clone());
+        }
+    }
+}
+
+/// The cycles of threads in which each waits for a lock of the next.
+pub fn deadlocks(states: &[ThreadState], with_synchronizers: bool) -> Vec<Vec<&ThreadState>> {
+    let next = |index: usize| {
+        let state = &states[index];
+        let counts = state.has_status(&[ThreadStatus::Blocked]) || with_synchronizers && state.is_parked();
+        let owner = state.owner.as_ref().filter(|_| counts)?;
+        states.iter().position(|other| other.threads().any(|it| it.is_same(owner)))
+    };
+    let (mut seen, mut cycles) = (vec![false; states.len()], Vec::new());
+    for start in 0..states.len() {
+        let (mut path, mut at) = (Vec::new(), Some(start));
+        while let Some(index) = at.filter(|&index| !std::mem::replace(&mut seen[index], true)) {
+            path.push(index);
+            at = next(index);
+        }
+        if let Some(first) = path.iter().position(|&index| Some(index) == at) {
+            cycles.push(path[first..].iter().map(|&index| &states[index]).collect());
+        }
+    }
+    cycles
+}
