@@ -1,9 +1,10 @@
 //! Class loader data: the classes that are unloaded together, with the memory and the root slots that they use.
 //!
-//! Each loader has one, and so has each hidden class that is not strongly bound to its loader. Those of the JDK's own
-//! loaders are *permanent*. Any other lives as long as its *holder*: the loader object or the hidden class's mirror,
-//! which is reachable from the mirror of each of its classes. Metadata may point into other loader data only if that
-//! data's holder is reachable from a root of its own data.
+//! Each loader has one, and so has each hidden class that is not strongly bound to its loader, and each
+//! [version](super::versions) of a redefined class. Those of the JDK's own loaders are *permanent*. Any other lives as
+//! long as its *holder*: the loader object or the hidden class's mirror, which is reachable from the mirror of each of
+//! its classes, or for a version an object that serves nothing else. Metadata may point into other loader data only if
+//! that data's holder is reachable from a root of its own data.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -24,9 +25,10 @@ pub struct ClassLoaderData {
     holder: OnceLock<&'static RootSlot>,
     /// Set while an [`UnfinishedData`] exists, which keeps the data alive before it has a holder.
     is_unfinished: AtomicBool,
+    is_of_version: AtomicBool,
     /// Permanent data lists none, since its slots are strong roots.
     roots: Mutex<rank::LoaderData, Vec<&'static RootSlot>>,
-    /// Arrays, later versions and classes that failed to be defined are listed too.
+    /// Arrays and classes that failed to be defined are listed too.
     classes: Mutex<rank::LoaderData, Vec<LowAddress>>,
 }
 
@@ -42,6 +44,7 @@ impl UnfinishedData {
             arena: Arena::new(is_permanent),
             holder: OnceLock::new(),
             is_unfinished: AtomicBool::new(true),
+            is_of_version: AtomicBool::new(false),
             roots: Mutex::default(),
             classes: Mutex::default(),
         }));
@@ -51,6 +54,16 @@ impl UnfinishedData {
 
     pub fn for_hidden_class() -> Self {
         Self::new(false)
+    }
+
+    /// `store_holder` puts the holder in its slot.
+    pub fn for_version(store_holder: impl FnOnce(&RootSlot)) -> Self {
+        let data = Self::new(false);
+        let slot = data.own_slot();
+        store_holder(slot);
+        data.set_holder(slot);
+        data.is_of_version.store(true, Relaxed);
+        data
     }
 
     pub(super) fn set_holder(&self, slot: &'static RootSlot) {
@@ -98,6 +111,10 @@ impl ClassLoaderData {
 
     pub fn is_unfinished(&self) -> bool {
         self.is_unfinished.load(Relaxed)
+    }
+
+    pub fn is_of_version(&self) -> bool {
+        self.is_of_version.load(Relaxed)
     }
 
     /// An empty slot that keeps its object alive for as long as this data is, and is released with it.
