@@ -4,6 +4,9 @@
 import com.sun.tools.attach.AttachNotSupportedException;
 import com.sun.tools.attach.AttachOperationFailedException;
 import com.sun.tools.attach.VirtualMachine;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.FileOutputStream;
 import java.io.InputStream;
 import java.net.UnixDomainSocketAddress;
 import java.nio.ByteBuffer;
@@ -22,6 +25,7 @@ public class Attaching {
         record Session(int id) {}
 
         static final List<Session> SESSIONS = new ArrayList<>();
+        static final Class<?> CAUGHT = OutOfMemoryError.class;
         static Object[] hoard;
 
         public static void main(String[] args) throws Exception {
@@ -29,8 +33,11 @@ public class Attaching {
                 SESSIONS.add(new Session(id));
             }
             byte[] ready = "ready\n".getBytes();
-            System.in.available();
-            for (int size = 1 << 16; Boolean.getBoolean("hoards") && size > 0; size /= 2) {
+            FileInputStream in = new FileInputStream(FileDescriptor.in);
+            FileOutputStream out = new FileOutputStream(FileDescriptor.out);
+            // Linking needs memory, so both methods are called before the heap is full.
+            out.write(ready, in.read(ready, 0, 0), 1);
+            for (int size = Boolean.getBoolean("hoards") ? 1 << 12 : 0; size > 0; size /= 16) {
                 try {
                     while (true) {
                         Object[] link = new Object[size];
@@ -41,8 +48,8 @@ public class Attaching {
                     // Smaller arrays fill the gaps.
                 }
             }
-            System.out.write(ready, 0, ready.length);
-            System.in.read(ready);
+            out.write(ready, 1, ready.length - 1);
+            in.read(ready, 0, 1);
             hoard = null;
         }
     }

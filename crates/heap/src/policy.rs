@@ -42,6 +42,15 @@ pub struct Policy {
     live: usize,
 }
 
+/// The age at which a young collection promotes an object, for tools.
+#[derive(Clone, Copy, Debug)]
+pub struct TenuringThreshold {
+    pub age: u32,
+    pub most_age: u32,
+    /// The threshold falls when more than this survives.
+    pub desired_survivor_bytes: usize,
+}
+
 impl Policy {
     pub fn new(config: &HeapConfig) -> Self {
         let (total, initial) = (config.regions(), regions_for(config.initial_bytes));
@@ -70,6 +79,11 @@ impl Policy {
         Tenuring { age: self.tenuring_age, survivor_regions: self.eden.div_ceil(3) }
     }
 
+    pub fn tenuring_threshold(&self) -> TenuringThreshold {
+        let desired_survivor_bytes = self.tenuring().survivor_regions * REGION_BYTES / 2;
+        TenuringThreshold { age: self.tenuring_age, most_age: MAX_TENURING_AGE, desired_survivor_bytes }
+    }
+
     /// Whether the next collection should be full, when the last one left `in_use` regions.
     pub fn wants_full(&self, in_use: usize) -> bool {
         in_use > self.old_limit()
@@ -83,7 +97,7 @@ impl Policy {
     /// `running` is the time between the previous collection and this one.
     pub fn after_young(&mut self, report: &YoungReport, pause: Duration, running: Duration) {
         // Adaptive tenuring threshold: promote from the age at which survivors overflow half of their space.
-        let room = self.tenuring().survivor_regions * REGION_BYTES / 2;
+        let room = self.tenuring_threshold().desired_survivor_bytes;
         let mut bytes = 0;
         let crowded_at = report.bytes_by_age.iter().position(|&of_age| {
             bytes += of_age;

@@ -182,10 +182,6 @@ impl Values {
         self.boolean(name) == Some(true)
     }
 
-    pub fn int(&self, name: &str) -> Option<i64> {
-        self.text(name)?.parse().ok()
-    }
-
     pub fn size(&self, name: &str) -> Option<usize> {
         parse_size(self.text(name)?.as_bytes())
     }

@@ -99,7 +99,7 @@ fn trim(thread: &mut Thread, _: &Call) -> Outcome {
 
 fn info(thread: &mut Thread, _: &Call) -> Outcome {
     let jdk = jdk();
-    let (processors, memory) = (jdk.options.processors(), jdk.options.memory() >> 20);
+    let (processors, memory) = (jdk.options.processors(), os::machine::memory(jdk.options.container_support) >> 20);
     let machine = format!("{}, {}, {processors} processors, {memory}M\n", os::machine::host_name(), std::env::consts::ARCH);
     let process = format!("pid {}, resident {}, up {}", std::process::id(), resident_size(), uptime(false));
     let sections = [

@@ -59,7 +59,7 @@ exports!(
     }
 
     fn JVM_GetTemporaryDirectory(thread: &mut Thread) -> Result<Object> {
-        strings::new(thread, "/tmp")
+        strings::new(thread, crate::private_files::TEMPORARY_FOLDER)
     }
 
     fn JVM_ArrayCopy(

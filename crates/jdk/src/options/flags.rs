@@ -22,6 +22,12 @@ fn field(name: &str) -> Option<(&'static str, &'static Field)> {
     help::flags().find(|(known, _)| *known == name)
 }
 
+/// For a flag without a field. HotSpot's list gives its type, but no range.
+fn admits(name: &str, value: &Value) -> bool {
+    let is_in_range = name != "HeapDumpGzipLevel" || matches!(value, Value::Integer(0..=9));
+    is_in_range && hotspot::flag(name).is_some_and(|it| it.admits(value))
+}
+
 impl Options {
     /// Takes what follows `-XX:`.
     pub(super) fn apply_flag(&mut self, flag: &[u8]) -> Result<(), Refusal> {
@@ -58,7 +64,7 @@ impl Options {
     pub(super) fn set_flag(&mut self, name: &'static str, value: Value) -> Option<()> {
         match field(name) {
             Some((_, field)) => (field.set)(self, value.clone())?,
-            None => hotspot::flag(name)?.admits(&value).then_some(())?,
+            None => admits(name, &value).then_some(())?,
         }
         self.given.get_mut().insert(name, (value, self.origin));
         Some(())
@@ -70,7 +76,7 @@ impl Options {
 
     /// For the diagnostic bean. Says whether the flag is writeable, and the value in range.
     pub fn change_flag(&self, flag: &Flag, value: Value) -> bool {
-        let is_allowed = flag.is_writeable && hotspot::flag(flag.name).is_some_and(|it| it.admits(&value));
+        let is_allowed = flag.is_writeable && admits(flag.name, &value);
         if is_allowed {
             self.given.lock().insert(flag.name, (value, Origin::Management));
             self.warn_if_missing(flag.name);

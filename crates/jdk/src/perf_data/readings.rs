@@ -130,7 +130,7 @@ fn sample_classes_and_threads() {
     set("java.threads.started", Kind::EVENTS, counts.threads_started);
     set("java.threads.live", Kind::NUMBER, counts.live_threads);
     set("java.threads.livePeak", Kind::NUMBER, counts.peak_threads);
-    let safepoints = mutator::thread::safepoints();
+    let safepoints = mutator::thread::usage::safepoints();
     set("sun.rt.safepoints", Kind::EVENTS, safepoints.count);
     set_time("sun.rt.safepointTime", safepoints.time);
     set_time("sun.rt.safepointSyncTime", safepoints.time_to_stop);

@@ -59,11 +59,12 @@ struct NativeThread {
 
 impl NativeThread {
     fn of(stopped: &ThreadData) -> Self {
+        let (os_id, elapsed) = stopped.usage.id_and_age();
         Self {
             address: stopped.head.address.get(),
-            os_id: stopped.usage.os_id.get(),
+            os_id,
             cpu_time: stopped.usage.cpu_time(false),
-            elapsed: os::clock::monotonic().saturating_sub(stopped.usage.started.get()),
+            elapsed,
             allocated_bytes: stopped.head.allocated_bytes(),
             top_frame: stopped.head.exit_fp.get(),
         }
