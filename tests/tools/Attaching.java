@@ -154,6 +154,12 @@ public class Attaching {
         Check.contains("1: ", text(vm.executeJCmd("GC.class_histogram")));
         Check.contains("Heap dump file created", text(vm.executeJCmd("GC.heap_dump full.hprof")));
         end(service);
+
+        String jcmd = System.getProperty("java.home") + "/bin/jcmd %p ";
+        String hook = "-XX:OnOutOfMemoryError=" + jcmd + "Thread.print;" + jcmd + "Thread.dump_to_file threads.txt";
+        Process exhausted = Child.start(Service.class, "-Xmx16m", "-Dhoards=true", hook, "-XX:+ExitOnOutOfMemoryError");
+        Check.contains("Attaching$Service.main", Child.output(3, exhausted));
+        Check.that(!Files.exists(socket(exhausted)) && !Files.exists(counters(exhausted)), "an abrupt end removes the files too");
     }
 
     static void switches() throws Exception {

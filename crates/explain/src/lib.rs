@@ -119,7 +119,8 @@ impl Report {
 
 const NO_CLASSES: &str = "No value class was used. They need --enable-preview.";
 const NO_COPIES: &str = "Compiled code put no value on the heap.";
-const NOT_COUNTED: &str = "The values that compiled code puts on the heap were not counted. Add -duration=10s to count them.";
+const NOT_COUNTED: &str =
+    "The values that compiled code puts on the heap were not counted. Add -duration=10s to count them.";
 
 impl ValueClass {
     fn sizes(&self) -> String {

@@ -3,6 +3,7 @@
 //!
 //! A report is written line by line, so that a second fault, in a damaged stack, loses only the rest.
 
+use std::cell::Cell;
 use std::ffi::{OsStr, OsString, c_int, c_void};
 use std::fmt::Arguments;
 use std::fs::File;
@@ -54,6 +55,12 @@ struct Progress {
     is_running_commands: AtomicBool,
 }
 
+thread_local! {
+    /// Whether the thread works for a tool. If it finds the heap full, only its request fails: it must not end the VM, nor
+    /// wait for the very command of `OnOutOfMemoryError` that it serves.
+    pub static SERVES_TOOL: Cell<bool> = const { Cell::new(false) };
+}
+
 fn options() -> &'static Options {
     &jdk().options
 }
@@ -102,6 +109,9 @@ pub fn fatal_error(message: Arguments) -> ! {
 /// Acts on the first exhaustion of the heap or the metadata. Other threads that run out meanwhile wait here. All wait in
 /// the safe state, since the dump stops the world, as may a command such as `jcmd %p Thread.print`.
 pub fn report_exhaustion(thread: &mut Thread, message: &str) {
+    if SERVES_TOOL.get() {
+        return;
+    }
     if PROGRESS.is_exhausted.swap(true, SeqCst) {
         thread.blocking(|| PROGRESS.exhaustion_reported.wait());
         return;

@@ -67,8 +67,10 @@ pub(crate) fn wait_until_idle(thread: &mut Thread) {
 
 /// The methods that wait to be compiled, as listings name them.
 pub fn queued_methods(thread: &Thread) -> Vec<String> {
-    // SAFETY: the queue forgets the methods that are unloaded.
-    let name = |(method, entry): &(Id<Method>, Option<OsrEntry>)| describe(unsafe { method.get(thread) }, entry.as_ref().map(|it| it.bci));
+    let name = |(method, entry): &(Id<Method>, Option<OsrEntry>)| {
+        // SAFETY: the queue forgets the methods that are unloaded.
+        describe(unsafe { method.get(thread) }, entry.as_ref().map(|it| it.bci))
+    };
     jit().queue.tasks.lock().waiting.iter().map(name).collect()
 }
 

@@ -15,8 +15,8 @@ use mutator::{SafeThread, Thread};
 use parking_lot::Mutex;
 
 use crate::library::jdk;
-use crate::perf_data;
 use crate::private_files::{self, TEMPORARY_FOLDER, reason};
+use crate::{crash, perf_data};
 
 /// No running thread but the main one takes this lock, and no holder waits for a safepoint.
 static SERVER: Mutex<Server> = Mutex::new(Server { is_vm_ready: false, is_wanted: false, listener: None });
@@ -35,7 +35,8 @@ impl Server {
         if self.is_vm_ready && self.is_wanted && (self.listener.is_none() || !path.exists()) {
             private_files::make_temporary(&path);
             let started = Listener::start(&path, |request| attached(|thread| operations::perform(thread, &request)));
-            let warn = |error| jdk().options.warn(format_args!("cannot listen on {}: {}", path.display(), reason(&error)));
+            let warn =
+                |error| jdk().options.warn(format_args!("cannot listen on {}: {}", path.display(), reason(&error)));
             self.listener = started.map_err(warn).ok();
         }
     }
@@ -58,7 +59,8 @@ pub fn start() {
     let (options, mut server) = (&jdk().options, SERVER.lock());
     server.is_vm_ready = true;
     // Under `-Xrs` no signal can ask for the listener.
-    server.is_wanted |= options.tools.allows_attaching && (options.tools.listens_from_start || !options.handles_shutdown_signals);
+    server.is_wanted |=
+        options.tools.allows_attaching && (options.tools.listens_from_start || !options.handles_shutdown_signals);
     server.listen_if_due();
 }
 
@@ -82,8 +84,10 @@ pub fn handle_quit() {
 /// Attaches the calling thread for one action. It has no `java.lang.Thread`, unless the action gives it one.
 fn attached<R: Send>(action: impl FnOnce(&mut Thread) -> R + Send) -> R {
     let safe = SafeThread::attach();
+    crash::SERVES_TOOL.set(true);
     let result = safe.run(action);
     // SAFETY: the thread has no Java frames, and nothing else has it.
     unsafe { runtime::threads::detach(safe, |_| None) };
+    crash::SERVES_TOOL.set(false);
     result
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use mutator::Thread;
 
 use super::protocol::{LATEST_VERSION, Reply, Request, Status};
+use crate::agents;
 use crate::commands::{self, Failure, Outcome, Source};
 use crate::heap_dump::{self, Scope};
 use crate::library::jdk;
@@ -12,7 +13,6 @@ use crate::options::AgentLibrary;
 use crate::options::listing::as_options;
 use crate::private_files::with_process_id;
 use crate::thread_dump::{self, Details};
-use crate::agents;
 
 pub fn perform(thread: &mut Thread, request: &Request) -> Reply {
     let outcome = match request.operation.as_str() {

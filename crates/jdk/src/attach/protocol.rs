@@ -52,7 +52,9 @@ impl Request {
                 let mut body = input.take(size);
                 std::iter::from_fn(|| (body.limit() > 0).then(|| read_text(&mut body))).collect::<Result<_, _>>()?
             }
-            _ => return Err(Reply { status: Status::UnknownVersion, text: "Unknown version of the protocol\n".into() }),
+            _ => {
+                return Err(Reply { status: Status::UnknownVersion, text: "Unknown version of the protocol\n".into() });
+            }
         };
         // No option has an effect: a reply is always sent whole.
         let operation = texts.remove(0).split(' ').next().unwrap_or_default().into();
@@ -77,7 +79,9 @@ fn read_text(input: &mut io::Take<impl BufRead>) -> Result<String, Reply> {
     })?;
     if bytes.pop() != Some(0) {
         return Err(match input.limit() {
-            0 => Reply::failed(format_args!("A text goes on past the request's size, or past {} KiB", MOST_BYTES >> 10)),
+            0 => {
+                Reply::failed(format_args!("A text goes on past the request's size, or past {} KiB", MOST_BYTES >> 10))
+            }
             _ => Reply::failed("The request is incomplete"),
         });
     }

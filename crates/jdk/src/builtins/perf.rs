@@ -41,7 +41,14 @@ pub fn find(name: &str) -> Option<Builtin> {
     })
 }
 
-fn create_long(thread: &mut Thread, _: Object, name: Object, variability: i32, units: i32, value: i64) -> Result<Object> {
+fn create_long(
+    thread: &mut Thread,
+    _: Object,
+    name: Object,
+    variability: i32,
+    units: i32,
+    value: i64,
+) -> Result<Object> {
     let name = strings::to_rust(&name);
     match name.strip_prefix("flatwhite.").and_then(|name| counters::all().find(|counter| counter.0 == name)) {
         Some(own) => new_direct_buffer(thread, own.1.as_ptr().cast(), size_of::<i64>() as i64),
@@ -49,7 +56,15 @@ fn create_long(thread: &mut Thread, _: Object, name: Object, variability: i32, u
     }
 }
 
-fn create_text(thread: &mut Thread, _: Object, name: Object, variability: i32, units: i32, value: Object, room: i32) -> Result<Object> {
+fn create_text(
+    thread: &mut Thread,
+    _: Object,
+    name: Object,
+    variability: i32,
+    units: i32,
+    value: Object,
+    room: i32,
+) -> Result<Object> {
     let Some(room) = usize::try_from(room).ok().filter(|&room| room > 0) else {
         return Err(thread.throw(&ILLEGAL_ARGUMENT, "A text needs room for at least one byte"));
     };
@@ -58,12 +73,20 @@ fn create_text(thread: &mut Thread, _: Object, name: Object, variability: i32, u
     create(thread, &strings::to_rust(&name), [variability, units], Some(room), &text)
 }
 
-fn create(thread: &mut Thread, name: &str, traits: [i32; 2], text_bytes: Option<usize>, value: &[u8]) -> Result<Object> {
+fn create(
+    thread: &mut Thread,
+    name: &str,
+    traits: [i32; 2],
+    text_bytes: Option<usize>,
+    value: &[u8],
+) -> Result<Object> {
     let [variability, units] = traits.map(|number| number.try_into().unwrap_or(0));
     let kind = Some(Kind { units, variability }).filter(|kind| kind.suits(text_bytes.is_some()));
-    let kind = kind.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, format_args!("Invalid units or variability for {name}")))?;
+    let kind =
+        kind.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, format_args!("Invalid units or variability for {name}")))?;
     let counter = perf_data::add(name, kind, text_bytes);
-    let counter = counter.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, format_args!("The counter {name} already exists")))?;
+    let counter =
+        counter.ok_or_else(|| thread.throw(&ILLEGAL_ARGUMENT, format_args!("The counter {name} already exists")))?;
     counter.write(value);
     new_direct_buffer(thread, counter.address().cast(), text_bytes.unwrap_or(value.len()) as i64)
 }

@@ -87,7 +87,8 @@ fn dump_data(thread: &mut Thread, _: &Call) -> Outcome {
 }
 
 fn start(thread: &mut Thread, call: &Call) -> Outcome {
-    let properties: Vec<_> = call.values.given().map(|(name, value)| format!("com.sun.management.{name}={value}")).collect();
+    let properties: Vec<_> =
+        call.values.given().map(|(name, value)| format!("com.sun.management.{name}={value}")).collect();
     manage(thread, &agent::START, Some(&properties.join(",")))
 }
 

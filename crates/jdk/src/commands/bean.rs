@@ -66,7 +66,8 @@ fn describe(thread: &mut Thread, command: &Command) -> Result<Object> {
         describe_parameter(thread, parameter, position.unwrap_or(-1))
     })?;
     let parameters = arrays::AS_LIST.call(thread, arguments![&parameters])?.into_object();
-    let [name, description, impact] = [command.name, command.description, command.impact].map(|it| strings::new(thread, it));
+    let [name, description, impact] =
+        [command.name, command.description, command.impact].map(|it| strings::new(thread, it));
     command_info::NEW.construct(thread, arguments![&name?, &description?, &impact?, true, parameters.as_ref()])
 }
 

@@ -21,11 +21,13 @@ metadata::known_classes! {
 const IMPACT: &str = "Medium: It depends on the number of classes.";
 
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("VM.class_hierarchy", "Prints the loaded classes as a tree of subclasses.", hierarchy).impact(IMPACT).with(&[
-        argument("classname", Type::Text, "Prints only this class and its superclasses").optional(),
-        switch("-i", "Adds the interfaces of each class"),
-        switch("-s", "Adds the subclasses of the named class"),
-    ]),
+    Command::new("VM.class_hierarchy", "Prints the loaded classes as a tree of subclasses.", hierarchy)
+        .impact(IMPACT)
+        .with(&[
+            argument("classname", Type::Text, "Prints only this class and its superclasses").optional(),
+            switch("-i", "Adds the interfaces of each class"),
+            switch("-s", "Adds the subclasses of the named class"),
+        ]),
     Command::new("VM.classes", "Lists the loaded classes.", list).impact(IMPACT),
     Command::new("VM.classloader_stats", "Prints the classes and the metadata of each class loader.", |thread, _| {
         Ok(loader_table(&thread.stop_the_world()))
@@ -34,9 +36,10 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("VM.classloaders", "Prints the class loaders as a tree.", loader_tree)
         .impact(IMPACT)
         .with(&[switch("show-classes", "Adds the classes that each has defined")]),
-    Command::new("VM.metaspace", "Prints the use of the memory for metadata.", metaspace)
-        .impact(IMPACT)
-        .with(&[switch("basic", "Prints only the totals, and stops no thread"), switch("show-loaders", "Adds each loader's share")]),
+    Command::new("VM.metaspace", "Prints the use of the memory for metadata.", metaspace).impact(IMPACT).with(&[
+        switch("basic", "Prints only the totals, and stops no thread"),
+        switch("show-loaders", "Adds each loader's share"),
+    ]),
 ];
 
 /// By name.
@@ -81,7 +84,8 @@ fn hierarchy(thread: &mut Thread, Call { values, .. }: &Call) -> Outcome {
     let mut classes = defined(&world);
     if let Some(name) = values.text("classname") {
         let is_named = |class: &Class| class.to_string() == name;
-        let above: FxHashSet<_> = classes.iter().filter(|class| is_named(class)).flat_map(|class| class.ancestry()).collect();
+        let above: FxHashSet<_> =
+            classes.iter().filter(|class| is_named(class)).flat_map(|class| class.ancestry()).collect();
         if above.is_empty() {
             return Ok(format!("No class named {name} is loaded\n"));
         }
@@ -89,7 +93,9 @@ fn hierarchy(thread: &mut Thread, Call { values, .. }: &Call) -> Outcome {
     }
     let mut subclasses = FxHashMap::<_, Vec<_>>::default();
     classes.into_iter().for_each(|class| subclasses.entry(class.superclass()).or_default().push(class));
-    let label = |class: &Class| format!("{class}/{}", if class.loader().is_boot() { "null".into() } else { address_of(class.loader()) });
+    let label = |class: &Class| {
+        format!("{class}/{}", if class.loader().is_boot() { "null".into() } else { address_of(class.loader()) })
+    };
     let mut text = String::new();
     let children = |class| subclasses.get(&Some(class)).map_or(&[][..], Vec::as_slice);
     preorder(known::object::CLASS.loaded(), children, |class, depth| {
@@ -115,7 +121,8 @@ impl<'a> Loaders<'a> {
         let parent_object = |object: &mutator::Object| object.reference(&class_loader::PARENT);
         // A parent that has loaded nothing gets its metadata here.
         for object in Loader::all(thread).into_iter().filter_map(|loader| loader.object(thread)) {
-            std::iter::successors(parent_object(&object), parent_object).for_each(|parent| _ = Loader::of(Some(&parent)));
+            std::iter::successors(parent_object(&object), parent_object)
+                .for_each(|parent| _ = Loader::of(Some(&parent)));
         }
         let all = Loader::all(thread);
         let by_object: FxHashMap<_, _> = all.iter().map(|&it| (it.object_slot().raw(thread), it)).collect();
@@ -160,14 +167,19 @@ fn loader_table(world: &StoppedWorld) -> String {
     for &(loader, parent) in &loaders.parents {
         let classes = loaders.classes_of(loader);
         // A hidden class may have data of its own.
-        let data: FxHashSet<_> = classes.iter().map(|class| class.loader_data()).chain([loader.loader_data()]).collect();
+        let data: FxHashSet<_> =
+            classes.iter().map(|class| class.loader_data()).chain([loader.loader_data()]).collect();
         let bytes: usize = data.into_iter().map(|data: &ClassLoaderData| data.arena().taken_bytes()).sum();
-        let name = loader.object(world.thread()).map_or("<boot class loader>".into(), |object| object.class().to_string());
+        let name =
+            loader.object(world.thread()).map_or("<boot class loader>".into(), |object| object.class().to_string());
         let parent = address_of(parent.unwrap_or(loader));
         _ = writeln!(text, "{}  {parent}  {:7}  {bytes:10}  {name}", address_of(loader), classes.len());
         (all_classes, all_bytes) = (all_classes + classes.len(), all_bytes + bytes);
     }
-    text + &format!("Total = {:<30}  {all_classes:7}  {all_bytes:10}\nChunkSz: the bytes taken for metadata\n", loaders.parents.len())
+    text + &format!(
+        "Total = {:<30}  {all_classes:7}  {all_bytes:10}\nChunkSz: the bytes taken for metadata\n",
+        loaders.parents.len()
+    )
 }
 
 pub(super) fn summary() -> String {

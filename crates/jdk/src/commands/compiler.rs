@@ -22,8 +22,12 @@ pub(super) const COMMANDS: &[Command] = &[
 
 pub(super) fn summary(thread: &Thread) -> String {
     let (size, used, methods) = (code::capacity() >> 10, code::used_bytes() >> 10, CompiledCode::all(thread).len());
-    let (state, time) = (if jit::config().enabled { "enabled" } else { "disabled" }, jit::compilation_time().as_secs_f64());
-    format!("CodeCache: size={size}Kb used={used}Kb free={}Kb\n nmethods={methods}\n compilation: {state}, {time:.3}s so far\n", size - used)
+    let (state, time) =
+        (if jit::config().enabled { "enabled" } else { "disabled" }, jit::compilation_time().as_secs_f64());
+    format!(
+        "CodeCache: size={size}Kb used={used}Kb free={}Kb\n nmethods={methods}\n compilation: {state}, {time:.3}s so far\n",
+        size - used
+    )
 }
 
 fn by_address(thread: &Thread) -> Vec<&CompiledCode> {
@@ -48,9 +52,21 @@ fn perf_map(thread: &mut Thread, call: &Call) -> Outcome {
     save(thread, &path, false, |thread| {
         let (generated, mut text) = (code::generated(), String::new());
         let (start, end) = (generated.entries.interpreter.start.get(), generated.entries.interpreter.end.get());
-        _ = writeln!(text, "{start:x} {:x} interpreter\n{end:x} {:x} stubs and adapters", end - start, generated.compiled.start - end);
+        _ = writeln!(
+            text,
+            "{start:x} {:x} interpreter\n{end:x} {:x} stubs and adapters",
+            end - start,
+            generated.compiled.start - end
+        );
         for code in by_address(thread) {
-            _ = writeln!(text, "{:x} {:x} {}::{}", code.start.get(), code.size, code.method().holder(), code.method().name());
+            _ = writeln!(
+                text,
+                "{:x} {:x} {}::{}",
+                code.start.get(),
+                code.size,
+                code.method().holder(),
+                code.method().name()
+            );
         }
         text
     })

@@ -40,7 +40,8 @@ pub(super) const COMMANDS: &[Command] = &[
     })
     .impact(IMPACT)
     .with(&[ALL, PARALLEL]),
-    Command::new("GC.finalizer_info", "Prints the objects that wait for finalization.", finalizer_info).impact("Medium"),
+    Command::new("GC.finalizer_info", "Prints the objects that wait for finalization.", finalizer_info)
+        .impact("Medium"),
     Command::new("GC.heap_dump", "Writes a heap dump in the HPROF format.", dump).impact(IMPACT).local_only().with(&[
         argument("filename", Type::File, "The file to write"),
         ALL,
@@ -96,7 +97,8 @@ pub fn histogram(thread: &mut Thread, collects_first: bool) -> String {
         let (count, bytes) = totals.entry(declared.unwrap_or(object.class())).or_default();
         (*count, *bytes) = (*count + 1, *bytes + object.size());
     });
-    let mut rows: Vec<_> = totals.into_iter().map(|(class, (count, bytes))| (Reverse(bytes), with_module(class), count)).collect();
+    let mut rows: Vec<_> =
+        totals.into_iter().map(|(class, (count, bytes))| (Reverse(bytes), with_module(class), count)).collect();
     drop(world);
     rows.sort();
     let mut text = format!(" num     #instances         #bytes  class name (module)\n{:-<55}\n", "");

@@ -68,6 +68,7 @@ pub fn agent_properties(thread: &mut Thread) -> Outcome {
 pub(super) fn security_properties(thread: &mut Thread) -> Outcome {
     const NAME: &str = "serializeSecurityPropertiesToByteArray";
     let method = boot_class(thread, support::CLASS.name())?.declared_method(Utf8::new(NAME), Utf8::new("()[B"));
-    let method = method.ok_or_else(|| thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("this JDK lacks VMSupport.{NAME}")))?;
+    let method =
+        method.ok_or_else(|| thread.throw(&NO_SUCH_METHOD_ERROR, format_args!("this JDK lacks VMSupport.{NAME}")))?;
     Ok(decode(method.call(thread, &[])?.into_object()))
 }

@@ -106,7 +106,8 @@ fn offered(source: Source) -> Vec<&'static Command> {
         values::COMMANDS,
         vm::COMMANDS,
     ];
-    let mut all: Vec<_> = subjects.into_iter().flatten().filter(|it| it.is_remote || source == Source::Attach).collect();
+    let mut all: Vec<_> =
+        subjects.into_iter().flatten().filter(|it| it.is_remote || source == Source::Attach).collect();
     all.sort_by_key(|command| command.name);
     all
 }
@@ -132,7 +133,8 @@ pub fn execute(thread: &mut Thread, source: Source, line: &str) -> Outcome {
     if line.split_ascii_whitespace().any(|word| ["-h", "-help", "--help"].contains(&word)) {
         return describe(thread, source, command);
     }
-    let values = if command.is_parsed_by_library { Values::default() } else { Values::parse(command.parameters, line)? };
+    let values =
+        if command.is_parsed_by_library { Values::default() } else { Values::parse(command.parameters, line)? };
     (command.run)(thread, &Call { command, source, line, values })
 }
 

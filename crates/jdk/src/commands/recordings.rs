@@ -17,7 +17,8 @@ metadata::known_classes! {
     }
     configure = "jdk/jfr/internal/dcmd/DCmdConfigure" {
         method EXECUTE = "execute"
-            "(ZLjava/lang/String;Ljava/lang/String;Ljava/lang/Integer;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Boolean;)[Ljava/lang/String;";
+            "(ZLjava/lang/String;Ljava/lang/String;Ljava/lang/Integer;Ljava/lang/Long;\
+            Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Boolean;)[Ljava/lang/String;";
     }
     refusal = "jdk/jfr/internal/dcmd/DCmdException" {}
 }
@@ -45,38 +46,50 @@ pub(super) const COMMANDS: &[Command] = &[
         option("maxchunksize", Size, "The size at which a new chunk is started"),
         option("preserve-repository", Boolean, "Keeps the folder when the VM ends"),
     ]),
-    forwarded("JFR.dump", "Writes the data of a flight recording to a file.", &[
-        NAME,
-        FILE,
-        MOST_AGE,
-        MOST_SIZE,
-        option("begin", Text, "The time of the first data"),
-        option("end", Text, "The time of the last data"),
-        PATHS,
-    ]),
-    forwarded("JFR.start", "Starts a flight recording.", &[
-        NAME,
-        option("settings", Text, "A settings file, or `default` or `profile`"),
-        option("delay", Time, "The time until it starts"),
-        option("duration", Time, "The time until it stops"),
-        option("disk", Boolean, "Keeps the data on disk"),
-        FILE,
-        MOST_AGE,
-        MOST_SIZE,
-        option("dumponexit", Boolean, "Writes the recording when the VM ends"),
-        PATHS,
-    ])
+    forwarded(
+        "JFR.dump",
+        "Writes the data of a flight recording to a file.",
+        &[
+            NAME,
+            FILE,
+            MOST_AGE,
+            MOST_SIZE,
+            option("begin", Text, "The time of the first data"),
+            option("end", Text, "The time of the last data"),
+            PATHS,
+        ],
+    ),
+    forwarded(
+        "JFR.start",
+        "Starts a flight recording.",
+        &[
+            NAME,
+            option("settings", Text, "A settings file, or `default` or `profile`"),
+            option("delay", Time, "The time until it starts"),
+            option("duration", Time, "The time until it stops"),
+            option("disk", Boolean, "Keeps the data on disk"),
+            FILE,
+            MOST_AGE,
+            MOST_SIZE,
+            option("dumponexit", Boolean, "Writes the recording when the VM ends"),
+            PATHS,
+        ],
+    )
     .impact("Medium: It depends on the settings."),
     forwarded("JFR.stop", "Stops a flight recording.", &[NAME, FILE]),
-    forwarded("JFR.view", "Prints a table of recorded events.", &[
-        argument("view", Text, "The name of a view or of a type of event"),
-        MOST_AGE,
-        MOST_SIZE,
-        option("width", Int, "The table's width"),
-        option("cell-height", Int, "The most lines in a cell"),
-        option("truncate", Text, "Cuts cells at the `beginning` or at the `end`"),
-        option("verbose", Boolean, "Prints the view's query too"),
-    ])
+    forwarded(
+        "JFR.view",
+        "Prints a table of recorded events.",
+        &[
+            argument("view", Text, "The name of a view or of a type of event"),
+            MOST_AGE,
+            MOST_SIZE,
+            option("width", Int, "The table's width"),
+            option("cell-height", Int, "The most lines in a cell"),
+            option("truncate", Text, "Cuts cells at the `beginning` or at the `end`"),
+            option("verbose", Boolean, "Prints the view's query too"),
+        ],
+    )
     .impact("Medium"),
 ];
 
@@ -91,7 +104,9 @@ fn instance(thread: &mut Thread, command: &Command) -> Result<Object> {
 /// As on HotSpot, what the library refuses is printed, and is no failure.
 fn printed(lines: Result<Option<Object>>) -> Outcome {
     match lines {
-        Ok(lines) => Ok(lines.iter().flat_map(Object::elements).flatten().map(|line| strings::to_rust(&line) + "\n").collect()),
+        Ok(lines) => {
+            Ok(lines.iter().flat_map(Object::elements).flatten().map(|line| strings::to_rust(&line) + "\n").collect())
+        }
         Err(thrown) if thrown.is(&refusal::CLASS) => Ok(thrown.message().unwrap_or_default() + "\n"),
         Err(thrown) => Err(thrown.into()),
     }
@@ -127,6 +142,7 @@ fn configure(thread: &mut Thread, call: &Call) -> Outcome {
         boxes.push(boxing::to_object(thread, boxed_as, value.borrow())?);
     }
     let is_verbose = Argument::from(true);
-    let arguments: Vec<_> = [(&instance).into(), is_verbose].into_iter().chain(boxes.iter().map(|it| it.as_ref().into())).collect();
+    let arguments: Vec<_> =
+        [(&instance).into(), is_verbose].into_iter().chain(boxes.iter().map(|it| it.as_ref().into())).collect();
     printed(library::call(thread, &configure::EXECUTE, &arguments))
 }

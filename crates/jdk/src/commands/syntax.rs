@@ -86,8 +86,15 @@ fn parse_boolean(text: &str) -> Option<bool> {
 
 fn parse_time(text: &str) -> Option<Duration> {
     const SECOND: u64 = 1_000_000_000;
-    const UNITS: [(&str, u64); 7] =
-        [("ns", 1), ("us", 1000), ("ms", 1_000_000), ("s", SECOND), ("m", 60 * SECOND), ("h", 3600 * SECOND), ("d", 86_400 * SECOND)];
+    const UNITS: [(&str, u64); 7] = [
+        ("ns", 1),
+        ("us", 1000),
+        ("ms", 1_000_000),
+        ("s", SECOND),
+        ("m", 60 * SECOND),
+        ("h", 3600 * SECOND),
+        ("d", 86_400 * SECOND),
+    ];
     let in_unit = |(unit, nanos)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(nanos);
     UNITS.into_iter().find_map(in_unit).or((text == "0").then_some(0)).map(Duration::from_nanos)
 }
@@ -137,10 +144,14 @@ impl Values {
             let (name, value) = equals.map_or((&*text, None), |at| (&text[..at], Some(&text[at + 1..])));
             let is_named = |it: &Parameter| it.name == name && !starts_quoted && (it.is_option || value.is_some());
             // A misspelt option must not become the name of a file.
-            let is_like_option = !starts_quoted && name.strip_prefix('-').is_some_and(|it| it.starts_with(char::is_alphabetic));
-            let next_argument = || (0..given.len()).find(|&index| !parameters[index].is_option && given[index].is_none());
+            let is_like_option =
+                !starts_quoted && name.strip_prefix('-').is_some_and(|it| it.starts_with(char::is_alphabetic));
+            let next_argument =
+                || (0..given.len()).find(|&index| !parameters[index].is_option && given[index].is_none());
             let (index, value) = match parameters.iter().position(is_named) {
-                Some(index) if given[index].is_some() => return Err(format!("Duplicate argument '{name}' in diagnostic command.")),
+                Some(index) if given[index].is_some() => {
+                    return Err(format!("Duplicate argument '{name}' in diagnostic command."));
+                }
                 Some(index) => (index, value.or((parameters[index].ty == Type::Boolean).then_some("true"))),
                 None => {
                     let index = next_argument().filter(|_| !is_like_option);
@@ -162,7 +173,10 @@ impl Values {
 
     /// The names and values that the line has.
     pub fn given(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.parameters.iter().zip(&self.given).filter_map(|(parameter, value)| Some((parameter.name, value.as_deref()?)))
+        self.parameters
+            .iter()
+            .zip(&self.given)
+            .filter_map(|(parameter, value)| Some((parameter.name, value.as_deref()?)))
     }
 
     /// The value, or else the default.
@@ -207,7 +221,8 @@ pub fn usage(command: &str, parameters: &[Parameter]) -> String {
             _ = write!(text, "\n\n{heading}");
         }
         for &Parameter { name, ty, description, default, is_mandatory, .. } in listed {
-            let (optional, default) = (if is_mandatory { "" } else { "[optional] " }, default.unwrap_or("no default value"));
+            let (optional, default) =
+                (if is_mandatory { "" } else { "[optional] " }, default.unwrap_or("no default value"));
             _ = write!(text, "\n\t{name} : {optional}{description} ({}, {default})", ty.name());
         }
     }
@@ -237,7 +252,10 @@ mod tests {
             ("file \u{a0}", "file=file more=\u{a0}"),
         ] {
             let values = Values::parse(PARAMETERS, line).unwrap();
-            assert_eq!(values.given().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "), expected);
+            assert_eq!(
+                values.given().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "),
+                expected
+            );
         }
         let time = |line| Values::parse(PARAMETERS, line).unwrap().time("wait").unwrap().as_millis();
         assert_eq!(["a", "a wait=5ms", "a wait=3s", "a wait=0"].map(time), [120_000, 5, 3000, 0]);
@@ -252,7 +270,10 @@ mod tests {
             ("a -all -all", "Duplicate argument '-all' in diagnostic command."),
             ("a -gz", "The option '-gz' needs a value."),
             ("a -gz=x", "The value of '-gz' must be an integer, not 'x'."),
-            ("a wait=99999999999d", "The value of 'wait' must be a time with its unit, such as 500ms or 10s, not '99999999999d'."),
+            (
+                "a wait=99999999999d",
+                "The value of 'wait' must be a time with its unit, such as 500ms or 10s, not '99999999999d'.",
+            ),
             ("''", "The value of 'file' must be the name of a file, not ''."),
             ("\"a", "The quote \" is not closed"),
         ] {

@@ -21,13 +21,17 @@ metadata::known_classes! {
 const IMPACT: &str = "Medium: It depends on the number of threads.";
 
 pub(super) const COMMANDS: &[Command] = &[
-    Command::new("Thread.dump_to_file", "Writes the stacks of all threads to a file, virtual ones included.", dump_to_file)
-        .impact(IMPACT)
-        .with(&[
-            argument("filepath", Type::File, "The file to write"),
-            switch("-overwrite", "Replaces the file if it exists"),
-            option("-format", Type::Text, "`plain` or `json`").or("plain"),
-        ]),
+    Command::new(
+        "Thread.dump_to_file",
+        "Writes the stacks of all threads to a file, virtual ones included.",
+        dump_to_file,
+    )
+    .impact(IMPACT)
+    .with(&[
+        argument("filepath", Type::File, "The file to write"),
+        switch("-overwrite", "Replaces the file if it exists"),
+        option("-format", Type::Text, "`plain` or `json`").or("plain"),
+    ]),
     Command::new(
         "Thread.print",
         "Prints the stacks of platform threads, and of the virtual threads that are mounted or hold locks.",

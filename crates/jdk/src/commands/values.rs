@@ -11,15 +11,18 @@ use super::{Call, Command, Outcome};
 
 const LONGEST_WATCH: Duration = Duration::from_secs(3600);
 
-pub(super) const COMMANDS: &[Command] =
-    &[Command::new("VM.explain_values", "Reports where values are flat, and why any are still put on the heap.", explain)
-        .impact("Low, but with -duration all hot methods are compiled again, twice.")
-        .with(&[
-            argument("filename", Type::File, "The file to write, in place of printing").optional(),
-            option("-format", Type::Text, "`text`, `json` or `html`. By default the file's extension decides"),
-            option("-duration", Type::Time, "Counts heap copies for this long, at most 1h. -XX:+ExplainValues always counts"),
-            switch("-overwrite", "Replaces the file if it exists"),
-        ])];
+pub(super) const COMMANDS: &[Command] = &[Command::new(
+    "VM.explain_values",
+    "Reports where values are flat, and why any are still put on the heap.",
+    explain,
+)
+.impact("Low, but with -duration all hot methods are compiled again, twice.")
+.with(&[
+    argument("filename", Type::File, "The file to write, in place of printing").optional(),
+    option("-format", Type::Text, "`text`, `json` or `html`. By default the file's extension decides"),
+    option("-duration", Type::Time, "Counts heap copies for this long, at most 1h. -XX:+ExplainValues always counts"),
+    switch("-overwrite", "Replaces the file if it exists"),
+])];
 
 fn explain(thread: &mut Thread, Call { values, .. }: &Call) -> Outcome {
     let file = values.file("filename");

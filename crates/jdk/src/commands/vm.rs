@@ -32,9 +32,12 @@ pub(super) const COMMANDS: &[Command] = &[
         switch("list", "Lists the outputs"),
         switch("rotate", "Archives each log file"),
     ]),
-    Command::new("VM.security_properties", "Prints the security properties.", |thread, _| library::security_properties(thread)),
+    Command::new("VM.security_properties", "Prints the security properties.", |thread, _| {
+        library::security_properties(thread)
+    }),
     Command::new("VM.set_flag", "Changes a manageable flag.", |_, Call { values, .. }| {
-        let changed = jdk().flag_listing().set(values.text("flag name").unwrap_or_default(), values.text("string value"));
+        let changed =
+            jdk().flag_listing().set(values.text("flag name").unwrap_or_default(), values.text("string value"));
         Ok(changed.err().map(|reason| reason + "\n").unwrap_or_default())
     })
     .with(&[argument("flag name", Text, "The flag"), argument("string value", Text, "Its new value").optional()]),
@@ -43,7 +46,9 @@ pub(super) const COMMANDS: &[Command] = &[
         Ok(format!("StringTable statistics:\nNumber of literals      : {count:9} = {bytes:9} bytes\n"))
     })
     .impact("Medium: It depends on the number of strings."),
-    Command::new("VM.system_properties", "Prints the system properties.", |thread, _| library::system_properties(thread)),
+    Command::new("VM.system_properties", "Prints the system properties.", |thread, _| {
+        library::system_properties(thread)
+    }),
     Command::new("VM.uptime", "Prints how long the VM has run.", |_, call| Ok(uptime(call.values.is_on("-date"))))
         .with(&[switch("-date", "Puts the date and time first")]),
     Command::new("VM.version", "Prints the versions of the VM and the JDK.", |_, _| Ok(version())),
@@ -68,7 +73,8 @@ fn command_line() -> String {
         [] => String::from(if_none),
         value => String::from_utf8_lossy(value).into(),
     };
-    let options: String = jdk().options.input_arguments.iter().map(|it| format!("{} ", String::from_utf8_lossy(it))).collect();
+    let options: String =
+        jdk().options.input_arguments.iter().map(|it| format!("{} ", String::from_utf8_lossy(it))).collect();
     format!(
         "VM Arguments:\n{}java_command: {}\njava_class_path (initial): {}\nLauncher Type: {}\n",
         if options.is_empty() { options } else { format!("jvm_args: {options}\n") },
@@ -100,7 +106,8 @@ fn trim(thread: &mut Thread, _: &Call) -> Outcome {
 fn info(thread: &mut Thread, _: &Call) -> Outcome {
     let jdk = jdk();
     let (processors, memory) = (jdk.options.processors(), os::machine::memory(jdk.options.container_support) >> 20);
-    let machine = format!("{}, {}, {processors} processors, {memory}M\n", os::machine::host_name(), std::env::consts::ARCH);
+    let machine =
+        format!("{}, {}, {processors} processors, {memory}M\n", os::machine::host_name(), std::env::consts::ARCH);
     let process = format!("pid {}, resident {}, up {}", std::process::id(), resident_size(), uptime(false));
     let sections = [
         ("Host", machine),

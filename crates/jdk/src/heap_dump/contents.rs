@@ -35,12 +35,13 @@ pub fn write(world: &StoppedWorld, scope: Scope, output: &mut dyn Write) -> io::
     dump.write_names(&classes);
     stacks.write(&mut dump.out);
 
-    dump.write_classes(&classes);
     for (thread, serial) in stacks.threads.iter().zip(1..) {
         dump.out.entry(Entry::ThreadObject, ID_BYTES + 8).id(id_of(thread.object)).u4(serial).u4(NO_TRACE + serial);
         walk.suspended_roots(thread.object).into_iter().for_each(|root| dump.write_root(root, &stacks));
     }
     roots.into_iter().for_each(|root| dump.write_root(root, &stacks));
+    // Some parsers allow no root among the instances, with which this ends.
+    dump.write_classes(&classes);
     for object in marks.iter().filter(|&object| as_class(object).is_none()) {
         dump.write_object(object);
         dump.out.check()?;
@@ -171,7 +172,8 @@ impl<'a> Dump<'_, 'a> {
             self.write_class(mirror, class, holder.map(|holder| id_inside(holder.address())));
             arrays.extend(holder);
         }
-        let array_class = known::object::CLASS.loaded().array_class_if_made().expect("booting has made arrays of objects");
+        let array_class =
+            known::object::CLASS.loaded().array_class_if_made().expect("booting has made arrays of objects");
         for holder in arrays {
             let kept = self.walk.kept_by(holder).into_iter().map(id_of);
             self.write_references(id_inside(holder.address()), array_class, kept);
@@ -180,9 +182,15 @@ impl<'a> Dump<'_, 'a> {
 
     fn write_class(&mut self, mirror: HeapObject<'a>, class: &'a Class, kept: Option<Id>) {
         let (loader, domain): (&Field, &Field) = (&known::class::LOADER, &known::class::PROTECTION_DOMAIN);
-        let declared = mirror.static_fields().map(|(field, value)| (self.texts[field.name().as_bytes()], field.basic_type(), bits_of(value)));
-        let own = mirror.fields().filter(|&(field, value)| field != loader && field != domain && matches!(value, Value::Reference(Some(_))));
-        let added = own.map(|(field, value)| (self.texts[&bracketed(field)], bits_of(value))).chain(kept.map(|id| (self.texts[KEPT], id)));
+        let declared = mirror
+            .static_fields()
+            .map(|(field, value)| (self.texts[field.name().as_bytes()], field.basic_type(), bits_of(value)));
+        let own = mirror
+            .fields()
+            .filter(|&(field, value)| field != loader && field != domain && matches!(value, Value::Reference(Some(_))));
+        let added = own
+            .map(|(field, value)| (self.texts[&bracketed(field)], bits_of(value)))
+            .chain(kept.map(|id| (self.texts[KEPT], id)));
         let added = added.map(|(name, id)| (name, BasicType::Reference, id));
         let statics: Vec<_> = declared.chain(added).take(u16::MAX.into()).collect();
         let fields: Vec<_> = class.all_fields().iter().filter(|field| is_dumped(field)).collect();
@@ -207,7 +215,9 @@ impl<'a> Dump<'_, 'a> {
         const NO_FRAME: u32 = !0;
         let (id, out) = (id_of(object), &mut self.out);
         let in_thread = match kind {
-            RootKind::StackLocal { thread, depth, .. } => Some((Entry::JavaFrame, thread, stacks.position(thread, depth))),
+            RootKind::StackLocal { thread, depth, .. } => {
+                Some((Entry::JavaFrame, thread, stacks.position(thread, depth)))
+            }
             RootKind::Handle { thread } => Some((Entry::JniLocal, thread, NO_FRAME)),
             _ => None,
         };

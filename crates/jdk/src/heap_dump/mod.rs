@@ -70,7 +70,8 @@ impl Request<'_> {
         match self.write_to(thread, &mut file) {
             Ok(cut_arrays) => Ok(Written { bytes: file.bytes, time: start.elapsed(), cut_arrays }),
             Err(error) => {
-                let is_removed = file.file.metadata().is_ok_and(|it| it.is_file()) && std::fs::remove_file(path).is_ok();
+                let is_removed =
+                    file.file.metadata().is_ok_and(|it| it.is_file()) && std::fs::remove_file(path).is_ok();
                 let fate = if is_removed { ". It has been removed" } else { "" };
                 Err(format!("Dump file is incomplete: {}{fate}", reason(&error)))
             }

@@ -66,7 +66,11 @@ impl<'w, 'a> Stacks<'w, 'a> {
                     /// HPROF's line number for a native method.
                     const NATIVE: i32 = -3;
                     let source = at.method.holder().file().and_then(|file| file.source_file);
-                    let texts = [at.method.name(), at.method.descriptor().descriptor(), source.unwrap_or(Utf8::new("Unknown Source"))];
+                    let texts = [
+                        at.method.name(),
+                        at.method.descriptor().descriptor(),
+                        source.unwrap_or(Utf8::new("Unknown Source")),
+                    ];
                     self.frames.push(Frame {
                         texts: texts.map(|text| text_id(text.as_bytes())),
                         class: class_serial(at.method),

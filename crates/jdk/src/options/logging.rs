@@ -146,9 +146,10 @@ impl Logging {
             let (name, options) = match &target.place {
                 Place::Stream(Stream::Output) => ("stdout".into(), String::new()),
                 Place::Stream(Stream::Error) => ("stderr".into(), String::new()),
-                Place::File(name) => {
-                    (format!("file={}", String::from_utf8_lossy(name)), format!(" filecount={archives},filesize={bytes}"))
-                }
+                Place::File(name) => (
+                    format!("file={}", String::from_utf8_lossy(name)),
+                    format!(" filecount={archives},filesize={bytes}"),
+                ),
             };
             let selected = TAGS.iter().zip(target.selected).filter(|(_, is_on)| *is_on);
             let selections: String = selected.map(|(tags, _)| format!(",{}=info", tags.join("+"))).collect();
@@ -179,7 +180,13 @@ impl Place {
 
 impl Target {
     fn new(place: Place) -> Self {
-        Self { place, selected: [false; 3], decorators: Decorators::default(), rotation: Rotation::default(), file: OnceLock::new() }
+        Self {
+            place,
+            selected: [false; 3],
+            decorators: Decorators::default(),
+            rotation: Rotation::default(),
+            file: OnceLock::new(),
+        }
     }
 
     /// Creates the file, unless that has been done.

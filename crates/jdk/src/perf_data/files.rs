@@ -45,7 +45,9 @@ impl OwnFile {
     /// The prologue is written last, since it tells a reader that there are new entries.
     pub fn update(&mut self, contents: Vec<u8>) -> bool {
         let (prologue, entries) = contents.split_at(PROLOGUE_BYTES);
-        let write = || self.file.write_all_at(entries, PROLOGUE_BYTES as u64).and_then(|()| self.file.write_all_at(prologue, 0));
+        let write = || {
+            self.file.write_all_at(entries, PROLOGUE_BYTES as u64).and_then(|()| self.file.write_all_at(prologue, 0))
+        };
         let is_written = contents == self.written || write().is_ok();
         if is_written {
             self.written = contents;
@@ -87,10 +89,12 @@ pub fn map(id: u32) -> io::Result<Mmap> {
         None => (TEMPORARY_FOLDER.to_owned(), id.to_string()),
     };
     let folders = fs::read_dir(temporary)?.flatten().filter(|entry| {
-        entry.file_name().as_bytes().starts_with(PREFIX.as_bytes()) && entry.metadata().is_ok_and(|it| is_closed_folder(&it))
+        entry.file_name().as_bytes().starts_with(PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|it| is_closed_folder(&it))
     });
     let files = folders.map(|folder| folder.path().join(&name));
-    let with_times = files.filter_map(|path| Some((path.symlink_metadata().ok().filter(Metadata::is_file)?.ctime(), path)));
+    let with_times =
+        files.filter_map(|path| Some((path.symlink_metadata().ok().filter(Metadata::is_file)?.ctime(), path)));
     let (_, newest) = with_times.max().filter(|_| os::process::exists(id)).ok_or(io::ErrorKind::NotFound)?;
     // SAFETY: only Java code reads the mapping, through a direct buffer, which allows for changes and for faults.
     unsafe { Mmap::map(&File::open(newest)?) }

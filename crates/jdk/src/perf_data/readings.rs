@@ -33,7 +33,7 @@ fn set_time(name: &str, time: Duration) {
 fn set_text(name: &str, text: &str) {
     let add = |region: &mut super::Region| region.add(name, Kind::TEXT, Some(LONGEST_VARIABLE + 1));
     let counter = with_region(|region| region.find(name).unwrap_or_else(|| add(region)));
-    counter.write(text[..text.floor_char_boundary(LONGEST_VARIABLE)].as_bytes());
+    counter.write(&text.as_bytes()[..text.floor_char_boundary(LONGEST_VARIABLE)]);
 }
 
 fn add_text(name: &str, text: impl AsRef<[u8]>) {
@@ -52,7 +52,8 @@ pub fn add_constants() {
     // Tools index it. Only its first place has a meaning.
     add_text("sun.rt.jvmCapabilities", format!("{:0<64}", u8::from(jdk.options.tools.allows_attaching)));
     let all = properties::all(jdk);
-    let of_vm = ["name", "vendor", "version", "info", "specification.name", "specification.vendor", "specification.version"];
+    let of_vm =
+        ["name", "vendor", "version", "info", "specification.name", "specification.vendor", "specification.version"];
     let others = ["java.home", "java.class.path", "java.library.path"].map(String::from);
     for name in of_vm.map(|name| format!("java.vm.{name}")).into_iter().chain(others) {
         let value = all.iter().rfind(|property| property.0 == name.as_bytes());
@@ -62,7 +63,9 @@ pub fn add_constants() {
     for (name, kind) in [("java.cls.shared{}Classes", Kind::EVENTS), ("sun.cls.shared{}Bytes", Kind::BYTES)] {
         ["Loaded", "Unloaded"].into_iter().for_each(|how| set(&name.replace("{}", how), kind.constant(), 0));
     }
-    for (name, text) in [("generation.0", "young"), ("generation.1", "old"), ("collector.0", "young"), ("collector.1", "full")] {
+    for (name, text) in
+        [("generation.0", "young"), ("generation.1", "old"), ("collector.0", "young"), ("collector.1", "full")]
+    {
         add_text(&format!("sun.gc.{name}.name"), text);
     }
 }
@@ -193,7 +196,7 @@ impl Listener for Recent {
             Event::CollectionEnded { .. } => facts.last_cause = facts.cause.take(),
             Event::MethodCompiled { code, .. } => facts.compiled.add(code.method(), code.osr_entry.is_some()),
             Event::CompilationFailed { method, is_osr } => facts.failed.add(method, is_osr),
-            Event::CodeRetired { code, .. } => facts.invalidated += u64::from(code.is_invalid()),
+            Event::CodeRetired { .. } => facts.invalidated += 1,
             _ => {}
         }
     }

@@ -39,7 +39,8 @@ impl Kind {
 
     /// Whether `jvmstat` can read a `long`, or else a text, of this kind. One bad entry would hide all others.
     pub fn suits(self, is_text: bool) -> bool {
-        let is_known = (1..=Self::HERTZ.units).contains(&self.units) && (1..=Self::VARIABLE).contains(&self.variability);
+        let is_known =
+            (1..=Self::HERTZ.units).contains(&self.units) && (1..=Self::VARIABLE).contains(&self.variability);
         is_known && (!is_text || self.units == Self::STRING && self.variability != Self::MONOTONIC)
     }
 }
@@ -83,7 +84,8 @@ fn zeros(bytes: usize) -> &'static [AtomicU64] {
 
 impl Region {
     pub fn new() -> Self {
-        let region = Self { words: zeros(BYTES), used: PROLOGUE_BYTES, overflow: 0, entries: 0, by_name: FxHashMap::default() };
+        let region =
+            Self { words: zeros(BYTES), used: PROLOGUE_BYTES, overflow: 0, entries: 0, by_name: FxHashMap::default() };
         region.write_prologue();
         region
     }
@@ -104,8 +106,10 @@ impl Region {
         let counter = if let Some(entry) = self.words.get(self.used / WORD..(self.used + bytes) / WORD) {
             let number = |value: usize| (value as u32).to_ne_bytes();
             let is_supported = name.starts_with("java.") || name.starts_with("com.sun.");
-            let traits = [if text_bytes.is_some() { b'B' } else { b'J' }, is_supported.into(), kind.units, kind.variability];
-            let header = [number(bytes), number(HEADER_BYTES), number(text_bytes.unwrap_or(0)), traits, number(value_offset)];
+            let traits =
+                [if text_bytes.is_some() { b'B' } else { b'J' }, is_supported.into(), kind.units, kind.variability];
+            let header =
+                [number(bytes), number(HEADER_BYTES), number(text_bytes.unwrap_or(0)), traits, number(value_offset)];
             Counter(entry).write(&[header.as_flattened(), name.as_bytes()].concat());
             (self.used, self.entries) = (self.used + bytes, self.entries + 1);
             Counter(&entry[value_offset / WORD..])
@@ -126,10 +130,20 @@ impl Region {
     fn write_prologue(&self) {
         const MAGIC: [u8; 4] = [0xca, 0xfe, 0xc0, 0xc0];
         let (byte_order, version, is_accessible) = (u8::from(cfg!(target_endian = "little")), [2, 0], 1);
-        let [used, overflow, first_entry] = [self.used, self.overflow, PROLOGUE_BYTES].map(|it| (it as u32).to_ne_bytes());
+        let [used, overflow, first_entry] =
+            [self.used, self.overflow, PROLOGUE_BYTES].map(|it| (it as u32).to_ne_bytes());
         let changed = (runtime::started().elapsed().as_nanos() as u64).to_ne_bytes();
-        let parts: [&[u8]; 9] =
-            [&MAGIC, &[byte_order], &version, &[is_accessible], &used, &overflow, &changed, &first_entry, &self.entries.to_ne_bytes()];
+        let parts: [&[u8]; 9] = [
+            &MAGIC,
+            &[byte_order],
+            &version,
+            &[is_accessible],
+            &used,
+            &overflow,
+            &changed,
+            &first_entry,
+            &self.entries.to_ne_bytes(),
+        ];
         Counter(&self.words[..PROLOGUE_BYTES / WORD]).write(&parts.concat());
     }
 }

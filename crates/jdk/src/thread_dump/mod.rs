@@ -169,7 +169,9 @@ impl Found {
         if ownable.or(threads).is_some() {
             HeapWalk::new(world).for_each_reachable(|object| {
                 let as_instance = |class: Option<&Class>| {
-                    class.filter(|class| object.class().is_subtype_of(class)).and_then(|_| object.to_handle(world.thread()))
+                    class
+                        .filter(|class| object.class().is_subtype_of(class))
+                        .and_then(|_| object.to_handle(world.thread()))
                 };
                 let holds_monitors = |it: &Object| inspection::is_suspended_with_monitors(it);
                 found.synchronizers.extend(as_instance(ownable).filter(|lock| synchronizer_owner(lock).is_some()));

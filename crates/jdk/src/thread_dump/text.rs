@@ -4,11 +4,12 @@
 use std::fmt::{Result, Write};
 use std::time::SystemTime;
 
-use metadata::{Module, known};
+use metadata::{Class, Module, known};
 use mutator::ThreadStatus::*;
 use mutator::{Object, Thread, ThreadStatus, identity, strings};
 use os::clock::{Zone, format_time};
 use runtime::inspection::Stack;
+use runtime::prelude::*;
 use runtime::stack::{self, Activation};
 
 use super::{NativeThread, ThreadState, capture_with_virtual, deadlocks};
@@ -128,7 +129,8 @@ impl Dump<'_> {
 
     fn write_lock(&mut self, how: &str, lock: &Object) -> Result {
         let (gap, name) = (if how.is_empty() { "" } else { " " }, self.lock_name(lock));
-        writeln!(self.text, "\t- {how}{gap}<{name}> (a {})", lock.class())
+        let mirrored = known::class::CLASS.is_instance(lock).then(|| format!(" for {}", Class::of_mirror(lock)));
+        writeln!(self.text, "\t- {how}{gap}<{name}> (a {}{})", lock.class(), mirrored.unwrap_or_default())
     }
 
     fn lock_name(&self, lock: &Object) -> String {

@@ -50,8 +50,16 @@ pub(super) fn watch(thread: &mut Thread, begins: bool) {
     let others = if begins { watchers.fetch_add(1, SeqCst) } else { watchers.fetch_sub(1, SeqCst) - 1 };
     if others == 0 && !config().explains_values {
         by_site.lock().values().for_each(|count| count.store(0, Relaxed));
-        subscription.get_or_init(|| events::listen(&RuntimeCopies)).set(if begins { RuntimeCopies.kinds() } else { &[] });
-        code::dependencies::invalidate_code_of(&world, |_| true, format_args!("a tool counts heap copies, or has done so"));
+        subscription.get_or_init(|| events::listen(&RuntimeCopies)).set(if begins {
+            RuntimeCopies.kinds()
+        } else {
+            &[]
+        });
+        code::dependencies::invalidate_code_of(
+            &world,
+            |_| true,
+            format_args!("a tool counts heap copies, or has done so"),
+        );
     }
 }
 

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use code::frames;
 use heap::{Marking, RawObject, Roots};
-use mutator::thread::StoppedWorld;
 use mutator::root_tables;
+use mutator::thread::StoppedWorld;
 
 use super::unloading::Liveness;
 

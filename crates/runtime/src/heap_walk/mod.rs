@@ -61,9 +61,10 @@ impl<'a> HeapWalk<'a> {
     /// Each slot holds an object or null.
     unsafe fn in_slots(&self, visit_slots: impl FnOnce(&mut dyn FnMut(&Cell<usize>))) -> Vec<(usize, HeapObject<'a>)> {
         let mut found = Vec::new();
-        // SAFETY: the caller's promise.
         visit_slots(&mut |slot| {
-            found.extend(unsafe { self.at_address(slot.get()) }.map(|it| (slot.as_ptr().addr(), it)))
+            // SAFETY: the caller's promise.
+            let object = unsafe { self.at_address(slot.get()) };
+            found.extend(object.map(|object| (slot.as_ptr().addr(), object)));
         });
         found
     }

@@ -58,7 +58,13 @@ pub(crate) struct VirtualThreads {
 
 impl VirtualThreads {
     pub fn new(scheduler: &'static dyn Scheduler) -> Self {
-        Self { to_unblock: Mutex::new(Root::new(None)), listed: Condvar::new(), scheduler, compensations: 0.into(), suspended_owners: 0.into() }
+        Self {
+            to_unblock: Mutex::new(Root::new(None)),
+            listed: Condvar::new(),
+            scheduler,
+            compensations: 0.into(),
+            suspended_owners: 0.into(),
+        }
     }
 }
 
