@@ -70,7 +70,7 @@ public class OwnOptions {
             Check.contains(part, output);
         }
         Check.that(!output.contains("heap dump"), output);
-        Check.contains("does not support -agentlib:jdwp", Child.output(1, Hot.class, "-agentlib:jdwp"));
+        Check.contains("does not support -Xbootclasspath:a", Child.output(1, Hot.class, "-Xbootclasspath:a"));
     }
 
     public static void main(String[] args) throws Exception {
