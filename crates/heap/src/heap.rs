@@ -174,29 +174,6 @@ impl Heap {
         outcome
     }
 
-    /// Calls `visit` once for each object that the roots reach strongly. Nothing is changed.
-    ///
-    /// # Safety
-    /// Every other thread that uses the heap is stopped, and the roots hold objects or null.
-    pub unsafe fn for_each_reachable(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(RawObject)) {
-        let (start, mut pending) = (self.reserved().start, Vec::new());
-        let ever_used = self.state.lock().collector.regions.all.len() * REGION_BYTES;
-        let mut seen = vec![0u64; ever_used / layout::OBJECT_ALIGNMENT / 64];
-        roots.strong(false, &mut |root| pending.push(*root));
-        while let Some(object) = pending.pop() {
-            let Some(index) = object.0.checked_sub(start).map(|offset| offset / layout::OBJECT_ALIGNMENT) else {
-                continue;
-            };
-            let (word, bit) = (&mut seen[index / 64], 1 << (index % 64));
-            if std::mem::replace(word, *word | bit) & bit == 0 {
-                visit(object);
-                // SAFETY: the caller's promise.
-                unsafe { crate::scan::View::new(object, self.model()) }
-                    .strong_slots(&mut |slot: crate::scan::Slot| pending.push(slot.get()));
-            }
-        }
-    }
-
     pub fn has_pending_references(&self) -> bool {
         !self.state.lock().collector.pending.is_null()
     }
@@ -218,6 +195,10 @@ impl Heap {
         let Statistics { used_bytes: used, committed_bytes, .. } = self.statistics_of(&state);
         let whole = Occupancy { used, committed: committed_bytes.max(used) };
         Generations::new(&state.collector.regions, state.eden.survivors, state.eden.regions_left, whole)
+    }
+
+    pub fn tenuring(&self) -> crate::TenuringThreshold {
+        self.state.lock().collector.policy.tenuring_threshold()
     }
 
     /// The CPU time that all threads have spent collecting.

@@ -35,5 +35,6 @@ pub use config::{HeapConfig, HeapError};
 pub use generations::{Generations, Occupancy};
 pub use heap::{Heap, Statistics, Urgency};
 pub use object::{HeapSlot, RawObject};
+pub use policy::TenuringThreshold;
 pub use request::{CollectionKind, CollectionTotals, Outcome, Request};
 pub use roots::{Marking, Roots};

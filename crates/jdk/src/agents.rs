@@ -13,7 +13,7 @@ use runtime::calls::FloatMode;
 use crate::jni::{Env, JavaVm};
 use crate::jvmti;
 pub use crate::jvmti::request_data_dump;
-use crate::library::{jdk, load_module};
+use crate::library::jdk;
 use crate::options::{Agent, AgentLibrary};
 
 /// `Agent_OnLoad` and `Agent_OnAttach`.
@@ -86,7 +86,8 @@ extern "C" fn JVM_PrintWarningAtDynamicAgentLoad() -> bool {
     warns_of_late_agents()
 }
 
-/// Loads an agent into the running VM, and answers what its `Agent_OnAttach` returns.
+/// Loads an agent into the running VM, and answers what its `Agent_OnAttach` returns. For a Java agent the module
+/// `java.instrument` has been loaded.
 pub fn attach(thread: &mut Thread, agent: &Agent) -> Result<i32, String> {
     if !jdk().options.tools.loads_agents_late {
         return Err(
@@ -94,9 +95,7 @@ pub fn attach(thread: &mut Thread, agent: &Agent) -> Result<i32, String> {
         );
     }
     let is_java = agent.library == AgentLibrary::instrument();
-    if is_java {
-        load_module(thread, "java.instrument").map_err(|thrown| format!("{thrown:?}"))?;
-    }
+
     let (library, on_attach) = thread.blocking(|| entry_of(agent, &[c"Agent_OnAttach"]))?;
     if !is_java && warns_of_late_agents() && !jdk().agent_libraries.lock().contains(&library) {
         os::errln!(

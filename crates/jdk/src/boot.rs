@@ -58,7 +58,7 @@ pub fn start(options: Options) -> SafeThread {
         if let Err(thrown) = start_library(thread) {
             fail(&describe(&thrown));
         }
-        attach::start(thread);
+        attach::start();
         jvmti::begin_live(thread);
         recorder::start(thread)
             .and_then(|()| management::start(thread))
@@ -111,7 +111,7 @@ fn start_library(thread: &mut Thread) -> Result<()> {
     reflect_method::CLASS.initialize(thread)?;
     known::finalizer::CLASS.initialize(thread)?;
     system::PHASE_1.call(thread, &[])?;
-    jvm::install_signal_handlers();
+    jvm::install_signal_handlers(attach::handle_quit);
 
     // These are thrown where a class initializer could not run.
     errors::OUT_OF_MEMORY_ERROR.initialize(thread)?;

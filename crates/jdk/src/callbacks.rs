@@ -9,12 +9,11 @@ use runtime::loading::{BootClassFile, ClassSource, Definition};
 use runtime::natives::{Arguments, Builtin, NativeMethods};
 
 use crate::library::Jdk;
-use crate::{attach, builtins, commands, crash, jni, jvm, jvmti, recorder};
+use crate::{builtins, commands, crash, jni, jvm, jvmti, recorder};
 
 impl runtime::Library for Jdk {
     fn report_exhaustion(&self, thread: &mut Thread, message: &str) {
-        attach::report_exhaustion(thread, message);
-        crash::report_exhaustion(message);
+        crash::report_exhaustion(thread, message);
         jvmti::report_exhaustion(thread, message);
     }
 }

@@ -21,9 +21,7 @@ metadata::known_classes! {
     class_loader = "java/lang/ClassLoader" {
         method SYSTEM = "getSystemClassLoader" "()Ljava/lang/ClassLoader;";
     }
-    modules = "jdk/internal/module/Modules" {
-        method LOAD = "loadModule" "(Ljava/lang/String;)Ljava/lang/Module;";
-    }
+
 }
 
 static JDK: OnceLock<Jdk> = OnceLock::new();
@@ -87,12 +85,6 @@ impl Jdk {
     pub fn flag_listing(&self) -> Listing<'_> {
         Listing { options: &self.options, release: self.home.release }
     }
-}
-
-/// Loads one of the JDK's modules that the boot layer may lack, for a tool.
-pub fn load_module(thread: &mut Thread, name: &str) -> Result<()> {
-    let name = mutator::strings::new(thread, name)?;
-    modules::LOAD.call(thread, mutator::arguments![&name]).map(drop)
 }
 
 /// `ClassLoader.getSystemClassLoader`.

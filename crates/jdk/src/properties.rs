@@ -53,6 +53,11 @@ fn fixed(jdk: &Jdk) -> [Property; 7] {
     ]
 }
 
+/// The value that the options gave a property, or nothing.
+pub fn given<'a>(jdk: &'a Jdk, name: &str) -> &'a [u8] {
+    jdk.options.properties.iter().rfind(|property| property.0 == name.as_bytes()).map_or(&[], |property| &property.1)
+}
+
 /// The folders that the JDK's own VM was built to search. Debian keeps JNI libraries in multiarch folders.
 fn system_library_path(home: &Home) -> String {
     let triplet = format!("{}-linux-gnu", std::env::consts::ARCH);

@@ -112,6 +112,8 @@ impl Compiler {
             Err(reason) => (reason, Outcome::Refused),
         };
         log(method, bci, format_args!("#{number}: not compiled: {reason}"));
+        constants
+            .with_thread(|thread, _| events::emit(thread, Event::CompilationFailed { method, is_osr: bci.is_some() }));
         state.finish(bci.is_some(), outcome);
     }
 

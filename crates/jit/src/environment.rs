@@ -48,7 +48,7 @@ impl<'a> VmEnvironment<'a> {
         let settings = Settings {
             model: config.model,
             has_values: config.preview,
-            explains_values: crate::config().explains_values,
+            explains_values: crate::explanation::is_counting(),
             always_returns_fields: config.returns_fields,
             keeps_variables: config.is_debuggable,
             traps_exceptions: code::traps::are_on_exceptions(),

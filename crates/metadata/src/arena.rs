@@ -149,7 +149,7 @@ impl Arena {
         self.is_permanent
     }
 
-    pub(crate) fn taken_bytes(&self) -> usize {
+    pub fn taken_bytes(&self) -> usize {
         self.contents.lock().taken_bytes
     }
 

@@ -77,6 +77,8 @@ events! {
     CollectionEnded { number: u64, cause: &'a str, outcome: &'a Outcome }
     /// The code is in the cache, and not in use yet. Compilations are numbered from one.
     MethodCompiled { code: &'a CompiledCode, number: u32, tier: u8, time: Duration }
+    /// The compiler has given up on the method.
+    CompilationFailed { method: &'a metadata::Method, is_osr: bool }
     /// The code has been made not entrant.
     CodeRetired { code: &'a CompiledCode, cause: std::fmt::Arguments<'a> }
     /// A speculation has failed in the thread's top frame, which is about to be deoptimized.

@@ -29,11 +29,12 @@ pub use flags::Flag;
 use heap::HeapConfig;
 pub use help::page;
 use locks::{Mutex, rank};
+pub use logging::Logging;
 use os::console::Stream;
 use rustc_hash::FxHashMap;
 pub use sources::Origin;
 use table::{Action, IGNORED, UNSUPPORTED};
-pub use values::Value;
+pub use values::{Value, parse_size};
 
 /// A system property's name and value, in the platform's encoding.
 pub type Property = (Vec<u8>, Vec<u8>);

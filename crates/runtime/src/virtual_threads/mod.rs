@@ -6,7 +6,7 @@
 mod compensation;
 mod mounts;
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::time::Duration;
 
@@ -57,11 +57,19 @@ pub(crate) struct VirtualThreads {
     scheduler: &'static dyn Scheduler,
     /// How many carriers have been added for waits that are under way.
     compensations: AtomicUsize,
+    /// How many continuations have been suspended with monitors, and not continued.
+    suspended_owners: AtomicUsize,
 }
 
 impl VirtualThreads {
     pub fn new(scheduler: &'static dyn Scheduler) -> Self {
-        Self { to_unblock: Mutex::new(Root::new(None)), listed: Condvar::new(), scheduler, compensations: 0.into() }
+        Self {
+            to_unblock: Mutex::new(Root::new(None)),
+            listed: Condvar::new(),
+            scheduler,
+            compensations: 0.into(),
+            suspended_owners: 0.into(),
+        }
     }
 }
 
@@ -94,6 +102,16 @@ pub fn status_of(virtual_thread: &Object) -> Option<ThreadStatus> {
         TERMINATED => ThreadStatus::Terminated,
         _ => ThreadStatus::Runnable,
     })
+}
+
+/// Whether a thread that is not mounted may hold a monitor. Only a search of the heap tells which.
+pub fn has_suspended_owners() -> bool {
+    state().suspended_owners.load(Relaxed) > 0
+}
+
+/// Counts a continuation that is suspended with monitors, or that goes on with them.
+pub(crate) fn count_suspended_owner(change: isize) {
+    state().suspended_owners.fetch_add(change.cast_unsigned(), Relaxed);
 }
 
 impl VirtualThread {
