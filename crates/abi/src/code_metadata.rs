@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
 
+use crate::positions::Positions;
 use crate::{HOST, Location};
 
 /// How a value lies in memory.
@@ -239,6 +240,7 @@ pub struct CodeMetadata {
     pub constants: Vec<i64>,
     /// In ascending order, the offsets of the accesses that fault in place of a null check, and of where to go on then.
     pub null_checks: Vec<(u32, u32)>,
+    pub positions: Positions,
     safepoints: Vec<Safepoint>,
     /// For each [`SEARCH_GRAIN`] bytes of code, the index of the first safepoint in them or after them.
     first_safepoints: Vec<u32>,

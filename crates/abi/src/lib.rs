@@ -8,6 +8,7 @@ pub mod aarch64;
 pub mod code_metadata;
 mod convention;
 pub mod frame;
+pub mod positions;
 mod registers;
 pub mod shuffle;
 mod table;

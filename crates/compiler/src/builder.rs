@@ -198,10 +198,12 @@ impl Unit<'_> {
         self.graph[block].nodes.reserve(nodes.len());
         for node in nodes {
             self.graph.resolve_args(node);
+            self.graph.position = self.graph[node].position;
             if visit(self, node) {
                 self.graph[self.block].nodes.push(node);
             }
         }
+        self.graph.position = None.into();
         self.graph[self.block].successors = successors;
     }
 

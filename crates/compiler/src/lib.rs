@@ -86,6 +86,7 @@ pub fn optimize(
     let cache = Cache::new(env);
     let mut unit = Unit::new(&cache, abi::HOST);
     parser::parse(&mut unit, request)?;
+    unit.graph.position = None.into();
     passes::run(&mut unit, options, request.countdown.is_some())?;
     Ok((unit.graph, unit.assumptions))
 }

@@ -1,6 +1,8 @@
 //! Memory below 2 GiB, whose addresses fit a 32-bit field, an immediate or a displacement.
 
 use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use os::memory::{Contents, Mapping};
 
@@ -41,9 +43,18 @@ impl LowAddress {
     }
 }
 
+/// Reservations start and end at multiples of this.
+const STEP: usize = 2 << 20;
+
+static RESERVED_STEPS: [AtomicBool; END / STEP] = [const { AtomicBool::new(false) }; END / STEP];
+
+/// Whether the address is in a reservation, and so can be read. It is async-signal-safe.
+pub fn is_reserved(address: usize) -> bool {
+    RESERVED_STEPS.get(address / STEP).is_some_and(|step| step.load(Acquire))
+}
+
 /// Maps zeroed, writable low memory for the rest of the process's life. Pages cost nothing until they are touched.
 pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
-    const STEP: usize = 2 << 20;
     // Programs that are not position-independent have their code and break near the bottom, so search from the top.
     const LOWEST: usize = 64 << 20;
     static SEARCH_BELOW: std::sync::Mutex<usize> = std::sync::Mutex::new(END);
@@ -55,6 +66,7 @@ pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
     for end in [*below, END].into_iter().flat_map(|top| (LOWEST + bytes..=top).rev().step_by(STEP)) {
         if let Ok(mapping) = Mapping::reserve_at(end - bytes, bytes, contents) {
             *below = mapping.leak();
+            RESERVED_STEPS[*below / STEP..end / STEP].iter().for_each(|step| step.store(true, Release));
             return Ok(LowAddress::new(*below));
         }
     }
@@ -71,5 +83,7 @@ mod tests {
         let (first, second) = (reserve(size, false).unwrap(), reserve(size, true).unwrap());
         assert!(first.get() + size <= END && second.get() + size <= first.get());
         assert!(reserve(END, false).is_err());
+        assert!(is_reserved(second.get()) && is_reserved(first.get() + size - 1));
+        assert!(!is_reserved(0) && !is_reserved(END));
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! A walk starts at the thread's `exit_fp` and follows saved frame pointers. A frame's kind is known from the address
 //! at which it will continue. At a call stub, the walk skips the Rust and C frames beneath. Only the current thread, or
-//! one that is stopped, can be walked. A frame borrows the thread, and keeps its classes and its code alive.
+//! one that is stopped, can be walked. A frame borrows the thread, and keeps its classes and its code alive. A signal
+//! handler, which finds its thread at any instruction, has [`walk_interrupted`].
 
 mod activation;
 mod compiled;
 mod interpreted;
+mod interrupted;
 
 use std::cell::Cell;
 
@@ -15,6 +17,7 @@ use abi::frame::{CALL_STUB_EXIT_FP, caller_stack_pointer};
 pub use activation::{Activation, activations_in, activations_of, inspect};
 pub use compiled::{CompiledFrame, Scope, Scopes, saved};
 pub use interpreted::InterpretedFrame;
+pub use interrupted::{Mode, SampledFrame, walk_interrupted};
 use mutator::ThreadData;
 use vmdata::LowAddress;
 use vmdata::frame::CALLER_FP;

@@ -9,6 +9,7 @@ mod aarch64;
 mod allocator;
 mod encoder;
 mod layout;
+mod positions;
 mod program;
 mod publication;
 mod registers;

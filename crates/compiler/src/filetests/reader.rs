@@ -117,7 +117,7 @@ impl Reader<'_> {
             has_successor = tokens.eat(",");
         }
         let state = tokens.after("at", |tokens| self.earlier_state(tokens))?;
-        self.graph[value] = Node { op, ty, args, state };
+        self.graph[value] = Node { op, ty, args, state, position: None.into() };
         if !op.is_virtual() {
             self.graph[block].nodes.push(value);
         }

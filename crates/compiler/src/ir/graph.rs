@@ -30,12 +30,26 @@ entity_impl!(CallId, "call");
 pub struct SwitchId(u32);
 entity_impl!(SwitchId, "switch");
 
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct PositionId(u32);
+entity_impl!(PositionId);
+
+/// The bytecode that a node was made for. Only profilers see it, so no pass may depend on it.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// The frame that inlined the method.
+    pub caller: Option<StateId>,
+    pub method: LowAddress,
+    pub bci: u16,
+}
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub op: Op,
     pub ty: Type,
     pub args: Values,
     pub state: Option<StateId>,
+    pub position: PackedOption<PositionId>,
 }
 
 #[derive(Clone, Default, Debug)]
@@ -89,6 +103,9 @@ pub struct Graph {
     /// The range of each division's dividend, at the place where GVN last saw the division.
     pub dividends: FxHashMap<Value, Range>,
     pub explanation: Explanation,
+    pub positions: PrimaryMap<PositionId, Position>,
+    /// What new nodes get.
+    pub position: PackedOption<PositionId>,
     constants: FxHashMap<(Op, Type), Value>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     has_replacements: bool,
@@ -116,7 +133,12 @@ impl Graph {
 
     /// Makes a node that is in no block yet.
     pub fn add_node(&mut self, op: Op, ty: Type, args: &[Value], state: Option<StateId>) -> Value {
-        self.nodes.push(Node { op, ty, args: args.into(), state })
+        self.nodes.push(Node { op, ty, args: args.into(), state, position: self.position })
+    }
+
+    /// The nodes that are made from now on are for this bytecode.
+    pub fn set_position(&mut self, caller: Option<StateId>, method: LowAddress, bci: u32) {
+        self.position = self.positions.push(Position { caller, method, bci: bci as u16 }).into();
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Type, args: &[Value], state: Option<StateId>) -> Value {
@@ -174,7 +196,7 @@ impl Graph {
         *self
             .constants
             .entry((op, ty))
-            .or_insert_with(|| nodes.push(Node { op, ty, args: SmallVec::new(), state: None }))
+            .or_insert_with(|| nodes.push(Node { op, ty, args: SmallVec::new(), state: None, position: None.into() }))
     }
 
     /// The bits of `value` if it is an [`Op::Const`].

@@ -35,7 +35,7 @@ pub use arithmetic::{BinaryOp, UnaryOp};
 pub use condition::{Cond, Test};
 pub use encode::StateEncoder;
 pub use explanation::{Explanation, Need};
-pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, SwitchId, Value, Values};
+pub use graph::{Block, BlockData, CallId, CallInfo, CallResult, Graph, Node, PositionId, SwitchId, Value, Values};
 pub use memory::{Access, Alias, AtomicOp, Fence};
 pub use op::{Elements, HighOp, Op};
 pub use proofs::{Proofs, Tests};

@@ -97,7 +97,7 @@ impl Printer<'_> {
     }
 
     fn node(&mut self, value: Value, successors: &[Block]) -> Result {
-        let Node { op, ty, args, state } = &self.graph[value];
+        let Node { op, ty, args, state, .. } = &self.graph[value];
         self.define_virtuals(args.iter().copied())?;
         state.map_or(Ok(()), |state| self.define_state(state))?;
         let definition = match ty {

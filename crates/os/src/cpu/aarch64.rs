@@ -35,6 +35,11 @@ impl Context {
         self.0.uc_mcontext.regs[LINK_REGISTER] as usize
     }
 
+    /// The register that has this number in an instruction.
+    pub fn general_register(&self, number: u8) -> usize {
+        self.0.uc_mcontext.regs[usize::from(number)] as usize
+    }
+
     /// `x0` to `x30`.
     ///
     /// # Safety

@@ -25,6 +25,14 @@ impl Context {
     pub fn frame_pointer(&self) -> usize {
         self.0.uc_mcontext.gregs[REG_RBP as usize] as usize
     }
+
+    /// The register that has this number in an instruction.
+    pub fn general_register(&self, number: u8) -> usize {
+        use libc::{REG_R8, REG_RAX, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RSI};
+        let low = [REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI];
+        let index = low.get(usize::from(number)).copied().unwrap_or(REG_R8 + i32::from(number) - 8);
+        self.0.uc_mcontext.gregs[index as usize] as usize
+    }
 }
 
 /// Instruction fetch is coherent with stores.

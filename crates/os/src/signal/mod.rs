@@ -8,7 +8,9 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
 
 pub use libc::{SIG_DFL, SIG_IGN};
-pub use libc::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGXFSZ};
+pub use libc::{
+    SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGSTKFLT, SIGTERM, SIGXFSZ,
+};
 
 /// `SIG_DFL`, `SIG_IGN`, or the address of a handler.
 pub type Disposition = libc::sighandler_t;
@@ -71,6 +73,12 @@ pub unsafe fn set_disposition(signal: c_int, disposition: Disposition) -> Option
 pub fn raise(signal: c_int) -> bool {
     // SAFETY: the call has no precondition.
     unsafe { libc::raise(signal) == 0 }
+}
+
+/// Sends a signal to the thread of this process that has this [id](crate::thread::id), and says whether there is one.
+pub fn send_to_thread(id: u32, signal: c_int) -> bool {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), id, signal) == 0 }
 }
 
 /// Lets the calling thread get these signals.

@@ -21,6 +21,7 @@ use vmdata::RuntimeCall;
 
 use super::allocator::{Flow, Frame, Origin, Transfer};
 use super::layout::Layout;
+use super::positions::PositionRecorder;
 use super::program::{Inst, Operand, Program};
 use super::safepoints::Safepoints;
 use super::select::width_of;
@@ -49,6 +50,7 @@ pub struct Encoder<'a> {
     /// The block whose code follows.
     next: Option<Block>,
     safepoints: Safepoints,
+    positions: PositionRecorder,
     deferred: Vec<Deferred<'a>>,
     literals: Vec<(i64, Label)>,
     /// The offset of each access that stands for a null check, and the code for when that fails.
@@ -78,6 +80,7 @@ pub(super) fn encode(
         block: Graph::ENTRY,
         next: None,
         safepoints: Safepoints::default(),
+        positions: PositionRecorder::default(),
         deferred: Vec::new(),
         literals: Vec::new(),
         null_checks: Vec::new(),
@@ -90,22 +93,27 @@ pub(super) fn encode(
         }
         let label = encoder.label(block);
         encoder.masm.bind(label);
+        encoder.positions.start_target(encoder.masm.offset());
         let insts = &program.blocks[block][..];
         let (insts, last_poll) = match insts {
             [insts @ .., poll, jump] if poll.op == Op::Poll && encoder.is_bare_jump(jump) => (insts, Some(poll)),
             _ => (insts, None),
         };
         for (index, inst) in insts.iter().enumerate() {
+            encoder.note_position(inst);
             if !insts.get(index + 1).is_some_and(|next| encoder.check_null_by_fault(inst, next)) {
                 encoder.instruction(inst);
             }
         }
-        last_poll.inspect(|poll| encoder.poll_and_jump(poll));
+        if let Some(poll) = last_poll {
+            encoder.note_position(poll);
+            encoder.poll_and_jump(poll);
+        }
     }
     while !encoder.deferred.is_empty() {
         std::mem::take(&mut encoder.deferred).into_iter().for_each(|emit| emit(&mut encoder));
     }
-    let Encoder { mut masm, safepoints, literals, null_checks, .. } = encoder;
+    let Encoder { mut masm, safepoints, positions, literals, null_checks, .. } = encoder;
     for (bits, label) in literals {
         // A mask is the operand of a whole vector.
         masm.align(16);
@@ -115,6 +123,7 @@ pub(super) fn encode(
     let mut metadata = safepoints.finish(&masm, entries, frame, extends_stack);
     let placed = |(access, failed)| (access, masm.label_offset(failed).expect("all slow paths are emitted"));
     metadata.null_checks = null_checks.into_iter().map(placed).collect();
+    metadata.positions = positions.finish();
     Emitted { metadata, masm }
 }
 
@@ -144,6 +153,10 @@ impl<'a> Encoder<'a> {
     fn build_frame(&mut self) {
         self.masm.enter_frame();
         self.masm.subtract(HOST.stack_pointer, self.frame.size as i32);
+    }
+
+    fn note_position(&mut self, inst: &Inst) {
+        self.positions.start_instruction(self.graph, self.graph[inst.node].position.expand(), self.masm.offset());
     }
 
     fn instruction(&mut self, inst: &'a Inst) {
@@ -294,9 +307,11 @@ impl<'a> Encoder<'a> {
 
     /// A label for code that is emitted after all blocks.
     fn out_of_line(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> Label {
-        let label = self.masm.new_label();
+        let (label, position) = (self.masm.new_label(), self.positions.current());
         self.deferred.push(Box::new(move |encoder| {
             encoder.masm.bind(label);
+            encoder.positions.start_target(encoder.masm.offset());
+            encoder.positions.start_instruction(encoder.graph, position, encoder.masm.offset());
             emit(encoder);
         }));
         label

@@ -6,6 +6,7 @@ use crate::ir::vector::{Elements, Row, combining};
 use crate::ir::{Reduction, Value, VectorOp};
 use crate::passes::canonical_loop::BackEdgeState;
 use asm::Width;
+use rustc_hash::FxHashMap;
 
 /// The fewest iterations for which vectors pay. The profile must show as many, and the code tests for them at run time.
 const MIN_TRIPS: i64 = 16;
@@ -18,6 +19,8 @@ pub struct Plan {
     pub lane: Width,
     pub vector_bytes: u32,
     pub steps: Vec<Step>,
+    /// The scalar node that a step computes, for those steps that have one.
+    pub origins: FxHashMap<StepId, Value>,
     pub streams: Vec<Stream>,
     /// The pairs of arrays that must not be the same.
     pub distinct: Vec<(Value, Value)>,

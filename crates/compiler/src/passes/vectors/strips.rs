@@ -118,7 +118,7 @@ impl<'a> Strips<'a> {
         moving.iter().zip(&params[1..]).for_each(|(&stream, &param)| addresses[stream] = param);
         let (trip, sum) = (params[0], sum.and(params.last().copied()));
         repeat_while(unit, head, Test::new(Cond::Lt, trip, trips), rounds, |unit| {
-            let mut sum = sum;
+            let (mut sum, of_loop) = (sum, unit.graph.position);
             for (id, &step) in plan.steps.iter().enumerate() {
                 let args: &[Value] = match step {
                     Step::Invariant(_) | Step::Constant(_) => continue,
@@ -130,7 +130,9 @@ impl<'a> Strips<'a> {
                     Step::Binary(_, a, b) => &[values[a], values[b]],
                     Step::Sum(_, a) => &[sum.expect("the plan has a sum"), values[a]],
                 };
+                unit.graph.position = plan.origins.get(&id).map_or(of_loop, |&node| unit.graph[node].position);
                 values[id] = self.vector(unit, step.op(), args);
+                unit.graph.position = of_loop;
                 if let Step::Sum(..) = step {
                     sum = Some(values[id]);
                 }

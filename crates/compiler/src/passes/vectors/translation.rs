@@ -59,7 +59,8 @@ pub(super) fn plan(graph: &Graph, lp: &CanonicalLoop, counter: Value, vector_byt
         Some(position) => Some((position, translation.sum(header.params[position], graph.argument(body, position))?)),
         None => None,
     };
-    let Translation { lane, streams, steps, partial_element, .. } = translation;
+    let Translation { lane, streams, steps, translated, partial_element, .. } = translation;
+    let origins = translated.into_iter().map(|(value, step)| (step, value)).collect();
     // A loop that only fills an array has nothing to compute in wider lanes than its elements.
     let lane = match steps[..] {
         _ if !partial_element.is_empty() => None,
@@ -67,7 +68,7 @@ pub(super) fn plan(graph: &Graph, lp: &CanonicalLoop, counter: Value, vector_byt
         _ => lane,
     };
     let (distinct, state) = (distinct_arrays(&touches)?, lp.back_edge_state(graph)?);
-    Some(Plan { lane: lane?, vector_bytes, steps, streams, distinct, sum, tested_markers, set_markers, state })
+    Some(Plan { lane: lane?, vector_bytes, steps, origins, streams, distinct, sum, tested_markers, set_markers, state })
 }
 
 /// All that a loop's body does, apart from computing.
