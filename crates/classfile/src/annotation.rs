@@ -24,13 +24,23 @@ impl<'a> Annotations<'a> {
 
     /// The first element of the visible annotation with this descriptor, if that is a string.
     pub fn string_element(&self, pool: &ConstantPool<'a>, descriptor: &[u8]) -> Option<Utf8<'a>> {
+        pool.utf8(self.first_element(pool, descriptor, b's')?)
+    }
+
+    /// The same for a `boolean`.
+    pub fn boolean_element(&self, pool: &ConstantPool<'a>, descriptor: &[u8]) -> Option<bool> {
+        Some(!matches!(pool.get(self.first_element(pool, descriptor, b'Z')?), crate::Constant::Integer(0)))
+    }
+
+    /// The index of the element's constant, if the element has this tag.
+    fn first_element(&self, pool: &ConstantPool<'a>, descriptor: &[u8], wanted: u8) -> Option<u16> {
         let mut types = self.types(pool);
         let start =
             std::iter::from_fn(|| Some((types.reader.0, types.next()?))).find(|it| it.1.as_bytes() == descriptor)?;
         match *start.0 {
             // The type, the number of elements, and the first one's name, tag and value.
-            [_, _, many, few, _, _, b's', high, low, ..] if (many, few) != (0, 0) => {
-                pool.utf8(u16::from_be_bytes([high, low]))
+            [_, _, many, few, _, _, tag, high, low, ..] if (many, few) != (0, 0) && tag == wanted => {
+                Some(u16::from_be_bytes([high, low]))
             }
             _ => None,
         }

@@ -45,6 +45,14 @@ pub struct BootClassFile {
     pub source: String,
 }
 
+/// A class file that has been parsed, and whose superclass is loaded.
+pub struct NewClass<'a> {
+    pub loader: &'a Loader,
+    pub file: &'a classfile::ClassFile<'a>,
+    pub bytes: &'a [u8],
+    pub superclass: &'a Class,
+}
+
 /// What loading needs of the JDK.
 pub trait ClassSource {
     /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
@@ -58,6 +66,12 @@ pub trait ClassSource {
         definition: &Definition,
         bytes: &[u8],
     ) -> Result<Option<Vec<u8>>>;
+
+    /// The VM's own changes to a class file, which depend on its superclass. It sees the files of new versions too.
+    fn amend(&self, thread: &mut Thread, class: &NewClass) -> Result<Option<Vec<u8>>>;
+
+    /// A class's initializer has run, and other threads still wait for the class.
+    fn finish_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()>;
 
     /// Verifies a class that has no stack maps to be checked against.
     fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()>;

@@ -1,0 +1,36 @@
+//! Gives loaded classes new versions, whose files then pass through [`amend`](super::amend).
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use metadata::Class;
+use mutator::Thread;
+use runtime::loading::NewClass;
+use runtime::redefinition::{install_versions, new_version};
+
+use super::{classes, log};
+
+static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+
+/// The class that a file is a new version of. It is `None` until the recorder has changed any.
+pub fn original_of<'a>(class: &NewClass<'a>) -> Option<&'a Class> {
+    let listed = HAS_BEGUN.load(Acquire).then(|| class.loader.find_loaded(class.file.name))?;
+    listed.filter(|it| it.loader() == class.loader)
+}
+
+/// A class that cannot be changed is reported, and stays as it is.
+pub fn retransform(thread: &mut Thread, classes: &[&Class]) {
+    HAS_BEGUN.store(true, Release);
+    let mut versions = Vec::new();
+    for &class in classes {
+        let untraced = classes::entry(class).changes.lock().untraced_file.clone();
+        let file = untraced.unwrap_or_else(|| class.latest(thread).file_bytes().to_vec());
+        match new_version(thread, class, &file) {
+            Ok(version) => versions.push(version),
+            Err(refusal) => log::warn(format_args!("Could not instrument {class}: {refusal:?}")),
+        }
+    }
+    if !versions.is_empty() {
+        install_versions(thread, &versions);
+    }
+}
