@@ -193,7 +193,9 @@ impl Class {
             let _timer = super::Phase::Initializing.begin();
             method.call(thread, &[])
         });
-        own.and_then(|_| self.check_strict_fields_are_set(thread)).map_err(|error| (error, true))
+        own.and_then(|_| self.check_strict_fields_are_set(thread))
+            .and_then(|()| runtime().library.finish_initialization(thread, self))
+            .map_err(|error| (error, true))
     }
 
     /// Initializes the superinterfaces that declare default methods, each after those that it extends.
