@@ -321,6 +321,11 @@ impl<'a> ConstantPool<'a> {
         Ok((Self { bytes: &bytes[..bytes.len() - reader.0.len()], offsets: offsets.into() }, has_module_constants))
     }
 
+    /// Where a constant's tag lies, counted from that of the first.
+    pub(crate) fn offset_of(&self, index: u16) -> usize {
+        self.offsets[usize::from(index)] as usize
+    }
+
     /// Checks that each index inside a constant names the right kind of constant.
     pub(crate) fn check_links(&self, version: Version) -> Result<()> {
         let is_name_and_type = |index| matches!(self.get(index), Constant::NameAndType { .. });

@@ -174,6 +174,16 @@ impl Heap {
         outcome
     }
 
+    /// The most threads that work on one collection.
+    pub fn most_workers(&self) -> usize {
+        self.state.lock().collector.workers.limit()
+    }
+
+    /// The share of run time that young pauses may take before eden grows.
+    pub fn allowed_pause_share(&self) -> f64 {
+        crate::policy::ALLOWED_SHARE
+    }
+
     pub fn has_pending_references(&self) -> bool {
         !self.state.lock().collector.pending.is_null()
     }

@@ -17,7 +17,7 @@ const EDEN_SOFT_LIMIT: usize = 256 * MEBIBYTE;
 const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
 const LEAST_WORTH_SHRINKING: usize = 16 * MEBIBYTE;
 /// The share of time that young pauses may take without making eden grow.
-const ALLOWED_SHARE: f64 = 0.01;
+pub const ALLOWED_SHARE: f64 = 0.01;
 /// Eden grows by one region for this much pause time beyond that share: 2 ms a mebibyte.
 const EXCESS_SECONDS_PER_REGION: f64 = 0.002 / MEBIBYTE as f64;
 /// Once the live set and eden together exceed this, eden grows faster in proportion.

@@ -104,7 +104,7 @@ impl Workers {
         self.run(&work, work);
     }
 
-    fn limit(&self) -> usize {
+    pub fn limit(&self) -> usize {
         self.limit.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get()
     }
 }

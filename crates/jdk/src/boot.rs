@@ -60,9 +60,8 @@ pub fn start(options: Options) -> SafeThread {
         }
         attach::start();
         jvmti::begin_live(thread);
-        recorder::start(thread)
-            .and_then(|()| management::start(thread))
-            .unwrap_or_else(|thrown| fail(&describe(&thrown)));
+        recorder::start(thread).unwrap_or_else(|message| fail(&message));
+        management::start(thread).unwrap_or_else(|thrown| fail(&describe(&thrown)));
     });
     safe
 }
@@ -180,6 +179,7 @@ fn end(thread: &mut Thread) {
     JavaVm::end(thread);
 }
 
+/// [`JVM_Halt`] follows, and does it all.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_BeforeHalt() {}
 

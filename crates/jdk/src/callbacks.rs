@@ -30,8 +30,15 @@ impl ClassSource for Jdk {
         definition: &Definition,
         bytes: &[u8],
     ) -> Result<Option<Vec<u8>>> {
-        let changed = jvmti::transform_new_class(thread, loader, definition, bytes)?;
-        Ok(recorder::transform(thread, loader, definition, changed.as_deref().unwrap_or(bytes))?.or(changed))
+        jvmti::transform_new_class(thread, loader, definition, bytes)
+    }
+
+    fn amend(&self, thread: &mut Thread, class: &runtime::loading::NewClass) -> Result<Option<Vec<u8>>> {
+        recorder::amend(thread, class)
+    }
+
+    fn finish_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()> {
+        recorder::note_initialized(thread, class)
     }
 
     fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()> {

@@ -5,14 +5,18 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `c_abi`, `home` | The C calling convention; the JDK's folder and release |
+//! | `c_abi`, `home`, `private_files` | The C calling convention; the JDK's folder and release; files for the user alone |
 //! | `reflection`, `attaching`, `thread_dump` | The class library's objects for members and threads |
 //! | `options`, `hooks`, `boot_path` | What the user or an embedding program has asked for |
 //! | `library` | The open JDK, which `jdk()` returns: home, options and boot classes |
-//! | `crash`, `properties`, `start_cache`, `explanation` | Services that need the open JDK |
+//! | `heap_dump`, `properties`, `start_cache`, `explanation` | Services that need the open JDK |
+//! | `crash`, `perf_data` | The report of a crash; the counters that `jstat` reads |
 //! | `jni` | The functions of `JNIEnv`, and calls of native methods that are written in C |
 //! | `jvm` | The `JVM_*` functions that the JDK's native libraries import |
-//! | `builtins`, `agents` | Native methods that are written in Rust; Java agents and JVMTI |
+//! | `jvmti`, `management`, `recorder` | The tool interface; the JMX agent and notifications; flight recordings |
+//! | `builtins`, `agents` | Native methods that are written in Rust; loading agents |
+//! | `commands` | The diagnostic commands of `jcmd` |
+//! | `attach` | Listening for tools |
 //! | `callbacks` | What the runtime asks of all these |
 //! | `boot` | Starting and shutting down |
 //! | `invocation` | `JNI_CreateJavaVM` and the rest of the invocation interface |

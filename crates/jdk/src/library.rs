@@ -78,6 +78,11 @@ impl Jdk {
         })
     }
 
+    /// A file of a module in the image.
+    pub fn resource(&self, module: &str, name: &str) -> Option<&[u8]> {
+        self.image.find(module, name, self.options.preview)
+    }
+
     pub fn logs(&self) -> &Logs {
         self.logs.get().expect("the VM has started")
     }

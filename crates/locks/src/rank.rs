@@ -52,6 +52,8 @@ ranks! {
     Tags,
     /// What debuggers have asked of threads.
     Debuggees,
+    /// The flight recorder's lists of event classes and traced classes.
+    RecordedClasses,
 
     CompileQueue,
     /// A method's attempts at compilation.

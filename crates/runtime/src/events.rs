@@ -63,6 +63,8 @@ events! {
     MonitorContended { object: &'a Object }
     /// Announced when it holds that monitor.
     MonitorEntered { object: &'a Object, since: Duration }
+    /// The thread is about to release an inflated monitor, other than by waiting.
+    MonitorReleasing { object: &'a Object }
     /// Announced at the start of `Object.wait`.
     MonitorWaiting { object: &'a Object, timeout: Option<Duration> }
     /// Announced at its end, when the thread holds the monitor again.
@@ -83,8 +85,7 @@ events! {
     CodeRetired { code: &'a CompiledCode, cause: std::fmt::Arguments<'a> }
     /// A speculation has failed in the thread's top frame, which is about to be deoptimized.
     SpeculationFailed { code: &'a CompiledCode, at: Activation<'a>, reason: DeoptReason }
-    /// The runtime is about to look for a handler. Compiled code may catch an exception without that.
-    ExceptionThrown { exception: &'a Object }
+
     /// Announced on a virtual thread, before its task.
     VirtualThreadEntering {}
     /// Announced on a virtual thread, after its task.
@@ -231,8 +232,8 @@ mod tests {
         let listeners = Listeners::<str>::default();
         assert!(!listeners.want(ClassLoaded));
         let log = listeners.add(&[ClassLoaded, ValueCopied], "log");
-        listeners.add(&[ExceptionThrown, ClassLoaded], "tool");
-        assert!(listeners.of(ClassLoaded).eq(["log", "tool"]) && listeners.of(ExceptionThrown).eq(["tool"]));
+        listeners.add(&[Parked, ClassLoaded], "tool");
+        assert!(listeners.of(ClassLoaded).eq(["log", "tool"]) && listeners.of(Parked).eq(["tool"]));
         assert!(listeners.want(ValueCopied) && !listeners.want(ThreadEnded) && listeners.of(ThreadEnded).count() == 0);
         listeners.change(log, &[ThreadEnded]);
         assert!(!listeners.want(ValueCopied) && listeners.of(ClassLoaded).eq(["tool"]) && listeners.want(ThreadEnded));

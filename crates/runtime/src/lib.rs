@@ -1,4 +1,5 @@
-//! What runs Java: loading and linking, calls, exceptions, monitors, continuations, collections and deoptimization.
+//! What runs Java: loading and linking, calls, exceptions, monitors, continuations, collections, deoptimization and
+//! debugging.
 //!
 //! This crate never knows the compiler, nor who listens to its [`events`]. What differs between JDK releases comes
 //! through [`Library`]. A Java exception is a [`Thrown`](mutator::Thrown) in a `Result`.

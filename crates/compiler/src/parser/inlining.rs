@@ -113,6 +113,7 @@ impl Parser<'_, '_> {
         self.parse_from(0)?;
         let caller = self.callers.pop().expect("the caller was just pushed");
         let callee = std::mem::replace(&mut self.scope, caller);
+        self.unit.graph.set_position(self.scope.parent, self.scope.method, self.scope.bci);
         self.throw_from(&callee.throws)?;
         let result = self.merge_results(&callee.returns, call.has_result)?;
         if is_construction {

@@ -309,6 +309,7 @@ impl Parser<'_, '_> {
             let scope = &mut self.scope;
             (scope.bci, scope.next_bci) = (bci, instructions.next_bci());
             (scope.top_before, scope.state_before) = (scope.frame.top, None);
+            self.unit.graph.set_position(scope.parent, scope.method, bci);
             self.checks.clear();
             if self.scope.info.hints.contains(Hints::HAS_TRAPS) && self.unit.env.is_trap(self.scope.method, bci) {
                 let state = self.state_before();

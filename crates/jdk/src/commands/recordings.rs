@@ -9,17 +9,9 @@ use super::library::{self, boot_class, load_module};
 use super::syntax::Type::{Boolean, File, Int, Size, Text, Time};
 use super::syntax::{Parameter, argument, option};
 use super::{Call, Command, Outcome, Source};
+use crate::recorder::startup::{command as any_command, configure_command};
 
 metadata::known_classes! {
-    any_command = "jdk/jfr/internal/dcmd/AbstractDCmd" {
-        method EXECUTE = "execute" "(Ljava/lang/String;Ljava/lang/String;C)[Ljava/lang/String;";
-        method HELP = "getHelp" "()[Ljava/lang/String;";
-    }
-    configure = "jdk/jfr/internal/dcmd/DCmdConfigure" {
-        method EXECUTE = "execute"
-            "(ZLjava/lang/String;Ljava/lang/String;Ljava/lang/Integer;Ljava/lang/Long;\
-            Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Long;Ljava/lang/Boolean;)[Ljava/lang/String;";
-    }
     refusal = "jdk/jfr/internal/dcmd/DCmdException" {}
 }
 
@@ -144,5 +136,5 @@ fn configure(thread: &mut Thread, call: &Call) -> Outcome {
     let is_verbose = Argument::from(true);
     let arguments: Vec<_> =
         [(&instance).into(), is_verbose].into_iter().chain(boxes.iter().map(|it| it.as_ref().into())).collect();
-    printed(library::call(thread, &configure::EXECUTE, &arguments))
+    printed(library::call(thread, &configure_command::EXECUTE, &arguments))
 }

@@ -152,7 +152,7 @@ plain_exports!(
         jdk().options.finalization
     }
 
-    /// Only flight recording would care.
+    /// The flight recorder keeps no statistics of finalizers.
     fn JVM_ReportFinalizationComplete() {}
 
     fn JVM_IsContinuationsSupported() -> bool {

@@ -27,6 +27,8 @@ struct Target {
     place: Place,
     /// Whether it gets each log of [`TAGS`].
     selected: [bool; 3],
+    /// Every selection so far: its tags, whether it allows more, and its level.
+    selections: Vec<(Vec<String>, bool, String)>,
     decorators: Decorators,
     rotation: Rotation,
     file: OnceLock<Arc<LogFile>>,
@@ -59,7 +61,10 @@ impl Logging {
         let [selections, decorators, options] = [selections, decorators, options].map(String::from_utf8_lossy);
         match (before, &*selections, output) {
             ([_, ..], ..) => return Err("A colon must follow -Xlog".into()),
-            (_, "disable", b"") => *self = Self::default(),
+            (_, "disable", b"") => {
+                *self = Self::default();
+                self.select("all=off", STANDARD_OUTPUT);
+            }
             // Asynchronous logging is accepted and ignored: lines are few, so they are written at once.
             (_, "async", b"" | b"off" | b"stall" | b"drop") => {}
             _ => {
@@ -81,6 +86,15 @@ impl Logging {
 
     pub fn select(&mut self, selections: &str, place: Place) {
         self.target(place).select(selections).expect("a valid selection");
+    }
+
+    /// The level that was last selected there for a log with these tags.
+    pub fn level_on_standard_output(&self, tags: &[&str]) -> Option<&str> {
+        let mut selections = self.targets.iter().find(|target| target.place == STANDARD_OUTPUT)?.selections.iter();
+        let found = selections.rfind(|(wanted, allows_more, _)| {
+            wanted.iter().all(|tag| tags.contains(&tag.as_str())) && (*allows_more || wanted.len() == tags.len())
+        });
+        found.map(|selection| selection.2.as_str())
     }
 
     fn place(&self, output: &[u8]) -> Result<Place, String> {
@@ -183,6 +197,7 @@ impl Target {
         Self {
             place,
             selected: [false; 3],
+            selections: Vec::new(),
             decorators: Decorators::default(),
             rotation: Rotation::default(),
             file: OnceLock::new(),
@@ -216,6 +231,7 @@ impl Target {
             if let Some(tag) = wanted.iter().find(|&&tag| !hotspot::log_tags().any(|known| known == tag)) {
                 return Err(format!("Invalid tag '{tag}' in log selection{}", help::suggest(tag, hotspot::log_tags())));
             }
+            self.selections.push((wanted.iter().map(|&tag| tag.into()).collect(), allows_more, level.into()));
             for (selected, own) in self.selected.iter_mut().zip(TAGS) {
                 if wanted.iter().all(|tag| own.contains(tag)) && (allows_more || wanted.len() == own.len()) {
                     *selected = is_on;

@@ -101,7 +101,7 @@ pub struct Options {
     compile_command_file: OsString,
     compile_only: Vec<OsString>,
     disabled_passes: Vec<OsString>,
-    logging: logging::Logging,
+    pub logging: logging::Logging,
     prints_collections: bool,
     prints_collection_details: bool,
     collection_file: Option<Vec<u8>>,

@@ -126,7 +126,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:+ManagementServer": "Starts the JMX agent, as any property `com.sun.management.*` does" => field!(tools.starts_management_agent);
         "-XX:StartFlightRecording[:parameters]": "Starts a flight recording, with the parameters of `JFR.start`"
             => Suffixed(|it, text| parameters(text).map(|text| it.tools.recordings.push(text)));
-        "-XX:FlightRecorderOptions[:parameters]": "Configures the recorder, with the parameters of `JFR.configure`"
+        "-XX:FlightRecorderOptions[:parameters]": "Configures the recorder: `repository`, `preserve-repository`, `stackdepth`, `memorysize`, `threadbuffersize`, `maxchunksize`"
             => Suffixed(|it, text| parameters(text).map(|text| it.tools.recorder_options.push(text)));
     }
     "Failures" {

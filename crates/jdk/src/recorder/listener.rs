@@ -112,7 +112,7 @@ impl Listener for Memory {
             Event::MethodCompiled { code, number, tier, time } => self.compiled(thread, code, number, tier, time),
             Event::SpeculationFailed { code, at, reason } => self.deoptimizing(thread, code, at, reason),
             Event::CollectionStarted { number, .. } => {
-                *self.collection.lock() = Some((ticks(), heap().tenuring_age()));
+                *self.collection.lock() = Some((ticks(), heap().tenuring().age));
                 summarize_heap(thread, number, "Before GC")
             }
             Event::CollectionEnded { number, cause, outcome } => self.collected(thread, number, cause, outcome),

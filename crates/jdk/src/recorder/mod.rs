@@ -19,7 +19,7 @@ mod output;
 mod periodic;
 mod retransformation;
 mod sampler;
-mod startup;
+pub mod startup;
 mod state;
 mod string_pool;
 mod threads;

@@ -15,6 +15,7 @@ use crate::options::parse_size;
 metadata::known_classes! {
     command = "jdk/jfr/internal/dcmd/AbstractDCmd" {
         method EXECUTE = "execute" "(Ljava/lang/String;Ljava/lang/String;C)[Ljava/lang/String;";
+        method HELP = "getHelp" "()[Ljava/lang/String;";
     }
     start_command = "jdk/jfr/internal/dcmd/DCmdStart" {
         method NEW = "<init>" "()V";

@@ -59,7 +59,7 @@ struct NativeThread {
 
 impl NativeThread {
     fn of(stopped: &ThreadData) -> Self {
-        let (os_id, elapsed) = stopped.usage.id_and_age();
+        let (os_id, elapsed) = (stopped.peer().os_id(), stopped.usage.age());
         Self {
             address: stopped.head.address.get(),
             os_id,

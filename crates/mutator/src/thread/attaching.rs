@@ -23,6 +23,7 @@ fn reserve() -> Peer {
     let peer = spare.unwrap_or_else(|| Peer(ThreadData::new()));
     let id = threads.next_id.fetch_add(1, Relaxed);
     peer.0.shared.id.store(id, Relaxed);
+    peer.0.shared.os_id.store(0, SeqCst);
     peer.0.shared.permit.try_take();
     peer.0.hash_state.set((id as u32).wrapping_mul(0x9e37_79b9) | 1);
     peer.0.head.allocated_before_tlab.store(0, Relaxed);
@@ -62,8 +63,10 @@ impl Unstarted {
 /// Makes a structure that is already listed the calling thread's.
 fn occupy(Peer(data): Peer) -> SafeThread {
     // A fault whose signal is blocked ends the process, and a thread inherits the signal mask of its creator.
-    os::signal::unblock(&[os::signal::SIGSEGV, os::signal::SIGBUS]);
-    let (reserve, safe) = (native_stack::prepare(), SafeThread(data));
+    os::signal::unblock(&[os::signal::SIGSEGV, os::signal::SIGBUS, os::signal::SIGSTKFLT]);
+    let ((stack, reserve), safe) = (native_stack::prepare(), SafeThread(data));
+    data.stack.set((stack.start, stack.end));
+    data.shared.os_id.store(os::thread::id(), SeqCst);
     data.head.limit.store(reserve.end, SeqCst);
     CURRENT.set(Some(safe));
     safe.run(|thread| {

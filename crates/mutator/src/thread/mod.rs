@@ -84,6 +84,7 @@ pub struct ThreadData {
     has_faulted: AtomicBool,
     suspension: suspending::Suspension,
     hash_state: Cell<u32>,
+    stack: Cell<(usize, usize)>,
     entries: per_thread::Entries,
     /// State that JNI keeps for the thread, dropped when it detaches.
     attachment: RefCell<Option<(TypeId, Box<dyn Any>)>>,
@@ -95,6 +96,8 @@ struct Shared {
     world: &'static protocol::Gate,
     /// Never reused.
     id: AtomicU64,
+    /// The kernel's id of the thread, or zero until it runs.
+    os_id: std::sync::atomic::AtomicU32,
     /// The permit of `LockSupport`.
     permit: Parker,
     /// Wakes the thread from sleeping, waiting or entering a monitor. It may do so spuriously.
@@ -137,11 +140,6 @@ impl Peer {
         &self.0.shared.wakeup
     }
 
-    /// It may have changed by the time that the answer is used.
-    pub fn is_running(self) -> bool {
-        self.0.is_running()
-    }
-
     /// What the objects that the thread owns have in their owner word.
     pub(crate) fn owner_id(self) -> u32 {
         self.0.head.owner_id.load(Acquire)
@@ -150,6 +148,24 @@ impl Peer {
     /// The slot of `Thread.currentThread()`.
     pub fn current(self) -> &'static Root {
         &self.0.current
+    }
+
+    /// The kernel's id of the thread, or zero until it runs.
+    pub fn os_id(self) -> u32 {
+        self.0.shared.os_id.load(Acquire)
+    }
+
+    /// Whether the thread was running a moment ago.
+    pub fn is_running(self) -> bool {
+        self.0.is_running()
+    }
+
+    /// For a signal handler, which cannot use thread-locals.
+    ///
+    /// # Safety
+    /// As for [`SafeThread::data`].
+    pub unsafe fn data_if_current(self) -> Option<&'static ThreadData> {
+        (self.os_id() == os::thread::id()).then_some(self.0)
     }
 
     /// The slot of the thread's own `java.lang.Thread`.
@@ -182,6 +198,7 @@ impl ThreadData {
             state: protocol::State::default(),
             world: &threads.world,
             id: AtomicU64::new(0),
+            os_id: 0.into(),
             permit: Parker::default(),
             wakeup: Parker::default(),
         };
@@ -198,6 +215,7 @@ impl ThreadData {
             has_faulted: AtomicBool::new(false),
             suspension: Default::default(),
             hash_state: Cell::new(1),
+            stack: Cell::default(),
             entries: Default::default(),
             attachment: RefCell::default(),
         }));
@@ -217,6 +235,16 @@ impl ThreadData {
     #[inline]
     pub fn is_running(&self) -> bool {
         self.party().is_running()
+    }
+
+    /// Whether the thread is running, and nobody has stopped it or the world. That holds until it becomes safe.
+    pub fn is_undisturbed(&self) -> bool {
+        self.is_running() && self.party().closed_gate().is_none()
+    }
+
+    /// The addresses of the whole stack.
+    pub fn stack(&self) -> std::ops::Range<usize> {
+        self.stack.get().0..self.stack.get().1
     }
 
     pub fn peer(&self) -> Peer {

@@ -10,8 +10,8 @@ use std::ops::Range;
 /// the Java frames is also the reserved zone of JEP 270.
 pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
-/// Readies the calling thread's stack, and returns its reserved zone, whose end is the limit for Java frames.
-pub(super) fn prepare() -> Range<usize> {
+/// Readies the calling thread's stack, and returns it and its reserved zone, whose end is the limit for Java frames.
+pub(super) fn prepare() -> (Range<usize>, Range<usize>) {
     let stack = os::stack::Stack::current();
     // A thread that someone else made may have a very small stack.
     let (start, margin) = (stack.range().start, NATIVE_STACK_MARGIN.min(stack.range().len() / 2));
@@ -19,5 +19,5 @@ pub(super) fn prepare() -> Range<usize> {
         // SAFETY: the margin is at most half of the stack, and a fault in it ends the process.
         unsafe { stack.handle_signals_in_lowest(margin) };
     }
-    start + margin - margin / 5..start + margin
+    (stack.range(), start + margin - margin / 5..start + margin)
 }

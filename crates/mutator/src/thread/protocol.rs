@@ -104,7 +104,7 @@ impl<'a> Party<'a> {
     }
 
     #[inline]
-    fn closed_gate(self) -> Option<&'a Gate> {
+    pub fn closed_gate(self) -> Option<&'a Gate> {
         [self.world, &self.state.gate].into_iter().find(|gate| gate.is_closed())
     }
 

@@ -53,8 +53,8 @@ pub struct Usage {
 struct Clocks {
     /// No thread's until the thread runs.
     cpu: ThreadClock,
-    /// The kernel's id of the thread, and when it began to run.
-    started: Option<(u32, Instant)>,
+    /// When the thread began to run.
+    started: Option<Instant>,
     /// The time of the stalls that have ended, by their kind.
     stalled: [Duration; 2],
     stall: Option<(Stall, Instant)>,
@@ -63,17 +63,14 @@ struct Clocks {
 impl Usage {
     /// Called by the thread itself.
     pub(super) fn start(&self) {
-        *self.clocks.lock() = Clocks {
-            cpu: ThreadClock::current(),
-            started: Some((os::thread::id(), Instant::now())),
-            ..Clocks::default()
-        };
+        *self.clocks.lock() =
+            Clocks { cpu: ThreadClock::current(), started: Some(Instant::now()), ..Clocks::default() };
         [&self.blocked_count, &self.waited_count].iter().for_each(|count| count.0.store(0, Relaxed));
     }
 
-    /// The kernel's id of the thread, and how long it has run. Both are zero until it does.
-    pub fn id_and_age(&self) -> (u32, Duration) {
-        self.clocks.lock().started.map_or_else(Default::default, |(id, since)| (id, since.elapsed()))
+    /// How long ago the thread began to run.
+    pub fn age(&self) -> Duration {
+        self.clocks.lock().started.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub fn cpu_time(&self, only_user_mode: bool) -> Duration {

@@ -117,12 +117,20 @@ pub(crate) fn derive<'a>(
     definition: &Definition,
 ) -> Result<&'a Class> {
     let data = own_data.unwrap_or(loader.loader_data());
-    let parsed = parse(thread, loader, data, bytes, definition)?;
-    let (file, is_trusted) = (parsed.file, definition.honours_annotations || loader.is_trusted(thread));
+    let mut parsed = parse(thread, loader, data, bytes, definition)?;
+    let (mut file, is_trusted) = (parsed.file, definition.honours_annotations || loader.is_trusted(thread));
     Defining::of(thread).0.borrow_mut().push((file.name.0.to_vec(), Id::of(loader)));
     let mut load_named = || {
         let interfaces = file.interfaces.iter().map(|&name| loader.resolve(thread, name)).collect::<Result<_>>()?;
         let superclass = file.super_name.map(|name| loader.resolve(thread, name)).transpose()?;
+        let (ClassBytes::Permanent(bytes) | ClassBytes::Copied(bytes)) = bytes;
+        if let Some(superclass) = superclass.filter(|_| !definition.is_hidden)
+            && let Some(amended) =
+                runtime().library.amend(thread, &super::NewClass { loader, file, bytes, superclass })?
+        {
+            parsed = parse(thread, loader, data, ClassBytes::Copied(&amended), definition)?;
+            file = parsed.file;
+        }
         Ok((superclass, interfaces, plan_fields(thread, loader, file, is_trusted, definition.is_hidden)?))
     };
     let named = load_named();

@@ -96,6 +96,7 @@ pub(crate) fn exit(thread: &Thread, object: &Object) -> Result<(), MonitorError>
         return Err(MonitorError::NotOwner);
     }
     if !holds::holds_lock(thread, object) {
+        events::emit(thread, Event::MonitorReleasing { object });
         protocol::release(&AtMonitor { thread, object });
     }
     Ok(())

@@ -7,9 +7,8 @@ use code::frames::{Frame, FrameKind, InterpretedFrame};
 use code::{generated, speculation};
 use mutator::{Object, Thread, Thrown};
 
-use crate::events::Event;
 use crate::exceptions::{OUT_OF_MEMORY_ERROR, find_handler};
-use crate::{debuggees, debugging, deoptimization, events, state_of, sync};
+use crate::{debuggees, debugging, deoptimization, state_of, sync};
 
 pub(crate) mod reserve;
 mod scoped_values;
@@ -17,7 +16,7 @@ mod scoped_values;
 /// Fills the thread's `Resume`. No safepoint may come between this and the return to the stub.
 pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
     let entries = &generated().entries;
-    events::emit(thread, Event::ExceptionThrown { exception: &exception });
+
     let (thread, own) = thread.split();
     state_of(own).overflowed_frame.set(0);
     debugging::end_lingering_traps(thread);
