@@ -33,6 +33,9 @@ public class DebuggingValues {
         session.thread.popFrames(session.thread.frame(0));
         Check.equal(session.line("made", 0), session.step(StepRequest.STEP_INTO));
         session.thread.forceEarlyReturn(points.getValue(0));
+        Location constructor = ((ObjectReference) point).referenceType().methodsByName("<init>").getFirst().location();
+        session.once(session.requests.createBreakpointRequest(constructor), BreakpointEvent.class);
+        Check.thrown(OpaqueFrameException.class, () -> session.thread.forceEarlyReturn(session.vm.mirrorOfVoid()));
         session.finish();
         Check.done();
     }
@@ -54,6 +57,7 @@ public class DebuggingValues {
                 Check.equal(5 + 3, outer(ROUNDS));
                 Check.equal(new Point(ROUNDS, 1), POINTS[1]);
                 Check.equal(POINTS[0], yielding());
+                Check.equal(2, new Point(1, 2).y);
                 Check.done();
             });
             thread.join();

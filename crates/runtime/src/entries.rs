@@ -96,7 +96,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         }),
         FloatRemainder => entry!(|thread, left: f32, right: f32| Ok((left % right).to_bits() as usize)),
         DoubleRemainder => entry!(|thread, left: f64, right: f64| Ok((left % right).to_bits() as usize)),
-        ResolveSite => entry!(|thread| sites::resolve_or_suspend(thread)),
+        ResolveSite => entry!(|thread| debugging::around_resolution(thread, sites::resolve_or_suspend)),
         Poll => entry!(|thread| poll(thread)),
         PollAtEntry => entry!(|thread| with_frame(thread, |thread, frame| frame.keeping_arguments(thread, poll))),
         PollWithVectors => entry!(|thread| {

@@ -100,6 +100,8 @@ struct ThreadState {
     transition_of: Cell<Option<i64>>,
     /// The exception that a debugger has been told of, until it is caught.
     reported_exception: RefCell<Option<mutator::WeakRoot>>,
+    /// Whether a thread that is stepped is resolving an instruction.
+    hides_steps: Cell<bool>,
     sampler: allocation_samples::Sampler,
 }
 

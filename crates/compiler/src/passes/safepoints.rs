@@ -7,9 +7,10 @@
 use super::{dead_code, stores};
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Alias, Block, Graph, HighOp, Node, Op, Resume, Storage, Value};
+use crate::ir::{Alias, Block, DeoptReason, Graph, HighOp, Node, Op, Resume, Storage, Value};
 use crate::unit::Unit;
 use abi::code_metadata::Assumption;
+use vmdata::RuntimeCall;
 
 /// A method with no more nodes than this has a frame that fits below the stack limit.
 const MAX_LEAF_NODES: usize = 300;
@@ -25,7 +26,12 @@ pub fn optimize_between_safepoints(unit: &mut Unit) {
     dead_code::eliminate(graph);
     let cfg = Cfg::new(graph);
     let nodes = || cfg.order.iter().flat_map(|&block| &graph[block].nodes).copied();
-    if nodes().count() <= MAX_LEAF_NODES && !nodes().any(|node| matches!(graph[node].op, Op::Call(_))) {
+    // Past a debugger's trap the interpreter goes on, and may call this code again.
+    let may_recurse = |node: Value| match graph[node].op {
+        Op::Call(_) | Op::Deoptimize(DeoptReason::Debugger) | Op::Guard(_, DeoptReason::Debugger) => true,
+        op => op == Op::CallRuntime(RuntimeCall::Throw) && unit.settings.traps_exceptions,
+    };
+    if nodes().count() <= MAX_LEAF_NODES && !nodes().any(may_recurse) {
         let is_stack_check =
             |&node: &Value| graph[node].state.is_some_and(|state| graph[state].resume == Resume::Entry);
         if let Some(index) = graph[Graph::ENTRY].nodes.iter().position(is_stack_check) {

@@ -8,7 +8,7 @@ use std::ffi::CString;
 use classfile::BasicType;
 use metadata::{Method, known};
 use mutator::{Object, Thread, Value};
-use runtime::debugging::{self, transitions};
+use runtime::debugging::{self};
 use runtime::events::Event;
 use runtime::prelude::*;
 use runtime::stack::Activation;
@@ -100,7 +100,7 @@ fn jvalue(value: &Value) -> usize {
 
 /// Sends what the runtime has announced.
 pub(super) fn deliver(thread: &mut Thread, event: Event) {
-    if transitions::is_under_way(thread) && !matches!(event, Event::NativeBinding { .. }) {
+    if thread.is_unsuspendible() && !matches!(event, Event::NativeBinding { .. }) {
         return;
     }
     let id = |thread: &Thread, method: &Method| MethodId::of_frame(thread, method).0;

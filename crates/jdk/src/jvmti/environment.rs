@@ -89,8 +89,13 @@ plain_functions!(
             // Without a thread the runtime goes on making events, which find no agent.
             _ = in_vm(|thread| {
                 tool.tags.lock().clear();
-                if tool.capabilities().intersects(Can::BREAKPOINT_EVENTS) {
+                if tool.can(Can::BREAKPOINT_EVENTS) {
                     debugging::clear_breakpoints(thread);
+                }
+                for (capability, of_writes) in
+                    [(Can::FIELD_ACCESS_EVENTS, false), (Can::FIELD_MODIFICATION_EVENTS, true)]
+                {
+                    tool.can(capability).then(|| debugging::clear_watches(thread, of_writes));
                 }
                 event_modes::reconsider_all(thread);
                 Ok(())

@@ -6,6 +6,7 @@
 use classfile::BasicType;
 use metadata::{Class, Field, known};
 use mutator::{Kept, Object, Thread, Value, strings};
+use runtime::debugging;
 use runtime::heap_walk::{HeapObject, HeapWalk};
 use runtime::prelude::*;
 use rustc_hash::FxHashMap;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::convert::{Array, class_of, functions};
 use super::error::{Error, Outcome, require};
 use super::tags::{change_tag, tag_of};
+use super::threads::resting_threads;
 use super::tool::Tool;
 
 const ABORT: i32 = 0x8000;
@@ -69,6 +71,10 @@ impl Request {
     }
 
     pub fn run(self, tool: &Tool, thread: &mut Thread, action: impl FnOnce(&mut Walker)) -> Outcome {
+        for resting in resting_threads(thread) {
+            // One that has been resumed meanwhile keeps its objects in its frames.
+            _ = debugging::rematerialize(thread, &resting);
+        }
         let (Self { callbacks, filter, only_class, data }, world) = (self, thread.stop_the_world());
         let (walk, only_class) = (HeapWalk::new(&world), only_class.as_deref());
         action(&mut Walker {

@@ -31,6 +31,11 @@ fn code_of(method: &Method) -> Outcome<Option<&Code<'_>>> {
     require(!method.is_native(), Error::NativeMethod).map(|()| method.code())
 }
 
+/// Whether the class was compiled with variables. `javac` writes no table for a method that has none.
+fn has_variables(class: &Class) -> bool {
+    class.methods().iter().filter_map(Method::code).any(Code::has_variable_table)
+}
+
 fn location(method: &Method, location: i64) -> Outcome<u32> {
     location.try_into().ok().filter(|_| method.code().is_some()).ok_or(Error::InvalidLocation)
 }
@@ -111,7 +116,9 @@ functions!(
         count: Out<i32>,
         result: Out<*mut VariableEntry>,
     ) -> Outcome {
-        let code = code_of(&method)?.filter(|code| code.has_variable_table()).ok_or(Error::AbsentInformation)?;
+        let code = code_of(&method)?
+            .filter(|code| code.has_variable_table() || code.max_locals == 0 && has_variables(method.holder()))
+            .ok_or(Error::AbsentInformation)?;
         let pool = method.holder().pool();
         let text = |index| text_to_agent(pool.utf8(index).unwrap_or_default().as_bytes());
         let generic: Vec<_> = code.generic_variables(pool).collect();

@@ -8,6 +8,7 @@ use runtime::{debugging, sync};
 
 use super::convert::{JavaThread, Out, functions, local, to_agent};
 use super::error::{Error, Outcome};
+use super::threads::resting_threads;
 use crate::jni::Reference;
 
 #[repr(C)]
@@ -46,7 +47,9 @@ fn owned(thread: &mut Thread, target: &Object) -> Outcome<Vec<(Object, i32)>> {
         let position = frames.iter().position(|frame| frame.1.iter().any(|it| it.is_same(monitor)));
         position.map_or(-1, |position| position.saturating_sub(frames.len().saturating_sub(shown)) as i32)
     };
-    Ok(stack.monitors.iter().rev().map(|monitor| (monitor.clone(), depth(monitor))).collect())
+    let held = stack.monitors.iter().rev().map(|monitor| (monitor.clone(), depth(monitor)));
+    let elided = debugging::elided_monitors(thread, target).unwrap_or_default();
+    Ok(held.chain(elided.into_iter().map(|(monitor, depth, _)| (monitor, depth as i32))).collect())
 }
 
 fn is_blocked(thread_object: &Object) -> bool {
@@ -99,13 +102,17 @@ functions!(
     /// Only platform threads are listed.
     #[jvmti(59, LIVE, GET_MONITOR_INFO)]
     fn get_object_monitor_usage(_tool: &Tool, thread: &mut Thread, object: Object, result: Out<Usage>) -> Outcome {
+        let elided = resting_threads(thread).into_iter().find_map(|resting| {
+            let monitors = debugging::elided_monitors(thread, &resting).ok()?;
+            Some((resting, monitors.into_iter().find(|it| it.0.is_same(&object))?.2))
+        });
         let world = thread.stop_the_world();
         let thread = world.thread();
         let is_own = |peer: Peer| {
             thread.object_of(peer).filter(|own| peer.current().get(thread).is_some_and(|it| it.is_same(own)))
         };
         let holders = world.threads().map(|stopped| (stopped.peer(), holds::count_of(thread, stopped, &object)));
-        let owner = holders.filter(|it| it.1 > 0).find_map(|(peer, count)| Some((is_own(peer)?, count)));
+        let owner = holders.filter(|it| it.1 > 0).find_map(|(peer, count)| Some((is_own(peer)?, count))).or(elided);
         let queued = sync::waiters(&world).into_iter().filter(|it| it.1.is_same(&object)).filter_map(|it| is_own(it.0));
         let (entering, waiting): (Vec<_>, Vec<_>) = queued.partition(is_blocked);
         let list = |threads: Vec<Object>| to_agent(threads.into_iter().map(|it| local(thread, Some(it))).collect());

@@ -3,6 +3,7 @@
 use metadata::{known, known_classes};
 use mutator::thread::Peer;
 use mutator::{Object, SlotAccess, Thread, ThreadStatus, arguments, strings};
+use runtime::debugging::transitions;
 use runtime::prelude::*;
 use runtime::{debugging, threads, virtual_threads};
 
@@ -174,7 +175,15 @@ functions!(
     #[jvmti(8, LIVE, SIGNAL_THREAD)]
     fn interrupt_thread(_tool: &Tool, thread: &mut Thread, target: Option<Object>) -> Outcome {
         let target = JavaThread::of(target)?.alive()?;
-        java_thread::INTERRUPT.call(thread, arguments![&target.0])?;
+        if debugging::is_virtual(&target) {
+            // This section sends no events.
+            transitions::set_unsuspendible(thread, true);
+            let outcome = java_thread::INTERRUPT.call(thread, arguments![&target.0]);
+            transitions::set_unsuspendible(thread, false);
+            return Ok(outcome.map(drop)?);
+        }
+        target.set_boolean(&known::thread::INTERRUPTED, true);
+        Peer::of(&target).into_iter().for_each(Peer::interrupt);
         Ok(())
     }
 
@@ -216,4 +225,11 @@ functions!(
 /// A thread that attaches has its object before that is constructed.
 pub(super) fn live_threads(thread: &mut Thread) -> Vec<Object> {
     threads::live_thread_objects(thread).into_iter().filter(|it| status_of(it) & ALIVE != 0).collect()
+}
+
+/// The platform threads whose frames stay as they are: the current one, and those that are suspended.
+pub(super) fn resting_threads(thread: &mut Thread) -> Vec<Object> {
+    let (mut all, own) = (live_threads(thread), thread.object());
+    all.retain(|it| debugging::is_suspended(it) || own.as_ref().is_some_and(|own| own.is_same(it)));
+    all
 }

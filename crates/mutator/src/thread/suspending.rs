@@ -82,7 +82,14 @@ impl Thread {
         }
     }
 
-    /// Starts a section of Java code in which the thread is not suspended. Sections nest.
+    /// Whether the thread is in such a section as [`Self::begin_unsuspendible`] starts.
+    #[inline]
+    pub fn is_unsuspendible(&self) -> bool {
+        self.suspension.unrest.get() != 0
+    }
+
+    /// Starts a section of Java code in which the thread is not suspended. Sections nest. A debugger must hear nothing
+    /// from it, since it would wait for the thread to suspend itself.
     pub fn begin_unsuspendible(&self) {
         add(&self.suspension.deferrals, 1);
         add(&self.suspension.unrest, 1);

@@ -11,7 +11,7 @@ use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
 use crate::loading::LoadingKnown;
 use crate::suspension::{Chunk, Suspension, Unfinished, stack_chunk};
 use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts, pinned};
-use crate::{monitors, sites, state_of, virtual_threads};
+use crate::{debugging, monitors, sites, state_of, virtual_threads};
 
 mod scheduler;
 
@@ -69,7 +69,7 @@ pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
         Unfinished::Nothing => Ok(0),
         Unfinished::Resolution => {
             transitions::end(thread);
-            sites::resolve_or_suspend(thread)
+            debugging::around_resolution(thread, sites::resolve_or_suspend)
         }
         Unfinished::Monitor(acquisition) => monitors::finish_acquisition(thread, acquisition)
             .map(|()| 0)

@@ -10,10 +10,6 @@ use super::{is_in_use, refresh, thread_ended};
 use crate::events::{self, Event};
 use crate::state_of;
 
-pub fn is_under_way(thread: &Thread) -> bool {
-    state_of(thread).transition_of.get().is_some()
-}
-
 /// Reaches no safepoint.
 pub fn begin(thread: &Thread, virtual_thread: &Object) {
     if state_of(thread).transition_of.replace(Some(virtual_thread.get(&known::thread::ID))).is_none() {

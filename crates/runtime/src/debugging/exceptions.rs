@@ -16,10 +16,10 @@ use mutator::{GlobalRoot, Object, Thread, WeakRoot};
 use super::target::with_target;
 use super::tracing::{activation, is_redirected};
 use super::{Outcome, Refusal, require};
-use crate::debuggees::{self, running_frames, transitions};
+use crate::debuggees;
 use crate::events::{self, Event};
 use crate::exceptions::find_handler;
-use crate::{runtime, state_of};
+use crate::{runtime, stack, state_of};
 
 /// A debugger asks for exceptions during each step, so code keeps its traps for this long after they were last wanted.
 const LINGERING: Duration = Duration::from_secs(20);
@@ -91,7 +91,7 @@ fn is_unreported(thread: &Thread, exception: &Object) -> bool {
 
 #[inline]
 fn are_reported(thread: &Thread) -> bool {
-    runtime().exception_reporting.is_on.load(Relaxed) && !transitions::is_under_way(thread)
+    runtime().exception_reporting.is_on.load(Relaxed) && !thread.is_unsuspendible()
 }
 
 /// Whether a debugger must see the exception in this frame. A compiled frame that catches it is deoptimized anyway.
@@ -108,8 +108,7 @@ pub(crate) fn before_unwinding(thread: &mut Thread, frame: InterpretedFrame, exc
     }
     if is_unreported(thread, exception) {
         let (thread, own) = thread.split();
-        let catcher = running_frames(own).into_iter().find_map(|frame| {
-            let Activation { method, bci } = frame.at;
+        let catcher = stack::activations(own).find_map(|Activation { method, bci }| {
             find_handler(thread, method, bci, &mut exception.clone()).map(|bci| Activation { method, bci })
         });
         events::announce(thread, Event::ExceptionDetected { at: activation(frame), exception, catcher });

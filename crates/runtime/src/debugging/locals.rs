@@ -6,19 +6,18 @@
 
 use abi::code_metadata::Source;
 use classfile::{BasicType, FieldType, Utf8};
-use code::frames::Activation;
+use code::frames::{Activation, CompiledFrame};
 use metadata::Class;
 use mutator::{Object, Thread, Value};
 
 use super::target::{Target, with_target};
 use super::{Outcome, Refusal, require};
-use crate::debuggees::{self, JavaFrame, Place, Stored};
+use crate::debuggees::{self, Debuggee, JavaFrame, Place, Stored};
 use crate::deoptimization::{Blueprint, Rebuilt};
 
 enum Reading {
     Value(Value),
-    /// The local is a virtual object, of the frame whose outermost method has this height.
-    Virtual(Blueprint, usize),
+    Virtual(Unmade),
 }
 
 /// `ty` is a type of the operand stack.
@@ -42,28 +41,93 @@ fn read_with(
     check: impl Fn(&JavaFrame) -> Outcome,
 ) -> Outcome<Value> {
     loop {
-        let (reading, changes) = with_target(thread, object, |target| {
+        let reading = with_target(thread, object, |target| {
             target.require_rest()?;
-            check(&target.frame(depth)?.0)?;
-            Ok((read(target, depth, slot, ty)?, debuggees::table().changes_of_suspension))
+            check(&target.frame(depth)?.0).and_then(|()| read(target, depth, slot, ty))
         })?;
-        let (blueprint, base) = match reading {
+        match reading {
+            Reading::Value(Value::Reference(Some(found))) => return Ok(snapshot(thread, found).into()),
             Reading::Value(value) => return Ok(value),
-            Reading::Virtual(blueprint, base) => (blueprint, base),
-        };
-        let objects = blueprint.build(thread).map_err(|_| Refusal::OutOfMemory)?;
+            Reading::Virtual(unmade) => unmade.make(thread, object)?,
+        }
+    }
+}
+
+/// A value in a frame may be under construction, and must not change once a debugger has it.
+pub(super) fn snapshot(thread: &mut Thread, object: Object) -> Object {
+    if object.is_value() { object.copy(thread).unwrap_or(object) } else { object }
+}
+
+/// The virtual objects of a frame, which are yet to be rematerialized.
+struct Unmade {
+    blueprint: Blueprint,
+    /// The height of the frame's outermost method.
+    base: usize,
+    changes_of_suspension: u64,
+}
+
+impl Unmade {
+    fn make(self, thread: &mut Thread, object: &Object) -> Outcome {
+        let objects = self.blueprint.build(thread).map_err(|_| Refusal::OutOfMemory)?;
         let stored: Option<Vec<_>> = objects.into_iter().map(|it| Stored::new(&Value::Reference(it))).collect();
         with_target(thread, object, |target| {
             let mut table = debuggees::table();
             // Otherwise the frame may have gone on meanwhile.
-            if table.changes_of_suspension == changes {
-                table.of(target.identity).objects.entry(base).or_insert(stored.ok_or(Refusal::OutOfMemory)?);
+            if table.changes_of_suspension == self.changes_of_suspension {
+                table.of(target.identity).objects.entry(self.base).or_insert(stored.ok_or(Refusal::OutOfMemory)?);
             }
             drop(table);
             target.refresh();
             Ok(())
-        })?;
+        })
     }
+}
+
+/// The objects of a compiled frame, if they have been rematerialized.
+fn made_objects(target: &Target, frame: CompiledFrame) -> Result<Vec<Value>, Unmade> {
+    let base = target.frames.len() - target.frames.partition_point(|it| it.fp <= frame.frame.fp());
+    let table = debuggees::table();
+    let made = table.by_id.get(&target.identity.id).and_then(|own| own.objects.get(&base));
+    let (made, changes_of_suspension) =
+        (made.map(|all| all.iter().map(|it| it.get(target.current)).collect()), table.changes_of_suspension);
+    drop(table);
+    made.ok_or_else(|| Unmade { blueprint: Blueprint::of(target.current, frame), base, changes_of_suspension })
+}
+
+/// The compiled frames that have virtual objects, each with the depth of its innermost method.
+fn frames_with_objects<'a>(target: &Target<'a>) -> impl Iterator<Item = (usize, CompiledFrame<'a>)> {
+    let innermost =
+        target.frames.iter().enumerate().filter(|&(depth, it)| depth == 0 || target.frames[depth - 1].fp != it.fp);
+    let compiled =
+        innermost.filter_map(
+            |(depth, it)| if let Place::Compiled(frame, Some(_)) = it.place { Some((depth, frame)) } else { None },
+        );
+    compiled.filter(|(_, frame)| {
+        frame.safepoint().state.is_some_and(|state| !frame.code.metadata.objects(state).is_empty())
+    })
+}
+
+/// Puts all the objects that scalar replacement has removed from a thread's frames on the heap. The thread must be
+/// suspended, or the current one.
+pub fn rematerialize(thread: &mut Thread, object: &Object) -> Outcome {
+    let unmade = with_target(thread, object, |target| {
+        target.require_rest()?;
+        Ok(frames_with_objects(target).filter_map(|it| made_objects(target, it.1).err()).collect::<Vec<_>>())
+    })?;
+    unmade.into_iter().try_for_each(|it| it.make(thread, object))
+}
+
+/// The monitors that such a thread would hold but for lock elision, each with the depth of its frame and its holds.
+pub fn elided_monitors(thread: &mut Thread, object: &Object) -> Outcome<Vec<(Object, usize, usize)>> {
+    rematerialize(thread, object)?;
+    with_target(thread, object, |target| {
+        let of_frame = |(depth, frame)| {
+            let made = made_objects(target, frame).unwrap_or_default().into_iter().map(Value::into_object);
+            let holds = made.zip(Blueprint::of(target.current, frame).lock_depths().collect::<Vec<_>>());
+            holds.filter(|it| it.1 > 0).filter_map(move |(monitor, holds)| Some((monitor?, depth, holds)))
+        };
+        Ok(frames_with_objects(target).flat_map(of_frame).collect())
+    })
 }
 
 fn read(target: &Target, depth: usize, slot: u16, ty: BasicType) -> Outcome<Reading> {
@@ -72,18 +136,16 @@ fn read(target: &Target, depth: usize, slot: u16, ty: BasicType) -> Outcome<Read
         Place::Interpreted(interpreted) => interpreted.slot(slot.into()).get(),
         Place::Compiled(_, None) => return Err(Refusal::OpaqueFrame),
         Place::Compiled(compiled, Some(scope)) => {
-            let table = debuggees::table();
-            let own = table.by_id.get(&target.identity.id);
-            if let Some(written) = own.and_then(|own| own.locals.get(&(height, slot))) {
-                return Ok(Reading::Value(written.get(thread)));
+            let written = |own: &Debuggee| own.locals.get(&(height, slot)).map(|it| it.get(thread));
+            if let Some(written) = debuggees::table().by_id.get(&target.identity.id).and_then(written) {
+                return Ok(Reading::Value(written));
             }
             match compiled.code.metadata.slots(&scope).iter().find(|it| it.0 == slot).ok_or(Refusal::InvalidSlot)?.1 {
                 Source::Object(_) if ty != BasicType::Reference => return Err(Refusal::TypeMismatch),
                 Source::Object(index) => {
-                    let base = target.frames.iter().filter(|it| it.fp > frame.fp).count();
-                    let built = own.and_then(|own| own.objects.get(&base)).map(|all| all[index as usize].get(thread));
+                    let made = made_objects(target, compiled);
                     return Ok(
-                        built.map_or_else(|| Reading::Virtual(Blueprint::of(thread, compiled), base), Reading::Value)
+                        made.map_or_else(Reading::Virtual, |mut all| Reading::Value(all.swap_remove(index as usize)))
                     );
                 }
                 source => Rebuilt::without_objects(compiled).bits(thread, source),

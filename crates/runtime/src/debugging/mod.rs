@@ -13,14 +13,18 @@ mod traps;
 
 pub(crate) use exceptions::{Reporting, before_unwinding, caught, end_lingering_traps, left_unseen, watches_unwinding};
 pub use exceptions::{forget_reported_exception, report_exceptions, throw_in};
-pub use locals::{local, receiver, set_local};
+pub use locals::{elided_monitors, local, receiver, rematerialize, set_local};
 pub use redirection::{force_return, pop_frame};
 pub use suspension::{is_suspended, resume, resume_virtual_threads, suspend, suspend_virtual_threads};
 pub use target::{is_alive, is_virtual, stack_trace, stack_traces};
-pub(crate) use tracing::{around_native, before_instruction, before_leaving, before_return, entered};
+pub(crate) use tracing::{
+    around_native, around_resolution, before_instruction, before_leaving, before_return, entered,
+};
 pub use tracing::{retrace, trace, unwatch_frames, watch_frame};
 pub(crate) use traps::Traps;
-pub use traps::{announce_native_field_use, clear_breakpoint, clear_breakpoints, set_breakpoint, set_watch};
+pub use traps::{
+    announce_native_field_use, clear_breakpoint, clear_breakpoints, clear_watches, set_breakpoint, set_watch,
+};
 
 pub use crate::debuggees::{Tracing, transitions};
 

@@ -54,7 +54,10 @@ pub fn force_return(thread: &mut Thread, object: &Object, value: &Value) -> Outc
     with_target(thread, object, |target| {
         target.require_rest()?;
         let method = target.frame(0)?.0.at.method;
-        require(method.code().is_some(), Refusal::OpaqueFrame)?;
+        // A strict field must be written before its constructor returns.
+        let leaves_strict_fields =
+            method.is_constructor() && method.holder().instance_fields().any(|it| it.is_strict());
+        require(method.code().is_some() && !leaves_strict_fields, Refusal::OpaqueFrame)?;
         let result = method.descriptor().result();
         let fits = !matches!(value, Value::Reference(Some(object)) if !is_assignable(object.class(), result));
         require(fits && result.basic_type().stack_type() == value.basic_type(), Refusal::TypeMismatch)?;

@@ -10,9 +10,10 @@ use mutator::{Object, Result, Thread, Value};
 use super::redirection::{return_if_due, rewind_if_due};
 use super::target::with_target;
 use super::{Outcome, Refusal, require, traps};
-use crate::debuggees::{self, Tracing, running_frames, transitions};
+use crate::debuggees::{self, Tracing, running_frames};
 use crate::events::{self, Event};
 use crate::exceptions::Throwing;
+use crate::{config, state_of};
 
 /// Sets what is traced in one thread, or else in all.
 pub fn trace(thread: &mut Thread, object: Option<&Object>, tracing: Tracing) -> Outcome {
@@ -32,7 +33,10 @@ pub fn trace(thread: &mut Thread, object: Option<&Object>, tracing: Tracing) -> 
 /// Sets anew what is traced in each thread that has had requests, by its id.
 pub fn retrace(thread: &mut Thread, tracing_of: impl Fn(i64) -> Tracing) {
     let world = thread.stop_the_world();
-    debuggees::table().by_id.iter_mut().for_each(|(&id, debuggee)| debuggee.tracing = tracing_of(id));
+    let ids: Vec<_> = debuggees::table().by_id.keys().copied().collect();
+    for (id, tracing) in ids.into_iter().map(|id| (id, tracing_of(id))) {
+        debuggees::table().by_id.entry(id).or_default().tracing = tracing;
+    }
     world.threads().for_each(|other| debuggees::refresh(world.thread(), other));
 }
 
@@ -81,20 +85,50 @@ pub(super) fn is_redirected(thread: &mut Thread, frame: InterpretedFrame) -> boo
 pub(crate) fn before_instruction(thread: &mut Thread, frame: InterpretedFrame) -> Result<usize> {
     rewind_if_due(thread, frame);
     let at = activation(frame);
-    let steps: [&dyn Fn(&mut Thread); 4] = [
-        &|_| {},
-        &|thread| _ = own_tracing(thread).steps.then(|| events::announce(thread, Event::Stepped { at })),
-        &|thread| _ = traps::is_breakpoint(thread, at).then(|| events::announce(thread, Event::BreakpointHit { at })),
-        &|thread| traps::announce_field_use(thread, frame),
-    ];
-    for step in steps.iter().take(if transitions::is_under_way(thread) { 0 } else { steps.len() }) {
-        step(thread);
-        if is_redirected(thread, frame) {
-            return Ok(0);
-        }
+    if !thread.is_unsuspendible() && announce_instruction(thread, frame) {
+        return Ok(0);
     }
     thread.check_for_fault()?;
     Ok(at.method.code().expect("the frame has an instruction").bytecode[at.bci as usize].into())
+}
+
+/// Says whether the frame has been redirected.
+fn announce_instruction(thread: &mut Thread, frame: InterpretedFrame) -> bool {
+    let at = activation(frame);
+    let step = |thread: &mut Thread| {
+        if own_tracing(thread).steps && !state_of(thread).hides_steps.get() {
+            events::announce(thread, Event::Stepped { at });
+        }
+    };
+    let stop = |thread: &mut Thread| {
+        if traps::is_breakpoint(thread, at) {
+            state_of(thread).hides_steps.set(false);
+            events::announce(thread, Event::BreakpointHit { at });
+        }
+    };
+    let announcements: [&dyn Fn(&mut Thread); _] = [&step, &stop, &|thread| traps::announce_field_use(thread, frame)];
+    is_redirected(thread, frame)
+        || announcements.iter().any(|announce| {
+            announce(thread);
+            is_redirected(thread, frame)
+        })
+}
+
+/// Resolves the calling frame's instruction. Steps do not lead into the loading and linking that this takes. A frame
+/// that is redirected meanwhile does not go on with the instruction.
+#[inline]
+pub(crate) fn around_resolution(thread: &mut Thread, resolve: fn(&mut Thread) -> Result<usize>) -> Result<usize> {
+    if !config().code.is_debuggable {
+        return resolve(thread);
+    }
+    let (thread, own) = thread.split();
+    let outer = state_of(own).hides_steps.replace(own.head.tracing.dispatch_offset.get() != 0);
+    let site = resolve(thread);
+    state_of(own).hides_steps.set(outer);
+    if site.is_ok() && own.head.resume.pc.get() == 0 && own.head.tracing.dispatch_offset.get() != 0 {
+        is_redirected(thread, InterpretedFrame::calling(own));
+    }
+    site
 }
 
 /// [`TraceEntry`](vmdata::RuntimeCall::TraceEntry).

@@ -17,6 +17,7 @@ use mutator::thread::StoppedWorld;
 use mutator::{Object, Thread, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::locals::snapshot;
 use super::tracing::activation;
 use super::{Outcome, Refusal, require};
 use crate::events::{self, Event, EventKind, Listener};
@@ -108,12 +109,23 @@ pub fn set_watch(thread: &mut Thread, field: &Field, is_write: bool, is_on: bool
     } else {
         watches.remove(&key).ok_or(Refusal::NotFound)?;
     }
-    let names: Vec<_> = watches.values().cloned().collect();
     drop(watches);
+    apply_watches(&world);
+    Ok(())
+}
+
+/// Ends the watching of all writes, or of all reads.
+pub fn clear_watches(thread: &mut Thread, of_writes: bool) {
+    let world = thread.stop_the_world();
+    state().watches.lock().retain(|key, _| key.1 != of_writes);
+    apply_watches(&world);
+}
+
+fn apply_watches(world: &StoppedWorld) {
+    let names: Vec<_> = state().watches.lock().values().cloned().collect();
     state().has_watches.store(!names.is_empty(), Relaxed);
     traps::set_watched(names);
-    rearm(&world, world.classes().flat_map(Class::methods));
-    Ok(())
+    rearm(world, world.classes().flat_map(Class::methods));
 }
 
 fn rearm<'a>(world: &'a StoppedWorld, methods: impl Iterator<Item = &'a Method>) {
@@ -156,6 +168,7 @@ pub(super) fn announce_field_use(thread: &mut Thread, frame: InterpretedFrame) {
         let holder = (!is_static).then(|| Object::from_slot(thread, frame.slot(first - 1).as_ptr())).flatten();
         (holder, is_write.then(|| Value::from_bits(thread, field.basic_type(), frame.slot(first).get() as u64)))
     };
+    let holder = holder.map(|it| snapshot(thread, it));
     if field.flags.is_static() == is_static && (is_static || holder.is_some()) {
         events::announce(thread, Event::FieldUsed { at, field, holder: holder.as_ref(), value: value.as_ref() });
     }

@@ -68,6 +68,11 @@ impl Blueprint {
         Self(frame.code.metadata.objects(state).iter().map(plan).collect())
     }
 
+    /// For each object, how many holds of its monitor have been elided.
+    pub fn lock_depths(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|plan| if let Plan::New { lock_depth, .. } = *plan { lock_depth as usize } else { 0 })
+    }
+
     /// Makes the objects, and leaves them unlocked.
     pub fn build(&self, thread: &mut Thread) -> Result<Vec<Option<Object>>> {
         let allocate = |plan: &Plan| match plan {
@@ -110,10 +115,8 @@ impl<'a> Rebuilt<'a> {
         let build =
             |thread: &mut Thread| collection::urgently(thread, Urgency::Frame, |thread| blueprint.build(thread));
         let objects = early.map_or_else(|| build(thread), Ok)?;
-        for (built, plan) in objects.iter().zip(&blueprint.0) {
-            if let (Some(built), &Plan::New { lock_depth, .. }) = (built, plan) {
-                (0..lock_depth).try_for_each(|_| sync::enter(thread, built))?;
-            }
+        for (built, depth) in objects.iter().zip(blueprint.lock_depths()) {
+            built.iter().try_for_each(|built| (0..depth).try_for_each(|_| sync::enter(thread, built)))?;
         }
         Ok(Self { frame, objects })
     }
