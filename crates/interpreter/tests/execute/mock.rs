@@ -75,6 +75,7 @@ impl Vm {
         };
         let model = ObjectModel::new(header, references);
         let config = Config {
+            is_debuggable: false,
             model,
             barrier,
             features,

@@ -158,8 +158,10 @@ pub struct Tool {
     pub(super) threads: Mutex<rank::Leaf, FxHashMap<i64, OfThread>>,
     pub(super) native_prefixes: Mutex<rank::Leaf, Vec<Vec<u8>>>,
     /// By the identity hash of the object.
-    pub(super) tags: Mutex<rank::Tags, FxHashMap<u32, SmallVec<[(Tagged, i64); 1]>>>,
+    pub(super) tags: Mutex<rank::Tags, FxHashMap<u32, Tags>>,
 }
+
+type Tags = SmallVec<[(Tagged, i64); 1]>;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct OfThread {
