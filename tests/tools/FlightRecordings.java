@@ -46,6 +46,13 @@ public class FlightRecordings {
         static final EventType TYPE = EventType.getEventType(Late.class);
     }
 
+    @Name("Early")
+    static class Early extends Event {
+        static {
+            new Early().commit();
+        }
+    }
+
     @Name("Unlisted")
     @Registered(false)
     static class Unlisted extends Event {}
@@ -134,6 +141,16 @@ public class FlightRecordings {
         Check.equal("text", recorded.in("write", "jdk.MethodTrace").getString("method.name"));
     }
 
+    static void initializersAndUnusualFilters() throws Throwable {
+        Recording recording = new Recording();
+        recording.enable("jdk.MethodTrace").with("filter", "::isEnabled");
+        recording.enable("jdk.MethodTiming").with("filter", "java.lang.Object::toString;java.lang.String::length").with("period", "endChunk");
+        Recorded recorded = Recorded.of(recording, () -> new Early().toString().length());
+        Check.equal(1, recorded.all("Early").size());
+        Check.equal(List.of("toString"), recorded.all("jdk.MethodTiming").stream().map(it -> it.getString("method.name")).toList());
+        Check.that(recorded.first("jdk.MethodTiming").getLong("invocations") > 0, "it was called");
+    }
+
     static void chunksLoseNothing() throws Throwable {
         int each = 30_000;
         Recorded recorded = Recorded.of(new Recording(), () -> {
@@ -181,6 +198,7 @@ public class FlightRecordings {
         sell(0, "with no recording");
         fieldsThreadsAndTraces();
         settingsPeriodicAndDynamicEvents();
+        initializersAndUnusualFilters();
         chunksLoseNothing();
         memoryKeepsTheNewest();
         streams();

@@ -41,11 +41,12 @@ public class LateAgents {
             Check.equal(42, Check.thrown(AgentInitializationException.class, () -> vm.loadAgentPath(library, "fail")).returnValue());
             Check.contains("absent.so", Check.thrown(AgentLoadException.class, () -> vm.loadAgentPath("/absent.so")).getMessage());
             vm.loadAgentPath(library, "a=b");
+            vm.loadAgentPath(library);
             vm.loadAgent(jar, "c");
             Child.output(0, new ProcessBuilder(System.getProperty("java.home") + "/bin/jcmd", vm.id(), "JVMTI.data_dump").start());
         };
         String output = run(loadBoth);
-        for (String part : new String[] {"native agent with a=b, steps 0", "Java agent with c", "asked for data", "unloaded",
+        for (String part : new String[] {"native agent with a=b, steps 0", "native agent with , steps 0", "Java agent with c", "asked for data", "unloaded",
                 "WARNING: A JVM TI agent has been loaded dynamically", "WARNING: A Java agent has been loaded dynamically"}) {
             Check.contains(part, output);
         }

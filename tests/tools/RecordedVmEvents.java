@@ -127,6 +127,28 @@ public class RecordedVmEvents {
         Check.that(loaded > 500 && loaded <= ManagementFactory.getClassLoadingMXBean().getTotalLoadedClassCount(), loaded + " classes");
     }
 
+    static void parkBeneath(int depth, int path) {
+        if (depth == 0) {
+            LockSupport.unpark(Thread.currentThread());
+            LockSupport.park();
+        } else if (path % 2 == 0) {
+            parkBeneath(depth - 1, path / 2);
+        } else {
+            parkBeneath(depth - 1, path / 2);
+        }
+    }
+
+    static void aBurstLosesNothing() throws Throwable {
+        Recording recording = new Recording();
+        recording.enable("jdk.ThreadPark").withoutThreshold();
+        Recorded recorded = Recorded.of(recording, () -> {
+            for (int i = 0; i < 60_000; i++) {
+                parkBeneath(20, i % 100);
+            }
+        });
+        Check.equal(60_000, recorded.all("jdk.ThreadPark").stream().filter(it -> it.getThread().getJavaName().equals("main")).count());
+    }
+
     public static void main(String[] args) throws Throwable {
         Recording recording = new Recording();
         String types = """
@@ -141,6 +163,7 @@ public class RecordedVmEvents {
         checkWaits(recorded);
         checkHeap(recorded);
         checkTheRest(recorded);
+        aBurstLosesNothing();
         Check.done();
     }
 }

@@ -37,8 +37,8 @@ impl ClassSource for Jdk {
         recorder::amend(thread, class)
     }
 
-    fn finish_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()> {
-        recorder::note_initialized(thread, class)
+    fn begin_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()> {
+        recorder::note_initializing(thread, class)
     }
 
     fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()> {

@@ -26,6 +26,12 @@ pub fn create(path: &Path, overwrites: bool) -> io::Result<File> {
     Ok(file)
 }
 
+/// Removes a file that could not be completed, which gives a full disk its room back. Says whether it did: a pipe or a
+/// device stays.
+pub fn discard(file: &File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file()) && std::fs::remove_file(path).is_ok()
+}
+
 /// The error as the C library words it, without its number.
 pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();

@@ -35,7 +35,12 @@ impl Buffer {
 
     /// The memory that it keeps, as if it shared no constant with another buffer.
     pub(crate) fn weight(&self) -> usize {
-        self.events.len() + self.weight_of_constants
+        self.own_weight() + self.weight_of_constants
+    }
+
+    /// The memory that it takes without its constants.
+    pub(crate) fn own_weight(&self) -> usize {
+        self.events.len() + self.constants.len() * size_of::<(Key, Constant)>()
     }
 }
 

@@ -9,8 +9,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::buffer::Buffer;
+use crate::constant::Key;
 
 /// A thread's buffer is also full when, with its constants, it weighs this many times the size for events.
 const WEIGHT_FACTOR: usize = 8;
@@ -26,8 +28,36 @@ pub struct Storage {
 #[derive(Default)]
 struct Queue {
     buffers: VecDeque<Buffer>,
+    /// How many of the buffers have each constant. Its weight counts once.
+    holders: FxHashMap<Key, u32>,
     weight: usize,
     dropped_bytes: usize,
+}
+
+impl Queue {
+    fn push(&mut self, buffer: Buffer) {
+        self.weight += buffer.own_weight();
+        for (&key, constant) in &buffer.constants {
+            let holders = self.holders.entry(key).or_default();
+            self.weight += if *holders == 0 { constant.weight() } else { 0 };
+            *holders += 1;
+        }
+        self.buffers.push_back(buffer);
+    }
+
+    fn drop_oldest(&mut self) {
+        let Some(oldest) = self.buffers.pop_front() else { return };
+        self.weight -= oldest.own_weight();
+        self.dropped_bytes += oldest.events.len();
+        for (key, constant) in &oldest.constants {
+            let holders = self.holders.get_mut(key).expect("the buffer was counted");
+            *holders -= 1;
+            if *holders == 0 {
+                self.holders.remove(key);
+                self.weight -= constant.weight();
+            }
+        }
+    }
 }
 
 /// Its lock is contended only while all buffers are taken.
@@ -52,12 +82,9 @@ impl Storage {
         // The thread's lock is kept, so that `take_all` finds the events in one place or the other.
         let (mut queue, capacity) = (self.queue.lock(), self.capacity.load(Relaxed));
         buffer.events.shrink_to_fit();
-        queue.weight += buffer.weight();
-        queue.buffers.push_back(std::mem::take(&mut *buffer));
+        queue.push(std::mem::take(&mut *buffer));
         while queue.weight > capacity && queue.buffers.len() > 1 {
-            let oldest = queue.buffers.pop_front().expect("there are several");
-            queue.weight -= oldest.weight();
-            queue.dropped_bytes += oldest.events.len();
+            queue.drop_oldest();
         }
         queue.weight > capacity / 8
     }
@@ -65,6 +92,7 @@ impl Storage {
     pub fn take_full(&self) -> Vec<Buffer> {
         let mut queue = self.queue.lock();
         queue.weight = 0;
+        queue.holders.clear();
         std::mem::take(&mut queue.buffers).into()
     }
 
@@ -97,5 +125,13 @@ mod tests {
         let kept: Vec<u8> = storage.take_all().into_iter().flat_map(|buffer| buffer.events).collect();
         assert_eq!((kept, storage.take_dropped_bytes()), ((60..105).collect(), 60));
         assert!(storage.take_all().is_empty());
+    }
+
+    #[test]
+    fn a_constant_that_buffers_share_counts_once() {
+        let storage = Storage { capacity: 2000.into(), thread_buffer_bytes: 1.into(), ..Storage::default() };
+        let (own, shared) = (storage.new_thread_buffer(), crate::Constant::new((1, 1), vec![0; 1000], Vec::new()));
+        (0..30).for_each(|event| _ = storage.write(&own, |buffer| buffer.add(&[event], [shared.clone()])));
+        assert_eq!((storage.take_all().len(), storage.take_dropped_bytes()), (30, 0));
     }
 }

@@ -6,6 +6,7 @@ use code::frames::{Activation, Frame, FrameKind, activations_in};
 use metadata::Annotations;
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Raw, Thread, ThreadData, holds};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::stack::{Trace, max_trace_depth};
 use crate::suspension::{Chunk, inspect_suspended};
@@ -61,11 +62,16 @@ pub struct Stack {
 
 impl Stack {
     pub fn of_platform_thread(current: &Thread, stopped: &ThreadData) -> Self {
+        Self::top_of_platform_thread(current, stopped, usize::MAX)
+    }
+
+    /// It has all monitors, but may end after `depth` methods.
+    pub fn top_of_platform_thread(current: &Thread, stopped: &ThreadData, depth: usize) -> Self {
         let continuations = mounts(stopped).borrow();
         let mounted = continuations.iter().find(|mount| mount.is_virtual_thread);
         let (entry, count) = mounted.map_or((0, usize::MAX), |mount| (mount.exit_fp, mount.outer_holds));
         let frames = Frame::walk(stopped).skip_while(|(frame, _)| frame.fp() < entry);
-        Self::new(current, frames, holds::holds_of(current, stopped, 0..count), None)
+        Self::new(current, frames, holds::holds_of(current, stopped, 0..count), None, depth)
     }
 
     /// `None` if the thread is not virtual, has not begun to run, or has ended.
@@ -73,7 +79,7 @@ impl Stack {
         let current = world.thread();
         let continuation = virtual_threads::of_virtual_thread(thread_object)?;
         let suspended = inspect_suspended(current, &continuation, |frames, holds, unfinished| {
-            Self::new(current, frames, holds, unfinished.monitor().cloned())
+            Self::new(current, frames, holds, unfinished.monitor().cloned(), usize::MAX)
         });
         let mounted_on = |carrier: &ThreadData| {
             let continuations = mounts(carrier).borrow();
@@ -86,6 +92,7 @@ impl Stack {
                 frames,
                 holds::holds_of(current, carrier, outer_holds..usize::MAX),
                 awaited.map(|it| it.1),
+                usize::MAX,
             ))
         };
         suspended.or_else(|| world.threads().find_map(mounted_on))
@@ -96,15 +103,21 @@ impl Stack {
         walk: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)>,
         monitors: Vec<Object>,
         awaited: Option<Object>,
+        depth: usize,
     ) -> Self {
+        let by_address: FxHashMap<_, _> =
+            monitors.iter().map(|object| (object.raw(current).address(), object)).collect();
         let (mut trace, mut taken) = (Trace::default(), Vec::new());
         for (_, frame) in walk {
+            if taken.len() >= depth {
+                break;
+            }
+
             frames::inspect(frame, |activation, locked, local| {
                 if !is_switch(activation.method) {
                     let candidates =
                         (!monitors.is_empty()).then(|| block_lock_locals(activation).map(local).chain([locked]));
-                    let held =
-                        |candidate| monitors.iter().find(|object| object.raw(current).address() == candidate).cloned();
+                    let held = |candidate| by_address.get(&candidate).copied().cloned();
                     trace.push(current, activation);
                     taken.push(candidates.into_iter().flatten().filter_map(held).collect());
                 }
@@ -123,6 +136,13 @@ impl Stack {
         let all = self.trace.iter().zip(self.taken.iter().map(Vec::as_slice));
         let most = if self.is_abridged { max_trace_depth() } else { usize::MAX };
         all.filter(|(activation, _)| !self.is_abridged || !activation.method.is_hidden()).take(most)
+    }
+
+    /// The monitors that none of the innermost `depth` frames took.
+    pub fn monitors_beyond(&self, current: &Thread, depth: usize) -> Vec<&Object> {
+        let address = |object: &Object| object.raw(current).address();
+        let taken: FxHashSet<_> = self.frames().take(depth).flat_map(|frame| frame.1).map(address).collect();
+        self.monitors.iter().filter(|lock| !taken.contains(&address(lock))).collect()
     }
 
     pub fn activations(&self) -> impl Iterator<Item = Activation<'_>> {

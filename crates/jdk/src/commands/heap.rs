@@ -66,7 +66,9 @@ pub fn save(thread: &mut Thread, path: &Path, overwrites: bool, make: impl FnOnc
     let describe = |error| format!("Unable to write {}: {}", path.display(), reason(&error));
     let mut file = thread.blocking(|| private_files::create(path, overwrites)).map_err(describe)?;
     let text = make(thread);
-    thread.blocking(|| file.write_all(text.as_bytes())).map_err(describe)?;
+    thread
+        .blocking(|| file.write_all(text.as_bytes()).inspect_err(|_| _ = private_files::discard(&file, path)))
+        .map_err(describe)?;
     Ok(format!("Created {}\n", path.display()))
 }
 

@@ -60,7 +60,7 @@ impl Display for Written {
 }
 
 impl Request<'_> {
-    /// A file that cannot be completed is removed, which gives a full disk its room back.
+    /// A file that cannot be completed is removed.
     pub fn write(&self, thread: &mut Thread) -> Result<Written, String> {
         let (start, path) = (Instant::now(), self.path);
         // Opening a pipe waits for its reader.
@@ -70,9 +70,7 @@ impl Request<'_> {
         match self.write_to(thread, &mut file) {
             Ok(cut_arrays) => Ok(Written { bytes: file.bytes, time: start.elapsed(), cut_arrays }),
             Err(error) => {
-                let is_removed =
-                    file.file.metadata().is_ok_and(|it| it.is_file()) && std::fs::remove_file(path).is_ok();
-                let fate = if is_removed { ". It has been removed" } else { "" };
+                let fate = if private_files::discard(&file.file, path) { ". It has been removed" } else { "" };
                 Err(format!("Dump file is incomplete: {}{fate}", reason(&error)))
             }
         }

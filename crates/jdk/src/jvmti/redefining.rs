@@ -41,7 +41,7 @@ fn change(thread: &mut Thread, given: Vec<(Reference, Option<&[u8]>)>) -> Outcom
         versions.push(new_version(thread, class, file.bytes())?);
         files.push(file);
     }
-    install_versions(thread, &versions);
+    install_versions(&thread.stop_the_world(), &versions);
     files.into_iter().for_each(NewFile::accept);
     Ok(())
 }

@@ -40,8 +40,16 @@ pub struct Changes {
     pub was_offered: bool,
     /// Whether the methods that it has as an event class record.
     pub is_instrumented: bool,
-    /// While some of its methods are traced, its file without that.
-    pub untraced_file: Option<Vec<u8>>,
+    /// The files that method tracing has made, each with the one that it was made from. Threads may race to make
+    /// versions, so the last need not be the one in use.
+    pub traced_files: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Changes {
+    /// What a version's file was before method tracing rewrote it, if it did.
+    pub fn untraced_file(&self, version: &Class) -> Option<&[u8]> {
+        self.traced_files.iter().rfind(|(traced, _)| traced == version.file_bytes()).map(|(_, untraced)| &untraced[..])
+    }
 }
 
 /// Only its classes own it, so it is gone before another loader can get its loader's address.

@@ -70,6 +70,8 @@ impl Wanted {
             "stackTrace": trace.as_ref(),
         ];
         let record = recorder().encoder.event(self.kind, &common, fields);
-        threads::write(thread, |buffer| buffer.add(&record.bytes, record.constants));
+        if threads::write(thread, |buffer| buffer.add(&record.bytes, record.constants)) {
+            recorder().writer.get().inspect(|writer| writer.unpark());
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The subclasses of `Event`. Each gets the fields and the empty methods that recording needs when it is defined, since
 //! a later version cannot add members. The library fills those methods in once a recording enables the event.
 //!
-//! A class registers itself when it is initialized. Until the library is in use that is deferred, so a program that
+//! A class registers itself before its initializer runs. Until the library is in use that is deferred, so a program that
 //! only declares events loads nothing of the recorder.
 
 use std::sync::LazyLock;
@@ -60,7 +60,7 @@ fn extends(class: &Class, base: &str) -> bool {
 pub fn extend(class: &NewClass) -> Option<Vec<u8>> {
     let file = class.file;
     let is_public_base = file.name == PUBLIC_BASE && class.loader.is_boot();
-    if !extends(class.superclass, BASE) || file.flags.contains(ClassFlags::ABSTRACT) && !is_public_base {
+    if !extends(class.superclass?, BASE) || file.flags.contains(ClassFlags::ABSTRACT) && !is_public_base {
         return None;
     }
     let mut editor = Editor::new(file, class.bytes).ok()?;
@@ -108,7 +108,7 @@ fn registers_itself(class: &Class) -> bool {
         && class.ancestry().find_map(says) != Some(false)
 }
 
-pub fn note_initialized(thread: &mut Thread, class: &Class) -> Result<()> {
+pub fn note_initializing(thread: &mut Thread, class: &Class) -> Result<()> {
     if !registers_itself(class) {
         return Ok(());
     }

@@ -27,6 +27,8 @@ metadata::known_classes! {
 /// Keeps the ids of traced methods apart from those of other constants.
 const FIRST_CLASS_ID: u64 = 1 << 30;
 const INDEX_BITS: u32 = 16;
+/// Of one class: the file in use, and those of versions that are yet to be installed.
+const MOST_TRACED_FILES: usize = 8;
 
 /// What is left out matches anything.
 struct Filter {
@@ -73,8 +75,10 @@ fn is_traced(class: &Class) -> bool {
     TRACED.lock().contains_key(&class_id(class))
 }
 
+/// The recorder's own classes are left out, as tracing runs them.
 fn is_selected(class: &Class) -> bool {
-    !class.is_hidden && class.methods().iter().any(|method| modification(method) != 0)
+    let is_own = class.loader().is_boot() && class.module().name.as_deref() == Some("jdk.jfr");
+    !class.is_hidden && !is_own && class.methods().iter().any(|method| modification(method) != 0)
 }
 
 /// Answers the ids of the classes that have been rewritten.
@@ -105,7 +109,14 @@ pub fn set_filters(
     });
     let changed: Vec<&Class> = mirrors.iter().chain(&traced).map(Class::of_mirror).collect();
     retransformation::retransform(thread, &changed);
-    Object::new_primitive_array(thread, &changed.iter().map(|class| class_id(class) as i64).collect::<Vec<_>>())
+    let ids: Vec<_> =
+        changed.iter().filter(|class| is_rewritten(thread, class)).map(|class| class_id(class) as i64).collect();
+    Object::new_primitive_array(thread, &ids)
+}
+
+/// The library refuses to rewrite some methods. Their timers must not be published, as they would stay at zero.
+fn is_rewritten(thread: &Thread, class: &Class) -> bool {
+    classes::entry(class).changes.lock().untraced_file(class.latest(thread)).is_some()
 }
 
 struct NewClasses;
@@ -123,8 +134,10 @@ impl Listener for NewClasses {
             && is_selected(class)
         {
             retransformation::retransform(thread, &[class]);
-            // Its timers then go unreported, which is no reason for the class to fail.
-            _ = upcalls::PUBLISH.call(thread, arguments![class_id(class) as i64]);
+            if is_rewritten(thread, class) {
+                // Its timers then go unreported, which is no reason for the class to fail.
+                _ = upcalls::PUBLISH.call(thread, arguments![class_id(class) as i64]);
+            }
         }
     }
 }
@@ -158,7 +171,10 @@ pub fn instrument(thread: &mut Thread, class: &Class, file: &[u8]) -> Result<Opt
     let changed = upcalls::INSTRUMENT.call(thread, arguments);
     IS_REWRITING.set(was_rewriting);
     let changed = changed?.into_object().map(|bytes| bytes.to_bytes());
-    classes::entry(class).changes.lock().untraced_file = changed.is_some().then(|| file.to_vec());
+    let files = &mut classes::entry(class).changes.lock().traced_files;
+    let is_unused = |(traced, _): &(Vec<u8>, _)| traced != class.latest(thread).file_bytes();
+    files.iter().position(is_unused).filter(|_| files.len() >= MOST_TRACED_FILES).map(|oldest| files.remove(oldest));
+    files.extend(changed.clone().map(|traced| (traced, file.to_vec())));
     Ok(changed)
 }
 

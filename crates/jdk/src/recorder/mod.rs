@@ -25,7 +25,7 @@ mod string_pool;
 mod threads;
 mod traces;
 
-pub use event_classes::note_initialized;
+pub use event_classes::note_initializing;
 use mutator::{Result, Thread};
 pub use natives::find_native;
 pub use output::end;

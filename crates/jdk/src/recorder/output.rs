@@ -1,7 +1,8 @@
 //! Where events go: to the chunk that the library has named, or nowhere but the buffers while it has named none.
 //!
-//! There is no thread for writing. The library's periodic thread does it, and so does any thread that finds the buffers
-//! filling up as it commits an event in Java. Files are written, and their lock is taken, only in the safe state.
+//! The library's periodic thread writes them, and so does any thread that finds the buffers filling up as it commits an
+//! event in Java. One that commits an event of the VM cannot wait, and wakes the *writer*. Files are written, and their
+//! lock is taken, only in the safe state or by that thread, which the VM does not know.
 
 use std::io;
 use std::path::PathBuf;
@@ -33,13 +34,28 @@ static CHUNK_BYTES: AtomicU64 = AtomicU64::new(0);
 /// The size from which the library should start another chunk.
 pub static ROTATION_BYTES: AtomicU64 = AtomicU64::new(u64::MAX);
 
+fn locked<R>(action: impl FnOnce(&mut Output) -> R) -> R {
+    let mut output = OUTPUT.lock();
+    let result = action(&mut output);
+    CHUNK_BYTES.store(output.chunk.as_ref().map_or(0, Chunk::size), Relaxed);
+    result
+}
+
 fn with_output<R: Send>(thread: &mut Thread, action: impl FnOnce(&mut Output) -> R + Send) -> R {
-    thread.blocking(|| {
-        let mut output = OUTPUT.lock();
-        let result = action(&mut output);
-        CHUNK_BYTES.store(output.chunk.as_ref().map_or(0, Chunk::size), Relaxed);
-        result
-    })
+    thread.blocking(|| locked(action))
+}
+
+/// If the system has no thread for it, bursts of events are lost, and that is reported.
+fn start_writer() {
+    let write = || loop {
+        std::thread::park();
+        locked(Output::write_full_buffers);
+    };
+    if recorder().writer.get().is_none()
+        && let Ok(writer) = std::thread::Builder::new().name("JFR Writer".into()).spawn(write)
+    {
+        recorder().writer.get_or_init(|| writer.thread().clone());
+    }
 }
 
 /// The time of day, which never repeats or goes back, since the library orders chunks by it.
@@ -66,6 +82,12 @@ impl Output {
         self.chunk.as_mut().map_or(Ok(()), |chunk| chunk.write(&take(), now()))
     }
 
+    fn write_full_buffers(&mut self) {
+        if let failed @ Err(_) = self.write(|| recorder().storage.take_full()) {
+            self.report(failed);
+        }
+    }
+
     /// Ends the open chunk, and starts the next at the same moment.
     fn switch_to(&mut self, path: Option<PathBuf>) {
         let recorder = recorder();
@@ -90,6 +112,7 @@ impl Output {
 pub fn begin_recording(thread: &mut Thread) {
     string_pool::start_generation(thread);
     with_output(thread, |output| {
+        start_writer();
         recorder().storage.take_all();
         recorder().sessions.fetch_add(1, Relaxed);
         recorder().is_recording.store(true, Relaxed);
@@ -146,11 +169,7 @@ pub fn flush(thread: &mut Thread) {
 /// Writes the buffers that are full, if a chunk is open.
 pub fn write_full_buffers(thread: &mut Thread) {
     if CHUNK_BYTES.load(Relaxed) != 0 {
-        with_output(thread, |output| {
-            if let failed @ Err(_) = output.write(|| recorder().storage.take_full()) {
-                output.report(failed);
-            }
-        });
+        with_output(thread, Output::write_full_buffers);
     }
 }
 

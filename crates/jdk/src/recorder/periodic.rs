@@ -42,7 +42,7 @@ pub fn emit(thread: &mut Thread, name: &str, ticks: u64) -> Option<()> {
     let event = Wanted::at(name, ticks)?;
     match name {
         "jdk.ThreadDump" => {
-            let dump = thread_dump::text(thread, thread_dump::Details::default());
+            let dump = thread_dump::text_of_platform_threads(thread);
             event.commit_for_vm(thread, &fields!["result": &dump]);
         }
         "jdk.ThreadAllocationStatistics" => allocation_of_threads(thread, event),

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use metadata::Class;
 use mutator::Thread;
 use runtime::loading::NewClass;
-use runtime::redefinition::{install_versions, new_version};
+use runtime::redefinition::{KeepLatest, install_versions, new_version};
 
 use super::{classes, log};
 
@@ -21,16 +21,28 @@ pub fn original_of<'a>(class: &NewClass<'a>) -> Option<&'a Class> {
 /// A class that cannot be changed is reported, and stays as it is.
 pub fn retransform(thread: &mut Thread, classes: &[&Class]) {
     HAS_BEGUN.store(true, Release);
-    let mut versions = Vec::new();
+    while !try_retransforming(thread, classes) {}
+}
+
+/// It fails if an agent has redefined one of the classes meanwhile, whose change would be undone.
+fn try_retransforming(thread: &mut Thread, classes: &[&Class]) -> bool {
+    let (mut versions, mut sources) = (Vec::new(), Vec::new());
     for &class in classes {
-        let untraced = classes::entry(class).changes.lock().untraced_file.clone();
-        let file = untraced.unwrap_or_else(|| class.latest(thread).file_bytes().to_vec());
+        let source = class.keep_latest(thread);
+        let file = classes::entry(class).changes.lock().untraced_file(&source).unwrap_or(source.file_bytes()).to_vec();
+        sources.push(source);
         match new_version(thread, class, &file) {
             Ok(version) => versions.push(version),
             Err(refusal) => log::warn(format_args!("Could not instrument {class}: {refusal:?}")),
         }
     }
-    if !versions.is_empty() {
-        install_versions(thread, &versions);
+    if versions.is_empty() {
+        return true;
     }
+    let world = thread.stop_the_world();
+    let are_current = classes.iter().zip(&sources).all(|(class, source)| class.latest(world.thread()) == &**source);
+    if are_current {
+        install_versions(&world, &versions);
+    }
+    are_current
 }

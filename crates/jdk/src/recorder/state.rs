@@ -18,6 +18,8 @@ pub struct Recorder {
     pub storage: Storage,
     /// By the index of the type.
     settings: Box<[Settings]>,
+    /// The thread that writes full buffers when it is unparked.
+    pub writer: std::sync::OnceLock<std::thread::Thread>,
     pub is_recording: AtomicBool,
     /// How often recording has begun.
     pub sessions: AtomicU64,
@@ -44,6 +46,7 @@ pub fn recorder() -> &'static Recorder {
         let schema = jdk().resource(MODULE, METADATA).and_then(Schema::parse);
         let schema = schema.expect("this JDK describes its events in a known form");
         Recorder {
+            writer: std::sync::OnceLock::new(),
             settings: schema.types().iter().map(|_| Settings::default()).collect(),
             encoder: Encoder::new(schema),
             storage: Storage::default(),

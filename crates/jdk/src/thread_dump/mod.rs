@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use metadata::{Class, known};
 use mutator::thread::StoppedWorld;
-use mutator::{Object, Thread, ThreadData, ThreadStatus};
+use mutator::{Object, Thread, ThreadData, ThreadStatus, holds};
 use runtime::heap_walk::HeapWalk;
 use runtime::inspection::{self, Stack};
 use runtime::prelude::*;
 use runtime::{natives, stack, sync, virtual_threads};
-use rustc_hash::FxHashSet;
-pub use text::{Details, text};
+use rustc_hash::{FxHashMap, FxHashSet};
+pub use text::{Details, text, text_of_platform_threads};
 
 metadata::known_classes! {
     java_thread = "java/lang/Thread" {
@@ -97,11 +97,6 @@ impl ThreadState {
     pub fn is_parked(&self) -> bool {
         is_parked(self.status)
     }
-
-    /// Its own stack, and that of its virtual thread.
-    fn stacks(&self) -> impl Iterator<Item = &Stack> {
-        [&self.stack].into_iter().chain(self.mounted.iter().map(|mounted| &mounted.1))
-    }
 }
 
 pub fn is_parked(status: i32) -> bool {
@@ -113,28 +108,41 @@ pub fn synchronizer_owner(blocker: &Object) -> Option<Object> {
     synchronizer::CLASS.is_instance(blocker).then(|| blocker.reference(&synchronizer::OWNER))?
 }
 
-/// The state of every platform thread. Asking for synchronizers costs a search of the heap.
-pub fn capture(thread: &mut Thread, with_synchronizers: bool) -> Vec<ThreadState> {
+/// What is wanted of the platform threads. The world stands still for as long as that takes.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    /// The ids of the threads. `None` stands for all.
+    pub ids: Option<&'a FxHashSet<i64>>,
+    /// How many of its methods each stack has at least.
+    pub depth: usize,
+    /// They cost a search of the heap.
+    pub with_synchronizers: bool,
+}
+
+impl Query<'_> {
+    pub const ALL: Self = Self { ids: None, depth: usize::MAX, with_synchronizers: false };
+}
+
+pub fn capture(thread: &mut Thread, query: Query) -> Vec<ThreadState> {
     let world = thread.stop_the_world();
-    let found = Found::search(&world, with_synchronizers, false);
-    let mut states = platform_states(&world, &found, |_| true);
-    find_monitor_owners(&mut states);
+    let mut states = platform_states(&world, &Found::search(&world, query.with_synchronizers, false), query);
+    find_monitor_owners(&world, &mut states);
     states
 }
 
-/// The state of one platform thread, but for the owner of a monitor that it waits for.
 pub fn capture_one(thread: &mut Thread, target: &Object) -> Option<ThreadState> {
-    platform_states(&thread.stop_the_world(), &Found::default(), |object| object.is_same(target)).pop()
+    let ids = FxHashSet::from_iter([target.get(&known::thread::ID)]);
+    capture(thread, Query { ids: Some(&ids), ..Query::ALL }).pop()
 }
 
-/// As [`capture`], followed by the virtual threads that are not mounted and hold a monitor, a synchronizer that was asked
+/// Every platform thread, followed by the virtual threads that are not mounted and hold a monitor, a synchronizer that was asked
 /// for, or a lock that a listed thread waits for. The heap is searched for the first kind only if there is one.
 fn capture_with_virtual(thread: &mut Thread, with_synchronizers: bool) -> Vec<ThreadState> {
     let world = thread.stop_the_world();
     let found = Found::search(&world, with_synchronizers, virtual_threads::has_suspended_owners());
-    let mut states = platform_states(&world, &found, |_| true);
+    let mut states = platform_states(&world, &found, Query::ALL);
     let owners = states.iter().filter_map(|state| state.owner.clone());
-    let owners = owners.chain(found.synchronizers.iter().filter_map(synchronizer_owner));
+    let owners = owners.chain(found.synchronizers.values().flatten().filter_map(synchronizer_owner));
     let mut pending: Vec<_> = owners.chain(found.monitor_owners.iter().cloned()).collect();
     let address = |object: &Object| object.raw(world.thread()).address();
     let mut listed: FxHashSet<_> = states.iter().flat_map(ThreadState::threads).map(address).collect();
@@ -148,15 +156,15 @@ fn capture_with_virtual(thread: &mut Thread, with_synchronizers: bool) -> Vec<Th
         }
     }
     states[platform_threads..].sort_by_key(ThreadState::id);
-    find_monitor_owners(&mut states);
+    find_monitor_owners(&world, &mut states);
     states
 }
 
 /// What only a search of the heap finds.
 #[derive(Default)]
 struct Found {
-    /// The locks of `java.util.concurrent` that have an owner.
-    synchronizers: Vec<Object>,
+    /// The locks of `java.util.concurrent`, by the id of their owner.
+    synchronizers: FxHashMap<i64, Vec<Object>>,
     /// The virtual threads that hold monitors.
     monitor_owners: Vec<Object>,
 }
@@ -174,7 +182,9 @@ impl Found {
                         .and_then(|_| object.to_handle(world.thread()))
                 };
                 let holds_monitors = |it: &Object| inspection::is_suspended_with_monitors(it);
-                found.synchronizers.extend(as_instance(ownable).filter(|lock| synchronizer_owner(lock).is_some()));
+                if let Some((owner, lock)) = as_instance(ownable).and_then(|it| Some((synchronizer_owner(&it)?, it))) {
+                    found.synchronizers.entry(owner.get(&known::thread::ID)).or_default().push(lock);
+                }
                 found.monitor_owners.extend(as_instance(threads).filter(holds_monitors));
             });
         }
@@ -182,16 +192,16 @@ impl Found {
     }
 
     fn synchronizers_of(&self, owner: &Object) -> Vec<Object> {
-        let is_owned = |lock: &&Object| synchronizer_owner(lock).is_some_and(|it| it.is_same(owner));
-        self.synchronizers.iter().filter(is_owned).cloned().collect()
+        self.synchronizers.get(&owner.get(&known::thread::ID)).cloned().unwrap_or_default()
     }
 }
 
-fn platform_states(world: &StoppedWorld, found: &Found, is_wanted: impl Fn(&Object) -> bool) -> Vec<ThreadState> {
-    let (thread, waiters) = (world.thread(), sync::waiters(world));
+fn platform_states(world: &StoppedWorld, found: &Found, query: Query) -> Vec<ThreadState> {
+    let (thread, waiters) = (world.thread(), FxHashMap::from_iter(sync::waiters(world)));
+    let is_wanted = |object: &Object| query.ids.is_none_or(|ids| ids.contains(&object.get(&known::thread::ID)));
     let state_of = |stopped: &ThreadData| {
-        let object = thread.object_of(stopped.peer()).filter(&is_wanted)?;
-        let stack = Stack::of_platform_thread(thread, stopped);
+        let object = thread.object_of(stopped.peer()).filter(is_wanted)?;
+        let stack = Stack::top_of_platform_thread(thread, stopped, query.depth.max(1));
         let current = stopped.current.get(thread);
         let mounted = current.and_then(|it| Stack::of_virtual_thread(world, &it).map(|stack| (it, stack)));
         let status = object.reference(&known::thread::HOLDER)?.get(&known::thread_fields::STATUS);
@@ -205,7 +215,7 @@ fn platform_states(world: &StoppedWorld, found: &Found, is_wanted: impl Fn(&Obje
             synchronizers: found.synchronizers_of(&object),
             mounted_synchronizers: mounted.as_ref().map(|it| found.synchronizers_of(&it.0)).unwrap_or_default(),
             mounted,
-            awaited: waiters.iter().find(|(waiter, _)| *waiter == stopped.peer()).map(|(_, monitor)| monitor.clone()),
+            awaited: waiters.get(&stopped.peer()).cloned(),
             owner: None,
             blocked_count: stopped.usage.blocked_count.get(),
             waited_count: stopped.usage.waited_count.get(),
@@ -236,23 +246,39 @@ fn unmounted_state(world: &StoppedWorld, found: &Found, object: Object) -> Optio
     Some(state.with_park_blocker())
 }
 
-fn find_monitor_owners(states: &mut [ThreadState]) {
-    for index in 0..states.len() {
-        if let Some(monitor) = states[index].awaited.as_ref().filter(|_| !states[index].is_parked()) {
-            let holds = |stack: &Stack| stack.monitors.iter().any(|held| held.is_same(monitor));
-            let holder = states.iter().find(|other| other.stacks().any(holds));
-            states[index].owner = holder.map(|holder| holder.object.clone());
+/// The owner is a platform thread, or a virtual one that has a state.
+fn find_monitor_owners(world: &StoppedWorld, states: &mut [ThreadState]) {
+    let (thread, mut owners) = (world.thread(), FxHashMap::default());
+    let address = |object: &Object| object.raw(thread).address();
+    let monitor_of = |state: &ThreadState| state.awaited.as_ref().filter(|_| !state.is_parked()).map(address);
+    if states.iter().all(|state| monitor_of(state).is_none()) {
+        return;
+    }
+    for stopped in world.threads() {
+        for monitor in holds::holds_of(thread, stopped, 0..usize::MAX) {
+            owners.extend(thread.object_of(stopped.peer()).map(|owner| (address(&monitor), owner)));
+        }
+    }
+    for state in states.iter().filter(|state| state.native.is_none()) {
+        owners.extend(state.stack.monitors.iter().map(|monitor| (address(monitor), state.object.clone())));
+    }
+    for state in states {
+        if let Some(monitor) = monitor_of(state) {
+            state.owner = owners.get(&monitor).cloned();
         }
     }
 }
 
 /// The cycles of threads in which each waits for a lock of the next.
 pub fn deadlocks(states: &[ThreadState], with_synchronizers: bool) -> Vec<Vec<&ThreadState>> {
+    let id = |object: &Object| object.get::<i64>(&known::thread::ID);
+    let numbered = states.iter().enumerate().flat_map(|(index, state)| state.threads().map(move |it| (id(it), index)));
+    let index_of: FxHashMap<_, _> = numbered.collect();
     let next = |index: usize| {
         let state = &states[index];
         let counts = state.has_status(&[ThreadStatus::Blocked]) || with_synchronizers && state.is_parked();
         let owner = state.owner.as_ref().filter(|_| counts)?;
-        states.iter().position(|other| other.threads().any(|it| it.is_same(owner)))
+        index_of.get(&id(owner)).copied()
     };
     let (mut seen, mut cycles) = (vec![false; states.len()], Vec::new());
     for start in 0..states.len() {

@@ -12,7 +12,7 @@ use runtime::inspection::Stack;
 use runtime::prelude::*;
 use runtime::stack::{self, Activation};
 
-use super::{NativeThread, ThreadState, capture_with_virtual, deadlocks};
+use super::{NativeThread, Query, ThreadState, capture, capture_with_virtual, deadlocks};
 use crate::{VM_NAME, VM_VERSION};
 
 /// What `jstack -l` and `-e` add.
@@ -36,8 +36,18 @@ const WORDINGS: [(ThreadStatus, &str, &str, &str); 7] = [
 /// It runs no Java code and allocates no object, so it works in a full heap.
 pub fn text(thread: &mut Thread, details: Details) -> String {
     let states = capture_with_virtual(thread, details.synchronizers);
+    describe(thread, &states, details)
+}
+
+/// Without the virtual threads that are not mounted, which may be millions and take a search of the heap to find.
+pub fn text_of_platform_threads(thread: &mut Thread) -> String {
+    let states = capture(thread, Query::ALL);
+    describe(thread, &states, Details::default())
+}
+
+fn describe(thread: &Thread, states: &[ThreadState], details: Details) -> String {
     let mut dump = Dump { thread, details, text: String::new() };
-    dump.write(&states).expect("a string takes any text");
+    dump.write(states).expect("a string takes any text");
     dump.text
 }
 
@@ -122,9 +132,10 @@ impl Dump<'_> {
             locks.iter().try_for_each(|lock| self.write_lock("locked", lock))?;
         }
         // Native code has entered these, or their frames are too deep to be shown.
-        let shown = || stack.frames().take(stack::max_trace_depth()).flat_map(|frame| frame.1);
-        let mut others = stack.monitors.iter().filter(|lock| !shown().any(|it| it.is_same(lock)));
-        others.try_for_each(|lock| self.write_lock("locked", lock))
+        stack
+            .monitors_beyond(self.thread, stack::max_trace_depth())
+            .into_iter()
+            .try_for_each(|lock| self.write_lock("locked", lock))
     }
 
     fn write_lock(&mut self, how: &str, lock: &Object) -> Result {

@@ -124,7 +124,7 @@ pub(crate) fn derive<'a>(
         let interfaces = file.interfaces.iter().map(|&name| loader.resolve(thread, name)).collect::<Result<_>>()?;
         let superclass = file.super_name.map(|name| loader.resolve(thread, name)).transpose()?;
         let (ClassBytes::Permanent(bytes) | ClassBytes::Copied(bytes)) = bytes;
-        if let Some(superclass) = superclass.filter(|_| !definition.is_hidden)
+        if !definition.is_hidden
             && let Some(amended) =
                 runtime().library.amend(thread, &super::NewClass { loader, file, bytes, superclass })?
         {

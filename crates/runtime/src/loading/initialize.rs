@@ -187,15 +187,14 @@ impl Class {
             Ok(())
         };
         supertypes().map_err(|error| (error, false))?;
+        runtime().library.begin_initialization(thread, self).map_err(|error| (error, true))?;
         let initializer =
             self.declared_method(names::CLASS_INITIALIZER, Utf8::new("()V")).filter(|method| method.is_static());
         let own = initializer.map_or(Ok(Value::Void), |method| {
             let _timer = super::Phase::Initializing.begin();
             method.call(thread, &[])
         });
-        own.and_then(|_| self.check_strict_fields_are_set(thread))
-            .and_then(|()| runtime().library.finish_initialization(thread, self))
-            .map_err(|error| (error, true))
+        own.and_then(|_| self.check_strict_fields_are_set(thread)).map_err(|error| (error, true))
     }
 
     /// Initializes the superinterfaces that declare default methods, each after those that it extends.

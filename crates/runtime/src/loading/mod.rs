@@ -52,7 +52,7 @@ pub struct NewClass<'a> {
     pub loader: &'a Loader,
     pub file: &'a classfile::ClassFile<'a>,
     pub bytes: &'a [u8],
-    pub superclass: &'a Class,
+    pub superclass: Option<&'a Class>,
 }
 
 /// What loading needs of the JDK.
@@ -72,8 +72,8 @@ pub trait ClassSource {
     /// The VM's own changes to a class file, which depend on its superclass. It sees the files of new versions too.
     fn amend(&self, thread: &mut Thread, class: &NewClass) -> Result<Option<Vec<u8>>>;
 
-    /// A class's initializer has run, and other threads still wait for the class.
-    fn finish_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()>;
+    /// A class's supertypes are initialized, and its own initializer is about to run.
+    fn begin_initialization(&self, thread: &mut Thread, class: &Class) -> Result<()>;
 
     /// Verifies a class that has no stack maps to be checked against.
     fn verify_by_inference(&self, thread: &mut Thread, class: &Class) -> Result<()>;

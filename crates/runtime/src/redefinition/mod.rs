@@ -50,13 +50,12 @@ pub fn new_version(thread: &mut Thread, class: &Class, bytes: &[u8]) -> Result<V
 }
 
 /// Installs all the versions in one safepoint, and invalidates the compiled code that depends on their classes.
-pub fn install_versions(thread: &mut Thread, versions: &[Version]) {
-    let world = thread.stop_the_world();
-    versions.iter().for_each(|Version(version)| install(&world, version));
+pub fn install_versions(world: &StoppedWorld, versions: &[Version]) {
+    versions.iter().for_each(|Version(version)| install(world, version));
     let changed: FxHashSet<_> = versions.iter().map(|Version(version)| version.original()).collect();
     let is_changed = |method: &Method| changed.contains(method.holder().original());
-    dependencies::invalidate_code_of(&world, is_changed, format_args!("a class was redefined"));
-    discard_reflection_caches(&world, &changed);
+    dependencies::invalidate_code_of(world, is_changed, format_args!("a class was redefined"));
+    discard_reflection_caches(world, &changed);
     for Version(version) in versions {
         events::emit(world.thread(), Event::ClassRedefined { class: version.original() });
     }

@@ -11,11 +11,11 @@ use runtime::builtin;
 use runtime::natives::Builtin;
 use runtime::prelude::*;
 use runtime::threads::live_thread_objects;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::jvm;
 use crate::library::jdk;
-use crate::thread_dump::{self, ThreadState};
+use crate::thread_dump::{self, Query, ThreadState};
 
 metadata::known_classes! {
     thread_info = "java/lang/management/ThreadInfo" {
@@ -147,7 +147,7 @@ fn cpu_time<const ONLY_USER_MODE: bool>(thread: &mut Thread, ids: &[i64]) -> Vec
 }
 
 fn deadlocked(thread: &mut Thread, with_synchronizers: bool) -> Result<Option<Object>> {
-    let states = thread_dump::capture(thread, false);
+    let states = thread_dump::capture(thread, Query { depth: 0, ..Query::ALL });
     let stuck = thread_dump::deadlocks(&states, with_synchronizers).concat();
     (!stuck.is_empty())
         .then(|| known::thread::CLASS.array_of(thread, stuck, |_, state| Ok(state.object.clone())))
@@ -162,17 +162,21 @@ fn dump(
     with_synchronizers: bool,
     depth: i32,
 ) -> Result<Object> {
-    let states = thread_dump::capture(thread, with_synchronizers);
+    let (ids, depth) = (ids.map(|ids| ids.to_vec::<i64>()), depth.try_into().unwrap_or(usize::MAX));
+    let set = ids.as_ref().map(|ids| FxHashSet::from_iter(ids.iter().copied()));
+    // Only the whole stack tells which monitors no frame took.
+    let query = Query { ids: set.as_ref(), depth: if with_monitors { usize::MAX } else { depth }, with_synchronizers };
+    let states = thread_dump::capture(thread, query);
     let wanted: Vec<_> = match ids {
         Some(ids) => {
             let by_id: FxHashMap<_, _> = states.iter().map(|state| (state.id(), state)).collect();
-            ids.to_vec().iter().map(|id: &i64| by_id.get(id).copied()).collect()
+            ids.iter().map(|id| by_id.get(id).copied()).collect()
         }
         None => states.iter().map(Some).collect(),
     };
     let infos = thread_info::CLASS.new_array(thread, wanted.len())?;
     for (index, state) in wanted.into_iter().enumerate() {
-        let info = state.map(|state| new_info(thread, state, with_monitors, depth.try_into().unwrap_or(usize::MAX)));
+        let info = state.map(|state| new_info(thread, state, with_monitors, depth));
         infos.set_element(index, info.transpose()?.as_ref());
     }
     Ok(infos)
@@ -193,8 +197,7 @@ fn new_info(thread: &mut Thread, state: &ThreadState, with_monitors: bool, depth
     };
     let frames = stack.frames().take(depth).collect::<Vec<_>>();
     let in_frames = frames.iter().zip(0..).flat_map(|((_, locks), depth)| locks.iter().map(move |lock| (lock, depth)));
-    let is_in_a_frame = |lock: &Object| stack.frames().flat_map(|frame| frame.1).any(|it| it.is_same(lock));
-    let elsewhere = stack.monitors.iter().filter(|lock| !is_in_a_frame(lock)).map(|lock| (lock, -1));
+    let elsewhere = stack.monitors_beyond(thread, usize::MAX).into_iter().map(|lock| (lock, -1));
     let (monitors, depths): (Vec<_>, Vec<i32>) = in_frames.chain(elsewhere).filter(|_| with_monitors).unzip();
     let elements = jvm::new_elements(thread, frames.iter().map(|frame| frame.0).collect())?;
     let monitors = known::object::CLASS.array_of(thread, monitors, |_, lock| Ok(lock.clone()))?;
