@@ -39,8 +39,12 @@ metadata::known_classes! {
     }
 }
 
+/// About what starting allocates with `malloc`.
+const STARTING_C_HEAP_BYTES: usize = 720 << 10;
+
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(options: Options) -> SafeThread {
+    os::c_heap::grow_arena(STARTING_C_HEAP_BYTES);
     let jdk = Jdk::open(options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
     crash::install_handlers();
