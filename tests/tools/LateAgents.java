@@ -10,7 +10,7 @@ public class LateAgents {
         static void on_dump(jvmtiEnv *env) { SAY("asked for data"); }
 
         JNIEXPORT jint Agent_OnAttach(JavaVM *vm, char *options, void *reserved) {
-            if (!strcmp(options, "fail")) return 42;
+            if (!options || !*options) return 42;
             start(vm, (jvmtiCapabilities) {.can_tag_objects = 1, .can_suspend = 1}, (jvmtiEventCallbacks) {.DataDumpRequest = on_dump});
             ENABLE(DATA_DUMP_REQUEST);
             jvmtiCapabilities possible;
@@ -38,15 +38,15 @@ public class LateAgents {
         new JarOutputStream(Files.newOutputStream(Path.of(jar)), manifest).close();
 
         Action loadBoth = vm -> {
-            Check.equal(42, Check.thrown(AgentInitializationException.class, () -> vm.loadAgentPath(library, "fail")).returnValue());
+            Check.equal(42, Check.thrown(AgentInitializationException.class, () -> vm.loadAgentPath(library)).returnValue());
+            Check.thrown(AgentInitializationException.class, () -> vm.loadAgentLibrary("instrument"));
             Check.contains("absent.so", Check.thrown(AgentLoadException.class, () -> vm.loadAgentPath("/absent.so")).getMessage());
             vm.loadAgentPath(library, "a=b");
-            vm.loadAgentPath(library);
             vm.loadAgent(jar, "c");
             Child.output(0, new ProcessBuilder(System.getProperty("java.home") + "/bin/jcmd", vm.id(), "JVMTI.data_dump").start());
         };
         String output = run(loadBoth);
-        for (String part : new String[] {"native agent with a=b, steps 0", "native agent with , steps 0", "Java agent with c", "asked for data", "unloaded",
+        for (String part : new String[] {"native agent with a=b, steps 0", "Java agent with c", "asked for data", "unloaded",
                 "WARNING: A JVM TI agent has been loaded dynamically", "WARNING: A Java agent has been loaded dynamically"}) {
             Check.contains(part, output);
         }

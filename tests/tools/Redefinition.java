@@ -17,7 +17,8 @@ import java.util.function.*;
 /** What a redefinition may change, and what callers, reflection and old frames see afterwards. */
 public class Redefinition {
     public static void main(String[] args) throws Exception {
-        Redefiner.run(Program.class, "-XX:CompileThreshold=200");
+        // HotSpot's compiled code now and then runs an old version, so only its interpreter is a judge.
+        Redefiner.run(Program.class, System.getProperty("test.vm") == null ? "-XX:CompileThreshold=200" : "-Xint");
         Check.done();
     }
 

@@ -52,8 +52,10 @@ fn entry_of(agent: &Agent, names: &[&CStr]) -> Result<(SharedObject, impl FnOnce
     let function = names.iter().find_map(|name| library.symbol(name)).ok_or_else(missing)?;
     // SAFETY: that is the function's signature.
     let function = unsafe { transmute::<*mut c_void, Entry>(function.as_ptr()) };
-    let options = CString::new(agent.options.clone().unwrap_or_default()).map_err(|error| error.to_string())?;
-    Ok((library, move || function(JavaVm::get(), options.into_raw(), std::ptr::null_mut())))
+    let options = agent.options.clone().map(CString::new).transpose().map_err(|error| error.to_string())?;
+    Ok((library, move || {
+        function(JavaVm::get(), options.map_or(std::ptr::null_mut(), CString::into_raw), std::ptr::null_mut())
+    }))
 }
 
 fn keep(library: SharedObject) {

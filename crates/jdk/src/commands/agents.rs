@@ -67,7 +67,8 @@ pub fn load_agent(thread: &mut Thread, library: AgentLibrary, options: Option<&s
     if library == AgentLibrary::instrument() {
         load_module(thread, "java.instrument")?;
     }
-    let loaded = agents::attach(thread, &Agent { library, options: options.map(Into::into) });
+    // The JDK's own agent does not expect null for no options here.
+    let loaded = agents::attach(thread, &Agent { library, options: Some(options.unwrap_or_default().into()) });
     Ok(loaded.map_or_else(|reason| reason + "\n", |code| format!("return code: {code}\n")))
 }
 
