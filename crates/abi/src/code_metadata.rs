@@ -41,9 +41,10 @@ pub enum DeoptReason {
     TypeProfile,
     /// An array had a layout that the profile had not seen.
     Layout,
-    /// An array was flat, though the code speculated on references because the class's arrays were being allocated that
-    /// way.
-    Steering,
+    /// An element was not of the value class whose flat arrays the instruction has seen.
+    ElementClass,
+    /// A reference was not of the class of the scalarized value that it is merged with.
+    MergedClass,
     /// An object with guarded flat slots was not owned by the thread.
     Ownership,
     /// A check that was hoisted out of the loop that starts here failed.
@@ -208,9 +209,14 @@ pub enum Assumption {
     CallSiteTarget { site: LowAddress, target: LowAddress },
     /// New objects of this class are owned by the thread that makes them.
     AllocatedOwned { class: LowAddress },
-    /// No allocation site of this value class has been switched from flat arrays to arrays of references. Only speed
-    /// depends on it.
-    NotSteered { class: LowAddress },
+    /// New arrays that are declared with this value class are flat.
+    MakesFlatArrays { class: LowAddress },
+    /// This class, the first to declare wide fields, has no short instance. Nor has any subclass.
+    NoShortInstances { class: LowAddress },
+    /// A constant array is flat. When any array ceases to be, only the frames are deoptimized.
+    KnowsConstantLayout,
+    /// No fact, but a note: generic code reads flat values of this class, so their heap copies count against flattening.
+    ReadsFlat { class: LowAddress },
     /// None of the thread's objects has its ownership revoked while a frame waits in the runtime. If one does, only
     /// that frame is deoptimized.
     KeepsOwnership {

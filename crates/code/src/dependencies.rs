@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
 
 use crate::cache::CompiledCode;
-use crate::frames::{Frame, FrameKind};
+use crate::frames::{CompiledFrame, Frame, FrameKind};
 use crate::{installed, state};
 
 type Dependents = Vec<(Assumption, &'static CompiledCode)>;
@@ -120,8 +120,11 @@ impl<'a> Names<'a> {
                 unique_class(thread, self.class(class)) == Some(self.class(only))
             }
             Assumption::AllocatedOwned { class } => !self.class(class).storage.is_allocated_shared(),
-            Assumption::NotSteered { class } => !self.class(class).storage.is_steered(),
-            Assumption::KeepsOwnership { .. } => true,
+            Assumption::MakesFlatArrays { class } => {
+                self.class(class).flat_arrays().is_ok_and(|arrays| arrays.given_up(false).is_none())
+            }
+            Assumption::NoShortInstances { class } => !self.class(class).has_short_instances(),
+            Assumption::KeepsOwnership { .. } | Assumption::KnowsConstantLayout | Assumption::ReadsFlat { .. } => true,
             Assumption::CallSiteTarget { site, target } => {
                 let current = self.object(thread, site).reference(&known::call_site::TARGET);
                 current.is_some_and(|current| current.is_same(&self.object(thread, target)))
@@ -135,8 +138,12 @@ impl<'a> Names<'a> {
             Assumption::UniqueTarget { class, .. }
             | Assumption::UniqueClass { class, .. }
             | Assumption::AllocatedOwned { class }
-            | Assumption::NotSteered { class } => Some(self.class(class)),
-            Assumption::CallSiteTarget { .. } | Assumption::KeepsOwnership { .. } => None,
+            | Assumption::MakesFlatArrays { class }
+            | Assumption::NoShortInstances { class } => Some(self.class(class)),
+            Assumption::CallSiteTarget { .. }
+            | Assumption::KeepsOwnership { .. }
+            | Assumption::KnowsConstantLayout
+            | Assumption::ReadsFlat { .. } => None,
         }
     }
 }
@@ -179,8 +186,8 @@ pub fn publish(thread: &Thread, code: &CompiledCode, begun_in: u32) -> bool {
         let dependent = (assumption, unsafe { code.listed() });
         match names.subject(assumption) {
             Some(class) => lists(class).dependents.lock().push(dependent),
-            None if matches!(assumption, Assumption::KeepsOwnership { .. }) => {}
-            None => call_sites.push(dependent),
+            None if matches!(assumption, Assumption::CallSiteTarget { .. }) => call_sites.push(dependent),
+            None => {}
         }
     }
     installed::make_entrant(code);
@@ -256,6 +263,12 @@ pub fn withdraw(thread: &mut Thread, class: &Class, assumption: Assumption, caus
     );
 }
 
+/// As [`withdraw`], with the world stopped already.
+pub fn withdraw_now(world: &StoppedWorld, class: &Class, assumption: Assumption, cause: std::fmt::Arguments) {
+    let codes = broken(world.thread(), &mut lists(class).dependents.lock(), |_, it| it == assumption);
+    installed::invalidate(world, &codes, cause);
+}
+
 /// Changes the target of a `CallSite`.
 pub fn set_call_site_target(thread: &mut Thread, site: &Object, target: Option<&Object>) {
     let is_broken = |thread: &Thread, names: Names, assumption| match assumption {
@@ -313,6 +326,17 @@ pub fn forget_ownership(stopped: &ThreadData, lost: Option<Raw>) {
             }
         }
         waits_in_runtime = matches!(kind, FrameKind::CallStub);
+    }
+}
+
+/// Deoptimizes a frame if it may know of an array that it is flat, though it no longer is. Code knows nothing of an array
+/// that it does not hold, and its constants are in no stack map.
+pub fn forget_layouts(frame: CompiledFrame) {
+    let mut is_affected = frame.code.metadata.assumptions.contains(&Assumption::KnowsConstantLayout);
+    // SAFETY: the slots are roots.
+    frame.visit_roots(&mut |slot| is_affected |= unsafe { mutator::flat::was_flat(heap::RawObject(slot.get())) });
+    if is_affected {
+        frame.patch();
     }
 }
 

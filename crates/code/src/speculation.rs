@@ -34,7 +34,7 @@ impl Profile {
         self.failures.lock().contains(&(bci, reason))
     }
 
-    fn add_failure(&self, bci: u32, reason: DeoptReason) {
+    pub fn add_failure(&self, bci: u32, reason: DeoptReason) {
         let mut failures = self.failures.lock();
         if !failures.contains(&(bci, reason)) {
             failures.push((bci, reason));

@@ -38,6 +38,9 @@ pub trait Environment {
     /// relies on the answer must record an assumption.
     fn unique_target(&self, class: Class, method: Method) -> Option<Method>;
 
+    /// The copy of a generic method for a call site's context, or else the method. A copy has a profile of its own.
+    fn copy_of(&self, method: Method, context: u8) -> Method;
+
     /// A new, empty inline cache for a call of `method`, which lives as long as the code.
     fn inline_cache(&self, method: Method) -> LowAddress;
 
@@ -87,6 +90,8 @@ pub mod stubs {
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
     /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand or they may be flat.
     pub const REFERENCE_ARRAY_CLASS: &str = "reference_array_class";
+        /// `(method, context)`: the address of the method's copy for a context if it has one, and else that of the method.
+    pub const SELECT_COPY: &str = "select_copy";
     /// `(object, object)`: `==` on two values of one class, as 1 or 0.
     pub const SUBSTITUTABLE: &str = "substitutable";
     /// `(thread, object)`: `System.identityHashCode` of an object whose mark has no hash.
@@ -98,6 +103,8 @@ pub struct Settings {
     pub model: ObjectModel,
     /// Whether value classes can exist.
     pub has_values: bool,
+    /// The runtime picks the layout of an `Object[]` from this length on. `None` if none is ever flat.
+    pub least_generic_length: Option<u32>,
     /// Whether code counts the values that it puts on the heap.
     pub explains_values: bool,
     /// Whether a value is returned as fields even if it has a heap copy.
@@ -149,9 +156,24 @@ pub struct ClassInfo {
     pub flat_variant: Option<Class>,
     pub flat_elements: Option<FlatInfo>,
     pub is_null_restricted: bool,
-    /// For a value class, whether adaptive storage has steered some allocation sites from flat arrays to arrays of
-    /// references.
-    pub is_steered: bool,
+    /// Whether it is a declared class of arrays that special ones extend, and share their mirror with.
+    pub has_variants: bool,
+    /// For a class of special arrays, that class.
+    pub declared: Option<Class>,
+    /// For a value class, whether new arrays that are declared with it are still flat.
+    pub has_flat_arrays: bool,
+    pub wide: Option<WideInfo>,
+    /// Asked only of a [family](WideInfo::family).
+    pub has_short_instances: bool,
+}
+
+/// Where the instances of a class have their wide flat fields, or if they are short the references that stand for those.
+#[derive(Clone, Copy, Debug)]
+pub struct WideInfo {
+    /// The topmost class that has any.
+    pub family: Class,
+    pub shift: u32,
+    pub short_start: u32,
 }
 
 impl ClassInfo {
@@ -165,6 +187,8 @@ impl ClassInfo {
 pub struct FlatInfo {
     pub class: Class,
     pub layout: &'static FlatLayout,
+    /// For a wide field, which of a short instance's references stands for it.
+    pub short_index: Option<u32>,
 }
 
 /// What an `aaload` or `aastore` has seen.
@@ -210,6 +234,7 @@ pub struct FieldInfo {
     pub mirror: Option<Root>,
     /// The address of the runtime's description of the field.
     pub address: LowAddress,
+    pub holder: Class,
     pub flat: Option<FlatInfo>,
     pub is_null_restricted: bool,
     /// Whether the instruction may have read null from the field, if that is flat.
@@ -235,6 +260,10 @@ bitflags::bitflags! {
         const MEETS_SHARED_STORAGE = 128;
         /// A debugger wants to see some of its instructions.
         const HAS_TRAPS = 256;
+        /// It is a [copy](Environment::copy_of), made for the sake of one value class.
+        const IS_COPY = 512;
+        /// It is such a copy, and has a parameter or a result of type `Object`.
+        const PASSES_OBJECTS = 1024;
     }
 }
 
@@ -295,6 +324,8 @@ pub struct CallSiteInfo {
     pub result: BasicType,
     pub appendix: Option<Root>,
     pub receivers: TypeProfile,
+    /// For [`Environment::copy_of`].
+    pub context: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -94,8 +94,17 @@ impl<'e> Unit<'e> {
 
     pub fn object(&mut self, root: Root) -> Value {
         let value = self.graph.object(root);
-        if !self.graph.types[value].exact {
-            self.graph.types[value] = RefType::instance(self.env.class_of(root));
+        if self.graph.types[value].class.is_none() {
+            let class = self.env.class_of(root);
+            let is_flat = self.settings.has_values && self.cache.class(class).flat_elements.is_some();
+            // A flat array may take the way back, and so change its class.
+            self.graph.types[value] = match is_flat {
+                true => RefType { class: self.cache.class(class).declared, ..RefType::NON_NULL },
+                false => RefType::instance(class),
+            };
+            if is_flat {
+                self.assume(Assumption::KnowsConstantLayout);
+            }
         }
         value
     }

@@ -114,6 +114,26 @@ impl Heap {
         Some(address)
     }
 
+    /// Makes an object of `size` bytes smaller, provided that [`Self::allocate_urgently`] then has room for `wanted` bytes
+    /// of objects under 256 bytes each. Says whether it did. A large object frees regions at once, and a small one
+    /// leaves a gap until it moves.
+    ///
+    /// # Safety
+    /// The world is stopped, and the object has its new size before it goes on.
+    pub unsafe fn try_shrinking(&self, object: RawObject, [size, new_size]: [usize; 2], wanted: usize) -> bool {
+        const MOST_WASTED: usize = 256;
+        let State { collector: Collector { regions, .. }, eden, .. } = &mut *self.state.lock();
+        let free = regions.free(&self.space) + regions_for(size) - regions_for(new_size);
+        let reserved = regions.all.get(self.space.reserve_region()).map_or(0, |reserve| reserve.used);
+        let rest = [eden.free.len(), (REGION_BYTES / 2).saturating_sub(reserved)];
+        let room = rest.map(|bytes| bytes.saturating_sub(MOST_WASTED)).iter().sum::<usize>();
+        let fits = wanted <= room + free * (REGION_BYTES - MOST_WASTED);
+        if fits && size > LARGEST_SMALL_OBJECT {
+            regions.shrink(&self.space, self.space.region_of(object.0), new_size);
+        }
+        fits
+    }
+
     /// Lets soft references age. Without this they are kept until memory is short.
     ///
     /// # Safety

@@ -36,5 +36,6 @@ pub use generations::{Generations, Occupancy};
 pub use heap::{Heap, Statistics, Urgency};
 pub use object::{HeapSlot, RawObject};
 pub use policy::TenuringThreshold;
+pub use region_size::footprint;
 pub use request::{CollectionKind, CollectionTotals, Outcome, Request};
 pub use roots::{Marking, Roots};

@@ -64,6 +64,8 @@ impl RawObject {
         MarkWord(unsafe { self.mark_cell() }.load(Relaxed))
     }
 
+    /// The head that describes the object, which may be its class's [special view](ClassHead::special_view).
+    ///
     /// # Safety
     /// `self` is an object that is not forwarded.
     #[inline]
@@ -77,7 +79,10 @@ impl RawObject {
     #[inline]
     pub(crate) unsafe fn class_by(self, mark: MarkWord, model: ObjectModel) -> &'static ClassHead {
         // SAFETY: the caller's promise; classes outlive their objects.
-        unsafe { &*std::ptr::with_exposed_provenance(self.class_address(mark, model.classes)) }
+        unsafe {
+            let head: &ClassHead = &*std::ptr::with_exposed_provenance(self.class_address(mark, model.classes));
+            if mark.is_special_array() && !head.special_view.is_null() { &*head.special_view.as_ptr() } else { head }
+        }
     }
 
     /// # Safety
@@ -86,6 +91,20 @@ impl RawObject {
     pub(crate) unsafe fn class_address(self, mark: MarkWord, decoding: ClassDecoding) -> usize {
         // SAFETY: the class word is read only in the modes that have one.
         decoding.class_address(mark, || unsafe { self.field::<u64>(ObjectModel::CLASS_WORD_OFFSET as usize).read() })
+    }
+
+    /// Makes a flat array one of `class`, and leaves its elements to the caller.
+    ///
+    /// # Safety
+    /// The world is stopped, and the array has room for its elements in that class's layout.
+    pub unsafe fn unflatten_header(self, class: &ClassHead, model: ObjectModel) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.mark_cell().store(self.mark().unflattened(class.initial_mark).0, Relaxed);
+            if let Some(offset) = model.class_word_offset() {
+                self.field::<u32>(offset as usize).write(class.address.0);
+            }
+        }
     }
 
     /// # Safety
@@ -99,7 +118,7 @@ impl RawObject {
     /// The object's size in bytes.
     ///
     /// # Safety
-    /// `self` is an object of `class`.
+    /// `class` [describes](Self::class) the object.
     #[inline(always)]
     pub unsafe fn size(self, class: &ClassHead, model: ObjectModel) -> usize {
         match class.object_map {

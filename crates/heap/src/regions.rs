@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::region_size::regions_for;
+use crate::region_size::{LARGEST_SMALL_OBJECT, regions_for};
 use crate::space::{Kind, Space};
 
 #[derive(Clone, Copy, Default)]
@@ -113,6 +113,21 @@ impl Regions {
         }
         self.set_used(first, 0);
         self.search_from = self.search_from.min(first);
+    }
+
+    /// Cuts the large object that starts in `first` down to `used` bytes. If it is small then, so is its region's kind.
+    pub fn shrink(&mut self, space: &Space, first: usize, used: usize) {
+        let end = self.span(first).end;
+        self.set_used(first, used);
+        for region in self.span(first).end..end {
+            space.set_kind(region, Kind::FREE);
+            self.all[region].offset = 0;
+            self.in_use -= 1;
+        }
+        self.search_from = self.search_from.min(first);
+        if used <= LARGEST_SMALL_OBJECT {
+            space.set_kind(first, if space.kind(first).is_young() { Kind::YOUNG } else { Kind::OLD });
+        }
     }
 
     pub fn is_touched(&self, region: usize) -> bool {

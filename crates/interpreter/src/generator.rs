@@ -108,6 +108,10 @@ impl Generator {
     pub fn restore_state(&mut self) {
         self.masm.load(W64, INSTRUCTION, in_frame(frame::INSTRUCTION));
         self.masm.binary(BinaryOp::Add, W64, TOP, FP, in_frame(frame::STACK_TOP));
+        self.load_site_bias();
+    }
+
+    pub fn load_site_bias(&mut self) {
         self.load_body(SITE_BIAS);
         self.masm.load(W64, SITE_BIAS, Address::field(SITE_BIAS, offset_of!(MethodBody, site_bias)));
     }

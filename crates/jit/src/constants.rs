@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use classfile::BasicType;
 use code::Needs;
 use compiler::environment::Constant;
+use layout::flat::Protocol;
 use metadata::{Class, Field, Id, RootSlot, known, model};
 use mutator::{ClassMirror, CodeRoot, Instances, Object, Root, SafeThread, SlotAccess, Thread, Value};
 use rustc_hash::FxHashMap;
@@ -134,7 +135,12 @@ fn has_variable(object: &Object, offset: u32, ty: BasicType) -> bool {
     let Some(element) = object.element_type() else {
         let mut statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
         let is_there = |field: &Field| field.offset == offset && field.basic_type() == ty;
-        let mut cells = object.class().cells().iter();
+        // A wide field that can change is never read as a constant, and one that cannot is not shifted.
+        let has_cells = |field: &&Field| match field.flat() {
+            Ok(flat) if flat.short_index.is_some() => flat.layout.protocol == Protocol::Plain && !object.is_short(),
+            _ => true,
+        };
+        let mut cells = object.class().instance_fields().filter(has_cells).flat_map(Field::cells);
         return cells.any(|cell| cell.offset == offset && cell.ty == ty) || statics.any(is_there);
     };
     if offset == model.array_length_offset() {

@@ -6,7 +6,7 @@
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, names};
 use code::speculation::Profile;
-use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability};
+use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
 use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
 use vmdata::{ClassHead, LowAddress, ObjectMap};
 
@@ -42,7 +42,10 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
     let is_object = class.superclass().is_none() && !class.is_primitive();
     let value_fields = class.is_concrete_value_class().then(|| class.cells().iter().map(value_cell).collect());
     let storage = &class.storage;
-    let has_variants = class.component().is_some_and(Class::is_concrete_value_class) && !storage.array().is_special();
+    let is_of_objects = class.component() == Some(known::object::CLASS.loaded());
+    let has_variants = !storage.array().is_special()
+        && (class.component().is_some_and(Class::is_concrete_value_class)
+            || is_of_objects && runtime::storage::least_generic_length().is_some());
     let is_plainly_allocatable =
         class.is_instantiable() && class.is_initialized() && class != known::class::CLASS.loaded();
     ClassInfo {
@@ -69,12 +72,25 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
         flat_variant: class.flat_variant_if_made().map(Class::address),
         flat_elements: storage.array().flat.map(flat),
         is_null_restricted: storage.array().is_null_restricted,
-        is_steered: storage.is_steered(),
+        has_variants,
+        declared: storage
+            .array()
+            .is_special()
+            .then(|| class.component()?.array_class_if_made())
+            .flatten()
+            .map(Class::address),
+        has_flat_arrays: class.flat_arrays().is_ok_and(|arrays| arrays.given_up(false).is_none()),
+        wide: class.wide_family().map(|family| WideInfo {
+            family: family.address(),
+            shift: class.head.wide_shift,
+            short_start: class.head.short_start,
+        }),
+        has_short_instances: class.has_short_instances(),
     }
 }
 
 fn flat(flat: &'static Flat) -> FlatInfo {
-    FlatInfo { class: flat.class.address(), layout: &flat.layout }
+    FlatInfo { class: flat.class.address(), layout: &flat.layout, short_index: flat.short_index }
 }
 
 fn value_cell(cell: &Cell<'static>) -> FieldInfo {
@@ -92,6 +108,7 @@ pub(crate) fn field(field: &'static Field) -> FieldInfo {
         mutability: mutability(field),
         mirror: None,
         address: field.address(),
+        holder: field.holder().address(),
         flat: field.flat().ok().map(flat),
         is_null_restricted: field.is_null_restricted(),
         null_seen: true,
@@ -138,6 +155,11 @@ fn is_written_late(field: &Field) -> bool {
         .any(|(_, it)| matches!(it, Instruction::PutStatic(index) if holder.member_ref(index).name == field.name()))
 }
 
+fn passes_objects(method: &Method) -> bool {
+    let is_object = |ty: FieldType| !ty.is_array() && ty.class_name().is_some_and(|name| name == "java/lang/Object");
+    method.descriptor().parameters().chain([method.descriptor().result()]).any(is_object)
+}
+
 pub(crate) fn method(method: &'static Method) -> MethodInfo {
     let (holder, config) = (method.holder(), config());
     let stays_a_call = method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
@@ -148,6 +170,8 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
     let has_traps = code::traps::has_traps(method);
     let hints = [
         (Hints::HAS_TRAPS, has_traps),
+        (Hints::IS_COPY, method.context() != 0),
+        (Hints::PASSES_OBJECTS, method.context() != 0 && passes_objects(method)),
         (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
         (Hints::DONT_INLINE, stays_a_call),
         (Hints::TRUSTED, holder.loader().is_boot() && !has_traps),

@@ -48,6 +48,7 @@ impl<'a> VmEnvironment<'a> {
         let settings = Settings {
             model: config.model,
             has_values: config.preview,
+            least_generic_length: runtime::storage::least_generic_length().map(|length| length as u32),
             explains_values: crate::explanation::is_counting(),
             always_returns_fields: config.returns_fields,
             keeps_variables: config.is_debuggable,
@@ -200,12 +201,18 @@ impl Environment for VmEnvironment<'_> {
         let method = self.consult(method);
         let mut info = descriptions::method(method);
         // An intrinsic stands for the library's code, and not for an agent's.
-        if method.is_replaced() || info.hints.contains(Hints::TRUSTED) && !method.is_equivalent_to(method.original()) {
+        if method.is_replaced()
+            || info.hints.contains(Hints::TRUSTED) && !method.declared().is_equivalent_to(method.original())
+        {
             info.hints.remove(Hints::TRUSTED);
         }
         let may_be_inlined = info.code.is_some() && !info.hints.contains(Hints::DONT_INLINE);
         // A call that goes straight to a version must not outlast it.
-        if may_be_inlined || info.hints.contains(Hints::TRUSTED) || method.holder().is_version() {
+        if may_be_inlined
+            || info.hints.contains(Hints::TRUSTED)
+            || method.holder().is_version()
+            || method.context() != 0
+        {
             self.built_in.borrow_mut().insert(Id::of(method));
         }
         info
@@ -224,6 +231,10 @@ impl Environment for VmEnvironment<'_> {
             Some(target.address())
         });
         target.map(|target| self.current(target))
+    }
+
+    fn copy_of(&self, method: LowAddress, context: u8) -> LowAddress {
+        self.consult(method).copy_if_made(context).map_or(method, Method::address)
     }
 
     fn inline_cache(&self, method: LowAddress) -> LowAddress {
@@ -268,6 +279,7 @@ impl Environment for VmEnvironment<'_> {
             argument_slots: site.argument_slots.load(Relaxed).into(),
             result: BasicType::ALL[usize::from(site.result.load(Relaxed))],
             appendix: appendix.and_then(|slot| self.object_in(slot)),
+            context: site.context().load(Relaxed),
             receivers: if has_appendix { TypeProfile::default() } else { self.profile(&site.profile) },
         })
     }

@@ -52,6 +52,11 @@ impl FieldLayout {
         self.gaps.clear();
     }
 
+    /// The offset after the last field.
+    pub fn end(&self) -> u32 {
+        self.end
+    }
+
     pub fn object_size(&self) -> u32 {
         self.end.next_multiple_of(OBJECT_ALIGNMENT as u32)
     }

@@ -34,7 +34,9 @@ impl MarkWord {
     pub const LOCKING_MASK: u64 = Self::LOCK_MASK | Self::VALUE_BIT;
     /// Set in an array that is flat or null-restricted.
     pub const SPECIAL_ARRAY_BIT: u64 = 1 << 7;
-    /// Set in a flat array that has passed from one owner to another.
+    /// The same bit in an instance, whose wide fields then hold references.
+    pub const SHORT_BIT: u64 = Self::SPECIAL_ARRAY_BIT;
+    /// Set in a flat array that has passed from one owner to another, and in any other array that used to be flat.
     pub const MOVED_BIT: u64 = 1 << 8;
     const AGE_SHIFT: u32 = 3;
     pub const MAX_AGE: u32 = 15;
@@ -66,6 +68,17 @@ impl MarkWord {
 
     pub const fn of_special_array(self) -> Self {
         Self(self.0 | Self::SPECIAL_ARRAY_BIT)
+    }
+
+    /// Only for an instance.
+    pub const fn is_short(self) -> bool {
+        self.0 & Self::SHORT_BIT != 0
+    }
+
+    /// The mark of an array that is no longer flat. `initial` is that of its new class.
+    pub const fn unflattened(self, initial: Self) -> Self {
+        let of_class = u64::MAX << Self::CLASS_SHIFT | Self::SPECIAL_ARRAY_BIT;
+        Self(self.0 & !of_class | initial.0 & of_class | Self::MOVED_BIT)
     }
 
     pub const fn age(self) -> u32 {

@@ -40,7 +40,10 @@ ranks! {
     /// The virtual threads that the library is to unblock.
     UnblockList,
     /// What has been learned about the allocation sites of flat arrays.
-    Steering,
+        Steering,
+    /// Held to make a copy of a method.
+    MethodCopies,
+
     InternedStrings,
     /// The C functions of the foreign function API that call Java.
     UpcallThunks,

@@ -23,9 +23,10 @@ use std::sync::OnceLock;
 pub use arena::{Arena, Turnover, note_reclaimable, reclaimable_bytes, reset_reclaimable, turnover};
 pub use class::{
     Annotations, ArrayStorage, Cell, Class, ClassBytes, ClassKind, ClassLoaderData, ClassParts, ClassState, Dead,
-    Drawback, Failure, Field, FieldPlan, Flat, LinkError, Linker, Loader, Method, MethodKind, Module, NotFlat, Package,
-    ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable, Site, Storage, UnfinishedData,
-    boot_loader, constraints, dotted, has_spare_selectors, keep_spare, polymorphic, signature_text, usage,
+    Drawback, Failure, Field, FieldPlan, Flat, FlatArrays, LinkError, Linker, Loader, Method, MethodKind, Module,
+    NotFlat, Package, ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable, Site, Storage,
+    UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, polymorphic, signature_text,
+    usage,
 };
 pub use config::{Config, EntryStubs, Honoured};
 pub use id::{Id, NoUnloading};

@@ -50,6 +50,8 @@ pub use waiting::ThreadStatus;
 /// The state of this layer.
 struct Mutator {
     observes_allocations: std::sync::atomic::AtomicBool,
+    /// See [`flat::conversions`].
+    conversions: std::sync::atomic::AtomicU64,
     heap: Heap,
     model: layout::ObjectModel,
     upcalls: &'static dyn Upcalls,
@@ -79,6 +81,7 @@ pub fn start(
     let threads = thread::Threads::new(initial_countdown);
     let state = Mutator {
         observes_allocations: false.into(),
+        conversions: 0.into(),
         model: heap.model(),
         heap,
         upcalls,

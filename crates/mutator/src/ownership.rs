@@ -25,11 +25,12 @@ use std::time::{Duration, Instant};
 
 use heap::RawObject;
 use layout::MarkWord;
-use layout::flat::FlatLayout;
+
 use locks::{Mutex, rank};
 use metadata::{Class, SideTable};
 use vmdata::sharing::SHARED;
 
+use crate::mirrors::ClassMirror;
 use crate::mutator;
 use crate::object::{Object, Raw};
 use crate::thread::{NUMBERS_END, Peer, PerThread, Thread, ThreadData};
@@ -93,10 +94,20 @@ unsafe fn owner_word<'a>(object: RawObject, offset: u32) -> &'a AtomicU32 {
     unsafe { AtomicU32::from_ptr(object.field(offset as usize)) }
 }
 
-fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> R {
-    let offset = object.class().storage.owner.expect("an object with guarded slots");
+/// A short instance has no owner word, nor has an array that is no longer flat.
+///
+/// # Safety
+/// It is an object.
+#[inline]
+unsafe fn owner_offset(object: RawObject) -> Option<u32> {
+    // SAFETY: the caller's promise, and every `ClassHead` is the start of a `Class`.
+    let (class, mark) = unsafe { (Class::at(heap::class_decoding::class_of(object).address), object.mark()) };
+    class.storage.owner.filter(|_| class.is_array() || !mark.is_short())
+}
+
+fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> Option<R> {
     // SAFETY: the class says where the word is, and no action here reaches a safepoint.
-    action(unsafe { owner_word(object.current(), offset) })
+    unsafe { owner_offset(object.current()).map(|offset| action(owner_word(object.current(), offset))) }
 }
 
 /// Sets the owner word, if there is one, of an object that no other thread has seen.
@@ -109,44 +120,41 @@ pub(crate) fn own_new_object(thread: &Thread, object: &Object) {
     }
 }
 
-/// The right that the thread has now to a slot with this layout, if it has any.
+/// The right that the thread has now to an object's guarded slots, if it has any.
 ///
 /// # Safety
-/// `holder` has such a slot.
+/// `holder` is an object.
 #[inline]
-pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject, layout: &FlatLayout) -> Option<Right> {
-    let Some(offset) = layout.owner else { return Some(Right::Direct) };
+pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject) -> Option<Right> {
     // SAFETY: the caller's promise.
+    let Some(offset) = (unsafe { owner_offset(holder) }) else { return Some(Right::Direct) };
+    // SAFETY: the word is there.
     match unsafe { owner_word(holder, offset) }.load(Acquire) {
         SHARED => Some(Right::Shared),
         id => (id == thread.head.owner_id.load(Relaxed)).then_some(Right::Direct),
     }
 }
 
-/// Gains the right to access a slot, by revoking another thread's ownership if need be. The right lasts until the next
-/// safepoint.
+/// Gains the right to access an object's guarded slots, by revoking another thread's ownership if need be. The right
+/// lasts until the next safepoint. An array may have ceased to be flat meanwhile.
 #[inline]
-pub(crate) fn acquire(thread: &mut Thread, holder: &Object, layout: &FlatLayout) -> Right {
+pub(crate) fn acquire(thread: &mut Thread, holder: &Object) -> Right {
     loop {
-        assert!(layout.owner.is_none() || layout.owner == holder.class().storage.owner);
-        // SAFETY: the layout's owner word is the holder's.
-        match unsafe { held(thread, holder.current(), layout) } {
+        // SAFETY: a handle holds an object.
+        match unsafe { held(thread, holder.current()) } {
             Some(right) => return right,
             None => take(thread, holder),
         }
     }
 }
 
-/// Rights to two slots at once.
-pub(crate) fn acquire_both(
-    thread: &mut Thread,
-    [(first, first_layout), (second, second_layout)]: [(&Object, &FlatLayout); 2],
-) -> [Right; 2] {
+/// Rights to two objects at once.
+pub(crate) fn acquire_both(thread: &mut Thread, first: &Object, second: &Object) -> [Right; 2] {
     loop {
-        acquire(thread, first, first_layout);
-        let second_right = acquire(thread, second, second_layout);
-        // SAFETY: `acquire` has checked the layout.
-        if let Some(first_right) = unsafe { held(thread, first.current(), first_layout) } {
+        acquire(thread, first);
+        let second_right = acquire(thread, second);
+        // SAFETY: a handle holds an object.
+        if let Some(first_right) = unsafe { held(thread, first.current()) } {
             return [first_right, second_right];
         }
     }
@@ -159,12 +167,14 @@ fn number_of(id: u32) -> usize {
 /// The slow path of [`acquire`]: one attempt to replace the id in the owner word. The caller checks again afterwards.
 #[cold]
 fn take(thread: &mut Thread, holder: &Object) {
-    let (id, own) = (with_word(holder, |word| word.load(Acquire)), thread.head.owner_id.load(Relaxed));
+    let (id, own) =
+        (with_word(holder, |word| word.load(Acquire)).unwrap_or(SHARED), thread.head.owner_id.load(Relaxed));
     if id == SHARED {
         return;
     }
     if number_of(id) == number_of(own) {
-        return with_word(holder, |word| _ = word.compare_exchange(id, own, AcqRel, Acquire));
+        with_word(holder, |word| word.compare_exchange(id, own, AcqRel, Acquire));
+        return;
     }
     let (start, owner) = (Instant::now(), Peer::numbered(number_of(id)));
     let saving = if owner.owner_id() == id {
@@ -176,10 +186,11 @@ fn take(thread: &mut Thread, holder: &Object) {
     } else {
         claim(thread, holder, id)
     };
-    let (Some(saving), class) = (saving, holder.class()) else { return };
-    if !class.storage.is_allocated_shared() && mutator().owners.losses_of_classes.of(class).lock().add(start, saving) {
+    let (Some(saving), class) = (saving, holder.class().keep_alive(thread)) else { return };
+    let is_owned_at_first = class.storage.owner.is_some() && !class.storage.is_allocated_shared();
+    if is_owned_at_first && mutator().owners.losses_of_classes.of(&class).lock().add(start, saving) {
         class.storage.allocate_shared();
-        mutator().upcalls.allocated_shared(thread, class);
+        mutator().upcalls.allocated_shared(thread, &class);
     }
 }
 
@@ -193,7 +204,7 @@ fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
         MIN_REBIASED_LENGTH.. => (thread.head.owner_id.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
         _ => (SHARED, Duration::ZERO),
     };
-    with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire)).ok()?;
+    with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire))?.ok()?;
     if next != SHARED {
         holder.with_mark(|mark| mark.fetch_or(MarkWord::MOVED_BIT, Relaxed));
     }

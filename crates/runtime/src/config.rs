@@ -13,6 +13,8 @@ pub struct Config {
     pub preview: bool,
     pub flatten_fields: bool,
     pub flatten_arrays: bool,
+    /// Whether every `Object[]` that can is flat, and flat storage takes the way back all the time.
+    pub stresses_storage: bool,
     /// Whether classes outside the boot loader are verified.
     pub verify: bool,
     /// Whether those of the boot loader are too.

@@ -17,7 +17,7 @@ use crate::exceptions::{
 use crate::loading::access;
 use crate::objects::{AnyLayout, profile};
 use crate::unwinding::reserve;
-use crate::{collection, continuations, debugging, deoptimization, monitors, natives, objects, sites, sync, unwinding};
+use crate::{collection, continuations, debugging, deoptimization, monitors, natives, sites, storage, sync, unwinding};
 
 /// An argument of a runtime call, as [`RuntimeCall`] documents it.
 trait FromWord {
@@ -85,6 +85,9 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         SelectInterfaceMethod => {
             entry!(|thread, class: &Class, method: &Method| Ok(class.select(method).address().get()))
         }
+        SelectCopy => entry!(|thread, context: i32, method: &Method| {
+            Ok(storage::contexts::select(method, context as u8).address().get())
+        }),
         InlineCacheMiss => entry!(|thread, cache: &InlineCache, class: &Class| {
             Ok(speculation::inline_cache_missed(thread, cache, class).address().get())
         }),
@@ -110,7 +113,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         CheckStack => entry!(|thread| reserve::check_prologue(thread).and_then(|()| poll(thread))),
         MayUseReserve => entry!(|thread| Ok(reserve::may_be_used(thread).into())),
         NewInstance => entry!(|thread, class: &Class| {
-            objects::sample_allocation(thread, class);
+            storage::sample_allocation(thread, class);
             Object::allocate(thread, class).map(|it| address(thread, Some(it)))
         }),
         RegisterFinalizer => entry!(|thread, object: Object| object.register_finalizer(thread).and_then(done)),

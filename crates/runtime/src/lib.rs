@@ -37,6 +37,7 @@ pub mod natives;
 pub mod objects;
 pub mod redefinition;
 pub mod sites;
+pub mod storage;
 pub mod sync;
 pub mod threads;
 mod unwinding;
@@ -76,7 +77,7 @@ struct Runtime {
     initializations: loading::Initializations,
     last_resort_error: OnceLock<mutator::Root>,
     natives: SideTable<Method, natives::Binding>,
-    steering: objects::Steering,
+    storage: storage::Storage,
     debuggees: debuggees::Debuggees,
     traps: debugging::Traps,
     exception_reporting: debugging::Reporting,
@@ -103,6 +104,9 @@ struct ThreadState {
     /// Whether a thread that is stepped is resolving an instruction.
     hides_steps: Cell<bool>,
     sampler: allocation_samples::Sampler,
+    storage: storage::PerThread,
+    /// Whether an array has ceased to be flat while the frames that are being thawed were frozen.
+    thaws_stale_layouts: Cell<bool>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

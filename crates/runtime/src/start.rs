@@ -63,7 +63,7 @@ pub fn start(
         initializations: Default::default(),
         last_resort_error: Default::default(),
         natives: Default::default(),
-        steering: Default::default(),
+        storage: Default::default(),
         debuggees: Default::default(),
         traps: Default::default(),
         exception_reporting: Default::default(),

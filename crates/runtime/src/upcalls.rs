@@ -7,7 +7,7 @@ use mutator::{Object, Raw, Result, Shortage, Thread, ThreadData, Thrown, Upcalls
 
 use crate::events::{CopyCause, Event};
 use crate::exceptions::{C_HEAP_EXHAUSTED, HEAP_EXHAUSTED, Throwing};
-use crate::{allocation_samples, collection, events};
+use crate::{allocation_samples, collection, events, storage};
 
 pub(crate) struct RuntimeUpcalls;
 
@@ -15,7 +15,8 @@ impl Upcalls for RuntimeUpcalls {
     fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize> {
         allocation_samples::restore_tlab_end(thread);
         events::emit(thread, Event::AllocatingSlowly { class, bytes });
-        collection::allocate(thread, bytes).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))
+        storage::shake(thread);
+        collection::allocate(thread, bytes, storage::relieve).ok_or_else(|| thread.exhausted(HEAP_EXHAUSTED))
     }
 
     fn allocated(&self, thread: &mut Thread, object: &Object) {

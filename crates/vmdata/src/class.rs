@@ -35,6 +35,13 @@ pub struct ClassHead {
     pub mirror: LowAddress,
     /// The component class of an array of references.
     pub component: LowAddress,
+    /// How far an instance's wide flat fields lie beyond the offsets in their layouts, which subclasses share.
+    pub wide_shift: u32,
+    /// Where a short instance has references in their place.
+    pub short_start: u32,
+    /// If not null, a head that the collector uses in place of this one, for objects whose mark has the special bit. It
+    /// describes short instances, or names the mirror of a flat `Object[]`'s value class, to keep that alive.
+    pub special_view: LowAddress,
     /// Whether `Object`'s constructor registers an instance for finalization.
     pub has_finalizer: bool,
     pub object_map: ObjectMap,
@@ -48,6 +55,11 @@ impl ClassHead {
     pub const NOT_IN_DISPLAY: u32 = std::mem::offset_of!(Self, address) as u32;
     /// Where an array class has its element's `BasicType`: right after the tag of its `object_map`.
     pub const ARRAY_ELEMENT_OFFSET: usize = std::mem::offset_of!(Self, object_map) + size_of::<u8>();
+
+    /// A head for [`Self::special_view`].
+    pub fn view(&self, instance_size: u32, mirror: LowAddress, object_map: ObjectMap) -> Self {
+        Self { vtable: 0.into(), selector_table: 0.into(), instance_size, mirror, object_map, ..*self }
+    }
 
     /// The `display_offset` of a class with `depth` superclasses.
     pub const fn display_offset_at(depth: usize) -> u32 {

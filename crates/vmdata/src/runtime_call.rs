@@ -27,7 +27,10 @@ runtime_calls! {
     PrepareAdapters,
     /// `(class, interface method) -> method`. Leaf. After a miss in a selector table. If selection fails, the answer is
     /// a method that throws.
-    SelectInterfaceMethod,
+        SelectInterfaceMethod,
+    /// `(context, method) -> method`. Leaf. The method's copy for the context, or else the method.
+    SelectCopy,
+
     /// `(inline cache, class) -> method`. Leaf. The cache is empty or out of misses, or the selector table has missed
     /// too. The calling frame is only a frame record, whose caller is the compiled code with the cache.
     InlineCacheMiss,
@@ -59,13 +62,13 @@ runtime_calls! {
     RegisterFinalizer,
     /// `(array class, length) -> array`. Checks for a negative length.
     NewArray,
-    /// `(array class, length) -> array`. The same for a declared class of arrays of values, whose layout the runtime picks.
+    /// `(array class, length) -> array`. The same for `Object[]` or a declared class of arrays of values, whose layout the runtime picks.
     NewValueArray,
     /// `(holder, field) -> object`. Puts the value of a flat field on the heap.
     LoadField,
     /// `(holder, field, object)`. Stores to a flat or null-restricted field.
     StoreField,
-    /// `(array, index) -> object`. For a special array and an index within it.
+    /// `(array, index) -> object`. For an array that is or was special, and an index within it.
     LoadElement,
     /// `(array, index, object)`. The same, and checks that the array can hold the object.
     StoreElement,

@@ -43,7 +43,7 @@ impl FieldSite {
 pub struct ElementSite {
     /// Up to two classes of special arrays. Classes are aligned, so the low byte of each word is free for flags. The
     /// interpreter sets that of the first when it meets an array of plain references. The runtime keeps
-    /// [`Self::OTHERS_SEEN`] and [`Self::NULL_SEEN`] in that of the second.
+    /// [`Self::OTHERS_SEEN`], [`Self::NULL_SEEN`] and [`Self::STRAYS`] in that of the second.
     pub classes: [AtomicU32; 2],
 }
 
@@ -51,6 +51,9 @@ impl ElementSite {
     pub const FLAGS: u32 = layout::CLASS_ALIGNMENT as u32 - 1;
     pub const OTHERS_SEEN: u32 = 1;
     pub const NULL_SEEN: u32 = 2;
+    /// A count of the flat arrays that have got here though their callers know of a better copy of the method.
+    pub const STRAYS: u32 = 3 * Self::ONE_STRAY;
+    pub const ONE_STRAY: u32 = 4;
 }
 
 /// The classes seen at a site. The first two are counted apart; counts stop at `u16::MAX`.
@@ -60,6 +63,8 @@ pub struct TypeProfile {
     pub counts: [AtomicU16; 2],
     pub others: AtomicU16,
     pub null_seen: AtomicU8,
+    /// See [`CallSite::context`].
+    pub context: AtomicU8,
 }
 
 /// How an `invoke*` finds its target.
@@ -102,6 +107,11 @@ pub struct CallSite {
 impl CallSite {
     /// The root slot of a `Dynamic` or `Handle` call's appendix, or zero. Those calls have no profile, so it lies there.
     pub const APPENDIX_OFFSET: usize = std::mem::offset_of!(Self, profile.classes);
+
+    /// The context whose copy of the callee is to run, or zero. Calls of every kind have it.
+    pub fn context(&self) -> &AtomicU8 {
+        &self.profile.context
+    }
 
     pub fn appendix(&self) -> &AtomicU32 {
         &self.profile.classes[0]

@@ -6,14 +6,19 @@ use metadata::Method;
 
 use super::{FrameKind, Scope, Scopes, Walk};
 
-/// A method that is being executed.
+/// A method that is being executed. It is the declared one, even if a copy of it runs.
 #[derive(Clone, Copy)]
 pub struct Activation<'a> {
     pub method: &'a Method,
     pub bci: u32,
 }
 
-impl Activation<'_> {
+impl<'a> Activation<'a> {
+    #[inline(always)]
+    pub fn new(method: &'a Method, bci: u32) -> Self {
+        Self { method: method.declared(), bci }
+    }
+
     /// As `StackTraceElement` has it: -2 in a native method, -1 if unknown.
     pub fn line_number(self) -> i32 {
         match self.method.code() {
@@ -30,7 +35,7 @@ pub fn activations_in(frames: Walk<'_>) -> impl Iterator<Item = Activation<'_>> 
 /// The methods of one frame, from the inside out.
 pub fn activations_of(frame: FrameKind<'_>) -> impl Iterator<Item = Activation<'_>> {
     let (own, scopes) = match frame {
-        FrameKind::Interpreted(frame) => (Some(Activation { method: frame.method(), bci: frame.bci() }), None),
+        FrameKind::Interpreted(frame) => (Some(Activation::new(frame.method(), frame.bci())), None),
         FrameKind::Compiled(frame) => (None, Some(frame.scopes())),
         FrameKind::CallStub | FrameKind::Glue => (None, None),
     };
@@ -39,7 +44,7 @@ pub fn activations_of(frame: FrameKind<'_>) -> impl Iterator<Item = Activation<'
 
 #[inline(always)]
 fn of_scope(scope: Scope) -> Activation {
-    Activation { method: scope.method, bci: scope.bci.into() }
+    Activation::new(scope.method, scope.bci.into())
 }
 
 #[derive(Clone)]
@@ -59,9 +64,9 @@ impl<'a> Iterator for Activations<'a> {
         }
         loop {
             match self.frames.next()?.1 {
-                FrameKind::Interpreted(frame) => return Some(Activation { method: frame.method(), bci: frame.bci() }),
+                FrameKind::Interpreted(frame) => return Some(Activation::new(frame.method(), frame.bci())),
                 FrameKind::Compiled(frame) => {
-                    let leaving = Activation { method: frame.code.method(), bci: 0 };
+                    let leaving = Activation::new(frame.code.method(), 0);
                     return Some(self.inlined.insert(frame.scopes()).next().map_or(leaving, of_scope));
                 }
                 FrameKind::CallStub | FrameKind::Glue => {}
@@ -75,7 +80,7 @@ impl<'a> Iterator for Activations<'a> {
 pub fn inspect<'a>(frame: FrameKind<'a>, mut visit: impl FnMut(Activation<'a>, usize, &dyn Fn(u16) -> usize)) {
     match frame {
         FrameKind::Interpreted(frame) => {
-            let activation = Activation { method: frame.method(), bci: frame.bci() };
+            let activation = Activation::new(frame.method(), frame.bci());
             visit(activation, frame.locked().get(), &|local| frame.slot(local.into()).get());
         }
         FrameKind::Compiled(frame) => {

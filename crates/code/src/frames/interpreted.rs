@@ -54,6 +54,12 @@ impl<'a> InterpretedFrame<'a> {
         unsafe { Method::at(self.body().method) }
     }
 
+    /// Makes the frame go on in another copy of its method. The interpreter notices when it next reloads its site bias.
+    pub fn switch_to(self, body: &'a MethodBody) {
+        assert_eq!(body.bytecode, self.body().bytecode);
+        self.header(frame::BODY).set(std::ptr::from_ref(body).expose_provenance());
+    }
+
     pub fn bci(self) -> u32 {
         (self.header(frame::INSTRUCTION).get() - self.body().bytecode) as u32
     }

@@ -42,7 +42,7 @@ impl Mock {
         }
         let [object_class, class_class, throwable_class] =
             ["Object", "Class", "Throwable"].map(|it| symbols.intern(it));
-        let settings = Settings {
+        let settings = Settings { least_generic_length: None,
             keeps_variables: false,
             traps_exceptions: false,
             model: MODEL,
@@ -128,7 +128,7 @@ impl Mock {
         self.classes.insert(class, Default::default());
         fields.extend(tokens.optional_list("[]", |tokens| {
             let (offset, (ty, class)) = (tokens.number()?, self.read_type(tokens)?);
-            Ok(FieldInfo {
+            Ok(FieldInfo { holder: LowAddress::NULL,
                 offset,
                 ty,
                 class,
@@ -239,6 +239,10 @@ impl Environment for Mock {
     fn basic_array_class(&self, element: BasicType) -> Class {
         panic!("only the parser asks for the class of {element:?} arrays")
     }
+
+        fn copy_of(&self, method: Method, _: u8) -> Method {
+method
+}
 
     fn inline_cache(&self, method: Method) -> LowAddress {
         self.symbols.intern(&format!("cache/{}", self.name(method)))

@@ -152,4 +152,4 @@ keywords!(Resume: Execute Continue Entry Throw);
 keywords!(Reduction: Add Or Xor);
 keywords!(Width: W8 W16 W32 W64);
 keywords!(DeoptReason:
-    Unresolved Unreached Throws TypeProfile Layout Steering Ownership LoopGuard Intrinsic Exception InlineCache Replaced Debugger);
+    Unresolved Unreached Throws TypeProfile Layout ElementClass MergedClass Ownership LoopGuard Intrinsic Exception InlineCache Replaced Debugger);

@@ -127,7 +127,7 @@ impl Unit<'_> {
 
     /// Whether other classes, those of special arrays, share the mirror of this one.
     fn has_variants(&self, class: LowAddress) -> bool {
-        self.cache.class(class).component.is_some_and(|component| self.cache.class(component).value_fields.is_some())
+        self.cache.class(class).has_variants
     }
 
     /// Whether the class that a node gives is known to share its mirror with no other.

@@ -4,6 +4,7 @@
 
 use super::checks::MATURE_TYPE_COUNT;
 use super::{Parser, Step, Stop};
+use crate::environment::stubs::SELECT_COPY;
 use crate::environment::{Class, Constant, Hints, Method, MethodInfo, TypeProfile};
 use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, RefType, Storage, Type, UnaryOp, Value};
 use abi::code_metadata::Assumption;
@@ -35,6 +36,7 @@ enum Callee {
 impl Parser<'_, '_> {
     pub(super) fn invoke(&mut self) -> Step {
         let site = self.resolved(self.unit.env.call_site(self.scope.method, self.scope.bci))?;
+        self.scope.context = site.context;
         let frame = &mut self.scope.frame;
         frame.top -= site.argument_slots as usize;
         let mut args: Vec<Value> =
@@ -56,6 +58,8 @@ impl Parser<'_, '_> {
 
     /// Calls exactly `call.method`.
     pub(super) fn call_target(&mut self, call: Call) -> Step<Value> {
+        let call = Call { method: self.in_context(call.method), ..call };
+
         let info = self.unit.cache.method(call.method);
         if info.hints.contains(Hints::TRUSTED) {
             if let Some(result) = self.link(call, &info)? {
@@ -66,6 +70,10 @@ impl Parser<'_, '_> {
             }
         }
         if self.should_inline(call, &info) { self.inline(call, info) } else { self.call_directly(call) }
+    }
+
+    fn in_context(&self, method: Method) -> Method {
+        if self.scope.context == 0 { method } else { self.unit.env.copy_of(method, self.scope.context) }
     }
 
     pub(super) fn call_directly(&mut self, call: Call) -> Step<Value> {
@@ -112,6 +120,8 @@ impl Parser<'_, '_> {
         let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_speculate;
         if !is_complete {
             cases.retain(|&(_, count, method)| {
+                let method = self.in_context(method);
+
                 count as f32 >= WORTHWHILE_SHARE * left as f32
                     && self.should_inline(Call { method, ..call }, &self.unit.cache.method(method))
             });
@@ -147,12 +157,14 @@ impl Parser<'_, '_> {
             return self.call_directly(call);
         }
         let is_hash = info.holder == self.unit.settings.object_class && info.name == "hashCode";
-        if is_monomorphic && !is_hash && !self.has_failed(DeoptReason::InlineCache) {
+        // A cache or a table knows only declared methods.
+        let select_copy = self.unit.env.intrinsic_stub(SELECT_COPY).filter(|_| self.scope.context != 0 && !is_hash);
+        if is_monomorphic && !is_hash && select_copy.is_none() && !self.has_failed(DeoptReason::InlineCache) {
             let cache = Callee::Cached(self.unit.env.inline_cache(call.method));
             return self.emit_call(cache, info.shape, call.args, info.result_class);
         }
         let class = self.class_of(call.args[0]);
-        let selected = match info.vtable_index.filter(|_| info.selector == 0) {
+        let mut selected = match info.vtable_index.filter(|_| info.selector == 0) {
             Some(index) => {
                 let index = self.unit.int(index as i32);
                 self.vtable_entry(class, index)
@@ -162,7 +174,11 @@ impl Parser<'_, '_> {
                 self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
             }
         };
-        let through_table = |parser: &mut Self| {
+                if let Some(address) = select_copy {
+            let args = [selected, self.unit.int(self.scope.context.into())];
+            selected = self.unit.effect(Op::CallLeaf { address, pure: false }, Type::I64, &args, None);
+        }
+        let through_table =  |parser: &mut Self| {
             parser.emit_call(Callee::Entry(selected, EntryKind::ReceiverOnly), info.shape, call.args, info.result_class)
         };
         if is_hash {

@@ -2,11 +2,14 @@
 //!
 //! Each layout in the site's profile gets code in line, and any other deoptimizes. If the site has seen too many
 //! layouts, the others go to a runtime call instead.
+//!
+//! An array that holds references does so for good. That one is flat holds for as long as the frame has the array and is not
+//! deoptimized, so its class is tested once like any other.
 
-use super::flat::{FlatSlot, Position};
+use super::flat::Position;
 use super::{Parser, Step, Stop};
 use crate::builder::RARE;
-use crate::environment::{Class, ElementProfile};
+use crate::environment::{Class, ElementProfile, FlatInfo};
 use crate::ir::{Cond, DeoptReason, Elements, HighOp, Op, RefType, Test, Type, Value};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
@@ -28,25 +31,65 @@ impl Parser<'_, '_> {
     pub(super) fn load_reference_element(&mut self, array: Value, index: Value) -> Step<Value> {
         let profile = self.element_profile(array);
         let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
+        let expected = self.expected_element(array, profile);
         self.by_layout(array, profile, |parser, layout, is_merged| {
             let flat = match layout {
                 Layout::Special(class) => parser.unit.cache.class(class).flat_elements,
                 _ => None,
             };
-            let element = match (layout, flat) {
+            let mut element = match (layout, flat) {
                 (Layout::Unknown, _) => parser.load_in_runtime(array, Position::Element(index)),
                 (_, None) => parser.load_plain_element(array, index, BasicType::Reference),
                 (_, Some(flat)) => {
-                    let slot = FlatSlot { holder: array, position: Position::Element(index), flat };
+                    if parser.is_generic(array) && parser.countdown.is_none() {
+                        parser.unit.assume(Assumption::ReadsFlat { class: flat.class });
+                    }
+                    let slot = parser.slot_of(array, Position::Element(index), flat);
+
                     parser.load_flat(slot, profile.null_seen)?
                 }
             };
             parser.refine(element, parser.unit.lattice.declared(component));
+            if let Some(class) = expected.filter(|_| flat.is_none()) {
+                element = parser.cast(element, class, |parser, test| parser.guard(test, DeoptReason::ElementClass))?;
+            }
             if is_merged {
                 parser.allow_escape(&[element]);
             }
             Ok(element)
         })
+    }
+
+    /// Whether the array's declared type leaves open what it holds.
+    fn is_generic(&self, array: Value) -> bool {
+        let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
+        self.unit.lattice.value_class(self.unit.lattice.declared(component)).is_none()
+    }
+
+    /// The one value class whose flat arrays generic code has seen. Speculating that the other arrays hold it too lets the
+    /// flat values stay off the heap where the two ways merge.
+    fn expected_element(&self, array: Value, profile: ElementProfile) -> Option<Class> {
+        let mut classes =
+            profile.special.into_iter().flatten().map(|seen| Some(self.unit.cache.class(seen).flat_elements?.class));
+        let first = classes.next()?.filter(|&first| classes.all(|other| other == Some(first)));
+        first.filter(|_| self.is_generic(array) && !self.has_failed(DeoptReason::ElementClass))
+    }
+
+    /// A generic array that is given another object than one of its values takes the way back, in the runtime.
+    fn store_in_generic(&mut self, array: Value, index: Value, value: Value, flat: FlatInfo) -> Step<Value> {
+        let slot = self.slot_of(array, Position::Element(index), flat);
+        if !self.has_failed(DeoptReason::ElementClass) {
+            let value = self.cast(value, flat.class, |parser, test| parser.guard(test, DeoptReason::ElementClass))?;
+            return self.store_flat(slot, value).map(|()| array);
+        }
+        let is_present = self.non_null(value);
+        let fits = self.choose(is_present, 0.9, |it| Ok(it.is_instance(value, flat.class)), |it| Ok(it.unit.int(1)))?;
+        let fits = self.unit.test(Cond::Ne, fits, 0);
+        let in_runtime = |parser: &mut Self| {
+            parser.store_in_runtime(array, slot.position, value);
+            Ok(array)
+        };
+        self.choose(fits, 1.0 - RARE, |parser| parser.store_flat(slot, value).map(|()| array), in_runtime)
     }
 
     pub(super) fn store_reference_element(&mut self, array: Value, index: Value, value: Value) -> Step {
@@ -63,9 +106,16 @@ impl Parser<'_, '_> {
             if info.as_ref().is_some_and(|info| info.is_null_restricted) {
                 parser.check_null(value)?;
             }
+            let (flat, component) = info.map_or((None, None), |info| (info.flat_elements, info.component));
+            if let Some(flat) = flat.filter(|flat| component != Some(flat.class)) {
+                return parser.store_in_generic(array, index, value, flat);
+            }
             parser.check_array_store(array, value)?;
-            match info.and_then(|info| info.flat_elements) {
-                Some(flat) => parser.store_flat(FlatSlot { holder: array, position, flat }, value)?,
+            match flat {
+                Some(flat) => {
+                    let slot = parser.slot_of(array, position, flat);
+                    parser.store_flat(slot, value)?;
+                }
                 None => parser.store_plain_element(array, index, BasicType::Reference, value),
             }
             Ok(array)
@@ -108,18 +158,10 @@ impl Parser<'_, '_> {
             Some(class) => return access(self, Layout::Special(class), false),
             None => {}
         }
-        let is_flat_outlived = self.has_outlived_flat_arrays(&profile);
-        if is_flat_outlived && !self.has_failed(DeoptReason::Steering) {
-            let test = self.holds_references(array);
-            self.guard(test, DeoptReason::Steering)?;
-            return access(self, Layout::References, false);
-        }
-        profile.has_others |= self.has_failed(DeoptReason::Layout);
+        // Generic code fails in order to be moved to a copy. Where that does not help, its profile says so.
+        profile.has_others |= self.has_failed(DeoptReason::Layout) && !self.is_generic(array);
         let mut layouts: Vec<Layout> = profile.special.into_iter().flatten().map(Layout::Special).collect();
-        if profile.has_references || profile.has_others {
-            layouts.insert(if is_flat_outlived { 0 } else { layouts.len() }, Layout::References);
-        }
-        let probability = if is_flat_outlived { 1.0 - RARE } else { 0.6 };
+        layouts.extend((profile.has_references || profile.has_others).then_some(Layout::References));
         layouts.extend(profile.has_others.then_some(Layout::Unknown));
         let (is_merged, mut exits) = (layouts.len() > 1, Vec::new());
         for (position, &layout) in layouts.iter().enumerate() {
@@ -129,7 +171,9 @@ impl Parser<'_, '_> {
                 Layout::Unknown => None,
             };
             let [matches, rest] = match test {
-                Some(test) if position + 1 < layouts.len() => self.branch(test, probability),
+                Some(test) if position + 1 < layouts.len() => {
+                    self.branch(test, if matches!(layout, Layout::References) { 0.99 } else { 0.6 })
+                }
                 _ => [Some(self.unit.block), None],
             };
             let exit = self.follow(matches, |parser| {
@@ -145,21 +189,6 @@ impl Parser<'_, '_> {
         if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&exits)[0]) }
     }
 
-    /// Whether the flat arrays in the profile are probably stale: their allocation sites have since been steered to
-    /// arrays of references.
-    fn has_outlived_flat_arrays(&mut self, profile: &ElementProfile) -> bool {
-        let mut are_all_steered = profile.special[0].is_some();
-        for seen in profile.special.into_iter().flatten() {
-            match self.unit.cache.class(seen).flat_elements {
-                Some(flat) if self.unit.cache.class(flat.class).is_steered => continue,
-                Some(flat) => self.unit.assume(Assumption::NotSteered { class: flat.class }),
-                None => {}
-            }
-            are_all_steered = false;
-        }
-        are_all_steered && profile.has_references && !profile.has_others
-    }
-
     /// The test that an object, which is not null, is no flat or null-restricted array.
     pub(super) fn holds_references(&mut self, object: Value) -> Test {
         let is_special = match self.unit.lattice.may_be_special_array(self.type_of(object)) {
@@ -169,15 +198,31 @@ impl Parser<'_, '_> {
         self.unit.test(Cond::Eq, is_special, 0)
     }
 
+    /// The test that the runtime need not be asked for the layout of an `Object[]` of this length, if it ever needs to.
+    pub(super) fn is_too_short_to_be_flat(&mut self, length: Value) -> Option<Test> {
+        self.unit.settings.least_generic_length.map(|least| self.unit.test(Cond::ULt, length, least.into()))
+    }
+
     /// An array of this declared class, flat if its component allows.
     pub(super) fn new_array_of_class(&mut self, class: Class, length: Value) -> Step<Value> {
         let (info, state) = (self.unit.cache.class(class), self.state_before());
-        let Some(variant) = info.flat_variant else {
-            let address = self.unit.graph.address(class);
-            return Ok(self.allocate_array(address, info.element.expect("an array class"), length));
+        let variant = info.flat_variant.zip(info.component).filter(|it| self.unit.cache.class(it.1).has_flat_arrays);
+        let is_of_objects = info.component == Some(self.unit.settings.object_class);
+        let plain = |parser: &mut Self| {
+            let address = parser.unit.graph.address(class);
+            parser.allocate_array(address, info.element.expect("an array class"), length)
         };
-        let is_short = self.unit.test(Cond::ULe, length, MAX_INLINE_LENGTH);
+        let longest = match (variant, self.unit.settings.least_generic_length) {
+            (Some((_, component)), _) => {
+                self.unit.assume(Assumption::MakesFlatArrays { class: component });
+                MAX_INLINE_LENGTH
+            }
+            (None, Some(least)) if is_of_objects => i64::from(least) - 1,
+            _ => return Ok(plain(self)),
+        };
+        let is_short = self.unit.test(Cond::ULe, length, longest);
         let short = |parser: &mut Self| {
+            let Some((variant, _)) = variant else { return Ok(plain(parser)) };
             let flat = parser.unit.cache.class(variant).flat_elements.expect("a flat variant");
             let cells: Vec<_> = parser.unit.cache.value_fields(flat.class).iter().map(|field| field.ty).collect();
             let op = Op::AllocateArray(Elements::Flat(flat.layout.elements(&cells)));

@@ -37,6 +37,10 @@ pub(super) struct FlatSlot {
     pub holder: Value,
     pub position: Position,
     pub flat: FlatInfo,
+    /// An `I64` that is added to the offsets of a wide field.
+    pub shift: Value,
+    /// Whether only a test has shown that the holder has the slot.
+    pub may_be_short: bool,
 }
 
 /// One cell of a slot, or its marker: its position, its type, and the class of a reference. The position is `None` for
@@ -47,6 +51,10 @@ type CellAt = (Option<u32>, BasicType, Option<Class>);
 type Exits = Vec<(Block, Values)>;
 
 impl Parser<'_, '_> {
+    pub(super) fn slot_of(&mut self, holder: Value, position: Position, flat: FlatInfo) -> FlatSlot {
+        FlatSlot { holder, position, flat, shift: self.unit.long(0), may_be_short: false }
+    }
+
     /// Speculates that the value is not null, unless `may_be_null`.
     pub(super) fn load_flat(&mut self, slot: FlatSlot, may_be_null: bool) -> Step<Value> {
         let mut parts = match slot.flat.layout.protocol {
@@ -75,7 +83,10 @@ impl Parser<'_, '_> {
         let parts = self.marker_and_cells(slot.flat.class, value)?;
         match slot.flat.layout.protocol {
             Protocol::Packed => self.store_packed(slot, &parts),
-            Protocol::Plain => self.store_cells(slot, &parts),
+            Protocol::Plain => {
+                self.put_on_heap(slot, &parts[..if slot.may_be_short { parts.len() } else { 0 }]);
+                self.store_cells(slot, &parts);
+            }
             Protocol::Guarded if self.has_not_escaped(slot.holder) => {
                 self.put_on_heap(slot, &parts);
                 self.store_cells(slot, &parts);
@@ -159,7 +170,7 @@ impl Parser<'_, '_> {
         let (layout, storage) = (slot.flat.layout, storage_of(ty));
         let offset = (layout.start + position.unwrap_or(0)) as i32;
         let Position::Element(index) = slot.position else {
-            return (Access::new(storage, offset, Alias::Field(offset)), self.unit.long(0));
+            return (Access::new(storage, offset, Alias::Field(offset)), slot.shift);
         };
         let access = Access::new(storage, offset, Alias::Element(storage));
         if position.is_none() {
@@ -181,7 +192,13 @@ impl Parser<'_, '_> {
     fn as_field(slot: FlatSlot, position: Option<u32>, ty: BasicType, class: Option<Class>) -> Option<FieldInfo> {
         let (Position::Field(field), layout) = (slot.position, slot.flat.layout) else { return None };
         let offset = layout.start + position?;
-        (layout.protocol != Protocol::Guarded).then_some(FieldInfo { offset, ty, class, flat: None, ..field })
+        (layout.protocol != Protocol::Guarded && !slot.may_be_short).then_some(FieldInfo {
+            offset,
+            ty,
+            class,
+            flat: None,
+            ..field
+        })
     }
 
     fn load_cell(&mut self, slot: FlatSlot, (position, ty, class): CellAt, alias: Option<Alias>) -> Value {
@@ -275,8 +292,12 @@ impl Parser<'_, '_> {
     /// The holder's owner word, and the test that it names this thread.
     fn owner_of(&mut self, slot: FlatSlot) -> (Value, Test) {
         let offset = slot.flat.layout.owner.expect("a guarded slot has an owner word");
-        let owner =
-            self.unit.load(slot.holder, Access::new(Storage::I32, offset as i32, Alias::OwnerWord), RefType::default());
+        let (load, args) =
+            (Op::Load(Access::new(Storage::I32, offset as i32, Alias::OwnerWord)), [slot.holder, slot.shift]);
+        let owner = match slot.may_be_short {
+            true => self.emit_checked(load, Type::I32, &args, RefType::default()),
+            false => self.unit.emit(load, Type::I32, &args),
+        };
         (owner, Test::new(Cond::Eq, owner, self.own_owner_id()))
     }
 

@@ -1,6 +1,5 @@
 //! Fields, array elements and allocation.
 
-use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
 use crate::Bailout;
 use crate::environment::{Class, Constant, FieldInfo, Mutability};
@@ -43,7 +42,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn load_any_field(&mut self, holder: Value, field: FieldInfo) -> Step<Value> {
         match field.flat {
-            Some(flat) => self.load_flat(FlatSlot { holder, position: Position::Field(field), flat }, field.null_seen),
+            Some(flat) => self.load_flat_field(holder, field, flat),
             None => Ok(self.load_field(holder, field)),
         }
     }
@@ -119,7 +118,7 @@ impl Parser<'_, '_> {
             self.check_null(value)?;
         }
         match field.flat {
-            Some(flat) => self.store_flat(FlatSlot { holder, position: Position::Field(field), flat }, value)?,
+            Some(flat) => self.store_flat_field(holder, field, flat, value)?,
             None => self.store_field(holder, field, value),
         }
         Ok(())
@@ -222,7 +221,9 @@ impl Parser<'_, '_> {
         let op = Op::Allocate { class, size: info.instance_size, is_value: info.value_fields.is_some() };
         let object = self.unit.effect(op, Type::Ref, &[], Some(state));
         self.unit.graph.types[object] = RefType::instance(class);
-        self.own_new_object(object, class);
+        if !self.shorten_new_object(object, class) {
+            self.own_new_object(object, class);
+        }
         object
     }
 

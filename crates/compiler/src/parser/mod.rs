@@ -20,6 +20,7 @@ mod flow;
 mod inlining;
 mod intrinsics;
 mod memory;
+mod wide_fields;
 
 use crate::Bailout;
 use crate::environment::{Hints, Method, MethodInfo};
@@ -81,6 +82,9 @@ struct Scope {
     frame: Frame,
     bci: u32,
     next_bci: u32,
+    /// The context of the call that is being parsed.
+    context: u8,
+
     /// The frame's `top` when the current instruction began.
     top_before: usize,
     state_before: Option<StateId>,
@@ -125,6 +129,7 @@ impl Scope {
             first_block: block,
             bci: 0,
             next_bci: 0,
+            context: 0,
             top_before: top,
             state_before: None,
             pending: BTreeMap::new(),

@@ -19,7 +19,7 @@ use vmdata::value_word;
 
 const MAX_ARRAY_LENGTH: i64 = 16;
 /// The variable that counts an object's locks, at an offset where no field lies.
-const LOCK_DEPTH: (i32, Storage) = (0, Storage::I32);
+const LOCK_DEPTH: (i32, Storage) = (-1, Storage::I32);
 
 struct Candidate {
     layout: ObjectLayout,

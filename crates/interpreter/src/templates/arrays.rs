@@ -38,6 +38,8 @@ impl Generator {
         if ty == BasicType::Reference {
             self.divert_special_array(|g| {
                 g.call_runtime(RuntimeCall::LoadElement, &[ARRAY, INDEX]);
+                g.load_site_bias();
+
                 g.replace(2, 1, ANSWER);
             });
         }
@@ -45,7 +47,8 @@ impl Generator {
         self.replace(2, slots_of(ty), A);
     }
 
-    /// Goes on if [`ARRAY`] holds plain references. The runtime profiles the others.
+    /// Goes on if [`ARRAY`] holds plain references. The runtime profiles the others, and may
+    /// switch the frame to a copy of its method.
     fn divert_special_array(&mut self, access: fn(&mut Generator)) {
         if self.config.preview {
             let special = self.out_of_line(access);
@@ -77,6 +80,8 @@ impl Generator {
         self.masm.load(W64, A, operand(0));
         self.divert_special_array(|g| {
             g.call_runtime(RuntimeCall::StoreElement, &[ARRAY, INDEX, A]);
+            g.load_site_bias();
+
             g.next(-3);
         });
         self.masm.branch_if_zero(W64, A, null);

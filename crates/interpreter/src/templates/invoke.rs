@@ -98,9 +98,24 @@ impl Generator {
             }
             _ => {}
         }
+        if self.config.preview {
+            self.select_copy();
+        }
         self.save_state();
         self.masm.load(W8, B, resolved(offset_of!(CallSite, result)));
         self.masm.jump_through(calls, B);
+    }
+
+    /// Replaces [`METHOD`] with its copy for the site's context, if there is one.
+    fn select_copy(&mut self) {
+        let selected = self.masm.new_label();
+        let in_context = self.detour(selected, |g| {
+            g.call_runtime(RuntimeCall::SelectCopy, &[C, METHOD]);
+            g.masm.load(W32, METHOD, ANSWER);
+        });
+        self.masm.load(W8, C, resolved(offset_of!(CallSite, profile.context)));
+        self.masm.branch_if_not_zero(W32, C, in_context);
+        self.masm.bind(selected);
     }
 
     /// Puts the appendix, if there is one, in the slot after the last argument.

@@ -5,9 +5,10 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
+use mutator::flat::FlatPlace;
 use mutator::{Object, Raw, Result, Thread, identity, ordering};
-use runtime::builtin;
 use runtime::natives::Builtin;
+use runtime::{builtin, storage};
 
 /// The receiver, which is the one instance of `Unsafe`. It is never used, so it is read as an integer to save a handle.
 pub(super) type This = i32;
@@ -128,12 +129,27 @@ fn put_reference<const VOLATILE: bool>(
     offset: i64,
     value: Option<Object>,
 ) -> Result<()> {
-    ordering::store(VOLATILE, || match base.flat_place_at(offset as usize) {
+    let place = place_for(thread, &base, offset, value.as_ref())?;
+    ordering::store(VOLATILE, || match place {
         Some(place) => place.store(thread, value.as_ref()),
         // SAFETY: the Java caller's promise.
         None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
     });
     Ok(())
+}
+
+/// The flat place at the offset, if there is one, made fit for the value.
+fn place_for<'a>(
+    thread: &mut Thread,
+    base: &'a Object,
+    offset: i64,
+    value: Option<&Object>,
+) -> Result<Option<FlatPlace<'a>>> {
+    let place = base.flat_place_at(offset as usize);
+    place
+        .filter(|_| base.class().is_generic_variant())
+        .map_or(Ok(()), |it| storage::make_room_for(thread, base, it, value))?;
+    Ok(place)
 }
 
 fn exchange_reference(
@@ -144,7 +160,8 @@ fn exchange_reference(
     expected: Option<Object>,
     new: Option<Object>,
 ) -> Result<Option<Object>> {
-    ordering::exchange(|| match base.flat_place_at(offset as usize) {
+    let place = place_for(thread, &base, offset, new.as_ref())?;
+    ordering::exchange(|| match place {
         Some(place) => place.compare_and_exchange(thread, expected.as_ref(), new.as_ref()),
         // SAFETY: the Java caller's promise.
         None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),

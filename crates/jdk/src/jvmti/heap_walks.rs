@@ -204,7 +204,9 @@ impl<'a> Walker<'a> {
             let elements =
                 object.class().storage.array().flat.is_some().then(|| object.elements()).into_iter().flatten();
             for value in object.fields().filter(|it| it.0.flat().is_ok()).map(|it| it.1).chain(elements) {
-                if let Value::Reference(Some(inner)) = value {
+                if let Value::Reference(Some(inner)) = value
+                    && inner.is_flat()
+                {
                     with_flat(inner, visit);
                 }
             }

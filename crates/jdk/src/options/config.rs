@@ -134,6 +134,7 @@ impl Options {
             reserved_stack_access: honoured(self.reserved_stack_pages > 0, self.restricts_reserved_stack),
             flatten_fields: self.flatten_fields,
             flatten_arrays: self.flatten_arrays,
+            stresses_storage: self.stresses_storage && self.preview,
             code: self.jit.for_code(is_debuggable),
         })
     }

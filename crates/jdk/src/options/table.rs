@@ -288,6 +288,8 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:ScavengeALotInterval=<n>": "How many TLABs of 1 KiB lie between those collections. 2000 by default" => field!(scavenge_interval);
         "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Slows down changes to a method's entry points, to expose races"
             => field!(jit.deoptimizes_a_lot);
+        "-XX:+StressFlatStorage": "Makes an `Object[]` of any length flat on the slightest sign, and gives flat arrays and fields references all the time"
+            => field!(stresses_storage);
         "-XX:+StressValueTypePassFieldsAsArgs": "The interpreter calls compiled code through its all-references entry" => field!(jit.stress_pass_fields);
         "-XX:+StressValueTypeReturnedAsFields": "Compiled callers get a value's fields even if it has a heap copy" => field!(jit.stress_return_fields);
     }

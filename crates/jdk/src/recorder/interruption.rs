@@ -151,7 +151,7 @@ impl Sample {
     pub fn frames(&self) -> impl Iterator<Item = (Activation<'_>, Mode)> {
         // SAFETY: a sample is lent only while no class can be unloaded, and none has been since it was taken.
         let method = |frame: &SampledFrame| unsafe { frame.method.get(self) };
-        self.frames.iter().map(move |it| (Activation { method: method(it), bci: it.bci.into() }, it.mode))
+        self.frames.iter().map(move |it| (Activation::new(method(it), it.bci.into()), it.mode))
     }
 
     pub fn virtual_thread(&self, thread: &Thread) -> Option<Object> {

@@ -44,8 +44,8 @@ pub(super) fn value_classes(thread: &Thread, all: &[&Class]) -> Vec<ValueClass> 
 
 fn arrays(class: &Class) -> Place {
     let name = without_package(&class.to_string()) + "[]";
-    let flat = match class.flat_elements() {
-        Ok(flat) => flat,
+    let (arrays, flat) = match class.flat_arrays() {
+        Ok(arrays) => (arrays, &arrays.flat),
         Err(why) => return Place { name, is_flat: false, reason: obstacle(why, MAX_MUTABLE_BYTES), layout: None },
     };
     let (layout, mut spans) = (&flat.layout, Vec::new());
@@ -54,11 +54,13 @@ fn arrays(class: &Class) -> Place {
     let variant = class.array_class_if_made().and_then(Class::flat_variant_if_made);
     let mut reason = format!("{bytes} bytes each, {}", access(layout.protocol, variant));
     for (drawback, cause) in [
-        (Drawback::TooLarge, "flat they would have filled half of the heap"),
-        (Drawback::ReadAsObjects, "others from their line were mostly read as Objects"),
+        (Drawback::TooLarge, "flat they would have filled the heap"),
+        (Drawback::Mixed, "an Object[] of them was given an object of another class"),
+        (Drawback::ShortOfMemory, "the heap was nearly full, and references took less of it"),
+        (Drawback::ReadAsObjects, "they or others from their line were mostly read as Objects"),
         (Drawback::MostlyNull, "another from their line stayed mostly null"),
     ] {
-        if let count @ 1.. = class.storage.arrays_with(drawback).load(Relaxed) {
+        if let count @ 1.. = arrays.unflattened(drawback).load(Relaxed) {
             reason += &format!(". {count} of them got references, as {cause}");
         }
     }
@@ -107,7 +109,10 @@ fn instance(class: &Class) -> Layout {
     spans.extend(class.storage.owner.map(|offset| span(offset, (OWNER, SpanKind::Owner, "owner".into()))));
     for field in class.instance_fields() {
         match field.flat() {
-            Ok(flat) => add_slot(&mut spans, flat, &format!("{}.", field.name()), flat.layout.start),
+            Ok(flat) => {
+                let shift = flat.short_index.map_or(0, |_| class.head.wide_shift);
+                add_slot(&mut spans, flat, &format!("{}.", field.name()), flat.layout.start + shift);
+            }
             Err(_) => spans.push(span(field.offset, plain(field, ""))),
         }
     }
@@ -136,7 +141,7 @@ fn marker(prefix: &str) -> Variable {
 }
 
 /// A null marker that is stored outside its element is drawn after the element.
-fn add_slot(spans: &mut Vec<Span>, Flat { class, layout }: &Flat, prefix: &str, start: u32) {
+fn add_slot(spans: &mut Vec<Span>, Flat { class, layout, .. }: &Flat, prefix: &str, start: u32) {
     spans.push(span(start + layout.marker.unwrap_or(layout.stride), marker(prefix)));
     spans
         .extend(layout.positions.iter().zip(cells(class, prefix)).map(|(position, cell)| span(start + position, cell)));

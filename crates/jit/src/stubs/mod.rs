@@ -24,7 +24,7 @@ use metadata::{Class, Method, known, model};
 use mutator::barriers::copy_whole_elements;
 use mutator::{Thread, barriers, flat, identity};
 use runtime::natives::MathFunction;
-use vmdata::ThreadHead;
+use vmdata::{LowAddress, ThreadHead};
 
 pub(crate) fn address(name: &str) -> Option<usize> {
     let function = match name {
@@ -34,6 +34,7 @@ pub(crate) fn address(name: &str) -> Option<usize> {
         stubs::COUNT_NONZERO_BYTES => os::c_string::strnlen as *const (),
         stubs::TRY_ARRAYCOPY => try_arraycopy as *const (),
         stubs::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
+        stubs::SELECT_COPY => select_copy as *const (),
         stubs::SUBSTITUTABLE => substitutable as *const (),
         stubs::IDENTITY_HASH => identity_hash as *const (),
         _ => return None,
@@ -190,6 +191,12 @@ unsafe extern "C" fn superclass(mirror: usize) -> usize {
         let class = mirrored_class(&mirror);
         class.superclass().filter(|_| !class.is_interface()).map_or(0, |superclass| *superclass.head.mirror.as_ptr())
     }
+}
+
+unsafe extern "C" fn select_copy(method: u32, context: u8) -> usize {
+    // SAFETY: the receiver of the call keeps the method that it has selected alive.
+    let method = unsafe { Method::at(LowAddress(method)) };
+    method.copy_if_made(context).unwrap_or(method).address().get()
 }
 
 unsafe extern "C" fn reference_array_class(mirror: usize) -> usize {

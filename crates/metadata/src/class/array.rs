@@ -1,7 +1,7 @@
 //! The classes that no class file defines: primitive types and arrays (JVMS 5.3.3).
 
 use classfile::{BasicType, ClassFlags, Utf8};
-use vmdata::{ClassHead, ObjectMap};
+use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use super::creation::Outline;
 use super::{ArrayStorage, Class, ClassKind, ClassState, Module, boot_loader, registry};
@@ -87,6 +87,9 @@ impl Class {
     /// Makes the [variant](super::flat) of this array class for a storage: a subtype that no program can tell from it.
     pub(super) fn create_variant(&self, storage: ArrayStorage<'static>) -> &'static Class {
         let flat_map = storage.flat.map(|flat| ObjectMap::FlatArray(flat.layout.elements(&flat.class.cell_types())));
+        // A generic variant is unloaded with its value class.
+        let keeper = storage.flat.map(|flat| flat.class).filter(|&class| Some(class) != self.component());
+        let loader_data = keeper.map_or(self.loader_data, |class| class.loader_data);
         let outline = Outline {
             name: self.name,
             kind: self.kind,
@@ -96,15 +99,19 @@ impl Class {
             display_parent: Some(self),
             is_primary: self.head.display_offset != ClassHead::NOT_IN_DISPLAY,
             loader: self.loader,
-            loader_data: self.loader_data,
+            loader_data,
             module: self.module,
             object_map: flat_map.unwrap_or(self.head.object_map),
         };
-        let variant = self.arena().put_with(|address| {
+        let variant = loader_data.arena.put_with(|address| {
             let mut variant = outline.into_class(address);
             variant.mirror = self.mirror;
             variant.head.mirror = self.head.mirror;
             variant.head.initial_mark = variant.head.initial_mark.of_special_array();
+            if let Some(keeper) = keeper {
+                let view = variant.head.view(0, keeper.head.mirror, variant.head.object_map);
+                variant.head.special_view = LowAddress::of(loader_data.arena.put(view));
+            }
             variant.storage.array = storage;
             variant.storage.owner = storage.flat.and_then(|flat| flat.layout.owner);
             variant

@@ -9,6 +9,7 @@ use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use super::placement::PlacedFields;
 use super::pool::Resolutions;
+use super::wide::WideFields;
 use super::{
     Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, Loader, Members, Method, MethodKind, Module,
     selector_table,
@@ -77,6 +78,7 @@ impl Class {
         let ClassParts { parsed: ParsedFile { file, bytes, loader_data }, loader, superclass, is_trusted, .. } = parts;
         let arena = &loader_data.arena;
         let placed = PlacedFields::new(loader, arena, file, superclass, is_trusted, parts.field_plans);
+        let object_map = |wide: &[_]| placed.object_map(loader, arena, file, superclass, wide);
         let class = arena.put_with(|address| {
             let numbered =
                 |name: Utf8| Utf8(arena.copy_bytes(&[name.0, format!("+{:#018x}", address.0).as_bytes()].concat()));
@@ -91,7 +93,7 @@ impl Class {
                 loader,
                 loader_data,
                 module: parts.module,
-                object_map: placed.object_map(loader, arena, file, superclass),
+                object_map: object_map(&placed.wide.as_ref().map_or(Vec::new(), |it| it.references(&placed.instance))),
             };
             let mut class = outline.into_class(address);
             class.head.instance_size = match class.head.object_map {
@@ -100,7 +102,16 @@ impl Class {
             };
             class.instance_layout =
                 (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
-            class.storage.owner = placed.owner;
+            if let Some(area) = placed.wide.clone() {
+                let (head, others) = (&mut class.head, &placed.instance);
+                let short = area.short_range(others);
+                (head.instance_size, head.wide_shift) = (area.long_size(others), area.shift(others));
+                head.short_start = short.offset;
+                let view = head.view(area.short_size(others), head.mirror, object_map(&[short]));
+                head.special_view = LowAddress::of(arena.put(view));
+                class.storage.owner = area.owner.map(|offset| offset + head.wide_shift);
+                class.storage.wide = Some(Box::new(WideFields::new(area)));
+            }
             class.file_bytes = bytes;
             class.resolutions = Resolutions::new(arena, &file.pool);
             class.is_hidden = parts.hidden_name.is_some();
@@ -167,6 +178,9 @@ impl Outline<'_> {
                 instance_size: 0,
                 mirror: mirror.address(),
                 component: component.filter(|class| !class.is_primitive()).map_or(LowAddress::NULL, Class::address),
+                wide_shift: 0,
+                short_start: 0,
+                special_view: LowAddress::NULL,
                 has_finalizer: false,
                 object_map: self.object_map,
             },

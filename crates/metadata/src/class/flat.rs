@@ -2,14 +2,16 @@
 //!
 //! A field's layout is fixed when its holder is defined. An array's layout belongs to the instance: each layout other
 //! than plain references has a *variant* class, a subtype of the declared array class that shares its name and mirror.
+//! `Object[]` has a *generic* variant for each value class.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use classfile::BasicType;
 use layout::flat::{self, FlatLayout, Protocol};
 
+use super::wide::WideFields;
 use super::{Class, Field};
 use crate::id::extend;
 use crate::{config, model};
@@ -27,6 +29,47 @@ pub struct Cell<'a> {
 pub struct Flat<'a> {
     pub class: &'a Class,
     pub layout: FlatLayout,
+    /// For a [wide](super::wide) field, which of a short instance's references stands for it.
+    pub short_index: Option<u32>,
+}
+
+/// The flat arrays of one value class.
+pub struct FlatArrays<'a> {
+    pub flat: Flat<'a>,
+    generic_variant: OnceLock<&'static Class>,
+    /// Why new arrays get references, if they do: those that are declared with the class, and `Object[]`s.
+    given_up: [OnceLock<Drawback>; 2],
+    /// How many arrays got references for each [`Drawback`].
+    unflattened: [AtomicU32; Drawback::COUNT],
+    /// See [`copies`](super::copies). Zero until it is needed.
+    pub(super) context: AtomicU8,
+}
+
+impl FlatArrays<'_> {
+    pub fn given_up(&self, is_generic: bool) -> Option<Drawback> {
+        self.given_up[usize::from(is_generic)].get().copied()
+    }
+
+    pub fn give_up(&self, is_generic: bool, drawback: Drawback) {
+        self.given_up[usize::from(is_generic)].get_or_init(|| drawback);
+    }
+
+    pub fn unflattened(&self, drawback: Drawback) -> &AtomicU32 {
+        &self.unflattened[drawback as usize]
+    }
+
+    /// The class of `Object[]`s that hold these values flat. There is none if an element would be smaller than a
+    /// reference, since such an array could not take the way back in place.
+    pub fn generic_variant(&self, objects: &Class) -> Option<&Class> {
+        let layout = &self.flat.layout;
+        (layout.stride >= model().reference_size()).then(|| {
+            *self.generic_variant.get_or_init(|| {
+                // SAFETY: the variant lies in the arena of the value class, as this record does.
+                let flat = unsafe { std::mem::transmute::<&Flat, &'static Flat<'static>>(&self.flat) };
+                objects.create_variant(ArrayStorage { flat: Some(flat), is_null_restricted: false })
+            })
+        })
+    }
 }
 
 /// Why a field or an array holds references.
@@ -47,11 +90,19 @@ pub enum NotFlat {
 }
 
 /// Why an array that could be flat holds references.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Drawback {
     TooLarge,
     ReadAsObjects,
     MostlyNull,
+    /// It was given an object of another class.
+    Mixed,
+    /// The heap was nearly full, and references take less of it.
+    ShortOfMemory,
+}
+
+impl Drawback {
+    const COUNT: usize = Self::ShortOfMemory as usize + 1;
 }
 
 /// How an array holds its elements.
@@ -76,10 +127,9 @@ pub struct Storage {
     pub owner: Option<u32>,
     /// Whether new instances start without an owner, since they keep passing between threads.
     is_allocated_shared: AtomicBool,
-    /// Of a value class: how many arrays got references for each [`Drawback`].
-    unflattened_arrays: [AtomicU32; 3],
+    pub(super) wide: Option<Box<WideFields>>,
     cells: OnceLock<&'static [Cell<'static>]>,
-    elements: OnceLock<Result<&'static Flat<'static>, NotFlat>>,
+    arrays: OnceLock<Result<&'static FlatArrays<'static>, NotFlat>>,
     /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.
     variants: [OnceLock<&'static Class>; 3],
 }
@@ -98,26 +148,16 @@ impl Storage {
     pub fn allocate_shared(&self) {
         self.is_allocated_shared.store(true, Relaxed);
     }
-
-    pub fn arrays_with(&self, drawback: Drawback) -> &AtomicU32 {
-        &self.unflattened_arrays[drawback as usize]
-    }
-
-    /// Whether some allocation site has been steered to make arrays of this value class with references, because of how
-    /// its arrays are used.
-    pub fn is_steered(&self) -> bool {
-        [Drawback::ReadAsObjects, Drawback::MostlyNull].into_iter().any(|it| self.arrays_with(it).load(Relaxed) > 0)
-    }
 }
 
 /// The value class of a field that is to be flat, and the protocol that keeps its accesses from tearing.
 pub type FieldPlan<'a> = Result<(&'a Class, Protocol), NotFlat>;
 
 impl Field {
-    /// The cells that the field takes up in an instance.
+    /// The cells that the field takes up in an instance. Those of a wide field are not shifted.
     pub fn cells(&self) -> Vec<Cell<'_>> {
         let own = |offset, ty| Cell { offset, ty, field: self };
-        let Ok(Flat { class, layout }) = self.flat else { return vec![own(self.offset, self.basic_type())] };
+        let Ok(Flat { class, layout, .. }) = self.flat else { return vec![own(self.offset, self.basic_type())] };
         if layout.protocol == Protocol::Packed {
             return vec![own(layout.start, layout.word_type())];
         }
@@ -149,7 +189,11 @@ impl Class {
 
     /// How a flat array holds values of this class.
     pub fn flat_elements(&self) -> Result<&Flat<'_>, NotFlat> {
-        *self.storage.elements.get_or_init(|| {
+        self.flat_arrays().map(|arrays| &arrays.flat)
+    }
+
+    pub fn flat_arrays(&self) -> Result<&FlatArrays<'_>, NotFlat> {
+        *self.storage.arrays.get_or_init(|| {
             if !self.is_concrete_value_class() {
                 return Err(NotFlat::NoValue);
             }
@@ -158,7 +202,9 @@ impl Class {
             }
             let layout = FlatLayout::array(model(), &self.cell_types()).ok_or(NotFlat::TooWide)?;
             // SAFETY: it lies in the class's own arena.
-            Ok(self.arena().keep(Flat { class: unsafe { extend(self) }, layout }))
+            let flat = Flat { class: unsafe { extend(self) }, layout, short_index: None };
+            let (generic_variant, given_up, unflattened, context) = Default::default();
+            Ok(self.arena().keep(FlatArrays { flat, generic_variant, given_up, unflattened, context }))
         })
     }
 
@@ -173,7 +219,12 @@ impl Class {
         self.storage.variants[0].get().copied()
     }
 
-    /// The class of arrays with this one's component and the given storage.
+    /// Whether this is a variant of `Object[]`.
+    pub fn is_generic_variant(&self) -> bool {
+        self.storage.array.flat.is_some_and(|flat| Some(flat.class) != self.component())
+    }
+
+    /// The class of arrays with this one's component and the given storage, which is no generic variant.
     pub fn variant(&self, storage: ArrayStorage) -> &Class {
         let declared = self.component().and_then(Class::array_class_if_made).expect("an array class");
         let index = match (storage.flat, storage.is_null_restricted) {
@@ -184,7 +235,10 @@ impl Class {
         };
         declared.storage.variants[index].get_or_init(|| {
             // The component's own record of its layout, which lives as long as the variant will.
-            let flat = storage.flat.and(self.component()).and_then(|component| component.storage.elements.get()?.ok());
+            let flat = storage
+                .flat
+                .and(self.component())
+                .and_then(|component| Some(&component.storage.arrays.get()?.ok()?.flat));
             assert_eq!(flat.is_some(), storage.flat.is_some(), "a flat array has its component's layout");
             declared.create_variant(ArrayStorage { flat, is_null_restricted: storage.is_null_restricted })
         })
@@ -198,6 +252,6 @@ impl Class {
 
 /// The pseudo-offset by which `Unsafe` identifies a flat field. It is odd, which the offset of a reference never is,
 /// and differs from field to field.
-pub(super) fn hidden_offset(first_cell: u32) -> u32 {
-    2 * first_cell + 1
+pub(super) fn hidden_offset(first_cell: u32, is_wide: bool) -> u32 {
+    4 * first_cell + if is_wide { 3 } else { 1 }
 }

@@ -5,7 +5,7 @@
 
 use std::alloc::Layout;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, Ordering};
 
 use classfile::{ClassFlags, Code, MethodDescriptor, MethodFlags, ReferenceMaps, Utf8, names};
 use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
@@ -25,6 +25,8 @@ pub struct Method {
     pub flags: MethodFlags,
     pub annotations: Annotations,
     pub(super) kind: MethodKind<'static>,
+    /// Zero unless it is a [copy](super::copies).
+    pub(super) context: u8,
     /// Its [`Details`].
     details: ArenaOnce,
 }
@@ -36,6 +38,8 @@ pub(super) struct Details {
     pub side_entries: side_table::Entries,
     pub shape: OnceLock<&'static Shape>,
     reference_maps: OnceLock<Box<ReferenceMaps>>,
+    /// The address of a method: the declared one starts the list of its copies.
+    pub next_copy: AtomicU32,
 }
 
 identified_by_address!(Method);
@@ -100,6 +104,7 @@ impl Method {
                 Annotations::HIDDEN
             },
             kind,
+            context: 0,
             details: ArenaOnce::default(),
         }
     }
@@ -251,7 +256,7 @@ impl Method {
         if let MethodKind::Failure(failure) = self.kind {
             return failure.slot.reference_maps();
         }
-        self.details().reference_maps.get_or_init(|| {
+        self.declared().details().reference_maps.get_or_init(|| {
             let info = self.info().cloned().unwrap_or_else(|| {
                 let declared = polymorphic::declaration(self.holder, self.name).and_then(Self::info);
                 let declared = declared.expect("only declared methods and native linkers have frames");

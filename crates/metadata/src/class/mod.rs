@@ -6,6 +6,7 @@
 mod annotations;
 mod array;
 pub mod constraints;
+mod copies;
 mod creation;
 mod equivalence;
 mod field;
@@ -31,6 +32,7 @@ mod subtype;
 mod unloading;
 mod versions;
 mod vtable;
+mod wide;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -39,7 +41,7 @@ pub use annotations::Annotations;
 use classfile::{BasicType, ClassFile, ClassFlags, Utf8, names};
 pub use creation::{ClassBytes, ClassParts, ParsedFile};
 pub use field::Field;
-pub use flat::{ArrayStorage, Cell, Drawback, FieldPlan, Flat, NotFlat, Storage};
+pub use flat::{ArrayStorage, Cell, Drawback, FieldPlan, Flat, FlatArrays, NotFlat, Storage};
 use layout::FieldLayout;
 pub use limits::{keep_spare, usage};
 pub use loader::{Loader, boot_loader};
@@ -94,6 +96,7 @@ pub(crate) struct Registry {
     linkers: Mutex<rank::Linkers, polymorphic::Table>,
     shapes: Mutex<rank::Leaf, FxHashSet<&'static Shape>>,
     selectors: selector_table::Selectors,
+    copies: Mutex<rank::MethodCopies, copies::Counts>,
     side_tables: side_table::Counts,
 }
 

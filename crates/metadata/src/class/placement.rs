@@ -3,10 +3,12 @@
 use classfile::{BasicType, ClassFile, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange};
+use smallvec::{SmallVec, smallvec};
 use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
 use super::annotations::CONTENDED;
 use super::flat::hidden_offset;
+use super::wide::WideArea;
 use super::{Annotations, Class, Field, FieldPlan, Flat, Loader, NotFlat};
 use crate::arena::Arena;
 use crate::injected::injected_fields;
@@ -23,11 +25,38 @@ struct PlacedField {
     group: usize,
 }
 
+impl PlacedField {
+    /// The variables that it needs in its holder.
+    fn types(&self, plan: FieldPlan) -> SmallVec<[BasicType; 1]> {
+        match plan {
+            Ok((class, protocol)) => protocol.holder_fields(model(), &class.cell_types()).into(),
+            Err(_) => smallvec![self.descriptor.basic_type()],
+        }
+    }
+
+    /// Takes the offsets of those variables from the start of `remaining`.
+    fn settle(
+        &mut self,
+        arena: &Arena,
+        plan: FieldPlan<'static>,
+        remaining: &mut &[u32],
+        owner: Option<u32>,
+        short_index: Option<u32>,
+    ) {
+        let offsets = remaining.split_off(..self.types(plan).len()).expect("an offset for each type");
+        self.offset = if plan.is_ok() { hidden_offset(offsets[0], short_index.is_some()) } else { offsets[0] };
+        self.flat = plan.map(|(class, protocol)| {
+            let layout = FlatLayout::field(model(), &class.cell_types(), protocol, offsets, owner);
+            arena.keep(Flat { class, layout, short_index })
+        });
+    }
+}
+
 /// A class's fields, declared and injected, in the order of [`Class::all_fields`].
 pub(super) struct PlacedFields {
+    /// All instance fields but the wide ones.
     pub instance: FieldLayout,
-    /// The offset of the owner word, which subclasses share.
-    pub owner: Option<u32>,
+    pub wide: Option<WideArea>,
     fields: Vec<PlacedField>,
 }
 
@@ -77,43 +106,56 @@ impl PlacedFields {
         }
         let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
         let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model().header_size()));
-        let mut placed = Self { instance, owner: superclass.and_then(|superclass| superclass.storage.owner), fields };
-        placed.place(arena, &plans, is_padded(Annotations::read(&file.annotations, &file.pool, is_trusted)));
+        let wide = superclass.and_then(|superclass| superclass.storage.wide.as_ref()).map(|wide| wide.area.clone());
+        let mut placed = Self { instance, wide, fields };
+        // Only a record is sure to have no subclass. The other classes with strict fields are value classes.
+        let is_record = !file.flags.is_value_class() && superclass.is_some_and(|it| it.name == "java/lang/Record");
+        let is_wide = |plan: &FieldPlan| {
+            plan.is_ok_and(|(class, protocol)| {
+                let is_packable = Protocol::choose(model(), &class.cell_types(), false) == Some(Protocol::Packed);
+                protocol == Protocol::Guarded || is_record && !is_packable
+            })
+        };
+        let (wide, narrow): (Vec<_>, Vec<_>) = plans.into_iter().enumerate().partition(|(_, plan)| is_wide(plan));
+        placed.place(arena, &narrow, is_padded(Annotations::read(&file.annotations, &file.pool, is_trusted)));
+        placed.place_wide(arena, &wide);
         placed
     }
 
-    fn place(&mut self, arena: &Arena, plans: &[FieldPlan<'static>], is_contended: bool) {
-        let model = model();
-        let (mut instance_types, mut static_types, mut counts) = (Vec::new(), Vec::new(), Vec::new());
-        let mut groups = Vec::new();
-        for (field, plan) in self.fields.iter().zip(plans) {
-            let types = if field.flags.is_static() { &mut static_types } else { &mut instance_types };
-            let before = types.len();
-            match plan {
-                Ok((class, protocol)) => types.extend(protocol.holder_fields(model, &class.cell_types())),
-                Err(_) => types.push(field.descriptor.basic_type()),
-            }
-            counts.push(types.len() - before);
+    /// Each plan comes with the index of its field.
+    fn place(&mut self, arena: &Arena, plans: &[(usize, FieldPlan<'static>)], is_contended: bool) {
+        let (mut instance_types, mut static_types, mut groups) = (Vec::new(), Vec::new(), Vec::new());
+        for &(index, plan) in plans {
+            let field = &self.fields[index];
+            if field.flags.is_static() { &mut static_types } else { &mut instance_types }.extend(field.types(plan));
             groups.resize(instance_types.len(), field.group);
         }
-        let needs_owner = self.owner.is_none() && plans.iter().any(|plan| matches!(plan, Ok((_, Protocol::Guarded))));
-        instance_types.extend(needs_owner.then_some(flat::OWNER));
-        groups.resize(instance_types.len(), 0);
-
         let instance_offsets = self.place_groups(&instance_types, &groups, is_contended);
-        let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model, &static_types);
-        if needs_owner {
-            self.owner = instance_offsets.last().copied();
-        }
+        let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model(), &static_types);
         let (mut instance_offsets, mut static_offsets) = (&instance_offsets[..], &static_offsets[..]);
-        for ((field, &plan), count) in self.fields.iter_mut().zip(plans).zip(counts) {
+        for &(index, plan) in plans {
+            let field = &mut self.fields[index];
             let remaining = if field.flags.is_static() { &mut static_offsets } else { &mut instance_offsets };
-            let offsets = remaining.split_off(..count).expect("an offset for each type");
-            field.offset = if plan.is_ok() { hidden_offset(offsets[0]) } else { offsets[0] };
-            field.flat = plan.map(|(class, protocol)| {
-                let layout = FlatLayout::field(model, &class.cell_types(), protocol, offsets, self.owner);
-                arena.keep(Flat { class, layout })
-            });
+            field.settle(arena, plan, remaining, None, None);
+        }
+    }
+
+    fn place_wide(&mut self, arena: &Arena, plans: &[(usize, FieldPlan<'static>)]) {
+        if plans.is_empty() {
+            return;
+        }
+        let area = self.wide.get_or_insert_with(|| WideArea::after(&self.instance));
+        let mut types: Vec<_> = plans.iter().flat_map(|&(index, plan)| self.fields[index].types(plan)).collect();
+        let needs_owner = area.owner.is_none() && plans.iter().any(|plan| matches!(plan.1, Ok((_, Protocol::Guarded))));
+        types.extend(needs_owner.then_some(flat::OWNER));
+        let offsets = area.layout.place(model(), &types);
+        if needs_owner {
+            area.owner = offsets.last().copied();
+        }
+        let mut remaining = &offsets[..];
+        for &(index, plan) in plans {
+            self.fields[index].settle(arena, plan, &mut remaining, area.owner, Some(area.count));
+            area.count += 1;
         }
     }
 
@@ -144,12 +186,14 @@ impl PlacedFields {
         })
     }
 
+    /// `wide` are the references where the wide fields are.
     pub fn object_map(
         &self,
         loader: &Loader,
         arena: &Arena,
         file: &ClassFile,
         superclass: Option<&Class>,
+        wide: &[ReferenceRange],
     ) -> ObjectMap {
         let offset =
             |wanted: &str| self.fields.iter().find(|field| field.name == wanted).expect("a field of the JDK").offset;
@@ -173,7 +217,7 @@ impl PlacedFields {
             b"java/lang/ref/PhantomReference" => with_strength(ReferenceStrength::Phantom),
             _ => inherited,
         };
-        let ranges = self.instance.references().iter().copied();
+        let ranges = [self.instance.references(), wide].concat().into_iter();
         if let Some((strength, fields)) = reference {
             let size = model().reference_size();
             let strong: Vec<_> = ranges

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use vmdata::{LowAddress, Shape};
 
-use super::{Class, ClassLoaderData, Loader, constraints, loader, registry, shape};
+use super::{Class, ClassLoaderData, Loader, Method, constraints, loader, registry, shape};
 use crate::id::NoUnloading;
 use crate::metadata;
 use crate::root_slot::RootSlot;
@@ -60,7 +60,7 @@ impl<'a> Dead<'a> {
         shape::forget_unloaded(&self, free_adapters);
         for class in &self.survivors {
             class.forget_failed_subtype_checks();
-            class.methods().iter().for_each(|method| method.forget_unloaded_in_profiles(&self));
+            class.methods().iter().flat_map(Method::with_copies).for_each(|it| it.forget_unloaded_in_profiles(&self));
         }
         registry().loader_data.lock().retain(|data| !self.loader_data.contains(data));
         // SAFETY: the caller's promise, and the tables above have let go too.

@@ -46,10 +46,10 @@ impl Class {
         self.lineage.get().is_some()
     }
 
-    /// The slot of an object that keeps this class alive: its mirror or, for a version, the holder of its data.
+    /// The slot of an object that keeps this class alive: its mirror or, if that is another's, the holder of its data.
     #[inline]
     pub fn keeper_slot(&self) -> &RootSlot {
-        self.loader_data.holder().filter(|_| self.is_version()).unwrap_or(self.mirror)
+        self.loader_data.holder().filter(|_| self.is_version() || self.is_generic_variant()).unwrap_or(self.mirror)
     }
 
     /// Makes this new class a version of `original`, whose nest host is known. `original_indexes` is a permutation that
@@ -106,7 +106,7 @@ impl Method {
     /// The method as its class first declared it, which is its identity across redefinitions.
     #[inline]
     pub fn original(&self) -> &Method {
-        let Some((lineage, index)) = self.holder.lineage.get().zip(self.index()) else { return self };
+        let Some((lineage, index)) = self.holder.lineage.get().zip(self.index()) else { return self.declared() };
         &lineage.original.methods()[usize::from(lineage.original_indexes[usize::from(index)])]
     }
 

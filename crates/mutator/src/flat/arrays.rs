@@ -5,7 +5,7 @@ use heap::RawObject;
 use metadata::{Class, Flat};
 
 use super::model;
-use super::slot::Slot;
+use super::slot::{Contents, Slot};
 use crate::object::Object;
 use crate::ownership::Right;
 use crate::thread::{SafeThread, Thread};
@@ -29,9 +29,10 @@ impl Object {
         to: usize,
         count: usize,
     ) -> bool {
-        let Some(flat) = common_layout(self.class(), target.class()) else { return false };
+        let layout = || common_layout(self.class(), target.class());
+        let rights = layout().map(|_| ownership::acquire_both(thread, self, target));
+        let Some((rights, flat)) = rights.zip(layout()) else { return false };
         assert!(from + count <= self.length() && to + count <= target.length());
-        let rights = ownership::acquire_both(thread, [(self, &flat.layout), (target, &flat.layout)]);
         // SAFETY: both have the layout and the ranges, and the thread has the rights.
         unsafe { copy_with_rights(flat, (self.current(), from), (target.current(), to), count, rights) };
         true
@@ -47,10 +48,11 @@ impl Object {
         to: usize,
         count: usize,
     ) -> usize {
-        let flat = self.class().storage.array().flat.expect("a flat array");
+        let right = ownership::acquire(thread, self);
+        let Some(flat) = self.class().storage.array().flat else { return 0 };
         assert!(from + count <= self.length());
         let start = target.elements_offset(BasicType::Reference, to..to + count);
-        let right = ownership::acquire(thread, self, &flat.layout);
+
         let (head, model, size) = (&thread.head, model(), flat.class.head.instance_size as usize);
         let (source, target, step) = (self.current(), target.current(), model.reference_size() as usize);
         let mut done = 0;
@@ -65,6 +67,34 @@ impl Object {
             done += 1;
         }
         done
+    }
+
+    /// Copies elements of this array of references to a flat one, up to the first that it cannot hold flat. Returns how
+    /// many were copied.
+    pub fn flatten_elements(
+        &self,
+        thread: &mut Thread,
+        from: usize,
+        target: &Object,
+        to: usize,
+        count: usize,
+    ) -> usize {
+        let right = ownership::acquire(thread, target);
+        let storage = target.class().storage.array();
+        let Some(flat) = storage.flat else { return 0 };
+        assert!(to + count <= target.length());
+        let (start, step) = (self.elements_offset(BasicType::Reference, from..from + count), model().reference_size());
+        // SAFETY: both arrays have these ranges, each value's class is checked, and no safepoint comes in between.
+        let copy = |&index: &usize| unsafe {
+            let value = barriers::load(self.current().slot(start + index * step as usize));
+            let fits = match value.is_null() {
+                true => !storage.is_null_restricted,
+                false => heap::class_decoding::class_of(value).address == flat.class.address(),
+            };
+            fits.then(|| Slot::new(target.current(), flat, to + index, right).write(&Contents::at(flat, value)))
+                .is_some()
+        };
+        (0..count).take_while(copy).count()
     }
 }
 
@@ -88,7 +118,7 @@ pub unsafe fn try_copy_alike(
     };
     // SAFETY: the caller's promise, and the classes have the layout.
     unsafe {
-        let held = [source.0, target.0].map(|array| ownership::held(thread.data(), array, &flat.layout));
+        let held = [source.0, target.0].map(|array| ownership::held(thread.data(), array));
         let [Some(first), Some(second)] = held else { return false };
         copy_with_rights(flat, source, target, count, [first, second]);
     }

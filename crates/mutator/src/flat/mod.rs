@@ -3,64 +3,109 @@
 //! Callers see references: a load makes a heap copy of the value, and a store takes one apart. Either may first have to
 //! revoke another thread's [ownership](crate::ownership) of the object that has the slot. So unlike the accessors for
 //! plain fields and elements, these may collect.
+//!
+//! An array may take [the way back](Unflattener) to references at any safepoint. So its layout is looked at again after
+//! the last one of each access.
 
 mod arrays;
 #[cfg(test)]
 mod model;
 mod slot;
 mod stripes;
+mod unflattening;
 
 pub use arrays::{in_safe_order, try_copy_alike};
 use classfile::BasicType;
+use layout::MarkWord;
+use layout::flat::Protocol;
 use metadata::{Field, Flat};
 use slot::{Contents, Slot};
 pub use stripes::table_address as stripe_table;
+pub use unflattening::{Unflattener, conversions, was_flat};
 
-use crate::object::{Object, Result};
+use crate::object::{Object, Raw, Result};
 use crate::ownership::Right;
 use crate::thread::Thread;
 use crate::{identity, model, mutator, ownership};
 
-/// A flat field or element of an object.
+/// A field or an element that is flat, or has been.
 #[derive(Clone, Copy)]
 pub struct FlatPlace<'a> {
     holder: &'a Object,
+    /// An array's is good only while the array is flat.
     flat: &'a Flat<'a>,
     index: usize,
 }
 
 impl<'a> FlatPlace<'a> {
-    /// Reaches a safepoint if another thread owns the holder. The slot is good until the next one.
-    fn slot(self, thread: &mut Thread) -> Slot<'a> {
-        let right = ownership::acquire(thread, self.holder, &self.flat.layout);
-        // SAFETY: a place is made only for a slot that its holder has.
-        unsafe { Slot::new(self.holder.current(), self.flat, self.index, right) }
+    /// The offset of the reference that the holder has instead, if it does.
+    fn reference_offset(self) -> Option<usize> {
+        let (class, size) = (self.holder.class(), model().reference_size() as usize);
+        if class.is_array() {
+            let base = model().array_base(BasicType::Reference) as usize;
+            return class.storage.array().flat.is_none().then_some(base + self.index * size);
+        }
+        let index = self.flat.short_index.filter(|_| self.holder.mark().is_short())?;
+        Some(class.head.short_start as usize + index as usize * size)
+    }
+
+    fn is_guarded(self) -> bool {
+        self.reference_offset().is_none() && self.flat.layout.protocol == Protocol::Guarded
+    }
+
+    /// The slot, or else the offset of the reference. It reaches a safepoint if another thread owns the holder, and the
+    /// answer is good until the next one.
+    fn slot(self, thread: &mut Thread) -> std::result::Result<Slot<'a>, usize> {
+        let right = if self.is_guarded() { ownership::acquire(thread, self.holder) } else { Right::Direct };
+        // SAFETY: a place is made only for a slot that its holder has, and it still has it.
+        self.reference_offset()
+            .map_or_else(|| Ok(unsafe { Slot::new(self.holder.current(), self.flat, self.index, right) }), Err)
+    }
+
+    fn reference_at(self, offset: usize) -> Option<Object> {
+        // SAFETY: the offset is from `reference_offset`.
+        unsafe { self.holder.reference_at(offset) }
     }
 
     pub fn is_null(self) -> bool {
-        // SAFETY: as above.
-        unsafe { Slot::is_null(self.holder.current(), self.flat, self.index) }
+        match self.reference_offset() {
+            Some(offset) => self.reference_at(offset).is_none(),
+            // SAFETY: as for `slot`.
+            None => unsafe { Slot::is_null(self.holder.current(), self.flat, self.index) },
+        }
     }
 
     /// Whether the thread can access the place with plain loads and stores now.
     pub fn is_direct(self, thread: &Thread) -> bool {
-        // SAFETY: as above.
-        unsafe { ownership::held(thread, self.holder.current(), &self.flat.layout) == Some(Right::Direct) }
+        // SAFETY: a handle holds an object.
+        !self.is_guarded() || unsafe { ownership::held(thread, self.holder.current()) == Some(Right::Direct) }
+    }
+
+    /// Whether the place can hold the object as it is laid out now.
+    pub fn admits(self, value: Option<&Object>) -> bool {
+        self.reference_offset().is_some() || value.is_none_or(|value| value.class() == self.flat.class)
     }
 
     pub fn load(self, thread: &mut Thread) -> Result<Option<Object>> {
+        if let Some(offset) = self.reference_offset() {
+            return Ok(self.reference_at(offset));
+        }
         if self.is_null() {
             return Ok(None);
         }
         let copy = Object::allocate(thread, self.flat.class)?;
         mutator().upcalls.value_copied(thread, &copy);
-        Ok(self.slot(thread).read().to_copy(copy))
+        Ok(self.slot(thread).map_or_else(|offset| self.reference_at(offset), |slot| slot.read().to_copy(copy)))
     }
 
     /// # Panics
-    /// If the value is of another class.
+    /// Unless the place [admits](Self::admits) the value.
     pub fn store(self, thread: &mut Thread, value: Option<&Object>) {
-        self.slot(thread).write(&Contents::of(self.flat, value));
+        match self.slot(thread) {
+            Ok(slot) => slot.write(&Contents::of(self.flat, value)),
+            // SAFETY: the holder has a reference there.
+            Err(offset) => unsafe { self.holder.set_reference_at(offset, value) },
+        }
     }
 
     /// Stores `new` if the place holds a value that is `==` to `expected`, and returns what it held.
@@ -70,24 +115,30 @@ impl<'a> FlatPlace<'a> {
         expected: Option<&Object>,
         new: Option<&Object>,
     ) -> Result<Option<Object>> {
-        let copy = Object::allocate(thread, self.flat.class)?;
-        let (slot, new) = (self.slot(thread), Contents::of(self.flat, new));
+        let copy = self.reference_offset().is_none().then(|| Object::allocate(thread, self.flat.class)).transpose()?;
+        let slot = self.slot(thread);
         loop {
-            let held = slot.read();
-            let witness = held.to_copy(copy.clone());
-            if !identity::substitutable(witness.as_ref(), expected) || slot.replace(&held, &new) {
+            let is_expected = |witness: &Option<Object>| identity::substitutable(witness.as_ref(), expected);
+            let (witness, is_done) = match slot {
+                Ok(slot) => {
+                    let held = slot.read();
+                    let witness = held.to_copy(copy.clone().expect("a place never becomes flat"));
+                    let is_done = !is_expected(&witness) || slot.replace(&held, &Contents::of(self.flat, new));
+                    (witness, is_done)
+                }
+                Err(offset) => {
+                    let witness = self.reference_at(offset);
+                    // SAFETY: the holder has a reference there.
+                    let exchange = || unsafe { self.holder.compare_and_exchange_at(offset, witness.as_ref(), new) };
+                    let is_done = !is_expected(&witness)
+                        || Raw::of(thread, exchange().as_ref()) == Raw::of(thread, witness.as_ref());
+                    (witness, is_done)
+                }
+            };
+            if is_done {
                 return Ok(witness);
             }
         }
-    }
-
-    /// Copies the value whole, without putting it on the heap. Both places hold one class.
-    fn copy_to(self, thread: &mut Thread, target: Self) {
-        let [from, to] =
-            ownership::acquire_both(thread, [self, target].map(|place| (place.holder, &place.flat.layout)));
-        // SAFETY: as above.
-        let slot = |place: Self, right| unsafe { Slot::new(place.holder.current(), place.flat, place.index, right) };
-        slot(target, to).write(&slot(self, from).read());
     }
 }
 
@@ -110,7 +161,7 @@ impl Object {
     /// is flat, so it computes offsets as for references.
     #[inline]
     pub fn flat_place_at(&self, offset: usize) -> Option<FlatPlace<'_>> {
-        if self.mark().is_special_array() {
+        if self.class().storage.array().flat.is_some() {
             let model = model();
             let distance = offset - model.array_base(BasicType::Reference) as usize;
             return self.flat_element(distance / model.reference_size() as usize);
@@ -118,11 +169,24 @@ impl Object {
         self.flat_field(Some(offset).filter(|offset| offset % 2 == 1).and_then(|it| self.class().flat_field_at(it))?)
     }
 
+    /// Whether it is an instance whose wide fields hold references. That does not change while a handle has it.
+    pub fn is_short(&self) -> bool {
+        self.mark().is_short() && !self.class().is_array()
+    }
+
+    /// Whether it is an array that has taken the way back.
+    pub fn was_flat(&self) -> bool {
+        // SAFETY: a handle holds an object.
+        unsafe { was_flat(self.current()) }
+    }
+
     /// A copy with a header of its own, of an object that is no flat array.
     pub fn copy(&self, thread: &mut Thread) -> Result<Object> {
         assert!(self.class().storage.array().flat.is_none());
         let copy = self.copy_bits(thread)?;
-        if self.class().storage.owner.is_some() {
+        if self.is_short() {
+            copy.with_mark(|mark| mark.fetch_or(MarkWord::SHORT_BIT, std::sync::atomic::Ordering::Relaxed));
+        } else if self.class().storage.owner.is_some() {
             copy.recopy_guarded_slots(thread, self);
         }
         Ok(copy.observed(thread))
@@ -132,10 +196,12 @@ impl Object {
     /// have torn them.
     fn recopy_guarded_slots(&self, thread: &mut Thread, original: &Object) {
         ownership::own_new_object(thread, self);
-        for field in self.class().instance_fields().filter(|it| it.flat().is_ok_and(|it| it.layout.owner.is_some())) {
-            if let (Some(from), Some(to)) = (original.flat_field(field), self.flat_field(field)) {
-                from.copy_to(thread, to);
-            }
+        let [from, to] = ownership::acquire_both(thread, original, self);
+        for flat in self.class().wide_fields().iter().filter(|flat| flat.layout.protocol == Protocol::Guarded) {
+            // SAFETY: both are long instances of the class, to which the thread has these rights.
+            unsafe {
+                Slot::new(self.current(), flat, 0, to).write(&Slot::new(original.current(), flat, 0, from).read())
+            };
         }
     }
 }

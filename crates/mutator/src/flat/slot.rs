@@ -60,10 +60,19 @@ pub(super) struct Contents {
 
 impl Contents {
     pub fn of(flat: &Flat, value: Option<&Object>) -> Self {
+        assert!(value.is_none_or(|it| it.class() == flat.class), "another class is stored as a {}", flat.class);
+        // SAFETY: that has just been checked.
+        unsafe { Self::at(flat, Object::current_or_null(value)) }
+    }
+
+    /// # Safety
+    /// `value` is null or an instance of the class.
+    pub unsafe fn at(flat: &Flat, value: RawObject) -> Self {
         let cells = flat.class.cells().iter();
-        let Some(value) = value else { return Self { is_present: false, cells: cells.map(|_| 0).collect() } };
-        assert!(value.class() == flat.class, "a {} is stored as a {}", value.class(), flat.class);
-        let (start, model) = (value.current().0, model());
+        if value.is_null() {
+            return Self { is_present: false, cells: cells.map(|_| 0).collect() };
+        }
+        let (start, model) = (value.0, model());
         // SAFETY: the value has the cells of its class.
         let cells = cells.map(|cell| unsafe { load(start + cell.offset as usize, model.size_of(cell.ty)) });
         Self { is_present: true, cells: cells.collect() }
@@ -87,7 +96,8 @@ pub(super) struct Slot<'a> {
     flat: &'a Flat<'a>,
     payload: usize,
     marker: usize,
-    right: Right,
+    /// The address that selects its stripe, if it is shared.
+    locked_at: Option<usize>,
 }
 
 impl<'a> Slot<'a> {
@@ -98,7 +108,10 @@ impl<'a> Slot<'a> {
         // SAFETY: only an array keeps its null markers apart from its payloads.
         let length = if flat.layout.marker.is_none() { unsafe { holder.array_length(model()) } } else { 1 };
         let (payload, marker) = (flat.layout.payload_offset(index), flat.layout.marker_offset(index, length));
-        Self { flat, payload: holder.0 + payload, marker: holder.0 + marker, right }
+        // SAFETY: it is an object.
+        let shift = flat.short_index.map_or(0, |_| unsafe { heap::class_decoding::class_of(holder) }.wide_shift);
+        let (base, locked_at) = (holder.0 + shift as usize, (right == Right::Shared).then_some(holder.0 + payload));
+        Self { flat, payload: base + payload, marker: base + marker, locked_at }
     }
 
     /// Reads only the null marker, which cannot tear, so this needs no [`Right`].
@@ -115,7 +128,7 @@ impl<'a> Slot<'a> {
     }
 
     fn stripe(self) -> Option<Stripe> {
-        (self.right == Right::Shared).then(|| Stripe::of(self.payload))
+        self.locked_at.map(Stripe::of)
     }
 
     pub fn read(self) -> Contents {
@@ -136,7 +149,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub unsafe fn read_into(self, allocate: impl FnOnce() -> RawObject) -> RawObject {
         let model = model();
-        let may_change = self.flat.layout.protocol == Protocol::Packed || self.right == Right::Shared;
+        let may_change = self.flat.layout.protocol == Protocol::Packed || self.locked_at.is_some();
         let snapshot = may_change.then(|| self.read());
         // SAFETY: the slot has its marker and cells, and the copy those of its class. A young object has no cards.
         unsafe {

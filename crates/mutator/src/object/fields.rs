@@ -67,7 +67,7 @@ impl Object {
     /// The object's size in bytes.
     pub fn size(&self) -> usize {
         // SAFETY: a handle holds an object, of its own class.
-        unsafe { self.current().size(&self.class().head, model()) }
+        unsafe { self.current().size(self.current().class(model()), model()) }
     }
 
     /// The offset of a field that this object has. A static field belongs to its class's mirror.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use code::frames::CompiledFrame;
-use heap::{Outcome, Request, Urgency};
+use heap::{CollectionKind, Outcome, Request, Urgency};
 use locks::{Condvar, Mutex, rank};
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Thread, heap, root_tables};
@@ -28,6 +28,7 @@ pub(crate) struct Collections {
     /// Whether the last collection ran out of memory, so that the next is likely to be in vain.
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
+    bytes_after_last_full: AtomicUsize,
     pending_lock: Mutex<rank::Leaf, ()>,
     pending_added: Condvar,
     idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
@@ -47,6 +48,10 @@ pub fn bytes_after_last() -> usize {
     state().bytes_after_last.load(Relaxed)
 }
 
+pub(crate) fn bytes_after_last_full() -> usize {
+    state().bytes_after_last_full.load(Relaxed)
+}
+
 /// Lets `make` allocate from the heap's emergency reserve. `make` must run no Java code.
 pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOnce(&mut Thread) -> T) -> T {
     let outer = thread.urgency.replace(Some(urgency));
@@ -56,8 +61,13 @@ pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOn
 }
 
 /// The slow path of allocation: collects and retries until the heap is exhausted. Returns the address of zeroed memory.
+/// `relieve` follows each collection, and may free more.
 #[cold]
-pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
+pub(crate) fn allocate(
+    thread: &mut Thread,
+    bytes: usize,
+    relieve: fn(&mut StoppedWorld, Request, Outcome) -> Outcome,
+) -> Option<usize> {
     let (thread, own) = thread.split();
     let (heap, urgency) = (heap(), own.urgency.get());
     let from_reserve = || heap.allocate_urgently(&own.head, bytes, urgency?);
@@ -74,13 +84,24 @@ pub(crate) fn allocate(thread: &mut Thread, bytes: usize) -> Option<usize> {
         }
         let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
         let request = if is_unloading_due() { for_metadata() } else { Request::for_allocation(0) };
-        if collect(&mut world, Request { bytes_wanted: bytes, ..request }, "Allocation Failure").out_of_memory {
+        let request = Request { bytes_wanted: bytes, ..request };
+        let outcome = collect(&mut world, request, "Allocation Failure");
+        if relieve(&mut world, request, outcome).out_of_memory {
             return from_reserve();
         }
         // Allocate before the other threads resume, so that they cannot take what was freed for this request.
         if let Some(address) = heap.allocate(&own.head, bytes) {
             return Some(address);
         }
+    }
+}
+
+/// A young collection and then, unless the bytes in use are few enough, a full one.
+pub(crate) fn collect_until(thread: &mut Thread, is_enough: impl Fn(usize) -> bool) {
+    let mut world = thread.stop_the_world();
+    let outcome = collect(&mut world, Request::for_allocation(0), "Allocation Failure");
+    if outcome.kind == CollectionKind::Young && !is_enough(outcome.used_after) {
+        collect(&mut world, Request::FULL, "Allocation Failure");
     }
 }
 
@@ -122,7 +143,7 @@ fn for_metadata() -> Request {
 }
 
 /// Borrowing the world mutably ends every borrow of a raw reference, a class or compiled code that came from it.
-fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
+pub(crate) fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
     events::emit(world.thread(), Event::CollectionStarted { number: count(), cause });
     world.threads().for_each(|thread| heap().retire(&thread.head));
     // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
@@ -134,6 +155,9 @@ fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
     }
     root_tables().forget_old();
     state().bytes_after_last.store(outcome.used_after, Relaxed);
+    if outcome.kind == CollectionKind::Full {
+        state().bytes_after_last_full.store(outcome.used_after, Relaxed);
+    }
     let number = state().count.fetch_add(1, Relaxed);
     if heap().has_pending_references() {
         let _held = state().pending_lock.lock();

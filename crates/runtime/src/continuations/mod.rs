@@ -59,10 +59,11 @@ fn thaw(thread: &mut Thread) -> Result<()> {
 /// [`FinishSuspendedCall`](vmdata::RuntimeCall::FinishSuspendedCall).
 pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
     for (_, kind) in Frame::walk(thread).take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
-        if let FrameKind::Compiled(frame) = kind
-            && (frame.code.is_invalid() || thread.head.tracing.interprets_only.get())
-        {
+        let FrameKind::Compiled(frame) = kind else { continue };
+        if frame.code.is_invalid() || thread.head.tracing.interprets_only.get() {
             frame.patch();
+        } else if state_of(thread).thaws_stale_layouts.get() {
+            code::dependencies::forget_layouts(frame);
         }
     }
     match state_of(thread).unfinished.take() {

@@ -40,7 +40,7 @@ pub(crate) fn frames_in<'a>(walk: impl Iterator<Item = (Frame<'a>, FrameKind<'a>
                 all.extend(shown.map(|at| new(at, Place::Interpreted(interpreted))));
             }
             FrameKind::Compiled(compiled) if compiled.scopes().next().is_none() => {
-                all.push(new(Activation { method: compiled.code.method(), bci: 0 }, Place::Compiled(compiled, None)));
+                all.push(new(Activation::new(compiled.code.method(), 0), Place::Compiled(compiled, None)));
             }
             FrameKind::Compiled(compiled) => {
                 let scopes = activations_of(kind).zip(compiled.scopes());

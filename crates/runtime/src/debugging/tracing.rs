@@ -73,7 +73,7 @@ fn own_tracing(thread: &Thread) -> Tracing {
 }
 
 pub(super) fn activation(frame: InterpretedFrame<'_>) -> Activation<'_> {
-    Activation { method: frame.method(), bci: frame.bci() }
+    Activation::new(frame.method(), frame.bci())
 }
 
 /// No safepoint may follow if the answer is true.

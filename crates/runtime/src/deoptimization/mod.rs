@@ -12,7 +12,7 @@ use abi::{HOST, Location};
 use classfile::bytecode::{Instruction, decode};
 use classfile::{BasicType, MethodDescriptor};
 use code::frames::{Activation, CompiledFrame, Frame, Scope};
-use code::{EntryWords, generated, speculation};
+use code::{EntryWords, generated, installed, speculation};
 use heap::Urgency;
 use image::Image;
 use metadata::boot_loader;
@@ -25,6 +25,7 @@ use vmdata::frame::{self, CALLER_FP, RETURN_ADDRESS};
 use crate::events::Event;
 use crate::exceptions::find_handler;
 use crate::loading::Loading;
+use crate::storage::contexts;
 use crate::{collection, debuggees, events, sync};
 
 mod image;
@@ -45,15 +46,22 @@ pub(crate) fn deoptimize(thread: &mut Thread) -> Result<()> {
     let (thread, own) = thread.split();
     let (frame, scope) = calling_frame(own);
     let reason = frame.safepoint().reason.expect("a deoptimization has a reason");
-    if reason != DeoptReason::Debugger {
-        let at = Activation { method: scope.method, bci: scope.bci.into() };
+    // References of another class have got into a copy that is there for flat values. It is better to keep them out.
+    let is_stray = reason == DeoptReason::ElementClass
+        && scope.method.context() != 0
+        && matches!(instruction_at(scope).0, Instruction::ArrayLoad(_));
+    let left = if is_stray { contexts::enter(thread, 0) } else { Default::default() };
+    if left.has_learned {
+        installed::retire(thread, frame.code, format_args!("another class got to {}", scope.method));
+    } else if reason != DeoptReason::Debugger {
+        let at = Activation::new(scope.method, scope.bci.into());
         events::emit(thread, Event::SpeculationFailed { code: frame.code, at, reason });
         speculation::failed(thread, frame.code, scope, reason);
     }
     if (reason, scope.resume) == (DeoptReason::Unresolved, Resume::Throw) {
         load_catch_types(thread, scope);
     }
-    replace(thread, frame, Outcome::Resume)
+    replace_with(thread, frame, Outcome::Resume, left.methods)
 }
 
 /// The next compilation needs the catch types loaded. Nothing else would load them: exception dispatch compares names,
@@ -162,7 +170,12 @@ pub(crate) fn catch_or_leave(
 }
 
 /// Fills the thread's `Resume`. It fails, and leaves the frame as it is, if there is no room for the virtual objects.
-fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> Result<()> {
+fn replace(thread: &mut Thread, frame: CompiledFrame, outcome: Outcome) -> Result<()> {
+    replace_with(thread, frame, outcome, 0)
+}
+
+/// So many of the innermost methods go on in their `declared` form, and no longer in a copy.
+fn replace_with(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome, declared: usize) -> Result<()> {
     let mut scopes: Vec<Scope> = frame.scopes().collect();
     let innermost = scopes[0];
     let changes = debuggees::take_changes(thread, frame);
@@ -185,7 +198,7 @@ fn replace(thread: &mut Thread, frame: CompiledFrame, mut outcome: Outcome) -> R
     image.set(CALLER_FP, caller.fp());
     for position in 0.. {
         let scope = scopes.pop().expect("the loop ends at the innermost scope");
-        let body = scope.method.prepare();
+        let body = if scopes.len() < declared { scope.method.declared() } else { scope.method }.prepare();
         let (mut bci, mut depth) = (usize::from(scope.bci), u32::from(scope.stack_depth));
         for &(slot, source) in frame.code.metadata.slots(&scope) {
             image.set(frame::slot(slot.into()), rebuilt.bits(thread, source));

@@ -14,12 +14,14 @@ use std::cell::Cell;
 
 use heap::RawObject;
 pub use marks::Marks;
-use metadata::ClassLoaderData;
+use metadata::{Class, ClassLoaderData, Id};
 use mutator::thread::StoppedWorld;
-use mutator::{Object, Raw, SlotAccess, root_tables};
+use mutator::{Object, Raw, SlotAccess, Value, root_tables};
 pub use object::HeapObject;
 pub use roots::{HeapRoot, RootKind};
 use rustc_hash::FxHashMap;
+
+use crate::suspension::stack_chunk;
 
 pub struct HeapWalk<'a> {
     world: &'a StoppedWorld<'a>,
@@ -88,10 +90,40 @@ impl<'a> HeapWalk<'a> {
 
     /// As [`Self::for_each_reachable`], with the objects that the next full collection may free, but that a weak root,
     /// a loaded class or compiled code still leads to.
-    pub fn for_each_object(&self, mut visit: impl FnMut(HeapObject<'a>)) {
+    pub fn for_each_object(&self, mut visit: impl FnMut(HeapObject<'a>)) -> Marks<'_, 'a> {
         let mut marks = Marks::new(self);
-        let roots = self.roots().into_iter().map(|root| root.object);
-        roots.chain(self.weakly_held()).for_each(|object| marks.trace(object, &mut visit));
+        self.held_outside().for_each(|object| marks.trace(object, &mut visit));
+        marks
+    }
+
+    /// The objects that [`Self::for_each_object`] visits.
+    pub fn all_objects(&self) -> Marks<'_, 'a> {
+        self.for_each_object(drop)
+    }
+
+    fn held_outside(&self) -> impl Iterator<Item = HeapObject<'a>> + use<'a> {
+        self.roots().into_iter().map(|root| root.object).chain(self.weakly_held())
+    }
+
+    /// The objects that something outside the heap refers to, or the frozen frames among `objects` do.
+    pub(crate) fn directly_held(&self, objects: &Marks<'_, 'a>) -> Marks<'_, 'a> {
+        let mut held = Marks::new(self);
+        let object_of = |value| if let Value::Reference(object) = value { object } else { None };
+        self.held_outside().for_each(|object| _ = held.insert(object));
+        if let Some(class) = stack_chunk::CLASS.if_loaded() {
+            for chunk in objects.iter().filter(|object| object.class() == class) {
+                let references =
+                    object_of(chunk.field(&stack_chunk::REFERENCES)).into_iter().flat_map(HeapObject::elements);
+                references.filter_map(object_of).for_each(|object| _ = held.insert(object));
+            }
+        }
+        held
+    }
+
+    /// No class is unloaded during a walk.
+    pub(crate) fn class(&self, class: &Class) -> &'a Class {
+        // SAFETY: see above.
+        unsafe { Id::of(class).get(self.world) }
     }
 
     /// The objects of weak roots, of unloadable classes and of compiled code.

@@ -61,7 +61,7 @@ impl<'a> HeapObject<'a> {
         match self.flat {
             Some(_) => (flat::payload_size(model(), &self.class.cell_types()) + model().size_of(flat::MARKER)) as usize,
             // SAFETY: it is an object of its class.
-            None => unsafe { RawObject(self.address).size(&self.class.head, model()) },
+            None => unsafe { RawObject(self.address).size(RawObject(self.address).class(model()), model()) },
         }
     }
 
@@ -101,7 +101,16 @@ impl<'a> HeapObject<'a> {
         unsafe {
             let Some(Cells { base, positions }) = self.flat else {
                 return match field.flat() {
-                    Ok(flat) => slot(self.address, flat, 0, 1),
+                    Ok(&Flat { short_index: Some(index), .. }) if RawObject(self.address).mark().is_short() => {
+                        let offset = self.class.head.short_start + index * model().reference_size();
+                        read(self.address + offset as usize, BasicType::Reference)
+                    }
+                    Ok(flat) => slot(
+                        self.address + flat.short_index.map_or(0, |_| self.class.head.wide_shift as usize),
+                        flat,
+                        0,
+                        1,
+                    ),
                     Err(_) => read(self.address + field.offset as usize, field.basic_type()),
                 };
             };
@@ -153,14 +162,36 @@ impl<'a> HeapObject<'a> {
     /// Visits what an object on the heap refers to, from its flat values and static fields too. This is much faster than
     /// going through its fields.
     pub(super) fn for_each_reference(self, mut visit: impl FnMut(RawObject)) {
+        self.for_each_slot(|_, target| visit(target));
+    }
+
+    /// Stores what `replace` gives, if anything, in place of each object that this one refers to.
+    ///
+    /// # Safety
+    /// No program and no compiled code can tell the two apart.
+    pub(crate) unsafe fn replace_references(self, thread: &Thread, mut replace: impl FnMut(Self) -> Option<Object>) {
+        // SAFETY: the slot is this object's, and holds an object.
+        self.for_each_slot(|slot, target| unsafe {
+            let new = Self::at(target).and_then(&mut replace).map(|new| RawObject(new.raw(thread).address()));
+            new.filter(|&new| new != target).inspect(|&new| mutator::barriers::store(slot, new));
+        });
+    }
+
+    /// Leaves out those that are null.
+    #[inline]
+    fn for_each_slot(self, mut visit: impl FnMut(HeapSlot, RawObject)) {
         debug_assert!(!self.is_flat());
         let (raw, model) = (RawObject(self.address), model());
         let mut run = |offset: usize, count: usize| {
             let slots = (0..count).map(|index| raw.slot(offset + index * model.reference_size() as usize));
             // SAFETY: the runs are those of the object map.
-            slots.map(|slot| unsafe { slot.load(model) }).filter(|it| !it.is_null()).for_each(&mut visit);
+            slots
+                .map(|slot| (slot, unsafe { slot.load(model) }))
+                .filter(|it| !it.1.is_null())
+                .for_each(|it| visit(it.0, it.1));
         };
-        let fixed: &[ReferenceRange] = match self.class.head.object_map {
+        // SAFETY: it is an object.
+        let fixed: &[ReferenceRange] = match unsafe { raw.class(model) }.object_map {
             ObjectMap::Instance { references } => references,
             ObjectMap::Reference { references, fields, .. } => {
                 [fields.referent, fields.discovered].into_iter().for_each(|offset| run(offset as usize, 1));

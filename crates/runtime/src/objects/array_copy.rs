@@ -90,6 +90,7 @@ pub(super) fn copy_between_layouts(
     let unflattens = source.class().storage.array().flat.is_some()
         && !target.mark().is_special_array()
         && !events::is_wanted(EventKind::ValueCopied);
+    let flattens = source.class().storage.array().flat.is_none() && target.class().storage.array().flat.is_some();
     let mut order = in_safe_order(from, to, count, source.is_same(target));
     while let Some(index) = order.next() {
         let element = source.load_element(thread, from + index)?;
@@ -98,11 +99,13 @@ pub(super) fn copy_between_layouts(
         }
         target.store_element(thread, to + index, element.as_ref())?;
         // The values of a flat array have one class, so once one has passed the store check, the rest need none.
-        if unflattens && element.is_some() {
-            let next = index + 1;
-            let done = source.unflatten_elements(thread, from + next, target, to + next, count - next);
-            order.by_ref().take(done).for_each(drop);
-        }
+        let next = index + 1;
+        let done = match element {
+            Some(_) if unflattens => source.unflatten_elements(thread, from + next, target, to + next, count - next),
+            _ if flattens => source.flatten_elements(thread, from + next, target, to + next, count - next),
+            _ => 0,
+        };
+        order.by_ref().take(done).for_each(drop);
     }
     Ok(true)
 }

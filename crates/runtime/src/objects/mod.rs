@@ -6,19 +6,17 @@
 mod array_copy;
 pub mod boxing;
 pub(crate) mod profile;
-mod steering;
 
 pub use array_copy::array_copy;
 use array_copy::copy_between_layouts;
 use easy_ext::ext;
 use metadata::{ArrayStorage, Class, Field, known};
-use mutator::{Argument, Object, Result, Thread, Value, arguments};
-use steering::new_array_preferring;
-pub(crate) use steering::{Steering, sample_allocation};
+use mutator::{Argument, ClassMirror, Object, Result, Thread, Value, arguments};
 
 use crate::calls::CallingKnown;
 use crate::exceptions::{NEGATIVE_ARRAY_SIZE, NULL_POINTER, Throwing};
 use crate::loading::ArrayClasses;
+use crate::storage::{self, new_array_preferring};
 
 /// Using an object or an array that may have flat or null-restricted slots.
 #[ext(AnyLayout)]
@@ -54,7 +52,7 @@ pub impl Object {
             return Err(thread.throw(&NULL_POINTER, "Cannot store null in a null-restricted array"));
         }
         match self.flat_element(index) {
-            Some(place) => place.store(thread, value),
+            Some(place) => storage::make_room_for(thread, self, place, value).map(|()| place.store(thread, value))?,
             None => self.set_element(index, value),
         }
         Ok(())
@@ -82,7 +80,7 @@ pub impl Object {
     /// Nested arrays, as `multianewarray` makes them, in the best layouts. There is at least one length.
     fn new_arrays(thread: &mut Thread, array_class: &Class, lengths: &[i32]) -> Result<Object> {
         lengths.iter().try_for_each(|&length| Self::checked_length(thread, length).map(drop))?;
-        let array = Self::new_array_in_best_layout(thread, array_class, lengths[0] as usize)?;
+        let array = storage::new_array(thread, array_class, lengths[0] as usize)?;
         if let (Some(component), inner @ [_, ..]) = (array_class.component(), &lengths[1..]) {
             for index in 0..array.length() {
                 array.set_element(index, Some(&Self::new_arrays(thread, component, inner)?));
@@ -93,12 +91,6 @@ pub impl Object {
 
     fn checked_length(thread: &mut Thread, length: i32) -> Result<usize> {
         usize::try_from(length).map_err(|_| thread.throw(&NEGATIVE_ARRAY_SIZE, length))
-    }
-
-    /// An array that is flat if its component allows that, and steering does not prefer references. `class` is the
-    /// declared array class.
-    fn new_array_in_best_layout(thread: &mut Thread, class: &Class, length: usize) -> Result<Object> {
-        new_array_preferring(thread, class.flat_variant().unwrap_or(class), length)
     }
 
     /// An array of a concrete value class with `initial` in each element.
@@ -112,6 +104,8 @@ pub impl Object {
 
     /// A new array of the same class, to copy this one into.
     fn new_array_alike(&self, thread: &mut Thread, length: usize) -> Result<Object> {
-        new_array_preferring(thread, self.class(), length)
+        // The class may be unloaded if this array takes the way back meanwhile.
+        let class = self.class().keep_alive(thread);
+        new_array_preferring(thread, &class, length)
     }
 }

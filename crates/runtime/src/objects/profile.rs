@@ -3,15 +3,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use code::frames::{Frame, FrameKind};
+use code::frames::{Frame, FrameKind, activations_of};
 use code::speculation::Profile;
-use metadata::{Field, Site};
+use metadata::{Field, FlatArrays, Site};
 use mutator::flat::FlatPlace;
 use mutator::{Object, Result, Thread, ThreadData};
 use vmdata::site::{ElementSite, FieldSite};
 
 use super::AnyLayout;
 use crate::exceptions::{ARRAY_STORE, Throwing};
+use crate::storage::{self, contexts};
 
 /// The site of the access, if the interpreter makes it. If the thread cannot access the place with plain loads and
 /// stores, the method's profile records that it has met shared storage.
@@ -23,11 +24,46 @@ fn calling_site<'a, T: Site>(thread: &Thread, own: &'a ThreadData, place: Option
     frame.method().site(frame.bci())
 }
 
-fn element_site<'a>(thread: &Thread, own: &'a ThreadData, array: &Object, index: usize) -> Option<&'a ElementSite> {
+/// Prepares an access to an array that is or was special. Returns the site, if the interpreter makes the access.
+fn element_site<'a>(thread: &mut Thread, own: &'a ThreadData, array: &Object, index: usize) -> Option<&'a ElementSite> {
+    storage::shake(thread);
+    let top = Frame::top(own)?.kind();
+    let method = activations_of(top).next()?.method;
+    let is_generic = array.class().is_generic_variant() || method.holder().loader().is_boot() || method.is_generic();
+    if is_generic {
+        storage::settle_suspicion(thread, array);
+    }
+    let (class, address) = (array.class(), array.class().address().0);
+    let values = class.storage.array().flat.map(|flat| flat.class).filter(|_| is_generic);
+    let context = values.and_then(|values| values.flat_arrays().ok()).map(FlatArrays::context);
+    let FrameKind::Interpreted(frame) = top else {
+        if let Some((_, context)) = values.zip(context).filter(|it| storage::charge_runtime_access(thread, it.0)) {
+            contexts::enter(thread, context);
+        }
+        return None;
+    };
+    let row_for = |site: &'a ElementSite, rows: usize| {
+        site.classes[..rows].iter().find(|row| [0, address].contains(&(row.load(Relaxed) & !ElementSite::FLAGS)))
+    };
+    // A copy takes the first class that it meets at each site, whatever its context. A declared method takes none.
+    let left: &ElementSite = frame.method().site(frame.bci())?;
+    let own_context = frame.method().context();
+    if let Some(context) =
+        context.filter(|&it| it != own_context && row_for(left, usize::from(own_context != 0)).is_none())
+    {
+        let entered = contexts::enter(thread, context);
+        if entered.methods > 0 && !entered.has_learned {
+            // Compiled code would keep failing here.
+            let flags = |it| match it & ElementSite::STRAYS {
+                ElementSite::STRAYS => Some(it | ElementSite::OTHERS_SEEN),
+                _ => Some(it + ElementSite::ONE_STRAY),
+            };
+            _ = left.classes[1].fetch_update(Relaxed, Relaxed, flags);
+        }
+    }
     let site: &ElementSite = calling_site(thread, own, array.flat_element(index))?;
-    let address = array.class().address().0;
-    let row = site.classes.iter().find(|row| [0, address].contains(&(row.load(Relaxed) & !ElementSite::FLAGS)));
-    match row {
+    match row_for(site, 2) {
+        _ if !class.storage.array().is_special() => _ = site.classes[0].fetch_or(1, Relaxed),
         // Another thread may have taken the row meanwhile. Its class is then lost, which a profile tolerates.
         Some(row) => row.store(row.load(Relaxed) & ElementSite::FLAGS | address, Relaxed),
         None => _ = site.classes[1].fetch_or(ElementSite::OTHERS_SEEN, Relaxed),
@@ -37,6 +73,7 @@ fn element_site<'a>(thread: &Thread, own: &'a ThreadData, array: &Object, index:
 
 pub(crate) fn load_field(thread: &mut Thread, holder: &Object, field: &Field) -> Result<Option<Object>> {
     let (thread, own) = thread.split();
+    storage::shake(thread);
     let site = calling_site::<FieldSite>(thread, own, holder.flat_field(field));
     let value = holder.load(thread, field)?.into_object();
     site.filter(|_| value.is_none()).inspect(|site| site.null_seen.store(1, Relaxed));
@@ -57,9 +94,13 @@ pub(crate) fn load_element(thread: &mut Thread, array: &Object, index: usize) ->
 }
 
 pub(crate) fn store_element(thread: &mut Thread, array: &Object, index: usize, value: Option<&Object>) -> Result<()> {
-    element_site(thread, thread, array, index);
-    match value.map(Object::class).filter(|&class| Some(class) != array.class().component()) {
-        Some(other) => Err(thread.throw(&ARRAY_STORE, other)),
-        None => array.store_element(thread, index, value),
+    let (thread, own) = thread.split();
+    let component = array.class().component().expect("an array");
+    if let Some(other) = value.map(Object::class).filter(|class| !class.is_subtype_of(component)) {
+        element_site(thread, own, array, index);
+        return Err(thread.throw(&ARRAY_STORE, other));
     }
+    array.flat_element(index).map_or(Ok(()), |place| storage::make_room_for(thread, array, place, value))?;
+    element_site(thread, own, array, index);
+    array.store_element(thread, index, value)
 }

@@ -187,7 +187,8 @@ impl<'a> Resolver<'a> {
 
     fn allocation(&self, class: &Class) -> usize {
         self.fill(self.needed(class), |site: &NewSite| {
-            site.needs_runtime.store((class.storage.owner.is_some() || class.flat_variant().is_some()).into(), Relaxed);
+            site.needs_runtime
+                .store((class.storage.owner.is_some() || crate::storage::has_choice(class)).into(), Relaxed);
             site.class.store(class.address().0, Release);
         })
     }
@@ -208,6 +209,7 @@ impl<'a> Resolver<'a> {
             self.needed(target.method.holder()).filter(|_| target.kind == CallKind::Static),
             |site: &CallSite| {
                 site.method.store(target.method.address().0, Relaxed);
+                site.context().store(self.method.context(), Relaxed);
                 site.result.store(descriptor.result().basic_type() as u8, Relaxed);
                 site.argument_slots
                     .store((descriptor.parameter_slots() + usize::from(invoke.has_receiver())) as u16, Relaxed);

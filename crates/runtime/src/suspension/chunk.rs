@@ -39,16 +39,19 @@ struct Header {
     holds: usize,
     /// See [`Unfinished::code`]. Its monitor, if it has one, follows the holds.
     unfinished: [u64; 2],
+    /// The [count](mutator::flat::conversions) when it was frozen.
+    conversions: u64,
 }
 
 impl Header {
-    const WORDS: usize = 3;
+    const WORDS: usize = 4;
 
     fn encode(&self) -> [i64; Self::WORDS] {
         [
             (self.first_reference << 32 | self.holds << 1 | usize::from(self.has_registers)) as i64,
             self.unfinished[0] as i64,
             self.unfinished[1] as i64,
+            self.conversions as i64,
         ]
     }
 
@@ -61,6 +64,7 @@ impl Header {
             first_reference: packed >> 32,
             holds: packed as u32 as usize >> 1,
             unfinished,
+            conversions: header[3] as u64,
         }
     }
 
@@ -133,6 +137,7 @@ impl Chunk {
             first_reference: NO_WORD,
             holds: holds.len(),
             unfinished: unfinished.code(),
+            conversions: 0,
         };
         let monitors = holds.iter().chain(unfinished.monitor());
         let start = thread.head.exit_fp.get() - header.record() * WORD;
@@ -155,6 +160,7 @@ impl Chunk {
             )?,
         };
 
+        header.conversions = mutator::flat::conversions();
         let mut stack = thread.frame_buffer.borrow_mut();
         stack.clear();
         // SAFETY: the range is part of this thread's stack.
@@ -232,6 +238,7 @@ impl Chunk {
         let (holds, unfinished) = self.restore_references(thread, &header, &mut stack);
         holds::move_holds_in(thread, holds.into_iter());
         self.set_contents(false);
+        crate::state_of(thread).thaws_stale_layouts.set(header.conversions != mutator::flat::conversions());
 
         let entries = &generated().entries;
         let pc = if header.has_registers { entries.thaw_with_registers } else { entries.thaw };

@@ -15,7 +15,7 @@ impl Parser<'_, '_> {
         match (info.holder_name, info.name) {
             ("java/lang/System", "arraycopy") => self.arraycopy(call),
             ("java/lang/Object", "clone") => self.clone_array(args[0]),
-            ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(args[0], args[1], args[2]),
+            ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(call, args[0], args[1], args[2]),
             ("java/lang/reflect/Array", "newArray") => self.new_array_of(call, args[0], args[1]),
             ("java/lang/reflect/Array", "getLength") if self.may_guard() => self.length_of_object(args[0]).map(Some),
             ("java/lang/StringUTF16", "getChar") => {
@@ -133,7 +133,7 @@ impl Parser<'_, '_> {
         self.require(Test::new(Cond::Ne, copied, zero))
     }
 
-    fn copy_of(&mut self, original: Value, length: Value, mirror: Value) -> Outcome {
+    fn copy_of(&mut self, call: Call, original: Value, length: Value, mirror: Value) -> Outcome {
         let is_own_class = self.unit.graph[mirror].op == Op::High(HighOp::Mirror) && {
             let class = &self.unit.graph[self.unit.graph[mirror].args[0]];
             class.op == Op::LoadClass && class.args[0] == original
@@ -144,13 +144,23 @@ impl Parser<'_, '_> {
             self.unit.env.intrinsic_stub(TRY_ARRAYCOPY).filter(|_| self.may_guard() && (is_own_class || is_array));
         let Some(stub) = stub else { return Ok(None) };
         self.require_non_null(original)?;
-        if !self.expect_references(original)? {
-            return Ok(None);
-        }
-        let copy = self.new_checked_array(|parser| parser.class_of_mirror(mirror), BasicType::Reference, length)?;
-        let available = self.unit.array_length(original);
-        let count = self.unit.select(Test::new(Cond::Le, length, available), length, available);
-        self.fill_new_array(stub, copy, original, count)?;
+        let in_line = |parser: &mut Self| {
+            let copy =
+                parser.new_checked_array(|parser| parser.class_of_mirror(mirror), BasicType::Reference, length)?;
+            let available = parser.unit.array_length(original);
+            let count = parser.unit.select(Test::new(Cond::Le, length, available), length, available);
+            parser.fill_new_array(stub, copy, original, count).map(|()| copy)
+        };
+        let may_be_flat = self.unit.lattice.may_be_special_array(self.type_of(original));
+        let Some(is_short) = self.is_too_short_to_be_flat(length).filter(|_| may_be_flat) else {
+            return if self.expect_references(original)? { in_line(self).map(Some) } else { Ok(None) };
+        };
+        // The method itself makes the copy if that may be flat.
+        let (is_special, is_long) = (self.holds_references(original).a, self.unit.compare(self.unit.negated(is_short)));
+        let either = self.unit.binary(BinaryOp::Or, is_special, is_long);
+        let is_plain = self.unit.test(Cond::Eq, either, 0);
+        let copy = self.choose(is_plain, 0.9, in_line, |parser| parser.call_directly(call))?;
+        self.refine(copy, RefType::NON_NULL);
         Ok(Some(copy))
     }
 
@@ -179,7 +189,14 @@ impl Parser<'_, '_> {
         }
         let Some(stub) = env.intrinsic_stub(REFERENCE_ARRAY_CLASS) else { return Ok(None) };
         self.require_non_null(component)?;
-        let class = self.call_leaf(stub, Type::I64, &[component]);
+        let mut class = self.call_leaf(stub, Type::I64, &[component]);
+        if let Some(is_short) = self.is_too_short_to_be_flat(length) {
+            let (objects, none) = (env.basic_array_class(BasicType::Reference), self.unit.long(0));
+            let is_of_objects = self.unit.test(Cond::Eq, class, objects.0.into());
+            let if_long = self.unit.select(is_of_objects, none, class);
+            class = self.unit.select(is_short, class, if_long);
+        }
+
         let is_at_hand = self.non_null(class);
         let in_line = |parser: &mut Self| parser.new_checked_array(|_| class, BasicType::Reference, length);
         let array = self.choose(is_at_hand, 0.9, in_line, |parser| parser.call_directly(call))?;

@@ -3,6 +3,7 @@
 //! A parameter that is null or of one value class, and that a scalarized value reaches, is replaced by parameters for
 //! the word and the fields. The node of the old parameter becomes the `MakeValue` of the new ones.
 
+use super::expectation::expect_classes;
 use super::scalarized;
 use crate::environment::Class;
 use crate::ir::cfg::Cfg;
@@ -25,8 +26,13 @@ pub fn split_merges(unit: &mut Unit) {
         return;
     }
     let mut enclosing = Enclosing::default();
-    for _ in 0..MAX_ROUNDS {
+    for round in 0..MAX_ROUNDS {
         let cfg = Cfg::new(&unit.graph);
+        if round == 0 && unit.cache.has_copies() {
+            block_params::infer_types(unit, &cfg);
+            expect_classes(unit, &cfg);
+        }
+
         block_params::infer_types(unit, &cfg);
         let chosen = choose(unit, &cfg, &enclosing);
         if chosen.is_empty() {

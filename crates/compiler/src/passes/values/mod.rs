@@ -5,6 +5,7 @@
 //! reference. No `MakeValue` is left after [`materialize`].
 
 mod equality;
+mod expectation;
 mod explanation;
 mod materialize;
 mod merges;
