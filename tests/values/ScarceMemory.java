@@ -86,6 +86,22 @@ public class ScarceMemory {
         check(2 * pairs.length, i -> i % 2 == 0 ? pairs[i / 2].first : pairs[i / 2].second);
     }
 
+    static final class Left { Style style; }
+    static final class Right { Style style; }
+
+    /** Each value is in several kinds of storage, none of which would be smaller with references if it were the only one. */
+    static void kinds() {
+        int count = count(2 * 16 + 4 * REFERENCE, 1);
+        Left[] lefts = new Left[count];
+        Right[] rights = new Right[count];
+        Base[] bases = new Base[count / 8 + 1];
+        for (int i = 0; i < count; i++) {
+            (lefts[i] = new Left()).style = (rights[i] = new Right()).style = (bases[i / 8] = new Base()).first = at(i);
+        }
+        check(count, i -> lefts[i].style);
+        check(count, i -> rights[i].style);
+    }
+
     static void lists() {
         List<Style> list = new ArrayList<>();
         int count = count(5 * REFERENCE, 1);
@@ -116,6 +132,7 @@ public class ScarceMemory {
             switch (args[0]) {
                 case "fields" -> fields();
                 case "records" -> records();
+                case "kinds" -> kinds();
                 case "lists" -> lists();
                 case "mixed" -> mixedLate();
                 default -> rows(Math.min(Integer.parseInt(args[0]), count(REFERENCE, 1)));
@@ -125,7 +142,7 @@ public class ScarceMemory {
         var command = new ArrayList<>(List.of(System.getProperty("java.home") + "/bin/java", "-cp", System.getProperty("java.class.path")));
         command.addAll(java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments());
         int turn = 0;
-        for (String structure : List.of("fields", "records", "lists", "mixed", "3", "1000", "7000", "100000000")) {
+        for (String structure : List.of("fields", "records", "kinds", "lists", "mixed", "3", "1000", "7000", "100000000")) {
             // HotSpot has the fields of records flat too, and no way back.
             if (structure.equals("records") && System.getProperty("test.vm") != null) {
                 continue;

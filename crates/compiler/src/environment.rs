@@ -90,7 +90,7 @@ pub mod stubs {
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
     /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand or they may be flat.
     pub const REFERENCE_ARRAY_CLASS: &str = "reference_array_class";
-        /// `(method, context)`: the address of the method's copy for a context if it has one, and else that of the method.
+    /// `(method, context)`: the address of the method's copy for a context if it has one, and else that of the method.
     pub const SELECT_COPY: &str = "select_copy";
     /// `(object, object)`: `==` on two values of one class, as 1 or 0.
     pub const SUBSTITUTABLE: &str = "substitutable";

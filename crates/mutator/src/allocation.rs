@@ -42,11 +42,17 @@ impl Object {
             ObjectMap::FlatArray(elements) => elements.array_size(length),
             _ => panic!("{array_class} is no array class"),
         };
-        let array = Self::with_size(thread, array_class, size)?;
-        // SAFETY: an array's length lies there, and nothing has seen the array yet.
-        unsafe { array.current().field::<u32>(model().array_length_offset() as usize).write(length as u32) };
-        ownership::own_new_object(thread, &array);
-        Ok(array.observed(thread))
+        loop {
+            let array = Self::with_size(thread, array_class, size)?;
+            // SAFETY: an array's length lies there, and nothing has seen the array yet.
+            unsafe { array.current().field::<u32>(model().array_length_offset() as usize).write(length as u32) };
+            ownership::own_new_object(thread, &array);
+            let array = array.observed(thread);
+            // It may have taken the way back while it was observed, but the caller counts on its layout.
+            if array.class() == array_class {
+                return Ok(array);
+            }
+        }
     }
 
     /// A `java.lang.Class` for this class, with room for its static fields. The caller fills its declared fields.

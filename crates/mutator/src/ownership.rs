@@ -115,8 +115,10 @@ fn with_word<R>(object: &Object, action: impl FnOnce(&AtomicU32) -> R) -> Option
 pub(crate) fn own_new_object(thread: &Thread, object: &Object) {
     let storage = &object.class().storage;
     if storage.owner.is_some() {
+        // Compiled code may make the instance short, and then finds a null reference where the word was.
+        let is_shared = storage.is_allocated_shared() || object.class().has_short_instances();
         let id = thread.head.owner_id.load(Relaxed);
-        with_word(object, |word| word.store(if storage.is_allocated_shared() { SHARED } else { id }, Relaxed));
+        with_word(object, |word| word.store(if is_shared { SHARED } else { id }, Relaxed));
     }
 }
 

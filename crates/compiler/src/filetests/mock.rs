@@ -42,7 +42,8 @@ impl Mock {
         }
         let [object_class, class_class, throwable_class] =
             ["Object", "Class", "Throwable"].map(|it| symbols.intern(it));
-        let settings = Settings { least_generic_length: None,
+        let settings = Settings {
+            least_generic_length: None,
             keeps_variables: false,
             traps_exceptions: false,
             model: MODEL,
@@ -128,7 +129,8 @@ impl Mock {
         self.classes.insert(class, Default::default());
         fields.extend(tokens.optional_list("[]", |tokens| {
             let (offset, (ty, class)) = (tokens.number()?, self.read_type(tokens)?);
-            Ok(FieldInfo { holder: LowAddress::NULL,
+            Ok(FieldInfo {
+                holder: LowAddress::NULL,
                 offset,
                 ty,
                 class,
@@ -240,9 +242,9 @@ impl Environment for Mock {
         panic!("only the parser asks for the class of {element:?} arrays")
     }
 
-        fn copy_of(&self, method: Method, _: u8) -> Method {
-method
-}
+    fn copy_of(&self, method: Method, _: u8) -> Method {
+        method
+    }
 
     fn inline_cache(&self, method: Method) -> LowAddress {
         self.symbols.intern(&format!("cache/{}", self.name(method)))

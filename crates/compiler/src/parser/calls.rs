@@ -174,11 +174,11 @@ impl Parser<'_, '_> {
                 self.unit.emit(Op::LookupSelector { selector: info.selector }, Type::I64, &[class, method])
             }
         };
-                if let Some(address) = select_copy {
+        if let Some(address) = select_copy {
             let args = [selected, self.unit.int(self.scope.context.into())];
             selected = self.unit.effect(Op::CallLeaf { address, pure: false }, Type::I64, &args, None);
         }
-        let through_table =  |parser: &mut Self| {
+        let through_table = |parser: &mut Self| {
             parser.emit_call(Callee::Entry(selected, EntryKind::ReceiverOnly), info.shape, call.args, info.result_class)
         };
         if is_hash {

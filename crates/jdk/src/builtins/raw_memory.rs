@@ -62,12 +62,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         "compareAndExchangeReference" => builtin!(exchange_reference),
         "compareAndSetReference" => {
             builtin!(|thread: &mut Thread, this: This, base: Object, offset, expected: Option<Object>, new| {
-                let is_flat = base.flat_place_at(offset as usize).is_some();
                 let held = exchange_reference(thread, this, base, offset, expected.clone(), new)?;
-                Ok(match is_flat {
-                    true => identity::substitutable(held.as_ref(), expected.as_ref()),
-                    false => Raw::of(thread, held.as_ref()) == Raw::of(thread, expected.as_ref()),
-                })
+                Ok(identity::substitutable(held.as_ref(), expected.as_ref()))
             })
         }
         "fullFence" => builtin!(|_: &mut Thread, _: This| {

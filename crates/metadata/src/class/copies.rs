@@ -78,9 +78,11 @@ impl Method {
             && holder.package_name() != "java/lang/invoke"
     }
 
-        #[inline]
+    #[inline]
     pub fn copy_if_made(&self, context: u8) -> Option<&Method> {
-        self.with_copies().find(|copy| copy.context == context).filter(|_| context == 0 || !self.declared().is_replaced())
+        self.with_copies()
+            .find(|copy| copy.context == context)
+            .filter(|_| context == 0 || !self.declared().is_replaced())
     }
 
     /// The declared method has a body. `None` if there is to be no such copy.
@@ -92,7 +94,8 @@ impl Method {
             let is_allowed = counts.copies < MOST_COPIES && self.may_have_copies() && super::limits::keep_spare(bytes);
             self.copy_if_made(context).or_else(|| {
                 is_allowed.then(|| {
-                    let mut copy = Method::new(self.holder, self.name, self.descriptor, self.flags, self.kind);
+                    let &Method { holder, name, descriptor, flags, kind, .. } = self;
+                    let mut copy = Method::with_selector(holder, name, descriptor, flags, kind, self.head.selector);
                     (copy.annotations, copy.context) = (self.annotations, context);
                     let (copy, first) = (self.holder.arena().keep(copy), &declared.details().next_copy);
                     copy.details().next_copy.store(first.load(Relaxed), Relaxed);

@@ -219,6 +219,11 @@ impl Class {
         self.storage.variants[0].get().copied()
     }
 
+    /// Whether some `Object[]` may hold values of this class flat.
+    pub fn has_generic_variant(&self) -> bool {
+        self.storage.arrays.get().is_some_and(|arrays| arrays.is_ok_and(|it| it.generic_variant.get().is_some()))
+    }
+
     /// Whether this is a variant of `Object[]`.
     pub fn is_generic_variant(&self) -> bool {
         self.storage.array.flat.is_some_and(|flat| Some(flat.class) != self.component())

@@ -80,14 +80,32 @@ impl Method {
         flags: MethodFlags,
         kind: MethodKind<'static>,
     ) -> Self {
-        let stubs = &config().entry_stubs;
         let is_dispatched = holder.is_interface() && !flags.intersects(MethodFlags::STATIC | MethodFlags::PRIVATE);
+        Self::with_selector(
+            holder,
+            name,
+            descriptor,
+            flags,
+            kind,
+            if is_dispatched { selector_table::new_selector() } else { 0 },
+        )
+    }
+
+    pub(super) fn with_selector(
+        holder: &'static Class,
+        name: Utf8<'static>,
+        descriptor: MethodDescriptor<'static>,
+        flags: MethodFlags,
+        kind: MethodKind<'static>,
+        selector: u32,
+    ) -> Self {
+        let stubs = &config().entry_stubs;
         let head = MethodHead {
             from_interpreter: stubs.from_interpreter.get().into(),
             entries: stubs.entries.map(|stub| stub.get().into()),
             checked_entry: stubs.checked_entry.get().into(),
             vtable_index: NO_VTABLE_INDEX.into(),
-            selector: if is_dispatched { selector_table::new_selector() } else { 0 },
+            selector,
             bridge_target: if let MethodKind::Bridge(target) = kind { target.address().0 } else { 0 }.into(),
             argument_slots: (descriptor.parameter_slots() + usize::from(!flags.is_static())) as u32,
             ..MethodHead::default()

@@ -1,6 +1,6 @@
 //! Gives the fields of a class that is being defined their offsets, and says where the collector finds its references.
 
-use classfile::{BasicType, ClassFile, FieldFlags, FieldType, Utf8};
+use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange};
 use smallvec::{SmallVec, smallvec};
@@ -108,8 +108,10 @@ impl PlacedFields {
         let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model().header_size()));
         let wide = superclass.and_then(|superclass| superclass.storage.wide.as_ref()).map(|wide| wide.area.clone());
         let mut placed = Self { instance, wide, fields };
-        // Only a record is sure to have no subclass. The other classes with strict fields are value classes.
-        let is_record = !file.flags.is_value_class() && superclass.is_some_and(|it| it.name == "java/lang/Record");
+        // Only a final class is sure to have no subclass. The other classes with strict fields are value classes.
+        let is_record = !file.flags.is_value_class()
+            && file.flags.contains(ClassFlags::FINAL)
+            && superclass.is_some_and(|it| it.name == "java/lang/Record");
         let is_wide = |plan: &FieldPlan| {
             plan.is_ok_and(|(class, protocol)| {
                 let is_packable = Protocol::choose(model(), &class.cell_types(), false) == Some(Protocol::Packed);

@@ -23,7 +23,7 @@ use slot::{Contents, Slot};
 pub use stripes::table_address as stripe_table;
 pub use unflattening::{Unflattener, conversions, was_flat};
 
-use crate::object::{Object, Raw, Result};
+use crate::object::{Object, Result};
 use crate::ownership::Right;
 use crate::thread::Thread;
 use crate::{identity, model, mutator, ownership};
@@ -116,26 +116,17 @@ impl<'a> FlatPlace<'a> {
         new: Option<&Object>,
     ) -> Result<Option<Object>> {
         let copy = self.reference_offset().is_none().then(|| Object::allocate(thread, self.flat.class)).transpose()?;
-        let slot = self.slot(thread);
+        let slot = match self.slot(thread) {
+            Ok(slot) => slot,
+            // SAFETY: the holder has a reference there.
+            Err(offset) => return Ok(unsafe { self.holder.compare_and_exchange_at(offset, expected, new) }),
+        };
         loop {
-            let is_expected = |witness: &Option<Object>| identity::substitutable(witness.as_ref(), expected);
-            let (witness, is_done) = match slot {
-                Ok(slot) => {
-                    let held = slot.read();
-                    let witness = held.to_copy(copy.clone().expect("a place never becomes flat"));
-                    let is_done = !is_expected(&witness) || slot.replace(&held, &Contents::of(self.flat, new));
-                    (witness, is_done)
-                }
-                Err(offset) => {
-                    let witness = self.reference_at(offset);
-                    // SAFETY: the holder has a reference there.
-                    let exchange = || unsafe { self.holder.compare_and_exchange_at(offset, witness.as_ref(), new) };
-                    let is_done = !is_expected(&witness)
-                        || Raw::of(thread, exchange().as_ref()) == Raw::of(thread, witness.as_ref());
-                    (witness, is_done)
-                }
-            };
-            if is_done {
+            let held = slot.read();
+            let witness = held.to_copy(copy.clone().expect("a place never becomes flat"));
+            if !identity::substitutable(witness.as_ref(), expected)
+                || slot.replace(&held, &Contents::of(self.flat, new))
+            {
                 return Ok(witness);
             }
         }

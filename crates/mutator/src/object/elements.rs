@@ -45,6 +45,16 @@ impl Object {
         (0..self.length()).map(|index| self.element(index))
     }
 
+    /// Whether each element is null or has exactly this class.
+    pub fn holds_only(&self, class: &Class) -> bool {
+        let (start, size) = (self.elements_offset(BasicType::Reference, 0..0), model().reference_size() as usize);
+        // SAFETY: the array has references there, and nothing moves meanwhile.
+        (0..self.length()).all(|index| unsafe {
+            let element = barriers::load(self.current().slot(start + index * size));
+            element.is_null() || heap::class_decoding::class_of(element).address == class.address()
+        })
+    }
+
     /// An element of any type.
     pub fn read_element(&self, index: usize) -> Value {
         let ty = self.element_type().expect("an array");

@@ -13,7 +13,7 @@ use metadata::known::KnownClass;
 use metadata::{Class, Field, known};
 
 use super::{Argument, Object, Value};
-use crate::{barriers, model, ordering};
+use crate::{barriers, identity, model, ordering};
 
 /// A Rust type with the representation of a Java primitive. A `boolean` is a `u8`, as it may hold any byte.
 pub trait Primitive: Copy + Default + sealed::AnyBitsAreValid + 'static {
@@ -217,7 +217,7 @@ impl Object {
         unsafe { barriers::store(slot, Self::current_or_null(value)) };
     }
 
-    /// Stores `new` if the slot holds the very object `expected`, and returns what it held.
+    /// Stores `new` if the slot holds what is `==` to `expected`, and returns what it held.
     ///
     /// # Safety
     /// As for [`Self::reference_at`].
@@ -230,7 +230,15 @@ impl Object {
         let slot = self.current().slot(offset);
         // SAFETY: the caller's promise.
         let held: RawObject = unsafe {
-            barriers::compare_and_exchange(slot, Self::current_or_null(expected), Self::current_or_null(new))
+            let mut tried = Self::current_or_null(expected);
+            loop {
+                let held = barriers::compare_and_exchange(slot, tried, Self::current_or_null(new));
+                // It may be another heap copy of the expected value.
+                if held == tried || !identity::substitutable_at(held, tried) {
+                    break held;
+                }
+                tried = held;
+            }
         };
         // SAFETY: a reference slot holds an object or null.
         unsafe { self.another(held) }

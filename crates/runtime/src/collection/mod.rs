@@ -7,6 +7,7 @@ mod roots;
 mod soft_references;
 mod unloading;
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
@@ -29,6 +30,7 @@ pub(crate) struct Collections {
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
     bytes_after_last_full: AtomicUsize,
+    before_full: OnceLock<fn(&StoppedWorld)>,
     pending_lock: Mutex<rank::Leaf, ()>,
     pending_added: Condvar,
     idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
@@ -50,6 +52,11 @@ pub fn bytes_after_last() -> usize {
 
 pub(crate) fn bytes_after_last_full() -> usize {
     state().bytes_after_last_full.load(Relaxed)
+}
+
+/// Has `prepare` called before each full collection that is asked for. Only the first call counts.
+pub(crate) fn precede_full_collections(prepare: fn(&StoppedWorld)) {
+    state().before_full.get_or_init(|| prepare);
 }
 
 /// Lets `make` allocate from the heap's emergency reserve. `make` must run no Java code.
@@ -145,6 +152,7 @@ fn for_metadata() -> Request {
 /// Borrowing the world mutably ends every borrow of a raw reference, a class or compiled code that came from it.
 pub(crate) fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
     events::emit(world.thread(), Event::CollectionStarted { number: count(), cause });
+    state().before_full.get().filter(|_| request.kind == CollectionKind::Full).inspect(|prepare| prepare(world));
     world.threads().for_each(|thread| heap().retire(&thread.head));
     // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
     let outcome = unsafe { heap().collect(request, &mut roots::VmRoots::new(world)) };

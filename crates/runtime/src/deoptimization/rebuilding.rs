@@ -75,14 +75,24 @@ impl Blueprint {
 
     /// Makes the objects, and leaves them unlocked.
     pub fn build(&self, thread: &mut Thread) -> Result<Vec<Option<Object>>> {
-        let allocate = |plan: &Plan| match plan {
+        let mut allocate = |plan: &Plan| match plan {
             Plan::Existing(object) => Ok(object.clone()),
             Plan::New { class, length: Some(length), .. } => {
                 Object::new_array(thread, class, *length as usize).map(Some)
             }
             Plan::New { class, .. } => Object::allocate(thread, class).map(Some),
         };
-        let objects: Vec<_> = self.0.iter().map(allocate).collect::<Result<_>>()?;
+        let is_as_planned = |(built, plan): (&Option<Object>, &Plan)| match (built, plan) {
+            (Some(built), Plan::New { class, .. }) => built.class() == &**class,
+            _ => true,
+        };
+        let objects = loop {
+            let objects: Vec<_> = self.0.iter().map(&mut allocate).collect::<Result<_>>()?;
+            // A flat array may have taken the way back while a later object was allocated.
+            if objects.iter().zip(&self.0).all(is_as_planned) {
+                break objects;
+            }
+        };
         for (built, plan) in objects.iter().zip(&self.0) {
             let (Some(built), Plan::New { fields, .. }) = (built, plan) else { continue };
             for (offset, ty, content) in fields {

@@ -30,14 +30,13 @@ fn element_site<'a>(thread: &mut Thread, own: &'a ThreadData, array: &Object, in
     let top = Frame::top(own)?.kind();
     let method = activations_of(top).next()?.method;
     let is_generic = array.class().is_generic_variant() || method.holder().loader().is_boot() || method.is_generic();
-    if is_generic {
-        storage::settle_suspicion(thread, array);
-    }
+
     let (class, address) = (array.class(), array.class().address().0);
     let values = class.storage.array().flat.map(|flat| flat.class).filter(|_| is_generic);
     let context = values.and_then(|values| values.flat_arrays().ok()).map(FlatArrays::context);
     let FrameKind::Interpreted(frame) = top else {
-        if let Some((_, context)) = values.zip(context).filter(|it| storage::charge_runtime_access(thread, it.0)) {
+        if let Some((_, context)) = values.zip(context).filter(|it| storage::sample_runtime_access(thread, array, it.0))
+        {
             contexts::enter(thread, context);
         }
         return None;

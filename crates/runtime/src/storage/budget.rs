@@ -1,16 +1,17 @@
 //! What flat arrays may cost generic code before they are given up. Each value class has two leaky buckets.
 //!
 //! The first holds the time that goes into putting flat values on the heap again, because they are read as `Object`s. It is
-//! sampled: compiled code that reads them is charged a TLAB when one of them uses it up. When the bucket overflows, the frame
-//! is deoptimized, and the next array that the interpreter reads takes the way back. So an array is picked in proportion to
-//! its use. The second bucket holds the conversions. When it overflows, `Object[]`s stop being flat for the class.
+//! sampled: compiled code that reads them is charged a TLAB when one of them uses it up. When the bucket overflows, the array that is
+//! nearest to the frame takes the way back. So an array is picked in proportion to its use.
+//! The second bucket holds the conversions. When it overflows, `Object[]`s stop being flat for the class.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use abi::code_metadata::Assumption;
-use code::frames::{CompiledFrame, Frame};
-use metadata::{Class, Drawback};
+use code::frames::{CompiledFrame, Frame, FrameKind};
+use metadata::{Class, Drawback, Field};
 use mutator::{Object, Thread};
 use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
@@ -29,6 +30,7 @@ const MOST_COPYING: Duration = Duration::from_millis(30);
 /// A conversion is charged up to a second, as an omen of more.
 const MOST_CONVERTING: Duration = Duration::from_millis(3500);
 const MOST_CLASSES: usize = 1024;
+const MOST_SEARCHED: usize = 256;
 
 #[derive(Default)]
 struct Bucket {
@@ -59,10 +61,8 @@ pub(super) struct Budgets(FxHashMap<LowAddress, Budget>);
 
 #[derive(Default)]
 pub(crate) struct PerThread {
-    /// The value class whose next flat array is to take the way back.
-    suspect: Cell<Option<LowAddress>>,
     runtime_accesses: Cell<u32>,
- refills: Cell<u32>,
+    refills: Cell<u32>,
 }
 
 fn with_budget(class: &Class, charge: impl FnOnce(&mut Budget) -> bool) -> bool {
@@ -73,12 +73,8 @@ fn with_budget(class: &Class, charge: impl FnOnce(&mut Budget) -> bool) -> bool 
     charge(budgets.entry(class.address()).or_default()) && !config().stresses_storage
 }
 
-fn charge_copying(thread: &Thread, class: &Class, cost: Duration) -> bool {
-    let is_too_much = with_budget(class, |budget| budget.copying.add(cost, MOST_COPYING));
-    if is_too_much {
-        state_of(thread).storage.suspect.set(Some(class.address()));
-    }
-    is_too_much
+fn is_copied_too_much(class: &Class, cost: Duration) -> bool {
+    with_budget(class, |budget| budget.copying.add(cost, MOST_COPYING))
 }
 
 /// Says whether the class has had too many conversions.
@@ -94,8 +90,8 @@ pub(super) fn charge_conversion(class: &Class, drawback: Drawback, took: Duratio
 }
 
 /// Called when an instance of `class` does not fit the thread's TLAB.
-pub(crate) fn sample_allocation(thread: &Thread, class: &Class) {
-        if !class.head.initial_mark.is_value() {
+pub(crate) fn sample_allocation(thread: &mut Thread, class: &Class) {
+    if !class.head.initial_mark.is_value() {
         return;
     }
     let refills = &state_of(thread).storage.refills;
@@ -105,32 +101,46 @@ pub(crate) fn sample_allocation(thread: &Thread, class: &Class) {
     let reads_flat = |frame: &CompiledFrame| {
         frame.code.metadata.assumptions.contains(&Assumption::ReadsFlat { class: class.address() })
     };
-    if let Some(frame) = Frame::top(thread).and_then(CompiledFrame::of).filter(reads_flat) {
-        let copies = (thread.head.tlab_end.get() - thread.head.tlab_start.get()) / class.head.instance_size as usize;
-        if charge_copying(thread, class, COPY * copies as u32) {
-            frame.patch();
+    let Some(frame) = Frame::top(thread).and_then(CompiledFrame::of).filter(reads_flat) else { return };
+    let copies = (thread.head.tlab_end.get() - thread.head.tlab_start.get()) / class.head.instance_size as usize;
+    if is_copied_too_much(class, COPY * copies as u32) {
+        match nearest_array(thread, frame, class) {
+            // In a heap that has no room for the copies, it is better off flat.
+            Some(array) => _ = conversion::try_converting(thread, &array, Drawback::ReadAsObjects),
+            None if charge_conversion(class, Drawback::ReadAsObjects, Duration::ZERO, false) => {
+                conversion::give_up(thread, class, Drawback::ReadAsObjects);
+            }
+            None => {}
         }
     }
 }
 
-/// Compiled code has left an access to a flat array of `class` to the runtime. Says whether this one is a sample.
-pub(crate) fn charge_runtime_access(thread: &Thread, class: &Class) -> bool {
-    let accesses = &state_of(thread).storage.runtime_accesses;
-    let is_sample = accesses.replace(accesses.get().wrapping_add(1)).is_multiple_of(ACCESSES_PER_SAMPLE);
-    if is_sample {
-        charge_copying(thread, class, RUNTIME_ACCESS * ACCESSES_PER_SAMPLE);
+/// A flat `Object[]` of the class, by a breadth-first search from the frame. That often holds just a list or an iterator.
+fn nearest_array(thread: &Thread, frame: CompiledFrame, class: &Class) -> Option<Object> {
+    let mut queue = VecDeque::new();
+    // SAFETY: the slot is a root of this thread's own frame.
+    FrameKind::Compiled(frame)
+        .visit_roots(&mut |slot| queue.extend(unsafe { Object::from_slot(thread, slot.as_ptr()) }));
+    let is_reference = |field: &&Field| field.descriptor().basic_type().is_reference() && field.flat().is_err();
+    for _ in 0..MOST_SEARCHED {
+        let object = queue.pop_front()?;
+        if conversion::is_generic_array_of(object.class(), class) {
+            return Some(object);
+        }
+        queue.extend(
+            object.class().fields_inherited_first().filter(is_reference).filter_map(|field| object.reference(field)),
+        );
     }
-    is_sample
+    None
 }
 
-/// Generic code is about to access this array in the runtime.
-pub(crate) fn settle_suspicion(thread: &mut Thread, array: &Object) {
-    let (suspect, flat) = (&state_of(thread).storage.suspect, array.class().storage.array().flat);
-    if flat.is_some_and(|flat| suspect.get() == Some(flat.class.address())) {
-        suspect.set(None);
-        // In a heap that has no room for the copies, it is better off flat.
-        conversion::try_converting(thread, array, Drawback::ReadAsObjects);
-    }
+/// Compiled generic code has left an access to this flat array of `class` to the runtime. Says whether the access is a sample,
+/// and the array still flat.
+pub(crate) fn sample_runtime_access(thread: &mut Thread, array: &Object, class: &Class) -> bool {
+    let accesses = &state_of(thread).storage.runtime_accesses;
+    accesses.replace(accesses.get().wrapping_add(1)).is_multiple_of(ACCESSES_PER_SAMPLE)
+        && !(is_copied_too_much(class, RUNTIME_ACCESS * ACCESSES_PER_SAMPLE)
+            && conversion::try_converting(thread, array, Drawback::ReadAsObjects))
 }
 
 #[cfg(test)]

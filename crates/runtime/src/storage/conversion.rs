@@ -62,13 +62,24 @@ pub(super) fn forget_layouts(world: &StoppedWorld) {
     CompiledFrame::all(world).for_each(dependencies::forget_layouts);
 }
 
+pub(super) fn is_generic_array_of(array: &Class, values: &Class) -> bool {
+    array.is_generic_variant() && array.storage.array().flat.is_some_and(|flat| flat.class == values)
+}
+
+/// Makes all `Object[]`s hold the class's values by reference, now and later.
+pub(super) fn give_up(thread: &mut Thread, class: &Class, drawback: Drawback) {
+    let world = thread.stop_the_world();
+    give_up_generic_arrays(&world, class, drawback);
+    forget_layouts(&world);
+}
+
 /// Like the bulk revocation of biased locking, this spares the remaining arrays a stop each.
 fn give_up_generic_arrays(world: &StoppedWorld, class: &Class, drawback: Drawback) {
     let Some(arrays) = class.flat_arrays().ok().filter(|arrays| arrays.given_up(true).is_none()) else { return };
     arrays.give_up(true, drawback);
-    let holds_class = |array: &Class| array.storage.array().flat.is_some_and(|flat| flat.class == class);
+
     let (walk, mut unflattener) = (HeapWalk::new(world), Unflattener::new(world));
-    for array in walk.all_objects().iter().filter(|it| it.class().is_generic_variant() && holds_class(it.class())) {
+    for array in walk.all_objects().iter().filter(|it| is_generic_array_of(it.class(), class)) {
         array.to_handle(world.thread()).inspect(|array| _ = convert(&mut unflattener, array, drawback));
     }
 }

@@ -10,10 +10,11 @@ mod models;
 mod origins;
 mod pressure;
 mod stress;
+mod unloading;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use budget::{PerThread, charge_runtime_access, sample_allocation, settle_suspicion};
+pub(crate) use budget::{PerThread, sample_allocation, sample_runtime_access};
 pub use conversion::make_room_for;
 use locks::{Mutex, rank};
 use metadata::{ArrayStorage, Class, Drawback, Flat, FlatArrays, known};
@@ -89,6 +90,9 @@ fn new_objects(thread: &mut Thread, class: &Class, length: usize) -> Result<Obje
         _ => origin.as_ref().and_then(|it| it.expected_class(thread)).map_or((None, 0..0), |it| (Some(it.0), it.1)),
     };
     let variant = expected.as_ref().and_then(|values| values.flat_arrays().ok()?.generic_variant(class));
+    if variant.is_some_and(|variant| !variant.loader_data().is_permanent()) {
+        collection::precede_full_collections(unloading::release_emptied_arrays);
+    }
     let defeat = origin.as_ref().filter(|_| variant.is_some()).and_then(Origin::defeat);
     let array = unless(thread, defeat, variant.unwrap_or(class), length)?;
     origin.inspect(|origin| origin.watch(&array, levels));

@@ -72,9 +72,9 @@ impl Model {
         if array.length() > MOST_SEARCHED_LENGTH || array.was_flat() && !config().stresses_storage {
             return Some(Self::References);
         }
-        let mut values = array.elements().flatten();
-        let first = values.next()?;
-        let are_alike = first.is_value() && values.all(|value| value.class() == first.class());
+        let first = array.elements().flatten().next()?;
+        let may_be_flat = first.class().flat_arrays().is_ok_and(|arrays| arrays.given_up(true).is_none());
+        let are_alike = may_be_flat && array.holds_only(first.class());
         Some(if are_alike { Self::Values(first.class().keep_alive(thread)) } else { Self::References })
     }
 }

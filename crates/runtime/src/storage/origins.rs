@@ -55,7 +55,7 @@ struct Watched {
     origin: Origin,
     /// The levels on whose word it is flat.
     to_blame: Range<usize>,
-        samplings_left: u8,
+    samplings_left: u8,
     early_samplings_left: u8,
     /// The largest share of its elements that was seen to be filled.
     most_filled: f32,
@@ -134,7 +134,14 @@ impl Origin {
         if let Some(index) = siblings.rev().nth(1).or((watched.len() == MOST_WATCHED).then_some(0)) {
             watched.remove(index);
         }
-        watched.push_back(Watched { array, origin: *self, to_blame, samplings_left: SAMPLINGS, early_samplings_left: EARLY_SAMPLINGS, most_filled: 0.0 });
+        watched.push_back(Watched {
+            array,
+            origin: *self,
+            to_blame,
+            samplings_left: SAMPLINGS,
+            early_samplings_left: EARLY_SAMPLINGS,
+            most_filled: 0.0,
+        });
     }
 }
 

@@ -20,6 +20,7 @@ use mutator::thread::StoppedWorld;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conversion::{convert, forget_layouts};
+use super::unloading;
 use crate::heap_walk::{HeapObject, HeapWalk, Marks};
 use crate::{collection, config, runtime};
 
@@ -45,9 +46,13 @@ pub(crate) fn relieve(world: &mut StoppedWorld, request: Request, mut outcome: O
     if !config().preview || !(outcome.out_of_memory || outcome.kind == CollectionKind::Full && is_crowded) {
         return outcome;
     }
+    let full = Request { kind: CollectionKind::Full, ..request };
+    if outcome.out_of_memory && request.kind != full.kind && !unloading::idle_loaders(world).is_empty() {
+        outcome = collection::collect(world, full, CAUSE);
+    }
     for _ in 0..MOST_ROUNDS {
         let Some(is_complete) = take_census(&HeapWalk::new(world)) else { break };
-        outcome = collection::collect(world, Request { kind: CollectionKind::Full, ..request }, CAUSE);
+        outcome = collection::collect(world, full, CAUSE);
         if is_complete && !outcome.out_of_memory {
             break;
         }
@@ -155,11 +160,29 @@ impl Tally {
         }
     }
 
-    /// The bytes that it would save with one heap copy of each value, if that is enough to matter.
-    fn gain(&self, has_copy: impl Fn(u64) -> bool) -> Option<usize> {
-        let sampled: usize = self.sampled.iter().filter(|it| !has_copy(*it.0)).map(|it| *it.1 as usize).sum();
-        let gain = self.bytes.checked_sub(self.bytes_with_references + sampled * SAMPLING as usize)?;
-        (gain > (self.bytes / 16).max(least_gain())).then_some(gain)
+    /// Whether one heap copy of each value saves enough to matter. `share` is the part of a copy that this tally pays for.
+    fn gains(&self, share: impl Fn(u64) -> f64) -> bool {
+        let sampled: f64 = self.sampled.iter().map(|(&hash, &size)| f64::from(size) * share(hash)).sum();
+        let gain = self.bytes.checked_sub(self.bytes_with_references + sampled as usize * SAMPLING as usize);
+        gain.is_some_and(|gain| gain > (self.bytes / 16).max(least_gain()))
+    }
+}
+
+/// The groups that are smaller with references. Those that hold the same value split the cost of its copy, and whenever some
+/// drop out the others pay more.
+fn gaining_groups<'a>(mut groups: Vec<(&'a Class, &Tally)>, on_heap: &FxHashSet<u64>) -> FxHashSet<&'a Class> {
+    loop {
+        let mut sharers = FxHashMap::<u64, f64>::default();
+        for &hash in groups.iter().flat_map(|(_, tally)| tally.sampled.keys()) {
+            *sharers.entry(hash).or_default() += 1.0;
+        }
+        let count = groups.len();
+        groups.retain(|(_, tally)| {
+            tally.gains(|hash| if on_heap.contains(&hash) { 0.0 } else { sharers[&hash].recip() })
+        });
+        if groups.len() == count {
+            return groups.into_iter().map(|(group, _)| group).collect();
+        }
     }
 }
 
@@ -204,13 +227,13 @@ fn take_census(walk: &HeapWalk) -> Option<bool> {
         }
     }
     let on_heap: FxHashSet<u64> = copies.values().flat_map(|tally| tally.sampled.keys()).copied().collect();
-    let mut merged: FxHashSet<&Class> =
-        copies.iter().filter(|it| it.1.gain(|_| false).is_some()).map(|it| *it.0).collect();
+    let mut merged: FxHashSet<&Class> = copies.iter().filter(|it| it.1.gains(|_| 1.0)).map(|it| *it.0).collect();
     let has_duplicates = !merged.is_empty();
     // The value says whether the whole group is converted.
     let mut chosen = FxHashMap::default();
+    let gaining = gaining_groups(groups.iter().map(|(&group, it)| (group, &it.0)).collect(), &on_heap);
     for (&group, (tally, sparse_bytes, sparse_gain)) in &groups {
-        let is_whole = tally.gain(|hash| on_heap.contains(&hash)).is_some();
+        let is_whole = gaining.contains(group);
         if is_whole || *sparse_gain > least_gain() {
             chosen.insert(group, is_whole);
             merged.insert(group);

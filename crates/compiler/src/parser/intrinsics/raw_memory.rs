@@ -4,7 +4,9 @@ use super::{Call, Outcome, Parser};
 use crate::builder::RARE;
 use crate::environment::{FieldInfo, MethodInfo, Mutability, stubs};
 use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Test, Type, UnaryOp, Value, storage_of};
+use crate::parser::Step;
 use classfile::BasicType;
+use layout::MarkWord;
 
 const TYPES: [(&str, BasicType); 9] = [
     ("Reference", BasicType::Reference),
@@ -90,11 +92,42 @@ impl Parser<'_, '_> {
             return in_memory(self).map(Some);
         }
         let is_reference = self.is_reference_slot(args[0], args[1]);
+        let in_memory = |parser: &mut Self| {
+            let result = in_memory(parser)?;
+            if atomic == Some(AtomicOp::CompareExchange) {
+                parser.retry_by_fields(call, verb, result)
+            } else {
+                Ok(result)
+            }
+        };
         let result = self.choose(is_reference, 1.0 - RARE, in_memory, |parser| {
             let result = parser.call_directly(call)?;
             Ok(if verb == "put" { parser.unit.int(0) } else { result })
         });
         result.map(Some)
+    }
+
+    /// A value may have any number of heap copies. So if one was expected and the addresses differ, the runtime compares by `==`.
+    fn retry_by_fields(&mut self, call: Call, verb: &str, result: Value) -> Step<Value> {
+        let expected = call.args[3];
+        if !self.unit.lattice.may_be_value(self.type_of(expected)) {
+            return Ok(result);
+        }
+        let has_failed = match verb {
+            "compareAndExchange" => Test::new(Cond::Ne, result, expected),
+            _ => self.unit.test(Cond::Eq, result, 0),
+        };
+        let as_is = |_: &mut Self| Ok(result);
+        let if_present = |parser: &mut Self| {
+            let mark = parser.unit.load_mark(expected);
+            let is_value = parser.unit.test(Cond::AnyBits, mark, MarkWord::VALUE_BIT as i64);
+            parser.choose(is_value, RARE, |parser| parser.call_directly(call), as_is)
+        };
+        let if_failed = |parser: &mut Self| {
+            let is_present = parser.non_null(expected);
+            parser.choose(is_present, 0.5, if_present, as_is)
+        };
+        self.choose(has_failed, 0.1, if_failed, as_is)
     }
 
     /// The test that a place is not flat: a flat field has an odd offset. The base of a reference is never null.
