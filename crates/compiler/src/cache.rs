@@ -2,7 +2,7 @@
 //!
 //! Each is asked for once, so a compilation sees one description of it even if the VM's changes meanwhile.
 
-use crate::environment::{Class, ClassInfo, Environment, FieldInfo, Hints, Method, MethodInfo};
+use crate::environment::{Class, ClassInfo, Environment, FieldInfo, Method, MethodInfo};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -24,11 +24,6 @@ impl<'e> Cache<'e> {
 
     pub fn method(&self, method: Method) -> Rc<MethodInfo> {
         self.methods.borrow_mut().entry(method).or_insert_with(|| Rc::new(self.env.method(method))).clone()
-    }
-
-    /// Whether one of the methods so far is a copy for a value class.
-    pub fn has_copies(&self) -> bool {
-        self.methods.borrow().values().any(|method| method.hints.contains(Hints::IS_COPY))
     }
 
     /// The fields of a class that must be a concrete value class.

@@ -41,6 +41,8 @@ pub trait Environment {
     /// The copy of a generic method for a call site's context, or else the method. A copy has a profile of its own.
     fn copy_of(&self, method: Method, context: u8) -> Method;
 
+    fn is_copy(&self, method: Method) -> bool;
+
     /// A new, empty inline cache for a call of `method`, which lives as long as the code.
     fn inline_cache(&self, method: Method) -> LowAddress;
 
@@ -260,10 +262,8 @@ bitflags::bitflags! {
         const MEETS_SHARED_STORAGE = 128;
         /// A debugger wants to see some of its instructions.
         const HAS_TRAPS = 256;
-        /// It is a [copy](Environment::copy_of), made for the sake of one value class.
-        const IS_COPY = 512;
-        /// It is such a copy, and has a parameter or a result of type `Object`.
-        const PASSES_OBJECTS = 1024;
+        /// It is a [copy](Environment::copy_of), and has a parameter or a result of type `Object`.
+ const PASSES_OBJECTS = 512;
     }
 }
 

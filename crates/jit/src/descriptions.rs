@@ -170,7 +170,6 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
     let has_traps = code::traps::has_traps(method);
     let hints = [
         (Hints::HAS_TRAPS, has_traps),
-        (Hints::IS_COPY, method.context() != 0),
         (Hints::PASSES_OBJECTS, method.context() != 0 && passes_objects(method)),
         (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
         (Hints::DONT_INLINE, stays_a_call),

@@ -237,6 +237,10 @@ impl Environment for VmEnvironment<'_> {
         self.consult(method).copy_if_made(context).map_or(method, Method::address)
     }
 
+    fn is_copy(&self, method: LowAddress) -> bool {
+        self.consult(method).context() != 0
+    }
+
     fn inline_cache(&self, method: LowAddress) -> LowAddress {
         self.inline_caches.borrow_mut().add(method)
     }

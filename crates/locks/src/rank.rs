@@ -40,7 +40,7 @@ ranks! {
     /// The virtual threads that the library is to unblock.
     UnblockList,
     /// What has been learned about the allocation sites of flat arrays.
-        Steering,
+        Origins,
     /// Held to make a copy of a method.
     MethodCopies,
 

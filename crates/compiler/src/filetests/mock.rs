@@ -31,6 +31,7 @@ pub struct Mock {
     /// The class of each constant object, and its integer contents by offset.
     objects: FxHashMap<Root, (Class, Vec<(u32, i64)>)>,
     failures: Vec<(Method, u32, DeoptReason)>,
+    copies: Vec<Method>,
 }
 
 impl Mock {
@@ -67,6 +68,7 @@ impl Mock {
             classes: [(object_class, (object, Vec::new()))].into_iter().collect(),
             objects: FxHashMap::default(),
             failures: Vec::new(),
+            copies: Vec::new(),
         };
         for (class, modifiers) in [(class_class, "final"), (throwable_class, "")] {
             mock.define_class(class, &mut Tokens::new(modifiers)).expect("a valid declaration");
@@ -85,6 +87,8 @@ impl Mock {
             self.objects.insert(object, (class, contents));
         } else if tokens.eat("method") || tokens.eat("field") {
             self.new_symbol(tokens)?;
+        } else if tokens.eat("copy") {
+            self.copies.push(self.new_symbol(tokens)?);
         } else if tokens.eat("failed") {
             let method = self.symbols.read(tokens)?;
             tokens.expect(":")?;
@@ -195,6 +199,10 @@ impl Environment for Mock {
 
     fn has_failed(&self, method: Method, bci: u32, reason: DeoptReason) -> bool {
         self.failures.contains(&(method, bci, reason))
+    }
+
+    fn is_copy(&self, method: Method) -> bool {
+        self.copies.contains(&method)
     }
 
     fn mirror(&self, class: Class) -> Root {

@@ -33,7 +33,7 @@ const ALWAYS_FLAT_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct Storage {
-    origins: Mutex<rank::Steering, origins::Origins>,
+    origins: Mutex<rank::Origins, origins::Origins>,
     budgets: Mutex<rank::Leaf, budget::Budgets>,
     pressure: pressure::Pressure,
     stress: stress::Events,

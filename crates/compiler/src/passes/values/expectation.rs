@@ -4,7 +4,7 @@
 //! would then be allocated in each iteration. This is done only in the copies of methods that exist for one value class.
 
 use super::scalarized;
-use crate::environment::{Class, Hints};
+use crate::environment::Class;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Cond, DeoptReason, HighOp, Op, RefType, StateId, Test, Type, Value};
 use crate::passes::memory::clobbered;
@@ -82,8 +82,9 @@ fn guard_state(unit: &Unit, block: Block, input: Value, class: Class) -> Option<
     let mut latest = graph[block].nodes.iter().rev().take_while(|&&node| clobbered(graph[node].op).is_none());
     let state = graph[*latest.find(|&&node| graph[node].op == Op::High(HighOp::Checkpoint))?].state?;
     let (method, bci) = (graph[state].method, graph[state].bci.into());
-    let is_in_copy = || unit.cache.method(method).hints.contains(Hints::IS_COPY);
-    (is_possible && is_in_copy() && !unit.env.has_failed(method, bci, DeoptReason::MergedClass)).then_some(state)
+
+    (is_possible && unit.env.is_copy(method) && !unit.env.has_failed(method, bci, DeoptReason::MergedClass))
+        .then_some(state)
 }
 
 fn guard(unit: &mut Unit, block: Block, input: Value, class: Class, state: StateId) -> Value {

@@ -28,7 +28,7 @@ pub fn split_merges(unit: &mut Unit) {
     let mut enclosing = Enclosing::default();
     for round in 0..MAX_ROUNDS {
         let cfg = Cfg::new(&unit.graph);
-        if round == 0 && unit.cache.has_copies() {
+        if round == 0 && unit.graph.states.values().any(|state| unit.env.is_copy(state.method)) {
             block_params::infer_types(unit, &cfg);
             expect_classes(unit, &cfg);
         }
