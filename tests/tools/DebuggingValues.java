@@ -10,7 +10,7 @@ import java.util.List;
 /** A debugger sees a value as an ordinary object, whether it is scalarized or flat, and on a virtual thread too. */
 public class DebuggingValues {
     public static void main(String[] args) throws Exception {
-        DebugSession session = new DebugSession(Program.class, "--enable-preview", "-Xbatch", "-XX:CompileThreshold=200",
+        DebugSession session = new DebugSession(Program.class, "--enable-preview", "-Xmx16m", "-Xbatch", "-XX:CompileThreshold=200",
                 "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*::cold");
         session.runTo("cold", 1);
         Check.that(session.thread.isVirtual(), "the thread is virtual");
@@ -25,6 +25,16 @@ public class DebuggingValues {
         Check.equal("5", DebugSession.field(points.getValue(0), "x").toString());
         points.setValue(1, point);
         session.setLocal(1, "moved", points.getValue(0));
+
+        ArrayReference objects = (ArrayReference) session.main.getValue(session.main.fieldByName("objects"));
+        Check.equal("java.lang.Object[]", objects.referenceType().name());
+        Check.equal("3", DebugSession.field(objects.getValue(3), "x").toString());
+        objects.setValue(4, point);
+        objects.setValue(5, session.vm.mirrorOf("text"));
+        ObjectReference shortened = (ObjectReference) session.main.getValue(session.main.fieldByName("shortened"));
+        Check.equal("8", DebugSession.field(DebugSession.field(shortened, "first"), "y").toString());
+        Check.equal(null, DebugSession.field(shortened, "second"));
+        shortened.setValue(shortened.referenceType().fieldByName("second"), line);
 
         // The thread is unmounted during the first step, and may go on on another carrier.
         session.runTo("yielding", 0);
@@ -44,18 +54,34 @@ public class DebuggingValues {
 
     value record Line(Point start, Point end) {}
 
+    static class Base {
+        Point first;
+    }
+
+    static final class Derived extends Base {
+        long plain;
+        Line second;
+    }
+
     public static class Program {
         static final int ROUNDS = 20_000;
         static final Point[] POINTS = {new Point(5, 6), null};
+        static Object[] objects;
+        static Derived shortened = new Derived();
         static int total;
 
         public static void main(String[] args) throws Exception {
+            shortened.first = new Point(7, 8);
+            Layouts.shorten(Derived::new);
+            objects = Layouts.flat(i -> new Point(i, 0));
             Thread thread = Thread.ofVirtual().start(() -> {
                 for (int i = 0; i < ROUNDS; i++) {
                     total += outer(i) + made(POINTS[0]).x;
                 }
                 Check.equal(5 + 3, outer(ROUNDS));
                 Check.equal(new Point(ROUNDS, 1), POINTS[1]);
+                Check.equal(List.of(new Point(3, 0), POINTS[1], "text"), List.of(objects[3], objects[4], objects[5]));
+                Check.equal(new Line(POINTS[1], new Point(3, 4)), shortened.second);
                 Check.equal(POINTS[0], yielding());
                 Check.equal(2, new Point(1, 2).y);
                 Check.done();

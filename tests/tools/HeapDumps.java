@@ -81,6 +81,32 @@ public class HeapDumps {
         }
     }
 
+    public static class ChangedLayouts {
+        value record Span(long from, long to) {}
+
+        static class Base {
+            Span first, unused;
+        }
+
+        static final class Derived extends Base {
+            long plain = 9;
+            Span second;
+        }
+
+        static Derived shortened = new Derived();
+        static Object[] flat, converted;
+
+        public static void main(String[] args) throws Exception {
+            shortened.first = new Span(1, 2);
+            shortened.second = new Span(3, 4);
+            Layouts.shorten(Derived::new);
+            flat = Layouts.flat(i -> 1000L + i);
+            converted = flat.clone();
+            converted[0] = new Object[0];
+            ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class).dumpHeap("layouts.hprof", true);
+        }
+    }
+
     static void park() {
         Object local = new Parked();
         while (true) {
@@ -142,6 +168,21 @@ public class HeapDumps {
         Check.that(dump.roots.contains(new Hprof.Root(5, ((Hprof.Ref) dump.at(String.class)).id(), 0, 0)), "a system class");
     }
 
+    static void ofChangedLayouts() throws Exception {
+        Child.output(0, ChangedLayouts.class, "--enable-preview", "-Xmx16m");
+        Hprof dump = new Hprof(Path.of("layouts.hprof"));
+        Check.equal(Map.of("from", 1L, "to", 2L), dump.contents(dump.at(ChangedLayouts.class, "shortened", "first")));
+        Check.equal(Map.of("from", 3L, "to", 4L), dump.contents(dump.at(ChangedLayouts.class, "shortened", "second")));
+        Check.equal((Object) 9L, dump.at(ChangedLayouts.class, "shortened", "plain"));
+        Check.equal(null, dump.at(ChangedLayouts.class, "shortened", "unused"));
+        for (String array : List.of("flat", "converted")) {
+            Check.equal("[Ljava/lang/Object;", dump.className(((Hprof.Ref) dump.at(ChangedLayouts.class, array)).id()));
+            Check.equal((Object) 1003L, dump.at(ChangedLayouts.class, array, 3, "value"));
+            Check.equal(null, dump.at(ChangedLayouts.class, array, Layouts.LENGTH - 1));
+        }
+        Check.equal(List.of(), dump.contents(dump.at(ChangedLayouts.class, "converted", 0)));
+    }
+
     static void onExhaustion() throws Exception {
         Path folder = Files.createDirectory(Path.of("dumps"));
         Process leak = Child.start(Leak.class, "--enable-preview", "-Xmx16m", "-XX:+HeapDumpOnOutOfMemoryError", "-XX:HeapDumpPath=dumps", "-XX:HeapDumpGzipLevel=1");
@@ -160,6 +201,7 @@ public class HeapDumps {
 
     public static void main(String[] args) throws Exception {
         onRequest();
+        ofChangedLayouts();
         onExhaustion();
         Check.done();
     }

@@ -1,4 +1,4 @@
-// Value classes are unloaded with their shapes, adapters and flat arrays, while other threads compile and run theirs.
+// Value classes are unloaded with their shapes, adapters, flat arrays and copies of methods, while other threads compile and run theirs.
 // flags: --enable-preview -Xmx64m -XX:CompileThreshold=40
 // also: -XX:+ScavengeALot -XX:+DeoptimizeALot
 import java.lang.management.ManagementFactory;
@@ -21,9 +21,12 @@ public class UnloadedValues {
     public static class Plugin implements LongUnaryOperator {
         public long applyAsLong(long steps) {
             Pair[] pairs = {new Pair(0, 0), null};
+            List<Object> list = new ArrayList<>();
             for (int i = 0; i < steps; i++) {
                 pairs[0] = pairs[0].next();
                 Check.equal(i + 1, first(pairs));
+                list.add(pairs[0]);
+                Check.that(last(list, null) == pairs[0], "the list has it");
             }
             return pairs[0].second();
         }
@@ -32,6 +35,30 @@ public class UnloadedValues {
     /** Outlives every class that its profiles and its code have seen. */
     public static int first(IntSupplier[] suppliers) {
         return suppliers[0].getAsInt();
+    }
+
+    /** Runs in a copy for each class, as the methods of the list do. */
+    public static <T> T last(List<T> list, T otherwise) {
+        return list.isEmpty() ? otherwise : list.get(list.size() - 1);
+    }
+
+    /** Nothing but the array has the class of its values. */
+    static void keptByFlatArray() throws Exception {
+        Object[] flat = Layouts.flat(i -> i == 0 ? pairOfOwnLoader() : null);
+        var loader = new java.lang.ref.WeakReference<>(flat[0].getClass().getClassLoader());
+        System.gc();
+        Check.that(loader.get() != null && ((IntSupplier) flat[0]).getAsInt() == 3, "a flat value keeps its class");
+        flat[0] = "text";
+        System.gc();
+        Check.that(loader.get() == null && flat[0] == "text", "the array outlives the class");
+    }
+
+    static Object pairOfOwnLoader() {
+        try {
+            return new Definer().define(PAIR).getConstructors()[0].newInstance(1, 4);
+        } catch (ReflectiveOperationException e) {
+            throw new AssertionError(e);
+        }
     }
 
     static final byte[] PAIR = Definer.bytesOf(Pair.class), PLUGIN = Definer.bytesOf(Plugin.class);
@@ -50,6 +77,7 @@ public class UnloadedValues {
     }
 
     public static void main(String[] args) throws Throwable {
+        keptByFlatArray();
         List<Task> tasks = new ArrayList<>();
         for (int i = 0; i < 3; i++) {
             tasks.add(new Task(UnloadedValues::churn));

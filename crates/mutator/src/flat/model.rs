@@ -8,6 +8,8 @@
 //! has stopped. So handshakes with different targets overlap. The action is one step: neither of its threads can be in
 //! another handshake, and others see only its compare-and-swap and a new owner id, which `Model::replace_id` explores
 //! on its own.
+//!
+//! At any moment at which the world can stop, the slot may take the way back, and is one reference from then on.
 
 use rustc_hash::FxHashSet;
 
@@ -29,6 +31,12 @@ enum Safeguard {
     CompareOldId,
     /// The same for the action of a handshake, whose target may have lost the object already.
     CompareInHandshake,
+    /// A conversion waits until no access is half done.
+    StopTheWorld,
+    /// It deoptimizes the frames that know the slot to be flat.
+    ForgetLayouts,
+    /// The runtime looks at the layout again after a handshake.
+    LookAgain,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -44,6 +52,8 @@ enum Step {
     FirstCell,
     SecondCell,
     Finish,
+    /// It has seen that the slot is a reference.
+    Reference,
 }
 
 impl Step {
@@ -62,6 +72,8 @@ struct Thread {
     generation: u8,
     /// Compiled code checks ownership once, and relies on that for later accesses.
     believes_it_owns: bool,
+    /// The same goes for the layout.
+    believes_it_is_flat: bool,
     sequence: u8,
     loaded: [u8; 2],
     /// The values that were in effect since the access began, as bits.
@@ -75,7 +87,16 @@ struct World {
     owner: Option<OwnerId>,
     sequence: u8,
     cells: [u8; 2],
+    /// What the slot holds after the way back. The cells then mean nothing.
+    reference: Option<u8>,
     in_effect: u8,
+}
+
+impl World {
+    fn take_effect(&mut self, value: u8) {
+        self.in_effect = value;
+        self.threads.iter_mut().for_each(|thread| thread.allowed |= 1 << value);
+    }
 }
 
 struct Model {
@@ -93,10 +114,11 @@ impl Model {
         let (mut seen, mut pending) = (FxHashSet::from_iter([start]), vec![start]);
         while let Some(world) = pending.pop() {
             let running = (0..3).filter(|&me| world.threads[me].done < self.scripts[me].len()).collect::<Vec<_>>();
-            if running.is_empty() && world.cells != [world.in_effect; 2] {
+            if running.is_empty() && world.reference.map_or(world.cells, |it| [it; 2]) != [world.in_effect; 2] {
                 return false;
             }
-            pending.extend(self.replace_id(world).filter(|&next| seen.insert(next)));
+            let interruptions = [self.replace_id(world), self.convert(world)];
+            pending.extend(interruptions.into_iter().flatten().filter(|&next| seen.insert(next)));
             for me in running {
                 let Some(next) = self.step(world, me) else { return false };
                 let [shared, moved] = [false, true].map(|moves| self.revoke(world, me, moves));
@@ -133,6 +155,22 @@ impl Model {
         Some(world)
     }
 
+    /// The way back, which some other thread takes. The owner word goes with the cells.
+    fn convert(&self, mut world: World) -> Option<World> {
+        let is_stopped = world.threads.iter().all(|thread| thread.step.can_be_stopped());
+        if world.reference.is_some() || self.has(Safeguard::StopTheWorld) && !is_stopped {
+            return None;
+        }
+        (world.reference, world.owner) = (Some(world.cells[0]), None);
+        for thread in &mut world.threads {
+            let is_in_runtime = matches!(thread.step, Step::Handshake(_));
+            if self.has(if is_in_runtime { Safeguard::LookAgain } else { Safeguard::ForgetLayouts }) {
+                thread.believes_it_is_flat = false;
+            }
+        }
+        Some(world)
+    }
+
     /// `None` if a read gives what it must not. A thread that has to wait leaves the world as it is.
     fn step(&self, mut world: World, me: usize) -> Option<World> {
         let mut thread = world.threads[me];
@@ -140,8 +178,10 @@ impl Model {
         thread.step = match (thread.step, access) {
             (Step::Safepoint, _) => {
                 thread.believes_it_owns |= world.owner == Some(owner_id);
+                thread.believes_it_is_flat |= world.reference.is_none();
                 thread.allowed = 1 << world.in_effect;
                 match world.owner {
+                    _ if !thread.believes_it_is_flat => Step::Reference,
                     _ if thread.believes_it_owns => Step::FirstCell,
                     None => Step::Sequence,
                     Some((owner, it)) if world.threads[owner].generation != it => Step::Claim((owner, it)),
@@ -171,10 +211,21 @@ impl Model {
                     Access::Write(value) => world.cells[cell] = value,
                 }
                 if let (Access::Write(value), 1) = (access, cell) {
-                    world.in_effect = value;
-                    world.threads.iter_mut().for_each(|other| other.allowed |= 1 << value);
+                    world.take_effect(value);
                 }
                 [Step::SecondCell, Step::Finish][cell]
+            }
+            (Step::Reference, _) => {
+                match access {
+                    Access::Read if thread.allowed & (1 << world.reference?) == 0 => return None,
+                    Access::Read => {}
+                    Access::Write(value) => {
+                        world.reference = Some(value);
+                        world.take_effect(value);
+                    }
+                }
+                thread.done += 1;
+                Step::Safepoint
             }
             (Step::Finish, Access::Read)
                 if !thread.believes_it_owns && self.has(Safeguard::Validate) && world.sequence != thread.sequence =>
@@ -215,7 +266,8 @@ fn no_interleaving_tears_loses_or_resurrects_a_value() {
 #[test]
 fn every_safeguard_is_needed() {
     use Safeguard::*;
-    for safeguard in [StopTheOwner, Deoptimize, Lock, Validate, CompareOldId, CompareInHandshake] {
+    let of_ownership = [StopTheOwner, Deoptimize, Lock, Validate, CompareOldId, CompareInHandshake];
+    for safeguard in of_ownership.into_iter().chain([StopTheWorld, ForgetLayouts, LookAgain]) {
         assert!(!Model { scripts: SCRIPTS, omitted: Some(safeguard) }.holds(), "{safeguard:?}");
     }
 }
