@@ -33,12 +33,13 @@ public class RandomPrograms {
     static final String FLAGS = "--enable-preview -Xmx48m -XX:-UseGCOverheadLimit -Xbatch -XX:CompileThreshold=20"
             + " -XX:CompileCommand=compileonly,Optimized*::* -XX:CompileCommand=compileonly,Reference::summary"
             + " -XX:CompileCommand=dontinline,Optimized*::opaque* -XX:CompileCommand=exclude,Optimized*::run"
-            + " -XX:+AbortVMOnCompilationFailure";
+            + " -XX:CompileCommand=compileonly,java.util.ArrayList*::* -XX:+AbortVMOnCompilationFailure";
     /** The batches take turns. */
     static final String[] MORE_FLAGS = {
         "-XX:-TieredCompilation", "-XX:+TieredCompilation -XX:+VerifyGraphs",
         "-XX:-TieredCompilation -XX:-UseCompressedOops -XX:+VerifyGraphs",
-        "-XX:-TieredCompilation -XX:-UseCompactObjectHeaders -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot"
+        "-XX:-TieredCompilation -XX:-UseCompactObjectHeaders -XX:+ScavengeALot -XX:ScavengeALotInterval=200 -XX:+DeoptimizeALot",
+        "-XX:-TieredCompilation -XX:+StressFlatStorage -XX:+VerifyGraphs"
     };
 
     static Object[] ballast;

@@ -22,6 +22,7 @@ final class Generator {
     /** The type and the number of the fields of this program's class {@code Cells}. */
     final String cellType;
     final int cellCount;
+    final Containers containers;
     String result;
     int names, cost;
 
@@ -30,6 +31,7 @@ final class Generator {
         random = new Random(seed * 0x9E3779B97F4A7C15L);
         cellType = pick("int", "long", "float", "double");
         cellCount = 2 + random.nextInt(chance(3) ? 7 : 3);
+        containers = new Containers(this);
     }
 
     /** Arguments wait in fields, so that a call can be made while the heap is full. */
@@ -49,7 +51,7 @@ final class Generator {
             calls.append("try { see(%s(%s)); } catch (RuntimeException e) { see(e.getClass().getName().length()); }\n"
                     .formatted(method.name, String.join(", ", arguments)));
         }
-        return text + (text.indexOf("Cells") < 0 ? "" : cellsClass()) + """
+        return text + (text.indexOf("Cells") < 0 ? "" : cellsClass()) + (text.indexOf("Item") < 0 ? "" : containers.itemClass()) + """
                 static int run(int half) {
                     if (half == PREPARE) { %s return 0; }
                     try { %s } catch (OutOfMemoryError e) { see(-1); }
@@ -175,6 +177,9 @@ final class Generator {
         }
         if (depth > 0 && counters.isEmpty() && chance(10)) {
             return loopOverCells();
+        }
+        if (depth > 0 && counters.isEmpty() && chance(8)) {
+            return containers.statement(depth);
         }
         if (depth > 0 && chance(6)) {
             return escapingSometimes(depth);

@@ -63,6 +63,17 @@ final class Prelude {
                 static Shape anyShape() { return isNull() ? anyWide() : isNull() ? anyBox() : anyVec(); }
                 static int length() { return isWild(6) ? below(40) : 40; }
                 static int opaqueIndex() { return isWild(1) ? -1 - below(2) * below(1 << 30) : anyint(); }
+                static Object opaqueStranger(Object usual) { return isWild(1) ? anyShape() : usual; }
+                static void opaqueIntrude(Object[] array) { if (isWild(1)) array[array.length - 1] = shared; }
+                static java.util.List<Object> listOf(Object[] array) { return new java.util.ArrayList<>(java.util.Arrays.asList(array)); }
+                static <T> T at(T[] array, int index) { return array[index]; }
+                static <T> T opaqueAt(T[] array, int index) { return at(array, index); }
+                static <T> void put(T[] array, int index, T element) { array[index] = element; }
+                static <T> void swap(T[] array, int i, int j) { T held = at(array, i); put(array, i, array[j]); array[j] = held; }
+                static <T> T fold(java.util.List<T> list, T result, java.util.function.BinaryOperator<T> step) {
+                    for (T element : list) result = step.apply(result, element);
+                    return result;
+                }
                 static volatile boolean isRelieved;
                 static long opaqueTrips() {
                     if (!isSiege) return isWild(2) ? below(9000) - 9 : 43;
