@@ -72,7 +72,7 @@ pub trait Environment {
     fn class_of(&self, object: Root) -> Class;
     /// The current contents of a field, an element or an array's length. `None` if the object has none there.
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
-    /// The address of a `u64` that counts heap copies of a value class. `frames` are instructions, from the inside out.
+    /// The address of a [`vmdata::CopyCount`] for a value class. `frames` are instructions, from the inside out.
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
     /// The address of the intrinsic stub with this name, which is one of [`stubs`].
     fn intrinsic_stub(&self, name: &str) -> Option<usize>;

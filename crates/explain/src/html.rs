@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::{HeapCopies, Layout, NO_CLASSES, Report, SpanKind, ValueClass, in_bytes};
+use crate::{Finding, Layout, NO_CLASSES, RankedLine, Report, SpanKind, ValueClass, in_bytes, percent};
 
 /// A drawing has so many bytes in a row, as `page.css` has columns.
 const ROW_BYTES: u32 = 32;
@@ -18,7 +18,7 @@ const KINDS: [(SpanKind, &str, &str); 5] = [
 ];
 
 pub fn page(report: &Report) -> String {
-    let (of_jdk, of_program): (Vec<_>, Vec<_>) = report.classes.iter().partition(|class| class.is_from_jdk);
+    let (of_jdk, of_program): (Vec<_>, Vec<_>) = report.shown_classes().partition(|class| class.is_from_jdk);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -33,8 +33,11 @@ pub fn page(report: &Report) -> String {
                 @if report.classes.is_empty() {
                     p { (NO_CLASSES) }
                 } @else {
-                    h2 { "Still put on the heap by compiled code" }
-                    (heap_copies(&report.heap_copies, report.without_copies()))
+                    p { (report.summary()) }
+                    @for line in report.shown_lines() { (ranked_line(line)) }
+                    @if let Some(trifles) = report.trifles() { p.trifles { (trifles) } }
+                }
+                @if report.shown_classes().next().is_some() {
                     h2 { "Layouts" }
                     p.legend {
                         "One box is one byte."
@@ -44,7 +47,7 @@ pub fn page(report: &Report) -> String {
                     @for class in of_program { (value_class(class)) }
                     @if !of_jdk.is_empty() {
                         details {
-                            summary { "The JDK's value classes (" (of_jdk.len()) ")" }
+                            summary { "The JDK's value classes in use (" (of_jdk.len()) ")" }
                             @for class in of_jdk { (value_class(class)) }
                         }
                     }
@@ -55,37 +58,61 @@ pub fn page(report: &Report) -> String {
     page.into_string()
 }
 
-fn heap_copies(all: &[HeapCopies], if_none: &str) -> Markup {
-    let Some(most) = all.iter().map(|copies| copies.bytes.max(1)).max() else { return html! { p { (if_none) } } };
+fn ranked_line(line: &RankedLine) -> Markup {
+    let share = percent(line.amount.share);
     html! {
-        table {
-            tr { th.number { "Bytes" } th.number { "Copies" } th { "Value" } th { "Where and why" } }
-            @for copies in all {
-                tr {
-                    td.number {
-                        (in_bytes(copies.bytes))
-                        div.bar style={ "width:" (100.0 * copies.bytes as f64 / most as f64) "%" } {}
+        section.line {
+            h3 { span.share { (share) } code { (line.title()) } small { (in_bytes(line.amount.bytes)) } }
+            div.bar style={ "width:" (share) } {}
+            @for it in line.shown_findings() { (finding(it)) }
+        }
+    }
+}
+
+fn finding(Finding { amount, class, cause, advice, frames, .. }: &Finding) -> Markup {
+    html! {
+        div.finding {
+            span.share { (percent(amount.share)) }
+            div {
+                p { (amount.count) " × " code { (class) } ": " (cause) }
+                @match &frames[..] {
+                    [] => {}
+                    [only] => div.frames { code { (only) } }
+                    [innermost, outer @ ..] => details.frames {
+                        summary { code { (innermost) } " and " (outer.len()) " more" }
+                        @for frame in outer { div { code { (frame) } } }
                     }
-                    td.number { (copies.count) }
-                    td { code { (copies.class) } }
-                    td { code { (copies.line) } br; (copies.cause) }
                 }
+                p.fix { b { "Fix: " } (advice) }
             }
         }
     }
 }
 
 fn value_class(class: &ValueClass) -> Markup {
+    let places = class.shown_places();
     html! {
         section {
             h3 { code { (class.name) } small { (class.sizes()) } }
-            p { span.verdict { "heap" } "A copy that is held by reference" }
+            p.place { span.verdict { "heap" } span { "A copy that is held by reference" } }
             (drawing(&class.heap_copy))
-            @for (index, place) in class.places.iter().enumerate() {
-                p { span.verdict.flat[place.is_flat] { (place.verdict()) } code { (place.name) } ": " (place.reason) }
+            @for (index, place) in places.iter().enumerate() {
+                p.place {
+                    span.verdict.flat[place.is_flat] { (place.verdict()) }
+                    span { code { (place.name) } ": " (place.reason) }
+                }
                 // Fields of one holder share a drawing.
-                @let next = class.places.get(index + 1).and_then(|next| next.layout.as_ref());
+                @let next = places.get(index + 1).and_then(|next| next.layout.as_ref());
                 @if let Some(layout) = place.layout.as_ref().filter(|&layout| Some(layout) != next) { (drawing(layout)) }
+            }
+            @for way in &class.ways_back {
+                p.place {
+                    span.verdict.back { "way back" }
+                    span {
+                        (way.reason) (way.when()) @if let Some(line) = &way.line { code { (line) } }
+                        span.fix { b { "Fix: " } (way.advice) }
+                    }
+                }
             }
         }
     }

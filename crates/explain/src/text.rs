@@ -2,7 +2,10 @@
 
 use std::fmt::{Display, Formatter, Result, Write};
 
-use crate::{NO_CLASSES, Report, in_bytes};
+use crate::{Finding, NO_CLASSES, RankedLine, Report, ValueClass, in_bytes, percent};
+
+/// Of more library frames than this, the innermost and the outermost are printed.
+const MOST_FRAMES: usize = 4;
 
 pub struct Text<'a>(pub &'a Report);
 
@@ -18,25 +21,50 @@ impl Display for Printable<'_> {
 
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        let Report { classes, heap_copies, .. } = self.0;
-        if classes.is_empty() {
+        let report = self.0;
+        if report.classes.is_empty() {
             return writeln!(out, "{NO_CLASSES}");
         }
-        writeln!(out, "Value classes")?;
-        for class in classes {
-            writeln!(out, "\n  {}: {}", Printable(&class.name), class.sizes())?;
-            for place in &class.places {
-                writeln!(out, "    {:8}  {}: {}", place.verdict(), Printable(&place.name), Printable(&place.reason))?;
+        writeln!(out, "{}", report.summary())?;
+        report.shown_lines().try_for_each(|line| ranked_line(out, line))?;
+        if let Some(trifles) = report.trifles() {
+            writeln!(out, "\n{trifles}")?;
+        }
+        if report.shown_classes().next().is_some() {
+            writeln!(out, "\nValue classes")?;
+        }
+        report.shown_classes().try_for_each(|class| value_class(out, class))
+    }
+}
+
+fn ranked_line(out: &mut Formatter, line: &RankedLine) -> Result {
+    let (share, bytes) = (percent(line.amount.share), in_bytes(line.amount.bytes));
+    writeln!(out, "\n{share:>6}  {bytes}  {}", Printable(line.title()))?;
+    for Finding { amount, class, cause, advice, frames, .. } in line.shown_findings() {
+        let share = if line.findings.len() > 1 { percent(amount.share) } else { String::new() };
+        writeln!(out, "{share:>13}  {} x {}: {}", amount.count, Printable(class), Printable(cause))?;
+        let omitted = if frames.len() > MOST_FRAMES { MOST_FRAMES - 2..frames.len() - 1 } else { 0..0 };
+        for (depth, frame) in frames.iter().enumerate() {
+            if !omitted.contains(&depth) {
+                writeln!(out, "{:17}at {}", "", Printable(frame))?;
+            } else if depth == omitted.start {
+                writeln!(out, "{:17}... {} more", "", omitted.len())?;
             }
         }
-        if heap_copies.is_empty() {
-            return writeln!(out, "\n{}", self.0.without_copies());
-        }
-        writeln!(out, "\nValues that compiled code put on the heap\n")?;
-        for copies in heap_copies {
-            writeln!(out, "  {:>10}  {}", in_bytes(copies.bytes), Printable(&copies.line))?;
-            writeln!(out, "{:14}{} x {}: {}", "", copies.count, Printable(&copies.class), Printable(&copies.cause))?;
-        }
-        Ok(())
+        writeln!(out, "{:15}Fix: {}", "", Printable(advice))?;
     }
+    Ok(())
+}
+
+fn value_class(out: &mut Formatter, class: &ValueClass) -> Result {
+    writeln!(out, "\n  {}: {}", Printable(&class.name), class.sizes())?;
+    for place in class.shown_places() {
+        writeln!(out, "    {:8}  {}: {}", place.verdict(), Printable(&place.name), Printable(&place.reason))?;
+    }
+    for way in &class.ways_back {
+        let line = Printable(way.line.as_deref().unwrap_or_default());
+        writeln!(out, "    way back  {}{}{line}", Printable(&way.reason), way.when())?;
+        writeln!(out, "{:14}Fix: {}", "", Printable(&way.advice))?;
+    }
+    Ok(())
 }

@@ -353,7 +353,7 @@ impl Environment for VmEnvironment<'_> {
 
     fn heap_copy_counter(&self, class: LowAddress, frames: &[(LowAddress, u32)], need: Need) -> usize {
         let frames: Vec<_> = frames.iter().map(|&(method, bci)| (self.method_at(method), bci)).collect();
-        explanation::counter(self.class_at(class), &frames, need).as_ptr().expose_provenance()
+        explanation::counter(self.class_at(class), &frames, need)
     }
 
     fn intrinsic_stub(&self, name: &str) -> Option<usize> {

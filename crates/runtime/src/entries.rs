@@ -11,6 +11,7 @@ use mutator::{Object, Raw, Result, Thread, Thrown, identity};
 use vmdata::{Counter, EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFunction, ThreadHead, frame};
 
 use crate::deoptimization::packing;
+use crate::events::{self, Event};
 use crate::exceptions::{
     ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER, Throwing, ThrowingForMonitors,
 };
@@ -165,6 +166,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         CompileFirst => entry!(|thread, first: usize| {
             Ok(with_frame(thread, |thread, frame| compile_first(thread, frame, first)))
         }),
+        SampleCopy => entry!(|thread, counter: usize| done(events::emit(thread, Event::CopyDue { counter }))),
         HotCode => entry!(|thread, method: &Method| Ok(tiering().hot_code(thread, method).into())),
         HotLoop => entry!(|thread| Ok(with_frame(thread, hot_loop))),
         Trace => entry!(|thread| with_frame(thread, debugging::before_instruction)),

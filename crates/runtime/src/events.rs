@@ -14,7 +14,7 @@ use code::CompiledCode;
 use code::frames::Activation;
 use heap::Outcome;
 use locks::{Mutex, rank};
-use metadata::{Class, Field, Method};
+use metadata::{Class, Drawback, Field, Method};
 use mutator::{Object, Thread, Value};
 
 use crate::runtime;
@@ -114,6 +114,10 @@ events! {
 
     /// The runtime has put a value on the heap.
     ValueCopied { copy: &'a Object, cause: CopyCause }
+    /// Compiled code is about to put a value on the heap, and the `CopyCount` at this address is due for a sample.
+    CopyDue { counter: usize }
+    /// A flat array of `class` has taken the way back. The world is still stopped.
+    ArrayUnflattened { class: &'a Class, drawback: Drawback }
 }
 
 #[derive(Clone, Copy)]

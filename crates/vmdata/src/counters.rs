@@ -1,6 +1,9 @@
-//! Event counters for `-XX:+PrintCounters`. They show that a flag or a test reaches the code that it is meant for.
+//! Event counters for `-XX:+PrintCounters`, which show that a flag or a test reaches the code that it is meant for, and the
+//! counters of `-XX:+ExplainValues`.
 //!
 //! Entries and adapters count only for methods with a value in their shape. Threads that race may lose counts.
+
+use std::sync::atomic::AtomicU64;
 
 use crate::{EntryKind, LowAddress};
 
@@ -68,4 +71,13 @@ impl Counters {
     pub fn address_of(self, counter: Counter) -> Option<LowAddress> {
         (!self.0.is_null()).then(|| LowAddress::new(self.0.get() + counter as usize * size_of::<u64>()))
     }
+}
+
+/// The heap copies that have been made at one place. This count is exact.
+#[derive(Default)]
+#[repr(C)]
+pub struct CopyCount {
+    pub count: AtomicU64,
+    /// From this count on, compiled code calls [`SampleCopy`](crate::RuntimeCall::SampleCopy) before it makes a copy.
+    pub due: AtomicU64,
 }

@@ -18,7 +18,7 @@ mod thread;
 
 pub use barrier::BarrierState;
 pub use class::{ClassHead, ObjectMap, ReferenceFields, ReferenceStrength, selector_table};
-pub use counters::{Counter, Counters};
+pub use counters::{CopyCount, Counter, Counters};
 pub use inline_cache::InlineCache;
 pub use low_memory::LowAddress;
 pub use method::{EntryKind, LinkerOffsets, MethodBody, MethodHead};

@@ -114,6 +114,8 @@ runtime_calls! {
     /// `(method) -> 1 or 0`. The thread's counter for the method's tier 1 code ran out. Says whether tier 2 code has
     /// replaced it.
     HotCode,
+    /// `(counter)`. Compiled code is about to make the heap copy for which this [`CopyCount`](crate::CopyCount) is due.
+    SampleCopy,
     /// `() -> opcode`. The calling interpreter frame is stepping, or at a trap. It goes on from its saved state, which
     /// the call may have changed, with the template of the answer.
     Trace,

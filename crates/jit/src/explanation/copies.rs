@@ -1,29 +1,34 @@
-//! Counts the heap copies that compiled code makes of values, by source line and cause.
+//! Counts the heap copies that compiled code makes of values, by source line and cause, and samples their stacks.
 //!
-//! A counter is keyed by text that is made at compile time, so it outlives the code and its classes.
+//! A counter is keyed by text that is made at compile time, so it outlives the code and its classes. Its first copy is always
+//! sampled. The gaps to later samples grow with the count, and are random, so that they fall in with no loop's period.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use classfile::bytecode::{self, Instruction};
-use classfile::{FieldType, MethodDescriptor, Utf8};
 use code::frames::{Frame, FrameKind};
 use compiler::environment::Need;
-use explain::HeapCopies;
-use layout::flat::MAX_MUTABLE_BYTES;
+use explain::{HeapCopies, Sampled, Stack};
 use locks::{Mutex, rank};
-use metadata::{Class, Field, Method, NotFlat, dotted};
+use metadata::Class;
 use mutator::{Object, Thread};
-use runtime::events;
-use runtime::events::{CopyCause, Event, EventKind, Listener, Subscription};
+use runtime::events::{self, CopyCause, Event, EventKind, Listener, Subscription};
+use vmdata::CopyCount;
 
-use super::layouts::{field_obstacle, obstacle};
-use super::{simple_type, with_article, without_package};
+use super::advice::{self, Obstacle};
+use super::causes::{self, Cause};
+use super::stacks::{Position, Sample, source_line};
 use crate::{config, jit};
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// The mean gap between two samples is the count so far over this, up to a limit.
+const SAMPLES_PER_DOUBLING: u64 = 256;
+const LONGEST_MEAN_GAP: u64 = 4096;
+/// A counter with more stacks than this keeps only the application's line of further ones.
+const MOST_STACKS: usize = 256;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Clone)]
 struct Site {
     line: String,
     class: String,
@@ -31,9 +36,19 @@ struct Site {
     bytes_each: u32,
 }
 
+#[repr(C)]
+struct Counter {
+    /// First, since compiled code knows the counter by its address.
+    copies: CopyCount,
+    obstacle: Obstacle,
+    /// With the number of copies that each stands for.
+    samples: Mutex<rank::Leaf, BTreeMap<Sample, u64>>,
+}
+
 #[derive(Default)]
 pub(crate) struct HeapCopyCounters {
-    by_site: Mutex<rank::Leaf, BTreeMap<Site, &'static AtomicU64>>,
+    by_site: Mutex<rank::Leaf, BTreeMap<Site, &'static Counter>>,
+    pub(super) conversions: super::ways_back::Conversions,
     /// How many tools wait for counts. It changes only while the world is stopped.
     watchers: AtomicUsize,
     subscription: OnceLock<Subscription>,
@@ -45,16 +60,14 @@ pub(crate) fn is_counting() -> bool {
 
 /// Adds a watcher, or takes one away.
 pub(super) fn watch(thread: &mut Thread, begins: bool) {
-    let HeapCopyCounters { by_site, watchers, subscription } = &jit().heap_copies;
+    let HeapCopyCounters { watchers, subscription, .. } = &jit().heap_copies;
     let world = thread.stop_the_world();
     let others = if begins { watchers.fetch_add(1, SeqCst) } else { watchers.fetch_sub(1, SeqCst) - 1 };
     if others == 0 && !config().explains_values {
-        by_site.lock().values().for_each(|count| count.store(0, Relaxed));
-        subscription.get_or_init(|| events::listen(&RuntimeCopies)).set(if begins {
-            RuntimeCopies.kinds()
-        } else {
-            &[]
-        });
+        counters().into_iter().for_each(|(_, counter)| counter.reset());
+        // Code that still counts would call the runtime for every copy if nothing put its next sample off.
+        let kinds = if begins { Observer.kinds() } else { &[EventKind::CopyDue] };
+        subscription.get_or_init(|| events::listen(&Observer)).set(kinds);
         code::dependencies::invalidate_code_of(
             &world,
             |_| true,
@@ -63,57 +76,77 @@ pub(super) fn watch(thread: &mut Thread, begins: bool) {
     }
 }
 
-/// A method and a bytecode index.
-type Position<'a> = (&'a Method, u32);
-
-/// `frames` are the instruction that needs a reference and the calls that were inlined to reach it,
-/// from the inside out.
-pub(crate) fn counter(class: &Class, frames: &[Position], need: Need) -> &'static AtomicU64 {
-    // SAFETY: the compiler names only fields that it was told of.
-    let field = |address| unsafe { Field::at(address) };
-    let cause = match need {
-        Need::Constructor => "its constructor was not inlined".into(),
-        Need::Merge => "kept in a variable that also holds other classes, or is too wide for registers".into(),
-        Need::Field(address) => stored_in_field(class, field(address)),
-        Need::Element { array: Some(address) } => stored_in_array(class, Some(field(address))),
-        Need::Element { array: None } => stored_in_array(class, None),
-        Need::Other => by_instruction(class, frames[0]),
-    };
-    counter_for(class, frames, cause)
+/// The address of a [`CopyCount`]. `frames` are the instruction that needs a reference and the calls that were inlined to
+/// reach it, from the inside out.
+pub(crate) fn counter(class: &Class, frames: &[Position], need: Need) -> usize {
+    std::ptr::from_ref(counter_for(class, frames, causes::of_need(class, frames[0], need))).expose_provenance()
 }
 
-fn counter_for(class: &Class, frames: &[Position], cause: String) -> &'static AtomicU64 {
+fn counter_for(class: &Class, frames: &[Position], (cause, obstacle): Cause) -> &'static Counter {
     let is_of_program = |frame: &&Position| !frame.0.holder().loader().is_boot() && !frame.0.holder().is_hidden;
     let line = source_line(*frames.iter().find(is_of_program).unwrap_or(&frames[0]));
     let site = Site { line, class: class.to_string(), cause, bytes_each: class.head.instance_size };
-    jit().heap_copies.by_site.lock().entry(site).or_insert_with(|| Box::leak(Box::default()))
+    let new = || &*Box::leak(Box::new(Counter { copies: CopyCount::default(), obstacle, samples: Mutex::default() }));
+    jit().heap_copies.by_site.lock().entry(site).or_insert_with(new)
 }
 
-struct RuntimeCopies;
+fn counters() -> BTreeMap<Site, &'static Counter> {
+    jit().heap_copies.by_site.lock().clone()
+}
+
+impl Counter {
+    fn sample_if_due(&self, thread: &Thread) {
+        let (count, due) = (self.copies.count.load(Relaxed), self.copies.due.load(Relaxed));
+        if count < due {
+            return;
+        }
+        let mean_gap = (count / SAMPLES_PER_DOUBLING).clamp(1, LONGEST_MEAN_GAP);
+        let next = count + fastrand::Rng::with_seed(count).u64(1..2 * mean_gap);
+        if self.copies.due.compare_exchange(due, next, Relaxed, Relaxed).is_ok() {
+            let mut sample = Sample::of(thread);
+            let samples = &mut *self.samples.lock();
+            if samples.len() >= MOST_STACKS && !samples.contains_key(&sample) {
+                sample.frames.clear();
+            }
+            *samples.entry(sample).or_default() += mean_gap;
+        }
+    }
+
+    fn reset(&self) {
+        self.copies.count.store(0, Relaxed);
+        self.copies.due.store(0, Relaxed);
+        self.samples.lock().clear();
+    }
+}
+
+struct Observer;
 
 pub(crate) fn listen() {
     if config().explains_values {
-        events::listen(&RuntimeCopies);
+        events::listen(&Observer);
     }
 }
 
-impl Listener for RuntimeCopies {
+impl Listener for Observer {
     fn kinds(&self) -> &[EventKind] {
-        &[EventKind::ValueCopied]
+        &[EventKind::CopyDue, EventKind::ValueCopied, EventKind::ArrayUnflattened]
     }
 
     fn hear(&self, thread: &Thread, event: Event) {
-        let Event::ValueCopied { copy, cause } = event else { return };
-        let cause = match cause {
-            CopyCause::FlatLoad => "read from flat storage by code that handles any Object",
-            CopyCause::Return => "returned to a call that takes any Object",
-        };
-        note_runtime_copy(thread, copy, cause);
+        match event {
+            Event::CopyDue { counter } => {
+                // SAFETY: compiled code passes an answer of `counter`, and no counter is freed.
+                unsafe { &*std::ptr::with_exposed_provenance::<Counter>(counter) }.sample_if_due(thread);
+            }
+            Event::ValueCopied { copy, cause } => note_runtime_copy(thread, copy, cause),
+            Event::ArrayUnflattened { class, drawback } => jit().heap_copies.conversions.note(thread, class, drawback),
+            _ => {}
+        }
     }
 }
 
 /// Counts a copy that the runtime has made, if that was for compiled code.
-fn note_runtime_copy(thread: &Thread, copy: &Object, cause: &str) {
+fn note_runtime_copy(thread: &Thread, copy: &Object, cause: CopyCause) {
     // A native method of `Unsafe` or of reflection acts for its caller.
     let mut kinds = Frame::walk(thread).map(|(_, kind)| kind);
     let is_java = |kind: &FrameKind| match kind {
@@ -124,96 +157,24 @@ fn note_runtime_copy(thread: &Thread, copy: &Object, cause: &str) {
     if let Some(FrameKind::Compiled(frame)) = kinds.find(is_java) {
         let frames: Vec<_> = frame.scopes().map(|it| (it.method, it.bci.into())).collect();
         if !frames.is_empty() {
-            counter_for(copy.class(), &frames, cause.into()).fetch_add(1, Relaxed);
+            let counter = counter_for(copy.class(), &frames, causes::of_runtime(cause));
+            counter.sample_if_due(thread);
+            counter.copies.count.fetch_add(1, Relaxed);
         }
     }
 }
 
-pub(super) fn ranked() -> Vec<HeapCopies> {
-    let counters = jit().heap_copies.by_site.lock();
-    let counted = counters.iter().map(|(site, count)| (site, count.load(Relaxed))).filter(|(_, count)| *count > 0);
-    let mut all: Vec<_> = counted
-        .map(|(site, count)| HeapCopies {
-            bytes: count * u64::from(site.bytes_each),
-            count,
-            class: site.class.clone(),
-            line: site.line.clone(),
-            cause: site.cause.clone(),
-        })
-        .collect();
-    all.sort_by_key(|copies| std::cmp::Reverse(copies.bytes));
-    all
-}
-
-fn source_line((method, bci): Position) -> String {
-    let file = method.holder().file().and_then(|file| file.source_file);
-    let place = match (file, method.code().and_then(|code| code.line_number(bci))) {
-        (Some(file), Some(line)) => format!("{file}:{line}"),
-        (Some(file), None) => file.to_string(),
-        (None, _) => "Unknown Source".into(),
-    };
-    format!("{}.{}({place})", method.holder(), method.name())
-}
-
-fn member(holder: Utf8, name: Utf8) -> String {
-    format!("{}.{name}", without_package(&dotted(holder)))
-}
-
-fn is_declared_as(class: &Class, user: &Class, ty: FieldType) -> bool {
-    !ty.is_array() && ty.class_name().and_then(|name| user.loaded_class(name)) == Some(class)
-}
-
-/// The value may be inside the one that is stored.
-fn stored_in_field(class: &Class, field: &Field) -> String {
-    let name = member(field.holder().name(), field.name());
-    match field.flat() {
-        Err(why) if why != NotFlat::NoValue && is_declared_as(class, field.holder(), field.descriptor()) => {
-            format!("stored in {name}, which is not flat: {}", field_obstacle(field, why))
-        }
-        Err(_) => format!("stored in {name}, {}", with_article(&simple_type(field.descriptor()))),
-        Ok(_) => format!("held by reference in the value that is stored in {name}"),
-    }
-}
-
-fn stored_in_array(class: &Class, origin: Option<&Field>) -> String {
-    let Some(field) = origin else {
-        return match class.flat_elements() {
-            Ok(_) => "stored in an array of references, such as an Object[]".into(),
-            Err(why) => format!("stored in an array, which is not flat: {}", obstacle(why, MAX_MUTABLE_BYTES)),
+/// The world is stopped, so each copy that has been counted has a sample before it.
+pub(super) fn sampled(value_classes: &[&Class]) -> Vec<Sampled> {
+    let by_name: BTreeMap<_, _> = value_classes.iter().map(|&class| (class.to_string(), class)).collect();
+    let describe = |(Site { line, class, cause, bytes_each }, counter): (Site, &Counter)| {
+        let (count, samples) = (counter.copies.count.load(Relaxed), counter.samples.lock().clone());
+        let stack = |(sample, weight): (Sample, u64)| {
+            let advice = advice::for_copies(counter.obstacle, &sample, &class, by_name.get(&class).copied());
+            Stack { line: sample.line, frames: sample.frames, weight, advice }
         };
+        let stacks = samples.into_iter().map(stack).collect();
+        Sampled { copies: HeapCopies { bytes: count * u64::from(bytes_each), count, class, line, cause }, stacks }
     };
-    let place =
-        format!("{}, {}", member(field.holder().name(), field.name()), with_article(&simple_type(field.descriptor())));
-    match class.flat_elements() {
-        Err(why) if is_declared_as(class, field.holder(), field.descriptor().element()) => {
-            format!("stored in {place}, which is not flat: {}", obstacle(why, MAX_MUTABLE_BYTES))
-        }
-        _ => format!("stored in {place}"),
-    }
-}
-
-fn by_instruction(class: &Class, (method, bci): Position) -> String {
-    let holder = method.holder();
-    let as_reference = |declared: &mut dyn Iterator<Item = FieldType>| {
-        let mut exact = declared.filter(|&ty| is_declared_as(class, holder, ty));
-        if exact.next().is_some() { "and the value is too wide for registers" } else { "as an Object or an interface" }
-    };
-    let instruction = method.code().and_then(|code| bytecode::decode(code.bytecode, bci).ok());
-    match instruction.map(|decoded| decoded.0) {
-        Some(Instruction::Invoke(bytecode::InvokeKind::Dynamic, _)) => "passed to a dynamic call site".into(),
-        Some(Instruction::Invoke(_, index)) => {
-            let callee = holder.member_ref(index);
-            let name = member(holder.pool().class_name(callee.class_index).unwrap_or(holder.name()), callee.name);
-            let descriptor = MethodDescriptor::new(holder.pool().descriptor(index).expect("a call names a descriptor"));
-            format!("passed to {name}, which was not inlined, {}", as_reference(&mut descriptor.parameters()))
-        }
-        Some(Instruction::Return(_)) => {
-            let name = member(holder.name(), method.name());
-            format!(
-                "returned from {name}, which was not inlined, {}",
-                as_reference(&mut [method.descriptor().result()].into_iter())
-            )
-        }
-        _ => "used where only a reference will do".into(),
-    }
+    counters().into_iter().map(describe).filter(|site| site.copies.count > 0).collect()
 }

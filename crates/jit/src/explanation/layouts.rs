@@ -1,21 +1,21 @@
 //! The layouts of the value classes in use, and the reason for each field and array that is not flat.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use classfile::BasicType;
-use explain::{Layout, Place, Span, SpanKind, ValueClass};
+use explain::{Layout, Place, Span, SpanKind, ValueClass, several};
 use layout::flat::{MARKER, MAX_MUTABLE_BYTES, MAX_STRICT_BYTES, OWNER, Protocol, payload_size};
-use metadata::{Class, Drawback, Field, Flat, NotFlat, model};
+use metadata::{Class, Field, Flat, NotFlat, model};
 use mutator::{LoaderObject, Thread};
 use rustc_hash::FxHashMap;
 
-use super::without_package;
+use super::stacks::{is_of_application, is_of_jdk};
+use super::{ways_back, without_package};
 
-pub(super) fn value_classes(thread: &Thread, all: &[&Class]) -> Vec<ValueClass> {
+/// `all` are the classes that have been initialized, and `values` the value classes among them.
+pub(super) fn value_classes(thread: &Thread, values: &[&Class], all: &[&Class]) -> Vec<ValueClass> {
     let is_from_jdk = |class: &Class| class.loader().is_trusted(thread);
     let mut fields = FxHashMap::<&Class, Vec<&Field>>::default();
     // The JDK's own fields are not the user's to change.
-    for &holder in all.iter().filter(|&&it| it.original() == it && it.is_initialized() && !is_from_jdk(it)) {
+    for &holder in all.iter().filter(|&&it| !is_from_jdk(it)) {
         for field in holder.fields() {
             let name = field.descriptor().class_name().filter(|_| !field.descriptor().is_array());
             if let Some(class) =
@@ -25,19 +25,25 @@ pub(super) fn value_classes(thread: &Thread, all: &[&Class]) -> Vec<ValueClass> 
             }
         }
     }
-    let in_use = all.iter().filter(|&&it| it.is_concrete_value_class() && it.is_initialized() && it.original() == it);
-    let mut described: Vec<_> = in_use
-        .map(|&class| ValueClass {
+    let mut loaders: Vec<_> = all.iter().filter(|it| is_of_application(it)).map(|it| it.loader()).collect();
+    loaders.sort_by_key(|&loader| std::ptr::from_ref(loader));
+    loaders.dedup_by_key(|loader| std::ptr::from_ref(*loader));
+    let describe = |&class: &&Class| {
+        let fields = fields.get(class).map_or(&[][..], Vec::as_slice);
+        ValueClass {
             name: class.to_string(),
             is_from_jdk: is_from_jdk(class),
+            is_used: !is_of_jdk(class)
+                || fields.iter().any(|field| !is_of_jdk(field.holder()))
+                || loaders.iter().any(|loader| loader.find_loaded(class.name()) == Some(class)),
             payload_bytes: payload_size(model(), &class.cell_types()),
             heap_copy: instance(class),
-            places: [arrays(class)]
-                .into_iter()
-                .chain(fields.get(class).into_iter().flatten().map(|it| field(it)))
-                .collect(),
-        })
-        .collect();
+            places: [arrays(class)].into_iter().chain(fields.iter().map(|it| field(it))).collect(),
+            object_arrays: object_arrays(class),
+            ways_back: ways_back::of_class(class, fields),
+        }
+    };
+    let mut described: Vec<_> = values.iter().map(describe).collect();
     described.sort_by(|a, b| (a.is_from_jdk, &a.name).cmp(&(b.is_from_jdk, &b.name)));
     described
 }
@@ -46,25 +52,37 @@ fn arrays(class: &Class) -> Place {
     let name = without_package(&class.to_string()) + "[]";
     let (arrays, flat) = match class.flat_arrays() {
         Ok(arrays) => (arrays, &arrays.flat),
-        Err(why) => return Place { name, is_flat: false, reason: obstacle(why, MAX_MUTABLE_BYTES), layout: None },
+        Err(why) => return place(name, false, obstacle(why, MAX_MUTABLE_BYTES)),
     };
     let (layout, mut spans) = (&flat.layout, Vec::new());
     add_slot(&mut spans, flat, "", 0);
     let bytes = layout.stride + u32::from(layout.marker.is_none());
     let variant = class.array_class_if_made().and_then(Class::flat_variant_if_made);
     let mut reason = format!("{bytes} bytes each, {}", access(layout.protocol, variant));
-    for (drawback, cause) in [
-        (Drawback::TooLarge, "flat they would have filled the heap"),
-        (Drawback::Mixed, "an Object[] of them was given an object of another class"),
-        (Drawback::ShortOfMemory, "the heap was nearly full, and references took less of it"),
-        (Drawback::ReadAsObjects, "they or others from their line were mostly read as Objects"),
-        (Drawback::MostlyNull, "another from their line stayed mostly null"),
-    ] {
-        if let count @ 1.. = arrays.unflattened(drawback).load(Relaxed) {
-            reason += &format!(". {count} of them got references, as {cause}");
-        }
+    if let count @ 1.. = ways_back::counts(arrays).map(|it| u64::from(it.0)).sum() {
+        reason += &format!(". {} got references, Object[]s included", several(count, "array"));
     }
-    Place { name, is_flat: true, reason, layout: Some(sorted(bytes, spans)) }
+    if let Some(drawback) = arrays.given_up(false) {
+        reason += &format!(". New ones do too, as {}", ways_back::words(drawback));
+    }
+    Place { layout: Some(sorted(bytes, spans)), ..place(name, true, reason) }
+}
+
+fn object_arrays(class: &Class) -> Place {
+    let (is_flat, reason) = match class.flat_arrays() {
+        Err(why) => (false, obstacle(why, MAX_MUTABLE_BYTES)),
+        Ok(arrays) if !arrays.may_be_generic() => (false, "the value is smaller than a reference".into()),
+        Ok(arrays) => match (arrays.has_generic_variant(), arrays.given_up(true).map(ways_back::words)) {
+            (false, _) => (false, "none was long and known to hold only this class".into()),
+            (true, None) => (true, "the long ones that held only this class, as in lists".into()),
+            (true, Some(why)) => (true, format!("only at first. New ones get references, as {why}")),
+        },
+    };
+    place("Object[]".into(), is_flat, reason)
+}
+
+fn place(name: String, is_flat: bool, reason: String) -> Place {
+    Place { name, is_flat, is_from_jdk: false, reason, layout: None }
 }
 
 fn field(field: &Field) -> Place {
@@ -72,7 +90,7 @@ fn field(field: &Field) -> Place {
         Ok(flat) => (access(flat.layout.protocol, Some(field.holder())).into(), Some(instance(field.holder()))),
         Err(why) => (field_obstacle(field, why), None),
     };
-    Place { name: field.to_string(), is_flat: layout.is_some(), reason, layout }
+    Place { name: field.to_string(), is_flat: layout.is_some(), is_from_jdk: is_of_jdk(field.holder()), reason, layout }
 }
 
 fn access(protocol: Protocol, holder: Option<&Class>) -> &'static str {

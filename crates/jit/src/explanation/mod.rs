@@ -2,8 +2,12 @@
 //!
 //! The words for users are chosen here. The `explain` crate only presents them.
 
+mod advice;
+mod causes;
 mod copies;
 mod layouts;
+mod stacks;
+mod ways_back;
 
 use std::time::Duration;
 
@@ -16,8 +20,10 @@ use mutator::Thread;
 pub fn report(thread: &mut Thread) -> Report {
     let world = thread.stop_the_world();
     let classes: Vec<_> = world.classes().collect();
-    let (classes, counts_heap_copies) = (layouts::value_classes(world.thread(), &classes), is_counting());
-    Report { classes, counts_heap_copies, heap_copies: if counts_heap_copies { copies::ranked() } else { Vec::new() } }
+    let initialized: Vec<_> = classes.into_iter().filter(|&it| it.is_initialized() && it.original() == it).collect();
+    let values: Vec<_> = initialized.iter().copied().filter(|it| it.is_concrete_value_class()).collect();
+    let described = layouts::value_classes(world.thread(), &values, &initialized);
+    Report::new(described, is_counting().then(|| copies::sampled(&values)))
 }
 
 /// Waits, and reports the heap copies that were made meanwhile. Without `-XX:+ExplainValues` all methods are compiled

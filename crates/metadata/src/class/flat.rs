@@ -58,11 +58,18 @@ impl FlatArrays<'_> {
         &self.unflattened[drawback as usize]
     }
 
-    /// The class of `Object[]`s that hold these values flat. There is none if an element would be smaller than a
-    /// reference, since such an array could not take the way back in place.
+    pub fn has_generic_variant(&self) -> bool {
+        self.generic_variant.get().is_some()
+    }
+
+    /// An `Object[]` whose elements were smaller than a reference could not take the way back in place.
+    pub fn may_be_generic(&self) -> bool {
+        self.flat.layout.stride >= model().reference_size()
+    }
+
+    /// The class of `Object[]`s that hold these values flat, if there may be any.
     pub fn generic_variant(&self, objects: &Class) -> Option<&Class> {
-        let layout = &self.flat.layout;
-        (layout.stride >= model().reference_size()).then(|| {
+        self.may_be_generic().then(|| {
             *self.generic_variant.get_or_init(|| {
                 // SAFETY: the variant lies in the arena of the value class, as this record does.
                 let flat = unsafe { std::mem::transmute::<&Flat, &'static Flat<'static>>(&self.flat) };

@@ -20,7 +20,7 @@ use super::slot::Slot;
 use crate::object::Object;
 use crate::ownership::Right;
 use crate::thread::StoppedWorld;
-use crate::{barriers, heap, model, mutator};
+use crate::{Thread, barriers, heap, model, mutator};
 
 const WORD: usize = size_of::<u64>();
 
@@ -78,6 +78,10 @@ pub struct Unflattener<'w> {
 impl<'w> Unflattener<'w> {
     pub fn new(world: &'w StoppedWorld<'w>) -> Self {
         Self { world, copies: Vec::new(), by_hash: FxHashMap::default(), images: Vec::new() }
+    }
+
+    pub fn thread(&self) -> &Thread {
+        self.world.thread()
     }
 
     /// The size that the object would have with references. `None` if it has them already, or would grow.

@@ -14,6 +14,7 @@ use mutator::{ClassMirror, Object, Result, Thread};
 
 use super::{arrays_of, budget, origins, pressure};
 use crate::collection;
+use crate::events::{self, Event};
 use crate::exceptions::{HEAP_EXHAUSTED, Throwing};
 use crate::heap_walk::HeapWalk;
 
@@ -55,6 +56,9 @@ pub(super) fn convert(unflattener: &mut Unflattener, array: &Object, drawback: D
     // SAFETY: see above.
     let is_done = unsafe { unflattener.unflatten(array) };
     arrays_of(flat).unflattened(drawback).fetch_add(is_done.into(), Relaxed);
+    if is_done {
+        events::emit(unflattener.thread(), Event::ArrayUnflattened { class: flat.class, drawback });
+    }
     is_done
 }
 
