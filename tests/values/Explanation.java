@@ -101,7 +101,7 @@ public class Explanation {
         Check.contains("Fix: A stream passes Objects", beneath(text, 54));
         Check.contains("at java.util.Arrays.sort(", beneath(text, 56));
         Check.contains("Fix: A sort passes Objects", beneath(text, 56));
-        Check.that(!text.contains("$$Lambda") && !text.contains("java.lang.Short"), "no lambda's class and no unused one in " + text);
+        Check.that(!text.contains("$$Lambda") && !text.contains("java.lang.Double"), "no lambda's class and no unused one in " + text);
         Check.contains("flat      Object[]: the long ones", text.substring(text.indexOf("Explanation$Cell: 8 bytes")));
         Check.contains("way back  1 array got references, as an Object[] was given an object of another class. The first was after", text);
         Check.contains(" s, at Explanation$Generic.main(Explanation.java:62)", text);
@@ -111,7 +111,7 @@ public class Explanation {
         String json = Files.readString(Path.of("generic.json"));
         String sites = json.substring(json.indexOf("\"heap_copies\""));
         Check.contains("\"line\": \"java.util.stream.ReduceOps", sites);
-        Check.contains("\"name\": \"java.lang.Short\"", json);
+        Check.contains("\"name\": \"java.lang.Double\"", json);
         // The indentation tells the total, the lines and their findings apart.
         for (int indent : new int[] {4, 6, 10}) {
             String ranking = json.substring(0, json.indexOf("\"classes\""));
@@ -140,7 +140,7 @@ public class Explanation {
         blames(text, 32, "passed to Explanation$Program.consume, which was not inlined, as an Object or an interface");
         Check.that(!text.contains("Explanation.java:26"), "a flat store is not blamed");
         Check.that(text.indexOf("Explanation.java:29") < text.indexOf("Explanation.java:27"), "the most bytes come first");
-        Check.that(text.matches("(?s)Compiled code put \\d+ values on the heap, \\d+ MB in all.\n\n \\d\\d.\\d%  .*"), "the ranking opens " + text);
+        Check.that(text.matches("(?s)Compiled code put [\\d,]+ values on the heap, \\d+ MB in all.\n\n \\d\\d.\\d%  .*"), "the ranking opens " + text);
         Check.contains("Fix: Make it a plain field of type Point", beneath(text, 27));
         Check.contains("Fix: Declare the field as Point", beneath(text, 28));
         Check.contains("Fix: Split Huge", beneath(text, 29));

@@ -2,7 +2,8 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::{Finding, Layout, NO_CLASSES, RankedLine, Report, SpanKind, ValueClass, in_bytes, percent};
+use crate::ranking::Row;
+use crate::{Finding, Layout, NO_CLASSES, RankedLine, Report, SpanKind, ValueClass, in_bytes, percent, with_commas};
 
 /// A drawing has so many bytes in a row, as `page.css` has columns.
 const ROW_BYTES: u32 = 32;
@@ -64,17 +65,17 @@ fn ranked_line(line: &RankedLine) -> Markup {
         section.line {
             h3 { span.share { (share) } code { (line.title()) } small { (in_bytes(line.amount.bytes)) } }
             div.bar style={ "width:" (share) } {}
-            @for it in line.shown_findings() { (finding(it)) }
+            @for row in line.rows() { (finding(row)) }
         }
     }
 }
 
-fn finding(Finding { amount, class, cause, advice, frames, .. }: &Finding) -> Markup {
+fn finding(Row { finding: Finding { amount, class, cause, frames, .. }, share, advice }: Row) -> Markup {
     html! {
         div.finding {
-            span.share { (percent(amount.share)) }
+            span.share { (share) }
             div {
-                p { (amount.count) " × " code { (class) } ": " (cause) }
+                p { (with_commas(amount.count)) " × " code { (class) } ": " (cause) }
                 @match &frames[..] {
                     [] => {}
                     [only] => div.frames { code { (only) } }
@@ -83,7 +84,7 @@ fn finding(Finding { amount, class, cause, advice, frames, .. }: &Finding) -> Ma
                         @for frame in outer { div { code { (frame) } } }
                     }
                 }
-                p.fix { b { "Fix: " } (advice) }
+                @if let Some(advice) = advice { p.fix { b { "Fix: " } (advice) } }
             }
         }
     }

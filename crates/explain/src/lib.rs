@@ -34,7 +34,7 @@ pub struct Report {
 pub struct ValueClass {
     pub name: String,
     pub is_from_jdk: bool,
-    /// Whether the application has defined or resolved it, or it has heap copies that are no trifle.
+    /// Whether the application defines it or names it as a type, or it has heap copies that are no trifle.
     pub is_used: bool,
     /// The bytes of its fields, with those of the flat values in it.
     pub payload_bytes: u32,
@@ -170,7 +170,7 @@ impl Report {
     }
 
     fn shown_lines(&self) -> impl Iterator<Item = &RankedLine> {
-        self.ranking.iter().filter(|line| line.shown_findings().next().is_some())
+        self.ranking.iter().filter(|line| !line.rows().is_empty())
     }
 
     fn shown_classes(&self) -> impl Iterator<Item = &ValueClass> {
@@ -231,5 +231,9 @@ fn percent(share: f64) -> String {
 
 /// A number and a noun, in the plural if need be.
 pub fn several(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", with_commas(count), if count == 1 { "" } else { "s" })
+}
+
+fn with_commas(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", with_commas(count / 1000), count % 1000) }
 }

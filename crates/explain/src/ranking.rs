@@ -9,11 +9,11 @@ use std::iter::Sum;
 
 use serde::Serialize;
 
-use crate::HeapCopies;
+use crate::{HeapCopies, percent};
 
 /// With less than this share of all bytes, an entry may be a trifle.
 const TRIFLE_SHARE: f64 = 0.01;
-/// Trifles may have this share of the list that they end, so that many small entries are not all left out.
+/// Trifles that are no trifle together may have this share of the list that they end. So many small entries are not all left out.
 const ALL_TRIFLES_SHARE: f64 = 0.1;
 
 /// The copies of one site, with the stacks that were seen there.
@@ -81,9 +81,24 @@ impl RankedLine {
         self.line.as_deref().unwrap_or("The JDK, with no line of the application on the stack")
     }
 
-    pub(crate) fn shown_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| !finding.is_trifle)
+    pub(crate) fn rows(&self) -> Vec<Row<'_>> {
+        let shown: Vec<_> = self.findings.iter().filter(|finding| !finding.is_trifle).collect();
+        let rows = shown.iter().enumerate().map(|(index, &finding)| Row {
+            finding,
+            share: if shown.len() > 1 { percent(finding.amount.share) } else { String::new() },
+            advice: Some(&finding.advice).filter(|&it| shown.get(index + 1).is_none_or(|next| next.advice != *it)),
+        });
+        rows.collect()
     }
+}
+
+/// A finding as it is shown beneath its line.
+pub(crate) struct Row<'a> {
+    pub finding: &'a Finding,
+    /// Empty for the only row of a line.
+    pub share: String,
+    /// `None` if the next row has the same.
+    pub advice: Option<&'a String>,
 }
 
 /// The total, and the lines.
@@ -130,12 +145,12 @@ fn split(Sampled { copies, stacks }: &Sampled) -> impl Iterator<Item = (u64, &St
     })
 }
 
-/// How many of these descending shares come before the trifles.
+/// How many of these descending shares come before the trifles. The first always does.
 fn prominent(shares: impl DoubleEndedIterator<Item = f64> + ExactSizeIterator + Clone) -> usize {
-    let (length, mut allowance) = (shares.len(), ALL_TRIFLES_SHARE * shares.clone().sum::<f64>());
+    let mut allowance = TRIFLE_SHARE.max(ALL_TRIFLES_SHARE * shares.clone().sum::<f64>());
     let is_trifle = |share: &f64| {
         allowance -= share;
         *share < TRIFLE_SHARE && allowance >= 0.0
     };
-    length - shares.rev().take_while(is_trifle).count()
+    shares.len() - shares.skip(1).rev().take_while(is_trifle).count()
 }

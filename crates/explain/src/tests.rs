@@ -67,7 +67,7 @@ fn a_count_is_split_by_weight_and_none_of_it_is_lost() {
 #[test]
 fn the_ranking_comes_first_with_its_total_and_shares() {
     for form in for_people(&ranked(&[250, 750])) {
-        let parts = ["1000 values on the heap, 48 kB in all", "75.0%", "line1;", "25.0%", "line0;", "bytes of fields"];
+        let parts = ["1,000 values on the heap, 48 kB in all", "75.0%", "line1;", "25.0%", "line0;", "bytes of fields"];
         assert!(parts.map(|part| form.find(part).unwrap()).is_sorted(), "{form}");
         assert!(!form.contains("Left out"));
     }
@@ -81,6 +81,23 @@ fn trifles_are_summed_up_and_stay_in_the_json() {
         assert!(form.contains("Left out: 2 smaller causes with 480 bytes (1.0%)."));
     }
     assert!(report.render(Format::Json).contains("line3;"));
+}
+
+#[test]
+fn neighbours_share_their_advice() {
+    let sites = ["stored", "passed"].map(|cause| site("Point", cause, 1, vec![stack("a", 1, &[])]));
+    let class = ValueClass { ways_back: Vec::new(), ..class("Point", true) };
+    for form in for_people(&Report::new(vec![class], Some(sites.into()))) {
+        assert_eq!((form.matches("50.0%").count(), form.matches("Fix: ").count()), (2, 1));
+    }
+}
+
+#[test]
+fn a_small_line_keeps_its_largest_cause() {
+    let sites = [("a", "big", 985), ("b", "first", 8), ("b", "second", 4), ("b", "third", 3)];
+    let sites = sites.map(|(line, cause, count)| site("Point", cause, count, vec![stack(line, 1, &[])]));
+    let report = Report::new(Vec::new(), Some(sites.into()));
+    assert_eq!(report.ranking[1].findings.iter().map(|it| it.is_trifle).collect::<Vec<_>>(), [false, true, true]);
 }
 
 #[test]

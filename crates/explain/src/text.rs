@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result, Write};
 
+use crate::ranking::Row;
 use crate::{Finding, NO_CLASSES, RankedLine, Report, ValueClass, in_bytes, percent};
 
 /// Of more library frames than this, the innermost and the outermost are printed.
@@ -40,8 +41,7 @@ impl Display for Text<'_> {
 fn ranked_line(out: &mut Formatter, line: &RankedLine) -> Result {
     let (share, bytes) = (percent(line.amount.share), in_bytes(line.amount.bytes));
     writeln!(out, "\n{share:>6}  {bytes}  {}", Printable(line.title()))?;
-    for Finding { amount, class, cause, advice, frames, .. } in line.shown_findings() {
-        let share = if line.findings.len() > 1 { percent(amount.share) } else { String::new() };
+    for Row { finding: Finding { amount, class, cause, frames, .. }, share, advice } in line.rows() {
         writeln!(out, "{share:>13}  {} x {}: {}", amount.count, Printable(class), Printable(cause))?;
         let omitted = if frames.len() > MOST_FRAMES { MOST_FRAMES - 2..frames.len() - 1 } else { 0..0 };
         for (depth, frame) in frames.iter().enumerate() {
@@ -51,7 +51,7 @@ fn ranked_line(out: &mut Formatter, line: &RankedLine) -> Result {
                 writeln!(out, "{:17}... {} more", "", omitted.len())?;
             }
         }
-        writeln!(out, "{:15}Fix: {}", "", Printable(advice))?;
+        advice.iter().try_for_each(|advice| writeln!(out, "{:15}Fix: {}", "", Printable(advice)))?;
     }
     Ok(())
 }

@@ -23,7 +23,9 @@ pub(super) enum Obstacle {
     Array,
     /// An array of the value's class, which has got references.
     DeclaredArray,
-    Call(Option<Library>),
+    /// A call of the application's method, or a return.
+    Call,
+    LibraryCall(Option<Library>),
     Dynamic,
     Constructor,
     Variable,
@@ -33,7 +35,7 @@ pub(super) enum Obstacle {
 }
 
 /// A part of the JDK that has advice of its own, since a user cannot change its declarations.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Library {
     Map,
     Optional,
@@ -85,14 +87,17 @@ pub(super) fn for_copies(obstacle: Obstacle, sample: &Sample, class_name: &str, 
     let name = source_name(class_name);
     let beneath = || sample.frames.iter().find_map(|frame| Library::of(frame));
     let library = match obstacle {
-        LibraryField(library) | Call(library) => library.or_else(beneath),
-        Variable | Load | Dynamic => beneath(),
+        LibraryField(library) | LibraryCall(library) => library.or_else(beneath),
+        Call | Variable | Load | Dynamic => beneath(),
         _ => None,
     };
     match (obstacle, library) {
-        _ if sample.line.is_none() => "The JDK does this on its own, or in a thread of a parallel stream.".into(),
+        // The threads of a parallel stream have no line of the application either.
+        _ if sample.line.is_none() && library != Some(Library::Stream) => {
+            "None in the application: the JDK does this on its own.".into()
+        }
         (_, Some(library @ Library::Map)) => library.advice(name),
-        (Call(_) | Dynamic | Constructor, _) if sample.is_warming_up => {
+        (Call | LibraryCall(_) | Dynamic | Constructor, _) if sample.is_warming_up => {
             "None needed unless they grow with the length of the run: tier 1 made them, and tier 2 inlines more.".into()
         }
         (_, Some(library)) => library.advice(name),
@@ -104,7 +109,9 @@ pub(super) fn for_copies(obstacle: Obstacle, sample: &Sample, class_name: &str, 
         (LibraryField(_), _) => format!("The library holds a reference. Keep it in your own field or array of {name}."),
         (Inside, _) => format!("Declare it as {name} in the outer value, or store it without that wrapper."),
         (Array | DeclaredArray, _) => for_array(matches!(obstacle, DeclaredArray), name, class),
-        (Call(_), _) => format!(
+        (LibraryCall(_), _) => instead_of_library(name),
+        (Call | Variable | Dynamic, _) if !sample.frames.is_empty() => instead_of_library(name),
+        (Call, _) => format!(
             "Declare the parameter, result or receiver as {name}, which is passed as its fields. An Object stays off \
              the heap only in a hot call with at most two receiver classes."
         ),
@@ -117,6 +124,12 @@ pub(super) fn for_copies(obstacle: Obstacle, sample: &Sample, class_name: &str, 
              into an array of references."
         ),
     }
+}
+
+fn instead_of_library(name: &str) -> String {
+    format!(
+        "The library handles it as an Object. Use a loop, or a method or interface of your own that declares {name}."
+    )
 }
 
 fn for_storage(why: NotFlat, name: &str) -> String {
@@ -158,7 +171,9 @@ pub(super) fn for_drawback(drawback: Drawback, name: &str) -> String {
         Drawback::TooLarge | Drawback::ShortOfMemory => "Raise -Xmx.".into(),
         Drawback::Mixed => format!("Keep other classes out of the lists and arrays that hold {name}."),
         Drawback::MostlyNull => "Make the arrays no longer than they need to be.".into(),
-        Drawback::ReadAsObjects => format!("Remove the heap copies of {name} that are made of their elements."),
+        Drawback::ReadAsObjects => {
+            "Keep their elements out of maps, Object fields and calls that are not inlined.".into()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use runtime::events::CopyCause;
 
 use super::advice::{Library, Obstacle};
 use super::layouts::{field_obstacle, obstacle};
-use super::stacks::{Position, file_and_line, is_of_application};
+use super::stacks::{Position, file_and_line, is_of_jdk};
 use super::{simple_type, with_article, without_package};
 
 pub(super) type Cause = (String, Obstacle);
@@ -33,7 +33,7 @@ pub(super) fn of_need(class: &Class, at: Position, need: Need) -> Cause {
 pub(super) fn of_runtime(cause: CopyCause) -> Cause {
     match cause {
         CopyCause::FlatLoad => ("read from flat storage by code that handles any Object".into(), Obstacle::Load),
-        CopyCause::Return => ("returned to a call that takes any Object".into(), Obstacle::Call(None)),
+        CopyCause::Return => ("returned to a call that takes any Object".into(), Obstacle::Call),
     }
 }
 
@@ -94,7 +94,7 @@ fn stored_in_field(class: &Class, field: &Field) -> Cause {
         }
         Ok(_) => (format!("held by reference in the value that is stored in {name}"), Obstacle::Inside),
     };
-    (words, if is_of_application(holder) { obstacle } else { Obstacle::LibraryField(Library::of(&holder.to_string())) })
+    (words, if is_of_jdk(holder) { Obstacle::LibraryField(Library::of(&holder.to_string())) } else { obstacle })
 }
 
 fn stored_in_array(class: &Class, origin: Option<&Field>) -> Cause {
@@ -119,14 +119,14 @@ fn stored_in_array(class: &Class, origin: Option<&Field>) -> Cause {
 
 fn by_instruction(class: &Class, (method, bci): Position) -> Cause {
     let holder = method.holder();
-    let as_reference = |call: String, library, declared: &mut dyn Iterator<Item = FieldType>| {
+    let as_reference = |call: String, obstacle, declared: &mut dyn Iterator<Item = FieldType>| {
         let mut exact = declared.filter(|&ty| is_declared_as(class, holder, ty));
         match exact.next().filter(|_| class.value_shape().is_none()) {
             Some(_) => (
                 format!("{call}, which was not inlined, and the value is too wide for registers"),
                 Obstacle::TooManyFields,
             ),
-            None => (format!("{call}, which was not inlined, as an Object or an interface"), Obstacle::Call(library)),
+            None => (format!("{call}, which was not inlined, as an Object or an interface"), obstacle),
         }
     };
     let instruction = method.code().and_then(|code| bytecode::decode(code.bytecode, bci).ok());
@@ -138,11 +138,15 @@ fn by_instruction(class: &Class, (method, bci): Position) -> Cause {
             let callee = holder.member_ref(index);
             let name = lambda(holder).unwrap_or_else(|| member(callee.class, callee.name));
             let descriptor = MethodDescriptor::new(holder.pool().descriptor(index).expect("a call names a descriptor"));
-            as_reference(format!("passed to {name}"), Library::of(&dotted(callee.class)), &mut descriptor.parameters())
+            let obstacle = match holder.loaded_class(callee.class).is_some_and(is_of_jdk) {
+                true => Obstacle::LibraryCall(Library::of(&dotted(callee.class))),
+                false => Obstacle::Call,
+            };
+            as_reference(format!("passed to {name}"), obstacle, &mut descriptor.parameters())
         }
         Some(Instruction::Return(_)) => {
             let call = format!("returned from {}", method_name(method));
-            as_reference(call, None, &mut [method.descriptor().result()].into_iter())
+            as_reference(call, Obstacle::Call, &mut [method.descriptor().result()].into_iter())
         }
         Some(Instruction::ArrayStore(_)) => stored_in_array(class, None),
         _ => ("used where only a reference will do".into(), Obstacle::Variable),

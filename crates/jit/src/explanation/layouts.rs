@@ -25,17 +25,12 @@ pub(super) fn value_classes(thread: &Thread, values: &[&Class], all: &[&Class]) 
             }
         }
     }
-    let mut loaders: Vec<_> = all.iter().filter(|it| is_of_application(it)).map(|it| it.loader()).collect();
-    loaders.sort_by_key(|&loader| std::ptr::from_ref(loader));
-    loaders.dedup_by_key(|loader| std::ptr::from_ref(*loader));
     let describe = |&class: &&Class| {
         let fields = fields.get(class).map_or(&[][..], Vec::as_slice);
         ValueClass {
             name: class.to_string(),
             is_from_jdk: is_from_jdk(class),
-            is_used: !is_of_jdk(class)
-                || fields.iter().any(|field| !is_of_jdk(field.holder()))
-                || loaders.iter().any(|loader| loader.find_loaded(class.name()) == Some(class)),
+            is_used: !is_of_jdk(class) || is_named_by_application(class, all),
             payload_bytes: payload_size(model(), &class.cell_types()),
             heap_copy: instance(class),
             places: [arrays(class)].into_iter().chain(fields.iter().map(|it| field(it))).collect(),
@@ -46,6 +41,13 @@ pub(super) fn value_classes(thread: &Thread, values: &[&Class], all: &[&Class]) 
     let mut described: Vec<_> = values.iter().map(describe).collect();
     described.sort_by(|a, b| (a.is_from_jdk, &a.name).cmp(&(b.is_from_jdk, &b.name)));
     described
+}
+
+/// A descriptor has to name it, so a call of `Integer.parseInt` does not count.
+fn is_named_by_application(class: &Class, all: &[&Class]) -> bool {
+    let descriptor = format!("L{};", class.name());
+    let finder = memchr::memmem::Finder::new(&descriptor);
+    all.iter().any(|user| is_of_application(user) && finder.find(user.file_bytes()).is_some())
 }
 
 fn arrays(class: &Class) -> Place {
