@@ -9,9 +9,28 @@ public class AgentValues {
         static char text[4096];
         #define NOTE(...) sprintf(text + strlen(text), __VA_ARGS__)
 
+        static int is_to_convert;
+
+        static void on_allocation(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object, jclass class, jlong size) {
+            if (is_to_convert && size > 1000 && is_class(class, "[Ljava/lang/Object;")) {
+                is_to_convert = 0;
+                JNI(SetObjectArrayElement, object, 0, class);
+                JNI(SetObjectArrayElement, object, 0, NULL);
+            }
+        }
+
         JNIEXPORT jint Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
-            start(vm, (jvmtiCapabilities) {.can_tag_objects = 1}, (jvmtiEventCallbacks) {0});
+            jvmtiCapabilities capabilities = {.can_tag_objects = 1, .can_generate_sampled_object_alloc_events = 1};
+            start(vm, capabilities, (jvmtiEventCallbacks) {.SampledObjectAlloc = on_allocation});
             return 0;
+        }
+
+        NATIVE(jboolean, convertNextSample) {
+            int was_done = !is_to_convert;
+            OK(SetHeapSamplingInterval, 0);
+            ENABLE(SAMPLED_OBJECT_ALLOC);
+            is_to_convert = 1;
+            return was_done;
         }
 
         NATIVE(jlong, size, jobject object) { jlong size; OK(GetObjectSize, object, &size); return size; }
@@ -76,6 +95,7 @@ public class AgentValues {
     public static class Program {
         static Derived holder = new Derived();
 
+        static native boolean convertNextSample();
         static native long size(Object object);
         static native long swapTag(Object object, long tag);
         static native Class<?> classOf(Object object);
@@ -115,9 +135,23 @@ public class AgentValues {
             Check.that(holder.first == null && holder.second == new Span(7, 8) && holder.plain == 9, "Java sees what JNI has stored");
         }
 
+        /** An array takes the way back before the code that asked for it has seen it. */
+        static void sampled() {
+            convertNextSample();
+            for (int round = 0; round < 1000; round++) {
+                Object[] array = Layouts.flat(i -> new Span(i, -i));
+                Check.that(array[3] == new Span(3, -3) && array[Layouts.FILLED] == null, "it has its elements");
+                if (convertNextSample()) {
+                    return;
+                }
+            }
+            throw new AssertionError("no flat array was sampled");
+        }
+
         public static void main(String[] args) throws Exception {
             array();
             instance();
+            sampled();
             Check.done();
         }
     }

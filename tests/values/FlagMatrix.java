@@ -11,6 +11,7 @@
 // also: -XX:+StressValueTypePassFieldsAsArgs -XX:+StressValueTypeReturnedAsFields -Dsome=AllReferencesEntry,PackedResult
 // also: -XX:-UseCompactObjectHeaders -Xcomp -Dsome=ClassCheckingEntry
 // also: -XX:-UseCompressedClassPointers -XX:-UseCompressedOops -Xcomp -Dsome=ClassCheckingEntry
+// also: -XX:+StressFlatStorage -Dsome=PackedResult
 // also: -XX:+DeoptimizeALot -Dsome=ExtendedFrameDeoptimized
 // also: -XX:+ScavengeALot -XX:+VerifyAfterGC -Dsome=CollectionInAdapter
 import java.lang.invoke.MethodHandle;

@@ -82,6 +82,17 @@ public class GenericStorage {
         }
     }
 
+    /** What was read from the flat array is another heap copy than the one that the way back makes. */
+    static void comparesAcrossConversion(IntFunction<Object> kind) {
+        Object[] array = flat(kind);
+        Object first = UNSAFE.getReference(array, offset(1)), second = UNSAFE.getReference(array, offset(2));
+        array[0] = "text";
+        Check.that(UNSAFE.compareAndSetReference(array, offset(1), first, null), "it was as expected");
+        Check.that(UNSAFE.compareAndExchangeReference(array, offset(2), second, null) == second, "it answers what it held");
+        Check.that(!UNSAFE.compareAndSetReference(array, offset(3), first, null), "another value differs");
+        Check.that(array[1] == null && array[2] == null && array[3] == expected(kind, 3), "only the first two were set");
+    }
+
     static void copies(IntFunction<Object> kind, IntFunction<Object> other) throws Exception {
         Object[] array = flat(kind), target = flat(other), clone = array.clone();
         clone[1] = "text";
@@ -148,6 +159,7 @@ public class GenericStorage {
             IntFunction<Object> kind = KINDS.get(round % KINDS.size());
             copies(kind, KINDS.get(round / KINDS.size() % KINDS.size()));
             serialization(kind);
+            comparesAcrossConversion(kind);
             storesOfAnything(kind, round);
         }
         Check.done();

@@ -2,6 +2,7 @@
 // flags: --enable-preview -Xmx64m -XX:CompileThreshold=40
 // also: -XX:+ScavengeALot -XX:+DeoptimizeALot
 import java.lang.management.ManagementFactory;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntSupplier;
@@ -45,12 +46,20 @@ public class UnloadedValues {
     /** Nothing but the array has the class of its values. */
     static void keptByFlatArray() throws Exception {
         Object[] flat = Layouts.flat(i -> i == 0 ? pairOfOwnLoader() : null);
-        var loader = new java.lang.ref.WeakReference<>(flat[0].getClass().getClassLoader());
+        var loader = new WeakReference<>(flat[0].getClass().getClassLoader());
         System.gc();
         Check.that(loader.get() != null && ((IntSupplier) flat[0]).getAsInt() == 3, "a flat value keeps its class");
         flat[0] = "text";
         System.gc();
         Check.that(loader.get() == null && flat[0] == "text", "the array outlives the class");
+    }
+
+    static void notKeptByEmptiedArray() {
+        Object[] flat = Layouts.flat(i -> i == 0 ? pairOfOwnLoader() : null);
+        var loader = new WeakReference<>(flat[0].getClass().getClassLoader());
+        flat[0] = null;
+        System.gc();
+        Check.that(loader.get() == null && flat[0] == null, "an empty array keeps no class");
     }
 
     static Object pairOfOwnLoader() {
@@ -78,6 +87,7 @@ public class UnloadedValues {
 
     public static void main(String[] args) throws Throwable {
         keptByFlatArray();
+        notKeptByEmptiedArray();
         List<Task> tasks = new ArrayList<>();
         for (int i = 0; i < 3; i++) {
             tasks.add(new Task(UnloadedValues::churn));

@@ -101,18 +101,21 @@ pub(crate) struct Row<'a> {
     pub advice: Option<&'a String>,
 }
 
+/// A stack's part of the copies of its site.
+type Part<'a> = (Amount, &'a Stack);
+
 /// The total, and the lines.
 pub(crate) fn rank(sites: &[Sampled]) -> (Amount, Vec<RankedLine>) {
     let all_bytes: u64 = sites.iter().map(|site| site.copies.bytes).sum();
     let amount = |bytes, count| Amount { bytes, count, share: bytes as f64 / all_bytes.max(1) as f64 };
-    let mut lines = BTreeMap::<_, BTreeMap<_, Vec<(Amount, &Stack)>>>::new();
+    let mut lines = BTreeMap::<_, BTreeMap<_, Vec<Part>>>::new();
     for site @ Sampled { copies, .. } in sites {
         for (count, stack) in split(site).filter(|part| part.0 > 0) {
             let finding = lines.entry(&stack.line).or_default().entry((&copies.class, &copies.cause, &stack.advice));
             finding.or_default().push((amount(count * (copies.bytes / copies.count), count), stack));
         }
     }
-    let finding = |((class, cause, advice), parts): ((&String, &String, &String), Vec<(Amount, &Stack)>)| Finding {
+    let finding = |((class, cause, advice), parts): ((&String, &String, &String), Vec<Part>)| Finding {
         amount: parts.iter().map(|part| part.0).sum(),
         class: class.clone(),
         cause: cause.clone(),

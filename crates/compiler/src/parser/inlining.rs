@@ -65,7 +65,7 @@ impl Parser<'_, '_> {
         let frequency = self.unit.frequency();
         // A call would put on the heap the very values that the copy is there for.
         let is_for_values = info.hints.contains(Hints::PASSES_OBJECTS)
-            || self.unit.env.is_copy(method) && self.spares_allocation(call, info);
+            || self.unit.env.is_copy(call.method) && self.spares_allocation(call, info);
         if is_for_values && self.countdown.is_none() && frequency >= COLD_FREQUENCY && depth < 2 * MAX_DEPTH {
             return size <= 2 * HOT_SIZE && nodes < if size <= SMALL_SIZE { 2 * SMALL_BUDGET } else { SMALL_BUDGET };
         }
