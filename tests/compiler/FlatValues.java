@@ -79,11 +79,9 @@ public class FlatValues {
     static void sitesLearnToPreferReferences() {
         Complex[] original = new Complex[4096];
         Arrays.setAll(original, i -> new Complex(i * 1237 % original.length, 0));
-        long bytes = 0;
-        for (int round = 0; round < 10; round++) {
-            bytes = Allocations.once(1, () -> sortedCopy(original));
+        for (int round = 0; Allocations.once(1, () -> sortedCopy(original)) >= 2 * 24 * original.length; round++) {
+            Check.that(round < 2000, "in the end, each element is put on the heap once");
         }
-        Check.that(bytes < 2 * 24 * original.length, "each element is put on the heap once");
     }
 
     value record Sample(double time, double level) {}

@@ -77,6 +77,35 @@ pub unsafe fn substitutable_at(mut left: RawObject, mut right: RawObject) -> boo
     }
 }
 
+impl Object {
+    /// Stores `new` if the slot holds what is `==` to `expected`, and returns what it held.
+    ///
+    /// # Safety
+    /// The object has a reference at this offset.
+    pub unsafe fn compare_and_exchange_at(
+        &self,
+        offset: usize,
+        expected: Option<&Object>,
+        new: Option<&Object>,
+    ) -> Option<Object> {
+        let slot = self.current().slot(offset);
+        // SAFETY: the caller's promise.
+        let held: RawObject = unsafe {
+            let mut tried = Self::current_or_null(expected);
+            loop {
+                let held = barriers::compare_and_exchange(slot, tried, Self::current_or_null(new));
+                // It may be another heap copy of the expected value.
+                if held == tried || !substitutable_at(held, tried) {
+                    break held;
+                }
+                tried = held;
+            }
+        };
+        // SAFETY: a reference slot holds an object or null.
+        unsafe { self.another(held) }
+    }
+}
+
 /// `System.identityHashCode`. It is never zero or negative.
 pub fn identity_hash(thread: &Thread, object: &Object) -> u32 {
     // SAFETY: a handle holds an object.

@@ -31,7 +31,7 @@ impl Parser<'_, '_> {
     pub(super) fn load_reference_element(&mut self, array: Value, index: Value) -> Step<Value> {
         let profile = self.element_profile(array);
         let component = self.type_of(array).class.and_then(|class| self.unit.cache.class(class).component);
-        let expected = self.expected_element(array, profile);
+        let (expected, is_generic) = (self.expected_element(array, profile), self.is_generic(array));
         self.by_layout(array, profile, |parser, layout, is_merged| {
             let flat = match layout {
                 Layout::Special(class) => parser.unit.cache.class(class).flat_elements,
@@ -41,11 +41,10 @@ impl Parser<'_, '_> {
                 (Layout::Unknown, _) => parser.load_in_runtime(array, Position::Element(index)),
                 (_, None) => parser.load_plain_element(array, index, BasicType::Reference),
                 (_, Some(flat)) => {
-                    if parser.is_generic(array) && parser.countdown.is_none() {
+                    if is_generic && parser.countdown.is_none() {
                         parser.unit.assume(Assumption::ReadsFlat { class: flat.class });
                     }
                     let slot = parser.slot_of(array, Position::Element(index), flat);
-
                     parser.load_flat(slot, profile.null_seen)?
                 }
             };

@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use classfile::BasicType;
 use easy_ext::ext;
-use heap::RawObject;
 use layout::{LockState, MarkWord};
 use metadata::known::KnownClass;
 use metadata::{Class, Field, known};
 
 use super::{Argument, Object, Value};
-use crate::{barriers, identity, model, ordering};
+use crate::{barriers, model, ordering};
 
 /// A Rust type with the representation of a Java primitive. A `boolean` is a `u8`, as it may hold any byte.
 pub trait Primitive: Copy + Default + sealed::AnyBitsAreValid + 'static {
@@ -215,33 +214,6 @@ impl Object {
         ordering::publish();
         // SAFETY: the caller's promise.
         unsafe { barriers::store(slot, Self::current_or_null(value)) };
-    }
-
-    /// Stores `new` if the slot holds what is `==` to `expected`, and returns what it held.
-    ///
-    /// # Safety
-    /// As for [`Self::reference_at`].
-    pub unsafe fn compare_and_exchange_at(
-        &self,
-        offset: usize,
-        expected: Option<&Object>,
-        new: Option<&Object>,
-    ) -> Option<Object> {
-        let slot = self.current().slot(offset);
-        // SAFETY: the caller's promise.
-        let held: RawObject = unsafe {
-            let mut tried = Self::current_or_null(expected);
-            loop {
-                let held = barriers::compare_and_exchange(slot, tried, Self::current_or_null(new));
-                // It may be another heap copy of the expected value.
-                if held == tried || !identity::substitutable_at(held, tried) {
-                    break held;
-                }
-                tried = held;
-            }
-        };
-        // SAFETY: a reference slot holds an object or null.
-        unsafe { self.another(held) }
     }
 }
 

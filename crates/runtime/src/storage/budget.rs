@@ -115,23 +115,27 @@ pub(crate) fn sample_allocation(thread: &mut Thread, class: &Class) {
     }
 }
 
-/// A flat `Object[]` of the class, by a breadth-first search from the frame. That often holds just a list or an iterator.
+/// A flat array of the class, by a breadth-first search from the frame, which often holds just a list or an iterator. An
+/// `Object[]` is preferred, since a declared array may be there for code that is not generic.
 fn nearest_array(thread: &Thread, frame: CompiledFrame, class: &Class) -> Option<Object> {
-    let mut queue = VecDeque::new();
+    let (mut queue, mut declared) = (VecDeque::new(), None);
     // SAFETY: the slot is a root of this thread's own frame.
     FrameKind::Compiled(frame)
         .visit_roots(&mut |slot| queue.extend(unsafe { Object::from_slot(thread, slot.as_ptr()) }));
     let is_reference = |field: &&Field| field.descriptor().basic_type().is_reference() && field.flat().is_err();
     for _ in 0..MOST_SEARCHED {
-        let object = queue.pop_front()?;
+        let Some(object) = queue.pop_front() else { break };
         if conversion::is_generic_array_of(object.class(), class) {
             return Some(object);
         }
         queue.extend(
             object.class().fields_inherited_first().filter(is_reference).filter_map(|field| object.reference(field)),
         );
+        if object.class().is_array() && object.class().storage.array().flat.is_some_and(|flat| flat.class == class) {
+            declared.get_or_insert(object);
+        }
     }
-    None
+    declared
 }
 
 /// Compiled generic code has left an access to this flat array of `class` to the runtime. Says whether the access is a sample,
