@@ -102,10 +102,12 @@ public class FlatValues {
         for (int round = 0; round < 3; round++) {
             sparse = Allocations.once(100, () -> fill(new Sample[TABLE_SIZE], 100));
             unfilled = Allocations.once(TABLE_SIZE, () -> fill(new Sample[TABLE_SIZE], TABLE_SIZE));
-            dense = Allocations.once(10, () -> fill(new Sample[TABLE_SIZE], 10));
+            dense = Allocations.once(4, () -> fill(new Sample[TABLE_SIZE], 4));
+            // A table is judged when it has died.
+            System.gc();
         }
         Check.that(sparse < 5 * TABLE_SIZE, "a sparse table holds references");
-        Check.that(unfilled >= 17 * TABLE_SIZE, "a table that is hardly begun stays flat");
+        Check.that(unfilled < 5 * TABLE_SIZE, "so does one that dies when it is hardly begun");
         Check.that(dense >= 17 * TABLE_SIZE, "a denser table stays flat");
     }
 

@@ -61,6 +61,10 @@ fn arrays_of<'a>(flat: &Flat<'a>) -> &'a FlatArrays<'a> {
 /// An array that is declared as `class`, in the best layout.
 pub(crate) fn new_array(thread: &mut Thread, class: &Class, length: usize) -> Result<Object> {
     match class.flat_variant() {
+        // Each element that went from a flat scratch array to its model would be put on the heap again.
+        Some(_) if length >= origins::LEAST_LENGTH && Model::has_references_for(thread, class) => {
+            Object::new_array(thread, class, length)
+        }
         Some(variant) => new_array_preferring(thread, variant, length),
         None if least_generic_length().is_some_and(|least| length >= least) && is_of_objects(class) => {
             new_objects(thread, class, length)

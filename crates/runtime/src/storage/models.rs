@@ -31,6 +31,15 @@ fn is_of_objects(ty: FieldType) -> bool {
 
 impl Model {
     pub fn find(thread: &Thread) -> Option<Self> {
+        Self::of(thread, &Self::array(thread)?)
+    }
+
+    /// Whether the model is declared as this class, which could be flat, and holds references.
+    pub fn has_references_for(thread: &Thread, class: &Class) -> bool {
+        Self::array(thread).is_some_and(|array| array.class() == class)
+    }
+
+    fn array(thread: &Thread) -> Option<Object> {
         let (mut longest, mut methods_left) = (None::<Object>, MOST_METHODS);
         let least = if config().stresses_storage { 1 } else { LEAST_LENGTH };
         for (_, frame) in Frame::walk(thread) {
@@ -61,7 +70,7 @@ impl Model {
                 break;
             }
         }
-        Self::of(thread, &longest?)
+        longest
     }
 
     /// `None` if the array is all null.

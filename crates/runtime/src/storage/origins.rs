@@ -22,7 +22,7 @@ use crate::{config, runtime, stack};
 const LEVELS: usize = 3;
 const MOST_METHODS: usize = 40;
 /// Shorter arrays are not worth a walk of the stack.
-const LEAST_LENGTH: usize = 256;
+pub(super) const LEAST_LENGTH: usize = 256;
 const MOST_WATCHED: usize = 32;
 const MOST_VERDICTS: usize = 16_384;
 /// An array is sampled before this many collections, and so many times in between.
