@@ -4,6 +4,7 @@
 // also: -Dscale=3 -XX:+ScavengeALot -XX:+VerifyAfterGC
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
 
 public class FlatRaces {
@@ -61,6 +62,47 @@ public class FlatRaces {
                 if (i % 64 == 0) {
                     places.copy();
                 }
+            }
+        });
+    }
+
+    /** Two threads read an array that nobody has written since it became shared, until one begins to. */
+    static void whileUnwrittenEnds() throws Throwable {
+        for (int round = 0; round < SCALE * 4; round++) {
+            Wide[] wides = {Wide.of(1), Wide.of(2)};
+            AtomicInteger threads = new AtomicInteger();
+            int delay = 1000 + round * 997 % 5000;
+            Task.together(2, () -> {
+                boolean isWriter = threads.getAndIncrement() == 1;
+                for (int i = 0; i < 10_000; i++) {
+                    whole(wides[0]);
+                    if (isWriter && i > delay) {
+                        wides[0] = Wide.of(i);
+                    }
+                }
+            });
+        }
+    }
+
+    /** Long copies take the locks of shared arrays in turn, upwards and downwards. */
+    static void copiesOfSharedArrays() throws Throwable {
+        Wide[] wides = new Wide[100];
+        Object[] expected = new Object[wides.length];
+        new Task(() -> wides[0] = null).finish();
+        for (int i = 0; i < 500; i++) {
+            int from = i * 7 % 60, to = i * 11 % 60, count = i % 41;
+            expected[i * 13 % 100] = wides[i * 13 % 100] = i % 5 == 0 ? null : Wide.of(i);
+            System.arraycopy(i % 3 == 0 ? wides.clone() : wides, from, wides, to, count);
+            System.arraycopy(expected, from, expected, to, count);
+            Check.that(Arrays.equals(expected, wides), "each element is in its place");
+        }
+        AtomicInteger threads = new AtomicInteger();
+        Task.together(2, () -> {
+            int shift = threads.getAndIncrement();
+            for (int i = 0; i < SCALE * 500; i++) {
+                wides[i % 100] = Wide.of(i);
+                System.arraycopy(wides, shift, wides, 1 - shift, 99);
+                Arrays.stream(wides.clone()).forEach(FlatRaces::whole);
             }
         });
     }
@@ -139,6 +181,8 @@ public class FlatRaces {
     public static void main(String[] args) throws Throwable {
         whileOwnershipEnds();
         sharedFromTheStart();
+        whileUnwrittenEnds();
+        copiesOfSharedArrays();
         manyChangeHands();
         noStoreIsLost();
         Check.done();

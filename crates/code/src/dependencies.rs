@@ -307,6 +307,19 @@ pub fn invalidate_code_of(world: &StoppedWorld, is_changed: impl Fn(&Method) -> 
     }
 }
 
+/// Has some code compiled anew, from profiles without this class of arrays, if it expects them. They have become rare, and a
+/// site that expects them does more work for other arrays too.
+pub fn forget_profiled_layout(world: &StoppedWorld, codes: &[&CompiledCode], arrays: LowAddress) {
+    let methods: FxHashSet<_> = codes.iter().flat_map(|code| code.needs.methods.iter()).collect();
+    // SAFETY: code is freed no later than its classes.
+    let had_it = |method: &&Id<Method>| unsafe { method.get(world) }.forget_layouts(|class| class == arrays);
+    let changed: FxHashSet<_> = methods.into_iter().filter(had_it).collect();
+    let is_stale =
+        |code: &&CompiledCode| !code.is_invalid() && code.needs.methods.iter().any(|it| changed.contains(it));
+    let stale: Vec<_> = codes.iter().copied().filter(is_stale).collect();
+    installed::invalidate(world, &stale, format_args!("flat arrays were given up"));
+}
+
 /// Deoptimizes the frames of a stopped thread that may assume that it still owns `lost`, or any object if that is
 /// `None`. Only a frame that has called the runtime can be affected: after a Java call, code checks ownership again.
 pub fn forget_ownership(stopped: &ThreadData, lost: Option<Raw>) {

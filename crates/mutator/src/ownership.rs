@@ -1,6 +1,7 @@
 //! Biased locking with bulk revocation, applied to the guarded flat slots of an object, not to its monitor.
 //!
-//! The object's owner word is [`SHARED`], a thread's current *owner id*, or an id that its thread has replaced.
+//! The object's owner word is [`SHARED`] or [`UNWRITTEN`], a thread's current *owner id*, or an id that its thread has
+//! replaced.
 //!
 //! - The owner uses plain accesses, and no other thread touches the slots. Every thread uses the seqlock of a shared
 //!   object, which stays shared. Nobody accesses an object that has an old id.
@@ -28,7 +29,7 @@ use layout::MarkWord;
 
 use locks::{Mutex, rank};
 use metadata::{Class, SideTable};
-use vmdata::sharing::SHARED;
+use vmdata::sharing::{SHARED, UNWRITTEN};
 
 use crate::mirrors::ClassMirror;
 use crate::mutator;
@@ -39,6 +40,7 @@ use crate::thread::{NUMBERS_END, Peer, PerThread, Thread, ThreadData};
 /// The generation never wraps, since an old id that came back could be claimed by two threads. A thread keeps its last
 /// id.
 const GENERATION: u32 = NUMBERS_END;
+const _: () = assert!(UNWRITTEN.is_multiple_of(GENERATION));
 
 /// The shortest array that is rebiased. A shorter one saves less by being owned than revoking it costs.
 const MIN_REBIASED_LENGTH: usize = 256;
@@ -132,9 +134,20 @@ pub(crate) unsafe fn held(thread: &ThreadData, holder: RawObject) -> Option<Righ
     let Some(offset) = (unsafe { owner_offset(holder) }) else { return Some(Right::Direct) };
     // SAFETY: the word is there.
     match unsafe { owner_word(holder, offset) }.load(Acquire) {
-        SHARED => Some(Right::Shared),
+        SHARED | UNWRITTEN => Some(Right::Shared),
         id => (id == thread.head.owner_id.load(Relaxed)).then_some(Right::Direct),
     }
+}
+
+/// To be called before a store under the seqlock, whose fences then order this one first.
+///
+/// # Safety
+/// `holder` is a shared object.
+#[inline]
+pub(crate) unsafe fn note_store(holder: RawObject) {
+    // SAFETY: the caller's promise, and the word is there.
+    let word = unsafe { owner_offset(holder).map(|offset| owner_word(holder, offset)) };
+    word.filter(|word| word.load(Relaxed) == UNWRITTEN).inspect(|word| word.store(SHARED, Relaxed));
 }
 
 /// Gains the right to access an object's guarded slots, by revoking another thread's ownership if need be. The right
@@ -171,7 +184,7 @@ fn number_of(id: u32) -> usize {
 fn take(thread: &mut Thread, holder: &Object) {
     let (id, own) =
         (with_word(holder, |word| word.load(Acquire)).unwrap_or(SHARED), thread.head.owner_id.load(Relaxed));
-    if id == SHARED {
+    if matches!(id, SHARED | UNWRITTEN) {
         return;
     }
     if number_of(id) == number_of(own) {
@@ -204,10 +217,11 @@ fn claim(thread: &Thread, holder: &Object, id: u32) -> Option<Duration> {
     let (next, saving) = match length {
         // This thread may have got a new id while it waited.
         MIN_REBIASED_LENGTH.. => (thread.head.owner_id.load(Relaxed), SAVING_PER_ELEMENT * length as u32),
+        _ if holder.class().is_array() => (UNWRITTEN, Duration::ZERO),
         _ => (SHARED, Duration::ZERO),
     };
     with_word(holder, |word| word.compare_exchange(id, next, AcqRel, Acquire))?.ok()?;
-    if next != SHARED {
+    if length >= MIN_REBIASED_LENGTH {
         holder.with_mark(|mark| mark.fetch_or(MarkWord::MOVED_BIT, Relaxed));
     }
     Some(saving)

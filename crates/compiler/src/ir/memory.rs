@@ -71,4 +71,6 @@ pub enum Fence {
     /// Earlier stores come before whatever next shows an object to another thread. Every allocation implies one that
     /// lasts until then, so it also covers the stores that fill the object.
     Freeze,
+    /// As `Acquire`, but only for loads of [`Alias::Any`], as in a seqlock's reader. Other loads may be reused across it.
+    Loads,
 }

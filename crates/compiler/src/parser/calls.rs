@@ -9,6 +9,7 @@ use crate::environment::{Class, Constant, Hints, Method, MethodInfo, TypeProfile
 use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, RefType, Storage, Type, UnaryOp, Value};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
+use classfile::bytecode::opcode;
 use std::mem::offset_of;
 use vmdata::site::CallKind;
 use vmdata::{ClassHead, EntryKind, LinkerOffsets, LowAddress, MethodHead, Passed, Shape, value_word};
@@ -117,7 +118,9 @@ impl Parser<'_, '_> {
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
         // Speculation on two classes cannot fail twice: after the first failure the profile has a third.
         let may_speculate = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
-        let is_complete = profile.others == 0 && left >= MATURE_TYPE_COUNT && may_speculate;
+        // A call of a factory, such as `iterator`, is rare beside the loop that follows. A fallback would let the object escape.
+        let is_mature = left >= MATURE_TYPE_COUNT || matches!(cases[..], [(_, _, method)] if self.is_factory(method));
+        let is_complete = profile.others == 0 && is_mature && may_speculate;
         if !is_complete {
             cases.retain(|&(_, count, method)| {
                 let method = self.in_context(method);
@@ -148,6 +151,12 @@ impl Parser<'_, '_> {
         let is_monomorphic = profile.others == 0 && possible - cases.len() <= 1;
         results.extend(self.follow(rest, |parser| parser.call_selected(call, &info, is_monomorphic))?);
         self.merge_results(&results, call.has_result)
+    }
+
+    /// Whether this tier optimizes, and the method begins with an allocation.
+    fn is_factory(&self, method: Method) -> bool {
+        self.countdown.is_none()
+            && self.unit.cache.method(method).code.is_some_and(|code| code.bytecode.first() == Some(&opcode::NEW))
     }
 
     /// Calls through an inline cache until the site is known to see several classes, and then through the receiver's

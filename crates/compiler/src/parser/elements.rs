@@ -6,7 +6,7 @@
 //! An array that holds references does so for good. That one is flat holds for as long as the frame has the array and is not
 //! deoptimized, so its class is tested once like any other.
 
-use super::flat::Position;
+use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
 use crate::builder::RARE;
 use crate::environment::{Class, ElementProfile, FlatInfo};
@@ -76,7 +76,7 @@ impl Parser<'_, '_> {
 
     /// A generic array that is given another object than one of its values takes the way back, in the runtime.
     fn store_in_generic(&mut self, array: Value, index: Value, value: Value, flat: FlatInfo) -> Step<Value> {
-        let slot = self.slot_of(array, Position::Element(index), flat);
+        let slot = FlatSlot { is_generic: true, ..self.slot_of(array, Position::Element(index), flat) };
         if !self.has_failed(DeoptReason::ElementClass) {
             let value = self.cast(value, flat.class, |parser, test| parser.guard(test, DeoptReason::ElementClass))?;
             return self.store_flat(slot, value).map(|()| array);

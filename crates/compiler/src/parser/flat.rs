@@ -18,7 +18,7 @@ use cranelift_entity::EntityRef;
 use layout::flat::{MARKER, Protocol};
 use smallvec::smallvec;
 use std::mem::offset_of;
-use vmdata::sharing::{SHARED, STRIPE_COUNT, STRIPE_SHIFT};
+use vmdata::sharing::{SHARED, STORES_PER_SAMPLE, STRIPE_COUNT, STRIPE_SHIFT, UNWRITTEN};
 use vmdata::{RuntimeCall, ThreadHead};
 
 /// How far back the parser looks for an escape of a new object.
@@ -41,6 +41,8 @@ pub(super) struct FlatSlot {
     pub shift: Value,
     /// Whether only a test has shown that the holder has the slot.
     pub may_be_short: bool,
+    /// Whether it is an element of an `Object[]`.
+    pub is_generic: bool,
 }
 
 /// One cell of a slot, or its marker: its position, its type, and the class of a reference. The position is `None` for
@@ -50,9 +52,14 @@ type CellAt = (Option<u32>, BasicType, Option<Class>);
 /// The open blocks in which an access has finished, with what it gives.
 type Exits = Vec<(Block, Values)>;
 
+/// The factor of a stride that an addressing mode can take.
+fn scale_of(stride: u32) -> u32 {
+    1 << stride.trailing_zeros().min(3)
+}
+
 impl Parser<'_, '_> {
     pub(super) fn slot_of(&mut self, holder: Value, position: Position, flat: FlatInfo) -> FlatSlot {
-        FlatSlot { holder, position, flat, shift: self.unit.long(0), may_be_short: false }
+        FlatSlot { holder, position, flat, shift: self.unit.long(0), may_be_short: false, is_generic: false }
     }
 
     /// Speculates that the value is not null, unless `may_be_null`.
@@ -178,7 +185,7 @@ impl Parser<'_, '_> {
             let (markers, index) = (self.times(length, layout.stride), self.unit.widen(index));
             return (access, self.unit.binary(BinaryOp::Add, markers, index));
         }
-        let scale = 1 << layout.stride.trailing_zeros().min(3);
+        let scale = scale_of(layout.stride);
         let index = if scale == layout.stride { index } else { self.times(index, layout.stride / scale) };
         (Access { scale: scale as u8, ..access }, index)
     }
@@ -313,27 +320,29 @@ impl Parser<'_, '_> {
         self.unit.block = holds.expect("only memory decides these tests");
     }
 
-    /// Runs `owned` if this thread is the owner. Goes on where the holder is shared, and gives the slot's stripe.
-    fn split_on_owner(
-        &mut self,
-        slot: FlatSlot,
-        (exits, failures): (&mut Exits, &mut Exits),
-        owned: impl FnOnce(&mut Self) -> Values,
-    ) -> (Access, [Value; 2]) {
+    /// Runs `owned` if this thread is the owner. Goes on where it is not, and gives the owner word.
+    fn split_on_owner(&mut self, slot: FlatSlot, exits: &mut Exits, owned: impl FnOnce(&mut Self) -> Values) -> Value {
         let (owner, is_owner) = self.owner_of(slot);
         let [own, other] = self.branch(is_owner, 0.5).map(|side| side.expect("only memory decides this test"));
         self.unit.block = own;
         let values = owned(self);
         exits.push((self.unit.block, values));
         self.unit.block = other;
+        owner
+    }
+
+    /// Goes on where the holder is shared, and gives the slot's stripe.
+    fn stripe_if_shared(&mut self, slot: FlatSlot, owner: Value, failures: &mut Exits) -> (Access, [Value; 2]) {
         let is_shared = self.unit.test(Cond::Eq, owner, SHARED.into());
         self.or_runtime(is_shared, failures);
 
         let mut address = self.unit.effect(Op::RawAddress, Type::I64, &[slot.holder], None);
         if let Position::Element(index) = slot.position {
-            let distance = self.times(index, slot.flat.layout.stride);
+            // The cells are addressed by the same product.
+            let stride = slot.flat.layout.stride;
+            let scaled = self.times(index, stride / scale_of(stride));
+            let distance = self.unit.binary_with(BinaryOp::Shl, scaled, scale_of(stride).ilog2().into());
             address = self.unit.binary(BinaryOp::Add, address, distance);
-            address = self.unit.binary_with(BinaryOp::Add, address, slot.flat.layout.start.into());
         }
         let stripe = self.unit.binary_with(BinaryOp::UShr, address, STRIPE_SHIFT.into());
         let stripe = self.unit.binary_with(BinaryOp::And, stripe, STRIPE_COUNT as i64 - 1);
@@ -347,17 +356,37 @@ impl Parser<'_, '_> {
         self.unit.binary_with(BinaryOp::And, sequence, !1)
     }
 
+    /// Loads the cells, and goes on if the word at `lock` is as `before` afterwards.
+    fn load_validated(
+        &mut self,
+        slot: FlatSlot,
+        before: Value,
+        lock: (Access, &[Value]),
+        failures: &mut Exits,
+    ) -> (Block, Values) {
+        self.fence(Fence::Loads);
+        let parts = self.load_cells(slot, Some(Alias::Any));
+        self.fence(Fence::Loads);
+        let after = self.unit.effect(Op::Load(lock.0), self.unit.ty(before), lock.1, None);
+        self.or_runtime(Test::new(Cond::Eq, after, before), failures);
+        (self.unit.block, parts)
+    }
+
     fn load_perhaps_shared(&mut self, slot: FlatSlot) -> Step<Values> {
         let (mut exits, mut failures) = (Exits::new(), Exits::new());
-        let (access, stripe) =
-            self.split_on_owner(slot, (&mut exits, &mut failures), |parser| parser.load_cells(slot, None));
+        let owner = self.split_on_owner(slot, &mut exits, |parser| parser.load_cells(slot, None));
+        if let (Position::Element(_), Some(offset)) = (slot.position, slot.flat.layout.owner) {
+            let unwritten = self.unit.int(UNWRITTEN as i32);
+            let sides = self.branch(Test::new(Cond::Eq, owner, unwritten), 0.5);
+            let [still, written] = sides.map(|side| side.expect("only memory decides this test"));
+            self.unit.block = still;
+            let word = Access { pinned: true, ..Access::new(Storage::I32, offset as i32, Alias::Any) };
+            exits.push(self.load_validated(slot, unwritten, (word, &[slot.holder, slot.shift]), &mut failures));
+            self.unit.block = written;
+        }
+        let (access, stripe) = self.stripe_if_shared(slot, owner, &mut failures);
         let before = self.even_sequence(access, &stripe);
-        self.fence(Fence::Acquire);
-        let parts = self.load_cells(slot, Some(Alias::Any));
-        self.fence(Fence::Acquire);
-        let after = self.unit.effect(Op::Load(access), Type::I64, &stripe, None);
-        self.or_runtime(Test::new(Cond::Eq, before, after), &mut failures);
-        exits.push((self.unit.block, parts));
+        exits.push(self.load_validated(slot, before, (access, &stripe), &mut failures));
 
         self.merge(&failures);
         let copy = self.load_in_runtime(slot.holder, slot.position);
@@ -368,11 +397,17 @@ impl Parser<'_, '_> {
 
     fn store_perhaps_shared(&mut self, slot: FlatSlot, value: Value, parts: &[Value]) -> Step {
         let (mut exits, mut failures) = (Exits::new(), Exits::new());
-        let (access, [table, stripe]) = self.split_on_owner(slot, (&mut exits, &mut failures), |parser| {
+        let owner = self.split_on_owner(slot, &mut exits, |parser| {
             parser.store_cells(slot, parts);
             Values::new()
         });
+        let (access, [table, stripe]) = self.stripe_if_shared(slot, owner, &mut failures);
         let before = self.even_sequence(access, &[table, stripe]);
+        if slot.is_generic {
+            // Each store adds two to the sequence.
+            let is_no_sample = self.unit.test(Cond::AnyBits, before, 2 * i64::from(STORES_PER_SAMPLE) - 1);
+            self.or_runtime(is_no_sample, &mut failures);
+        }
         let [locked, after] = [1, 2].map(|step| self.unit.binary_with(BinaryOp::Add, before, step));
         let lock = Op::Atomic(AtomicOp::CompareExchange, access);
         let found = self.unit.effect(lock, Type::I64, &[table, stripe, before, locked], None);

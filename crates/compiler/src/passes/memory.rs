@@ -15,7 +15,9 @@ pub fn clobbered(op: Op) -> Option<Alias> {
     match op {
         Op::Store(access) | Op::InitRef(access) => Some(access.alias),
         Op::CallRuntime(Substitutable | FloatRemainder | DoubleRemainder | HotCode) => None,
-        Op::Fence(Fence::Release | Fence::Freeze) => None,
+        Op::Fence(Fence::Release | Fence::Freeze | Fence::Loads) => None,
+        // If the holder takes the way back meanwhile, the frame is deoptimized.
+        Op::CallRuntime(LoadField | LoadElement) => Some(Alias::OwnerWord),
         Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Unlock | Op::Call(_) | Op::CallRuntime(_) => Some(Alias::Any),
         Op::Vector(op, _) if op.is_store() => Some(Alias::Any),
         Op::CallLeaf { pure: false, .. } => Some(Alias::Any),
@@ -75,6 +77,7 @@ impl Contents {
                 self.0.retain(|known| !known.0.may_overlap(graph, place));
                 self.insert(place, graph[node].args[2]);
             }
+            (_, Some(Alias::OwnerWord)) => self.0.retain(|known| known.0.access.alias != Alias::OwnerWord),
             _ => self.0.clear(),
         }
     }

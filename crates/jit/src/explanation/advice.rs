@@ -170,6 +170,7 @@ pub(super) fn for_drawback(drawback: Drawback, name: &str) -> String {
     match drawback {
         Drawback::TooLarge | Drawback::ShortOfMemory => "Raise -Xmx.".into(),
         Drawback::Mixed => format!("Keep other classes out of the lists and arrays that hold {name}."),
+        Drawback::WrittenShared => "Let each thread fill a list of its own, and hand over the whole list.".into(),
         Drawback::MostlyNull => "Make the arrays no longer than they need to be.".into(),
         Drawback::ReadAsObjects => {
             "Keep their elements out of maps, Object fields and calls that are not inlined.".into()

@@ -74,7 +74,7 @@ fn object_arrays(class: &Class) -> Place {
     let (is_flat, reason) = match class.flat_arrays() {
         Err(why) => (false, obstacle(why, MAX_MUTABLE_BYTES)),
         Ok(arrays) if !arrays.may_be_generic() => (false, "the value is smaller than a reference".into()),
-        Ok(arrays) => match (arrays.has_generic_variant(), arrays.given_up(true).map(ways_back::words)) {
+        Ok(arrays) => match (arrays.generic_variant_if_made().is_some(), arrays.given_up(true).map(ways_back::words)) {
             (false, _) => (false, "none was long and known to hold only this class".into()),
             (true, None) => (true, "the long ones that held only this class, as in lists".into()),
             (true, Some(why)) => (true, format!("only at first. New ones get references, as {why}")),

@@ -12,11 +12,12 @@ use super::advice::{for_drawback, source_name};
 use super::stacks::Sample;
 use crate::jit;
 
-const DRAWBACKS: [(Drawback, &str); 5] = [
+const DRAWBACKS: [(Drawback, &str); 6] = [
     (Drawback::TooLarge, "flat storage would have filled the heap"),
     (Drawback::Mixed, "an Object[] was given an object of another class"),
     (Drawback::ShortOfMemory, "the heap was nearly full, and references took less of it"),
     (Drawback::ReadAsObjects, "generic code kept putting the elements on the heap again"),
+    (Drawback::WrittenShared, "several threads kept storing to an Object[]"),
     (Drawback::MostlyNull, "an earlier one from the same line stayed mostly null"),
 ];
 

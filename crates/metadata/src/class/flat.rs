@@ -58,8 +58,8 @@ impl FlatArrays<'_> {
         &self.unflattened[drawback as usize]
     }
 
-    pub fn has_generic_variant(&self) -> bool {
-        self.generic_variant.get().is_some()
+    pub fn generic_variant_if_made(&self) -> Option<&Class> {
+        self.generic_variant.get().copied()
     }
 
     /// An `Object[]` whose elements were smaller than a reference could not take the way back in place.
@@ -104,6 +104,8 @@ pub enum Drawback {
     MostlyNull,
     /// It was given an object of another class.
     Mixed,
+    /// Threads kept storing to it, each time under a seqlock.
+    WrittenShared,
     /// The heap was nearly full, and references take less of it.
     ShortOfMemory,
 }

@@ -6,10 +6,13 @@ use metadata::{Class, Flat};
 
 use super::model;
 use super::slot::{Contents, Slot};
+use super::stripes::Stripe;
 use crate::object::Object;
 use crate::ownership::Right;
 use crate::thread::{SafeThread, Thread};
 use crate::{barriers, ownership};
+use layout::flat::MAX_MUTABLE_BYTES;
+use vmdata::sharing::STRIPE_BYTES;
 
 /// The layout of two arrays between which elements can be copied as they are.
 fn common_layout<'a>(source: &'a Class, target: &Class) -> Option<&'a Flat<'a>> {
@@ -138,11 +141,7 @@ unsafe fn copy_with_rights(
     // SAFETY: the caller's promise.
     unsafe {
         if rights != [Right::Direct; 2] {
-            for index in in_safe_order(from, to, count, source == target) {
-                let contents = Slot::new(source, flat, from + index, rights[0]).read();
-                Slot::new(target, flat, to + index, rights[1]).write(&contents);
-            }
-            return;
+            return copy_shared(flat, (source, from), (target, to), count, rights);
         }
         let (first, start) = (source.field::<u8>(layout.payload_offset(from)), layout.payload_offset(to));
         if layout.owner.is_none() {
@@ -157,5 +156,58 @@ unsafe fn copy_with_rights(
         let marker =
             |array: RawObject, index| array.field::<u8>(layout.marker_offset(index, array.array_length(model)));
         marker(source, from).copy_to(marker(target, to), count);
+    }
+}
+
+/// Copies through a buffer, in runs of elements that have one stripe in each array. So no two locks are held at once.
+///
+/// # Safety
+/// As for [`copy_with_rights`], and the elements are guarded.
+unsafe fn copy_shared(
+    flat: &Flat,
+    (source, from): (RawObject, usize),
+    (target, to): (RawObject, usize),
+    count: usize,
+    rights: [Right; 2],
+) {
+    let (layout, stride, is_descending) = (&flat.layout, flat.layout.stride as usize, source == target && from < to);
+    let (mut cells, mut markers) = ([0_u8; STRIPE_BYTES + MAX_MUTABLE_BYTES as usize], [0_u8; STRIPE_BYTES]);
+    let (cells, markers, mut left) = (cells.as_mut_ptr(), markers.as_mut_ptr(), count);
+    let locked_at = |array: RawObject, index: usize| array.0 + index * stride;
+    while left > 0 {
+        let in_stripe = |array, first: usize| match is_descending {
+            true => locked_at(array, first + left - 1) % STRIPE_BYTES / stride + 1,
+            false => (STRIPE_BYTES - locked_at(array, first + count - left) % STRIPE_BYTES).div_ceil(stride),
+        };
+        let run = left.min(in_stripe(source, from)).min(in_stripe(target, to));
+        let [from, to] = [from, to].map(|first| first + if is_descending { left - run } else { count - left });
+        left -= run;
+        // SAFETY: the caller's promise, and a run fits the buffers. What a writer has torn is read again before any use.
+        unsafe {
+            let marker =
+                |array: RawObject, at| array.field::<u8>(layout.marker_offset(at, array.array_length(model())));
+            let read = || {
+                source.field::<u8>(layout.payload_offset(from)).copy_to(cells, run * stride);
+                marker(source, from).copy_to(markers, run);
+            };
+            let write = || {
+                let start = layout.payload_offset(to);
+                barriers::write_range(target, start..start + run * stride, || {
+                    cells.copy_to(target.field(start), run * stride)
+                });
+                markers.copy_to(marker(target, to), run);
+            };
+            match rights[0] {
+                Right::Direct => read(),
+                Right::Shared => Stripe::of(locked_at(source, from)).read(read),
+            }
+            match rights[1] {
+                Right::Direct => write(),
+                Right::Shared => {
+                    ownership::note_store(target);
+                    Stripe::of(locked_at(target, to)).write(write);
+                }
+            }
+        }
     }
 }

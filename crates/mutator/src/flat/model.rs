@@ -31,6 +31,8 @@ enum Safeguard {
     CompareOldId,
     /// The same for the action of a handshake, whose target may have lost the object already.
     CompareInHandshake,
+    /// A writer says in the owner word that the array is no longer unwritten.
+    NoteStore,
     /// A conversion waits until no access is half done.
     StopTheWorld,
     /// It deoptimizes the frames that know the slot to be flat.
@@ -74,6 +76,8 @@ struct Thread {
     believes_it_owns: bool,
     /// The same goes for the layout.
     believes_it_is_flat: bool,
+    /// Its read is to be validated by the owner word, and not by the sequence.
+    saw_unwritten: bool,
     sequence: u8,
     loaded: [u8; 2],
     /// The values that were in effect since the access began, as bits.
@@ -85,6 +89,8 @@ struct World {
     threads: [Thread; 3],
     /// `None` once shared.
     owner: Option<OwnerId>,
+    /// What the owner word says of a shared array.
+    is_written: bool,
     sequence: u8,
     cells: [u8; 2],
     /// What the slot holds after the way back. The cells then mean nothing.
@@ -183,7 +189,14 @@ impl Model {
                 match world.owner {
                     _ if !thread.believes_it_is_flat => Step::Reference,
                     _ if thread.believes_it_owns => Step::FirstCell,
-                    None => Step::Sequence,
+                    None if access == Access::Read && !world.is_written => {
+                        thread.saw_unwritten = true;
+                        Step::FirstCell
+                    }
+                    None => {
+                        world.is_written |= self.has(Safeguard::NoteStore);
+                        Step::Sequence
+                    }
                     Some((owner, it)) if world.threads[owner].generation != it => Step::Claim((owner, it)),
                     Some(current) => Step::Handshake(current),
                 }
@@ -228,7 +241,9 @@ impl Model {
                 Step::Safepoint
             }
             (Step::Finish, Access::Read)
-                if !thread.believes_it_owns && self.has(Safeguard::Validate) && world.sequence != thread.sequence =>
+                if !thread.believes_it_owns
+                    && self.has(Safeguard::Validate)
+                    && if thread.saw_unwritten { world.is_written } else { world.sequence != thread.sequence } =>
             {
                 Step::Safepoint
             }
@@ -247,7 +262,7 @@ impl Model {
         // Forgetting what will not be read again merges states that behave alike.
         for idle in world.threads.iter_mut().filter(|it| it.step.can_be_stopped() || matches!(it.step, Step::Claim(_)))
         {
-            (idle.sequence, idle.loaded, idle.allowed) = Default::default();
+            (idle.saw_unwritten, idle.sequence, idle.loaded, idle.allowed) = Default::default();
         }
         Some(world)
     }
@@ -266,7 +281,7 @@ fn no_interleaving_tears_loses_or_resurrects_a_value() {
 #[test]
 fn every_safeguard_is_needed() {
     use Safeguard::*;
-    let of_ownership = [StopTheOwner, Deoptimize, Lock, Validate, CompareOldId, CompareInHandshake];
+    let of_ownership = [StopTheOwner, Deoptimize, Lock, Validate, CompareOldId, CompareInHandshake, NoteStore];
     for safeguard in of_ownership.into_iter().chain([StopTheWorld, ForgetLayouts, LookAgain]) {
         assert!(!Model { scripts: SCRIPTS, omitted: Some(safeguard) }.holds(), "{safeguard:?}");
     }

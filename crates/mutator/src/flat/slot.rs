@@ -15,7 +15,7 @@ use super::model;
 use super::stripes::Stripe;
 use crate::barriers;
 use crate::object::Object;
-use crate::ownership::Right;
+use crate::ownership::{self, Right};
 
 /// Runs `$body` with `$cell` as the atomic integer of `$size` bytes at `$address`.
 macro_rules! with_atomic {
@@ -96,8 +96,8 @@ pub(super) struct Slot<'a> {
     flat: &'a Flat<'a>,
     payload: usize,
     marker: usize,
-    /// The address that selects its stripe, if it is shared.
-    locked_at: Option<usize>,
+    /// Its holder and its stripe, if it is shared.
+    shared: Option<(RawObject, Stripe)>,
 }
 
 impl<'a> Slot<'a> {
@@ -110,8 +110,10 @@ impl<'a> Slot<'a> {
         let (payload, marker) = (flat.layout.payload_offset(index), flat.layout.marker_offset(index, length));
         // SAFETY: it is an object.
         let shift = flat.short_index.map_or(0, |_| unsafe { heap::class_decoding::class_of(holder) }.wide_shift);
-        let (base, locked_at) = (holder.0 + shift as usize, (right == Right::Shared).then_some(holder.0 + payload));
-        Self { flat, payload: base + payload, marker: base + marker, locked_at }
+        let base = holder.0 + shift as usize;
+        let shared =
+            (right == Right::Shared).then(|| (holder, Stripe::of(holder.0 + index * flat.layout.stride as usize)));
+        Self { flat, payload: base + payload, marker: base + marker, shared }
     }
 
     /// Reads only the null marker, which cannot tear, so this needs no [`Right`].
@@ -128,7 +130,12 @@ impl<'a> Slot<'a> {
     }
 
     fn stripe(self) -> Option<Stripe> {
-        self.locked_at.map(Stripe::of)
+        self.shared.map(|shared| shared.1)
+    }
+
+    fn stripe_to_write(self) -> Option<Stripe> {
+        // SAFETY: the holder is shared, and stays where it is.
+        self.shared.inspect(|shared| unsafe { ownership::note_store(shared.0) }).map(|shared| shared.1)
     }
 
     pub fn read(self) -> Contents {
@@ -149,7 +156,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub unsafe fn read_into(self, allocate: impl FnOnce() -> RawObject) -> RawObject {
         let model = model();
-        let may_change = self.flat.layout.protocol == Protocol::Packed || self.locked_at.is_some();
+        let may_change = self.flat.layout.protocol == Protocol::Packed || self.shared.is_some();
         let snapshot = may_change.then(|| self.read());
         // SAFETY: the slot has its marker and cells, and the copy those of its class. A young object has no cards.
         unsafe {
@@ -173,7 +180,7 @@ impl<'a> Slot<'a> {
 
     pub fn write(self, contents: &Contents) {
         fence(Release);
-        match (self.flat.layout.protocol, self.stripe()) {
+        match (self.flat.layout.protocol, self.stripe_to_write()) {
             // SAFETY: a packed slot is one word.
             (Protocol::Packed, _) => unsafe { store(self.payload, self.flat.layout.word_type(), self.pack(contents)) },
             (_, Some(stripe)) => stripe.write(|| self.write_cells(contents)),
@@ -193,7 +200,7 @@ impl<'a> Slot<'a> {
             };
         }
         let replace = || (self.read_cells() == *old).then(|| self.write_cells(new)).is_some();
-        self.stripe().map_or_else(replace, |stripe| stripe.write(replace))
+        self.stripe_to_write().map_or_else(replace, |stripe| stripe.write(replace))
     }
 
     fn read_cells(self) -> Contents {

@@ -124,6 +124,8 @@ impl<'a> Party<'a> {
         while let Some(gate) = next {
             gate.waiting.fetch_add(1, SeqCst);
             self.leave();
+            // Most handshakes are over sooner than a thread that sleeps would wake.
+            spin_while(|| !std::ptr::eq(gate, self.world) && gate.is_closed());
             while gate.is_closed() {
                 gate.state.wait(CLOSED);
             }

@@ -8,6 +8,7 @@ use super::AnyLayout;
 use crate::events;
 use crate::events::EventKind;
 use crate::exceptions::{ARRAY_INDEX, ARRAY_STORE, Throwing};
+use crate::storage;
 
 /// `System.arraycopy`, once both arrays are known not to be null.
 pub fn array_copy(
@@ -86,6 +87,9 @@ pub(super) fn copy_between_layouts(
 ) -> Result<bool> {
     if source.copy_flat_elements(thread, from, target, to, count) {
         return Ok(true);
+    }
+    if !target.mark().is_special_array() {
+        storage::charge_copying_out(thread, source, count);
     }
     let unflattens = source.class().storage.array().flat.is_some()
         && !target.mark().is_special_array()

@@ -100,6 +100,12 @@ pub(crate) fn store_element(thread: &mut Thread, array: &Object, index: usize, v
         return Err(thread.throw(&ARRAY_STORE, other));
     }
     array.flat_element(index).map_or(Ok(()), |place| storage::make_room_for(thread, array, place, value))?;
-    element_site(thread, own, array, index);
+    let is_compiled = element_site(thread, own, array, index).is_none();
+    let class = array.class();
+    if let Some(flat) = class.storage.array().flat.filter(|_| is_compiled && class.is_generic_variant())
+        && array.flat_element(index).is_some_and(|place| !place.is_direct(thread))
+    {
+        storage::sample_shared_store(thread, array, flat.class);
+    }
     array.store_element(thread, index, value)
 }

@@ -2,7 +2,8 @@
 //!
 //! The first holds the time that goes into putting flat values on the heap again, because they are read as `Object`s. It is
 //! sampled: compiled code that reads them is charged a TLAB when one of them uses it up. When the bucket overflows, the array that is
-//! nearest to the frame takes the way back. So an array is picked in proportion to its use.
+//! nearest to the frame takes the way back. So an array is picked in proportion to its use. Stores to a shared `Object[]` are sampled
+//! and charged too.
 //! The second bucket holds the conversions. When it overflows, `Object[]`s stop being flat for the class.
 
 use std::cell::Cell;
@@ -15,6 +16,7 @@ use metadata::{Class, Drawback, Field};
 use mutator::{Object, Thread};
 use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
+use vmdata::sharing::STORES_PER_SAMPLE;
 
 use super::{conversion, origins};
 use crate::{config, runtime, state_of};
@@ -22,12 +24,14 @@ use crate::{config, runtime, state_of};
 /// About what a heap copy costs in compiled code, and what an access through the runtime does.
 const COPY: Duration = Duration::from_nanos(6);
 const RUNTIME_ACCESS: Duration = Duration::from_nanos(40);
+/// The same for a store under a seqlock. Most of it is for fetching the lock from another core.
+const SHARED_STORE: Duration = Duration::from_nanos(25);
 const ACCESSES_PER_SAMPLE: u32 = 256;
 const REFILLS_PER_SAMPLE: u32 = 4;
 /// One part in this many of the elapsed time is forgiven.
 const TIME_SHARE: u32 = 8;
 const MOST_COPYING: Duration = Duration::from_millis(30);
-/// A conversion is charged up to a second, as an omen of more.
+/// A conversion is charged up to two seconds, as an omen of more.
 const MOST_CONVERTING: Duration = Duration::from_millis(3500);
 const MOST_CLASSES: usize = 1024;
 const MOST_SEARCHED: usize = 256;
@@ -81,6 +85,8 @@ fn is_copied_too_much(class: &Class, cost: Duration) -> bool {
 pub(super) fn charge_conversion(class: &Class, drawback: Drawback, took: Duration, has_origin_learned: bool) -> bool {
     let (least, most) = (Duration::from_millis(10), Duration::from_secs(1));
     let cost = match (drawback, has_origin_learned) {
+        // Threads that share one list mostly pass its values on to others, and a mix of layouts is the slowest.
+        (Drawback::WrittenShared, _) => most * 2,
         (Drawback::ReadAsObjects, false) => most,
         (Drawback::ReadAsObjects, true) => most / 4,
         (_, false) => (took * 50).clamp(least, most),
@@ -145,6 +151,21 @@ pub(crate) fn sample_runtime_access(thread: &mut Thread, array: &Object, class: 
     accesses.replace(accesses.get().wrapping_add(1)).is_multiple_of(ACCESSES_PER_SAMPLE)
         && !(is_copied_too_much(class, RUNTIME_ACCESS * ACCESSES_PER_SAMPLE)
             && conversion::try_converting(thread, array, Drawback::ReadAsObjects))
+}
+
+/// Compiled code has left a store to this shared `Object[]` of `class` to the runtime, as a sample.
+pub(crate) fn sample_shared_store(thread: &mut Thread, array: &Object, class: &Class) {
+    if is_copied_too_much(class, SHARED_STORE * STORES_PER_SAMPLE) {
+        conversion::try_converting(thread, array, Drawback::WrittenShared);
+    }
+}
+
+/// So many elements of this array are about to be copied to an array of references. No single copy overflows the bucket.
+pub(crate) fn charge_copying_out(thread: &mut Thread, array: &Object, count: usize) {
+    let flat = array.class().storage.array().flat.filter(|_| array.class().is_generic_variant());
+    if flat.is_some_and(|flat| is_copied_too_much(flat.class, (RUNTIME_ACCESS * count as u32).min(MOST_COPYING / 4))) {
+        conversion::try_converting(thread, array, Drawback::ReadAsObjects);
+    }
 }
 
 #[cfg(test)]

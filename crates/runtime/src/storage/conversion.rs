@@ -5,8 +5,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use code::CompiledCode;
 use code::dependencies;
-use code::frames::CompiledFrame;
+use code::frames::{CompiledFrame, Frame};
 use metadata::{Class, Drawback};
 use mutator::flat::{FlatPlace, Unflattener};
 use mutator::thread::StoppedWorld;
@@ -31,6 +32,7 @@ pub fn make_room_for(thread: &mut Thread, holder: &Object, place: FlatPlace, val
 pub(super) fn try_converting(thread: &mut Thread, array: &Object, drawback: Drawback) -> bool {
     let (start, mut world) = (Instant::now(), thread.stop_the_world());
     let Some(flat) = array.class().storage.array().flat else { return true };
+    let layout = array.class().address();
     let class = flat.class.keep_alive(world.thread());
     if Unflattener::size_with_references(array).is_none() {
         return false;
@@ -41,6 +43,10 @@ pub(super) fn try_converting(thread: &mut Thread, array: &Object, drawback: Draw
         if !convert(&world) {
             return false;
         }
+    }
+    if drawback != Drawback::Mixed {
+        let reader = Frame::top(world.thread()).and_then(CompiledFrame::of).map(|frame| frame.code);
+        dependencies::forget_profiled_layout(&world, reader.as_slice(), layout);
     }
     let has_origin_learned = origins::blame(world.thread(), array, drawback);
     if budget::charge_conversion(&class, drawback, start.elapsed(), has_origin_learned) {
@@ -85,5 +91,8 @@ fn give_up_generic_arrays(world: &StoppedWorld, class: &Class, drawback: Drawbac
     let (walk, mut unflattener) = (HeapWalk::new(world), Unflattener::new(world));
     for array in walk.all_objects().iter().filter(|it| is_generic_array_of(it.class(), class)) {
         array.to_handle(world.thread()).inspect(|array| _ = convert(&mut unflattener, array, drawback));
+    }
+    if let Some(variant) = arrays.generic_variant_if_made() {
+        dependencies::forget_profiled_layout(world, &CompiledCode::all(world.thread()), variant.address());
     }
 }

@@ -14,7 +14,7 @@ mod unloading;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use budget::{PerThread, sample_allocation, sample_runtime_access};
+pub(crate) use budget::{PerThread, charge_copying_out, sample_allocation, sample_runtime_access, sample_shared_store};
 pub use conversion::make_room_for;
 use locks::{Mutex, rank};
 use metadata::{ArrayStorage, Class, Drawback, Flat, FlatArrays, known};

@@ -180,7 +180,7 @@ impl<'a> Encoder<'a> {
             Op::Load(access) => self.load(inst, access.storage),
             Op::Store(access) | Op::InitRef(access) => self.store(inst, access.storage),
             Op::Atomic(op, _) => self.atomic(inst, op),
-            Op::Fence(Fence::Acquire) => self.masm.fence(asm::Fence::Acquire),
+            Op::Fence(Fence::Acquire | Fence::Loads) => self.masm.fence(asm::Fence::Acquire),
             Op::Fence(Fence::Release) => self.masm.fence(asm::Fence::Release),
             Op::Fence(Fence::Full) => self.masm.fence(asm::Fence::Full),
             Op::Fence(Fence::Freeze) | Op::KeepAlive | Op::CaughtException => {}
