@@ -217,6 +217,8 @@ pub enum Assumption {
     KnowsConstantLayout,
     /// No fact, but a note: generic code reads flat values of this class, so their heap copies count against flattening.
     ReadsFlat { class: LowAddress },
+    /// Another note: some access has a way for flat arrays of this class beside one for other arrays.
+    MergesLayout { arrays: LowAddress },
     /// None of the thread's objects has its ownership revoked while a frame waits in the runtime. If one does, only
     /// that frame is deoptimized.
     KeepsOwnership {

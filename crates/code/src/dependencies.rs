@@ -124,7 +124,10 @@ impl<'a> Names<'a> {
                 self.class(class).flat_arrays().is_ok_and(|arrays| arrays.given_up(false).is_none())
             }
             Assumption::NoShortInstances { class } => !self.class(class).has_short_instances(),
-            Assumption::KeepsOwnership { .. } | Assumption::KnowsConstantLayout | Assumption::ReadsFlat { .. } => true,
+            Assumption::KeepsOwnership { .. }
+            | Assumption::KnowsConstantLayout
+            | Assumption::ReadsFlat { .. }
+            | Assumption::MergesLayout { .. } => true,
             Assumption::CallSiteTarget { site, target } => {
                 let current = self.object(thread, site).reference(&known::call_site::TARGET);
                 current.is_some_and(|current| current.is_same(&self.object(thread, target)))
@@ -143,7 +146,8 @@ impl<'a> Names<'a> {
             Assumption::CallSiteTarget { .. }
             | Assumption::KeepsOwnership { .. }
             | Assumption::KnowsConstantLayout
-            | Assumption::ReadsFlat { .. } => None,
+            | Assumption::ReadsFlat { .. }
+            | Assumption::MergesLayout { .. } => None,
         }
     }
 }
@@ -307,17 +311,26 @@ pub fn invalidate_code_of(world: &StoppedWorld, is_changed: impl Fn(&Method) -> 
     }
 }
 
-/// Has some code compiled anew, from profiles without this class of arrays, if it expects them. They have become rare, and a
-/// site that expects them does more work for other arrays too.
-pub fn forget_profiled_layout(world: &StoppedWorld, codes: &[&CompiledCode], arrays: LowAddress) {
-    let methods: FxHashSet<_> = codes.iter().flat_map(|code| code.needs.methods.iter()).collect();
-    // SAFETY: code is freed no later than its classes.
-    let had_it = |method: &&Id<Method>| unsafe { method.get(world) }.forget_layouts(|class| class == arrays);
-    let changed: FxHashSet<_> = methods.into_iter().filter(had_it).collect();
-    let is_stale =
-        |code: &&CompiledCode| !code.is_invalid() && code.needs.methods.iter().any(|it| changed.contains(it));
-    let stale: Vec<_> = codes.iter().copied().filter(is_stale).collect();
-    installed::invalidate(world, &stale, format_args!("flat arrays were given up"));
+/// The code that does extra work for other arrays because it also expects this class of flat ones.
+pub fn merging_layout(scope: &Thread, arrays: LowAddress) -> Vec<&CompiledCode> {
+    let mut codes = CompiledCode::all(scope);
+    codes.retain(|code| !code.is_invalid() && code.metadata.assumptions.contains(&Assumption::MergesLayout { arrays }));
+    codes
+}
+
+/// Has that code compiled anew, and `reader` too, since such arrays have become rare. Sites that have seen nothing else keep
+/// them in their profiles, except those of `reader`.
+pub fn forget_profiled_layout(world: &StoppedWorld, arrays: LowAddress, reader: Option<&CompiledCode>) {
+    let mut codes = merging_layout(world.thread(), arrays);
+    let of_others = codes.iter().flat_map(|code| code.needs.methods.iter().map(|method| (method, false)));
+    let of_reader = reader.iter().flat_map(|code| code.needs.methods.iter().map(|method| (method, true)));
+    for (method, everywhere) in of_others.chain(of_reader).collect::<FxHashSet<_>>() {
+        // SAFETY: code is freed no later than its classes.
+        unsafe { method.get(world) }
+            .forget_layouts(|class, has_references| class == arrays && (has_references || everywhere));
+    }
+    codes.extend(reader.filter(|reader| !reader.is_invalid() && !codes.iter().any(|it| std::ptr::eq(*it, *reader))));
+    installed::invalidate(world, &codes, format_args!("flat arrays were given up"));
 }
 
 /// Deoptimizes the frames of a stopped thread that may assume that it still owns `lost`, or any object if that is

@@ -80,7 +80,9 @@ impl Losses {
     fn add(&mut self, start: Instant, saving: Duration) -> bool {
         let now = Instant::now();
         let forgiven = self.updated.replace(now).map_or(Duration::ZERO, |then| (now - then) / TIME_SHARE);
-        self.debt = (self.debt.saturating_sub(forgiven) + (now - start).min(MOST_CHARGED)).saturating_sub(saving);
+        // A long array mostly pays for itself, so it takes many slow revocations to outweigh that.
+        let most = if saving.is_zero() { MOST_CHARGED } else { MOST_CHARGED.min(2 * saving) };
+        self.debt = (self.debt.saturating_sub(forgiven) + (now - start).min(most)).saturating_sub(saving);
         let is_too_much = self.debt > MOST_DEBT;
         if is_too_much {
             self.debt = Duration::ZERO;

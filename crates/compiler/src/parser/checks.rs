@@ -236,10 +236,20 @@ impl Parser<'_, '_> {
             let fits = match component {
                 Some(component) => parser.is_instance(element, component),
                 None => {
-                    let (array_class, class) = (parser.class_of(array), parser.class_of(element));
+                    let array_class = parser.class_of(array);
                     let component =
                         parser.unit.load_immutable(array_class, Storage::U32, offset_of!(ClassHead, component));
-                    parser.unit.emit(Op::IsSubtype { selector: 0 }, Type::I32, &[class, component])
+                    let object_class = parser.unit.settings.object_class;
+                    let takes_all = parser.unit.test(Cond::Eq, component, object_class.0.into());
+                    parser.choose(
+                        takes_all,
+                        0.5,
+                        |parser| Ok(parser.unit.int(1)),
+                        |parser| {
+                            let class = parser.class_of(element);
+                            Ok(parser.unit.emit(Op::IsSubtype { selector: 0 }, Type::I32, &[class, component]))
+                        },
+                    )?
                 }
             };
             let test = parser.unit.test(Cond::Ne, fits, 0);

@@ -163,6 +163,9 @@ impl Parser<'_, '_> {
         layouts.extend((profile.has_references || profile.has_others).then_some(Layout::References));
         layouts.extend(profile.has_others.then_some(Layout::Unknown));
         let (is_merged, mut exits) = (layouts.len() > 1, Vec::new());
+        for arrays in profile.special.into_iter().flatten().filter(|_| is_merged) {
+            self.unit.assume(Assumption::MergesLayout { arrays });
+        }
         for (position, &layout) in layouts.iter().enumerate() {
             let test = match layout {
                 Layout::Special(class) => Some(self.has_class(array, class)),

@@ -54,18 +54,23 @@ impl Method {
         fits.then(|| unsafe { &*std::ptr::with_exposed_provenance(address) })
     }
 
-    /// Removes some classes of arrays from the method's profiles. Says whether it had any.
-    pub fn forget_layouts(&self, is_stale: impl Fn(LowAddress) -> bool) -> bool {
+    /// Removes some classes of arrays from the method's profiles. `is_stale` is also told if the site has seen references.
+    pub fn forget_layouts(&self, is_stale: impl Fn(LowAddress, bool) -> bool) {
         let instructions = self.body().and_then(|_| self.code()).into_iter().flat_map(|code| code.instructions());
-        let rows = instructions.filter_map(|(bci, _)| self.site::<ElementSite>(bci)).flat_map(|site| &site.classes);
-        let stale = rows.filter(|row| is_stale(LowAddress(row.load(Relaxed) & !ElementSite::FLAGS)));
-        stale.map(|row| row.fetch_and(ElementSite::FLAGS, Relaxed)).count() > 0
+        for ElementSite { classes } in instructions.filter_map(|(bci, _)| self.site(bci)) {
+            let has_references = classes[0].load(Relaxed) & ElementSite::FLAGS != 0;
+            for row in classes {
+                if is_stale(LowAddress(row.load(Relaxed) & !ElementSite::FLAGS), has_references) {
+                    row.fetch_and(ElementSite::FLAGS, Relaxed);
+                }
+            }
+        }
     }
 
     /// Removes unloaded classes from the method's profiles, which hold classes weakly.
     pub(super) fn forget_unloaded_in_profiles(&self, dead: &Dead) {
         let Some(code) = self.body().and_then(|_| self.code()) else { return };
-        self.forget_layouts(|class| dead.has_class_at(class));
+        self.forget_layouts(|class, _| dead.has_class_at(class));
         for (bci, _) in code.instructions() {
             let Some(profile) = self.type_profile(bci) else { continue };
             for (seen, count) in profile.classes.iter().zip(&profile.counts) {

@@ -6,7 +6,6 @@
 //! and charged too.
 //! The second bucket holds the conversions. When it overflows, `Object[]`s stop being flat for the class.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -62,12 +61,6 @@ struct Budget {
 /// By the address of the value class. An entry that outlives its class has soon leaked empty.
 #[derive(Default)]
 pub(super) struct Budgets(FxHashMap<LowAddress, Budget>);
-
-#[derive(Default)]
-pub(crate) struct PerThread {
-    runtime_accesses: Cell<u32>,
-    refills: Cell<u32>,
-}
 
 fn with_budget(class: &Class, charge: impl FnOnce(&mut Budget) -> bool) -> bool {
     let Budgets(budgets) = &mut *runtime().storage.budgets.lock();

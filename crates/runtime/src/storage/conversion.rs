@@ -5,7 +5,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use code::CompiledCode;
 use code::dependencies;
 use code::frames::{CompiledFrame, Frame};
 use metadata::{Class, Drawback};
@@ -46,7 +45,7 @@ pub(super) fn try_converting(thread: &mut Thread, array: &Object, drawback: Draw
     }
     if drawback != Drawback::Mixed {
         let reader = Frame::top(world.thread()).and_then(CompiledFrame::of).map(|frame| frame.code);
-        dependencies::forget_profiled_layout(&world, reader.as_slice(), layout);
+        dependencies::forget_profiled_layout(&world, layout, reader);
     }
     let has_origin_learned = origins::blame(world.thread(), array, drawback);
     if budget::charge_conversion(&class, drawback, start.elapsed(), has_origin_learned) {
@@ -93,6 +92,6 @@ fn give_up_generic_arrays(world: &StoppedWorld, class: &Class, drawback: Drawbac
         array.to_handle(world.thread()).inspect(|array| _ = convert(&mut unflattener, array, drawback));
     }
     if let Some(variant) = arrays.generic_variant_if_made() {
-        dependencies::forget_profiled_layout(world, &CompiledCode::all(world.thread()), variant.address());
+        dependencies::forget_profiled_layout(world, variant.address(), None);
     }
 }

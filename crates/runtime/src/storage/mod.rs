@@ -12,9 +12,11 @@ mod pressure;
 mod stress;
 mod unloading;
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use budget::{PerThread, charge_copying_out, sample_allocation, sample_runtime_access, sample_shared_store};
+pub(crate) use budget::{charge_copying_out, sample_allocation, sample_runtime_access, sample_shared_store};
+use code::dependencies;
 pub use conversion::make_room_for;
 use locks::{Mutex, rank};
 use metadata::{ArrayStorage, Class, Drawback, Flat, FlatArrays, known};
@@ -30,6 +32,8 @@ use crate::{collection, config};
 const LEAST_GENERIC_LENGTH: usize = 64;
 /// A flat array up to this size is made whatever the heap holds.
 const ALWAYS_FLAT_BYTES: usize = 64 << 10;
+/// When so many arrays of a class have got references for one drawback, compiled code gets a chance to forget flat ones.
+const COUNTS_TO_REPROFILE: [u32; 3] = [16, 256, 4096];
 
 #[derive(Default)]
 pub(crate) struct Storage {
@@ -37,6 +41,13 @@ pub(crate) struct Storage {
     budgets: Mutex<rank::Leaf, budget::Budgets>,
     pressure: pressure::Pressure,
     stress: stress::Events,
+}
+
+#[derive(Default)]
+pub(crate) struct PerThread {
+    runtime_accesses: Cell<u32>,
+    refills: Cell<u32>,
+    misses: models::Misses,
 }
 
 /// The shortest `Object[]` that may be flat, if any may.
@@ -84,7 +95,7 @@ pub(crate) fn new_array_preferring(thread: &mut Thread, class: &Class, length: u
 
 /// An `Object[]`, which is flat if its model or its origin says what it is going to hold.
 fn new_objects(thread: &mut Thread, class: &Class, length: usize) -> Result<Object> {
-    let model = Model::find(thread);
+    let model = Model::find(thread, length);
     if matches!(model, Some(Model::References)) {
         return Object::new_array(thread, class, length);
     }
@@ -111,7 +122,10 @@ fn unless(thread: &mut Thread, drawback: Option<Drawback>, class: &Class, length
     let drawback = (drawback.or_else(|| arrays_of(flat).given_up(class.is_generic_variant())))
         .or_else(|| (!has_room(thread, flat, length)).then_some(Drawback::TooLarge));
     let Some(drawback) = drawback else { return Object::new_array(thread, class, length) };
-    arrays_of(flat).unflattened(drawback).fetch_add(1, Relaxed);
+    let count = arrays_of(flat).unflattened(drawback).fetch_add(1, Relaxed);
+    if COUNTS_TO_REPROFILE.contains(&count) && !dependencies::merging_layout(thread, class.address()).is_empty() {
+        dependencies::forget_profiled_layout(&thread.stop_the_world(), class.address(), None);
+    }
     Object::new_array(thread, class.variant(ArrayStorage { flat: None, ..storage }), length)
 }
 

@@ -4,13 +4,15 @@
 //! A method that has one array and makes another mostly copies between them. That is how collections grow and how sorts
 //! get their scratch space, so no method needs to be known by name.
 
+use std::cell::Cell;
+
 use classfile::{BasicType, FieldType};
 use code::frames::{self, Activation, Frame, FrameKind};
 use metadata::Class;
 use mutator::{ClassMirror, Kept, Object, Thread};
 
 use super::origins::is_of_application;
-use crate::config;
+use crate::{config, state_of};
 
 /// Reflection makes an array two calls beneath the method that wants it.
 const MOST_METHODS: usize = 3;
@@ -18,6 +20,14 @@ const MOST_METHODS: usize = 3;
 const LEAST_LENGTH: usize = 16;
 /// A longer array that holds references has had its chance to be flat, or shares its values with some other structure.
 const MOST_SEARCHED_LENGTH: usize = 256;
+
+/// After so many searches in a row have found references, only one in so many is made for a short array.
+const PATIENCE: u32 = 16;
+const SITES: usize = 13;
+
+/// How many arrays have got references since one did not, by a hash of the return address.
+#[derive(Default)]
+pub(super) struct Misses([Cell<u32>; SITES]);
 
 pub(super) enum Model {
     /// It holds only values of this class.
@@ -30,8 +40,25 @@ fn is_of_objects(ty: FieldType) -> bool {
 }
 
 impl Model {
-    pub fn find(thread: &Thread) -> Option<Self> {
-        Self::of(thread, &Self::array(thread)?)
+    /// For a new array of this length.
+    pub fn find(thread: &Thread, length: usize) -> Option<Self> {
+        let site = Frame::top(thread).map_or(0, Frame::pc);
+        let misses = &state_of(thread).storage.misses.0[site % SITES];
+        let count = misses.get();
+        misses.set(count.wrapping_add(1));
+        // A short array loses little, and if its list grows, a later search makes up for it.
+        if length < MOST_SEARCHED_LENGTH
+            && count > PATIENCE
+            && !count.is_multiple_of(PATIENCE)
+            && !config().stresses_storage
+        {
+            return Some(Self::References);
+        }
+        let model = Self::array(thread).and_then(|array| Self::of(thread, &array));
+        if !matches!(model, Some(Self::References)) {
+            misses.set(0);
+        }
+        model
     }
 
     /// Whether the model is declared as this class, which could be flat, and holds references.
