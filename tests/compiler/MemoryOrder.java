@@ -8,7 +8,7 @@
 // graph opaqueMakeFinal: 1 Fence.Freeze on aarch64
 // graph opaqueMakeFlat: 1 Fence.Freeze on aarch64
 // graph <init>: 1 Fence.Freeze on aarch64
-// graph opaqueReadShared: 2 Fence.Acquire
+// graph opaqueReadShared: 2 Fence.Loads
 // graph opaqueWriteShared: 1 Fence.Release
 // graph opaqueWriteShared: 1 Atomic.CompareExchange
 
