@@ -79,7 +79,10 @@ impl Output {
     }
 
     fn write(&mut self, take: impl FnOnce() -> Vec<Buffer>) -> io::Result<()> {
-        self.chunk.as_mut().map_or(Ok(()), |chunk| chunk.write(&take(), now()))
+        let Some(chunk) = self.chunk.as_mut() else { return Ok(()) };
+        // The types come first, so that a disk which fills up leaves events that can be read.
+        let described = chunk.describe_types(&self.descriptor, now());
+        described.and(chunk.write(&take(), now()))
     }
 
     fn write_full_buffers(&mut self) {
