@@ -343,9 +343,10 @@ pub fn forget_ownership(stopped: &ThreadData, lost: Option<Raw>) {
         {
             let keeps =
                 |of_constant| frame.code.metadata.assumptions.contains(&Assumption::KeepsOwnership { of_constant });
-            let mut is_affected = keeps(true);
-            if keeps(false) {
-                frame.visit_roots(&mut |slot| is_affected |= lost.is_none_or(|lost| lost.address() == slot.get()));
+            // A frame that holds no object may still remember its thread's old owner id.
+            let mut is_affected = keeps(true) || keeps(false) && lost.is_none();
+            if let Some(lost) = lost.filter(|_| keeps(false)) {
+                frame.visit_roots(&mut |slot| is_affected |= lost.address() == slot.get());
             }
             if is_affected {
                 frame.patch();
