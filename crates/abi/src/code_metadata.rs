@@ -43,12 +43,14 @@ pub enum DeoptReason {
     Layout,
     /// An element was not of the value class whose flat arrays the instruction has seen.
     ElementClass,
-    /// A reference was not of the class of the scalarized value that it is merged with.
+    /// A reference was not of the class of the scalarized value or vector that it is merged with.
     MergedClass,
     /// An object with guarded flat slots was not owned by the thread.
     Ownership,
     /// A check that was hoisted out of the loop that starts here failed.
     LoopGuard,
+    /// A range check that also stood for those of later accesses failed.
+    WidenedCheck,
     /// An intrinsic met a case that it leaves to the library's code.
     Intrinsic,
     /// An exception reached a frame that has a handler or a lock but no landing pad.
@@ -88,29 +90,17 @@ pub enum Source {
     Root(LowAddress),
     /// An index into the state's virtual objects.
     Object(u32),
-    /// The reduction of the vector that starts at this slot. Its lanes are `long`s if wide, and else `int`s.
-    Reduced { slot: u32, by: Reduction, is_wide: bool },
+    /// The 32 bits from this byte on of the vector that starts at this slot, or only the lowest of them.
+    VectorPart { slot: u32, byte: u8, is_flag: bool },
 }
 
-/// How a vector's integer lanes are reduced to one number. Each operation is commutative, and has zero as its identity.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub enum Reduction {
-    Add,
-    Or,
-    Xor,
-}
-
-impl Reduction {
-    /// Reduces a vector's words, each of which is one wide lane or two narrow ones. For narrow lanes only the low half
-    /// of the result has meaning.
-    pub fn of(self, words: impl Iterator<Item = u64>, is_wide: bool) -> u64 {
-        let combine = |a: u64, b: u64| match self {
-            Reduction::Add => a.wrapping_add(b),
-            Reduction::Or => a | b,
-            Reduction::Xor => a ^ b,
-        };
-        words.map(|word| if is_wide { word } else { combine(word, word >> u32::BITS) }).fold(0, combine)
-    }
+/// The boxes that `valueOf` keeps for small numbers.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct BoxCache {
+    /// The root slot of their array.
+    pub array: LowAddress,
+    /// The number in the first.
+    pub least: i32,
 }
 
 impl Source {
@@ -161,6 +151,8 @@ pub struct Scope {
 pub struct VirtualObject {
     pub class: LowAddress,
     pub array_length: Option<u32>,
+    /// Present if the object is what `valueOf` gives for its only field.
+    pub cache: Option<BoxCache>,
     /// For a value, its [word](vmdata::value_word). The object is built only if the word says that there is no heap
     /// copy.
     pub word: Option<Source>,

@@ -148,3 +148,8 @@ fn install<T>(free: &Mutex<rank::CodeSpace, FreeRanges>, code: Unplaced<T>) -> (
     unsafe { os::code::write_code(base.as_ptr(), &bytes) };
     (addresses, place)
 }
+
+/// The bytes of the Vector API's largest shape: a register, or without vector instructions the least that programs expect.
+pub fn widest_vector() -> u32 {
+    if crate::generated().config.features.has_vectors() { abi::HOST.vector_bytes } else { 16 }
+}

@@ -22,7 +22,7 @@ use std::sync::OnceLock;
 pub use cache::{CompiledCode, Needs, capacity, used_bytes};
 pub use config::Config;
 pub use entry_words::EntryWords;
-pub use generated::{ALIGNMENT, GeneratedCode, linker_offsets};
+pub use generated::{ALIGNMENT, GeneratedCode, linker_offsets, widest_vector};
 pub use inline_caches::InlineCaches;
 use locks::{Mutex, rank};
 use metadata::{Method, SideTable};

@@ -2,6 +2,7 @@
 //!
 //! New nodes go at the end of the unit's current block, and are [folded](crate::fold) on the way.
 
+use crate::ir::Cond;
 use layout::MarkWord;
 
 use crate::environment::{Class, FieldInfo};
@@ -74,6 +75,20 @@ impl Unit<'_> {
 
     pub fn widen(&mut self, int: Value) -> Value {
         self.unary(UnaryOp::Convert, Type::I64, int)
+    }
+
+    /// An `int` widened, or a `long` as it is.
+    pub fn as_long(&mut self, integer: Value) -> Value {
+        if self.ty(integer) == Type::I32 { self.widen(integer) } else { integer }
+    }
+
+    /// As [`Self::binary`], but `Min` and `Max` are for integers too.
+    pub fn combine(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        match op {
+            BinaryOp::Min if self.ty(a).is_integer() => self.select(Test::new(Cond::Le, a, b), a, b),
+            BinaryOp::Max if self.ty(a).is_integer() => self.select(Test::new(Cond::Ge, a, b), a, b),
+            _ => self.binary(op, a, b),
+        }
     }
 
     pub fn compare(&mut self, test: Test) -> Value {

@@ -4,12 +4,14 @@
 //! slot that holds it. Within one compilation an object has only one such slot, so different slots mean different
 //! objects. Profiles keep changing, so the same question about one may get two answers.
 
+use crate::ir::BoxCache;
 use crate::ir::DeoptReason;
-pub use crate::ir::Need;
+pub use crate::ir::{Lane, Lanes, Need};
 use asm::CpuFeatures;
 use classfile::{BasicType, Code, MethodFlags};
 use layout::ObjectModel;
 use layout::flat::FlatLayout;
+use vmdata::RuntimeCall;
 use vmdata::site::CallKind;
 use vmdata::{LinkerOffsets, LowAddress, Shape};
 
@@ -72,6 +74,10 @@ pub trait Environment {
     fn class_of(&self, object: Root) -> Class;
     /// The current contents of a field, an element or an array's length. `None` if the object has none there.
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
+    /// The boxes that `valueOf` of this wrapper class keeps, once it has made them.
+    fn box_cache(&self, class: Class) -> Option<BoxCache>;
+    /// An exception of the class that this runtime call throws, for a handler that never looks at it.
+    fn unseen_exception(&self, throw: RuntimeCall) -> Option<Root>;
     /// The address of a [`vmdata::CopyCount`] for a value class. `frames` are instructions, from the inside out.
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
     /// The address of the intrinsic stub with this name, which is one of [`stubs`].
@@ -165,8 +171,19 @@ pub struct ClassInfo {
     /// For a value class, whether new arrays that are declared with it are still flat.
     pub has_flat_arrays: bool,
     pub wide: Option<WideInfo>,
+    pub vector: Option<VectorClass>,
     /// Asked only of a [family](WideInfo::family).
     pub has_short_instances: bool,
+}
+
+/// A concrete class of the Vector API: of vectors, of masks or of shuffles. An instance has its lanes in an array.
+#[derive(Clone, Copy, Debug)]
+pub struct VectorClass {
+    pub lanes: Lanes,
+    /// The array of a mask has a `boolean` for each lane.
+    pub is_mask: bool,
+    /// Of the field that has the array.
+    pub offset: u32,
 }
 
 /// Where the instances of a class have their wide flat fields, or if they are short the references that stand for those.

@@ -14,6 +14,7 @@ pub mod environment;
 mod filetests;
 mod fold;
 pub mod ir;
+mod lanewise;
 mod lattice;
 mod parser;
 mod passes;

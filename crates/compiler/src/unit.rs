@@ -71,7 +71,7 @@ impl<'e> Unit<'e> {
     }
 
     pub fn negated(&self, test: Test) -> Test {
-        Test { cond: test.cond.negated(self.ty(test.a)), ..test }
+        self.graph.negated(test)
     }
 
     pub fn int(&mut self, value: i32) -> Value {

@@ -47,7 +47,7 @@ pub fn generate(
     let body = |call| match call {
         // A native method's frame has nothing in registers, and returns as soon as it has the answer.
         RuntimeCall::CallNative => brief,
-        RuntimeCall::PollWithVectors | RuntimeCall::DeoptimizeOnReturn => whole,
+        RuntimeCall::PollWithVectors | RuntimeCall::Deoptimize | RuntimeCall::DeoptimizeOnReturn => whole,
         _ => saving,
     };
     let runtime: Vec<Label> =
@@ -104,9 +104,7 @@ fn runtime_stub_body(masm: &mut impl MacroAssembler, kept: Kept) -> Label {
                 place => masm.store_float(Double, place, register),
             }
         }
-        if kept == Kept::Vectors {
-            masm.end_vectors();
-        }
+        masm.end_vectors();
         for (&native, argument) in HOST.native_argument_gprs[1..].iter().zip(HOST.runtime_arguments) {
             masm.load(W64, native, saved(Location::Gpr(argument)));
         }

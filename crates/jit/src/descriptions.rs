@@ -14,7 +14,7 @@ use crate::heat::MethodState;
 use crate::{config, stubs};
 
 /// The boot loader's packages in which no code changes a final field, by reflection or otherwise.
-const TRUSTED_PACKAGES: [&str; 7] = [
+const TRUSTED_PACKAGES: [&str; 9] = [
     "java/lang",
     "java/lang/invoke",
     "sun/invoke",
@@ -22,6 +22,8 @@ const TRUSTED_PACKAGES: [&str; 7] = [
     "jdk/internal/foreign",
     "jdk/internal/foreign/layout",
     "jdk/internal/reflect",
+    "jdk/internal/vm/vector",
+    "jdk/incubator/vector",
 ];
 
 fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {
@@ -85,6 +87,7 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
             shift: class.head.wide_shift,
             short_start: class.head.short_start,
         }),
+        vector: crate::vector_classes::describe(class),
         has_short_instances: class.has_short_instances(),
     }
 }

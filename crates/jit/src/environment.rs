@@ -9,6 +9,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use abi::code_metadata::BoxCache;
 use abi::code_metadata::DeoptReason;
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction};
@@ -23,6 +24,7 @@ use metadata::{Class, ClassState, Field, Id, Method, known};
 use mutator::Object;
 use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
+use vmdata::RuntimeCall;
 use vmdata::site::{
     self, BranchSite, CallKind, CallSite, ConstantSite, ElementSite, FieldSite, NewSite, TypeCheckSite,
 };
@@ -349,6 +351,27 @@ impl Environment for VmEnvironment<'_> {
     fn read(&self, object: LowAddress, offset: u32, ty: BasicType) -> Option<Constant> {
         // SAFETY: see `new`.
         unsafe { self.constants.read(object, offset, ty) }
+    }
+
+    fn box_cache(&self, class: LowAddress) -> Option<BoxCache> {
+        let class = self.class_at(class);
+        let name = class.name().as_str()?;
+        let simple = name
+            .strip_prefix("java/lang/")
+            .filter(|simple| ["Short", "Character", "Integer", "Long"].contains(simple))?;
+        let holder = class
+            .loaded_class(format!("{name}${simple}Cache").as_str().into())
+            .filter(|holder| holder.is_initialized())?;
+        let field = holder.fields().iter().find(|field| field.name() == "cache")?;
+        let Constant::Object(array) = self.read(self.mirror(holder.address()), field.offset, BasicType::Reference)?
+        else {
+            return None;
+        };
+        Some(BoxCache { array, least: if simple == "Character" { 0 } else { i8::MIN.into() } })
+    }
+
+    fn unseen_exception(&self, throw: RuntimeCall) -> Option<LowAddress> {
+        self.object_in(runtime::exceptions::stand_in(throw)?)
     }
 
     fn heap_copy_counter(&self, class: LowAddress, frames: &[(LowAddress, u32)], need: Need) -> usize {

@@ -22,6 +22,7 @@ mod recycling;
 mod stress;
 mod stubs;
 mod tiering;
+mod vector_classes;
 
 use std::sync::OnceLock;
 use std::time::Duration;

@@ -12,10 +12,8 @@ use vmdata::{Counter, EntryKind, InlineCache, LowAddress, RuntimeCall, RuntimeFu
 
 use crate::deoptimization::packing;
 use crate::events::{self, Event};
-use crate::exceptions::{
-    ARITHMETIC, ARRAY_INDEX, ARRAY_STORE, CLASS_CAST, NULL_POINTER, Throwing, ThrowingForMonitors,
-};
-use crate::loading::access;
+use crate::exceptions::{FailedCheck, Throwing, ThrowingForMonitors};
+
 use crate::objects::{AnyLayout, profile};
 use crate::unwinding::reserve;
 use crate::{collection, continuations, debugging, deoptimization, monitors, natives, sites, storage, sync, unwinding};
@@ -192,20 +190,15 @@ fn failed_check(thread: &mut Thread, call: RuntimeCall, a: usize, b: usize) -> T
     // SAFETY: the calls below that take an object have it first, and a class second.
     let (object, wanted) =
         unsafe { (|thread: &Thread| Object::from_word(thread, a), |thread: &Thread| <&Class>::from_word(thread, b)) };
-    speculation::note_failed_check(thread);
     match call {
-        RuntimeCall::ThrowNullPointer => thread.throw_without_message(&NULL_POINTER),
-        RuntimeCall::ThrowDivisionByZero => thread.throw(&ARITHMETIC, "/ by zero"),
-        RuntimeCall::ThrowIndexOutOfBounds => {
-            thread.throw(&ARRAY_INDEX, format_args!("Index {} out of bounds for length {}", a as i32, b as i32))
-        }
+        RuntimeCall::ThrowNullPointer => FailedCheck::Null.throw(thread),
+        RuntimeCall::ThrowDivisionByZero => FailedCheck::Division.throw(thread),
+        RuntimeCall::ThrowIndexOutOfBounds => FailedCheck::Bounds { index: a as i32, length: b as i32 }.throw(thread),
         RuntimeCall::ThrowClassCast => {
             let (object, wanted) = (object(thread), wanted(thread));
-            let class = object.class();
-            let places = access::describe_places(thread, class, wanted);
-            thread.throw(&CLASS_CAST, format_args!("class {class} cannot be cast to class {wanted} ({places})"))
+            FailedCheck::Cast { actual: object.class(), wanted }.throw(thread)
         }
-        RuntimeCall::ThrowArrayStore => thread.throw(&ARRAY_STORE, object(thread).class()),
+        RuntimeCall::ThrowArrayStore => FailedCheck::ArrayStore(object(thread).class()).throw(thread),
         _ => unreachable!("{call:?} is not for a failed check"),
     }
 }

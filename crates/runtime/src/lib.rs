@@ -76,6 +76,7 @@ struct Runtime {
     virtual_threads: virtual_threads::VirtualThreads,
     initializations: loading::Initializations,
     last_resort_error: OnceLock<mutator::Root>,
+    stand_ins: exceptions::StandIns,
     natives: SideTable<Method, natives::Binding>,
     storage: storage::Storage,
     debuggees: debuggees::Debuggees,

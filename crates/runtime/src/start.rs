@@ -61,6 +61,7 @@ pub fn start(
         monitors: Default::default(),
         virtual_threads: VirtualThreads::new(&DefaultScheduler),
         initializations: Default::default(),
+        stand_ins: Default::default(),
         last_resort_error: Default::default(),
         natives: Default::default(),
         storage: Default::default(),

@@ -46,9 +46,9 @@ counters! {
     WorldStopped,
     /// A poll with vectors in registers has waited for a collection.
     CollectionWithVectors,
-    /// Deoptimization has reduced a vector's lanes to one number.
-    VectorReducedFromRegister,
-    VectorReducedFromStack,
+    /// Deoptimization has read a part of a vector.
+ VectorRebuiltFromRegister,
+ VectorRebuiltFromStack,
 }
 
 impl Counter {

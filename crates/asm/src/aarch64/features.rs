@@ -24,6 +24,20 @@ impl CpuFeatures {
         true
     }
 
+    pub fn converts_half_floats(self) -> bool {
+        true
+    }
+
+    /// Whether one instruction does `Long.compress`, and one `Long.expand`.
+    pub fn compresses_bits(self) -> bool {
+        false
+    }
+
+    /// Whether compiled code may have vectors.
+    pub fn has_vectors(self) -> bool {
+        true
+    }
+
     pub fn fuses_multiply_add(self) -> bool {
         true
     }

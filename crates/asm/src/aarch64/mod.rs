@@ -25,7 +25,7 @@ pub use float::{FloatBinary, FloatUnary};
 pub use immediates::{is_arithmetic_immediate, is_logical_immediate};
 pub use integer::{Alu, Choice, Shift, Unary};
 pub use memory::{Mode, Part};
-pub use vector::{Across, Half, Lanewise, LanewiseUnary, Permute};
+pub use vector::{Across, FloatComparison, Half, Lanewise, LanewiseUnary, Permute};
 
 use crate::{CodeBuffer, Width};
 

@@ -19,6 +19,10 @@ pub enum Lanewise {
     ShiftUnsigned = 0x6e20_4400,
     /// The sums of neighbouring lanes: those of the left vector, then those of the right.
     AddPairs = 0x4e20_bc00,
+    SaturatingAdd = 0x4e20_0c00,
+    SaturatingSub = 0x4e20_2c00,
+    SaturatingAddUnsigned = 0x6e20_0c00,
+    SaturatingSubUnsigned = 0x6e20_2c00,
     /// This and the next two have no 64-bit lanes.
     Mul = 0x4e20_9c00,
     Max = 0x4e20_6400,
@@ -30,6 +34,17 @@ pub enum Lanewise {
     Xor = 0x6e20_1c00,
     /// The bits of the left vector where the destination has ones, and of the right one elsewhere.
     Select = 0x6e60_1c00,
+    /// Copies the bits of the left vector into the destination where the right one has ones.
+    InsertIfSet = 0x6ea0_1c00,
+    InsertIfClear = 0x6ee0_1c00,
+}
+
+/// None holds for NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatComparison {
+    Equal = 0x4e20_e400,
+    GreaterOrEqual = 0x6e20_e400,
+    Greater = 0x6ea0_e400,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +110,8 @@ impl Assembler {
     pub fn lanewise(&mut self, op: Lanewise, lane: Width, dst: Fpr, left: Fpr, right: Fpr) {
         use Lanewise::*;
         assert!(lane != W64 || !matches!(op, Mul | Max | Min));
-        let size = if matches!(op, And | AndNot | Or | Xor | Select) { 0 } else { size(lane) };
+        let size =
+            if matches!(op, And | AndNot | Or | Xor | Select | InsertIfSet | InsertIfClear) { 0 } else { size(lane) };
         self.three_vectors(op as u32 | size, dst, left, right);
     }
 
@@ -141,6 +157,10 @@ impl Assembler {
         self.two_vectors(opcode | ftype(lane), dst, src);
     }
 
+    pub fn lanewise_fcmp(&mut self, by: FloatComparison, lane: Precision, dst: Fpr, left: Fpr, right: Fpr) {
+        self.three_vectors(by as u32 | ftype(lane), dst, left, right);
+    }
+
     /// `sum += left * right`, with one rounding.
     pub fn fmla(&mut self, lane: Precision, sum: Fpr, left: Fpr, right: Fpr) {
         self.three_vectors(0x4e20_cc00 | ftype(lane), sum, left, right);
@@ -166,6 +186,21 @@ impl Assembler {
     pub fn narrow(&mut self, half: Half, to: Width, dst: Fpr, src: Fpr) {
         assert!(to != W64);
         self.two_vectors(0x0e21_2800 | half as u32 | size(to), dst, src);
+    }
+
+    /// The same, but saturating, and into the low half.
+    pub fn sqxtn(&mut self, to: Width, dst: Fpr, src: Fpr) {
+        assert!(to != W64);
+        self.two_vectors(0x0e21_4800 | size(to), dst, src);
+    }
+
+    /// Makes floats of the half floats in the low half.
+    pub fn fcvtl_from_halves(&mut self, dst: Fpr, src: Fpr) {
+        self.two_vectors(0x0e21_7800, dst, src);
+    }
+
+    pub fn fcvtn_to_halves(&mut self, dst: Fpr, src: Fpr) {
+        self.two_vectors(0x0e21_6800, dst, src);
     }
 
     /// Makes doubles of the floats in one half.

@@ -12,6 +12,7 @@ pub struct CpuFeatures {
     pub avx: bool,
     pub avx2: bool,
     pub fma: bool,
+    pub f16c: bool,
 }
 
 impl CpuFeatures {
@@ -24,6 +25,7 @@ impl CpuFeatures {
         avx: true,
         avx2: true,
         fma: true,
+        f16c: true,
     };
 
     /// What the running CPU offers.
@@ -38,12 +40,27 @@ impl CpuFeatures {
             avx: is_x86_feature_detected!("avx"),
             avx2: is_x86_feature_detected!("avx2"),
             fma: is_x86_feature_detected!("fma"),
+            f16c: is_x86_feature_detected!("f16c"),
         }
     }
 
     /// Whether one instruction rounds a float to an integral one.
     pub fn rounds_floats(self) -> bool {
         self.sse4_1
+    }
+
+    pub fn converts_half_floats(self) -> bool {
+        self.f16c
+    }
+
+    /// Whether one instruction does `Long.compress`, and one `Long.expand`.
+    pub fn compresses_bits(self) -> bool {
+        self.bmi2
+    }
+
+    /// Whether compiled code may have vectors.
+    pub fn has_vectors(self) -> bool {
+        self.avx2
     }
 
     pub fn fuses_multiply_add(self) -> bool {

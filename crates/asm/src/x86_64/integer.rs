@@ -327,3 +327,20 @@ impl Assembler {
         self.emit_bytes(&[0xf3, 0xaa]);
     }
 }
+
+impl Assembler {
+    /// Packs the bits of `src` that `mask` selects.
+    pub fn pext(&mut self, width: Width, dst: Gpr, src: Gpr, mask: impl Into<Rm>) {
+        self.move_bits(Prefix::XF3, width, dst, src, mask.into());
+    }
+
+    /// Spreads the low bits of `src` over those of `mask`.
+    pub fn pdep(&mut self, width: Width, dst: Gpr, src: Gpr, mask: impl Into<Rm>) {
+        self.move_bits(Prefix::XF2, width, dst, src, mask.into());
+    }
+
+    fn move_bits(&mut self, prefix: Prefix, width: Width, dst: Gpr, src: Gpr, mask: Rm) {
+        debug_assert!(self.features.bmi2);
+        self.vex(Opcode::new(prefix, Map::X0F38, 0xf5).wide_if(width == Width::W64), false, dst.0, src.0, mask);
+    }
+}

@@ -4,6 +4,7 @@ mod control;
 mod encoding;
 mod features;
 mod integer;
+mod lanes;
 mod length;
 mod macros;
 mod vector;
@@ -15,6 +16,7 @@ pub use control::Cc;
 pub use encoding::Rm;
 pub use features::CpuFeatures;
 pub use integer::{Alu, BitTest, Shift, Unary};
+pub use lanes::{Comparison, Conversion};
 pub use length::memory_access_length;
 pub use vector::{Packed, Rounding, Scalar, VectorSize};
 

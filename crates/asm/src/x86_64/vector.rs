@@ -51,17 +51,35 @@ pub enum Packed {
     /// Alternates the elements of the low halves.
     InterleaveLow(Width),
     InterleaveHigh(Width),
-    /// Narrows 16-bit elements to unsigned bytes, saturating.
-    PackUnsignedBytes,
-    /// Needs SSE4.1, as do the rest.
-    MultiplyLow32,
-    /// Narrows 32-bit elements to unsigned 16-bit ones, saturating.
-    PackUnsignedWords,
-    Min32,
-    Max32,
+    /// Narrows elements of twice this width, saturating.
+    PackSigned(Width),
+    /// Of 8 or 16 bits.
+    Saturating {
+        subtracts: bool,
+        is_signed: bool,
+        width: Width,
+    },
+    /// In each 64 bits, the unsigned product of the low halves.
+    MultiplyHalves,
+    /// Of 16 or 32 bits. This and the rest need AVX2.
+    MultiplyLow(Width),
+    CompareGreater(Width),
+    /// Signed, and of up to 32 bits.
+    Min(Width),
+    Max(Width),
+    /// By the counts on the right, of 32 or 64 bits. The wider ones cannot be shifted with their sign.
+    ShiftEach(Shift, Width),
+    /// In each 128 bits, the bytes on the left that those on the right pick.
+    ShuffleBytes,
+    /// The 32-bit elements on the right that those on the left pick. For 256 bits only.
+    PermuteWords,
 }
 
-const fn integer_vector(byte: u8) -> Opcode {
+pub(super) const fn later_vector(byte: u8) -> Opcode {
+    Opcode::new(Prefix::X66, Map::X0F38, byte)
+}
+
+pub(super) const fn integer_vector(byte: u8) -> Opcode {
     Opcode::new(Prefix::X66, Map::X0F, byte)
 }
 
@@ -69,7 +87,7 @@ const fn scalar_opcode(precision: Precision, byte: u8) -> Opcode {
     Opcode::new(if matches!(precision, Precision::Single) { Prefix::XF3 } else { Prefix::XF2 }, Map::X0F, byte)
 }
 
-const fn packed_opcode(precision: Precision, byte: u8) -> Opcode {
+pub(super) const fn packed_opcode(precision: Precision, byte: u8) -> Opcode {
     Opcode::new(if matches!(precision, Precision::Single) { Prefix::None } else { Prefix::X66 }, Map::X0F, byte)
 }
 
@@ -87,11 +105,25 @@ impl Packed {
             Packed::CompareEqual(width) => integer_vector(0x74 + width as u8),
             Packed::InterleaveLow(width) => integer_vector([0x60, 0x61, 0x62, 0x6c][width as usize]),
             Packed::InterleaveHigh(width) => integer_vector([0x68, 0x69, 0x6a, 0x6d][width as usize]),
-            Packed::PackUnsignedBytes => integer_vector(0x67),
-            Packed::MultiplyLow32 => Opcode::new(Prefix::X66, Map::X0F38, 0x40),
-            Packed::PackUnsignedWords => Opcode::new(Prefix::X66, Map::X0F38, 0x2b),
-            Packed::Min32 => Opcode::new(Prefix::X66, Map::X0F38, 0x39),
-            Packed::Max32 => Opcode::new(Prefix::X66, Map::X0F38, 0x3d),
+            Packed::PackSigned(width) => integer_vector([0x63, 0x6b][width as usize]),
+            Packed::Saturating { subtracts, is_signed, width } => integer_vector(
+                [[0xdc, 0xd8], [0xec, 0xe8]][usize::from(is_signed)][usize::from(subtracts)] + width as u8,
+            ),
+            Packed::MultiplyHalves => integer_vector(0xf4),
+            Packed::MultiplyLow(Width::W16) => integer_vector(0xd5),
+            Packed::MultiplyLow(_) => later_vector(0x40),
+            Packed::CompareGreater(Width::W64) => later_vector(0x37),
+            Packed::CompareGreater(width) => integer_vector(0x64 + width as u8),
+            Packed::Min(Width::W16) => integer_vector(0xea),
+            Packed::Min(width) => later_vector(0x38 + width as u8 / 2),
+            Packed::Max(Width::W16) => integer_vector(0xee),
+            Packed::Max(width) => later_vector(0x3c + width as u8 / 2),
+            Packed::ShiftEach(Shift::Sar, _) => later_vector(0x46),
+            Packed::ShiftEach(op, width) => {
+                later_vector(if op == Shift::Shl { 0x47 } else { 0x45 }).wide_if(width == Width::W64)
+            }
+            Packed::ShuffleBytes => later_vector(0x00),
+            Packed::PermuteWords => later_vector(0x36),
         }
     }
 }
@@ -263,38 +295,6 @@ impl Assembler {
         debug_assert!(self.features.avx2);
         let opcode = Opcode::new(Prefix::X66, Map::X0F38, [0x78, 0x79, 0x58, 0x59][element as usize]);
         self.vex(opcode, size == V256, dst.0, 0, src.into());
-    }
-
-    /// Loads eight bytes or 16-bit elements, and extends each to 32 bits.
-    pub fn vpmov_to_32(&mut self, from: Width, signed: bool, dst: Fpr, src: Address) {
-        debug_assert!(self.features.avx2 && from < Width::W32);
-        let byte = if signed { 0x21 } else { 0x31 } + 2 * from as u8;
-        self.vex(Opcode::new(Prefix::X66, Map::X0F38, byte), true, dst.0, 0, src.into());
-    }
-
-    /// Shifts each 32-bit or 64-bit element of 256 bits. The wider ones cannot be shifted with their sign.
-    pub fn vpshift(&mut self, op: Shift, element: Width, dst: Fpr, src: Fpr, count: u8) {
-        debug_assert!(self.features.avx2 && element >= Width::W32);
-        let extension = match op {
-            Shift::Shr => 2,
-            Shift::Sar if element == Width::W32 => 4,
-            Shift::Shl => 6,
-            _ => panic!("vectors have no {op:?} of {element:?}"),
-        };
-        self.vex(integer_vector(0x70 + element as u8), true, extension, dst.0, src.into());
-        self.emit_u8(count);
-    }
-
-    /// Picks each 64-bit element of 256 bits by two bits of `order`.
-    pub fn vpermq(&mut self, dst: Fpr, src: Fpr, order: u8) {
-        debug_assert!(self.features.avx2);
-        self.vex(Opcode::new(Prefix::X66, Map::X0F3A, 0x00).wide_if(true), true, dst.0, 0, src.into());
-        self.emit_u8(order);
-    }
-
-    /// Converts eight `int`s to `float`s.
-    pub fn vcvtdq2ps(&mut self, dst: Fpr, src: Fpr) {
-        self.two_operands(Opcode::escaped(0x5b), V256, dst.0, src.into());
     }
 
     /// Copies the upper 128 bits of `src`.

@@ -9,13 +9,13 @@ use crate::environment::{
     CallSiteInfo, Class, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Method, MethodInfo, Mutability,
     Need, Root, Settings, TypeProfile, stubs,
 };
-use crate::ir::DeoptReason;
+use crate::ir::{BoxCache, DeoptReason};
 use abi::Target;
 use asm::CpuFeatures;
 use classfile::BasicType;
 use layout::{HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
 use rustc_hash::FxHashMap;
-use vmdata::LowAddress;
+use vmdata::{LowAddress, RuntimeCall};
 
 const MODEL: ObjectModel = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 3 });
 /// Where a class's display of supertypes starts.
@@ -236,6 +236,11 @@ impl Environment for Mock {
         self.symbols.intern(&format!("copies/{}/{need}{frames}", self.name(class))).get()
     }
 
+    /// An object named `@CLASS.cache` holds the boxes from -128 on.
+    fn box_cache(&self, class: Class) -> Option<BoxCache> {
+        self.symbols.find(&(self.name(class) + ".cache")).map(|array| BoxCache { array, least: -128 })
+    }
+
     fn intrinsic_stub(&self, name: &str) -> Option<usize> {
         self.symbols.find(name).map(LowAddress::get)
     }
@@ -247,7 +252,7 @@ impl Environment for Mock {
     }
 
     fn basic_array_class(&self, element: BasicType) -> Class {
-        panic!("only the parser asks for the class of {element:?} arrays")
+        panic!("the class of {element:?} arrays is not declared")
     }
 
     fn copy_of(&self, method: Method, _: u8) -> Method {
@@ -256,6 +261,10 @@ impl Environment for Mock {
 
     fn inline_cache(&self, method: Method) -> LowAddress {
         self.symbols.intern(&format!("cache/{}", self.name(method)))
+    }
+
+    fn unseen_exception(&self, _: RuntimeCall) -> Option<Root> {
+        None
     }
 
     fn unique_class(&self, _: Class) -> Option<Class> {

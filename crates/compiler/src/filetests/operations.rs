@@ -20,8 +20,8 @@ pub fn read_op(tokens: &mut Tokens, graph: &mut Graph, symbols: &Symbols) -> Par
         "Compare" => Op::Compare(after_dot(kind, variant)?),
         "Select" => Op::Select(after_dot(kind, variant)?),
         "Vector" => {
-            let lane = tokens.keyword()?;
-            Op::Vector(vector_op(variant, tokens)?.ok_or_else(unknown)?, lane)
+            let lanes = Lanes { lane: tokens.keyword()?, count: tokens.number()? };
+            Op::Vector(vector_op(variant, tokens)?.ok_or_else(unknown)?, lanes)
         }
         "Load" => Op::Load(access(tokens)?),
         "Store" => Op::Store(access(tokens)?),
@@ -86,29 +86,44 @@ fn high_op(name: &str, tokens: &mut Tokens, graph: &mut Graph, symbols: &Symbols
         "Removed" => HighOp::Removed,
         "Snapshot" => HighOp::Snapshot(layout(tokens, graph, symbols)?),
         "VirtualValue" => HighOp::VirtualValue(layout(tokens, graph, symbols)?),
-        "Reduced" => HighOp::Reduced(tokens.keyword()?),
+        "VectorPart" => HighOp::VectorPart { byte: tokens.number()?, is_flag: tokens.eat("flag") },
+        "Box" => HighOp::Box(symbols.read(tokens)?),
+        "Unbox" => HighOp::Unbox(symbols.read(tokens)?),
         _ => return Ok(None),
     }))
 }
 
 fn vector_op(name: &str, tokens: &mut Tokens) -> Parsed<Option<VectorOp>> {
-    let elements = |it: &mut Tokens| Parsed::Ok(vector::Elements { storage: it.keyword()?, offset: it.number()? });
     let row = |it: &mut Tokens| Parsed::Ok(Row { offset: it.number()?, distance: it.number()? });
     Ok(Some(match name {
         "Broadcast" => VectorOp::Broadcast,
         "First" => VectorOp::First,
-        "Load" => VectorOp::Load(elements(tokens)?),
-        "Store" => VectorOp::Store(elements(tokens)?),
+        "Extract" => VectorOp::Extract,
+        "Load" => VectorOp::Load(access(tokens)?),
+        "Store" => VectorOp::Store(access(tokens)?),
+        "LoadMasked" => VectorOp::LoadMasked(access(tokens)?),
+        "StoreMasked" => VectorOp::StoreMasked(access(tokens)?),
         "LoadRow" => VectorOp::LoadRow(row(tokens)?),
         "StoreRow" => VectorOp::StoreRow(row(tokens)?),
         "Shuffle" => VectorOp::Shuffle(tokens.list("[]", Tokens::number)?.try_into().or(Err("expected four words"))?),
-        "Integer" => VectorOp::Integer(tokens.keyword()?),
-        "Float" => VectorOp::Float(tokens.keyword()?),
+        "Slide" => VectorOp::Slide(tokens.number()?),
+        "Join" => VectorOp::Join,
+        "Permute" => VectorOp::Permute,
+        "Binary" => VectorOp::Binary(tokens.keyword()?),
+        "Saturating" => VectorOp::Saturating { op: tokens.keyword()?, is_signed: tokens.eat("signed") },
+        "MultiplyHalves" => VectorOp::MultiplyHalves,
         "Shift" => VectorOp::Shift(tokens.keyword()?, tokens.number()?),
-        "ToFloat" => VectorOp::ToFloat,
-        "Sqrt" => VectorOp::Sqrt,
-        "Reduce" => VectorOp::Reduce(tokens.keyword()?),
-        "End" => VectorOp::End,
+        "Unary" => VectorOp::Unary(tokens.keyword()?),
+        "Fma" => VectorOp::Fma,
+        "Compare" => VectorOp::Compare(tokens.keyword()?),
+        "Blend" => VectorOp::Blend,
+        "Signs" => VectorOp::Signs,
+        "Extend" => VectorOp::Extend { from: tokens.keyword()?, is_signed: tokens.eat("signed") },
+        "Narrow" => VectorOp::Narrow,
+        "Convert" => VectorOp::Convert(tokens.keyword()?),
+        "Truncate" => VectorOp::Truncate(tokens.keyword()?),
+        "FromHalves" => VectorOp::FromHalves,
+        "ToHalves" => VectorOp::ToHalves,
         _ => return Ok(None),
     }))
 }
@@ -143,6 +158,7 @@ fn layout(tokens: &mut Tokens, graph: &mut Graph, symbols: &Symbols) -> Parsed<L
     Ok(graph.layouts.push(ObjectLayout {
         class: symbols.read(tokens)?,
         array_length: tokens.after("length", Tokens::number)?,
+        cache: tokens.after("cache", |it| Ok(BoxCache { array: symbols.read(it)?, least: it.number()? }))?,
         fields: tokens.list("[]", |tokens| Ok((tokens.number()?, tokens.keyword()?)))?,
     }))
 }

@@ -1,6 +1,6 @@
 //! Splits a line of the text form into tokens, and reads the words that stand for numbers and enum variants.
 
-use crate::ir::{AtomicOp, BinaryOp, CallResult, Cond, DeoptReason, Fence, Reduction, Resume, Storage, Type, UnaryOp};
+use crate::ir::{AtomicOp, BinaryOp, CallResult, Cond, DeoptReason, Fence, Lane, Resume, Storage, Type, UnaryOp};
 use asm::Width;
 use classfile::BasicType;
 use std::fmt::Debug;
@@ -143,13 +143,12 @@ macro_rules! keywords {
     };
 }
 
-keywords!(AtomicOp, BinaryOp, CallResult, Cond, Fence, Type, UnaryOp by strum);
+keywords!(AtomicOp, BinaryOp, CallResult, Cond, Fence, Lane, Type, UnaryOp by strum);
 keywords!(BasicType = &BasicType::ALL);
 keywords!(EntryKind = &EntryKind::ALL);
 keywords!(RuntimeCall = RuntimeCall::ALL);
 keywords!(Storage: I8 U8 I16 U16 I32 U32 I64 F32 F64 Ref Root);
 keywords!(Resume: Execute Continue Entry Throw);
-keywords!(Reduction: Add Or Xor);
-keywords!(Width: W8 W16 W32 W64);
+
 keywords!(DeoptReason:
-    Unresolved Unreached Throws TypeProfile Layout ElementClass MergedClass Ownership LoopGuard Intrinsic Exception InlineCache Replaced Debugger);
+    Unresolved Unreached Throws TypeProfile Layout ElementClass MergedClass Ownership LoopGuard WidenedCheck Intrinsic Exception InlineCache Replaced Debugger);

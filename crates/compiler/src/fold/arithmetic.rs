@@ -37,7 +37,7 @@ impl Unit<'_> {
                 Convert if ty == Type::F64 => (bits as f64).to_bits() as i64,
                 Bitcast if ty == Type::Ref && bits != 0 => return None,
                 Convert | Bitcast => bits,
-                Abs | Sqrt | Floor | Ceil | Rint => return None,
+                Abs | Sqrt | Floor | Ceil | Rint | FromHalf | ToHalf => return None,
             };
             return Some(self.graph.constant(ty, result));
         }
@@ -147,6 +147,6 @@ fn evaluate(op: BinaryOp, width: i64, a: i64, b: i64) -> Option<i64> {
         BinaryOp::UShr => (unsigned(a) >> count) as i64,
         BinaryOp::RotateLeft if width == 32 => (a as i32).rotate_left(count).into(),
         BinaryOp::RotateLeft => a.rotate_left(count),
-        BinaryOp::Min | BinaryOp::Max => return None,
+        BinaryOp::Min | BinaryOp::Max | BinaryOp::Compress | BinaryOp::Expand => return None,
     })
 }

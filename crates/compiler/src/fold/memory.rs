@@ -1,5 +1,7 @@
 //! Folds constants into addresses, and loads of contents that are known: array lengths and the fields of values.
 
+use crate::environment::FieldInfo;
+use crate::ir::storage_of;
 use crate::ir::{Access, Alias, BinaryOp, HighOp, Op, Type, Value, Values};
 use crate::unit::Unit;
 use classfile::BasicType;
@@ -33,6 +35,9 @@ impl Unit<'_> {
                 self.cache.class(self.env.class_of(array)).element?;
                 self.env.read(array, access.offset as u32, BasicType::Int).map(|n| self.constant(Type::I32, n))
             }
+            (_, Op::High(HighOp::Box(class))) if self.reads_number(class, access, args) => {
+                Some(self.graph[base].args[0])
+            }
             // This load is dead code behind a cast that fails, since it reads a value as an identity object.
             (alias, Op::High(HighOp::MakeValue(_))) if alias != Alias::Immutable && !access.pinned => {
                 Some(self.zero(Type::of(access.storage)))
@@ -46,6 +51,15 @@ impl Unit<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a load from an instance of this class reads the number of a wrapper.
+    pub fn reads_number(&self, class: LowAddress, access: Access, args: &[Value]) -> bool {
+        let is_field =
+            |field: &FieldInfo| (field.offset as i32, storage_of(field.ty)) == (access.offset, access.storage);
+        self.cache.class(class).vector.is_none()
+            && self.graph.bits(args[1]) == Some(0)
+            && self.env.instance_fields(class).iter().any(is_field)
     }
 
     pub(super) fn known_value_field(&mut self, value: Value, class: LowAddress, index: usize) -> Option<Value> {

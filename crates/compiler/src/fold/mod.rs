@@ -65,6 +65,9 @@ impl Unit<'_> {
                 }
                 None => return None,
             },
+            HighOp::Unbox(class) if self.graph[args[0]].op == Op::High(HighOp::Box(class)) => {
+                self.graph[args[0]].args[0]
+            }
             HighOp::Mirror => self.object(self.env.mirror(self.class_at(args[0])?)),
             HighOp::IsSpecialArray if !self.lattice.may_be_special_array(self.graph.types[args[0]]) => self.int(0),
             HighOp::IsSpecialArray if self.graph.types[args[0]].exact => self.int(1),

@@ -25,6 +25,10 @@ pub enum BinaryOp {
     Shr,
     UShr,
     RotateLeft,
+    /// As `Long.compress`: the bits of `a` that the mask `b` selects, packed at the low end.
+    Compress,
+    /// As `Long.expand`, its inverse.
+    Expand,
     /// Floats only, as `Math.min`: NaN wins, and -0.0 is below 0.0.
     Min,
     /// Floats only, as `Math.max`.
@@ -69,6 +73,10 @@ pub enum UnaryOp {
     ExtendI16,
     /// From one of `I32`, `I64`, `F32` and `F64` to another, as Java's casts: `i2l`, `l2i`, `d2i`, `i2f`, `f2d`...
     Convert,
+    /// From the half float in the low bits of an `I32` to `F32`. A NaN becomes quiet.
+    FromHalf,
+    /// From `F32` to the bits of the nearest half float, sign-extended.
+    ToHalf,
     /// `I32` to `I64`, unsigned, or the marker of a flat value to its `Word`.
     ZeroExtend,
     /// The same bits as another type: between `I32` and `F32`, `I64` and `F64`, or `Ref` and `Word`.

@@ -1,6 +1,6 @@
 //! The conditions that comparisons, selects, guards and branches test.
 
-use super::{Type, Value};
+use super::{Graph, Op, Type, Value};
 
 /// A comparison of two values of one type. `Ref` and `Word` compare as 64-bit integers.
 ///
@@ -77,5 +77,17 @@ impl Test {
 
     pub fn swapped(self) -> Test {
         Test { cond: self.cond.swapped(), a: self.b, b: self.a }
+    }
+}
+
+impl Graph {
+    /// What a comparison, a guard or a branch tests.
+    pub fn test_of(&self, node: Value) -> Option<Test> {
+        let (Op::Compare(cond) | Op::Guard(cond, _) | Op::Branch(cond)) = self[node].op else { return None };
+        Some(Test::new(cond, self[node].args[0], self[node].args[1]))
+    }
+
+    pub fn negated(&self, test: Test) -> Test {
+        Test { cond: test.cond.negated(self[test.a].ty), ..test }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a frame state into metadata, once its values have locations.
 
-use super::{Graph, HighOp, Op, StateId, Type, Value};
+use super::{Graph, HighOp, Op, StateId, Value};
 use abi::code_metadata::{DeoptState, MetadataBuilder, Scope, ScopeId, Source, VirtualObject};
 use abi::{HOST, Location};
 use smallvec::SmallVec;
@@ -46,9 +46,8 @@ impl<'a, L: FnMut(Value) -> Location> StateEncoder<'a, L> {
         match self.graph[value].op {
             Op::Const(bits) => self.builder.constant(bits),
             Op::Object(root) => Source::Root(root),
-            Op::High(HighOp::Reduced(by)) => {
-                let slot = HOST.slot_of((self.locate)(self.graph[value].args[0]));
-                Source::Reduced { slot, by, is_wide: self.graph[value].ty == Type::I64 }
+            Op::High(HighOp::VectorPart { byte, is_flag }) => {
+                Source::VectorPart { slot: HOST.slot_of((self.locate)(self.graph[value].args[0])), byte, is_flag }
             }
             op if op.is_virtual() => {
                 let index = self.objects.iter().position(|&known| known == value).unwrap_or_else(|| {
@@ -74,6 +73,13 @@ impl<'a, L: FnMut(Value) -> Location> StateEncoder<'a, L> {
         let layout = &graph.layouts[layout];
         let fields = layout.fields.iter().zip(fields);
         let fields = fields.map(|(&(offset, storage), &value)| (offset, storage, self.source(value))).collect();
-        VirtualObject { class: layout.class, array_length: layout.array_length, word, lock_depth, fields }
+        VirtualObject {
+            class: layout.class,
+            array_length: layout.array_length,
+            cache: layout.cache,
+            word,
+            lock_depth,
+            fields,
+        }
     }
 }

@@ -30,7 +30,7 @@ mod types;
 pub mod vector;
 pub mod verify;
 
-pub use abi::code_metadata::{DeoptReason, Reduction, Resume, Storage};
+pub use abi::code_metadata::{BoxCache, DeoptReason, Resume, Storage};
 pub use arithmetic::{BinaryOp, UnaryOp};
 pub use condition::{Cond, Test};
 pub use encode::StateEncoder;
@@ -42,4 +42,4 @@ pub use proofs::{Proofs, Tests};
 pub use range::Range;
 pub use state::{FrameState, LayoutId, ObjectLayout, StateId};
 pub use types::{RefType, Type, storage_of};
-pub use vector::VectorOp;
+pub use vector::{Lane, Lanes, VectorOp};

@@ -4,7 +4,7 @@
 //! sub-operation, that follows after a dot, as in `Binary.Add`.
 
 use super::{Access, Alias, AtomicOp, BinaryOp, Cond, DeoptReason, Fence, HighOp, Op, Storage, UnaryOp, VectorOp};
-use asm::Width;
+use super::{Lane, Lanes};
 use strum::{VariantArray, VariantNames};
 use vmdata::{LowAddress, RuntimeCall};
 
@@ -28,7 +28,7 @@ impl Op {
     pub fn final_names() -> Vec<String> {
         let in_no_block = [Op::Const(0), Op::Object(LowAddress::NULL), Op::Param, Op::High(HighOp::Checkpoint)];
         let kinds = Op::VARIANTS.iter().filter(|kind| !in_no_block.map(<&str>::from).contains(kind));
-        let vector: &str = Op::Vector(VectorOp::End, Width::W32).into();
+        let vector: &str = Op::Vector(VectorOp::First, Lanes { lane: Lane::I64, count: 1 }).into();
         let vectors = VectorOp::VARIANTS.iter().map(|op| format!("{vector}.{op}"));
 
         // A name does not depend on the access or the reason.

@@ -3,9 +3,9 @@
 //! The upper half of a register that holds an `I32` or `F32` has no meaning to any operation. `boolean`, `byte`,
 //! `char` and `short` values are `I32`s that are already extended.
 
+use super::Lanes;
 use super::{Access, Alias, AtomicOp, BinaryOp, CallId, Cond, Fence, LayoutId, SwitchId, UnaryOp, VectorOp};
-use abi::code_metadata::{DeoptReason, Reduction};
-use asm::Width;
+use abi::code_metadata::DeoptReason;
 use classfile::BasicType;
 use layout::flat::FlatElements;
 use vmdata::{LowAddress, RuntimeCall};
@@ -39,8 +39,7 @@ pub enum Op {
     Compare(Cond),
     /// `(a, b, x, y)`: `x` if the condition holds between `a` and `b`, else `y`. Neither pair is of floats.
     Select(Cond),
-    /// On lanes of this width.
-    Vector(VectorOp, Width),
+    Vector(VectorOp, Lanes),
 
     /// `(base, index)`. `Ref` storage decodes a narrow reference.
     Load(Access),
@@ -163,9 +162,13 @@ pub enum HighOp {
     Snapshot(LayoutId),
     /// `(word, fields...)`: a value in frame states. Lies in no block.
     VirtualValue(LayoutId),
-    /// `(vector)`: stands in frame states for the reduction of the vector's lanes, which are of the node's type. Lies
-    /// in no block.
-    Reduced(Reduction),
+    /// `(vector)`: stands in frame states for the `I32` that starts at this byte, or for its lowest bit. Lies in no block.
+    VectorPart { byte: u8, is_flag: bool },
+    /// `(payload)`: the object of this class for a number, as `valueOf` gives it, or for a
+    /// vector. Its state serves an allocation in its place.
+    Box(LowAddress),
+    /// `(object)`, of this class of the Vector API and not null: its vector.
+    Unbox(LowAddress),
 }
 
 impl Op {
@@ -175,7 +178,10 @@ impl Op {
 
     /// Whether the node describes an object or a number to frame states, and has no location.
     pub fn is_virtual(self) -> bool {
-        matches!(self, Op::High(HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_) | HighOp::Reduced(_)))
+        matches!(
+            self,
+            Op::High(HighOp::Removed | HighOp::Snapshot(_) | HighOp::VirtualValue(_) | HighOp::VectorPart { .. })
+        )
     }
 
     pub fn is_terminator(self) -> bool {
@@ -190,8 +196,9 @@ impl Op {
             Unary(_) | Binary(_) | Fma | Compare(_) | Select(_) | LoadClass | Thread => true,
             IsSubtype { .. } | LookupSelector { .. } => true,
             Load(access) => matches!(access.alias, Alias::Immutable | Alias::Length),
+            Vector(op, _) => op.access().is_none_or(|access| access.alias == Alias::Immutable),
             CallLeaf { pure, .. } => pure,
-            High(high) => !matches!(high, HighOp::Checkpoint | HighOp::Seal(_)),
+            High(high) => !matches!(high, HighOp::Checkpoint | HighOp::Seal(_) | HighOp::Box(_)),
             _ => false,
         }
     }
@@ -200,19 +207,22 @@ impl Op {
     pub fn is_removable(self) -> bool {
         match self {
             Op::Load(access) => access.alias != Alias::Any,
-            Op::Vector(op, _) => !op.is_store() && op != VectorOp::End,
-            Op::Param | Op::Result(_) | Op::RawAddress | Op::Allocate { .. } | Op::High(HighOp::Seal(_)) => true,
+            Op::Vector(op, _) => !op.is_store(),
+            Op::Param
+            | Op::Result(_)
+            | Op::RawAddress
+            | Op::Allocate { .. }
+            | Op::High(HighOp::Seal(_) | HighOp::Box(_)) => true,
             _ => self.is_pure(),
         }
     }
 
-    /// Whether vector registers survive the node, and any safepoint in it. Of the calls into the runtime, only a poll
-    /// saves them whole.
+    /// Whether vector registers survive the node, and any safepoint in it. Of the calls into the runtime, only polls and
+    /// deoptimizations save them whole.
     pub fn keeps_vectors(self) -> bool {
         use Op::*;
-        let leaves =
-            matches!(self, CallLeaf { .. } | IsSubtype { .. } | LookupSelector { .. } | Guard(..) | Deoptimize(_));
-        self == Poll || !(self.is_safepoint() || leaves || matches!(self, Vector(VectorOp::End, _)))
+        self == Poll
+            || !(self.is_safepoint() || matches!(self, CallLeaf { .. } | IsSubtype { .. } | LookupSelector { .. }))
     }
 
     /// Whether the collector may run while the node does, and the code then goes on.

@@ -5,7 +5,7 @@
 //! printed.
 
 use super::cfg::Cfg;
-use super::vector::{self, Row};
+use super::vector::{Lanes, Row};
 use super::{
     Access, Alias, Block, CallInfo, Elements, FrameState, Graph, HighOp, LayoutId, Need, Node, ObjectLayout, Op, Range,
     RefType, StateId, Type, Value, VectorOp,
@@ -184,7 +184,7 @@ impl Printer<'_> {
     fn attributes(&self, op: Op) -> String {
         match op {
             Op::Load(access) | Op::Store(access) | Op::InitRef(access) | Op::Atomic(_, access) => describe(access),
-            Op::Vector(op, lane) => format!(" {lane:?}{}", vector_attributes(op)),
+            Op::Vector(op, Lanes { lane, count }) => format!(" {lane:?} {count}{}", vector_attributes(op)),
             Op::IsSubtype { selector } | Op::LookupSelector { selector } => format!(" {selector}"),
             Op::Allocate { class, size, is_value } => {
                 format!(" {} {size}{}", self.address(class), only_if(is_value, " value"))
@@ -221,16 +221,18 @@ impl Printer<'_> {
             IsSubclass(class) | Cast(class) | Seal(class) | MakeValue(class) => format!(" {}", self.address(class)),
             ValueField { class, index } => format!(" {} {index}", self.address(class)),
             Snapshot(layout) | VirtualValue(layout) => self.layout(layout),
-            Reduced(by) => format!(" {by:?}"),
+            VectorPart { byte, is_flag } => format!(" {byte}{}", only_if(is_flag, " flag")),
+            Box(class) | Unbox(class) => format!(" {}", self.address(class)),
             Checkpoint | Mirror | IsSpecialArray | SameValue | ValueWord | Removed => String::new(),
         }
     }
 
     fn layout(&self, layout: LayoutId) -> String {
-        let ObjectLayout { class, array_length, fields } = &self.graph.layouts[layout];
+        let ObjectLayout { class, array_length, cache, fields } = &self.graph.layouts[layout];
         let length = array_length.map(|length| format!(" length {length}")).unwrap_or_default();
         let fields = list(fields, |(offset, storage)| format!("{offset:+} {storage:?}"));
-        format!(" {}{length} [{fields}]", self.address(*class))
+        let cache = cache.map(|it| format!(" cache {} {}", self.address(it.array), it.least)).unwrap_or_default();
+        format!(" {}{length}{cache} [{fields}]", self.address(*class))
     }
 
     fn call(&self, CallInfo { shape, entry, result, is_cached }: &CallInfo) -> String {
@@ -302,14 +304,18 @@ fn describe(Access { storage, scale, offset, alias, pinned }: Access) -> String 
 fn vector_attributes(op: VectorOp) -> String {
     use VectorOp::*;
     match op {
-        Load(vector::Elements { storage, offset }) | Store(vector::Elements { storage, offset }) => {
-            format!(" {storage:?} {offset:+}")
-        }
+        Load(access) | Store(access) | LoadMasked(access) | StoreMasked(access) => describe(access),
         LoadRow(Row { offset, distance }) | StoreRow(Row { offset, distance }) => format!(" {offset:+} {distance}"),
         Shuffle(words) => format!(" {words:?}"),
-        Integer(op) | Float(op) => format!(" {op:?}"),
+        Slide(byte) => format!(" {byte}"),
+        Binary(op) => format!(" {op:?}"),
+        Unary(op) => format!(" {op:?}"),
+        Compare(cond) => format!(" {cond:?}"),
+        Saturating { op, is_signed } => format!(" {op:?}{}", only_if(is_signed, " signed")),
+        Extend { from, is_signed } => format!(" {from:?}{}", only_if(is_signed, " signed")),
+        Convert(from) | Truncate(from) => format!(" {from:?}"),
         Shift(op, count) => format!(" {op:?} {count}"),
-        Reduce(by) => format!(" {by:?}"),
-        Broadcast | First | ToFloat | Sqrt | End => String::new(),
+        Broadcast | First | Extract | Join | Permute | MultiplyHalves | Fma | Blend | Signs | Narrow => String::new(),
+        FromHalves | ToHalves => String::new(),
     }
 }

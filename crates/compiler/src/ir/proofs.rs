@@ -58,7 +58,13 @@ impl Op {
     /// Whether the node only reads, through an operand that must be a valid object or address.
     pub fn dereferences(self) -> bool {
         use Op::*;
-        matches!(self, Load(_) | LoadClass | IsSubtype { .. } | LookupSelector { .. } | CallLeaf { pure: true, .. })
+        match self {
+            Vector(op, _) => op.access().is_some() && self.is_pure(),
+            _ => matches!(
+                self,
+                Load(_) | LoadClass | IsSubtype { .. } | LookupSelector { .. } | CallLeaf { pure: true, .. }
+            ),
+        }
     }
 }
 

@@ -129,7 +129,7 @@ impl Graph {
             (Op::Load(access), _) if access.alias == Alias::Length => Range::new(0, all.max),
             (Op::Load(access), _) => Range::of_storage(access.storage),
             (Op::Unary(UnaryOp::ExtendI8), _) => Range::of_storage(Storage::I8),
-            (Op::Unary(UnaryOp::ExtendI16), _) => Range::of_storage(Storage::I16),
+            (Op::Unary(UnaryOp::ExtendI16 | UnaryOp::ToHalf), _) => Range::of_storage(Storage::I16),
             (Op::Unary(UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::BitCount), _) => Range::new(0, 64),
             (Op::Binary(BinaryOp::And), Some(mask)) if mask >= 0 => Range::new(0, mask),
             (Op::Binary(BinaryOp::UShr), Some(count)) if count > 0 => Range::new(0, all.max >> (count - 1)),

@@ -3,6 +3,7 @@
 //! A state describes one frame, and its parent the frame that inlined it. States are shared, so a pass that changes
 //! one for a single node copies it first.
 
+use super::BoxCache;
 use super::{Graph, Resume, Storage, Value};
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
@@ -48,6 +49,8 @@ impl FrameState {
 pub struct ObjectLayout {
     pub class: LowAddress,
     pub array_length: Option<u32>,
+    /// For the box of a number: the library's array of small ones, one of which may be the object.
+    pub cache: Option<BoxCache>,
     pub fields: Vec<(i32, Storage)>,
 }
 

@@ -1,5 +1,6 @@
 //! Checks a graph's structure, types and dominance, and that no node has moved above a test that it relies on.
 
+use super::HighOp;
 use super::cfg::Cfg;
 use super::{Block, Graph, Op, Type, Value, VectorOp};
 use cranelift_entity::SecondaryMap;
@@ -99,18 +100,16 @@ fn is_well_typed(graph: &Graph, value: Value) -> bool {
         Op::Fma => args == [node.ty; 3],
         Op::Compare(_) | Op::Guard(..) | Op::Branch(_) => is_pair() && args.len() == 2,
         Op::Select(_) => is_pair() && args[2..] == [node.ty; 2],
-        Op::Vector(op, _) => match op {
-            VectorOp::Broadcast => matches!((&args[..], node.ty), ([I32 | I64 | F32 | F64], Vector)),
-            VectorOp::First => matches!((&args[..], node.ty), ([I32 | I64], Vector)),
-            VectorOp::Load(_) | VectorOp::LoadRow(_) => args == [I64, I64] && node.ty == Vector,
-            VectorOp::Store(_) | VectorOp::StoreRow(_) => args == [I64, I64, Vector],
-            VectorOp::Shuffle(_) | VectorOp::Integer(_) | VectorOp::Float(_) => {
-                args == [Vector; 2] && node.ty == Vector
-            }
-            VectorOp::Shift(..) | VectorOp::ToFloat | VectorOp::Sqrt => args == [Vector] && node.ty == Vector,
-            VectorOp::Reduce(_) => args == [Vector] && node.ty.is_integer(),
-            VectorOp::End => args.is_empty(),
-        },
+        Op::Vector(op, lanes) => {
+            let (scalars, vectors) = args.split_at(args.len().saturating_sub(op.vector_arguments()));
+            let scalars_fit = match op {
+                VectorOp::Broadcast => scalars == [lanes.lane.ty()],
+                VectorOp::First => scalars == [I64],
+                _ if op.access().is_some() => scalars.len() == 2 && is_address(),
+                _ => scalars.is_empty(),
+            };
+            scalars_fit && vectors == vec![Vector; op.vector_arguments()] && node.ty == op.result(lanes)
+        }
         Op::Load(access) => is_address() && node.ty == Type::of(access.storage),
         Op::Store(access) | Op::InitRef(access) => is_address() && args[2..] == [Type::of(access.storage)],
         Op::Atomic(_, access) => is_address() && args[2..].iter().all(|&ty| ty == Type::of(access.storage)),
@@ -124,7 +123,7 @@ fn is_well_typed(graph: &Graph, value: Value) -> bool {
         }
         _ => true,
     };
-    let may_take_vectors = matches!(node.op, Op::Vector(..) | Op::Jump);
+    let may_take_vectors = matches!(node.op, Op::Vector(..) | Op::Jump | Op::High(HighOp::Box(_)));
     operands_fit
         && (may_take_vectors || !args.contains(&Vector))
         && !args.contains(&Void)

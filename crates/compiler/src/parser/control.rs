@@ -164,7 +164,9 @@ impl Parser<'_, '_> {
         self.checkpoint(state);
         let dominator = if flow.is_irreducible { self.scope.first_block } else { self.unit.block };
         let block = self.new_block(dominator, self.unit.frequency() * head.trips);
-        let (mut slots, mut args) = (Vec::new(), Vec::new());
+        let (mut slots, mut args, mut vectors) = (Vec::new(), Vec::new(), Vec::new());
+        let may_expect =
+            !flow.is_irreducible && !self.unit.env.has_failed(self.scope.method, bci, DeoptReason::MergedClass);
         for slot in 0..self.scope.frame.top {
             let value = self.scope.frame.slots[slot].filter(|_| self.scope.is_live(bci, slot));
             let varies = flow.is_irreducible || head.is_assigned.get(slot).is_none_or(|&is_assigned| is_assigned);
@@ -172,12 +174,21 @@ impl Parser<'_, '_> {
             if let Some(value) = value.filter(|_| varies) {
                 slots.push(slot);
                 args.push(self.with_value_class(value));
-                self.scope.frame.slots[slot] = Some(self.unit.graph.add_param(block, self.unit.ty(value)));
+                let (param, known) = (self.unit.graph.add_param(block, self.unit.ty(value)), self.type_of(value));
+                self.scope.frame.slots[slot] = Some(param);
+                // The calls on a vector are inlined only if its class is known, and so before the back edge is parsed.
+                if let Some(class) = known
+                    .exact_class()
+                    .filter(|&class| may_expect && known.non_null && self.unit.cache.class(class).vector.is_some())
+                {
+                    self.unit.graph.types[param] = known;
+                    vectors.push((slot, class));
+                }
             }
         }
         self.unit.graph.terminate(self.unit.block, Op::Jump, &args, &[block]);
         self.unit.block = block;
-        self.scope.open_loops.insert(index, OpenLoop { block, slots });
+        self.scope.open_loops.insert(index, OpenLoop { block, slots, vectors });
     }
 
     /// Ends the path with a jump to `bci`.
@@ -192,12 +203,19 @@ impl Parser<'_, '_> {
             queue.entry((rank, index)).or_default().push(Edge { from: self.unit.block, frame: scope.frame.clone() });
             return Err(Stop::PathEnded);
         };
-        let (head, graph) = (open.block, &self.unit.graph);
+        let (head, vectors, graph) = (open.block, open.vectors.clone(), &self.unit.graph);
         let arg =
             |(&slot, &param): (&usize, &Value)| scope.frame.slots[slot].filter(|&v| graph[v].ty == graph[param].ty);
         let args: Option<Vec<Value>> = open.slots.iter().zip(&graph[head].params).map(arg).collect();
         let args = args.ok_or(Stop::Bailout(Bailout::InconsistentTypes))?;
         let state = self.state_at(bci, Resume::Execute);
+        for (slot, class) in vectors {
+            let vector = self.slot(slot, classfile::BasicType::Reference)?;
+            let is_present = self.non_null(vector);
+            self.guard_with(is_present, DeoptReason::MergedClass, state)?;
+            let has_class = self.has_class(vector, class);
+            self.guard_with(has_class, DeoptReason::MergedClass, state)?;
+        }
         self.count_trip(state)?;
         self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
         self.checkpoint(state);

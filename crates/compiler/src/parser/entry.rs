@@ -31,6 +31,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         is_osr: request.osr_entry.is_some(),
         countdown: request.countdown,
         may_move_allocations: false,
+        has_boxes: false,
         checks: Tests::new(),
     };
     let parsed = match &request.osr_entry {
@@ -155,13 +156,15 @@ impl Parser<'_, '_> {
             .or_else(|| flow.liveness.is_live(entry.bci, local.into()).then(for_debugger)?)
     }
 
-    /// An OSR entry has no declared types, so it speculates on the classes of the values and arrays in the
+    /// An OSR entry has no declared types, so it speculates on the classes of the values, vectors and arrays in the
     /// interpreter's frame.
     fn expect_classes(&mut self, entry: &OsrEntry) -> Step {
         for &(local, class) in &entry.classes {
             let Some(object) = self.scope.frame.slots[usize::from(local)] else { continue };
             let info = self.unit.cache.class(class);
-            if self.unit.ty(object) == Type::Ref && (info.value_fields.is_some() || info.element.is_some()) {
+            if self.unit.ty(object) == Type::Ref
+                && (info.value_fields.is_some() || info.element.is_some() || info.vector.is_some())
+            {
                 let test = self.non_null(object);
                 self.guard(test, DeoptReason::TypeProfile)?;
                 let test = self.has_class(object, class);

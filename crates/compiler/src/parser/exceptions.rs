@@ -3,7 +3,7 @@
 use super::flow::may_reach_handler;
 use super::{Edge, Parser, Step, Stop};
 use crate::builder::RARE;
-use crate::environment::Hints;
+use crate::environment::{Class, Hints};
 use crate::ir::{Block, Cond, DeoptReason, Op, RefType, Resume, Type, Value};
 use classfile::bytecode::decode;
 use vmdata::RuntimeCall;
@@ -42,11 +42,37 @@ impl Parser<'_, '_> {
             self.unit.effect(Op::Unreachable, Type::Void, &[], None);
             return Ok(());
         }
+        if let Some(stand_in) = self.unit.env.unseen_exception(throw)
+            && self.is_dropped(self.unit.env.class_of(stand_in))
+        {
+            let exception = self.unit.object(stand_in);
+            return self.throw_from(&[(self.unit.block, exception)]);
+        }
         let (args, state) = ([&[self.unit.int(throw as i32)], args].concat(), self.state_before());
         let exception = self.unit.effect(Op::CallRuntime(RuntimeCall::MakeException), Type::Ref, &args, Some(state));
         self.unit.graph.types[exception] =
             RefType { class: Some(self.unit.settings.throwable_class), ..RefType::NON_NULL };
         self.throw_from(&[(self.unit.block, exception)])
+    }
+
+    /// Whether an exception of this class, thrown here, goes to a handler in this compilation that never looks at it.
+    fn is_dropped(&self, class: Class) -> bool {
+        for scope in [&self.scope].into_iter().chain(self.callers.iter().rev()) {
+            for handler in scope.flow.catches(scope.bci) {
+                let caught = match handler.catch_type {
+                    0 => Some(self.unit.settings.throwable_class),
+                    index => self.unit.env.catch_class(scope.method, index),
+                };
+                match caught {
+                    Some(caught) if self.unit.env.is_subtype(class, caught) => {
+                        return scope.flow.drops_operand(handler.handler.into());
+                    }
+                    Some(_) => {}
+                    None => return false,
+                }
+            }
+        }
+        false
     }
 
     /// `athrow`.

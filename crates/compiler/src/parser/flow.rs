@@ -65,6 +65,15 @@ impl Flow {
         &self.blocks[self.blocks.index_of(bci)].catches
     }
 
+    /// Whether the instruction at `bci` takes a reference off the operand stack for good.
+    pub fn drops_operand(&self, bci: u32) -> bool {
+        match bytecode::decode(self.code.bytecode, bci) {
+            Ok((Instruction::Stack(op), _)) => op.effect() == (1, &[]),
+            Ok((Instruction::Store { local, .. }, next)) => !self.liveness.is_live(next, local.into()),
+            _ => false,
+        }
+    }
+
     fn find_loops(&mut self, env: &dyn Environment, method: Method, successors: &[Vec<usize>]) {
         let mut predecessors = vec![Vec::new(); successors.len()];
         for (from, targets) in successors.iter().enumerate().filter(|&(from, _)| self.rank[from] != u32::MAX) {

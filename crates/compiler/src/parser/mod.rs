@@ -23,6 +23,7 @@ mod memory;
 mod wide_fields;
 
 use crate::Bailout;
+use crate::environment::Class;
 use crate::environment::{Hints, Method, MethodInfo};
 use crate::ir::{
     BinaryOp, Block, DeoptReason, FrameState, HighOp, Op, RefType, Resume, StateId, Test, Tests, Type, Value,
@@ -67,6 +68,8 @@ struct OpenLoop {
     block: Block,
     /// The slot of each parameter.
     slots: Vec<usize>,
+    /// The parameters that are taken to keep their class of the Vector API, by slot.
+    vectors: Vec<(usize, Class)>,
 }
 
 /// One method being parsed: the root, or one that is being inlined.
@@ -111,6 +114,8 @@ struct Parser<'u, 'e> {
     /// Whether this is tier 2 and an identity object has been allocated so far. Partial escape analysis may move it to
     /// a later checkpoint.
     may_move_allocations: bool,
+    /// Whether there is a `Box` so far, which a parameter may stand for too.
+    has_boxes: bool,
     /// The tests that the current instruction has made so far.
     checks: Tests,
 }
@@ -231,6 +236,7 @@ impl Parser<'_, '_> {
         let may_be_virtual = |&value: &Value| {
             let node = &self.unit.graph[value];
             self.may_move_allocations && node.op.is_allocation()
+                || self.has_boxes && node.ty == Type::Ref && matches!(node.op, Op::High(HighOp::Box(_)) | Op::Param)
                 || node.ty == Type::Ref && !node.op.is_constant() && self.unit.lattice.may_be_value(self.type_of(value))
         };
         if values.iter().any(may_be_virtual) {
@@ -241,7 +247,7 @@ impl Parser<'_, '_> {
 
     /// Whether a pass may have to allocate on an edge into a merge.
     fn merges_need_checkpoints(&self) -> bool {
-        self.unit.settings.has_values || self.may_move_allocations
+        self.unit.settings.has_values || self.may_move_allocations || self.has_boxes
     }
 
     fn has_failed(&self, reason: DeoptReason) -> bool {

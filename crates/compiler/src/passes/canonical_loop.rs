@@ -34,6 +34,21 @@ impl<'a> CanonicalLoop<'a> {
         !self.variant.contains(&value)
     }
 
+    pub fn contains(&self, block: Block) -> bool {
+        self.body.blocks.binary_search_by_key(&self.cfg.position(block), |&own| self.cfg.position(own)).is_ok()
+    }
+
+    /// The block that jumps back to the header, if there is just one.
+    pub fn only_latch(&self) -> Option<Block> {
+        let mut latches = self.cfg.predecessors[self.body.header].iter().filter(|&&from| from != self.preheader);
+        latches.next().copied().filter(|_| latches.next().is_none())
+    }
+
+    /// How often the header runs for each entry, by the profile.
+    pub fn expected_trips(&self, graph: &Graph) -> f32 {
+        graph[self.body.header].frequency / graph[self.preheader].frequency.max(f32::MIN_POSITIVE)
+    }
+
     /// Appends a speculative guard to the current block, which must be the preheader. There must be a [`Self::state`].
     pub fn speculate(&self, unit: &mut Unit, test: Test) {
         unit.effect(Op::Guard(test.cond, DeoptReason::LoopGuard), Type::Void, &[test.a, test.b], self.state);
@@ -42,9 +57,7 @@ impl<'a> CanonicalLoop<'a> {
     /// The state of the poll that ends the loop's only latch, if it has nothing but invariants and arguments of the
     /// back edge.
     pub fn back_edge_state(&self, graph: &Graph) -> Option<BackEdgeState> {
-        let mut latches = self.cfg.predecessors[self.body.header].iter().filter(|&&from| from != self.preheader);
-        let latch = *latches.next().filter(|_| latches.next().is_none())?;
-        let (&jump, nodes) = graph[latch].nodes.split_last()?;
+        let (&jump, nodes) = graph[self.only_latch()?].nodes.split_last()?;
         let mut effects = nodes.iter().rev().map(|&node| &graph[node]);
         let last = effects.find(|node| !node.op.is_pure() && node.op != Op::High(HighOp::Checkpoint))?;
         let is_known = |value: &Value| self.is_invariant(*value) || graph[jump].args.contains(value);

@@ -10,6 +10,7 @@ use crate::unit::Unit;
 
 pub const MAX_STEP: i64 = 1 << 16;
 
+#[derive(Clone, Copy)]
 pub struct Counter {
     pub param: Value,
     pub start: Value,
@@ -18,6 +19,13 @@ pub struct Counter {
     pub is_inclusive: bool,
     /// In the blocks that this one dominates, the counter is within the limit.
     pub inside: Block,
+}
+
+/// The small constant that `next` adds to the integer `param`.
+pub fn step_of(graph: &Graph, param: Value, next: Value) -> Option<i64> {
+    let adds =
+        graph[next].op == Op::Binary(BinaryOp::Add) && graph[next].args[0] == param && graph[param].ty.is_integer();
+    adds.then(|| graph.bits(graph[next].args[1]))?.filter(|step| (1..=MAX_STEP as u64).contains(&step.unsigned_abs()))
 }
 
 /// The counter that the branch at the end of `block` tests.
@@ -31,11 +39,8 @@ pub fn find_counter(unit: &Unit, lp: &CanonicalLoop, block: Block) -> Option<Cou
     let test = if side == 0 { test } else { unit.negated(test) };
     let test = if lp.is_invariant(test.b) { test } else { test.swapped() };
     let index = graph[header].params.iter().position(|&param| param == test.a && graph[param].ty.is_integer())?;
-    let mut steps = latches().map(|latch| {
-        let next = &graph[graph.argument(latch, index)];
-        (next.op == Op::Binary(BinaryOp::Add) && next.args[0] == test.a).then(|| graph.bits(next.args[1]))?
-    });
-    let step = steps.next()?.filter(|step| (1..=MAX_STEP as u64).contains(&step.unsigned_abs()))?;
+    let mut steps = latches().map(|latch| step_of(graph, test.a, graph.argument(latch, index)));
+    let step = steps.next()??;
     let is_inclusive = match (test.cond, step > 0) {
         (Cond::Lt, true) | (Cond::Gt, false) => false,
         (Cond::Le, true) | (Cond::Ge, false) => true,

@@ -82,10 +82,12 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
         HighOp::SameValue
         | HighOp::MakeValue(_)
         | HighOp::Removed
-        | HighOp::Reduced(_)
+        | HighOp::VectorPart { .. }
+        | HighOp::Box(_)
+        | HighOp::Unbox(_)
         | HighOp::Snapshot(_)
         | HighOp::VirtualValue(_) => {
-            unreachable!("{op:?} is in no block after the passes for values")
+            unreachable!("{op:?} is in no block after the passes for boxes and values")
         }
     })
 }

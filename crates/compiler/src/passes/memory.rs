@@ -19,7 +19,7 @@ pub fn clobbered(op: Op) -> Option<Alias> {
         // If the holder takes the way back meanwhile, the frame is deoptimized.
         Op::CallRuntime(LoadField | LoadElement) => Some(Alias::OwnerWord),
         Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Unlock | Op::Call(_) | Op::CallRuntime(_) => Some(Alias::Any),
-        Op::Vector(op, _) if op.is_store() => Some(Alias::Any),
+        Op::Vector(op, _) if op.is_store() => op.access().map(|access| access.alias),
         Op::CallLeaf { pure: false, .. } => Some(Alias::Any),
         _ => None,
     }

@@ -8,6 +8,7 @@
 
 mod block_layout;
 mod block_params;
+mod boxes;
 mod branches;
 mod canonical_loop;
 mod code_sinking;
@@ -31,6 +32,7 @@ mod stores;
 mod strip_mining;
 mod substitution;
 mod unrolling;
+mod users;
 mod values;
 mod vectors;
 
@@ -63,6 +65,7 @@ pub(crate) const PASSES: &[Pass] = &[
     pass("parse", Required, |_| Ok(true)),
     pass("flatten", Tier2, |unit| without_simplifying(unit, unrolling::unroll_fully)),
     pass("escape", Optional, |unit| without_simplifying(unit, scalar_replacement::replace_allocations)),
+    pass("boxes", Required, |unit| Ok(boxes::eliminate_boxes(unit))),
     pass("sink", Tier2, |unit| Ok(partial_escape::move_allocations(unit))),
     pass("merges", Optional, |unit| without_simplifying(unit, values::split_merges)),
     pass("equality", Required, |unit| Ok(values::expand_comparisons(unit))),

@@ -11,6 +11,7 @@ use super::scalar_replacement::{empty_layout, replace_allocations};
 use super::simplify::MAX_ROUNDS;
 use super::ssa_builder::SsaBuilder;
 use super::substitution::Substitution;
+use super::users::Users;
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Block, Graph, HighOp, Op, RefType, StateId, Storage, Type, Value};
@@ -26,8 +27,7 @@ struct Candidate {
     origin: Block,
     /// The first node in each block that needs the object in memory.
     escapes: BTreeMap<Block, Value>,
-    /// The blocks that name the object, in frame states too.
-    users: Vec<Block>,
+
     stored: Vec<Access>,
     is_locked: bool,
 }
@@ -53,15 +53,15 @@ pub fn move_allocations(unit: &mut Unit) -> bool {
 /// Says whether it has copied any object.
 fn copy_where_they_escape(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
-    let mut candidates = find_candidates(unit, &cfg);
+    let candidates = find_candidates(unit, &cfg);
     if candidates.is_empty() {
         return false;
     }
-    find_users_in_states(&unit.graph, &cfg, &mut candidates);
+    let users = Users::new(&unit.graph, &cfg, candidates.keys().copied());
     let mut changed = false;
     // A copy's frame state is that of a checkpoint beside it, so it changes no other object's plan.
     for (&object, candidate) in &candidates {
-        if let Some(plan) = candidate.plan(&unit.graph, &cfg, object) {
+        if let Some(plan) = candidate.plan(&unit.graph, &cfg, &users, object) {
             plan.carry_out(unit, &cfg, object, &candidate.stored);
             changed = true;
         }
@@ -97,40 +97,18 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
         for &node in &graph[block].nodes {
             for arg in &graph[node].args {
                 let Some(candidate) = candidates.get_mut(arg) else { continue };
-                candidate.users.push(block);
                 if !graph.use_of(*arg, &graph[node]).is_some_and(|usage| candidate.admits(usage)) {
                     candidate.escapes.entry(block).or_insert(node);
                 }
             }
             if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && empty_layout(unit, node).is_some() {
-                let (escapes, users, stored) = Default::default();
-                candidates.insert(node, Candidate { origin: block, escapes, users, stored, is_locked: false });
+                let (escapes, stored) = Default::default();
+                candidates.insert(node, Candidate { origin: block, escapes, stored, is_locked: false });
             }
         }
     }
     candidates.retain(|_, it| !it.escapes.is_empty() && !it.escapes.contains_key(&it.origin));
     candidates
-}
-
-fn find_users_in_states(graph: &Graph, cfg: &Cfg, candidates: &mut BTreeMap<Value, Candidate>) {
-    let mut last_seen = FxHashMap::<StateId, Block>::default();
-    for &block in &cfg.order {
-        let (mut pending, mut expanded) = (Vec::new(), FxHashSet::default());
-        for &node in &graph[block].nodes {
-            let mut next = graph[node].state;
-            while let Some(state) = next.filter(|&state| last_seen.insert(state, block) != Some(block)) {
-                pending.extend(graph[state].values());
-                next = graph[state].parent;
-            }
-        }
-        while let Some(value) = pending.pop() {
-            if graph[value].op.is_virtual() && expanded.insert(value) {
-                pending.extend_from_slice(&graph[value].args);
-            } else if let Some(candidate) = candidates.get_mut(&value).filter(|it| it.users.last() != Some(&block)) {
-                candidate.users.push(block);
-            }
-        }
-    }
 }
 
 impl Candidate {
@@ -146,8 +124,8 @@ impl Candidate {
         true
     }
 
-    fn plan(&self, graph: &Graph, cfg: &Cfg, object: Value) -> Option<Plan> {
-        let (live, depths) = (self.live_in(cfg), self.lock_depths(graph, cfg, object)?);
+    fn plan(&self, graph: &Graph, cfg: &Cfg, users: &Users, object: Value) -> Option<Plan> {
+        let (live, depths) = (users.live_in(cfg, object, self.origin), self.lock_depths(graph, cfg, object)?);
         let mut plan = Plan { region: FxHashSet::default(), sites: FxHashMap::default() };
         let mut pending: Vec<Block> = self.escapes.keys().copied().collect();
         while let Some(block) = pending.pop() {
@@ -169,16 +147,6 @@ impl Candidate {
         }
         let copies: f32 = plan.sites.keys().map(|&block| graph[block].frequency).sum();
         (copies <= MAX_SHARE * graph[self.origin].frequency && plan.sites.len() <= MAX_COPIES).then_some(plan)
-    }
-
-    fn live_in(&self, cfg: &Cfg) -> FxHashSet<Block> {
-        let (mut live, mut pending) = (FxHashSet::default(), self.users.clone());
-        while let Some(block) = pending.pop() {
-            if block != self.origin && live.insert(block) {
-                pending.extend(&cfg.predecessors[block]);
-            }
-        }
-        live
     }
 
     /// How often the object is locked at the start of each block, unless that depends on the path.

@@ -57,13 +57,13 @@ impl Counter {
             return false;
         }
         unit.before_terminator(lp.preheader, |unit| {
-            let (first, limit) = (wide(unit, self.start), wide(unit, self.limit));
+            let (first, limit) = (unit.as_long(self.start), unit.as_long(self.limit));
             self.rule_out_wrapping(unit, lp);
             let (from, to) = if self.step > 0 { (first, limit) } else { (limit, first) };
             let difference = unit.binary(BinaryOp::Sub, to, from);
             let distance = unit.binary_with(BinaryOp::Add, difference, if self.is_inclusive { 0 } else { -1 });
             let ends = Ends { counter: self, lp, is_entered: unit.test(Cond::Ge, distance, 0) };
-            let bound = wide(unit, test.b);
+            let bound = unit.as_long(test.b);
             if is_alignment {
                 // If the low bits are clear in two consecutive iterations, they are clear in all.
                 for counter in [first, unit.binary_with(BinaryOp::Add, first, self.step)] {
@@ -143,10 +143,6 @@ fn operand_bits(op: BinaryOp) -> u32 {
     if op == BinaryOp::Mul { FACTOR_BITS } else { TERM_BITS }
 }
 
-fn wide(unit: &mut Unit, value: Value) -> Value {
-    if unit.ty(value) == Type::I32 { unit.widen(value) } else { value }
-}
-
 /// Whether a `long` is at least `-2^bits`, and less than `2^bits`.
 fn fits(unit: &mut Unit, value: Value, bits: u32) -> Test {
     let shifted = unit.binary_with(BinaryOp::Add, value, 1 << bits);
@@ -196,7 +192,7 @@ impl Ends<'_> {
                 self.require(unit, is_small);
                 arg
             }
-            _ => wide(unit, arg),
+            _ => unit.as_long(arg),
         });
         unit.binary(op, a, b)
     }

@@ -92,7 +92,7 @@ pub fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
         }
         _ => return None,
     };
-    Some(ObjectLayout { class, array_length, fields: Vec::new() })
+    Some(ObjectLayout { class, array_length, cache: None, fields: Vec::new() })
 }
 
 impl Candidate {

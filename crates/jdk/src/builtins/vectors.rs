@@ -1,21 +1,21 @@
-//! `VectorSupport`, beneath the incubating Vector API. Every operation runs the library's own Java code, lane by lane.
+//! `VectorSupport`, beneath the incubating Vector API. Its operations are the compiler's intrinsics.
 
 use metadata::{Class, model};
 use mutator::{Thread, strings};
 use runtime::builtin;
 use runtime::natives::Builtin;
 
-/// The size of the preferred species: that of SSE2 and NEON, which is the least that programs expect of a 64-bit CPU.
-const VECTOR_BYTES: u32 = 16;
-
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
         "getMaxLaneCount" => builtin!(|_: &mut Thread, lane: &Class| {
             let size = lane.is_primitive().then(|| model().size_of(lane.basic_type()));
-            Ok(size.and_then(|size| VECTOR_BYTES.checked_div(size)).map_or(-1, u32::cast_signed))
+            Ok(size.and_then(|size| code::widest_vector().checked_div(size)).map_or(-1, u32::cast_signed))
         }),
-        // The library asks only about the extensions that have wider vectors.
-        "getCPUFeatures" => builtin!(|thread: &mut Thread| strings::new(thread, "")),
+        // The library asks only about the extensions that have wider vectors, to pick its mathematical functions.
+        "getCPUFeatures" => builtin!(|thread: &mut Thread| strings::new(
+            thread,
+            if code::widest_vector() > 16 { "avx, avx2" } else { "" }
+        )),
         _ => return None,
     })
 }

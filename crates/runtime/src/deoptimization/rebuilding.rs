@@ -1,6 +1,7 @@
 //! Reading the values of a compiled frame, and rematerializing the *virtual* objects that scalar
 //! replacement has removed.
 
+use abi::code_metadata::BoxCache;
 use abi::code_metadata::{Resume, Source, Storage, VirtualObject};
 use abi::{HOST, Location};
 use classfile::BasicType;
@@ -17,7 +18,7 @@ use crate::{collection, sync};
 pub(crate) struct Blueprint(Vec<Plan>);
 
 enum Plan {
-    /// A value that is null, or has a heap copy.
+    /// A value that is null or has a heap copy, or a box from the library's cache.
     Existing(Option<Object>),
     New {
         class: Kept<Class>,
@@ -53,8 +54,18 @@ impl Blueprint {
             };
             (offset as u32, ty, content)
         };
-        let plan = |object: &VirtualObject| match object.word {
-            Some(word) if values.bits(thread, word) & value_word::FIELDS_ONLY == 0 => {
+        let cached = |object: &VirtualObject| {
+            let (BoxCache { array, least }, (_, storage, source)) = (object.cache?, object.fields[0]);
+            let bits = values.bits(thread, source);
+            let number = if storage == Storage::I64 { bits as i64 } else { (bits as i32).into() };
+            let boxes = values.reference(thread, Source::Root(array))?;
+            boxes.element(
+                usize::try_from(number.checked_sub(least.into())?).ok().filter(|&index| index < boxes.length())?,
+            )
+        };
+        let plan = |object: &VirtualObject| match (object.word, cached(object)) {
+            (_, Some(cached)) => Plan::Existing(Some(cached)),
+            (Some(word), _) if values.bits(thread, word) & value_word::FIELDS_ONLY == 0 => {
                 Plan::Existing(values.reference(thread, word))
             }
             _ => Plan::New {
@@ -169,12 +180,14 @@ impl<'a> Rebuilt<'a> {
             // SAFETY: the code's constants keep their root slots.
             Source::Root(slot) => unsafe { slot.as_ptr::<usize>().read() },
             Source::Object(index) => Raw::of(thread, self.objects[index as usize].as_ref()).address(),
-            Source::Reduced { slot, by, is_wide } => {
+            Source::VectorPart { slot, byte, is_flag } => {
                 let location = HOST.location_of(slot);
                 let is_spilled = matches!(location, Location::Stack(_));
-                count(if is_spilled { Counter::VectorReducedFromStack } else { Counter::VectorReducedFromRegister });
+                count(if is_spilled { Counter::VectorRebuiltFromStack } else { Counter::VectorRebuiltFromRegister });
                 // SAFETY: as for a slot.
-                by.of(unsafe { self.frame.vector_at(location) }, is_wide) as usize
+                let word = unsafe { self.frame.vector_at(location) }.nth(usize::from(byte / 8));
+                let part = word.expect("the byte is in the vector") >> (byte % 8 * 8);
+                if is_flag { part as usize & 1 } else { part as usize }
             }
         }
     }

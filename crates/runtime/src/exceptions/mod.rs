@@ -14,9 +14,12 @@ use crate::monitors::MonitorError;
 use crate::{collection, runtime};
 
 mod backtrace;
+mod failed_checks;
 mod handlers;
 
 pub use backtrace::{Backtrace, fill_in_stack_trace};
+pub use failed_checks::stand_in;
+pub(crate) use failed_checks::{FailedCheck, StandIns};
 pub(crate) use handlers::find_handler;
 
 macro_rules! exception_classes {

@@ -1,17 +1,17 @@
-//! The functions of `java.lang.Math` that are computed outside Java, which is faster than `StrictMath`.
+//! The functions of `java.lang.Math` that are computed outside Java, which is faster than `StrictMath`, and
+//! the conversions of half floats.
 //!
 //! They are correctly rounded, and so within Java's bound of one ulp and monotonic, on every CPU. The C library
 //! promises neither. Their methods are given no bytecode, so the interpreter, compiled code and reflection all
 //! get the same bits.
 
 use classfile::Utf8;
+use half::f16;
 use metadata::Method;
 use mutator::Thread;
 
 use super::Builtin;
 use crate::builtin;
-
-const HOLDER: &str = "java/lang/Math";
 
 /// One function, for the interpreter and for compiled code.
 pub struct MathFunction {
@@ -37,13 +37,35 @@ impl MathFunction {
                 }
             }};
         }
-        Some(match (class == HOLDER).then(|| name.as_str())?? {
+        if class == "java/lang/Float" {
+            return Self::of_half_floats(name);
+        }
+        Some(match (class == "java/lang/Math").then(|| name.as_str())?? {
             "sin" => function!(pxfm::f_sin: angle),
             "cos" => function!(pxfm::f_cos: angle),
             "tan" => function!(pxfm::f_tan: angle),
             "exp" => function!(pxfm::f_exp: exponent),
             "log" => function!(pxfm::f_log: number),
             "pow" => function!(power: base, exponent),
+            _ => return None,
+        })
+    }
+
+    /// These treat a NaN as the CPU's instructions do, and the library's code does not.
+    fn of_half_floats(name: Utf8) -> Option<Self> {
+        extern "C" fn widen(bits: i32) -> f32 {
+            f16::from_bits(bits as u16).to_f32()
+        }
+        extern "C" fn narrow(number: f32) -> i32 {
+            f16::from_f32(number).to_bits().cast_signed().into()
+        }
+        Some(match name.as_str()? {
+            "float16ToFloat" => {
+                Self { builtin: builtin!(|_: &mut Thread, bits: i32| Ok(widen(bits))), stub: widen as _ }
+            }
+            "floatToFloat16" => {
+                Self { builtin: builtin!(|_: &mut Thread, number: f32| Ok(narrow(number) as i16)), stub: narrow as _ }
+            }
             _ => return None,
         })
     }

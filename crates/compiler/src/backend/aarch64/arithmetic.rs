@@ -31,7 +31,7 @@ impl Encoder<'_> {
             And => Alu::And,
             Or => Alu::Orr,
             Xor => Alu::Eor,
-            Min | Max => panic!("{op:?} is not for integers"),
+            Min | Max | Compress | Expand => panic!("integers have no {op:?}"),
         };
         match inst.form {
             Form::Shifted(shift, count) => masm.alu_shifted(alu, width, dst, left, inst.gpr(1), (shift, count)),
@@ -49,15 +49,7 @@ impl Encoder<'_> {
     }
 
     pub fn float_binary(&mut self, inst: &Inst, op: BinaryOp, precision: Precision) {
-        let op = match op {
-            BinaryOp::Add => FloatBinary::Add,
-            BinaryOp::Sub => FloatBinary::Sub,
-            BinaryOp::Mul => FloatBinary::Mul,
-            BinaryOp::Div => FloatBinary::Div,
-            BinaryOp::Min => FloatBinary::Min,
-            BinaryOp::Max => FloatBinary::Max,
-            _ => panic!("{op:?} is not for floats"),
-        };
+        let op = super::vectors::on_floats(op).expect("the operation is for floats");
         self.masm.fbinary(op, precision, inst.fpr_output(), inst.fpr(0), inst.fpr(1));
     }
 
@@ -78,17 +70,10 @@ impl Encoder<'_> {
     }
 
     fn float_unary(&mut self, inst: &Inst, op: UnaryOp, from: Precision) {
-        let op = match op {
-            UnaryOp::Neg => FloatUnary::Neg,
-            UnaryOp::Abs => FloatUnary::Abs,
-            UnaryOp::Sqrt => FloatUnary::Sqrt,
-            UnaryOp::Floor => FloatUnary::RoundDown,
-            UnaryOp::Ceil => FloatUnary::RoundUp,
-            UnaryOp::Rint => FloatUnary::RoundToEven,
-            UnaryOp::Convert => return self.masm.fcvt(from, inst.fpr_output(), inst.fpr(0)),
-            _ => panic!("{op:?} is not for floats"),
-        };
-        self.masm.funary(op, from, inst.fpr_output(), inst.fpr(0));
+        match super::vectors::on_float(op) {
+            Some(op) => self.masm.funary(op, from, inst.fpr_output(), inst.fpr(0)),
+            None => self.masm.fcvt(from, inst.fpr_output(), inst.fpr(0)),
+        }
     }
 
     fn integer_unary(&mut self, inst: &Inst, op: UnaryOp, from: Width, to: Width) {

@@ -286,8 +286,8 @@ impl Scan<'_> {
         let graph = self.flow.graph;
         if inst.pause == Pause::Safepoint {
             self.traced.retain(|&value| self.next_use[value] != DEAD);
-            inst.holds_vectors = self.has_vectors && !self.vectors_in_registers().is_empty();
         }
+        inst.holds_vectors = self.has_vectors && inst.pause != Pause::Never && !self.vectors_in_registers().is_empty();
         let hold = |&value: &Value| {
             let register = self.file.register_of(value);
             Held { value, register, is_spilled: register.is_none() }

@@ -35,7 +35,7 @@ impl Builder {
             Some(value) => value,
             None if ty == Type::Vector => {
                 let scalar = self.pick(Type::I64);
-                self.graph.append(self.block, Op::Vector(VectorOp::Broadcast, Width::W64), ty, &[scalar], None)
+                self.graph.append(self.block, on_longs(VectorOp::Broadcast), ty, &[scalar], None)
             }
             None if ty == Type::Ref => self.graph.object(LowAddress(8 * self.random.u32(1..4))),
             None => self.graph.constant(ty, self.random.i64(0..4) << self.random.u32(..40)),
@@ -45,9 +45,15 @@ impl Builder {
     fn state(&mut self) -> Option<StateId> {
         let slots = (0..).zip(self.variables.iter().copied()).filter(|_| self.random.u8(..4) == 0);
         let named = |(slot, value): (u16, Value)| match self.graph[value].ty {
-            Type::Vector => {
-                (slot, self.graph.add_node(Op::High(HighOp::Reduced(Reduction::Add)), Type::I64, &[value], None))
-            }
+            Type::Vector => (
+                slot,
+                self.graph.add_node(
+                    Op::High(HighOp::VectorPart { byte: 0, is_flag: false }),
+                    Type::I32,
+                    &[value],
+                    None,
+                ),
+            ),
             _ => (slot, value),
         };
         let slots = slots.map(named).collect();
@@ -117,13 +123,12 @@ impl Builder {
 
     fn vector_statement(&mut self) {
         use Type::*;
-        let on_longs = |op| Op::Vector(op, Width::W64);
-        let elements = vector::Elements { storage: Storage::I64, offset: 16 };
+        let elements = Access::new(Storage::I64, 16, Alias::Any);
         match self.random.u32(..8) {
             0 => self.add(on_longs(VectorOp::Load(elements)), Vector, &[I64, I64]),
             1 => self.add(on_longs(VectorOp::Store(elements)), Void, &[I64, I64, Vector]),
-            2 => self.add(on_longs(VectorOp::Reduce(Reduction::Xor)), I64, &[Vector]),
-            3 => self.add(on_longs(VectorOp::End), Void, &[]),
+            2 => self.add(on_longs(VectorOp::Extract), I64, &[Vector]),
+            3 => self.add(on_longs(VectorOp::Blend), Vector, &[Vector; 3]),
             // Values that change places make cycles of moves.
             4 => {
                 let (a, b) = (self.random.usize(..self.variables.len()), self.variables.len() - 1);
@@ -131,7 +136,7 @@ impl Builder {
                     self.variables.swap(a, b);
                 }
             }
-            _ => self.add(on_longs(VectorOp::Integer(BinaryOp::Add)), Vector, &[Vector, Vector]),
+            _ => self.add(on_longs(VectorOp::Binary(BinaryOp::Add)), Vector, &[Vector, Vector]),
         }
     }
 
@@ -191,6 +196,10 @@ impl Builder {
 }
 
 /// Only for seeds whose machine has every feature.
+fn on_longs(op: VectorOp) -> Op {
+    Op::Vector(op, Lanes { lane: Lane::I64, count: 2 })
+}
+
 fn has_vectors(seed: u64) -> bool {
     seed.is_multiple_of(4)
 }

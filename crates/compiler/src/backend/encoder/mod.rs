@@ -12,11 +12,13 @@ mod null_checks;
 mod references;
 mod vectors;
 
+use crate::ir::UnaryOp;
 use abi::code_metadata::Entries;
 use abi::{Gpr, HOST, Location};
 use asm::entries::{Surroundings, emit_entries, emit_move, emit_return};
 use asm::{Address, HostAssembler, Label, MacroAssembler, Precision, Width};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 use vmdata::RuntimeCall;
 
 use super::allocator::{Flow, Frame, Origin, Transfer};
@@ -45,6 +47,7 @@ pub struct Encoder<'a> {
     extends_stack: bool,
     /// Whether the frame is built only around calls of the runtime, as nothing else needs it.
     is_frameless: bool,
+    exits_with_vectors: FxHashSet<Value>,
     labels: SecondaryMap<Block, Option<Label>>,
     block: Block,
     /// The block whose code follows.
@@ -76,6 +79,7 @@ pub(super) fn encode(
         machine,
         extends_stack,
         is_frameless: !(calls || extends_stack || frame.has_slots()),
+        exits_with_vectors: vectors::exits_with_vectors(flow, program),
         labels: SecondaryMap::new(),
         block: Graph::ENTRY,
         next: None,
@@ -164,19 +168,23 @@ impl<'a> Encoder<'a> {
         if inst.publishes {
             self.masm.fence(asm::Fence::StoreStore);
         }
+        if inst.op != Op::Param && self.exits_with_vectors.contains(&inst.node) {
+            self.masm.end_vectors();
+        }
         if self.reference_access(inst) {
             return;
         }
         let ty = self.graph[inst.node].ty;
         match inst.op {
             Op::Param => self.extend_outputs(inst),
+            Op::Unary(op @ (UnaryOp::FromHalf | UnaryOp::ToHalf)) => self.half_float(inst, op),
             Op::Unary(op) => self.unary(inst, op, ty),
             Op::Binary(op) if ty.is_float() => self.float_binary(inst, op, precision_of(ty)),
             Op::Binary(op) => self.integer_binary(inst, op, width_of(ty)),
             Op::Fma => self.fused_multiply_add(inst, precision_of(ty)),
             Op::Compare(cond) => self.set_by_condition(inst, cond),
             Op::Select(cond) => self.choose(inst, cond, width_of(ty)),
-            Op::Vector(op, lane) => self.vector(inst, op, lane),
+            Op::Vector(op, lanes) => self.vector(inst, op, lanes),
             Op::Load(access) => self.load(inst, access.storage),
             Op::Store(access) | Op::InitRef(access) => self.store(inst, access.storage),
             Op::Atomic(op, _) => self.atomic(inst, op),

@@ -1,12 +1,14 @@
 //! What the CPUs' vector operations have in common.
 
-use abi::{Gpr, HOST, Location};
+use abi::{HOST, Location};
+use asm::MacroAssembler;
 use asm::entries::emit_move;
-use asm::{BinaryOp, HostAssembler, MacroAssembler, Width};
 
-use super::{Encoder, SCRATCH, stack_slot};
-use crate::ir::Reduction;
-use crate::ir::vector::GROUP_BYTES;
+use super::{Encoder, stack_slot};
+use crate::backend::allocator::Flow;
+use crate::backend::program::{Inst, Program};
+use crate::ir::{Block, Op, Type, Value};
+use rustc_hash::FxHashSet;
 
 impl Encoder<'_> {
     pub(super) fn move_vector(&mut self, from: Location, to: Location) {
@@ -22,17 +24,24 @@ impl Encoder<'_> {
             _ => panic!("a general register has no room for a vector"),
         }
     }
+}
 
-    /// Combines the other lanes of a group with the first, which is in `sum`. `read` gives the lane with an index.
-    pub fn combine_lanes(&mut self, sum: Gpr, by: Reduction, lane: Width, read: impl Fn(&mut HostAssembler, Gpr, u8)) {
-        let op = match by {
-            Reduction::Add => BinaryOp::Add,
-            Reduction::Or => BinaryOp::Or,
-            Reduction::Xor => BinaryOp::Xor,
-        };
-        for index in 1..GROUP_BYTES as u8 / lane.bytes() as u8 {
-            read(&mut self.masm, SCRATCH, index);
-            self.masm.binary(op, lane, sum, sum, SCRATCH);
+/// The calls and returns that vector registers may reach *dirty*, in a state that would slow down other code.
+pub fn exits_with_vectors(flow: &Flow, program: &Program) -> FxHashSet<Value> {
+    let dirties =
+        |inst: &Inst| matches!(inst.op, Op::Vector(..)) || inst.moves.iter().any(|step| step.ty == Type::Vector);
+    let (mut exits, mut entered_dirty) = (FxHashSet::default(), FxHashSet::default());
+    let mut pending: Vec<Block> =
+        flow.cfg.order.iter().copied().filter(|&block| program.blocks[block].iter().any(dirties)).collect();
+    while let Some(block) = pending.pop() {
+        let mut is_dirty = entered_dirty.contains(&block);
+        for inst in &program.blocks[block] {
+            is_dirty |= dirties(inst);
+            if matches!(inst.op, Op::Call(_) | Op::CallLeaf { .. } | Op::Return) && std::mem::take(&mut is_dirty) {
+                exits.insert(inst.node);
+            }
         }
+        pending.extend(flow.graph[block].successors.iter().filter(|&&to| is_dirty && entered_dirty.insert(to)));
     }
+    exits
 }

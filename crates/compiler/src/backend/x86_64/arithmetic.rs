@@ -48,6 +48,8 @@ impl<'a> Encoder<'a> {
             }
             BinaryOp::MulHigh => self.masm.unary(Unary::Imul, width, inst.gpr(1)),
             BinaryOp::UMulHigh => self.masm.unary(Unary::Mul, width, inst.gpr(1)),
+            BinaryOp::Compress => self.masm.pext(width, dst, inst.gpr(0), inst.gpr(1)),
+            BinaryOp::Expand => self.masm.pdep(width, dst, inst.gpr(0), inst.gpr(1)),
             BinaryOp::Shl => self.shift(inst, Shift::Shl, width),
             BinaryOp::Shr => self.shift(inst, Shift::Sar, width),
             BinaryOp::UShr => self.shift(inst, Shift::Shr, width),

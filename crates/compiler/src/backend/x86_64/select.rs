@@ -111,6 +111,7 @@ impl Operands<'_> {
                     self.fixed(b, Location::Gpr(RCX));
                 }
             }
+            Compress | Expand => [a, b].into_iter().for_each(|value| self.register(value)),
             And if self.low_bits(a, b) => {}
             Or | Xor | Add if self.rotation(a, b) || self.rotation(b, a) => {}
             Mul if matches!(immediate, Some(3 | 5 | 9)) => {

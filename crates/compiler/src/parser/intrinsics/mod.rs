@@ -10,6 +10,7 @@ mod objects;
 mod raw_memory;
 mod stubs;
 mod value_hash;
+mod vectors;
 
 use super::calls::Call;
 use super::{Parser, Step};
@@ -23,6 +24,7 @@ impl Parser<'_, '_> {
         let (holder, name) = (info.holder_name, info.name);
         let result = match holder {
             "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(call, info)?,
+            "jdk/internal/vm/vector/VectorSupport" => self.vector_intrinsic(call, name)?,
             "jdk/internal/util/Preconditions" if name == "checkIndex" => self.check_index(call)?,
             "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,
             "java/lang/Integer"

@@ -3,6 +3,7 @@
 use super::{Call, Outcome, Parser, Step};
 use crate::environment::{Hints, MethodInfo};
 use crate::ir::{BinaryOp, Cond, HighOp, Op, RefType, Test, Type, UnaryOp, Value};
+use crate::unit::Unit;
 use vmdata::value_word;
 
 impl Parser<'_, '_> {
@@ -23,10 +24,9 @@ impl Parser<'_, '_> {
             ("pow", true) if unit.graph.bits(args[1]) == Some(2_f64.to_bits() as i64) => {
                 unit.binary(BinaryOp::Mul, a, a)
             }
-            ("min", true) => unit.binary(BinaryOp::Min, a, args[1]),
-            ("max", true) => unit.binary(BinaryOp::Max, a, args[1]),
-            ("min", false) => unit.select(Test::new(Cond::Le, a, args[1]), a, args[1]),
-            ("max", false) => unit.select(Test::new(Cond::Ge, a, args[1]), a, args[1]),
+            ("min", _) => unit.combine(BinaryOp::Min, a, args[1]),
+            ("max", _) => unit.combine(BinaryOp::Max, a, args[1]),
+            ("round", true) if settings.features.rounds_floats() => round(unit, a, Type::of_basic(info.result_type)),
             ("abs", false) => {
                 let (is_negative, negated) = (unit.test(Cond::Lt, a, 0), unit.unary(UnaryOp::Neg, ty, a));
                 unit.select(is_negative, negated, a)
@@ -58,7 +58,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn box_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let Some(&a) = call.args.first().filter(|&&a| self.unit.ty(a) != Type::Ref) else { return Ok(None) };
-        let (ty, name) = (self.unit.ty(a), info.name);
+        let (ty, name, features) = (self.unit.ty(a), info.name, self.unit.settings.features);
         let is_whole = matches!(info.holder_name, "java/lang/Integer" | "java/lang/Long");
         let unary = match name {
             "floatToRawIntBits" | "intBitsToFloat" | "doubleToRawLongBits" | "longBitsToDouble" => UnaryOp::Bitcast,
@@ -66,6 +66,14 @@ impl Parser<'_, '_> {
             "numberOfTrailingZeros" => UnaryOp::TrailingZeros,
             "bitCount" => UnaryOp::BitCount,
             "reverseBytes" if is_whole => UnaryOp::ByteSwap,
+            "float16ToFloat" if features.converts_half_floats() => UnaryOp::FromHalf,
+            "floatToFloat16" if features.converts_half_floats() => UnaryOp::ToHalf,
+            "compress" if features.compresses_bits() => {
+                return Ok(Some(self.unit.binary(BinaryOp::Compress, a, call.args[1])));
+            }
+            "expand" if features.compresses_bits() => {
+                return Ok(Some(self.unit.binary(BinaryOp::Expand, a, call.args[1])));
+            }
             "rotateLeft" => return Ok(Some(self.unit.binary(BinaryOp::RotateLeft, a, call.args[1]))),
             "rotateRight" => {
                 let count = self.unit.unary(UnaryOp::Neg, Type::I32, call.args[1]);
@@ -78,11 +86,17 @@ impl Parser<'_, '_> {
                 return Ok(Some(self.divide(op, a, call.args[1])));
             }
             "valueOf" if !ty.is_float() && info.hints.contains(Hints::INITIALIZED) => {
-                return Ok(self.value_box(info, a));
+                return Ok(self.value_box(info, a).or_else(|| self.cached_box(info, a)));
             }
             _ => return Ok(None),
         };
         Ok(Some(self.unit.unary(unary, Type::of_basic(info.result_type), a)))
+    }
+
+    /// Tier 1 allocates nearly every box anyway, and the library's own code says how often it is a cached one.
+    fn cached_box(&mut self, info: &MethodInfo, primitive: Value) -> Option<Value> {
+        self.countdown.is_none().then(|| self.unit.env.box_cache(info.holder))??;
+        Some(self.new_box(info.holder, primitive))
     }
 
     /// Where the wrapper is a value class, a new box cannot be told from the cached one, so `valueOf` skips the cache.
@@ -92,4 +106,13 @@ impl Parser<'_, '_> {
         let word = self.unit.graph.constant(Type::Word, value_word::FIELDS_ONLY as i64);
         Some(self.unit.emit_typed(Op::High(HighOp::MakeValue(class)), Type::Ref, &[word, primitive], ty))
     }
+}
+
+/// `Math.round` without a branch. Adding a half first would round twice.
+fn round(unit: &mut Unit, a: Value, to: Type) -> Value {
+    let floor = unit.unary(UnaryOp::Floor, unit.ty(a), a);
+    let (fraction, half) = (unit.binary(BinaryOp::Sub, a, floor), unit.float_constant(unit.ty(a), 0.5));
+    let (whole, up) = (unit.unary(UnaryOp::Convert, to, floor), unit.compare(Test::new(Cond::Ge, fraction, half)));
+    let up = if to == Type::I64 { unit.widen(up) } else { up };
+    unit.binary(BinaryOp::Add, whole, up)
 }

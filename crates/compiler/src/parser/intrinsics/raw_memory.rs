@@ -188,7 +188,7 @@ impl Parser<'_, '_> {
 
     /// The alias class of a plain store at any offset from `base`. A narrow class lets LICM hoist the other loads of
     /// its loop.
-    fn raw_alias(&self, base: Value) -> Alias {
+    pub(super) fn raw_alias(&self, base: Value) -> Alias {
         match self.type_of(base).class.and_then(|class| self.unit.cache.class(class).element) {
             _ if self.unit.is_null(base) => Alias::OffHeap,
             Some(element) if !element.is_reference() => Alias::Element(storage_of(element)),

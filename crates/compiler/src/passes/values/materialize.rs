@@ -281,7 +281,7 @@ impl Materializer<'_> {
                 .iter()
                 .map(|field| (field.offset as i32, storage_of(field.ty)))
                 .collect();
-            unit.graph.layouts.push(ObjectLayout { class, array_length: None, fields })
+            unit.graph.layouts.push(ObjectLayout { class, array_length: None, cache: None, fields })
         })
     }
 }

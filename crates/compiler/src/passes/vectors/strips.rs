@@ -2,193 +2,278 @@
 //!
 //! A strip has no safepoint, so it can use raw addresses, and the thread cannot lose ownership of an array during it.
 //! The null markers of flat arrays are not vectorized. A strip first searches those that the loop tests, and stops
-//! before the first null. At its end it fills those that the loop sets.
+//! before the first null. At its end it fills those that the loop sets, and reduces its accumulators.
 //!
-//! So at the poll, memory is as the scalar loop would have left it. The frame state is that loop's, with the sum given
-//! as a reduction of the accumulator's lanes. The arrays are live in the state, so the frame is deoptimized if another
-//! thread takes one over.
+//! So at the poll, memory and the frame state are as the scalar loop would have left them. The arrays are live in the
+//! state, so the frame is deoptimized if another thread takes one over.
 
-use super::plan::{Plan, Step};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::body::Body;
+use super::dependences;
+use super::round::Round;
+use super::streams::{Iteration, Stream};
+use super::translation::Translation;
 use crate::environment::stubs::{COUNT_NONZERO_BYTES, FILL_BYTES};
-use crate::ir::{BinaryOp, Block, Cond, HighOp, Op, Test, Type, UnaryOp, Value, Values, VectorOp};
-use crate::passes::canonical_loop::CanonicalLoop;
+use crate::ir::{Access, Alias, BinaryOp, Block, Cond, Lane, Lanes, Op, Test, Type, UnaryOp, Value, Values};
+use crate::lanewise::Lanewise;
+use crate::passes::canonical_loop::BackEdgeState;
 use crate::passes::counters::Counter;
 use crate::unit::Unit;
-use asm::Width;
 
 /// Enough that starting a strip costs nothing beside it, and few enough that it ends well within a millisecond.
 const STRIP_TRIPS: i64 = 1 << 15;
+/// How many more iterations a strip needs to pay for each call that searches or fills null markers.
+const TRIPS_PER_MARKER_CALL: i64 = 6;
+/// The most rounds in one pass of the main loop, and the most nodes and accumulators that they have together.
+const MAX_ROUNDS: usize = 4;
+const MAX_UNROLLED_SIZE: usize = 64;
+const MAX_ACCUMULATORS: usize = 8;
+/// The probability that a strip passes one of its tests.
+const PASSES: f32 = 0.99;
 
 pub struct Strips<'a> {
-    plan: &'a Plan,
-    counter: &'a Counter,
-    /// The position of the counter among the scalar loop's parameters.
-    position: usize,
-    expected_trips: f32,
-    count_nonzero: usize,
-    fill: usize,
+    pub body: &'a Body<'a>,
+    pub counter: &'a Counter,
+    pub state: &'a BackEdgeState,
+    /// The number of lanes.
+    pub count: u8,
+    pub expected_trips: f32,
 }
 
-impl<'a> Strips<'a> {
-    pub fn new(
-        unit: &Unit,
-        lp: &CanonicalLoop,
-        counter: &'a Counter,
-        plan: &'a Plan,
-        expected_trips: f32,
-    ) -> Option<Self> {
-        let (graph, count_nonzero, fill) =
-            (&unit.graph, unit.env.intrinsic_stub(COUNT_NONZERO_BYTES)?, unit.env.intrinsic_stub(FILL_BYTES)?);
-        let position = graph[lp.body.header].params.iter().position(|&param| param == counter.param)?;
-        Some(Strips { plan, counter, position, expected_trips, count_nonzero, fill })
-    }
+/// What is computed once for a strip.
+struct Strip {
+    /// The scalar loop's parameters at its start.
+    params: Values,
+    /// How many iterations it may make, at least as many as there are lanes.
+    trips: Value,
+    addresses: Vec<(Stream, Value)>,
+    fixed_loads: Vec<(Value, Value)>,
+}
 
+impl Strips<'_> {
     /// Takes the initial arguments of the scalar loop, and returns those that it has after the vector loop.
-    pub fn build(&self, unit: &mut Unit, initial: Values) -> Values {
-        let (start, limit) = (unit.widen(self.counter.start), unit.widen(self.counter.limit));
-        let mut trips = unit.binary(BinaryOp::Sub, limit, start);
-        for &(a, b) in &self.plan.distinct {
-            let none = unit.long(0);
-            trips = unit.select(Test::new(Cond::Ne, a, b), trips, none);
-        }
-        let is_long = unit.test(Cond::Ge, trips, self.plan.min_trips().max(self.plan.lanes()));
-        unit.choose(is_long, 0.9, |unit| self.all_strips(unit, start, limit, &initial), |_| initial.clone())
-    }
-
-    fn all_strips(&self, unit: &mut Unit, start: Value, limit: Value, initial: &Values) -> Values {
-        let sum = self.plan.sum.map(|(position, _)| self.vector(unit, VectorOp::First, &[initial[position]]));
+    pub fn build(&self, unit: &mut Unit, initial: Values) -> Option<Values> {
         let strips = 1.0 + self.expected_trips / STRIP_TRIPS as f32;
-        let (head, params) = enter_loop(unit, [start].into_iter().chain(sum).collect(), strips);
-        let (first, sum) = (params[0], params.get(1).copied());
-
-        let trips = self.trips_of_strip(unit, first, limit);
-        let sum = self.rounds(unit, first, trips, sum, self.expected_trips / strips);
-        if sum.is_none() || !self.plan.set_markers.is_empty() {
-            self.end_vectors(unit);
-        }
-        for markers in &self.plan.set_markers {
-            let args = [markers.address(unit, first), unit.int(1), trips];
-            unit.effect(Op::CallLeaf { address: self.fill, pure: false }, Type::Void, &args, None);
-        }
-        let next = unit.binary(BinaryOp::Add, first, trips);
-
-        let is_full = unit.test(Cond::Eq, trips, STRIP_TRIPS);
-        repeat_while(unit, head, is_full, strips, |unit| {
-            self.poll(unit, initial.clone(), next, sum);
-            [next].into_iter().chain(sum).collect()
-        });
-        let mut advanced = initial.clone();
-        advanced[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
-        if let Some(((position, by), sum)) = self.plan.sum.zip(sum) {
-            let reduce = Op::Vector(VectorOp::Reduce(by), self.plan.lane);
-            advanced[position] = unit.effect(reduce, unit.ty(initial[position]), &[sum], None);
-            self.end_vectors(unit);
-        }
-        advanced
-    }
-
-    /// The scalar iterations that a strip covers: a multiple of the lanes, perhaps zero.
-    fn trips_of_strip(&self, unit: &mut Unit, first: Value, limit: Value) -> Value {
-        let left = unit.binary(BinaryOp::Sub, limit, first);
-        let is_last = unit.test(Cond::Lt, left, STRIP_TRIPS);
-        let mut trips = unit.select(is_last, left, is_last.b);
-        if self.plan.sum.is_some() && !self.plan.tested_markers.is_empty() {
-            self.end_vectors(unit);
-        }
-        for markers in &self.plan.tested_markers {
-            let args = [markers.address(unit, first), trips];
-            trips = unit.effect(Op::CallLeaf { address: self.count_nonzero, pure: false }, Type::I64, &args, None);
-        }
-        unit.binary_with(BinaryOp::And, trips, -self.plan.lanes())
-    }
-
-    /// The inner loop. Returns the accumulator after it.
-    fn rounds(&self, unit: &mut Unit, first: Value, trips: Value, sum: Option<Value>, expected: f32) -> Option<Value> {
-        let (plan, zero) = (self.plan, unit.long(0));
-        let mut addresses: Vec<Value> = plan.streams.iter().map(|stream| stream.address(unit, first)).collect();
-        let mut values: Vec<Value> =
-            plan.steps.iter().map(|&step| self.broadcast(unit, step).unwrap_or(zero)).collect();
-        // No address mode scales by the stride of rows, so their addresses move with the iterations.
-        let has_rows = |stream: &usize| plan.steps.iter().any(|step| step.stream_of_rows() == Some(*stream));
-        let moving: Vec<usize> = (0..addresses.len()).filter(has_rows).collect();
-
-        let rounds = 1.0 + expected / plan.lanes() as f32;
-        let carried = [zero].into_iter().chain(moving.iter().map(|&stream| addresses[stream])).chain(sum);
-        let (head, params) = enter_loop(unit, carried.collect(), rounds);
-        moving.iter().zip(&params[1..]).for_each(|(&stream, &param)| addresses[stream] = param);
-        let (trip, sum) = (params[0], sum.and(params.last().copied()));
-        repeat_while(unit, head, Test::new(Cond::Lt, trip, trips), rounds, |unit| {
-            let (mut sum, of_loop) = (sum, unit.graph.position);
-            for (id, &step) in plan.steps.iter().enumerate() {
-                let args: &[Value] = match step {
-                    Step::Invariant(_) | Step::Constant(_) => continue,
-                    Step::Load(stream, _) => &[addresses[stream], trip],
-                    Step::Store(stream, _, a) => &[addresses[stream], trip, values[a]],
-                    Step::LoadRow(stream, _) => &[addresses[stream], zero],
-                    Step::StoreRow(stream, _, a) => &[addresses[stream], zero, values[a]],
-                    Step::Unary(_, a) => &[values[a]],
-                    Step::Binary(_, a, b) => &[values[a], values[b]],
-                    Step::Sum(_, a) => &[sum.expect("the plan has a sum"), values[a]],
-                };
-                unit.graph.position = plan.origins.get(&id).map_or(of_loop, |&node| unit.graph[node].position);
-                values[id] = self.vector(unit, step.op(), args);
-                unit.graph.position = of_loop;
-                if let Step::Sum(..) = step {
-                    sum = Some(values[id]);
-                }
-            }
-            let steps = moving.iter().map(|&stream| (addresses[stream], plan.streams[stream].stride.into()));
-            let advance = |(value, step): (Value, i64)| unit.binary_with(BinaryOp::Add, value, step * plan.lanes());
-            [(trip, 1)].into_iter().chain(steps).map(advance).chain(sum).collect()
-        });
-        sum
-    }
-
-    fn broadcast(&self, unit: &mut Unit, step: Step) -> Option<Value> {
-        let scalar = match step {
-            Step::Invariant(value) => value,
-            Step::Constant(bits) if self.plan.lane == Width::W64 => unit.long(bits),
-            Step::Constant(bits) => unit.int(bits as i32),
-            _ => return None,
+        let (head, params) = enter_loop(unit, &initial, strips);
+        let at =
+            |value: Value| self.body.params.iter().position(|&param| param == value).map_or(value, |it| params[it]);
+        let mut ends = Vec::new();
+        let mut require = |unit: &mut Unit, test: Test| {
+            let [holds, fails] = unit.branch(test, PASSES);
+            ends.extend(fails.map(|block| (block, params.clone())));
+            holds.map(|block| unit.block = block)
         };
-        Some(self.vector(unit, VectorOp::Broadcast, &[scalar]))
+        let trips = self.trips(unit, &at, &mut require)?;
+        let strip = self.prepare(unit, &params, trips, &at)?;
+        let (done, advanced) = self.vector_loops(unit, &strip)?;
+        self.finish(unit, done, &advanced, &at)?;
+
+        let is_full = unit.test(Cond::Eq, done, STRIP_TRIPS);
+        let [again, last] = unit.branch(is_full, (1.0 - 1.0 / strips).max(1.0 - PASSES));
+        ends.push((last?, advanced.clone()));
+        let state = self.state.instantiate(&mut unit.graph, &advanced);
+        unit.graph.append(again?, Op::Poll, Type::Void, &[], Some(state));
+        unit.graph.terminate(again?, Op::Jump, &advanced, &[head]);
+        Some(unit.merge(&ends))
     }
 
-    /// Polls before scalar iteration `next`. The counter and the sum, the only `params` of the scalar loop, are
-    /// replaced.
-    fn poll(&self, unit: &mut Unit, mut params: Values, next: Value, sum: Option<Value>) {
-        params[self.position] = unit.unary(UnaryOp::Convert, Type::I32, next);
-        if let Some(((position, by), sum)) = self.plan.sum.zip(sum) {
-            params[position] =
-                unit.graph.add_node(Op::High(HighOp::Reduced(by)), unit.ty(params[position]), &[sum], None);
+    /// How many iterations a strip may make. It is skipped unless it meets all that this `require`s.
+    fn trips(
+        &self,
+        unit: &mut Unit,
+        at: Iteration,
+        require: &mut dyn FnMut(&mut Unit, Test) -> Option<()>,
+    ) -> Option<Value> {
+        let (Counter { step, limit, is_inclusive, .. }, first) = (*self.counter, at(self.counter.param));
+        let (from, to) = if step > 0 { (first, limit) } else { (limit, first) };
+        require(unit, Test::new(Cond::Lt, from, to))?;
+        let [from, to] = [from, to].map(|end| unit.as_long(end));
+        let distance = unit.binary(BinaryOp::Sub, to, from);
+        let is_near = unit.test(Cond::ULt, distance, STRIP_TRIPS * step.abs());
+        let distance = unit.select(is_near, distance, is_near.b);
+        let rounded = unit.binary_with(BinaryOp::Add, distance, i64::from(is_inclusive) + step.abs() - 1);
+        let mut trips = unit.binary_with(BinaryOp::UShr, rounded, step.abs().ilog2().into());
+
+        let marker_calls = (self.body.tested_markers.len() + self.body.set_markers.len()) as i64;
+        let is_long = unit.test(Cond::Ge, trips, i64::from(self.count) + TRIPS_PER_MARKER_CALL * marker_calls);
+        require(unit, is_long)?;
+        trips = unit.binary_with(BinaryOp::And, trips, -i64::from(self.count));
+        for (index, length) in &self.body.bounds {
+            let (first, length, steps) =
+                (index.evaluate(unit, at), unit.as_long(*length), unit.binary_with(BinaryOp::Add, trips, -1));
+            let span = unit.binary_with(BinaryOp::Mul, steps, index.stride);
+            let (last, is_length) = (unit.binary(BinaryOp::Add, first, span), unit.test(Cond::Ge, length, 0));
+            let tests = [is_length, Test::new(Cond::ULt, first, length), Test::new(Cond::ULt, last, length)];
+            tests.into_iter().try_for_each(|test| require(unit, test))?;
         }
-        let state = self.plan.state.instantiate(&mut unit.graph, &params);
-        unit.effect(Op::Poll, Type::Void, &[], Some(state));
+        dependences::tests(unit, self.body, self.count, at, trips)?
+            .into_iter()
+            .try_for_each(|test| require(unit, test))?;
+        for markers in &self.body.tested_markers {
+            let (args, address) = ([markers.address(unit, at), trips], unit.env.intrinsic_stub(COUNT_NONZERO_BYTES)?);
+            trips = unit.effect(Op::CallLeaf { address, pure: false }, Type::I64, &args, None);
+        }
+        if !self.body.tested_markers.is_empty() {
+            let is_long = unit.test(Cond::Ge, trips, self.count.into());
+            require(unit, is_long)?;
+        }
+        Some(trips)
     }
 
-    fn vector(&self, unit: &mut Unit, op: VectorOp, args: &[Value]) -> Value {
-        unit.effect(Op::Vector(op, self.plan.lane), if op.is_store() { Type::Void } else { Type::Vector }, args, None)
+    fn prepare(&self, unit: &mut Unit, params: &Values, trips: Value, at: Iteration) -> Option<Strip> {
+        let mut strip = Strip { params: params.clone(), trips, addresses: Vec::new(), fixed_loads: Vec::new() };
+        for touch in &self.body.touches {
+            let stream = &touch.place.stream;
+            if stream.stride == 0 {
+                let access = Access { offset: 0, scale: 1, alias: Alias::Any, ..touch.access };
+                let address = touch.place.address(unit, at);
+                let scalar = unit.load(address, access, Default::default());
+                strip.fixed_loads.push((touch.node, self.lanes(unit, touch.lane).broadcast(scalar)?));
+            } else if !strip.addresses.iter().any(|known| known.0 == *stream) {
+                strip.addresses.push((stream.clone(), stream.address(unit, at)));
+            }
+        }
+        Some(strip)
     }
 
-    fn end_vectors(&self, unit: &mut Unit) {
-        unit.effect(Op::Vector(VectorOp::End, self.plan.lane), Type::Void, &[], None);
+    fn lanes<'u, 'e>(&self, unit: &'u mut Unit<'e>, lane: Lane) -> Lanewise<'u, 'e> {
+        unit.lanewise(Lanes { lane, count: self.count })
     }
+
+    /// A main loop of several rounds, and one of single rounds. Gives the iterations done, and the parameters after them.
+    fn vector_loops(&self, unit: &mut Unit, strip: &Strip) -> Option<(Value, Values)> {
+        let (reductions, mut carried) = (&self.body.reductions, Values::from_iter([unit.long(0)]));
+        for reduction in reductions {
+            carried.push(self.lanes(unit, reduction.lane).identity(reduction.op)?);
+        }
+        let fits = |rounds: &usize| {
+            let is_long = self.expected_trips >= (2 * rounds * usize::from(self.count)) as f32;
+            is_long && rounds * self.body.size <= MAX_UNROLLED_SIZE && rounds * reductions.len() <= MAX_ACCUMULATORS
+        };
+        let mut left = self.expected_trips.min(STRIP_TRIPS as f32);
+        if let Some(rounds) = [MAX_ROUNDS, MAX_ROUNDS / 2].into_iter().find(fits).filter(|_| self.body.exits.is_empty())
+        {
+            let initial: Values = carried.iter().chain(carried[1..].repeat(rounds - 1).iter()).copied().collect();
+            let after = self.vector_loop(unit, strip, rounds, &initial, left)?;
+            carried = after[..carried.len()].into();
+            for (index, &accumulator) in after.iter().enumerate().skip(carried.len()) {
+                let (own, reduction) =
+                    (1 + (index - 1) % reductions.len(), &reductions[(index - 1) % reductions.len()]);
+                carried[own] = self.lanes(unit, reduction.lane).binary(reduction.op, carried[own], accumulator)?;
+            }
+            left = (rounds * usize::from(self.count)) as f32 / 2.0;
+        }
+        let after = self.vector_loop(unit, strip, 1, &carried, left)?;
+        let done = if self.body.descends { unit.unary(UnaryOp::Neg, Type::I64, after[0]) } else { after[0] };
+        let mut advanced: Values = strip.params.clone();
+        for (param, own) in self.body.params.iter().zip(&mut advanced) {
+            *own = self.body.steps.get(param).map_or(*own, |&step| advance(unit, *own, done, step));
+        }
+        for (reduction, &accumulator) in reductions.iter().zip(&after[1..]) {
+            let reduced = self.lanes(unit, reduction.lane).reduce(reduction.op, accumulator)?;
+            advanced[reduction.position] = unit.combine(reduction.op, strip.params[reduction.position], reduced);
+        }
+        Some((done, advanced))
+    }
+
+    /// It carries the index, and the accumulators of each round. Gives their values after it.
+    fn vector_loop(
+        &self,
+        unit: &mut Unit,
+        strip: &Strip,
+        rounds: usize,
+        initial: &[Value],
+        trips: f32,
+    ) -> Option<Values> {
+        let (body, step, sign) =
+            (self.body, rounds as i64 * i64::from(self.count), if self.body.descends { -1 } else { 1 });
+        let whole = unit.binary_with(BinaryOp::And, strip.trips, -step);
+        let end = if body.descends { unit.unary(UnaryOp::Neg, Type::I64, whole) } else { whole };
+        let (before, times) = (unit.block, 1.0 + trips / step as f32);
+        let (head, params) = enter_loop(unit, initial, times);
+        let (index, goes_on) = (params[0], if body.descends { Cond::Gt } else { Cond::Lt });
+        let [inside, after] = unit.branch(Test::new(goes_on, index, end), 1.0 - 1.0 / times);
+        unit.block = inside?;
+
+        let (mut next, mut ends) = (Values::from_iter([index]), vec![(after?, params.clone())]);
+        for round in 0..rounds {
+            let ahead = round as i64 * i64::from(self.count);
+            let counter = |(param, &first): (&Value, &Value)| {
+                let step = *body.steps.get(param)?;
+                let current = advance(unit, first, index, sign * step);
+                Some((*param, unit.binary_with(BinaryOp::Add, current, ahead * step)))
+            };
+            let counters = body.params.iter().zip(&strip.params).filter_map(counter).collect();
+            let values = Translation { unit, body, count: self.count, counters, known: FxHashMap::default() };
+            let built = Round {
+                values,
+                addresses: &strip.addresses,
+                fixed_loads: &strip.fixed_loads,
+                index,
+                ahead: ahead as i32,
+            };
+            let (accumulators, exit) = built.build(&params[1 + round * body.reductions.len()..])?;
+            next.extend(accumulators);
+            ends.extend(exit.map(|block| (block, params.clone())));
+        }
+        next[0] = unit.binary_with(BinaryOp::Add, index, sign * step);
+        unit.graph.terminate(unit.block, Op::Jump, &next, &[head]);
+        let size = hoist_invariants(unit, before, &params, [inside?, unit.block]);
+        (size <= rounds * usize::from(self.count) * body.size * 3 / 4).then(|| unit.merge(&ends))
+    }
+
+    /// Does the stores that the rounds have left out.
+    fn finish(&self, unit: &mut Unit, done: Value, advanced: &Values, at: Iteration) -> Option<()> {
+        for markers in &self.body.set_markers {
+            let (args, address) =
+                ([markers.address(unit, at), unit.int(1), done], unit.env.intrinsic_stub(FILL_BYTES)?);
+            unit.effect(Op::CallLeaf { address, pure: false }, Type::Void, &args, None);
+        }
+        let has_run = unit.test(Cond::Ne, done, 0);
+        for &(store, position) in &self.body.last_stores {
+            let (op, args) = (unit.graph[store].op, unit.graph[store].args.clone());
+            let store = |unit: &mut Unit| {
+                unit.effect(op, Type::Void, &[args[0], args[1], advanced[position]], None);
+                Values::new()
+            };
+            unit.choose(has_run, PASSES, store, |_| Values::new());
+        }
+        Some(())
+    }
+}
+
+/// A counter, `trips` iterations after it was `first`.
+fn advance(unit: &mut Unit, first: Value, mut trips: Value, step: i64) -> Value {
+    if unit.ty(first) == Type::I32 {
+        trips = unit.unary(UnaryOp::Convert, Type::I32, trips);
+    }
+    let distance = unit.binary_with(BinaryOp::Mul, trips, step);
+    unit.binary(BinaryOp::Add, first, distance)
 }
 
 /// Goes on in the header of a new loop, which is expected to run so many times. Returns it and its parameters.
-fn enter_loop(unit: &mut Unit, initial: Values, times: f32) -> (Block, Values) {
+fn enter_loop(unit: &mut Unit, initial: &[Value], times: f32) -> (Block, Values) {
     let head = unit.graph.add_block(unit.frequency() * times);
-    unit.graph.terminate(unit.block, Op::Jump, &initial, &[head]);
+    unit.graph.terminate(unit.block, Op::Jump, initial, &[head]);
     unit.block = head;
     (head, initial.iter().map(|&value| unit.graph.add_param(head, unit.ty(value))).collect())
 }
 
-/// Closes that loop, and goes on after it. `body` gives the parameters for the next time.
-fn repeat_while(unit: &mut Unit, head: Block, test: Test, times: f32, body: impl FnOnce(&mut Unit) -> Values) {
-    let [inside, after] = [times - 1.0, 1.0].map(|share| unit.graph.add_block(unit.frequency() * share / times));
-    unit.graph.terminate(unit.block, Op::Branch(test.cond), &[test.a, test.b], &[inside, after]);
-    unit.block = inside;
-    let next = body(unit);
-    unit.graph.terminate(unit.block, Op::Jump, &next, &[head]);
-    unit.block = after;
+/// Moves what the new loop computes from invariants alone before it, and gives the number of vector operations left.
+fn hoist_invariants(unit: &mut Unit, before: Block, params: &[Value], blocks: [Block; 2]) -> usize {
+    let (graph, mut variant, mut size) = (&mut unit.graph, FxHashSet::from_iter(params.iter().copied()), 0);
+    for block in blocks.into_iter().skip(usize::from(blocks[0] == blocks[1])) {
+        for node in std::mem::take(&mut graph[block].nodes) {
+            if graph[node].op.is_pure() && !graph[node].args.iter().any(|arg| variant.contains(arg)) {
+                let end = graph[before].nodes.len() - 1;
+                graph[before].nodes.insert(end, node);
+            } else {
+                variant.insert(node);
+                graph[block].nodes.push(node);
+                size += usize::from(matches!(graph[node].op, Op::Vector(..)));
+            }
+        }
+    }
+    size
 }

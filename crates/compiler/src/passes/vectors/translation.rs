@@ -1,269 +1,230 @@
-//! Dependence analysis of a loop's body, and its translation into vector steps.
+//! Translates the computations of a loop's body into vectors, with a lane for each of several iterations.
 //!
-//! Iterations are independent if no other iteration accesses what one stores. Where that depends on two arrays being
-//! different, the plan records the pair for a test at run time. Null markers are only tested and set, never cleared, so
-//! their order does not matter.
+//! Java computes with `int`s, but where only the low bits of a result matter, or where ranges show that the operands
+//! are small, the lanes are narrower. Values are translated on demand, for the lanes that their user asks for.
 
-use super::interleaving::Interleaving;
-use super::plan::{Plan, Step, StepId, StreamId};
-use super::streams::{Place, Stream};
-use crate::ir::vector::{Elements, combining, element_width};
-use crate::ir::{
-    Access, Alias, BinaryOp, Cond, Graph, HighOp, Op, Reduction, Storage, Type, UnaryOp, Value, VectorOp, storage_of,
-};
-use crate::passes::canonical_loop::CanonicalLoop;
-use asm::Width;
-use layout::flat::MARKER;
 use rustc_hash::FxHashMap;
 
-const MAX_NODES: usize = 100;
+use super::body::Body;
+use super::reductions::as_extreme;
+use crate::ir::{BinaryOp, Cond, Lane, Lanes, Op, Range, Storage, Test, UnaryOp, Value, VectorOp};
+use crate::lanewise::Lanewise;
+use crate::unit::Unit;
 
-struct Touch {
-    node: Value,
-    place: Place,
-    storage: Storage,
-    is_store: bool,
+const MAX_RANGE_DEPTH: usize = 5;
+
+pub struct Translation<'a, 'e> {
+    pub unit: &'a mut Unit<'e>,
+    pub body: &'a Body<'a>,
+    pub count: u8,
+    /// The value of each counter in the first of the iterations.
+    pub counters: FxHashMap<Value, Value>,
+    pub known: FxHashMap<(Value, Lane), Value>,
 }
 
-struct Translation<'a> {
-    graph: &'a Graph,
-    lp: &'a CanonicalLoop<'a>,
-    /// All accesses that the vector loop makes.
-    touches: &'a [Touch],
-    lane: Option<Width>,
-    streams: Vec<Stream>,
-    steps: Vec<Step>,
-    translated: FxHashMap<Value, StepId>,
-    /// The stores so far of an element with several fields, which wait for the rest.
-    partial_element: Vec<(&'a Place, StepId)>,
-}
-
-pub(super) fn plan(graph: &Graph, lp: &CanonicalLoop, counter: Value, vector_bytes: u32) -> Option<Plan> {
-    let (header, body) = (&graph[lp.body.header], lp.body.blocks[1]);
-    if header.nodes.len() > 1 || header.params.len() > 2 || graph[body].nodes.len() > MAX_NODES {
-        return None;
-    }
-    let Accesses { touches, tested_markers, set_markers } = Accesses::new(graph, lp, counter)?;
-    let mut translation = Translation {
-        graph,
-        lp,
-        touches: &touches,
-        lane: None,
-        streams: Vec::new(),
-        steps: Vec::new(),
-        translated: FxHashMap::default(),
-        partial_element: Vec::new(),
-    };
-    touches.iter().try_for_each(|touch| translation.access(touch))?;
-    let sum = match header.params.iter().position(|&param| param != counter) {
-        Some(position) => Some((position, translation.sum(header.params[position], graph.argument(body, position))?)),
-        None => None,
-    };
-    let Translation { lane, streams, steps, translated, partial_element, .. } = translation;
-    let origins = translated.into_iter().map(|(value, step)| (step, value)).collect();
-    // A loop that only fills an array has nothing to compute in wider lanes than its elements.
-    let lane = match steps[..] {
-        _ if !partial_element.is_empty() => None,
-        [Step::Invariant(_) | Step::Constant(_), Step::Store(_, elements, _)] => Some(elements.width()),
-        _ => lane,
-    };
-    let (distinct, state) = (distinct_arrays(&touches)?, lp.back_edge_state(graph)?);
-    Some(Plan { lane: lane?, vector_bytes, steps, origins, streams, distinct, sum, tested_markers, set_markers, state })
-}
-
-/// All that a loop's body does, apart from computing.
-#[derive(Default)]
-struct Accesses {
-    /// In their order.
-    touches: Vec<Touch>,
-    tested_markers: Vec<Place>,
-    set_markers: Vec<Place>,
-}
-
-impl Accesses {
-    fn new(graph: &Graph, lp: &CanonicalLoop, counter: Value) -> Option<Self> {
-        let (mut all, mut marker_loads) = (Accesses::default(), FxHashMap::default());
-        let marker = storage_of(MARKER);
-        for &node in &graph[lp.body.blocks[1]].nodes {
-            let (op, args) = (graph[node].op, &graph[node].args[..]);
-            match op {
-                Op::Load(access @ Access { storage, .. }) | Op::Store(access @ Access { storage, .. })
-                    if access.alias == Alias::Element(storage) && !access.pinned =>
-                {
-                    let place = Place::of(graph, lp, counter, access, args)?;
-                    // The index of a marker is a `long`, unlike that of a `byte[]`.
-                    let is_marker = storage == marker && place.stream.stride == 1 && graph[args[1]].ty == Type::I64;
-                    match args.get(2) {
-                        None if is_marker => drop(marker_loads.insert(node, place)),
-                        Some(&value) if is_marker && graph.bits(value) == Some(1) => all.set_markers.push(place),
-                        stored => all.touches.push(Touch { node, place, storage, is_store: stored.is_some() }),
-                    }
-                }
-                Op::Guard(Cond::Ne, _) if graph.bits(args[1]) == Some(0) => {
-                    all.tested_markers.push(marker_loads.get(&args[0])?.clone());
-                }
-                Op::Jump | Op::Poll | Op::High(HighOp::Checkpoint) => {}
-                _ if op.is_pure() && !matches!(op, Op::Load(_)) => {}
-                _ => return None,
-            }
-        }
-        let has_markers = !(all.tested_markers.is_empty() && all.set_markers.is_empty());
-        all.set_markers.retain(|place| !all.tested_markers.contains(place));
-        (!has_markers || all.touches.iter().all(|touch| touch.storage != marker)).then_some(all)
-    }
-}
-
-fn distinct_arrays(touches: &[Touch]) -> Option<Vec<(Value, Value)>> {
-    let mut pairs = Vec::new();
-    for store in touches.iter().filter(|touch| touch.is_store) {
-        for other in
-            touches.iter().filter(|it| it.storage == store.storage && it.place.may_carry_dependence(&store.place))
-        {
-            let pair = (store.place.stream.array, other.place.stream.array);
-            if pair.0 == pair.1 {
-                return None;
-            }
-            if !pairs.contains(&pair) {
-                pairs.push(pair);
-            }
-        }
-    }
-    Some(pairs)
-}
-
-impl<'a> Translation<'a> {
-    fn add(&mut self, step: Step) -> StepId {
-        self.steps.push(step);
-        self.steps.len() - 1
+impl<'e> Translation<'_, 'e> {
+    pub fn build(&mut self, lane: Lane) -> Lanewise<'_, 'e> {
+        self.unit.lanewise(Lanes { lane, count: self.count })
     }
 
-    fn stream(&mut self, wanted: &Stream) -> StreamId {
-        self.streams.iter().position(|known| known == wanted).unwrap_or_else(|| {
-            self.streams.push(wanted.clone());
-            self.streams.len() - 1
-        })
+    /// The lanes of a value in its own type.
+    pub fn whole(&mut self, value: Value) -> Option<Value> {
+        self.lanes(value, Lane::of_type(self.unit.ty(value))?)
     }
 
-    fn require_lane(&mut self, ty: Type) -> Option<Width> {
-        let width = match ty {
-            Type::I32 | Type::F32 => Width::W32,
-            Type::I64 | Type::F64 => Width::W64,
-            _ => return None,
-        };
-        (*self.lane.get_or_insert(width) == width).then_some(width)
-    }
-
-    /// Accesses keep their order. Other nodes are translated when they are needed.
-    fn access(&mut self, touch: &'a Touch) -> Option<()> {
-        let (Touch { node, place, storage, is_store }, lane) = (touch, self.require_lane(Type::of(touch.storage))?);
-        let (stream, width) = (&place.stream, element_width(*storage));
-        let is_dense = stream.stride == width.bytes() as i32;
-        let has_whole_lanes = width == lane && stream.stride % lane.bytes() as i32 == 0;
-        let continues = self.partial_element.iter().all(|(waiting, _)| *is_store && waiting.stream == *stream);
-        if !(is_dense || has_whole_lanes) || !continues {
-            return None;
-        }
-        let (stream, elements) = (self.stream(stream), Elements { offset: place.offset, storage: *storage });
-        if *is_store {
-            let value = self.value(self.graph[*node].args[2])?;
-            if !is_dense {
-                return self.store_field(place, value, lane);
-            }
-            self.add(Step::Store(stream, elements, value));
-        } else {
-            let id = if is_dense { self.add(Step::Load(stream, elements)) } else { self.load_field(place, lane)? };
-            self.translated.insert(*node, id);
-        }
-        Some(())
-    }
-
-    fn interleaving(&mut self, stream: &Stream, lane: Width) -> Interleaving<'_> {
-        Interleaving { stream: self.stream(stream), steps: &mut self.steps, lane, stride: stream.stride }
-    }
-
-    fn load_field(&mut self, place: &Place, lane: Width) -> Option<StepId> {
-        let offsets = self.touches.iter().filter(|it| it.place.stream == place.stream).map(|it| it.place.offset);
-        let fields = offsets.clone().min()?..=offsets.max()?;
-        Some(self.interleaving(&place.stream, lane).load(place.offset, fields))
-    }
-
-    fn store_field(&mut self, place: &'a Place, value: StepId, lane: Width) -> Option<()> {
-        self.partial_element.push((place, value));
-        if self.partial_element.len() * lane.bytes() as usize == place.stream.stride as usize {
-            let mut stores = std::mem::take(&mut self.partial_element);
-            stores.sort_by_key(|(place, _)| place.offset);
-            if stores.windows(2).any(|pair| pair[1].0.offset - pair[0].0.offset != lane.bytes() as i32) {
-                return None;
-            }
-            let fields: Vec<StepId> = stores.iter().map(|&(_, value)| value).collect();
-            self.interleaving(&place.stream, lane).store(stores[0].0.offset, &fields);
-        }
-        Some(())
-    }
-
-    fn value(&mut self, value: Value) -> Option<StepId> {
-        if let Some(&known) = self.translated.get(&value) {
+    /// The lanes of a float, or the low bits of an integer.
+    pub fn lanes(&mut self, value: Value, lane: Lane) -> Option<Value> {
+        let value = self.body.straight(value);
+        if let Some(&known) = self.known.get(&(value, lane)) {
             return Some(known);
         }
-        let (graph, lane) = (self.graph, self.require_lane(self.graph[value].ty)?);
-        let (ty, args) = (graph[value].ty, &graph[value].args[..]);
-        let sign = 1_i64 << (8 * lane.bytes() - 1);
-        let integers = |op, a, b| Step::Binary(VectorOp::Integer(op), a, b);
-        let shift = |op, a, count| Step::Unary(VectorOp::Shift(op, count), a);
-        let step = match graph[value].op {
-            Op::Const(bits) => Step::Constant(bits),
-            _ if self.lp.is_invariant(value) => Step::Invariant(value),
-            Op::Binary(op) if op.is_shift() => match graph.bits(args[1])? as u8 % (8 * lane.bytes() as u8) {
-                0 => return self.value(args[0]),
-                count => shift(op, self.value(args[0])?, count),
-            },
-            Op::Binary(op) if ty.is_float() => {
-                Step::Binary(VectorOp::Float(op), self.value(args[0])?, self.value(args[1])?)
-            }
-            Op::Binary(op) => integers(op, self.value(args[0])?, self.value(args[1])?),
-            Op::Select(cond) if ty == Type::I32 && (args[..2] == args[2..] || [args[1], args[0]] == args[2..]) => {
-                let op = match if args[0] == args[2] { cond } else { cond.swapped() } {
-                    Cond::Lt | Cond::Le => BinaryOp::Min,
-                    Cond::Gt | Cond::Ge => BinaryOp::Max,
-                    _ => return None,
-                };
-                integers(op, self.value(args[0])?, self.value(args[1])?)
-            }
-            Op::Unary(op) => match (op, self.value(args[0])?) {
-                (UnaryOp::Bitcast, a) => return Some(a),
-                (UnaryOp::Sqrt, a) => Step::Unary(VectorOp::Sqrt, a),
-                (UnaryOp::Convert, a) if ty == Type::F32 => Step::Unary(VectorOp::ToFloat, a),
-                (UnaryOp::Neg, a) if ty.is_integer() => integers(BinaryOp::Sub, self.add(Step::Constant(0)), a),
-                (UnaryOp::Neg, a) => integers(BinaryOp::Xor, a, self.add(Step::Constant(sign))),
-                (UnaryOp::Abs, a) => integers(BinaryOp::And, a, self.add(Step::Constant(!sign))),
-                (UnaryOp::ExtendI8 | UnaryOp::ExtendI16, a) => {
-                    let storage = if op == UnaryOp::ExtendI8 { Storage::I8 } else { Storage::I16 };
-                    let excess = (8 * (lane.bytes() - element_width(storage).bytes())) as u8;
-                    shift(BinaryOp::Shr, self.add(shift(BinaryOp::Shl, a, excess)), excess)
-                }
-                _ => return None,
-            },
-            _ => return None,
-        };
-        let id = self.add(step);
-        self.translated.insert(value, id);
-        Some(id)
+        let outer = self.unit.graph.position;
+        self.unit.graph.position = self.unit.graph[value].position.expand().or(outer.expand()).into();
+        let vector = self.translate(value, lane);
+        self.unit.graph.position = outer;
+        self.known.insert((value, lane), vector?);
+        vector
     }
 
-    /// Translates a reduction. Floats are left out, since their sum depends on the order.
-    fn sum(&mut self, param: Value, next: Value) -> Option<Reduction> {
-        let node = &self.graph[next];
-        let op = [Reduction::Add, Reduction::Or, Reduction::Xor]
-            .into_iter()
-            .find(|&by| node.op == Op::Binary(combining(by)))?;
-        let term = match node.args[..] {
-            _ if !node.ty.is_integer() || self.lp.is_invariant(next) => return None,
-            [sum, term] | [term, sum] if sum == param => term,
-            [earlier, term] if self.sum(param, earlier) == Some(op) => term,
-            _ => return None,
-        };
-        let term = self.value(term)?;
-        self.add(Step::Sum(op, term));
-        Some(op)
+    fn translate(&mut self, value: Value, lane: Lane) -> Option<Value> {
+        let (op, args, own) =
+            (self.unit.graph[value].op, self.unit.graph[value].args.clone(), Lane::of_type(self.unit.ty(value))?);
+        if self.body.is_invariant(value) {
+            return self.build(lane).broadcast(value);
+        }
+        if let Some((op, [a, b])) = as_extreme(&self.unit.graph, value) {
+            let exact = self.exact_lane(&[a, b]);
+            let (a, b) = (self.lanes(a, exact)?, self.lanes(b, exact)?);
+            let extreme = self.build(exact).binary(op, a, b)?;
+            return self.build(lane).resize(exact, true, extreme);
+        }
+        match op {
+            Op::Param => self.counter(value, lane),
+            Op::Load(access) => {
+                let stored = Lane::of_storage(access.storage)?;
+                let loaded = *self.known.get(&(value, stored))?;
+                self.build(lane).resize(
+                    stored,
+                    !matches!(access.storage, Storage::U8 | Storage::U16 | Storage::U32),
+                    loaded,
+                )
+            }
+            Op::Binary(op) if op.is_shift() => self.shift(op, args[0], args[1], own, lane),
+            Op::Binary(op) if own.is_float() || wraps(op) => {
+                let (a, b) = (self.lanes(args[0], lane)?, self.lanes(args[1], lane)?);
+                self.build(lane).binary(op, a, b)
+            }
+            Op::Unary(op) => self.unary(op, args[0], own, lane),
+            Op::Fma => {
+                let operands = [self.whole(args[0])?, self.whole(args[1])?, self.whole(args[2])?];
+                self.build(lane).emit(VectorOp::Fma, &operands)
+            }
+            Op::Compare(cond) => {
+                let mask = self.mask_of_test(Test::new(cond, args[0], args[1]), lane)?;
+                self.build(lane).unary(UnaryOp::Neg, mask)
+            }
+            Op::Select(cond) => {
+                let mask = self.mask_of_test(Test::new(cond, args[0], args[1]), lane)?;
+                let (yes, no) = (self.lanes(args[2], lane)?, self.lanes(args[3], lane)?);
+                self.build(lane).blend(mask, yes, no)
+            }
+            _ => None,
+        }
     }
+
+    fn counter(&mut self, param: Value, lane: Lane) -> Option<Value> {
+        let (first, step) = (*self.counters.get(&param)?, self.body.steps[&param]);
+        let (last, descends) = (i64::from(self.count - 1), self.body.descends);
+        let mut build = self.build(lane);
+        let steps = build.constant(|index| step * if descends { last - index } else { index })?;
+        build.broadcast(first).and_then(|first| build.binary(BinaryOp::Add, first, steps))
+    }
+
+    fn shift(&mut self, op: BinaryOp, a: Value, count: Value, own: Lane, lane: Lane) -> Option<Value> {
+        let Some(count) = self.unit.graph.bits(count).map(|count| count as u32 % own.bits()) else {
+            let (a, counts) = (self.whole(a)?, self.whole(count)?);
+            let mut build = self.build(own);
+            let counts = build.resize(Lane::I32, false, counts)?;
+            let counts = build.with(BinaryOp::And, counts, (own.bits() - 1).into())?;
+            let shifted = build.binary(op, a, counts)?;
+            return self.build(lane).resize(own, true, shifted);
+        };
+        let range = self.range(a, MAX_RANGE_DEPTH);
+        let (op, wide) = match op {
+            BinaryOp::Shl => (op, Some(lane)),
+            BinaryOp::RotateLeft => (op, None),
+            _ if range.is_non_negative() => (BinaryOp::UShr, narrowest(range, false)),
+            BinaryOp::Shr => (op, narrowest(range, true)),
+            _ => (op, None),
+        };
+        // Lanes that hold the bits which end up in the result are wide enough too.
+        let reaching =
+            Lane::INTEGERS.into_iter().find(|wide| wide.bits() >= lane.bits() + count && op != BinaryOp::RotateLeft);
+        let wide =
+            [wide, reaching].into_iter().flatten().filter(|wide| count < wide.bits()).fold(own, Lane::min).max(lane);
+        let a = self.lanes(a, wide)?;
+        let shifted = self.build(wide).shift(op, a, count)?;
+        self.build(lane).resize(wide, true, shifted)
+    }
+
+    fn unary(&mut self, op: UnaryOp, a: Value, own: Lane, lane: Lane) -> Option<Value> {
+        let from = Lane::of_type(self.unit.ty(a))?;
+        let (computed, vector) = match op {
+            UnaryOp::Neg => (lane, self.lanes(a, lane).and_then(|a| self.build(lane).unary(op, a))?),
+            UnaryOp::Convert if from.is_float() || own.is_float() => {
+                (own, self.whole(a).and_then(|a| self.build(own).convert(from, a))?)
+            }
+            UnaryOp::Convert | UnaryOp::ZeroExtend | UnaryOp::ExtendI8 | UnaryOp::ExtendI16 => {
+                let kept = match op {
+                    UnaryOp::ExtendI8 => Lane::I8,
+                    UnaryOp::ExtendI16 => Lane::I16,
+                    _ => from,
+                };
+                let a = self.lanes(a, kept.min(lane))?;
+                return self.build(lane).resize(kept.min(lane), op != UnaryOp::ZeroExtend, a);
+            }
+            UnaryOp::Bitcast => (own, self.whole(a)?),
+            UnaryOp::FromHalf => {
+                (own, self.lanes(a, Lane::I16).and_then(|a| self.build(own).emit(VectorOp::FromHalves, &[a]))?)
+            }
+            UnaryOp::ToHalf => {
+                (Lane::I16, self.whole(a).and_then(|a| self.build(Lane::I16).emit(VectorOp::ToHalves, &[a]))?)
+            }
+            _ => (from, self.whole(a).and_then(|a| self.build(from).unary(op, a))?),
+        };
+        self.build(lane).resize(computed, true, vector)
+    }
+
+    /// The mask of a predicate.
+    pub fn mask(&mut self, predicate: Value, lane: Lane) -> Option<Value> {
+        let (op, args) = (self.unit.graph[predicate].op, self.unit.graph[predicate].args.clone());
+        let Op::Binary(op) = op else { return self.mask_of_test(self.unit.graph.test_of(predicate)?, lane) };
+        // Its lanes as a number are never asked for, so its mask can take their place.
+        if let Some(&known) = self.known.get(&(predicate, lane)) {
+            return Some(known);
+        }
+        let (a, b) = (self.mask(args[0], lane)?, self.mask(args[1], lane)?);
+        let mask = self.build(lane).binary(op, a, b)?;
+        self.known.insert((predicate, lane), mask);
+        Some(mask)
+    }
+
+    /// The lanes in which a predicate's first test is made.
+    pub fn lane_of_predicate(&self, predicate: Value) -> Lane {
+        match self.unit.graph.test_of(predicate) {
+            Some(test) => self.lane_of_test(test),
+            None => self.lane_of_predicate(self.unit.graph[predicate].args[1]),
+        }
+    }
+
+    fn lane_of_test(&self, test: Test) -> Lane {
+        let exact = self.exact_lane(&[test.a, test.b]);
+        let is_equality = matches!(test.cond, Cond::Eq | Cond::Ne | Cond::NoBits | Cond::AnyBits) && !exact.is_float();
+        let unsigned = is_equality.then(|| narrowest(self.range_of_all(&[test.a, test.b]), false));
+        unsigned.flatten().map_or(exact, |unsigned| unsigned.min(exact))
+    }
+
+    fn mask_of_test(&mut self, test: Test, lane: Lane) -> Option<Value> {
+        if self.body.is_predicate(test.a) {
+            return self.mask(test.a, lane);
+        }
+        Lane::of_type(self.unit.ty(test.a))?;
+        let exact = self.lane_of_test(test);
+        let (a, b) = (self.lanes(test.a, exact)?, self.lanes(test.b, exact)?);
+        let mask = self.build(exact).compare(test.cond, a, b)?;
+        self.build(lane).resize(exact, true, mask)
+    }
+
+    /// The narrowest lanes that hold all of these values, with their signs.
+    fn exact_lane(&self, values: &[Value]) -> Lane {
+        match Lane::of_type(self.unit.ty(values[0])) {
+            Some(lane) if lane.is_float() => lane,
+            _ => narrowest(self.range_of_all(values), true).unwrap_or(Lane::I64),
+        }
+    }
+
+    fn range_of_all(&self, values: &[Value]) -> Range {
+        values.iter().map(|&value| self.range(value, MAX_RANGE_DEPTH)).reduce(Range::join).expect("there are operands")
+    }
+
+    fn range(&self, value: Value, depth: usize) -> Range {
+        let (graph, value) = (&self.unit.graph, self.body.straight(value));
+        let derived = depth
+            .checked_sub(1)
+            .and_then(|depth| Range::from_operands(graph, &graph[value], |arg| self.range(arg, depth)));
+        derived.map_or(graph.range(value), |derived| derived.meet(graph.range(value)))
+    }
+}
+
+/// Whether the low bits of the result depend only on those of the operands.
+fn wraps(op: BinaryOp) -> bool {
+    use BinaryOp::*;
+    matches!(op, Add | Sub | Mul | And | Or | Xor)
+}
+
+fn narrowest(range: Range, is_signed: bool) -> Option<Lane> {
+    Lane::INTEGERS.into_iter().find(|lane| match is_signed {
+        true => Range::new(lane.sign_bit(), !lane.sign_bit()).contains(range),
+        false => range.is_non_negative() && range.max.unbounded_shr(lane.bits()) == 0,
+    })
 }
