@@ -105,7 +105,7 @@ public class AgentPhases {
         Check.contains("failed Agent_OnLoad", run(1, "-agentlib:phases"));
         Check.contains("Could not find agent library absent", run(1, "-agentlib:absent"));
         // HotSpot 25 crashes on this.
-        if (System.getProperty("java.vm.name").equals("Flatwhite")) {
+        if (System.getProperty("java.vm.name").startsWith("Flatwhite")) {
             Check.contains("Agent_OnLoad function", run(1, "-agentpath:" + CSource.library("empty", "int nothing;")));
         }
         Check.done();

@@ -60,7 +60,7 @@ public class DiagnosticCommands {
     static void facts() throws Exception {
         List.of(new Left(), new Right());
         Check.contains("java_command: DiagnosticCommands\n", run("vmCommandLine"));
-        Check.contains("java.vm.name=Flatwhite\n", run("vmSystemProperties"));
+        Check.contains("java.vm.name=Flatwhite 64-Bit VM for OpenJDK\n", run("vmSystemProperties"));
         Check.contains("libjvm.so", run("vmDynlibs"));
         containsAll(run("vmInfo"), "pid " + ProcessHandle.current().pid(), "Metaspace used", "CodeCache: size=");
         Check.equal("", run("vmSetFlag", "HeapDumpPath", "'a b'"));

@@ -173,7 +173,7 @@ public class MemoryBeans {
 
         /** HotSpot may not have counted a collection yet when it returns. */
         static void cpuTime() throws Exception {
-            if (Runtime.version().feature() > 25 && System.getProperty("java.vm.name").equals("Flatwhite")) {
+            if (Runtime.version().feature() > 25 && System.getProperty("java.vm.name").startsWith("Flatwhite")) {
                 var total = MemoryMXBean.class.getMethod("getTotalGcCpuTime");
                 var system = (com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
                 long before = (long) total.invoke(MEMORY);

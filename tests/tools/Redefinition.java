@@ -172,7 +172,7 @@ public class Redefinition {
             Check.equal("frame", frame.getMethodName());
             Check.equal("edition 700", before.getAnnotation(Label.class).value());
             Check.equal("edition 702", waiting().getAnnotation(Label.class).value());
-            if (System.getProperty("java.vm.name").equals("Flatwhite")) {
+            if (System.getProperty("java.vm.name").startsWith("Flatwhite")) {
                 // HotSpot forgets the lines of a version that no frame runs.
                 Check.equal(line + 500, trace.getStackTrace()[0].getLineNumber());
                 Check.equal(Subject.frame().getLineNumber() - 102, frame.getLineNumber());

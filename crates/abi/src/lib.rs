@@ -7,6 +7,7 @@
 pub mod aarch64;
 pub mod code_metadata;
 mod convention;
+pub mod foreign;
 pub mod frame;
 pub mod positions;
 mod registers;

@@ -105,6 +105,8 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     /// register that is returned, which is not the first scratch register.
     fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr>;
     fn fence(&mut self, fence: Fence);
+    /// The bits of the floating-point mode in which it differs from Java's. May use the stack beneath its pointer.
+    fn load_float_mode_changes(&mut self, dst: Gpr);
 
     fn load_float(&mut self, precision: Precision, dst: Fpr, src: Address);
     fn store_float(&mut self, precision: Precision, dst: Address, src: Fpr);

@@ -62,6 +62,14 @@ pub impl Method {
         }
     }
 
+    /// Makes compiled code call this native method through a wrapper, unless it has been redefined.
+    fn lead_to_wrapper(&self, wrapper: LowAddress) {
+        let _held = state().entry_words.lock();
+        if !self.is_replaced() {
+            set_entries(self, [wrapper.get(); 3], None);
+        }
+    }
+
     /// If calls still go to the stub that compiles the method before it runs, sends them to the interpreter instead.
     /// `abandon` is called first, and must make the policy stop awaiting that compilation.
     fn stop_compiling_first(&self, abandon: impl FnOnce()) {

@@ -2,17 +2,18 @@
 //!
 //! Generated code lies at the start of the reservation and compiled methods after it, so an address tells them apart.
 
+use classfile::BasicType;
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use asm::CpuFeatures;
 use heap::Heap;
-use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Unplaced};
+use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Transition, Unplaced, Wrapped};
 use locks::{Mutex, rank};
 use metadata::{EntryStubs, FreeRanges, Linker, known};
 use rustc_hash::{FxHashMap, FxHashSet};
-use vmdata::{Counters, LinkerOffsets, LowAddress, RuntimeCall, RuntimeFunction, Shape, low_memory};
+use vmdata::{Counters, EntryKind, LinkerOffsets, LowAddress, RuntimeCall, RuntimeFunction, Shape, low_memory};
 
 use crate::config::Config;
 
@@ -33,6 +34,8 @@ pub struct GeneratedCode {
     linkers: OnceLock<Linkers>,
     /// The adapters and the memory that they take, by the address of their shape.
     adapters: Mutex<rank::Adapters, FxHashMap<usize, (Adapters, Range<usize>)>>,
+    /// Native wrappers are never freed. Each is known by its receiver, its parameters and what it calls.
+    wrappers: Mutex<rank::Adapters, FxHashMap<(bool, Vec<BasicType>, Wrapped), LowAddress>>,
 }
 
 impl GeneratedCode {
@@ -68,6 +71,7 @@ impl GeneratedCode {
             free,
             linkers: OnceLock::new(),
             adapters: Mutex::default(),
+            wrappers: Mutex::default(),
         })
     }
 
@@ -115,6 +119,16 @@ impl GeneratedCode {
     pub(crate) fn adapters(&self, shape: &Shape) -> Adapters {
         let generate = || install(&self.free, interpreter::generate_adapters(&self.config, &self.entries, shape));
         self.adapters.lock().entry(std::ptr::from_ref(shape).addr()).or_insert_with(generate).0
+    }
+
+    /// The wrapper for a native method of this shape. `None` if the shape has values, or room is short.
+    pub fn wrapper(&self, shape: &Shape, wrapped: Wrapped, transition: Transition) -> Option<LowAddress> {
+        let types = shape.arguments(EntryKind::AllReferences).map(|passed| passed.basic_type()).collect();
+        let key = (!shape.has_values() && self.has_spare()).then_some((shape.receiver.is_some(), types, wrapped))?;
+        let generate = |key: &(_, _, _)| {
+            install(&self.free, interpreter::generate_wrapper(&self.config, &self.entries, transition, shape, &key.2)).0
+        };
+        Some(*self.wrappers.lock().entry(key).or_insert_with_key(generate))
     }
 
     /// Frees the adapters of shapes that no method has any more. An adapter that contains one of the return addresses

@@ -104,6 +104,8 @@ pub mod stubs {
     pub const SUBSTITUTABLE: &str = "substitutable";
     /// `(thread, object)`: `System.identityHashCode` of an object whose mark has no hash.
     pub const IDENTITY_HASH: &str = "identity_hash";
+    /// `(dividend, divisor)`: `%` on two `double`s.
+    pub const REMAINDER: &str = "remainder";
 }
 
 #[derive(Clone, Debug)]
@@ -281,6 +283,8 @@ bitflags::bitflags! {
         const HAS_TRAPS = 256;
         /// It is a [copy](Environment::copy_of), and has a parameter or a result of type `Object`.
  const PASSES_OBJECTS = 512;
+        /// A call of it only keeps its arguments alive. It is static, and has no result.
+        const BLACKHOLE = 1024;
     }
 }
 
@@ -322,8 +326,10 @@ impl MethodInfo {
 pub struct IntrinsicStub {
     pub address: usize,
     /// Whether the function may return [`IntrinsicStub::DECLINED`], having done nothing, so that the method itself is
-    /// called. Such a function returns an `int`, and its method an `int` or nothing.
+    /// called. Such a function returns an `int`, and its method an `int` or nothing. Or both return an object, and null declines.
     pub may_decline: bool,
+    /// Whether its first parameter is the `ThreadHead`.
+    pub takes_thread: bool,
     /// How many leading arguments of the method the function does not take.
     pub unused_arguments: usize,
 }

@@ -4,7 +4,7 @@
 
 use crate::cache::Cache;
 use crate::environment::{Class, Constant, Environment, Root, Settings};
-use crate::ir::{Block, Cond, Graph, Op, RefType, Test, Type, Value};
+use crate::ir::{Block, Cond, Graph, ObjectLayout, Op, RefType, Test, Type, Value};
 use crate::lattice::Lattice;
 use abi::Target;
 use abi::code_metadata::Assumption;
@@ -68,6 +68,21 @@ impl<'e> Unit<'e> {
     /// The class whose address is the constant `value`.
     pub fn class_at(&self, value: Value) -> Option<Class> {
         self.graph.bits(value).filter(|&bits| bits != 0).map(|bits| LowAddress(bits as u32))
+    }
+
+    /// For an allocation that is small enough to be replaced by its fields: its layout, with none of them yet.
+    pub fn empty_layout(&self, node: Value) -> Option<ObjectLayout> {
+        const MAX_ARRAY_LENGTH: i64 = 16;
+        let args = &self.graph[node].args;
+        let (class, array_length) = match self.graph[node].op {
+            Op::Allocate { class, .. } => (class, None),
+            Op::AllocateArray(_) => {
+                let length = self.graph.bits(args[1]).filter(|length| (0..=MAX_ARRAY_LENGTH).contains(length))?;
+                (self.class_at(args[0])?, Some(length as u32))
+            }
+            _ => return None,
+        };
+        Some(ObjectLayout { class, array_length, cache: None, fields: Vec::new() })
     }
 
     pub fn negated(&self, test: Test) -> Test {

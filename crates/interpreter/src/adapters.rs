@@ -44,7 +44,7 @@ pub fn generate_adapters(config: &Config, entries: &EntryPoints, shape: &Shape) 
 }
 
 /// Each argument as it travels to `entry`, with its parts and the number of its slot.
-fn arguments<'a>(
+pub fn arguments<'a>(
     shape: &Shape,
     plan: &'a Plan,
     entry: EntryKind,
@@ -110,7 +110,7 @@ fn to_compiled(
     label
 }
 
-fn to_interpreter(
+pub fn to_interpreter(
     masm: &mut impl MacroAssembler,
     config: &Config,
     entries: &EntryPoints,

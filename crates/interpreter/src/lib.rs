@@ -16,6 +16,7 @@ mod registers;
 mod stubs;
 mod templates;
 mod tracing;
+mod wrappers;
 
 use std::ops::Range;
 
@@ -26,6 +27,7 @@ use vmdata::{BarrierState, Counters, LowAddress, MethodHead, RuntimeCall, Runtim
 
 pub use adapters::{Adapters, generate_adapters};
 pub use linkers::{Linkers, generate_linkers};
+pub use wrappers::{Transition, Wrapped, generate_wrapper};
 
 use generator::Generator;
 
@@ -154,6 +156,11 @@ pub struct EntryPoints {
     /// The same for a caller that keeps nothing in registers. The copy needs only the frame record.
     pub thaw: LowAddress,
 
+    /// The return address that stands for the frames of a continuation that are still frozen.
+    pub return_barrier: LowAddress,
+    /// Where wrappers go with the frame of a native method: to have the runtime call it, or end its call.
+    pub call_native: LowAddress,
+    pub finish_native: LowAddress,
     runtime_stubs: Vec<LowAddress>,
     returns: [[LowAddress; BasicType::ALL.len()]; templates::INVOKE_LENGTHS.len()],
 }
@@ -204,6 +211,9 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         deoptimize_on_return: at.address(stubs.deoptimize_on_return),
         thaw_with_registers: at.address(stubs.thaw[0]),
         thaw: at.address(stubs.thaw[1]),
+        return_barrier: at.address(stubs.return_barrier),
+        call_native: at.address(entries.call_native),
+        finish_native: at.address(entries.finish_native),
         runtime_stubs: stubs.runtime.iter().map(|&label| at.address(label)).collect(),
         returns: returns.map(|by_type| by_type.map(|label| at.address(label))),
     })

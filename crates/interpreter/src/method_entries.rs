@@ -31,6 +31,8 @@ pub struct MethodEntries {
     pub synchronized: Label,
     pub constructor_of_object: Label,
     pub native: Label,
+    pub call_native: Label,
+    pub finish_native: Label,
     pub compile_first: Label,
     pub resume: Label,
     pub rethrow: Label,
@@ -41,7 +43,11 @@ pub struct MethodEntries {
 impl Generator {
     pub fn method_entries(&mut self) -> MethodEntries {
         let (plain, synchronized) = (self.bytecode_entry(false), self.bytecode_entry(true));
+        let [call_native, finish_native] =
+            [RuntimeCall::CallNative, RuntimeCall::FinishNative].map(|call| self.native_tail(call));
         MethodEntries {
+            call_native,
+            finish_native,
             plain,
             synchronized,
             interpret_anyway: self.interpret_anyway_entry(plain, synchronized),
@@ -85,7 +91,15 @@ impl Generator {
 
     fn native_entry(&mut self) -> Label {
         let entry = self.enter();
-        self.call_runtime(RuntimeCall::CallNative, &[]);
+        self.save_state();
+        self.native_tail(RuntimeCall::CallNative);
+        entry
+    }
+
+    /// Returns from a native method's frame with the answer of a runtime call.
+    fn native_tail(&mut self, call: RuntimeCall) -> Label {
+        let entry = self.masm.here();
+        self.masm.call_label(self.runtime_stub(call));
         self.masm.copy(RESULT, ANSWER);
         self.masm.bits_to_float(Double, FLOAT_RESULT, ANSWER);
         self.masm.leave_frame();
@@ -178,13 +192,13 @@ impl Generator {
 
     fn lock_method(&mut self) {
         let (found, locked) = (self.masm.new_label(), self.masm.new_label());
-        let static_lock = body(offset_of!(MethodBody, static_lock));
+        let mirror = body(offset_of!(MethodBody, mirror));
         let is_static = self.detour(found, move |g| {
-            g.masm.load(W32, A, static_lock);
+            g.masm.load(W32, A, mirror);
             g.load_root(A);
         });
         let slow = self.detour(locked, |g| g.call_runtime(RuntimeCall::MonitorEnter, &[A]));
-        self.masm.branch_if_not_zero(W32, static_lock, is_static);
+        self.masm.branch_if_not_zero(W32, mirror, is_static);
         self.masm.load(W64, A, local(0));
         self.masm.bind(found);
         self.masm.store(W64, in_frame(frame::LOCKED), A);

@@ -29,6 +29,7 @@ pub struct Stubs {
     pub prepare_adapters: [Label; 3],
     pub deoptimize_on_return: Label,
     pub thaw: [Label; 2],
+    pub return_barrier: Label,
 }
 
 pub struct CallStubLabels {
@@ -46,7 +47,7 @@ pub fn generate(
         [Kept::Nothing, Kept::Scalars, Kept::Vectors].map(|kept| runtime_stub_body(masm, kept));
     let body = |call| match call {
         // A native method's frame has nothing in registers, and returns as soon as it has the answer.
-        RuntimeCall::CallNative => brief,
+        RuntimeCall::CallNative | RuntimeCall::FinishNative => brief,
         RuntimeCall::PollWithVectors | RuntimeCall::Deoptimize | RuntimeCall::DeoptimizeOnReturn => whole,
         _ => saving,
     };
@@ -59,7 +60,8 @@ pub fn generate(
         prepare_method: prepare(masm, stub(RuntimeCall::PrepareMethod), FROM_INTERPRETER),
         prepare_adapters: EntryKind::ALL
             .map(|entry| prepare(masm, stub(RuntimeCall::PrepareAdapters), Address::field(METHOD, entry.offset()))),
-        deoptimize_on_return: deoptimize_on_return(masm, stub(RuntimeCall::DeoptimizeOnReturn)),
+        deoptimize_on_return: on_return(masm, stub(RuntimeCall::DeoptimizeOnReturn)),
+        return_barrier: on_return(masm, stub(RuntimeCall::ThawFrames)),
         thaw: thaw(masm, stub(RuntimeCall::FinishSuspendedCall)),
         runtime,
     }
@@ -248,7 +250,8 @@ fn prepare(masm: &mut impl MacroAssembler, stub: Label, word: Address) -> Label 
     entry
 }
 
-fn deoptimize_on_return(masm: &mut impl MacroAssembler, stub: Label) -> Label {
+/// A return address that turns the return into a call of `stub` from the same place.
+fn on_return(masm: &mut impl MacroAssembler, stub: Label) -> Label {
     let entry = masm.here();
     masm.load_label(SCRATCH[1], entry);
     masm.set_return_address(SCRATCH[1]);

@@ -1,5 +1,7 @@
 //! What the runtime asks of the JDK: boot classes, agents' changes to them, and the code behind native methods.
 
+use classfile::BasicType;
+use mutator::ThreadData;
 use std::sync::Once;
 
 use classfile::Utf8;
@@ -54,6 +56,14 @@ impl NativeMethods for Jdk {
             commands::find_native(class, name).or_else(|| recorder::find_native(class, name))
         };
         of_tools().or_else(|| builtins::find(method))
+    }
+
+    fn finish_foreign(&self, thread: &Thread, result: BasicType, bits: u64) -> Result<Value> {
+        jni::finish_native_method(thread, result, bits)
+    }
+
+    fn restore_float_mode(&self, thread: &ThreadData) {
+        jni::Env::of(thread).restore_float_mode();
     }
 
     fn call_foreign(&self, thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value> {

@@ -52,5 +52,7 @@ mod reflection;
 mod start_cache;
 mod thread_dump;
 
-const VM_NAME: &str = "Flatwhite";
+const PRODUCT: &str = "Flatwhite";
+/// JMH and JOL look for the last word, and some libraries for the word size.
+const VM_NAME: &str = "Flatwhite 64-Bit VM for OpenJDK";
 const VM_VERSION: &str = env!("CARGO_PKG_VERSION");

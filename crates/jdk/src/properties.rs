@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use crate::home::Home;
 use crate::library::Jdk;
 use crate::options::Property;
-use crate::{VM_NAME, VM_VERSION};
+use crate::{PRODUCT, VM_NAME, VM_VERSION};
 
 /// A later property replaces an earlier one of the same name.
 pub fn all(jdk: &Jdk) -> Vec<Property> {
@@ -27,7 +27,7 @@ pub fn all(jdk: &Jdk) -> Vec<Property> {
         property("java.class.path", b""),
         property("java.vm.info", mode.as_bytes()),
     ];
-    let compiler = compiles.then(|| property("sun.management.compiler", VM_NAME.as_bytes()));
+    let compiler = compiles.then(|| property("sun.management.compiler", PRODUCT.as_bytes()));
     let given = jdk.options.properties.iter().cloned().chain(jdk.agent_properties.lock().clone());
     defaults.into_iter().chain(given).chain(fixed(jdk)).chain(compiler).collect()
 }
@@ -44,7 +44,7 @@ pub fn is_writeable(jdk: &Jdk, name: &[u8]) -> bool {
 fn fixed(jdk: &Jdk) -> [Property; 7] {
     [
         property("java.vm.name", VM_NAME.as_bytes()),
-        property("java.vm.vendor", VM_NAME.as_bytes()),
+        property("java.vm.vendor", PRODUCT.as_bytes()),
         property("java.vm.version", VM_VERSION.as_bytes()),
         property("java.vm.specification.name", b"Java Virtual Machine Specification"),
         property("java.vm.specification.vendor", b"Oracle Corporation"),

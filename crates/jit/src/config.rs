@@ -50,6 +50,9 @@ pub struct Config {
     /// Neither compiled nor inlined.
     pub exclude: MethodFilter,
     pub dont_inline: MethodFilter,
+    pub inline: MethodFilter,
+    /// Compiled code computes the arguments of these methods, and does not call them.
+    pub blackhole: MethodFilter,
     /// The methods whose graphs are printed after every pass.
     pub print_graphs: MethodFilter,
 }
@@ -82,6 +85,8 @@ impl Default for Config {
             compile_only: MethodFilter::default(),
             exclude: MethodFilter::default(),
             dont_inline: MethodFilter::default(),
+            inline: MethodFilter::default(),
+            blackhole: MethodFilter::default(),
             print_graphs: MethodFilter::default(),
         }
     }

@@ -4,7 +4,7 @@
 //! [`environment`](crate::environment) makes such references, and the compiler keeps none beyond the compilation.
 
 use classfile::bytecode::Instruction;
-use classfile::{ClassFlags, FieldType, names};
+use classfile::{BasicType, ClassFlags, FieldType, names};
 use code::speculation::Profile;
 use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
 use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
@@ -165,16 +165,21 @@ fn passes_objects(method: &Method) -> bool {
 
 pub(crate) fn method(method: &'static Method) -> MethodInfo {
     let (holder, config) = (method.holder(), config());
-    let stays_a_call = method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
+    let stays_a_call = config.blackhole.matches(method)
+        || method.annotations.intersects(Annotations::DONT_INLINE | Annotations::CHANGES_CURRENT_THREAD)
         || method.is_replaced()
         || config.dont_inline.matches(method)
         || config.exclude.matches(method);
     // An intrinsic would skip the traps of the method that it replaces.
     let has_traps = code::traps::has_traps(method);
+    let is_blackhole = config.blackhole.matches(method)
+        && method.is_static()
+        && method.descriptor().result().basic_type() == BasicType::Void;
     let hints = [
         (Hints::HAS_TRAPS, has_traps),
         (Hints::PASSES_OBJECTS, method.context() != 0 && passes_objects(method)),
-        (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE)),
+        (Hints::FORCE_INLINE, method.annotations.contains(Annotations::FORCE_INLINE) || config.inline.matches(method)),
+        (Hints::BLACKHOLE, is_blackhole && !has_traps),
         (Hints::DONT_INLINE, stays_a_call),
         (Hints::TRUSTED, holder.loader().is_boot() && !has_traps),
         (Hints::HAS_RUN, method.body().is_some()),

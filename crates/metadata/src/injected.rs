@@ -16,7 +16,7 @@ pub(crate) fn injected_fields(class: Utf8) -> &'static [(&'static str, BasicType
         b"java/lang/invoke/MemberName" => &[("vm.target", BasicType::Int)],
         b"java/lang/invoke/ResolvedMethodName" => &[("vm.target", BasicType::Int), ("vm.keeper", BasicType::Reference)],
         b"jdk/internal/reflect/ConstantPool" => &[("vm.class", BasicType::Reference)],
-        b"jdk/internal/vm/StackChunk" => &[("vm.words", BasicType::Reference), ("vm.references", BasicType::Reference)],
+        b"jdk/internal/vm/StackChunk" => &[("vm.frames", BasicType::Reference)],
         b"java/lang/VirtualThread" => &[("vm.queued", BasicType::Boolean)],
         _ => &[],
     }

@@ -1,7 +1,7 @@
 //! Allocating objects, from the thread's TLAB if they fit. The heap hands out zeroed memory, so only headers are
 //! written here.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use classfile::BasicType;
 use heap::RawObject;
@@ -21,6 +21,19 @@ const MAX_ARRAY_LENGTH: usize = i32::MAX as usize - 2;
 /// comes here only with those that do not fit its TLAB.
 pub fn observe_allocations(is_on: bool) {
     mutator().observes_allocations.store(is_on, Relaxed);
+}
+
+/// # Safety
+/// Both objects have this size.
+#[inline]
+unsafe fn copy_body(from: RawObject, to: RawObject, size: usize) {
+    let body = model().header_size() as usize;
+    let aligned = body.next_multiple_of(8);
+    // SAFETY: the caller's promise, and each range is aligned to the unit that it is copied in.
+    unsafe {
+        barriers::copy_elements(from.field(body), to.field(body), (aligned - body) / 4, 4);
+        barriers::copy_elements(from.field(aligned), to.field(aligned), (size - aligned) / 8, 8);
+    }
 }
 
 impl Object {
@@ -71,19 +84,38 @@ impl Object {
         let size = self.size();
         let copy = Self::with_size(thread, self.class(), size)?;
         let body = model().header_size() as usize;
-        let aligned = body.next_multiple_of(8);
+
         let (from, to) = (self.current(), copy.current());
-        // SAFETY: both objects have this size, and each range is aligned to the unit that it is copied in.
-        let copy_body = || unsafe {
-            barriers::copy_elements(from.field(body), to.field(body), (aligned - body) / 4, 4);
-            barriers::copy_elements(from.field(aligned), to.field(aligned), (size - aligned) / 8, 8);
-        };
+        // SAFETY: both objects have this size.
+        let copy_body = || unsafe { copy_body(from, to, size) };
         if self.element_type().is_none_or(BasicType::is_reference) {
             barriers::write_range(to, body..size, copy_body);
         } else {
             copy_body();
         }
         Ok(copy)
+    }
+
+    /// An instance from what is left of the TLAB, with the fields of `original` or with zeros. `None` if that is full, or
+    /// the class is of values, has wide flat fields or has a finalizer. Reaches no safepoint.
+    ///
+    /// # Safety
+    /// `original` is an instance of the class.
+    #[inline]
+    pub unsafe fn try_allocate(thread: &Thread, class: &Class, original: Option<RawObject>) -> Option<RawObject> {
+        let (head, size) = (&thread.head, class.head.instance_size as usize);
+        let is_plain = !class.head.has_finalizer
+            && class.wide_family().is_none()
+            && class.storage.owner.is_none()
+            && !class.is_concrete_value_class();
+        let top = Some(head.tlab_top.get()).filter(|top| is_plain && size <= head.tlab_end.get() - top)?;
+        head.tlab_top.set(top + size);
+        // SAFETY: the memory is fresh and zeroed. It is young, so it needs no card marks.
+        let object = unsafe { RawObject::initialize(top, &class.head, model()) };
+        // SAFETY: both have this size.
+        original.into_iter().for_each(|original| unsafe { copy_body(original, object, size) });
+        std::sync::atomic::fence(Release);
+        Some(object)
     }
 
     pub fn new_primitive_array<T: Primitive>(thread: &mut Thread, elements: &[T]) -> Result<Object> {

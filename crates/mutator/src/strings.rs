@@ -3,17 +3,18 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use classfile::Utf8;
+use classfile::{BasicType, Utf8};
+use heap::RawObject;
 use locks::{Mutex, rank};
 use metadata::known;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::mutator;
 use crate::object::{Object, Result};
 use crate::root_types::WeakRoot;
 use crate::thread::Thread;
 use crate::upcalls::Shortage;
+use crate::{barriers, model, mutator};
 
 const LATIN1: i8 = 0;
 const UTF16: i8 = 1;
@@ -99,19 +100,44 @@ struct Interned {
     sweep_at: usize,
 }
 
-/// The coder and the bytes. Most strings that are interned are short.
-type Content = (i8, SmallVec<[i8; 128]>);
+/// The coder and the bytes.
+///
+/// # Safety
+/// `string` is a string, and nothing collects while the result is used.
+#[inline]
+unsafe fn content_at<'a>(string: RawObject) -> (i8, &'a [u8]) {
+    // SAFETY: the caller's promise, and a string's bytes never change.
+    unsafe {
+        let value = barriers::load(string.slot(known::string::VALUE.offset as usize));
+        assert!(!value.is_null(), "a string has a value");
+        let first = value.field(model().array_base(BasicType::Byte) as usize);
+        (
+            *string.field(known::string::CODER.offset as usize),
+            std::slice::from_raw_parts(first, value.array_length(model())),
+        )
+    }
+}
 
-fn content_of(string: &Object) -> Content {
-    let value = value_of(string);
-    let mut bytes = SmallVec::from_elem(0, value.length());
-    value.read_range(0, &mut bytes);
-    (string.get(&known::string::CODER), bytes)
+fn content_of<'a>(_: &'a Thread, string: &Object) -> (i8, &'a [u8]) {
+    assert!(string.class() == known::string::CLASS.loaded());
+    // SAFETY: it is a string, and nothing collects while the thread is borrowed.
+    unsafe { content_at(string.current()) }
+}
+
+/// The interned string with this one's content, if there is one and the table is free.
+///
+/// # Safety
+/// `string` is a string.
+pub unsafe fn try_find_interned(thread: &Thread, string: RawObject) -> Option<RawObject> {
+    // SAFETY: the caller's promise, and nothing collects while the thread is borrowed.
+    let (wanted, table) = (unsafe { content_at(string) }, mutator().interned.0.try_lock()?);
+    let mut candidates = table.by_hash.get(&FxBuildHasher.hash_one(wanted))?.iter().filter_map(|root| root.get(thread));
+    candidates.find(|other| content_of(thread, other) == wanted).map(|found| found.current())
 }
 
 pub fn is_interned(thread: &Thread, string: &Object) -> bool {
     let table = mutator().interned.0.lock();
-    let roots = table.by_hash.get(&FxBuildHasher.hash_one(content_of(string))).into_iter().flatten();
+    let roots = table.by_hash.get(&FxBuildHasher.hash_one(content_of(thread, string))).into_iter().flatten();
     roots.filter_map(|root| root.get(thread)).any(|other| other.is_same(string))
 }
 
@@ -129,7 +155,7 @@ pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
 
 fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
     const FIRST_SWEEP: usize = 1 << 15;
-    let wanted = content_of(&string);
+    let wanted = content_of(thread, &string);
     let mut table = mutator().interned.0.lock();
     if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
         table.by_hash.retain(|_, roots| {
@@ -139,9 +165,9 @@ fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
         table.sweep_at = 2 * table.by_hash.len();
     }
     table.by_hash.try_reserve(1).ok()?;
-    let roots = table.by_hash.entry(FxBuildHasher.hash_one(&wanted)).or_default();
+    let roots = table.by_hash.entry(FxBuildHasher.hash_one(wanted)).or_default();
     roots.retain(|root| !root.is_null());
-    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(other) == wanted);
+    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(thread, other) == wanted);
     existing.or_else(|| {
         roots.push(WeakRoot::try_new(&string)?);
         Some(string)

@@ -11,6 +11,7 @@ pub mod console;
 #[cfg_attr(target_arch = "x86_64", path = "cpu/x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "cpu/aarch64.rs")]
 pub mod cpu;
+pub mod fences;
 pub mod futex;
 pub mod limits;
 pub mod machine;

@@ -27,6 +27,11 @@ pub fn errno() -> c_int {
     unsafe { *libc::__errno_location() }
 }
 
+pub fn errno_address() -> usize {
+    // SAFETY: the function has no preconditions.
+    unsafe { libc::__errno_location() }.expose_provenance()
+}
+
 #[inline]
 pub fn set_errno(value: c_int) {
     // SAFETY: the location is this thread's own.

@@ -96,8 +96,12 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         Substitutable => entry!(|thread, left: Option<Object>, right: Option<Object>| {
             Ok(identity::substitutable(left.as_ref(), right.as_ref()).into())
         }),
-        FloatRemainder => entry!(|thread, left: f32, right: f32| Ok((left % right).to_bits() as usize)),
-        DoubleRemainder => entry!(|thread, left: f64, right: f64| Ok((left % right).to_bits() as usize)),
+        FloatRemainder => entry!(|thread, left: f32, right: f32| Ok((natives::remainder(left.into(), right.into())
+            as f32)
+            .to_bits() as usize)),
+        DoubleRemainder => {
+            entry!(|thread, left: f64, right: f64| Ok(natives::remainder(left, right).to_bits() as usize))
+        }
         ResolveSite => entry!(|thread| debugging::around_resolution(thread, sites::resolve_or_suspend)),
         Poll => entry!(|thread| poll(thread)),
         PollAtEntry => entry!(|thread| with_frame(thread, |thread, frame| frame.keeping_arguments(thread, poll))),
@@ -147,6 +151,8 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         FinishSuspendedCall => entry!(|thread| continuations::finish_call(thread)),
         MonitorExit => entry!(|thread, object: Object| sync::exit(thread, &object).and_then(done)),
         CallNative => entry!(|thread| Ok(natives::call_native(thread)?.borrow().bits(thread) as usize)),
+        FinishNative => entry!(|thread| Ok(natives::finish_wrapped(thread)?.borrow().bits(thread) as usize)),
+        ThawFrames => entry!(|thread| done(continuations::pass_barrier(thread))),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
         ThrowStackOverflow => entry!(|thread| Err(thread.stack_overflow())),
         ThrowDelayedOverflow => entry!(|thread| Err(reserve::delayed_overflow(thread))),

@@ -8,7 +8,7 @@ use mutator::thread::StoppedWorld;
 use mutator::{Object, Raw, Thread, ThreadData, holds};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::stack::{Trace, max_trace_depth};
+use crate::stack::{self, Trace, max_trace_depth};
 use crate::suspension::{Chunk, inspect_suspended};
 use crate::virtual_threads::{Mount, is_switch, mounts};
 use crate::{monitors, virtual_threads};
@@ -70,7 +70,7 @@ impl Stack {
         let continuations = mounts(stopped).borrow();
         let mounted = continuations.iter().find(|mount| mount.is_virtual_thread);
         let (entry, count) = mounted.map_or((0, usize::MAX), |mount| (mount.exit_fp, mount.outer_holds));
-        let frames = Frame::walk(stopped).skip_while(|(frame, _)| frame.fp() < entry);
+        let frames = stack::frames(stopped).skip_while(|(frame, _)| frame.fp() < entry);
         Self::new(current, frames, holds::holds_of(current, stopped, 0..count), None, depth)
     }
 
@@ -85,7 +85,7 @@ impl Stack {
             let continuations = mounts(carrier).borrow();
             let &Mount { exit_fp, outer_holds, .. } =
                 continuations.iter().find(|mount| mount.object.raw(current) == continuation.raw(current))?;
-            let frames = Frame::walk(carrier).take_while(|(frame, _)| frame.fp() < exit_fp);
+            let frames = stack::frames(carrier).take_while(|(frame, _)| frame.fp() < exit_fp);
             let awaited = monitors::waiters(world).into_iter().find(|waiter| waiter.0 == carrier.peer());
             Some(Self::new(
                 current,

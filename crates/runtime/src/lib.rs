@@ -17,6 +17,7 @@ mod config;
 mod debuggees;
 pub mod events;
 mod monitors;
+mod segments;
 pub mod stack;
 mod suspension;
 pub mod virtual_threads;
@@ -77,6 +78,8 @@ struct Runtime {
     initializations: loading::Initializations,
     last_resort_error: OnceLock<mutator::Root>,
     stand_ins: exceptions::StandIns,
+    /// Whether a profiler walks stacks from a signal handler, which cannot thaw.
+    thaws_wholly: std::sync::atomic::AtomicBool,
     natives: SideTable<Method, natives::Binding>,
     storage: storage::Storage,
     debuggees: debuggees::Debuggees,
@@ -106,8 +109,10 @@ struct ThreadState {
     hides_steps: Cell<bool>,
     sampler: allocation_samples::Sampler,
     storage: storage::PerThread,
-    /// Whether an array has ceased to be flat while the frames that are being thawed were frozen.
-    thaws_stale_layouts: Cell<bool>,
+    /// The [count](mutator::flat::conversions) when the frames that are being thawed were frozen.
+    conversions_when_frozen: Cell<usize>,
+    /// The words of the segment that is being frozen or thawed.
+segment_buffer: RefCell<Vec<i64>>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

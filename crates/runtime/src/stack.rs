@@ -1,22 +1,41 @@
 //! The Java methods on a thread's stack, and copies of that list which outlive the frames.
 
 pub use code::frames::Activation;
-use code::frames::{Frame, activations_in};
+use code::frames::{Frame, FrameKind, Walk, activations_in};
 use metadata::{Class, Id, Method};
-use mutator::{Object, SlotAccess, Thread, ThreadData};
+use mutator::{Object, SafeThread, SlotAccess, Thread, ThreadData};
 
-use crate::config;
 use crate::virtual_threads::mounts;
+use crate::{config, segments};
 
 /// The most frames that a `Throwable` records, and that most traces of other threads have.
 pub fn max_trace_depth() -> usize {
     config().max_trace_depth
 }
 
+/// All frames of the current thread or a stopped one. Unlike [`Frame::walk`], it thaws the frozen ones as it gets to them.
+#[inline]
+pub(crate) fn frames(thread: &ThreadData) -> impl Iterator<Item = (Frame<'_>, FrameKind<'_>)> + Clone {
+    thawing(thread, Frame::walk(thread))
+}
+
+#[inline]
+pub(crate) fn thawing<'a>(
+    thread: &'a ThreadData,
+    walk: Walk<'a>,
+) -> impl Iterator<Item = (Frame<'a>, FrameKind<'a>)> + Clone {
+    walk.thawing(move |barrier| {
+        let current =
+            SafeThread::current().filter(SafeThread::is_running).expect("only a running thread walks a stack");
+        // SAFETY: the thread is running, and the token is used for nothing that may collect.
+        segments::thaw_at(&unsafe { Thread::from_head(&current.data().head) }, thread, barrier);
+    })
+}
+
 /// From the innermost method outwards, inlined and hidden ones included, as far as the start of a running continuation.
 pub fn activations(thread: &ThreadData) -> impl Iterator<Item = Activation<'_>> + Clone {
     let boundary = mounts(thread).borrow().last().map(|mount| mount.entry_method);
-    activations_in(Frame::walk(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
+    activations_in(frames(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
 }
 
 /// Objects that keep classes alive, mostly their mirrors. Consecutive classes with the same class loader data need only one.

@@ -62,6 +62,7 @@ pub fn start(
         virtual_threads: VirtualThreads::new(&DefaultScheduler),
         initializations: Default::default(),
         stand_ins: Default::default(),
+        thaws_wholly: false.into(),
         last_resort_error: Default::default(),
         natives: Default::default(),
         storage: Default::default(),

@@ -44,6 +44,10 @@ counters! {
     ExceptionInExtendedFrame,
     CompiledBeforeFirstRun,
     WorldStopped,
+    /// A native wrapper has made its call.
+    WrappedBuiltin,
+    WrappedJniCall,
+    WrappedDowncall,
     /// A poll with vectors in registers has waited for a collection.
     CollectionWithVectors,
     /// Deoptimization has read a part of a vector.

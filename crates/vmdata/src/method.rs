@@ -56,9 +56,11 @@ pub struct MethodBody {
     pub bytecode: usize,
     /// An instruction at address `p` has its site at `site_bias + site::BYTES_PER_BYTECODE * p`, wrapping.
     pub site_bias: usize,
+    /// For a native method with a wrapper, the address of the word that has its C function.
+    pub binding: AtomicUsize,
     pub method: LowAddress,
-    /// For a static method, the root slot of the mirror that it locks if it is synchronized. Else null.
-    pub static_lock: LowAddress,
+    /// For a static method, the root slot of its class's mirror. Else null.
+    pub mirror: LowAddress,
     pub argument_slots: u32,
     pub max_locals: u32,
     /// From [`frame::size`](crate::frame::size).

@@ -83,6 +83,10 @@ runtime_calls! {
     /// `() -> bits`. Calls the native method whose interpreter frame is calling, and takes and releases its lock if it
     /// is synchronized. The frame's `LOCKED` slot stays null. The result is already narrowed and extended.
     CallNative,
+/// `() -> bits`. Ends a call that a JNI wrapper has made, whose raw result is in the slot after the arguments.
+FinishNative,
+/// `()`. Called by the return barrier: thaws the next frames of the continuation, to which the stub returns. *Leaf*.
+ThawFrames,
     /// `(exception)`. Throws it, or `NullPointerException` for null.
     Throw,
     /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.

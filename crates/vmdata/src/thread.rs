@@ -30,6 +30,8 @@ pub struct ThreadHead {
     pub exit_fp: Cell<usize>,
     /// The root slot that holds `Thread.currentThread()`.
     pub current_thread: Cell<usize>,
+    /// The root slot that holds `Thread.scopedValueCache()`.
+    pub scoped_value_cache: Cell<usize>,
     /// The root slot that holds `Thread.currentCarrierThread()`.
     pub carrier_thread: Cell<usize>,
     /// 8 times the number of locks held, and so the offset of the top one in `lock_stack`.
@@ -51,6 +53,11 @@ pub struct ThreadHead {
     /// The end of the reserved zone, which lies beneath `stack_limit` and is only for critical sections.
     pub reserve_limit: Cell<usize>,
     pub tracing: TracingWords,
+    /// The thread's `JNIEnv`. Zero while calls of C must go through the runtime: there is none yet, an exception is
+    /// pending, or C code has chosen another floating-point mode.
+    pub jni_env: Cell<usize>,
+    /// The address of `errno`, once there is a `JNIEnv`.
+    pub errno: Cell<usize>,
 }
 
 /// What a debugger wants of the thread. Only the interpreter of a debuggable VM reads these.

@@ -123,6 +123,10 @@ impl Assembler {
         self.emit(0xd503_30bf | (barrier as u32) << 8);
     }
 
+    pub fn mrs_fpcr(&mut self, dst: Gpr) {
+        self.emit(0xd53b_4400 | u32::from(dst.0));
+    }
+
     pub fn udf(&mut self) {
         self.emit(0);
     }

@@ -220,6 +220,10 @@ impl MacroAssembler for Assembler {
         None
     }
 
+    fn load_float_mode_changes(&mut self, dst: Gpr) {
+        self.mrs_fpcr(dst);
+    }
+
     fn fence(&mut self, fence: Fence) {
         self.dmb(match fence {
             Fence::Acquire => Barrier::Loads,

@@ -313,6 +313,10 @@ impl Assembler {
         self.emit_bytes(&[0xf3, 0x90]);
     }
 
+    pub fn stmxcsr(&mut self, address: Address) {
+        self.legacy(Opcode::escaped(0xae), 3, address.into());
+    }
+
     pub fn prefetchw(&mut self, address: Address) {
         self.legacy(Opcode::escaped(0x0d), 1, address.into());
     }

@@ -232,6 +232,15 @@ impl MacroAssembler for Assembler {
         Some(operands.expected.unwrap_or(new))
     }
 
+    fn load_float_mode_changes(&mut self, dst: Gpr) {
+        // Without the six bits that record past exceptions, the default masks all six.
+        let place = Address::at(TARGET.stack_pointer, -8);
+        self.stmxcsr(place);
+        self.load(Width::W32, dst, place);
+        self.shift_imm(Shift::Shr, Width::W32, dst, 6);
+        self.alu_imm(Alu::Xor, Width::W32, dst, 0x3f << 1);
+    }
+
     fn fence(&mut self, fence: Fence) {
         if fence == Fence::Full {
             self.store_load_fence();

@@ -4,7 +4,7 @@ use abi::HOST;
 use abi::code_metadata::Source;
 use metadata::Method;
 
-use super::{FrameKind, Scope, Scopes, Walk};
+use super::{Frame, FrameKind, Scope, Scopes};
 
 /// A method that is being executed. It is the declared one, even if a copy of it runs.
 #[derive(Clone, Copy)]
@@ -28,7 +28,9 @@ impl<'a> Activation<'a> {
     }
 }
 
-pub fn activations_in(frames: Walk<'_>) -> impl Iterator<Item = Activation<'_>> + Clone {
+pub fn activations_in<'a>(
+    frames: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)> + Clone,
+) -> impl Iterator<Item = Activation<'a>> + Clone {
     Activations { frames, inlined: None }
 }
 
@@ -48,13 +50,13 @@ fn of_scope(scope: Scope) -> Activation {
 }
 
 #[derive(Clone)]
-struct Activations<'a> {
-    frames: Walk<'a>,
+struct Activations<'a, Frames> {
+    frames: Frames,
     /// The scopes of the current compiled frame that have not been visited yet.
     inlined: Option<Scopes<'a>>,
 }
 
-impl<'a> Iterator for Activations<'a> {
+impl<'a, Frames: Iterator<Item = (Frame<'a>, FrameKind<'a>)>> Iterator for Activations<'a, Frames> {
     type Item = Activation<'a>;
 
     #[inline(always)]

@@ -9,10 +9,10 @@ use std::ops::Deref;
 
 use abi::code_metadata::{self, CodeMetadata, Safepoint, ScopeId};
 use abi::frame::{INCOMING_ARGUMENTS, ORIGINAL_RETURN_ADDRESS, SP_INC};
-use abi::{HOST, Location};
+use abi::{HOST, Location, Plan};
 use metadata::Method;
 use mutator::thread::StoppedWorld;
-use vmdata::value_word;
+use vmdata::{EntryKind, value_word};
 
 use super::{Frame, StackWord, word};
 use crate::cache::CompiledCode;
@@ -54,6 +54,12 @@ impl<'a> CompiledFrame<'a> {
     #[inline]
     pub fn sp_inc(self) -> u32 {
         if self.code.metadata.has_sp_inc { self.header(SP_INC).get() as u32 } else { 0 }
+    }
+
+    /// Where the stack arguments end, which lie in the caller's frame but are this frame's to use.
+    pub fn end_of_arguments(self) -> usize {
+        let bytes = || Plan::new(self.code.method().shape(), HOST).convention(EntryKind::Normal).stack_bytes;
+        self.frame.fp + INCOMING_ARGUMENTS as usize + self.code.osr_entry.map_or_else(bytes, |_| 0) as usize
     }
 
     #[inline]

@@ -65,6 +65,8 @@ impl StackWord {
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     fp: usize,
+    /// The stack word that holds `fp`.
+    saved_fp: &'a Cell<usize>,
     sp: usize,
     /// The stack word that holds the address at which this frame continues. On x86-64 a callee that extended the stack
     /// has two copies of it, and this is the one that it returns through.
@@ -75,7 +77,7 @@ pub struct Frame<'a> {
 pub enum FrameKind<'a> {
     Interpreted(InterpretedFrame<'a>),
     Compiled(CompiledFrame<'a>),
-    /// Where Rust called Java.
+    /// Where Rust called Java. A [return barrier](Frame::is_barrier) looks like the call stub beneath it.
     CallStub,
     /// An adapter, a linker or a stub. It holds no references.
     Glue,
@@ -94,6 +96,34 @@ impl<'a> Frame<'a> {
     /// The address at which the frame continues.
     pub fn pc(self) -> usize {
         self.return_address.get()
+    }
+
+    /// The addresses of the two stack words that hold [`Self::fp`] and [`Self::pc`].
+    pub fn links(self) -> [usize; 2] {
+        [self.saved_fp, self.return_address].map(|word| word.as_ptr().expose_provenance())
+    }
+
+    /// Whether this stands for the frames of a continuation that are yet to be thawed.
+    #[inline]
+    pub fn is_barrier(self) -> bool {
+        self.pc() == generated().entries.return_barrier.get()
+    }
+
+    /// The frame that is in this one's place now, which differs if this was a barrier and has been thawed.
+    #[inline]
+    pub fn reloaded(self) -> Self {
+        Self { fp: self.saved_fp.get(), ..self }
+    }
+
+    /// Notes in a JNI wrapper's frame that its C function has used JNI. Says whether this is such a frame, and had no note.
+    #[inline]
+    pub fn note_use_of_jni(self) -> bool {
+        let is_first = self.pc() == generated().entries.finish_native.get();
+        if is_first {
+            // The wrapper never returns there. It only tests the word, and any address in the interpreter suits a walk.
+            self.return_address.set(self.pc() + 1);
+        }
+        is_first
     }
 
     /// The frame that last called the runtime.
@@ -121,7 +151,12 @@ impl<'a> Frame<'a> {
     fn caller_of(fp: usize, sp_inc: u32) -> Self {
         // SAFETY: every frame starts with a frame record, and an extended one has its live return address there.
         let (caller_fp, return_address) = unsafe { (word(fp, CALLER_FP), word(fp, HOST.live_return_address(sp_inc))) };
-        Self { fp: caller_fp.get(), sp: fp + caller_stack_pointer(sp_inc) as usize, return_address }
+        Self {
+            fp: caller_fp.get(),
+            saved_fp: caller_fp,
+            sp: fp + caller_stack_pointer(sp_inc) as usize,
+            return_address,
+        }
     }
 
     #[inline(always)]
@@ -130,11 +165,15 @@ impl<'a> Frame<'a> {
         if entries.interpreter.contains(&pc) {
             // SAFETY: that code runs only in interpreter frames.
             FrameKind::Interpreted(unsafe { InterpretedFrame::at(self.fp) })
-        } else if pc == entries.call_stub_return {
+        } else if pc == entries.call_stub_return || pc == entries.return_barrier {
             FrameKind::CallStub
         } else {
             CompiledFrame::of(self).map_or(FrameKind::Glue, FrameKind::Compiled)
         }
+    }
+
+    pub fn and_callers(self) -> Walk<'a> {
+        Walk(Some(self))
     }
 
     /// The frame beneath this one.
@@ -157,12 +196,29 @@ impl<'a> Frame<'a> {
 #[derive(Clone)]
 pub struct Walk<'a>(Option<Frame<'a>>);
 
+impl<'a> Walk<'a> {
+    /// Has `thaw` replace each barrier by frames before the walk gets to it.
+    #[inline]
+    pub fn thawing(
+        mut self,
+        thaw: impl Fn(Frame<'a>) + Clone,
+    ) -> impl Iterator<Item = <Self as Iterator>::Item> + Clone {
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                self.0.into_iter().filter(|frame| frame.is_barrier()).for_each(&thaw);
+                self.next()
+            },
+        )
+    }
+}
+
 impl<'a> Iterator for Walk<'a> {
     type Item = (Frame<'a>, FrameKind<'a>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let frame = self.0?;
+        let frame = self.0?.reloaded();
         let kind = frame.kind();
         self.0 = frame.caller_by(kind);
         Some((frame, kind))

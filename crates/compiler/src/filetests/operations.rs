@@ -2,8 +2,9 @@
 
 use super::symbols::Symbols;
 use super::tokens::{Keyword, Parsed, Tokens};
-use crate::ir::vector::{self, Row};
+use crate::ir::vector::Row;
 use crate::ir::{Access, Alias, CallInfo, Elements, Graph, HighOp, LayoutId, ObjectLayout, Op, VectorOp};
+use crate::ir::{BoxCache, Lanes};
 use classfile::BasicType;
 use layout::flat::{FlatElements, FlatLayout, Protocol};
 use vmdata::{Passed, Shape, ValueField, ValueShape};

@@ -1,7 +1,7 @@
 //! Splits a line of the text form into tokens, and reads the words that stand for numbers and enum variants.
 
 use crate::ir::{AtomicOp, BinaryOp, CallResult, Cond, DeoptReason, Fence, Lane, Resume, Storage, Type, UnaryOp};
-use asm::Width;
+
 use classfile::BasicType;
 use std::fmt::Debug;
 use std::str::FromStr;

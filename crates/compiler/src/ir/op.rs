@@ -58,7 +58,7 @@ pub enum Op {
     Thread,
     /// `(object)`: its address as an `I64`, for a leaf call that follows before any safepoint.
     RawAddress,
-    /// `(object)`: emits nothing, but the reference is live up to here, in any location.
+    /// `(value)`: emits nothing, but the value is live up to here, in any location.
     KeepAlive,
 
     /// `(class, super)`, both `I64`: the `I32` 1 if `class` is `super` or a subtype of it, else 0. No safepoint. When

@@ -1,7 +1,9 @@
 //! Arithmetic and conversions.
 
 use super::{Parser, Step};
+use crate::environment::stubs;
 use crate::ir::{BinaryOp, Cond, Op, Type, UnaryOp, Value};
+use crate::unit::Unit;
 use classfile::BasicType;
 use classfile::bytecode::Arithmetic;
 use vmdata::RuntimeCall;
@@ -34,13 +36,13 @@ impl Parser<'_, '_> {
 
     fn float_remainder(&mut self, a: Value, b: Value) -> Value {
         let ty = self.unit.ty(a);
-        let (call, bits) = match ty {
-            Type::F32 => (RuntimeCall::FloatRemainder, Type::I32),
-            _ => (RuntimeCall::DoubleRemainder, Type::I64),
-        };
-        let args = [a, b].map(|value| self.unit.unary(UnaryOp::Bitcast, bits, value));
-        let remainder = self.unit.effect(Op::CallRuntime(call), bits, &args, None);
-        self.unit.unary(UnaryOp::Bitcast, ty, remainder)
+        let address = self.unit.env.intrinsic_stub(stubs::REMAINDER).expect("the VM has this stub");
+        // A remainder is exact, so that of two `float`s can be taken in `double`.
+        let convert =
+            |unit: &mut Unit, value, to| if ty == Type::F64 { value } else { unit.unary(UnaryOp::Convert, to, value) };
+        let args = [a, b].map(|value| convert(self.unit, value, Type::F64));
+        let remainder = self.unit.emit(Op::CallLeaf { address, pure: true }, Type::F64, &args);
+        convert(self.unit, remainder, ty)
     }
 
     pub(super) fn negate(&mut self, ty: BasicType) -> Step<Value> {

@@ -62,6 +62,11 @@ impl Parser<'_, '_> {
         let call = Call { method: self.in_context(call.method), ..call };
 
         let info = self.unit.cache.method(call.method);
+        if info.hints.contains(Hints::BLACKHOLE) {
+            self.allow_escape(call.args);
+            call.args.iter().for_each(|&arg| _ = self.unit.effect(Op::KeepAlive, Type::Void, &[arg], None));
+            return Ok(self.unit.int(0));
+        }
         if info.hints.contains(Hints::TRUSTED) {
             if let Some(result) = self.link(call, &info)? {
                 return Ok(result);

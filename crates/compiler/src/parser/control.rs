@@ -193,6 +193,10 @@ impl Parser<'_, '_> {
 
     /// Ends the path with a jump to `bci`.
     pub(super) fn go_to(&mut self, bci: u32) -> Step {
+        self.jump(bci, false)
+    }
+
+    fn jump(&mut self, bci: u32, has_polled: bool) -> Step {
         let scope = &mut self.scope;
         let index = scope.flow.blocks.index_of(bci);
         let Some(open) = scope.open_loops.get(&index) else {
@@ -217,7 +221,9 @@ impl Parser<'_, '_> {
             self.guard_with(has_class, DeoptReason::MergedClass, state)?;
         }
         self.count_trip(state)?;
-        self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
+        if !has_polled {
+            self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
+        }
         self.checkpoint(state);
         self.unit.graph.terminate(self.unit.block, Op::Jump, &args, &[head]);
         Err(Stop::PathEnded)
@@ -253,9 +259,16 @@ impl Parser<'_, '_> {
                 return self.go_to(targets[1 - side]);
             }
         }
+        // A loop that is tested at its end polls before the test, so that a pass can move the test to its top.
+        let closes_loop = self.scope.open_loops.contains_key(&self.scope.flow.blocks.index_of(target));
+        let polls = closes_loop && self.countdown.is_none() && self.unit.ty(a) == Type::I32 && counts[0] > counts[1];
+        if polls {
+            let state = self.state_before();
+            self.unit.effect(Op::Poll, Type::Void, &[], Some(state));
+        }
         let sides = self.branch(test, share(counts[0], total));
         for (side, bci) in sides.into_iter().zip(targets) {
-            self.follow(side, |parser| parser.go_to(bci))?;
+            self.follow(side, |parser| parser.jump(bci, polls))?;
         }
         Err(Stop::PathEnded)
     }

@@ -13,20 +13,25 @@ mod branches;
 mod canonical_loop;
 mod code_sinking;
 mod conditions;
+mod copying;
 mod counters;
 mod dead_code;
 mod division;
 mod gvn;
 mod jump_threading;
 mod licm;
+mod locks;
 mod lower;
 mod memory;
+mod merged_objects;
 mod partial_escape;
 mod proof_edges;
 mod range_checks;
+mod reshaping;
 mod safepoints;
 mod scalar_replacement;
 mod simplify;
+mod smearing;
 mod ssa_builder;
 mod stores;
 mod strip_mining;
@@ -35,11 +40,13 @@ mod unrolling;
 mod users;
 mod values;
 mod vectors;
+mod wide_accesses;
 
 use crate::ir::verify::verify;
 use crate::unit::Unit;
 use crate::{Bailout, Options};
 use Level::{Optional, Required, Tier2};
+use reshaping::reshape;
 
 pub(crate) struct Pass {
     /// As `-XX:DisablePass=` takes it, and as printed graphs show it.
@@ -78,9 +85,17 @@ pub(crate) const PASSES: &[Pass] = &[
     pass("lower", Required, |unit| Ok(lower::lower(unit))),
     pass("branches", Tier2, |unit| Ok(branches::optimize_branches(unit))),
     pass("loops", Tier2, |unit| Ok(licm::hoist_invariants(unit))),
+    pass("unswitch", Tier2, |unit| Ok(reshape(unit, reshaping::unswitch))),
+    pass("peel", Tier2, |unit| Ok(reshape(unit, reshaping::peel))),
+    pass("promote", Tier2, |unit| Ok(reshape(unit, reshaping::promote))),
+    pass("count", Tier2, |unit| Ok(reshape(unit, reshaping::make_counted))),
+    pass("idle", Tier2, |unit| Ok(reshape(unit, reshaping::remove))),
     pass("vectors", Tier2, |unit| Ok(vectors::vectorize(unit))),
     pass("strips", Tier2, |unit| Ok(strip_mining::strip_mine(unit))),
     pass("unroll", Tier2, |unit| Ok(unrolling::unroll_partially(unit))),
+    pass("locks", Tier2, |unit| Ok(locks::coarsen(&mut unit.graph))),
+    pass("smear", Tier2, |unit| Ok(smearing::smear(unit))),
+    pass("bytes", Tier2, |unit| Ok(wide_accesses::merge_bytes(unit))),
     pass("stores", Tier2, |unit| Ok(stores::eliminate_dead_stores(&mut unit.graph))),
     pass("delay", Tier2, |unit| without_simplifying(&mut unit.graph, code_sinking::sink_into_rare_sides)),
     pass("safepoints", Required, |unit| without_simplifying(unit, safepoints::optimize_between_safepoints)),

@@ -7,7 +7,7 @@
 //! which the object is live, and a block has a copy on all incoming edges or on none. So no execution uses two copies
 //! of one object.
 
-use super::scalar_replacement::{empty_layout, replace_allocations};
+use super::scalar_replacement::replace_allocations;
 use super::simplify::MAX_ROUNDS;
 use super::ssa_builder::SsaBuilder;
 use super::substitution::Substitution;
@@ -101,7 +101,7 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
                     candidate.escapes.entry(block).or_insert(node);
                 }
             }
-            if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && empty_layout(unit, node).is_some() {
+            if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && unit.empty_layout(node).is_some() {
                 let (escapes, stored) = Default::default();
                 candidates.insert(node, Candidate { origin: block, escapes, stored, is_locked: false });
             }

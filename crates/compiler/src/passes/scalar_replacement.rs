@@ -4,6 +4,7 @@
 //! Frame states still refer to the object, and get a snapshot of its fields for deoptimization. A value under
 //! construction is treated like any other object up to its `Seal`, which becomes a `MakeValue` of the fields.
 
+use super::merged_objects::split_parameters;
 use super::simplify::{MAX_ROUNDS, simplify};
 use super::ssa_builder::SsaBuilder;
 use crate::ir::alias::Use;
@@ -17,7 +18,6 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use vmdata::value_word;
 
-const MAX_ARRAY_LENGTH: i64 = 16;
 /// The variable that counts an object's locks, at an offset where no field lies.
 const LOCK_DEPTH: (i32, Storage) = (-1, Storage::I32);
 
@@ -41,6 +41,7 @@ pub fn replace_allocations(unit: &mut Unit) {
 /// Says whether it replaced any object.
 fn replace_once(unit: &mut Unit) -> bool {
     let cfg = Cfg::new(&unit.graph);
+    split_parameters(unit, &cfg);
     let candidates = find_candidates(unit, &cfg);
     if candidates.is_empty() {
         return false;
@@ -74,25 +75,12 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> FxHashMap<Value, Candidate> {
                     candidates.remove(&arg);
                 }
             }
-            if let Some(layout) = empty_layout(unit, node) {
+            if let Some(layout) = unit.empty_layout(node) {
                 candidates.insert(node, Candidate { layout, last_change: Some(block), is_locked: false });
             }
         }
     }
     candidates
-}
-
-pub fn empty_layout(unit: &Unit, node: Value) -> Option<ObjectLayout> {
-    let args = &unit.graph[node].args;
-    let (class, array_length) = match unit.graph[node].op {
-        Op::Allocate { class, .. } => (class, None),
-        Op::AllocateArray(_) => {
-            let length = unit.graph.bits(args[1]).filter(|length| (0..=MAX_ARRAY_LENGTH).contains(length))?;
-            (unit.class_at(args[0])?, Some(length as u32))
-        }
-        _ => return None,
-    };
-    Some(ObjectLayout { class, array_length, cache: None, fields: Vec::new() })
 }
 
 impl Candidate {
@@ -102,6 +90,7 @@ impl Candidate {
             self.last_change = self.last_change.filter(|&last| cfg.dominates(last, block)).map(|_| block);
         }
         match usage {
+            Use::Load(access) if access.alias == Alias::Length => true,
             Use::Load(access) | Use::Store(access) => self.add_field(access),
             Use::Monitor => {
                 self.is_locked = true;
@@ -147,6 +136,10 @@ impl Removal<'_> {
             return true;
         };
         match op {
+            Op::Load(access) if access.alias == Alias::Length => {
+                let length = unit.int(self.objects[&object].1.layout.array_length.unwrap_or(0) as i32);
+                unit.graph.replace(node, length);
+            }
             Op::Load(access) => {
                 let value = self.read(unit, object, (access.offset, access.storage));
                 unit.graph.replace(node, value);

@@ -5,13 +5,12 @@
 //! adds a main loop of several copies, and the original becomes the post loop.
 
 use super::canonical_loop::CanonicalLoop;
+use super::copying::Copies;
 use super::counters::{Counter, find_counter};
 use super::simplify::simplify;
-use super::substitution::Substitution;
 use crate::ir::cfg::{Cfg, Loops};
 use crate::ir::{BinaryOp, Block, Cond, Graph, HighOp, Op, Range, Type, UnaryOp, Value};
 use crate::unit::Unit;
-use rustc_hash::FxHashMap;
 
 /// Longer loops are better left to vectors.
 const MAX_FULL_TRIPS: i64 = 8;
@@ -134,28 +133,11 @@ fn copy_iteration(
 ) -> Block {
     let header = lp.body.header;
     let scale = frequency / unit.graph[counter.inside].frequency.max(f32::MIN_POSITIVE);
-    let add_block = |graph: &mut Graph, block: Block| graph.add_block((graph[block].frequency * scale).min(frequency));
-    let blocks: FxHashMap<Block, Block> =
-        lp.body.blocks.iter().map(|&block| (block, add_block(&mut unit.graph, block))).collect();
-    let (mut copies, mut substitution) = (FxHashMap::<Value, Value>::default(), Substitution::default());
+    let test = unit.graph.terminator(header);
+    let is_copied = |graph: &Graph, node: Value| node != test && (polls || graph[node].op != Op::Poll);
+    let blocks = Copies::new(unit, &lp.body.blocks, |own| (own * scale).min(frequency), is_copied).blocks;
     for &block in &lp.body.blocks {
         let own = blocks[&block];
-        copies.extend(unit.graph[block].params.clone().into_iter().zip(unit.copy_params(block, own)));
-        let mut nodes = unit.graph[block].nodes.clone();
-        nodes.retain(|&node| polls || unit.graph[node].op != Op::Poll);
-        if block == header {
-            nodes.pop();
-        }
-        for node in nodes {
-            let copy = unit.graph.nodes.push(unit.graph[node].clone());
-            substitution.node(&mut unit.graph, copy, &mut |_, value| copies.get(&value).copied().unwrap_or(value));
-            unit.graph[own].nodes.push(copy);
-            unit.graph.types[copy] = unit.graph.types[node];
-            if let Some(tests) = unit.graph.proofs.of(node) {
-                unit.graph.proofs.add(copy, tests.iter().map(|test| *copies.get(test).unwrap_or(test)));
-            }
-            copies.insert(node, copy);
-        }
         let target = |to: &Block| if *to == header { next } else { blocks[to] };
         if block == header {
             unit.graph.terminate(own, Op::Jump, &[], &[target(&counter.inside)]);

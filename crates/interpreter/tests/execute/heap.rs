@@ -226,7 +226,7 @@ fn a_synchronized_method_holds_its_receiver_or_mirror() {
     for locked in [receiver, mirror] {
         assert_eq!(vm.call(method, &[receiver as u64]), Ok(locked as u64));
         assert_eq!((read::<MarkWord>(locked).lock_state(), vm.thread.lock_top.get()), (LockState::Unlocked, 0));
-        write(address_of(&method.body.static_lock), vm.root(mirror));
+        write(address_of(&method.body.mirror), vm.root(mirror));
     }
     write(mirror, read::<MarkWord>(mirror).with_lock_state(LockState::Inflated));
     vm.calls();

@@ -1,12 +1,16 @@
 //! Downcalls of the foreign function API. The library has already chosen a place for each argument and result; what it
 //! calls a stub is a [`Downcall`] that lists them.
 
+use abi::Location;
+use abi::foreign::{Role, Signature};
 use classfile::BasicType;
 use mutator::{Object, Result, Thread, Value};
 use runtime::builtin;
-use runtime::natives::{Arguments, Builtin, FromSlots};
+use runtime::natives::{self, Arguments, Builtin, CALLS_BETWEEN_TRIES, FromSlots, Wrapped};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 
-use crate::c_abi::{ForeignCall, Place};
+use crate::c_abi::{ForeignCall, location_of_storage};
 use crate::jni::Env;
 
 metadata::known_classes! {
@@ -19,42 +23,34 @@ metadata::known_classes! {
     }
 }
 
-/// What a parameter of a call between Java and C is for.
-#[derive(Clone, Copy)]
-pub(super) enum Role {
-    Argument(Place),
-    Function,
-    /// The address of the buffer for a result in several registers.
-    ResultBuffer,
-    /// The address at which `errno` is kept for Java.
-    CallState,
-    /// An offset into the heap object that the previous parameter passes.
-    Offset,
-}
-
 pub(super) fn roles(storages: &Object) -> Vec<Role> {
     let role = |storage: Object| {
         let index = storage.get::<i32>(&storage::INDEX);
         let placeholder = || [Role::Function, Role::ResultBuffer, Role::CallState][index as usize];
-        Place::of_storage(storage.get(&storage::TYPE), index).map_or_else(placeholder, Role::Argument)
+        location_of_storage(storage.get(&storage::TYPE), index).map_or_else(placeholder, Role::Argument)
     };
     storages.elements().map(|storage| storage.map_or(Role::Offset, role)).collect()
 }
 
 /// The register of each result, with its offset in a buffer of results.
-pub(super) fn result_places(storages: &Object) -> Vec<(Place, usize)> {
+pub(super) fn result_places(storages: &Object) -> Vec<(Location, usize)> {
     let places = roles(storages).into_iter().filter_map(|role| match role {
         Role::Argument(place) => Some(place),
         _ => None,
     });
-    places.scan(0, |next, place| Some((place, std::mem::replace(next, *next + place.bytes_in_buffer())))).collect()
+    let bytes = |place| if matches!(place, Location::Fpr(_)) { 16 } else { 8 };
+    places.scan(0, |next, place| Some((place, std::mem::replace(next, *next + bytes(place))))).collect()
 }
 
+
+
+#[repr(C)]
 struct Downcall {
-    parameters: Vec<Role>,
-    results: Vec<(Place, usize)>,
-    /// False for a critical function, during which the collector waits and so objects stay where they are.
-    lets_collector_run: bool,
+    /// Zero, or the code to which [`Wrapped::Linker`] leads.
+    wrapper: AtomicUsize,
+    /// Counts down to the next try to make one.
+calls: AtomicI32,
+    signature: Signature,
 }
 
 pub fn find(name: &str) -> Option<Builtin> {
@@ -67,8 +63,9 @@ pub fn find(name: &str) -> Option<Builtin> {
                                         _has_buffer: bool,
                                         _state_mask: i32,
                                         lets_collector_run: bool| {
-            let downcall =
-                Downcall { parameters: roles(&parameters), results: result_places(&results), lets_collector_run };
+            let signature =
+                Signature { parameters: roles(&parameters), results: result_places(&results), lets_collector_run };
+            let downcall = Downcall { wrapper: 0.into(), calls: CALLS_BETWEEN_TRIES.into(), signature };
             Ok(Box::into_raw(Box::new(downcall)).expose_provenance() as i64)
         }),
         "freeDowncallStub0" => builtin!(|_: &mut Thread, stub: i64| {
@@ -86,7 +83,14 @@ pub fn call(thread: &mut Thread, arguments: &Arguments) -> Result<Value> {
     let entry_point = Object::from_slots(thread, arguments, method.head.argument_slots - 1)?;
     let stub = entry_point.get::<i64>(&entry_point::STUB);
     // SAFETY: the field holds what `makeDowncallStub` returned, and the entry point is alive.
-    let downcall = unsafe { &*std::ptr::with_exposed_provenance::<Downcall>(stub as usize) };
+    let Downcall { wrapper, calls, signature: downcall } =
+        unsafe { &*std::ptr::with_exposed_provenance(stub as usize) };
+    arguments.wrap_if_hot(|| Wrapped::Linker(entry_point::STUB.offset));
+    if wrapper.load(Relaxed) == 0 && calls.fetch_sub(1, Relaxed) <= 0 {
+ calls.store(CALLS_BETWEEN_TRIES, Relaxed);
+ let code = natives::can_wrap_c().then(|| natives::wrapper(method, Wrapped::Downcall(downcall.clone())));
+ wrapper.store(code.flatten().map_or(0, |code| code.get()), Release);
+}
 
     let (mut call, mut function, mut buffer, mut state) = (ForeignCall::default(), 0, 0, 0);
     for (role, (slot, ty)) in downcall.parameters.iter().zip(arguments.types()) {

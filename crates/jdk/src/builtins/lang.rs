@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use metadata::{Class, Method, known, polymorphic};
 use mutator::identity::identity_hash;
-use mutator::{Object, Result, Thread};
+use mutator::{Object, Result, Thread, strings};
 use runtime::exceptions::{CLONE_NOT_SUPPORTED, ILLEGAL_ARGUMENT, UNSUPPORTED_OPERATION};
 use runtime::natives::Builtin;
 use runtime::prelude::*;
@@ -35,7 +35,20 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         ("System", "identityHashCode") => builtin!(|thread: &mut Thread, object: Option<Object>| {
             Ok(object.map_or(0, |object| identity_hash(thread, &object) as i32))
         }),
-        ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(jvm::nano_time())),
+        ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(runtime::natives::nano_time())),
+        ("String", "intern") => builtin!(strings::intern),
+        ("Thread", "setCurrentThread") => builtin!(|thread: &mut Thread, _carrier: Object, current: Object| {
+ thread.current.set(&current);
+ Ok(())
+}),
+("Thread", "holdsLock") => {
+            builtin!(|thread: &mut Thread, object: Object| Ok(sync::holds_lock(thread, &object)))
+        }
+        ("Thread", "scopedValueCache") => builtin!(|thread: &mut Thread| Ok(thread.scoped_value_cache.get(thread))),
+        ("Thread", "setScopedValueCache") => builtin!(|thread: &mut Thread, cache: Option<Object>| {
+            thread.scoped_value_cache.replace(thread, cache.as_ref());
+            Ok(())
+        }),
         ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.object())),
         ("Thread", "currentCarrierThread") => builtin!(|thread: &mut Thread| Ok(thread.carrier_object())),
         ("Class", "isInstance") => builtin!(|_: &mut Thread, class: &Class, object: Option<Object>| {

@@ -2,6 +2,8 @@
 //!
 //! A thread that C code made is attached as a daemon at its first upcall, and detached when it ends.
 
+use abi::Location;
+use abi::foreign::Role;
 use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
@@ -19,10 +21,10 @@ use runtime::{builtin, threads};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::downcalls::{Role, result_places, roles};
+use super::downcalls::{result_places, roles};
 use super::method_handles::method_type;
+use crate::c_abi::Registers;
 use crate::c_abi::cpu::{self, THUNK_BYTES};
-use crate::c_abi::{Place, Registers};
 use crate::{attaching, crash};
 
 metadata::known_classes! {
@@ -40,7 +42,7 @@ const THUNKS_PER_MAPPING: usize = 1024;
 struct Upcall {
     handle: GlobalRoot,
     parameters: Vec<(Role, BasicType)>,
-    results: Vec<(Place, usize)>,
+    results: Vec<(Location, usize)>,
     has_result_buffer: bool,
 }
 
@@ -128,7 +130,9 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     let buffer_address = buffer.as_mut_ptr().expose_provenance() as u64;
     let argument = |&(role, ty): &(Role, BasicType)| match role {
         // SAFETY: the C caller passed the arguments that the upcall was made for.
-        Role::Argument(Place::Stack(index)) => Value::from_primitive_bits(ty, unsafe { stack.add(index).read() }),
+        Role::Argument(Location::Stack(offset)) => {
+            Value::from_primitive_bits(ty, unsafe { stack.byte_add(offset as usize).read() })
+        }
         Role::Argument(place) => Value::from_primitive_bits(ty, *registers.at(place)),
         _ => Value::from_primitive_bits(ty, buffer_address),
     };

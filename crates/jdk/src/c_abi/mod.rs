@@ -5,6 +5,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod cpu;
 
+use abi::{Fpr, Gpr, HOST, Location};
 use smallvec::SmallVec;
 
 use self::cpu::{FLOAT_COUNT_REGISTER, INTEGER_ARGUMENTS, INTEGER_ENCODINGS, STACK_STORAGE};
@@ -22,44 +23,28 @@ pub struct Registers {
     pub(super) floats: [u64; FLOAT_REGISTERS],
 }
 
-/// Where an argument or a result travels.
-#[derive(Clone, Copy)]
-pub enum Place {
-    Integer(usize),
-    Float(usize),
-    /// The number of the word among the stack arguments.
-    Stack(usize),
+/// The place for the type and index of the library's `VMStorage`. Any other type is a placeholder for the VM's own use.
+pub fn location_of_storage(ty: i8, index: i32) -> Option<Location> {
+    match ty {
+        0 => Some(Location::Gpr(Gpr(index as u8))),
+        1 => Some(Location::Fpr(Fpr(index as u8))),
+        STACK_STORAGE => Some(Location::Stack(index as u32)),
+        _ => None,
+    }
 }
 
-impl Place {
-    /// From the type and index of the library's `VMStorage`. Any other type is a placeholder for the VM's own use.
-    pub fn of_storage(ty: i8, index: i32) -> Option<Self> {
-        match ty {
-            0 => Some(Self::Integer(index as usize)),
-            1 => Some(Self::Float(index as usize)),
-            STACK_STORAGE => Some(Self::Stack(index as usize / 8)),
-            _ => None,
-        }
-    }
-
-    pub fn result(is_floating: bool) -> Self {
-        if is_floating { Self::Float(0) } else { Self::Integer(0) }
-    }
-
-    /// The bytes that a register takes in a buffer of several results.
-    pub fn bytes_in_buffer(self) -> usize {
-        if matches!(self, Self::Float(_)) { 16 } else { 8 }
-    }
+pub fn result_register(is_floating: bool) -> Location {
+    if is_floating { Location::Fpr(HOST.float_result()) } else { Location::Gpr(HOST.native_result) }
 }
 
 impl Registers {
     /// # Panics
     /// For a place on the stack.
-    pub fn at(&mut self, place: Place) -> &mut u64 {
+    pub fn at(&mut self, place: Location) -> &mut u64 {
         match place {
-            Place::Integer(index) => &mut self.integers[index],
-            Place::Float(index) => &mut self.floats[index],
-            Place::Stack(_) => panic!("a stack word is no register"),
+            Location::Gpr(register) => &mut self.integers[usize::from(register.0)],
+            Location::Fpr(register) => &mut self.floats[usize::from(register.0)],
+            Location::Stack(_) => panic!("a stack word is no register"),
         }
     }
 }
@@ -74,8 +59,9 @@ pub struct ForeignCall {
 }
 
 impl ForeignCall {
-    pub fn set(&mut self, place: Place, bits: u64) {
-        if let Place::Stack(index) = place {
+    pub fn set(&mut self, place: Location, bits: u64) {
+        if let Location::Stack(offset) = place {
+            let index = offset as usize / size_of::<u64>();
             self.stack.resize(self.stack.len().max(index + 1), 0);
             self.stack[index] = bits;
         } else {

@@ -11,11 +11,11 @@ use mutator::{Result, Thread, Value, arguments, strings};
 use runtime::events::{self, Event};
 use runtime::exceptions::UNSATISFIED_LINK_ERROR;
 use runtime::natives;
-use runtime::natives::Arguments;
+use runtime::natives::{Arguments, Wrapped};
 use runtime::prelude::*;
 
 use super::{Env, Reference, native_prefixes};
-use crate::c_abi::{ForeignCall, Place};
+use crate::c_abi::{ForeignCall, result_register};
 use crate::library::jdk;
 
 metadata::known_classes! {
@@ -44,16 +44,29 @@ pub fn call_native_method(thread: &mut Thread, method: &Method, arguments: &Argu
         call.push(bits, ty.is_floating());
     }
     let ty = arguments.result_type();
+    if !method.is_synchronized() {
+        arguments.wrap_if_hot(|| Wrapped::Jni(ty));
+    }
     env.call_out(
         thread,
         // SAFETY: whoever bound the function promised that it has the method's signature.
-        |_| *unsafe { call.call(function) }.at(Place::result(ty.is_floating())),
-        |thread, bits| match ty {
-            // SAFETY: a native method returns a valid reference.
-            BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
-            _ => Value::from_primitive_bits(ty, bits),
-        },
+        |_| *unsafe { call.call(function) }.at(result_register(ty.is_floating())),
+        |thread, bits| result_of(thread, ty, bits),
     )
+}
+
+/// Ends a call that a wrapper has made.
+pub fn finish_native_method(thread: &Thread, ty: BasicType, bits: u64) -> Result<Value> {
+    Env::of(thread).end_call(None, || result_of(thread, ty, bits))
+}
+
+#[inline]
+fn result_of(thread: &Thread, ty: BasicType, bits: u64) -> Value {
+    match ty {
+        // SAFETY: a native method returns a valid reference.
+        BasicType::Reference => Value::Reference(unsafe { Reference(bits as usize).get(thread) }),
+        _ => Value::from_primitive_bits(ty, bits),
+    }
 }
 
 #[cold]

@@ -1,6 +1,7 @@
 //! `JNIEnv`: a thread's local references, its pending exception, and the floating-point mode of its C code. Only that
 //! thread touches it.
 
+use runtime::natives;
 use std::cell::{Cell, RefCell};
 
 use mutator::{Object, Result, SafeThread, Thread, ThreadData, Thrown};
@@ -30,11 +31,14 @@ impl Env {
     /// The environment of the calling thread, which is good until that detaches.
     #[inline]
     pub fn of(thread: &ThreadData) -> &'static Self {
-        let env = thread.attachment(|| Self {
-            functions: table::functions().as_ptr().cast(),
-            thread: SafeThread::current().expect("the calling thread is attached"),
-            references: References::default(),
-            c_mode: Cell::default(),
+        let env = thread.attachment(|| {
+            thread.head.errno.set(os::thread::errno_address());
+            Self {
+                functions: table::functions().as_ptr().cast(),
+                thread: SafeThread::current().expect("the calling thread is attached"),
+                references: References::default(),
+                c_mode: Cell::default(),
+            }
         });
         // SAFETY: the attachment lives until the thread detaches, and whoever does that promises to use no copy of it.
         unsafe { &*env }
@@ -61,8 +65,44 @@ impl Env {
     /// Enters the VM from C code, for which `action` has only C's types to answer with.
     #[inline]
     pub fn enter<R>(&self, action: impl FnOnce(&mut Thread) -> R) -> R {
+        let action = |thread: &mut Thread| {
+            self.begin_wrapped_call(thread);
+            let result = action(thread);
+            self.show_to_wrappers();
+            result
+        };
         // SAFETY: the handles that stay are in `references`, which is used only while the thread is running.
         FloatMode::in_java(|| unsafe { self.thread.run_unchecked(action) })
+    }
+
+    /// A wrapper gives its call a frame of local references only once that needs one.
+    #[inline]
+    fn begin_wrapped_call(&self, thread: &Thread) {
+        if natives::is_first_entry_of_wrapped_call(thread) {
+            self.references.locals.borrow_mut().begin_call();
+        }
+    }
+
+    #[inline]
+    fn set_word_for_wrappers(&self, is_usable: bool) {
+        // SAFETY: the collector does not use the word.
+        unsafe { self.thread.data() }.head.jni_env.set(if is_usable {
+            std::ptr::from_ref(self).expose_provenance()
+        } else {
+            0
+        });
+    }
+
+    /// Lets wrappers call C, unless a call has an exception to put aside or a mode to set.
+    #[inline]
+    fn show_to_wrappers(&self) {
+        self.set_word_for_wrappers(!self.has_pending() && self.c_mode.get() == FloatMode::default());
+    }
+
+    /// For when C code has returned to a wrapper.
+    pub fn restore_float_mode(&self) {
+        self.c_mode.set(FloatMode::after_c());
+        self.show_to_wrappers();
     }
 
     /// Runs C code in the floating-point mode that this thread's C code last chose.
@@ -70,6 +110,7 @@ impl Env {
     pub fn in_c_mode<R>(&self, call: impl FnOnce() -> R) -> R {
         let (result, left) = self.c_mode.take().in_c(call);
         self.c_mode.set(left);
+        self.show_to_wrappers();
         result
     }
 
@@ -85,24 +126,39 @@ impl Env {
     ) -> Result<R> {
         let references = &self.references;
         let outer_exception = references.take_pending();
-        let outer_call = references.locals.borrow_mut().begin_call();
+        self.begin_wrapped_call(thread);
+        references.locals.borrow_mut().begin_call();
         let address = std::ptr::from_ref(self).expose_provenance();
         let raw = self.in_c_mode(|| thread.blocking(move || call(address)));
+        self.end_call(outer_exception, || finish(thread, raw))
+    }
+
+    /// Drops the local references of a call, and throws its pending exception.
+    #[inline]
+    pub(super) fn end_call<R>(&self, outer_exception: Option<Object>, finish: impl FnOnce() -> R) -> Result<R> {
+        let references = &self.references;
         let thrown = references.take_pending();
         if outer_exception.is_some() {
             references.replace_pending(outer_exception);
         }
         let result = match thrown {
             Some(exception) => Err(Thrown(exception)),
-            None => Ok(finish(thread, raw)),
+            None => Ok(finish()),
         };
-        references.locals.borrow_mut().end_call(outer_call);
+        references.locals.borrow_mut().end_call();
+        self.show_to_wrappers();
         result
     }
 
     /// Needs no handle, so the thread may be safe.
     pub fn has_pending(&self) -> bool {
         self.references.pending.borrow().is_some()
+    }
+}
+
+impl Drop for Env {
+    fn drop(&mut self) {
+        self.set_word_for_wrappers(false);
     }
 }
 

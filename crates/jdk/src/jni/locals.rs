@@ -18,27 +18,26 @@ pub struct Locals {
     frames: Vec<usize>,
     /// How many frames C code cannot pop: that of the running native call, and those beneath it.
     fixed_frames: usize,
+    /// That number for each enclosing native call.
+    outer_calls: Vec<usize>,
     /// The position of each of the first `indexed` objects.
     positions: FxHashMap<Reference, usize>,
     indexed: usize,
 }
 
-/// What [`Locals::end_call`] needs to return to the enclosing native call.
-pub struct OuterCall(usize);
-
 impl Locals {
     #[inline]
-    pub fn begin_call(&mut self) -> OuterCall {
+    pub fn begin_call(&mut self) {
         self.push_frame();
-        OuterCall(std::mem::replace(&mut self.fixed_frames, self.frames.len()))
+        self.outer_calls.push(std::mem::replace(&mut self.fixed_frames, self.frames.len()));
     }
 
     /// Pops the call's frame, and any that its code has left above.
     #[inline]
-    pub fn end_call(&mut self, outer: OuterCall) {
+    pub fn end_call(&mut self) {
         self.truncate(self.start_of_call());
         self.frames.truncate(self.fixed_frames - 1);
-        self.fixed_frames = outer.0;
+        self.fixed_frames = self.outer_calls.pop().expect("a call has begun");
     }
 
     #[inline]

@@ -20,7 +20,7 @@ mod strings;
 mod table;
 
 pub use arrays::range_in;
-pub use binding::call_native_method;
+pub use binding::{call_native_method, finish_native_method};
 pub(crate) use convert::c_functions;
 pub use convert::{Buffer, FromJni, IntoJni, Raw, Reference, Unused};
 pub use env::{Env, References};

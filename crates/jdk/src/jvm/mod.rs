@@ -26,7 +26,7 @@ pub use arrays::new_array;
 pub use modules::with_slashes;
 pub use references::refers_to;
 pub use signals::install_signal_handlers;
-pub use system::{active_processors, input_arguments, nano_time, platform_string};
+pub use system::{active_processors, input_arguments, platform_string};
 pub use traces::{backtrace_of, new_elements};
 pub use verifier_queries::verify_with_libverify;
 pub use walker::caller_class;

@@ -1,7 +1,7 @@
 //! The process, its clocks and its memory, and which optional features the VM has.
 
+use runtime::natives::{current_millis, nano_time, since_epoch};
 use std::ffi::{CString, c_char, c_void};
-use std::time::{Duration, SystemTime};
 
 use metadata::known;
 use mutator::{Object, Result, Thread, heap, identity, strings};
@@ -12,15 +12,6 @@ use super::exports;
 use crate::jni::{Env, Reference, Unused};
 use crate::library::jdk;
 use crate::{jni, properties};
-
-fn since_epoch() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// `System.nanoTime`. It is `CLOCK_MONOTONIC` itself, since Java code compares it with what native code reads.
-pub fn nano_time() -> i64 {
-    os::clock::monotonic().as_nanos() as i64
-}
 
 pub fn active_processors() -> i32 {
     jdk().options.processors().get() as i32
@@ -94,7 +85,7 @@ macro_rules! plain_exports {
 
 plain_exports!(
     fn JVM_CurrentTimeMillis() -> i64 {
-        since_epoch().as_millis() as i64
+        current_millis()
     }
 
     fn JVM_NanoTime() -> i64 {

@@ -34,7 +34,7 @@ const SHOWS_HIDDEN: i32 = 0x20;
 
 /// The frames that a walk has yet to report. Java holds its address as the walk's anchor, and hands it back only on the
 /// same thread, while the walk lasts.
-type Remaining<'a> = std::vec::IntoIter<Activation<'a>>;
+type Remaining<'w, 'a> = &'w mut dyn Iterator<Item = Activation<'a>>;
 
 /// Whether a method is part of reflection or of a method handle's call, whose frames `getCallerClass` skips.
 fn is_reflective_plumbing(method: &Method) -> bool {
@@ -111,10 +111,12 @@ exports!(
         let (thread, own) = thread.split();
         let is_walker = |class: &Class| class.is_subtype_of(base) || class.name() == "java/lang/StackWalker";
         let all = stack::activations(own).skip_while(|activation| is_walker(activation.method.holder()));
-        // A copy, as deoptimization may rewrite a frame between two batches.
+
         let suspended = of_continuation.as_ref().and_then(|it| inspection::suspended_activations(thread, it));
-        let of_own = || all.skip(skipped.max(0) as usize).collect::<Vec<_>>();
-        let mut remaining: Remaining = suspended.as_ref().map_or_else(of_own, |it| it.iter().collect()).into_iter();
+        // The frames beneath this call stay as they are until it returns, so they are walked only as far as they are read.
+        let (mut of_own, mut of_suspended) =
+            (all.skip(skipped.max(0) as usize), suspended.iter().flat_map(stack::Trace::iter));
+        let mut remaining: Remaining = if suspended.is_some() { &mut of_suspended } else { &mut of_own };
         let count = fill(thread, &mut remaining, mode, &frames, start, size)?;
         let anchor = std::ptr::from_mut(&mut remaining).expose_provenance() as i64;
         let result = walker::WALK.call(thread, arguments![&stream, anchor, skipped, count, start, start + count])?;

@@ -14,8 +14,9 @@ fn filter<'a>(config: &'a mut Config, verb: &str) -> Option<&'a mut MethodFilter
     Some(match verb {
         "compileonly" => &mut config.compile_only,
         "exclude" => &mut config.exclude,
-        // A black hole must keep its arguments alive, which a real call does.
-        "dontinline" | "blackhole" => &mut config.dont_inline,
+        "blackhole" => &mut config.blackhole,
+        "dontinline" => &mut config.dont_inline,
+        "inline" => &mut config.inline,
         "fail" => &mut config.fail,
         "print" => &mut config.print_graphs,
         _ => return None,

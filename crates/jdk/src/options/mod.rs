@@ -220,7 +220,7 @@ impl Options {
 
     pub fn warn(&self, message: std::fmt::Arguments) {
         if self.prints_warnings {
-            os::errln!("{} warning: {message}", crate::VM_NAME);
+            os::errln!("{} warning: {message}", crate::PRODUCT);
         }
     }
 

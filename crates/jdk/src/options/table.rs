@@ -232,7 +232,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:-ValueTypePassFieldsAsArgs": "Values are passed as references" => field!(jit.pass_fields);
         "-XX:-ValueTypeReturnedAsFields": "Values are returned as references" => field!(jit.return_fields);
         "-XX:CompileCommand=<verb,Class::method>":
-            "`print` its graph after each pass and the calls and allocations that remain, `dontinline` or `blackhole`, `exclude`, \
+            "`print` its graph after each pass and the calls and allocations that remain, `inline`, `dontinline`, `blackhole`, `exclude`, \
              `compileonly`, or `fail` as if the compiler had a fault. HotSpot's other verbs do nothing. `*` matches any text, \
              `package/Class.method` is the same, and the start of a descriptor may follow"
             => field!(compile_commands);

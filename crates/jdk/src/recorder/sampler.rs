@@ -45,6 +45,7 @@ pub fn set_period(type_id: i64, millis: i64) {
     recorder().settings(kind).is_enabled.store(period.is_some(), Relaxed);
     PERIODS.0.lock()[index] = period;
     PERIODS.1.notify_all();
+    runtime::continuations::thaw_wholly(PERIODS.0.lock().iter().any(Option::is_some));
     if period.is_some() {
         START.call_once(|| {
             if let Err(error) = std::thread::Builder::new().name("JFR Sampler".into()).spawn(serve) {

@@ -20,7 +20,7 @@ pub struct Array<'call, T>(usize, PhantomData<&'call [Cell<T>]>);
 impl<T: Primitive> Array<'_, T> {
     /// # Safety
     /// `array` is an array of `T`, and nothing collects while the result is used.
-    #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "no stub for this CPU reads a field"))]
+
     pub unsafe fn from_raw(array: RawObject) -> Self {
         Self(array.0, PhantomData)
     }

@@ -5,29 +5,45 @@ use std::cell::Cell;
 use classfile::BasicType;
 use heap::RawObject;
 use metadata::model;
+use os::cpu::with_wide_vectors;
 
-use super::cpu::chunks::are_equal;
+
 use super::shared::{self, load};
 
-/// How many elements one step of a hash takes, so that the multiplications become vector instructions.
-const HASH_CHUNK: usize = 32;
-
-fn hash_of<T: Copy + Into<i32>>(initial: i32, elements: &[Cell<T>]) -> i32 {
-    const POWERS: [i32; HASH_CHUNK] = {
-        let (mut powers, mut index) = ([1_i32; HASH_CHUNK], HASH_CHUNK - 1);
+/// Horner's rule on `LANES` interleaved sequences, one in each lane of some vectors. Returns what is left over too.
+#[inline(always)]
+fn hash_in_lanes<T: Copy + Into<i32>, const LANES: usize>(hash: i32, elements: &[Cell<T>]) -> (i32, &[Cell<T>]) {
+    let (step, powers) = const {
+        let (mut powers, mut index) = ([1_i32; LANES], LANES - 1);
         while index > 0 {
             powers[index - 1] = powers[index].wrapping_mul(31);
             index -= 1;
         }
-        powers
+        (powers[0].wrapping_mul(31), powers)
     };
-    let add_chunk = |hash: i32, chunk: &[Cell<T>; HASH_CHUNK]| {
-        let terms = chunk.iter().zip(POWERS).map(|(element, power)| power.wrapping_mul(element.get().into()));
-        terms.fold(hash.wrapping_mul(POWERS[0].wrapping_mul(31)), i32::wrapping_add)
+    let ([first, chunks @ ..], rest) = elements.as_chunks::<LANES>() else { return (hash, elements) };
+    let (mut sums, mut hash) = (load(first).map(T::into), hash.wrapping_mul(step));
+    for chunk in chunks {
+        let chunk = load(chunk);
+        (0..LANES).for_each(|lane| sums[lane] = sums[lane].wrapping_mul(step).wrapping_add(chunk[lane].into()));
+        hash = hash.wrapping_mul(step);
+    }
+    ((0..LANES).fold(hash, |hash, lane| hash.wrapping_add(sums[lane].wrapping_mul(powers[lane]))), rest)
+}
+
+#[inline(always)]
+pub fn hash_of<T: Copy + Into<i32>>(initial: i32, elements: &[Cell<T>]) -> i32 {
+    let (hash, rest) = match elements.len() {
+        ..16 => (initial, elements),
+        _ => with_wide_vectors(
+            #[inline(always)]
+            || {
+                let (hash, rest) = hash_in_lanes::<T, 64>(initial, elements);
+                hash_in_lanes::<T, 8>(hash, rest)
+            },
+        ),
     };
-    let (chunks, rest) = elements.as_chunks();
-    let add = |hash: i32, element: &Cell<T>| hash.wrapping_mul(31).wrapping_add(element.get().into());
-    rest.iter().fold(chunks.iter().fold(initial, add_chunk), add)
+    rest.iter().fold(hash, |hash, element| hash.wrapping_mul(31).wrapping_add(element.get().into()))
 }
 
 /// `kind` is a type code of `newarray`. Here `boolean` means unsigned bytes, and `char` also covers a UTF-16 `byte[]`.
@@ -51,13 +67,41 @@ pub unsafe extern "C" fn hash(array: usize, start: i32, length: i32, initial: i3
     }
 }
 
-/// The length of the common prefix, rounded down to whole chunks.
-fn equal_chunks<const BYTES: usize>(
-    left: &[Cell<u8>],
-    right: &[Cell<u8>],
-    are_equal: impl Fn(&[Cell<u8>; BYTES], &[Cell<u8>; BYTES]) -> bool,
-) -> usize {
-    BYTES * left.as_chunks().0.iter().zip(right.as_chunks().0).take_while(|(a, b)| are_equal(a, b)).count()
+/// The length of the common prefix, rounded down to whole chunks of `WORDS` words.
+#[inline(always)]
+fn equal_chunks<const WORDS: usize>(left: &[Cell<u8>], right: &[Cell<u8>]) -> usize {
+    let [left, right] = [left, right].map(|bytes| bytes.as_chunks::<8>().0.as_chunks::<WORDS>().0);
+    let difference = |(a, b)| u64::from_ne_bytes(load(a)) ^ u64::from_ne_bytes(load(b));
+    8 * WORDS
+        * left
+            .iter()
+            .zip(right)
+            .take_while(|(a, b)| a.iter().zip(*b).fold(0, |all, words| all | difference(words)) == 0)
+            .count()
+}
+
+/// The index of the first bytes that differ. Both have one length.
+#[inline(always)]
+pub fn mismatch(left: &[Cell<u8>], right: &[Cell<u8>]) -> Option<usize> {
+    let Some(last) = left.len().checked_sub(8) else { return (0..left.len()).find(|&byte| left[byte] != right[byte]) };
+    let mut same = if left.len() < 512 {
+        0
+    } else {
+        with_wide_vectors(
+            #[inline(always)]
+            || equal_chunks::<16>(left, right),
+        )
+    };
+    same += equal_chunks::<4>(&left[same..], &right[same..]);
+    loop {
+        let at = same.min(last);
+        let [a, b] =
+            [left, right].map(|bytes| bytes[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(load(word))));
+        if a != b || at == last {
+            return (a != b).then(|| at + (a ^ b).trailing_zeros() as usize / 8);
+        }
+        same += 8;
+    }
 }
 
 /// The index of the first elements that differ. Otherwise -1, the complement of the number of elements left to compare.
@@ -73,10 +117,5 @@ pub unsafe extern "C" fn first_difference(
         // SAFETY: the library has checked the range against its array or buffer, which stays in place during the call.
         unsafe { shared::from_raw_parts(RawObject(array).field::<u8>(offset), (length as usize) << log2_size) }
     });
-    let same = equal_chunks(left, right, are_equal);
-    let same = same
-        + equal_chunks::<8>(&left[same..], &right[same..], |a, b| {
-            u64::from_ne_bytes(load(a)) == u64::from_ne_bytes(load(b))
-        });
-    (same..left.len()).find(|&byte| left[byte] != right[byte]).map_or(-1, |byte| (byte >> log2_size) as i32)
+    mismatch(left, right).map_or(-1, |byte| (byte >> log2_size) as i32)
 }

@@ -1,6 +1,6 @@
-//! The stubs for CRC-32 and CRC-32C, on a CPU that has instructions for them.
+//! The stubs for Adler-32, and for CRC-32 and CRC-32C on a CPU that has instructions for them.
 //!
-//! [`find`] returns a stub only on such a CPU. The safety of every call here rests on that.
+//! [`find`] returns those only on such a CPU. The safety of every call here rests on that.
 
 use std::cell::Cell;
 
@@ -10,6 +10,8 @@ use super::{Signature, shared};
 
 pub fn find(package: &str, signature: Signature) -> Option<*const ()> {
     let stub = match (package, signature) {
+        ("java/util/zip/", ("Adler32", "updateBytes", "(I[BII)I")) => return Some(adler_array as _),
+        ("java/util/zip/", ("Adler32", "updateByteBuffer", "(IJII)I")) => return Some(adler_memory as _),
         ("java/util/zip/", ("CRC32", "update", "(II)I")) => zip_byte as _,
         ("java/util/zip/", ("CRC32", "updateBytes0", "(I[BII)I")) => zip_array as _,
         ("java/util/zip/", ("CRC32", "updateByteBuffer0", "(IJII)I")) => zip_memory as _,
@@ -51,4 +53,19 @@ unsafe extern "C" fn castagnoli_array(remainder: u32, bytes: Array<i8>, start: i
 unsafe extern "C" fn castagnoli_memory(remainder: u32, address: usize, start: i32, end: i32) -> u32 {
     // SAFETY: as for `zip_memory`.
     unsafe { castagnoli(remainder, memory(address, start, end - start)) }
+}
+
+fn adler(checksum: u32, bytes: &[Cell<u8>]) -> u32 {
+    let mut sums = simd_adler32::Adler32::from_checksum(checksum);
+    shared::in_copies(bytes, 1, |part| sums.write(part));
+    sums.finish()
+}
+
+extern "C" fn adler_array(checksum: u32, bytes: Array<i8>, start: i32, length: i32) -> u32 {
+    adler(checksum, &bytes.bytes()[range(start, length)])
+}
+
+unsafe extern "C" fn adler_memory(checksum: u32, address: usize, start: i32, length: i32) -> u32 {
+    // SAFETY: as for `zip_memory`.
+    adler(checksum, unsafe { memory(address, start, length) })
 }

@@ -7,11 +7,15 @@
 mod array;
 mod arrays;
 mod big_integers;
+mod chacha;
 mod checksums;
 mod coding;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 mod cpu;
+mod digests;
+mod instance;
+mod objects;
 #[cfg(doctest)]
 mod rules;
 mod shared;
@@ -36,6 +40,7 @@ pub(crate) fn address(name: &str) -> Option<usize> {
         stubs::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
         stubs::SELECT_COPY => select_copy as *const (),
         stubs::SUBSTITUTABLE => substitutable as *const (),
+        stubs::REMAINDER => runtime::natives::remainder as *const (),
         stubs::IDENTITY_HASH => identity_hash as *const (),
         _ => return None,
     };
@@ -44,20 +49,23 @@ pub(crate) fn address(name: &str) -> Option<usize> {
 
 /// The stub that replaces `method`, if there is one. Only methods of the boot loader are replaced.
 pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
+    let plain = IntrinsicStub { address: 0, may_decline: false, takes_thread: false, unused_arguments: 0 };
     if let Some(function) = MathFunction::of(method) {
-        return Some(IntrinsicStub {
-            address: function.stub.expose_provenance(),
-            may_decline: false,
-            unused_arguments: 0,
-        });
+        return Some(IntrinsicStub { address: function.stub.expose_provenance(), ..plain });
     }
     let holder = method.holder().name().as_str().filter(|_| method.holder().loader().is_boot())?;
     let signature = (holder.rsplit('/').next()?, method.name().as_str()?, method.descriptor().descriptor().as_str()?);
     let package = holder.strip_suffix(signature.0)?;
-    let found = [(unconditional as Finder, false, 0), (declining, true, 0), (sorting::of_range, true, 1)];
-    found.into_iter().find_map(|(find, may_decline, unused_arguments)| {
-        Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), may_decline, unused_arguments })
-    })
+    let declines = IntrinsicStub { may_decline: true, ..plain };
+    let kinds = [
+        (unconditional as Finder, plain),
+        (declining, declines),
+        (sorting::of_range, IntrinsicStub { unused_arguments: 1, ..declines }),
+        (objects::find, IntrinsicStub { takes_thread: true, ..declines }),
+    ];
+    kinds
+        .into_iter()
+        .find_map(|(find, kind)| Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), ..kind }))
 }
 
 type Finder = fn(&str, Signature) -> Option<*const ()>;
@@ -75,6 +83,9 @@ fn unconditional(package: &str, signature: Signature) -> Option<*const ()> {
         ("java/lang/", ("StringUTF16", "compareTo", "([B[B)I")) => strings::compare_wide as _,
         ("java/lang/", ("StringUTF16", "indexOfUnsafe", "([BI[BII)I")) => strings::index_of_wide_text as _,
         ("java/lang/", ("Class", "getSuperclass", _)) => superclass as _,
+        ("java/lang/", ("Class", "isHidden", _)) => is_hidden as _,
+        ("java/lang/", ("System", "nanoTime", _)) => runtime::natives::nano_time as _,
+        ("java/lang/", ("System", "currentTimeMillis", _)) => runtime::natives::current_millis as _,
         ("jdk/internal/util/", ("ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I")) => {
             arrays::hash as _
         }
@@ -121,7 +132,11 @@ fn declining(package: &str, signature @ (class, name, descriptor): Signature) ->
         ("java/lang/", "StringCoding", "implEncodeAsciiArray" | "encodeAsciiArray0", "([CI[BII)I") => {
             coding::compress::<u16, { coding::ASCII }> as _
         }
-        _ => return cpu::declining(package, signature),
+        ("java/lang/", "StringUTF16", "indexOfLatin1Unsafe", "([BI[BII)I") => strings::index_of_narrow_text as _,
+        ("java/lang/reflect/", "Array", "getLength", _) => array_length as _,
+        _ => {
+            return [digests::find, chacha::find, cpu::declining].into_iter().find_map(|find| find(package, signature));
+        }
     })
 }
 
@@ -191,6 +206,17 @@ unsafe extern "C" fn superclass(mirror: usize) -> usize {
         let class = mirrored_class(&mirror);
         class.superclass().filter(|_| !class.is_interface()).map_or(0, |superclass| *superclass.head.mirror.as_ptr())
     }
+}
+
+unsafe extern "C" fn is_hidden(mirror: RawObject) -> i32 {
+    // SAFETY: the receiver is a `java.lang.Class`.
+    let class = unsafe { mirrored_class(&mirror) };
+    (class.is_hidden && !class.is_array()).into()
+}
+
+unsafe extern "C" fn array_length(object: RawObject) -> i32 {
+    // SAFETY: it is an object, and is read as an array only if it is one.
+    array::or_decline(|| unsafe { class_of(&object).is_array().then(|| object.array_length(model()) as i32) })
 }
 
 unsafe extern "C" fn select_copy(method: u32, context: u8) -> usize {

@@ -9,6 +9,7 @@
 //! bounds: index only with checks, and run an algorithm that needs stable input, such as a sort, on a copy.
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 
 use mutator::Primitive;
 
@@ -35,9 +36,7 @@ pub fn store<T: Copy, const N: usize>(chunk: &[Cell<T>; N], elements: [T; N]) {
 /// Compares the bits with `memcmp`. `==` on cells would compare one element at a time.
 #[inline(always)]
 pub fn have_same_bits<T: Primitive>(left: &[Cell<T>], right: &[Cell<T>]) -> bool {
-    // SAFETY: a primitive has no padding, and the bytes are those of the slice.
-    let bytes = |cells: &[Cell<T>]| unsafe { from_raw_parts(cells.as_ptr().cast_mut().cast(), size_of_val(cells)) };
-    os::c_string::are_equal(bytes(left), bytes(right))
+    os::c_string::are_equal(bytes_of(left), bytes_of(right))
 }
 
 #[cfg(test)]
@@ -58,4 +57,24 @@ mod tests {
         assert!(have_same_bits(&left[..1], &right[..1]));
         assert!(!have_same_bits(&left, &right));
     }
+}
+
+/// Shows a library that wants plain slices copies of the bytes, in parts that are multiples of `unit`.
+#[inline(always)]
+pub fn in_copies(bytes: &[Cell<u8>], unit: usize, mut visit: impl FnMut(&[u8])) {
+    let mut buffer = [MaybeUninit::<u8>::uninit(); 4096];
+    for part in bytes.chunks(buffer.len() / unit * unit) {
+        // SAFETY: the part fits the buffer, and the slice has only what was copied.
+        visit(unsafe {
+            part.as_ptr().cast::<u8>().copy_to_nonoverlapping(buffer.as_mut_ptr().cast(), part.len());
+            std::slice::from_raw_parts(buffer.as_ptr().cast(), part.len())
+        });
+    }
+}
+
+/// The same memory as bytes.
+#[inline(always)]
+pub fn bytes_of<T: Primitive>(cells: &[Cell<T>]) -> &[Cell<u8>] {
+    // SAFETY: a primitive has no padding, and the bytes are those of the slice.
+    unsafe { from_raw_parts(cells.as_ptr().cast_mut().cast(), size_of_val(cells)) }
 }

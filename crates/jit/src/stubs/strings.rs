@@ -3,8 +3,9 @@
 use std::cell::Cell;
 
 use super::array::{Array, or_decline};
+use super::arrays;
 use super::cpu::chunks::{Element, any_pair_is};
-use super::shared::have_same_bits;
+use super::shared::{bytes_of, have_same_bits};
 
 /// How many elements are tested together.
 pub const CHUNK: usize = 16;
@@ -15,6 +16,9 @@ const SHORT: usize = 32;
 /// eight take the same branches.
 #[inline(always)]
 fn mismatch(left: &[Cell<i32>], right: &[Cell<i32>], length: usize) -> Option<usize> {
+    if length > SHORT {
+        return arrays::mismatch(&bytes_of(left)[..length], &bytes_of(right)[..length]);
+    }
     let last = length.checked_sub(1)? / 4;
     let difference = |word: usize| u64::from((left[word].get() ^ right[word].get()).to_le() as u32);
     let mut word = 0;
@@ -82,6 +86,16 @@ pub extern "C" fn index_of_wide_text(bytes: Array<i8>, end: i32, text: Array<i8>
     find(&bytes.characters()[..end as usize], &text.characters()[..length as usize], start as usize)
 }
 
+/// Declines a long text, which would have to be widened on the heap.
+pub extern "C" fn index_of_narrow_text(bytes: Array<i8>, end: i32, text: Array<i8>, length: i32, start: i32) -> i32 {
+    or_decline(|| {
+        let wide = [const { Cell::new(0) }; 128];
+        let wide = wide.get(..length as usize)?;
+        wide.iter().zip(text.bytes()).for_each(|(character, byte)| character.set(u16::from(byte.get())));
+        Some(find(&bytes.characters()[..end as usize], wide, start as usize))
+    })
+}
+
 /// Substring search with a SIMD filter: a chunk of positions is searched only if one of them matches both the first and
 /// the last element of `text`. Like the library, it returns 0 for an empty text, wherever the search starts.
 #[inline(always)]
@@ -90,24 +104,43 @@ fn find<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], mut at: usize) -> i3
     let Some(last_start) = searched.len().checked_sub(text.len()) else { return -1 };
     let is_match = |at: usize| searched[at].get() == first && have_same_bits(&searched[at..][..text.len()], text);
     let chunk_at = |at: usize| searched.get(at..).and_then(<[_]>::first_chunk::<CHUNK>);
+    let (start, mut false_alarms) = (at, 0);
     while let (Some(firsts), Some(lasts)) = (chunk_at(at), chunk_at(at + text.len() - 1)) {
         let has_both_ends = any_pair_is([firsts, lasts], [first, last]);
         if let Some(found) = has_both_ends.then(|| (at..at + CHUNK).find(|&at| is_match(at))).flatten() {
             return found as i32;
         }
         at += CHUNK;
+        false_alarms += usize::from(has_both_ends);
+        if false_alarms > 4 + (at - start) / (8 * CHUNK) {
+            return find_in_repetitive(searched, text, at);
+        }
     }
     (at..=last_start).find(|&at| is_match(at)).map_or(-1, |found| found as i32)
 }
 
-/// `String.hashCode` of Latin-1 text, eight characters at a time so that the multiplications overlap.
+/// The Two-Way algorithm, which takes linear time on any text. It needs input that does not change, so it gets copies, of
+/// windows that double in size.
+#[cold]
+fn find_in_repetitive<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], mut at: usize) -> i32 {
+    let copy = |cells| bytes_of(cells).iter().map(Cell::get).collect::<Vec<u8>>();
+    let (wanted, mut starts) = (copy(text), text.len().max(1024));
+    let finder = memchr::memmem::Finder::new(&wanted);
+    while at + text.len() <= searched.len() {
+        let (window, mut from) = (copy(&searched[at..searched.len().min(at + starts + text.len() - 1)]), 0);
+        while let Some(found) = finder.find(&window[from..]).map(|offset| from + offset) {
+            if found % size_of::<T>() == 0 {
+                return (at + found / size_of::<T>()) as i32;
+            }
+            from = found + 1;
+        }
+        (at, starts) = (at + starts, text.len().max(1 << 16).min(2 * starts));
+    }
+    -1
+}
+
 pub extern "C" fn hash(bytes: Array<i8>) -> i32 {
-    let add = |hash: i32, byte: u8| hash.wrapping_mul(31).wrapping_add(byte.into());
-    let (chunks, rest) = bytes.bytes().as_chunks::<8>();
-    let add_chunk = |hash: i32, chunk: &[Cell<u8>; 8]| {
-        hash.wrapping_mul(31_i32.wrapping_pow(8)).wrapping_add(chunk.iter().map(Cell::get).fold(0, add))
-    };
-    rest.iter().map(Cell::get).fold(chunks.iter().fold(0, add_chunk), add)
+    arrays::hash_of(0, bytes.bytes())
 }
 
 #[cfg(test)]
@@ -121,7 +154,6 @@ mod tests {
             std::array::from_fn(|at| Cell::new(if at == index { element } else { T::default() }))
         }
         for index in 0..=2 * CHUNK {
-            assert_eq!(are_equal(&with(index, 0x80), &[0; 2 * CHUNK].map(Cell::new)), index == 2 * CHUNK);
             assert_eq!(
                 [any_has(&with(index, 0x80_u8), 0xff80), any_has(&with(index, 0x100_u16), 0xff00)],
                 [index < CHUNK; 2]
@@ -136,11 +168,13 @@ mod tests {
 
     #[test]
     fn a_mismatch_is_found_at_every_index_of_every_length() {
-        for (length, index) in (0..=32).flat_map(|length| (0..=32).map(move |index| (length, index))) {
-            let bytes: Vec<u8> = (0..32).map(|at| if at < index { 5 } else { 200 }).collect();
+        for (length, index) in (0..=700)
+            .flat_map(|length| (length.max(140) - 140..=length + 1).chain(0..40).map(move |index| (length, index)))
+        {
+            let bytes: Vec<u8> = (0..700).map(|at| if at < index { 5 } else { 200 }).collect();
             let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| Cell::new(i32::from_ne_bytes(word))).collect();
             assert_eq!(
-                super::mismatch(&[0x0505_0505; 8].map(Cell::new), &words, length),
+                super::mismatch(&[0x0505_0505; 175].map(Cell::new), &words, length),
                 (index < length).then_some(index)
             );
         }

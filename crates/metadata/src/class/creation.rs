@@ -221,7 +221,11 @@ fn members(class: &'static Class, file: &'static ClassFile<'static>, placed: Pla
         method.annotations = Annotations::read(&info.annotations, &file.pool, trusted);
         method
     });
-    Members { fields: class.arena().put_all(placed.into_fields(class)), methods: class.arena().put_all(methods) }
+    Members {
+        fields: class.arena().put_all(placed.into_fields(class)),
+        methods: class.arena().put_all(methods),
+        ..Members::default()
+    }
 }
 
 /// Whether instances have a `finalize` method that is not empty. That of a value object never runs.

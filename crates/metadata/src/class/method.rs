@@ -309,12 +309,13 @@ impl Method {
         } else {
             bytecode.as_ptr().expose_provenance()
         };
-        let is_static_lock = self.is_static() && self.is_synchronized();
+
         let body = self.holder.arena().put(MethodBody {
             bytecode,
             site_bias: sites.wrapping_sub(site::BYTES_PER_BYTECODE.wrapping_mul(bytecode)),
             method: self.address(),
-            static_lock: if is_static_lock { self.holder.head.mirror } else { LowAddress::NULL },
+            binding: 0.into(),
+            mirror: if self.is_static() { self.holder.head.mirror } else { LowAddress::NULL },
             argument_slots,
             max_locals,
             frame_size: frame::size(max_locals, max_stack),

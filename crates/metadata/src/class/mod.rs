@@ -15,6 +15,7 @@ mod limits;
 mod loader;
 mod loader_data;
 mod lookup;
+mod member_index;
 mod merged_pool;
 mod method;
 mod mirror;
@@ -162,6 +163,8 @@ struct Members {
     /// The declared fields in the class file's order, then the injected ones.
     fields: &'static [Field],
     methods: &'static [Method],
+    field_index: member_index::MemberIndex,
+    method_index: member_index::MemberIndex,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -360,11 +363,17 @@ impl Class {
     }
 
     pub fn declared_method(&self, name: Utf8, descriptor: Utf8) -> Option<&Method> {
-        self.methods().iter().find(|method| method.name == name && method.descriptor.descriptor() == descriptor)
+        self.members
+            .get()?
+            .method_index
+            .find(self.methods(), (name, descriptor), |it| (it.name, it.descriptor.descriptor()))
     }
 
     pub fn declared_field(&self, name: Utf8, descriptor: Utf8) -> Option<&Field> {
-        self.fields().iter().find(|field| field.name == name && field.descriptor.descriptor() == descriptor)
+        self.members
+            .get()?
+            .field_index
+            .find(self.fields(), (name, descriptor), |it| (it.name, it.descriptor.descriptor()))
     }
 
     /// What `Class.getName` gives, in modified UTF-8.

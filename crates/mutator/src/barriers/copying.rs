@@ -1,5 +1,7 @@
 //! Copying memory that other threads may be reading or writing, without tearing an element.
 
+use os::cpu::{WideVector, with_wide_vectors};
+
 /// Copies `count` elements of `size` bytes between ranges that may overlap. No thread sees an element half written,
 /// which `memmove` does not promise.
 ///
@@ -36,7 +38,13 @@ pub unsafe fn copy_whole_elements(source: *mut u8, target: *mut u8, bytes: usize
             }
         };
     }
-    copy_by!(u64, 4);
+    if bytes >= 4 * size_of::<WideVector>() {
+ with_wide_vectors(#[inline(always)] || {
+   copy_by!(WideVector, 4);
+   copy_by!(WideVector, 1);
+ });
+}
+copy_by!(u64, 4);
     copy_by!(u64, 1);
     copy_by!(u32, 1);
     copy_by!(u16, 1);

@@ -7,8 +7,10 @@ use std::ops::Range;
 
 use classfile::BasicType;
 use metadata::Class;
+use vmdata::ObjectMap;
 
-use super::{Argument, Object, Primitive, Value};
+use super::{Argument, Object, Primitive, Raw, Value};
+use crate::thread::Thread;
 use crate::{barriers, heap, model};
 
 impl Object {
@@ -17,16 +19,21 @@ impl Object {
         self.class().component().map(Class::basic_type)
     }
 
-    pub fn length(&self) -> usize {
+    #[inline]
+pub fn length(&self) -> usize {
         assert!(self.class().is_array(), "a {} is not an array", self.class());
         // SAFETY: it is an array.
         unsafe { self.current().array_length(model()) }
     }
 
     /// The offset of the first of a range of elements.
-    pub(crate) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
-        assert!(self.element_type() == Some(ty) && range.start <= range.end && range.end <= self.length());
-        assert!(self.class().storage.array().flat.is_none(), "a flat array has no references");
+    #[inline]
+pub(crate) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
+let class = self.class();
+let has_type = matches!(class.head.object_map, ObjectMap::Array { element } if element == ty);
+assert!(has_type, "a {class} has no plain {ty:?} elements");
+// SAFETY: it is an array.
+assert!(range.start <= range.end && range.end <= unsafe { self.current().array_length(model()) });
         model().array_base(ty) as usize + range.start * model().size_of(ty) as usize
     }
 
@@ -45,7 +52,28 @@ impl Object {
         (0..self.length()).map(|index| self.element(index))
     }
 
-    /// Whether each element is null or has exactly this class.
+    /// The elements from `start` on, without a handle for each.
+#[inline]
+pub fn raw_elements<'a>(&self, thread: &'a Thread, start: usize) -> impl Iterator<Item = Raw<'a>> + use<'a> {
+ let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
+ let first = self.elements_offset(BasicType::Reference, range.clone());
+ // SAFETY: the array has references there, and nothing collects while the thread is borrowed.
+ (0..range.len()).map(move |index| unsafe { Raw::new(thread, barriers::load(array.slot(first + index * size))) })
+}
+
+/// As [`Self::set_element`], from `start` on.
+#[inline]
+pub fn set_raw_elements<'a>(&self, start: usize, values: impl Iterator<Item = Raw<'a>>) {
+ let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
+ let first = self.elements_offset(BasicType::Reference, range.clone());
+ for (index, value) in values.enumerate() {
+   assert!(index < range.len());
+   // SAFETY: the array has a reference there, and the value is current.
+   unsafe { barriers::store(array.slot(first + index * size), value.0) };
+ }
+}
+
+/// Whether each element is null or has exactly this class.
     pub fn holds_only(&self, class: &Class) -> bool {
         let (start, size) = (self.elements_offset(BasicType::Reference, 0..0), model().reference_size() as usize);
         // SAFETY: the array has references there, and nothing moves meanwhile.

@@ -186,6 +186,9 @@ impl Peer {
 }
 
 impl ThreadData {
+    /// For native wrappers: the offset of the thread's state, and its values when lightly safe and when running.
+pub const ACTIVITY: (usize, [u32; 2]) = (std::mem::offset_of!(Self, shared.state) + protocol::State::ACTIVITY, [protocol::LIGHTLY_SAFE, protocol::RUNNING]);
+
     fn new() -> &'static Self {
         let threads = &mutator().threads;
         let [current, carrier, scoped_value_cache] =
@@ -194,6 +197,7 @@ impl ThreadData {
         head.countdowns.0.iter().for_each(|countdown| countdown.set(threads.initial_countdown));
         head.current_thread.set(current.address().get());
         head.carrier_thread.set(carrier.address().get());
+        head.scoped_value_cache.set(scoped_value_cache.address().get());
         let shared = Shared {
             state: protocol::State::default(),
             world: &threads.world,
@@ -311,4 +315,11 @@ impl ThreadData {
             }
         }
     }
+}
+
+/// Whether threads may become lightly safe. The first call starts the preparations for that.
+pub fn may_leave_lightly() -> bool {
+    static IS_READY: AtomicBool = AtomicBool::new(false);
+    os::fences::prepare(&IS_READY);
+    IS_READY.load(Acquire)
 }

@@ -14,3 +14,8 @@ const SPINS_BEFORE_SLEEPING: u32 = 200;
 pub fn spin_while(condition: impl Fn() -> bool) {
     (0..SPINS_BEFORE_SLEEPING).take_while(|_| condition()).for_each(|_| std::hint::spin_loop());
 }
+
+/// Makes the unfenced stores to these words visible, and all others too.
+pub fn flush_unfenced<'a>(_: impl Iterator<Item = &'a Futex>) {
+    os::fences::fence_others();
+}

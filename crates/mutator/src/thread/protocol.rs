@@ -8,6 +8,10 @@
 //! A running thread does not look at the gates until it finds its poll word armed. Others only arm that word, and only
 //! its own thread disarms it, before it looks. So no request is lost, and opening a gate touches no thread.
 //!
+//! A call of C from compiled code cannot afford those two fences. Its thread is *lightly safe*: it changes its state with
+//! plain stores, and looks only at its poll word when it comes back. Whoever finds a thread so has the kernel run the
+//! missing fence before believing it. The thread may also overlook a waiter, who therefore looks again now and then.
+//!
 //! A gate does not close again until all who waited at it have got through, so back-to-back stops starve nobody.
 //!
 //! This file uses nothing but [`primitives`](super::primitives). `tests/protocols` runs it under `shuttle`.
@@ -15,12 +19,13 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::primitives::{AtomicUsize, Futex, HandshakeLock, spin_while};
+use super::primitives::{AtomicUsize, Futex, HandshakeLock, flush_unfenced, spin_while};
 
 const SAFE: u32 = 0;
-const RUNNING: u32 = 1;
+pub const RUNNING: u32 = 1;
 /// Running, and another thread sleeps until it is safe.
 const AWAITED: u32 = 2;
+pub const LIGHTLY_SAFE: u32 = 3;
 
 const OPEN: u32 = 0;
 const CLOSED: u32 = 1;
@@ -68,6 +73,10 @@ pub struct State {
     is_alone: AtomicBool,
 }
 
+impl State {
+    pub const ACTIVITY: usize = std::mem::offset_of!(Self, activity);
+}
+
 /// A thread as a party to the protocol.
 #[derive(Clone, Copy)]
 pub struct Party<'a> {
@@ -79,7 +88,7 @@ pub struct Party<'a> {
 impl<'a> Party<'a> {
     #[inline]
     pub fn is_running(self) -> bool {
-        self.state.activity.load(SeqCst) != SAFE
+        matches!(self.state.activity.load(SeqCst), RUNNING | AWAITED)
     }
 
     /// From running to safe.
@@ -96,6 +105,27 @@ impl<'a> Party<'a> {
         self.state.activity.store(RUNNING, SeqCst);
         self.pass_gates();
     }
+
+    /// From running to lightly safe, as a native wrapper does it. Or to safe, if another thread is seen to wait for that.
+#[inline]
+pub fn leave_lightly(self) {
+ if self.state.activity.load(SeqCst) == AWAITED { self.leave() } else { self.state.activity.store_unfenced(LIGHTLY_SAFE) }
+}
+
+/// To running from either safe state. Says whether it was lightly safe.
+#[inline]
+pub fn enter_from_c(self) -> bool {
+ let is_light = self.state.activity.load(SeqCst) == LIGHTLY_SAFE;
+ if !is_light {
+   self.enter();
+   return false;
+ }
+ self.state.activity.store_unfenced(RUNNING);
+ if self.poll_word.load(SeqCst) == ARMED {
+   self.pass_gates();
+ }
+ true
+}
 
     /// For a running thread that has found its poll word armed. `disarm` stores the word's usual value.
     pub fn poll(self, disarm: impl FnOnce()) {
@@ -137,20 +167,26 @@ impl<'a> Party<'a> {
         }
     }
 
-    fn await_safe(self) {
-        let activity = &self.state.activity;
-        spin_while(|| self.is_running());
-        while activity.compare_exchange(RUNNING, AWAITED, SeqCst, SeqCst) != Err(SAFE) {
-            activity.wait(AWAITED);
-        }
-    }
+    /// `flush` makes the stores of all armed threads visible.
+fn await_safe(self, flush: &mut Option<impl FnOnce()>) {
+ let activity = &self.state.activity;
+ spin_while(|| self.is_running());
+ loop {
+  match activity.compare_exchange(RUNNING, AWAITED, SeqCst, SeqCst) {
+    Err(SAFE) => return,
+    Err(LIGHTLY_SAFE) => match flush.take() { Some(flush) => flush(), None => return },
+    _ => activity.wait_briefly(AWAITED),
+  }
+ }
+}
 
     /// Returns once all others are safe, which they stay until the world's gate is opened. This thread is running, and
     /// no other is stopping the world.
     pub fn stop_the_world<'o>(self, others: impl Iterator<Item = Party<'o>> + Clone) {
         self.world.close();
         others.clone().for_each(|other| other.poll_word.store(ARMED, SeqCst));
-        others.for_each(Party::await_safe);
+        let mut flush = Some(|| flush_unfenced(others.clone().map(|other| &other.state.activity)));
+others.clone().for_each(|other| other.await_safe(&mut flush));
     }
 
     /// For a thread that has stopped the world and will never resume it. From now on it ignores both gates. Otherwise a
@@ -169,7 +205,7 @@ impl<'a> Party<'a> {
         let _both = self.state.handshake_lock.lock_both(&other.state.handshake_lock);
         other.state.gate.close();
         other.poll_word.store(ARMED, SeqCst);
-        other.await_safe();
+        other.await_safe(&mut Some(|| flush_unfenced([&other.state.activity].into_iter())));
         self.enter();
         let result = action();
         other.state.gate.open();

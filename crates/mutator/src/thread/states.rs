@@ -62,7 +62,16 @@ impl Thread {
         result
     }
 
-    /// Stops here if another thread has asked for that.
+    /// Ends a native wrapper's call of C, if the wrapper has found that it cannot do that itself. The thread is safe, or has
+/// announced that it runs but has not polled.
+pub fn return_from_c(&mut self) {
+ if !self.is_running() {
+   self.party().enter();
+ }
+ self.poll();
+}
+
+/// Stops here if another thread has asked for that.
     #[inline]
     pub fn poll(&mut self) {
         locks::assert_none_held();
@@ -138,19 +147,16 @@ impl SafeThread {
     #[inline]
     pub unsafe fn run_unchecked<R>(&self, action: impl FnOnce(&mut Thread) -> R) -> R {
         /// Makes the thread safe again even on a panic, which the compiler thread survives.
-        struct Leave(&'static ThreadData);
+        struct Leave(&'static ThreadData, bool);
 
         impl Drop for Leave {
             #[inline]
             fn drop(&mut self) {
-                self.0.party().leave();
-            }
-        }
+                if self.1 { self.0.party().leave_lightly() } else { self.0.party().leave() } } }
 
         assert!(!self.0.is_running(), "the thread is already running");
         locks::assert_none_held();
-        self.0.party().enter();
-        let _leave = Leave(self.0);
+        let _leave = Leave(self.0, self.0.party().enter_from_c());
         let mut thread = Thread(self.0);
         thread.suspend_if_requested();
         action(&mut thread)

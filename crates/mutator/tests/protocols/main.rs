@@ -84,6 +84,12 @@ fn nobody_runs_while_the_world_is_stopped() {
 }
 
 #[test]
+fn a_lightly_safe_thread_is_stopped_though_its_stores_are_late() {
+ sample(&[collect, |it| it.call_lightly(1)]);
+ sample(&[|it| it.handshake(1, || ()), |it| it.call_lightly(2), collect, |it| it.call_lightly(0)]);
+}
+
+#[test]
 fn threads_attach_and_detach_during_a_stop() {
     fn come_and_go(thread: Thread) {
         thread.attach();

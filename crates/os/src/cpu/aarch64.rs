@@ -1,6 +1,7 @@
 //! What differs on AArch64: the registers at a signal, instruction cache coherence, the ordering of atomics, and the
 //! floating-point control register.
 
+use crate::fences::membarrier;
 use std::sync::LazyLock;
 
 use libc::ucontext_t;
@@ -67,10 +68,7 @@ pub(crate) fn synchronize_instructions(code: &[u8]) {
     }
 }
 
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-}
+
 
 /// Rust's sequentially consistent stores and exchanges are ordered only before its own loads of that kind.
 #[inline(always)]
@@ -95,4 +93,13 @@ pub fn float_control() -> u32 {
 pub unsafe fn set_float_control(control: u32) {
     // SAFETY: the caller's promise.
     unsafe { std::arch::asm!("msr fpcr, {}", in(reg) u64::from(control), options(nostack, preserves_flags)) };
+}
+
+/// Memory that is moved in one access.
+pub type WideVector = std::arch::aarch64::uint64x2_t;
+
+/// Runs `work` as code for the widest vectors that the CPU has, which are NEON's.
+#[inline(always)]
+pub fn with_wide_vectors<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }

@@ -70,3 +70,17 @@ pub unsafe fn set_float_control(control: u32) {
     // SAFETY: the caller's promise.
     unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack)) };
 }
+
+/// Memory that is moved in one access, or in two without AVX.
+pub type WideVector = std::arch::x86_64::__m256i;
+
+/// Runs `work`, which must be inlined, as code for the widest vectors that the CPU has.
+#[inline(always)]
+pub fn with_wide_vectors<R>(work: impl FnOnce() -> R) -> R {
+    #[target_feature(enable = "avx2")]
+    fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    // SAFETY: the CPU has the instructions.
+    if is_x86_feature_detected!("avx2") { unsafe { with_avx2(work) } } else { work() }
+}

@@ -45,9 +45,14 @@ impl FloatMode {
     #[inline(always)]
     pub fn in_c<R>(self, call: impl FnOnce() -> R) -> (R, Self) {
         Self::JAVA.switch_to(self);
-        let result = call();
+        (call(), Self::after_c())
+    }
+
+    /// Restores Java's mode, and returns the one that C code has left.
+    #[inline(always)]
+    pub fn after_c() -> Self {
         let left = Self::current();
         left.switch_to(Self::JAVA);
-        (result, left)
+        left
     }
 }

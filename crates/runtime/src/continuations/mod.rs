@@ -1,17 +1,19 @@
 //! The native methods of `Continuation`: entering one, yielding, and resuming it on any thread. The module `suspension`
 //! freezes and thaws the frames.
 
+use crate::segments::{self, Segment, stack_chunk};
 use code::frames::{Frame, FrameKind, InterpretedFrame};
 use metadata::Id;
 use mutator::{Object, Result, Thread, arguments, holds};
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::calls::{Calling, CallingKnown};
 use crate::debuggees::transitions;
 use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
 use crate::loading::LoadingKnown;
-use crate::suspension::{Chunk, Suspension, Unfinished, stack_chunk};
+use crate::suspension::{Chunk, Suspension, Unfinished};
 use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts, pinned};
-use crate::{debugging, monitors, sites, state_of, virtual_threads};
+use crate::{config, debugging, monitors, runtime, sites, stack, state_of, virtual_threads};
 
 mod scheduler;
 
@@ -35,6 +37,7 @@ pub fn enter(
         entry_method: Id::of(entry_method),
         exit_fp: own.head.exit_fp.get(),
         outer_holds: holds::all_holds(thread).len(),
+        stack_end: 0,
         is_virtual_thread,
         pins: 0,
     };
@@ -51,20 +54,18 @@ fn thaw(thread: &mut Thread) -> Result<()> {
     let chunk = mounts(thread).borrow().last().and_then(|mount| Chunk::of(&mount.object));
     let chunk = thread.non_null(chunk)?;
     let (stub, _) = Frame::walk(thread).nth(1).expect("the entry was called by a call stub");
+    mounts(thread).borrow_mut().last_mut().into_iter().for_each(|mount| mount.stack_end = stub.sp());
     let unfinished = chunk.thaw(thread, stub).ok_or_else(|| thread.stack_overflow())?;
     state_of(thread).unfinished.set(unfinished);
+
     Ok(())
 }
 
 /// [`FinishSuspendedCall`](vmdata::RuntimeCall::FinishSuspendedCall).
 pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
-    for (_, kind) in Frame::walk(thread).take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
-        let FrameKind::Compiled(frame) = kind else { continue };
-        if frame.code.is_invalid() || thread.head.tracing.interprets_only.get() {
-            frame.patch();
-        } else if state_of(thread).thaws_stale_layouts.get() {
-            code::dependencies::forget_layouts(frame);
-        }
+    Segment::revalidate(state_of(thread).conversions_when_frozen.get(), thread, Frame::walk(thread));
+    if config().code.is_debuggable || runtime().thaws_wholly.load(Relaxed) {
+        stack::frames(thread).find(|(_, kind)| matches!(kind, FrameKind::CallStub));
     }
     match state_of(thread).unfinished.take() {
         Unfinished::Nothing => Ok(0),
@@ -76,6 +77,16 @@ pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
             .map(|()| 0)
             .map_err(|error| thread.throw_for_monitor(error)),
     }
+}
+
+/// [`ThawFrames`](vmdata::RuntimeCall::ThawFrames).
+pub(crate) fn pass_barrier(thread: &Thread) {
+    segments::thaw_at(thread, thread, Frame::top(thread).expect("the barrier has called"));
+}
+
+/// Turns lazy thawing off or on again, for a profiler that walks stacks where it cannot thaw.
+pub fn thaw_wholly(is_on: bool) {
+    runtime().thaws_wholly.store(is_on, Relaxed);
 }
 
 /// `Continuation.doYield`. Unless the continuation is pinned, the native method does not return until it is continued.

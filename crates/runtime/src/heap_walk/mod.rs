@@ -21,7 +21,7 @@ pub use object::HeapObject;
 pub use roots::{HeapRoot, RootKind};
 use rustc_hash::FxHashMap;
 
-use crate::suspension::stack_chunk;
+use crate::segments::{Segment, stack_chunk};
 
 pub struct HeapWalk<'a> {
     world: &'a StoppedWorld<'a>,
@@ -112,8 +112,9 @@ impl<'a> HeapWalk<'a> {
         self.held_outside().for_each(|object| _ = held.insert(object));
         if let Some(class) = stack_chunk::CLASS.if_loaded() {
             for chunk in objects.iter().filter(|object| object.class() == class) {
-                let references =
-                    object_of(chunk.field(&stack_chunk::REFERENCES)).into_iter().flat_map(HeapObject::elements);
+                let next = |segment: &HeapObject<'a>| object_of(segment.elements().nth(Segment::NEXT)?);
+                let references = std::iter::successors(object_of(chunk.field(&stack_chunk::FRAMES)), next)
+                    .flat_map(HeapObject::elements);
                 references.filter_map(object_of).for_each(|object| _ = held.insert(object));
             }
         }

@@ -91,8 +91,8 @@ impl<'a> HeapWalk<'a> {
 
         let entry = mounts(stopped).borrow().iter().find(|it| it.is_virtual_thread).map_or(0, |it| it.exit_fp);
         let is_inside = |(frame, _): &(Frame, _)| frame.fp() < entry;
-        self.add_frames(running, Frame::walk(stopped).take_while(is_inside).map(|(_, kind)| kind), roots);
-        self.add_frames(carrier, Frame::walk(stopped).skip_while(is_inside).map(|(_, kind)| kind), roots);
+        self.add_frames(running, crate::stack::frames(stopped).take_while(is_inside).map(|(_, kind)| kind), roots);
+        self.add_frames(carrier, crate::stack::frames(stopped).skip_while(is_inside).map(|(_, kind)| kind), roots);
     }
 
     fn add_frames<'f>(

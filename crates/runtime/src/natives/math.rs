@@ -82,3 +82,18 @@ fn power(base: f64, exponent: f64) -> f64 {
         _ => pxfm::f_pow(base, exponent),
     }
 }
+
+/// Java's `%`. While the quotient is an exact integer, one fused multiplication gives the remainder exactly. The C
+/// library takes a step for each bit of the quotient.
+pub extern "C" fn remainder(dividend: f64, divisor: f64) -> f64 {
+    let (size, modulus) = (dividend.abs(), divisor.abs());
+    match size / modulus {
+        _ if size < modulus => dividend,
+        quotient if quotient < (1_u64 << 52) as f64 => {
+            // Rounding may have made the quotient one too large.
+            let rest = (-(quotient as i64) as f64).mul_add(modulus, size);
+            if rest < 0.0 { rest + modulus } else { rest }.copysign(dividend)
+        }
+        _ => dividend % divisor,
+    }
+}

@@ -3,16 +3,22 @@
 //! A *builtin* is a native method written in Rust, which runs with no JNI transition. [`builtin!`](crate::builtin)
 //! makes one from a function whose parameters are the thread, the receiver if there is one, and the Java parameters.
 
+mod clocks;
 mod math;
+mod wrapping;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
 use classfile::BasicType;
+pub use clocks::{current_millis, nano_time, since_epoch};
 use code::frames::InterpretedFrame;
-pub use math::MathFunction;
+pub use interpreter::Wrapped;
+pub use math::{MathFunction, remainder};
 use metadata::{Class, Method, MethodKind};
-use mutator::{ClassMirror, Object, Result, Thread, Value};
+use mutator::{ClassMirror, Object, Result, Thread, ThreadData, Value};
+pub(crate) use wrapping::finish_wrapped;
+pub use wrapping::{CALLS_BETWEEN_TRIES, can_wrap_c, is_first_entry_of_wrapped_call, wrapper};
 
 use crate::exceptions::{ABSTRACT_METHOD_ERROR, Throwing};
 use crate::{debugging, runtime, sync};
@@ -26,6 +32,12 @@ pub trait NativeMethods {
 
     /// Binds, if need be, and calls a native method that has no builtin.
     fn call_foreign(&self, thread: &mut Thread, method: &Method, arguments: &Arguments) -> Result<Value>;
+
+    /// Ends a call that a wrapper has made, whose function has used JNI and returned these bits.
+    fn finish_foreign(&self, thread: &Thread, result: BasicType, bits: u64) -> Result<Value>;
+
+    /// Goes back to Java's floating-point mode after a wrapper's call. It touches no object.
+    fn restore_float_mode(&self, thread: &ThreadData);
 }
 
 /// What the runtime caches for a native method.
@@ -222,7 +234,13 @@ fn run(thread: &mut Thread) -> Result<Value> {
     thread.check_for_fault()?;
     let find = || MathFunction::of(method).map(|found| found.builtin).or_else(|| runtime().library.builtin(method));
     let call = |thread: &mut Thread| match binding(method).builtin.get_or_init(find) {
-        Some(builtin) => builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value)),
+        Some(builtin) => {
+            // A downcall has wrappers of its own.
+            if !matches!(method.kind(), MethodKind::NativeLinker) {
+                arguments.wrap_if_hot(|| Wrapped::Builtin);
+            }
+            builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value))
+        }
         None => runtime().library.call_foreign(thread, method, &arguments),
     };
     if !method.is_synchronized() {

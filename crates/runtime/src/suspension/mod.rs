@@ -3,6 +3,7 @@
 //! The continuation's frames are frozen into a [`Chunk`] on the heap, and the thread returns from its call stub. A
 //! virtual thread takes the monitors that it holds along.
 
+use crate::segments::{Segment, stack_chunk};
 use std::time::Duration;
 
 use code::generated;
@@ -10,11 +11,12 @@ use mutator::{Object, Result, Thread, holds};
 
 use crate::debuggees::transitions;
 use crate::state_of;
-use crate::virtual_threads::{mounts, nearest_call_stub};
+use crate::virtual_threads::{java_continuation, mounts, nearest_call_stub};
 
 mod chunk;
+mod freezing;
 
-pub(crate) use chunk::{Chunk, inspect_suspended, stack_chunk};
+pub(crate) use chunk::{Chunk, inspect_suspended};
 
 /// What is left to do of the runtime call in which a continuation was suspended.
 #[derive(Default)]
@@ -105,7 +107,9 @@ impl Suspension {
         let (continuation, moves_holds) = innermost.expect("a continuation is running");
         let mut held = if moves_holds { holds::all_holds(thread) } else { Vec::new() };
         held.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
-        let chunk = Chunk::freeze(thread, &continuation, &held, &unfinished)?;
+        let holder = continuation.reference(&java_continuation::TAIL);
+        let holder = holder.map_or_else(|| Object::allocate(thread, stack_chunk::CLASS.loaded()), Ok)?;
+        let chunk = Chunk { holder, first: Segment::new(freezing::freeze(thread, &continuation, &held, &unfinished)?) };
         Ok(Self { continuation, chunk, moves_holds, is_preempted: !matches!(unfinished, Unfinished::Nothing) })
     }
 

@@ -3,12 +3,12 @@
 //! The frames that it passes stay on the stack, intact, until the runtime stub jumps, so a collection
 //! may happen midway.
 
-use code::frames::{Frame, FrameKind, InterpretedFrame};
+use code::frames::{FrameKind, InterpretedFrame};
 use code::{generated, speculation};
 use mutator::{Object, Thread, Thrown};
 
 use crate::exceptions::{OUT_OF_MEMORY_ERROR, find_handler};
-use crate::{debuggees, debugging, deoptimization, state_of, sync};
+use crate::{debuggees, debugging, deoptimization, stack, state_of, sync};
 
 pub(crate) mod reserve;
 mod scoped_values;
@@ -21,7 +21,7 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
     state_of(own).overflowed_frame.set(0);
     debugging::end_lingering_traps(thread);
     exception = debuggees::take_async_exception(thread).unwrap_or(exception);
-    for (depth, (frame, kind)) in Frame::walk(own).enumerate() {
+    for (depth, (frame, kind)) in stack::frames(own).enumerate() {
         let is_watched = debugging::watches_unwinding(thread, frame, kind, &exception);
         match kind {
             FrameKind::Interpreted(interpreted) => {

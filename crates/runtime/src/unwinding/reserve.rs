@@ -80,7 +80,8 @@ fn can_delay_error(method: &Method) -> bool {
 fn claim(thread: &Thread, frames: Walk) -> bool {
     let entry = mounts(thread).borrow().last().map_or(usize::MAX, |mount| mount.exit_fp);
     let is_critical = |at: &Activation| is_marked(at.method) || is_unmarked_critical_section(*at);
-    let frames = frames.take(SEARCHED_FRAMES).take_while(|(frame, _)| frame.fp() < entry);
+    let frames =
+        crate::stack::thawing(thread, frames).take(SEARCHED_FRAMES).take_while(|(frame, _)| frame.fp() < entry);
     let sections = frames.filter_map(|(_, kind)| Some((kind, activations_of(kind).filter(is_critical).last()?)));
     let Some((kind, outermost)) = sections.last() else { return false };
     match kind {

@@ -26,6 +26,8 @@ pub(crate) struct Mount {
     pub entry_method: Id<Method>,
     /// The thread's `exit_fp` in that method. The continuation's call stub saves it, and is recognized by it.
     pub exit_fp: usize,
+    /// Once it has been resumed, the address at which its frames end.
+    pub stack_end: usize,
     /// How many monitor holds the thread had when it entered the continuation.
     pub outer_holds: usize,
     pub is_virtual_thread: bool,

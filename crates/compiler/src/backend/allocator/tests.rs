@@ -1,6 +1,6 @@
 //! Random programs, crowded with values, loops, calls and safepoints, whose allocation the checker must accept.
 
-use asm::{CpuFeatures, Objects, Width};
+use asm::{CpuFeatures, Objects};
 use classfile::BasicType;
 use fastrand::Rng;
 use layout::{HeaderMode, ObjectModel, ReferenceEncoding};

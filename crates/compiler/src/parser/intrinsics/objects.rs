@@ -30,15 +30,30 @@ impl Parser<'_, '_> {
                 Some(class) => self.cast(args[1], class, Self::require)?,
                 None => return Ok(None),
             },
-            ("java/lang/Thread", "currentThread") => self.thread_root(offset_of!(ThreadHead, current_thread)),
-            ("java/lang/Thread", "currentCarrierThread") => self.thread_root(offset_of!(ThreadHead, carrier_thread)),
+            ("java/lang/Thread", "currentThread") => {
+                self.thread_root(offset_of!(ThreadHead, current_thread), RefType::NON_NULL)
+            }
+            ("java/lang/Thread", "currentCarrierThread") => {
+                self.thread_root(offset_of!(ThreadHead, carrier_thread), RefType::NON_NULL)
+            }
+            ("java/lang/Thread", "scopedValueCache") => {
+                let known = self.unit.lattice.declared(self.unit.cache.method(call.method).result_class);
+                self.thread_root(offset_of!(ThreadHead, scoped_value_cache), known)
+            }
+            ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "clear0") => {
+                let Some(access) = self.referent_access() else { return Ok(None) };
+                self.allow_escape(args);
+                let args = [args[0], self.unit.long(0), self.unit.graph.null()];
+                self.unit.effect(Op::Store(access), Type::Void, &args, None)
+            }
             ("java/lang/ref/Reference", "get0") => return Ok(self.referent(args[0])),
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "refersTo0") => {
                 self.allow_escape(args);
                 let Some(referent) = self.referent(args[0]) else { return Ok(None) };
                 self.unit.compare(Test::new(Cond::Eq, referent, args[1]))
             }
-            ("java/lang/ref/Reference", "reachabilityFence") => {
+            ("java/lang/ref/Reference", "reachabilityFence")
+            | ("java/lang/Thread", "ensureMaterializedForStackWalk") => {
                 self.allow_escape(args);
                 self.unit.effect(Op::KeepAlive, Type::Void, args, None)
             }
@@ -174,14 +189,20 @@ impl Parser<'_, '_> {
         Ok(Some(self.unit.emit(Op::IsSubtype { selector: 0 }, Type::I32, &[class, supertype])))
     }
 
-    fn thread_root(&mut self, offset: usize) -> Value {
+    fn thread_root(&mut self, offset: usize, known: RefType) -> Value {
         let slot = self.thread_field(Storage::I64, offset);
-        self.unit.load(slot, Access::new(Storage::Root, 0, Alias::CurrentThread), RefType::NON_NULL)
+        self.unit.load(slot, Access::new(Storage::Root, 0, Alias::CurrentThread), known)
     }
 
     /// The collector may clear it at any safepoint, so it is loaded each time.
+    fn referent_access(&self) -> Option<Access> {
+        Some(Access {
+            pinned: true,
+            ..Access::new(Storage::Ref, self.unit.settings.referent_offset? as i32, Alias::Any)
+        })
+    }
+
     fn referent(&mut self, reference: Value) -> Option<Value> {
-        let access = Access::new(Storage::Ref, self.unit.settings.referent_offset? as i32, Alias::Any);
-        Some(self.unit.load(reference, Access { pinned: true, ..access }, RefType::default()))
+        Some(self.unit.load(reference, self.referent_access()?, RefType::default()))
     }
 }

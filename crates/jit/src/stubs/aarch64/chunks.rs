@@ -57,15 +57,6 @@ fn any(answers: uint8x16_t) -> bool {
     unsafe { vmaxvq_u32(vreinterpretq_u32_u8(answers)) != 0 }
 }
 
-#[inline(always)]
-pub fn are_equal(left: &[Cell<u8>; 2 * CHUNK], right: &[Cell<u8>; 2 * CHUNK]) -> bool {
-    // SAFETY: each fills two vectors.
-    unsafe {
-        let (left, right) = (vld1q_u8_x2(left.as_ptr().cast()), vld1q_u8_x2(right.as_ptr().cast()));
-        !any(vorrq_u8(veorq_u8(left.0, right.0), veorq_u8(left.1, right.1)))
-    }
-}
-
 /// Whether an element has a bit of `mask`.
 #[inline(always)]
 pub fn any_has<T: Element>(chunk: &[Cell<T>; CHUNK], mask: u16) -> bool {

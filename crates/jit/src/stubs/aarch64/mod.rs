@@ -5,7 +5,9 @@ pub mod chunks;
 
 use super::Signature;
 
-/// There are no stubs for digests and ciphers on this CPU, so the library's Java code runs.
+/// There are no stubs for AES, GHASH or Base64 on this CPU, so the library's Java code runs.
 pub fn declining(_package: &str, _signature: Signature) -> Option<*const ()> {
     None
 }
+
+

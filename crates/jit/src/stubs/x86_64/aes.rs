@@ -1,4 +1,4 @@
-//! AES on single blocks, and in the library's CBC and counter modes, which decline any other cipher.
+//! AES on single blocks, and in the library's ECB, CBC and counter modes, which decline any other cipher.
 //!
 //! Input and output may be one array, as long as no output lands on input that is yet to be read.
 
@@ -6,8 +6,8 @@ use std::arch::x86_64::*;
 use std::cell::Cell;
 
 use super::super::array::{Array, or_decline, range};
+use super::super::instance::Instance;
 use super::super::shared;
-use super::instance::Instance;
 use super::{REVERSE_EACH_WORD, bits, from_words, load, store, vector};
 
 metadata::known_classes! {
@@ -89,6 +89,27 @@ pub unsafe extern "C" fn block<const ENCRYPTS: bool>(
             [(&from, start), (&to, at)].map(|(array, at)| array.bytes().get(at as usize..)?.first_chunk());
         store(output?, Keys::<ENCRYPTS>::of(cipher)?.apply([load(input?)])[0]);
         Some(0)
+    })
+}
+
+#[target_feature(enable = "aes,sse4.1")]
+pub unsafe extern "C" fn separately<const ENCRYPTS: bool>(
+    mode: Instance,
+    from: Array<i8>,
+    start: i32,
+    length: i32,
+    to: Array<i8>,
+    at: i32,
+) -> i32 {
+    or_decline(|| {
+        let keys = Keys::<ENCRYPTS>::of(mode.object(&mode::CIPHER)?)?;
+        let [input, output] =
+            ranges((&from, start), (&to, at), length)?.map(|bytes| bytes.as_chunks::<BLOCK>().0.as_chunks::<LANES>());
+        for (input, output) in input.0.iter().zip(output.0) {
+            output.iter().zip(keys.apply(input.each_ref().map(load))).for_each(|(block, done)| store(block, done));
+        }
+        input.1.iter().zip(output.1).for_each(|(input, output)| store(output, keys.apply([load(input)])[0]));
+        Some(length)
     })
 }
 

@@ -4,7 +4,6 @@ use std::cell::Cell;
 
 use mutator::Primitive;
 
-use super::super::shared::have_same_bits;
 use super::super::strings::CHUNK;
 
 /// A byte or a character.
@@ -12,11 +11,6 @@ pub trait Element: Primitive + Eq + Into<u16> {}
 
 impl Element for u8 {}
 impl Element for u16 {}
-
-#[inline(always)]
-pub fn are_equal(left: &[Cell<u8>; 2 * CHUNK], right: &[Cell<u8>; 2 * CHUNK]) -> bool {
-    have_same_bits(left, right)
-}
 
 /// Whether an element has a bit of `mask`.
 #[inline(always)]

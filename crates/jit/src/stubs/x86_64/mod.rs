@@ -2,11 +2,10 @@
 //! safety of calling it rests on that. On any other CPU the library's Java code runs.
 
 mod aes;
+mod base64;
 pub mod checksums;
 pub mod chunks;
 mod ghash;
-mod instance;
-mod sha;
 
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_storeu_si128};
 use std::cell::Cell;
@@ -14,14 +13,14 @@ use std::cell::Cell;
 use super::Signature;
 
 pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
-    let (has_aes, has_sha) = (is_x86_feature_detected!("aes"), is_x86_feature_detected!("sha"));
+    let (has_aes, has_avx2) = (is_x86_feature_detected!("aes"), is_x86_feature_detected!("avx2"));
     let multiplies = is_x86_feature_detected!("pclmulqdq");
     if !is_x86_feature_detected!("sse4.1") {
         return None;
     }
     Some(match (package, class, name, descriptor) {
-        ("sun/security/provider/", "SHA", "implCompress0", "([BI)V") if has_sha => sha::sha1 as _,
-        ("sun/security/provider/", "SHA2", "implCompress0", "([BI)V") if has_sha => sha::sha256 as _,
+        ("java/util/", "Base64$Encoder", "encodeBlock", "([BII[BIZ)V") if has_avx2 => base64::encode as _,
+        ("java/util/", "Base64$Decoder", "decodeBlock", "([BII[BIZZ)I") if has_avx2 => base64::decode as _,
         ("com/sun/crypto/provider/", ..) => match (class, name, descriptor) {
             ("GHASH", "processBlocks", "([BII[J[J)V") if multiplies => ghash::process as _,
             _ if !has_aes => return None,
@@ -29,12 +28,16 @@ pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<
             ("AESCrypt" | "AES_Crypt", "implDecryptBlock", "([BI[BI)V") => aes::block::<false> as _,
             ("CipherBlockChaining", "implEncrypt", "([BII[BI)I") => aes::chain::<true> as _,
             ("CipherBlockChaining", "implDecrypt", "([BII[BI)I") => aes::chain::<false> as _,
+            ("ElectronicCodeBook", "implECBEncrypt", "([BII[BI)I") => aes::separately::<true> as _,
+            ("ElectronicCodeBook", "implECBDecrypt", "([BII[BI)I") => aes::separately::<false> as _,
             ("CounterMode", "implCrypt", "([BII[BI)I") => aes::count as _,
             _ => return None,
         },
         _ => return None,
     })
 }
+
+
 
 #[inline(always)]
 fn vector(bits: u128) -> __m128i {
@@ -65,12 +68,6 @@ fn store(bytes: &[Cell<u8>; 16], contents: __m128i) {
 fn from_words(words: [i32; 4]) -> __m128i {
     // SAFETY: both are sixteen bytes, and any bits are valid.
     unsafe { std::mem::transmute(words) }
-}
-
-#[inline(always)]
-fn words(vector: __m128i) -> [i32; 4] {
-    // SAFETY: as above.
-    unsafe { std::mem::transmute(vector) }
 }
 
 /// The shuffles that reverse the bytes of a vector, and those of each of its words.

@@ -8,8 +8,8 @@ use metadata::known::KnownClass;
 use metadata::{Class, Field};
 use mutator::{Primitive, barriers};
 
-use super::super::array::Array;
-use super::super::class_of;
+use super::array::Array;
+use super::class_of;
 
 /// The address of an object, which is not null and does not move during `'call`, the call of a stub.
 #[derive(Clone, Copy)]
@@ -22,8 +22,9 @@ impl<'call> Instance<'call> {
         unsafe { class_of(&self.0) }
     }
 
+    /// Whether its class is this one of the boot loader, or extends it.
     pub fn is_a(self, class: &KnownClass) -> bool {
-        self.class().name() == class.name() && self.class().loader().is_boot()
+        self.class().ancestry().any(|own| own.name() == class.name() && own.loader().is_boot())
     }
 
     /// The address of a field of this type, which the object must have.
@@ -52,6 +53,7 @@ impl<'call> Instance<'call> {
         unsafe { self.place::<i32>(field, BasicType::Int).read() }
     }
 
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "no stub for this CPU writes a field"))]
     pub fn set_int(self, field: &Field, value: i32) {
         // SAFETY: as above.
         unsafe { self.place::<i32>(field, BasicType::Int).write(value) }
