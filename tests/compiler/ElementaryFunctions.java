@@ -18,7 +18,7 @@ public class ElementaryFunctions {
     };
 
     static double[] functions(double x, double y) {
-        return new double[] {Math.sin(x), Math.cos(x), Math.tan(x), Math.exp(x), Math.log(x), Math.pow(x, y)};
+        return new double[] {Math.sin(x), Math.cos(x), Math.tan(x), Math.exp(x), Math.log(x), Math.pow(x, y), Math.log10(x), Math.cbrt(x)};
     }
 
     static double square(double x) {
@@ -28,7 +28,8 @@ public class ElementaryFunctions {
     /** Zeros, infinities and NaNs are prescribed. Other results lie within an ulp of the truth, as StrictMath's do. */
     static double[] checked(double x, double y) {
         double[] results = functions(x, y), strict = {
-            StrictMath.sin(x), StrictMath.cos(x), StrictMath.tan(x), StrictMath.exp(x), StrictMath.log(x), StrictMath.pow(x, y)
+            StrictMath.sin(x), StrictMath.cos(x), StrictMath.tan(x), StrictMath.exp(x), StrictMath.log(x), StrictMath.pow(x, y),
+            StrictMath.log10(x), StrictMath.cbrt(x)
         };
         for (int i = 0; i < strict.length; i++) {
             if (strict[i] == 0 || !Double.isFinite(strict[i])) {

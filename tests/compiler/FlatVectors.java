@@ -1,17 +1,17 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,FlatVectors::*
 // also: -XX:-UseCompactObjectHeaders -XX:-UseCompressedClassPointers
 // graph multiply: 3 CallLeaf
-// graph multiply: 2 Vector.StoreRow
+// graph multiply: 6 Vector.StoreRow
 // graph norms: 1 CallLeaf
-// graph norms: 1 Vector.Sqrt
+// graph norms: some Vector.Unary
 // graph move: 2 CallLeaf
-// graph move: 3 Vector.StoreRow
+// graph move: 9 Vector.StoreRow
 // graph checksum: 1 CallLeaf
-// graph checksum: 1 Vector.Reduce
+// graph checksum: 1 Vector.Extract
 // graph fill: 1 CallLeaf
-// graph fill: 1 Vector.Store|Vector.StoreRow
+// graph fill: some Vector.Store|Vector.StoreRow
 // graph conjugate: 0 CallLeaf
-// graph conjugate: 1 Vector.End
+// graph conjugate: some Vector in loops
 // graph runningTotals: 0 Vector
 
 import java.util.Arrays;

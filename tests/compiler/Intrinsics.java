@@ -152,9 +152,64 @@ public class Intrinsics {
         }
     }
 
+    /** Long and repetitive, so that searches change their algorithm. The bytes of two characters can look like a third. */
+    static Object longTexts(Random random) {
+        String unit = random.nextBoolean() ? "a" : "\u6161", run = unit.repeat(random.nextInt(3000)), wanted = unit + "\u0062" + unit + unit;
+        String text = run + "\u6200\u6100".repeat(random.nextInt(2)) + run + (random.nextInt(4) == 0 ? "" : wanted) + unit;
+        char[] letters = text.toCharArray(), changed = text.toCharArray();
+        changed[random.nextInt(changed.length)]++;
+        return List.of(text.indexOf(wanted, random.nextInt(20)), text.indexOf("ba"), text.compareTo(new String(changed)),
+                text.compareTo(run + "\u20ac"), (run + "\u20ac").compareTo(text), text.equals(new String(changed)), text.hashCode(),
+                Arrays.mismatch(letters, changed), Arrays.hashCode(letters), Arrays.hashCode(text.getBytes(StandardCharsets.UTF_8)),
+                new String(letters).intern() == text.intern());
+    }
+
+    static Object remaindersAndBits(Random random) {
+        double divisor = random.nextInt(4) == 0 ? FLOATS[random.nextInt(FLOATS.length)] : Math.scalb(random.nextDouble(), random.nextInt(-1080, 60));
+        double multiple = divisor * random.nextLong(1L << random.nextInt(1, 60)), dividend = random.nextBoolean() ? -multiple : Math.nextDown(multiple);
+        if (Double.isFinite(dividend) && Double.isFinite(divisor) && divisor != 0) {
+            var exact = new java.math.BigDecimal(dividend).remainder(new java.math.BigDecimal(divisor));
+            Check.equal(Math.copySign(exact.doubleValue(), dividend), dividend % divisor);
+        }
+        long bits = random.nextLong(), mask = random.nextLong();
+        return List.of(dividend % divisor, (float) dividend % (float) divisor, Long.compress(bits, mask), Integer.expand((int) bits, (int) mask),
+                Math.round(dividend), Math.round((float) multiple));
+    }
+
+    static class Original implements Cloneable {
+        int number;
+        Object other = "other";
+
+        Object copy() {
+            try {
+                return clone();
+            } catch (CloneNotSupportedException e) {
+                throw new AssertionError(e);
+            }
+        }
+    }
+
+    static final class Larger extends Original {
+        long more = -2;
+    }
+
+    static Object instances(Random random) {
+        Original original = random.nextBoolean() ? new Original() : new Larger();
+        original.number = random.nextInt();
+        Original copy = (Original) original.copy();
+        var weak = new java.lang.ref.WeakReference<>(original);
+        weak.clear();
+        Runnable lambda = () -> { };
+        return List.of(copy != original, copy.getClass(), copy.number, copy.other, copy instanceof Larger larger ? larger.more : 0, weak.refersTo(null),
+                (random.nextBoolean() ? lambda : copy).getClass().isHidden(), java.lang.reflect.Array.getLength(new int[random.nextInt(9)]));
+    }
+
     public static void main(String[] args) {
         compareTiers(Intrinsics::strings);
         compareTiers(Intrinsics::wideStrings);
+        compareTiers(Intrinsics::longTexts);
+        compareTiers(Intrinsics::remaindersAndBits);
+        compareTiers(Intrinsics::instances);
         compareTiers(Intrinsics::bigNumbers);
         compareTiers(Intrinsics::sorts);
         long[] many = new Random(1).longs(20_000).toArray();

@@ -1,10 +1,11 @@
 // hotspot: no
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,VectorSafepoints::*
-// flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED -Xmx256m
+// flags: -XX:+PrintCounters --add-exports=java.base/jdk.internal.perf=ALL-UNNAMED --add-modules=jdk.incubator.vector -Xmx256m
 // also: -XX:+DeoptimizeALot -Ddeoptimizes=true
 
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
+import jdk.incubator.vector.*;
 
 /**
  * A vector loop polls, and every lane of its accumulator is intact after a collection and after a deoptimization there.
@@ -25,6 +26,26 @@ public class VectorSafepoints {
         return sum;
     }
 
+    /** The Vector API's accumulator stays in a register across the polls. */
+    static long addVectors(long[] numbers, int end) {
+        VectorSpecies<Long> species = LongVector.SPECIES_PREFERRED;
+        LongVector sums = LongVector.zero(species);
+        int i = 0;
+        for (; i < species.loopBound(end); i += species.length()) {
+            sums = sums.add(LongVector.fromArray(species, numbers, i));
+        }
+        return sums.add(LongVector.fromArray(species, numbers, i, species.indexInRange(i, end))).reduceLanes(VectorOperators.ADD);
+    }
+
+    /** Here it waits on the stack during a call. */
+    static long addAroundCalls(long[] numbers, int rounds) {
+        LongVector sums = LongVector.zero(LongVector.SPECIES_128);
+        for (int round = 0; round < rounds; round++) {
+            sums = sums.add(LongVector.fromArray(LongVector.SPECIES_128, numbers, 0)).add(addLongs(numbers, 0));
+        }
+        return sums.reduceLanes(VectorOperators.ADD);
+    }
+
     /** A trip that is made twice, or not at all, shows in the array. */
     static int stepAndMix(int[] numbers, int end) {
         int mixed = -5;
@@ -36,7 +57,7 @@ public class VectorSafepoints {
         return mixed;
     }
 
-    /** Its accumulator waits on the stack while markers are searched and set. */
+    /** Markers are searched and set between its strips. */
     static long copyAndAdd(Pair[] to, Pair[] from, int end) {
         long sum = 0;
         for (int i = 0; i < end; i++) {
@@ -61,6 +82,11 @@ public class VectorSafepoints {
         Check.that(addLongs(longs, SIZE) == total + 7, "the sum of longs");
     }
 
+    static void checkVectors() {
+        Check.that(addVectors(longs, SIZE) == total, "the sum of vectors");
+        Check.that(addAroundCalls(longs, 5000) == 5000 * (element(0) + element(1) + 14), "the sum around calls");
+    }
+
     static void checkInts() {
         int mixed = stepAndMix(ints, SIZE);
         steps++;
@@ -77,20 +103,10 @@ public class VectorSafepoints {
         }
     }
 
-    static void repeatUntilCounted(Check.Action action, String... counters) throws Throwable {
+    static void repeatUntilCounted(Check.Action action, String counter) throws Throwable {
         for (long counted = 0; counted < WANTED; ) {
-            long before = sumOf(counters);
-            action.run();
-            counted += sumOf(counters) - before;
+            counted += Counters.during(counter, action);
         }
-    }
-
-    static long sumOf(String[] counters) throws Exception {
-        long sum = 0;
-        for (String counter : counters) {
-            sum += Counters.total(counter);
-        }
-        return sum;
     }
 
     static void whileAnotherThreadRepeats(Runnable disturbance, Check.Action action) throws Throwable {
@@ -116,26 +132,30 @@ public class VectorSafepoints {
         Pair[] few = new Pair[200];
         for (int call = 0; call < 1000; call++) {
             addLongs(longs, few.length);
+            addVectors(longs, few.length - 1);
+            addAroundCalls(longs, 20);
             stepAndMix(new int[few.length], few.length);
             copyAndAdd(few, pairs, few.length);
         }
-        String[] reductions = {"VectorReducedFromRegister", "VectorReducedFromStack"};
         if (Boolean.getBoolean("deoptimizes")) {
-            repeatUntilCounted(VectorSafepoints::checkLongs, "VectorReducedFromRegister");
-            repeatUntilCounted(VectorSafepoints::checkInts, "VectorReducedFromRegister");
-            repeatUntilCounted(() -> checkPairs(new Pair[SIZE]), reductions);
+            repeatUntilCounted(VectorSafepoints::checkVectors, "VectorRebuiltFromRegister");
+            repeatUntilCounted(VectorSafepoints::checkVectors, "VectorRebuiltFromStack");
+            repeatUntilCounted(VectorSafepoints::checkLongs, "Deoptimization");
+            repeatUntilCounted(VectorSafepoints::checkInts, "Deoptimization");
+            repeatUntilCounted(() -> checkPairs(new Pair[SIZE]), "Deoptimization");
         } else {
             // A thread that takes the array in the middle of the loop ends the plain stores to it.
             AtomicReference<Pair[]> offered = new AtomicReference<>(few);
             whileAnotherThreadRepeats(() -> offered.get()[1] = new Pair(1, element(1)), () -> {
-                for (long before = sumOf(reductions); sumOf(reductions) == before; ) {
+                for (long before = Counters.total("Deoptimization"); Counters.total("Deoptimization") == before; ) {
                     offered.set(new Pair[SIZE]);
                     checkPairs(offered.get());
                 }
             });
             whileAnotherThreadRepeats(System::gc, () -> {
-                repeatUntilCounted(VectorSafepoints::checkLongs, "CollectionWithVectors");
-                repeatUntilCounted(VectorSafepoints::checkInts, "CollectionWithVectors");
+                repeatUntilCounted(VectorSafepoints::checkVectors, "CollectionWithVectors");
+                repeatUntilCounted(VectorSafepoints::checkLongs, "WorldStopped");
+                repeatUntilCounted(VectorSafepoints::checkInts, "WorldStopped");
             });
         }
         Check.done();

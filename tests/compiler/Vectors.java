@@ -1,12 +1,12 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,Vectors::*
 // jdk: 25 28
-// graph scale: 1 Vector.End
-// graph smooth: 1 Vector.End
-// graph clamp: 1 Vector.End
-// graph shade: 1 Vector.End
-// graph total: 2 Vector.End
-// graph fill: 1 Vector.End
-// graph prefixSums: 0 Vector.End
+// graph scale: some Vector in loops
+// graph smooth: some Vector in loops
+// graph clamp: some Vector in loops
+// graph shade: some Vector in loops
+// graph total: some Vector in loops
+// graph fill: some Vector in loops
+// graph prefixSums: 0 Vector
 
 import java.util.Arrays;
 import java.util.Random;

@@ -59,6 +59,12 @@ fn nodes_are_counted_by_their_whole_names() {
 }
 
 #[test]
+fn some_is_any_count_but_zero() {
+    let check = |names| parse(&format!("run: some {names}")).unwrap().unwrap().check(&output());
+    assert!(check("Binary").is_ok() && check("Call").is_err());
+}
+
+#[test]
 fn a_count_of_zero_needs_a_graph() {
     let expectation = parse("run: 0 Call").unwrap().unwrap();
     assert_eq!(expectation.flag(), "-XX:CompileCommand=print,Sample::run");

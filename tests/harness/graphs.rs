@@ -13,7 +13,8 @@ const LOOP_FREQUENCY: f32 = 2.0;
 /// A line `// graph METHOD: COUNT NAMES`, perhaps followed by `in loops` or `on CPU`. A `|` separates the names.
 pub struct Expectation {
     method: String,
-    count: usize,
+    /// `None` stands for `some`: any number but zero.
+    count: Option<usize>,
     /// A name without a dot, such as `Binary`, includes all that add one to it.
     names: Vec<String>,
     in_loops: bool,
@@ -34,7 +35,12 @@ impl Expectation {
             _ if in_loops || rest.is_empty() => true,
             _ => bail!("the graph line of {method} ends in `{}`, not `in loops` or `on CPU`", rest.join(" ")),
         };
-        Ok(applies.then_some(Self { method, count: count.parse()?, names, in_loops }))
+        Ok(applies.then_some(Self {
+            method,
+            count: (count != "some").then(|| count.parse()).transpose()?,
+            names,
+            in_loops,
+        }))
     }
 
     pub fn flag(&self) -> String {
@@ -51,7 +57,12 @@ impl Expectation {
         let found =
             nodes.iter().filter(|&&(node, is_in_loop)| is_named(node) && (is_in_loop || !self.in_loops)).count();
         let names = self.names.join("|");
-        ensure!(found == self.count, "{} has {found} of {names}, not {}:\n{graph}", self.method, self.count);
+        let wanted = self.count.map_or("some".to_owned(), |count| count.to_string());
+        ensure!(
+            self.count.map_or(found > 0, |count| found == count),
+            "{} has {found} of {names}, not {wanted}:\n{graph}",
+            self.method
+        );
         Ok(())
     }
 }

@@ -4,8 +4,8 @@
 //! slot that holds it. Within one compilation an object has only one such slot, so different slots mean different
 //! objects. Profiles keep changing, so the same question about one may get two answers.
 
-use crate::ir::BoxCache;
 use crate::ir::DeoptReason;
+use crate::ir::{Alias, BoxCache};
 pub use crate::ir::{Lane, Lanes, Need};
 use asm::CpuFeatures;
 use classfile::{BasicType, Code, MethodFlags};
@@ -262,6 +262,13 @@ pub struct FieldInfo {
     pub null_seen: bool,
 }
 
+impl FieldInfo {
+    /// A plain field is an alias class of its own. Flat fields, whose parts overlap, have classes by offset.
+    pub(crate) fn alias(&self) -> Alias {
+        Alias::Field(self.offset.wrapping_add(if self.flat.is_none() { self.holder.0 } else { 0 }) as i32)
+    }
+}
+
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Hints: u16 {
@@ -336,6 +343,8 @@ pub struct IntrinsicStub {
 
 impl IntrinsicStub {
     pub const DECLINED: i32 = i32::MIN;
+    /// A stub does not get the arguments after these.
+    pub const MAX_ARGUMENTS: usize = 6;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -51,7 +51,7 @@ pub struct Transition {
 struct Wrapper<'a> {
     masm: HostAssembler,
     entries: &'a EntryPoints,
-counters: Counters,
+    counters: Counters,
     transition: Transition,
     /// The type, the place and the slot of each argument.
     arguments: Vec<(BasicType, Location, u32)>,
@@ -85,8 +85,16 @@ pub fn generate_wrapper(
     let entry = masm.here();
     let arguments = adapters::arguments(shape, &plan, ENTRY)
         .map(|(passed, parts, slot)| (passed.basic_type(), parts[0].location, slot));
-    let mut wrapper =
-        Wrapper { masm, entries, counters: config.counters, transition, arguments: arguments.collect(), slow, abandon, frame_bytes: 0 };
+    let mut wrapper = Wrapper {
+        masm,
+        entries,
+        counters: config.counters,
+        transition,
+        arguments: arguments.collect(),
+        slow,
+        abandon,
+        frame_bytes: 0,
+    };
     match wrapped {
         Wrapped::Builtin => wrapper.call_builtin(),
         Wrapped::Jni(result) => wrapper.call_jni(*result, shape.receiver.is_none()),
@@ -168,7 +176,7 @@ impl Wrapper<'_> {
         self.enter_frame(frame::size(self.slots(), 0) as i32);
         self.describe_frame(|_| true);
         self.masm.count(self.counters, Counter::WrappedBuiltin);
-self.masm.jump_to(self.entries.call_native);
+        self.masm.jump_to(self.entries.call_native);
     }
 
     fn link(&mut self, offset: u32) {
@@ -190,21 +198,21 @@ self.masm.jump_to(self.entries.call_native);
     }
 
     /// From running to lightly safe. The frame's entry has just polled.
-fn leave_vm(&mut self) {
- let (offset, [lightly_safe, _]) = self.transition.activity;
- self.masm.fence(Fence::Release);
- self.masm.store(W32, thread(offset), lightly_safe as i32);
-}
+    fn leave_vm(&mut self) {
+        let (offset, [lightly_safe, _]) = self.transition.activity;
+        self.masm.fence(Fence::Release);
+        self.masm.store(W32, thread(offset), lightly_safe as i32);
+    }
 
     /// Back to running, if `was_safe`, and to Java's floating-point mode. `saved` has room for the results.
     fn enter_vm(&mut self, was_safe: bool, saved: Address) {
         let (offset, [lightly_safe, running]) = self.transition.activity;
         let (slow, done) = (self.masm.new_label(), self.masm.new_label());
         if was_safe {
- self.masm.branch(NotEqual, W32, thread(offset), lightly_safe as i32, slow);
- self.masm.store(W32, thread(offset), running as i32);
-}
-self.masm.load_float_mode_changes(SCRATCH[0]);
+            self.masm.branch(NotEqual, W32, thread(offset), lightly_safe as i32, slow);
+            self.masm.store(W32, thread(offset), running as i32);
+        }
+        self.masm.load_float_mode_changes(SCRATCH[0]);
         self.masm.branch_if_not_zero(W32, SCRATCH[0], slow);
         self.masm.branch(Above, W64, SP, LIMIT, done);
         self.masm.bind(slow);
@@ -259,7 +267,7 @@ self.masm.load_float_mode_changes(SCRATCH[0]);
             self.masm.load(W32, class, Address::field(class, offset_of!(MethodBody, mirror)));
         }
         self.masm.count(self.counters, Counter::WrappedJniCall);
-self.masm.call_to(saved);
+        self.masm.call_to(saved);
         self.enter_vm(true, saved);
 
         let has_used_jni = self.masm.new_label();
@@ -331,7 +339,7 @@ self.masm.call_to(saved);
         }
         self.shuffle(moves);
         self.masm.count(self.counters, Counter::WrappedDowncall);
-self.masm.call_to(METHOD);
+        self.masm.call_to(METHOD);
         if keeps_errno {
             self.copy_int(errno, state);
         }

@@ -111,7 +111,7 @@ pub(crate) fn field(field: &'static Field) -> FieldInfo {
         mutability: mutability(field),
         mirror: None,
         address: field.address(),
-        holder: field.holder().address(),
+        holder: field.holder().original().address(),
         flat: field.flat().ok().map(flat),
         is_null_restricted: field.is_null_restricted(),
         null_seen: true,

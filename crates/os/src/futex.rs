@@ -10,20 +10,21 @@ pub struct Futex(AtomicU32);
 impl Futex {
     /// Sleeps unless the word differs from `expected`. It may return for no reason.
     pub fn wait(&self, expected: u32) {
-        self.call(libc::FUTEX_WAIT, expected, None); }
+        self.call(libc::FUTEX_WAIT, expected, None);
+    }
 
-/// As [`Self::wait`], for a millisecond at most.
-pub fn wait_briefly(&self, expected: u32) {
- self.call(libc::FUTEX_WAIT, expected, Some(&libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 }));
-}
+    /// As [`Self::wait`], for a millisecond at most.
+    pub fn wait_briefly(&self, expected: u32) {
+        self.call(libc::FUTEX_WAIT, expected, Some(&libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 }));
+    }
 
-/// A releasing store, which other threads may see only after this thread's later loads, unless they
-/// [fence it](crate::fences::fence_others).
-#[inline]
-pub fn store_unfenced(&self, value: u32) {
- self.0.store(value, Release);
- compiler_fence(SeqCst);
-}
+    /// A releasing store, which other threads may see only after this thread's later loads, unless they
+    /// [fence it](crate::fences::fence_others).
+    #[inline]
+    pub fn store_unfenced(&self, value: u32) {
+        self.0.store(value, Release);
+        compiler_fence(SeqCst);
+    }
 
     pub fn wake_all(&self) {
         self.call(libc::FUTEX_WAKE, i32::MAX as u32, None);

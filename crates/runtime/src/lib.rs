@@ -112,7 +112,7 @@ struct ThreadState {
     /// The [count](mutator::flat::conversions) when the frames that are being thawed were frozen.
     conversions_when_frozen: Cell<usize>,
     /// The words of the segment that is being frozen or thawed.
-segment_buffer: RefCell<Vec<i64>>,
+    segment_buffer: RefCell<Vec<i64>>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

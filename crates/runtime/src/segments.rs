@@ -97,10 +97,14 @@ impl Segment {
     /// safepoint. Returns the index of the last frame record.
     pub fn copy_to(&self, thread: &Thread, stack: &mut [i64], start: usize, base: usize) -> usize {
         self.words.read_range(Header::WORDS, stack);
-        let (mut index, mut objects) = (self.header.first_reference, self.references.raw_elements(thread, Self::FIRST_REFERENCE));
-while index != NO_WORD {
- index = std::mem::replace(&mut stack[index], objects.next().expect("each word has its object").address() as i64) as usize;
-}
+        let (mut index, mut objects) =
+            (self.header.first_reference, self.references.raw_elements(thread, Self::FIRST_REFERENCE));
+        while index != NO_WORD {
+            index = std::mem::replace(
+                &mut stack[index],
+                objects.next().expect("each word has its object").address() as i64,
+            ) as usize;
+        }
         let mut record = self.header.record;
         while let next = stack[record] as usize
             && next < stack.len()

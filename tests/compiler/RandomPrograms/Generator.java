@@ -175,6 +175,9 @@ final class Generator {
                     "<$int> %s= (int) %s[<index>];".formatted(pick("+", "^", "|"), array));
             return loop(array, () -> body == null ? fill("<>", depth) : fill(body, 3));
         }
+        if (depth > 0 && counters.isEmpty() && chance(3)) {
+            return new Idioms(this).statement(depth);
+        }
         if (depth > 0 && counters.isEmpty() && chance(10)) {
             return loopOverCells();
         }

@@ -9,7 +9,7 @@ pub enum Alias {
     Immutable,
     /// An array's length, which is immutable and not negative.
     Length,
-    /// The instance or static fields at this offset.
+    /// The instance or static fields that have this number, which by default is their offset.
     Field(i32),
     /// The elements of arrays with this storage.
     Element(Storage),

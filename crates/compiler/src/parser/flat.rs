@@ -18,6 +18,7 @@ use cranelift_entity::EntityRef;
 use layout::flat::{MARKER, Protocol};
 use smallvec::smallvec;
 use std::mem::offset_of;
+use vmdata::LowAddress;
 use vmdata::sharing::{SHARED, STORES_PER_SAMPLE, STRIPE_COUNT, STRIPE_SHIFT, UNWRITTEN};
 use vmdata::{RuntimeCall, ThreadHead};
 
@@ -204,6 +205,8 @@ impl Parser<'_, '_> {
             ty,
             class,
             flat: None,
+            // So it has the alias class that its other accesses have.
+            holder: LowAddress::NULL,
             ..field
         })
     }

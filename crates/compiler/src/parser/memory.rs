@@ -64,7 +64,7 @@ impl Parser<'_, '_> {
         let alias = match field.mutability {
             Mutability::Strict => Alias::Immutable,
             _ if is_volatile(&field) => Alias::Any,
-            _ => Alias::Field(field.offset as i32),
+            _ => field.alias(),
         };
         let access = Access::new(storage_of(field.ty), field.offset as i32, alias);
         let value = self.unit.load(holder, access, self.unit.lattice.declared(field.class));
@@ -131,7 +131,7 @@ impl Parser<'_, '_> {
         if is_final && matches!(self.unit.graph[holder].op, Op::Allocate { .. }) {
             self.facts.add_final_store(self.unit.block, holder, field.offset, value);
         }
-        let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Field(field.offset as i32));
+        let access = Access::new(storage_of(field.ty), field.offset as i32, field.alias());
         let index = self.unit.long(0);
         if is_volatile(&field) {
             self.fence(Fence::Release);

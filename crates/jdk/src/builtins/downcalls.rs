@@ -42,14 +42,12 @@ pub(super) fn result_places(storages: &Object) -> Vec<(Location, usize)> {
     places.scan(0, |next, place| Some((place, std::mem::replace(next, *next + bytes(place))))).collect()
 }
 
-
-
 #[repr(C)]
 struct Downcall {
     /// Zero, or the code to which [`Wrapped::Linker`] leads.
     wrapper: AtomicUsize,
     /// Counts down to the next try to make one.
-calls: AtomicI32,
+    calls: AtomicI32,
     signature: Signature,
 }
 
@@ -87,10 +85,10 @@ pub fn call(thread: &mut Thread, arguments: &Arguments) -> Result<Value> {
         unsafe { &*std::ptr::with_exposed_provenance(stub as usize) };
     arguments.wrap_if_hot(|| Wrapped::Linker(entry_point::STUB.offset));
     if wrapper.load(Relaxed) == 0 && calls.fetch_sub(1, Relaxed) <= 0 {
- calls.store(CALLS_BETWEEN_TRIES, Relaxed);
- let code = natives::can_wrap_c().then(|| natives::wrapper(method, Wrapped::Downcall(downcall.clone())));
- wrapper.store(code.flatten().map_or(0, |code| code.get()), Release);
-}
+        calls.store(CALLS_BETWEEN_TRIES, Relaxed);
+        let code = natives::can_wrap_c().then(|| natives::wrapper(method, Wrapped::Downcall(downcall.clone())));
+        wrapper.store(code.flatten().map_or(0, |code| code.get()), Release);
+    }
 
     let (mut call, mut function, mut buffer, mut state) = (ForeignCall::default(), 0, 0, 0);
     for (role, (slot, ty)) in downcall.parameters.iter().zip(arguments.types()) {

@@ -38,10 +38,10 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(runtime::natives::nano_time())),
         ("String", "intern") => builtin!(strings::intern),
         ("Thread", "setCurrentThread") => builtin!(|thread: &mut Thread, _carrier: Object, current: Object| {
- thread.current.set(&current);
- Ok(())
-}),
-("Thread", "holdsLock") => {
+            thread.current.set(&current);
+            Ok(())
+        }),
+        ("Thread", "holdsLock") => {
             builtin!(|thread: &mut Thread, object: Object| Ok(sync::holds_lock(thread, &object)))
         }
         ("Thread", "scopedValueCache") => builtin!(|thread: &mut Thread| Ok(thread.scoped_value_cache.get(thread))),

@@ -128,7 +128,7 @@ mod tests {
             // SAFETY: the function takes these arguments.
             let result = unsafe { call.call(weigh as *const () as usize) };
             let expected: f64 = (1..=count).map(|position| 2.5 * (position * position) as f64).sum();
-            assert_eq!(f64::from_bits(*result.at(Place::result(true))), expected);
+            assert_eq!(f64::from_bits(*result.at(result_register(true))), expected);
         }
     }
 
@@ -137,7 +137,7 @@ mod tests {
         let in_registers: u64 = INTEGER_ARGUMENTS.iter().map(|&index| registers.integers[index]).sum();
         // SAFETY: the test passes that many integers.
         let on_stack: u64 = unsafe { std::slice::from_raw_parts(stack, 10 - INTEGER_ARGUMENTS.len()) }.iter().sum();
-        *registers.at(Place::result(false)) = datum as u64 + in_registers + on_stack;
+        *registers.at(result_register(false)) = datum as u64 + in_registers + on_stack;
         registers.floats[0] = (2.0 * f64::from_bits(registers.floats[0])).to_bits();
     }
 

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use compiler::environment::IntrinsicStub;
 use heap::RawObject;
@@ -10,6 +12,14 @@ use metadata::model;
 use mutator::Primitive;
 
 use super::shared;
+
+/// Decoding this from the object model would double the time of a short stub.
+static LENGTH_OFFSET: AtomicUsize = AtomicUsize::new(0);
+
+/// It comes before any stub is handed out.
+pub fn prepare() {
+    LENGTH_OFFSET.store(model().array_length_offset() as usize, Relaxed);
+}
 
 /// The address of an array of `T`, which is not null and does not move during `'call`, the call of a stub.
 ///
@@ -28,10 +38,10 @@ impl<T: Primitive> Array<'_, T> {
     /// The address of the first element, and the size of all elements in bytes.
     #[inline]
     fn contents(&self) -> (*mut u8, usize) {
-        let (array, model) = (RawObject(self.0), model());
+        let (array, header) = (RawObject(self.0), LENGTH_OFFSET.load(Relaxed));
         // SAFETY: it is an array.
-        let length = unsafe { array.array_length(model) };
-        (array.field(model.array_base(T::TYPE) as usize), length * size_of::<T>())
+        let length = unsafe { array.field::<u32>(header).read() } as usize;
+        (array.field((header + size_of::<u32>()).next_multiple_of(size_of::<T>())), length * size_of::<T>())
     }
 
     /// The same memory as elements of another type.

@@ -7,7 +7,6 @@ use heap::RawObject;
 use metadata::model;
 use os::cpu::with_wide_vectors;
 
-
 use super::shared::{self, load};
 
 /// Horner's rule on `LANES` interleaved sequences, one in each lane of some vectors. Returns what is left over too.

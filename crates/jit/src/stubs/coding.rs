@@ -5,6 +5,7 @@
 use std::cell::Cell;
 
 use mutator::Primitive;
+use os::cpu::with_wide_vectors;
 
 use super::array::{Array, or_decline, range};
 use super::cpu::chunks::{Element, any_has};
@@ -15,6 +16,7 @@ pub const LATIN_1: u16 = 0xff00;
 pub const ASCII: u16 = 0xff80;
 
 /// The length of the longest prefix in which no element has a bit of `mask`.
+#[inline(always)]
 fn prefix_without<T: Element>(elements: &[Cell<T>], mask: u16) -> usize {
     let is_clear = |chunk: &&[Cell<T>; CHUNK]| !any_has(chunk, mask);
     let whole = CHUNK * elements.as_chunks::<CHUNK>().0.iter().take_while(is_clear).count();
@@ -47,10 +49,15 @@ pub extern "C" fn compress<T: Primitive, const SET: u16>(
     length: i32,
 ) -> i32 {
     or_decline(|| {
-        let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;
-        let narrow = &characters[..prefix_without(characters, SET)];
-        let bytes = to.elements().get(range(at, narrow.len() as i32))?;
-        bytes.iter().zip(narrow).for_each(|(byte, character)| byte.set(character.get() as i8));
-        Some(narrow.len() as i32)
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;
+                let narrow = &characters[..prefix_without(characters, SET)];
+                let bytes = to.elements().get(range(at, narrow.len() as i32))?;
+                bytes.iter().zip(narrow).for_each(|(byte, character)| byte.set(character.get() as i8));
+                Some(narrow.len() as i32)
+            },
+        )
     })
 }

@@ -49,6 +49,7 @@ pub(crate) fn address(name: &str) -> Option<usize> {
 
 /// The stub that replaces `method`, if there is one. Only methods of the boot loader are replaced.
 pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
+    array::prepare();
     let plain = IntrinsicStub { address: 0, may_decline: false, takes_thread: false, unused_arguments: 0 };
     if let Some(function) = MathFunction::of(method) {
         return Some(IntrinsicStub { address: function.stub.expose_provenance(), ..plain });
@@ -61,6 +62,7 @@ pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
         (unconditional as Finder, plain),
         (declining, declines),
         (sorting::of_range, IntrinsicStub { unused_arguments: 1, ..declines }),
+        (cpu::without_receiver, IntrinsicStub { unused_arguments: 1, ..declines }),
         (objects::find, IntrinsicStub { takes_thread: true, ..declines }),
     ];
     kinds
@@ -78,6 +80,8 @@ fn unconditional(package: &str, signature: Signature) -> Option<*const ()> {
     Some(match (package, signature) {
         ("java/lang/", ("StringLatin1", "equals", "([B[B)Z")) => strings::equals as _,
         ("java/lang/", ("StringLatin1", "compareTo", "([B[B)I")) => strings::compare as _,
+        ("java/lang/", ("StringLatin1", "compareToUTF16", "([B[B)I")) => strings::compare_mixed as _,
+        ("java/lang/", ("StringUTF16", "compareToLatin1", "([B[B)I")) => strings::compare_mixed_back as _,
         ("java/lang/", ("StringLatin1", "hashCode", "([B)I")) => strings::hash as _,
         ("java/lang/", ("StringLatin1", "indexOf0", "([BI[BII)I")) => strings::index_of_text as _,
         ("java/lang/", ("StringUTF16", "compareTo", "([B[B)I")) => strings::compare_wide as _,
@@ -133,7 +137,7 @@ fn declining(package: &str, signature @ (class, name, descriptor): Signature) ->
             coding::compress::<u16, { coding::ASCII }> as _
         }
         ("java/lang/", "StringUTF16", "indexOfLatin1Unsafe", "([BI[BII)I") => strings::index_of_narrow_text as _,
-        ("java/lang/reflect/", "Array", "getLength", _) => array_length as _,
+
         _ => {
             return [digests::find, chacha::find, cpu::declining].into_iter().find_map(|find| find(package, signature));
         }
@@ -212,11 +216,6 @@ unsafe extern "C" fn is_hidden(mirror: RawObject) -> i32 {
     // SAFETY: the receiver is a `java.lang.Class`.
     let class = unsafe { mirrored_class(&mirror) };
     (class.is_hidden && !class.is_array()).into()
-}
-
-unsafe extern "C" fn array_length(object: RawObject) -> i32 {
-    // SAFETY: it is an object, and is read as an array only if it is one.
-    array::or_decline(|| unsafe { class_of(&object).is_array().then(|| object.array_length(model()) as i32) })
 }
 
 unsafe extern "C" fn select_copy(method: u32, context: u8) -> usize {

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use os::cpu::with_wide_vectors;
+
 use super::array::{Array, or_decline};
 use super::arrays;
 use super::cpu::chunks::{Element, any_pair_is};
@@ -17,7 +19,7 @@ const SHORT: usize = 32;
 #[inline(always)]
 fn mismatch(left: &[Cell<i32>], right: &[Cell<i32>], length: usize) -> Option<usize> {
     if length > SHORT {
-        return arrays::mismatch(&bytes_of(left)[..length], &bytes_of(right)[..length]);
+        return long_mismatch(&bytes_of(left)[..length], &bytes_of(right)[..length]);
     }
     let last = length.checked_sub(1)? / 4;
     let difference = |word: usize| u64::from((left[word].get() ^ right[word].get()).to_le() as u32);
@@ -32,13 +34,14 @@ fn mismatch(left: &[Cell<i32>], right: &[Cell<i32>], length: usize) -> Option<us
     }
 }
 
+/// It is apart, so that a short comparison saves no registers.
+#[inline(never)]
+fn long_mismatch(left: &[Cell<u8>], right: &[Cell<u8>]) -> Option<usize> {
+    arrays::mismatch(left, right)
+}
+
 pub extern "C" fn equals(left: Array<i8>, right: Array<i8>) -> i32 {
-    let ((first, first_words), (second, second_words)) = (left.bytes_and_words(), right.bytes_and_words());
-    match first.len() {
-        length if length != second.len() => 0,
-        length @ ..=SHORT => mismatch(first_words, second_words, length).is_none().into(),
-        _ => have_same_bits(first, second).into(),
-    }
+    have_same_bits(left.bytes(), right.bytes()).into()
 }
 
 pub extern "C" fn compare(left: Array<i8>, right: Array<i8>) -> i32 {
@@ -55,6 +58,26 @@ pub extern "C" fn compare_wide(left: Array<i8>, right: Array<i8>) -> i32 {
         Some(byte) => i32::from(left.characters()[byte / 2].get()) - i32::from(right.characters()[byte / 2].get()),
         None => left.characters().len() as i32 - right.characters().len() as i32,
     }
+}
+
+pub extern "C" fn compare_mixed(narrow: Array<i8>, wide: Array<i8>) -> i32 {
+    let (narrow, wide) = (narrow.bytes(), wide.characters());
+    let are_equal = |(a, b): &(&[Cell<u8>; 2 * CHUNK], &[Cell<u16>; 2 * CHUNK])| {
+        a.iter().zip(*b).fold(0, |all, (a, b)| all | u16::from(a.get()) ^ b.get()) == 0
+    };
+    let same = 2
+        * CHUNK
+        * with_wide_vectors(
+            #[inline(always)]
+            || narrow.as_chunks().0.iter().zip(wide.as_chunks().0).take_while(are_equal).count(),
+        );
+    let mut differences =
+        narrow[same..].iter().zip(&wide[same..]).map(|(a, b)| i32::from(a.get()) - i32::from(b.get()));
+    differences.find(|&difference| difference != 0).unwrap_or(narrow.len() as i32 - wide.len() as i32)
+}
+
+pub extern "C" fn compare_mixed_back(wide: Array<i8>, narrow: Array<i8>) -> i32 {
+    -compare_mixed(narrow, wide)
 }
 
 /// The part that a search covers. One that ends before it starts is empty.
@@ -99,7 +122,15 @@ pub extern "C" fn index_of_narrow_text(bytes: Array<i8>, end: i32, text: Array<i
 /// Substring search with a SIMD filter: a chunk of positions is searched only if one of them matches both the first and
 /// the last element of `text`. Like the library, it returns 0 for an empty text, wherever the search starts.
 #[inline(always)]
-fn find<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], mut at: usize) -> i32 {
+fn find<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], at: usize) -> i32 {
+    with_wide_vectors(
+        #[inline(always)]
+        || find_by_ends(searched, text, at),
+    )
+}
+
+#[inline(always)]
+fn find_by_ends<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], mut at: usize) -> i32 {
     let (Some(first), Some(last)) = (text.first().map(Cell::get), text.last().map(Cell::get)) else { return 0 };
     let Some(last_start) = searched.len().checked_sub(text.len()) else { return -1 };
     let is_match = |at: usize| searched[at].get() == first && have_same_bits(&searched[at..][..text.len()], text);

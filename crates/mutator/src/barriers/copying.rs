@@ -12,42 +12,81 @@ pub unsafe fn copy_elements(source: *mut u8, target: *mut u8, count: usize, size
     unsafe { if size == 1 { source.copy_to(target, count) } else { copy_whole_elements(source, target, count * size) } }
 }
 
-/// As [`copy_elements`], for elements of any size above one byte. Each access is as wide as the remaining bytes allow,
-/// and lies a multiple of its own width from one end of the range, so it covers whole elements.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+/// As [`copy_elements`], for elements of any size above one byte. Each access covers whole elements.
 ///
 /// # Safety
 /// Both ranges are valid, and are of whole elements.
+#[inline]
 pub unsafe fn copy_whole_elements(source: *mut u8, target: *mut u8, bytes: usize) {
-    #[derive(Clone, Copy)]
-    #[repr(C, packed)]
-    struct Unaligned<T>(T);
-
-    let is_forward = target.addr().wrapping_sub(source.addr()) >= bytes;
-    let mut left = bytes;
-    macro_rules! copy_by {
-        ($unit:ty, $count:literal) => {
-            while left >= $count * size_of::<$unit>() {
-                let start = if is_forward { bytes - left } else { left - $count * size_of::<$unit>() };
-                // SAFETY: the caller's promise. Volatile accesses are neither split nor turned into a `memmove`.
-                unsafe {
-                    let [from, to] = [source, target].map(|range| range.add(start).cast::<Unaligned<$unit>>());
-                    let units: [_; $count] = std::array::from_fn(|index| from.add(index).read_volatile());
-                    units.into_iter().enumerate().for_each(|(index, unit)| to.add(index).write_volatile(unit));
-                }
-                left -= $count * size_of::<$unit>();
-            }
-        };
+    // SAFETY: the caller's promise, and both ends together cover the range.
+    unsafe {
+        match bytes {
+            0 => {}
+            1..4 => copy_ends::<u16, 1>(source, target, bytes, || ()),
+            4..8 => copy_ends::<u32, 1>(source, target, bytes, || ()),
+            8..=16 => copy_ends::<u64, 1>(source, target, bytes, || ()),
+            17..=32 => copy_ends::<u64, 2>(source, target, bytes, || ()),
+            _ => copy_long(source, target, bytes),
+        }
     }
-    if bytes >= 4 * size_of::<WideVector>() {
- with_wide_vectors(#[inline(always)] || {
-   copy_by!(WideVector, 4);
-   copy_by!(WideVector, 1);
- });
 }
-copy_by!(u64, 4);
-    copy_by!(u64, 1);
-    copy_by!(u32, 1);
-    copy_by!(u16, 1);
+
+/// Loads `COUNT` units at each end of the range, runs `between`, and stores them. So the ranges may overlap either way.
+///
+/// # Safety
+/// The ranges are valid, and have that many units.
+#[inline(always)]
+unsafe fn copy_ends<T: Copy, const COUNT: usize>(
+    source: *mut u8,
+    target: *mut u8,
+    bytes: usize,
+    between: impl FnOnce(),
+) {
+    let unit = |range: *mut u8, end: usize, index: usize| {
+        range.wrapping_add(end * (bytes - COUNT * size_of::<T>())).cast::<Unaligned<T>>().wrapping_add(index)
+    };
+    // SAFETY: the caller's promise. Volatile accesses are neither split nor turned into a `memmove`.
+    unsafe {
+        let ends: [[_; COUNT]; 2] =
+            std::array::from_fn(|end| std::array::from_fn(|index| unit(source, end, index).read_volatile()));
+        between();
+        (0..2).for_each(|end| (0..COUNT).for_each(|index| unit(target, end, index).write_volatile(ends[end][index])));
+    }
+}
+
+/// Between the ends, the stores are of aligned vectors.
+///
+/// # Safety
+/// As for [`copy_whole_elements`], with at least 32 bytes.
+#[inline(never)]
+unsafe fn copy_long(source: *mut u8, target: *mut u8, bytes: usize) {
+    const SIZE: usize = size_of::<WideVector>();
+    let skipped = target.addr().next_multiple_of(SIZE) - target.addr();
+    let (from, to) = (
+        source.wrapping_add(skipped).cast::<Unaligned<WideVector>>(),
+        target.wrapping_add(skipped).cast::<WideVector>(),
+    );
+    let (count, is_forward) = ((bytes - skipped) / SIZE, target.addr().wrapping_sub(source.addr()) >= bytes);
+    // SAFETY: the vectors are inside the ranges, and the target's are aligned.
+    let copy = move |index| unsafe { to.add(index).write_volatile(from.add(index).read_volatile().0) };
+    let middle = || {
+        with_wide_vectors(
+            #[inline(always)]
+            move || if is_forward { (0..count).for_each(copy) } else { (0..count).rev().for_each(copy) },
+        )
+    };
+    // SAFETY: the caller's promise. Less than a vector is left at each end.
+    unsafe {
+        copy_ends::<u64, 4>(source, target, bytes, || {
+            if bytes > 64 {
+                middle()
+            }
+        })
+    }
 }
 
 #[cfg(test)]

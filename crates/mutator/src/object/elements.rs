@@ -20,7 +20,7 @@ impl Object {
     }
 
     #[inline]
-pub fn length(&self) -> usize {
+    pub fn length(&self) -> usize {
         assert!(self.class().is_array(), "a {} is not an array", self.class());
         // SAFETY: it is an array.
         unsafe { self.current().array_length(model()) }
@@ -28,12 +28,12 @@ pub fn length(&self) -> usize {
 
     /// The offset of the first of a range of elements.
     #[inline]
-pub(crate) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
-let class = self.class();
-let has_type = matches!(class.head.object_map, ObjectMap::Array { element } if element == ty);
-assert!(has_type, "a {class} has no plain {ty:?} elements");
-// SAFETY: it is an array.
-assert!(range.start <= range.end && range.end <= unsafe { self.current().array_length(model()) });
+    pub(crate) fn elements_offset(&self, ty: BasicType, range: Range<usize>) -> usize {
+        let class = self.class();
+        let has_type = matches!(class.head.object_map, ObjectMap::Array { element } if element == ty);
+        assert!(has_type, "a {class} has no plain {ty:?} elements");
+        // SAFETY: it is an array.
+        assert!(range.start <= range.end && range.end <= unsafe { self.current().array_length(model()) });
         model().array_base(ty) as usize + range.start * model().size_of(ty) as usize
     }
 
@@ -53,27 +53,27 @@ assert!(range.start <= range.end && range.end <= unsafe { self.current().array_l
     }
 
     /// The elements from `start` on, without a handle for each.
-#[inline]
-pub fn raw_elements<'a>(&self, thread: &'a Thread, start: usize) -> impl Iterator<Item = Raw<'a>> + use<'a> {
- let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
- let first = self.elements_offset(BasicType::Reference, range.clone());
- // SAFETY: the array has references there, and nothing collects while the thread is borrowed.
- (0..range.len()).map(move |index| unsafe { Raw::new(thread, barriers::load(array.slot(first + index * size))) })
-}
+    #[inline]
+    pub fn raw_elements<'a>(&self, thread: &'a Thread, start: usize) -> impl Iterator<Item = Raw<'a>> + use<'a> {
+        let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
+        let first = self.elements_offset(BasicType::Reference, range.clone());
+        // SAFETY: the array has references there, and nothing collects while the thread is borrowed.
+        (0..range.len()).map(move |index| unsafe { Raw::new(thread, barriers::load(array.slot(first + index * size))) })
+    }
 
-/// As [`Self::set_element`], from `start` on.
-#[inline]
-pub fn set_raw_elements<'a>(&self, start: usize, values: impl Iterator<Item = Raw<'a>>) {
- let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
- let first = self.elements_offset(BasicType::Reference, range.clone());
- for (index, value) in values.enumerate() {
-   assert!(index < range.len());
-   // SAFETY: the array has a reference there, and the value is current.
-   unsafe { barriers::store(array.slot(first + index * size), value.0) };
- }
-}
+    /// As [`Self::set_element`], from `start` on.
+    #[inline]
+    pub fn set_raw_elements<'a>(&self, start: usize, values: impl Iterator<Item = Raw<'a>>) {
+        let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
+        let first = self.elements_offset(BasicType::Reference, range.clone());
+        for (index, value) in values.enumerate() {
+            assert!(index < range.len());
+            // SAFETY: the array has a reference there, and the value is current.
+            unsafe { barriers::store(array.slot(first + index * size), value.0) };
+        }
+    }
 
-/// Whether each element is null or has exactly this class.
+    /// Whether each element is null or has exactly this class.
     pub fn holds_only(&self, class: &Class) -> bool {
         let (start, size) = (self.elements_offset(BasicType::Reference, 0..0), model().reference_size() as usize);
         // SAFETY: the array has references there, and nothing moves meanwhile.

@@ -187,7 +187,10 @@ impl Peer {
 
 impl ThreadData {
     /// For native wrappers: the offset of the thread's state, and its values when lightly safe and when running.
-pub const ACTIVITY: (usize, [u32; 2]) = (std::mem::offset_of!(Self, shared.state) + protocol::State::ACTIVITY, [protocol::LIGHTLY_SAFE, protocol::RUNNING]);
+    pub const ACTIVITY: (usize, [u32; 2]) = (
+        std::mem::offset_of!(Self, shared.state) + protocol::State::ACTIVITY,
+        [protocol::LIGHTLY_SAFE, protocol::RUNNING],
+    );
 
     fn new() -> &'static Self {
         let threads = &mutator().threads;

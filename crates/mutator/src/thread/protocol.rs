@@ -107,25 +107,29 @@ impl<'a> Party<'a> {
     }
 
     /// From running to lightly safe, as a native wrapper does it. Or to safe, if another thread is seen to wait for that.
-#[inline]
-pub fn leave_lightly(self) {
- if self.state.activity.load(SeqCst) == AWAITED { self.leave() } else { self.state.activity.store_unfenced(LIGHTLY_SAFE) }
-}
+    #[inline]
+    pub fn leave_lightly(self) {
+        if self.state.activity.load(SeqCst) == AWAITED {
+            self.leave()
+        } else {
+            self.state.activity.store_unfenced(LIGHTLY_SAFE)
+        }
+    }
 
-/// To running from either safe state. Says whether it was lightly safe.
-#[inline]
-pub fn enter_from_c(self) -> bool {
- let is_light = self.state.activity.load(SeqCst) == LIGHTLY_SAFE;
- if !is_light {
-   self.enter();
-   return false;
- }
- self.state.activity.store_unfenced(RUNNING);
- if self.poll_word.load(SeqCst) == ARMED {
-   self.pass_gates();
- }
- true
-}
+    /// To running from either safe state. Says whether it was lightly safe.
+    #[inline]
+    pub fn enter_from_c(self) -> bool {
+        let is_light = self.state.activity.load(SeqCst) == LIGHTLY_SAFE;
+        if !is_light {
+            self.enter();
+            return false;
+        }
+        self.state.activity.store_unfenced(RUNNING);
+        if self.poll_word.load(SeqCst) == ARMED {
+            self.pass_gates();
+        }
+        true
+    }
 
     /// For a running thread that has found its poll word armed. `disarm` stores the word's usual value.
     pub fn poll(self, disarm: impl FnOnce()) {
@@ -168,17 +172,20 @@ pub fn enter_from_c(self) -> bool {
     }
 
     /// `flush` makes the stores of all armed threads visible.
-fn await_safe(self, flush: &mut Option<impl FnOnce()>) {
- let activity = &self.state.activity;
- spin_while(|| self.is_running());
- loop {
-  match activity.compare_exchange(RUNNING, AWAITED, SeqCst, SeqCst) {
-    Err(SAFE) => return,
-    Err(LIGHTLY_SAFE) => match flush.take() { Some(flush) => flush(), None => return },
-    _ => activity.wait_briefly(AWAITED),
-  }
- }
-}
+    fn await_safe(self, flush: &mut Option<impl FnOnce()>) {
+        let activity = &self.state.activity;
+        spin_while(|| self.is_running());
+        loop {
+            match activity.compare_exchange(RUNNING, AWAITED, SeqCst, SeqCst) {
+                Err(SAFE) => return,
+                Err(LIGHTLY_SAFE) => match flush.take() {
+                    Some(flush) => flush(),
+                    None => return,
+                },
+                _ => activity.wait_briefly(AWAITED),
+            }
+        }
+    }
 
     /// Returns once all others are safe, which they stay until the world's gate is opened. This thread is running, and
     /// no other is stopping the world.
@@ -186,7 +193,7 @@ fn await_safe(self, flush: &mut Option<impl FnOnce()>) {
         self.world.close();
         others.clone().for_each(|other| other.poll_word.store(ARMED, SeqCst));
         let mut flush = Some(|| flush_unfenced(others.clone().map(|other| &other.state.activity)));
-others.clone().for_each(|other| other.await_safe(&mut flush));
+        others.clone().for_each(|other| other.await_safe(&mut flush));
     }
 
     /// For a thread that has stopped the world and will never resume it. From now on it ignores both gates. Otherwise a

@@ -63,15 +63,15 @@ impl Thread {
     }
 
     /// Ends a native wrapper's call of C, if the wrapper has found that it cannot do that itself. The thread is safe, or has
-/// announced that it runs but has not polled.
-pub fn return_from_c(&mut self) {
- if !self.is_running() {
-   self.party().enter();
- }
- self.poll();
-}
+    /// announced that it runs but has not polled.
+    pub fn return_from_c(&mut self) {
+        if !self.is_running() {
+            self.party().enter();
+        }
+        self.poll();
+    }
 
-/// Stops here if another thread has asked for that.
+    /// Stops here if another thread has asked for that.
     #[inline]
     pub fn poll(&mut self) {
         locks::assert_none_held();
@@ -152,7 +152,9 @@ impl SafeThread {
         impl Drop for Leave {
             #[inline]
             fn drop(&mut self) {
-                if self.1 { self.0.party().leave_lightly() } else { self.0.party().leave() } } }
+                if self.1 { self.0.party().leave_lightly() } else { self.0.party().leave() }
+            }
+        }
 
         assert!(!self.0.is_running(), "the thread is already running");
         locks::assert_none_held();

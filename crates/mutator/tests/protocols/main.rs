@@ -4,6 +4,7 @@
 //! `shuttle` reports a deadlock, which is also how a lost wake-up or request shows.
 
 mod primitives;
+#[expect(dead_code, reason = "only generated code needs the offset of the state")]
 #[path = "../../src/thread/protocol.rs"]
 mod protocol;
 mod vm;
@@ -85,8 +86,8 @@ fn nobody_runs_while_the_world_is_stopped() {
 
 #[test]
 fn a_lightly_safe_thread_is_stopped_though_its_stores_are_late() {
- sample(&[collect, |it| it.call_lightly(1)]);
- sample(&[|it| it.handshake(1, || ()), |it| it.call_lightly(2), collect, |it| it.call_lightly(0)]);
+    sample(&[collect, |it| it.call_lightly(1)]);
+    sample(&[|it| it.handshake(1, || ()), |it| it.call_lightly(2), collect, |it| it.call_lightly(0)]);
 }
 
 #[test]

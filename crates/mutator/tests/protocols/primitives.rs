@@ -38,67 +38,82 @@ impl Sleepers {
 
 #[derive(Default)]
 pub struct Futex {
- word: std::sync::atomic::AtomicU32,
- /// An unfenced store, which waits in its thread's store buffer for any number of steps.
- buffered: std::sync::Mutex<Option<(ThreadId, u32)>>,
- /// Only gives the scheduler a point to switch at.
- step: shuttle::sync::atomic::AtomicBool,
- sleepers: Sleepers,
+    word: std::sync::atomic::AtomicU32,
+    /// An unfenced store, which waits in its thread's store buffer for any number of steps.
+    buffered: std::sync::Mutex<Option<(ThreadId, u32)>>,
+    /// Only gives the scheduler a point to switch at.
+    step: shuttle::sync::atomic::AtomicBool,
+    sleepers: Sleepers,
 }
 
 pub fn flush_unfenced<'a>(words: impl Iterator<Item = &'a Futex>) {
- words.for_each(Futex::flush);
+    words.for_each(Futex::flush);
 }
 
 impl Futex {
-fn flush(&self) {
- self.buffered.lock().unwrap().take().into_iter().for_each(|(_, value)| self.word.store(value, SeqCst));
-}
+    fn flush(&self) {
+        self.buffered.lock().unwrap().take().into_iter().for_each(|(_, value)| self.word.store(value, SeqCst));
+    }
 
-fn accessed(&self, ordering: Ordering) -> &std::sync::atomic::AtomicU32 {
- self.step.load(modelled(ordering));
- let buffered = *self.buffered.lock().unwrap();
- if buffered.is_some_and(|(owner, _)| owner == shuttle::thread::current().id() || thread_rng().gen_ratio(1, 4)) {
-   self.flush();
- }
- &self.word
-}
+    fn accessed(&self, ordering: Ordering) -> &std::sync::atomic::AtomicU32 {
+        self.step.load(modelled(ordering));
+        let buffered = *self.buffered.lock().unwrap();
+        if buffered.is_some_and(|(owner, _)| owner == shuttle::thread::current().id() || thread_rng().gen_ratio(1, 4)) {
+            self.flush();
+        }
+        &self.word
+    }
 
-/// It wakes the sleepers, as their timeout would.
-pub fn store_unfenced(&self, value: u32) {
- self.accessed(SeqCst);
- *self.buffered.lock().unwrap() = Some((shuttle::thread::current().id(), value));
- self.sleepers.wake_all();
-}
+    /// It wakes the sleepers, as their timeout would.
+    pub fn store_unfenced(&self, value: u32) {
+        self.accessed(SeqCst);
+        *self.buffered.lock().unwrap() = Some((shuttle::thread::current().id(), value));
+        self.sleepers.wake_all();
+    }
 
-pub fn load(&self, ordering: Ordering) -> u32 { self.accessed(ordering).load(SeqCst) }
+    pub fn load(&self, ordering: Ordering) -> u32 {
+        self.accessed(ordering).load(SeqCst)
+    }
 
-pub fn store(&self, value: u32, ordering: Ordering) { self.accessed(ordering).store(value, SeqCst); }
+    pub fn store(&self, value: u32, ordering: Ordering) {
+        self.accessed(ordering).store(value, SeqCst);
+    }
 
-pub fn swap(&self, value: u32, ordering: Ordering) -> u32 { self.accessed(ordering).swap(value, SeqCst) }
+    pub fn swap(&self, value: u32, ordering: Ordering) -> u32 {
+        self.accessed(ordering).swap(value, SeqCst)
+    }
 
-pub fn fetch_add(&self, value: u32, ordering: Ordering) -> u32 { self.accessed(ordering).fetch_add(value, SeqCst) }
+    pub fn fetch_add(&self, value: u32, ordering: Ordering) -> u32 {
+        self.accessed(ordering).fetch_add(value, SeqCst)
+    }
 
-pub fn fetch_sub(&self, value: u32, ordering: Ordering) -> u32 { self.accessed(ordering).fetch_sub(value, SeqCst) }
+    pub fn fetch_sub(&self, value: u32, ordering: Ordering) -> u32 {
+        self.accessed(ordering).fetch_sub(value, SeqCst)
+    }
 
-pub fn compare_exchange(&self, from: u32, to: u32, success: Ordering, failure: Ordering) -> Result<u32, u32> { self.accessed(success).compare_exchange(from, to, SeqCst, modelled(failure)) }
+    pub fn compare_exchange(&self, from: u32, to: u32, success: Ordering, failure: Ordering) -> Result<u32, u32> {
+        self.accessed(success).compare_exchange(from, to, SeqCst, modelled(failure))
+    }
 
-/// The timeout counts only where an unfenced store may have overlooked the sleeper.
-pub fn wait_briefly(&self, expected: u32) {
- self.accessed(SeqCst);
- self.flush();
- if self.word.load(SeqCst) == expected && !thread_rng().gen_ratio(1, 5) {
-   self.sleepers.sleep();
- }
-}
+    /// The timeout counts only where an unfenced store may have overlooked the sleeper.
+    pub fn wait_briefly(&self, expected: u32) {
+        self.accessed(SeqCst);
+        self.flush();
+        if self.word.load(SeqCst) == expected && !thread_rng().gen_ratio(1, 5) {
+            self.sleepers.sleep();
+        }
+    }
 
     /// Some waits end for no reason. The others need their wake-up, so a lost one is a deadlock.
     pub fn wait(&self, expected: u32) {
-        if self.load(SeqCst) == expected && !thread_rng().gen_ratio(1, 5) { self.sleepers.sleep(); }
+        if self.load(SeqCst) == expected && !thread_rng().gen_ratio(1, 5) {
+            self.sleepers.sleep();
+        }
     }
 
     pub fn wake_all(&self) {
-        self.load(SeqCst); self.sleepers.wake_all();
+        self.load(SeqCst);
+        self.sleepers.wake_all();
     }
 }
 

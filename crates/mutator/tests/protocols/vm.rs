@@ -99,19 +99,19 @@ impl<'a> Thread<'a> {
     }
 
     /// A call of C through a native wrapper, in which C code enters the VM so many times.
-pub fn call_lightly(self, entries: usize) {
- for _ in 0..=entries {
-   self.work();
-   self.end_using_heap();
-   self.party().leave_lightly();
-   self.work();
-   self.party().enter_from_c();
-   self.begin_using_heap();
- }
- self.poll();
-}
+    pub fn call_lightly(self, entries: usize) {
+        for _ in 0..=entries {
+            self.work();
+            self.end_using_heap();
+            self.party().leave_lightly();
+            self.work();
+            self.party().enter_from_c();
+            self.begin_using_heap();
+        }
+        self.poll();
+    }
 
-pub fn is_armed(self) -> bool {
+    pub fn is_armed(self) -> bool {
         self.data().poll_word.load(SeqCst) == ARMED
     }
 

@@ -68,8 +68,6 @@ pub(crate) fn synchronize_instructions(code: &[u8]) {
     }
 }
 
-
-
 /// Rust's sequentially consistent stores and exchanges are ordered only before its own loads of that kind.
 #[inline(always)]
 pub fn order_atomics_before_loads() {

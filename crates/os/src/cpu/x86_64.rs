@@ -77,10 +77,14 @@ pub type WideVector = std::arch::x86_64::__m256i;
 /// Runs `work`, which must be inlined, as code for the widest vectors that the CPU has.
 #[inline(always)]
 pub fn with_wide_vectors<R>(work: impl FnOnce() -> R) -> R {
-    #[target_feature(enable = "avx2")]
+    #[target_feature(enable = "avx2,fma")]
     fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
     // SAFETY: the CPU has the instructions.
-    if is_x86_feature_detected!("avx2") { unsafe { with_avx2(work) } } else { work() }
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        unsafe { with_avx2(work) }
+    } else {
+        work()
+    }
 }

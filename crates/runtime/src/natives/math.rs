@@ -46,6 +46,8 @@ impl MathFunction {
             "tan" => function!(pxfm::f_tan: angle),
             "exp" => function!(pxfm::f_exp: exponent),
             "log" => function!(pxfm::f_log: number),
+            "log10" => function!(pxfm::f_log10: number),
+            "cbrt" => function!(pxfm::f_cbrt: number),
             "pow" => function!(power: base, exponent),
             _ => return None,
         })
@@ -91,7 +93,10 @@ pub extern "C" fn remainder(dividend: f64, divisor: f64) -> f64 {
         _ if size < modulus => dividend,
         quotient if quotient < (1_u64 << 52) as f64 => {
             // Rounding may have made the quotient one too large.
-            let rest = (-(quotient as i64) as f64).mul_add(modulus, size);
+            let rest = os::cpu::with_wide_vectors(
+                #[inline(always)]
+                move || (-quotient.trunc()).mul_add(modulus, size),
+            );
             if rest < 0.0 { rest + modulus } else { rest }.copysign(dividend)
         }
         _ => dividend % divisor,

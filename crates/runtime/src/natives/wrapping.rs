@@ -16,16 +16,17 @@ pub const CALLS_BETWEEN_TRIES: i32 = 100;
 
 /// Whether wrappers that call C can be made by now.
 pub fn can_wrap_c() -> bool {
- is_enabled() && mutator::thread::may_leave_lightly()
+    is_enabled() && mutator::thread::may_leave_lightly()
 }
 
 /// There are no wrappers if no code is compiled, or a debugger must see each call.
 fn is_enabled() -> bool {
- config().code.profiling && !config().code.is_debuggable
+    config().code.profiling && !config().code.is_debuggable
 }
 
 pub fn wrapper(method: &Method, wrapped: Wrapped) -> Option<LowAddress> {
- is_enabled().then(|| generated().wrapper(method.shape(), wrapped, Transition { activity: ThreadData::ACTIVITY, after_c }))?
+    is_enabled()
+        .then(|| generated().wrapper(method.shape(), wrapped, Transition { activity: ThreadData::ACTIVITY, after_c }))?
 }
 
 impl Arguments<'_> {
@@ -35,11 +36,11 @@ impl Arguments<'_> {
         let (body, method) = (self.frame.body(), self.method());
         let Some(left) = Some(body.invocations_left.load(Relaxed)).filter(|&left| left >= 0) else { return };
         let wrapped = (left == 0).then(wrapped);
-if matches!(wrapped, Some(Wrapped::Jni(_))) && !can_wrap_c() {
- return body.invocations_left.store(CALLS_BETWEEN_TRIES, Relaxed);
-}
-body.invocations_left.store(left - 1, Relaxed);
-if let Some(wrapper) = wrapped.and_then(|wrapped| wrapper(method, wrapped)) {
+        if matches!(wrapped, Some(Wrapped::Jni(_))) && !can_wrap_c() {
+            return body.invocations_left.store(CALLS_BETWEEN_TRIES, Relaxed);
+        }
+        body.invocations_left.store(left - 1, Relaxed);
+        if let Some(wrapper) = wrapped.and_then(|wrapped| wrapper(method, wrapped)) {
             body.binding.store(foreign_function(method).as_ptr().expose_provenance(), Relaxed);
             method.lead_to_wrapper(wrapper);
         }

@@ -60,10 +60,11 @@ pub fn freeze(thread: &mut Thread, continuation: &Object, holds: &[Object], unfi
         depth += piece.words.len() / WORD;
         let header = Header { depth, holds: holds.len(), unfinished: unfinished.code(), ..Header::default() };
         piece.fill(thread, header, next_pc.replace(piece.pc), &words);
-// SAFETY: the slots are roots of this thread's own frames.
-let held = piece.slots.iter().map(|&slot| unsafe { Raw::new(thread, RawObject(word(slot, 0).get())) });
-references.set_raw_elements(Segment::WORDS, [words.raw(thread), Raw::of(thread, next.as_ref())].into_iter());
-references.set_raw_elements(Segment::FIRST_REFERENCE, held.chain(piece.kept.iter().map(|kept| kept.raw(thread))));
+        // SAFETY: the slots are roots of this thread's own frames.
+        let held = piece.slots.iter().map(|&slot| unsafe { Raw::new(thread, RawObject(word(slot, 0).get())) });
+        references.set_raw_elements(Segment::WORDS, [words.raw(thread), Raw::of(thread, next.as_ref())].into_iter());
+        references
+            .set_raw_elements(Segment::FIRST_REFERENCE, held.chain(piece.kept.iter().map(|kept| kept.raw(thread))));
         next = Some(references);
     }
     let first = next.expect("a continuation has frames");
@@ -87,16 +88,20 @@ fn divide(thread: &mut Thread, own: &ThreadData, depth: usize) -> Result<SmallVe
     let (mut pieces, mut rest) = (SmallVec::<[Piece; 2]>::new(), &frames[..]);
     while let Some(first) = rest.first() {
         let count = (FEWEST_FRAMES << pieces.len().min(8)).min(MOST_FRAMES);
-let (above, beneath) = rest.split_at(if rest.len() < count + FEWEST_FRAMES { rest.len() } else { count });
+        let (above, beneath) = rest.split_at(if rest.len() < count + FEWEST_FRAMES { rest.len() } else { count });
         let boundary = match (above[above.len() - 1].1, beneath.first()) {
             (_, None) => end,
             (FrameKind::Compiled(callee), Some((caller, _))) => callee.end_of_arguments().max(caller.sp()),
             (_, Some((caller, _))) => caller.sp(),
         };
         let (mut slots, mut kept) = (SmallVec::<[usize; 32]>::new(), KeptClasses::default());
-kept.mirrors.reserve(above.len());
+        kept.mirrors.reserve(above.len());
         for &(_, kind) in above {
-            kind.visit_roots(&mut |slot| if slot.get() != 0 { slots.push(slot.as_ptr().expose_provenance()) });
+            kind.visit_roots(&mut |slot| {
+                if slot.get() != 0 {
+                    slots.push(slot.as_ptr().expose_provenance())
+                }
+            });
             match kind {
                 FrameKind::Interpreted(frame) => kept.add(thread, frame.method().holder()),
                 FrameKind::Compiled(frame) => kept.mirrors.push(frame.code.keep_alive(thread)?),
@@ -129,16 +134,23 @@ impl Piece {
     /// `next_pc` is the word through which the last frame returns to the next piece.
     fn fill(&self, thread: &Thread, mut header: Header, next_pc: Option<usize>, words: &Object) {
         // SAFETY: the words are in this thread's frames, and so is the one with the return address.
-let (frames, pc) = unsafe { (std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.words.start), self.words.len() / WORD), word(self.pc, 0).get()) };
+        let (frames, pc) = unsafe {
+            (
+                std::slice::from_raw_parts(
+                    std::ptr::with_exposed_provenance(self.words.start),
+                    self.words.len() / WORD,
+                ),
+                word(self.pc, 0).get(),
+            )
+        };
         let index_of = |address: usize| (address - self.words.start) / WORD;
         let mut stack = crate::state_of(thread).segment_buffer.borrow_mut();
-frames.clone_into(&mut stack);
+        frames.clone_into(&mut stack);
         (header.record, header.pc, header.first_reference) = (index_of(self.record), pc, NO_WORD);
         header.conversions = mutator::flat::conversions() as usize;
         for &slot in self.slots.iter().rev() {
             stack[index_of(slot)] = std::mem::replace(&mut header.first_reference, index_of(slot)) as i64;
         }
-        
 
         let mut record = header.record;
         if let Some(top) = saved_stack_top(&stack, record).filter(|_| self.record == thread.head.exit_fp.get()) {

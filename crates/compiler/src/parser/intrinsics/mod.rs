@@ -8,6 +8,7 @@ mod arrays;
 mod numbers;
 mod objects;
 mod raw_memory;
+mod strings;
 mod stubs;
 mod value_hash;
 mod vectors;
@@ -26,6 +27,7 @@ impl Parser<'_, '_> {
             "jdk/internal/misc/Unsafe" => self.unsafe_intrinsic(call, info)?,
             "jdk/internal/vm/vector/VectorSupport" => self.vector_intrinsic(call, name)?,
             "jdk/internal/util/Preconditions" if name == "checkIndex" => self.check_index(call)?,
+            "java/lang/StringLatin1" if name == "equals" => self.equal_bytes(call, info)?,
             "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,
             "java/lang/Integer"
             | "java/lang/Long"

@@ -94,7 +94,7 @@ impl Parser<'_, '_> {
         }
         let (copy, index) = (self.allocate(declared), self.unit.long(0));
         for field in self.unit.env.instance_fields(declared) {
-            let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Field(field.offset as i32));
+            let access = Access::new(storage_of(field.ty), field.offset as i32, field.alias());
             let contents = self.unit.load(original, access, RefType::default());
             if field.ty.is_reference() {
                 self.allow_escape(&[contents]);

@@ -12,7 +12,7 @@ impl Parser<'_, '_> {
         else {
             return Ok(None);
         };
-        let args = &call.args[unused_arguments..];
+        let args = &call.args[unused_arguments..call.args.len().min(unused_arguments + IntrinsicStub::MAX_ARGUMENTS)];
         for &arg in args {
             if self.unit.ty(arg) == Type::Ref {
                 self.require_non_null(arg)?;

@@ -59,7 +59,13 @@ fn holder(unit: &mut Unit, class: Class, (offset, storage): (u32, Storage), cont
     let (size, index) = (unit.cache.class(class).instance_size, unit.long(0));
     let object = unit.effect(Op::Allocate { class, size, is_value: false }, Type::Ref, &[], Some(state));
     unit.graph.types[object] = RefType::instance(class);
-    let access = Access::new(storage, offset as i32, Alias::Field(offset as i32));
+    let field = unit
+        .env
+        .instance_fields(class)
+        .into_iter()
+        .find(|field| field.offset == offset)
+        .expect("the class has the field");
+    let access = Access::new(storage, offset as i32, field.alias());
     unit.effect(Op::Store(access), Type::Void, &[object, index, contents], None);
     unit.freeze();
     object

@@ -10,4 +10,4 @@ pub fn declining(_package: &str, _signature: Signature) -> Option<*const ()> {
     None
 }
 
-
+pub use declining as without_receiver;

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use super::super::array::{Array, or_decline, range};
 use super::super::instance::Instance;
 use super::super::shared;
-use super::{REVERSE_EACH_WORD, bits, from_words, load, store, vector};
+use super::{REVERSE, REVERSE_EACH_WORD, bits, from_words, has_rows, load, load_row, store, store_row, vector};
 
 metadata::known_classes! {
     two_keys = "com/sun/crypto/provider/AES_Crypt" { field ENCRYPTING = "sessionKe"; field DECRYPTING = "sessionKd"; }
@@ -25,6 +25,9 @@ metadata::known_classes! {
 const BLOCK: usize = 16;
 /// How many independent blocks go through the rounds together.
 const LANES: usize = 8;
+
+/// With fewer blocks, preparing the keys for rows of four does not pay.
+const FEWEST_FOR_ROWS: usize = 32;
 
 type Block = [Cell<u8>; BLOCK];
 
@@ -68,6 +71,56 @@ impl<'call, const ENCRYPTS: bool> Keys<'call, ENCRYPTS> {
         }
         blocks
     }
+
+    /// Puts `change(input, result)` in the output for whole rounds of sixteen blocks, and returns how many blocks that were.
+    /// `source` turns a row of the input into what is encrypted.
+    #[target_feature(enable = "avx512f,avx512bw,vaes")]
+    fn apply_to_rows(
+        &self,
+        input: &[Block],
+        output: &[Block],
+        mut source: impl FnMut(__m512i) -> __m512i,
+        change: impl Fn(__m512i, __m512i) -> __m512i,
+    ) -> usize {
+        let (words, mut keys) = (self.0.elements().as_chunks().0, [_mm512_setzero_si512(); 15]);
+        for (index, key) in keys.iter_mut().enumerate().take(words.len()) {
+            let words = &words[if ENCRYPTS { index } else { (index + 1) % words.len() }];
+            *key = _mm512_broadcast_i32x4(_mm_shuffle_epi8(from_words(shared::load(words)), vector(REVERSE_EACH_WORD)));
+        }
+        let [first, middle @ .., last] = &keys[..words.len()] else { unreachable!("the length was checked") };
+        let [input, output] = [input, output].map(|blocks| blocks.as_chunks::<4>().0.as_chunks::<4>().0);
+        for (input, output) in input.iter().zip(output) {
+            let mut rows = [*first; 4];
+            for (row, blocks) in rows.iter_mut().zip(input) {
+                *row = _mm512_xor_si512(*row, source(load_row(blocks)));
+            }
+            for &key in middle {
+                for row in &mut rows {
+                    *row = if ENCRYPTS { _mm512_aesenc_epi128(*row, key) } else { _mm512_aesdec_epi128(*row, key) };
+                }
+            }
+            for ((row, from), to) in rows.into_iter().zip(input).zip(output) {
+                let result =
+                    if ENCRYPTS { _mm512_aesenclast_epi128(row, *last) } else { _mm512_aesdeclast_epi128(row, *last) };
+                store_row(to, change(load_row(from), result));
+            }
+        }
+        16 * input.len()
+    }
+}
+
+impl Keys<'_, true> {
+    /// Counter mode for whole rounds. The low half of the counter must not overflow.
+    #[target_feature(enable = "avx512f,avx512bw,vaes")]
+    fn count_in_rows(&self, input: &[Block], output: &[Block], counter: u128) -> usize {
+        let mut counters =
+            _mm512_add_epi64(_mm512_broadcast_i32x4(vector(counter)), _mm512_setr_epi64(0, 0, 1, 0, 2, 0, 3, 0));
+        let next = |_| {
+            let following = _mm512_add_epi64(counters, _mm512_broadcast_i32x4(vector(4)));
+            _mm512_shuffle_epi8(std::mem::replace(&mut counters, following), _mm512_broadcast_i32x4(vector(REVERSE)))
+        };
+        self.apply_to_rows(input, output, next, |text, key| _mm512_xor_si512(text, key))
+    }
 }
 
 /// The input and the output, unless one is out of bounds or the output would overwrite input that is yet to be read.
@@ -103,8 +156,14 @@ pub unsafe extern "C" fn separately<const ENCRYPTS: bool>(
 ) -> i32 {
     or_decline(|| {
         let keys = Keys::<ENCRYPTS>::of(mode.object(&mode::CIPHER)?)?;
-        let [input, output] =
-            ranges((&from, start), (&to, at), length)?.map(|bytes| bytes.as_chunks::<BLOCK>().0.as_chunks::<LANES>());
+        let [input, output] = ranges((&from, start), (&to, at), length)?.map(|bytes| bytes.as_chunks::<BLOCK>().0);
+        // SAFETY: the CPU has the instructions.
+        let done = if input.len() >= FEWEST_FOR_ROWS && has_rows() {
+            unsafe { keys.apply_to_rows(input, output, |row| row, |_, result| result) }
+        } else {
+            0
+        };
+        let [input, output] = [input, output].map(|blocks| blocks[done..].as_chunks::<LANES>());
         for (input, output) in input.0.iter().zip(output.0) {
             output.iter().zip(keys.apply(input.each_ref().map(load))).for_each(|(block, done)| store(block, done));
         }
@@ -167,6 +226,15 @@ pub unsafe extern "C" fn count(
         let [mut input, mut output] = ranges((&from, start), (&to, at), length)?;
         let (mut counter, mut used) =
             (bits(load(saved)).swap_bytes(), usize::try_from(mode.int(&counting::USED)).ok()?);
+        if used >= BLOCK
+            && input.len() >= FEWEST_FOR_ROWS * BLOCK
+            && has_rows()
+            && (counter as u64).checked_add(input.len() as u64).is_some()
+        {
+            // SAFETY: the CPU has the instructions.
+            let done = unsafe { keys.count_in_rows(input.as_chunks().0, output.as_chunks().0, counter) };
+            (input, output, counter) = (&input[done * BLOCK..], &output[done * BLOCK..], counter + done as u128);
+        }
         let mut next = || {
             counter = counter.wrapping_add(1);
             vector(counter.wrapping_sub(1).swap_bytes())

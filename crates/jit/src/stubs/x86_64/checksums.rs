@@ -3,14 +3,16 @@
 //! A block of a message can be moved `n` bits on by multiplying it with `x^n` modulo the generator, which leaves the
 //! checksum as it is. So a long message is folded into its last sixteen bytes, and tables do the rest.
 
-use std::arch::x86_64::{__m128i, _mm_clmulepi64_si128, _mm_xor_si128};
+use std::arch::x86_64::*;
 use std::cell::Cell;
 
 use super::super::shared;
-use super::{bits, load, vector};
+use super::{bits, has_rows, load, load_row, vector};
 
 /// How many blocks are folded side by side, to hide the multiplier's latency.
 const LANES: usize = 4;
+
+type Row = [[Cell<u8>; 16]; LANES];
 
 static ZIP: Crc = Crc::new(0xedb8_8320);
 static CASTAGNOLI: Crc = Crc::new(0x82f6_3b78);
@@ -18,9 +20,10 @@ static CASTAGNOLI: Crc = Crc::new(0x82f6_3b78);
 struct Crc {
     /// Slicing-by-8: `tables[n][byte]` is what `byte` adds to the remainder when `n` bytes follow it.
     tables: [[u32; 256]; 8],
-    /// The folding constants for a distance of one block, and of `LANES` blocks.
+    /// The folding constants for a distance of one block, of `LANES` blocks, and of `LANES` rows of that many.
     by_one: u128,
     by_lanes: u128,
+    by_rows: u128,
 }
 
 const fn times_power(mut polynomial: u32, mut power: usize, generator: u32) -> u32 {
@@ -46,7 +49,42 @@ impl Crc {
             tables[entry / 256][entry % 256] = times_power(entry as u32 % 256, 8 * (entry / 256 + 1), generator);
             entry += 1;
         }
-        Self { tables, by_one: factors(128, generator), by_lanes: factors(128 * LANES, generator) }
+        Self {
+            tables,
+            by_one: factors(128, generator),
+            by_lanes: factors(128 * LANES, generator),
+            by_rows: factors(128 * LANES * LANES, generator),
+        }
+    }
+
+    /// Folds whole rounds of rows into one row, and returns that with the rows that are left.
+    #[target_feature(enable = "avx512f,vpclmulqdq")]
+    fn fold_rows<'a>(&self, remainder: u32, rows: &'a [Row]) -> ([__m128i; LANES], &'a [Row]) {
+        let fold = |row, factors: u128, onto| {
+            let factors = _mm512_broadcast_i32x4(vector(factors));
+            _mm512_xor_si512(
+                _mm512_xor_si512(_mm512_clmulepi64_epi128::<0x00>(row, factors), onto),
+                _mm512_clmulepi64_epi128::<0x11>(row, factors),
+            )
+        };
+        let (rounds, rest) = rows.as_chunks::<LANES>();
+        let mut lanes = [0, 1, 2, 3].map(|lane| load_row(&rounds[0][lane]));
+        lanes[0] = _mm512_xor_si512(lanes[0], _mm512_zextsi128_si512(vector(remainder.into())));
+        for round in &rounds[1..] {
+            for (lane, row) in lanes.iter_mut().zip(round) {
+                *lane = fold(*lane, self.by_rows, load_row(row));
+            }
+        }
+        let row = fold(fold(fold(lanes[0], self.by_lanes, lanes[1]), self.by_lanes, lanes[2]), self.by_lanes, lanes[3]);
+        (
+            [
+                _mm512_extracti32x4_epi32::<0>(row),
+                _mm512_extracti32x4_epi32::<1>(row),
+                _mm512_extracti32x4_epi32::<2>(row),
+                _mm512_extracti32x4_epi32::<3>(row),
+            ],
+            rest,
+        )
     }
 
     fn by_tables(&self, remainder: u32, bytes: &[Cell<u8>]) -> u32 {
@@ -64,7 +102,7 @@ impl Crc {
     #[target_feature(enable = "pclmulqdq")]
     fn update(&self, remainder: u32, bytes: &[Cell<u8>]) -> u32 {
         let (blocks, tail) = bytes.as_chunks::<16>();
-        let ([first, rows @ ..], last_blocks) = blocks.as_chunks::<LANES>() else {
+        let (all @ [first, rows @ ..], last_blocks) = blocks.as_chunks::<LANES>() else {
             return self.by_tables(remainder, bytes);
         };
         let fold = |block: __m128i, factors: u128, onto: __m128i| {
@@ -73,6 +111,12 @@ impl Crc {
         };
         let mut lanes = first.each_ref().map(load);
         lanes[0] = _mm_xor_si128(lanes[0], vector(remainder.into()));
+        // SAFETY: the CPU has the instructions.
+        let (mut lanes, rows) = if all.len() >= 2 * LANES && has_rows() {
+            unsafe { self.fold_rows(remainder, all) }
+        } else {
+            (lanes, rows)
+        };
         for row in rows {
             for (lane, block) in lanes.iter_mut().zip(row) {
                 *lane = fold(*lane, self.by_lanes, load(block));

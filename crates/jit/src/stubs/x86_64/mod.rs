@@ -7,20 +7,46 @@ pub mod checksums;
 pub mod chunks;
 mod ghash;
 
-use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_storeu_si128};
+use std::arch::x86_64::{__m128i, __m512i, _mm_loadu_si128, _mm_storeu_si128, _mm512_loadu_si512, _mm512_storeu_si512};
 use std::cell::Cell;
 
 use super::Signature;
 
+/// The stubs that may decline, and do not take the receiver.
+pub fn without_receiver(package: &str, signature: Signature) -> Option<*const ()> {
+    Some(match Some(signature).filter(|_| package == "java/util/" && is_x86_feature_detected!("avx2"))? {
+        ("Base64$Encoder", "encodeBlock", "([BII[BIZ)V") => base64::encode as _,
+        ("Base64$Decoder", "decodeBlock", "([BII[BIZZ)I") => base64::decode as _,
+        _ => return None,
+    })
+}
+
+/// Whether AES and carry-less multiplication work on four blocks at once.
+fn has_rows() -> bool {
+    is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq")
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn load_row(blocks: &[[Cell<u8>; 16]; 4]) -> __m512i {
+    // SAFETY: the four blocks fill a vector, and the load needs no alignment.
+    unsafe { _mm512_loadu_si512(blocks.as_ptr().cast()) }
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn store_row(blocks: &[[Cell<u8>; 16]; 4], contents: __m512i) {
+    // SAFETY: as for `load_row`, and cells may be written through a shared reference.
+    unsafe { _mm512_storeu_si512(blocks.as_ptr().cast_mut().cast(), contents) }
+}
+
 pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<*const ()> {
-    let (has_aes, has_avx2) = (is_x86_feature_detected!("aes"), is_x86_feature_detected!("avx2"));
+    let has_aes = is_x86_feature_detected!("aes");
     let multiplies = is_x86_feature_detected!("pclmulqdq");
     if !is_x86_feature_detected!("sse4.1") {
         return None;
     }
     Some(match (package, class, name, descriptor) {
-        ("java/util/", "Base64$Encoder", "encodeBlock", "([BII[BIZ)V") if has_avx2 => base64::encode as _,
-        ("java/util/", "Base64$Decoder", "decodeBlock", "([BII[BIZZ)I") if has_avx2 => base64::decode as _,
         ("com/sun/crypto/provider/", ..) => match (class, name, descriptor) {
             ("GHASH", "processBlocks", "([BII[J[J)V") if multiplies => ghash::process as _,
             _ if !has_aes => return None,
@@ -36,8 +62,6 @@ pub fn declining(package: &str, (class, name, descriptor): Signature) -> Option<
         _ => return None,
     })
 }
-
-
 
 #[inline(always)]
 fn vector(bits: u128) -> __m128i {
