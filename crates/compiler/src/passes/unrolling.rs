@@ -8,8 +8,9 @@ use super::canonical_loop::CanonicalLoop;
 use super::copying::Copies;
 use super::counters::{Counter, find_counter};
 use super::simplify::simplify;
+use super::smearing::split_offset;
 use crate::ir::cfg::{Cfg, Loops};
-use crate::ir::{BinaryOp, Block, Cond, Graph, HighOp, Op, Range, Type, UnaryOp, Value};
+use crate::ir::{Access, Alias, BinaryOp, Block, Cond, Graph, HighOp, Node, Op, Range, Type, UnaryOp, Value};
 use crate::unit::Unit;
 
 /// Longer loops are better left to vectors.
@@ -86,7 +87,8 @@ fn replace_by_copies(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, siz
 fn add_main_loop(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: usize) -> bool {
     let (graph, header) = (&unit.graph, lp.body.header);
     let (entries, trips) = (graph[lp.preheader].frequency, graph[header].frequency);
-    let factor = FACTORS.into_iter().find(|&factor| factor as usize * size <= MAX_PARTIAL_SIZE);
+    let budget = if has_recurrence(graph, lp) { MAX_FULL_SIZE } else { MAX_PARTIAL_SIZE };
+    let factor = FACTORS.into_iter().find(|&factor| factor as usize * size <= budget);
     // Beside a branch in the body, the loop's own test costs little.
     let Some(factor) = factor.filter(|_| trips >= MIN_TRIPS * entries && lp.body.blocks.len() == 2) else {
         return false;
@@ -120,6 +122,44 @@ fn add_main_loop(unit: &mut Unit, lp: &CanonicalLoop, counter: &Counter, size: u
     graph[lp.preheader].successors[0] = head;
     lp.body.blocks.iter().for_each(|&block| graph[block].frequency *= entries * factor as f32 / 2.0 / trips);
     true
+}
+
+/// Whether an iteration may read an element that the previous one has stored. Between two copies of the body, load
+/// forwarding takes the store and the load out of that chain.
+fn has_recurrence(graph: &Graph, lp: &CanonicalLoop) -> bool {
+    let nodes = || lp.body.blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| &graph[node]);
+    nodes().any(|store| {
+        let Op::Store(stored @ Access { alias: Alias::Element(_), .. }) = store.op else { return false };
+        let is_other_element = |load: &Node, loaded: Access| {
+            loaded.alias == stored.alias
+                && load.args[0] == store.args[0]
+                && is_neighbour(
+                    graph,
+                    load.args[1],
+                    store.args[1],
+                    loaded.offset != stored.offset && graph[store.args[1]].ty == Type::I32,
+                )
+        };
+        nodes().any(|load| matches!(load.op, Op::Load(loaded) if is_other_element(load, loaded)))
+    })
+}
+
+/// Whether two indexes are computed alike from one value, with a constant added somewhere to only one of them, or
+/// else if their accesses are `apart`.
+fn is_neighbour(graph: &Graph, a: Value, b: Value, apart: bool) -> bool {
+    let ((first, one), (second, other)) = (split_offset(graph, a), split_offset(graph, b));
+    let Some((a, b)) = first.zip(second) else { return false };
+    let apart = apart || one != other;
+    match (&graph[a].args[..], &graph[b].args[..]) {
+        _ if a == b => apart,
+        ([a_rest, a_others @ ..], [b_rest, b_others @ ..]) => {
+            graph[a].op == graph[b].op
+                && graph[a].op.is_pure()
+                && a_others == b_others
+                && is_neighbour(graph, *a_rest, *b_rest, apart)
+        }
+        _ => false,
+    }
 }
 
 /// Copies one iteration, without the loop's test. The copy takes the header's parameters, and passes them on to `next`.

@@ -5,10 +5,10 @@
 use std::cell::Cell;
 
 use mutator::Primitive;
-use os::cpu::with_wide_vectors;
 
 use super::array::{Array, or_decline, range};
 use super::cpu::chunks::{Element, any_has};
+use super::shared::widely;
 use super::strings::CHUNK;
 
 /// Character sets, each as a mask of the bits that are zero in all its characters.
@@ -49,7 +49,8 @@ pub extern "C" fn compress<T: Primitive, const SET: u16>(
     length: i32,
 ) -> i32 {
     or_decline(|| {
-        with_wide_vectors(
+        widely(
+            length as usize,
             #[inline(always)]
             || {
                 let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;

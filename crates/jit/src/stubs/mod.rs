@@ -146,6 +146,7 @@ fn declining(package: &str, signature @ (class, name, descriptor): Signature) ->
 
 /// # Safety
 /// `object` is an object, and nothing collects while it is borrowed.
+#[inline]
 unsafe fn class_of(object: &RawObject) -> &Class {
     // SAFETY: the caller's promise, and every `ClassHead` in an object is the start of a `Class`.
     unsafe { Class::at(object.class(model()).address) }

@@ -78,3 +78,9 @@ pub fn bytes_of<T: Primitive>(cells: &[Cell<T>]) -> &[Cell<u8>] {
     // SAFETY: a primitive has no padding, and the bytes are those of the slice.
     unsafe { from_raw_parts(cells.as_ptr().cast_mut().cast(), size_of_val(cells)) }
 }
+
+/// Runs `work` on this many elements, with the CPU's widest vectors if that pays for choosing them.
+#[inline(always)]
+pub fn widely<R>(elements: usize, work: impl FnOnce() -> R) -> R {
+    if elements < 128 { work() } else { os::cpu::with_wide_vectors(work) }
+}

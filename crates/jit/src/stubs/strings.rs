@@ -2,12 +2,10 @@
 
 use std::cell::Cell;
 
-use os::cpu::with_wide_vectors;
-
 use super::array::{Array, or_decline};
 use super::arrays;
 use super::cpu::chunks::{Element, any_pair_is};
-use super::shared::{bytes_of, have_same_bits};
+use super::shared::{bytes_of, have_same_bits, widely};
 
 /// How many elements are tested together.
 pub const CHUNK: usize = 16;
@@ -67,7 +65,8 @@ pub extern "C" fn compare_mixed(narrow: Array<i8>, wide: Array<i8>) -> i32 {
     };
     let same = 2
         * CHUNK
-        * with_wide_vectors(
+        * widely(
+            narrow.len(),
             #[inline(always)]
             || narrow.as_chunks().0.iter().zip(wide.as_chunks().0).take_while(are_equal).count(),
         );
@@ -123,7 +122,8 @@ pub extern "C" fn index_of_narrow_text(bytes: Array<i8>, end: i32, text: Array<i
 /// the last element of `text`. Like the library, it returns 0 for an empty text, wherever the search starts.
 #[inline(always)]
 fn find<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], at: usize) -> i32 {
-    with_wide_vectors(
+    widely(
+        searched.len(),
         #[inline(always)]
         || find_by_ends(searched, text, at),
     )

@@ -2,7 +2,7 @@
 
 use abi::{Gpr, HOST};
 use asm::Width::{W8, W16, W32, W64};
-use asm::aarch64::{Across, Alu, FloatBinary, FloatUnary, LanewiseUnary, Shift, Unary, ZR};
+use asm::aarch64::{Across, Alu, LanewiseUnary, Shift, Unary, ZR};
 use asm::{MacroAssembler, Precision, Width};
 
 use super::Form;

@@ -28,6 +28,7 @@ impl Parser<'_, '_> {
             "jdk/internal/vm/vector/VectorSupport" => self.vector_intrinsic(call, name)?,
             "jdk/internal/util/Preconditions" if name == "checkIndex" => self.check_index(call)?,
             "java/lang/StringLatin1" if name == "equals" => self.equal_bytes(call, info)?,
+            "java/lang/StringLatin1" if name == "compareTo" => self.compare_bytes(call, info)?,
             "java/lang/Math" | "java/lang/StrictMath" => self.math_intrinsic(call, info)?,
             "java/lang/Integer"
             | "java/lang/Long"

@@ -2,17 +2,17 @@
 
 use classfile::BasicType;
 
-use super::{Call, Outcome, Parser};
+use super::{Call, Outcome, Parser, Step};
 use crate::environment::MethodInfo;
-use crate::ir::{Access, BinaryOp, Cond, Op, Storage, Test, Type, Value};
+use crate::ir::{Access, BinaryOp, Cond, Op, Storage, Test, Type, UnaryOp, Value};
 
 const WORD: i64 = 8;
 /// How many words after the first are compared without a call.
 const MORE_WORDS: i64 = 3;
 
 impl Parser<'_, '_> {
-    /// Compares whole words, from the one that has the length. An array's padding is zero.
-    pub(super) fn equal_bytes(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+    /// The arguments, which are not null from here on, and the stub for the cases that are not handled in line.
+    fn two_arrays(&mut self, call: Call, info: &MethodInfo) -> Step<Option<([Value; 2], usize)>> {
         let (&[left, right], Some(stub)) = (call.args, info.intrinsic_stub) else { return Ok(None) };
         if self.countdown.is_some() || !self.may_guard() {
             return Ok(None);
@@ -20,6 +20,38 @@ impl Parser<'_, '_> {
         self.require_non_null(left)?;
         self.require_non_null(right)?;
         self.allow_escape(call.args);
+        Ok(Some(([left, right], stub.address)))
+    }
+
+    /// Decides in line if the strings differ within four characters. Any array that is not empty has room for those.
+    pub(super) fn compare_bytes(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let Some((arrays, stub)) = self.two_arrays(call, info)? else { return Ok(None) };
+        let [one, other] = arrays.map(|array| self.unit.array_length(array));
+        let (common, start) = (self.unit.combine(BinaryOp::Min, one, other), self.unit.long(0));
+        let access = Access { storage: Storage::I32, pinned: true, ..self.element_access(BasicType::Byte) };
+        let is_some = self.unit.test(Cond::Ne, common, 0);
+        let compare_starts = |parser: &mut Self| {
+            let unit = &mut *parser.unit;
+            let words = arrays.map(|array| unit.emit(Op::Load(access), Type::I32, &[array, start]));
+            let difference = unit.binary(BinaryOp::Xor, words[0], words[1]);
+            let bit = unit.unary(UnaryOp::TrailingZeros, Type::I32, difference);
+            let (index, four) = (unit.binary_with(BinaryOp::UShr, bit, 3), unit.int(4));
+            let known = unit.combine(BinaryOp::Min, common, four);
+            let in_line = |parser: &mut Self| {
+                let access = Access { storage: Storage::U8, ..access };
+                let [a, b] = arrays.map(|array| parser.unit.emit(Op::Load(access), Type::I32, &[array, index]));
+                Ok(parser.unit.binary(BinaryOp::Sub, a, b))
+            };
+            parser.choose(Test::new(Cond::Lt, index, known), 0.6, in_line, |parser| {
+                Ok(parser.call_leaf(stub, Type::I32, call.args))
+            })
+        };
+        self.choose(is_some, 0.99, compare_starts, |parser| Ok(parser.unit.binary(BinaryOp::Sub, one, other))).map(Some)
+    }
+
+    /// Compares whole words, from the one that has the length. An array's padding is zero.
+    pub(super) fn equal_bytes(&mut self, call: Call, info: &MethodInfo) -> Outcome {
+        let Some(([left, right], stub)) = self.two_arrays(call, info)? else { return Ok(None) };
         let (model, bytes) = (self.unit.settings.model, self.element_access(BasicType::Byte));
         let first = i64::from(model.array_length_offset()) & -WORD;
         let access = Access { storage: Storage::I64, offset: 0, pinned: true, ..bytes };
@@ -45,7 +77,7 @@ impl Parser<'_, '_> {
                 let are_equal = parser.unit.test(Cond::Eq, differences, 0);
                 Ok(parser.unit.compare(are_equal))
             };
-            parser.choose(is_short, 0.9, in_line, |parser| Ok(parser.call_leaf(stub.address, Type::I32, call.args)))
+            parser.choose(is_short, 0.9, in_line, |parser| Ok(parser.call_leaf(stub, Type::I32, call.args)))
         };
         self.choose(Test::new(Cond::Eq, a, b), 0.5, compare_rest, |parser| Ok(parser.unit.int(0))).map(Some)
     }
