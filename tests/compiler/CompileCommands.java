@@ -8,11 +8,9 @@
 
 /** The commands that JMH gives: a black hole makes its arguments exist without a call, and `inline` overrides size and rarity. */
 public class CompileCommands {
-    static int calls;
+    static long seed;
 
-    static void consume(Object object, long number) {
-        calls++;
-    }
+    static void consume(Object object, long number) {}
 
     static long producer(long seed) {
         consume(new long[] {seed, seed}, seed * seed);
@@ -32,11 +30,14 @@ public class CompileCommands {
         return n % 300 == 0 ? large(n / 300) : 0;
     }
 
-    public static void main(String[] args) {
-        Check.that(Allocations.whenHot(1, () -> producer(calls)) >= 24, "the array is allocated");
-        int before = calls;
-        producer(3);
-        Check.equal(before, calls);
+    static String version(String quiet) throws Exception {
+        return Child.output(0, CompileCommands.class, "-XX:+UnlockExperimentalVMOptions", quiet, "-XX:CompileCommand=blackhole,some/Class.method", "-version");
+    }
+
+    public static void main(String[] args) throws Exception {
+        Check.contains("CompileCommand: blackhole some/Class.method", version("-Dloud"));
+        Check.that(!version("-XX:CompileCommand=quiet").contains("CompileCommand"), "a quiet VM confirms nothing");
+        Check.that(Allocations.whenHot(1, () -> producer(seed++)) >= 24, "the array is allocated");
         for (int n = 0; n < 30_000; n++) {
             Check.equal(n % 300 == 0 ? large(n / 300) : 0, caller(n));
         }

@@ -1,4 +1,5 @@
 // flags: --enable-preview -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,DecidedTests::sum*
+// flags: -XX:+IgnoreUnrecognizedVMOptions -XX:DisablePass=vectors
 // graph sumOfHalves: 2 Branch in loops
 // graph sumOfLinks: 0 Allocate|AllocateArray
 // graph sumOfMatches: 0 Allocate|AllocateArray

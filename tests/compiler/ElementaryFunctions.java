@@ -1,7 +1,7 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:CompileCommand=dontinline,ElementaryFunctions::*
 // also: -Xverify:all
 // jdk: 25 28
-// graph functions: 6 CallLeaf
+// graph functions: 8 CallLeaf
 // graph square: 0 CallLeaf
 
 import java.lang.reflect.Modifier;

@@ -290,7 +290,7 @@ bitflags::bitflags! {
         const HAS_TRAPS = 256;
         /// It is a [copy](Environment::copy_of), and has a parameter or a result of type `Object`.
  const PASSES_OBJECTS = 512;
-        /// A call of it only keeps its arguments alive. It is static, and has no result.
+        /// A call of it only keeps its arguments alive. It is static and empty.
         const BLACKHOLE = 1024;
     }
 }

@@ -53,6 +53,8 @@ pub struct Config {
     pub inline: MethodFilter,
     /// Compiled code computes the arguments of these methods, and does not call them.
     pub blackhole: MethodFilter,
+    /// Whether a `quiet` has come among the compile commands so far.
+    pub is_quiet: bool,
     /// The methods whose graphs are printed after every pass.
     pub print_graphs: MethodFilter,
 }
@@ -87,6 +89,7 @@ impl Default for Config {
             dont_inline: MethodFilter::default(),
             inline: MethodFilter::default(),
             blackhole: MethodFilter::default(),
+            is_quiet: false,
             print_graphs: MethodFilter::default(),
         }
     }

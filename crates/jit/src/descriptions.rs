@@ -4,7 +4,7 @@
 //! [`environment`](crate::environment) makes such references, and the compiler keeps none beyond the compilation.
 
 use classfile::bytecode::Instruction;
-use classfile::{BasicType, ClassFlags, FieldType, names};
+use classfile::{ClassFlags, FieldType, names};
 use code::speculation::Profile;
 use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
 use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
@@ -172,9 +172,8 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
         || config.exclude.matches(method);
     // An intrinsic would skip the traps of the method that it replaces.
     let has_traps = code::traps::has_traps(method);
-    let is_blackhole = config.blackhole.matches(method)
-        && method.is_static()
-        && method.descriptor().result().basic_type() == BasicType::Void;
+    // Only a method that has nothing but `return` can do without its call.
+let is_blackhole = config.blackhole.matches(method) && method.is_static() && !method.is_synchronized() && method.code().is_some_and(|code| code.bytecode.len() == 1);
     let hints = [
         (Hints::HAS_TRAPS, has_traps),
         (Hints::PASSES_OBJECTS, method.context() != 0 && passes_objects(method)),

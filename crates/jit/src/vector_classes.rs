@@ -25,7 +25,7 @@ fn parse(name: &str, widest: u32) -> Option<(Lanes, bool)> {
     let (rest, lane) = LANES.iter().find_map(|&(word, lane)| Some((name.strip_prefix(word)?, lane)))?;
     let sized = |kind| Some((kind, rest.strip_prefix(kind).or(rest.strip_suffix(kind))?));
     let (kind, size) = ["Vector", "Mask", "Shuffle"].into_iter().find_map(sized)?;
-    let bytes = if size == "Max" { widest } else { size.parse::<u32>().ok()? / 8 };
+    let bytes = if size == "Max" { widest } else { size.parse::<u32>().ok().filter(|&bits| bits >= 64)? / 8 };
     let lane = if kind == "Shuffle" { lane.as_integer() } else { lane };
     Some((Lanes { lane, count: (bytes / lane.bytes()) as u8 }, kind == "Mask"))
 }

@@ -11,7 +11,7 @@ fn a_rust_program_embeds_the_vm() -> Result<()> {
         let output = xtask::java::execute(Command::new(env!("CARGO_BIN_EXE_embedding")).env("JAVA_HOME", home))?;
         assert_eq!(
             output.success()?,
-            "running on Flatwhite\n2^100 is 1267650600228229401496703205376\n\
+            "running on Flatwhite 64-Bit VM for OpenJDK\n2^100 is 1267650600228229401496703205376\n\
              2^-1 throws java.lang.ArithmeticException: Negative exponent\n"
         );
     }

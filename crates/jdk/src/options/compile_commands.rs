@@ -27,6 +27,7 @@ fn filter<'a>(config: &'a mut Config, verb: &str) -> Option<&'a mut MethodFilter
 pub fn apply(config: &mut Config, command: &str) -> Result<(), String> {
     let mut words = command.split(SEPARATORS).filter(|word| !word.is_empty()).peekable();
     let verb = words.next().unwrap_or("quiet").to_ascii_lowercase();
+    config.is_quiet |= verb == "quiet" && !command.is_empty();
     if ["quiet", "help"].contains(&verb.as_str()) {
         return Ok(());
     }
@@ -53,6 +54,10 @@ pub fn apply(config: &mut Config, command: &str) -> Result<(), String> {
         _ => vec![verb],
     };
     for verb in verbs {
+        // JMH uses black holes only if the VM confirms the command, as HotSpot confirms each.
+        if verb == "blackhole" && !config.is_quiet {
+            os::outln!("CompileCommand: blackhole {class}.{name} bool blackhole = true");
+        }
         filter(config, &verb).into_iter().for_each(|filter| filter.add(&class.replace('/', "."), name, &descriptor));
     }
     Ok(())
