@@ -89,8 +89,8 @@ public class LoopShapes {
         expected.mix(40);
         aliased.mixBoth(aliased, 40);
         for (int call = 0; call < 2000; call++) {
-            Check.equal(plain, either(NUMBERS, null, true, 40));
-            Check.equal(thirds, either(null, NUMBERS, false, 40));
+            Check.equal(plain, either(NUMBERS, NUMBERS, true, 40));
+            Check.equal(thirds, either(NUMBERS, NUMBERS, false, 40));
             Check.equal(separated, joined(NUMBERS, 40));
             LoopShapes one = new LoopShapes(), other = new LoopShapes();
             one.mix(40);
@@ -100,6 +100,7 @@ public class LoopShapes {
             Check.equal(backward, untilEqual(NUMBERS, 45, 5));
             Check.equal(plain + NUMBERS[39] + 40, atLeastOnce(NUMBERS, 0, 40));
         }
+        Check.equal(plain + thirds, either(NUMBERS, null, true, 40) + either(null, NUMBERS, false, 40));
         Check.equal(0, either(null, null, true, 0) + joined(null, 0));
         Check.equal(NUMBERS[0], joined(NUMBERS, 1));
         Check.equal(3009, idle(9, 8, 1));

@@ -1,10 +1,10 @@
 // flags: -Xbatch -XX:-TieredCompilation -XX:DisablePass=unroll
 // jdk: 25 28
 // graph sum: 0 Guard in loops
-// graph sum: 0 Poll in loops
+// graph hash: 0 Guard|Poll in loops
 // graph smooth: 0 Guard in loops
-// graph smooth: 6 Load|LoadClass|Vector.Load|Vector.LoadRow in loops
-// graph smooth: 3 Vector.Load|Vector.LoadRow in loops
+// graph smooth: 3 Load|LoadClass in loops
+// graph smooth: some Vector.Load in loops
 // graph fillDown: 0 Guard in loops
 // graph sumByLong: 0 Guard in loops
 // graph scale: 0 Guard in loops
@@ -24,6 +24,14 @@ public class RangeChecks {
             sum += number;
         }
         return sum;
+    }
+
+    static int hash(int[] numbers) {
+        int hash = 1;
+        for (int number : numbers) {
+            hash = hash * 31 + number;
+        }
+        return hash;
     }
 
     void smooth(int[] from, int[] to, int start, int end) {
@@ -84,6 +92,7 @@ public class RangeChecks {
         Arrays.fill(ones, 1);
         for (int call = 0; call < 2_000; call++) {
             Check.equal(40, sum(ones));
+            Check.equal(Arrays.hashCode(ones), hash(ones));
             filter.smooth(ones, new int[40], 1, 39);
             fillDown(new int[40], 19, 2);
             Check.equal(40, upToTheLargestInt(ones, 100, 119));

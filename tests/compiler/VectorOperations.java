@@ -93,6 +93,12 @@ public class VectorOperations {
         return data;
     }
 
+    /** JDK 25 calls shifts compatible with floats, and then refuses them. */
+    static boolean applies(Operator operator, Class<?> type) {
+        boolean isFloating = type == float.class || type == double.class;
+        return operator.compatibleWith(type) && !(isFloating && List.of(LSHL, ASHR, LSHR, ROL, ROR).contains(operator));
+    }
+
     static List<Case> allCases() {
         List<VectorSpecies<?>> all = new ArrayList<>();
         for (VectorShape shape : List.of(VectorShape.S_64_BIT, VectorShape.S_128_BIT, VectorShape.S_256_BIT)) {
@@ -104,7 +110,7 @@ public class VectorOperations {
             List<Operator> operators = List.of(NEG, ABS, NOT, SQRT, BIT_COUNT, REVERSE_BYTES, LEADING_ZEROS_COUNT, TRAILING_ZEROS_COUNT, REVERSE, ZOMO,
                     ADD, SUB, MUL, DIV, MIN, MAX, AND, OR, XOR, AND_NOT, LSHL, ASHR, LSHR, ROL, ROR, SADD, SSUB, SUADD, SUSUB, UMIN, UMAX, FIRST_NONZERO,
                     FMA, BITWISE_BLEND, EQ, NE, LT, LE, GT, GE, ULT, ULE, UGT, UGE);
-            for (Operator operator : operators.stream().filter(it -> it.compatibleWith(type)).toList()) {
+            for (Operator operator : operators.stream().filter(it -> applies(it, type)).toList()) {
                 List<Kind> kinds = switch (operator) {
                     case Unary _ -> List.of(Kind.UNARY);
                     case Ternary _ -> List.of(Kind.TERNARY);
@@ -142,6 +148,10 @@ public class VectorOperations {
     }
 
     @SuppressWarnings("unchecked")
+    static double selected(double index) {
+        return DoubleVector.broadcast(DoubleVector.SPECIES_128, index).selectFrom(DoubleVector.zero(DoubleVector.SPECIES_128).addIndex(1)).lane(0);
+    }
+
     public static void main(String[] args) throws Throwable {
         byte[] threes = new byte[72];
         Arrays.fill(threes, (byte) 3);
@@ -149,6 +159,11 @@ public class VectorOperations {
             dot(threes, threes);
         }
         Check.that(Allocations.once(9 * 64, () -> dot(threes, threes)) == 0, "no vector is allocated");
+
+        double beyondInt = selected(0x1p32);
+        for (int call = 0; call < 4 * CALLS; call++) {
+            Check.equal(beyondInt, selected(0x1p32));
+        }
 
         byte[] kernel = VectorOperations.class.getResourceAsStream("VectorOperations$Kernel.class").readAllBytes();
         List<String> failures = new ArrayList<>();

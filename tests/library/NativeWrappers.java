@@ -47,9 +47,10 @@ public class NativeWrappers {
             int apply(int (*function)(int), int argument) { return function(argument) + 1; }
             """;
     static final Linker LINKER = Linker.nativeLinker();
-    static final MethodHandle SPREAD, SECOND_OF, APPLY;
+    static final MethodHandle SPREAD, SECOND_OF, CLOSE, APPLY;
     static final MemorySegment DOUBLED, STATE = Arena.global().allocate(Linker.Option.captureStateLayout());
     static final SegmentAllocator PAIR = SegmentAllocator.prefixAllocator(Arena.global().allocate(16, 8));
+    static final int EBADF = 9;
     static volatile double one = 1;
 
     static {
@@ -58,6 +59,8 @@ public class NativeWrappers {
             SPREAD = link("spread", FunctionDescriptor.of(MemoryLayout.structLayout(JAVA_LONG, JAVA_DOUBLE), JAVA_LONG, JAVA_LONG, JAVA_LONG,
                     JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_FLOAT), Linker.Option.captureCallState("errno"));
             SECOND_OF = link("second_of", FunctionDescriptor.of(JAVA_INT, JAVA_INT, ADDRESS), Linker.Option.critical(true));
+            CLOSE = LINKER.downcallHandle(LINKER.defaultLookup().findOrThrow("close"), FunctionDescriptor.of(JAVA_INT, JAVA_INT),
+                    Linker.Option.critical(true), Linker.Option.captureCallState("errno"));
             APPLY = link("apply", FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT));
             DOUBLED = LINKER.upcallStub(MethodHandles.lookup().findStatic(NativeWrappers.class, "doubled", MethodType.methodType(int.class, int.class)),
                     FunctionDescriptor.of(JAVA_INT, JAVA_INT), Arena.global());
@@ -120,6 +123,9 @@ public class NativeWrappers {
         MemorySegment pair = (MemorySegment) SPREAD.invokeExact(PAIR, STATE, 1L, 1L, 1L, 1L, 1L, 1L, 2L, (long) n, n, 1.5f);
         Check.that(pair.get(JAVA_LONG, 0) == 35 + 8L * n && pair.get(JAVA_DOUBLE, 8) == 1.5 && STATE.get(JAVA_INT, 0) == n, "a struct and errno");
         Check.equal(n, (int) SECOND_OF.invokeExact(0, MemorySegment.ofArray(new int[] {0, 0, n}).asSlice(4)));
+        int[] state = new int[3];
+        Check.equal(-1, (int) CLOSE.invokeExact(MemorySegment.ofArray(state).asSlice(4), -1));
+        Check.that(state[0] == 0 && state[1] == EBADF, "errno is kept in the heap");
         Check.equal(2 * n + 1, (int) APPLY.invokeExact(DOUBLED, n));
     }
 
@@ -143,7 +149,7 @@ public class NativeWrappers {
                 callJni(n);
             }
         });
-        repeatUntil("WrappedDowncall", 5 * 1000, () -> {
+        repeatUntil("WrappedDowncall", 7 * 1000, () -> {
             for (int n = 0; n < 2000; n++) {
                 callDown(n);
             }

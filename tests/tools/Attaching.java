@@ -119,7 +119,7 @@ public class Attaching {
         Check.contains("Full thread dump", service.inputReader().readLine());
 
         Files.delete(socket(service));
-        Check.contains("Flatwhite version", text(attach(service).executeJCmd("# a comment\nVM.version\nstop\nnonsense")));
+        Check.contains("Flatwhite 64-Bit VM for OpenJDK version", text(attach(service).executeJCmd("# a comment\nVM.version\nstop\nnonsense")));
     }
 
     static void badRequests(Process service) throws Exception {
@@ -131,7 +131,7 @@ public class Attaching {
             Check.contains("-1\nOperation sing not recognized", send(service, "1\0sing\0\0\0\0"));
             Check.contains("-1\nThe name of the dump file is missing", send(service, "1\0dumpheap\0\0\0\0"));
             Check.contains("Did you mean VM.uptime?", send(service, "1\0jcmd\0VM.uptim\0\0\0"));
-            Check.contains("0\nFlatwhite version", send(service, "1\0jcmd\0VM.version\0\0\0"));
+            Check.contains("0\nFlatwhite 64-Bit VM for OpenJDK version", send(service, "1\0jcmd\0VM.version\0\0\0"));
         }
     }
 

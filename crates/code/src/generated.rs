@@ -17,6 +17,9 @@ use vmdata::{Counters, EntryKind, LinkerOffsets, LowAddress, RuntimeCall, Runtim
 
 use crate::config::Config;
 
+/// Whether the method has a receiver, its parameters, and what is called.
+type WrapperKey = (bool, Vec<BasicType>, Wrapped);
+
 const RESERVED_BYTES: usize = 128 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
 /// Extra room for adapters, beneath the reservation. They branch only to stubs, which are in reach from there on
@@ -35,7 +38,7 @@ pub struct GeneratedCode {
     /// The adapters and the memory that they take, by the address of their shape.
     adapters: Mutex<rank::Adapters, FxHashMap<usize, (Adapters, Range<usize>)>>,
     /// Native wrappers are never freed. Each is known by its receiver, its parameters and what it calls.
-    wrappers: Mutex<rank::Adapters, FxHashMap<(bool, Vec<BasicType>, Wrapped), LowAddress>>,
+    wrappers: Mutex<rank::Adapters, FxHashMap<WrapperKey, LowAddress>>,
 }
 
 impl GeneratedCode {

@@ -4,7 +4,7 @@
 
 use crate::cache::Cache;
 use crate::environment::{Class, Constant, Environment, Root, Settings};
-use crate::ir::{Block, Cond, Graph, ObjectLayout, Op, RefType, Test, Type, Value};
+use crate::ir::{Access, Alias, Block, Cond, Graph, ObjectLayout, Op, RefType, Test, Type, Value};
 use crate::lattice::Lattice;
 use abi::Target;
 use abi::code_metadata::Assumption;
@@ -83,6 +83,17 @@ impl<'e> Unit<'e> {
             _ => return None,
         };
         Some(ObjectLayout { class, array_length, cache: None, fields: Vec::new() })
+    }
+
+    /// Whether the access stays within the object. One in code that never runs may be beyond the end of an array.
+    pub fn is_within(&self, layout: &ObjectLayout, access: Access) -> bool {
+        let (model, class) = (self.settings.model, self.cache.class(layout.class));
+        layout.array_length.zip(class.element).is_none_or(|(length, element)| {
+            let start = model.array_base(element);
+            access.alias == Alias::Length
+                || u32::try_from(access.offset)
+                    .is_ok_and(|offset| (start..start + length * model.size_of(element)).contains(&offset))
+        })
     }
 
     pub fn negated(&self, test: Test) -> Test {

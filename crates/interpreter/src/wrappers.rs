@@ -319,18 +319,15 @@ impl Wrapper<'_> {
         if signature.lets_collector_run {
             self.leave_vm();
         }
-        for (index, &(role, location)) in
-            parameters.iter().enumerate().filter(|(_, it)| !matches!(it.0, Role::Argument(_) | Role::Function))
-        {
+        for pair in parameters.windows(2).filter(|pair| pair[1].0 == Role::Offset) {
+            let (offset, base) = (self.in_register(pair[1].1, SCRATCH[0]), pair[0].1);
+            let sum = self.in_register(base, TEMPORARY);
+            self.masm.add(sum, offset);
+            self.shift(Location::Gpr(sum), self.incoming(base));
+        }
+        for &(role, location) in parameters.iter().filter(|it| matches!(it.0, Role::CallState | Role::ResultBuffer)) {
             let word = self.in_register(location, SCRATCH[0]);
-            if role == Role::Offset {
-                let base = parameters[index - 1].1;
-                let sum = self.in_register(base, TEMPORARY);
-                self.masm.add(sum, word);
-                self.shift(Location::Gpr(sum), self.incoming(base));
-            } else {
-                self.masm.store(W64, if role == Role::CallState { state } else { buffer }, word);
-            }
+            self.masm.store(W64, if role == Role::CallState { state } else { buffer }, word);
         }
         let (errno, keeps_errno) =
             (thread(offset_of!(ThreadHead, errno)), signature.parameters.contains(&Role::CallState));

@@ -173,7 +173,10 @@ pub(crate) fn method(method: &'static Method) -> MethodInfo {
     // An intrinsic would skip the traps of the method that it replaces.
     let has_traps = code::traps::has_traps(method);
     // Only a method that has nothing but `return` can do without its call.
-let is_blackhole = config.blackhole.matches(method) && method.is_static() && !method.is_synchronized() && method.code().is_some_and(|code| code.bytecode.len() == 1);
+    let is_blackhole = config.blackhole.matches(method)
+        && method.is_static()
+        && !method.is_synchronized()
+        && method.code().is_some_and(|code| code.bytecode.len() == 1);
     let hints = [
         (Hints::HAS_TRAPS, has_traps),
         (Hints::PASSES_OBJECTS, method.context() != 0 && passes_objects(method)),

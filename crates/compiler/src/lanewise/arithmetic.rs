@@ -112,7 +112,7 @@ impl Lanewise<'_, '_> {
             }
             UnaryOp::ByteSwap => {
                 let mut bytes = self.seen_as(Lane::I8);
-                let order = bytes.constant(|index| index % 16 ^ i64::from(lane.bytes() - 1))?;
+                let order = bytes.constant(|index| (index % 16) ^ i64::from(lane.bytes() - 1))?;
                 bytes.emit(VectorOp::Permute, &[a, order])
             }
             _ => None,

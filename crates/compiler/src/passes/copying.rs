@@ -34,6 +34,9 @@ impl Copies {
                 substitution.node(graph, copy, &mut |_, value| values.get(&value).copied().unwrap_or(value));
                 graph[own].nodes.push(copy);
                 graph.types[copy] = graph.types[node];
+                if let Some(&need) = graph.explanation.needs.get(&node) {
+                    graph.explanation.needs.insert(copy, need);
+                }
                 if let Some(tests) = graph.proofs.of(node) {
                     graph.proofs.add(copy, tests.iter().map(|test| *values.get(test).unwrap_or(test)));
                 }

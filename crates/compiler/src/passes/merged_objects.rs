@@ -115,6 +115,9 @@ fn drop_unfit(unit: &Unit, cfg: &Cfg, members: &mut Members) -> Vec<(Value, Acce
             };
             match fields.iter().find(|field| is_alike(graph, field.0, model) && field.1.offset == access.offset) {
                 _ if access.alias == Alias::Length => {}
+                _ if !unit.empty_layout(model).is_some_and(|layout| unit.is_within(&layout, access)) => {
+                    _ = members.remove(&arg)
+                }
                 None => fields.push((model, access)),
                 Some(field) if field.1.storage != access.storage => _ = members.remove(&arg),
                 Some(_) => {}

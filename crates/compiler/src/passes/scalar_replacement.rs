@@ -91,7 +91,7 @@ impl Candidate {
         }
         match usage {
             Use::Load(access) if access.alias == Alias::Length => true,
-            Use::Load(access) | Use::Store(access) => self.add_field(access),
+            Use::Load(access) | Use::Store(access) => unit.is_within(&self.layout, access) && self.add_field(access),
             Use::Monitor => {
                 self.is_locked = true;
                 unit.cache.class(self.layout.class).value_fields.is_none()

@@ -129,8 +129,8 @@ unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *c
     let mut buffer = [0u64; 8];
     let buffer_address = buffer.as_mut_ptr().expose_provenance() as u64;
     let argument = |&(role, ty): &(Role, BasicType)| match role {
-        // SAFETY: the C caller passed the arguments that the upcall was made for.
         Role::Argument(Location::Stack(offset)) => {
+            // SAFETY: the C caller passed the arguments that the upcall was made for.
             Value::from_primitive_bits(ty, unsafe { stack.byte_add(offset as usize).read() })
         }
         Role::Argument(place) => Value::from_primitive_bits(ty, *registers.at(place)),

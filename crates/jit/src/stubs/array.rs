@@ -30,7 +30,6 @@ pub struct Array<'call, T>(usize, PhantomData<&'call [Cell<T>]>);
 impl<T: Primitive> Array<'_, T> {
     /// # Safety
     /// `array` is an array of `T`, and nothing collects while the result is used.
-
     pub unsafe fn from_raw(array: RawObject) -> Self {
         Self(array.0, PhantomData)
     }

@@ -39,26 +39,6 @@ pub fn have_same_bits<T: Primitive>(left: &[Cell<T>], right: &[Cell<T>]) -> bool
     os::c_string::are_equal(bytes_of(left), bytes_of(right))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn overlapping_chunks_see_each_others_stores() {
-        let cells = [1_u16, 2, 3, 4].map(Cell::new);
-        let (first, last) = (cells.first_chunk::<3>().unwrap(), cells.last_chunk::<3>().unwrap());
-        store(last, load(first));
-        assert_eq!((load(first), load(&cells)), ([1, 1, 2], [1, 1, 2, 3]));
-    }
-
-    #[test]
-    fn every_byte_of_wide_elements_is_compared() {
-        let [left, right] = [[1_u16, 0x102], [1, 0x202]].map(|elements| elements.map(Cell::new));
-        assert!(have_same_bits(&left[..1], &right[..1]));
-        assert!(!have_same_bits(&left, &right));
-    }
-}
-
 /// Shows a library that wants plain slices copies of the bytes, in parts that are multiples of `unit`.
 #[inline(always)]
 pub fn in_copies(bytes: &[Cell<u8>], unit: usize, mut visit: impl FnMut(&[u8])) {
@@ -83,4 +63,24 @@ pub fn bytes_of<T: Primitive>(cells: &[Cell<T>]) -> &[Cell<u8>] {
 #[inline(always)]
 pub fn widely<R>(elements: usize, work: impl FnOnce() -> R) -> R {
     if elements < 128 { work() } else { os::cpu::with_wide_vectors(work) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_chunks_see_each_others_stores() {
+        let cells = [1_u16, 2, 3, 4].map(Cell::new);
+        let (first, last) = (cells.first_chunk::<3>().unwrap(), cells.last_chunk::<3>().unwrap());
+        store(last, load(first));
+        assert_eq!((load(first), load(&cells)), ([1, 1, 2], [1, 1, 2, 3]));
+    }
+
+    #[test]
+    fn every_byte_of_wide_elements_is_compared() {
+        let [left, right] = [[1_u16, 0x102], [1, 0x202]].map(|elements| elements.map(Cell::new));
+        assert!(have_same_bits(&left[..1], &right[..1]));
+        assert!(!have_same_bits(&left, &right));
+    }
 }

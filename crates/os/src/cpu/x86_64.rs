@@ -81,8 +81,8 @@ pub fn with_wide_vectors<R>(work: impl FnOnce() -> R) -> R {
     fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
-    // SAFETY: the CPU has the instructions.
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+        // SAFETY: the CPU has the instructions.
         unsafe { with_avx2(work) }
     } else {
         work()

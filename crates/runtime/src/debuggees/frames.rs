@@ -3,6 +3,7 @@
 use code::frames::{Activation, CompiledFrame, Frame, FrameKind, InterpretedFrame, Scope, activations_of};
 use mutator::ThreadData;
 
+use crate::stack;
 use crate::virtual_threads::{is_switch, mounts};
 
 #[derive(Clone, Copy)]
@@ -61,10 +62,10 @@ fn boundary(thread: &ThreadData) -> Option<usize> {
 /// The frames of the mounted virtual thread if there is one, and else the platform thread's.
 pub(crate) fn running_frames(thread: &ThreadData) -> Vec<JavaFrame<'_>> {
     let end = boundary(thread).unwrap_or(usize::MAX);
-    frames_in(Frame::walk(thread).take_while(|(frame, _)| frame.fp() < end))
+    frames_in(stack::frames(thread).take_while(|(frame, _)| frame.fp() < end))
 }
 
 pub(crate) fn frames_of_carrier(thread: &ThreadData) -> Vec<JavaFrame<'_>> {
     let start = boundary(thread).unwrap_or(0);
-    frames_in(Frame::walk(thread).skip_while(|(frame, _)| frame.fp() < start))
+    frames_in(stack::frames(thread).skip_while(|(frame, _)| frame.fp() < start))
 }

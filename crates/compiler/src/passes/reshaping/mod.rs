@@ -58,7 +58,7 @@ pub fn reshape(unit: &mut Unit, change: fn(&mut Unit, &CanonicalLoop) -> Option<
 }
 
 impl CanonicalLoop<'_> {
-    fn nodes<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Value> + Clone {
+    fn nodes(&self, graph: &Graph) -> impl Iterator<Item = Value> + Clone {
         self.body.blocks.iter().flat_map(|&block| &graph[block].nodes).copied()
     }
 

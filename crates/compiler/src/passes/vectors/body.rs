@@ -276,14 +276,31 @@ impl<'a> Body<'a> {
         Some(())
     }
 
+    /// A test in the loop sees an `int` that may have wrapped into range, and the address is computed in 64 bits. So a
+    /// strip requires that they agree, for each `int` that is widened on the way to this index.
+    fn forbid_wrapping(&mut self, graph: &mut Graph, index: Value) -> Option<()> {
+        if self.is_invariant(index) {
+            return Some(());
+        }
+        if graph[index].ty == Type::I32 {
+            let above_least = Linear::of(graph, self, index)?.plus(-i64::from(i32::MIN));
+            self.bounds.push((above_least, graph.long(1 << i32::BITS)));
+        } else if !self.steps.contains_key(&index) {
+            graph[index].args.clone().into_iter().try_for_each(|arg| self.forbid_wrapping(graph, arg))?;
+        }
+        Some(())
+    }
+
     /// Checks what depends on the whole body.
-    fn finish(mut self, graph: &Graph) -> Option<Self> {
+    fn finish(mut self, graph: &mut Graph) -> Option<Self> {
         let in_loop = |test: &Value| !self.is_invariant(*test) && !self.settled.contains(test);
-        let is_safe = |touch: &Touch| {
-            let is_speculative = touch.when.is_some() || !self.exits.is_empty();
-            let proofs = graph.proofs.of(touch.node).filter(|_| !touch.access.pinned);
-            touch.stored.is_some() || !is_speculative || proofs.is_some_and(|tests| !tests.iter().any(in_loop))
+        let is_proven = |touch: &Touch| {
+            graph.proofs.of(touch.node).is_some_and(|tests| !touch.access.pinned && !tests.iter().any(in_loop))
         };
+        let is_safe =
+            |touch: &Touch| touch.stored.is_some() || touch.when.is_none() && self.exits.is_empty() || is_proven(touch);
+        let unproven: Values =
+            self.touches.iter().filter(|touch| !is_proven(touch)).map(|touch| graph[touch.node].args[1]).collect();
         let strides = || self.touches.iter().map(|touch| touch.place.stream.stride);
         let descends = strides().any(|stride| stride < 0);
         let has_markers = !(self.tested_markers.is_empty() && self.set_markers.is_empty());
@@ -296,6 +313,7 @@ impl<'a> Body<'a> {
             && !(descends && (has_markers || strides().any(|stride| stride > 0)))
             && !(self.touches.is_empty() && self.reductions.is_empty());
         self.descends = descends;
+        unproven.into_iter().try_for_each(|index| self.forbid_wrapping(graph, index))?;
         let tested = self.tested_markers.clone();
         self.set_markers.retain(|place| !tested.contains(place));
         is_fit.then_some(self)

@@ -101,6 +101,10 @@ impl Linear {
         (is_exact && sum.stride.abs() <= MAX_CONSTANT).then_some(sum)
     }
 
+    pub fn plus(self, constant: i64) -> Linear {
+        Linear { constant: self.constant + constant, ..self }
+    }
+
     pub fn evaluate(&self, unit: &mut Unit, at: Iteration) -> Value {
         let start = unit.long(self.constant);
         add_terms(unit, start, &self.terms, at)

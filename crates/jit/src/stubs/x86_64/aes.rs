@@ -157,8 +157,8 @@ pub unsafe extern "C" fn separately<const ENCRYPTS: bool>(
     or_decline(|| {
         let keys = Keys::<ENCRYPTS>::of(mode.object(&mode::CIPHER)?)?;
         let [input, output] = ranges((&from, start), (&to, at), length)?.map(|bytes| bytes.as_chunks::<BLOCK>().0);
-        // SAFETY: the CPU has the instructions.
         let done = if input.len() >= FEWEST_FOR_ROWS && has_rows() {
+            // SAFETY: the CPU has the instructions.
             unsafe { keys.apply_to_rows(input, output, |row| row, |_, result| result) }
         } else {
             0

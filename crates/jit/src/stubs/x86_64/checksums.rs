@@ -111,8 +111,8 @@ impl Crc {
         };
         let mut lanes = first.each_ref().map(load);
         lanes[0] = _mm_xor_si128(lanes[0], vector(remainder.into()));
-        // SAFETY: the CPU has the instructions.
         let (mut lanes, rows) = if all.len() >= 2 * LANES && has_rows() {
+            // SAFETY: the CPU has the instructions.
             unsafe { self.fold_rows(remainder, all) }
         } else {
             (lanes, rows)

@@ -253,6 +253,9 @@ fn zero_unless(it: &mut Lanewise, mask: Mask, a: Value) -> Option<Value> {
 /// Indexes that are given in the lanes' own type, as integers of that width.
 fn as_indexes(it: &mut Lanewise, indexes: Value) -> Option<Value> {
     let lane = it.lanes.lane;
-    let ints = if lane.is_float() { it.of(Lane::I32).convert(lane, indexes)? } else { return Some(indexes) };
-    it.resize(Lane::I32, true, ints)
+    if !lane.is_float() {
+        return Some(indexes);
+    }
+    let integer = if lane == Lane::F64 { Lane::I64 } else { Lane::I32 };
+    operators::convert(&mut it.of(integer), lane, indexes)
 }

@@ -66,7 +66,7 @@ pub fn encode(input: &[Cell<u8>], output: &[Cell<u8>], signs: [u8; 2]) {
 /// Returns the number of groups that it has decoded.
 #[target_feature(enable = "avx512bw,avx512vbmi")]
 pub fn decode(input: &[Cell<u8>], output: &[Cell<u8>], [plus, slash]: [u8; 2]) -> usize {
-    let low = table!(|index| if matches!(index as u8, b'0'..=b'9') { index as u8 - b'0' + 52 } else { INVALID });
+    let low = table!(|index| if (index as u8).is_ascii_digit() { index as u8 - b'0' + 52 } else { INVALID });
     let high = table!(|index| match index as u8 + 64 {
         capital @ b'A'..=b'Z' => capital - b'A',
         small @ b'a'..=b'z' => small - b'a' + 26,
