@@ -4,7 +4,7 @@
 // graph widths: some Vector in loops
 // graph extremes: some Vector in loops
 // graph choices: some Vector in loops
-// graph guardedStore: some Vector in loops
+// graph guardedStore: some Vector on x86_64
 // graph rounded: some Vector in loops
 // graph halves: some Vector in loops
 // graph descending: some Vector in loops
