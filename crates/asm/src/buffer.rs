@@ -1,5 +1,7 @@
 //! A growing piece of code with labels, whose address need not be known until it is finished.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 /// A position in a [`CodeBuffer`], which may be used before it is bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(u32);
@@ -31,6 +33,12 @@ pub(crate) enum Fixup {
 fn distance_field(distance: i32, bits: u32) -> i32 {
     assert!(matches!(distance >> (bits - 1), 0 | -1), "a branch is out of range");
     distance & ((1 << bits) - 1)
+}
+
+/// An AArch64 *veneer*, which takes a branch to a low address that is out of its reach: `movz` and `movk` of the assembler's
+/// own `w15`, and `br x15`.
+fn veneer(target: u32) -> [u32; 3] {
+    [0x5280_000f | (target & 0xffff) << 5, 0x72a0_000f | target >> 16 << 5, 0xd61f_01e0]
 }
 
 #[derive(Debug, Default)]
@@ -97,9 +105,26 @@ impl CodeBuffer {
         }
     }
 
+    /// How many bytes [`Self::finish`] gives at most, wherever the code lies.
+    pub fn most_bytes(&self) -> usize {
+        self.bytes.len() + self.branch_targets().len() * size_of_val(&veneer(0))
+    }
+
+    /// The low addresses that AArch64 code branches to.
+    fn branch_targets(&self) -> BTreeSet<u32> {
+        let target = |&(_, fixup)| if let Fixup::InstructionsToAddress(target) = fixup { Some(target) } else { None };
+        self.fixups.iter().filter_map(target).collect()
+    }
+
     /// The bytes of the code, as they must be when the first lies at `base`.
     pub fn finish(mut self, base: u32) -> Vec<u8> {
-        assert!(u64::from(base) + self.bytes.len() as u64 <= 1 << 31, "code must lie below 2 GiB");
+        const REACH: u32 = 1 << 27;
+        assert!(u64::from(base) + self.most_bytes() as u64 <= 1 << 31, "code must lie below 2 GiB");
+        let (ends, mut veneers) = ([base, base + self.offset()], BTreeMap::new());
+        for target in self.branch_targets().into_iter().filter(|&it| ends.iter().any(|end| end.abs_diff(it) >= REACH)) {
+            veneers.insert(target, base + self.offset());
+            self.emit_bytes(veneer(target).map(u32::to_le_bytes).as_flattened());
+        }
         for (at, fixup) in std::mem::take(&mut self.fixups) {
             let position = |label| self.label_offset(label).expect("a label is used but never bound") as i32;
             let (at, end) = (at as usize, at as i32 + 4);
@@ -115,6 +140,7 @@ impl CodeBuffer {
                 Fixup::Instructions19(label) => distance_field((position(label) - at as i32) / 4, 19) << 5,
                 Fixup::Instructions26(label) => distance_field((position(label) - at as i32) / 4, 26),
                 Fixup::InstructionsToAddress(target) => {
+                    let target = veneers.get(&target).copied().unwrap_or(target);
                     distance_field((target as i32 - (base as i32 + at as i32)) / 4, 26)
                 }
                 Fixup::PagesToAddress(target) => {

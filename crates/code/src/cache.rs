@@ -1,6 +1,6 @@
 //! The code cache: compiled methods in the code reservation, and finding one by an address in it.
 //!
-//! Code is freed only in a full collection, and only if no frame runs it. So a reference to it borrows a frame or a
+//! Code is freed only when marking ends, and only if no frame runs it. So a reference to it borrows a frame or a
 //! scope in which nothing can collect.
 
 use std::ops::Range;
@@ -34,8 +34,8 @@ struct Space {
 }
 
 impl Cache {
-    pub fn new(reserved: Range<usize>, most_bytes: usize) -> Self {
-        let capacity = reserved.len().min(most_bytes) / ALIGNMENT * ALIGNMENT;
+    pub fn new(reserved: Range<usize>) -> Self {
+        let capacity = reserved.len() / ALIGNMENT * ALIGNMENT;
         let free = FreeRanges::new(reserved.start..reserved.start + capacity);
         // SAFETY: zero is a null pointer.
         let by_address = unsafe { Box::new_zeroed_slice(capacity / ALIGNMENT).assume_init() };
@@ -79,8 +79,8 @@ pub struct Needs {
 
 impl CompiledCode {
     /// Allocates `size` bytes of the cache, and copies there the code that `place` generates for that address. Returns
-    /// `None` if the cache is full. Unless the code is [published](crate::dependencies::publish), the next full
-    /// collection frees it.
+    /// `None` if the cache is full. Unless the code is [published](crate::dependencies::publish), the next
+    /// marking frees it.
     ///
     /// # Safety
     /// The bytes are code for the method, the metadata describes them correctly, and `needs` lists everything that they

@@ -12,7 +12,7 @@ pub struct Config {
     pub initial_countdown: i32,
     /// How often an inline cache may miss before its code is compiled again without it.
     pub inline_cache_misses: i32,
-    /// The size of the code cache in bytes. It is capped at what the reservation has for compiled methods.
+    /// The size of the code cache in bytes. It is capped at what low memory can spare.
     pub capacity: usize,
     /// Whether values are passed as fields.
     pub pass_fields: bool,

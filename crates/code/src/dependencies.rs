@@ -1,8 +1,8 @@
 //! Class hierarchy analysis (CHA), and the dependencies of compiled code: its assumptions about the hierarchy, about
 //! call sites and about flat storage, and the methods that it has inlined.
 //!
-//! New code has its assumptions checked, is listed as a dependent and is made entrant in one step, under one lock. A
-//! change takes that lock too, so either the check sees the change or the change finds the dependent. Dependents are
+//! New code has its assumptions checked, is listed as a dependent and is made entrant in one step, under one lock and
+//! those of all call sites. A change takes one of those too, so either the check sees the change or the change finds the dependent. Dependents are
 //! invalidated with the world stopped, before the new class can have an instance or the new target can be seen.
 
 use std::marker::PhantomData;
@@ -10,11 +10,12 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
 use abi::code_metadata::Assumption;
-use locks::{Mutex, MutexGuard, rank};
+use locks::{Mutex, MutexGuard, Sharded, rank};
 use metadata::{Class, Dead, Id, Method, MethodKind, RootSlot, SideTable, known};
+use mutator::identity::identity_hash;
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Raw, SlotAccess, Thread, ThreadData};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use vmdata::LowAddress;
 
 use crate::cache::CompiledCode;
@@ -25,11 +26,13 @@ type Dependents = Vec<(Assumption, &'static CompiledCode)>;
 
 #[derive(Default)]
 pub(crate) struct Dependencies {
-    /// Held to change the hierarchy, a call site or any list of dependents. It guards the dependents of call sites.
-    changes: Mutex<rank::Dependencies, Dependents>,
+    /// Held to change the hierarchy or a class's list of dependents.
+    changes: Mutex<rank::Dependencies, ()>,
+    /// By the identity hash of the site.
+    of_call_sites: Sharded<rank::CallSites, Dependents>,
     of_classes: SideTable<Class, OfClass>,
-    /// The methods that the compilation under way has read.
-    consulted: Mutex<rank::Leaf, Vec<Id<Method>>>,
+    /// The methods that the compilations under way have read, each with how many have.
+    consulted: Mutex<rank::Leaf, FxHashMap<Id<Method>, u32>>,
     /// How often one of those has changed. A compilation during which this changed is out of date.
     epoch: AtomicU32,
 }
@@ -46,7 +49,7 @@ fn lists(class: &Class) -> &OfClass {
     state().dependencies.of_classes.of(class)
 }
 
-fn changes() -> MutexGuard<'static, Dependents> {
+fn changes() -> MutexGuard<'static, ()> {
     state().dependencies.changes.lock()
 }
 
@@ -157,7 +160,7 @@ pub fn epoch() -> u32 {
     state().dependencies.epoch.load(SeqCst)
 }
 
-/// The methods that a compilation has read. There is one compilation at a time.
+/// The methods that a compilation has read.
 #[derive(Default)]
 pub struct Consulted(FxHashSet<Id<Method>>);
 
@@ -168,31 +171,34 @@ impl Consulted {
     /// The method stays alive until this value is dropped.
     pub unsafe fn add(&mut self, method: &Method) {
         if self.0.insert(Id::of(method)) {
-            state().dependencies.consulted.lock().push(Id::of(method));
+            *state().dependencies.consulted.lock().entry(Id::of(method)).or_default() += 1;
         }
     }
 }
 
 impl Drop for Consulted {
     fn drop(&mut self) {
-        state().dependencies.consulted.lock().clear();
+        state().dependencies.consulted.lock().retain(|method, readers| {
+            *readers -= u32::from(self.0.contains(method));
+            *readers > 0
+        });
     }
 }
 
 /// Makes new code entrant, unless its assumptions have failed or a method has changed since the compiler read it.
 pub fn publish(thread: &Thread, code: &CompiledCode, begun_in: u32) -> bool {
-    let (mut call_sites, names) = (changes(), Names::of(code));
+    let (_changing, mut call_sites, names) =
+        (changes(), state().dependencies.of_call_sites.lock_all(), Names::of(code));
     if epoch() != begun_in || !code.metadata.assumptions.iter().all(|&assumption| names.holds(thread, assumption)) {
         return false;
     }
     for &assumption in &code.metadata.assumptions {
         // SAFETY: sweeping calls `forget_code`.
         let dependent = (assumption, unsafe { code.listed() });
-        match names.subject(assumption) {
-            Some(class) => lists(class).dependents.lock().push(dependent),
-            None if matches!(assumption, Assumption::CallSiteTarget { .. }) => call_sites.push(dependent),
-            None => {}
+        if let Assumption::CallSiteTarget { site, .. } = assumption {
+            call_sites[locks::shard_of(identity_hash(thread, &names.object(thread, site)).into())].push(dependent);
         }
+        names.subject(assumption).inspect(|class| lists(class).dependents.lock().push(dependent));
     }
     installed::make_entrant(code);
     true
@@ -217,7 +223,7 @@ fn broken<'a>(
 /// stopped, since a collection may free code in between.
 fn invalidate_any(
     thread: &mut Thread,
-    changing: MutexGuard<Dependents>,
+    changing: MutexGuard<()>,
     find: impl Fn(&Thread) -> Vec<&CompiledCode>,
     cause: std::fmt::Arguments,
 ) {
@@ -282,25 +288,26 @@ pub fn set_call_site_target(thread: &mut Thread, site: &Object, target: Option<&
         }
         _ => false,
     };
-    let mut dependents = changes();
+    let shard = state().dependencies.of_call_sites.of(identity_hash(thread, site).into());
+    let mut dependents = shard.lock();
     if broken(thread, &mut dependents, |names, it| is_broken(thread, names, it)).is_empty() {
         site.set_reference(&known::call_site::TARGET, target);
     } else {
         drop(dependents);
         let world = thread.stop_the_world();
         site.set_reference(&known::call_site::TARGET, target);
-        let codes = broken(world.thread(), &mut changes(), |names, it| is_broken(world.thread(), names, it));
+        let codes = broken(world.thread(), &mut shard.lock(), |names, it| is_broken(world.thread(), names, it));
         installed::invalidate(&world, &codes, format_args!("a call site changed"));
     }
     fence(SeqCst);
 }
 
-/// Invalidates the code that is, or may have inlined, a method that `is_changed`, and discards a compilation under way
-/// that has read one. The caller has already made the change.
+/// Invalidates the code that is, or may have inlined, a method that `is_changed`, and discards the compilations under
+/// way if any has read one. The caller has already made the change.
 pub fn invalidate_code_of(world: &StoppedWorld, is_changed: impl Fn(&Method) -> bool, cause: std::fmt::Arguments) {
     // SAFETY: a compilation keeps what it has consulted, and code is freed no later than its classes.
     let has_changed = |methods: &[Id<Method>]| methods.iter().any(|method| is_changed(unsafe { method.get(world) }));
-    let consulted = state().dependencies.consulted.lock().clone();
+    let consulted: Vec<_> = state().dependencies.consulted.lock().keys().copied().collect();
     if has_changed(&consulted) {
         state().dependencies.epoch.fetch_add(1, SeqCst);
     }
@@ -374,7 +381,7 @@ pub(crate) fn forget_code(dead: &[&CompiledCode]) {
     let subjects =
         dead.iter().flat_map(|code| code.metadata.assumptions.iter().filter_map(|&it| Names::of(code).subject(it)));
     subjects.collect::<FxHashSet<_>>().into_iter().for_each(|class| forget(&mut lists(class).dependents.lock()));
-    forget(&mut changes());
+    state().dependencies.of_call_sites.iter().for_each(|shard| forget(&mut shard.lock()));
 }
 
 pub(crate) fn forget_subclasses(dead: &Dead) {

@@ -20,10 +20,11 @@ use crate::config::Config;
 /// Whether the method has a receiver, its parameters, and what is called.
 type WrapperKey = (bool, Vec<BasicType>, Wrapped);
 
-const RESERVED_BYTES: usize = 128 << 20;
+/// The most for compiled methods, which leaves low memory enough for metadata.
+const LARGEST_CAPACITY: usize = 512 << 20;
 const GENERATED_BYTES: usize = 16 << 20;
 /// Extra room for adapters, beneath the reservation. They branch only to stubs, which are in reach from there on
-/// AArch64 too.
+/// AArch64 too, without a veneer.
 const OVERFLOW_BYTES: usize = 48 << 20;
 /// Every piece of code starts on a cache line.
 pub const ALIGNMENT: usize = 64_usize.next_multiple_of(CODE_ALIGNMENT);
@@ -48,7 +49,8 @@ impl GeneratedCode {
         preview: bool,
         functions: fn(RuntimeCall) -> RuntimeFunction,
     ) -> io::Result<Self> {
-        let start = low_memory::reserve(OVERFLOW_BYTES + RESERVED_BYTES, true)?.get() + OVERFLOW_BYTES;
+        let reserved = GENERATED_BYTES + config.capacity.min(LARGEST_CAPACITY);
+        let start = low_memory::reserve(OVERFLOW_BYTES + reserved, true)?.get() + OVERFLOW_BYTES;
         let config = interpreter::Config {
             model: heap.model(),
             barrier: heap.barrier_state(),
@@ -69,7 +71,7 @@ impl GeneratedCode {
         free.lock().give(start - OVERFLOW_BYTES..start);
         Ok(Self {
             entries,
-            compiled: start + GENERATED_BYTES..start + RESERVED_BYTES,
+            compiled: start + GENERATED_BYTES..start + reserved,
             config,
             free,
             linkers: OnceLock::new(),

@@ -53,7 +53,7 @@ static CODE: OnceLock<Code> = OnceLock::new();
 /// If it is called twice.
 pub fn start(config: Config, generated: GeneratedCode, tiering: &'static dyn TieringPolicy) {
     let state = Code {
-        cache: cache::Cache::new(generated.compiled.clone(), config.capacity),
+        cache: cache::Cache::new(generated.compiled.clone()),
         entry_words: Mutex::default(),
         inline_caches: inline_caches::Pool::default(),
         installed: SideTable::default(),

@@ -1,4 +1,4 @@
-//! Code unloading, which is part of a full collection. Compiled code keeps no class alive by itself.
+//! Code unloading, which is part of marking the old generation. Compiled code keeps no class alive by itself.
 //!
 //! Code stays if a frame runs it, on a stack or suspended, and then keeps its classes. Otherwise it stays only if it
 //! can still be entered, is not [cold](crate::aging), and all of its classes live for other reasons.
@@ -30,7 +30,7 @@ pub fn mark(world: &StoppedWorld, marking: &mut dyn Marking, slot: &RootSlot) {
     marking.mark(RawObject(slot.raw(world.thread()).address()));
 }
 
-/// Finds the live code while a full collection marks, and then frees the rest.
+/// Finds the live code in the pause that ends marking, and then frees the rest.
 pub struct CodeSweep<'a> {
     world: &'a StoppedWorld<'a>,
     unreached: Vec<(&'a CompiledCode, Use)>,
@@ -38,11 +38,11 @@ pub struct CodeSweep<'a> {
 }
 
 impl<'a> CodeSweep<'a> {
-    /// `running` has the code of every frame on a stack.
-    pub fn new(world: &'a StoppedWorld<'a>, running: &[&CompiledCode]) -> Self {
-        let running: FxHashSet<_> = running.iter().map(|code| code.start).collect();
+    /// `running` has the address of the code of every frame on a stack.
+    pub fn new(world: &'a StoppedWorld<'a>, running: &[usize]) -> Self {
+        let running: FxHashSet<_> = running.iter().copied().collect();
         let ages_code = aging::is_due();
-        let use_of = |code: &CompiledCode| match running.contains(&code.start) {
+        let use_of = |code: &CompiledCode| match running.contains(&code.start.get()) {
             true => Use::Running,
             false if !installed::is_entrant(code) => Use::Retired,
             false if ages_code && installed::is_asleep(code.method()) => Use::Cold,

@@ -77,12 +77,11 @@ impl CardTable {
         self.summary(slot).load(Relaxed) == DIRTY
     }
 
-    /// Prepares a region that no thread stores into. A young one gets dirty cards, so that the barrier stops early.
-    pub fn reset(&self, region: Range<usize>, young: bool) {
-        let cards = self.cards_of(&region);
-        // SAFETY: the bytes are atomics, and no other thread touches the cards of this region.
+    /// Prepares whole pages that no thread stores into. Young ones get dirty cards, so that the barrier stops early.
+    pub fn reset(&self, pages: Range<usize>, young: bool) {
+        let cards = self.cards_of(&pages);
+        // SAFETY: the bytes are atomics, and no other thread touches the cards of these pages.
         unsafe { cards.as_ptr().cast_mut().write_bytes(if young { DIRTY } else { CLEAN }, cards.len()) };
-        self.summary(region.start).store(CLEAN, Relaxed);
     }
 
     pub fn dirty_summary(&self, address: usize) {
@@ -98,15 +97,15 @@ impl CardTable {
         })
     }
 
-    /// Cleans the cards of an old region, and passes the addresses of each dirty run to `scan`, which may dirty it again.
+    /// Cleans the cards of whole old pages, and passes the addresses of each dirty run to `scan`, which may dirty it again.
     /// No other thread touches these cards meanwhile.
-    pub fn take_dirty(&self, region: Range<usize>, mut scan: impl FnMut(Range<usize>)) {
+    pub fn take_dirty(&self, pages: Range<usize>, mut scan: impl FnMut(Range<usize>)) {
         const GROUP: usize = size_of::<u64>();
-        let cards = self.cards_of(&region);
+        let cards = self.cards_of(&pages);
         let mut at = 0;
         while at < cards.len() {
             if at.is_multiple_of(GROUP)
-                // SAFETY: a region's cards are whole, aligned groups, and only this thread uses them.
+                // SAFETY: a page's cards are a whole, aligned group, and only this thread uses them.
                 && unsafe { cards.as_ptr().add(at).cast::<[u8; GROUP]>().read() } == [CLEAN; GROUP]
             {
                 at += GROUP;
@@ -115,7 +114,7 @@ impl CardTable {
             let end = at + cards[at..].iter().take_while(|card| card.load(Relaxed) == DIRTY).count();
             if end > at {
                 cards[at..end].iter().for_each(|card| card.store(CLEAN, Relaxed));
-                scan(region.start + at * CARD_BYTES..region.start + end * CARD_BYTES);
+                scan(pages.start + at * CARD_BYTES..pages.start + end * CARD_BYTES);
             }
             at = end + 1;
         }

@@ -1,18 +1,31 @@
-//! Chooses the collections of one pause: a young one if that will do, and otherwise ever more aggressive full ones.
+//! Chooses the collections of one pause: a young one if that will do, and otherwise ever more aggressive full ones. A young
+//! one also takes the next step of a concurrent cycle.
 
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use crate::cycle::Cycle;
 use crate::full::{self, BlockTable, FullOptions};
-use crate::policy::Policy;
+use crate::pause::Pause;
+use crate::policy::{Policy, Sample};
 use crate::pressure::Pressure;
 use crate::references::SoftRule;
-use crate::region_size::regions_for;
+use crate::region_size::REGION_BYTES;
 use crate::regions::Regions;
 use crate::space::Space;
-use crate::workers::Workers;
-use crate::{CollectionKind, CollectionTotals, HeapConfig, Outcome, RawObject, Request, Roots, verify, young};
+use crate::workers::{Stop, Workers};
+use crate::young::{self, Tenuring, YoungOptions};
+use crate::{
+    CollectionKind, CollectionTotals, CycleCounts, CycleStep, HeapConfig, Outcome, RawObject, Request, Roots, verify,
+};
 
+/// The regions whose memory is given back between two polls, or in a young pause once there is a thread for the rest.
+pub const TRIMMED_AT_ONCE: usize = 32;
+/// A cycle that is in no hurry makes its own mixed pauses only to take a share of one in so many of the time.
+const LEISURE: u32 = 25;
+/// The same under stress.
+const STRESS_LEISURE: u32 = 4;
+const LEAST_GAP: Duration = Duration::from_millis(2);
 /// Under stress, one collection in this many is full.
 const STRESS_FULL_INTERVAL: u64 = 8;
 
@@ -25,6 +38,15 @@ struct Attempt {
     last_full: Option<FullOptions>,
 }
 
+/// What the caller of a pause lends to it.
+pub struct World<'a> {
+    pub space: &'a Space,
+    pub roots: &'a mut dyn Roots,
+    pub cycle: &'a mut Cycle,
+    /// The bytes that were allocated since the last pause.
+    pub allocated: usize,
+}
+
 pub struct Collector {
     pub regions: Regions,
     pub policy: Policy,
@@ -33,7 +55,17 @@ pub struct Collector {
     pub pending: RawObject,
     pub young: CollectionTotals,
     pub full: CollectionTotals,
+    pub cycles: CycleCounts,
     pub last_finished: Instant,
+    /// When the cycle should make a pause of its own, once the background has caught up.
+    pub next_pause: Option<Instant>,
+    /// How many regions keep their memory.
+    pub regions_to_keep: usize,
+    /// What has been asked of the running cycle.
+    is_hurried: bool,
+    shrinks: bool,
+    /// What this pause has done for it.
+    step: Option<CycleStep>,
     left_in_use: usize,
     blocks: BlockTable,
     pub workers: Workers,
@@ -49,25 +81,36 @@ impl Collector {
             pending: RawObject::NULL,
             young: CollectionTotals::default(),
             full: CollectionTotals::default(),
+            cycles: CycleCounts::default(),
             last_finished: Instant::now(),
+            next_pause: config.always_cycles.then(Instant::now),
+            regions_to_keep: usize::MAX,
+            is_hurried: false,
+            shrinks: false,
+            step: None,
             left_in_use: 0,
             blocks: BlockTable::new(space)?,
-            workers: Workers::new(&config),
+            workers: Workers::new(config.workers, &config),
             config,
         })
     }
 
-    pub fn collect(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Outcome {
+    pub fn collect(&mut self, world: &mut World, request: Request) -> Outcome {
         let (started, used_before) = (Instant::now(), self.regions.object_bytes());
         if self.config.verify_before {
-            verify::verify(space, &self.regions, roots, self.pending);
+            verify::verify(self.pause(world.space, world.roots));
         }
-        let Attempt { has_room, last_full } = self.make_room(space, roots, request);
+        self.shrinks |= request.shrink;
+        self.is_hurried |= request.wants_cycle && !world.cycle.is_idle();
+        let Attempt { has_room, last_full } = self.make_room(world, request);
         let was_forced_and_helped = has_room && request.kind != CollectionKind::Full;
-        let thrashes = last_full.is_some_and(|last| self.relieve_pressure(space, roots, last, was_forced_and_helped));
-        self.finish_pause(space, request, last_full.is_some());
+        let thrashes = last_full.is_some_and(|last| self.relieve_pressure(world, last, was_forced_and_helped));
+        self.finish_pause(world, started, last_full.is_some());
+        let step = self.step.take().filter(|_| last_full.is_none());
         Outcome {
             kind: if last_full.is_some() { CollectionKind::Full } else { CollectionKind::Young },
+            step,
+            has_concurrent_work: self.cycles.started > 0,
             out_of_memory: !has_room || thrashes,
             soft_clock: self.pressure.clock(),
             used_before,
@@ -78,14 +121,15 @@ impl Collector {
     }
 
     /// Collects, each time more aggressively, until the wanted bytes fit or nothing is left to try.
-    fn make_room(&mut self, space: &Space, roots: &mut dyn Roots, request: Request) -> Attempt {
-        let fits = |this: &mut Self| this.regions.find_free(space, regions_for(request.bytes_wanted)).is_some();
+    fn make_room(&mut self, world: &mut World, request: Request) -> Attempt {
+        let space = world.space;
+        let fits = |this: &mut Self| this.regions.has_room_for(space, request.bytes_wanted);
         let was_requested = request.kind == CollectionKind::Full;
         let unless_all = |rule| if request.clear_soft { SoftRule::ClearAll } else { rule };
         let (by_age, forced) = (unless_all(self.pressure.soft_rule()), unless_all(self.pressure.soft_rule_when_full()));
 
         let tries_young = !(was_requested || self.is_full_due());
-        let mut has_room = tries_young && self.collect_young(space, roots, by_age) && fits(self);
+        let mut has_room = tries_young && self.collect_young(world, by_age, request.wants_cycle) && fits(self);
         let first = if was_requested {
             FullOptions { soft: by_age, compacts_all: false }
         } else {
@@ -94,7 +138,7 @@ impl Collector {
         let mut last_full = None;
         for options in [first, FullOptions { soft: forced, compacts_all: true }, LAST_RESORT] {
             if !has_room && last_full.replace(options) != Some(options) {
-                self.collect_full(space, roots, options, was_requested);
+                self.collect_full(world, options, was_requested);
                 has_room = fits(self);
             }
         }
@@ -103,60 +147,133 @@ impl Collector {
 
     fn is_full_due(&self) -> bool {
         let is_stressed = self.config.stress_interval.is_some()
+            && !self.config.always_cycles
             && (self.young.count + self.full.count + 1).is_multiple_of(STRESS_FULL_INTERVAL);
         is_stressed || self.policy.wants_full(self.left_in_use)
     }
 
     /// After a full collection: clears all soft references if the heap stays nearly full, and says whether the GC
     /// overhead limit is exceeded even so. Only a collection that lack of room forced, and that found room, `counts`.
-    fn relieve_pressure(&mut self, space: &Space, roots: &mut dyn Roots, last: FullOptions, counts: bool) -> bool {
-        let (free, paused) = (self.regions.free(space), self.young.time + self.full.time);
+    fn relieve_pressure(&mut self, world: &mut World, last: FullOptions, counts: bool) -> bool {
+        let (free, paused) = (self.regions.free(world.space), self.young.time + self.full.time);
         let thrashes = self.pressure.exceeds_overhead_limit(counts, free, Instant::now(), paused);
         // `OutOfMemoryError` must not be thrown while a soft reference is left.
         if !(thrashes || counts && self.pressure.should_clear_all(free)) {
             return false;
         }
         if last != LAST_RESORT {
-            self.collect_full(space, roots, LAST_RESORT, false);
+            self.collect_full(world, LAST_RESORT, false);
         }
-        let free = self.regions.free(space);
+        let free = self.regions.free(world.space);
         self.pressure.after_clearing_all(free);
         thrashes && self.pressure.is_nearly_exhausted(free)
     }
 
     /// Returns spare memory to the system, and records what the next pause's decisions depend on.
-    fn finish_pause(&mut self, space: &Space, request: Request, was_full: bool) {
+    fn finish_pause(&mut self, &mut World { space, ref cycle, .. }: &mut World, started: Instant, was_full: bool) {
         self.left_in_use = self.regions.in_use(space);
-        let keep = if request.shrink { self.policy.shrink() } else { self.policy.regions_to_keep() };
-        self.regions.trim(space, keep);
+        self.policy.follow_cycle(self.left_in_use, !cycle.is_idle());
+        self.regions_to_keep = self.policy.regions_to_keep();
+        if cycle.is_idle() {
+            (self.cycles.ended, self.is_hurried) = (self.cycles.started, false);
+            if std::mem::take(&mut self.shrinks) {
+                self.regions_to_keep = self.policy.shrink();
+            }
+        }
+        let most = if was_full || self.cycles.started == 0 { usize::MAX } else { TRIMMED_AT_ONCE };
+        self.regions.trim(space, self.regions.surplus(self.regions_to_keep).min(most));
         self.last_finished = Instant::now();
         self.pressure.after_collection(self.regions.free(space), was_full);
+
+        let pause = self.last_finished - started;
+        let gap = if self.config.always_cycles {
+            Some(pause * STRESS_LEISURE)
+        } else if cycle.is_marking() || self.is_hurried || self.shrinks {
+            Some(pause)
+        } else {
+            (!cycle.is_idle()).then(|| self.policy.time_for_cycle() * LEISURE)
+        };
+        self.next_pause = gap.map(|gap| self.last_finished + gap.max(LEAST_GAP));
     }
 
     /// Says whether all survivors found room.
-    fn collect_young(&mut self, space: &Space, roots: &mut dyn Roots, soft: SoftRule) -> bool {
-        let (started, tenuring) = (Instant::now(), self.policy.tenuring());
-        let report = young::collect(space, &mut self.regions, &self.workers, roots, &mut self.pending, tenuring, soft);
-        let pause = started.elapsed();
-        self.policy.after_young(&report, pause, started - self.last_finished);
+    fn collect_young(&mut self, world: &mut World, soft: SoftRule, wants_cycle: bool) -> bool {
+        let (space, started, time) = (world.space, Instant::now(), self.policy.time_for_cycle());
+        if self.policy.is_behind(self.left_in_use) && (world.cycle.is_marking() || world.cycle.is_remembering()) {
+            world.cycle.work(space, &self.workers, &|| started.elapsed() > time);
+        }
+        let starts = world.cycle.is_idle() && (wants_cycle || self.policy.wants_cycle(self.left_in_use));
+        let finishes = world.cycle.is_ready_to_finish();
+        let old_regions = self.take_slice(world, &|| started.elapsed() > time / 2);
+        let tenuring = if starts || finishes { Tenuring::ALL } else { self.policy.tenuring() };
+
+        let (copying_began, log) = (Instant::now(), world.cycle.log());
+        let options = YoungOptions { tenuring, soft, old_regions: &old_regions, log };
+        let report = young::collect(self.pause(space, world.roots), options);
+        let (pause, running) = (copying_began.elapsed(), started - self.last_finished);
+        if starts || finishes {
+            self.policy.after_promoting_all(world.allocated);
+        } else {
+            self.policy.after_young(&Sample { report: &report, pause, running, allocated: world.allocated });
+        }
+        world.cycle.after_young(space, &self.regions, &report);
+
+        if starts {
+            world.cycle.start(self.pause(space, world.roots), soft);
+            self.policy.begin_cycle(self.regions.in_use(space));
+            self.cycles.started += 1;
+            self.step = Some(CycleStep::Start);
+        } else if finishes {
+            self.step = Some(self.try_finishing(world, time));
+        } else {
+            self.step = (!old_regions.is_empty()).then_some(CycleStep::Mixed);
+        }
         self.young.count += 1;
-        self.young.time += pause;
-        self.verify(space, roots);
+        self.young.time += started.elapsed();
+        self.verify(world);
         !report.ran_out_of_regions
     }
 
-    fn collect_full(&mut self, space: &Space, roots: &mut dyn Roots, options: FullOptions, was_requested: bool) {
-        let started = Instant::now();
-        full::collect(space, &mut self.regions, &mut self.blocks, &self.workers, roots, &mut self.pending, options);
-        self.policy.after_full(self.regions.in_use(space), was_requested);
-        self.full.count += 1;
-        self.full.time += started.elapsed();
-        self.verify(space, roots);
+    /// The old regions for this young collection to evacuate.
+    fn take_slice(&mut self, world: &mut World, stop: Stop) -> Vec<usize> {
+        if world.cycle.is_remembering() {
+            return Vec::new();
+        }
+        // Young survivors go first, since only old ones can stay where they are without harm.
+        let room = self.regions.free(world.space).saturating_sub(self.regions.young.len() / 2 + 1) * REGION_BYTES;
+        world.cycle.take_slice(world.space, &self.workers, self.policy.slice_budget(), room, stop)
     }
 
-    fn verify(&self, space: &Space, roots: &mut dyn Roots) {
+    fn try_finishing(&mut self, world: &mut World, time: Duration) -> CycleStep {
+        let before = self.regions.object_bytes();
+        let Some(gain) = world.cycle.try_finish(self.pause(world.space, world.roots), time) else {
+            return CycleStep::Attempt;
+        };
+        let died = before.saturating_sub(self.regions.object_bytes());
+        self.policy.after_marking(self.regions.in_use(world.space) - gain, died, false);
+        CycleStep::Finish
+    }
+
+    fn collect_full(&mut self, world: &mut World, options: FullOptions, was_requested: bool) {
+        let (space, started) = (world.space, Instant::now());
+        let old_before = self.regions.object_bytes() - self.regions.young_bytes();
+        world.cycle.abandon(&self.regions);
+        let Self { regions, workers, pending, blocks, .. } = self;
+        full::collect(Pause { space, regions, workers, roots: world.roots, pending }, blocks, options);
+        let died = old_before.saturating_sub(self.regions.object_bytes());
+        self.policy.after_marking(self.regions.in_use(space), died, was_requested);
+        self.full.count += 1;
+        self.full.time += started.elapsed();
+        self.verify(world);
+    }
+
+    fn pause<'a>(&'a mut self, space: &'a Space, roots: &'a mut dyn Roots) -> Pause<'a> {
+        Pause { space, regions: &mut self.regions, workers: &self.workers, roots, pending: &mut self.pending }
+    }
+
+    fn verify(&mut self, world: &mut World) {
         if self.config.verify {
-            verify::verify(space, &self.regions, roots, self.pending);
+            verify::verify(self.pause(world.space, world.roots));
         }
     }
 }

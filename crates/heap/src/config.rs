@@ -1,20 +1,37 @@
 //! What is chosen when a heap is made.
 
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
 use layout::HeaderMode;
 
 use crate::memory;
 use crate::region_size::{REGION_BYTES, regions_for};
 
+/// How long a pause should take at most.
+#[derive(Clone, Copy, Debug)]
+pub struct PauseGoal {
+    pub time: Duration,
+    /// A goal that the user has chosen may cost more throughput than the default.
+    pub is_chosen: bool,
+}
+
+impl PauseGoal {
+    pub const DEFAULT: Self = Self { time: Duration::from_millis(10), is_chosen: false };
+    /// A longer goal makes no difference.
+    pub const LONGEST: Duration = Duration::from_secs(3600);
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct HeapConfig {
     /// `-Xmx`. Rounded up to whole regions.
     pub max_bytes: usize,
-    /// `-Xms`: a size that the heap may reach without a full collection, and below which it returns no memory.
+    /// `-Xms`: a size that the heap may reach before its old generation is collected, and below which it returns no memory.
     pub initial_bytes: usize,
     /// `-Xmn`: a fixed number of bytes to allocate between collections, in place of the adaptive one.
     pub young_bytes: Option<usize>,
+    /// `-XX:MaxGCPauseMillis`. Without one, only throughput counts, and the old generation gets full collections.
+    pub pause_goal: Option<PauseGoal>,
     /// `-XX:+AlwaysPreTouch`: the initial bytes get their memory at the start.
     pub pre_touch: bool,
     /// `-XX:SoftRefLRUPolicyMSPerMB`: how long a soft reference may go unused, for each mebibyte that is free.
@@ -30,16 +47,21 @@ pub struct HeapConfig {
     pub wide_references: bool,
     /// Where the search for address space starts, if that is above 2 GiB.
     pub lowest_address: usize,
-    /// The most threads that work in a pause. By default, as many as the process has processors.
+    /// The most threads that work in a pause. One, unless it is set.
     pub workers: Option<NonZeroUsize>,
+    /// The same beside the program.
+    pub concurrent_workers: Option<NonZeroUsize>,
     /// Shares even the least work among them, to make races common.
     pub eager_workers: bool,
-    /// Checks the whole heap after each collection, and panics at the first fault.
+    /// Checks the whole heap after each collection, and each concurrent marking against a stopped one. Panics at
+    /// the first fault.
     pub verify: bool,
     /// The same before each.
     pub verify_before: bool,
     /// Asks for a collection after this many refills of allocation buffers, which are then kept small.
     pub stress_interval: Option<NonZeroU32>,
+    /// Starts a concurrent cycle whenever none runs, and has it evacuate every old region.
+    pub always_cycles: bool,
 }
 
 impl HeapConfig {
@@ -52,6 +74,7 @@ impl HeapConfig {
             max_bytes,
             initial_bytes: 0,
             young_bytes: None,
+            pause_goal: Some(PauseGoal::DEFAULT),
             pre_touch: false,
             soft_millis_per_mebibyte: 1000,
             overhead_limit: true,
@@ -61,17 +84,24 @@ impl HeapConfig {
             wide_references: false,
             lowest_address: 0,
             workers: None,
+            concurrent_workers: None,
             eager_workers: false,
             verify: false,
             verify_before: false,
             stress_interval: None,
+            always_cycles: false,
         }
+    }
+
+    /// How many workers run beside the program by default, if so many work in a pause.
+    pub fn concurrent_share_of(workers: NonZeroUsize) -> NonZeroUsize {
+        NonZeroUsize::new(workers.get() / 4).unwrap_or(NonZeroUsize::MIN)
     }
 
     /// Lowers a maximum that the user has not chosen to one that can be reserved, with room left for the rest of the process.
     pub fn cap_to_address_space(max_bytes: usize) -> usize {
         /// For code, metadata, libraries and the JDK's image. What is left is halved between the heap, and stacks and `malloc`.
-        const FIXED_BYTES: usize = 512 << 20;
+        const FIXED_BYTES: usize = 640 << 20;
         let share = |limit: usize| (limit.saturating_sub(FIXED_BYTES) / 2).max(limit / 16);
         let mut bytes =
             max_bytes.min(os::limits::address_space_limit().map_or(usize::MAX, share)).min(Self::LARGEST_HEAP);

@@ -4,7 +4,6 @@
 //! [`Statistics`](crate::Statistics).
 
 use crate::region_size::REGION_BYTES;
-use crate::regions::Regions;
 
 /// In bytes. What is used is committed too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,18 +23,17 @@ pub struct Generations {
 }
 
 impl Generations {
-    /// The first `survivors` of the young regions are those that the last collection left.
-    pub(crate) fn new(regions: &Regions, survivors: usize, eden_regions_left: usize, whole: Occupancy) -> Self {
+    /// The last collection left `survivor_bytes` young.
+    pub(crate) fn new(young_bytes: usize, survivor_bytes: usize, eden_bytes_left: usize, whole: Occupancy) -> Self {
         let mut rest = whole;
         // Only a heap that has spilled into its reserve has less than its parts.
-        let mut take = |firsts: &[usize], unused_regions: usize| {
-            let used = firsts.iter().map(|&first| regions.all[first].used).sum::<usize>().min(rest.used);
-            let count = firsts.iter().map(|&first| regions.span(first).len()).sum::<usize>() + unused_regions;
-            let committed = (count * REGION_BYTES).min(rest.committed - (rest.used - used));
+        let mut take = |used: usize, unused: usize| {
+            let used = used.min(rest.used);
+            let committed = (used + unused).next_multiple_of(REGION_BYTES).min(rest.committed - (rest.used - used));
             rest = Occupancy { used: rest.used - used, committed: rest.committed - committed };
             Occupancy { used, committed }
         };
-        let (survived, new) = regions.young.split_at(survivors);
-        Self { survivors: take(survived, 0), eden: take(new, eden_regions_left), old: rest }
+        let survivors = take(survivor_bytes, 0);
+        Self { survivors, eden: take(young_bytes.saturating_sub(survivor_bytes), eden_bytes_left), old: rest }
     }
 }

@@ -3,7 +3,7 @@
 //! Pages may have any size up to that of a region.
 
 use std::ops::{Deref, Range};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::{io, marker::PhantomData, ptr};
 
 pub use os::memory::discard;
@@ -78,6 +78,10 @@ pub unsafe trait Entry {}
 unsafe impl Entry for AtomicU8 {}
 // SAFETY: an atomic integer.
 unsafe impl Entry for AtomicU64 {}
+// SAFETY: an atomic integer.
+unsafe impl Entry for AtomicU32 {}
+// SAFETY: an atomic integer.
+unsafe impl Entry for AtomicUsize {}
 // SAFETY: an array has no bytes but its elements'.
 unsafe impl<T: Entry, const N: usize> Entry for [T; N] {}
 

@@ -9,7 +9,7 @@ use layout::{ClassDecoding, MarkWord, ObjectModel, ReferenceEncoding};
 use vmdata::{ClassHead, ObjectMap};
 
 /// The address of an object, or null. It goes stale at the next collection.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct RawObject(pub usize);
 

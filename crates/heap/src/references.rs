@@ -1,25 +1,61 @@
-//! Soft, weak, final and phantom references, for both kinds of collection.
+//! Soft, weak, final and phantom references, for every kind of collection.
 //!
 //! Tracing *discovers* a `Reference`: it lists it and does not follow its referent. When nothing strong is left to
 //! trace, the references whose referents were not reached join the pending list, which is chained through `discovered`.
+//!
+//! A concurrent cycle may list a reference more than once, and the program may clear one that is listed.
 
+use layout::ObjectModel;
+use parking_lot::Mutex;
 use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
 use crate::RawObject;
+use crate::roots::RootPart;
 use crate::scan::{Slot, View};
+use crate::workers::Workers;
 
-/// What reference processing needs from a worker of a collection.
+/// Lists are kept in chunks of this length, which is what a worker takes at once.
+const CHUNK: usize = 1024;
+
+/// What tracing has found so far.
+pub trait Survivors: Sync {
+    fn model(&self) -> ObjectModel;
+
+    /// The address by which `object` is now known, unless it has not been reached. Null survives.
+    fn survivor(&self, object: RawObject) -> Option<RawObject>;
+
+    /// Stores a survivor in a survivor.
+    fn store(&self, slot: Slot, object: RawObject) {
+        slot.set(object);
+    }
+}
+
+/// What discovery needs from a worker of a collection.
 pub trait Discoverer {
+    type Survivors: Survivors;
+
     fn discovered(&mut self) -> &mut Discovered;
 
-    /// The address by which the tracer now knows `object`, unless it has not been reached.
-    fn survivor(&self, object: RawObject) -> Option<RawObject>;
+    fn survivors(&self) -> Self::Survivors;
 
     /// Keeps the slot's target alive. The slot is updated by the end of the next drain.
     fn keep_alive(&mut self, slot: Slot);
 }
 
-type Candidate = (View, &'static ReferenceFields);
+/// A reachable `Reference` whose referent had not been reached. It does not move before it is processed.
+#[derive(Clone, Copy)]
+pub struct Candidate(pub RawObject, &'static ReferenceFields);
+
+impl Candidate {
+    /// `referent`, `next` and `discovered`.
+    fn slots(self, model: ObjectModel) -> [Slot; 3] {
+        // SAFETY: the offsets are from the object's object map.
+        [self.1.referent, self.1.next, self.1.discovered]
+            .map(|at| unsafe { Slot::new(self.0.slot(at as usize), model) })
+    }
+}
+
+type Candidates = Vec<Vec<Candidate>>;
 
 /// Which soft references count as weak. The others count as strong.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,9 +92,9 @@ pub struct Rules {
 /// The references that one worker has discovered.
 pub struct Discovered {
     pub rules: Rules,
-    weak: Vec<Candidate>,
-    finalizable: Vec<Candidate>,
-    phantom: Vec<Candidate>,
+    weak: Candidates,
+    finalizable: Candidates,
+    phantom: Candidates,
 }
 
 impl Discovered {
@@ -70,10 +106,20 @@ impl Discovered {
         Self { rules, weak: Vec::new(), finalizable: Vec::new(), phantom: Vec::new() }
     }
 
+    /// Whether [`clear_weak`] has run.
+    pub fn is_closed(&self) -> bool {
+        self.rules.closed
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.weak.extend(other.weak);
         self.finalizable.extend(other.finalizable);
         self.phantom.extend(other.phantom);
+    }
+
+    /// Empties the lists, for their members to be discovered again.
+    pub fn take_chunks(&mut self) -> impl Iterator<Item = Vec<Candidate>> + use<> {
+        [&mut self.weak, &mut self.finalizable, &mut self.phantom].map(std::mem::take).into_iter().flatten()
     }
 }
 
@@ -82,7 +128,7 @@ impl Discovered {
 pub fn discover(tracer: &mut impl Discoverer, reference: View) {
     let ObjectMap::Reference { strength, fields, .. } = reference.class.object_map else { return };
     let referent = reference.slot(fields.referent);
-    let undecided = !referent.get().is_null() && tracer.survivor(referent.get()).is_none();
+    let undecided = tracer.survivors().survivor(referent.get()).is_none();
     let discovered = tracer.discovered();
     let list = match strength {
         _ if !undecided || discovered.rules.closed => None,
@@ -91,52 +137,69 @@ pub fn discover(tracer: &mut impl Discoverer, reference: View) {
         ReferenceStrength::Final => reference.slot(fields.next).get().is_null().then_some(&mut discovered.finalizable),
         ReferenceStrength::Phantom => Some(&mut discovered.phantom),
     };
-    match list {
-        Some(list) => list.push((reference, fields)),
-        None => tracer.keep_alive(referent),
+    let Some(list) = list else { return tracer.keep_alive(referent) };
+    match list.last_mut().filter(|chunk| chunk.len() < CHUNK) {
+        Some(chunk) => chunk.push(Candidate(reference.object, fields)),
+        None => list.push(vec![Candidate(reference.object, fields)]),
     }
 }
 
-/// Processes every discovered reference. `pending` is the head of the pending list, and has been traced. `drain` traces
-/// from all that was kept alive. Afterwards, slots may still wait to be updated.
-pub fn process<T: Discoverer>(tracer: &mut T, pending: &mut RawObject, drain: impl FnOnce(&mut T)) {
-    let closed = Discovered::under(Rules { closed: true, ..tracer.discovered().rules });
-    let Discovered { weak, finalizable, phantom, .. } = std::mem::replace(tracer.discovered(), closed);
-    clear_unreached(tracer, weak, pending);
-    for candidate @ (reference, fields) in unreached(tracer, finalizable) {
-        // The finalizer needs the referent, so a non-null `next` marks the reference as inactive instead.
-        reference.slot(fields.next).set(reference.object);
-        tracer.keep_alive(reference.slot(fields.next));
-        tracer.keep_alive(reference.slot(fields.referent));
-        make_pending(tracer, candidate, pending);
-    }
-    drain(tracer);
-    clear_unreached(tracer, phantom, pending);
-}
-
-/// Updates the references whose referents survive, and answers the others.
-fn unreached(tracer: &mut impl Discoverer, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates.retain(|(reference, fields)| {
-        let referent = reference.slot(fields.referent);
-        let survives = tracer.survivor(referent.get()).is_some();
-        if survives {
+/// The first step once nothing strong is left to trace: clears soft and weak references, and keeps alive what is to be
+/// finalized. `pending` is the head of the pending list, and has been traced. The tracer must be drained afterwards.
+pub fn clear_weak(tracer: &mut impl Discoverer, workers: &Workers, pending: &mut RawObject) {
+    let (survivors, discovered) = (tracer.survivors(), tracer.discovered());
+    discovered.rules.closed = true;
+    clear_unreached(&survivors, workers, &std::mem::take(&mut discovered.weak), pending);
+    let unreached = Mutex::new(Vec::new());
+    workers.for_each(&std::mem::take(&mut discovered.finalizable), |(), chunk| {
+        let own: Vec<_> = chunk.iter().copied().filter(|&it| update_referent(&survivors, it).is_some()).collect();
+        unreached.lock().extend(own);
+    });
+    for candidate in unreached.into_inner() {
+        let [referent, next, link] = candidate.slots(survivors.model());
+        if next.get().is_null() {
+            // The finalizer needs the referent, so a non-null `next` marks the reference as inactive instead.
+            survivors.store(next, candidate.0);
+            survivors.store(link, std::mem::replace(pending, candidate.0));
             tracer.keep_alive(referent);
         }
-        !survives
-    });
-    candidates
-}
-
-fn clear_unreached(tracer: &mut impl Discoverer, candidates: Vec<Candidate>, pending: &mut RawObject) {
-    for candidate @ (reference, fields) in unreached(tracer, candidates) {
-        reference.slot(fields.referent).set(RawObject::NULL);
-        make_pending(tracer, candidate, pending);
     }
 }
 
-fn make_pending(tracer: &mut impl Discoverer, (reference, fields): Candidate, pending: &mut RawObject) {
-    let link = reference.slot(fields.discovered);
-    link.set(std::mem::replace(pending, reference.object));
-    // The target is alive already; this is for the slot's card.
-    tracer.keep_alive(link);
+/// The second step, after that drain.
+pub fn clear_phantom(tracer: &mut impl Discoverer, workers: &Workers, pending: &mut RawObject) {
+    let phantom = std::mem::take(&mut tracer.discovered().phantom);
+    clear_unreached(&tracer.survivors(), workers, &phantom, pending);
+}
+
+/// The last step: updates weak root slots, and clears those whose objects have not been reached.
+pub fn sweep_weak_roots(survivors: &impl Survivors, workers: &Workers, parts: Vec<RootPart>) {
+    workers.consume(parts, |part| part(&mut |root| *root = survivors.survivor(*root).unwrap_or(RawObject::NULL)));
+}
+
+/// Updates the referent if it survives, and otherwise answers it.
+fn update_referent(survivors: &impl Survivors, candidate: Candidate) -> Option<RawObject> {
+    let [slot, ..] = candidate.slots(survivors.model());
+    let referent = slot.get();
+    let Some(survivor) = survivors.survivor(referent) else { return Some(referent) };
+    survivors.store(slot, survivor);
+    None
+}
+
+fn clear_unreached(survivors: &impl Survivors, workers: &Workers, candidates: &Candidates, pending: &mut RawObject) {
+    let pending = Mutex::new(pending);
+    workers.for_each(candidates, |(), chunk| {
+        // The chunk's own list: its head, and the link of its last member.
+        let (mut head, mut last_link) = (RawObject::NULL, None);
+        for &candidate in chunk {
+            let [slot, _, link] = candidate.slots(survivors.model());
+            if update_referent(survivors, candidate).is_some_and(|referent| slot.try_clear(referent)) {
+                survivors.store(link, std::mem::replace(&mut head, candidate.0));
+                last_link.get_or_insert(link);
+            }
+        }
+        if let Some(link) = last_link {
+            survivors.store(link, std::mem::replace(*pending.lock(), head));
+        }
+    });
 }

@@ -2,20 +2,27 @@
 
 use crate::RawObject;
 
-/// The references that the heap cannot see. Each is a full address, or null.
+/// Visits some of the root slots, each of which holds a full address or null. Any worker may run it, beside other parts.
+pub type RootPart<'a> = Box<dyn FnOnce(&mut dyn FnMut(&mut RawObject)) + Send + 'a>;
+
+/// Each slot is in one part.
+#[derive(Default)]
+pub struct RootParts<'a> {
+    pub strong: Vec<RootPart<'a>>,
+    /// Slots that keep nothing alive. One is made null once not even a finalizer can reach its object.
+    pub weak: Vec<RootPart<'a>>,
+}
+
+/// The references that the heap cannot see. Of the heap's methods, these may call only `model`.
 ///
-/// A collection calls these methods several times, and each call must visit a slot only once. With `young_only`, slots
-/// that hold no young object may be left out. Of the heap's methods they may call only `is_young` and `model`.
+/// A concurrent cycle starts marking anew in each pause in which it tries to finish, and finishes only in the last.
 pub trait Roots {
-    fn strong(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
+    /// With `young_only`, slots that hold no young object may be left out.
+    fn parts(&mut self, young_only: bool) -> RootParts<'_>;
 
-    /// Slots that keep nothing alive. `visit` makes a slot null once not even a finalizer can reach its object.
-    fn weak(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut RawObject));
-
-    /// The roots that a full collection marks first. For class unloading, it may leave out the strong slots of class
-    /// loader data whose holder is not marked yet.
-    fn start_marking(&mut self, mark: &mut dyn FnMut(RawObject)) {
-        self.strong(false, &mut |root| mark(*root));
+    /// The roots that marking starts from. For class unloading, it may leave out the strong slots of class loader data.
+    fn start_marking(&mut self) -> Vec<RootPart<'_>> {
+        self.parts(false).strong
     }
 
     /// Called whenever the mark stacks are empty, to mark the slots of the class loader data whose holders have been
@@ -26,7 +33,7 @@ pub trait Roots {
     fn finish_marking(&mut self) {}
 }
 
-/// The marks of a full collection. An object keeps the mirror of its class alive.
+/// The marks of a full collection or of a concurrent cycle. An object keeps the mirror of its class alive.
 pub trait Marking {
     /// `object` is not null.
     fn is_marked(&self, object: RawObject) -> bool;

@@ -3,6 +3,7 @@
 //! Making a [`View`] is the unsafe step. It and its slots are good until the object's memory is reused.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use classfile::BasicType;
@@ -41,7 +42,7 @@ pub struct Slot(HeapSlot, ObjectModel);
 
 impl Slot {
     /// # Safety
-    /// `raw` came from [`Self::raw`] during this collection.
+    /// `raw` is a reference slot, and its object does not move while the answer is in use.
     #[inline(always)]
     pub unsafe fn new(raw: HeapSlot, model: ObjectModel) -> Self {
         Self(raw, model)
@@ -67,6 +68,12 @@ impl Slot {
     pub fn set(self, value: RawObject) {
         // SAFETY: slots are made only from an object's object map.
         unsafe { self.0.store(self.1, value) }
+    }
+
+    /// Replaces `held` by null, and says whether this call was the one to do it.
+    pub fn try_clear(self, held: RawObject) -> bool {
+        // SAFETY: slots are made only from an object's object map.
+        unsafe { self.0.compare_and_exchange(self.1, held, RawObject::NULL) == held }
     }
 }
 
@@ -98,6 +105,15 @@ impl Part {
         })
     }
 
+    /// Looks at the object anew, since a flat array may have got another layout.
+    ///
+    /// # Safety
+    /// As for [`View::new`].
+    pub unsafe fn refresh(&mut self) {
+        // SAFETY: the caller's promise.
+        self.view = unsafe { View::new(self.view.object, self.view.model) };
+    }
+
     pub fn slots(&self, visitor: &mut impl SlotVisitor) {
         self.view.slots_within(&self.bounds, visitor);
     }
@@ -124,7 +140,7 @@ pub struct View {
 
 impl View {
     /// # Safety
-    /// `object` is an object that is not forwarded, and the world is stopped.
+    /// `object` is an object that is not forwarded. It keeps its place and its layout while the view is in use.
     #[inline(always)]
     pub unsafe fn new(object: RawObject, model: ObjectModel) -> Self {
         // SAFETY: the caller's promise.
@@ -184,6 +200,14 @@ impl View {
             ObjectMap::FlatArray(elements) => elements.reference_count == 0,
             _ => false,
         }
+    }
+
+    /// The mirror of the object's class, or null.
+    #[inline(always)]
+    pub fn mirror(self) -> RawObject {
+        // SAFETY: a class names a root slot there, if any.
+        let slot = unsafe { self.class.mirror.as_ptr::<AtomicUsize>().as_ref() };
+        RawObject(slot.map_or(0, |slot| slot.load(Relaxed)))
     }
 
     /// The slot at an offset that the object's object map gives.

@@ -1,15 +1,15 @@
 //! The reservation, and the tables about it that any thread may read without the heap's lock.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use layout::{OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding};
 use vmdata::low_memory;
 
+use crate::bitmap::Bitmap;
 use crate::cards::{CardTable, HIGH_HEAP_START, LARGEST_WITH_LOW_CARDS};
-use crate::memory::{Mapping, Table};
-use crate::region_size::REGION_BYTES;
-use crate::starts::ObjectStarts;
+use crate::memory::{Entry, Mapping, Table};
+use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES};
 use crate::{HeapConfig, HeapError, RawObject};
 
 /// What a region is used for. Null, like every address below the heap, counts as `FREE`.
@@ -19,32 +19,34 @@ pub struct Kind(u8);
 impl Kind {
     pub const FREE: Self = Self(0);
     pub const OLD: Self = Self(1);
-    /// The first region of a large object.
-    pub const OLD_LARGE: Self = Self(2);
-    /// Any further region of a large object.
-    pub const LARGE_TAIL: Self = Self(3);
-    pub const YOUNG: Self = Self(4);
-    pub const YOUNG_LARGE: Self = Self(5);
+    /// Holds pages of large objects. Each of those is old if it has its bit in [`Space::starts`], and else young.
+    pub const LARGE: Self = Self(2);
+    pub const YOUNG: Self = Self(3);
     /// During a young collection: a region whose survivors are copied out.
-    pub const CONDEMNED: Self = Self(6);
-    /// During a young collection: a large object that has not been reached.
-    pub const CONDEMNED_LARGE: Self = Self(7);
+    pub const CONDEMNED: Self = Self(4);
+    /// The same for an old region, which a mixed collection evacuates.
+    pub const CONDEMNED_OLD: Self = Self(5);
+    /// During a young collection: a region in which a young large object starts.
+    pub const CONDEMNED_LARGE: Self = Self(6);
     /// During a young collection: a region whose survivors become old where they are.
-    pub const RETAINED: Self = Self(8);
+    pub const RETAINED: Self = Self(7);
 
+    /// During a young collection: false if the objects here are sure to be old afterwards.
     #[inline(always)]
-    pub fn is_young(self) -> bool {
+    pub fn may_stay_young(self) -> bool {
         (Self::YOUNG.0..=Self::CONDEMNED_LARGE.0).contains(&self.0)
     }
 
-    /// Whether the current young collection decides the fate of the objects here.
+    /// Whether the current young collection decides the fate of objects here.
     #[inline(always)]
     pub fn is_being_collected(self) -> bool {
         self.0 >= Self::CONDEMNED.0
     }
 
-    pub fn starts_large_object(self) -> bool {
-        matches!(self, Self::OLD_LARGE | Self::YOUNG_LARGE | Self::CONDEMNED_LARGE)
+    /// Whether the survivors here are copied, if there is room.
+    #[inline(always)]
+    pub fn is_evacuated(self) -> bool {
+        matches!(self, Self::CONDEMNED | Self::CONDEMNED_OLD)
     }
 }
 
@@ -62,11 +64,24 @@ impl Kinds<'_> {
 pub struct Space {
     pub model: ObjectModel,
     pub cards: CardTable,
-    pub starts: ObjectStarts,
     pub memory: Mapping,
     /// Indexed from address zero.
     kinds: Table<AtomicU8>,
+    /// [`Self::starts`] and [`Self::marks`], in either order.
+    bitmaps: [Bitmap; 2],
+    are_swapped: AtomicBool,
+    shared: Table<SharedRegion>,
 }
+
+/// What is known of a region besides its kind.
+struct SharedRegion {
+    pins: AtomicU32,
+    /// Where the large object starts that last reached into the region from below. It may be gone.
+    spill: AtomicUsize,
+}
+
+// SAFETY: it has only atomic integers, and padding that nothing reads.
+unsafe impl Entry for SharedRegion {}
 
 impl Space {
     pub fn new(config: &HeapConfig) -> Result<Self, HeapError> {
@@ -99,10 +114,65 @@ impl Space {
         Ok(Self {
             model: ObjectModel::new(config.header, references),
             cards: CardTable::new(range.clone())?,
-            starts: ObjectStarts::new(range.clone())?,
+            bitmaps: [Bitmap::new(range.clone())?, Bitmap::new(range.clone())?],
+            are_swapped: AtomicBool::new(false),
+            shared: Table::new(range.len() / REGION_BYTES)?,
             kinds: Table::new(range.end / REGION_BYTES)?,
             memory,
         })
+    }
+
+    /// The old objects. All of them are intact and refer only to objects, whether they are reachable or not.
+    #[inline(always)]
+    pub fn starts(&self) -> &Bitmap {
+        &self.bitmaps[usize::from(self.are_swapped.load(Relaxed))]
+    }
+
+    /// The old objects that a concurrent cycle has reached.
+    pub fn marks(&self) -> &Bitmap {
+        &self.bitmaps[usize::from(!self.are_swapped.load(Relaxed))]
+    }
+
+    /// Makes the marked objects the only old ones, with the world stopped. That is all the sweeping there is.
+    pub fn swap_bitmaps(&self) {
+        self.are_swapped.fetch_xor(true, Relaxed);
+    }
+
+    /// Outside a collection. False for null.
+    #[inline(always)]
+    pub fn is_young(&self, object: RawObject) -> bool {
+        let kind = self.kind_of(object);
+        kind == Kind::YOUNG || kind == Kind::LARGE && !self.starts().contains(object)
+    }
+
+    /// Outside a collection. False for null.
+    #[inline(always)]
+    pub fn is_old(&self, object: RawObject) -> bool {
+        let kind = self.kind_of(object);
+        kind == Kind::OLD || kind == Kind::LARGE && self.starts().contains(object)
+    }
+
+    /// The objects of a bitmap that may overlap `cards`, which are whole and lie in one region.
+    pub fn objects_on<'a>(&self, bitmap: &'a Bitmap, cards: Range<usize>) -> impl Iterator<Item = RawObject> + use<'a> {
+        let region = self.region_of(cards.start);
+        let (start, is_large) = (self.bounds(region).start, self.kind(region) == Kind::LARGE);
+        let spill = Some(RawObject(self.shared[region].spill.load(Relaxed)));
+        let spill = || spill.filter(|&object| is_large && !object.is_null() && bitmap.contains(object));
+        let lowest = if is_large { start } else { start.max(cards.start - LARGEST_SMALL_OBJECT) };
+        bitmap.last_in(lowest..cards.start).or_else(spill).into_iter().chain(bitmap.in_range(cards))
+    }
+
+    pub fn set_spill(&self, region: usize, object: RawObject) {
+        self.shared[region].spill.store(object.0, Relaxed);
+    }
+
+    /// How often objects that start in the region are pinned.
+    pub fn pins(&self, region: usize) -> &AtomicU32 {
+        &self.shared[region].pins
+    }
+
+    pub fn is_pinned(&self, region: usize) -> bool {
+        self.pins(region).load(Relaxed) > 0
     }
 
     /// The last region, which only urgent allocation uses. Its number is also the count of the others.
@@ -125,6 +195,19 @@ impl Space {
         start..start + REGION_BYTES
     }
 
+    /// The addresses of several regions.
+    pub fn addresses(&self, regions: Range<usize>) -> Range<usize> {
+        self.bounds(regions.start).start..self.bounds(regions.end).start
+    }
+
+    /// The regions that a range of addresses overlaps, each with its part of the range.
+    pub fn split(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+        (self.region_of(range.start)..self.region_of(range.end + REGION_BYTES - 1)).filter_map(move |region| {
+            let Range { start, end } = self.bounds(region);
+            Some((region, start.max(range.start)..end.min(range.end))).filter(|(_, part)| !part.is_empty())
+        })
+    }
+
     #[inline(always)]
     pub fn kind_of(&self, object: RawObject) -> Kind {
         self.kinds().of(object)
@@ -143,18 +226,13 @@ impl Space {
         self.kinds[self.bounds(region).start / REGION_BYTES].store(kind.0, Relaxed);
     }
 
-    /// Changes the kind of an object's region, and says whether this call was the one to do it.
-    pub fn change_kind(&self, object: RawObject, from: Kind, to: Kind) -> bool {
-        self.kinds[object.0 / REGION_BYTES].compare_exchange(from.0, to.0, Relaxed, Relaxed).is_ok()
-    }
-
     /// Gives back the memory of free regions, and of their entries in the tables.
     ///
     /// # Safety
     /// The regions are free, and no other thread takes one meanwhile.
     pub unsafe fn discard(&self, regions: Range<usize>) {
-        let addresses = self.bounds(regions.start).start..self.bounds(regions.end - 1).end;
-        self.starts.discard(addresses.clone());
+        let addresses = self.addresses(regions);
+        self.starts().discard(addresses.clone());
         self.cards.discard(addresses.clone());
         // SAFETY: the caller's promise.
         unsafe { crate::memory::discard(addresses) };

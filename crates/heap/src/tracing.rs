@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::workers::Workers;
+use crate::workers::{Stop, Workers};
 
 /// The steps between two looks at the other workers.
 const ROUND: usize = 256;
@@ -31,7 +31,7 @@ pub trait Tracer: Send {
     fn advance<const SHARED: bool>(&mut self, steps: usize);
 
     /// Turns a batch into items and smaller batches.
-    fn unpack(&mut self, batch: Self::Batch);
+    fn unpack<const SHARED: bool>(&mut self, batch: Self::Batch);
 }
 
 pub struct Work<I, B> {
@@ -48,6 +48,15 @@ impl<I, B> Default for Work<I, B> {
 impl<I, B> Work<I, B> {
     pub fn is_empty(&self) -> bool {
         self.items.is_empty() && self.batches.is_empty()
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        if self.is_empty() {
+            *self = other;
+        } else {
+            self.items.append(&mut other.items);
+            self.batches.append(&mut other.batches);
+        }
     }
 
     fn can_split(&self) -> bool {
@@ -74,11 +83,11 @@ fn every_other<T>(stack: &mut Vec<T>) -> Vec<T> {
     stack.extract_if(.., alternate).collect()
 }
 
-/// Does all the work of `leader`, and answers the helpers that took part.
-pub fn drain<T: Tracer>(leader: &mut T, workers: &Workers, new_helper: impl Fn() -> T + Sync) -> Vec<T> {
+/// Does the work of `leader`, and answers the helpers that took part. If told to stop, it leaves the rest with `leader`.
+pub fn drain<T: Tracer>(leader: &mut T, workers: &Workers, stop: Stop, new_helper: impl Fn() -> T + Sync) -> Vec<T> {
     let mut timer = workers.start_timer();
     while !(leader.work().can_split() && timer.is_long() && workers.can_help()) {
-        if !round::<T, false>(leader, workers) {
+        if stop() || !round::<T, false>(leader, workers) {
             return Vec::new();
         }
     }
@@ -87,31 +96,33 @@ pub fn drain<T: Tracer>(leader: &mut T, workers: &Workers, new_helper: impl Fn()
         if let Some(work) = exchange.take(false) {
             let mut helper = new_helper();
             *helper.work() = work;
-            cooperate(&mut helper, workers, &exchange);
+            cooperate(&mut helper, workers, stop, &exchange);
             helpers.lock().push(helper);
         }
     };
     workers.run(&help, || {
         timer.call_helper();
-        cooperate(leader, workers, &exchange);
+        cooperate(leader, workers, stop, &exchange);
     });
-    helpers.into_inner()
+    let mut helpers = helpers.into_inner();
+    helpers.iter_mut().for_each(|helper| leader.work().absorb(std::mem::take(helper.work())));
+    helpers
 }
 
 /// Says whether there was anything to do.
 fn round<T: Tracer, const SHARED: bool>(tracer: &mut T, workers: &Workers) -> bool {
     if tracer.work().items.is_empty() {
         let Some(batch) = tracer.work().batches.pop() else { return false };
-        tracer.unpack(batch);
+        tracer.unpack::<SHARED>(batch);
     }
     tracer.advance::<SHARED>(if workers.is_eager() { EAGER_ROUND } else { ROUND });
     true
 }
 
-fn cooperate<T: Tracer>(tracer: &mut T, workers: &Workers, exchange: &Exchange<Work<T::Item, T::Batch>>) {
+fn cooperate<T: Tracer>(tracer: &mut T, workers: &Workers, stop: Stop, exchange: &Exchange<Work<T::Item, T::Batch>>) {
     loop {
         let mut timer = workers.start_timer();
-        while round::<T, true>(tracer, workers) {
+        while !stop() && round::<T, true>(tracer, workers) {
             if !tracer.work().can_split() {
                 continue;
             }
@@ -122,7 +133,7 @@ fn cooperate<T: Tracer>(tracer: &mut T, workers: &Workers, exchange: &Exchange<W
             }
         }
         let Some(work) = exchange.take(true) else { return };
-        *tracer.work() = work;
+        tracer.work().absorb(work);
     }
 }
 

@@ -6,35 +6,91 @@ use layout::{CLASS_ALIGNMENT, OBJECT_ALIGNMENT};
 use vmdata::{ClassHead, low_memory};
 
 use crate::cards::CARD_BYTES;
-use crate::regions::Regions;
+use crate::pause::Pause;
+use crate::regions::{Regions, pages_of};
+use crate::roots::RootParts;
 use crate::scan::{Slot, View};
 use crate::space::{Kind, Space};
-use crate::{RawObject, Roots};
+use crate::{Marking, RawObject, Roots};
 
-pub fn verify(space: &Space, regions: &Regions, roots: &mut dyn Roots, pending: RawObject) {
+pub fn verify(Pause { space, regions, roots, pending, .. }: Pause) {
     let mut verifier = Verifier { space, regions, young_seen: HashSet::new(), unscanned: Vec::new() };
-    verifier.reach(pending, 0);
-    let mut visit_root = |root: &mut RawObject| verifier.reach(*root, std::ptr::from_mut(root).addr());
-    roots.strong(false, &mut visit_root);
-    roots.weak(false, &mut visit_root);
+    verifier.reach(*pending, 0);
+    let RootParts { strong, weak } = roots.parts(false);
+    for part in strong.into_iter().chain(weak) {
+        part(&mut |root| verifier.reach(*root, std::ptr::from_mut(root).addr()));
+    }
     (0..regions.all.len()).for_each(|region| verifier.check_region(region));
     while let Some(view) = verifier.unscanned.pop() {
         view.all_slots(&mut |slot: Slot| verifier.reach(slot.get(), slot.address()));
     }
+    check_accounts(space, regions);
+}
+
+fn check_accounts(space: &Space, regions: &Regions) {
     let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE).count();
     let in_reserve = usize::from(space.is_reserve_in_use());
     assert_eq!(in_use - in_reserve, regions.in_use(space), "regions in use are miscounted");
-    assert_eq!(
-        regions.all.iter().map(|region| region.used).sum::<usize>(),
-        regions.used_bytes(),
-        "bytes are miscounted"
-    );
-    let mut listed = regions.young.clone();
-    listed.sort_unstable();
-    assert!(
-        (0..regions.all.len()).filter(|&region| space.kind(region).is_young()).eq(listed),
-        "young regions are mislisted"
-    );
+    let bytes = regions.all.iter().map(|region| region.used).chain(regions.large.all().map(|(_, size)| size));
+    assert_eq!(bytes.sum::<usize>(), regions.used_bytes(), "bytes are miscounted");
+    let (mut young, mut young_large) = (regions.young.clone(), regions.large.young.clone());
+    young.sort_unstable();
+    young_large.sort_unstable();
+    assert!(regions.of_kind(space, Kind::YOUNG).eq(young), "young regions are mislisted");
+    let large = regions.large.all().map(|(object, _)| object);
+    assert!(large.filter(|&object| space.is_young(object)).eq(young_large), "young large objects are mislisted");
+    let (mut end_of_previous, mut taken) = (0, Vec::new());
+    for (object, size) in regions.large.all() {
+        assert!(object.0 >= end_of_previous, "{object:x?} overlaps the object before it");
+        end_of_previous = pages_of(object, size).end;
+        taken.extend(space.split(object.0..end_of_previous).map(|(region, _)| region));
+    }
+    taken.dedup();
+    assert!(regions.of_kind(space, Kind::LARGE).eq(taken), "regions of large objects are mislisted");
+}
+
+/// A marking of its own with the world stopped, which follows no referent. It shares no code with the collectors'.
+pub fn strongly_reachable(space: &Space, roots: &mut dyn Roots, pending: RawObject) -> HashSet<RawObject> {
+    let mut reached = Reached::default();
+    reached.mark(pending);
+    roots.start_marking().into_iter().for_each(|part| part(&mut |root| reached.mark(*root)));
+    loop {
+        while let Some(object) = reached.unscanned.pop() {
+            // SAFETY: a root or a slot referred to it.
+            let view = unsafe { View::new(object, space.model) };
+            view.strong_slots(&mut |slot: Slot| reached.mark(slot.get()));
+            reached.mark(view.mirror());
+        }
+        roots.continue_marking(&mut reached);
+        if reached.unscanned.is_empty() {
+            return reached.all;
+        }
+    }
+}
+
+/// Checks that a concurrent cycle has marked what [`strongly_reachable`] found in its last pause.
+pub fn check_marks(space: &Space, expected: &HashSet<RawObject>) {
+    for &object in expected {
+        assert!(space.marks().contains(object), "concurrent marking has missed {object:x?}");
+    }
+}
+
+#[derive(Default)]
+struct Reached {
+    all: HashSet<RawObject>,
+    unscanned: Vec<RawObject>,
+}
+
+impl Marking for Reached {
+    fn is_marked(&self, object: RawObject) -> bool {
+        self.all.contains(&object)
+    }
+
+    fn mark(&mut self, object: RawObject) {
+        if !object.is_null() && self.all.insert(object) {
+            self.unscanned.push(object);
+        }
+    }
 }
 
 struct Verifier<'a> {
@@ -50,12 +106,12 @@ impl Verifier<'_> {
         let (space, bounds) = (self.space, self.space.bounds(region));
         let (kind, cards) = (space.kind(region), &space.cards);
         assert!(!kind.is_being_collected(), "region {region} is left as {kind:?}");
-        if kind.is_young() {
+        if kind == Kind::YOUNG {
             assert!(bounds.clone().step_by(CARD_BYTES).all(|card| cards.is_dirty(card)), "young card is clean");
         }
         let mut end_of_previous = 0;
-        for object in space.starts.in_range(bounds) {
-            assert!(matches!(kind, Kind::OLD | Kind::OLD_LARGE), "{object:x?} is marked in a region of {kind:?}");
+        for object in space.starts().in_range(bounds) {
+            assert!(matches!(kind, Kind::OLD | Kind::LARGE), "{object:x?} is marked in a region of {kind:?}");
             assert!(object.0 >= end_of_previous, "{object:x?} overlaps the object before it");
             let view = self.inspect(object).unwrap_or_else(|fault| panic!("old {object:x?} {fault}"));
             end_of_previous = object.0 + view.size();
@@ -63,10 +119,7 @@ impl Verifier<'_> {
                 let (target, slot) = (slot.get(), slot.address());
                 self.reach(target, slot);
                 let remembered = cards.is_dirty(slot) && cards.summary_is_dirty(slot);
-                assert!(
-                    remembered || !space.kind_of(target).is_young(),
-                    "slot {slot:#x} of {object:x?} missed a barrier"
-                );
+                assert!(remembered || !space.is_young(target), "slot {slot:#x} of {object:x?} missed a barrier");
             });
         }
     }
@@ -76,7 +129,7 @@ impl Verifier<'_> {
             return;
         }
         let view = self.inspect(object).unwrap_or_else(|fault| panic!("{object:x?} in slot {slot:#x} {fault}"));
-        if self.space.kind_of(object).is_young() && self.young_seen.insert(object) {
+        if self.space.is_young(object) && self.young_seen.insert(object) {
             self.unscanned.push(view);
         }
     }
@@ -87,8 +140,12 @@ impl Verifier<'_> {
         check(space.memory.range().contains(&object.0), "is outside the heap")?;
         check(object.0.is_multiple_of(OBJECT_ALIGNMENT), "is misaligned")?;
         let (kind, region) = (space.kind_of(object), space.region_of(object.0));
-        check(kind.is_young() || space.starts.contains(object), "is no object, or a dead one")?;
-        let top = space.bounds(region).start + self.regions.all[region].used;
+        let is_large = self.regions.large.contains(object);
+        check(kind == Kind::YOUNG || is_large || space.starts().contains(object), "is no object, or a dead one")?;
+        let top = match is_large {
+            true => object.0 + self.regions.large.size(object),
+            false => space.bounds(region).start + self.regions.all[region].used,
+        };
         check(object.0 + model.header_size() as usize <= top, "is beyond its region's objects")?;
 
         // SAFETY: the header is inside the heap.

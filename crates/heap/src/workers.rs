@@ -1,4 +1,4 @@
-//! The pool of GC worker threads.
+//! A pool of GC worker threads.
 //!
 //! The number of workers adapts to each job. A job starts on the collecting thread alone. A worker that has run for a
 //! while and has work to spare wakes one more *helper*, so their number doubles for as long as that pays, and a short
@@ -8,8 +8,8 @@
 //! Helpers arrive and leave under one lock, which orders what they do with what comes before and after the job.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use os::clock::ThreadClock;
@@ -22,10 +22,11 @@ const TIME_BEFORE_HELP: Duration = Duration::from_micros(500);
 const STACK_BYTES: usize = 256 << 10;
 
 type Job<'a> = &'a (dyn Fn() + Sync);
+/// Says when a job should break off. Every worker asks often.
+pub type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
 
 pub struct Workers {
-    /// Counts the collecting thread. Asking the system reads files, so that waits until it matters.
-    limit: OnceLock<NonZeroUsize>,
+    limit: usize,
     is_eager: bool,
     pool: Arc<Pool>,
 }
@@ -53,9 +54,9 @@ struct State {
 }
 
 impl Workers {
-    pub fn new(config: &HeapConfig) -> Self {
-        let limit = config.workers.map_or_else(OnceLock::new, OnceLock::from);
-        Self { limit, is_eager: config.eager_workers, pool: Arc::default() }
+    /// `limit` counts the thread that leads a job.
+    pub fn new(limit: Option<NonZeroUsize>, config: &HeapConfig) -> Self {
+        Self { limit: limit.map_or(1, NonZeroUsize::get), is_eager: config.eager_workers, pool: Arc::default() }
     }
 
     pub fn is_eager(&self) -> bool {
@@ -91,10 +92,22 @@ impl Workers {
     /// Does `task` for each item. They are begun in order, so a task may wait for an earlier one. Each worker has
     /// its own `S`.
     pub fn for_each<T: Sync, S: Default>(&self, items: &[T], task: impl Fn(&mut S, &T) + Sync) {
+        self.for_each_until(items, &|| false, task);
+    }
+
+    /// As [`Self::for_each`], but begins no more items once told to stop. Answers how many are done.
+    pub fn for_each_until<T: Sync, S: Default>(
+        &self,
+        items: &[T],
+        stop: Stop,
+        task: impl Fn(&mut S, &T) + Sync,
+    ) -> usize {
         let next = AtomicUsize::new(0);
         let work = || {
             let (mut timer, mut scratch) = (self.start_timer(), S::default());
-            while let Some(item) = items.get(next.fetch_add(1, Relaxed)) {
+            while !stop()
+                && let Some(item) = items.get(next.fetch_add(1, Relaxed))
+            {
                 if timer.is_long() && next.load(Relaxed) < items.len() {
                     timer.call_helper();
                 }
@@ -102,10 +115,17 @@ impl Workers {
             }
         };
         self.run(&work, work);
+        next.into_inner().min(items.len())
+    }
+
+    /// As [`Self::for_each`], for a task that uses its item up.
+    pub fn consume<T: Send>(&self, items: Vec<T>, task: impl Fn(T) + Sync) {
+        let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+        self.for_each(&items, |(), item| task(item.lock().take().expect("each item has one turn")));
     }
 
     pub fn limit(&self) -> usize {
-        self.limit.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)).get()
+        self.limit
     }
 }
 

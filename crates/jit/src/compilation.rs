@@ -1,10 +1,11 @@
-//! One compilation, from the request to installed code. It runs on the compiler thread.
+//! One compilation, from the request to installed code. It runs on a compiler thread.
 //!
 //! A bailout or a panic of the compiler costs only that compilation: the method stays interpreted.
 
 use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use asm::Objects;
@@ -35,9 +36,10 @@ pub fn is_surviving_panics() -> bool {
 
 const _: () = assert!(code::ALIGNMENT.is_multiple_of(compiler::backend::CODE_ALIGNMENT));
 
+/// What all compiler threads share.
 pub(crate) struct Compiler {
     machine: Machine,
-    started: u32,
+    started: AtomicU32,
     perf_map: Option<File>,
 }
 
@@ -52,7 +54,7 @@ impl Compiler {
             counters: code.config.counters,
         };
         let path = config().perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
-        let mut compiler = Self { machine, started: 0, perf_map: path.and_then(|path| File::create(path).ok()) };
+        let compiler = Self { machine, started: 0.into(), perf_map: path.and_then(|path| File::create(path).ok()) };
         let interpreter = &code.entries.interpreter;
         let stubs = interpreter.end.get()..code.compiled.start;
         compiler.list(interpreter.start.get()..stubs.start, format_args!("interpreter"));
@@ -61,7 +63,7 @@ impl Compiler {
     }
 
     /// `constants` is fresh for this compilation, and keeps the method's class alive.
-    pub fn compile(&mut self, constants: &Constants, method: &Method, osr_entry: Option<OsrEntry>) {
+    pub fn compile(&self, constants: &Constants, method: &Method, osr_entry: Option<OsrEntry>) {
         let epoch = dependencies::epoch();
         let (config, bci) = (config(), osr_entry.as_ref().map(|entry| entry.bci));
         let state = MethodState::of(method);
@@ -69,11 +71,11 @@ impl Compiler {
         let environment = &unsafe { VmEnvironment::new(constants, method) };
         // Nothing calls a replaced method, but a loop may go on in it.
         let is_unreachable = method.is_replaced() && bci.is_none();
-        if self.started >= config.max_compilations || !config.may_compile(method) || is_unreachable {
+        let is_allowed = |started| started < config.max_compilations && config.may_compile(method) && !is_unreachable;
+        let Ok(earlier) = self.started.fetch_update(Relaxed, Relaxed, |it| is_allowed(it).then(|| it + 1)) else {
             return state.finish(bci.is_some(), Outcome::Refused);
-        }
-        self.started += 1;
-        let (number, start) = (self.started, Instant::now());
+        };
+        let (number, start) = (earlier + 1, Instant::now());
         let print = |pass: &str, graph: &Graph| {
             outln!("{} after {pass}:\n{graph}", describe(method, bci));
             print_remainders(environment, graph);
@@ -117,8 +119,8 @@ impl Compiler {
         state.finish(bci.is_some(), outcome);
     }
 
-    fn list(&mut self, code: std::ops::Range<usize>, name: std::fmt::Arguments) {
-        if let Some(map) = &mut self.perf_map {
+    fn list(&self, code: std::ops::Range<usize>, name: std::fmt::Arguments) {
+        if let Some(mut map) = self.perf_map.as_ref() {
             // A profile without names is no reason to stop the program.
             _ = map.write_all(format!("{:x} {:x} {name}\n", code.start, code.len()).as_bytes());
         }

@@ -1,5 +1,7 @@
 //! When methods are compiled, and the switches for looking into the compiler and for bisecting its faults.
 
+use std::num::NonZeroUsize;
+
 use compiler::TRIPS_PER_CALL;
 use metadata::Method;
 
@@ -23,6 +25,8 @@ pub struct Config {
     pub is_tiered: bool,
     /// Whether a thread that finds a method hot goes on interpreting while it is compiled.
     pub in_background: bool,
+    /// The most threads that compile. One, unless it is set.
+    pub threads: Option<NonZeroUsize>,
     pub on_stack_replacement: bool,
     pub print_compilation: bool,
     pub print_value_entries: bool,
@@ -40,7 +44,7 @@ pub struct Config {
     pub aborts_on_failure: bool,
     /// The methods whose compilation is made to panic.
     pub fail: MethodFilter,
-    /// The size limit of the code cache, in bytes. The reserved address range limits it too.
+    /// The size limit of the code cache, in bytes.
     pub code_capacity: usize,
     /// No compilation is started after this many.
     pub max_compilations: u32,
@@ -71,6 +75,7 @@ impl Default for Config {
             threshold: 400,
             is_tiered: true,
             in_background: true,
+            threads: None,
             on_stack_replacement: true,
             print_compilation: false,
             print_value_entries: false,
@@ -81,7 +86,7 @@ impl Default for Config {
             deoptimizes_a_lot: false,
             aborts_on_failure: cfg!(debug_assertions),
             fail: MethodFilter::default(),
-            code_capacity: usize::MAX,
+            code_capacity: 240 << 20,
             max_compilations: u32::MAX,
             disabled_passes: Vec::new(),
             compile_only: MethodFilter::default(),
@@ -96,6 +101,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Half of the processors, since a program is busiest while it warms up, and no more than find work.
+    pub fn threads_for(processors: NonZeroUsize) -> NonZeroUsize {
+        NonZeroUsize::new((processors.get() / 2).min(16)).unwrap_or(NonZeroUsize::MIN)
+    }
+
     /// Says whether the compiler has an optional pass of this name.
     pub fn disable_pass(&mut self, name: &str) -> bool {
         self.disabled_passes.push(name.to_owned());

@@ -97,12 +97,17 @@ impl MethodState {
         self.call_heat.store(heat, Relaxed);
     }
 
-    /// Whether the method's next code is to be of tier 1.
-    pub fn wants_tier_1(&self) -> bool {
+    /// Whether the method's next code would be of tier 1, if it were compiled now.
+    pub fn expects_tier_1(&self) -> bool {
         let has_long_loops = self.heat() / LONG_LOOP_RATIO > self.call_heat.load(Relaxed);
-        let mut record = self.record();
-        record.is_hot |= has_long_loops || !config().is_tiered;
-        !record.is_hot
+        config().is_tiered && !has_long_loops && !self.record().is_hot
+    }
+
+    /// Decides whether the method's next code is of tier 1.
+    pub fn wants_tier_1(&self) -> bool {
+        let is_tier_1 = self.expects_tier_1();
+        self.record().is_hot |= !is_tier_1;
+        is_tier_1
     }
 
     /// Ends a compilation. New code is published, unless a dependency has failed since it began. Unless it was refused,

@@ -1,9 +1,11 @@
-//! The compile queue, and the compiler thread, which always takes the hottest method next.
+//! The compile queues, one for each tier, and the pool of compiler threads. A thread takes the hottest method next. Every
+//! third thread serves only tier 1, so that short compilations do not wait behind long ones.
 //!
-//! The thread starts with the first request. It is in the safe state except while it reads objects or installs code, so
-//! a compilation does not delay a safepoint.
+//! Threads start as the queues grow. They are in the safe state except while they read objects or install code, so a
+//! compilation does not delay a safepoint.
 
-use std::sync::Once;
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 
 use code::aging;
 use compiler::OsrEntry;
@@ -20,41 +22,47 @@ use crate::{config, jit, recycling, stress};
 
 /// Inlining recurses once for each level.
 const STACK_BYTES: usize = 16 << 20;
+/// Another thread starts when so many methods wait for each that there is.
+const BACKLOG_PER_THREAD: usize = 4;
 
+/// Weak: a task is dropped when its class is unloaded.
+type Task = (Id<Method>, Option<OsrEntry>);
+
+#[derive(Default)]
 pub(crate) struct Queue {
     tasks: Mutex<rank::CompileQueue, Tasks>,
     submitted: Condvar,
     finished: Condvar,
-    start: Once,
-}
-
-impl Default for Queue {
-    fn default() -> Self {
-        Self { tasks: Mutex::default(), submitted: Condvar::new(), finished: Condvar::new(), start: Once::new() }
-    }
+    compiler: OnceLock<Compiler>,
 }
 
 #[derive(Default)]
 struct Tasks {
-    /// Weak: a task is dropped when its class is unloaded.
-    waiting: Vec<(Id<Method>, Option<OsrEntry>)>,
-    /// The number of waiting tasks, plus the one that is being compiled.
+    /// For tier 1 and for tier 2, as far as that is known when a task is submitted.
+    waiting: [Vec<Task>; 2],
+    /// The number of waiting tasks, plus those that are being compiled.
     unfinished: usize,
+    threads: usize,
 }
 
 /// Waits for the outcome unless compilation is in the background.
 pub(crate) fn submit(thread: &mut Thread, method: &Method, osr_entry: Option<OsrEntry>) {
     let queue = &jit().queue;
-    let mut is_started = true;
-    queue.start.call_once(|| {
-        is_started = std::thread::Builder::new().name("Compiler".into()).stack_size(STACK_BYTES).spawn(serve).is_ok();
-    });
-    assert!(is_started, "the compiler's thread cannot be started");
+    let is_tier_2 = osr_entry.is_some() || !MethodState::of(method).expects_tier_1();
     let mut tasks = queue.tasks.lock();
-    tasks.waiting.push((Id::of(method), osr_entry));
+    tasks.waiting[usize::from(is_tier_2)].push((Id::of(method), osr_entry));
     tasks.unfinished += 1;
+    let number = tasks.threads;
+    let wants_thread =
+        number < config().threads.map_or(1, NonZeroUsize::get) && tasks.unfinished > number * BACKLOG_PER_THREAD;
+    tasks.threads += usize::from(wants_thread);
     drop(tasks);
-    queue.submitted.notify_one();
+    if wants_thread {
+        let builder = std::thread::Builder::new().name("Compiler".into()).stack_size(STACK_BYTES);
+        // The others can do without this one.
+        assert!(builder.spawn(move || serve(number)).is_ok() || number > 0, "the compiler's thread cannot be started");
+    }
+    queue.submitted.notify_all();
     if !config().in_background {
         wait_until_idle(thread);
     }
@@ -67,27 +75,29 @@ pub(crate) fn wait_until_idle(thread: &mut Thread) {
 
 /// The methods that wait to be compiled, as listings name them.
 pub fn queued_methods(thread: &Thread) -> Vec<String> {
-    let name = |(method, entry): &(Id<Method>, Option<OsrEntry>)| {
+    let name = |(method, entry): &Task| {
         // SAFETY: the queue forgets the methods that are unloaded.
         describe(unsafe { method.get(thread) }, entry.as_ref().map(|it| it.bci))
     };
-    jit().queue.tasks.lock().waiting.iter().map(name).collect()
+    jit().queue.tasks.lock().waiting.iter().flatten().map(name).collect()
 }
 
-fn serve() {
+fn serve(number: usize) {
     recycling::recycle_small_blocks();
-    let (queue, thread) = (&jit().queue, SafeThread::attach());
-    let mut compiler = Compiler::new();
-    stress::start();
+    let (queue, thread, tiers) = (&jit().queue, SafeThread::attach(), if number % 3 == 1 { 1 } else { 2 });
+    let compiler = queue.compiler.get_or_init(|| {
+        stress::start();
+        Compiler::new()
+    });
     loop {
-        queue.submitted.wait_while(&mut queue.tasks.lock(), |tasks| tasks.waiting.is_empty());
+        queue.submitted.wait_while(&mut queue.tasks.lock(), |tasks| tasks.waiting[..tiers].iter().all(Vec::is_empty));
         let constants = Constants::new(thread);
-        if let Some((method, osr_entry)) = constants.with_thread(take_hottest) {
+        if let Some((method, osr_entry)) = constants.with_thread(|thread, held| take_hottest(thread, held, tiers)) {
             // SAFETY: the constants keep the method's class alive.
             compiler.compile(&constants, unsafe { method.get(&constants) }, osr_entry);
             drop(constants);
             if aging::is_room_short() {
-                thread.run(collection::collect_for_metadata);
+                thread.run(collection::unload_soon);
             }
             queue.tasks.lock().unfinished -= 1;
             queue.finished.notify_all();
@@ -95,25 +105,28 @@ fn serve() {
     }
 }
 
-fn take_hottest(thread: &Thread, held: &mut Held) -> Option<(Id<Method>, Option<OsrEntry>)> {
-    let mut tasks = jit().queue.tasks.lock();
+/// Looks at the queues of the first so many tiers.
+fn take_hottest(thread: &Thread, held: &mut Held, tiers: usize) -> Option<Task> {
+    let waiting = &mut jit().queue.tasks.lock().waiting;
     // SAFETY: the queue forgets the methods and the classes that are unloaded.
     let (method_of, class_at) = unsafe { (|id: Id<Method>| id.get(thread), |address| Class::at(address)) };
-    let hottest =
-        (0..tasks.waiting.len()).max_by_key(|&index| MethodState::of(method_of(tasks.waiting[index].0)).heat())?;
-    let (method, osr_entry) = tasks.waiting.swap_remove(hottest);
+    let places = (0..tiers).flat_map(|tier| (0..waiting[tier].len()).map(move |index| (tier, index)));
+    let (tier, index) =
+        places.max_by_key(|&(tier, index)| MethodState::of(method_of(waiting[tier][index].0)).heat())?;
+    let (method, osr_entry) = waiting[tier].swap_remove(index);
     let seen = osr_entry.iter().flat_map(|entry| &entry.classes).map(|&(_, class)| class_at(class));
     seen.chain([method_of(method).holder()]).for_each(|class| held.hold(thread, class));
     Some((method, osr_entry))
 }
 
 pub(crate) fn forget_unloaded(dead: &Dead) {
-    let mut tasks = jit().queue.tasks.lock();
-    // SAFETY: what is being unloaded is still intact.
-    tasks.unfinished -=
-        tasks.waiting.extract_if(.., |(method, _)| dead.has(unsafe { method.get(dead) }.holder())).count();
-    for entry in tasks.waiting.iter_mut().filter_map(|(_, osr_entry)| osr_entry.as_mut()) {
-        entry.classes.retain(|&(_, class)| !dead.has_class_at(class));
+    let Tasks { waiting, unfinished, .. } = &mut *jit().queue.tasks.lock();
+    for queue in waiting {
+        // SAFETY: what is being unloaded is still intact.
+        *unfinished -= queue.extract_if(.., |(method, _)| dead.has(unsafe { method.get(dead) }.holder())).count();
+        for entry in queue.iter_mut().filter_map(|(_, osr_entry)| osr_entry.as_mut()) {
+            entry.classes.retain(|&(_, class)| !dead.has_class_at(class));
+        }
     }
     jit().queue.finished.notify_all();
 }

@@ -1,5 +1,5 @@
 //! The global allocator of Rust code: the system's, with thread-local free lists by size class in front of it. Only the
-//! compiler thread turns its lists on.
+//! compiler threads turn their lists on.
 //!
 //! A compilation makes and drops thousands of small vectors, far more than the C library caches. Every small block
 //! comes from `malloc` at the full size of its class, whoever asked for it, so any thread may free or reuse it.

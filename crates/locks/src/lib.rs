@@ -4,6 +4,7 @@
 
 mod held;
 pub mod rank;
+mod sharded;
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -12,6 +13,7 @@ use std::time::Instant;
 use held::Held;
 pub use held::assert_none_held;
 use rank::Rank;
+pub use sharded::{Sharded, shard_of};
 
 pub struct Mutex<R, T>(parking_lot::Mutex<T>, PhantomData<R>);
 

@@ -40,10 +40,11 @@ ranks! {
     /// The virtual threads that the library is to unblock.
     UnblockList,
     /// What has been learned about the allocation sites of flat arrays.
-        Origins,
+    Origins,
     /// Held to make a copy of a method.
     MethodCopies,
 
+    /// A shard of the interned strings.
     InternedStrings,
     /// The C functions of the foreign function API that call Java.
     UpcallThunks,
@@ -61,8 +62,10 @@ ranks! {
     CompileQueue,
     /// A method's attempts at compilation.
     Tiering,
-    /// Changes of the class hierarchy and of call sites, and the publishing of code.
+    /// Changes of the class hierarchy, and the publishing of code.
     Dependencies,
+    /// A shard of the code that depends on call sites. Held to change one of those sites.
+    CallSites,
     /// A class's subclasses, or the code that depends on the class.
     ClassDependents,
     /// The code that calls of a method can enter.
@@ -93,6 +96,8 @@ ranks! {
     LoadedClasses,
     /// The lists in one class loader's data.
     LoaderData,
+    /// A shard of a root table's free and remembered slots.
+    RootShard,
     RootTable,
     Arena,
     MetadataSpace,

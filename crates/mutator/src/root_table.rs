@@ -2,6 +2,7 @@
 //! it.
 //!
 //! Each table has a remembered set of the slots that may hold young objects, so a young collection visits only those.
+//! Threads keep free slots and new entries of that set in shards, and take the table's own lock only for a batch of slots.
 
 use std::cell::Cell;
 use std::io;
@@ -9,8 +10,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use heap::RawObject;
-use locks::{Mutex, rank};
+use heap::{RawObject, RootPart, RootParts};
+use locks::{Mutex, MutexGuard, Sharded, rank};
 use metadata::RootSlot;
 use os::memory::{Contents, Mapping};
 use vmdata::low_memory;
@@ -21,6 +22,10 @@ const SLOT_SIZE: usize = size_of::<usize>();
 const SMALLEST_CHUNK: usize = 2 << 20;
 /// Enough to outgrow any memory.
 const MOST_CHUNKS: usize = 64;
+/// The free slots that a shard takes from its table or gives back at once.
+const BATCH: usize = 64;
+/// The slots that a collector's worker visits at once.
+const PART_SLOTS: usize = 2048;
 
 pub struct RootTables {
     pub(crate) strong: RootTable,
@@ -49,7 +54,7 @@ impl RootTables {
     pub fn forget_old(&self) {
         for table in [&self.strong, &self.conditional, &self.global, &self.weak] {
             let holds_young = |&slot: &Slot| heap().is_young(RawObject(slot.cell().load(Ordering::Relaxed)));
-            table.state.lock().maybe_young.retain(holds_young);
+            table.gather_young().maybe_young.retain(holds_young);
         }
     }
 
@@ -58,25 +63,32 @@ impl RootTables {
         if self.strong.slot_at(slot.0).is_some() { &self.strong } else { &self.conditional }
     }
 
-    /// Visits the slots that keep their objects alive in any collection.
+    /// The slots for a collection to visit. Those of unloadable metadata and of code are left out unless `is_conditional_strong`.
     ///
     /// # Safety
-    /// The world is stopped, and `visit` leaves null or an object in each slot.
-    pub unsafe fn visit_strong(&self, only_young: bool, visit: &mut dyn FnMut(&Cell<usize>)) {
-        self.strong.visit(only_young, visit);
-        self.global.visit(only_young, visit);
+    /// The world is stopped until the parts are gone, and their visitors leave null or an object in each slot.
+    pub unsafe fn parts(&self, only_young: bool, is_conditional_strong: bool) -> RootParts<'static> {
+        let strong = [&self.strong, &self.global].into_iter().chain(is_conditional_strong.then_some(&self.conditional));
+        RootParts {
+            strong: strong.flat_map(|table| table.parts(only_young)).collect(),
+            weak: self.weak.parts(only_young),
+        }
     }
 
+    /// Shows the slots that keep their objects alive in any collection.
+    ///
     /// # Safety
-    /// See [`Self::visit_strong`].
-    pub unsafe fn visit_conditional(&self, only_young: bool, visit: &mut dyn FnMut(&Cell<usize>)) {
-        self.conditional.visit(only_young, visit);
+    /// The world is stopped, and `visit` changes nothing.
+    pub unsafe fn visit_strong(&self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        [&self.strong, &self.global].into_iter().for_each(|table| table.visit(visit));
     }
 
+    /// Shows all other slots.
+    ///
     /// # Safety
     /// See [`Self::visit_strong`].
-    pub unsafe fn visit_weak(&self, only_young: bool, visit: &mut dyn FnMut(&Cell<usize>)) {
-        self.weak.visit(only_young, visit);
+    pub unsafe fn visit_others(&self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        [&self.conditional, &self.weak].into_iter().for_each(|table| table.visit(visit));
     }
 
     /// # Safety
@@ -127,6 +139,14 @@ pub(crate) struct RootTable {
     reserve: fn(usize) -> io::Result<usize>,
     chunks: [OnceLock<Range<usize>>; MOST_CHUNKS],
     state: Mutex<rank::RootTable, TableState>,
+    shards: Sharded<rank::RootShard, Shard>,
+}
+
+#[derive(Default)]
+struct Shard {
+    free: Vec<Slot>,
+    /// Since the last collection.
+    maybe_young: Vec<Slot>,
 }
 
 #[derive(Default)]
@@ -140,7 +160,8 @@ struct TableState {
 
 impl RootTable {
     fn new(reserve: fn(usize) -> io::Result<usize>) -> io::Result<Self> {
-        let table = Self { reserve, chunks: [const { OnceLock::new() }; MOST_CHUNKS], state: Mutex::default() };
+        let chunks = [const { OnceLock::new() }; MOST_CHUNKS];
+        let table = Self { reserve, chunks, state: Mutex::default(), shards: Sharded::default() };
         table.grow(&mut table.state.lock())?;
         Ok(table)
     }
@@ -171,62 +192,111 @@ impl RootTable {
 
     /// `None` if the system has no memory for another chunk.
     pub(super) fn allocate(&self, object: RawObject) -> Option<Slot> {
-        let mut state = self.state.lock();
-        self.keep_spare(&mut state, SLOT_SIZE);
-        let slot = state.free.pop().or_else(|| {
+        let mut shard = self.shards.local().lock();
+        if shard.free.is_empty() {
+            let mut state = self.state.lock();
+            self.keep_spare(&mut state, SLOT_SIZE);
+            shard.free.extend(std::iter::from_fn(|| self.take_free(&mut state)).take(BATCH));
+            shard.free.reverse();
+        }
+        let slot = shard.free.pop()?;
+        slot.cell().store(object.0, Ordering::Release);
+        if heap().is_young(object) {
+            shard.remember(slot);
+        }
+        Some(slot)
+    }
+
+    fn take_free(&self, state: &mut TableState) -> Option<Slot> {
+        state.free.pop().or_else(|| {
             state.unused_bytes = state.unused_bytes.checked_sub(SLOT_SIZE)?;
             let (used, _) = state.used.iter_mut().zip(self.chunks()).find(|(used, chunk)| used.end < chunk.end)?;
             used.end += SLOT_SIZE;
             Some(Slot(used.end - SLOT_SIZE))
-        })?;
-        drop(state);
-        self.store(slot, object);
-        Some(slot)
+        })
     }
 
     pub(super) fn store(&self, slot: Slot, object: RawObject) {
         let held = RawObject(slot.cell().swap(object.0, Ordering::AcqRel));
-        let is_young = |raw: RawObject| heap().is_young(raw);
-        if is_young(object) && !is_young(held) {
-            let mut state = self.state.lock();
-            // A slot that is freed and reused at once must not make the list grow between collections.
-            if state.maybe_young.last() != Some(&slot) {
-                state.maybe_young.push(slot);
-            }
-            // Nor may several slots that are reused in turn, in a program that allocates nothing and so never collects.
-            if state.maybe_young.len() == state.maybe_young.capacity() {
-                state.drop_repeats();
-                let kept = state.maybe_young.len();
-                state.maybe_young.reserve(kept);
-            }
+        if heap().is_young(object) && !heap().is_young(held) {
+            self.shards.local().lock().remember(slot);
         }
     }
 
-    /// A collection visits the slots under the same lock, so a safe thread may call this too.
+    /// A safe thread may call this too, even during a collection.
     pub(super) fn release(&self, slot: Slot) {
-        let mut state = self.state.lock();
+        let mut shard = self.shards.local().lock();
         slot.cell().store(0, Ordering::Relaxed);
-        state.free.push(slot);
+        shard.free.push(slot);
+        if shard.free.len() == 2 * BATCH {
+            self.state.lock().free.extend(shard.free.drain(..BATCH));
+        }
     }
 
-    /// Visits each slot once, with the world stopped.
-    fn visit(&self, only_young: bool, visit: &mut dyn FnMut(&Cell<usize>)) {
-        // SAFETY: with the world stopped, nothing else touches a slot.
-        let visit_slot = |slot: Slot| visit(unsafe { &*slot.cell().as_ptr().cast() });
+    /// With the world stopped: moves what the shards have remembered to the table's own set.
+    fn gather_young(&self) -> MutexGuard<'_, TableState> {
+        let mut gathered = Vec::new();
+        self.shards.iter().for_each(|shard| gathered.append(&mut shard.lock().maybe_young));
         let mut state = self.state.lock();
+        if !gathered.is_empty() {
+            state.maybe_young.append(&mut gathered);
+            drop_repeats(&mut state.maybe_young);
+        }
+        state
+    }
+
+    fn parts(&self, only_young: bool) -> Vec<RootPart<'static>> {
         if only_young {
-            state.drop_repeats();
-            state.maybe_young.iter().copied().for_each(visit_slot);
-        } else {
-            state.used.iter().flat_map(|used| used.clone().step_by(SLOT_SIZE)).map(Slot).for_each(visit_slot);
+            return self.gather_young().maybe_young.chunks(PART_SLOTS).map(|slots| part(slots.to_vec())).collect();
+        }
+        let mut parts = Vec::new();
+        for used in &self.state.lock().used {
+            let starts = used.clone().step_by(PART_SLOTS * SLOT_SIZE);
+            parts.extend(starts.map(|start| part((start..used.end).step_by(SLOT_SIZE).take(PART_SLOTS).map(Slot))));
+        }
+        parts
+    }
+
+    /// Shows each slot once, with the world stopped. The shards' locks keep safe threads from releasing one meanwhile.
+    fn visit(&self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        let _shards = self.shards.lock_all();
+        for slot in self.state.lock().used.iter().flat_map(|used| used.clone().step_by(SLOT_SIZE)).map(Slot) {
+            // SAFETY: nothing else touches a slot now.
+            visit(unsafe { &*slot.cell().as_ptr().cast() });
         }
     }
 }
 
-impl TableState {
-    fn drop_repeats(&mut self) {
-        // The list is mostly a few sorted runs, which the stable sort merges.
-        self.maybe_young.sort();
-        self.maybe_young.dedup();
+fn part(slots: impl IntoIterator<Item = Slot> + Send + 'static) -> RootPart<'static> {
+    Box::new(move |visit| {
+        for cell in slots.into_iter().map(Slot::cell) {
+            let held = cell.load(Ordering::Relaxed);
+            let mut object = RawObject(held);
+            visit(&mut object);
+            if object.0 != held {
+                // It fails if a safe thread has released the slot meanwhile.
+                _ = cell.compare_exchange(held, object.0, Ordering::Relaxed, Ordering::Relaxed);
+            }
+        }
+    })
+}
+
+impl Shard {
+    fn remember(&mut self, slot: Slot) {
+        // A slot that is freed and reused at once must not make the list grow between collections.
+        if self.maybe_young.last() != Some(&slot) {
+            self.maybe_young.push(slot);
+        }
+        // Nor may several slots that are reused in turn, in a program that allocates nothing and so never collects.
+        if self.maybe_young.len() == self.maybe_young.capacity() {
+            drop_repeats(&mut self.maybe_young);
+            self.maybe_young.reserve(self.maybe_young.len());
+        }
     }
+}
+
+fn drop_repeats(slots: &mut Vec<Slot>) {
+    // The list is mostly a few sorted runs, which the stable sort merges.
+    slots.sort();
+    slots.dedup();
 }

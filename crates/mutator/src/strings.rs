@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use classfile::{BasicType, Utf8};
 use heap::RawObject;
-use locks::{Mutex, rank};
+use locks::{Sharded, rank};
 use metadata::known;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -91,7 +91,7 @@ pub fn to_rust(string: &Object) -> String {
 }
 
 #[derive(Default)]
-pub(crate) struct InternTable(Mutex<rank::InternedStrings, Interned>);
+pub(crate) struct InternTable(Sharded<rank::InternedStrings, Interned>);
 
 #[derive(Default)]
 struct Interned {
@@ -124,27 +124,30 @@ fn content_of<'a>(_: &'a Thread, string: &Object) -> (i8, &'a [u8]) {
     unsafe { content_at(string.current()) }
 }
 
-/// The interned string with this one's content, if there is one and the table is free.
+/// The interned string with this one's content, if there is one and its shard of the table is free.
 ///
 /// # Safety
 /// `string` is a string.
 pub unsafe fn try_find_interned(thread: &Thread, string: RawObject) -> Option<RawObject> {
     // SAFETY: the caller's promise, and nothing collects while the thread is borrowed.
-    let (wanted, table) = (unsafe { content_at(string) }, mutator().interned.0.try_lock()?);
-    let mut candidates = table.by_hash.get(&FxBuildHasher.hash_one(wanted))?.iter().filter_map(|root| root.get(thread));
+    let wanted = unsafe { content_at(string) };
+    let hash = FxBuildHasher.hash_one(wanted);
+    let table = mutator().interned.0.of(hash).try_lock()?;
+    let mut candidates = table.by_hash.get(&hash)?.iter().filter_map(|root| root.get(thread));
     candidates.find(|other| content_of(thread, other) == wanted).map(|found| found.current())
 }
 
 pub fn is_interned(thread: &Thread, string: &Object) -> bool {
-    let table = mutator().interned.0.lock();
-    let roots = table.by_hash.get(&FxBuildHasher.hash_one(content_of(thread, string))).into_iter().flatten();
+    let hash = FxBuildHasher.hash_one(content_of(thread, string));
+    let table = mutator().interned.0.of(hash).lock();
+    let roots = table.by_hash.get(&hash).into_iter().flatten();
     roots.filter_map(|root| root.get(thread)).any(|other| other.is_same(string))
 }
 
 /// How many interned strings are alive, and the bytes that they take on the heap.
 pub fn interned_totals(thread: &Thread) -> (usize, usize) {
-    let table = mutator().interned.0.lock();
-    let strings = table.by_hash.values().flatten().filter_map(|root| root.get(thread));
+    let tables = mutator().interned.0.lock_all();
+    let strings = tables.iter().flat_map(|table| table.by_hash.values()).flatten().filter_map(|root| root.get(thread));
     strings.fold((0, 0), |(count, bytes), string| (count + 1, bytes + string.size() + value_of(&string).size()))
 }
 
@@ -154,9 +157,10 @@ pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
 }
 
 fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
-    const FIRST_SWEEP: usize = 1 << 15;
+    const FIRST_SWEEP: usize = 1 << 9;
     let wanted = content_of(thread, &string);
-    let mut table = mutator().interned.0.lock();
+    let hash = FxBuildHasher.hash_one(wanted);
+    let mut table = mutator().interned.0.of(hash).lock();
     if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
         table.by_hash.retain(|_, roots| {
             roots.retain(|root| !root.is_null());
@@ -165,7 +169,7 @@ fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
         table.sweep_at = 2 * table.by_hash.len();
     }
     table.by_hash.try_reserve(1).ok()?;
-    let roots = table.by_hash.entry(FxBuildHasher.hash_one(wanted)).or_default();
+    let roots = table.by_hash.entry(hash).or_default();
     roots.retain(|root| !root.is_null());
     let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(thread, other) == wanted);
     existing.or_else(|| {

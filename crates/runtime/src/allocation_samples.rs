@@ -23,8 +23,8 @@ pub(crate) struct Sampler {
     drawn_for: Cell<(u64, u32)>,
     /// The thread's count of allocated bytes at the next sample.
     due: Cell<u64>,
-    /// The real end of a TLAB whose end has been lowered.
-    real_end: Cell<Option<usize>>,
+    /// The lowered end of the TLAB, and its real one.
+    ends: Cell<Option<[usize; 2]>>,
     random: Cell<u64>,
     is_announcing: Cell<bool>,
 }
@@ -44,11 +44,12 @@ pub fn reconsider(thread: &Thread) {
     }
 }
 
-/// Gives the TLAB its real end again, unless a collection has taken it away.
+/// Gives the TLAB its real end again, unless it has been taken away or replaced.
 #[inline]
 pub(crate) fn restore_tlab_end(thread: &Thread) {
-    if let Some(end) = state_of(thread).sampler.real_end.take().filter(|_| thread.head.tlab_end.get() != 0) {
-        thread.head.tlab_end.set(end);
+    if let Some([_, real]) = state_of(thread).sampler.ends.take().filter(|[low, _]| thread.head.tlab_end.get() == *low)
+    {
+        thread.head.tlab_end.set(real);
     }
 }
 
@@ -95,7 +96,7 @@ impl Sampler {
         let head = &thread.head;
         let end = head.tlab_top.get() + self.due(thread).saturating_sub(head.allocated_bytes()) as usize;
         if end < head.tlab_end.get() {
-            self.real_end.set(Some(head.tlab_end.replace(end)));
+            self.ends.set(Some([end, head.tlab_end.replace(end)]));
         }
     }
 }

@@ -58,6 +58,18 @@ pub struct ThreadHead {
     pub jni_env: Cell<usize>,
     /// The address of `errno`, once there is a `JNIEnv`.
     pub errno: Cell<usize>,
+    pub claim: Cell<Claim>,
+}
+
+/// The memory that a thread's next TLABs are cut from. Only the heap uses it.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Claim {
+    pub start: usize,
+    pub end: usize,
+    pub is_zeroed: bool,
+    /// The size of all its claims since the last collection.
+    pub bytes_taken: usize,
 }
 
 /// What a debugger wants of the thread. Only the interpreter of a debuggable VM reads these.

@@ -1,6 +1,6 @@
 //! Jumps, calls, addresses of code, barriers and padding.
 //!
-//! A conditional branch reaches 1 MiB, and any other 128 MiB, which is the size of the code reservation.
+//! A conditional branch reaches 1 MiB, and any other 128 MiB. One to a low address beyond that goes through a veneer.
 
 use abi::Gpr;
 

@@ -231,6 +231,7 @@ fn branches_and_addresses_of_code() {
         udf() => "udf #0x0",
         b_absolute(BASE - 8) => "b $-0x8",
         bl_absolute(BASE + (127 << 20)) => "bl $+0x7f00000",
+        bl_absolute(0x1234_5678) => "bl $+0x4; mov w15, #0x5678; movk w15, #0x1234, lsl #16; br x15",
         adrp(X1, 0x7fff_f123) => "adrp x1, $+0x7fffe000",
         adrp(X1, 0) => "adrp x1, $-0x1000",
     }

@@ -225,15 +225,15 @@ impl<'a> Iterator for Walk<'a> {
     }
 }
 
-/// Visits each slot of a stopped thread's frames that holds a reference or null.
-///
-/// # Safety
-/// `visit` leaves an object or null in each slot.
-pub unsafe fn visit_roots(thread: &ThreadData, visit: &mut dyn FnMut(&Cell<usize>)) {
-    Frame::walk(thread).for_each(|(_, kind)| kind.visit_roots(&mut |word| visit(&word.0)));
-}
-
 impl FrameKind<'_> {
+    /// Visits each slot of the frame that holds a reference.
+    ///
+    /// # Safety
+    /// The frame's thread is stopped, and `visit` leaves null or an object in each slot.
+    pub unsafe fn visit_slots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
+        self.visit_roots(&mut |word| visit(&word.0));
+    }
+
     pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
         match self {
             Self::Interpreted(interpreted) => interpreted.visit_roots(visit),

@@ -57,8 +57,9 @@ pub struct Emitted {
 }
 
 impl Emitted {
+    /// The most bytes that [`Self::place`] gives.
     pub fn size(&self) -> usize {
-        self.masm.offset() as usize
+        self.masm.most_bytes()
     }
 
     /// The bytes to copy to `base`.

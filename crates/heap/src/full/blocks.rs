@@ -6,16 +6,15 @@
 //! between collections.
 
 use std::io;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use layout::OBJECT_ALIGNMENT;
 
 use crate::RawObject;
+use crate::bitmap::{BLOCK_BYTES, bit_of};
 use crate::cpu::prefetch;
 use crate::memory::Table;
 use crate::space::Space;
-use crate::starts::{BLOCK_BYTES, bit_of};
 
 /// From this many bytes of objects on, the table gets huge pages: its page faults and TLB misses then cost more than
 /// the unused end of a huge page.
@@ -33,10 +32,8 @@ pub fn words_of(object: RawObject, size: usize) -> u64 {
     (u64::MAX >> (u64::BITS as usize - length)).wrapping_mul(bit_of(object.0))
 }
 
-/// The blocks in which objects of the region can start.
 pub fn blocks_of(space: &Space, region: usize) -> impl Iterator<Item = usize> + use<> {
-    let Range { start, end } = space.bounds(region);
-    (start..if space.kind(region).starts_large_object() { start + BLOCK_BYTES } else { end }).step_by(BLOCK_BYTES)
+    space.bounds(region).step_by(BLOCK_BYTES)
 }
 
 impl BlockTable {
@@ -61,10 +58,6 @@ impl BlockTable {
     #[inline(always)]
     pub fn is_marked(&self, object: RawObject) -> bool {
         self.live_words(object.0) & bit_of(object.0) != 0
-    }
-
-    pub fn survivor(&self, object: RawObject) -> Option<RawObject> {
-        (object.is_null() || self.is_marked(object)).then_some(object)
     }
 
     /// Marks an object that was seen unmarked, and says whether this call was the one to do it.

@@ -12,38 +12,51 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use layout::OBJECT_ALIGNMENT;
 
 use super::blocks::{blocks_of, words_of};
-use super::marking::ZoneSummary;
-use super::plan::Plan;
+use super::marks::ZoneSummary;
+use super::plan::{Plan, Source};
 use crate::RawObject;
+use crate::bitmap::{BLOCK_BYTES, bit_of};
 use crate::regions::Regions;
 use crate::scan::{Slot, SlotVisitor, View, copy_bytes, specialized};
 use crate::space::{Kind, Space};
-use crate::starts::{BLOCK_BYTES, bit_of};
 use crate::workers::Workers;
 
 const SPINS_BEFORE_YIELDING: usize = 200;
 
-pub fn compact(
-    space: &Space,
-    regions: &Regions,
-    plan: &Plan,
-    summary: &ZoneSummary,
-    workers: &Workers,
-    sources: &[usize],
-) {
+enum Task<'a> {
+    Evacuate(&'a Source),
+    UpdateRegion(usize),
+    /// A large object that stays is updated a region at a time.
+    UpdateLarge(RawObject, Range<usize>),
+}
+
+pub fn compact(space: &Space, regions: &Regions, plan: &Plan, summary: &ZoneSummary, workers: &Workers) {
     let vacated = (0..regions.all.len()).map(|region| AtomicBool::new(space.kind(region) == Kind::FREE)).collect();
-    let compaction = Compaction { space, regions, plan, summary, vacated };
-    // A large object that stays is updated a region at a time.
-    let parts = |&first: &usize| if plan.stays[first] { regions.span(first) } else { first..first + 1 };
-    let tasks: Vec<_> = sources.iter().flat_map(parts).collect();
-    workers.for_each(&tasks, |moves, &region| {
-        if plan.stays[region] { compaction.update_in_place(region) } else { compaction.evacuate(region, moves) }
+    let compaction = Compaction { space, plan, summary, vacated };
+    let mut tasks = Vec::new();
+    for source in &plan.sources {
+        if !plan.stays[source.regions.start] {
+            tasks.push(Task::Evacuate(source));
+        } else if source.large.is_empty() {
+            tasks.push(Task::UpdateRegion(source.regions.start));
+        } else {
+            for &(object, size) in source.large.iter().filter(|(it, _)| compaction.is_affected(space.region_of(it.0))) {
+                tasks.extend(space.split(object.0..object.0 + size).map(|(_, part)| Task::UpdateLarge(object, part)));
+            }
+        }
+    }
+    workers.for_each(&tasks, |moves, task| match task {
+        Task::Evacuate(source) => compaction.evacuate(source, moves),
+        Task::UpdateRegion(region) => compaction.update_in_place(*region),
+        Task::UpdateLarge(object, part) => {
+            // SAFETY: it is marked, and stays.
+            unsafe { View::new(*object, space.model) }.slots_within(part, &mut Forward(plan));
+        }
     });
 }
 
 struct Compaction<'a> {
     space: &'a Space,
-    regions: &'a Regions,
     plan: &'a Plan<'a>,
     summary: &'a ZoneSummary,
     vacated: Vec<AtomicBool>,
@@ -74,36 +87,33 @@ impl Moves {
 }
 
 impl Compaction<'_> {
+    /// Whether the objects that start in a region may refer to any that move.
+    fn is_affected(&self, region: usize) -> bool {
+        self.summary.zones(region) & self.plan.moving != 0
+    }
+
     fn update_in_place(&self, region: usize) {
-        let (space, first) = (self.space, self.regions.first_of(region));
-        let is_affected = self.summary.zones(first) & self.plan.moving != 0;
-        if space.kind(first).starts_large_object() {
-            let object = RawObject(space.bounds(first).start);
-            if region == first {
-                space.starts.insert(object);
-            }
-            if is_affected {
-                // SAFETY: it is marked, and stays.
-                unsafe { View::new(object, space.model) }.slots_within(&space.bounds(region), &mut Forward(self.plan));
-            }
-            return;
-        }
-        let has_starts = space.kind(region) == Kind::OLD;
+        let space = self.space;
+        let keeps_starts = space.kind(region) == Kind::OLD && !self.is_affected(region);
         for block in blocks_of(space, region) {
             let mut starts = 0;
-            if has_starts && !is_affected {
-                starts = space.starts.bits(block) & self.plan.blocks.live_words(block);
+            if keeps_starts {
+                starts = space.starts().bits(block) & self.plan.blocks.live_words(block);
             } else {
                 self.update_block(block, |object, _| starts |= bit_of(object.0));
             }
-            space.starts.set_bits(block, starts);
+            space.starts().set_bits(block, starts);
         }
     }
 
-    fn evacuate(&self, region: usize, moves: &mut Moves) {
-        let (space, own) = (self.space, self.regions.span(region));
-        if self.summary.has_survivors(region) {
-            for block in blocks_of(space, region) {
+    fn evacuate(&self, source: &Source, moves: &mut Moves) {
+        let (space, own) = (self.space, source.regions.clone());
+        for &(object, size) in &source.large {
+            self.update_block(object.0, |_, _| ());
+            moves.runs.push((object.0..object.0 + size, self.plan.blocks.destination(object).0));
+        }
+        if source.large.is_empty() && self.summary.has_survivors(own.start) {
+            for block in blocks_of(space, own.start) {
                 let mut destination = self.plan.blocks.destination(RawObject(block)).0;
                 self.update_block(block, |object, size| {
                     moves.add(object, size, destination);
@@ -111,8 +121,8 @@ impl Compaction<'_> {
                 });
             }
         }
-        if !space.kind(region).is_young() {
-            blocks_of(space, region).for_each(|block| space.starts.set_bits(block, 0));
+        if space.kind(own.start) == Kind::OLD {
+            space.starts().clear(space.bounds(own.start));
         }
         for (run, to) in moves.runs.drain(..).filter(|(run, to)| run.start != *to) {
             let overwritten = space.region_of(to)..own.start.min(space.region_of(to + run.len() - 1) + 1);
@@ -120,7 +130,7 @@ impl Compaction<'_> {
             // SAFETY: whatever else was at the destination has moved or is dead.
             unsafe { copy_bytes(run.start, to, run.len()) };
         }
-        moves.starts.drain(..).for_each(|(block, bits)| space.starts.add_bits(block, bits));
+        moves.starts.drain(..).for_each(|(block, bits)| _ = space.starts().add_bits(block, bits));
         own.for_each(|region| self.vacated[region].store(true, Release));
     }
 

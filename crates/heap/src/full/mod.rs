@@ -7,17 +7,18 @@
 
 mod blocks;
 mod compaction;
-mod marking;
+mod marks;
 mod plan;
 
 pub use self::blocks::BlockTable;
-use self::marking::ZoneSummary;
+use self::marks::{FullMarks, ZoneSummary};
 use self::plan::Plan;
+use crate::RawObject;
+use crate::marking::{Agenda, Marker};
+use crate::pause::Pause;
 use crate::references::SoftRule;
-use crate::regions::Regions;
-use crate::space::{Kind, Space};
-use crate::workers::Workers;
-use crate::{RawObject, Roots};
+use crate::roots::RootParts;
+use crate::space::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct FullOptions {
@@ -26,32 +27,35 @@ pub struct FullOptions {
     pub compacts_all: bool,
 }
 
-pub fn collect(
-    space: &Space,
-    regions: &mut Regions,
-    blocks: &mut BlockTable,
-    workers: &Workers,
-    roots: &mut dyn Roots,
-    pending: &mut RawObject,
-    options: FullOptions,
-) {
-    let occupied = |&region: &usize| !matches!(space.kind(region), Kind::FREE | Kind::LARGE_TAIL);
-    let sources: Vec<_> = (0..regions.all.len()).filter(occupied).collect();
+pub fn collect(pause: Pause, blocks: &mut BlockTable, options: FullOptions) {
+    let Pause { space, regions, workers, roots, pending } = pause;
     blocks.prepare(regions.used_bytes());
-
     let summary = ZoneSummary::new(space, regions.all.len());
-    marking::mark(space, blocks, &summary, workers, roots, pending, options.soft);
+    let mut marker = Marker::new(FullMarks { space, blocks, summary: &summary }, Agenda::new(options.soft));
+    marker.start(workers, roots, *pending);
+    marker.finish(workers, roots, pending, &|| false);
+    regions.large.young.clear();
+    regions.sweep_large(space, |object| blocks.is_marked(object));
 
-    let plan = Plan::new(space, regions, blocks, &summary, workers, &sources, options.compacts_all);
+    let plan = Plan::new(space, regions, blocks, &summary, workers, options.compacts_all);
     *pending = plan.forward(*pending);
-    roots.strong(false, &mut |root| *root = plan.forward(*root));
-    roots.weak(false, &mut |root| *root = blocks.survivor(*root).map_or(RawObject::NULL, |live| plan.forward(live)));
-    compaction::compact(space, regions, &plan, &summary, workers, &sources);
+    let RootParts { strong, weak } = roots.parts(false);
+    // Only weak slots can hold unmarked objects by now.
+    let update =
+        |root: RawObject| if root.is_null() || !blocks.is_marked(root) { RawObject::NULL } else { plan.forward(root) };
+    workers.consume(strong.into_iter().chain(weak).collect(), |part| part(&mut |root| *root = update(*root)));
+    regions.large.all().for_each(|(object, _)| space.starts().remove(object));
+    compaction::compact(space, regions, &plan, &summary, workers);
 
     regions.young.clear();
-    sources.iter().for_each(|&region| regions.release(space, region));
-    plan.result.iter().for_each(|placed| regions.occupy(space, placed.region, placed.kind, placed.used));
-    regions.open_old = plan.open.map(|open| plan.result[open].region).filter(|&open| open != space.reserve_region());
-    regions.dead_bytes = plan.dead_bytes;
+    regions.large.all().collect::<Vec<_>>().into_iter().for_each(|(object, _)| regions.release_large(space, object));
+    let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE);
+    in_use.for_each(|region| regions.release(space, region));
+    for placed in &plan.small {
+        regions.occupy(space, placed.region, Kind::OLD, placed.used);
+        regions.set_dead(placed.region, placed.dead);
+    }
+    plan.large.iter().for_each(|&(object, size)| regions.place_large(space, object, size, false));
+    regions.open_old = plan.open.map(|open| plan.small[open].region).filter(|&open| open != space.reserve_region());
     blocks.reset();
 }

@@ -1,87 +1,130 @@
 //! The planning phase: decides which regions stay in place, and gives each block of the others its new address.
+//!
+//! It is a parallel prefix sum. Workers sum up the live bytes within each region, one thread then assigns destinations to
+//! whole regions, and workers turn the sums into addresses.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::blocks::{BlockTable, blocks_of};
-use super::marking::{ZoneSummary, Zones};
+use super::marks::ZoneSummary;
 use crate::RawObject;
-use crate::region_size::REGION_BYTES;
-use crate::regions::Regions;
+use crate::bitmap::BLOCK_BYTES;
+use crate::marking::Zones;
+use crate::region_size::{REGION_BYTES, regions_for};
+use crate::regions::{Regions, pages_of};
 use crate::space::{Kind, Space};
 use crate::workers::Workers;
 
-/// A region with this many live bytes is not worth sliding.
-const DENSE_BYTES: usize = REGION_BYTES - REGION_BYTES / 16;
+/// Regions that move or stay together: one of small objects, or a *chain* of those that large objects tie together.
+pub struct Source {
+    pub regions: Range<usize>,
+    /// Each with its size.
+    pub large: Vec<(RawObject, usize)>,
+    live: AtomicUsize,
+}
 
-/// A region in use after the collection.
+impl Source {
+    /// With this many live bytes it is not worth sliding. The gaps between large objects can be used where they are.
+    fn dense_bytes(&self) -> usize {
+        if self.large.is_empty() { REGION_BYTES - REGION_BYTES / 16 } else { self.regions.len() * REGION_BYTES / 2 }
+    }
+}
+
+/// A region of small objects after the collection.
 pub struct Placed {
     pub region: usize,
-    pub kind: Kind,
     pub used: usize,
+    /// The garbage between objects that stay.
+    pub dead: usize,
+}
+
+/// Where the blocks of a region go: to `rest` from the one with `split` live bytes before it, and until then to `first`.
+struct Slide {
+    region: usize,
+    first: usize,
+    split: usize,
+    rest: usize,
 }
 
 pub struct Plan<'a> {
     space: &'a Space,
     pub blocks: &'a BlockTable,
+    /// In address order.
+    pub sources: Vec<Source>,
     /// For each region, whether its objects stay where they are.
     pub stays: Vec<bool>,
     /// The zones of the objects that do not.
     pub moving: Zones,
-    pub result: Vec<Placed>,
-    /// The garbage between the objects that stay.
-    pub dead_bytes: usize,
-    /// The entry of `result` that is being filled.
+    pub small: Vec<Placed>,
+    /// The entry of `small` that is being filled.
     pub open: Option<usize>,
+    /// The large objects after the collection, with their sizes.
+    pub large: Vec<(RawObject, usize)>,
+    /// Where the last large object that moves will end, or zero.
+    large_end: usize,
     /// No region below this is left as a destination.
     next_destination: usize,
 }
 
 impl<'a> Plan<'a> {
+    /// The dead large objects are gone already.
     pub fn new(
         space: &'a Space,
         regions: &Regions,
         blocks: &'a BlockTable,
         summary: &ZoneSummary,
         workers: &Workers,
-        sources: &[usize],
         compacts_all: bool,
     ) -> Self {
-        let survivors = sources.iter().filter(|&&region| summary.has_survivors(region));
-        let survivors: Vec<_> = survivors.map(|&region| (region, AtomicUsize::new(0))).collect();
-        workers.for_each(&survivors, |(), (region, live)| {
-            live.store(blocks_of(space, *region).map(|block| blocks.live_bytes(block)).sum(), Relaxed);
+        let sources = sources(space, regions);
+        workers.for_each(&sources, |(), Source { regions: Range { start, .. }, large, live }| {
+            if !large.is_empty() {
+                live.store(large.iter().map(|(_, size)| size).sum(), Relaxed);
+            } else if summary.has_survivors(*start) {
+                live.store(sum_up(space, blocks, *start), Relaxed);
+            }
         });
-
-        let stays = vec![false; regions.all.len()];
+        let (stays, small, large) = (vec![false; regions.all.len()], Vec::new(), Vec::new());
         let mut plan = Self {
             space,
             blocks,
+            sources: Vec::new(),
             stays,
             moving: 0,
-            result: Vec::new(),
-            dead_bytes: 0,
+            small,
             open: None,
+            large,
+            large_end: 0,
             next_destination: 0,
         };
-        for (region, live) in survivors {
-            let (is_large, used) = (space.kind(region).starts_large_object(), regions.all[region].used);
-            let live = if is_large { used } else { live.into_inner() };
-            if regions.all[region].pins > 0 || (!compacts_all && (is_large || live >= DENSE_BYTES)) {
-                plan.dead_bytes += used - live;
-                plan.stays[regions.span(region)].fill(true);
-                plan.result.push(Placed { region, kind: if is_large { Kind::OLD_LARGE } else { Kind::OLD }, used });
+        let mut slides = Vec::new();
+        for source in &sources {
+            let (region, live, is_large) = (source.regions.start, source.live.load(Relaxed), !source.large.is_empty());
+            if live == 0 {
                 continue;
             }
-            plan.moving |= summary.zone_of(space.bounds(region).start);
-            if is_large {
-                let destination = plan.claim(regions.span(region).len());
-                blocks.set_destination(space.bounds(region).start, space.bounds(destination).start);
-                plan.result.push(Placed { region: destination, kind: Kind::OLD_LARGE, used });
+            let is_pinned = source.regions.clone().any(|region| space.is_pinned(region));
+            if is_pinned || !compacts_all && live >= source.dense_bytes() {
+                let used = regions.all[region].used;
+                plan.stays[source.regions.clone()].fill(true);
+                plan.large.extend(&source.large);
+                plan.small.extend((!is_large).then(|| Placed { region, used, dead: used - live }));
+            } else if is_large {
+                plan.moving |= source.large.iter().fold(0, |zones, (object, _)| zones | summary.zone_of(object.0));
+                source.large.iter().for_each(|&(object, size)| plan.place_large(object, size));
             } else {
-                blocks_of(space, region).for_each(|block| plan.place(block));
+                plan.moving |= summary.zone_of(space.bounds(region).start);
+                slides.push(plan.place(region, live));
             }
         }
-        plan
+        workers.for_each(&slides, |(), &Slide { region, first, split, rest }| {
+            for block in blocks_of(space, region) {
+                let before = blocks.destination(RawObject(block)).0;
+                blocks.set_destination(block, if before < split { first + before } else { rest + before - split });
+            }
+        });
+        Self { sources, ..plan }
     }
 
     #[inline(always)]
@@ -102,19 +145,77 @@ impl<'a> Plan<'a> {
         self.next_destination - count
     }
 
-    fn place(&mut self, block: usize) {
-        let bytes = self.blocks.live_bytes(block);
-        if bytes == 0 {
-            return;
+    /// Fills the open region with as many blocks as fit, and opens another for the rest.
+    fn place(&mut self, region: usize, live: usize) -> Slide {
+        let (mut first, mut split) = (0, 0);
+        if let Some(open) = self.open {
+            let Placed { region: target, used, .. } = self.small[open];
+            (first, split) =
+                (self.space.bounds(target).start + used, self.most_within(region, live, REGION_BYTES - used));
+            self.small[open].used += split;
         }
-        let open = self.open.filter(|&open| self.result[open].used + bytes <= REGION_BYTES).unwrap_or_else(|| {
-            let region = self.claim(1);
-            self.result.push(Placed { region, kind: Kind::OLD, used: 0 });
-            self.result.len() - 1
-        });
-        self.open = Some(open);
-        let placed = &mut self.result[open];
-        self.blocks.set_destination(block, self.space.bounds(placed.region).start + placed.used);
-        placed.used += bytes;
+        let mut rest = 0;
+        if split < live {
+            let target = self.claim(1);
+            (rest, self.open) = (self.space.bounds(target).start, Some(self.small.len()));
+            self.small.push(Placed { region: target, used: live - split, dead: 0 });
+        }
+        Slide { region, first, split, rest }
     }
+
+    /// The live bytes of the most blocks from the start of a region that fit in `room`.
+    fn most_within(&self, region: usize, live: usize, room: usize) -> usize {
+        if live <= room {
+            return live;
+        }
+        let start = self.space.bounds(region).start;
+        let before = |block: usize| self.blocks.destination(RawObject(start + block * BLOCK_BYTES)).0;
+        let steps = (0..(REGION_BYTES / BLOCK_BYTES).ilog2()).rev().map(|bit| 1 << bit);
+        before(steps.fold(0, |block, step| if before(block + step) <= room { block + step } else { block }))
+    }
+
+    /// Puts an object right after the last one, if the regions that follow that are still to be had.
+    fn place_large(&mut self, object: RawObject, size: usize) {
+        let (claimed_end, next) = (self.large_end.next_multiple_of(REGION_BYTES), self.next_destination);
+        let more = regions_for((self.large_end + size).saturating_sub(claimed_end));
+        let can_extend = || claimed_end == self.space.bounds(next).start && !self.stays[next..][..more].contains(&true);
+        let destination = if more == 0 || can_extend() {
+            self.next_destination += more;
+            RawObject(self.large_end)
+        } else {
+            let first = self.claim(regions_for(size));
+            RawObject(self.space.bounds(first).start)
+        };
+        self.large_end = pages_of(destination, size).end;
+        self.blocks.set_destination(object.0, destination.0);
+        self.large.push((destination, size));
+    }
+}
+
+fn sources(space: &Space, regions: &Regions) -> Vec<Source> {
+    let source = |regions, large| Source { regions, large, live: AtomicUsize::new(0) };
+    let mut sources: Vec<Source> = Vec::new();
+    for large @ (object, size) in regions.large.all() {
+        let own = space.region_of(object.0)..space.region_of(object.0 + size - 1) + 1;
+        match sources.last_mut().filter(|chain| chain.regions.end > own.start) {
+            Some(chain) => {
+                chain.regions.end = own.end;
+                chain.large.push(large);
+            }
+            None => sources.push(source(own, vec![large])),
+        }
+    }
+    let small = regions.of_kind(space, Kind::OLD).chain(regions.of_kind(space, Kind::YOUNG));
+    sources.extend(small.map(|region| source(region..region + 1, Vec::new())));
+    sources.sort_by_key(|source| source.regions.start);
+    sources
+}
+
+/// Gives each block the live bytes before it in its region as its destination, and answers their total.
+fn sum_up(space: &Space, blocks: &BlockTable, region: usize) -> usize {
+    blocks_of(space, region).fold(0, |before, block| {
+        let live = blocks.live_bytes(block);
+        blocks.set_destination(block, before);
+        before + live
+    })
 }

@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
+use crate::bitmap::BLOCK_BYTES;
 use crate::region_size::REGION_BYTES;
 use crate::regions::Regions;
 use crate::space::{Kind, Space};
-use crate::starts::BLOCK_BYTES;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// A buffer with more than this left is not given up for an object that does not fit.
@@ -26,6 +26,8 @@ pub struct Destinations<'a> {
     /// For each generation, the free end of the region that is being filled.
     free: [Range<usize>; 2],
     survivor_regions_left: usize,
+    /// What has been handed out of old regions. The last range does not have its end yet.
+    promoted: Vec<Range<usize>>,
 }
 
 impl<'a> Destinations<'a> {
@@ -34,7 +36,7 @@ impl<'a> Destinations<'a> {
             let bounds = space.bounds(region);
             bounds.start + regions.all[region].used..bounds.end
         });
-        Self { space, regions, free: [0..0, old], survivor_regions_left: survivor_regions }
+        Self { space, regions, promoted: vec![old.clone()], free: [0..0, old], survivor_regions_left: survivor_regions }
     }
 
     /// The address of `size` bytes that do not fit in `buffer`, which may be replaced.
@@ -69,9 +71,12 @@ impl<'a> Destinations<'a> {
         self.take_back(generation, &mut (buffer.start.next_multiple_of(BLOCK_BYTES)..buffer.end));
     }
 
-    pub fn finish(mut self) {
+    /// Answers the addresses at which objects have become old.
+    pub fn finish(mut self) -> Vec<Range<usize>> {
         self.record_use(Generation::Young);
         self.regions.open_old = self.record_use(Generation::Old);
+        self.promoted.retain(|range| !range.is_empty());
+        self.promoted
     }
 
     fn is_last(&self, generation: Generation, buffer: &Range<usize>) -> bool {
@@ -83,7 +88,7 @@ impl<'a> Destinations<'a> {
         if generation == Generation::Young {
             self.survivor_regions_left = self.survivor_regions_left.checked_sub(1)?;
         }
-        let region = self.regions.find_free(self.space, 1)?;
+        let region = self.regions.find_free(self.space)?;
         self.record_use(generation);
         self.regions.occupy(
             self.space,
@@ -92,6 +97,7 @@ impl<'a> Destinations<'a> {
             0,
         );
         self.free[generation as usize] = self.space.bounds(region);
+        self.promoted.extend((generation == Generation::Old).then(|| self.space.bounds(region)));
         Some(())
     }
 
@@ -100,6 +106,9 @@ impl<'a> Destinations<'a> {
         let free = &self.free[generation as usize];
         let region = self.space.region_of(free.end.checked_sub(1)?);
         self.regions.set_used(region, REGION_BYTES - free.len());
+        if generation == Generation::Old {
+            self.promoted.last_mut()?.end = free.start;
+        }
         Some(region)
     }
 }

@@ -2,32 +2,42 @@
 //!
 //! A worker claims an object by installing a forwarding pointer in its mark, and only then copies and scans it. Other
 //! workers never read the copy, but they do look up the kind of its region, so the claim is a release and reading it an
-//! acquire. An object that stays in place is forwarded to itself until the collection ends. A large object is claimed
-//! by changing the kind of its region instead.
+//! acquire. An object that stays in place is forwarded to itself until the collection ends, as a large one always is.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Instant;
 
 use layout::{MarkWord, ObjectModel};
 use parking_lot::Mutex;
 use vmdata::ClassHead;
 
-use super::YoungReport;
 use super::destinations::{Destinations, Generation};
+use super::report::OLD_AGE;
+use super::{YoungOptions, YoungReport};
+use crate::bitmap::{BLOCK_BYTES, Bitmap};
 use crate::cards::CARD_BYTES;
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
-use crate::references::{self, Discovered, Discoverer, SoftRule};
+use crate::references::{self, Discovered, Discoverer, Survivors};
 use crate::region_size::REGION_BYTES;
+use crate::regions::pages_of;
+use crate::roots::RootPart;
 use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
 use crate::space::{Kind, Kinds, Space};
-use crate::starts::BLOCK_BYTES;
 use crate::tracing::{Tracer, Work};
 use crate::{HeapSlot, RawObject};
 
-pub enum Batch {
-    /// The dirty cards of an old region. If it is part of a large object, that starts in `first`.
-    Cards { region: usize, first: usize },
+/// A large object with references that is longer than this becomes old at once, so that it is scanned only once.
+const LONGEST_AGING_BYTES: usize = REGION_BYTES / 2;
+
+pub enum Batch<'a> {
+    Roots(RootPart<'a>),
+    /// The dirty cards of an old region, or of the pages that an old large object has in one.
+    Cards {
+        pages: Range<usize>,
+        large: Option<RawObject>,
+    },
     /// Slots of a survivor.
     Slots(Part),
 }
@@ -35,37 +45,41 @@ pub enum Batch {
 pub struct Evacuator<'a, 'd> {
     space: &'a Space,
     kinds: Kinds<'a>,
+    starts: &'a Bitmap,
     destinations: &'a Mutex<Destinations<'d>>,
+    options: YoungOptions<'a>,
     /// The items are slots whose targets are still to be evacuated, the next one last.
-    work: Work<HeapSlot, Batch>,
+    work: Work<HeapSlot, Batch<'a>>,
+    /// Falls to zero when survivor space is full.
     tenuring_age: u32,
     /// The PLAB of each generation.
     buffers: [Range<usize>; 2],
-    /// The objects that are forwarded to themselves, with their marks.
-    stayed: Vec<(RawObject, MarkWord)>,
+    /// The objects that are forwarded to themselves, with the marks and the generations that they will have.
+    stayed: Vec<(RawObject, MarkWord, Generation)>,
     discovered: Discovered,
     report: YoungReport,
 }
 
 impl<'a, 'd> Evacuator<'a, 'd> {
-    pub fn new(space: &'a Space, destinations: &'a Mutex<Destinations<'d>>, tenuring_age: u32, soft: SoftRule) -> Self {
+    pub fn new(space: &'a Space, destinations: &'a Mutex<Destinations<'d>>, options: YoungOptions<'a>) -> Self {
         Self {
             space,
             kinds: space.kinds(),
+            starts: space.starts(),
             destinations,
+            options,
             work: Work::default(),
-            tenuring_age,
+            tenuring_age: options.tenuring.age,
             buffers: [0..0, 0..0],
             stayed: Vec::new(),
-            discovered: Discovered::new(soft),
+            discovered: Discovered::new(options.soft),
             report: YoungReport::default(),
         }
     }
 
     pub fn helper_maker(&self) -> impl Fn() -> Self + Sync + use<'a, 'd> {
-        let (space, destinations, age, rules) =
-            (self.space, self.destinations, self.tenuring_age, self.discovered.rules);
-        move || Self { discovered: Discovered::under(rules), ..Self::new(space, destinations, age, SoftRule::KeepAll) }
+        let Self { space, destinations, options, tenuring_age, discovered: Discovered { rules, .. }, .. } = *self;
+        move || Self { discovered: Discovered::under(rules), tenuring_age, ..Self::new(space, destinations, options) }
     }
 
     pub fn absorb(&mut self, mut helper: Self) {
@@ -77,24 +91,34 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         self.report.add(&helper.report);
     }
 
-    /// No other worker is running.
-    pub fn evacuate_root(&mut self, object: RawObject) -> RawObject {
+    pub fn evacuate_root<const SHARED: bool>(&mut self, object: RawObject) -> RawObject {
         let kind = self.kinds.of(object);
-        if kind.is_being_collected() { self.evacuate::<false>(object, kind, self.space.model) } else { object }
+        if kind.is_being_collected() { self.evacuate::<SHARED>(object, kind, self.space.model) } else { object }
     }
 
-    /// Ends the collection. Regions in which small objects stayed are `RETAINED` afterwards.
-    pub fn finish(mut self) -> YoungReport {
+    /// Ends the collection, and also answers the large objects that stay young. Regions in which small objects stayed are
+    /// `RETAINED` afterwards.
+    pub fn finish(mut self) -> (YoungReport, Vec<RawObject>) {
         for generation in [Generation::Young, Generation::Old] {
             self.destinations.lock().take_back(generation, &mut self.buffers[generation as usize]);
         }
-        for (object, mark) in self.stayed {
+        let mut still_young = Vec::new();
+        for (object, mark, generation) in self.stayed {
             // SAFETY: it is an object, but for this mark.
             unsafe { object.mark_cell() }.store(mark.0, Relaxed);
-            self.space.starts.insert(object);
-            self.space.set_kind(self.space.region_of(object.0), Kind::RETAINED);
+            if generation == Generation::Young {
+                still_young.push(object);
+                continue;
+            }
+            self.starts.insert(object);
+            if self.kinds.of(object) == Kind::CONDEMNED_LARGE {
+                // SAFETY: it has its mark again.
+                self.report.promoted.push(object.0..object.0 + unsafe { View::new(object, self.space.model) }.size());
+            } else {
+                self.space.set_kind(self.space.region_of(object.0), Kind::RETAINED);
+            }
         }
-        self.report
+        (self.report, still_young)
     }
 
     /// Makes an object of a collected region survive, and answers its new address.
@@ -107,9 +131,8 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         }
         // SAFETY: that is its own mark.
         let view = unsafe { View::with_mark(object, mark, model) };
-        let (size, age) = (view.size(), mark.age());
-        let Some((address, generation)) = (if kind == Kind::CONDEMNED { self.allocate(size, age) } else { None })
-        else {
+        let (size, age) = (view.size(), if kind == Kind::CONDEMNED_OLD { OLD_AGE } else { mark.age() });
+        let Some((address, generation)) = (if kind.is_evacuated() { self.allocate(size, age) } else { None }) else {
             return self.keep_in_place(object, mark, kind);
         };
         if let Err(winner) = view.forward::<SHARED>(mark, RawObject(address)) {
@@ -126,7 +149,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
             self.report.bytes_by_age[age as usize] += size;
         } else {
             self.report.promoted_by_age[age as usize] += size;
-            self.space.starts.insert(copy.object);
+            self.starts.insert(copy.object);
         }
         self.scan(copy);
         copy.object
@@ -137,37 +160,31 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     fn keep_in_place(&mut self, object: RawObject, mark: MarkWord, kind: Kind) -> RawObject {
         // SAFETY: that is its own mark.
         let view = unsafe { View::with_mark(object, mark, self.space.model) };
-        if kind == Kind::CONDEMNED_LARGE {
-            self.keep_large(view, mark);
-        } else if let Err(winner) = view.forward::<true>(mark, view.object) {
+        let is_large = kind == Kind::CONDEMNED_LARGE;
+        if is_large && self.starts.contains(object) {
+            return object;
+        } else if let Err(winner) = view.forward::<true>(mark, object) {
             return winner;
-        } else {
-            self.stayed.push((view.object, mark));
-            self.scan(view);
         }
-        view.object
+        if is_large && mark.age() < self.tenuring_age_of_large(view) {
+            self.stayed.push((object, mark.aged(), Generation::Young));
+        } else {
+            self.stayed.push((object, mark, Generation::Old));
+            if is_large {
+                self.space.cards.reset(pages_of(object, view.size()), false);
+            }
+        }
+        self.scan(view);
+        object
     }
 
-    fn keep_large(&mut self, view: View, mark: MarkWord) {
-        let (space, object) = (self.space, view.object);
-        // A primitive array needs neither copying nor scanning, so it stays young, where a young collection can free
-        // it.
-        let stays_young = view.is_primitive_array() && mark.age() < MarkWord::MAX_AGE;
-        if !space.change_kind(
-            object,
-            Kind::CONDEMNED_LARGE,
-            if stays_young { Kind::YOUNG_LARGE } else { Kind::OLD_LARGE },
-        ) {
-            return;
+    fn tenuring_age_of_large(&self, view: View) -> u32 {
+        match self.options.tenuring.age {
+            // It needs neither copying nor scanning, so it stays where a young collection can free it.
+            1.. if view.is_primitive_array() => OLD_AGE - 1,
+            age if view.size() <= LONGEST_AGING_BYTES => age,
+            _ => 0,
         }
-        if stays_young {
-            return view.set_mark(mark.aged());
-        }
-        for start in (object.0..object.0 + view.size()).step_by(REGION_BYTES) {
-            space.cards.reset(start..start + REGION_BYTES, false);
-        }
-        space.starts.insert(object);
-        self.scan(view);
     }
 
     /// Queues a survivor's slots, the first field on top. That is the order in which most structures were allocated and
@@ -197,23 +214,24 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     }
 
     /// The referent of an old `Reference` counts as strong here, as the reference itself may be dead.
-    fn scan_cards(&mut self, region: usize, first: usize) {
+    fn scan_cards(&mut self, pages: Range<usize>, large: Option<RawObject>) {
         let space = self.space;
-        let (start, is_large) = (space.bounds(first).start, space.kind(first) == Kind::OLD_LARGE);
         // The last object that starts below `searched`.
-        let (mut before, mut searched) = (is_large.then_some(RawObject(start)), start);
-        space.cards.take_dirty(space.bounds(region), |dirty| {
-            if !is_large {
-                // Dirty cards lie too far apart for the hardware prefetcher.
-                (dirty.start..dirty.start + CARD_BYTES).step_by(CACHE_LINE_BYTES).for_each(prefetch);
-                before = space.starts.last_in(searched..dirty.start).or(before);
+        let (mut before, mut searched) = (large, pages.start);
+        space.cards.take_dirty(pages, |dirty| {
+            self.report.cards += dirty.len() / CARD_BYTES;
+            // Dirty cards lie too far apart for the hardware prefetcher.
+            (dirty.start..dirty.start + CARD_BYTES).step_by(CACHE_LINE_BYTES).for_each(prefetch);
+            self.options.log.inspect(|log| log.add(dirty.clone()));
+            if large.is_none() {
+                before = self.starts.last_in(searched..dirty.start).or(before);
                 searched = dirty.start;
             }
             if let Some(object) = before {
                 // SAFETY: an old object starts there.
                 unsafe { View::new(object, space.model) }.slots_within(&dirty, self);
             }
-            if !is_large {
+            if large.is_none() {
                 specialized(
                     space.model,
                     #[inline(always)]
@@ -226,7 +244,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     #[inline(always)]
     fn scan_starting_in(&mut self, cards: &Range<usize>, model: ObjectModel) {
         for block in cards.clone().step_by(BLOCK_BYTES) {
-            for object in self.space.starts.in_block(block) {
+            for object in self.starts.in_block(block) {
                 // SAFETY: an old object starts there.
                 let view = unsafe { View::new(object, model) };
                 if let Some(fields) = view.plain_fields().filter(|_| object.0 + view.size() <= cards.end) {
@@ -280,12 +298,17 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         Some((address?, generation))
     }
 
-    /// Dirties the card of an old slot that still refers to a young object. A young region's cards are dirty already.
     #[inline(always)]
     fn remember(&self, slot: Slot, kind_of_target: Kind) {
-        if kind_of_target.is_young() && self.kinds.of(RawObject(slot.address())) != Kind::YOUNG {
-            self.space.cards.dirty(slot.address());
-        }
+        remember(self.space, self.kinds, slot, kind_of_target);
+    }
+}
+
+/// Dirties the card of an old slot that still refers to a young object. A young region's cards are dirty already.
+#[inline(always)]
+fn remember(space: &Space, kinds: Kinds, slot: Slot, kind_of_target: Kind) {
+    if kind_of_target.may_stay_young() && kinds.of(RawObject(slot.address())) != Kind::YOUNG {
+        space.cards.dirty(slot.address());
     }
 }
 
@@ -304,11 +327,11 @@ impl SlotVisitor for Evacuator<'_, '_> {
     }
 }
 
-impl Tracer for Evacuator<'_, '_> {
+impl<'a> Tracer for Evacuator<'a, '_> {
     type Item = HeapSlot;
-    type Batch = Batch;
+    type Batch = Batch<'a>;
 
-    fn work(&mut self) -> &mut Work<HeapSlot, Batch> {
+    fn work(&mut self) -> &mut Work<HeapSlot, Batch<'a>> {
         &mut self.work
     }
 
@@ -325,9 +348,14 @@ impl Tracer for Evacuator<'_, '_> {
         );
     }
 
-    fn unpack(&mut self, batch: Batch) {
+    fn unpack<const SHARED: bool>(&mut self, batch: Batch) {
         match batch {
-            Batch::Cards { region, first } => self.scan_cards(region, first),
+            Batch::Roots(part) => {
+                let started = Instant::now();
+                part(&mut |root| *root = self.evacuate_root::<SHARED>(*root));
+                self.report.root_time += started.elapsed();
+            }
+            Batch::Cards { pages, large } => self.scan_cards(pages, large),
             Batch::Slots(mut part) => {
                 self.work.batches.extend(std::iter::from_fn(|| part.split_off()).map(Batch::Slots));
                 part.slots(self);
@@ -337,20 +365,41 @@ impl Tracer for Evacuator<'_, '_> {
     }
 }
 
-impl Discoverer for Evacuator<'_, '_> {
+impl<'a> Discoverer for Evacuator<'a, '_> {
+    type Survivors = Forwarded<'a>;
+
     fn discovered(&mut self) -> &mut Discovered {
         &mut self.discovered
     }
 
+    fn survivors(&self) -> Forwarded<'a> {
+        Forwarded(self.space)
+    }
+
+    fn keep_alive(&mut self, slot: Slot) {
+        self.visit(slot);
+    }
+}
+
+/// Forwarding pointers, as reference processing sees them.
+pub struct Forwarded<'a>(&'a Space);
+
+impl Survivors for Forwarded<'_> {
+    fn model(&self) -> ObjectModel {
+        self.0.model
+    }
+
     fn survivor(&self, object: RawObject) -> Option<RawObject> {
-        if !self.kinds.of(object).is_being_collected() {
+        let kind = self.0.kind_of(object);
+        if !kind.is_being_collected() || kind == Kind::CONDEMNED_LARGE && self.0.starts().contains(object) {
             return Some(object);
         }
         // SAFETY: condemned regions stay intact until the collection ends.
         unsafe { object.mark() }.forwardee().map(RawObject)
     }
 
-    fn keep_alive(&mut self, slot: Slot) {
-        self.visit(slot);
+    fn store(&self, slot: Slot, object: RawObject) {
+        slot.set(object);
+        remember(self.0, self.0.kinds(), slot, self.0.kind_of(object));
     }
 }

@@ -1,23 +1,26 @@
 //! The young collection, a parallel scavenge: survivors are copied depth first, to young regions or, when old enough,
-//! to old ones.
+//! to old ones. A *mixed* collection is a young one that evacuates some old regions too.
 //!
 //! It cannot fail. A survivor that is pinned or finds no room is self-forwarded and stays where it is, and its region
 //! becomes old. Afterwards, every old slot that refers to a young object has a dirty card.
 
 mod destinations;
 mod evacuator;
+mod report;
 
-use layout::MarkWord;
 use parking_lot::Mutex;
 
 use self::destinations::Destinations;
 use self::evacuator::{Batch, Evacuator};
+pub use self::report::YoungReport;
+use crate::RawObject;
+use crate::card_log::CardLog;
+use crate::pause::Pause;
 use crate::references::{self, Discoverer, SoftRule};
 use crate::regions::Regions;
+use crate::roots::RootParts;
 use crate::space::{Kind, Space};
 use crate::tracing::{self, Tracer};
-use crate::workers::Workers;
-use crate::{RawObject, Roots};
 
 /// When survivors become old.
 #[derive(Clone, Copy)]
@@ -27,98 +30,97 @@ pub struct Tenuring {
     pub survivor_regions: usize,
 }
 
-#[derive(Default)]
-pub struct YoungReport {
-    /// The bytes that were copied and stay young, by their age before this collection.
-    pub bytes_by_age: [usize; MarkWord::MAX_AGE as usize + 1],
-    /// The bytes that were copied to old regions, by the same age.
-    pub promoted_by_age: [usize; MarkWord::MAX_AGE as usize + 1],
-    pub ran_out_of_regions: bool,
+impl Tenuring {
+    /// Leaves no object young.
+    pub const ALL: Self = Self { age: 0, survivor_regions: 0 };
 }
 
-impl YoungReport {
-    /// The share of the copied bytes that had never been copied before.
-    pub fn fresh_share(&self) -> f64 {
-        let all: usize = self.bytes_by_age.iter().chain(&self.promoted_by_age).sum();
-        (self.bytes_by_age[0] + self.promoted_by_age[0] + 1) as f64 / (all + 1) as f64
-    }
-
-    fn add(&mut self, other: &Self) {
-        for age in 0..self.bytes_by_age.len() {
-            self.bytes_by_age[age] += other.bytes_by_age[age];
-            self.promoted_by_age[age] += other.promoted_by_age[age];
-        }
-        self.ran_out_of_regions |= other.ran_out_of_regions;
-    }
+#[derive(Clone, Copy)]
+pub struct YoungOptions<'a> {
+    pub tenuring: Tenuring,
+    pub soft: SoftRule,
+    /// The old regions to evacuate. Every slot of another old region that refers into them has a dirty card.
+    pub old_regions: &'a [usize],
+    /// Gets the dirty cards, before they are cleaned.
+    pub log: Option<&'a CardLog>,
 }
 
-pub fn collect(
-    space: &Space,
-    regions: &mut Regions,
-    workers: &Workers,
-    roots: &mut dyn Roots,
-    pending: &mut RawObject,
-    tenuring: Tenuring,
-    soft: SoftRule,
-) -> YoungReport {
-    let (dirty, open_old) = (take_dirty_regions(space, regions), regions.open_old);
-    let condemned = condemn(space, regions);
-    let destinations = Mutex::new(Destinations::new(space, regions, tenuring.survivor_regions));
-    let mut leader = Evacuator::new(space, &destinations, tenuring.age, soft);
-    for (region, first) in dirty {
+pub fn collect(pause: Pause, options: YoungOptions) -> YoungReport {
+    let Pause { space, regions, workers, roots, pending } = pause;
+    let RootParts { strong, weak } = roots.parts(options.old_regions.is_empty());
+    let (dirty, open_old) = (take_dirty_cards(space, regions, options.old_regions), regions.open_old);
+    let (condemned, large) = condemn(space, regions, options.old_regions);
+    let destinations = Mutex::new(Destinations::new(space, regions, options.tenuring.survivor_regions));
+    let mut leader = Evacuator::new(space, &destinations, options);
+    for (region, cards) in dirty {
         // Promotion adds objects and dirty cards to the open region, so it is scanned before any is copied.
-        if Some(region) == open_old {
-            leader.unpack(Batch::Cards { region, first });
-        } else {
-            leader.work().batches.push(Batch::Cards { region, first });
-        }
+        if Some(region) == open_old { leader.unpack::<false>(cards) } else { leader.work().batches.push(cards) }
     }
-    *pending = leader.evacuate_root(*pending);
-    roots.strong(true, &mut |root| *root = leader.evacuate_root(*root));
+    *pending = leader.evacuate_root::<false>(*pending);
+    leader.work().batches.extend(strong.into_iter().map(Batch::Roots));
 
     let drain = |leader: &mut Evacuator| {
         let new_helper = leader.helper_maker();
-        tracing::drain(leader, workers, new_helper).into_iter().for_each(|helper| leader.absorb(helper));
+        tracing::drain(leader, workers, &|| false, new_helper).into_iter().for_each(|helper| leader.absorb(helper));
     };
     drain(&mut leader);
-    references::process(&mut leader, pending, drain);
+    references::clear_weak(&mut leader, workers, pending);
     drain(&mut leader);
-    roots.weak(true, &mut |root| *root = leader.survivor(*root).unwrap_or(RawObject::NULL));
+    references::clear_phantom(&mut leader, workers, pending);
+    references::sweep_weak_roots(&leader.survivors(), workers, weak);
 
-    let report = leader.finish();
-    destinations.into_inner().finish();
-    condemned.into_iter().for_each(|region| settle(space, regions, region));
+    let (mut report, still_young) = leader.finish();
+    report.promoted.extend(destinations.into_inner().finish());
+    condemned.into_iter().for_each(|region| settle(space, regions, region, &mut report));
+    settle_large(space, regions, &large, still_young);
     report
 }
 
-/// The old regions that have dirty cards, each with the region in which its first object starts.
-fn take_dirty_regions(space: &Space, regions: &Regions) -> Vec<(usize, usize)> {
-    let dirty = space.cards.take_dirty_regions(regions.all.len()).map(|region| (region, regions.first_of(region)));
-    dirty.filter(|&(_, first)| matches!(space.kind(first), Kind::OLD | Kind::OLD_LARGE)).collect()
-}
-
-fn condemn(space: &Space, regions: &mut Regions) -> Vec<usize> {
-    let young = std::mem::take(&mut regions.young);
-    for &region in &young {
-        let kind = match space.kind(region) {
-            Kind::YOUNG_LARGE => Kind::CONDEMNED_LARGE,
-            _ if regions.all[region].pins > 0 => Kind::RETAINED,
-            _ => Kind::CONDEMNED,
-        };
-        space.set_kind(region, kind);
-    }
-    young
-}
-
-fn settle(space: &Space, regions: &mut Regions, condemned: usize) {
-    match space.kind(condemned) {
-        Kind::CONDEMNED | Kind::CONDEMNED_LARGE => regions.release(space, condemned),
-        Kind::YOUNG_LARGE => regions.young.push(condemned),
-        Kind::RETAINED => {
-            // Its cards are all dirty, as it was young. The next collection finds out which need to be.
-            space.set_kind(condemned, Kind::OLD);
-            space.cards.dirty_summary(space.bounds(condemned).start);
+/// The dirty cards of the old objects that stay where they are, by region.
+fn take_dirty_cards<'a>(space: &Space, regions: &Regions, evacuated: &[usize]) -> Vec<(usize, Batch<'a>)> {
+    let mut batches = Vec::new();
+    for region in space.cards.take_dirty_regions(regions.all.len()) {
+        if space.kind(region) == Kind::OLD && !evacuated.contains(&region) {
+            batches.push((region, Batch::Cards { pages: space.bounds(region), large: None }));
+        } else if space.kind(region) == Kind::LARGE {
+            let old = regions.large.within(space.bounds(region)).filter(|&(it, _)| space.starts().contains(it));
+            batches.extend(old.map(|(object, pages)| (region, Batch::Cards { pages, large: Some(object) })));
         }
-        _ => {}
     }
+    batches
+}
+
+/// Answers the regions of small objects, and the young large objects.
+fn condemn(space: &Space, regions: &mut Regions, old: &[usize]) -> (Vec<usize>, Vec<RawObject>) {
+    let (mut small, large) = (std::mem::take(&mut regions.young), std::mem::take(&mut regions.large.young));
+    let set_kind = |region, kind| space.set_kind(region, if space.is_pinned(region) { Kind::RETAINED } else { kind });
+    small.iter().for_each(|&region| set_kind(region, Kind::CONDEMNED));
+    for &region in old {
+        // From here on it is like a young one.
+        space.starts().clear(space.bounds(region));
+        space.cards.reset(space.bounds(region), true);
+        set_kind(region, Kind::CONDEMNED_OLD);
+    }
+    small.extend(old);
+    large.iter().for_each(|object| space.set_kind(space.region_of(object.0), Kind::CONDEMNED_LARGE));
+    (small, large)
+}
+
+fn settle(space: &Space, regions: &mut Regions, condemned: usize, report: &mut YoungReport) {
+    if space.kind(condemned) != Kind::RETAINED {
+        return regions.release(space, condemned);
+    }
+    // Its cards are all dirty. The next collection finds out which need to be.
+    space.set_kind(condemned, Kind::OLD);
+    space.cards.dirty_summary(space.bounds(condemned).start);
+    report.promoted.push(space.bounds(condemned));
+}
+
+fn settle_large(space: &Space, regions: &mut Regions, condemned: &[RawObject], mut still_young: Vec<RawObject>) {
+    condemned.iter().for_each(|object| space.set_kind(space.region_of(object.0), Kind::LARGE));
+    still_young.sort_unstable();
+    let is_dead =
+        |object: &&RawObject| !space.starts().contains(**object) && still_young.binary_search(object).is_err();
+    condemned.iter().filter(is_dead).for_each(|&object| regions.release_large(space, object));
+    regions.large.young = still_young;
 }

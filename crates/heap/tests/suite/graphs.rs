@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
 
-use heap::{HeapConfig, RawObject, Request};
+use heap::{HeapConfig, PauseGoal, RawObject, Request};
 use layout::{HeaderMode, LockState, ReferenceEncoding};
 use vmdata::ReferenceStrength;
 
@@ -79,7 +80,9 @@ impl Model {
                 self.vm.roots.strong.push(object);
             }
             (14..20, _) => self.unpin(),
-            (20..100, _) => (self.weak[other], self.vm.roots.weak[other]) = (id, object),
+            (20..22, _) => _ = self.vm.collect(Request::CYCLE),
+            (22..60, _) => _ = self.vm.work(self.random.usize(..40)),
+            (60..100, _) => (self.weak[other], self.vm.roots.weak[other]) = (id, object),
             (100..130, _) => (self.strong[root], self.vm.roots.strong[root]) = (0, RawObject::NULL),
             (130..700, Some(slot)) => {
                 self.vm.set(object, slot, self.vm.at(other));
@@ -131,6 +134,7 @@ fn run(config: HeapConfig, seed: u64, steps: usize) -> ReferenceEncoding {
     model.compare();
     let statistics = model.vm.heap.statistics();
     assert!(statistics.young.count > 10 && statistics.full.count > 0, "{statistics:?}");
+    assert!(model.vm.heap.cycles().ended > 0);
     model.vm.heap.model().references
 }
 
@@ -158,6 +162,26 @@ fn graphs_survive_in_heaps_that_overflow() {
 #[test]
 fn graphs_survive_stress() {
     run(HeapConfig { stress_interval: NonZeroU32::new(3), ..HeapConfig::new(8 << 20) }, 1, 5_000);
+}
+
+#[test]
+fn graphs_survive_cycles_that_evacuate_everything() {
+    for (seed, mebibytes) in (200..).zip([4, 8, 32, 32]) {
+        // A slice is one region, or all of them, and an attempt to finish marking has no time or enough.
+        let time = Duration::from_micros(if seed % 2 == 0 { 1 } else { 100_000 });
+        let workers = NonZeroUsize::new(if seed < 202 { 1 } else { 3 });
+        let config = HeapConfig {
+            workers,
+            concurrent_workers: workers,
+            eager_workers: true,
+            ..HeapConfig::new(mebibytes << 20)
+        };
+        run(
+            HeapConfig { always_cycles: true, pause_goal: Some(PauseGoal { time, is_chosen: true }), ..config },
+            seed,
+            15_000,
+        );
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use classfile::BasicType;
-use heap::{Heap, HeapConfig, HeapSlot, Outcome, RawObject, Request, Roots};
+use heap::{Errand, Heap, HeapConfig, HeapSlot, Outcome, RawObject, Request, RootPart, RootParts, Roots};
 use layout::{CLASS_ALIGNMENT, MarkWord, ObjectModel, ReferenceRange};
 use vmdata::barrier::{CARD_SHIFT, DIRTY, REGION_SHIFT};
 use vmdata::{ClassHead, LowAddress, ObjectMap, ReferenceFields, ReferenceStrength, ThreadHead, low_memory};
@@ -48,12 +48,14 @@ pub struct RootTable {
 }
 
 impl Roots for RootTable {
-    fn strong(&mut self, _: bool, visit: &mut dyn FnMut(&mut RawObject)) {
-        self.strong.iter_mut().for_each(visit);
-    }
-
-    fn weak(&mut self, _: bool, visit: &mut dyn FnMut(&mut RawObject)) {
-        self.weak.iter_mut().for_each(visit);
+    fn parts(&mut self, _: bool) -> RootParts<'_> {
+        fn parts(slots: &mut [RawObject]) -> Vec<RootPart<'_>> {
+            slots
+                .chunks_mut(7)
+                .map(|slots| -> RootPart { Box::new(|visit| slots.iter_mut().for_each(visit)) })
+                .collect()
+        }
+        RootParts { strong: parts(&mut self.strong), weak: parts(&mut self.weak) }
     }
 }
 
@@ -120,7 +122,24 @@ impl Vm {
     }
 
     pub fn collect_young(&mut self) -> Outcome {
-        self.collect(Request::for_allocation(0))
+        self.collect(Request::YOUNG)
+    }
+
+    /// Does the background's work, but yields after being asked so many times.
+    pub fn work(&self, rounds: usize) -> Errand {
+        let asked = AtomicUsize::new(0);
+        // SAFETY: there is one thread.
+        unsafe { self.heap.work_concurrently(&|| asked.fetch_add(1, Relaxed) >= rounds) }
+    }
+
+    /// Takes the running cycle to its end, and answers the steps of its pauses.
+    pub fn end_cycle(&mut self) -> Vec<Option<heap::CycleStep>> {
+        let mut steps = Vec::new();
+        while self.heap.cycles().ended < self.heap.cycles().started {
+            self.work(usize::MAX);
+            steps.push(self.collect_young().step);
+        }
+        steps
     }
 
     /// Allocates, and collects if it must. `None` is out of memory.

@@ -104,7 +104,10 @@ plain_exports!(
     }
 
     fn JVM_GC() {
-        if jdk().options.explicit_collections {
+        let options = &jdk().options;
+        if options.explicit_collections && options.explicit_collections_are_concurrent {
+            Env::current().enter(collection::collect_concurrently);
+        } else if options.explicit_collections {
             Env::current().enter(collection::collect_fully);
         }
     }

@@ -3,7 +3,9 @@
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use heap::{HeapConfig, PauseGoal};
 use layout::{HeaderMode, OBJECT_ALIGNMENT};
 use metadata::Honoured;
 use os::machine;
@@ -43,6 +45,7 @@ impl Options {
             |flag: &str, value: &OsStr| format!("Improperly specified VM option '{flag}={}'", value.display());
         self.jit.enabled &= self.highest_tier > 0 || !self.jit.is_tiered;
         self.jit.compiles_first &= self.jit.enabled;
+        self.jit.threads = self.jit.threads.or(Some(jit::Config::threads_for(self.first_processors())));
         for command in &self.compile_commands {
             let text = command.to_string_lossy();
             text.lines()
@@ -89,6 +92,11 @@ impl Options {
         given.unwrap_or_else(|| machine::processors(self.container_support))
     }
 
+    /// As at the start. Asking the system reads files.
+    fn first_processors(&self) -> NonZeroUsize {
+        *self.first_processors.get_or_init(|| self.processors())
+    }
+
     pub(super) fn memory(&self) -> usize {
         if self.sizes.memory > 0 { self.sizes.memory } else { machine::memory(self.container_support) }
     }
@@ -103,7 +111,14 @@ impl Options {
         let mut heap = self.heap;
         self.sizes.size_heap(&mut heap, self.memory(), self.given("MaxRAMPercentage").is_some())?;
         heap.eager_workers = self.scavenges_a_lot && heap.workers.is_some();
-        heap.workers.get_or_insert_with(|| self.processors());
+        let workers = *heap
+            .workers
+            .get_or_insert_with(|| if self.asks_for_serial { NonZeroUsize::MIN } else { self.first_processors() });
+        heap.concurrent_workers.get_or_insert(HeapConfig::concurrent_share_of(workers));
+        let is_chosen = self.given("MaxGCPauseMillis").is_some();
+        let goal =
+            PauseGoal { time: Duration::from_millis(self.pause_millis as u64).min(PauseGoal::LONGEST), is_chosen };
+        heap.pause_goal = (is_chosen || !(self.asks_for_parallel || self.asks_for_serial)).then_some(goal);
         heap.header = match (self.narrow_classes, self.compact_headers) {
             (true, true) => HeaderMode::Compact,
             (true, false) => HeaderMode::NarrowClass,

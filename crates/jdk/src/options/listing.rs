@@ -68,6 +68,7 @@ impl Listing<'_> {
             "MaxNewSize" => config.heap.young_bytes.unwrap_or_else(max_heap).to_value(),
             "MaxRAM" => self.options.memory().to_value(),
             "ParallelGCThreads" => config.heap.workers.to_value(),
+            "ConcGCThreads" => config.heap.concurrent_workers.to_value(),
             "ReservedCodeCacheSize" => code::capacity().to_value(),
             "UseCompressedOops" => Value::Bool(model.reference_size() == 4),
             "UseCompressedClassPointers" => Value::Bool(model.header_mode() != HeaderMode::WideClass),

@@ -18,15 +18,16 @@ mod tools;
 mod values;
 
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub use self::tools::{Agent, AgentLibrary, ToolSettings};
 pub use assertions::Assertions;
 pub use failures::CrashSettings;
 pub use flags::Flag;
-use heap::HeapConfig;
+use heap::{HeapConfig, PauseGoal};
 pub use help::page;
 use locks::{Mutex, rank};
 pub use logging::Logging;
@@ -65,6 +66,7 @@ pub struct Options {
     pub container_support: bool,
     pub raises_file_limit: bool,
     pub explicit_collections: bool,
+    pub explicit_collections_are_concurrent: bool,
     pub detailed_null_messages: bool,
     pub handles_shutdown_signals: bool,
     pub chains_signals: bool,
@@ -77,7 +79,11 @@ pub struct Options {
     /// The heap's settings, but for those that [`Self::config`] derives.
     heap: HeapConfig,
     sizes: sizes::Sizes,
+    pause_millis: usize,
+    asks_for_parallel: bool,
+    asks_for_serial: bool,
     active_processors: i32,
+    first_processors: OnceLock<NonZeroUsize>,
     shrinks_when_idle: bool,
     compact_headers: bool,
     narrow_classes: bool,
@@ -138,6 +144,7 @@ impl Default for Options {
             container_support: true,
             raises_file_limit: true,
             explicit_collections: true,
+            explicit_collections_are_concurrent: false,
             detailed_null_messages: true,
             handles_shutdown_signals: true,
             chains_signals: true,
@@ -148,6 +155,10 @@ impl Default for Options {
             explanation_path: OsString::new(),
             heap: HeapConfig::new(0),
             sizes: sizes::Sizes::default(),
+            pause_millis: PauseGoal::DEFAULT.time.as_millis() as usize,
+            first_processors: OnceLock::new(),
+            asks_for_parallel: false,
+            asks_for_serial: false,
             active_processors: -1,
             shrinks_when_idle: true,
             compact_headers: true,

@@ -185,6 +185,12 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:NewSize=<size>": "Counts only together with `MaxNewSize`" => field!(sizes.young);
         "-XX:ParallelGCThreads=<n>": "The most collector threads in a pause. By default, or with 0, one for each processor"
             => field!(heap.workers);
+        "-XX:ConcGCThreads=<n>": "The most collector threads beside the program. By default, or with 0, a quarter of those in a pause"
+            => field!(heap.concurrent_workers);
+        "-XX:MaxGCPauseMillis=<n>": "The goal for pauses. Without it the goal is 10 ms, and gives way where it would cost over 3% of the time. With it, only at 25%"
+            => field!(pause_millis in 1..=usize::MAX);
+        "-XX:+UseParallelGC": "Asks for throughput: no goal for pauses, unless one is given, and so no concurrent cycles" => field!(asks_for_parallel);
+        "-XX:+UseSerialGC": "The same, with one collector thread" => field!(asks_for_serial);
         "-XX:+AlwaysPreTouch": "The memory of `-Xms` is taken from the system at the start" => field!(heap.pre_touch);
         "-XX:SoftRefLRUPolicyMSPerMB=<n>": "The milliseconds that a soft reference may go unused, for each free MiB. 1000 by default"
             => field!(heap.soft_millis_per_mebibyte);
@@ -193,6 +199,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:GCHeapFreeLimit=<n>": "It is nearly full when collections leave less than this percentage free, by default 2" => field!(heap.free_limit in 0..=100);
         "-XX:-ShrinkHeapWhenIdle": "A program that goes idle is not collected, and keeps its memory" => field!(shrinks_when_idle);
         "-XX:+DisableExplicitGC": "`System.gc()` does nothing" => field!(!explicit_collections);
+        "-XX:+ExplicitGCInvokesConcurrent": "`System.gc()` waits for a concurrent cycle, and stops no other thread for long" => field!(explicit_collections_are_concurrent);
         "-Xss<size>": "The stack of each thread. 1 MiB by default, or with 0" => Suffixed(set_stack_size);
         "-XX:ThreadStackSize=<n>": "The same, in KiB" => field!(sizes.stack_kibibytes in 0..=usize::MAX >> 10);
         "-XX:-RestrictReservedStack": "`@ReservedStackAccess` is honoured outside the JDK too" => field!(restricts_reserved_stack);
@@ -223,8 +230,9 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-Xcomp": "Compiles every method before its first run" => Plain(|it| set_mode(it, true, true));
         "-Xbatch": "A thread waits for the compilations that it asks for" => Plain(|it| it.switch("BackgroundCompilation", false));
         "-XX:-BackgroundCompilation": "The same" => field!(jit.in_background);
+        "-XX:CICompilerCount=<n>": "The most threads that compile. By default, or with 0, half of the processors, up to 16" => field!(jit.threads);
         "-XX:CompileThreshold=<n>": "The calls before a method is compiled" => field!(jit.threshold);
-        "-XX:ReservedCodeCacheSize=<size>": "The size of the code cache, if less than 112 MiB" => field!(jit.code_capacity);
+        "-XX:ReservedCodeCacheSize=<size>": "The size of the code cache. 240 MiB by default, and at most 512 MiB" => field!(jit.code_capacity);
         "-Xmaxjitcodesize<size>": "The same"
             => Suffixed(|it, size| set_size(it, &["ReservedCodeCacheSize"], size, "Invalid maximum code cache size"));
         "-XX:-TieredCompilation": "Hot methods go straight to tier 2, and nothing is compiled at tier 1" => field!(jit.is_tiered);
@@ -282,10 +290,11 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
         "-XX:+VerifyGraphs": "Checks the graph after every pass, as debug builds do" => field!(jit.verify_graphs);
         "-XX:+AbortVMOnCompilationFailure": "A fault inside the compiler ends the process, as in debug builds" => field!(jit.aborts_on_failure);
         "-XX:+VerifyBeforeGC": "Checks the heap before each collection" => field!(heap.verify_before);
-        "-XX:+VerifyAfterGC": "Checks it after each" => field!(heap.verify);
+        "-XX:+VerifyAfterGC": "Checks it after each, and each concurrent marking against a stopped one" => field!(heap.verify);
         "-XX:+ScavengeALot": "Collects often, and also while adapters put values on the heap. With `ParallelGCThreads`, even the smallest collection runs in parallel"
             => field!(scavenges_a_lot);
         "-XX:ScavengeALotInterval=<n>": "How many TLABs of 1 KiB lie between those collections. 2000 by default" => field!(scavenge_interval);
+        "-XX:+StressConcurrentCycles": "A concurrent cycle is always running, and evacuates every old region" => field!(heap.always_cycles);
         "-XX:+DeoptimizeALot": "Deoptimizes all compiled frames every millisecond, at each collection and in adapters. Slows down changes to a method's entry points, to expose races"
             => field!(jit.deoptimizes_a_lot);
         "-XX:+StressFlatStorage": "Makes an `Object[]` of any length flat on the slightest sign, and gives flat arrays and fields references all the time"

@@ -197,9 +197,9 @@ impl Memory {
 
     fn collected(&self, thread: &Thread, number: u64, cause: &str, outcome: &Outcome) -> Option<()> {
         let (end, (start, tenuring_age)) = (ticks(), self.collection.lock().take()?);
-        let (generation, collector) = match outcome.kind {
-            CollectionKind::Young => ("jdk.YoungGarbageCollection", YOUNG_COLLECTOR),
-            CollectionKind::Full => ("jdk.OldGarbageCollection", OLD_COLLECTOR),
+        let (generation, collector) = match outcome.has_marked_all() {
+            false => ("jdk.YoungGarbageCollection", YOUNG_COLLECTOR),
+            true => ("jdk.OldGarbageCollection", OLD_COLLECTOR),
         };
         let commit = |name, fields: &[_]| Wanted::between(name, start, end).map(|it| it.commit_for_vm(thread, fields));
         let (name, why, pause) = (Value::Name(collector), Value::Name(cause), end - start);
@@ -208,7 +208,7 @@ impl Memory {
         commit(generation, &fields!["gcId": number, "tenuringThreshold": tenuring_age]);
         commit("jdk.GCPhasePause", &fields!["gcId": number, "name": "GC Pause"]);
         if cause == "System.gc()" {
-            commit("jdk.SystemGC", &fields!["invokedConcurrent": false]);
+            commit("jdk.SystemGC", &fields!["invokedConcurrent": outcome.kind == CollectionKind::Young]);
         }
         summarize_heap(thread, number, "After GC")
     }

@@ -89,10 +89,10 @@ fn describe_vm(name: &str, commit: impl Fn(Fields)) -> Option<()> {
             "youngCollector": Value::Name(YOUNG_COLLECTOR),
             "oldCollector": Value::Name(OLD_COLLECTOR),
             "parallelGCThreads": heap().most_workers(),
-            "concurrentGCThreads": 0,
+            "concurrentGCThreads": heap().most_concurrent_workers(),
             "gcTimeRatio": (1.0 / heap().allowed_pause_share()).round() as u32 - 1,
             "usesDynamicGCThreads": !runtime::config().heap.eager_workers,
-            "isExplicitGCConcurrent": false,
+            "isExplicitGCConcurrent": options.explicit_collections_are_concurrent,
             "isExplicitGCDisabled": !options.explicit_collections,
         ]),
         "jdk.GCHeapConfiguration" => {

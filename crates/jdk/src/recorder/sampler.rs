@@ -9,7 +9,6 @@ use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 
 use code::frames::Frame;
-use heap::CollectionKind;
 use locks::{Condvar, Mutex, rank};
 use metadata::{Method, MethodKind, known};
 use mutator::thread::Peer;
@@ -64,7 +63,7 @@ impl Listener for Collections {
 
     fn hear(&self, _: &Thread, event: Event) {
         if let Event::CollectionEnded { outcome, .. } = event {
-            interruption::note_collection(outcome.kind == CollectionKind::Full);
+            interruption::note_collection(outcome.has_marked_all());
         }
     }
 }

@@ -139,8 +139,7 @@ impl<'w> Unflattener<'w> {
         };
         let choices: Vec<u32> = slots_of(holder).map(choose).collect();
         // SAFETY: the world is stopped, and the header is rewritten next.
-        let fits =
-            unsafe { heap().try_shrinking(holder.current(), [holder.size(), new_size], self.images.len() * WORD) };
+        let fits = unsafe { heap().try_shrinking(holder.current(), new_size, self.images.len() * WORD) };
         if fits {
             // SAFETY: as above, and the caller's promise.
             unsafe { self.commit(holder, first_new, &choices) };

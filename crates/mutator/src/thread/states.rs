@@ -81,6 +81,12 @@ impl Thread {
         }
     }
 
+    /// Tells any thread whether this one should [poll](Self::poll).
+    pub fn poll_watcher(&self) -> impl Fn() -> bool + Sync + use<> {
+        let limit = &self.0.head.limit;
+        move || limit.load(Relaxed) == ARMED
+    }
+
     /// A fault or an asynchronous exception that has not been thrown keeps the poll word armed.
     fn disarm(&self) {
         self.head.limit.store(self.head.stack_limit.get(), SeqCst);

@@ -1,7 +1,8 @@
 //! Triggering collections, and the pending list of references that they leave for the library to enqueue.
 //!
-//! Every collection stops the world. The collectors themselves are in `heap`.
+//! A *collection* is one pause. The collectors themselves are in `heap`.
 
+mod background;
 mod idle;
 mod roots;
 mod soft_references;
@@ -13,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use code::frames::CompiledFrame;
-use heap::{CollectionKind, Outcome, Request, Urgency};
+use heap::{CollectionKind, CycleCounts, Outcome, Request, Urgency};
 use locks::{Condvar, Mutex, rank};
 use mutator::thread::StoppedWorld;
 use mutator::{Object, Thread, heap, root_tables};
@@ -29,8 +30,9 @@ pub(crate) struct Collections {
     /// Whether the last collection ran out of memory, so that the next is likely to be in vain.
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
-    bytes_after_last_full: AtomicUsize,
-    before_full: OnceLock<fn(&StoppedWorld)>,
+    bytes_after_last_marking: AtomicUsize,
+    before_marking: OnceLock<fn(&StoppedWorld)>,
+    background: background::Background,
     pending_lock: Mutex<rank::Leaf, ()>,
     pending_added: Condvar,
     idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
@@ -50,13 +52,14 @@ pub fn bytes_after_last() -> usize {
     state().bytes_after_last.load(Relaxed)
 }
 
-pub(crate) fn bytes_after_last_full() -> usize {
-    state().bytes_after_last_full.load(Relaxed)
+/// The same after the last one that found out what is dead in the old generation.
+pub(crate) fn bytes_after_last_marking() -> usize {
+    state().bytes_after_last_marking.load(Relaxed)
 }
 
-/// Has `prepare` called before each full collection that is asked for. Only the first call counts.
-pub(crate) fn precede_full_collections(prepare: fn(&StoppedWorld)) {
-    state().before_full.get_or_init(|| prepare);
+/// Has `prepare` called before each full collection or concurrent cycle that is asked for. Only the first call counts.
+pub(crate) fn precede_markings(prepare: fn(&StoppedWorld)) {
+    state().before_marking.get_or_init(|| prepare);
 }
 
 /// Lets `make` allocate from the heap's emergency reserve. `make` must run no Java code.
@@ -90,7 +93,7 @@ pub(crate) fn allocate(
             return Some(address);
         }
         let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
-        let request = if is_unloading_due() { for_metadata() } else { Request::for_allocation(0) };
+        let request = if is_unloading_due() { gently(for_metadata()) } else { Request::YOUNG };
         let request = Request { bytes_wanted: bytes, ..request };
         let outcome = collect(&mut world, request, "Allocation Failure");
         if relieve(&mut world, request, outcome).out_of_memory {
@@ -106,7 +109,7 @@ pub(crate) fn allocate(
 /// A young collection and then, unless the bytes in use are few enough, a full one.
 pub(crate) fn collect_until(thread: &mut Thread, is_enough: impl Fn(usize) -> bool) {
     let mut world = thread.stop_the_world();
-    let outcome = collect(&mut world, Request::for_allocation(0), "Allocation Failure");
+    let outcome = collect(&mut world, Request::YOUNG, "Allocation Failure");
     if outcome.kind == CollectionKind::Young && !is_enough(outcome.used_after) {
         collect(&mut world, Request::FULL, "Allocation Failure");
     }
@@ -117,6 +120,22 @@ pub fn collect_fully(thread: &mut Thread) {
     collect(&mut thread.stop_the_world(), Request::FULL, "System.gc()");
 }
 
+/// `System.gc()` with `-XX:+ExplicitGCInvokesConcurrent`: waits for a whole concurrent cycle that starts after the call.
+pub fn collect_concurrently(thread: &mut Thread) {
+    let wanted = heap().cycles().started + 1;
+    let mut has_asked_of = None;
+    loop {
+        let (seen, CycleCounts { started, ended }) = (count(), heap().cycles());
+        if ended >= wanted {
+            return;
+        } else if has_asked_of.replace(ended) == Some(ended) && started > ended {
+            thread.blocking(|| background::wait_for_collection(seen, None));
+        } else if collect(&mut thread.stop_the_world(), Request::CYCLE, "System.gc()").kind == CollectionKind::Full {
+            return;
+        }
+    }
+}
+
 /// A full collection for a tool, which can look at the heap before the world goes on.
 pub fn collect_stopped(world: &mut StoppedWorld, cause: &str) {
     collect(world, Request::FULL, cause);
@@ -124,11 +143,26 @@ pub fn collect_stopped(world: &mut StoppedWorld, cause: &str) {
 
 /// A young collection for `-XX:+ScavengeALot`.
 pub(crate) fn scavenge(thread: &mut Thread) {
-    collect(&mut thread.stop_the_world(), Request::for_allocation(0), "ScavengeALot");
+    collect(&mut thread.stop_the_world(), Request::YOUNG, "ScavengeALot");
+}
+
+/// Sees to it that classes are unloaded and code is freed: at once, or in a large heap by a concurrent cycle.
+pub fn unload_soon(thread: &mut Thread) {
+    if !heap().prefers_cycles() {
+        collect_for_metadata(thread);
+    } else if !is_in_cycle()
+        && let Some(mut world) = thread.stop_the_world_unless(is_in_cycle)
+    {
+        collect(&mut world, gently(for_metadata()), "Metadata GC Threshold");
+    }
+}
+
+fn is_in_cycle() -> bool {
+    matches!(heap().cycles(), CycleCounts { started, ended } if started > ended)
 }
 
 /// A full collection to unload classes and free code, unless another thread makes one first.
-pub fn collect_for_metadata(thread: &mut Thread) {
+pub(crate) fn collect_for_metadata(thread: &mut Thread) {
     let full_collections = || heap().statistics().full.count;
     let seen = full_collections();
     if let Some(mut world) = thread.stop_the_world_unless(|| full_collections() != seen) {
@@ -149,10 +183,16 @@ fn for_metadata() -> Request {
     Request { clear_soft: unloading::is_metadata_scarce(), ..Request::FULL }
 }
 
+/// A concurrent cycle in place of a full collection, if the heap prefers that.
+fn gently(full: Request) -> Request {
+    if heap().prefers_cycles() { Request { kind: CollectionKind::Young, wants_cycle: true, ..full } } else { full }
+}
+
 /// Borrowing the world mutably ends every borrow of a raw reference, a class or compiled code that came from it.
 pub(crate) fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -> Outcome {
     events::emit(world.thread(), Event::CollectionStarted { number: count(), cause });
-    state().before_full.get().filter(|_| request.kind == CollectionKind::Full).inspect(|prepare| prepare(world));
+    let starts_marking = request.kind == CollectionKind::Full || request.wants_cycle && !is_in_cycle();
+    state().before_marking.get().filter(|_| starts_marking).inspect(|prepare| prepare(world));
     world.threads().for_each(|thread| heap().retire(&thread.head));
     // SAFETY: the world is stopped with its TLABs retired, and handles, frames and root tables are all the roots.
     let outcome = unsafe { heap().collect(request, &mut roots::VmRoots::new(world)) };
@@ -163,13 +203,16 @@ pub(crate) fn collect(world: &mut StoppedWorld, request: Request, cause: &str) -
     }
     root_tables().forget_old();
     state().bytes_after_last.store(outcome.used_after, Relaxed);
-    if outcome.kind == CollectionKind::Full {
-        state().bytes_after_last_full.store(outcome.used_after, Relaxed);
+    if outcome.has_marked_all() {
+        state().bytes_after_last_marking.store(outcome.used_after, Relaxed);
     }
     let number = state().count.fetch_add(1, Relaxed);
     if heap().has_pending_references() {
         let _held = state().pending_lock.lock();
         state().pending_added.notify_all();
+    }
+    if outcome.has_concurrent_work {
+        background::wake();
     }
     events::emit(world.thread(), Event::CollectionEnded { number, cause, outcome: &outcome });
     outcome
@@ -182,6 +225,9 @@ pub fn has_pending_references() -> bool {
 /// While it waits, the thread also polls for an idle program, and then collects to shrink the heap.
 pub fn wait_for_pending_references(thread: &mut Thread) {
     let Collections { pending_lock, pending_added, idle_watch, .. } = state();
+    if config().heap.always_cycles {
+        background::wake();
+    }
     let wait = || {
         let deadline = config().shrinks_when_idle.then(|| Instant::now() + idle::PERIOD);
         pending_added.wait_while_until(&mut pending_lock.lock(), |()| !has_pending_references(), deadline)
@@ -190,7 +236,7 @@ pub fn wait_for_pending_references(thread: &mut Thread) {
         let now = idle::Reading::now();
         let is_due = idle_watch.lock().get_or_insert_with(|| idle::Watch::new(now)).look(now);
         if is_due && heap().is_worth_shrinking() {
-            collect(&mut thread.stop_the_world(), Request::SHRINK, "Idle");
+            collect(&mut thread.stop_the_world(), gently(Request::SHRINK), "Idle");
             // The C library holds on to what the compiler and the collector have freed.
             thread.blocking(os::c_heap::trim);
             idle_watch.lock().iter_mut().for_each(|watch| watch.collected(idle::Reading::now()));

@@ -1,25 +1,24 @@
-//! Class unloading: a full collection finds which [class loader data](metadata::ClassLoaderData) is alive,
+//! Class unloading: marking the old generation finds which [class loader data](metadata::ClassLoaderData) is alive,
 //! and frees the rest.
 //!
 //! The root slots of unloadable data are marked only once its holder has been marked. The slots of dead data are
 //! released before objects move. `docs/runtime.md` has the rules.
 
 use code::CodeSweep;
-use code::frames::{Frame, FrameKind};
-use heap::{Marking, RawObject};
+use heap::Marking;
 use metadata::{ClassLoaderData, Dead};
+use mutator::root_tables;
 use mutator::thread::StoppedWorld;
-use mutator::{SlotAccess, root_tables};
 
 use crate::events::Event;
 use crate::{config, events};
 
-/// How much unloadable metadata and invalidated code must have accumulated to be worth a full collection.
+/// How much unloadable metadata and invalidated code must have accumulated to be worth a marking.
 const LEAST_GROWTH: usize = 16 << 20;
 
 const SCARCE_FROM: usize = 256 << 20;
 
-/// A full collection costs in proportion to what is alive, so the growth that triggers one is proportional to that too.
+/// Marking costs in proportion to what is alive, so the growth that triggers one is proportional to that too.
 pub(crate) fn is_unloading_due() -> bool {
     let growth = metadata::reclaimable_bytes();
     growth >= LEAST_GROWTH && {
@@ -34,7 +33,7 @@ pub(super) fn is_metadata_scarce() -> bool {
     metadata::usage().0 > SCARCE_FROM
 }
 
-/// The state of one full collection's marking.
+/// The state of marking within one pause.
 pub(super) struct Liveness<'a> {
     world: &'a StoppedWorld<'a>,
     unreached: Vec<&'a ClassLoaderData>,
@@ -42,20 +41,10 @@ pub(super) struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    /// Starts from the frames, which keep their classes and their compiled code alive.
-    pub fn new(world: &'a StoppedWorld<'a>, mark: &mut dyn FnMut(RawObject)) -> Self {
-        let mut running = Vec::new();
-        for (_, kind) in world.threads().flat_map(Frame::walk) {
-            match kind {
-                FrameKind::Interpreted(frame) => {
-                    mark(RawObject(frame.method().holder().keeper_slot().raw(world.thread()).address()))
-                }
-                FrameKind::Compiled(frame) => running.push(frame.code),
-                FrameKind::CallStub | FrameKind::Glue => {}
-            }
-        }
+    /// `running` has the address of the code of each compiled frame.
+    pub fn new(world: &'a StoppedWorld<'a>, running: &[usize]) -> Self {
         let unreached = ClassLoaderData::all(world.thread()).into_iter().filter(|data| !data.is_permanent()).collect();
-        Self { world, unreached, code: CodeSweep::new(world, &running) }
+        Self { world, unreached, code: CodeSweep::new(world, running) }
     }
 
     /// Marks the roots of the loader data and the code that have been reached since the last call.

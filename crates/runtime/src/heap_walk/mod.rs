@@ -130,12 +130,7 @@ impl<'a> HeapWalk<'a> {
     /// The objects of weak roots, of unloadable classes and of compiled code.
     pub fn weakly_held(&self) -> impl Iterator<Item = HeapObject<'a>> + use<'a> {
         // SAFETY: the world is stopped, and the slots are only read.
-        let found = unsafe {
-            self.in_slots(|visit| {
-                root_tables().visit_conditional(false, visit);
-                root_tables().visit_weak(false, visit);
-            })
-        };
+        let found = unsafe { self.in_slots(|visit| root_tables().visit_others(visit)) };
         found.into_iter().map(|(_, object)| object)
     }
 }

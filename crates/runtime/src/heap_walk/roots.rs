@@ -47,7 +47,7 @@ impl<'a> HeapWalk<'a> {
         let mut roots = Vec::new();
         self.world.threads().for_each(|stopped| self.add_thread(stopped, &mut roots));
         // SAFETY: the world is stopped, and the slots are only read.
-        for (slot, object) in unsafe { self.in_slots(|visit| root_tables().visit_strong(false, visit)) } {
+        for (slot, object) in unsafe { self.in_slots(|visit| root_tables().visit_strong(visit)) } {
             let kind = match object.mirrored() {
                 _ if GlobalRoot::is_address(slot) => RootKind::JniGlobal,
                 Some(class) if class.loader().is_boot() && class.loader_data().is_permanent() => RootKind::SystemClass,

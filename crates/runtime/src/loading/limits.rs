@@ -10,7 +10,7 @@ use crate::exceptions::Throwing;
 /// Makes room to define or redefine a class from a file of this size, or throws `OutOfMemoryError`.
 pub(crate) fn make_room(thread: &mut Thread, bytes: usize) -> Result<()> {
     if collection::is_unloading_due() {
-        collection::collect_for_metadata(thread);
+        collection::unload_soon(thread);
     }
     let is_within_limit = || matches!(metadata::usage(), (used, most) if used + bytes <= most);
     collect_until(thread, || is_within_limit() && metadata::has_spare_selectors() && has_spare_memory(bytes))

@@ -106,7 +106,7 @@ fn new_objects(thread: &mut Thread, class: &Class, length: usize) -> Result<Obje
     };
     let variant = expected.as_ref().and_then(|values| values.flat_arrays().ok()?.generic_variant(class));
     if variant.is_some_and(|variant| !variant.loader_data().is_permanent()) {
-        collection::precede_full_collections(unloading::release_emptied_arrays);
+        collection::precede_markings(unloading::release_emptied_arrays);
     }
     let defeat = origin.as_ref().filter(|_| variant.is_some()).and_then(Origin::defeat);
     let array = unless(thread, defeat, variant.unwrap_or(class), length)?;
@@ -137,7 +137,7 @@ fn has_room(thread: &mut Thread, flat: &Flat, length: usize) -> bool {
     let used = || heap().statistics().used_bytes;
     bytes <= ALWAYS_FLAT_BYTES.max(length * metadata::model().reference_size() as usize)
         || fits(used())
-        || fits(collection::bytes_after_last_full()) && {
+        || fits(collection::bytes_after_last_marking()) && {
             collection::collect_until(thread, fits);
             fits(used())
         }

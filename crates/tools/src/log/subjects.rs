@@ -1,6 +1,6 @@
 //! The subjects that can be logged, and their lines.
 
-use heap::CollectionKind;
+use heap::{CollectionKind, CycleStep};
 use mutator::Thread;
 use runtime::events::{Event, EventKind, Listener};
 
@@ -44,7 +44,14 @@ impl Logs {
             "gc",
             format_args!(
                 "GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
-                if outcome.kind == CollectionKind::Young { "Young" } else { "Full" },
+                match (outcome.kind, outcome.step) {
+                    (CollectionKind::Full, _) => "Full",
+                    (_, None) => "Young",
+                    (_, Some(CycleStep::Start)) => "Young (Concurrent Start)",
+                    (_, Some(CycleStep::Attempt)) => "Young (Remark Attempt)",
+                    (_, Some(CycleStep::Finish)) => "Young (Remark)",
+                    (_, Some(CycleStep::Mixed)) => "Young (Mixed)",
+                },
                 outcome.used_before >> 20,
                 outcome.used_after >> 20,
                 mutator::heap().statistics().committed_bytes >> 20,

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use heap::Outcome;
+use heap::{CycleStep, Outcome};
 use locks::{Condvar, Mutex, rank};
 
 use super::pools::{Manager, Pool, Usage, Usages};
@@ -108,7 +108,9 @@ impl Memory {
         let (after, collector) = (Usage::of_pools(), Manager::of(outcome.kind));
         self.change(|state| {
             state.observe(after);
-            for &pool in collector.pools() {
+            // A concurrent cycle collects the old generation in young pauses.
+            let has_collected_old = outcome.has_marked_all() || outcome.step == Some(CycleStep::Mixed);
+            for &pool in if has_collected_old { Manager::Full } else { collector }.pools() {
                 let (history, usage) = (&mut state.pools[pool as usize], after[pool as usize]);
                 history.after_collection = Some(usage);
                 history.sensors[Threshold::CollectionUsage as usize].observe(Threshold::CollectionUsage, usage);

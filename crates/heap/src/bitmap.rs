@@ -1,7 +1,9 @@
-//! The object start bitmap: a bit for each address at which an old object starts.
+//! A bitmap with a bit for each address at which an object may start.
 //!
-//! It finds the objects on a dirty card. As nothing walks a region from object to object, gaps need no fillers. Outside a
-//! collection, only old regions have bits set. Only one thread at a time changes a block, but for [`ObjectStarts::add_bits`].
+//! One such says where the old objects are, and so finds those on a dirty card. As nothing walks a region from object to
+//! object, gaps need no fillers. A second holds the marks of a concurrent cycle, and then takes the first one's place.
+//!
+//! Only one thread at a time changes a block, but for [`Bitmap::add_bits`].
 
 use std::io;
 use std::ops::Range;
@@ -10,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use layout::OBJECT_ALIGNMENT;
 
 use crate::RawObject;
+use crate::cpu::prefetch;
 use crate::memory::{self, Table};
 
 /// The bytes that one word of the bitmap covers.
@@ -21,12 +24,12 @@ pub fn bit_of(address: usize) -> u64 {
     1 << (address % BLOCK_BYTES / OBJECT_ALIGNMENT)
 }
 
-pub struct ObjectStarts {
+pub struct Bitmap {
     heap_start: usize,
     words: Table<AtomicU64>,
 }
 
-impl ObjectStarts {
+impl Bitmap {
     pub fn new(heap: Range<usize>) -> io::Result<Self> {
         Ok(Self { heap_start: heap.start, words: Table::new(heap.len() / BLOCK_BYTES)? })
     }
@@ -41,6 +44,20 @@ impl ObjectStarts {
         self.set_bits(object.0, self.bits(object.0) | bit_of(object.0));
     }
 
+    pub fn remove(&self, object: RawObject) {
+        self.set_bits(object.0, self.bits(object.0) & !bit_of(object.0));
+    }
+
+    /// Removes the objects that start in `range`, which is made of whole blocks.
+    pub fn clear(&self, range: Range<usize>) {
+        range.step_by(BLOCK_BYTES).for_each(|block| self.set_bits(block, 0));
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, object: RawObject) {
+        prefetch(std::ptr::from_ref(self.word(object.0)).addr());
+    }
+
     /// The objects that start in the block at `block`.
     #[inline]
     pub fn in_block(&self, block: usize) -> impl Iterator<Item = RawObject> + use<> {
@@ -52,9 +69,10 @@ impl ObjectStarts {
         })
     }
 
-    /// The objects that start in `range`, which is made of whole blocks.
+    /// The objects that start in `range`.
     pub fn in_range(&self, range: Range<usize>) -> impl Iterator<Item = RawObject> {
-        range.step_by(BLOCK_BYTES).flat_map(|block| self.in_block(block))
+        let blocks = (range.start & !(BLOCK_BYTES - 1)..range.end).step_by(BLOCK_BYTES);
+        blocks.flat_map(|block| self.in_block(block)).filter(move |object| range.contains(&object.0))
     }
 
     /// The last object that starts in `range`, which is made of whole blocks.
@@ -75,12 +93,13 @@ impl ObjectStarts {
         self.word(block).store(bits, Relaxed);
     }
 
+    /// Answers the bits that were set before.
     #[inline]
-    pub fn add_bits(&self, block: usize, bits: u64) {
-        self.word(block).fetch_or(bits, Relaxed);
+    pub fn add_bits(&self, block: usize, bits: u64) -> u64 {
+        self.word(block).fetch_or(bits, Relaxed)
     }
 
-    /// Gives back the memory for addresses that hold no old object.
+    /// As [`Self::clear`], and gives back the memory.
     pub fn discard(&self, addresses: Range<usize>) {
         let index = |address| (address - self.heap_start) / BLOCK_BYTES;
         memory::discard_entries(&self.words[index(addresses.start)..index(addresses.end)]);

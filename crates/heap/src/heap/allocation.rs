@@ -1,0 +1,171 @@
+//! The slow paths of allocation. Memory is zeroed without the heap's lock.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use layout::OBJECT_ALIGNMENT;
+use vmdata::ThreadHead;
+
+use super::{Heap, State};
+use crate::collection::Collector;
+use crate::eden::Piece;
+use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES, footprint};
+use crate::regions::Regions;
+use crate::space::Kind;
+use crate::{RawObject, tlab};
+
+/// Why the VM needs an object though the heap may be full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// For an `OutOfMemoryError` and its stack trace. These get only half of the reserve, since programs may keep them.
+    Error,
+    /// For an object that deoptimization must rebuild.
+    Frame,
+}
+
+impl Heap {
+    /// The address of `bytes` zeroed, young bytes, which must become an object before the next collection.
+    /// `None` asks the caller to collect and to try again.
+    #[inline]
+    pub fn allocate(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
+        debug_assert!(bytes > 0 && bytes.is_multiple_of(OBJECT_ALIGNMENT));
+        tlab::bump(thread, bytes).or_else(|| self.allocate_slowly(thread, bytes))
+    }
+
+    /// As [`Self::allocate`], for an object that the VM needs in a full heap. It may exceed eden's budget, and failing
+    /// that a small one is old and lies in the reserve region. A full collection moves it out of there as soon as there is
+    /// room below.
+    pub fn allocate_urgently(&self, thread: &ThreadHead, bytes: usize, urgency: Urgency) -> Option<usize> {
+        let address = if bytes > LARGEST_SMALL_OBJECT {
+            self.allocate_large(bytes, true)?
+        } else {
+            self.carve(bytes, bytes, true).map(zeroed).or_else(|| self.take_from_reserve(bytes, urgency))?
+        };
+        tlab::count_outside(thread, bytes);
+        Some(address)
+    }
+
+    /// Makes an object smaller, provided that [`Self::allocate_urgently`] then has room for `wanted` bytes of objects under
+    /// 256 bytes each. Says whether it did. A large object frees its pages at once, and a small one leaves a gap until it
+    /// moves.
+    ///
+    /// # Safety
+    /// The world is stopped, and the object has its new size before it goes on.
+    pub unsafe fn try_shrinking(&self, object: RawObject, new_size: usize, wanted: usize) -> bool {
+        const MOST_WASTED: usize = 256;
+        let regions = &mut self.state.lock().collector.regions;
+        let is_large = regions.large.contains(object);
+        let gain = if is_large { regions.gain_of_shrinking(&self.space, object, new_size) } else { 0 };
+        let reserved = regions.all.get(self.space.reserve_region()).map_or(0, |reserve| reserve.used);
+        let rest = [self.eden.bytes_left(), (REGION_BYTES / 2).saturating_sub(reserved)];
+        let room = rest.map(|bytes| bytes.saturating_sub(MOST_WASTED)).iter().sum::<usize>();
+        let fits = wanted <= room + (regions.free(&self.space) + gain) * (REGION_BYTES - MOST_WASTED);
+        if fits && is_large {
+            regions.shrink_large(&self.space, object, new_size);
+        }
+        fits
+    }
+
+    /// Takes away the thread's allocation buffer: before each collection, and when the thread ends.
+    pub fn retire(&self, thread: &ThreadHead) {
+        tlab::retire(thread);
+    }
+
+    #[inline(never)]
+    fn allocate_slowly(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
+        let is_stressed = self.config.stress_interval.is_some();
+        if self
+            .config
+            .stress_interval
+            .is_some_and(|interval| self.refills.fetch_add(1, Relaxed) >= interval.get().into())
+        {
+            return None;
+        }
+        let buffer_bytes = if is_stressed { tlab::SMALLEST_BYTES } else { tlab::next_size(thread) };
+        let address = if bytes > LARGEST_SMALL_OBJECT {
+            self.allocate_large(bytes, false)?
+        } else if let Some(address) = bump_in_claim(thread, bytes, buffer_bytes) {
+            return Some(address);
+        } else if bytes > buffer_bytes / 2 || tlab::unused_bytes(thread) > buffer_bytes / 8 {
+            zeroed(self.carve(bytes, bytes, false)?)
+        } else {
+            let most = if is_stressed { buffer_bytes } else { tlab::next_claim_size(thread, buffer_bytes) };
+            let Piece { range, is_zeroed } = self.carve(bytes, most, false)?;
+            tlab::set_claim(thread, range, is_zeroed);
+            return bump_in_claim(thread, bytes, buffer_bytes);
+        };
+        tlab::count_outside(thread, bytes);
+        Some(address)
+    }
+
+    /// Takes between `least` and `most` bytes of eden.
+    fn carve(&self, least: usize, most: usize, overdraws: bool) -> Option<Piece> {
+        self.eden.take(least, most).or_else(|| {
+            let State { collector: Collector { regions, .. }, budget, .. } = &mut *self.state.lock();
+            // Another thread may have opened a region meanwhile.
+            self.eden.take(least, most).or_else(|| {
+                let region = regions.find_free(&self.space).filter(|_| overdraws || budget.bytes_left() > 0)?;
+                let is_zeroed = !regions.is_touched(region);
+                regions.occupy(&self.space, region, Kind::YOUNG, REGION_BYTES);
+                budget.spent += REGION_BYTES;
+                let (piece, left) = self.eden.open(self.space.bounds(region), is_zeroed, most);
+                self.count_unused(regions, left);
+                Some(piece)
+            })
+        })
+    }
+
+    /// An eden region counts as wholly used until it is closed, with these addresses left.
+    pub(super) fn count_unused(&self, regions: &mut Regions, left: Range<usize>) {
+        if !left.is_empty() {
+            regions.set_used(self.space.region_of(left.start), REGION_BYTES - left.len());
+        }
+    }
+
+    fn take_from_reserve(&self, bytes: usize, urgency: Urgency) -> Option<usize> {
+        let (regions, region) = (&mut self.state.lock().collector.regions, self.space.reserve_region());
+        if !self.space.is_reserve_in_use() {
+            regions.occupy(&self.space, region, Kind::OLD, 0);
+        }
+        let used = regions.all[region].used;
+        if used + bytes > if urgency == Urgency::Error { REGION_BYTES / 2 } else { REGION_BYTES } {
+            return None;
+        }
+        regions.set_used(region, used + bytes);
+        let address = self.space.bounds(region).start + used;
+        self.space.starts().insert(RawObject(address));
+        Some(zeroed(Piece { range: address..address + bytes, is_zeroed: false }))
+    }
+
+    /// A large object may exceed what is left of eden's budget, or none could be larger than eden. The first allocation
+    /// after a collection needs no budget at all, since it may fit between other large objects.
+    fn allocate_large(&self, bytes: usize, overdraws: bool) -> Option<usize> {
+        let mut state = self.state.lock();
+        let State { collector: Collector { regions, .. }, budget, .. } = &mut *state;
+        if !overdraws && budget.bytes_left() == 0 && budget.spent > 0 {
+            return None;
+        }
+        let object = regions.find_large(&self.space, bytes)?;
+        let parts = self.space.split(object.0..object.0 + bytes);
+        let stale: Vec<_> = parts.filter(|(region, _)| regions.is_touched(*region)).map(|(_, part)| part).collect();
+        regions.place_large(&self.space, object, bytes, true);
+        budget.spent += footprint(bytes);
+        drop(state);
+        stale.into_iter().for_each(|range| _ = zeroed(Piece { range, is_zeroed: false }));
+        Some(object.0)
+    }
+}
+
+fn bump_in_claim(thread: &ThreadHead, bytes: usize, buffer_bytes: usize) -> Option<usize> {
+    zeroed(Piece { range: tlab::advance(thread, bytes, buffer_bytes)?, is_zeroed: false });
+    tlab::bump(thread, bytes)
+}
+
+/// Answers the piece's address.
+fn zeroed(Piece { range, is_zeroed }: Piece) -> usize {
+    if !is_zeroed {
+        // SAFETY: a piece is heap memory that nothing else uses.
+        unsafe { RawObject(range.start).field::<u8>(0).write_bytes(0, range.len()) };
+    }
+    range.start
+}
