@@ -94,7 +94,7 @@ pub mod stubs {
     pub const FILL_BYTES: &str = "fill_bytes";
     /// `(from, count)`: how many of these bytes come before the first zero.
     pub const COUNT_NONZERO_BYTES: &str = "count_nonzero_bytes";
-    /// As `System.arraycopy`, and answers 1. If anything but a plain copy is called for it does nothing and answers 0.
+    /// As `System.arraycopy`, and answers 1. If anything but a plain, short copy is called for it does nothing and answers 0.
     pub const TRY_ARRAYCOPY: &str = "try_arraycopy";
     /// `(mirror)`: the class of arrays of a reference type, or zero if that is not at hand or they may be flat.
     pub const REFERENCE_ARRAY_CLASS: &str = "reference_array_class";

@@ -45,6 +45,8 @@ pub struct World<'a> {
     pub cycle: &'a mut Cycle,
     /// The bytes that were allocated since the last pause.
     pub allocated: usize,
+    /// Whether a young array may refer to old objects from clean cards. No old object can move until it is promoted.
+    pub has_spared_cards: bool,
 }
 
 pub struct Collector {
@@ -236,7 +238,7 @@ impl Collector {
 
     /// The old regions for this young collection to evacuate.
     fn take_slice(&mut self, world: &mut World, stop: Stop) -> Vec<usize> {
-        if world.cycle.is_remembering() {
+        if world.cycle.is_remembering() || world.has_spared_cards {
             return Vec::new();
         }
         // Young survivors go first, since only old ones can stay where they are without harm.

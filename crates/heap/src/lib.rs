@@ -38,7 +38,7 @@ mod young;
 
 pub use config::{HeapConfig, HeapError, PauseGoal};
 pub use generations::{Generations, Occupancy};
-pub use heap::{Heap, Statistics, Urgency};
+pub use heap::{Heap, Statistics, Unfinished, Urgency};
 pub use object::{HeapSlot, RawObject};
 pub use policy::TenuringThreshold;
 pub use region_size::footprint;

@@ -13,6 +13,7 @@ use vmdata::{ClassHead, ObjectMap};
 
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
+use crate::region_size::LARGEST_SHORT_ARRAY;
 use crate::{HeapSlot, RawObject};
 
 /// An object with more slots than this is scanned in parts, so that stacks stay small and workers can share it.
@@ -200,6 +201,11 @@ impl View {
             ObjectMap::FlatArray(elements) => elements.reference_count == 0,
             _ => false,
         }
+    }
+
+    pub fn is_long_array(self) -> bool {
+        matches!(self.class.object_map, ObjectMap::Array { .. } | ObjectMap::FlatArray(_))
+            && self.size() > LARGEST_SHORT_ARRAY
     }
 
     /// The mirror of the object's class, or null.

@@ -7,7 +7,7 @@ use vmdata::{ClassHead, low_memory};
 
 use crate::cards::CARD_BYTES;
 use crate::pause::Pause;
-use crate::regions::{Regions, pages_of};
+use crate::regions::Regions;
 use crate::roots::RootParts;
 use crate::scan::{Slot, View};
 use crate::space::{Kind, Space};
@@ -22,7 +22,13 @@ pub fn verify(Pause { space, regions, roots, pending, .. }: Pause) {
     }
     (0..regions.all.len()).for_each(|region| verifier.check_region(region));
     while let Some(view) = verifier.unscanned.pop() {
-        view.all_slots(&mut |slot: Slot| verifier.reach(slot.get(), slot.address()));
+        let needs_cards = view.is_long_array();
+        view.all_slots(&mut |slot: Slot| {
+            let (target, slot) = (slot.get(), slot.address());
+            verifier.reach(target, slot);
+            let is_known = !needs_cards || space.cards.is_dirty(slot) || !space.is_young(target);
+            assert!(is_known, "slot {slot:#x} of young {:x?} missed a barrier", view.object);
+        });
     }
     check_accounts(space, regions);
 }
@@ -40,10 +46,10 @@ fn check_accounts(space: &Space, regions: &Regions) {
     let large = regions.large.all().map(|(object, _)| object);
     assert!(large.filter(|&object| space.is_young(object)).eq(young_large), "young large objects are mislisted");
     let (mut end_of_previous, mut taken) = (0, Vec::new());
-    for (object, size) in regions.large.all() {
-        assert!(object.0 >= end_of_previous, "{object:x?} overlaps the object before it");
-        end_of_previous = pages_of(object, size).end;
-        taken.extend(space.split(object.0..end_of_previous).map(|(region, _)| region));
+    for (pages, _) in regions.large.runs() {
+        assert!(pages.start >= end_of_previous, "the pages at {pages:x?} have two objects");
+        end_of_previous = pages.end;
+        taken.extend(space.split(pages).map(|(region, _)| region));
     }
     taken.dedup();
     assert!(regions.of_kind(space, Kind::LARGE).eq(taken), "regions of large objects are mislisted");

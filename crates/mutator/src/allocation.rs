@@ -89,7 +89,8 @@ impl Object {
         // SAFETY: both objects have this size.
         let copy_body = || unsafe { copy_body(from, to, size) };
         if self.element_type().is_none_or(BasicType::is_reference) {
-            barriers::write_range(to, body..size, copy_body);
+            // SAFETY: with its body, the copy is an object.
+            unsafe { barriers::write_range(to, body..size, copy_body) };
         } else {
             copy_body();
         }
@@ -131,13 +132,16 @@ impl Object {
         })
     }
 
-    /// Compiled code stores to a new object without a barrier. So if the observer has let it grow old, its cards are
+    /// Compiled code stores to a new instance without a barrier. So if the observer has let it grow old, its cards are
     /// dirtied.
     #[inline]
     pub(crate) fn observed(self, thread: &mut Thread) -> Self {
         if mutator().observes_allocations.load(Relaxed) {
             mutator().upcalls.allocated(thread, &self);
-            heap().mark_cards(self.current().0..self.current().0 + self.size());
+            if !self.class().is_array() {
+                // SAFETY: a handle holds an object.
+                unsafe { heap().mark_cards(self.current(), 0..self.size()) };
+            }
         }
         self
     }

@@ -3,6 +3,8 @@
 //! After storing a reference at `slot`, a thread reads the byte at `cards + (slot >> CARD_SHIFT)`. If that is not
 //! [`DIRTY`] it stores `DIRTY` there and at `summary + (slot >> REGION_SHIFT)`. A dirty card in an old region implies a
 //! dirty summary byte at every safepoint, and the cards of young regions are always dirty.
+//!
+//! A concurrent cycle learns of stores from the same cards, so the barrier must not be left out for an old target.
 
 pub const CARD_SHIFT: u32 = 9;
 pub const REGION_SHIFT: u32 = 19;

@@ -37,7 +37,7 @@ pub fn compact(space: &Space, regions: &Regions, plan: &Plan, summary: &ZoneSumm
     for source in &plan.sources {
         if !plan.stays[source.regions.start] {
             tasks.push(Task::Evacuate(source));
-        } else if source.large.is_empty() {
+        } else if !source.is_chain {
             tasks.push(Task::UpdateRegion(source.regions.start));
         } else {
             for &(object, size) in source.large.iter().filter(|(it, _)| compaction.is_affected(space.region_of(it.0))) {
@@ -112,7 +112,7 @@ impl Compaction<'_> {
             self.update_block(object.0, |_, _| ());
             moves.runs.push((object.0..object.0 + size, self.plan.blocks.destination(object).0));
         }
-        if source.large.is_empty() && self.summary.has_survivors(own.start) {
+        if !source.is_chain && self.summary.has_survivors(own.start) {
             for block in blocks_of(space, own.start) {
                 let mut destination = self.plan.blocks.destination(RawObject(block)).0;
                 self.update_block(block, |object, size| {

@@ -49,13 +49,16 @@ pub fn collect(pause: Pause, blocks: &mut BlockTable, options: FullOptions) {
 
     regions.young.clear();
     regions.large.all().collect::<Vec<_>>().into_iter().for_each(|(object, _)| regions.release_large(space, object));
-    let in_use = (0..regions.all.len()).filter(|&region| space.kind(region) != Kind::FREE);
-    in_use.for_each(|region| regions.release(space, region));
+    let small = (0..regions.all.len()).filter(|&region| matches!(space.kind(region), Kind::OLD | Kind::YOUNG));
+    small.for_each(|region| regions.release(space, region));
     for placed in &plan.small {
         regions.occupy(space, placed.region, Kind::OLD, placed.used);
         regions.set_dead(placed.region, placed.dead);
     }
-    plan.large.iter().for_each(|&(object, size)| regions.place_large(space, object, size, false));
+    for &(object, size) in &plan.large {
+        regions.take_pages(space, object, size, false);
+        regions.add_large(space, object, size, false);
+    }
     regions.open_old = plan.open.map(|open| plan.small[open].region).filter(|&open| open != space.reserve_region());
     blocks.reset();
 }

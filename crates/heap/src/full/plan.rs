@@ -12,22 +12,22 @@ use crate::RawObject;
 use crate::bitmap::BLOCK_BYTES;
 use crate::marking::Zones;
 use crate::region_size::{REGION_BYTES, regions_for};
-use crate::regions::{Regions, pages_of};
+use crate::regions::{Regions, SizedObject, pages_of};
 use crate::space::{Kind, Space};
 use crate::workers::Workers;
 
 /// Regions that move or stay together: one of small objects, or a *chain* of those that large objects tie together.
 pub struct Source {
     pub regions: Range<usize>,
-    /// Each with its size.
-    pub large: Vec<(RawObject, usize)>,
+    pub is_chain: bool,
+    pub large: Vec<SizedObject>,
     live: AtomicUsize,
 }
 
 impl Source {
     /// With this many live bytes it is not worth sliding. The gaps between large objects can be used where they are.
     fn dense_bytes(&self) -> usize {
-        if self.large.is_empty() { REGION_BYTES - REGION_BYTES / 16 } else { self.regions.len() * REGION_BYTES / 2 }
+        if self.is_chain { self.regions.len() * REGION_BYTES / 2 } else { REGION_BYTES - REGION_BYTES / 16 }
     }
 }
 
@@ -59,8 +59,8 @@ pub struct Plan<'a> {
     pub small: Vec<Placed>,
     /// The entry of `small` that is being filled.
     pub open: Option<usize>,
-    /// The large objects after the collection, with their sizes.
-    pub large: Vec<(RawObject, usize)>,
+    /// The large objects after the collection.
+    pub large: Vec<SizedObject>,
     /// Where the last large object that moves will end, or zero.
     large_end: usize,
     /// No region below this is left as a destination.
@@ -78,8 +78,8 @@ impl<'a> Plan<'a> {
         compacts_all: bool,
     ) -> Self {
         let sources = sources(space, regions);
-        workers.for_each(&sources, |(), Source { regions: Range { start, .. }, large, live }| {
-            if !large.is_empty() {
+        workers.for_each(&sources, |(), Source { regions: Range { start, .. }, is_chain, large, live }| {
+            if *is_chain {
                 live.store(large.iter().map(|(_, size)| size).sum(), Relaxed);
             } else if summary.has_survivors(*start) {
                 live.store(sum_up(space, blocks, *start), Relaxed);
@@ -100,8 +100,8 @@ impl<'a> Plan<'a> {
         };
         let mut slides = Vec::new();
         for source in &sources {
-            let (region, live, is_large) = (source.regions.start, source.live.load(Relaxed), !source.large.is_empty());
-            if live == 0 {
+            let (region, live, is_large) = (source.regions.start, source.live.load(Relaxed), source.is_chain);
+            if live == 0 && !is_large {
                 continue;
             }
             let is_pinned = source.regions.clone().any(|region| space.is_pinned(region));
@@ -193,20 +193,19 @@ impl<'a> Plan<'a> {
 }
 
 fn sources(space: &Space, regions: &Regions) -> Vec<Source> {
-    let source = |regions, large| Source { regions, large, live: AtomicUsize::new(0) };
+    let source = |regions, is_chain| Source { regions, is_chain, large: Vec::new(), live: AtomicUsize::new(0) };
     let mut sources: Vec<Source> = Vec::new();
-    for large @ (object, size) in regions.large.all() {
-        let own = space.region_of(object.0)..space.region_of(object.0 + size - 1) + 1;
-        match sources.last_mut().filter(|chain| chain.regions.end > own.start) {
-            Some(chain) => {
-                chain.regions.end = own.end;
-                chain.large.push(large);
-            }
-            None => sources.push(source(own, vec![large])),
+    for (pages, object) in regions.large.runs() {
+        let own = space.region_of(pages.start)..space.region_of(pages.end - 1) + 1;
+        if sources.last().is_none_or(|chain| chain.regions.end <= own.start) {
+            sources.push(source(own.clone(), true));
         }
+        let chain = sources.last_mut().expect("there is one by now");
+        chain.regions.end = own.end;
+        chain.large.extend(object);
     }
     let small = regions.of_kind(space, Kind::OLD).chain(regions.of_kind(space, Kind::YOUNG));
-    sources.extend(small.map(|region| source(region..region + 1, Vec::new())));
+    sources.extend(small.map(|region| source(region..region + 1, false)));
     sources.sort_by_key(|source| source.regions.start);
     sources
 }

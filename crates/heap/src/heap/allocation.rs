@@ -10,7 +10,7 @@ use super::{Heap, State};
 use crate::collection::Collector;
 use crate::eden::Piece;
 use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES, footprint};
-use crate::regions::Regions;
+use crate::regions::{Regions, pages_of};
 use crate::space::Kind;
 use crate::{RawObject, tlab};
 
@@ -21,6 +21,23 @@ pub enum Urgency {
     Error,
     /// For an object that deoptimization must rebuild.
     Frame,
+}
+
+/// The memory for a large object, which no collection touches until it is [finished](Heap::finish_large).
+#[must_use]
+pub struct Unfinished {
+    object: RawObject,
+    bytes: usize,
+    /// The parts that are not known to be zeros.
+    stale: Vec<Range<usize>>,
+}
+
+impl Unfinished {
+    /// The thread need not be running.
+    pub fn zero(mut self) -> Self {
+        self.stale.drain(..).for_each(|range| _ = zeroed(Piece { range, is_zeroed: false }));
+        self
+    }
 }
 
 impl Heap {
@@ -37,12 +54,28 @@ impl Heap {
     /// room below.
     pub fn allocate_urgently(&self, thread: &ThreadHead, bytes: usize, urgency: Urgency) -> Option<usize> {
         let address = if bytes > LARGEST_SMALL_OBJECT {
-            self.allocate_large(bytes, true)?
+            self.finish_large(self.take_large(bytes, true)?.zero())
         } else {
             self.carve(bytes, bytes, true).map(zeroed).or_else(|| self.take_from_reserve(bytes, urgency))?
         };
         tlab::count_outside(thread, bytes);
         Some(address)
+    }
+
+    /// As [`Self::allocate`], for an object of over a mebibyte, so that collections can go on while it is zeroed.
+    pub fn begin_large(&self, thread: &ThreadHead, bytes: usize) -> Option<Unfinished> {
+        assert!(bytes > LARGEST_SMALL_OBJECT);
+        self.take_large(bytes, false).inspect(|_| tlab::count_outside(thread, bytes))
+    }
+
+    /// The address of the zeroed, young bytes, which must become an object before the next collection.
+    pub fn finish_large(&self, Unfinished { object, bytes, stale }: Unfinished) -> usize {
+        assert!(stale.is_empty(), "it has been zeroed");
+        let regions = &mut self.state.lock().collector.regions;
+        regions.large.unfinished.retain(|pages| pages.start != object.0);
+        regions.add_large(&self.space, object, bytes, true);
+        self.unpin(object);
+        object.0
     }
 
     /// Makes an object smaller, provided that [`Self::allocate_urgently`] then has room for `wanted` bytes of objects under
@@ -83,7 +116,7 @@ impl Heap {
         }
         let buffer_bytes = if is_stressed { tlab::SMALLEST_BYTES } else { tlab::next_size(thread) };
         let address = if bytes > LARGEST_SMALL_OBJECT {
-            self.allocate_large(bytes, false)?
+            self.finish_large(self.take_large(bytes, false)?.zero())
         } else if let Some(address) = bump_in_claim(thread, bytes, buffer_bytes) {
             return Some(address);
         } else if bytes > buffer_bytes / 2 || tlab::unused_bytes(thread) > buffer_bytes / 8 {
@@ -139,20 +172,19 @@ impl Heap {
 
     /// A large object may exceed what is left of eden's budget, or none could be larger than eden. The first allocation
     /// after a collection needs no budget at all, since it may fit between other large objects.
-    fn allocate_large(&self, bytes: usize, overdraws: bool) -> Option<usize> {
-        let mut state = self.state.lock();
-        let State { collector: Collector { regions, .. }, budget, .. } = &mut *state;
+    fn take_large(&self, bytes: usize, overdraws: bool) -> Option<Unfinished> {
+        let State { collector: Collector { regions, .. }, budget, .. } = &mut *self.state.lock();
         if !overdraws && budget.bytes_left() == 0 && budget.spent > 0 {
             return None;
         }
         let object = regions.find_large(&self.space, bytes)?;
         let parts = self.space.split(object.0..object.0 + bytes);
-        let stale: Vec<_> = parts.filter(|(region, _)| regions.is_touched(*region)).map(|(_, part)| part).collect();
-        regions.place_large(&self.space, object, bytes, true);
+        let stale = parts.filter(|(region, _)| regions.is_touched(*region)).map(|(_, part)| part).collect();
+        regions.take_pages(&self.space, object, bytes, true);
+        regions.large.unfinished.push(pages_of(object, bytes));
+        self.pin(object);
         budget.spent += footprint(bytes);
-        drop(state);
-        stale.into_iter().for_each(|range| _ = zeroed(Piece { range, is_zeroed: false }));
-        Some(object.0)
+        Some(Unfinished { object, bytes, stale })
     }
 }
 

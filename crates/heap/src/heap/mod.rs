@@ -4,9 +4,10 @@
 //! holds both throughout, and takes them in that order.
 
 mod allocation;
+mod barriers;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use layout::ObjectModel;
@@ -14,7 +15,7 @@ use os::clock::ThreadClock;
 use parking_lot::Mutex;
 use vmdata::BarrierState;
 
-pub use self::allocation::Urgency;
+pub use self::allocation::{Unfinished, Urgency};
 use crate::collection::{Collector, TRIMMED_AT_ONCE, World};
 use crate::cycle::Cycle;
 use crate::eden::EdenTop;
@@ -22,8 +23,8 @@ use crate::region_size::{REGION_BYTES, regions_for};
 use crate::space::Space;
 use crate::workers::Workers;
 use crate::{
-    CollectionTotals, CycleCounts, Errand, Generations, HeapConfig, HeapError, HeapSlot, Occupancy, Outcome, RawObject,
-    Request, Roots,
+    CollectionTotals, CycleCounts, Errand, Generations, HeapConfig, HeapError, Occupancy, Outcome, RawObject, Request,
+    Roots,
 };
 
 pub struct Heap {
@@ -33,6 +34,8 @@ pub struct Heap {
     eden: EdenTop,
     /// Under stress, the slow allocations since the last collection.
     refills: AtomicU64,
+    /// Whether a bulk write has left cards clean since then that refer to old objects.
+    has_spared_cards: AtomicBool,
     state: Mutex<State>,
     cycle: Mutex<Cycle>,
     concurrent_workers: Workers,
@@ -89,6 +92,7 @@ impl Heap {
             first_eden_bytes: budget.bytes,
             eden: EdenTop::default(),
             refills: AtomicU64::new(0),
+            has_spared_cards: AtomicBool::new(false),
             state: Mutex::new(State { collector, budget, survivor_bytes: 0, cpu_time: Duration::ZERO }),
             cycle: Mutex::new(Cycle::new(&space, config)?),
             concurrent_workers: Workers::new(config.concurrent_workers, &config),
@@ -120,17 +124,6 @@ impl Heap {
         self.state.lock().collector.pressure.timestamp_offset = Some(offset);
     }
 
-    /// The write barrier: call it after storing a reference in `slot`.
-    #[inline]
-    pub fn mark_card(&self, slot: HeapSlot) {
-        self.space.cards.dirty(slot.0);
-    }
-
-    /// The write barrier for all slots in a range of addresses, after a bulk copy.
-    pub fn mark_cards(&self, addresses: Range<usize>) {
-        self.space.cards.dirty_range(addresses);
-    }
-
     /// Whether a young collection may move or free the object. False for null.
     #[inline]
     pub fn is_young(&self, object: RawObject) -> bool {
@@ -155,7 +148,8 @@ impl Heap {
         let (space, cycle, clock) = (&self.space, &mut *self.cycle.lock(), ThreadClock::current());
         let before = clock.cpu_time(false);
         self.count_unused(&mut collector.regions, self.eden.close());
-        let outcome = collector.collect(&mut World { space, roots, cycle, allocated: budget.spent }, request);
+        let (allocated, has_spared_cards) = (budget.spent, self.has_spared_cards.swap(false, Relaxed));
+        let outcome = collector.collect(&mut World { space, roots, cycle, allocated, has_spared_cards }, request);
         *cpu_time += clock.cpu_time(false).saturating_sub(before);
         (*budget, *survivor_bytes) = (Budget::of(collector, space), collector.regions.young_bytes());
         self.refills.store(0, Relaxed);

@@ -8,17 +8,22 @@ use std::ops::Range;
 
 use super::Regions;
 use crate::RawObject;
-use crate::region_size::{PAGE_BYTES, REGION_BYTES};
+use crate::region_size::{LARGEST_SHORT_ARRAY, PAGE_BYTES, REGION_BYTES};
 use crate::space::{Kind, Space};
 
 const REGION_PAGES: usize = REGION_BYTES / PAGE_BYTES;
 const _: () = assert!(REGION_PAGES == u128::BITS as usize);
+
+/// A large object and its size.
+pub type SizedObject = (RawObject, usize);
 
 #[derive(Default)]
 pub struct LargeObjects {
     /// The size of the object at each address.
     sizes: BTreeMap<usize, usize>,
     pub young: Vec<RawObject>,
+    /// Pages that a thread is zeroing, while collections go on. They hold no object yet, and their regions are pinned.
+    pub unfinished: Vec<Range<usize>>,
     /// For each power of two of pages, the region in which the last search ended, unless something was freed since.
     search_from: Vec<usize>,
 }
@@ -42,9 +47,17 @@ impl LargeObjects {
         self.sizes.contains_key(&object.0)
     }
 
-    /// Each object with its size, the lowest first.
-    pub fn all(&self) -> impl Iterator<Item = (RawObject, usize)> {
+    /// The lowest first.
+    pub fn all(&self) -> impl Iterator<Item = SizedObject> {
         self.sizes.iter().map(|(&address, &size)| (RawObject(address), size))
+    }
+
+    /// All pages in use, the lowest first, each run with its object, unless it is unfinished.
+    pub fn runs(&self) -> Vec<(Range<usize>, Option<SizedObject>)> {
+        let objects = self.all().map(|(object, size)| (pages_of(object, size), Some((object, size))));
+        let mut runs: Vec<_> = objects.chain(self.unfinished.iter().map(|pages| (pages.clone(), None))).collect();
+        runs.sort_by_key(|(pages, _)| pages.start);
+        runs
     }
 
     /// The objects that overlap a range of addresses, each with its pages in that range.
@@ -93,8 +106,8 @@ impl Regions {
         (start + wanted <= space.reserve_region() * REGION_PAGES).then_some(start)
     }
 
-    /// Puts free pages to use.
-    pub fn place_large(&mut self, space: &Space, object: RawObject, size: usize, is_young: bool) {
+    /// Puts free pages to use, for an object that [`Self::add_large`] must add.
+    pub fn take_pages(&mut self, space: &Space, object: RawObject, size: usize, is_young: bool) {
         for (region, pages) in space.split(pages_of(object, size)) {
             if space.kind(region) == Kind::FREE {
                 self.occupy(space, region, Kind::LARGE, 0);
@@ -103,8 +116,11 @@ impl Regions {
                 space.set_spill(region, object);
             }
             self.all[region].pages |= bits_of(&pages);
-            space.cards.reset(pages, is_young);
+            space.cards.reset(pages, is_young && size <= LARGEST_SHORT_ARRAY);
         }
+    }
+
+    pub fn add_large(&mut self, space: &Space, object: RawObject, size: usize, is_young: bool) {
         self.large.sizes.insert(object.0, size);
         self.used_bytes += size;
         if is_young { self.large.young.push(object) } else { space.starts().insert(object) }

@@ -4,7 +4,7 @@
 
 mod large;
 
-pub use self::large::{LargeObjects, pages_of};
+pub use self::large::{LargeObjects, SizedObject, pages_of};
 use crate::region_size::LARGEST_SMALL_OBJECT;
 use crate::space::{Kind, Space};
 

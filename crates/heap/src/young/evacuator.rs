@@ -20,7 +20,7 @@ use crate::cards::CARD_BYTES;
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
 use crate::references::{self, Discovered, Discoverer, Survivors};
-use crate::region_size::REGION_BYTES;
+use crate::region_size::LARGEST_SHORT_ARRAY;
 use crate::regions::pages_of;
 use crate::roots::RootPart;
 use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
@@ -28,15 +28,12 @@ use crate::space::{Kind, Kinds, Space};
 use crate::tracing::{Tracer, Work};
 use crate::{HeapSlot, RawObject};
 
-/// A large object with references that is longer than this becomes old at once, so that it is scanned only once.
-const LONGEST_AGING_BYTES: usize = REGION_BYTES / 2;
-
 pub enum Batch<'a> {
     Roots(RootPart<'a>),
-    /// The dirty cards of an old region, or of the pages that an old large object has in one.
+    /// The dirty cards of an old region, or of the pages that a large object has in one.
     Cards {
         pages: Range<usize>,
-        large: Option<RawObject>,
+        large: Option<View>,
     },
     /// Slots of a survivor.
     Slots(Part),
@@ -170,8 +167,13 @@ impl<'a, 'd> Evacuator<'a, 'd> {
             self.stayed.push((object, mark.aged(), Generation::Young));
         } else {
             self.stayed.push((object, mark, Generation::Old));
-            if is_large {
-                self.space.cards.reset(pages_of(object, view.size()), false);
+            let pages = pages_of(object, view.size());
+            if view.is_long_array() && !view.is_primitive_array() {
+                let parts = self.space.split(pages).map(|(_, pages)| Batch::Cards { pages, large: Some(view) });
+                self.work.batches.extend(parts);
+                return object;
+            } else if is_large {
+                self.space.cards.reset(pages, false);
             }
         }
         self.scan(view);
@@ -182,7 +184,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         match self.options.tenuring.age {
             // It needs neither copying nor scanning, so it stays where a young collection can free it.
             1.. if view.is_primitive_array() => OLD_AGE - 1,
-            age if view.size() <= LONGEST_AGING_BYTES => age,
+            age if view.size() <= LARGEST_SHORT_ARRAY => age,
             _ => 0,
         }
     }
@@ -214,7 +216,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
     }
 
     /// The referent of an old `Reference` counts as strong here, as the reference itself may be dead.
-    fn scan_cards(&mut self, pages: Range<usize>, large: Option<RawObject>) {
+    fn scan_cards(&mut self, pages: Range<usize>, large: Option<View>) {
         let space = self.space;
         // The last object that starts below `searched`.
         let (mut before, mut searched) = (large, pages.start);
@@ -224,12 +226,13 @@ impl<'a, 'd> Evacuator<'a, 'd> {
             (dirty.start..dirty.start + CARD_BYTES).step_by(CACHE_LINE_BYTES).for_each(prefetch);
             self.options.log.inspect(|log| log.add(dirty.clone()));
             if large.is_none() {
-                before = self.starts.last_in(searched..dirty.start).or(before);
+                // SAFETY: an old object starts there.
+                let found = self.starts.last_in(searched..dirty.start).map(|it| unsafe { View::new(it, space.model) });
+                before = found.or(before);
                 searched = dirty.start;
             }
-            if let Some(object) = before {
-                // SAFETY: an old object starts there.
-                unsafe { View::new(object, space.model) }.slots_within(&dirty, self);
+            if let Some(view) = before {
+                view.slots_within(&dirty, self);
             }
             if large.is_none() {
                 specialized(

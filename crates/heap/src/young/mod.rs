@@ -19,6 +19,7 @@ use crate::pause::Pause;
 use crate::references::{self, Discoverer, SoftRule};
 use crate::regions::Regions;
 use crate::roots::RootParts;
+use crate::scan::View;
 use crate::space::{Kind, Space};
 use crate::tracing::{self, Tracer};
 
@@ -83,8 +84,10 @@ fn take_dirty_cards<'a>(space: &Space, regions: &Regions, evacuated: &[usize]) -
         if space.kind(region) == Kind::OLD && !evacuated.contains(&region) {
             batches.push((region, Batch::Cards { pages: space.bounds(region), large: None }));
         } else if space.kind(region) == Kind::LARGE {
+            // SAFETY: an old object starts there.
+            let view = |object| unsafe { View::new(object, space.model) };
             let old = regions.large.within(space.bounds(region)).filter(|&(it, _)| space.starts().contains(it));
-            batches.extend(old.map(|(object, pages)| (region, Batch::Cards { pages, large: Some(object) })));
+            batches.extend(old.map(|(object, pages)| (region, Batch::Cards { pages, large: Some(view(object)) })));
         }
     }
     batches

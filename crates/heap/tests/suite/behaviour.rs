@@ -140,7 +140,8 @@ fn old_array_of_young_nodes(vm: &mut Vm) -> RawObject {
 fn the_bulk_barrier_covers_its_range() {
     let mut vm = Vm::verified(64);
     let array = old_array_of_young_nodes(&mut vm);
-    vm.heap.mark_cards(vm.slot(array, 131_000).0..vm.slot(array, 132_000).0);
+    // SAFETY: it is an object.
+    unsafe { vm.heap.mark_cards(array, vm.slot(array, 131_000).0 - array.0..vm.slot(array, 132_000).0 - array.0) };
     vm.collect_young();
     assert!((131_000..132_000).all(|index| vm.mark(vm.get(array, index)).age() == 1));
 }

@@ -159,7 +159,7 @@ unsafe extern "C" fn move_elements(to: *mut u8, from: *mut u8, bytes: usize) {
 
 unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_index: i32, count: i32) -> i32 {
     let (from, to, model) = (RawObject(from), RawObject(to), model());
-    if from.is_null() || to.is_null() || from_index | to_index | count < 0 {
+    if from.is_null() || to.is_null() || from_index | to_index < 0 || count as usize > vmdata::MOST_UNPOLLED_ELEMENTS {
         return 0;
     }
     // SAFETY: both are objects.

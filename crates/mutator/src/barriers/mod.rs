@@ -1,9 +1,8 @@
 //! The GC barriers for Rust code that loads and stores references in heap objects on behalf of a mutator.
 //!
-//! Loads need no barrier, and stores mark the card table ([`vmdata::barrier`]). Null stores, exchanges, bulk writes and
-//! the load of a `Reference`'s referent come through here too, so that a concurrent collector has one place to extend.
-//! The exception is in [`flat`](crate::flat): it loads the cells of a flat value as plain bits, and may store them so
-//! in a new, young object.
+//! Loads need no barrier, and stores mark the card table ([`vmdata::barrier`]). The exception is in [`flat`](crate::flat): it
+//! may store the cells of a flat value as plain bits in a new, young instance. The collector reads old objects while the
+//! program runs, so no write may tear a reference, even in an object that only one thread can see.
 //!
 //! All of these functions are for a running thread, and for slots inside objects.
 
@@ -67,12 +66,14 @@ pub(crate) fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
 }
 
 /// Wraps any writes to these offsets of an object, among which there are references.
+///
+/// # Safety
+/// The thread is running, and `object` is an object once they are done.
 #[inline]
-pub(crate) fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
+pub(crate) unsafe fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
     let result = write();
-    if !heap().is_young(object) {
-        heap().mark_cards(object.0 + offsets.start..object.0 + offsets.end);
-    }
+    // SAFETY: the caller's promise.
+    unsafe { heap().mark_cards(object, offsets) };
     result
 }
 
@@ -86,5 +87,6 @@ pub unsafe fn copy(ty: BasicType, source: (RawObject, usize), (target, start): (
     let size = model().size_of(ty) as usize;
     // SAFETY: the caller's promise.
     let copy = || unsafe { copy_elements(source.0.field(source.1), target.field(start), count, size) };
-    if ty.is_reference() { write_range(target, start..start + count * size, copy) } else { copy() }
+    // SAFETY: the caller's promise.
+    if ty.is_reference() { unsafe { write_range(target, start..start + count * size, copy) } } else { copy() }
 }

@@ -147,11 +147,12 @@ unsafe fn copy_with_rights(
         if layout.owner.is_none() {
             return barriers::copy_elements(first, target.field(start), count, layout.stride as usize);
         }
-        let copy = || first.copy_to(target.field(start), count * layout.stride as usize);
+        let bytes = count * layout.stride as usize;
         if flat.class.cells().iter().any(|cell| cell.ty.is_reference()) {
-            barriers::write_range(target, start..layout.payload_offset(to + count), copy);
+            let copy = || barriers::copy_whole_elements(first, target.field(start), bytes);
+            barriers::write_range(target, start..start + bytes, copy);
         } else {
-            copy();
+            first.copy_to(target.field(start), bytes);
         }
         let marker =
             |array: RawObject, index| array.field::<u8>(layout.marker_offset(index, array.array_length(model)));
@@ -193,7 +194,7 @@ unsafe fn copy_shared(
             let write = || {
                 let start = layout.payload_offset(to);
                 barriers::write_range(target, start..start + run * stride, || {
-                    cells.copy_to(target.field(start), run * stride)
+                    barriers::copy_elements(cells, target.field(start), run, stride)
                 });
                 markers.copy_to(marker(target, to), run);
             };

@@ -73,24 +73,35 @@ pub(crate) fn urgently<T>(thread: &mut Thread, urgency: Urgency, make: impl FnOn
 /// The slow path of allocation: collects and retries until the heap is exhausted. Returns the address of zeroed memory.
 /// `relieve` follows each collection, and may free more.
 #[cold]
-pub(crate) fn allocate(
+pub(crate) fn allocate(thread: &mut Thread, bytes: usize, relieve: Relief) -> Option<usize> {
+    /// More than this is zeroed in the safe state, where it holds up no other thread.
+    const MOST_ZEROED_RUNNING: usize = 4 << 20;
+    let (thread, own) = thread.split();
+    let (heap, head, urgency) = (heap(), &own.head, own.urgency.get());
+    if bytes > MOST_ZEROED_RUNNING && urgency.is_none() {
+        let unfinished = retry(thread, bytes, relieve, || heap.begin_large(head, bytes), || None)?;
+        return Some(heap.finish_large(thread.blocking(|| unfinished.zero())));
+    }
+    let from_reserve = || heap.allocate_urgently(head, bytes, urgency?);
+    if urgency == Some(Urgency::Error) {
+        return heap.allocate(head, bytes).or_else(from_reserve);
+    }
+    retry(thread, bytes, relieve, || heap.allocate(head, bytes), from_reserve)
+}
+
+type Relief = fn(&mut StoppedWorld, Request, Outcome) -> Outcome;
+
+fn retry<T>(
     thread: &mut Thread,
     bytes: usize,
-    relieve: fn(&mut StoppedWorld, Request, Outcome) -> Outcome,
-) -> Option<usize> {
-    let (thread, own) = thread.split();
-    let (heap, urgency) = (heap(), own.urgency.get());
-    let from_reserve = || heap.allocate_urgently(&own.head, bytes, urgency?);
+    relieve: Relief,
+    attempt: impl Fn() -> Option<T>,
+    from_reserve: impl Fn() -> Option<T>,
+) -> Option<T> {
     loop {
         let seen = count();
-        if let Some(address) = heap.allocate(&own.head, bytes) {
-            return Some(address);
-        }
-        if urgency == Some(Urgency::Error) {
-            return from_reserve();
-        }
-        if let Some(address) = state().was_exhausted.load(Relaxed).then(from_reserve).flatten() {
-            return Some(address);
+        if let Some(found) = attempt().or_else(|| state().was_exhausted.load(Relaxed).then(&from_reserve)?) {
+            return Some(found);
         }
         let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
         let request = if is_unloading_due() { gently(for_metadata()) } else { Request::YOUNG };
@@ -100,8 +111,8 @@ pub(crate) fn allocate(
             return from_reserve();
         }
         // Allocate before the other threads resume, so that they cannot take what was freed for this request.
-        if let Some(address) = heap.allocate(&own.head, bytes) {
-            return Some(address);
+        if let Some(found) = attempt() {
+            return Some(found);
         }
     }
 }

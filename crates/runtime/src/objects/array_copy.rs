@@ -3,6 +3,7 @@
 use classfile::BasicType;
 use mutator::flat::in_safe_order;
 use mutator::{Object, Result, Thread};
+use vmdata::MOST_UNPOLLED_ELEMENTS;
 
 use super::AnyLayout;
 use crate::events;
@@ -37,14 +38,9 @@ pub fn array_copy(
     if let Some(problem) = range_problem(type_name(ty), [(source, from), (target, to)], length) {
         return Err(thread.throw(&ARRAY_INDEX, format_args!("arraycopy: {problem}")));
     }
-    let (from, to, length) = (from as usize, to as usize, length as usize);
-    let is_special = source.mark().is_special_array() || target.mark().is_special_array();
-    if !is_special && source.class().is_subtype_of(target.class()) {
-        source.copy_elements(from, target, to, length);
-        return Ok(());
-    }
     let [found, wanted] = [source, target].map(|array| array.class().component().expect("an array"));
-    if copy_between_layouts(thread, (source, from), (target, to), length, |it| it.class().is_subtype_of(wanted))? {
+    let admits = |element: &Object| element.class().is_subtype_of(wanted);
+    if copy_polling(thread, (source, from as usize), (target, to as usize), length as usize, admits)? {
         Ok(())
     } else if wanted.is_subtype_of(found) {
         refuse(
@@ -78,7 +74,31 @@ fn range_problem(type_name: &str, arrays: [(&Object, i32); 2], length: i32) -> O
 
 /// Copies elements between checked ranges of arrays with any layouts. It stops at the first element
 /// that `admits` refuses, and says whether there was none.
-pub(super) fn copy_between_layouts(
+pub(super) fn copy_polling(
+    thread: &mut Thread,
+    (source, from): (&Object, usize),
+    (target, to): (&Object, usize),
+    count: usize,
+    admits: impl Fn(&Object) -> bool,
+) -> Result<bool> {
+    /// Flat elements are wide, and checked ones slow.
+    const RUN: usize = MOST_UNPOLLED_ELEMENTS / 8;
+    for run in in_safe_order(from, to, count.div_ceil(RUN), source.is_same(target)) {
+        let (from, to, length) = (from + run * RUN, to + run * RUN, RUN.min(count - run * RUN));
+        let is_special = source.mark().is_special_array() || target.mark().is_special_array();
+        if !is_special && source.class().is_subtype_of(target.class()) {
+            source.copy_elements(from, target, to, length);
+        } else if !copy_between_layouts(thread, (source, from), (target, to), length, &admits)? {
+            return Ok(false);
+        }
+        if count > RUN {
+            thread.poll();
+        }
+    }
+    Ok(true)
+}
+
+fn copy_between_layouts(
     thread: &mut Thread,
     (source, from): (&Object, usize),
     (target, to): (&Object, usize),

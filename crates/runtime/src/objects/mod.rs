@@ -8,10 +8,11 @@ pub mod boxing;
 pub(crate) mod profile;
 
 pub use array_copy::array_copy;
-use array_copy::copy_between_layouts;
+use array_copy::copy_polling;
 use easy_ext::ext;
 use metadata::{ArrayStorage, Class, Field, known};
 use mutator::{Argument, ClassMirror, Object, Result, Thread, Value, arguments};
+use vmdata::MOST_UNPOLLED_ELEMENTS;
 
 use crate::calls::CallingKnown;
 use crate::exceptions::{NEGATIVE_ARRAY_SIZE, NULL_POINTER, Throwing};
@@ -68,9 +69,15 @@ pub impl Object {
 
     /// A copy with a header of its own, as `Object.clone` makes it.
     fn shallow_copy(&self, thread: &mut Thread) -> Result<Object> {
-        if self.class().storage.array().flat.is_some() {
-            let copy = self.new_array_alike(thread, self.length())?;
-            return copy_between_layouts(thread, (self, 0), (&copy, 0), self.length(), |_| true).map(|_| copy);
+        let is_flat = self.class().storage.array().flat.is_some();
+        if is_flat || self.class().is_array() && self.length() > MOST_UNPOLLED_ELEMENTS {
+            let length = self.length();
+            let copy = if is_flat {
+                self.new_array_alike(thread, length)
+            } else {
+                Self::new_array(thread, self.class(), length)
+            }?;
+            return copy_polling(thread, (self, 0), (&copy, 0), length, |_| true).map(|_| copy);
         }
         let copy = self.copy(thread)?;
         copy.register_finalizer(thread)?;

@@ -64,9 +64,9 @@ impl Parser<'_, '_> {
             element.and_then(|ty| Some((ty, self.copying_stub(ty)?))).filter(|_| self.may_guard())
         {
             let indexes = self.unit.binary(BinaryOp::Or, from_index, to_index);
-            let all = self.unit.binary(BinaryOp::Or, indexes, count);
-            let none_is_negative = self.unit.test(Cond::Ge, all, 0);
-            self.require(none_is_negative)?;
+            let neither_is_negative = self.unit.test(Cond::Ge, indexes, 0);
+            self.require(neither_is_negative)?;
+            self.expect_short_copy(count)?;
             for (array, index) in [(from, from_index), (to, to_index)] {
                 self.require_non_null(array)?;
                 let (end, length) = (self.unit.binary(BinaryOp::Add, index, count), self.unit.array_length(array));
@@ -81,6 +81,12 @@ impl Parser<'_, '_> {
         let is_copied = self.unit.test(Cond::Ne, copied, 0);
         self.choose(is_copied, 1.0 - RARE, |_| Ok(copied), |parser| parser.call_directly(call).map(|_| copied))
             .map(Some)
+    }
+
+    /// A stub does not poll, so long copies are left to the runtime. So are negative counts.
+    fn expect_short_copy(&mut self, count: Value) -> Step {
+        let is_short = self.unit.test(Cond::ULe, count, vmdata::MOST_UNPOLLED_ELEMENTS as i64);
+        self.require(is_short)
     }
 
     fn move_elements(&mut self, stub: usize, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
@@ -105,6 +111,7 @@ impl Parser<'_, '_> {
             return Ok(None);
         }
         let (class, length, zero) = (self.class_of(array), self.unit.array_length(array), self.unit.int(0));
+        self.expect_short_copy(length)?;
         let copy = self.allocate_array(class, element, length);
         self.refine(copy, self.type_of(array));
         if element.is_reference() {
