@@ -75,6 +75,11 @@ impl Bitmap {
         blocks.flat_map(|block| self.in_block(block)).filter(move |object| range.contains(&object.0))
     }
 
+    /// How many objects start in `range`, which is made of whole blocks.
+    pub fn count(&self, range: Range<usize>) -> usize {
+        range.step_by(BLOCK_BYTES).map(|block| self.bits(block).count_ones() as usize).sum()
+    }
+
     /// The last object that starts in `range`, which is made of whole blocks.
     pub fn last_in(&self, range: Range<usize>) -> Option<RawObject> {
         range.step_by(BLOCK_BYTES).rev().find_map(|block| {

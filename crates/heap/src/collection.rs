@@ -10,7 +10,7 @@ use crate::pause::Pause;
 use crate::policy::{Policy, Sample};
 use crate::pressure::Pressure;
 use crate::references::SoftRule;
-use crate::region_size::REGION_BYTES;
+use crate::region_size::{REGION_BYTES, regions_for};
 use crate::regions::Regions;
 use crate::space::Space;
 use crate::workers::{Stop, Workers};
@@ -63,6 +63,10 @@ pub struct Collector {
     pub next_pause: Option<Instant>,
     /// How many regions keep their memory.
     pub regions_to_keep: usize,
+    /// How many free regions should have memory when the next pause begins, if that is seen to at all.
+    pub regions_to_touch: Option<usize>,
+    /// How many regions the survivors of a young collection may be expected to fill.
+    copied: usize,
     /// What has been asked of the running cycle.
     is_hurried: bool,
     shrinks: bool,
@@ -87,6 +91,8 @@ impl Collector {
             last_finished: Instant::now(),
             next_pause: config.always_cycles.then(Instant::now),
             regions_to_keep: usize::MAX,
+            regions_to_touch: None,
+            copied: 0,
             is_hurried: false,
             shrinks: false,
             step: None,
@@ -175,11 +181,16 @@ impl Collector {
     fn finish_pause(&mut self, &mut World { space, ref cycle, .. }: &mut World, started: Instant, was_full: bool) {
         self.left_in_use = self.regions.in_use(space);
         self.policy.follow_cycle(self.left_in_use, !cycle.is_idle());
-        self.regions_to_keep = self.policy.regions_to_keep();
+        // Twice the survivors, so that the background is a pause ahead, and the first slice too.
+        let slice = if cycle.is_remembering() { regions_for(self.policy.slice_budget()) / 2 } else { 0 };
+        let spare = 2 * self.copied + slice;
+        self.regions_to_touch = (self.cycles.started > 0).then_some(spare);
+        let needed = self.left_in_use + self.policy.eden_budget(self.left_in_use) + spare + TRIMMED_AT_ONCE / 4;
+        self.regions_to_keep = self.policy.regions_to_keep().max(self.regions_to_touch.map_or(0, |_| needed));
         if cycle.is_idle() {
             (self.cycles.ended, self.is_hurried) = (self.cycles.started, false);
             if std::mem::take(&mut self.shrinks) {
-                self.regions_to_keep = self.policy.shrink();
+                (self.regions_to_keep, self.regions_to_touch) = (self.policy.shrink(), None);
             }
         }
         let most = if was_full || self.cycles.started == 0 { usize::MAX } else { TRIMMED_AT_ONCE };
@@ -218,6 +229,7 @@ impl Collector {
         } else {
             self.policy.after_young(&Sample { report: &report, pause, running, allocated: world.allocated });
         }
+        self.copied = (regions_for(report.young_bytes()) + 2).max(self.copied * 3 / 4);
         world.cycle.after_young(space, &self.regions, &report);
 
         if starts {
@@ -241,8 +253,10 @@ impl Collector {
         if world.cycle.is_remembering() || world.has_spared_cards {
             return Vec::new();
         }
-        // Young survivors go first, since only old ones can stay where they are without harm.
-        let room = self.regions.free(world.space).saturating_sub(self.regions.young.len() / 2 + 1) * REGION_BYTES;
+        let (free, in_use) = (self.regions.free(world.space), self.regions.in_use(world.space));
+        // A slice keeps to regions that have memory, if that lets it advance at all.
+        let ready = self.regions.touched().saturating_sub(in_use + self.copied).max(2);
+        let room = free.saturating_sub(self.regions.young.len() / 2 + 1).min(ready) * REGION_BYTES;
         world.cycle.take_slice(world.space, &self.workers, self.policy.slice_budget(), room, stop)
     }
 

@@ -11,11 +11,12 @@ use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
 
 use crate::RawObject;
 use crate::roots::RootPart;
-use crate::scan::{Slot, View};
+use crate::scan::{Slot, View, prefetch_object};
 use crate::workers::Workers;
 
 /// Lists are kept in chunks of this length, which is what a worker takes at once.
 const CHUNK: usize = 1024;
+const PREFETCH_DISTANCE: usize = 8;
 
 /// What tracing has found so far.
 pub trait Survivors: Sync {
@@ -191,7 +192,8 @@ fn clear_unreached(survivors: &impl Survivors, workers: &Workers, candidates: &C
     workers.for_each(candidates, |(), chunk| {
         // The chunk's own list: its head, and the link of its last member.
         let (mut head, mut last_link) = (RawObject::NULL, None);
-        for &candidate in chunk {
+        for (index, &candidate) in chunk.iter().enumerate() {
+            chunk.get(index + PREFETCH_DISTANCE).inspect(|later| prefetch_object(later.0));
             let [slot, _, link] = candidate.slots(survivors.model());
             if update_referent(survivors, candidate).is_some_and(|referent| slot.try_clear(referent)) {
                 survivors.store(link, std::mem::replace(&mut head, candidate.0));

@@ -69,6 +69,14 @@ impl Drop for Mapping {
     }
 }
 
+/// Has the kernel back whole pages with memory now, and changes no byte. Before Linux 5.14 it does nothing.
+pub fn populate(range: Range<usize>) {
+    // SAFETY: the call neither reads nor writes, and fails for addresses that are not mapped.
+    unsafe {
+        libc::madvise(std::ptr::with_exposed_provenance_mut(range.start), range.len(), libc::MADV_POPULATE_WRITE)
+    };
+}
+
 /// Asks for transparent huge pages in `range`, or for none. A kernel that has none ignores the advice.
 pub fn advise_huge_pages(range: Range<usize>, wanted: bool) {
     let advice = if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };

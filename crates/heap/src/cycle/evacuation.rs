@@ -132,13 +132,13 @@ impl Evacuation {
         while let Some((Occupied { region, live }, cards)) =
             self.candidates.last_mut().map(|(it, cards)| (*it, cards.get_mut()))
         {
-            if copying_cost(0, cards.len()) > budget {
+            if copying_cost(0, 0, cards.len()) > budget {
                 // A card that the program keeps writing to is listed each time.
                 cards.sort_unstable();
                 cards.dedup();
             }
-            let is_popular = copying_cost(0, cards.len()) > POPULAR_SLICES * budget;
-            spent += copying_cost(live, cards.len());
+            let is_popular = copying_cost(0, 0, cards.len()) > POPULAR_SLICES * budget;
+            spent += copying_cost(live, space.starts().count(space.bounds(region)), cards.len());
             if live > room || spent > budget && !slice.is_empty() {
                 break;
             }

@@ -175,6 +175,15 @@ impl Heap {
         collector.next_pause.map_or(Errand::Rest, Errand::PauseAt)
     }
 
+    /// Addresses that eden or the next pause will need, and that have no memory yet. The caller has the kernel back them, in
+    /// the safe state: in a virtual machine one huge page can take milliseconds, which no pause should wait for. There are
+    /// none before the first concurrent cycle.
+    pub fn next_to_populate(&self) -> Option<Range<usize>> {
+        let State { collector: Collector { regions, regions_to_touch, .. }, budget, .. } = &mut *self.state.lock();
+        let wanted = regions.in_use(&self.space) + regions_for(budget.bytes_left()) + (*regions_to_touch)?;
+        regions.touch_ahead(&self.space, wanted).map(|fresh| self.space.addresses(fresh))
+    }
+
     /// Whether [`Request::CYCLE`] is the better way than [`Request::FULL`] to have the old generation collected now.
     pub fn prefers_cycles(&self) -> bool {
         let Collector { policy, regions, .. } = &self.state.lock().collector;

@@ -18,11 +18,12 @@ const AVOIDABLE_SHARES: [f64; 2] = [0.03, 0.25];
 const SMALLEST_EDEN: usize = (2 << 20) / REGION_BYTES;
 /// The limit on eden rises by at most this factor in one collection, and falls at once.
 const FASTEST_RISE: f64 = 2.0;
-/// Scanning a dirty card costs about as much as copying this many bytes.
-const CARD_COST: usize = 256;
+/// Finding an object, and scanning a dirty card, cost about as much as copying this many bytes.
+const OBJECT_COST: usize = 128;
+const CARD_COST: usize = 1024;
 /// Seconds for each unit of [`copying_cost`]: the first guess, and the most that is believed.
-const FIRST_RATE: f64 = 1.5e-9;
-const SLOWEST_RATE: f64 = 3e-9;
+const FIRST_RATE: f64 = 0.25e-9;
+const SLOWEST_RATE: f64 = 0.6e-9;
 /// The weight of a new measurement in a moving average.
 const NEW_WEIGHT: f64 = 0.3;
 /// Fewer bytes than this say nothing about survival.
@@ -31,8 +32,8 @@ const LEAST_SAMPLE: usize = REGION_BYTES / 8;
 const FULL_BYTES_PER_SECOND: f64 = 5.6 * (1u64 << 30) as f64;
 
 /// The cost of a young collection's work, in bytes copied.
-pub fn copying_cost(bytes: usize, cards: usize) -> usize {
-    bytes + cards * CARD_COST
+pub fn copying_cost(bytes: usize, objects: usize, cards: usize) -> usize {
+    bytes + objects * OBJECT_COST + cards * CARD_COST
 }
 
 /// What one young collection cost, and what it followed.
@@ -50,8 +51,8 @@ pub struct Goal {
     avoidable_share: f64,
     /// In regions.
     eden_limit: f64,
-    /// The last young pause without its old regions, in seconds.
-    young_pause: f64,
+    /// The last young pauses without their old regions, in seconds, the latest first.
+    young_pauses: [f64; 3],
     rate: f64,
     /// The share of new survivors that survive a second collection.
     second_survival: f64,
@@ -65,7 +66,7 @@ impl Goal {
             seconds: goal.time.as_secs_f64(),
             avoidable_share: AVOIDABLE_SHARES[usize::from(goal.is_chosen)],
             eden_limit: FASTEST_RISE * first_eden as f64,
-            young_pause: 0.0,
+            young_pauses: [0.0; 3],
             rate: FIRST_RATE,
             second_survival: 0.0,
             old_survival: 1.0,
@@ -80,9 +81,10 @@ impl Goal {
         (regions_in_use * REGION_BYTES) as f64 <= FULL_BYTES_PER_SECOND * self.seconds
     }
 
-    /// What a pause may spend on a concurrent cycle. Where young pauses miss the goal, it keeps in step with them.
+    /// What a pause may spend on a concurrent cycle. Where all young pauses miss the goal, it keeps in step with them.
     pub fn time_for_cycle(&self) -> Duration {
-        Duration::from_secs_f64((SLICE_SHARE * self.seconds).max(self.young_pause * SLICE_SHARE / YOUNG_SHARE))
+        let shortest = self.young_pauses.into_iter().fold(f64::MAX, f64::min);
+        Duration::from_secs_f64(SLICE_SHARE * self.seconds.max(shortest / YOUNG_SHARE))
     }
 
     /// That time as a [`copying_cost`].
@@ -107,26 +109,28 @@ impl Goal {
     /// Answers the pause without its old regions. Their cards count in proportion to their bytes.
     pub fn after_young(&mut self, &Sample { report, pause, running, allocated }: &Sample, eden: usize) -> Duration {
         let (roots, young_bytes, old_bytes) = (report.root_time.min(pause), report.young_bytes(), report.old_bytes());
-        let (copying, cost) = ((pause - roots).as_secs_f64(), copying_cost(young_bytes + old_bytes, report.cards) + 1);
+        let cost = |cards| (copying_cost(young_bytes + old_bytes, report.objects, cards) + 1) as f64;
+        let (copying, roots) = ((pause - roots).as_secs_f64(), roots.as_secs_f64());
         if old_bytes > 0 {
-            self.rate += NEW_WEIGHT * ((copying / cost as f64).min(SLOWEST_RATE) - self.rate);
+            self.rate += NEW_WEIGHT * ((copying / cost(report.cards)).min(SLOWEST_RATE) - self.rate);
         }
-        let young_share = (young_bytes + 1) as f64 / (young_bytes + old_bytes + 1) as f64;
-        let (copying, cost, roots) = (copying * young_share, cost as f64 * young_share, roots.as_secs_f64());
-        self.young_pause = roots + copying;
+        let copying = copying * (young_bytes + 1) as f64 / (young_bytes + old_bytes + 1) as f64;
+        self.young_pauses.rotate_right(1);
+        self.young_pauses[0] = roots + copying;
 
-        // Cards beyond a few for each survivor are the same ones each time, and a smaller eden has no fewer.
-        let lasting = self.second_survival * self.old_survival * (3.0 * young_bytes as f64 / cost).min(1.0);
+        // Cards beyond one for each survivor are the same ones each time, and a smaller eden has no fewer.
+        let proportional = cost(report.cards.min(report.objects)) / cost(report.cards);
+        let lasting = self.second_survival * self.old_survival * proportional;
         let avoidable = (roots + copying * (1.0 - lasting)) / (running + pause).as_secs_f64();
         let (regions, target) = (allocated as f64 / REGION_BYTES as f64, YOUNG_SHARE * self.seconds);
         let for_goal = regions * (target - roots).max(target / 2.0) / copying.max(f64::EPSILON);
         let wanted = for_goal.max(regions * avoidable / self.avoidable_share);
         // An eden that was mostly unused says little, unless even its pause was too long.
-        if regions >= eden as f64 / 2.0 || self.young_pause > target {
+        if regions >= eden as f64 / 2.0 || roots + copying > target {
             let risen = self.eden_limit + NEW_WEIGHT * (wanted - self.eden_limit);
             self.eden_limit = wanted.min(risen).min(FASTEST_RISE * eden.max(SMALLEST_EDEN) as f64);
         }
-        Duration::from_secs_f64(self.young_pause)
+        Duration::from_secs_f64(roots + copying)
     }
 }
 

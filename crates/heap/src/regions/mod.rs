@@ -4,6 +4,8 @@
 
 mod large;
 
+use std::ops::Range;
+
 pub use self::large::{LargeObjects, SizedObject, pages_of};
 use crate::region_size::LARGEST_SMALL_OBJECT;
 use crate::space::{Kind, Space};
@@ -16,7 +18,7 @@ pub struct Region {
     dead: usize,
     /// A bit for each page that a large object has.
     pages: u128,
-    /// Whether it was handed out since it last was all zeros.
+    /// Whether it has memory. If not, it is all zeros.
     touched: bool,
 }
 
@@ -121,6 +123,20 @@ impl Regions {
 
     pub fn is_touched(&self, region: usize) -> bool {
         self.all.get(region).is_some_and(|region| region.touched)
+    }
+
+    /// Unless `wanted` regions have memory, counts the lowest few that have none as having it, and answers them.
+    pub fn touch_ahead(&mut self, space: &Space, wanted: usize) -> Option<Range<usize>> {
+        /// Those of a huge page.
+        const AT_ONCE: usize = 4;
+        let is_fresh = |this: &Self, region| region < space.reserve_region() && !this.is_touched(region);
+        let first = (self.touched < wanted)
+            .then(|| (self.search_from..space.reserve_region()).find(|&it| is_fresh(self, it)))??;
+        let count = (first..(first + 1).next_multiple_of(AT_ONCE)).take_while(|&region| is_fresh(self, region)).count();
+        self.all.resize(self.all.len().max(first + count), Region::default());
+        self.all[first..first + count].iter_mut().for_each(|region| region.touched = true);
+        self.touched += count;
+        Some(first..first + count)
     }
 
     /// How many free regions would have to give back their memory for only `keep` regions to have any.

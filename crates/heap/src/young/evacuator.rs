@@ -142,6 +142,7 @@ impl<'a, 'd> Evacuator<'a, 'd> {
         // SAFETY: the destination was just allocated.
         let copy = unsafe { view.copy_to(address, size) };
         copy.set_mark(mark.aged());
+        self.report.objects += 1;
         if generation == Generation::Young {
             self.report.bytes_by_age[age as usize] += size;
         } else {

@@ -16,7 +16,8 @@ pub struct YoungReport {
     pub promoted_by_age: [usize; OLD_AGE as usize + 1],
     /// Where the objects start that became old or were moved as old ones. No other object starts there.
     pub promoted: Vec<Range<usize>>,
-    /// How many dirty cards were scanned.
+    /// How many objects were copied, and how many dirty cards were scanned.
+    pub objects: usize,
     pub cards: usize,
     /// The longest that a worker spent on root slots.
     pub root_time: Duration,
@@ -45,6 +46,7 @@ impl YoungReport {
             self.bytes_by_age[age] += other.bytes_by_age[age];
             self.promoted_by_age[age] += other.promoted_by_age[age];
         }
+        self.objects += other.objects;
         self.cards += other.cards;
         self.root_time = self.root_time.max(other.root_time);
         self.ran_out_of_regions |= other.ran_out_of_regions;

@@ -116,6 +116,7 @@ impl Vm {
     }
 
     pub fn collect(&mut self, request: Request) -> Outcome {
+        while self.heap.next_to_populate().is_some() {}
         self.heap.retire(&self.thread);
         // SAFETY: there is one thread, and tests keep what they use in the root table.
         unsafe { self.heap.collect(request, &mut self.roots) }

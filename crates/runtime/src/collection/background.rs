@@ -9,7 +9,7 @@ use heap::{Errand, Request};
 use locks::{Condvar, Mutex, rank};
 use mutator::{SafeThread, Thread, heap};
 
-use super::{collect, count, state};
+use super::{collect, count, populate, state};
 
 #[derive(Default)]
 pub(super) struct Background {
@@ -52,6 +52,7 @@ fn serve() {
 fn catch_up(thread: &mut Thread) -> (u64, Option<Instant>) {
     let should_poll = thread.poll_watcher();
     loop {
+        populate(thread);
         // SAFETY: the thread is running, and polls only afterwards.
         match unsafe { heap().work_concurrently(&should_poll) } {
             Errand::Yield => thread.poll(),

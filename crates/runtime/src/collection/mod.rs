@@ -103,6 +103,7 @@ fn retry<T>(
         if let Some(found) = attempt().or_else(|| state().was_exhausted.load(Relaxed).then(&from_reserve)?) {
             return Some(found);
         }
+        populate(thread);
         let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
         let request = if is_unloading_due() { gently(for_metadata()) } else { Request::YOUNG };
         let request = Request { bytes_wanted: bytes, ..request };
@@ -114,6 +115,13 @@ fn retry<T>(
         if let Some(found) = attempt() {
             return Some(found);
         }
+    }
+}
+
+/// Gets the memory that the next pause will need.
+fn populate(thread: &mut Thread) {
+    while let Some(addresses) = heap().next_to_populate() {
+        thread.blocking(|| os::memory::populate(addresses));
     }
 }
 
