@@ -79,7 +79,7 @@ public class Hazards {
     }
 
     static final List<Hazard> HAZARDS = List.of(
-            new Hazard("None", () -> _ -> {}),
+            new Hazard("Nothing special", () -> _ -> {}),
             new Hazard("A million parked virtual threads", () -> parked(Thread.ofVirtual(), 1_000_000)),
             new Hazard("5,000 platform threads", () -> parked(Thread.ofPlatform().daemon(), 5000)),
             new Hazard("Three million weak references, a quarter of which die", Hazards::weakReferences),

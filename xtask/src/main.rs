@@ -27,7 +27,8 @@ usage: cargo xtask TASK
       apps          real software from start to exit
       startup       short programs from start to exit
       pauses        collections, beside HotSpot's parallel collector
-      latency       a cache server's waits
+      latency       a cache server's waits, beside G1, ZGC and Shenandoah
+      hazards       the longest stop with many threads, references, classes or huge arrays, beside G1
       sizes         the bytes of an element in the library's collections
 
       --jdk 28|25   the JDK under both VMs (28)

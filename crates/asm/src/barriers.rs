@@ -2,8 +2,7 @@
 //!
 //! The interpreter, the stubs, the adapters and the compiler's back end emit every load, store, exchange and
 //! compare-and-swap of a reference in a heap object through this module. It encodes and decodes narrow references, and
-//! adds the barriers. Today the only barrier is the card mark after a store, which [`vmdata::barrier`] specifies. A
-//! snapshot-at-the-beginning collector would add its pre-barrier to [`store`], [`exchange`] and [`load_referent`].
+//! adds the barriers. The only barrier is the card mark after a store, which [`vmdata::barrier`] specifies.
 //!
 //! The exceptions are:
 //!
@@ -50,7 +49,7 @@ pub fn load<M: MacroAssembler>(masm: &mut M, objects: Objects, dst: Gpr, slot: A
 /// Loads from a slot that may be the referent of a `java.lang.ref.Reference`.
 ///
 /// The IR does not tell that load from a volatile load, an `Unsafe` load or a read of a shared flat slot, so those come
-/// here too. No barrier is needed as long as marking stops the world.
+/// here too. No barrier is needed, as the pause that ends marking scans the roots again.
 pub fn load_referent<M: MacroAssembler>(masm: &mut M, objects: Objects, dst: Gpr, slot: Address) {
     load(masm, objects, dst, slot);
 }
@@ -69,7 +68,7 @@ pub fn may_compare_in_memory(objects: Objects, with_null: bool) -> bool {
 pub fn store(emitter: &mut impl Emitter, slot: Address, value: impl Into<Operand>) {
     let (objects, value) = (emitter.objects(), value.into());
     encode_and_store(emitter.masm(), objects, slot, value);
-    // Null cannot make an old object refer to a young one.
+    // Null is neither young nor unmarked.
     if let Operand::Register(_) = value {
         mark_card(emitter, slot);
     }

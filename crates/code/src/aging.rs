@@ -1,6 +1,6 @@
 //! Code aging: finds compiled methods that are no longer called, without a counter or a check in the code itself.
 //!
-//! A *round* starts in a full collection and puts the code of every method to *sleep*: its calls go to the interpreter,
+//! A *round* starts when a marking ends, and puts the code of every method to *sleep*: its calls go to the interpreter,
 //! and the first of them wakes the code. Code that is still asleep when the next round starts, and is on no stack, is
 //! freed. Rounds happen only while more than an eighth of the code cache is used.
 
@@ -25,7 +25,7 @@ fn last_round() -> Option<(Instant, usize)> {
     *state().aging.0.lock()
 }
 
-/// Whether a full collection should be requested for the sake of a round. That is so when the cache is over half full
+/// Whether a marking should be requested for the sake of a round. That is so when the cache is over half full
 /// and has grown by a step since the last round. A nearly full cache cannot grow, so then it is once a second.
 pub fn is_room_short() -> bool {
     const PAUSE_WHEN_FULL: Duration = Duration::from_secs(1);
@@ -36,7 +36,7 @@ pub fn is_room_short() -> bool {
     used > capacity() / 2 && last_round().is_none_or(is_time)
 }
 
-/// Whether the full collection under way is to start a round.
+/// Whether the marking under way is to start a round.
 pub(crate) fn is_due() -> bool {
     let is_overdue = || last_round().is_none_or(|(start, _)| start.elapsed() >= ROUND_INTERVAL);
     is_room_short() || used_bytes() > capacity() / GROWTH_SHARE && is_overdue()

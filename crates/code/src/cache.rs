@@ -169,7 +169,7 @@ impl CompiledCode {
     pub fn keep_alive(&self, thread: &mut Thread) -> Result<Object> {
         if self.token.get().is_none() {
             let token = Object::allocate(thread, known::object::CLASS.loaded())?;
-            // SAFETY: a full collection marks the roots of the code that it keeps.
+            // SAFETY: the collector marks the roots of the code that it keeps.
             self.token.get_or_init(|| unsafe { CodeRoot::new(&token) });
         }
         Ok(self.token.get().and_then(|token| token.get(thread)).expect("live code keeps its token"))

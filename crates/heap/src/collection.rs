@@ -61,10 +61,10 @@ pub struct Collector {
     pub last_finished: Instant,
     /// When the cycle should make a pause of its own, once the background has caught up.
     pub next_pause: Option<Instant>,
-    /// How many regions keep their memory.
-    pub regions_to_keep: usize,
+    /// How many regions keep their memory, at least.
+    regions_to_keep: usize,
     /// How many free regions should have memory when the next pause begins, if that is seen to at all.
-    pub regions_to_touch: Option<usize>,
+    regions_to_touch: Option<usize>,
     /// How many regions the survivors of a young collection may be expected to fill.
     copied: usize,
     /// What has been asked of the running cycle.
@@ -128,6 +128,17 @@ impl Collector {
         }
     }
 
+    /// How many regions should have memory by the next pause, if eden has so many left.
+    pub fn regions_needed(&self, space: &Space, eden_left: usize) -> usize {
+        self.regions_to_touch.map_or(0, |spare| self.regions.in_use(space) + eden_left + spare)
+    }
+
+    /// How many regions should give back their memory. None that was only just populated does.
+    pub fn surplus(&self, space: &Space, eden_left: usize) -> usize {
+        let needed = self.regions_to_touch.map_or(0, |_| self.regions_needed(space, eden_left) + TRIMMED_AT_ONCE / 4);
+        self.regions.surplus(self.regions_to_keep.max(needed))
+    }
+
     /// Collects, each time more aggressively, until the wanted bytes fit or nothing is left to try.
     fn make_room(&mut self, world: &mut World, request: Request) -> Attempt {
         let space = world.space;
@@ -185,16 +196,17 @@ impl Collector {
         let slice = if cycle.is_remembering() { regions_for(self.policy.slice_budget()) / 2 } else { 0 };
         let spare = 2 * self.copied + slice;
         self.regions_to_touch = (self.cycles.started > 0).then_some(spare);
-        let needed = self.left_in_use + self.policy.eden_budget(self.left_in_use) + spare + TRIMMED_AT_ONCE / 4;
-        self.regions_to_keep = self.policy.regions_to_keep().max(self.regions_to_touch.map_or(0, |_| needed));
+        self.regions_to_keep = self.policy.regions_to_keep();
+        self.cycles.marked = self.cycles.started - u64::from(cycle.is_marking());
         if cycle.is_idle() {
             (self.cycles.ended, self.is_hurried) = (self.cycles.started, false);
             if std::mem::take(&mut self.shrinks) {
+                self.regions.discard_gaps(space);
                 (self.regions_to_keep, self.regions_to_touch) = (self.policy.shrink(), None);
             }
         }
         let most = if was_full || self.cycles.started == 0 { usize::MAX } else { TRIMMED_AT_ONCE };
-        self.regions.trim(space, self.regions.surplus(self.regions_to_keep).min(most));
+        self.regions.trim(space, self.surplus(space, self.policy.eden_budget(self.left_in_use)).min(most));
         self.last_finished = Instant::now();
         self.pressure.after_collection(self.regions.free(space), was_full);
 

@@ -83,10 +83,11 @@ impl Outcome {
     }
 }
 
-/// How many concurrent cycles there have been. A full collection ends the one that is running.
+/// How many concurrent cycles have got how far. A full collection ends the one that is running.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CycleCounts {
     pub started: u64,
+    pub marked: u64,
     pub ended: u64,
 }
 

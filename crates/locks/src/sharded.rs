@@ -18,11 +18,11 @@ pub fn shard_of(key: u64) -> usize {
 struct Padded<L>(L);
 
 /// The locks have one rank, so a thread holds one of them or all.
-pub struct Sharded<R, T>([Padded<Mutex<R, T>>; SHARDS]);
+pub struct Sharded<R, T>(Box<[Padded<Mutex<R, T>>]>);
 
 impl<R: Rank, T: Default> Default for Sharded<R, T> {
     fn default() -> Self {
-        Self(std::array::from_fn(|_| Padded(Mutex::default())))
+        Self((0..SHARDS).map(|_| Padded(Mutex::default())).collect())
     }
 }
 

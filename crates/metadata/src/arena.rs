@@ -23,7 +23,7 @@ const LARGEST_CHUNK: usize = 256 << 10;
 
 pub(crate) struct Space {
     pieces: Mutex<rank::MetadataSpace, Pieces>,
-    /// The bytes of metadata and of retired code that are new since the last full collection, and may be garbage.
+    /// The bytes of metadata and of retired code that are new since the last marking, and may be garbage.
     reclaimable: AtomicUsize,
 }
 
@@ -35,7 +35,7 @@ pub fn reclaimable_bytes() -> usize {
     metadata().space.reclaimable.load(Ordering::Relaxed)
 }
 
-/// To be called after a full collection.
+/// To be called when a marking ends.
 pub fn reset_reclaimable() {
     metadata().space.reclaimable.store(0, Ordering::Relaxed);
 }

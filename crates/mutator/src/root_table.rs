@@ -29,8 +29,8 @@ const PART_SLOTS: usize = 2048;
 
 pub struct RootTables {
     pub(crate) strong: RootTable,
-    /// The slots of unloadable metadata and of compiled code. A young collection treats them as strong. A full one
-    /// marks only those whose metadata or code it has reached, and the others are released before objects move.
+    /// The slots of unloadable metadata and of compiled code. A young collection treats them as strong. Marking
+    /// follows only those whose metadata or code it has reached, and the others are released before objects move.
     pub(crate) conditional: RootTable,
     pub(crate) global: RootTable,
     pub(crate) weak: RootTable,

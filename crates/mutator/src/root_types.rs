@@ -37,7 +37,7 @@ macro_rules! roots {
 roots! {
     /// Keeps its object alive.
     Root in strong
-    /// A root of compiled code, which does not keep its object alive through a full collection.
+    /// A root of compiled code, which does not keep its object alive through a marking of the old generation.
     CodeRoot in conditional
     /// As a [`Root`], but anywhere in memory.
     GlobalRoot in global

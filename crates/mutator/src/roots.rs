@@ -50,7 +50,7 @@ impl Root {
 
 impl CodeRoot {
     /// # Safety
-    /// In each full collection the object is kept alive by other means, or the root is dropped before objects move.
+    /// In each marking the object is kept alive by other means, or the root is dropped before objects move.
     pub unsafe fn new(object: &Object) -> Self {
         Self::allocate(object.current()).expect("root slots are kept spare")
     }

@@ -37,27 +37,69 @@ pub fn pauses(contest: &Contest) -> Result<()> {
     )
 }
 
+/// HotSpot's collectors for short pauses, each as well set up as it can be.
+const RIVALS: [(&str, &[&str]); 3] = [
+    ("G1", &["-XX:+UseG1GC", "-XX:MaxGCPauseMillis=10", "-XX:InitialRAMPercentage=100", "-XX:+AlwaysPreTouch"]),
+    ("ZGC", &["-XX:+UseZGC", "-XX:InitialRAMPercentage=100", "-XX:+AlwaysPreTouch"]),
+    ("Shenandoah", &["-XX:+UseShenandoahGC", "-XX:InitialRAMPercentage=100", "-XX:+AlwaysPreTouch"]),
+];
+
+/// A row for Flatwhite, and one for each rival or else for the baseline.
 pub fn latency(contest: &Contest) -> Result<()> {
     let live = contest.options.live_mebibytes.unwrap_or(2048);
     let seconds = contest.options.seconds.unwrap_or(60.0);
     let classes = compile(contest, "Latency", &[])?;
-    let [ours, theirs] = gather(contest, Figures::read_lines, |vm| {
-        // Beside the cache, the heap holds four bytes for each request.
-        let mut command = vm.java(&[&format!("-Xmx{}m", 2 * live + seconds as u32)]);
-        command.arg("-cp").arg(&classes).args(["Latency", &live.to_string(), &millis(seconds)]);
-        Ok(contest::output(&mut command, seconds)?.0)
-    })?;
-    ours.print_beside(&theirs, &format!("Wait with {live} MiB live"), titles(contest, "ms"), "")
+    let rivals = RIVALS.map(|(name, flags)| Vm { name, home: contest.baseline.home.clone(), flags });
+    let others = if contest.baseline.flags.is_empty() { &rivals } else { std::slice::from_ref(&contest.baseline) };
+    let vms: Vec<_> = [&contest.ours].into_iter().chain(others).collect();
+    let mut figures: Vec<_> = vms.iter().map(|_| Figures::default()).collect();
+    for _ in 0..contest.runs() {
+        for (vm, figures) in vms.iter().zip(&mut figures) {
+            // Beside the cache, the heap holds four bytes for each request.
+            let mut command = vm.java(&[&format!("-Xmx{}m", 2 * live + seconds as u32)]);
+            command.arg("-cp").arg(&classes).args(["Latency", &live.to_string(), &millis(seconds)]);
+            let (output, cost) = contest::output(&mut command, seconds).context(vm.name)?;
+            figures.read_lines(&output)?;
+            figures.add("CPU time, s", cost.cpu_seconds);
+        }
+    }
+    let columns: Vec<_> = figures[0].0.iter().map(|(title, _)| (&**title, Column::Figure(1))).collect();
+    let mut table = Table::start(&format!("Waits in ms, with {live} MiB live"), &columns);
+    for (vm, figures) in vms.iter().zip(&figures) {
+        table.add(vm.name, Ok(figures.0.iter().map(|(_, samples)| median(samples.clone())).collect::<Vec<_>>()));
+    }
+    table.end()
+}
+
+/// Each hazard has a process to itself. HotSpot runs as the first of the rivals.
+pub fn hazards(contest: &Contest) -> Result<()> {
+    require_value_classes(contest)?;
+    let flags = ["-Xmx4g", "--enable-preview"];
+    let classes = compile(contest, "Hazards", &flags.map(String::from))?;
+    let run = |vm: &Vm, arguments: &[&str]| -> Result<String> {
+        let is_rival = vm.home == contest.jdk.home;
+        let mut command = vm.java(&[&flags[..], if is_rival { RIVALS[0].1 } else { &[] }].concat());
+        Ok(contest::output(command.arg("-cp").arg(&classes).arg("Hazards").args(arguments), 0.0)?.0)
+    };
+    let count: usize = run(&contest.ours, &[])?.trim().parse()?;
+    let [ours, theirs] =
+        gather(contest, Figures::read_lines, |vm| (0..count).map(|number| run(vm, &[&number.to_string()])).collect())?;
+    ours.print_beside(&theirs, "Longest stop with", titles(contest, "ms"), "")
 }
 
 pub fn sizes(contest: &Contest) -> Result<()> {
-    ensure!(contest.jdk.release >= homes::Release::Jdk28, "JDK {} has no value classes", contest.jdk.release);
+    require_value_classes(contest)?;
     let flags = ["-Xmx1g", "--enable-preview"];
     let classes = compile(contest, "CollectionSizes", &flags.map(String::from))?;
     let [ours, theirs] = gather(contest, Figures::read_lines, |vm| {
         Ok(contest::output(vm.java(&flags).arg("-cp").arg(&classes).arg("CollectionSizes"), 0.0)?.0)
     })?;
     ours.print_beside(&theirs, "An element of", titles(contest, "bytes"), "")
+}
+
+fn require_value_classes(contest: &Contest) -> Result<()> {
+    ensure!(contest.jdk.release >= homes::Release::Jdk28, "JDK {} has no value classes", contest.jdk.release);
+    Ok(())
 }
 
 fn compile(contest: &Contest, name: &str, flags: &[String]) -> Result<PathBuf> {

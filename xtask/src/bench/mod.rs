@@ -21,8 +21,13 @@ use xtask::Profile;
 type Measurement = fn(&Contest) -> Result<()>;
 
 /// These run only when they are named.
-const MEASUREMENTS: [(&str, Measurement); 4] =
-    [("startup", startup::run), ("pauses", figures::pauses), ("latency", figures::latency), ("sizes", figures::sizes)];
+const MEASUREMENTS: [(&str, Measurement); 5] = [
+    ("startup", startup::run),
+    ("pauses", figures::pauses),
+    ("latency", figures::latency),
+    ("hazards", figures::hazards),
+    ("sizes", figures::sizes),
+];
 
 pub fn run(profile: Profile, arguments: &[&str]) -> Result<()> {
     let options = Options::parse(arguments, &["--jdk", "--runs", "--seconds", "--live", "--flag", "--beside"])?;

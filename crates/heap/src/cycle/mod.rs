@@ -202,6 +202,7 @@ impl Cycle {
 
     /// The old regions that this pause should evacuate, with the cards that refer into them dirtied. They cost about
     /// `budget` and have at most `room` live bytes. There are none unless the backlog can be worked off before `stop`.
+    /// The cycle ends if the next region does not fit.
     pub fn take_slice(
         &mut self,
         space: &Space,
@@ -213,8 +214,11 @@ impl Cycle {
         let Phase::Evacuating(evacuation) = &mut self.phase else { return Vec::new() };
         while evacuation.remember(space, &self.log, workers, stop) {
             let slice = evacuation.take_slice(space, budget, room);
-            if !evacuation.has_backlog() {
+            if !slice.is_empty() {
                 return slice;
+            } else if !evacuation.has_backlog() {
+                self.phase = Phase::Idle;
+                break;
             }
         }
         Vec::new()

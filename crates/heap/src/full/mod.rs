@@ -29,6 +29,9 @@ pub struct FullOptions {
 
 pub fn collect(pause: Pause, blocks: &mut BlockTable, options: FullOptions) {
     let Pause { space, regions, workers, roots, pending } = pause;
+    if options.compacts_all {
+        regions.revoke_leases(space);
+    }
     blocks.prepare(regions.used_bytes());
     let summary = ZoneSummary::new(space, regions.all.len());
     let mut marker = Marker::new(FullMarks { space, blocks, summary: &summary }, Agenda::new(options.soft));

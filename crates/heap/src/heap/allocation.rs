@@ -1,6 +1,7 @@
 //! The slow paths of allocation. Memory is zeroed without the heap's lock.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use layout::OBJECT_ALIGNMENT;
@@ -10,7 +11,7 @@ use super::{Heap, State};
 use crate::collection::Collector;
 use crate::eden::Piece;
 use crate::region_size::{LARGEST_SMALL_OBJECT, REGION_BYTES, footprint};
-use crate::regions::{Regions, pages_of};
+use crate::regions::{Lease, Regions, pages_of};
 use crate::space::Kind;
 use crate::{RawObject, tlab};
 
@@ -23,10 +24,11 @@ pub enum Urgency {
     Frame,
 }
 
-/// The memory for a large object, which no collection touches until it is [finished](Heap::finish_large).
+/// The memory for a large object, until it is [finished](Heap::finish_large). No collection touches it, but one that is short
+/// of room may take it back.
 #[must_use]
 pub struct Unfinished {
-    object: RawObject,
+    lease: Arc<Lease>,
     bytes: usize,
     /// The parts that are not known to be zeros.
     stale: Vec<Range<usize>>,
@@ -35,7 +37,12 @@ pub struct Unfinished {
 impl Unfinished {
     /// The thread need not be running.
     pub fn zero(mut self) -> Self {
-        self.stale.drain(..).for_each(|range| _ = zeroed(Piece { range, is_zeroed: false }));
+        for range in self.stale.drain(..) {
+            let is_revoked = self.lease.is_revoked.lock();
+            if !*is_revoked {
+                zeroed(Piece { range, is_zeroed: false });
+            }
+        }
         self
     }
 }
@@ -53,29 +60,31 @@ impl Heap {
     /// that a small one is old and lies in the reserve region. A full collection moves it out of there as soon as there is
     /// room below.
     pub fn allocate_urgently(&self, thread: &ThreadHead, bytes: usize, urgency: Urgency) -> Option<usize> {
-        let address = if bytes > LARGEST_SMALL_OBJECT {
-            self.finish_large(self.take_large(bytes, true)?.zero())
-        } else {
-            self.carve(bytes, bytes, true).map(zeroed).or_else(|| self.take_from_reserve(bytes, urgency))?
-        };
+        if bytes > LARGEST_SMALL_OBJECT {
+            return self.finish_large(thread, self.take_large(bytes, true)?.zero());
+        }
+        let address = self.carve(bytes, bytes, true).map(zeroed).or_else(|| self.take_from_reserve(bytes, urgency))?;
         tlab::count_outside(thread, bytes);
         Some(address)
     }
 
-    /// As [`Self::allocate`], for an object of over a mebibyte, so that collections can go on while it is zeroed.
-    pub fn begin_large(&self, thread: &ThreadHead, bytes: usize) -> Option<Unfinished> {
+    /// As [`Self::allocate`], for a large object, so that collections can go on while it is zeroed.
+    pub fn begin_large(&self, bytes: usize) -> Option<Unfinished> {
         assert!(bytes > LARGEST_SMALL_OBJECT);
-        self.take_large(bytes, false).inspect(|_| tlab::count_outside(thread, bytes))
+        self.take_large(bytes, false)
     }
 
-    /// The address of the zeroed, young bytes, which must become an object before the next collection.
-    pub fn finish_large(&self, Unfinished { object, bytes, stale }: Unfinished) -> usize {
+    /// The address of the zeroed, young bytes, which must become an object before the next collection. `None` if a
+    /// collection has taken them back.
+    pub fn finish_large(&self, thread: &ThreadHead, Unfinished { lease, bytes, stale }: Unfinished) -> Option<usize> {
         assert!(stale.is_empty(), "it has been zeroed");
-        let regions = &mut self.state.lock().collector.regions;
-        regions.large.unfinished.retain(|pages| pages.start != object.0);
+        let (regions, object) = (&mut self.state.lock().collector.regions, RawObject(lease.pages.start));
+        let index = regions.large.unfinished.iter().position(|other| Arc::ptr_eq(other, &lease))?;
+        regions.large.unfinished.swap_remove(index);
         regions.add_large(&self.space, object, bytes, true);
         self.unpin(object);
-        object.0
+        tlab::count_outside(thread, bytes);
+        Some(object.0)
     }
 
     /// Makes an object smaller, provided that [`Self::allocate_urgently`] then has room for `wanted` bytes of objects under
@@ -115,20 +124,18 @@ impl Heap {
             return None;
         }
         let buffer_bytes = if is_stressed { tlab::SMALLEST_BYTES } else { tlab::next_size(thread) };
-        let address = if bytes > LARGEST_SMALL_OBJECT {
-            self.finish_large(self.take_large(bytes, false)?.zero())
+        if bytes > LARGEST_SMALL_OBJECT {
+            self.finish_large(thread, self.take_large(bytes, false)?.zero())
         } else if let Some(address) = bump_in_claim(thread, bytes, buffer_bytes) {
-            return Some(address);
+            Some(address)
         } else if bytes > buffer_bytes / 2 || tlab::unused_bytes(thread) > buffer_bytes / 8 {
-            zeroed(self.carve(bytes, bytes, false)?)
+            self.carve(bytes, bytes, false).map(zeroed).inspect(|_| tlab::count_outside(thread, bytes))
         } else {
             let most = if is_stressed { buffer_bytes } else { tlab::next_claim_size(thread, buffer_bytes) };
             let Piece { range, is_zeroed } = self.carve(bytes, most, false)?;
             tlab::set_claim(thread, range, is_zeroed);
-            return bump_in_claim(thread, bytes, buffer_bytes);
-        };
-        tlab::count_outside(thread, bytes);
-        Some(address)
+            bump_in_claim(thread, bytes, buffer_bytes)
+        }
     }
 
     /// Takes between `least` and `most` bytes of eden.
@@ -181,10 +188,11 @@ impl Heap {
         let parts = self.space.split(object.0..object.0 + bytes);
         let stale = parts.filter(|(region, _)| regions.is_touched(*region)).map(|(_, part)| part).collect();
         regions.take_pages(&self.space, object, bytes, true);
-        regions.large.unfinished.push(pages_of(object, bytes));
+        let lease = Arc::new(Lease { pages: pages_of(object, bytes), is_revoked: false.into() });
+        regions.large.unfinished.push(Arc::clone(&lease));
         self.pin(object);
         budget.spent += footprint(bytes);
-        Some(Unfinished { object, bytes, stale })
+        Some(Unfinished { lease, bytes, stale })
     }
 }
 

@@ -35,7 +35,8 @@ impl Heap {
     /// spares the pause the rest. A concurrent cycle scans the whole array anyway once it is promoted.
     fn mark_cards_slowly(&self, view: View, offsets: Range<usize>) {
         let (space, addresses) = (&self.space, view.object.0 + offsets.start..view.object.0 + offsets.end);
-        if offsets.len() <= LARGEST_SHORT_ARRAY || view.size() < GIANT_BYTES || !space.is_young(view.object) {
+        let is_giant = offsets.len() > LARGEST_SHORT_ARRAY && view.size() >= GIANT_BYTES;
+        if !(is_giant && space.is_young(view.object) && self.may_spare_cards.load(Relaxed)) {
             return space.cards.dirty_range(addresses);
         }
         self.has_spared_cards.store(true, Relaxed);

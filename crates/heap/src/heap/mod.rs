@@ -36,6 +36,8 @@ pub struct Heap {
     refills: AtomicU64,
     /// Whether a bulk write has left cards clean since then that refer to old objects.
     has_spared_cards: AtomicBool,
+    /// False after a pause that could evacuate nothing for that reason, so that the next one can.
+    may_spare_cards: AtomicBool,
     state: Mutex<State>,
     cycle: Mutex<Cycle>,
     concurrent_workers: Workers,
@@ -93,6 +95,7 @@ impl Heap {
             eden: EdenTop::default(),
             refills: AtomicU64::new(0),
             has_spared_cards: AtomicBool::new(false),
+            may_spare_cards: AtomicBool::new(true),
             state: Mutex::new(State { collector, budget, survivor_bytes: 0, cpu_time: Duration::ZERO }),
             cycle: Mutex::new(Cycle::new(&space, config)?),
             concurrent_workers: Workers::new(config.concurrent_workers, &config),
@@ -153,6 +156,7 @@ impl Heap {
         *cpu_time += clock.cpu_time(false).saturating_sub(before);
         (*budget, *survivor_bytes) = (Budget::of(collector, space), collector.regions.young_bytes());
         self.refills.store(0, Relaxed);
+        self.may_spare_cards.store(!has_spared_cards || cycle.is_idle() || cycle.is_marking(), Relaxed);
         outcome
     }
 
@@ -165,8 +169,8 @@ impl Heap {
         let clock = ThreadClock::current();
         let before = clock.cpu_time(false);
         let has_caught_up = self.cycle.lock().work(&self.space, &self.concurrent_workers, should_yield);
-        let State { collector, cpu_time, .. } = &mut *self.state.lock();
-        let surplus = if has_caught_up { collector.regions.surplus(collector.regions_to_keep) } else { 0 };
+        let State { collector, budget, cpu_time, .. } = &mut *self.state.lock();
+        let surplus = if has_caught_up { collector.surplus(&self.space, regions_for(budget.bytes_left())) } else { 0 };
         collector.regions.trim(&self.space, surplus.min(TRIMMED_AT_ONCE));
         *cpu_time += clock.cpu_time(false).saturating_sub(before);
         if !has_caught_up || surplus > TRIMMED_AT_ONCE {
@@ -179,9 +183,9 @@ impl Heap {
     /// the safe state: in a virtual machine one huge page can take milliseconds, which no pause should wait for. There are
     /// none before the first concurrent cycle.
     pub fn next_to_populate(&self) -> Option<Range<usize>> {
-        let State { collector: Collector { regions, regions_to_touch, .. }, budget, .. } = &mut *self.state.lock();
-        let wanted = regions.in_use(&self.space) + regions_for(budget.bytes_left()) + (*regions_to_touch)?;
-        regions.touch_ahead(&self.space, wanted).map(|fresh| self.space.addresses(fresh))
+        let State { collector, budget, .. } = &mut *self.state.lock();
+        let wanted = collector.regions_needed(&self.space, regions_for(budget.bytes_left()));
+        collector.regions.touch_ahead(&self.space, wanted).map(|fresh| self.space.addresses(fresh))
     }
 
     /// Whether [`Request::CYCLE`] is the better way than [`Request::FULL`] to have the old generation collected now.

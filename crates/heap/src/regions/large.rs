@@ -5,6 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
 
 use super::Regions;
 use crate::RawObject;
@@ -17,13 +21,19 @@ const _: () = assert!(REGION_PAGES == u128::BITS as usize);
 /// A large object and its size.
 pub type SizedObject = (RawObject, usize);
 
+/// Pages that a thread is zeroing, while collections go on. They hold no object yet, and their first region is pinned.
+pub struct Lease {
+    pub pages: Range<usize>,
+    /// Held while they are zeroed.
+    pub is_revoked: Mutex<bool>,
+}
+
 #[derive(Default)]
 pub struct LargeObjects {
     /// The size of the object at each address.
     sizes: BTreeMap<usize, usize>,
     pub young: Vec<RawObject>,
-    /// Pages that a thread is zeroing, while collections go on. They hold no object yet, and their regions are pinned.
-    pub unfinished: Vec<Range<usize>>,
+    pub unfinished: Vec<Arc<Lease>>,
     /// For each power of two of pages, the region in which the last search ended, unless something was freed since.
     search_from: Vec<usize>,
 }
@@ -55,7 +65,7 @@ impl LargeObjects {
     /// All pages in use, the lowest first, each run with its object, unless it is unfinished.
     pub fn runs(&self) -> Vec<(Range<usize>, Option<SizedObject>)> {
         let objects = self.all().map(|(object, size)| (pages_of(object, size), Some((object, size))));
-        let mut runs: Vec<_> = objects.chain(self.unfinished.iter().map(|pages| (pages.clone(), None))).collect();
+        let mut runs: Vec<_> = objects.chain(self.unfinished.iter().map(|lease| (lease.pages.clone(), None))).collect();
         runs.sort_by_key(|(pages, _)| pages.start);
         runs
     }
@@ -143,14 +153,40 @@ impl Regions {
 
     /// The object counts as large whatever its new size.
     pub fn shrink_large(&mut self, space: &Space, object: RawObject, new_size: usize) {
-        for (region, pages) in space.split(self.pages_beyond(object, new_size)) {
+        self.free_pages(space, self.pages_beyond(object, new_size));
+        self.used_bytes -= self.large.size(object) - new_size;
+        self.large.sizes.insert(object.0, new_size);
+    }
+
+    /// Takes back the pages of unfinished objects, once their threads have stopped zeroing, lest they split the free space.
+    pub fn revoke_leases(&mut self, space: &Space) {
+        for lease in std::mem::take(&mut self.large.unfinished) {
+            *lease.is_revoked.lock() = true;
+            space.pins(space.region_of(lease.pages.start)).fetch_sub(1, Relaxed);
+            self.free_pages(space, lease.pages.clone());
+        }
+    }
+
+    /// Gives back the memory between large objects. It is zeroed again when it is used.
+    pub fn discard_gaps(&mut self, space: &Space) {
+        let runs = self.large.runs().into_iter().map(|(pages, _)| pages);
+        let (mut previous_end, heap_end) = (space.bounds(0).start, space.bounds(self.all.len()).start);
+        for Range { start, end } in runs.chain(Some(heap_end..heap_end)) {
+            let gap = std::mem::replace(&mut previous_end, end)..start;
+            for (_, pages) in space.split(gap).filter(|&(region, _)| space.kind(region) == Kind::LARGE) {
+                // SAFETY: the pages are free, and are taken only through `self`.
+                unsafe { crate::memory::discard(pages) };
+            }
+        }
+    }
+
+    fn free_pages(&mut self, space: &Space, pages: Range<usize>) {
+        for (region, pages) in space.split(pages) {
             self.all[region].pages &= !bits_of(&pages);
             if self.all[region].pages == 0 {
                 self.release(space, region);
             }
         }
-        self.used_bytes -= self.large.size(object) - new_size;
-        self.large.sizes.insert(object.0, new_size);
         self.large.search_again();
     }
 

@@ -6,7 +6,7 @@ mod large;
 
 use std::ops::Range;
 
-pub use self::large::{LargeObjects, SizedObject, pages_of};
+pub use self::large::{LargeObjects, Lease, SizedObject, pages_of};
 use crate::region_size::LARGEST_SMALL_OBJECT;
 use crate::space::{Kind, Space};
 

@@ -205,3 +205,18 @@ fn shrinking_keeps_only_the_live_set_or_the_initial_size() {
         assert_eq!(grow_list(&mut vm, head, 1_000_000), 1_000_000);
     }
 }
+
+#[test]
+fn a_cycle_that_shrinks_gives_back_the_memory_between_large_objects() {
+    let mut vm = Vm::verified(256);
+    for _ in 0..1000 {
+        let array = vm.root(Type::Bytes(100_000));
+        vm.bytes(vm.at(array)).fill(7);
+    }
+    vm.roots.strong = vm.roots.strong.iter().copied().step_by(5).collect();
+    vm.collect(Request { shrink: true, ..Request::CYCLE });
+    vm.end_cycle();
+    while vm.work(usize::MAX) == heap::Errand::Yield {}
+    assert!((19 << 20..30 << 20).contains(&resident_bytes(&vm.heap)));
+    assert!((0..200).all(|root| *vm.bytes(vm.at(root)) == [7; 100_000]));
+}

@@ -144,8 +144,13 @@ fn a_pause_leaves_what_it_cannot_finish_to_the_background() {
 
 #[test]
 fn pauses_see_a_cycle_through_if_nothing_else_does() {
-    let pause_goal = Some(PauseGoal { time: Duration::from_millis(4), is_chosen: true });
-    let mut vm = Vm::new(HeapConfig { pause_goal, ..HeapConfig::new(256 << 20) });
+    let pause_goal = Some(PauseGoal { time: PauseGoal::LONGEST, is_chosen: true });
+    let mut vm = Vm::new(HeapConfig {
+        pause_goal,
+        always_cycles: true,
+        young_bytes: Some(8 << 20),
+        ..HeapConfig::new(256 << 20)
+    });
     let (table, mut random) = (old_table(&mut vm, 50_000), fastrand::Rng::with_seed(1));
     let fulls = vm.heap.statistics().full.count;
     while vm.heap.cycles().ended < 2 {
@@ -153,4 +158,29 @@ fn pauses_see_a_cycle_through_if_nothing_else_does() {
         vm.set(vm.at(table), random.usize(..50_000), array);
     }
     assert_eq!(vm.heap.statistics().full.count, fulls);
+}
+
+#[test]
+fn a_cycle_ends_if_there_is_no_room_to_evacuate() {
+    let mut vm = Vm::verified(8);
+    let table = old_table(&mut vm, 7700);
+    thin_out(&vm, table, 7700);
+    vm.collect(Request::CYCLE);
+    for _ in 0..10 {
+        vm.work(usize::MAX);
+        vm.collect_young();
+    }
+    assert_eq!((vm.heap.cycles().ended, vm.work(usize::MAX)), (1, Errand::Rest));
+}
+
+#[test]
+fn memory_that_was_populated_for_the_next_pause_is_not_given_back() {
+    let mut vm = Vm::new(HeapConfig { young_bytes: Some(32 << 20), ..HeapConfig::new(1 << 30) });
+    old_table(&mut vm, 30_000);
+    (0..30_000).for_each(|_| _ = vm.root(Type::Bytes(1000)));
+    vm.collect(Request::CYCLE);
+    vm.root(Type::Bytes(300 << 20));
+    assert!(std::iter::from_fn(|| vm.heap.next_to_populate()).count() > 8);
+    assert!(matches!(vm.work(usize::MAX), Errand::PauseAt(_)));
+    assert_eq!(vm.heap.next_to_populate(), None);
 }

@@ -23,18 +23,47 @@ fn collections_leave_an_unfinished_object_alone() {
     let mut vm = Vm::verified(16);
     let arrays = [(); 2].map(|()| vm.root(Type::Bytes(100_000)));
     vm.bytes(vm.at(arrays[1])).fill(7);
-    let unfinished = vm.heap.begin_large(&vm.thread, 3 << 20).unwrap();
+    let unfinished = vm.heap.begin_large(3 << 20).unwrap();
     vm.roots.strong[arrays[0]] = RawObject::NULL;
     vm.collect(Request::CYCLE);
     vm.end_cycle();
-    while let Some(array) = vm.allocate(Type::Bytes(80_000)) {
-        vm.bytes(array).fill(7);
-        vm.roots.strong.push(array);
+    for _ in 0..50 {
+        let array = vm.root(Type::Bytes(80_000));
+        vm.bytes(vm.at(array)).fill(7);
     }
-    let address = vm.heap.finish_large(unfinished.zero());
+    vm.collect(Request::FULL);
+    let address = vm.heap.finish_large(&vm.thread, unfinished.zero()).unwrap();
     // SAFETY: the bytes have just been allocated.
     assert!(unsafe { std::slice::from_raw_parts(address as *const u8, 3 << 20) }.iter().all(|&byte| byte == 0));
     assert!((1..vm.roots.strong.len()).all(|root| vm.bytes(vm.at(root)).iter().all(|&byte| byte == 7)));
+}
+
+#[test]
+fn an_unfinished_object_gives_way_to_one_that_would_not_fit_beside_it() {
+    let mut vm = Vm::verified(16);
+    vm.allocate(Type::Bytes(4 << 20));
+    let unfinished = vm.heap.begin_large(5 << 20).unwrap();
+    let array = vm.root(Type::Bytes(9 << 20));
+    vm.bytes(vm.at(array)).fill(7);
+    assert_eq!(vm.heap.finish_large(&vm.thread, unfinished.zero()), None);
+    assert!(vm.bytes(vm.at(array)).iter().all(|&byte| byte == 7));
+    vm.root(Type::Bytes(5 << 20));
+}
+
+#[test]
+fn copies_into_giant_arrays_do_not_starve_evacuation() {
+    let mut vm = Vm::new(heap::HeapConfig::new(256 << 20));
+    (0..2000).for_each(|_| _ = vm.root(Type::Bytes(1000)));
+    vm.collect(Request::FULL);
+    vm.roots.strong = vm.roots.strong.iter().copied().step_by(400).collect();
+    vm.collect(Request::CYCLE);
+    for _ in 0..10 {
+        vm.work(usize::MAX);
+        let giant = vm.allocate(Type::Objects(9 << 20)).unwrap();
+        // SAFETY: it is an object.
+        unsafe { vm.heap.mark_cards(giant, 0..1 << 20) };
+    }
+    assert!(vm.heap.cycles().ended > 0 && vm.heap.statistics().full.count == 1);
 }
 
 #[test]

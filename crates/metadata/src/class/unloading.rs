@@ -8,7 +8,7 @@ use crate::id::NoUnloading;
 use crate::metadata;
 use crate::root_slot::RootSlot;
 
-/// The class loader data and the classes that a full collection has not reached. They are intact until [`Self::free`].
+/// The class loader data and the classes that marking has not reached. They are intact until [`Self::free`].
 pub struct Dead<'a> {
     loader_data: FxHashSet<&'a ClassLoaderData>,
     classes: FxHashSet<LowAddress>,

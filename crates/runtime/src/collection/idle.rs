@@ -12,7 +12,7 @@ const QUIET_FOR: Duration = Duration::from_secs(2);
 const QUIET_SHARE: f64 = 0.03;
 /// The processor time that must have been used since the last of these collections, before another is made.
 const SPELL: Duration = Duration::from_millis(20);
-/// The next collection waits this many times the last one's pause, which bounds the cost to a program that
+/// The next collection waits this many times what the last one took, which bounds the cost to a program that
 /// works in bursts.
 const SPACING: u32 = 50;
 
@@ -34,11 +34,13 @@ pub(super) struct Watch {
     quiet_since: Instant,
     /// The next collection waits until both the clock and the processor time have reached this.
     due: Reading,
+    /// Whether the cycle that the last look asked for is still running. There is no other look until then.
+    pub is_collecting: bool,
 }
 
 impl Watch {
     pub fn new(now: Reading) -> Self {
-        Self { last: now, quiet_since: now.at, due: now }
+        Self { last: now, quiet_since: now.at, due: now, is_collecting: false }
     }
 
     /// Whether it is time for a collection.
@@ -52,8 +54,10 @@ impl Watch {
 
     /// After the collection that the last look asked for.
     pub fn collected(&mut self, now: Reading) {
-        let pause = now.at - std::mem::replace(&mut self.last, now).at;
-        self.due = Reading { at: now.at + pause * SPACING, used: now.used + SPELL.max(pause) };
+        let begun = std::mem::replace(&mut self.last, now);
+        let cost = (now.at - begun.at).min(now.used - begun.used);
+        self.due = Reading { at: now.at + cost * SPACING, used: now.used + SPELL.max(cost) };
+        self.is_collecting = false;
     }
 }
 

@@ -79,8 +79,11 @@ pub(crate) fn allocate(thread: &mut Thread, bytes: usize, relieve: Relief) -> Op
     let (thread, own) = thread.split();
     let (heap, head, urgency) = (heap(), &own.head, own.urgency.get());
     if bytes > MOST_ZEROED_RUNNING && urgency.is_none() {
-        let unfinished = retry(thread, bytes, relieve, || heap.begin_large(head, bytes), || None)?;
-        return Some(heap.finish_large(thread.blocking(|| unfinished.zero())));
+        let unfinished = retry(thread, bytes, relieve, || heap.begin_large(bytes), || None)?;
+        // If a collection takes the memory back, the second try is one that none can interrupt.
+        if let Some(address) = heap.finish_large(head, thread.blocking(|| unfinished.zero())) {
+            return Some(address);
+        }
     }
     let from_reserve = || heap.allocate_urgently(head, bytes, urgency?);
     if urgency == Some(Urgency::Error) {
@@ -139,13 +142,13 @@ pub fn collect_fully(thread: &mut Thread) {
     collect(&mut thread.stop_the_world(), Request::FULL, "System.gc()");
 }
 
-/// `System.gc()` with `-XX:+ExplicitGCInvokesConcurrent`: waits for a whole concurrent cycle that starts after the call.
+/// `System.gc()` with `-XX:+ExplicitGCInvokesConcurrent`: waits for the marking of a cycle that starts after the call.
 pub fn collect_concurrently(thread: &mut Thread) {
     let wanted = heap().cycles().started + 1;
     let mut has_asked_of = None;
     loop {
-        let (seen, CycleCounts { started, ended }) = (count(), heap().cycles());
-        if ended >= wanted {
+        let (seen, CycleCounts { started, marked, ended }) = (count(), heap().cycles());
+        if marked >= wanted {
             return;
         } else if has_asked_of.replace(ended) == Some(ended) && started > ended {
             thread.blocking(|| background::wait_for_collection(seen, None));
@@ -177,7 +180,7 @@ pub fn unload_soon(thread: &mut Thread) {
 }
 
 fn is_in_cycle() -> bool {
-    matches!(heap().cycles(), CycleCounts { started, ended } if started > ended)
+    matches!(heap().cycles(), CycleCounts { started, ended, .. } if started > ended)
 }
 
 /// A full collection to unload classes and free code, unless another thread makes one first.
@@ -253,9 +256,14 @@ pub fn wait_for_pending_references(thread: &mut Thread) {
     };
     while thread.blocking(wait) {
         let now = idle::Reading::now();
-        let is_due = idle_watch.lock().get_or_insert_with(|| idle::Watch::new(now)).look(now);
-        if is_due && heap().is_worth_shrinking() {
+        let mut is_collecting = idle_watch.lock().get_or_insert_with(|| idle::Watch::new(now)).is_collecting;
+        if !is_collecting && idle_watch.lock().as_mut().is_some_and(|it| it.look(now)) && heap().is_worth_shrinking() {
             collect(&mut thread.stop_the_world(), gently(Request::SHRINK), "Idle");
+            is_collecting = true;
+        }
+        if is_collecting && is_in_cycle() {
+            idle_watch.lock().iter_mut().for_each(|watch| watch.is_collecting = true);
+        } else if is_collecting {
             // The C library holds on to what the compiler and the collector have freed.
             thread.blocking(os::c_heap::trim);
             idle_watch.lock().iter_mut().for_each(|watch| watch.collected(idle::Reading::now()));

@@ -1,7 +1,7 @@
 //! Letting go of the classes that only emptied arrays remember.
 //!
 //! A flat `Object[]` keeps its value class alive, as its layout is that class's. A list that has been cleared would so keep a
-//! whole class loader. Before a full collection such arrays take the way back, unless the loader is plainly in use.
+//! whole class loader. Before a marking that is asked for, such arrays take the way back, unless the loader is plainly in use.
 
 use metadata::{Class, ClassLoaderData};
 use mutator::flat::Unflattener;

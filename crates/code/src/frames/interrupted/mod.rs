@@ -32,7 +32,7 @@ pub enum Mode {
     Inlined,
 }
 
-/// A method that was on the stack. It stays alive at least until the next full collection.
+/// A method that was on the stack. It stays alive at least until the next marking ends.
 #[derive(Clone, Copy)]
 pub struct SampledFrame {
     pub method: Id<Method>,
