@@ -8,6 +8,7 @@ import java.lang.management.ManagementFactory;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
+import java.lang.reflect.Array;
 import java.util.SplittableRandom;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicReferenceArray;
@@ -110,6 +111,20 @@ public class ConcurrentCycles {
         cleaned.await();
     }
 
+    /** Only the instance keeps each class alive, and it may well grow old before the class's mirror does. */
+    static void newClassesLive() throws Exception {
+        Object[][] instances = new Object[200][];
+        for (int i = 0; i < instances.length; i++) {
+            // An array this long is promoted by the first collection that it survives.
+            instances[i] = (Object[]) Array.newInstance(plugin(), i % 10 == 0 ? 70_000 : 1);
+            Thread.sleep(1);
+        }
+        System.gc();
+        for (Object[] instance : instances) {
+            Check.equal(42, ((int[]) instance.getClass().componentType().getField("STATE").get(null))[0]);
+        }
+    }
+
     public static void main(String[] args) throws Throwable {
         for (int i = 0; i < COUNT; i++) {
             exchange.set(i, new Token(i));
@@ -125,6 +140,7 @@ public class ConcurrentCycles {
         Task platform = new Task(() -> sums[0] = juggle(0));
         Thread virtual = Thread.ofVirtual().start(() -> sums[1] = juggle(1));
         whatIsDeadGoes();
+        newClassesLive();
         for (int cycle = 0; cycle < CYCLES; cycle++) {
             System.gc();
         }

@@ -21,6 +21,8 @@ use crate::{
 
 /// The regions whose memory is given back between two polls, or in a young pause once there is a thread for the rest.
 pub const TRIMMED_AT_ONCE: usize = 32;
+/// A pause that fills more regions than this misses any goal anyway.
+const MOST_TOUCHED_AHEAD: usize = 64;
 /// A cycle that is in no hurry makes its own mixed pauses only to take a share of one in so many of the time.
 const LEISURE: u32 = 25;
 /// The same under stress.
@@ -193,8 +195,8 @@ impl Collector {
         self.left_in_use = self.regions.in_use(space);
         self.policy.follow_cycle(self.left_in_use, !cycle.is_idle());
         // Twice the survivors, so that the background is a pause ahead, and the first slice too.
-        let slice = if cycle.is_remembering() { regions_for(self.policy.slice_budget()) / 2 } else { 0 };
-        let spare = 2 * self.copied + slice;
+        let slice = if cycle.is_remembering() { regions_for(self.policy.slice_budget(0)) / 2 } else { 0 };
+        let spare = (2 * self.copied + slice).min(MOST_TOUCHED_AHEAD);
         self.regions_to_touch = (self.cycles.started > 0).then_some(spare);
         self.regions_to_keep = self.policy.regions_to_keep();
         self.cycles.marked = self.cycles.started - u64::from(cycle.is_marking());
@@ -216,20 +218,21 @@ impl Collector {
         } else if cycle.is_marking() || self.is_hurried || self.shrinks {
             Some(pause)
         } else {
-            (!cycle.is_idle()).then(|| self.policy.time_for_cycle() * LEISURE)
+            (!cycle.is_idle()).then(|| self.policy.time_for_cycle(0) * LEISURE)
         };
         self.next_pause = gap.map(|gap| self.last_finished + gap.max(LEAST_GAP));
     }
 
     /// Says whether all survivors found room.
     fn collect_young(&mut self, world: &mut World, soft: SoftRule, wants_cycle: bool) -> bool {
-        let (space, started, time) = (world.space, Instant::now(), self.policy.time_for_cycle());
-        if self.policy.is_behind(self.left_in_use) && (world.cycle.is_marking() || world.cycle.is_remembering()) {
+        let (space, started, time) = (world.space, Instant::now(), self.policy.time_for_cycle(self.left_in_use));
+        let is_behind = self.policy.is_behind(self.left_in_use);
+        if is_behind && (world.cycle.is_marking() || world.cycle.is_remembering()) {
             world.cycle.work(space, &self.workers, &|| started.elapsed() > time);
         }
         let starts = world.cycle.is_idle() && (wants_cycle || self.policy.wants_cycle(self.left_in_use));
         let finishes = world.cycle.is_ready_to_finish();
-        let old_regions = self.take_slice(world, &|| started.elapsed() > time / 2);
+        let old_regions = self.take_slice(world, &|| started.elapsed() > if is_behind { time } else { time / 2 });
         let tenuring = if starts || finishes { Tenuring::ALL } else { self.policy.tenuring() };
 
         let (copying_began, log) = (Instant::now(), world.cycle.log());
@@ -266,10 +269,11 @@ impl Collector {
             return Vec::new();
         }
         let (free, in_use) = (self.regions.free(world.space), self.regions.in_use(world.space));
-        // A slice keeps to regions that have memory, if that lets it advance at all.
-        let ready = self.regions.touched().saturating_sub(in_use + self.copied).max(2);
+        // A slice keeps to regions that have memory, unless it is urgent or could not advance at all.
+        let ready = self.regions.touched().saturating_sub(in_use + self.copied);
+        let ready = if self.policy.is_behind(self.left_in_use) { free } else { ready.max(2) };
         let room = free.saturating_sub(self.regions.young.len() / 2 + 1).min(ready) * REGION_BYTES;
-        world.cycle.take_slice(world.space, &self.workers, self.policy.slice_budget(), room, stop)
+        world.cycle.take_slice(world.space, &self.workers, self.policy.slice_budget(self.left_in_use), room, stop)
     }
 
     fn try_finishing(&mut self, world: &mut World, time: Duration) -> CycleStep {

@@ -3,6 +3,7 @@
 //! It uses edge-order enqueuing with a prefetch buffer: an object is pushed without reading it or its mark bit, and
 //! both are prefetched a few steps before its turn.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use layout::ObjectModel;
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use vmdata::LowAddress;
 
 use crate::references::{self, Discovered, Discoverer, SoftRule, Survivors};
-use crate::scan::{Part, Slot, SlotVisitor, View, prefetch_object, specialized};
+use crate::scan::{Part, Slot, SlotVisitor, View, mirror_in, prefetch_object, specialized};
 use crate::tracing::{self, Tracer, Work};
 use crate::workers::{Stop, Workers};
 use crate::{Marking, RawObject, Roots};
@@ -58,11 +59,13 @@ pub struct Agenda<S> {
     /// The items are objects that may be marked already.
     pub work: Work<RawObject, Batch<S>>,
     pub discovered: Discovered,
+    /// The root slots of the mirrors that were young when an instance was marked. No card leads back to them.
+    young_mirrors: HashSet<LowAddress>,
 }
 
 impl<S> Agenda<S> {
     pub fn new(soft: SoftRule) -> Self {
-        Self { work: Work::default(), discovered: Discovered::new(soft) }
+        Self { work: Work::default(), discovered: Discovered::new(soft), young_mirrors: HashSet::new() }
     }
 
     pub fn add(&mut self, sources: impl IntoIterator<Item = S>) {
@@ -102,6 +105,7 @@ impl<M: Marks> Marker<M> {
     /// Queues the roots that marking starts from.
     pub fn start(&mut self, workers: &Workers, roots: &mut dyn Roots, pending: RawObject) {
         self.mark(pending);
+        std::mem::take(&mut self.agenda.young_mirrors).into_iter().for_each(|slot| self.mark_mirror(slot));
         let (marks, queue) = (&self.marks, Mutex::new(&mut self.agenda.work.items));
         workers.consume(roots.start_marking(), |part| {
             let mut found = Vec::new();
@@ -113,10 +117,12 @@ impl<M: Marks> Marker<M> {
     /// Marks all that is queued, and says whether it got that far.
     pub fn drain(&mut self, workers: &Workers, stop: Stop) -> bool {
         let (marks, rules) = (self.marks.clone(), self.agenda.discovered.rules);
-        let new_helper =
-            || Self::new(marks.clone(), Agenda { work: Work::default(), discovered: Discovered::under(rules) });
+        let new_helper = || {
+            Self::new(marks.clone(), Agenda { discovered: Discovered::under(rules), ..Agenda::new(SoftRule::KeepAll) })
+        };
         for helper in tracing::drain(self, workers, stop, new_helper) {
             self.agenda.discovered.absorb(helper.agenda.discovered);
+            self.agenda.young_mirrors.extend(helper.agenda.young_mirrors);
         }
         self.agenda.work.is_empty()
     }
@@ -185,8 +191,7 @@ impl<M: Marks> Marker<M> {
             return;
         }
         if view.class.mirror != self.last_mirror {
-            self.last_mirror = view.class.mirror;
-            self.mark(view.mirror());
+            self.mark_mirror(view.class.mirror);
         }
         let mut targets = self.targets_of(object);
         if let Some(fields) = view.plain_fields() {
@@ -195,6 +200,17 @@ impl<M: Marks> Marker<M> {
             return self.scan_any(object);
         }
         targets.marks.add_zones(object, targets.zones);
+    }
+
+    #[inline(always)]
+    fn mark_mirror(&mut self, slot: LowAddress) {
+        self.last_mirror = slot;
+        // SAFETY: it is from the class of a marked object.
+        let mirror = unsafe { mirror_in(slot) };
+        if !mirror.is_null() && !self.marks.covers(mirror) {
+            self.agenda.young_mirrors.insert(slot);
+        }
+        self.mark(mirror);
     }
 
     #[inline(never)]

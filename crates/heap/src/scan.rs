@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use classfile::BasicType;
 use layout::flat::FlatElements;
 use layout::{HeaderMode, MarkWord, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, ReferenceRange};
-use vmdata::{ClassHead, ObjectMap};
+use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use crate::cpu::prefetch;
 use crate::memory::CACHE_LINE_BYTES;
@@ -25,6 +25,16 @@ const PART_BYTES: usize = MOST_SLOTS_AT_ONCE as usize * size_of::<u32>();
 pub fn prefetch_object(object: RawObject) {
     prefetch(object.0);
     prefetch(object.0 + CACHE_LINE_BYTES / 2);
+}
+
+/// What a class's root slot for its mirror holds, if it has that slot.
+///
+/// # Safety
+/// The class has not been unloaded.
+#[inline(always)]
+pub unsafe fn mirror_in(slot: LowAddress) -> RawObject {
+    // SAFETY: the caller's promise.
+    RawObject(unsafe { slot.as_ptr::<AtomicUsize>().as_ref() }.map_or(0, |slot| slot.load(Relaxed)))
 }
 
 /// Runs `body`, which is compiled a second time for the default object model, with the layout as constants.
@@ -206,14 +216,6 @@ impl View {
     pub fn is_long_array(self) -> bool {
         matches!(self.class.object_map, ObjectMap::Array { .. } | ObjectMap::FlatArray(_))
             && self.size() > LARGEST_SHORT_ARRAY
-    }
-
-    /// The mirror of the object's class, or null.
-    #[inline(always)]
-    pub fn mirror(self) -> RawObject {
-        // SAFETY: a class names a root slot there, if any.
-        let slot = unsafe { self.class.mirror.as_ptr::<AtomicUsize>().as_ref() };
-        RawObject(slot.map_or(0, |slot| slot.load(Relaxed)))
     }
 
     /// The slot at an offset that the object's object map gives.

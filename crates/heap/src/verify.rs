@@ -9,7 +9,7 @@ use crate::cards::CARD_BYTES;
 use crate::pause::Pause;
 use crate::regions::Regions;
 use crate::roots::RootParts;
-use crate::scan::{Slot, View};
+use crate::scan::{Slot, View, mirror_in};
 use crate::space::{Kind, Space};
 use crate::{Marking, RawObject, Roots};
 
@@ -65,7 +65,8 @@ pub fn strongly_reachable(space: &Space, roots: &mut dyn Roots, pending: RawObje
             // SAFETY: a root or a slot referred to it.
             let view = unsafe { View::new(object, space.model) };
             view.strong_slots(&mut |slot: Slot| reached.mark(slot.get()));
-            reached.mark(view.mirror());
+            // SAFETY: it has an instance.
+            reached.mark(unsafe { mirror_in(view.class.mirror) });
         }
         roots.continue_marking(&mut reached);
         if reached.unscanned.is_empty() {

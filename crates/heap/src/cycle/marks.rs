@@ -1,6 +1,5 @@
 //! The marks of a concurrent cycle: a bit for each old object, and the live bytes of each region.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use layout::ObjectModel;
@@ -14,8 +13,6 @@ use crate::scan::{View, prefetch_object};
 use crate::space::Space;
 
 pub enum Source {
-    /// Addresses of one region at which objects have become old during the cycle. They all count as live.
-    Promoted(Range<usize>),
     /// A region that has cards in the log.
     Modified(usize),
     /// References to look at again, so that those whose referents have been marked since do not lengthen the last pause.
@@ -71,7 +68,7 @@ impl Marks for CycleMarks<'_> {
         self.space.model
     }
 
-    /// A young object may be under construction, and moves. It gets its turn when it is promoted.
+    /// A young object may be under construction, and moves. The slot that refers to it has a dirty card.
     #[inline(always)]
     fn covers(&self, target: RawObject) -> bool {
         self.space.is_old(target)
@@ -106,7 +103,6 @@ impl Marks for CycleMarks<'_> {
     fn unpack(marker: &mut Marker<Self>, source: Source) {
         let Self { space, bits, log, .. } = marker.marks;
         match source {
-            Source::Promoted(range) => marker.agenda.work.items.extend(space.starts().in_range(range)),
             // An object that is not marked yet will be scanned as it is then.
             Source::Modified(region) => log.take(region, |cards| {
                 space.objects_on(bits, cards.clone()).for_each(|object| marker.rescan(object, &cards));

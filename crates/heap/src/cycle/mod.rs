@@ -3,7 +3,7 @@
 //!
 //! Marking is by *incremental update*, through the card table, so stores need no other barrier either. At every safepoint,
 //! a slot of a scanned object that refers to an unmarked old one lies on a card that is dirty or in the log. Young objects
-//! are passed over, and count as live once promoted. Marking ends in a pause that has promoted them all, when the roots
+//! are passed over, and are unmarked when they are promoted. Marking ends in a pause that has promoted them all, when the roots
 //! and those cards lead to nothing new. A pause that finds too much leaves it to the background, and a later one tries again.
 //!
 //! The thread that calls [`Cycle::work`] counts as running, so no pause overlaps it. That orders the stores on a logged card
@@ -114,8 +114,7 @@ impl Cycle {
         self.regions = regions.all.len();
         let promoted = report.promoted.iter().flat_map(|range| space.split(range.clone())).map(|(_, part)| part);
         match &mut self.phase {
-            Phase::Idle => {}
-            Phase::Marking(marking) => marking.agenda().add(promoted.map(Source::Promoted)),
+            Phase::Idle | Phase::Marking(_) => {}
             Phase::Evacuating(evacuation) if evacuation.is_over() => self.phase = Phase::Idle,
             Phase::Evacuating(evacuation) => {
                 evacuation.add(promoted.map(Unexamined::Range));

@@ -32,7 +32,7 @@ impl Heap {
     }
 
     /// A new giant array is mostly a copy of an old one, so here the copying thread finds the few cards that matter, and
-    /// spares the pause the rest. A concurrent cycle scans the whole array anyway once it is promoted.
+    /// spares the pause the rest. A concurrent cycle scans none of it while it is young, and all of it later.
     fn mark_cards_slowly(&self, view: View, offsets: Range<usize>) {
         let (space, addresses) = (&self.space, view.object.0 + offsets.start..view.object.0 + offsets.end);
         let is_giant = offsets.len() > LARGEST_SHORT_ARRAY && view.size() >= GIANT_BYTES;

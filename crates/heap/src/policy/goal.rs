@@ -15,6 +15,8 @@ const YOUNG_SHARE: f64 = 0.5;
 const SLICE_SHARE: f64 = 0.4;
 /// The share of the time that avoidable work may take, if the goal is the default and if the user has chosen it.
 const AVOIDABLE_SHARES: [f64; 2] = [0.03, 0.25];
+/// The share of eden that pacing leaves in those two cases. Beyond that it lengthens pauses.
+const LEAST_PACED_SHARES: [f64; 2] = [1.0 / 2.0, 1.0 / 8.0];
 const SMALLEST_EDEN: usize = (2 << 20) / REGION_BYTES;
 /// The limit on eden rises by at most this factor in one collection, and falls at once.
 const FASTEST_RISE: f64 = 2.0;
@@ -30,6 +32,7 @@ const NEW_WEIGHT: f64 = 0.3;
 const LEAST_SAMPLE: usize = REGION_BYTES / 8;
 /// A full collection of a heap that has this many bytes in use for each second of the goal is short enough.
 const FULL_BYTES_PER_SECOND: f64 = 5.6 * (1u64 << 30) as f64;
+const ALL_ALIVE: f64 = 0.9;
 
 /// The cost of a young collection's work, in bytes copied.
 pub fn copying_cost(bytes: usize, objects: usize, cards: usize) -> usize {
@@ -49,6 +52,7 @@ pub struct Sample<'a> {
 pub struct Goal {
     seconds: f64,
     avoidable_share: f64,
+    pub least_paced_share: f64,
     /// In regions.
     eden_limit: f64,
     /// The last young pauses without their old regions, in seconds, the latest first.
@@ -65,6 +69,7 @@ impl Goal {
         Self {
             seconds: goal.time.as_secs_f64(),
             avoidable_share: AVOIDABLE_SHARES[usize::from(goal.is_chosen)],
+            least_paced_share: LEAST_PACED_SHARES[usize::from(goal.is_chosen)],
             eden_limit: FASTEST_RISE * first_eden as f64,
             young_pauses: [0.0; 3],
             rate: FIRST_RATE,
@@ -78,7 +83,9 @@ impl Goal {
     }
 
     pub fn allows_full_collection(&self, regions_in_use: usize) -> bool {
-        (regions_in_use * REGION_BYTES) as f64 <= FULL_BYTES_PER_SECOND * self.seconds
+        // It takes about twice as long if everything is alive.
+        let slowdown = if self.second_survival * self.old_survival > ALL_ALIVE { 2.0 } else { 1.0 };
+        (regions_in_use * REGION_BYTES) as f64 * slowdown <= FULL_BYTES_PER_SECOND * self.seconds
     }
 
     /// What a pause may spend on a concurrent cycle. Where all young pauses miss the goal, it keeps in step with them.
@@ -87,9 +94,9 @@ impl Goal {
         Duration::from_secs_f64(SLICE_SHARE * self.seconds.max(shortest / YOUNG_SHARE))
     }
 
-    /// That time as a [`copying_cost`].
-    pub fn slice_budget(&self) -> usize {
-        (self.time_for_cycle().as_secs_f64() / self.rate) as usize
+    /// The [`copying_cost`] of what takes so long.
+    pub fn cost_of(&self, time: Duration) -> usize {
+        (time.as_secs_f64() / self.rate) as usize
     }
 
     /// Of `earlier` new survivors, so many bytes have survived `again`.
@@ -124,7 +131,7 @@ impl Goal {
         let avoidable = (roots + copying * (1.0 - lasting)) / (running + pause).as_secs_f64();
         let (regions, target) = (allocated as f64 / REGION_BYTES as f64, YOUNG_SHARE * self.seconds);
         let for_goal = regions * (target - roots).max(target / 2.0) / copying.max(f64::EPSILON);
-        let wanted = for_goal.max(regions * avoidable / self.avoidable_share);
+        let wanted = for_goal.max(regions.max(eden as f64) * avoidable / self.avoidable_share);
         // An eden that was mostly unused says little, unless even its pause was too long.
         if regions >= eden as f64 / 2.0 || roots + copying > target {
             let risen = self.eden_limit + NEW_WEIGHT * (wanted - self.eden_limit);

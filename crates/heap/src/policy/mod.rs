@@ -6,7 +6,7 @@
 //!
 //! The old generation may double before it is collected. That is done by a concurrent cycle if a full collection would miss
 //! the goal, unless the heap is too crowded for one. A program that outruns a cycle is *paced*: eden shrinks, and each pause
-//! helps the cycle.
+//! helps the cycle, for longer and longer.
 
 mod goal;
 
@@ -42,8 +42,7 @@ const LARGEST_FIRST_EDEN: usize = 64 * MEBIBYTE;
 const CROWDED_SHARE: f64 = 13.0 / 16.0;
 /// With more than this share in use, a cycle has come too late.
 const OVERRUN_SHARE: f64 = 31.0 / 32.0;
-/// Pacing leaves at least this share of eden.
-const SLOWEST_PACE: f64 = 1.0 / 8.0;
+const SLOWEST_PACE: f64 = 1.0 / 64.0;
 
 pub struct Policy {
     total: usize,
@@ -112,7 +111,7 @@ impl Policy {
     /// How many regions may be allocated before the next collection. Some stay free for its survivors.
     pub fn eden_budget(&self, in_use: usize) -> usize {
         let free = self.total.saturating_sub(in_use);
-        ((self.eden as f64 * self.pace(in_use)).ceil() as usize).min(free - free / 2)
+        ((self.eden as f64 * self.pace(in_use).max(self.goal.least_paced_share)).ceil() as usize).min(free - free / 2)
     }
 
     pub fn tenuring(&self) -> Tenuring {
@@ -147,7 +146,7 @@ impl Policy {
     }
 
     pub fn begin_cycle(&mut self, in_use: usize) {
-        let room = self.total.saturating_sub(in_use).min(in_use.max(2 * self.eden).max(2 * LEAST_OLD_GROWTH));
+        let room = self.total.saturating_sub(in_use).min((in_use / 2).max(self.eden).max(2 * LEAST_OLD_GROWTH));
         (self.cycle, self.cycle_growth) = (Some(CycleRoom { start: in_use, room }), 0);
     }
 
@@ -164,19 +163,20 @@ impl Policy {
         self.pace(in_use) < 1.0
     }
 
-    /// The share of eden that the program gets.
+    /// How much the program may allocate for the work that a pause does for the cycle, as a share of the usual.
     fn pace(&self, in_use: usize) -> f64 {
         let Some(CycleRoom { start, room }) = self.cycle else { return 1.0 };
         (2.0 * (start + room).saturating_sub(in_use) as f64 / room.max(1) as f64).clamp(SLOWEST_PACE, 1.0)
     }
 
-    pub fn time_for_cycle(&self) -> Duration {
-        self.goal.time_for_cycle()
+    /// What the next pause may spend on each kind of work for the cycle.
+    pub fn time_for_cycle(&self, in_use: usize) -> Duration {
+        self.goal.time_for_cycle().mul_f64((self.goal.least_paced_share / self.pace(in_use)).max(1.0))
     }
 
     /// The [`copying_cost`] of the old regions that one pause may evacuate.
-    pub fn slice_budget(&self) -> usize {
-        self.goal.slice_budget()
+    pub fn slice_budget(&self, in_use: usize) -> usize {
+        self.goal.cost_of(self.time_for_cycle(in_use))
     }
 
     /// How many regions will be needed before the old generation is collected again.
@@ -346,8 +346,9 @@ mod tests {
     fn a_program_that_outruns_a_cycle_is_paced() {
         let mut policy = Policy::new(&HeapConfig::new(8 << 30));
         policy.begin_cycle(1000);
-        let eden = [1000, 1500, 1750, 2000].map(|in_use| policy.eden_budget(in_use));
-        assert_eq!(eden, [FIRST_EDEN, FIRST_EDEN, FIRST_EDEN / 2, FIRST_EDEN / 8]);
-        assert!(!policy.is_behind(1500) && policy.is_behind(1510));
+        let eden = [1000, 1250, 1375, 1500].map(|in_use| policy.eden_budget(in_use));
+        assert_eq!(eden, [FIRST_EDEN, FIRST_EDEN, FIRST_EDEN / 2, FIRST_EDEN / 2]);
+        assert!(!policy.is_behind(1250) && policy.is_behind(1260));
+        assert_eq!([1000, 1375, 1475, 1500].map(|in_use| policy.time_for_cycle(in_use).as_millis()), [4, 4, 20, 128]);
     }
 }

@@ -107,7 +107,6 @@ impl State {
             young,
             dirty: remembered.fold(0, |set, object| set | 1 << object),
             logged: self.logged | if flaw == Some(Flaw::Log) { 0 } else { self.dirty & !self.young },
-            queued: self.queued | promoted,
             ..self
         }
     }
