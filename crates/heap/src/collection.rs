@@ -290,6 +290,7 @@ impl Collector {
         let (space, started) = (world.space, Instant::now());
         let old_before = self.regions.object_bytes() - self.regions.young_bytes();
         world.cycle.abandon(&self.regions);
+        self.policy.follow_cycle(self.regions.in_use(space), false);
         let Self { regions, workers, pending, blocks, .. } = self;
         full::collect(Pause { space, regions, workers, roots: world.roots, pending }, blocks, options);
         let died = old_before.saturating_sub(self.regions.object_bytes());

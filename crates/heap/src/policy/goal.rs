@@ -85,13 +85,17 @@ impl Goal {
     pub fn allows_full_collection(&self, regions_in_use: usize) -> bool {
         // It takes about twice as long if everything is alive.
         let slowdown = if self.second_survival * self.old_survival > ALL_ALIVE { 2.0 } else { 1.0 };
-        (regions_in_use * REGION_BYTES) as f64 * slowdown <= FULL_BYTES_PER_SECOND * self.seconds
+        (regions_in_use * REGION_BYTES) as f64 * slowdown <= FULL_BYTES_PER_SECOND * self.accepted_seconds()
     }
 
-    /// What a pause may spend on a concurrent cycle. Where all young pauses miss the goal, it keeps in step with them.
+    /// What a pause may spend on a concurrent cycle.
     pub fn time_for_cycle(&self) -> Duration {
-        let shortest = self.young_pauses.into_iter().fold(f64::MAX, f64::min);
-        Duration::from_secs_f64(SLICE_SHARE * self.seconds.max(shortest / YOUNG_SHARE))
+        Duration::from_secs_f64(SLICE_SHARE * self.accepted_seconds())
+    }
+
+    /// The goal or, where all young pauses miss it, the one that they would meet.
+    fn accepted_seconds(&self) -> f64 {
+        self.seconds.max(self.young_pauses.into_iter().fold(f64::MAX, f64::min) / YOUNG_SHARE)
     }
 
     /// The [`copying_cost`] of what takes so long.

@@ -56,6 +56,7 @@ pub struct Policy {
     new_survivors: usize,
     /// The regions that the last collection of the old generation has left in use, or will.
     live: usize,
+    is_live_exact: bool,
     /// The bytes that have been allocated since its marking.
     allocated: usize,
     /// Without a pause goal, this only sizes the slices of the cycles that are asked for.
@@ -97,6 +98,7 @@ impl Policy {
             tenuring_age: MAX_TENURING_AGE,
             new_survivors: 0,
             live: 0,
+            is_live_exact: true,
             allocated: 0,
             goal: Goal::new(config.pause_goal.unwrap_or(PauseGoal::DEFAULT), LARGEST_FIRST_EDEN),
             has_goal: config.pause_goal.is_some(),
@@ -228,7 +230,7 @@ impl Policy {
     /// After the old generation was marked, and `died` of its bytes were found dead. A collection that the program asked
     /// for says that memory matters more than speed now.
     pub fn after_marking(&mut self, live: usize, died: usize, was_requested: bool) {
-        self.live = live.min(self.total);
+        (self.live, self.is_live_exact) = (live.min(self.total), self.cycle.is_none());
         let allocated = std::mem::take(&mut self.allocated);
         self.goal.note_old_deaths(self.live * REGION_BYTES, died, allocated, self.largest_eden() * REGION_BYTES);
         self.resize_eden(if was_requested { self.eden / 2 } else { self.eden });
@@ -257,7 +259,8 @@ impl Policy {
     }
 
     fn largest_eden(&self) -> usize {
-        EDEN_SOFT_LIMIT.max(self.live).min(self.total / 3)
+        // A cycle leaves garbage in dense regions, and what died while it marked.
+        EDEN_SOFT_LIMIT.max(if self.is_live_exact { self.live } else { self.live / 2 }).min(self.total / 3)
     }
 
     fn resize_eden(&mut self, wanted: usize) {
