@@ -2,6 +2,7 @@
 // hotspot: no
 // flags: -Xmx1g
 // jdk: 25 28
+import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -31,7 +32,18 @@ public class Idle {
         }
     }
 
+    /** Keeps its data, so that there is always something that a collection might give back. */
+    public static class Keeper {
+        public static void main(String[] args) throws Exception {
+            Object[] kept = new Object[2_000_000];
+            Arrays.setAll(kept, i -> new long[4]);
+            Thread.sleep(9000);
+            Reference.reachabilityFence(kept);
+        }
+    }
+
     public static void main(String[] args) throws Exception {
+        Process keeper = Child.start(Keeper.class, "-Xmx1g", "-verbose:gc");
         Process unwatched = Child.start(Unwatched.class, "-Xmx1g", "-verbose:gc", "-XX:-ShrinkHeapWhenIdle");
         long before = residentMib();
         for (int spell = 0; spell < 2; spell++) {
@@ -48,6 +60,8 @@ public class Idle {
         }
         String log = new String(unwatched.getInputStream().readAllBytes());
         Check.that(unwatched.waitFor() == 0 && log.contains("Pause") && !log.contains("(Idle)"), log);
+        log = Child.output(0, keeper);
+        Check.that(log.indexOf("(Idle)") == log.lastIndexOf("(Idle)"), log);
         Check.done();
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Watch {
     quiet_since: Instant,
     /// The next collection waits until both the clock and the processor time have reached this.
     due: Reading,
-    /// Whether the cycle that the last look asked for is still running. There is no other look until then.
+    /// Whether the collection that the last look asked for is still running. There is no other look until then.
     pub is_collecting: bool,
 }
 

@@ -255,19 +255,21 @@ pub fn wait_for_pending_references(thread: &mut Thread) {
         pending_added.wait_while_until(&mut pending_lock.lock(), |()| !has_pending_references(), deadline)
     };
     while thread.blocking(wait) {
-        let now = idle::Reading::now();
-        let mut is_collecting = idle_watch.lock().get_or_insert_with(|| idle::Watch::new(now)).is_collecting;
-        if !is_collecting && idle_watch.lock().as_mut().is_some_and(|it| it.look(now)) && heap().is_worth_shrinking() {
-            collect(&mut thread.stop_the_world(), gently(Request::SHRINK), "Idle");
-            is_collecting = true;
-        }
-        if is_collecting && is_in_cycle() {
-            idle_watch.lock().iter_mut().for_each(|watch| watch.is_collecting = true);
-        } else if is_collecting {
-            // The C library holds on to what the compiler and the collector have freed.
-            thread.blocking(os::c_heap::trim);
-            idle_watch.lock().iter_mut().for_each(|watch| watch.collected(idle::Reading::now()));
-        }
+        let mut watch = idle_watch.lock().take().unwrap_or_else(|| idle::Watch::new(idle::Reading::now()));
+        shrink_if_idle(thread, &mut watch);
+        *idle_watch.lock() = Some(watch);
+    }
+}
+
+fn shrink_if_idle(thread: &mut Thread, watch: &mut idle::Watch) {
+    if !watch.is_collecting && watch.look(idle::Reading::now()) && heap().is_worth_shrinking() {
+        collect(&mut thread.stop_the_world(), gently(Request::SHRINK), "Idle");
+        watch.is_collecting = true;
+    }
+    if watch.is_collecting && !is_in_cycle() {
+        // The C library holds on to what the compiler and the collector have freed.
+        thread.blocking(os::c_heap::trim);
+        watch.collected(idle::Reading::now());
     }
 }
 
