@@ -179,7 +179,9 @@ fn memory_that_was_populated_for_the_next_pause_is_not_given_back() {
     old_table(&mut vm, 30_000);
     (0..30_000).for_each(|_| _ = vm.root(Type::Bytes(1000)));
     vm.collect(Request::CYCLE);
-    vm.root(Type::Bytes(300 << 20));
+    // These take every region that has memory, and more than the policy would keep.
+    vm.urgency = Some(heap::Urgency::Frame);
+    (0..3000).for_each(|_| _ = vm.root(Type::Bytes(100_000)));
     assert!(std::iter::from_fn(|| vm.heap.next_to_populate()).count() > 8);
     assert!(matches!(vm.work(usize::MAX), Errand::PauseAt(_)));
     assert_eq!(vm.heap.next_to_populate(), None);
