@@ -59,6 +59,29 @@ public class Intrinsics {
         return List.of(left.multiply(right), right.multiply(right), left.modPow(BigInteger.valueOf(11), modulus));
     }
 
+    /** Each length has its own way through the stubs. The Java loops here are the reference. */
+    static void shortTexts() {
+        for (int length = 0; length <= 40; length++) {
+            for (int odd = -1; odd < length; odd++) {
+                char[] characters = new char[length + 2], back = new char[length + 2];
+                for (int index = 0; index < length; index++) {
+                    characters[index + 1] = (char) (index == odd ? 0x100 + index : 0xff - index);
+                }
+                String text = new String(characters, 1, length);
+                text.getChars(0, length, back, 1);
+                Check.that(Arrays.equals(characters, back), text);
+
+                ByteBuffer bytes = ByteBuffer.allocate(length + 1);
+                StandardCharsets.ISO_8859_1.newEncoder().encode(CharBuffer.wrap(characters, 1, length), bytes, true);
+                int narrow = odd < 0 ? length : odd;
+                Check.equal(narrow, bytes.position());
+                for (int index = 0; index <= length; index++) {
+                    Check.equal(index < narrow ? (byte) characters[index + 1] : 0, bytes.get(index));
+                }
+            }
+        }
+    }
+
     static Object sorts(Random random) {
         int length = random.nextInt(100);
         int[] ints = random.ints(length).toArray();
@@ -207,6 +230,8 @@ public class Intrinsics {
     public static void main(String[] args) {
         compareTiers(Intrinsics::strings);
         compareTiers(Intrinsics::wideStrings);
+        shortTexts();
+        shortTexts();
         compareTiers(Intrinsics::longTexts);
         compareTiers(Intrinsics::remaindersAndBits);
         compareTiers(Intrinsics::instances);

@@ -110,6 +110,7 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
 
     fn load_float(&mut self, precision: Precision, dst: Fpr, src: Address);
     fn store_float(&mut self, precision: Precision, dst: Address, src: Fpr);
+    fn vector_bytes(&self) -> usize;
     /// Of a whole vector value, as are the next two.
     fn load_vector(&mut self, dst: Fpr, src: Address);
     fn store_vector(&mut self, dst: Address, src: Fpr);

@@ -7,11 +7,11 @@ use std::mem::offset_of;
 use abi::Gpr;
 use classfile::BasicType;
 use layout::{MarkWord, OBJECT_ALIGNMENT, ObjectModel};
-use vmdata::{BarrierState, ClassHead, LowAddress, ThreadHead};
+use vmdata::{BarrierState, ClassHead, LowAddress, ThreadHead, ZEROING_STEP};
 
 use crate::BinaryOp::{Add, And};
 use crate::Width::{W32, W64};
-use crate::{Address, Condition, Label, MacroAssembler, Operand, Width};
+use crate::{Address, Condition, Label, MacroAssembler, Operand, Precision, Width};
 
 /// The choices, made at start, that code for objects depends on.
 #[derive(Clone, Copy, Debug)]
@@ -79,6 +79,31 @@ impl Objects {
         masm.binary(Add, W64, end, dst, size);
         masm.branch(Condition::Above, W64, end, M::thread_field(offset_of!(ThreadHead, tlab_end)), full);
         masm.store(W64, top, end);
+    }
+
+    /// A subroutine that zeroes one more step of the thread's buffer. It clobbers only scratch registers, and leaves zero
+    /// in the first if there was no step left.
+    pub fn extend_tlab<M: MacroAssembler>(masm: &mut M) {
+        const ROUND: usize = 256;
+        let ([place, end], zeros) = (M::TARGET.scratch, M::TARGET.float_scratch);
+        let [unzeroed, tlab_end] =
+            [offset_of!(ThreadHead, tlab_unzeroed), offset_of!(ThreadHead, tlab_end)].map(M::thread_field);
+        let done = masm.new_label();
+        masm.load(W64, place, unzeroed);
+        masm.branch_if_zero(W64, place, done);
+        masm.subtract(place, ZEROING_STEP as i32);
+        masm.store(W64, unzeroed, place);
+        masm.load_constant(place, 0);
+        masm.bits_to_float(Precision::Double, zeros, place);
+        masm.load(W64, place, tlab_end);
+        masm.load_address(end, Address::at(place, ZEROING_STEP as i32));
+        masm.store(W64, tlab_end, end);
+        let round = masm.here();
+        (0..ROUND as i32).step_by(masm.vector_bytes()).for_each(|at| masm.store_vector(Address::at(place, at), zeros));
+        masm.add(place, ROUND as i32);
+        masm.branch(Condition::Below, W64, place, end, round);
+        masm.bind(done);
+        masm.return_to_caller();
     }
 
     /// The bytes of an array whose elements take `element_bytes` together. Both may be the same register.

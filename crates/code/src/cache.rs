@@ -19,6 +19,9 @@ use crate::generated::ALIGNMENT;
 use crate::inline_caches::InlineCaches;
 use crate::state;
 
+/// More code than this misses the instruction TLB often. With less, most of a huge page would be wasted.
+const BYTES_IN_SMALL_PAGES: usize = 2 << 20;
+
 pub(crate) struct Cache {
     reserved: Range<usize>,
     capacity: usize,
@@ -36,6 +39,7 @@ struct Space {
 impl Cache {
     pub fn new(reserved: Range<usize>) -> Self {
         let capacity = reserved.len() / ALIGNMENT * ALIGNMENT;
+        os::memory::advise_huge_pages(reserved.end.min(reserved.start + BYTES_IN_SMALL_PAGES)..reserved.end, true);
         let free = FreeRanges::new(reserved.start..reserved.start + capacity);
         // SAFETY: zero is a null pointer.
         let by_address = unsafe { Box::new_zeroed_slice(capacity / ALIGNMENT).assume_init() };

@@ -1,12 +1,12 @@
 //! The interface to the tiering policy, which decides what is compiled and when. `jit` implements it.
 
-use metadata::{Dead, Method};
+use metadata::{Class, Dead, Method};
 use mutator::Thread;
 
 use crate::cache::CompiledCode;
 use crate::frames::InterpretedFrame;
 
-/// The first four methods handle the [runtime calls](vmdata::RuntimeCall) of the same names.
+/// The first five methods handle the [runtime calls](vmdata::RuntimeCall) of the same names.
 pub trait TieringPolicy: Sync {
     fn hot_method(&self, thread: &mut Thread, frame: InterpretedFrame);
 
@@ -15,6 +15,8 @@ pub trait TieringPolicy: Sync {
 
     /// Says whether the calling tier 1 code has been replaced.
     fn hot_code(&self, thread: &mut Thread, method: &Method) -> bool;
+
+    fn sample_receiver(&self, thread: &mut Thread, class: &Class) -> usize;
 
     /// Compiles the method of a frame that has not begun to execute. When this returns, the method has code, or no
     /// longer [awaits compilation](Self::awaits_compilation).

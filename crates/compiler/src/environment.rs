@@ -52,6 +52,8 @@ pub trait Environment {
     /// resolved.
     fn field_site(&self, method: Method, bci: u32) -> Option<FieldInfo>;
     fn call_site(&self, method: Method, bci: u32) -> Option<CallSiteInfo>;
+    /// What compiled code has seen at a call. `place` has that instruction, and then the calls that it is inlined through.
+    fn sampled_receivers(&self, place: &[(Method, u32)]) -> Option<SampledReceivers>;
     fn constant_site(&self, method: Method, bci: u32) -> Option<(BasicType, Constant)>;
     /// The class of the new object.
     fn new_site(&self, method: Method, bci: u32) -> Option<Class>;
@@ -366,6 +368,16 @@ pub struct TypeProfile {
     pub classes: [Option<(Class, u32)>; 2],
     pub others: u32,
     pub null_seen: bool,
+}
+
+/// A few of the receivers of a call, for one of its callers.
+#[derive(Clone, Debug)]
+pub struct SampledReceivers {
+    /// The most frequent first. They may be any classes.
+    pub classes: Vec<(Class, u32)>,
+    pub others: u32,
+    /// False if the outer calls of the place were not known, so that the samples may be those of other callers.
+    pub is_of_whole_place: bool,
 }
 
 impl TypeProfile {

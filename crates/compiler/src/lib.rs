@@ -37,6 +37,8 @@ pub struct Request {
     /// Present for tier 1, which inlines little and counts its calls and loop iterations. This is the index of the
     /// counter that it uses among its thread's [`Countdowns`](vmdata::Countdowns).
     pub countdown: Option<usize>,
+    /// Whether calls with many classes of receivers take samples of them, for a later compilation.
+    pub samples_receivers: bool,
 }
 
 /// How many loop iterations count as much as one call. A countdown is in iterations.

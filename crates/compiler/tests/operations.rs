@@ -187,6 +187,7 @@ fn machine(features: CpuFeatures) -> Machine {
         features,
         runtime_stubs: vec![LowAddress::NULL; vmdata::RuntimeCall::ALL.len()],
         inline_cache_miss: LowAddress::NULL,
+        extend_tlab: LowAddress::NULL,
         counters: Default::default(),
     }
 }

@@ -80,6 +80,7 @@ fn events(build: impl FnOnce(&mut Method)) -> String {
         features: CpuFeatures::ALL,
         runtime_stubs: vec![LowAddress::NULL; RuntimeCall::ALL.len()],
         inline_cache_miss: LowAddress::NULL,
+        extend_tlab: LowAddress::NULL,
         counters: Default::default(),
     };
     let (code, _) = emit(&graph, Some(&shape()), &machine).unwrap().place(LowAddress::NULL);

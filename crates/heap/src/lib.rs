@@ -44,3 +44,4 @@ pub use policy::TenuringThreshold;
 pub use region_size::footprint;
 pub use request::{CollectionKind, CollectionTotals, CycleCounts, CycleStep, Errand, Outcome, Request};
 pub use roots::{Marking, RootPart, RootParts, Roots};
+pub use tlab::{bump as bump_tlab, zero_rest as zero_rest_of_tlab};

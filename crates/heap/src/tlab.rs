@@ -1,14 +1,15 @@
 //! The thread-local allocation buffer (TLAB) in a `ThreadHead`. Only its thread touches it, unless that is stopped.
 //!
-//! A busy thread takes eden in *claims* of several buffers, and zeroes only one buffer at a time. So it rarely meets other
-//! threads, and still writes its objects to memory that is in its cache.
+//! A busy thread takes eden in *claims* of several buffers, so it rarely meets other threads. It zeroes a buffer step by
+//! step, just ahead of its objects. Compiled code takes those steps without the runtime.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use layout::OBJECT_ALIGNMENT;
-use vmdata::{Claim, ThreadHead};
+use vmdata::{Claim, ThreadHead, ZEROING_STEP};
 
+use crate::RawObject;
 use crate::region_size::REGION_BYTES;
 
 pub const SMALLEST_BYTES: usize = 1 << 10;
@@ -31,20 +32,38 @@ fn free_bytes(thread: &ThreadHead) -> usize {
 
 /// What would be lost with a new claim.
 pub fn unused_bytes(thread: &ThreadHead) -> usize {
-    free_bytes(thread) + thread.claim.get().end - thread.claim.get().start
+    free_bytes(thread) + thread.tlab_unzeroed.get() + thread.claim.get().end - thread.claim.get().start
 }
 
+/// The address of zeroed, young bytes, if the buffer has them. They must become an object before the next collection.
 #[inline]
 pub fn bump(thread: &ThreadHead, bytes: usize) -> Option<usize> {
-    (bytes <= free_bytes(thread)).then(|| thread.tlab_top.replace(thread.tlab_top.get() + bytes))
+    if bytes > free_bytes(thread) {
+        let missing = Some(bytes - free_bytes(thread)).filter(|&missing| missing <= thread.tlab_unzeroed.get())?;
+        zero(thread, missing.next_multiple_of(ZEROING_STEP));
+    }
+    Some(thread.tlab_top.replace(thread.tlab_top.get() + bytes))
+}
+
+/// Makes `tlab_end` the end of the buffer.
+pub fn zero_rest(thread: &ThreadHead) {
+    zero(thread, thread.tlab_unzeroed.get());
+}
+
+fn zero(thread: &ThreadHead, bytes: usize) {
+    thread.tlab_unzeroed.set(thread.tlab_unzeroed.get() - bytes);
+    let start = thread.tlab_end.replace(thread.tlab_end.get() + bytes);
+    // SAFETY: the bytes are in the thread's own buffer, where no object lies yet.
+    unsafe { RawObject(start).field::<u8>(0).write_bytes(0, bytes) };
 }
 
 pub fn set_claim(thread: &ThreadHead, Range { start, end }: Range<usize>, is_zeroed: bool) {
     thread.claim.set(Claim { start, end, is_zeroed, bytes_taken: thread.claim.get().bytes_taken + (end - start) });
 }
 
-/// Moves the buffer on within the claim, if `bytes` then fit, and answers the addresses that must be zeroed.
-pub fn advance(thread: &ThreadHead, bytes: usize, buffer_bytes: usize) -> Option<Range<usize>> {
+/// Moves the buffer on within the claim, if `bytes` then fit, and takes them.
+pub fn advance(thread: &ThreadHead, bytes: usize, buffer_bytes: usize) -> Option<usize> {
+    zero_rest(thread);
     let claim = thread.claim.get();
     // An object must not cross the end of a region.
     let adjoins = thread.tlab_end.get() == claim.start && !claim.start.is_multiple_of(REGION_BYTES);
@@ -53,21 +72,24 @@ pub fn advance(thread: &ThreadHead, bytes: usize, buffer_bytes: usize) -> Option
         return None;
     }
     let end = claim.end.min((claim.start + buffer_bytes).max(start + bytes));
-    replace(thread, start..end);
+    let unzeroed = if claim.is_zeroed { 0 } else { end - claim.start };
+    replace(thread, start..end, unzeroed);
+    zero(thread, unzeroed % ZEROING_STEP);
     thread.claim.set(Claim { start: end, ..claim });
-    Some(if claim.is_zeroed { end } else { claim.start }..end)
+    bump(thread, bytes)
 }
 
 pub fn retire(thread: &ThreadHead) {
-    replace(thread, 0..0);
+    replace(thread, 0..0, 0);
     thread.claim.take();
 }
 
-fn replace(thread: &ThreadHead, buffer: Range<usize>) {
+fn replace(thread: &ThreadHead, buffer: Range<usize>, unzeroed: usize) {
     thread.allocated_before_tlab.store(thread.allocated_bytes(), Relaxed);
     thread.tlab_start.set(buffer.start);
     thread.tlab_top.set(buffer.start);
-    thread.tlab_end.set(buffer.end);
+    thread.tlab_end.set(buffer.end - unzeroed);
+    thread.tlab_unzeroed.set(unzeroed);
 }
 
 pub fn count_outside(thread: &ThreadHead, bytes: usize) {

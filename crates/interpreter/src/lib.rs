@@ -128,6 +128,8 @@ pub struct EntryPoints {
     pub check_class: LowAddress,
     /// Dispatches a call that its inline cache does not answer.
     pub inline_cache_miss: LowAddress,
+    /// See [`Objects::extend_tlab`].
+    pub extend_tlab: LowAddress,
     /// What `from_interpreter` starts as. It has a bare frame while it calls the runtime.
     pub prepare_method: LowAddress,
     /// What `entries` start as, by `EntryKind`.
@@ -182,6 +184,8 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
     let mut masm = HostAssembler::new(config.features);
     let stubs = stubs::generate(&mut masm, config, runtime);
     let caches = inline_caches::generate(&mut masm, config, stubs.runtime[RuntimeCall::InlineCacheMiss as usize]);
+    let extend_tlab = masm.here();
+    Objects::extend_tlab(&mut masm);
     let start = masm.here();
     let mut generator = Generator::new(masm, *config, stubs.runtime.clone());
     let entries = generator.method_entries();
@@ -199,6 +203,7 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         bridge: at.address(stubs.bridge),
         check_class: at.address(caches.check),
         inline_cache_miss: at.address(caches.miss),
+        extend_tlab: at.address(extend_tlab),
         prepare_method: at.address(stubs.prepare_method),
         prepare_adapters: stubs.prepare_adapters.map(|label| at.address(label)),
         call_stub: at.address(stubs.call.entry),

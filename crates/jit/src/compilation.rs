@@ -23,7 +23,7 @@ use crate::constants::Constants;
 use crate::environment::VmEnvironment;
 use crate::heat::{MethodState, Outcome, countdown_of};
 use crate::listing::{describe, log};
-use crate::{config, jit};
+use crate::{config, jit, receivers};
 
 thread_local! {
     static SURVIVES_PANICS: Cell<bool> = const { Cell::new(false) };
@@ -51,6 +51,7 @@ impl Compiler {
             features: code.config.features,
             runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
             inline_cache_miss: code.entries.inline_cache_miss,
+            extend_tlab: code.entries.extend_tlab,
             counters: code.config.counters,
         };
         let path = config().perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
@@ -86,7 +87,8 @@ impl Compiler {
             observer: if config.print_graphs.matches(method) { Some(&print) } else { None },
         };
         let countdown = (bci.is_none() && state.wants_tier_1()).then(|| countdown_of(method));
-        let request = Request { method: method.address(), osr_entry, countdown };
+        let samples_receivers = bci.is_none() && countdown.is_none() && receivers::are_wanted(method);
+        let request = Request { method: method.address(), osr_entry, countdown, samples_receivers };
         let emitted = surviving_panics(|| {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
             compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())

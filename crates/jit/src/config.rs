@@ -163,6 +163,16 @@ pub(crate) const COUNTDOWNS_PER_THRESHOLD: u32 = 16;
 const MISS_THRESHOLD_FACTOR: u32 = 250;
 
 impl Config {
+    /// On average. By default a round of samples takes over half a million dispatches, which repay a compilation. Under a
+    /// low threshold it takes few, so that tests get that far.
+    pub(crate) fn dispatches_per_sample(&self) -> u32 {
+        (self.threshold.saturating_pow(2) / 50).clamp(1, 1 << 16)
+    }
+
+    pub(crate) fn samples_per_round(&self) -> u32 {
+        (self.threshold / 2).clamp(16, 256)
+    }
+
     pub(crate) fn step(&self) -> u32 {
         (self.threshold / STEPS_PER_THRESHOLD).clamp(1, u16::MAX.into())
     }

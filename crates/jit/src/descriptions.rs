@@ -59,7 +59,7 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
         has_finalizer: class.head.has_finalizer,
         is_plainly_cloneable: is_plainly_allocatable
             && !class.head.has_finalizer
-            && class.is_subtype_of(known::cloneable::CLASS.loaded())
+            && class.is_cloneable
             && matches!(class.head.object_map, ObjectMap::Instance { .. })
             && class.instance_fields().all(|field| field.flat().is_err())
             && value_fields.is_none(),

@@ -17,8 +17,8 @@ use code::dependencies::Consulted;
 use code::speculation::Profile;
 use code::{InlineCaches, Needs, dependencies, generated};
 use compiler::environment::{
-    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Hints, MethodInfo, Need, Settings,
-    TypeProfile,
+    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Hints, MethodInfo, Need,
+    SampledReceivers, Settings, TypeProfile,
 };
 use metadata::{Class, ClassState, Field, Id, Method, known};
 use mutator::Object;
@@ -30,7 +30,7 @@ use vmdata::site::{
 };
 
 use crate::constants::{Constants, mirrored_class};
-use crate::{descriptions, explanation, stubs};
+use crate::{descriptions, explanation, receivers, stubs};
 
 pub(crate) struct VmEnvironment<'a> {
     settings: Settings,
@@ -288,6 +288,10 @@ impl Environment for VmEnvironment<'_> {
             context: site.context().load(Relaxed),
             receivers: if has_appendix { TypeProfile::default() } else { self.profile(&site.profile) },
         })
+    }
+
+    fn sampled_receivers(&self, place: &[(LowAddress, u32)]) -> Option<SampledReceivers> {
+        self.constants.with_thread(|thread, held| receivers::sampled(thread, place, |class| held.hold(thread, class)))
     }
 
     fn constant_site(&self, method: LowAddress, bci: u32) -> Option<(BasicType, Constant)> {

@@ -45,6 +45,8 @@ pub(crate) struct Record {
     pub is_tier_1: bool,
     /// Whether the method is past tier 1 for good.
     pub is_hot: bool,
+    /// The [samples](crate::receivers) that its tier 2 code has taken, over all its compilations.
+    pub receiver_samples: u32,
 }
 
 #[derive(Default)]
@@ -55,10 +57,15 @@ pub(crate) struct Attempts {
 }
 
 impl Attempts {
+    /// Whether no compilation can be queued now.
+    pub fn is_busy(&self) -> bool {
+        self.is_queued || self.is_hopeless
+    }
+
     /// Says whether to queue a compilation now.
     pub fn begin(&mut self, heat: u32, threshold: u32) -> bool {
         let doublings = (self.count / COMPILATIONS_PER_DOUBLING).min(u32::BITS - 1);
-        let is_due = !self.is_queued && !self.is_hopeless && heat >= threshold.saturating_mul(1 << doublings);
+        let is_due = !self.is_busy() && heat >= threshold.saturating_mul(1 << doublings);
         self.is_queued |= is_due;
         is_due
     }

@@ -18,6 +18,7 @@ pub mod explanation;
 mod heat;
 mod listing;
 mod queue;
+mod receivers;
 mod recycling;
 mod stress;
 mod stubs;
@@ -39,6 +40,7 @@ struct Jit {
     config: Config,
     methods: SideTable<Method, heat::MethodState>,
     queue: queue::Queue,
+    receivers: receivers::Samples,
     time: Mutex<rank::Leaf, Duration>,
     heap_copies: explanation::HeapCopyCounters,
 }
@@ -54,6 +56,7 @@ pub fn start(config: Config) {
         config,
         methods: SideTable::default(),
         queue: queue::Queue::default(),
+        receivers: receivers::Samples::default(),
         time: Mutex::default(),
         heap_copies: explanation::HeapCopyCounters::default(),
     };

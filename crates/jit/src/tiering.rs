@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use code::frames::InterpretedFrame;
 use code::{CompiledCode, TieringPolicy, installed};
 use compiler::OsrEntry;
-use metadata::{Dead, Method};
+use metadata::{Class, Dead, Method};
 use mutator::{Object, Thread};
 use runtime::events;
 use runtime::events::Event;
@@ -23,7 +23,7 @@ use vmdata::{EntryKind, frame};
 
 use crate::config::COUNTDOWNS_PER_THRESHOLD;
 use crate::heat::{MethodState, countdown_of};
-use crate::{compile_first, config, queue};
+use crate::{compile_first, config, queue, receivers};
 
 /// The threshold of on-stack replacement, as a multiple of that of a method.
 const OSR_THRESHOLD_FACTOR: u32 = 4;
@@ -85,6 +85,10 @@ impl TieringPolicy for Tiering {
         false
     }
 
+    fn sample_receiver(&self, thread: &mut Thread, class: &Class) -> usize {
+        receivers::sample(thread, class)
+    }
+
     fn compile_first(&self, thread: &mut Thread, frame: InterpretedFrame) {
         compile_first::before_run(thread, frame, |thread, method| {
             queue_if_due(thread, method, 0, 0);
@@ -113,6 +117,7 @@ impl TieringPolicy for Tiering {
 
     fn forget_unloaded(&self, dead: &Dead) {
         queue::forget_unloaded(dead);
+        receivers::forget_unloaded(dead);
     }
 }
 

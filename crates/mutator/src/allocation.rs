@@ -107,12 +107,8 @@ impl Object {
     #[inline]
     pub unsafe fn try_allocate(thread: &Thread, class: &Class, original: Option<RawObject>) -> Option<RawObject> {
         let (head, size) = (&thread.head, class.head.instance_size as usize);
-        let is_plain = !class.head.has_finalizer
-            && class.wide_family().is_none()
-            && class.storage.owner.is_none()
-            && !class.is_concrete_value_class();
-        let top = Some(head.tlab_top.get()).filter(|top| is_plain && size <= head.tlab_end.get() - top)?;
-        head.tlab_top.set(top + size);
+        let is_plain = !class.head.has_finalizer && !class.has_wide_fields() && !class.is_concrete_value_class();
+        let top = is_plain.then(|| heap::bump_tlab(head, size))??;
         // SAFETY: the memory is fresh and zeroed. It is young, so it needs no card marks.
         let object = unsafe { RawObject::initialize(top, &class.head, model()) };
         // SAFETY: both have this size.
@@ -151,11 +147,8 @@ impl Object {
     /// An object with only its header set. Whatever else its size depends on must be stored before the next safepoint.
     fn with_size(thread: &mut Thread, class: &Class, bytes: usize) -> Result<Object> {
         locks::assert_none_held();
-        let head = &thread.head;
-        let top = head.tlab_top.get();
-        let address = if bytes <= head.tlab_end.get() - top {
-            head.tlab_top.set(top + bytes);
-            top
+        let address = if let Some(address) = heap::bump_tlab(&thread.head, bytes) {
+            address
         } else {
             // The class may have come from a register of compiled code, which keeps nothing alive.
             let _kept = class.keep_alive(thread);

@@ -94,6 +94,7 @@ impl Sampler {
     fn lower_tlab_end(&self, thread: &Thread) {
         restore_tlab_end(thread);
         let head = &thread.head;
+        heap::zero_rest_of_tlab(head);
         let end = head.tlab_top.get() + self.due(thread).saturating_sub(head.allocated_bytes()) as usize;
         if end < head.tlab_end.get() {
             self.ends.set(Some([end, head.tlab_end.replace(end)]));

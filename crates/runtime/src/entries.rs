@@ -172,6 +172,7 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         }),
         SampleCopy => entry!(|thread, counter: usize| done(events::emit(thread, Event::CopyDue { counter }))),
         HotCode => entry!(|thread, method: &Method| Ok(tiering().hot_code(thread, method).into())),
+        SampleReceiver => entry!(|thread, class: &Class| Ok(tiering().sample_receiver(thread, class))),
         HotLoop => entry!(|thread| Ok(with_frame(thread, hot_loop))),
         Trace => entry!(|thread| with_frame(thread, debugging::before_instruction)),
         TraceEntry => entry!(|thread| done(with_frame(thread, debugging::entered))),

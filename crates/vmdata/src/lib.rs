@@ -24,4 +24,6 @@ pub use low_memory::LowAddress;
 pub use method::{EntryKind, LinkerOffsets, MethodBody, MethodHead};
 pub use runtime_call::{RuntimeCall, RuntimeFunction};
 pub use shape::{Part, Passed, Shape, ValueField, ValueShape, value_word};
-pub use thread::{Claim, Countdowns, LOCK_STACK_CAPACITY, MOST_UNPOLLED_ELEMENTS, Resume, ThreadHead, TracingWords};
+pub use thread::{
+    Claim, Countdowns, LOCK_STACK_CAPACITY, MOST_UNPOLLED_ELEMENTS, Resume, ThreadHead, TracingWords, ZEROING_STEP,
+};

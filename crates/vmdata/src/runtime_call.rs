@@ -118,6 +118,9 @@ ThawFrames,
     /// `(method) -> 1 or 0`. The thread's counter for the method's tier 1 code ran out. Says whether tier 2 code has
     /// replaced it.
     HotCode,
+    /// `(class) -> count`. The calling code is about to dispatch on this class, and the thread's `dispatches_left` has run
+    /// out. The answer replaces it.
+    SampleReceiver,
     /// `(counter)`. Compiled code is about to make the heap copy for which this [`CopyCount`](crate::CopyCount) is due.
     SampleCopy,
     /// `() -> opcode`. The calling interpreter frame is stepping, or at a trap. It goes on from its saved state, which

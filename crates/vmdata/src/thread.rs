@@ -13,6 +13,10 @@ pub const LOCK_STACK_CAPACITY: usize = 15;
 /// The most array elements, or bytes of raw memory, that are copied between two polls. That takes a millisecond or so.
 pub const MOST_UNPOLLED_ELEMENTS: usize = 1 << 21;
 
+/// How much of a TLAB is zeroed at a time. The CPU overlaps the cache misses of so little with the program's own work,
+/// where it would wait for those of a whole buffer.
+pub const ZEROING_STEP: usize = 1 << 10;
+
 #[derive(Default)]
 #[repr(C)]
 pub struct ThreadHead {
@@ -53,6 +57,8 @@ pub struct ThreadHead {
     /// Stands in for a site that may not be cached.
     pub scratch_site: [AtomicU64; LARGEST_SITE / 8],
     pub countdowns: Countdowns,
+    /// The dispatches until the next [`SampleReceiver`](crate::RuntimeCall::SampleReceiver).
+    pub dispatches_left: Cell<i32>,
     /// The end of the reserved zone, which lies beneath `stack_limit` and is only for critical sections.
     pub reserve_limit: Cell<usize>,
     pub tracing: TracingWords,
@@ -62,6 +68,8 @@ pub struct ThreadHead {
     /// The address of `errno`, once there is a `JNIEnv`.
     pub errno: Cell<usize>,
     pub claim: Cell<Claim>,
+    /// The bytes of the TLAB beyond `tlab_end`, which are not zeroed yet. A multiple of [`ZEROING_STEP`].
+    pub tlab_unzeroed: Cell<usize>,
 }
 
 /// The memory that a thread's next TLABs are cut from. Only the heap uses it.

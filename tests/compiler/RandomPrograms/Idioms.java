@@ -1,16 +1,17 @@
 import java.util.function.Supplier;
 
-/** Statements in the shapes that the passes for loops, boxes, merged objects, locks and bytes look for, and in near misses of those. */
+/** Statements in the shapes that the passes for loops, boxes, merged objects, locks, bytes and samples of receivers look for, and in near misses of those. */
 record Idioms(Generator of) {
     String statement(int depth) {
         of.cost += 2 * Generator.TRIPS;
         String name = "k" + of.names++;
-        String pattern = switch (of.random.nextInt(9)) {
+        String pattern = switch (of.random.nextInt(10)) {
             case 0, 1, 2 -> loop(this::elementWise, false);
             case 3 -> loop(this::shapedBody, true);
             case 4 -> boxes();
             case 5 -> merges();
             case 6 -> bytes();
+            case 8 -> dispatches();
             case 7 -> "{ Box # = <$Box>; #.measure(null, <$int>); " + of.pick("", "#.l++;", "see(9 / <$int>);", "flag++;")
                     + " synchronized (" + of.pick("#", "#", "shared") + ") { #.i ^= <int>; } see(#.measure(null, 1)); }";
             default -> "try { see(" + of.pick("ints[opaqueIndex()]", "99 / (<$int> & 3)", "((Box) anyShape()).i", "<$Box>.next.next.i")
@@ -68,6 +69,12 @@ record Idioms(Generator of) {
         return of.pick("if (#b) { " + elementWise() + " } else #t = #t * 3 + #i;", "if (#d == 0) #s ^= #i; else if (#s == <$int>) break;",
                 "if (#b) #t -= 9; #b = false;", "#o.l = #o.l * 3 + #i;", "#o.i += #i; shared.i ^= 1;", "ints[#d] += ints[#i];",
                 "#t += #n;", "#s -= 7;", "", "if (#o != null) #o.b++; else #s++;", "see(<int>);");
+    }
+
+    /** The first call overflows the interpreter's profile of `weigh`. The loop brings the samples of one caller. */
+    String dispatches() {
+        String receiver = of.pick("anyShape()", "<$Box>", "anyWide()", "#i % 3 == 0 ? anyVec() : new Crate(#i)", "#i < 2 ? <$Box> : anyShape()");
+        return "{ opaqueWeighAll(); for (int #i = 0; #i < 24; #i++) see(weigh(" + receiver + ", #i + 1)); }";
     }
 
     String boxes() {

@@ -240,6 +240,10 @@ impl MacroAssembler for Assembler {
         self.store_part(precision.into(), dst, src);
     }
 
+    fn vector_bytes(&self) -> usize {
+        Self::TARGET.vector_bytes as usize
+    }
+
     fn load_vector(&mut self, dst: Fpr, src: Address) {
         self.load_part(Part::Q, dst, src);
     }

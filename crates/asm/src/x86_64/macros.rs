@@ -255,6 +255,10 @@ impl MacroAssembler for Assembler {
         self.movs_store(precision, dst, src);
     }
 
+    fn vector_bytes(&self) -> usize {
+        if self.vector_size() == V128 { 16 } else { 32 }
+    }
+
     fn load_vector(&mut self, dst: Fpr, src: Address) {
         self.movups(self.vector_size(), dst, src);
     }

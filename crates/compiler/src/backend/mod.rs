@@ -46,6 +46,7 @@ pub struct Machine {
     /// Indexed by `RuntimeCall`.
     pub runtime_stubs: Vec<LowAddress>,
     pub inline_cache_miss: LowAddress,
+    pub extend_tlab: LowAddress,
     pub counters: Counters,
 }
 

@@ -7,7 +7,7 @@ use super::symbols::Symbols;
 use super::tokens::{Parsed, Tokens};
 use crate::environment::{
     CallSiteInfo, Class, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Method, MethodInfo, Mutability,
-    Need, Root, Settings, TypeProfile, stubs,
+    Need, Root, SampledReceivers, Settings, TypeProfile, stubs,
 };
 use crate::ir::{BoxCache, DeoptReason};
 use abi::Target;
@@ -308,6 +308,10 @@ impl Environment for Mock {
     }
 
     fn catch_class(&self, _: Method, _: u16) -> Option<Class> {
+        None
+    }
+
+    fn sampled_receivers(&self, _: &[(Method, u32)]) -> Option<SampledReceivers> {
         None
     }
 

@@ -1,21 +1,15 @@
-//! Calls: devirtualization, the method handle linkers, and the calls that are not inlined.
+//! Calls: the method handle linkers, and the calls that are not inlined.
 //!
 //! Each function here completes the current `invoke*` instruction and gives its result, which for `void` is arbitrary.
 
-use super::checks::MATURE_TYPE_COUNT;
 use super::{Parser, Step, Stop};
 use crate::environment::stubs::SELECT_COPY;
 use crate::environment::{Class, Constant, Hints, Method, MethodInfo, TypeProfile};
 use crate::ir::{Access, Alias, CallInfo, CallResult, Cond, DeoptReason, Op, RefType, Storage, Type, UnaryOp, Value};
-use abi::code_metadata::Assumption;
 use classfile::BasicType;
-use classfile::bytecode::opcode;
 use std::mem::offset_of;
 use vmdata::site::CallKind;
 use vmdata::{ClassHead, EntryKind, LinkerOffsets, LowAddress, MethodHead, Passed, Shape, value_word};
-
-/// The share of the receivers that a class must have to get a test of its own before a dispatch.
-const WORTHWHILE_SHARE: f32 = 0.2;
 
 /// A call of a known method, or of whatever overrides it.
 #[derive(Clone, Copy)]
@@ -78,7 +72,7 @@ impl Parser<'_, '_> {
         if self.should_inline(call, &info) { self.inline(call, info) } else { self.call_directly(call) }
     }
 
-    fn in_context(&self, method: Method) -> Method {
+    pub(super) fn in_context(&self, method: Method) -> Method {
         if self.scope.context == 0 { method } else { self.unit.env.copy_of(method, self.scope.context) }
     }
 
@@ -91,82 +85,9 @@ impl Parser<'_, '_> {
         self.emit_call(Callee::Entry(method, EntryKind::Normal), info.shape, call.args, info.result_class)
     }
 
-    /// Devirtualizes by the receiver's type or by class hierarchy analysis.
-    fn devirtualize(&mut self, call: Call, info: &MethodInfo) -> Option<Method> {
-        let (env, method, known) = (self.unit.env, call.method, self.type_of(call.args[0]));
-        if let Some(class) = known.exact_class() {
-            return env.select(class, method);
-        }
-        // The verifier does not prove that a receiver implements an interface.
-        let is_proven =
-            |&class: &Class| !self.unit.cache.class(class).is_interface && env.is_subtype(class, info.holder);
-        let class = known.class.filter(is_proven).or(Some(info.holder).filter(is_proven))?;
-        if info.hints.contains(Hints::FINAL) {
-            return Some(method);
-        }
-        let target = env.unique_target(class, method)?;
-        self.unit.assume(Assumption::UniqueTarget { class, method, target });
-        Some(target)
-    }
-
-    fn dispatch(&mut self, call: Call, profile: TypeProfile) -> Step<Value> {
-        let (info, receiver) = (self.unit.cache.method(call.method), call.args[0]);
-        if let Some(method) = self.devirtualize(call, &info) {
-            return self.call_target(Call { method, ..call });
-        }
-        let (env, known) = (self.unit.env, self.type_of(receiver));
-        let is_possible = |class| !known.exact && known.class.is_none_or(|known| env.is_subtype(class, known));
-        let seen = profile.classes.into_iter().flatten().filter(|&(class, _)| is_possible(class));
-        let mut cases: Vec<_> =
-            seen.filter_map(|(class, n)| Some((class, n, env.select(class, call.method)?))).collect();
-        let possible = cases.len();
-        let mut left = cases.iter().map(|case| case.1).sum::<u32>() + profile.others;
-        // Speculation on two classes cannot fail twice: after the first failure the profile has a third.
-        let may_speculate = cases.len() == profile.classes.len() || !self.has_failed(DeoptReason::TypeProfile);
-        // A call of a factory, such as `iterator`, is rare beside the loop that follows. A fallback would let the object escape.
-        let is_mature = left >= MATURE_TYPE_COUNT || matches!(cases[..], [(_, _, method)] if self.is_factory(method));
-        let is_complete = profile.others == 0 && is_mature && may_speculate;
-        if !is_complete {
-            cases.retain(|&(_, count, method)| {
-                let method = self.in_context(method);
-
-                count as f32 >= WORTHWHILE_SHARE * left as f32
-                    && self.should_inline(Call { method, ..call }, &self.unit.cache.method(method))
-            });
-        }
-        let (mut results, mut rest) = (Vec::new(), Some(self.unit.block));
-        for (index, &(class, count, method)) in cases.iter().enumerate() {
-            let Some(block) = rest else { break };
-            self.unit.block = block;
-            let test = self.has_class(receiver, class);
-            let is_guarded = is_complete && index + 1 == cases.len();
-            let sides = if is_guarded { [rest, None] } else { self.branch(test, count as f32 / (left + 1) as f32) };
-            results.extend(self.follow(sides[0], |parser| {
-                if is_guarded {
-                    parser.guard(test, DeoptReason::TypeProfile)?;
-                }
-                parser.refine(receiver, RefType::instance(class));
-                let mut args = call.args.to_vec();
-                args[0] = parser.with_value_class(receiver);
-                parser.call_target(Call { method, args: &args, ..call })
-            })?);
-            (rest, left) = (sides[1], left - count);
-        }
-        // The remaining call sees only the profile's classes that got no test of their own.
-        let is_monomorphic = profile.others == 0 && possible - cases.len() <= 1;
-        results.extend(self.follow(rest, |parser| parser.call_selected(call, &info, is_monomorphic))?);
-        self.merge_results(&results, call.has_result)
-    }
-
-    /// Whether this tier optimizes, and the method begins with an allocation.
-    fn is_factory(&self, method: Method) -> bool {
-        self.countdown.is_none()
-            && self.unit.cache.method(method).code.is_some_and(|code| code.bytecode.first() == Some(&opcode::NEW))
-    }
-
     /// Calls through an inline cache until the site is known to see several classes, and then through the receiver's
     /// vtable or selector table.
-    fn call_selected(&mut self, call: Call, info: &MethodInfo, is_monomorphic: bool) -> Step<Value> {
+    pub(super) fn call_selected(&mut self, call: Call, info: &MethodInfo, is_monomorphic: bool) -> Step<Value> {
         if info.hints.contains(Hints::FINAL) || info.selector == 0 && info.vtable_index.is_none() {
             return self.call_directly(call);
         }

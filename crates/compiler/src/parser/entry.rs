@@ -30,6 +30,7 @@ pub(crate) fn parse(unit: &mut Unit, request: &Request) -> Result<(), Bailout> {
         flows: FxHashMap::default(),
         is_osr: request.osr_entry.is_some(),
         countdown: request.countdown,
+        samples_receivers: request.samples_receivers,
         may_move_allocations: false,
         has_boxes: false,
         checks: Tests::new(),

@@ -11,6 +11,7 @@ mod calls;
 mod checks;
 mod control;
 mod counters;
+mod dispatch;
 mod elements;
 mod entry;
 mod exceptions;
@@ -111,6 +112,7 @@ struct Parser<'u, 'e> {
     is_osr: bool,
     /// Present in tier 1.
     countdown: Option<usize>,
+    samples_receivers: bool,
     /// Whether this is tier 2 and an identity object has been allocated so far. Partial escape analysis may move it to
     /// a later checkpoint.
     may_move_allocations: bool,

@@ -14,7 +14,7 @@ pub fn clobbered(op: Op) -> Option<Alias> {
     use RuntimeCall::*;
     match op {
         Op::Store(access) | Op::InitRef(access) => Some(access.alias),
-        Op::CallRuntime(Substitutable | HotCode) => None,
+        Op::CallRuntime(Substitutable | HotCode | SampleReceiver) => None,
         Op::Fence(Fence::Release | Fence::Freeze | Fence::Loads) => None,
         // If the holder takes the way back meanwhile, the frame is deoptimized.
         Op::CallRuntime(LoadField | LoadElement) => Some(Alias::OwnerWord),

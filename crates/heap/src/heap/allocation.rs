@@ -126,7 +126,7 @@ impl Heap {
         let buffer_bytes = if is_stressed { tlab::SMALLEST_BYTES } else { tlab::next_size(thread) };
         if bytes > LARGEST_SMALL_OBJECT {
             self.finish_large(thread, self.take_large(bytes, false)?.zero())
-        } else if let Some(address) = bump_in_claim(thread, bytes, buffer_bytes) {
+        } else if let Some(address) = tlab::advance(thread, bytes, buffer_bytes) {
             Some(address)
         } else if bytes > buffer_bytes / 2 || tlab::unused_bytes(thread) > buffer_bytes / 8 {
             self.carve(bytes, bytes, false).map(zeroed).inspect(|_| tlab::count_outside(thread, bytes))
@@ -134,7 +134,7 @@ impl Heap {
             let most = if is_stressed { buffer_bytes } else { tlab::next_claim_size(thread, buffer_bytes) };
             let Piece { range, is_zeroed } = self.carve(bytes, most, false)?;
             tlab::set_claim(thread, range, is_zeroed);
-            bump_in_claim(thread, bytes, buffer_bytes)
+            tlab::advance(thread, bytes, buffer_bytes)
         }
     }
 
@@ -194,11 +194,6 @@ impl Heap {
         budget.spent += footprint(bytes);
         Some(Unfinished { lease, bytes, stale })
     }
-}
-
-fn bump_in_claim(thread: &ThreadHead, bytes: usize, buffer_bytes: usize) -> Option<usize> {
-    zeroed(Piece { range: tlab::advance(thread, bytes, buffer_bytes)?, is_zeroed: false });
-    tlab::bump(thread, bytes)
 }
 
 /// Answers the piece's address.

@@ -8,7 +8,7 @@ use mutator::Primitive;
 
 use super::array::{Array, or_decline, range};
 use super::cpu::chunks::{Element, any_has};
-use super::shared::widely;
+use super::shared::{load, widely};
 use super::strings::CHUNK;
 
 /// Character sets, each as a mask of the bits that are zero in all its characters.
@@ -23,6 +23,44 @@ fn prefix_without<T: Element>(elements: &[Cell<T>], mask: u16) -> usize {
     whole + elements[whole..].iter().take_while(|element| element.get().into() & mask == 0).count()
 }
 
+/// Up to this length, the loop over a remainder would take most of the time, mostly by its mispredicted exit.
+const SHORT: usize = 32;
+
+/// Converts between `N` and `2 N` elements, as two chunks that overlap, unless one has a bit of `mask`.
+#[inline(always)]
+fn convert_ends<A: Element, B: Copy, const N: usize>(
+    from: &[Cell<A>],
+    to: &[Cell<B>],
+    mask: u16,
+    convert: impl Fn(A) -> B,
+) -> Option<()> {
+    let (first, last) = (load::<A, N>(from.first_chunk()?), load::<A, N>(from.last_chunk()?));
+    let bits = (0..N).fold(0, |all, index| all | first[index].into() | last[index].into());
+    let to = Some(to).filter(|_| bits & mask == 0)?;
+    for (chunk, elements) in [(to.first_chunk::<N>()?, first), (to.last_chunk()?, last)] {
+        chunk.iter().zip(elements).for_each(|(cell, element)| cell.set(convert(element)));
+    }
+    Some(())
+}
+
+/// Converts all elements or none. Both ranges have one length.
+#[inline(always)]
+fn convert_short<A: Element, B: Copy>(
+    from: &[Cell<A>],
+    to: &[Cell<B>],
+    mask: u16,
+    convert: impl Fn(A) -> B,
+) -> Option<()> {
+    match from.len() {
+        ..2 => convert_ends::<A, B, 1>(from, to, mask, convert),
+        2..4 => convert_ends::<A, B, 2>(from, to, mask, convert),
+        4..8 => convert_ends::<A, B, 4>(from, to, mask, convert),
+        8..=16 => convert_ends::<A, B, 8>(from, to, mask, convert),
+        17..=SHORT => convert_ends::<A, B, 16>(from, to, mask, convert),
+        _ => None,
+    }
+}
+
 pub extern "C" fn count_positives(bytes: Array<i8>, start: i32, length: i32) -> i32 {
     or_decline(|| Some(prefix_without(bytes.bytes().get(range(start, length))?, ASCII) as i32))
 }
@@ -31,7 +69,9 @@ pub extern "C" fn inflate<T: Primitive>(from: Array<i8>, start: i32, to: Array<T
     or_decline(|| {
         let bytes = from.bytes().get(range(start, length)).filter(|_| !from.is(&to))?;
         let characters = to.characters().get(range(at, length))?;
-        characters.iter().zip(bytes).for_each(|(character, byte)| character.set(byte.get().into()));
+        if convert_short(bytes, characters, 0, u16::from).is_none() {
+            characters.iter().zip(bytes).for_each(|(character, byte)| character.set(byte.get().into()));
+        }
         Some(0)
     })
 }
@@ -49,16 +89,23 @@ pub extern "C" fn compress<T: Primitive, const SET: u16>(
     length: i32,
 ) -> i32 {
     or_decline(|| {
-        widely(
-            length as usize,
-            #[inline(always)]
-            || {
-                let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;
-                let narrow = &characters[..prefix_without(characters, SET)];
-                let bytes = to.elements().get(range(at, narrow.len() as i32))?;
-                bytes.iter().zip(narrow).for_each(|(byte, character)| byte.set(character.get() as i8));
-                Some(narrow.len() as i32)
-            },
-        )
+        let characters = from.characters().get(range(start, length)).filter(|_| !from.is(&to))?;
+        let bytes = to.elements().get(range(at, length))?;
+        let is_done = convert_short(characters, bytes, SET, |character| character as i8).is_some();
+        Some(if is_done { length } else { compress_prefix(characters, bytes, SET) })
     })
+}
+
+/// It is apart, so that a short text saves no registers.
+#[inline(never)]
+fn compress_prefix(characters: &[Cell<u16>], bytes: &[Cell<i8>], set: u16) -> i32 {
+    widely(
+        characters.len(),
+        #[inline(always)]
+        || {
+            let narrow = &characters[..prefix_without(characters, set)];
+            bytes.iter().zip(narrow).for_each(|(byte, character)| byte.set(character.get() as i8));
+            narrow.len() as i32
+        },
+    )
 }

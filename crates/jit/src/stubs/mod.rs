@@ -10,12 +10,14 @@ mod big_integers;
 mod chacha;
 mod checksums;
 mod coding;
+mod copying;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 mod cpu;
 mod digests;
 mod instance;
 mod objects;
+mod rows;
 #[cfg(doctest)]
 mod rules;
 mod shared;
@@ -26,18 +28,17 @@ mod transitions;
 use compiler::environment::{IntrinsicStub, stubs};
 use heap::RawObject;
 use metadata::{Class, Method, known, model};
-use mutator::barriers::copy_whole_elements;
-use mutator::{Thread, barriers, flat, identity};
+use mutator::{Thread, identity};
 use runtime::natives::MathFunction;
 use vmdata::{LowAddress, ThreadHead};
 
 pub(crate) fn address(name: &str) -> Option<usize> {
     let function = match name {
         stubs::MOVE_BYTES => os::c_string::memmove as *const (),
-        stubs::MOVE_ELEMENTS => move_elements as *const (),
+        stubs::MOVE_ELEMENTS => copying::move_elements as *const (),
         stubs::FILL_BYTES => os::c_string::memset as *const (),
         stubs::COUNT_NONZERO_BYTES => os::c_string::strnlen as *const (),
-        stubs::TRY_ARRAYCOPY => try_arraycopy as *const (),
+        stubs::TRY_ARRAYCOPY => copying::try_arraycopy as *const (),
         stubs::REFERENCE_ARRAY_CLASS => reference_array_class as *const (),
         stubs::SELECT_COPY => select_copy as *const (),
         stubs::SUBSTITUTABLE => substitutable as *const (),
@@ -152,51 +153,6 @@ fn declining(package: &str, signature @ (class, name, descriptor): Signature) ->
 unsafe fn class_of(object: &RawObject) -> &Class {
     // SAFETY: the caller's promise, and every `ClassHead` in an object is the start of a `Class`.
     unsafe { Class::at(object.class(model()).address) }
-}
-
-unsafe extern "C" fn move_elements(to: *mut u8, from: *mut u8, bytes: usize) {
-    // SAFETY: compiled code has checked both ranges against their arrays.
-    unsafe { copy_whole_elements(from, to, bytes) }
-}
-
-unsafe extern "C" fn try_arraycopy(from: usize, from_index: i32, to: usize, to_index: i32, count: i32) -> i32 {
-    let (from, to, model) = (RawObject(from), RawObject(to), model());
-    if from.is_null() || to.is_null() || from_index | to_index < 0 || count as usize > vmdata::MOST_UNPOLLED_ELEMENTS {
-        return 0;
-    }
-    // SAFETY: both are objects.
-    let (source, target) = unsafe { (class_of(&from), class_of(&to)) };
-    let Some(element) = source.component().map(Class::basic_type).filter(|_| target.is_array()) else { return 0 };
-    let (from_index, to_index, count) = (from_index as usize, to_index as usize, count as usize);
-    // SAFETY: both are arrays.
-    if unsafe { from_index + count > from.array_length(model) || to_index + count > to.array_length(model) } {
-        return 0;
-    }
-    if source.storage.array().is_special() || target.storage.array().is_special() {
-        // SAFETY: both are arrays that have these ranges.
-        return unsafe { flat::try_copy_alike([source, target], (from, from_index), (to, to_index), count) }.into();
-    }
-    let size = model.size_of(element) as usize;
-    let offset_of = |index: usize| model.array_base(element) as usize + index * size;
-    if !source.is_subtype_of(target) {
-        let wanted = target.component().filter(|wanted| element.is_reference() && !wanted.is_primitive());
-        let Some(wanted) = wanted else { return 0 };
-        // A copy that stops midway can be repeated from the start, as the arrays are distinct.
-        for index in 0..count {
-            // SAFETY: both slots are in their arrays, and the element is checked before it is stored.
-            unsafe {
-                let held = barriers::load(from.slot(offset_of(from_index + index)));
-                if !held.is_null() && !class_of(&held).is_subtype_of(wanted) {
-                    return 0;
-                }
-                barriers::store(to.slot(offset_of(to_index + index)), held);
-            }
-        }
-        return 1;
-    }
-    // SAFETY: both ranges are inside their arrays, and the target may hold whatever the source does.
-    unsafe { barriers::copy(element, (from, offset_of(from_index)), (to, offset_of(to_index)), count) };
-    1
 }
 
 /// # Safety

@@ -19,8 +19,7 @@ pub fn find(package: &str, (class, name, _): Signature) -> Option<*const ()> {
 unsafe extern "C" fn clone(head: *const ThreadHead, original: RawObject) -> usize {
     // SAFETY: the head is that of this thread, which is running, and the receiver is an object.
     let (thread, class) = unsafe { (Thread::from_head(head), class_of(&original)) };
-    let is_plain = matches!(class.head.object_map, ObjectMap::Instance { .. })
-        && class.is_subtype_of(known::cloneable::CLASS.loaded());
+    let is_plain = matches!(class.head.object_map, ObjectMap::Instance { .. }) && class.is_cloneable;
     // SAFETY: as above.
     is_plain.then(|| unsafe { Object::try_allocate(&thread, class, Some(original)) }).flatten().map_or(0, |copy| copy.0)
 }

@@ -14,7 +14,7 @@ use super::{
     Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, Loader, Members, Method, MethodKind, Module,
     selector_table,
 };
-use crate::{config, model};
+use crate::{config, known, model};
 
 /// The bytes of a class file.
 #[derive(Clone, Copy)]
@@ -197,6 +197,9 @@ impl Outline<'_> {
             lineage: Default::default(),
             versions: Default::default(),
             is_hidden: false,
+            is_cloneable: all_interfaces
+                .iter()
+                .any(|it| it.name == known::cloneable::CLASS.name() && it.loader.is_boot()),
             annotations: Annotations::empty(),
             storage: Default::default(),
             side_entries: Default::default(),

@@ -124,6 +124,8 @@ pub struct Class {
     /// The class file that it was defined from.
     file_bytes: &'static [u8],
     pub is_hidden: bool,
+    /// Whether it implements `Cloneable`.
+    pub is_cloneable: bool,
     pub annotations: Annotations,
     pub storage: flat::Storage,
     side_entries: side_table::Entries,
@@ -299,6 +301,7 @@ impl Class {
         }
     }
 
+    #[inline]
     pub fn is_array(&self) -> bool {
         self.component().is_some()
     }

@@ -73,6 +73,12 @@ impl Class {
         self.ancestry().take_while(|class| class.storage.wide.is_some()).last()
     }
 
+    /// Its own, or inherited ones.
+    #[inline]
+    pub fn has_wide_fields(&self) -> bool {
+        self.storage.wide.is_some()
+    }
+
     /// In the order of their [indexes](Flat::short_index).
     pub fn wide_fields(&self) -> &[&Flat<'_>] {
         let Some(wide) = &self.storage.wide else { return &[] };

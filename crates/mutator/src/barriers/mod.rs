@@ -72,7 +72,7 @@ pub(crate) unsafe fn write_range<R>(object: RawObject, offsets: Range<usize>, wr
 ///
 /// # Safety
 /// Both ranges are inside their arrays, and the target may hold whatever the source does.
-#[inline]
+#[inline(always)]
 pub unsafe fn copy(ty: BasicType, source: (RawObject, usize), (target, start): (RawObject, usize), count: usize) {
     let size = model().size_of(ty) as usize;
     // SAFETY: the caller's promise.

@@ -225,6 +225,7 @@ fn machine(seed: u64) -> Machine {
     let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 3 });
     Machine {
         inline_cache_miss: LowAddress::NULL,
+        extend_tlab: LowAddress::NULL,
         counters: Default::default(),
         objects: Objects { model, barrier: BarrierState { cards: 0, summary: 0 } },
         features: if seed.is_multiple_of(2) { CpuFeatures::ALL } else { CpuFeatures::default() },

@@ -30,6 +30,18 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Goes to `retry` if more of the TLAB could be zeroed.
+    pub(super) fn extend_tlab(&mut self, retry: Label) {
+        if self.is_frameless {
+            self.masm.enter_frame();
+        }
+        self.masm.call_to(self.machine.extend_tlab);
+        if self.is_frameless {
+            self.masm.leave_frame();
+        }
+        self.masm.branch_if_not_zero(W64, SCRATCH, retry);
+    }
+
     /// Its arguments are in place.
     pub(super) fn call_runtime(&mut self, inst: &Inst, call: RuntimeCall) {
         self.call_stub(call, |encoder| encoder.record(inst, None));

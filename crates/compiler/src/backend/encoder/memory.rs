@@ -42,7 +42,9 @@ impl<'a> Encoder<'a> {
             Objects::allocate(&mut e.masm, dst, size as i32, full);
             objects.initialize_known_header(&mut e.masm, dst, class, is_value);
         };
+        let retry = self.masm.here();
         self.with_slow_path(fast, move |e| {
+            e.extend_tlab(retry);
             e.masm.load(W64, abi::HOST.runtime_arguments[0], class);
             e.call_runtime_with_operands(inst, RuntimeCall::NewInstance);
         });
@@ -77,7 +79,11 @@ impl<'a> Encoder<'a> {
             }
             e.masm.store(W32, objects.array_length(dst), length);
         };
-        self.with_slow_path(fast, |e| e.call_runtime_with_operands(inst, RuntimeCall::NewArray));
+        let retry = self.masm.here();
+        self.with_slow_path(fast, move |e| {
+            e.extend_tlab(retry);
+            e.call_runtime_with_operands(inst, RuntimeCall::NewArray);
+        });
     }
 
     pub(super) fn is_subtype(&mut self, inst: &'a Inst, selector: u32) {

@@ -9,6 +9,8 @@ use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::ClassHead;
 
+const VALUE_CLASS: &str = "jdk/internal/value/ValueClass";
+
 impl Parser<'_, '_> {
     pub(super) fn array_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let args = call.args;
@@ -18,6 +20,14 @@ impl Parser<'_, '_> {
             ("java/util/Arrays", "copyOf") if args.len() == 3 => self.copy_of(call, args[0], args[1], args[2]),
             ("java/lang/reflect/Array", "newArray") => self.new_array_of(call, args[0], args[1]),
             ("java/lang/reflect/Array", "getLength") if self.may_guard() => self.length_of_object(args[0]).map(Some),
+            // The library takes every array for one of references, and the VM's accesses make that true.
+            (VALUE_CLASS, "isFlatArray0") => Ok(Some(self.unit.int(0))),
+            (VALUE_CLASS, "isAtomicArray0") => Ok(Some(self.unit.int(1))),
+            (VALUE_CLASS, "isNullRestrictedArray0") => {
+                let is_plain = self.holds_references(args[0]);
+                self.choose(is_plain, 0.9, |parser| Ok(parser.unit.int(0)), |parser| parser.call_directly(call))
+                    .map(Some)
+            }
             ("java/lang/StringUTF16", "getChar") => {
                 Ok(Some(self.unit.emit(Op::Load(self.character_access()), Type::I32, args)))
             }

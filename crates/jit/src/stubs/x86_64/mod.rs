@@ -6,11 +6,13 @@ mod base64;
 pub mod checksums;
 pub mod chunks;
 mod ghash;
+mod rows;
 
 use std::arch::x86_64::{__m128i, __m512i, _mm_loadu_si128, _mm_storeu_si128, _mm512_loadu_si512, _mm512_storeu_si512};
 use std::cell::Cell;
 
 use super::Signature;
+pub use rows::wide_rows;
 
 /// The stubs that may decline, and do not take the receiver.
 pub fn without_receiver(package: &str, signature: Signature) -> Option<*const ()> {
