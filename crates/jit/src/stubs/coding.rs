@@ -20,6 +20,9 @@ pub const ASCII: u16 = 0xff80;
 fn prefix_without<T: Element>(elements: &[Cell<T>], mask: u16) -> usize {
     let is_clear = |chunk: &&[Cell<T>; CHUNK]| !any_has(chunk, mask);
     let whole = CHUNK * elements.as_chunks::<CHUNK>().0.iter().take_while(is_clear).count();
+    if whole + CHUNK > elements.len() && elements.last_chunk().is_some_and(|last| is_clear(&last)) {
+        return elements.len();
+    }
     whole + elements[whole..].iter().take_while(|element| element.get().into() & mask == 0).count()
 }
 

@@ -147,7 +147,12 @@ fn find_by_ends<T: Element>(searched: &[Cell<T>], text: &[Cell<T>], mut at: usiz
             return find_in_repetitive(searched, text, at);
         }
     }
-    (at..=last_start).find(|&at| is_match(at)).map_or(-1, |found| found as i32)
+    // The last chunk overlaps the one before.
+    let ends = (last_start + 1).checked_sub(CHUNK).and_then(|at| chunk_at(at).zip(chunk_at(at + text.len() - 1)));
+    if ends.is_some_and(|(firsts, lasts)| !any_pair_is([firsts, lasts], [first, last])) {
+        return -1;
+    }
+    (at..last_start + 1).find(|&at| is_match(at)).map_or(-1, |found| found as i32)
 }
 
 /// The Two-Way algorithm, which takes linear time on any text. It needs input that does not change, so it gets copies, of

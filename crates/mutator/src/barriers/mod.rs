@@ -59,7 +59,7 @@ pub(crate) fn store_encoded(slot: HeapSlot, bits: u64, store: impl FnOnce()) {
 ///
 /// # Safety
 /// The thread is running, and `object` is an object once they are done.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn write_range<R>(object: RawObject, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
     let result = write();
     // SAFETY: the caller's promise.
