@@ -8,8 +8,10 @@ use crate::ir::{DeoptReason, RefType, Value};
 use abi::code_metadata::Assumption;
 use classfile::bytecode::opcode;
 
-/// The share of the receivers that a class must have to get a test of its own before a dispatch.
-const WORTHWHILE_SHARE: f32 = 0.2;
+/// The share of the receivers that a class must have to get a test of its own before a dispatch: if its method is then
+/// inlined, and even if it is not.
+const WORTHWHILE_SHARE: f32 = 0.1;
+const DOMINANT_SHARE: f32 = 0.6;
 /// A call that runs less often than this, for each entry to the root, is not worth samples.
 const SAMPLED_FREQUENCY: f32 = 0.02;
 
@@ -54,10 +56,12 @@ impl Parser<'_, '_> {
         let mut left = cases.iter().map(|case| case.1).sum::<u32>() + others;
         let is_complete = others == 0 && may_speculate;
         if !is_complete {
+            let is_trusted = self.countdown.is_none() && others > 0 && left >= MATURE_TYPE_COUNT;
             cases.retain(|&(_, count, method)| {
-                let method = self.in_context(method);
-                count as f32 >= WORTHWHILE_SHARE * left as f32
-                    && self.should_inline(Call { method, ..call }, &self.unit.cache.method(method))
+                let (method, share) = (self.in_context(method), count as f32 / left as f32);
+                is_trusted && share >= DOMINANT_SHARE
+                    || share >= WORTHWHILE_SHARE
+                        && self.should_inline(Call { method, ..call }, &self.unit.cache.method(method))
             });
         }
         let (mut results, mut rest) = (Vec::new(), Some(self.unit.block));
