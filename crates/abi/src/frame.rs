@@ -19,6 +19,10 @@ pub const SP_INC: i32 = -16;
 /// In the call stub's frame: the thread's `exit_fp` from before the call.
 pub const CALL_STUB_EXIT_FP: i32 = -8;
 
+/// The frame and stack pointers of a continuation's base frame, from the `exit_fp` of the call that has entered it.
+pub const CONTINUATION_BASE_FP: i32 = -2 * WORD;
+pub const CONTINUATION_BASE_SP: i32 = -4 * WORD;
+
 /// The bytes of a compiled frame, below its frame record, that spill slots must leave alone.
 pub const fn compiled_header_bytes(extends_stack: bool) -> u32 {
     (if extends_stack { SP_INC } else { ORIGINAL_RETURN_ADDRESS }).unsigned_abs()

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use abi::code_metadata::CodeMetadata;
 use locks::{Mutex, rank};
 use metadata::{FreeRanges, Id, Method, RootSlot, known};
-use mutator::{CodeRoot, Object, Result, SlotAccess, Thread};
+use mutator::{CodeRoot, Object, Result, Thread};
 use rustc_hash::FxHashMap;
 use vmdata::{EntryKind, LowAddress};
 
@@ -165,14 +165,17 @@ impl CompiledCode {
         Some(self.start.get() + checks[found].1 as usize)
     }
 
-    /// An object that keeps the code and its classes alive, for a suspended frame to refer to.
-    pub fn keep_alive(&self, thread: &mut Thread) -> Result<Object> {
-        if self.token.get().is_none() {
-            let token = Object::allocate(thread, known::object::CLASS.loaded())?;
-            // SAFETY: the collector marks the roots of the code that it keeps.
-            self.token.get_or_init(|| unsafe { CodeRoot::new(&token) });
-        }
-        Ok(self.token.get().and_then(|token| token.get(thread)).expect("live code keeps its token"))
+    /// The root of an object that keeps the code and its classes alive, for a suspended frame to refer to.
+    #[inline]
+    pub fn keeper_slot(&self, thread: &mut Thread) -> Result<&RootSlot> {
+        self.token.get().map_or_else(|| self.make_token(thread), Ok).map(|token| &**token)
+    }
+
+    #[cold]
+    fn make_token(&self, thread: &mut Thread) -> Result<&CodeRoot> {
+        let token = Object::allocate(thread, known::object::CLASS.loaded())?;
+        // SAFETY: the collector marks the roots of the code that it keeps.
+        Ok(self.token.get_or_init(|| unsafe { CodeRoot::new(&token) }))
     }
 
     /// Whether the code has been invalidated, so that its frames must deoptimize.

@@ -4,6 +4,8 @@
 //! may enter it any more, though frames that run it go on. It is *invalidated* when those frames must deoptimize too.
 //! [Code aging](crate::aging) puts entrant code to *sleep*: it is not entered until the method's next call wakes it.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use locks::{Mutex, MutexGuard, rank};
 use metadata::{Method, note_reclaimable};
 use mutator::Thread;
@@ -102,11 +104,18 @@ pub fn retire(thread: &Thread, code: &CompiledCode, cause: std::fmt::Arguments) 
     state().tiering.retired(thread, code, cause);
 }
 
+/// How often code has been invalidated. It changes only while the world is stopped.
+#[inline]
+pub fn invalidations() -> u64 {
+    state().invalidations.load(Relaxed)
+}
+
 /// Retires the code, and has each of its frames deoptimize when it is returned to.
 pub(crate) fn invalidate(world: &StoppedWorld, codes: &[&CompiledCode], cause: std::fmt::Arguments) {
     for code in codes {
         retire(world.thread(), code, cause);
         code.mark_invalid();
+        state().invalidations.fetch_add(1, Relaxed);
     }
     CompiledFrame::all(world).filter(|frame| frame.code.is_invalid()).for_each(CompiledFrame::patch);
 }

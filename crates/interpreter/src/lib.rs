@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod adapters;
+mod continuations;
 mod generator;
 mod inline_caches;
 mod linkers;
@@ -140,6 +141,15 @@ pub struct EntryPoints {
     /// The `Resume::pc` that returns an exception from a call stub's frame.
     pub call_stub_catch: LowAddress,
 
+    /// The `Resume::pc`s that enter a continuation, with both pointers at the `exit_fp` of its native method. The first calls
+    /// the method in `Resume::result` with the native method's arguments. The second moves the stack pointer to
+    /// `Resume::result`, and makes `ThawFirstFrames`.
+    pub start_continuation: LowAddress,
+    pub resume_continuation: LowAddress,
+    /// As those of the call stub, for a continuation's base frame.
+    pub continuation_return: LowAddress,
+    pub continuation_catch: LowAddress,
+
     /// The `Resume::pc` that runs an interpreter frame from its saved instruction and stack top.
     pub resume: LowAddress,
     /// The `Resume::pc` that has the saved instruction of an interpreter frame throw `Resume::result`.
@@ -159,7 +169,7 @@ pub struct EntryPoints {
     /// The return address that stands for the frames of a continuation that are still frozen.
     pub return_barrier: LowAddress,
     /// Where wrappers go with the frame of a native method: to have the runtime call it, or end its call.
-    pub call_native: LowAddress,
+    pub call_builtin: LowAddress,
     pub finish_native: LowAddress,
     runtime_stubs: Vec<LowAddress>,
     returns: [[LowAddress; BasicType::ALL.len()]; templates::INVOKE_LENGTHS.len()],
@@ -204,6 +214,10 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         call_stub: at.address(stubs.call.entry),
         call_stub_return: at.address(stubs.call.returned),
         call_stub_catch: at.address(stubs.call.caught),
+        start_continuation: at.address(stubs.continuations.start),
+        resume_continuation: at.address(stubs.continuations.resume),
+        continuation_return: at.address(stubs.continuations.returned),
+        continuation_catch: at.address(stubs.continuations.caught),
         resume: at.address(entries.resume),
         rethrow: at.address(entries.rethrow),
         force_return: at.address(entries.force_return),
@@ -212,7 +226,7 @@ pub fn generate(config: &Config, runtime: impl Fn(RuntimeCall) -> RuntimeFunctio
         thaw_with_registers: at.address(stubs.thaw[0]),
         thaw: at.address(stubs.thaw[1]),
         return_barrier: at.address(stubs.return_barrier),
-        call_native: at.address(entries.call_native),
+        call_builtin: at.address(entries.call_builtin),
         finish_native: at.address(entries.finish_native),
         runtime_stubs: stubs.runtime.iter().map(|&label| at.address(label)).collect(),
         returns: returns.map(|by_type| by_type.map(|label| at.address(label))),

@@ -31,7 +31,7 @@ pub struct MethodEntries {
     pub synchronized: Label,
     pub constructor_of_object: Label,
     pub native: Label,
-    pub call_native: Label,
+    pub call_builtin: Label,
     pub finish_native: Label,
     pub compile_first: Label,
     pub resume: Label,
@@ -43,10 +43,10 @@ pub struct MethodEntries {
 impl Generator {
     pub fn method_entries(&mut self) -> MethodEntries {
         let (plain, synchronized) = (self.bytecode_entry(false), self.bytecode_entry(true));
-        let [call_native, finish_native] =
-            [RuntimeCall::CallNative, RuntimeCall::FinishNative].map(|call| self.native_tail(call));
+        let [call_builtin, finish_native] =
+            [RuntimeCall::CallBuiltin, RuntimeCall::FinishNative].map(|call| self.native_tail(call));
         MethodEntries {
-            call_native,
+            call_builtin,
             finish_native,
             plain,
             synchronized,

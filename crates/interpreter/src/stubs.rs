@@ -14,6 +14,7 @@ use asm::entries::emit_move;
 use asm::{Address, BinaryOp, Fence, Label, MacroAssembler};
 use vmdata::{Counter, EntryKind, MethodHead, RuntimeCall, RuntimeFunction, ThreadHead};
 
+use crate::continuations::{self, ContinuationStubs};
 use crate::registers::*;
 use crate::{CallResult, Config};
 
@@ -30,6 +31,7 @@ pub struct Stubs {
     pub deoptimize_on_return: Label,
     pub thaw: [Label; 2],
     pub return_barrier: Label,
+    pub continuations: ContinuationStubs,
 }
 
 pub struct CallStubLabels {
@@ -47,7 +49,8 @@ pub fn generate(
         [Kept::Nothing, Kept::Scalars, Kept::Vectors].map(|kept| runtime_stub_body(masm, kept));
     let body = |call| match call {
         // A native method's frame has nothing in registers, and returns as soon as it has the answer.
-        RuntimeCall::CallNative | RuntimeCall::FinishNative => brief,
+        RuntimeCall::CallNative | RuntimeCall::CallBuiltin | RuntimeCall::FinishNative => brief,
+        RuntimeCall::ThawFirstFrames => brief,
         RuntimeCall::PollWithVectors | RuntimeCall::Deoptimize | RuntimeCall::DeoptimizeOnReturn => whole,
         _ => saving,
     };
@@ -63,6 +66,7 @@ pub fn generate(
         deoptimize_on_return: on_return(masm, stub(RuntimeCall::DeoptimizeOnReturn)),
         return_barrier: on_return(masm, stub(RuntimeCall::ThawFrames)),
         thaw: thaw(masm, stub(RuntimeCall::FinishSuspendedCall)),
+        continuations: continuations::generate(masm, stub),
         runtime,
     }
 }

@@ -176,7 +176,7 @@ impl Wrapper<'_> {
         self.enter_frame(frame::size(self.slots(), 0) as i32);
         self.describe_frame(|_| true);
         self.masm.count(self.counters, Counter::WrappedBuiltin);
-        self.masm.jump_to(self.entries.call_native);
+        self.masm.jump_to(self.entries.call_builtin);
     }
 
     fn link(&mut self, offset: u32) {

@@ -18,10 +18,12 @@ const ENTRY_SIZE: usize = size_of::<usize>();
 pub(crate) type Overflow = PerThread<RefCell<Vec<Object>>>;
 
 impl ThreadData {
+    #[inline]
     fn overflow_holds(&self) -> &RefCell<Vec<Object>> {
         mutator().overflow_holds.of(self)
     }
 
+    #[inline]
     pub(crate) fn lock_stack(&self) -> &[Cell<usize>] {
         &self.head.lock_stack[1..=self.head.lock_top.get() / ENTRY_SIZE]
     }
@@ -98,6 +100,7 @@ pub fn count_of(current: &Thread, stopped: &ThreadData, object: &Object) -> usiz
 }
 
 /// How many holds the current thread has.
+#[inline]
 pub fn count(thread: &Thread) -> usize {
     thread.lock_stack().len() + thread.overflow_holds().borrow().len()
 }
@@ -110,6 +113,7 @@ pub fn all_holds(thread: &Thread) -> Vec<Object> {
 }
 
 /// Forgets every hold and leaves the monitors locked, for a virtual thread that takes them along.
+#[inline]
 pub fn move_holds_out(thread: &Thread) {
     thread.head.lock_top.set(0);
     thread.overflow_holds().borrow_mut().clear();

@@ -113,6 +113,7 @@ fn model() -> layout::ObjectModel {
     mutator().model
 }
 
+#[inline]
 pub fn root_tables() -> &'static RootTables {
     &mutator().roots
 }

@@ -55,6 +55,7 @@ impl RootTables {
         for table in [&self.strong, &self.conditional, &self.global, &self.weak] {
             let holds_young = |&slot: &Slot| heap().is_young(RawObject(slot.cell().load(Ordering::Relaxed)));
             table.gather_young().maybe_young.retain(holds_young);
+            table.round.fetch_add(1, Ordering::Relaxed);
         }
     }
 
@@ -140,6 +141,8 @@ pub(crate) struct RootTable {
     chunks: [OnceLock<Range<usize>>; MOST_CHUNKS],
     state: Mutex<rank::RootTable, TableState>,
     shards: Sharded<rank::RootShard, Shard>,
+    /// Counts from 1 how often slots have been dropped from the remembered set.
+    round: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -161,7 +164,7 @@ struct TableState {
 impl RootTable {
     fn new(reserve: fn(usize) -> io::Result<usize>) -> io::Result<Self> {
         let chunks = [const { OnceLock::new() }; MOST_CHUNKS];
-        let table = Self { reserve, chunks, state: Mutex::default(), shards: Sharded::default() };
+        let table = Self { reserve, chunks, state: Mutex::default(), shards: Sharded::default(), round: 1.into() };
         table.grow(&mut table.state.lock())?;
         Ok(table)
     }
@@ -219,6 +222,16 @@ impl RootTable {
     pub(super) fn store(&self, slot: Slot, object: RawObject) {
         let held = RawObject(slot.cell().swap(object.0, Ordering::AcqRel));
         if heap().is_young(object) && !heap().is_young(held) {
+            self.shards.local().lock().remember(slot);
+        }
+    }
+
+    /// For a slot that only one thread writes, and often. `remembered_in` is the round in which it last did so.
+    #[inline]
+    pub(super) fn store_own(&self, slot: Slot, object: RawObject, remembered_in: &Cell<usize>) {
+        slot.cell().store(object.0, Ordering::Release);
+        let round = self.round.load(Ordering::Relaxed);
+        if remembered_in.replace(round) != round {
             self.shards.local().lock().remember(slot);
         }
     }

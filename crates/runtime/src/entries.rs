@@ -151,7 +151,12 @@ pub(crate) fn function(call: RuntimeCall) -> RuntimeFunction {
         FinishSuspendedCall => entry!(|thread| continuations::finish_call(thread)),
         MonitorExit => entry!(|thread, object: Object| sync::exit(thread, &object).and_then(done)),
         CallNative => entry!(|thread| Ok(natives::call_native(thread)?.borrow().bits(thread) as usize)),
+        CallBuiltin => entry!(|thread| Ok(natives::call_builtin(thread)?.borrow().bits(thread) as usize)),
         FinishNative => entry!(|thread| Ok(natives::finish_wrapped(thread)?.borrow().bits(thread) as usize)),
+        ThawFirstFrames => entry!(|thread| done(continuations::thaw(thread))),
+        EndContinuation => {
+            entry!(|thread, exception: Option<Object>| continuations::end(thread, exception).and_then(done))
+        }
         ThawFrames => entry!(|thread| done(continuations::pass_barrier(thread))),
         Throw => entry!(|thread, exception: Option<Object>| Err(Thrown(thread.non_null(exception)?))),
         ThrowStackOverflow => entry!(|thread| Err(thread.stack_overflow())),

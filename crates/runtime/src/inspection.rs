@@ -42,8 +42,8 @@ pub fn suspended_activations(thread: &Thread, continuation: &Object) -> Option<T
 }
 
 /// Whether a thread is virtual, and has taken monitors along when it was suspended.
-pub fn is_suspended_with_monitors(thread_object: &Object) -> bool {
-    let chunk = virtual_threads::of_virtual_thread(thread_object).as_ref().and_then(Chunk::of);
+pub fn is_suspended_with_monitors(thread: &Thread, thread_object: &Object) -> bool {
+    let chunk = virtual_threads::of_virtual_thread(thread_object).and_then(|it| Chunk::of(thread, &it));
     chunk.is_some_and(|chunk| chunk.has_holds())
 }
 

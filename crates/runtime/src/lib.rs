@@ -109,10 +109,7 @@ struct ThreadState {
     hides_steps: Cell<bool>,
     sampler: allocation_samples::Sampler,
     storage: storage::PerThread,
-    /// The [count](mutator::flat::conversions) when the frames that are being thawed were frozen.
-    conversions_when_frozen: Cell<usize>,
-    /// The words of the segment that is being frozen or thawed.
-    segment_buffer: RefCell<Vec<i64>>,
+    survey: Cell<Option<Box<suspension::Survey>>>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

@@ -4,16 +4,21 @@
 //! the *return barrier*, which thaws the next. So does a walk that needs the whole stack. A segment that stays frozen
 //! never changes, and the next suspension links to it.
 //!
-//! Unlike HotSpot's stack chunks, a segment is two ordinary arrays, so the collector needs no case for it.
+//! Unlike HotSpot's stack chunks, a segment is two ordinary arrays, so the collector needs no case for it. Either may be
+//! longer than its contents.
 //!
 //! - The `long[]` has a [`Header`] and then the stack words. Each saved frame pointer is replaced by the index of the
 //!   word that it pointed to. The words that held references form a linked list, so thawing needs no stack maps.
 //! - The `Object[]` has that array, the next segment, the frames' references, objects that keep the frames' classes and
 //!   code alive, and in the first segment the monitors.
 
+use std::ops::Range;
+
+use classfile::BasicType;
 use code::frames::{Frame, FrameKind, word};
-use metadata::known_classes;
-use mutator::{Object, Thread, ThreadData};
+use heap::{HeapSlot, RawObject};
+use metadata::{known_classes, model};
+use mutator::{Object, Raw, Thread, ThreadData, barriers};
 use vmdata::frame::CALLER_FP;
 
 use crate::virtual_threads::{java_continuation, mounts};
@@ -27,124 +32,219 @@ known_classes! {
 
 pub const WORD: usize = size_of::<usize>();
 /// Ends the list of references.
-pub const NO_WORD: usize = u32::MAX as usize;
+pub const NO_WORD: u32 = u32::MAX;
 const _: () = assert!(CALLER_FP == 0, "a frame pointer points to the saved one");
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Header {
-    /// The words of this segment and of all beneath it.
-    pub depth: usize,
+    /// The words of this segment, and those together with all beneath it.
+    pub length: u32,
+    pub depth: u32,
     /// The index of the innermost frame record.
-    pub record: usize,
+    pub record: u32,
     /// Where the innermost frame goes on. The first segment has that in a runtime stub's record instead.
-    pub pc: usize,
+    pub pc: u32,
     /// The index of the word of the first reference.
-    pub first_reference: usize,
-    /// The [count](mutator::flat::conversions) when it was frozen.
-    pub conversions: usize,
-    /// In the first segment: how many monitors end the `Object[]`, and what was left to do.
+    pub first_reference: u32,
+    /// How many elements of the `Object[]` are in use.
+    pub elements: u32,
+    /// In the first segment: how many of those, at the end, are held monitors, and what was left to do.
     pub holds: usize,
     pub unfinished: [u64; 2],
+    pub frozen_at: Changes,
 }
 
 impl Header {
-    pub const WORDS: usize = 8;
+    pub const WORDS: usize = size_of::<Self>() / WORD;
+}
 
-    pub fn encode(self) -> [i64; Self::WORDS] {
-        let [first, second] = self.unfinished.map(|code| code as usize);
-        [self.depth, self.record, self.pc, self.first_reference, self.conversions, self.holds, first, second]
-            .map(|word| word as i64)
+/// The counts of the events that deoptimize frames on a stack, and that frozen ones miss. Only a safepoint changes them.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub struct Changes {
+    invalidations: u64,
+    conversions: u64,
+}
+
+impl Changes {
+    #[inline]
+    pub fn now() -> Self {
+        Self { invalidations: code::installed::invalidations(), conversions: mutator::flat::conversions() }
     }
 
-    fn decode(words: [i64; Self::WORDS]) -> Self {
-        let [depth, record, pc, first_reference, conversions, holds, first, second] = words.map(|word| word as usize);
-        Self { depth, record, pc, first_reference, conversions, holds, unfinished: [first as u64, second as u64] }
+    /// Deoptimizes the frames that have missed a change since these counts were taken.
+    #[inline]
+    pub fn catch_up<'a>(self, thread: &ThreadData, frames: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)>) {
+        let (now, interprets_only) = (Self::now(), thread.head.tracing.interprets_only.get());
+        if self == now && !interprets_only {
+            return;
+        }
+        for (_, kind) in frames.take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
+            let FrameKind::Compiled(frame) = kind else { continue };
+            if frame.code.is_invalid() || interprets_only {
+                frame.patch();
+            } else if self.conversions != now.conversions {
+                code::dependencies::forget_layouts(frame);
+            }
+        }
     }
 }
 
-pub struct Segment {
-    pub references: Object,
-    words: Object,
-    pub header: Header,
+/// The arrays of a segment, in a scope in which nothing collects.
+#[derive(Clone, Copy)]
+pub struct Segment<'a> {
+    pub references: Raw<'a>,
+    words: RawObject,
+    scope: &'a Thread,
 }
 
-impl Segment {
+impl<'a> Segment<'a> {
     /// Indexes in the `Object[]`.
     pub const WORDS: usize = 0;
     pub const NEXT: usize = 1;
     pub const FIRST_REFERENCE: usize = 2;
 
-    pub fn new(references: Object) -> Self {
-        let (words, mut header) = (references.element(Self::WORDS).expect("a segment has words"), [0; Header::WORDS]);
-        words.read_range(0, &mut header);
-        Self { references, words, header: Header::decode(header) }
+    /// # Safety
+    /// `references` is null, or the `Object[]` of a segment, whose `long[]` has room for a header.
+    #[inline]
+    pub unsafe fn new(scope: &'a Thread, references: Raw<'a>) -> Option<Self> {
+        let partial = (!references.is_null()).then_some(Self { references, words: RawObject::NULL, scope })?;
+        // SAFETY: the caller's promise.
+        Some(Self { words: unsafe { barriers::load(partial.slot(Self::WORDS)) }, ..partial })
     }
 
-    /// The first segment that a continuation has not thawed, whether it is suspended or runs.
-    pub fn of(continuation: &Object) -> Option<Self> {
-        continuation.reference(&java_continuation::TAIL)?.reference(&stack_chunk::FRAMES).map(Self::new)
+    /// The first segment of a `StackChunk`.
+    #[inline]
+    pub fn in_holder(scope: &'a Thread, holder: &Object) -> Option<Self> {
+        // SAFETY: the field is hidden, and gets only segments.
+        unsafe { Self::new(scope, holder.reference(&stack_chunk::FRAMES)?.raw(scope)) }
     }
 
-    pub fn next(&self) -> Option<Self> {
-        self.references.element(Self::NEXT).map(Self::new)
+    #[inline]
+    pub fn next(self) -> Option<Self> {
+        // SAFETY: that element gets only segments.
+        unsafe { Self::new(self.scope, self.element(Self::NEXT)) }
     }
 
-    pub fn length(&self) -> usize {
-        self.words.length() - Header::WORDS
+    /// How many stack words and how many elements the arrays have room for.
+    #[inline]
+    pub fn capacity(self) -> [usize; 2] {
+        // SAFETY: both are arrays.
+        let [words, elements] = [self.words, self.array()].map(|array| unsafe { array.array_length(model()) });
+        [words - Header::WORDS, elements]
     }
 
-    /// Writes the frames as they must be at `start`, above the frame `base`. Their references are valid until the next
-    /// safepoint. Returns the index of the last frame record.
-    pub fn copy_to(&self, thread: &Thread, stack: &mut [i64], start: usize, base: usize) -> usize {
-        self.words.read_range(Header::WORDS, stack);
-        let (mut index, mut objects) =
-            (self.header.first_reference, self.references.raw_elements(thread, Self::FIRST_REFERENCE));
-        while index != NO_WORD {
-            index = std::mem::replace(
-                &mut stack[index],
-                objects.next().expect("each word has its object").address() as i64,
-            ) as usize;
+    #[inline]
+    fn array(self) -> RawObject {
+        RawObject(self.references.address())
+    }
+
+    #[inline]
+    fn slot(self, index: usize) -> HeapSlot {
+        self.array().slot(model().array_base(BasicType::Reference) as usize + index * model().reference_size() as usize)
+    }
+
+    #[inline]
+    fn header_place(self) -> *mut Header {
+        self.words.field(model().array_base(BasicType::Long) as usize)
+    }
+
+    #[inline]
+    pub fn header(self) -> Header {
+        // SAFETY: the array has room for it, and any bits are one.
+        unsafe { self.header_place().read() }
+    }
+
+    #[inline]
+    pub fn element(self, index: usize) -> Raw<'a> {
+        assert!(index < self.capacity()[1]);
+        // SAFETY: the array has that element.
+        unsafe { Raw::new(self.scope, barriers::load(self.slot(index))) }
+    }
+
+    /// The place for a header and this many stack words.
+    ///
+    /// # Safety
+    /// Nothing else uses the segment until the caller has filled both, and has set the elements.
+    #[inline]
+    pub unsafe fn contents(self, length: usize) -> (&'a mut Header, &'a mut [usize]) {
+        assert!(length <= self.capacity()[0]);
+        let header = self.header_place();
+        // SAFETY: the caller's promise, and the array has the room.
+        unsafe { (&mut *header, std::slice::from_raw_parts_mut(header.add(1).cast(), length)) }
+    }
+
+    /// Sets the elements from `start` on.
+    ///
+    /// # Safety
+    /// As for [`Self::contents`]. Each value is null or current.
+    #[inline]
+    pub unsafe fn set_elements(self, start: usize, values: impl ExactSizeIterator<Item = RawObject>) {
+        assert!(start + values.len() <= self.capacity()[1]);
+        let (first, model) = (self.slot(start), model());
+        for (index, value) in values.enumerate() {
+            // SAFETY: the caller's promise, and the array has the room.
+            unsafe { barriers::store(HeapSlot(first.0 + index * model.reference_size() as usize), value) };
         }
-        let mut record = self.header.record;
-        while let next = stack[record] as usize
-            && next < stack.len()
-        {
-            stack[record] = (start + next * WORD) as i64;
-            record = next;
+    }
+
+    /// Drops the references, so that the arrays keep nothing alive while they wait to be filled again.
+    ///
+    /// # Safety
+    /// The segment has been thawed, and is in no list any more.
+    #[inline]
+    pub unsafe fn clear(self) {
+        let (Range { start, end }, model) = (Self::NEXT..self.header().elements as usize, model());
+        let first = self.slot(start);
+        for index in 0..end - start {
+            // SAFETY: the array has that element, and a store of null needs no barrier.
+            unsafe { HeapSlot(first.0 + index * model.reference_size() as usize).store(model, RawObject::NULL) };
         }
-        stack[record] = base as i64;
-        record
+    }
+
+    /// Writes the frames to where they belong in a stack that ends at `end`, above the frame `base`. Their references
+    /// are valid until the next safepoint. Returns the address of the innermost frame record.
+    ///
+    /// # Safety
+    /// That part of the stack may be written.
+    #[inline]
+    pub unsafe fn copy_to(self, end: usize, base: usize) -> usize {
+        let (header, model) = (self.header(), model());
+        let (start, length) = (end - header.depth as usize * WORD, header.length as usize);
+        // SAFETY: the caller's promise, and the header says how many words follow it.
+        let (stack, frozen) = unsafe {
+            (
+                std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut::<usize>(start), length),
+                std::slice::from_raw_parts(self.header_place().add(1).cast::<usize>(), length),
+            )
+        };
+        stack.copy_from_slice(frozen);
+        let (mut index, mut slot) = (header.first_reference as usize, self.slot(Self::FIRST_REFERENCE));
+        while index != NO_WORD as usize {
+            // SAFETY: each word of the list has its element.
+            stack[index] = unsafe { barriers::load(slot) }.0;
+            (index, slot) = (frozen[index], HeapSlot(slot.0 + model.reference_size() as usize));
+        }
+        let mut record = header.record as usize;
+        while frozen[record] < length {
+            stack[record] = start + frozen[record] * WORD;
+            record = frozen[record];
+        }
+        stack[record] = base;
+        start + header.record as usize * WORD
     }
 
     /// Puts the frames in place of a barrier, beneath which the whole stack ends at `end`.
     ///
     /// # Safety
     /// The barrier stands for this segment, and the memory that it has left free may be written.
-    pub unsafe fn replace(&self, thread: &Thread, barrier: Frame, end: usize) {
-        let start = end - self.header.depth * WORD;
+    pub unsafe fn replace(self, barrier: Frame, end: usize) {
         // SAFETY: the caller's promise.
-        let stack =
-            unsafe { std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(start), self.length()) };
-        self.copy_to(thread, stack, start, barrier.fp());
-        for (link, value) in barrier.links().into_iter().zip([start + self.header.record * WORD, self.header.pc]) {
+        let record = unsafe { self.copy_to(end, barrier.fp()) };
+        for (link, value) in barrier.links().into_iter().zip([record, self.header().pc as usize]) {
             // SAFETY: both words are in the frame above.
             unsafe { word(link, 0) }.set(value);
-        }
-    }
-
-    /// Deoptimizes the frames that have missed an invalidation while they were frozen.
-    pub fn revalidate<'a>(
-        conversions: usize,
-        thread: &ThreadData,
-        frames: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)>,
-    ) {
-        for (_, kind) in frames.take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
-            let FrameKind::Compiled(frame) = kind else { continue };
-            if frame.code.is_invalid() || thread.head.tracing.interprets_only.get() {
-                frame.patch();
-            } else if conversions != mutator::flat::conversions() as usize {
-                code::dependencies::forget_layouts(frame);
-            }
         }
     }
 }
@@ -156,9 +256,9 @@ pub fn thaw_at(current: &Thread, owner: &ThreadData, barrier: Frame) {
     let mount = mounts.iter().rfind(|mount| mount.exit_fp > barrier.fp()).expect("a barrier is in a continuation");
     let holder = mount.object.raw(current).to_handle(current).and_then(|it| it.reference(&java_continuation::TAIL));
     let holder = holder.expect("the continuation has been suspended");
-    let segment = Segment::new(holder.reference(&stack_chunk::FRAMES).expect("a barrier stands for a segment"));
+    let segment = Segment::in_holder(current, &holder).expect("a barrier stands for a segment");
     // SAFETY: the segments above were thawed for this end of the stack.
-    unsafe { segment.replace(current, barrier, mount.stack_end) };
-    holder.set_reference(&stack_chunk::FRAMES, segment.references.element(Segment::NEXT).as_ref());
-    Segment::revalidate(segment.header.conversions, owner, barrier.and_callers());
+    unsafe { segment.replace(barrier, mount.stack_end()) };
+    holder.set_reference(&stack_chunk::FRAMES, segment.element(Segment::NEXT).to_handle(current).as_ref());
+    segment.header().frozen_at.catch_up(owner, barrier.and_callers());
 }

@@ -56,7 +56,7 @@ pub struct MethodBody {
     pub bytecode: usize,
     /// An instruction at address `p` has its site at `site_bias + site::BYTES_PER_BYTECODE * p`, wrapping.
     pub site_bias: usize,
-    /// For a native method with a wrapper, the address of the word that has its C function.
+    /// For a native method with a wrapper, its builtin, or the address of the word that has its C function.
     pub binding: AtomicUsize,
     pub method: LowAddress,
     /// For a static method, the root slot of its class's mirror. Else null.

@@ -83,10 +83,17 @@ runtime_calls! {
     /// `() -> bits`. Calls the native method whose interpreter frame is calling, and takes and releases its lock if it
     /// is synchronized. The frame's `LOCKED` slot stays null. The result is already narrowed and extended.
     CallNative,
-/// `() -> bits`. Ends a call that a JNI wrapper has made, whose raw result is in the slot after the arguments.
-FinishNative,
-/// `()`. Called by the return barrier: thaws the next frames of the continuation, to which the stub returns. *Leaf*.
-ThawFrames,
+    /// `() -> bits`. The same from the wrapper of a builtin, which has polled.
+    CallBuiltin,
+    /// `() -> bits`. Ends a call that a JNI wrapper has made, whose raw result is in the slot after the arguments.
+    FinishNative,
+    /// `()`. Leaf. Called from a continuation's base frame, beneath the room for its frames: thaws the innermost, and
+    /// resumes in them.
+    ThawFirstFrames,
+    /// `()`. Leaf. Called by the return barrier: thaws the next frames of the continuation, to which the stub returns.
+    ThawFrames,
+    /// `(exception or null)`. The continuation that the calling native method has entered has no frames left.
+    EndContinuation,
     /// `(exception)`. Throws it, or `NullPointerException` for null.
     Throw,
     /// `()`. Throws. An entry that has built no frame yet jumps to the stub, so that its caller appears to have called it.

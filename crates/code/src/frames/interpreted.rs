@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use classfile::{BasicType, FieldType};
 use metadata::Method;
 use mutator::{Object, Raw, Thread, ThreadData};
-use vmdata::{MethodBody, frame};
+use vmdata::{LowAddress, MethodBody, frame};
 
-use super::{Frame, FrameKind, StackWord, word};
+use super::{Frame, StackWord, word};
+use crate::generated;
 
 #[derive(Clone, Copy)]
 pub struct InterpretedFrame<'a> {
@@ -30,10 +31,10 @@ impl<'a> InterpretedFrame<'a> {
     /// The frame that called the runtime, for calls that only the interpreter makes.
     #[inline]
     pub fn calling(thread: &'a ThreadData) -> Self {
-        match Frame::top(thread).map(Frame::kind) {
-            Some(FrameKind::Interpreted(frame)) => frame,
-            _ => panic!("the caller is not the interpreter"),
-        }
+        let is_interpreted = |top: &Frame| generated().entries.interpreter.contains(&LowAddress::new(top.pc()));
+        let top = Frame::top(thread).filter(is_interpreted).expect("the caller is the interpreter");
+        // SAFETY: that code runs only in interpreter frames.
+        unsafe { Self::at(top.fp()) }
     }
 
     #[inline]
@@ -134,9 +135,10 @@ impl<'a> InterpretedFrame<'a> {
     }
 
     pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
-        let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
-        let used = self.used_slots() as usize;
-        map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        if let used @ 1.. = self.used_slots() as usize {
+            let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
+            map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        }
         self.locked_root().into_iter().for_each(visit);
     }
 }

@@ -77,7 +77,7 @@ pub struct Frame<'a> {
 pub enum FrameKind<'a> {
     Interpreted(InterpretedFrame<'a>),
     Compiled(CompiledFrame<'a>),
-    /// Where Rust called Java. A [return barrier](Frame::is_barrier) looks like the call stub beneath it.
+    /// Where Rust called Java, or the base of a continuation. A [return barrier](Frame::is_barrier) looks like that base.
     CallStub,
     /// An adapter, a linker or a stub. It holds no references.
     Glue,
@@ -127,6 +127,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The frame that last called the runtime.
+    #[inline]
     pub fn top(thread: &'a ThreadData) -> Option<Self> {
         Self::beneath_exit(thread.head.exit_fp.get())
     }
@@ -139,10 +140,12 @@ impl<'a> Frame<'a> {
     ///
     /// # Safety
     /// The frames are intact for as far as they are walked.
+    #[inline]
     pub unsafe fn walk_beneath(record: usize) -> Walk<'a> {
         Walk(Self::beneath_exit(record))
     }
 
+    #[inline]
     fn beneath_exit(exit_fp: usize) -> Option<Self> {
         (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
     }
@@ -165,10 +168,12 @@ impl<'a> Frame<'a> {
         if entries.interpreter.contains(&pc) {
             // SAFETY: that code runs only in interpreter frames.
             FrameKind::Interpreted(unsafe { InterpretedFrame::at(self.fp) })
-        } else if pc == entries.call_stub_return || pc == entries.return_barrier {
+        } else if let Some(compiled) = CompiledFrame::of(self) {
+            FrameKind::Compiled(compiled)
+        } else if [entries.call_stub_return, entries.continuation_return, entries.return_barrier].contains(&pc) {
             FrameKind::CallStub
         } else {
-            CompiledFrame::of(self).map_or(FrameKind::Glue, FrameKind::Compiled)
+            FrameKind::Glue
         }
     }
 

@@ -38,7 +38,7 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(runtime::natives::nano_time())),
         ("String", "intern") => builtin!(strings::intern),
         ("Thread", "setCurrentThread") => builtin!(|thread: &mut Thread, _carrier: Object, current: Object| {
-            thread.current.set(&current);
+            thread.set_current(&current);
             Ok(())
         }),
         ("Thread", "holdsLock") => {
@@ -46,7 +46,7 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         }
         ("Thread", "scopedValueCache") => builtin!(|thread: &mut Thread| Ok(thread.scoped_value_cache.get(thread))),
         ("Thread", "setScopedValueCache") => builtin!(|thread: &mut Thread, cache: Option<Object>| {
-            thread.scoped_value_cache.replace(thread, cache.as_ref());
+            thread.set_scoped_value_cache(cache.as_ref());
             Ok(())
         }),
         ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.object())),

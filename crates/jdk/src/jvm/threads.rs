@@ -42,7 +42,7 @@ exports!(
     }
 
     fn JVM_SetCurrentThread(thread: &mut Thread, _carrier: Unused, object: Object) -> Result<()> {
-        thread.current.set(&object);
+        thread.set_current(&object);
         Ok(())
     }
 
@@ -75,7 +75,7 @@ exports!(
     }
 
     fn JVM_SetScopedValueCache(thread: &mut Thread, _class: Unused, cache: Option<Object>) -> Result<()> {
-        thread.scoped_value_cache.replace(thread, cache.as_ref());
+        thread.set_scoped_value_cache(cache.as_ref());
         Ok(())
     }
 );

@@ -181,7 +181,7 @@ impl Found {
                         .filter(|class| object.class().is_subtype_of(class))
                         .and_then(|_| object.to_handle(world.thread()))
                 };
-                let holds_monitors = |it: &Object| inspection::is_suspended_with_monitors(it);
+                let holds_monitors = |it: &Object| inspection::is_suspended_with_monitors(world.thread(), it);
                 if let Some((owner, lock)) = as_instance(ownable).and_then(|it| Some((synchronizer_owner(&it)?, it))) {
                     found.synchronizers.entry(owner.get(&known::thread::ID)).or_default().push(lock);
                 }

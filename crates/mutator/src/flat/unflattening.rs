@@ -25,6 +25,7 @@ use crate::{Thread, barriers, heap, model, mutator};
 const WORD: usize = size_of::<u64>();
 
 /// How many arrays have ceased to be flat.
+#[inline]
 pub fn conversions() -> u64 {
     mutator().conversions.load(Relaxed)
 }

@@ -9,8 +9,7 @@ use classfile::BasicType;
 use metadata::Class;
 use vmdata::ObjectMap;
 
-use super::{Argument, Object, Primitive, Raw, Value};
-use crate::thread::Thread;
+use super::{Argument, Object, Primitive, Value};
 use crate::{barriers, heap, model};
 
 impl Object {
@@ -57,27 +56,6 @@ impl Object {
 
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Option<Object>> {
         (0..self.length()).map(|index| self.element(index))
-    }
-
-    /// The elements from `start` on, without a handle for each.
-    #[inline]
-    pub fn raw_elements<'a>(&self, thread: &'a Thread, start: usize) -> impl Iterator<Item = Raw<'a>> + use<'a> {
-        let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
-        let first = self.elements_offset(BasicType::Reference, range.clone());
-        // SAFETY: the array has references there, and nothing collects while the thread is borrowed.
-        (0..range.len()).map(move |index| unsafe { Raw::new(thread, barriers::load(array.slot(first + index * size))) })
-    }
-
-    /// As [`Self::set_element`], from `start` on.
-    #[inline]
-    pub fn set_raw_elements<'a>(&self, start: usize, values: impl Iterator<Item = Raw<'a>>) {
-        let (array, range, size) = (self.current(), start..self.length(), model().reference_size() as usize);
-        let first = self.elements_offset(BasicType::Reference, range.clone());
-        for (index, value) in values.enumerate() {
-            assert!(index < range.len());
-            // SAFETY: the array has a reference there, and the value is current.
-            unsafe { barriers::store(array.slot(first + index * size), value.0) };
-        }
     }
 
     /// Whether each element is null or has exactly this class.

@@ -75,6 +75,8 @@ pub struct ThreadData {
     pub carrier: Root,
     /// `Thread.scopedValueCache`.
     pub scoped_value_cache: Root,
+    /// When `current` and that cache were last put in their table's remembered set.
+    pub(crate) remembered_in: [Cell<usize>; 2],
     /// Set while the thread's allocations may use the heap's reserve.
     pub urgency: Cell<Option<heap::Urgency>>,
     /// What `osr_buffer` and a `Resume`'s image point to.
@@ -216,6 +218,7 @@ impl ThreadData {
             current,
             carrier,
             scoped_value_cache,
+            remembered_in: Default::default(),
             urgency: Cell::new(None),
             frame_buffer: RefCell::default(),
             usage: Usage::default(),
@@ -291,6 +294,7 @@ impl ThreadData {
     }
 
     /// Makes the runtime stub continue at `pc`, with this frame and result, instead of returning to its caller.
+    #[inline]
     pub fn resume_at(&self, pc: usize, fp: usize, sp: usize, result: usize) {
         let resume = &self.head.resume;
         resume.pc.set(pc);

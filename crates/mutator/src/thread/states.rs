@@ -109,6 +109,7 @@ impl Thread {
 
 impl ThreadData {
     /// Whether a faulting access has been skipped, and not yet thrown.
+    #[inline]
     pub fn has_faulted(&self) -> bool {
         self.has_faulted.load(SeqCst)
     }

@@ -1,70 +1,88 @@
 //! The native methods of `Continuation`: entering one, yielding, and resuming it on any thread. The module `suspension`
 //! freezes and thaws the frames.
 
-use crate::segments::{self, Segment, stack_chunk};
-use code::frames::{Frame, FrameKind, InterpretedFrame};
-use metadata::Id;
-use mutator::{Object, Result, Thread, arguments, holds};
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::calls::{Calling, CallingKnown};
+use code::frames::{Frame, FrameKind, InterpretedFrame};
+use code::generated;
+use metadata::Id;
+use mutator::{Object, Result, Thread, Thrown, holds};
+
+use crate::calls::CallingKnown;
 use crate::debuggees::transitions;
 use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
 use crate::loading::LoadingKnown;
-use crate::suspension::{Chunk, Suspension, Unfinished};
-use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts, pinned};
+use crate::segments::{self, WORD, stack_chunk};
+use crate::suspension::{Chunk, Suspension, Unfinished, return_from_native};
+use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts};
 use crate::{config, debugging, monitors, runtime, sites, stack, state_of, virtual_threads};
 
 mod scheduler;
 
 pub(crate) use scheduler::DefaultScheduler;
 
-/// `Continuation.enterSpecial`. To resume a suspended continuation it calls itself with null, so that there is a call
-/// stub to thaw the frames on.
-pub fn enter(
-    thread: &mut Thread,
-    continuation: Option<Object>,
-    is_suspended: bool,
-    is_virtual_thread: bool,
-) -> Result<()> {
-    let Some(object) = continuation else { return thaw(thread) };
-    // Freezing needs this class, but cannot run its initializer.
-    stack_chunk::CLASS.initialize(thread)?;
-    let (thread, own) = thread.split();
-    let entry_method = InterpretedFrame::calling(own).method();
+/// `Continuation.enterSpecial`. The thread goes on in the continuation, and the native method returns when that is
+/// suspended or has ended.
+#[inline]
+pub fn enter(thread: &mut Thread, object: Object, is_suspended: bool, is_virtual_thread: bool) -> Result<()> {
     let mount = Mount {
-        object: object.clone(),
-        entry_method: Id::of(entry_method),
-        exit_fp: own.head.exit_fp.get(),
+        object,
+        entry_method: Id::of(InterpretedFrame::calling(thread).method()),
+        exit_fp: thread.head.exit_fp.get(),
+        spare: None,
         outer_holds: holds::count(thread),
-        stack_end: 0,
         is_virtual_thread,
         pins: 0,
     };
-    mounts(own).borrow_mut().push(mount);
-    let outcome = match is_suspended {
-        true => entry_method.call(thread, arguments![None, true, is_virtual_thread]),
-        false => java_continuation::ENTER.call(thread, arguments![&object, false]),
+    let entries = &generated().entries;
+    let (pc, argument) = if is_suspended {
+        let place = Chunk::of(thread, &mount.object).map(|chunk| chunk.place(mount.stack_end()));
+        (entries.resume_continuation, thread.non_null(place)?.ok_or_else(|| thread.stack_overflow())?)
+    } else {
+        // Freezing needs this class, but cannot run its initializer.
+        stack_chunk::CLASS.initialize(thread)?;
+        (entries.start_continuation, java_continuation::ENTER.get(thread)?.address().get())
     };
-    mounts(own).borrow_mut().pop();
-    outcome.map(drop)
+    thread.resume_at(pc.get(), mount.exit_fp, mount.exit_fp, argument);
+    mounts(thread).borrow_mut().push(mount);
+    Ok(())
 }
 
-fn thaw(thread: &mut Thread) -> Result<()> {
-    let chunk = mounts(thread).borrow().last().and_then(|mount| Chunk::of(&mount.object));
-    let chunk = thread.non_null(chunk)?;
-    let (stub, _) = Frame::walk(thread).nth(1).expect("the entry was called by a call stub");
-    mounts(thread).borrow_mut().last_mut().into_iter().for_each(|mount| mount.stack_end = stub.sp());
-    let unfinished = chunk.thaw(thread, stub).ok_or_else(|| thread.stack_overflow())?;
+/// [`ThawFirstFrames`](vmdata::RuntimeCall::ThawFirstFrames).
+#[inline]
+pub(crate) fn thaw(thread: &Thread) {
+    let mut mounts = mounts(thread).borrow_mut();
+    let mount = mounts.last_mut().expect("a continuation is being entered");
+    let chunk = Chunk::of(thread, &mount.object).expect("it is suspended");
+    // The stub was called with the stack pointer at the start of the frames.
+    let start = thread.head.exit_fp.get() + 2 * WORD;
+    assert_eq!(chunk.place(mount.stack_end()), Some(start));
+    // SAFETY: see above.
+    let (record, unfinished) = unsafe { chunk.thaw(mount) };
+    if matches!(unfinished, Unfinished::Nothing) && !thaws_wholly() {
+        // SAFETY: only `doYield` leaves nothing to do.
+        return unsafe { return_from_native(thread, record) };
+    }
     state_of(thread).unfinished.set(unfinished);
+    let entries = &generated().entries;
+    let pc = if record == start { entries.thaw } else { entries.thaw_with_registers };
+    thread.resume_at(pc.get(), record, start, 0);
+}
 
-    Ok(())
+/// [`EndContinuation`](vmdata::RuntimeCall::EndContinuation).
+pub(crate) fn end(thread: &Thread, exception: Option<Object>) -> Result<()> {
+    mounts(thread).borrow_mut().pop();
+    exception.map_or(Ok(()), |exception| Err(Thrown(exception)))
+}
+
+#[inline]
+fn thaws_wholly() -> bool {
+    config().code.is_debuggable || runtime().thaws_wholly.load(Relaxed)
 }
 
 /// [`FinishSuspendedCall`](vmdata::RuntimeCall::FinishSuspendedCall).
 pub(crate) fn finish_call(thread: &mut Thread) -> Result<usize> {
-    Segment::revalidate(state_of(thread).conversions_when_frozen.get(), thread, Frame::walk(thread));
-    if config().code.is_debuggable || runtime().thaws_wholly.load(Relaxed) {
+    if thaws_wholly() {
         stack::frames(thread).find(|(_, kind)| matches!(kind, FrameKind::CallStub));
     }
     match state_of(thread).unfinished.take() {
@@ -90,13 +108,16 @@ pub fn thaw_wholly(is_on: bool) {
 }
 
 /// `Continuation.doYield`. Unless the continuation is pinned, the native method does not return until it is continued.
+#[inline]
 pub fn suspend(thread: &mut Thread) -> Result<Option<Pinned>> {
-    if let Some(pinned) = pinned(thread) {
+    let innermost = mounts(thread).borrow().last().map(|mount| mount.pinned_by_state(thread));
+    if let Some(pinned) = thread.non_null(innermost)? {
         return Ok(Some(pinned));
     }
-    let innermost = mounts(thread).borrow().last().map(|_| ());
-    thread.non_null(innermost)?;
-    Suspension::prepare(thread, Unfinished::Nothing)?.commit(thread);
+    let Some(suspension) = Suspension::prepare_unless_native(thread, &Unfinished::Nothing)? else {
+        return Ok(Some(Pinned::Native));
+    };
+    suspension.commit(thread);
     Ok(None)
 }
 

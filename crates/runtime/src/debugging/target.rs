@@ -90,7 +90,7 @@ fn with_stopped<R>(world: &StoppedWorld, object: &Object, action: impl FnOnce(&T
         let carrier = Peer::of(object).and_then(|peer| world.stopped(peer)).ok_or(Refusal::ThreadNotAlive)?;
         return Target::on(current, identity, Some(carrier), &frames_of_carrier(carrier), action);
     };
-    if Chunk::of(&continuation).is_some() {
+    if Chunk::of(current, &continuation).is_some() {
         let in_copy = |walk: Walk, _, _| Target::on(current, identity, None, &frames_in(walk), action);
         return inspect_suspended(current, &continuation, in_copy).expect("it has frames");
     }

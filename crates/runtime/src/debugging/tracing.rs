@@ -13,6 +13,7 @@ use super::{Outcome, Refusal, require, traps};
 use crate::debuggees::{self, Tracing, running_frames};
 use crate::events::{self, Event};
 use crate::exceptions::Throwing;
+use crate::virtual_threads::is_switch;
 use crate::{config, state_of};
 
 /// Sets what is traced in one thread, or else in all.
@@ -180,12 +181,12 @@ fn announce_leaving(thread: &mut Thread, method: &Method, result: Option<&Value>
 pub(crate) fn around_native(thread: &mut Thread, run: fn(&mut Thread) -> Result<Value>) -> Result<Value> {
     let (thread, own) = thread.split();
     let frame = InterpretedFrame::calling(own);
-    if frame.method().index().is_none() {
+    if frame.method().index().is_none() || is_switch(frame.method()) {
         return run(thread);
     }
     entered(thread, frame);
     let outcome = run(thread);
-    // A continuation that has been suspended or thawed goes on elsewhere, and must reach no safepoint.
+    // A continuation that has been suspended goes on elsewhere, and must reach no safepoint.
     if own.head.resume.pc.get() == 0 && own_tracing(thread).calls {
         events::announce(thread, Event::MethodLeaving { method: frame.method(), result: outcome.as_ref().ok() });
     }

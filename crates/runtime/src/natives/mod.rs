@@ -219,6 +219,26 @@ pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
     if thread.head.tracing.interprets_only.get() { debugging::around_native(thread, run) } else { run(thread) }
 }
 
+/// [`CallBuiltin`](vmdata::RuntimeCall::CallBuiltin).
+#[inline]
+pub(crate) fn call_builtin(thread: &mut Thread) -> Result<Value> {
+    let (thread, own) = thread.split();
+    let arguments = Arguments { frame: InterpretedFrame::calling(own) };
+    let Some(builtin) = arguments.wrapped_builtin() else { return call_native(thread) };
+    run_builtin(thread, builtin, &arguments)
+}
+
+#[inline]
+fn run_builtin(thread: &mut Thread, builtin: Builtin, arguments: &Arguments) -> Result<Value> {
+    let value = builtin(thread, arguments)?;
+    // A builtin that has entered or left a continuation has no frame to throw from any more.
+    let may_throw = thread.has_faulted() || thread.head.tracing.has_async_exception.get();
+    if may_throw && thread.head.resume.pc.get() == 0 {
+        thread.check_for_fault()?;
+    }
+    Ok(value)
+}
+
 #[inline]
 fn run(thread: &mut Thread) -> Result<Value> {
     let (thread, own) = thread.split();
@@ -239,7 +259,7 @@ fn run(thread: &mut Thread) -> Result<Value> {
             if !matches!(method.kind(), MethodKind::NativeLinker) {
                 arguments.wrap_if_hot(|| Wrapped::Builtin);
             }
-            builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value))
+            run_builtin(thread, *builtin, &arguments)
         }
         None => runtime().library.call_foreign(thread, method, &arguments),
     };

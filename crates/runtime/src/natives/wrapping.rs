@@ -9,7 +9,7 @@ use metadata::Method;
 use mutator::{Result, Thread, ThreadData, Value};
 use vmdata::{LowAddress, ThreadHead};
 
-use super::{Arguments, foreign_function};
+use super::{Arguments, Builtin, binding, foreign_function};
 use crate::{config, runtime};
 
 pub const CALLS_BETWEEN_TRIES: i32 = 100;
@@ -40,10 +40,24 @@ impl Arguments<'_> {
             return body.invocations_left.store(CALLS_BETWEEN_TRIES, Relaxed);
         }
         body.invocations_left.store(left - 1, Relaxed);
+        let is_builtin = wrapped == Some(Wrapped::Builtin);
         if let Some(wrapper) = wrapped.and_then(|wrapped| wrapper(method, wrapped)) {
-            body.binding.store(foreign_function(method).as_ptr().expose_provenance(), Relaxed);
+            let builtin = binding(method).builtin.get().copied().flatten().filter(|_| !method.is_synchronized());
+            let word = match is_builtin {
+                true => builtin.map_or(0, |builtin| builtin as usize),
+                false => foreign_function(method).as_ptr().expose_provenance(),
+            };
+            body.binding.store(word, Relaxed);
             method.lead_to_wrapper(wrapper);
         }
+    }
+
+    /// For a frame that a builtin's wrapper has made: that builtin, unless calling it takes more, or this thread has not
+    /// seen it yet.
+    #[inline]
+    pub(super) fn wrapped_builtin(&self) -> Option<Builtin> {
+        // SAFETY: such a method's word is zero or its builtin.
+        unsafe { std::mem::transmute::<usize, Option<Builtin>>(self.frame.body().binding.load(Relaxed)) }
     }
 }
 

@@ -1,22 +1,27 @@
 //! Suspending the innermost continuation inside a runtime call, and recording what is left to do of that call.
 //!
-//! The continuation's frames are frozen into a [`Chunk`] on the heap, and the thread returns from its call stub. A
-//! virtual thread takes the monitors that it holds along.
+//! The continuation's frames are frozen into a [`Chunk`] on the heap, and the thread returns from the native
+//! method that entered it. A virtual thread takes the monitors that it holds along.
 
-use crate::segments::{Segment, stack_chunk};
 use std::time::Duration;
 
+use code::frames::word;
 use code::generated;
 use mutator::{Object, Result, Thread, holds};
+use vmdata::frame::CALLER_FP;
 
 use crate::debuggees::transitions;
+use crate::segments::stack_chunk;
 use crate::state_of;
-use crate::virtual_threads::{java_continuation, mounts, nearest_call_stub};
+use crate::virtual_threads::{Mount, java_continuation, mounts};
 
 mod chunk;
 mod freezing;
+mod survey;
 
 pub(crate) use chunk::{Chunk, inspect_suspended};
+use freezing::Extras;
+pub(crate) use survey::Survey;
 
 /// What is left to do of the runtime call in which a continuation was suspended.
 #[derive(Default)]
@@ -93,9 +98,11 @@ impl Acquisition {
 /// The innermost continuation's frames, copied but still on the stack. Dropping this changes nothing. No safepoint may
 /// come between making it and the return to the runtime stub.
 pub(crate) struct Suspension {
-    continuation: Object,
-    chunk: Chunk,
-    moves_holds: bool,
+    /// The continuation's `StackChunk`, which may be new.
+    holder: Object,
+    is_first: bool,
+    first_segment: Object,
+    has_holds: bool,
     /// Whether the VM suspends a virtual thread, which the library does not expect.
     is_preempted: bool,
 }
@@ -103,27 +110,53 @@ pub(crate) struct Suspension {
 impl Suspension {
     /// Freezes the innermost continuation, which must exist and not be pinned.
     pub fn prepare(thread: &mut Thread, unfinished: Unfinished) -> Result<Self> {
-        let innermost = mounts(thread).borrow().last().map(|it| (it.object.clone(), it.outer_holds == 0));
-        let (continuation, moves_holds) = innermost.expect("a continuation is running");
-        let mut held = if moves_holds && holds::count(thread) > 0 { holds::all_holds(thread) } else { Vec::new() };
-        held.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
-        let holder = continuation.reference(&java_continuation::TAIL);
+        Ok(Self::prepare_unless_native(thread, &unfinished)?.expect("the continuation is not pinned"))
+    }
+
+    /// The same, but `None` if it is pinned by a frame of Rust or C.
+    #[inline]
+    pub fn prepare_unless_native(thread: &mut Thread, unfinished: &Unfinished) -> Result<Option<Self>> {
+        let innermost = |mount: &Mount| (mount.object.reference(&java_continuation::TAIL), mount.moves_holds());
+        let (holder, moves_holds) = mounts(thread).borrow().last().map(innermost).expect("a continuation is running");
+        let mut holds = Vec::new();
+        if moves_holds && holds::count(thread) > 0 {
+            holds = holds::all_holds(thread);
+            holds.retain(|held| unfinished.monitor().is_none_or(|monitor| !monitor.is_same(held)));
+        }
+        let is_first = holder.is_none();
         let holder = holder.map_or_else(|| Object::allocate(thread, stack_chunk::CLASS.loaded()), Ok)?;
-        let chunk = Chunk { holder, first: Segment::new(freezing::freeze(thread, &continuation, &held, &unfinished)?) };
-        Ok(Self { continuation, chunk, moves_holds, is_preempted: !matches!(unfinished, Unfinished::Nothing) })
+        let first_segment = freezing::freeze(thread, &holder, &Extras { holds: &holds, unfinished })?;
+        let (has_holds, is_preempted) = (!holds.is_empty(), !matches!(unfinished, Unfinished::Nothing));
+        Ok(first_segment.map(|first_segment| Self { holder, is_first, first_segment, has_holds, is_preempted }))
     }
 
     /// Makes the thread return from the continuation's entry instead of returning to its frames.
+    #[inline]
     pub fn commit(self, thread: &Thread) {
-        if let Some(virtual_thread) = thread.object().filter(|_| self.is_preempted) {
+        if let Some(virtual_thread) = self.is_preempted.then(|| thread.object()).flatten() {
             transitions::begin(thread, &virtual_thread);
         }
-        self.chunk.store(&self.continuation);
-        if self.moves_holds {
+        let mount = mounts(thread).borrow_mut().pop().expect("a continuation is running");
+        Chunk::store(&self.holder, &self.first_segment, self.has_holds);
+        if self.is_first {
+            mount.object.set_reference(&java_continuation::TAIL, Some(&self.holder));
+        }
+        if mount.moves_holds() {
             holds::move_holds_out(thread);
         }
         state_of(thread).overflowed_frame.set(0);
-        let stub = nearest_call_stub(thread);
-        thread.resume_at(generated().entries.call_stub_return.get(), stub.fp(), stub.sp(), 0);
+        // SAFETY: the record is that of the call which entered the continuation.
+        unsafe { return_from_native(thread, mount.exit_fp) };
     }
+}
+
+/// Has the thread go on as if a native method had returned zero.
+///
+/// # Safety
+/// The method has called the runtime stub with this frame record.
+#[inline]
+pub(crate) unsafe fn return_from_native(thread: &Thread, record: usize) {
+    // SAFETY: the caller's promise.
+    let fp = unsafe { word(record, CALLER_FP) }.get();
+    thread.resume_at(generated().entries.force_return.get(), fp, record, 0);
 }

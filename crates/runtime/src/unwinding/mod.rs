@@ -56,12 +56,9 @@ pub(crate) fn dispatch(thread: &mut Thread, Thrown(mut exception): Thrown) {
                 }
             }
             FrameKind::CallStub => {
-                return thread.resume_at(
-                    entries.call_stub_catch.get(),
-                    frame.fp(),
-                    frame.sp(),
-                    exception.raw(thread).address(),
-                );
+                let is_base = frame.pc() == entries.continuation_return.get();
+                let pc = if is_base { entries.continuation_catch } else { entries.call_stub_catch };
+                return thread.resume_at(pc.get(), frame.fp(), frame.sp(), exception.raw(thread).address());
             }
             FrameKind::Glue => {}
         }

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(crate) use compensation::{Compensation, Scheduler};
 use locks::{Condvar, Mutex, rank};
 use metadata::{known, known_classes};
-pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts, nearest_call_stub};
+pub(crate) use mounts::{Mount, change_pins, is_switch, java_continuation, mounts};
 pub use mounts::{Pinned, pinned};
 use mutator::{Instances, Object, Root, SlotAccess, Thread, ThreadStatus};
 

@@ -14,11 +14,11 @@ use crate::generated;
 /// The return address, if the interrupted code has no frame of its own, so that the frame pointer is its caller's. A
 /// caller that is an adapter or a stub goes unnoticed, as it does in a stack trace.
 pub fn return_address_without_frame(context: &Context, stack: &Stack) -> Option<usize> {
-    let (pc, link) = (context.pc(), context.link_register());
+    let (pc, link, entries) = (context.pc(), context.link_register(), &generated().entries);
     let leads_elsewhere = match code_before(link) {
         Some(caller) => !code_before(pc + 1).is_some_and(|own| std::ptr::eq(own, caller)),
         None if is_in_interpreter(link) => !is_in_interpreter(pc),
-        None => link == generated().entries.call_stub_return.get(),
+        None => [entries.call_stub_return.get(), entries.continuation_return.get()].contains(&link),
     };
     (leads_elsewhere && stack.word(context.frame_pointer(), RETURN_ADDRESS) != Some(link)).then_some(link)
 }
