@@ -7,9 +7,10 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use abi::foreign::UpcallSignature;
 use asm::CpuFeatures;
 use heap::Heap;
-use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Transition, Unplaced, Wrapped};
+use interpreter::{Adapters, CODE_ALIGNMENT, EntryPoints, Linkers, Transition, Unplaced, UpcallReceiver, Wrapped};
 use locks::{Mutex, rank};
 use metadata::{EntryStubs, FreeRanges, Linker, known};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,6 +41,8 @@ pub struct GeneratedCode {
     adapters: Mutex<rank::Adapters, FxHashMap<usize, (Adapters, Range<usize>)>>,
     /// Native wrappers are never freed. Each is known by its receiver, its parameters and what it calls.
     wrappers: Mutex<rank::Adapters, FxHashMap<WrapperKey, LowAddress>>,
+    /// Nor are the stubs of upcalls, each known by its signature and its receiver.
+    upcalls: Mutex<rank::Adapters, FxHashMap<(UpcallSignature, usize), LowAddress>>,
 }
 
 impl GeneratedCode {
@@ -77,6 +80,7 @@ impl GeneratedCode {
             linkers: OnceLock::new(),
             adapters: Mutex::default(),
             wrappers: Mutex::default(),
+            upcalls: Mutex::default(),
         })
     }
 
@@ -134,6 +138,15 @@ impl GeneratedCode {
             install(&self.free, interpreter::generate_wrapper(&self.config, &self.entries, transition, shape, &key.2)).0
         };
         Some(*self.wrappers.lock().entry(key).or_insert_with_key(generate))
+    }
+
+    /// The stub for upcalls of this signature. `None` if there is none yet, and room is short.
+    pub fn upcall_stub(&self, signature: UpcallSignature, receiver: UpcallReceiver) -> Option<LowAddress> {
+        let (has_spare, key) = (self.has_spare(), (signature, receiver as usize));
+        let mut stubs = self.upcalls.lock();
+        let generate =
+            |key: &(_, _)| install(&self.free, interpreter::generate_upcall(&self.config, &key.0, receiver)).0;
+        (has_spare || stubs.contains_key(&key)).then(|| *stubs.entry(key).or_insert_with_key(generate))
     }
 
     /// Frees the adapters of shapes that no method has any more. An adapter that contains one of the return addresses

@@ -17,6 +17,7 @@ mod registers;
 mod stubs;
 mod templates;
 mod tracing;
+mod upcalls;
 mod wrappers;
 
 use std::ops::Range;
@@ -28,6 +29,7 @@ use vmdata::{BarrierState, Counters, LowAddress, MethodHead, RuntimeCall, Runtim
 
 pub use adapters::{Adapters, generate_adapters};
 pub use linkers::{Linkers, generate_linkers};
+pub use upcalls::{UPCALL_THUNK_BYTES, UpcallReceiver, generate_upcall, upcall_thunk};
 pub use wrappers::{Transition, Wrapped, generate_wrapper};
 
 use generator::Generator;

@@ -87,6 +87,11 @@ macro_rules! unbounded_roots {
                 self.0.get().get(thread)
             }
 
+            #[inline]
+            pub fn raw<'a>(&self, thread: &'a Thread) -> Raw<'a> {
+                self.0.get().raw(thread)
+            }
+
             pub fn is_null(&self) -> bool {
                 self.0.get().is_null()
             }

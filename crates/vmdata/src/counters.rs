@@ -48,6 +48,8 @@ counters! {
     WrappedBuiltin,
     WrappedJniCall,
     WrappedDowncall,
+    /// C has called a method handle through the stub of its signature.
+    UpcallStub,
     /// C has called a function of the VM, and no shortcut has served it.
     FullEntryFromC,
     /// A poll with vectors in registers has waited for a collection.

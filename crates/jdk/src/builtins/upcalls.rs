@@ -1,30 +1,29 @@
 //! Upcalls of the foreign function API: C functions that call a method handle, whose parameters are all primitive.
 //!
+//! Generated code has made the arguments the slots of a Java call by the time that it gets here.
+//!
 //! A thread that C code made is attached as a daemon at its first upcall, and detached when it ends.
 
-use abi::Location;
-use abi::foreign::Role;
 use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use classfile::BasicType;
+use abi::foreign::UpcallSignature;
+use heap::RawObject;
 use locks::{Mutex, rank};
-use metadata::{Class, known};
-use mutator::{Argument, GlobalRoot, Object, Result, SafeThread, Thread, Thrown};
+use metadata::{Class, Method};
+use mutator::{GlobalRoot, Object, Result, SafeThread, Thread, Thrown, barriers};
 use os::memory::{Contents, Mapping};
 use os::thread::ExitHook;
-use runtime::calls::Slots;
-use runtime::natives::Builtin;
+use runtime::calls::CallResult;
+use runtime::natives::{Builtin, UPCALL_THUNK_BYTES, upcall_thunk};
 use runtime::prelude::*;
-use runtime::sites::dynamic;
 use runtime::{builtin, threads};
 use rustc_hash::FxHashMap;
+use vmdata::{LinkerOffsets, LowAddress};
 
 use super::downcalls::{result_places, roles};
 use super::method_handles::method_type;
-use crate::c_abi::Registers;
-use crate::c_abi::cpu::{self, THUNK_BYTES};
 use crate::{attaching, crash};
 
 metadata::known_classes! {
@@ -41,9 +40,7 @@ const THUNKS_PER_MAPPING: usize = 1024;
 
 struct Upcall {
     handle: GlobalRoot,
-    parameters: Vec<(Role, BasicType)>,
-    results: Vec<(Location, usize)>,
-    has_result_buffer: bool,
+    offsets: LinkerOffsets,
 }
 
 #[derive(Default)]
@@ -73,14 +70,23 @@ fn make(
     handle: Object,
     _abi: Object,
     places: Object,
-    has_result_buffer: bool,
+    _has_result_buffer: bool,
     _size: i64,
 ) -> Result<i64> {
-    let types = handle.reference(&handle::TYPE).and_then(|ty| ty.reference(&method_type::PARAMETERS));
-    let types = types.iter().flat_map(Object::elements).flatten().map(|mirror| Class::of_mirror(&mirror).basic_type());
+    let ty = thread.non_null(handle.reference(&handle::TYPE))?;
+    let basic_type = |mirror: Object| Class::of_mirror(&mirror).basic_type();
+    let types = thread.non_null(ty.reference(&method_type::PARAMETERS))?;
     let [parameters, results] = [&call_registers::ARGUMENTS, &call_registers::RESULTS].map(|it| places.reference(it));
-    let parameters = roles(&thread.non_null(parameters)?).into_iter().zip(types).collect();
-    let results = result_places(&thread.non_null(results)?);
+    let signature = UpcallSignature {
+        parameters: roles(&thread.non_null(parameters)?)
+            .into_iter()
+            .zip(types.elements().flatten().map(basic_type))
+            .collect(),
+        result: basic_type(thread.non_null(ty.reference(&method_type::RESULT))?),
+        results: result_places(&thread.non_null(results)?),
+    };
+    let Some(stub) = code::generated().upcall_stub(signature, receive) else { return Ok(0) };
+    let offsets = code::linker_offsets().expect("there is a method handle");
 
     let mut thunks = THUNKS.lock();
     if thunks.free.is_empty() {
@@ -89,8 +95,8 @@ fn make(
     let Some(&address) = thunks.free.last() else { return Ok(0) };
     let Some(handle) = GlobalRoot::try_new(&handle) else { return Ok(0) };
     thunks.free.pop();
-    let upcall = Box::new(Upcall { handle, parameters, results, has_result_buffer });
-    let code = cpu::thunk(receive, std::ptr::from_ref(&*upcall).expose_provenance());
+    let upcall = Box::new(Upcall { handle, offsets });
+    let code = upcall_thunk(&code::generated().config, stub, std::ptr::from_ref(&*upcall).expose_provenance());
     // SAFETY: the address is that of a free thunk, in memory that is writable and executable.
     unsafe { os::code::write_code(std::ptr::with_exposed_provenance_mut(address), &code) };
     thunks.used.insert(address, upcall);
@@ -98,8 +104,8 @@ fn make(
 }
 
 fn map_thunks() -> Option<impl Iterator<Item = usize>> {
-    let start = Mapping::commit(THUNKS_PER_MAPPING * THUNK_BYTES, Contents::Code).ok()?.leak();
-    Some((start..).step_by(THUNK_BYTES).take(THUNKS_PER_MAPPING))
+    let start = Mapping::commit(THUNKS_PER_MAPPING * UPCALL_THUNK_BYTES, Contents::Code).ok()?.leak();
+    Some((start..).step_by(UPCALL_THUNK_BYTES).take(THUNKS_PER_MAPPING))
 }
 
 /// Attaches the calling thread until it ends.
@@ -122,45 +128,39 @@ fn attach() -> SafeThread {
     thread
 }
 
-unsafe extern "C" fn receive(upcall: usize, registers: &mut Registers, stack: *const u64) {
+unsafe extern "C" fn receive(upcall: usize, slots: *mut u64, result: &mut CallResult) {
     let thread = SafeThread::current().unwrap_or_else(attach);
-    // SAFETY: the thunk was made for this upcall, and its arena is open.
-    let upcall = unsafe { &*std::ptr::with_exposed_provenance::<Upcall>(upcall) };
-    let mut buffer = [0u64; 8];
-    let buffer_address = buffer.as_mut_ptr().expose_provenance() as u64;
-    let stack = stack.expose_provenance();
-    let result = thread.run(|thread| {
-        let argument = |role| match role {
-            // SAFETY: the C caller passed the arguments that the upcall was made for.
-            Role::Argument(Location::Stack(offset)) => unsafe {
-                std::ptr::with_exposed_provenance::<u64>(stack + offset as usize).read()
-            },
-            Role::Argument(place) => *registers.at(place),
-            _ => buffer_address,
-        };
-        upcall.invoke(thread, argument).unwrap_or_else(|thrown: Thrown| {
-            os::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
-            std::process::exit(1)
-        })
-    });
-    for &(place, offset) in &upcall.results {
-        *registers.at(place) = if upcall.has_result_buffer { buffer[offset / 8] } else { result };
+    // SAFETY: the thunk was made for this upcall, and its arena is open. The stub has filled the slots for its handle. No
+    // handle outlives the closure.
+    unsafe {
+        let upcall = &*std::ptr::with_exposed_provenance::<Upcall>(upcall);
+        thread.run_unchecked(|thread| upcall.invoke(thread, slots, result).unwrap_or_else(|thrown| give_up(thrown)));
     }
 }
 
+#[cold]
+fn give_up(thrown: Thrown) -> ! {
+    os::errln!("Unrecoverable uncaught exception encountered. The VM will now exit\n{thrown:?}");
+    std::process::exit(1)
+}
+
 impl Upcall {
+    /// Finds the handle's entry as `invokeBasic` does, anew for each call, since the library may replace its form.
+    ///
+    /// # Safety
+    /// The slots after the first are the arguments for the handle's type.
     #[inline]
-    fn invoke(&self, thread: &mut Thread, mut argument: impl FnMut(Role) -> u64) -> Result<u64> {
-        let handle = thread.non_null(self.handle.get(thread))?;
-        let entry =
-            handle.reference(&known::method_handle::FORM).and_then(|form| form.reference(&known::lambda_form::VMENTRY));
-        let method = thread.non_null(entry.as_ref().and_then(dynamic::member_target))?;
-        let mut slots = Slots::default();
-        slots.push(BasicType::Reference, Argument::from(&handle).bits(thread));
-        for &(role, ty) in &self.parameters {
-            slots.push(ty, Argument::from_primitive_bits(ty, argument(role)).primitive_bits());
+    unsafe fn invoke(&self, thread: &mut Thread, slots: *mut u64, result: &mut CallResult) -> Result<()> {
+        let handle = RawObject(self.handle.raw(thread).address());
+        // SAFETY: the offsets are those of the objects' classes. The entry is null or a resolved name of a method that takes
+        // the handle and those arguments, and its frame is built before any safepoint.
+        unsafe {
+            let form = barriers::load(handle.slot(self.offsets.form as usize));
+            let entry = Some(barriers::load(form.slot(self.offsets.vmentry as usize))).filter(|it| !it.is_null());
+            let target = entry.map(|entry| LowAddress(entry.field::<u32>(self.offsets.target as usize).read()));
+            let method = Method::at(thread.non_null(target.filter(|target| !target.is_null()))?);
+            slots.write(handle.0 as u64);
+            method.call_with(thread, slots, result)
         }
-        // SAFETY: a handle's entry takes the handle, and then the parameters of its type.
-        unsafe { method.call_with(thread, &slots) }.map(|result| result.borrow().bits(thread))
     }
 }

@@ -1,9 +1,9 @@
-//! The C calling convention of AArch64 on Linux, where Rust cannot express it: variadic functions, and calls in both
-//! directions with a signature that is known only at run time.
+//! The C calling convention of AArch64 on Linux, where Rust cannot express it: variadic functions, and calls of C
+//! with a signature that is known only at run time.
 
 use std::mem::offset_of;
 
-use super::{Receiver, Registers};
+use super::Registers;
 
 /// What a `va_list` parameter points to: a structure this large is passed as the address of a copy.
 #[repr(C)]
@@ -134,50 +134,5 @@ pub unsafe extern "C" fn call_with(registers: &mut Registers, stack: *const u64,
         "ret",
         ".cfi_endproc",
         floats = const offset_of!(Registers, floats),
-    )
-}
-
-pub const THUNK_BYTES: usize = 40;
-
-/// The machine code of a C function, of any signature, that hands its arguments to `receiver`.
-pub fn thunk(receiver: Receiver, datum: usize) -> [u8; THUNK_BYTES] {
-    const BRANCH_TO_X16: u32 = 0xd61f_0200;
-    let load_from_ahead = |register: u32, bytes: u32| 0x5800_0000 | (bytes / 4) << 5 | register;
-    let code = [load_from_ahead(9, 16), load_from_ahead(10, 20), load_from_ahead(16, 24), BRANCH_TO_X16];
-    let words = [datum, receiver as usize, receive as *const () as usize];
-    let mut bytes = code.into_iter().flat_map(u32::to_le_bytes).chain(words.into_iter().flat_map(usize::to_le_bytes));
-    std::array::from_fn(|_| bytes.next().expect("four instructions and three words"))
-}
-
-#[unsafe(naked)]
-unsafe extern "C" fn receive() {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "stp x29, x30, [sp, #-{frame}]!",
-        ".cfi_def_cfa_offset {frame}",
-        ".cfi_offset x29, -{frame}",
-        ".cfi_offset x30, 8 - {frame}",
-        "mov x29, sp",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8",
-        "str x\\n, [sp, #16 + 8 * \\n]",
-        ".endr",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "str d\\n, [sp, #{floats} + 8 * \\n]",
-        ".endr",
-        "mov x0, x9",
-        "add x1, sp, #16",
-        "add x2, sp, #{frame}",
-        "blr x10",
-        "ldp x0, x1, [sp, #16]",
-        "ldp d0, d1, [sp, #{floats}]",
-        "ldp d2, d3, [sp, #{floats} + 16]",
-        "ldp x29, x30, [sp], #{frame}",
-        ".cfi_def_cfa_offset 0",
-        ".cfi_restore x29",
-        ".cfi_restore x30",
-        "ret",
-        ".cfi_endproc",
-        frame = const 16 + size_of::<Registers>(),
-        floats = const 16 + offset_of!(Registers, floats),
     )
 }

@@ -1,5 +1,5 @@
 //! The C calling convention, for functions whose signatures are known only at run time: JNI's native methods and the
-//! foreign function API's calls. Each argument and result is a word in a register or on the stack.
+//! foreign function API's downcalls. Each argument and result is a word in a register or on the stack.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
@@ -11,9 +11,6 @@ use smallvec::SmallVec;
 use self::cpu::{FLOAT_COUNT_REGISTER, INTEGER_ARGUMENTS, INTEGER_ENCODINGS, STACK_STORAGE};
 
 const FLOAT_REGISTERS: usize = 8;
-
-/// What a thunk calls: with its datum, the argument registers, which it replaces with results, and the stack arguments.
-pub type Receiver = unsafe extern "C" fn(datum: usize, registers: &mut Registers, stack: *const u64);
 
 /// The registers that carry arguments and results, as words. Integer ones are in the order of their encodings.
 #[derive(Default)]
@@ -130,28 +127,5 @@ mod tests {
             let expected: f64 = (1..=count).map(|position| 2.5 * (position * position) as f64).sum();
             assert_eq!(f64::from_bits(*result.at(result_register(true))), expected);
         }
-    }
-
-    /// Returns the sum of its datum and of more integers than there are registers, and twice its `double`.
-    unsafe extern "C" fn add(datum: usize, registers: &mut Registers, stack: *const u64) {
-        let in_registers: u64 = INTEGER_ARGUMENTS.iter().map(|&index| registers.integers[index]).sum();
-        // SAFETY: the test passes that many integers.
-        let on_stack: u64 = unsafe { std::slice::from_raw_parts(stack, 10 - INTEGER_ARGUMENTS.len()) }.iter().sum();
-        *registers.at(result_register(false)) = datum as u64 + in_registers + on_stack;
-        registers.floats[0] = (2.0 * f64::from_bits(registers.floats[0])).to_bits();
-    }
-
-    #[test]
-    fn a_thunk_hands_over_its_arguments_and_returns_the_results() {
-        let code = vmdata::low_memory::reserve(cpu::THUNK_BYTES, true).unwrap();
-        let mut call = ForeignCall::default();
-        (0..10).for_each(|position| call.push(1 << position, false));
-        call.push(1.5_f64.to_bits(), true);
-        // SAFETY: the memory is new, and the receiver takes these arguments.
-        let result = unsafe {
-            os::code::write_code(code.as_ptr(), &cpu::thunk(add, 1 << 40));
-            call.call(code.get())
-        };
-        assert_eq!((result.integers[0], f64::from_bits(result.floats[0])), ((1 << 40) + 1023, 3.0));
     }
 }

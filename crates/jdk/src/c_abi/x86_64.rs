@@ -1,9 +1,9 @@
-//! The C calling convention of x86-64, where Rust cannot express it: variadic functions, and calls in both
-//! directions with a signature that is known only at run time.
+//! The C calling convention of x86-64, where Rust cannot express it: variadic functions, and calls of C
+//! with a signature that is known only at run time.
 
 use std::mem::offset_of;
 
-use super::{FLOAT_REGISTERS, Receiver, Registers};
+use super::{FLOAT_REGISTERS, Registers};
 
 const INTEGER_REGISTERS: usize = 6;
 
@@ -133,52 +133,6 @@ pub unsafe extern "C" fn call_with(registers: &mut Registers, stack: *const u64,
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
-        floats = const offset_of!(Registers, floats),
-    )
-}
-
-pub const THUNK_BYTES: usize = 48;
-
-/// The machine code of a C function, of any signature, that hands its arguments to `receiver`.
-pub fn thunk(receiver: Receiver, datum: usize) -> [u8; THUNK_BYTES] {
-    const LOAD_R10: [u8; 2] = [0x49, 0xba];
-    const LOAD_R11: [u8; 2] = [0x49, 0xbb];
-    const LOAD_RAX: [u8; 2] = [0x48, 0xb8];
-    const JUMP_TO_RAX: [u8; 2] = [0xff, 0xe0];
-    let loads = [(LOAD_R10, datum), (LOAD_R11, receiver as usize), (LOAD_RAX, receive as *const () as usize)];
-    let loads = loads.into_iter().flat_map(|(opcode, word)| opcode.into_iter().chain(word.to_le_bytes()));
-    let mut code = loads.chain(JUMP_TO_RAX);
-    std::array::from_fn(|_| code.next().unwrap_or(0xcc))
-}
-
-#[unsafe(naked)]
-unsafe extern "C" fn receive() {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, {frame}",
-        ".cfi_adjust_cfa_offset {frame}",
-        "mov [rsp + 8], rcx",
-        "mov [rsp + 16], rdx",
-        "mov [rsp + 48], rsi",
-        "mov [rsp + 56], rdi",
-        "mov [rsp + 64], r8",
-        "mov [rsp + 72], r9",
-        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-        "movq qword ptr [rsp + {floats} + 8 * \\n], xmm\\n",
-        ".endr",
-        "mov rdi, r10",
-        "mov rsi, rsp",
-        "lea rdx, [rsp + {frame} + 8]",
-        "call r11",
-        "mov rax, [rsp]",
-        "mov rdx, [rsp + 16]",
-        "movq xmm0, qword ptr [rsp + {floats}]",
-        "movq xmm1, qword ptr [rsp + {floats} + 8]",
-        "add rsp, {frame}",
-        ".cfi_adjust_cfa_offset -{frame}",
-        "ret",
-        ".cfi_endproc",
-        frame = const size_of::<Registers>() + 8,
         floats = const offset_of!(Registers, floats),
     )
 }

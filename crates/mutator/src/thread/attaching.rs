@@ -88,6 +88,7 @@ fn unlist(thread: &mut Thread, peer: Peer) {
 
 impl SafeThread {
     /// The calling thread, if it is attached.
+    #[inline]
     pub fn current() -> Option<Self> {
         CURRENT.get()
     }

@@ -3,7 +3,8 @@
 use classfile::{BasicType, Utf8, names};
 use code::generated;
 use easy_ext::ext;
-use interpreter::{CallResult, CallStub};
+pub use interpreter::CallResult;
+use interpreter::CallStub;
 use metadata::known::KnownMethod;
 use metadata::{Class, Method};
 use mutator::{Argument, Object, Result, Thread, Thrown, Value, ordering};
@@ -16,17 +17,6 @@ mod float_mode;
 
 pub use float_mode::FloatMode;
 
-/// The arguments of a call, as the interpreter's locals.
-#[derive(Default)]
-pub struct Slots(SmallVec<[u64; 16]>);
-
-impl Slots {
-    #[inline]
-    pub fn push(&mut self, ty: BasicType, bits: u64) {
-        (0..ty.slots()).for_each(|_| self.0.push(bits));
-    }
-}
-
 /// Calling a method.
 #[ext(Calling)]
 pub impl Method {
@@ -38,36 +28,36 @@ pub impl Method {
     fn call(&self, thread: &mut Thread, arguments: &[Argument]) -> Result<Value> {
         let mut expected = self.descriptor().parameters().map(|ty| ty.basic_type().stack_type());
         let mut receiver = (!self.is_static()).then_some(BasicType::Reference);
-        let mut slots = Slots::default();
+        let mut slots = SmallVec::<[u64; 16]>::new();
         for argument in arguments {
             let ty = receiver.take().or_else(|| expected.next());
             assert!(ty == Some(argument.basic_type()), "wrong arguments for {self}");
-            slots.push(argument.basic_type(), argument.bits(thread));
+            (0..argument.basic_type().slots()).for_each(|_| slots.push(argument.bits(thread)));
         }
         assert!(receiver.or_else(|| expected.next()).is_none(), "too few arguments for {self}");
-        // SAFETY: the kinds have been checked, with no safepoint since the references were read.
-        unsafe { self.call_with(thread, &slots) }
+        let (mut result, ty) = (CallResult::default(), self.descriptor().result().basic_type());
+        // SAFETY: the kinds have been checked, with no safepoint since the references were read. The result is of the
+        // method's type, with no safepoint since.
+        unsafe {
+            self.call_with(thread, slots.as_ptr(), &mut result)?;
+            Ok(Value::from_bits(thread, ty, if ty.is_floating() { result.float_bits } else { result.integer }))
+        }
     }
 
-    /// The same, for a caller that knows the signature.
+    /// The same, for a caller that knows the signature. A reference in `result` is good until the next safepoint.
     ///
     /// # Safety
-    /// The slots fit the method, and their references are current.
+    /// The words from `slots` on are the method's arguments as its locals, and their references are current.
     #[inline]
-    unsafe fn call_with(&self, thread: &mut Thread, slots: &Slots) -> Result<Value> {
+    unsafe fn call_with(&self, thread: &mut Thread, slots: *const u64, result: &mut CallResult) -> Result<()> {
         locks::assert_none_held();
-        let mut result = CallResult::default();
         ordering::publish();
-        // SAFETY: the address is the call stub's, and the method copies the slots before any safepoint.
-        // What comes back is an exception, or a result of the method's type, with no safepoint since.
+        // SAFETY: the address is the call stub's, and the method copies the slots before any safepoint. What comes back
+        // is null or an exception.
         unsafe {
             let stub = std::mem::transmute::<*mut (), CallStub>(generated().entries.call_stub.as_ptr());
-            let exception = FloatMode::in_java(|| stub(&thread.head, &self.head, slots.0.as_ptr(), &mut result));
-            if let Some(exception) = Object::from_raw(thread, heap::RawObject(exception)) {
-                return Err(Thrown(exception));
-            }
-            let ty = self.descriptor().result().basic_type();
-            Ok(Value::from_bits(thread, ty, if ty.is_floating() { result.float_bits } else { result.integer }))
+            let exception = FloatMode::in_java(|| stub(&thread.head, &self.head, slots, result));
+            Object::from_raw(thread, heap::RawObject(exception)).map_or(Ok(()), |exception| Err(Thrown(exception)))
         }
     }
 

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicUsize;
 use classfile::BasicType;
 pub use clocks::{current_millis, nano_time, since_epoch};
 use code::frames::InterpretedFrame;
-pub use interpreter::Wrapped;
+pub use interpreter::{UPCALL_THUNK_BYTES, Wrapped, upcall_thunk};
 pub use math::{MathFunction, remainder};
 use metadata::{Class, Method, MethodKind};
 use mutator::{ClassMirror, Object, Result, Thread, ThreadData, Value};
