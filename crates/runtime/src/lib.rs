@@ -109,7 +109,7 @@ struct ThreadState {
     hides_steps: Cell<bool>,
     sampler: allocation_samples::Sampler,
     storage: storage::PerThread,
-    survey: Cell<Option<Box<suspension::Survey>>>,
+    surveys: RefCell<suspension::Surveys>,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();

@@ -7,18 +7,19 @@
 //! Unlike HotSpot's stack chunks, a segment is two ordinary arrays, so the collector needs no case for it. Either may be
 //! longer than its contents.
 //!
-//! - The `long[]` has a [`Header`] and then the stack words. Each saved frame pointer is replaced by the index of the
-//!   word that it pointed to. The words that held references form a linked list, so thawing needs no stack maps.
+//! - The `long[]` has a [`Header`] and then the stack words. Those that held references form a linked list instead, so
+//!   thawing needs no stack maps. It follows the saved frame pointers to correct them.
 //! - The `Object[]` has that array, the next segment, the frames' references, objects that keep the frames' classes and
 //!   code alive, and in the first segment the monitors.
 
-use std::ops::Range;
+use std::sync::OnceLock;
 
 use classfile::BasicType;
 use code::frames::{Frame, FrameKind, word};
 use heap::{HeapSlot, RawObject};
+use layout::ObjectModel;
 use metadata::{known_classes, model};
-use mutator::{Object, Raw, Thread, ThreadData, barriers};
+use mutator::{Object, Raw, Thread, ThreadData, barriers, ordering};
 use vmdata::frame::CALLER_FP;
 
 use crate::virtual_threads::{java_continuation, mounts};
@@ -31,13 +32,13 @@ known_classes! {
 }
 
 pub const WORD: usize = size_of::<usize>();
-/// Ends the list of references.
-pub const NO_WORD: u32 = u32::MAX;
 const _: () = assert!(CALLER_FP == 0, "a frame pointer points to the saved one");
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Header {
+    /// Where the words were on their stack.
+    pub start: usize,
     /// The words of this segment, and those together with all beneath it.
     pub length: u32,
     pub depth: u32,
@@ -45,12 +46,13 @@ pub struct Header {
     pub record: u32,
     /// Where the innermost frame goes on. The first segment has that in a runtime stub's record instead.
     pub pc: u32,
-    /// The index of the word of the first reference.
-    pub first_reference: u32,
+    /// The index of the word that starts the list of references, which is that of the last, and how many it has.
+    pub last_reference: u32,
+    pub references: u32,
     /// How many elements of the `Object[]` are in use.
     pub elements: u32,
     /// In the first segment: how many of those, at the end, are held monitors, and what was left to do.
-    pub holds: usize,
+    pub holds: u32,
     pub unfinished: [u64; 2],
     pub frozen_at: Changes,
 }
@@ -76,10 +78,14 @@ impl Changes {
     /// Deoptimizes the frames that have missed a change since these counts were taken.
     #[inline]
     pub fn catch_up<'a>(self, thread: &ThreadData, frames: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)>) {
-        let (now, interprets_only) = (Self::now(), thread.head.tracing.interprets_only.get());
-        if self == now && !interprets_only {
-            return;
+        if self != Self::now() || thread.head.tracing.interprets_only.get() {
+            self.revalidate(thread, frames);
         }
+    }
+
+    #[cold]
+    fn revalidate<'a>(self, thread: &ThreadData, frames: impl Iterator<Item = (Frame<'a>, FrameKind<'a>)>) {
+        let (now, interprets_only) = (Self::now(), thread.head.tracing.interprets_only.get());
         for (_, kind) in frames.take_while(|(_, kind)| !matches!(kind, FrameKind::CallStub)) {
             let FrameKind::Compiled(frame) = kind else { continue };
             if frame.code.is_invalid() || interprets_only {
@@ -91,12 +97,122 @@ impl Changes {
     }
 }
 
+/// Where a switch finds what it touches, which spares it the checks of a handle's accessors.
+struct Offsets {
+    model: ObjectModel,
+    tail: usize,
+    frames: usize,
+    bottom: usize,
+    header: usize,
+    elements: usize,
+}
+
+/// A continuation has been entered, so the classes are loaded.
+#[inline]
+fn offsets() -> &'static Offsets {
+    static OFFSETS: OnceLock<Offsets> = OnceLock::new();
+    OFFSETS.get_or_init(|| Offsets {
+        model: model(),
+        tail: java_continuation::TAIL.offset as usize,
+        frames: stack_chunk::FRAMES.offset as usize,
+        bottom: stack_chunk::BOTTOM.offset as usize,
+        header: model().array_base(BasicType::Long) as usize,
+        elements: model().array_base(BasicType::Reference) as usize,
+    })
+}
+
+/// The library's `StackChunk`, which has the segments that a continuation has not thawed.
+#[derive(Clone, Copy)]
+pub struct Holder<'a> {
+    object: RawObject,
+    scope: &'a Thread,
+    offsets: &'static Offsets,
+}
+
+impl<'a> Holder<'a> {
+    pub fn new(scope: &'a Thread, object: &Object) -> Self {
+        assert!(object.class() == stack_chunk::CLASS.loaded());
+        Self { object: RawObject(object.raw(scope).address()), scope, offsets: offsets() }
+    }
+
+    /// That of a continuation that has been suspended before.
+    ///
+    /// # Safety
+    /// The object is a continuation that has been entered.
+    #[inline]
+    pub unsafe fn of(scope: &'a Thread, continuation: &Object) -> Option<Self> {
+        let (continuation, offsets) = (RawObject(continuation.raw(scope).address()), offsets());
+        // SAFETY: the caller's promise.
+        let object = unsafe { continuation.slot(offsets.tail).load(offsets.model) };
+        (!object.is_null()).then_some(Self { object, scope, offsets })
+    }
+
+    /// The first segment.
+    #[inline]
+    pub fn frames(self) -> Option<Segment<'a>> {
+        let Self { object, scope, offsets } = self;
+        // SAFETY: the field is hidden, and gets only segments.
+        unsafe { Segment::at(scope, object.slot(offsets.frames).load(offsets.model), offsets) }
+    }
+
+    #[inline]
+    pub fn set_frames(self, first: Option<Segment>) {
+        ordering::publish();
+        // SAFETY: the object has that field.
+        unsafe { barriers::store(self.object.slot(self.offsets.frames), first.map_or(RawObject::NULL, Segment::array)) }
+    }
+
+    #[inline]
+    pub fn is_suspended(self) -> bool {
+        // SAFETY: the object has that field.
+        unsafe { self.object.field::<i32>(self.offsets.bottom).read_volatile() != 0 }
+    }
+
+    /// The library takes a chunk for empty if its `bottom` is zero.
+    #[inline]
+    pub fn set_suspended(self, is_suspended: bool) {
+        // SAFETY: the object has that field.
+        unsafe { self.object.field::<i32>(self.offsets.bottom).write_volatile(is_suspended.into()) }
+    }
+}
+
+/// The elements of a segment's `Object[]`, with neither checks nor barriers.
+#[derive(Clone, Copy)]
+pub struct Elements {
+    first: usize,
+    model: ObjectModel,
+}
+
+impl Elements {
+    #[inline(always)]
+    fn slot(self, index: usize) -> HeapSlot {
+        HeapSlot(self.first + index * self.model.reference_size() as usize)
+    }
+
+    /// # Safety
+    /// The array has that element.
+    #[inline(always)]
+    unsafe fn get(self, index: usize) -> RawObject {
+        // SAFETY: the caller's promise.
+        unsafe { self.slot(index).load(self.model) }
+    }
+
+    /// # Safety
+    /// The same, and the value is null, or is current and this is within [`Segment::set_elements`].
+    #[inline(always)]
+    pub unsafe fn set(self, index: usize, value: RawObject) {
+        // SAFETY: the caller's promise.
+        unsafe { self.slot(index).store(self.model, value) }
+    }
+}
+
 /// The arrays of a segment, in a scope in which nothing collects.
 #[derive(Clone, Copy)]
 pub struct Segment<'a> {
     pub references: Raw<'a>,
     words: RawObject,
     scope: &'a Thread,
+    offsets: &'static Offsets,
 }
 
 impl<'a> Segment<'a> {
@@ -109,84 +225,80 @@ impl<'a> Segment<'a> {
     /// `references` is null, or the `Object[]` of a segment, whose `long[]` has room for a header.
     #[inline]
     pub unsafe fn new(scope: &'a Thread, references: Raw<'a>) -> Option<Self> {
-        let partial = (!references.is_null()).then_some(Self { references, words: RawObject::NULL, scope })?;
         // SAFETY: the caller's promise.
-        Some(Self { words: unsafe { barriers::load(partial.slot(Self::WORDS)) }, ..partial })
+        unsafe { Self::at(scope, RawObject(references.address()), offsets()) }
     }
 
-    /// The first segment of a `StackChunk`.
+    /// # Safety
+    /// As for [`Self::new`].
     #[inline]
-    pub fn in_holder(scope: &'a Thread, holder: &Object) -> Option<Self> {
-        // SAFETY: the field is hidden, and gets only segments.
-        unsafe { Self::new(scope, holder.reference(&stack_chunk::FRAMES)?.raw(scope)) }
+    unsafe fn at(scope: &'a Thread, array: RawObject, offsets: &'static Offsets) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        (!array.is_null()).then(|| unsafe {
+            let words = array.slot(offsets.elements).load(offsets.model);
+            Self { references: Raw::new(scope, array), words, scope, offsets }
+        })
     }
 
     #[inline]
     pub fn next(self) -> Option<Self> {
-        // SAFETY: that element gets only segments.
-        unsafe { Self::new(self.scope, self.element(Self::NEXT)) }
+        // SAFETY: every segment has that element, which gets only segments.
+        unsafe { Self::at(self.scope, self.elements().get(Self::NEXT), self.offsets) }
     }
 
     /// How many stack words and how many elements the arrays have room for.
     #[inline]
     pub fn capacity(self) -> [usize; 2] {
         // SAFETY: both are arrays.
-        let [words, elements] = [self.words, self.array()].map(|array| unsafe { array.array_length(model()) });
-        [words - Header::WORDS, elements]
+        let length = |array: RawObject| unsafe { array.array_length(self.offsets.model) };
+        [length(self.words) - Header::WORDS, length(self.array())]
     }
 
     #[inline]
-    fn array(self) -> RawObject {
+    pub fn array(self) -> RawObject {
         RawObject(self.references.address())
     }
 
     #[inline]
-    fn slot(self, index: usize) -> HeapSlot {
-        self.array().slot(model().array_base(BasicType::Reference) as usize + index * model().reference_size() as usize)
-    }
-
-    #[inline]
-    fn header_place(self) -> *mut Header {
-        self.words.field(model().array_base(BasicType::Long) as usize)
+    fn elements(self) -> Elements {
+        Elements { first: self.array().0 + self.offsets.elements, model: self.offsets.model }
     }
 
     #[inline]
     pub fn header(self) -> Header {
         // SAFETY: the array has room for it, and any bits are one.
-        unsafe { self.header_place().read() }
+        unsafe { self.words.field::<Header>(self.offsets.header).read() }
     }
 
+    /// # Safety
+    /// Nothing else uses the segment, and the header describes its contents.
     #[inline]
-    pub fn element(self, index: usize) -> Raw<'a> {
+    pub unsafe fn set_header(self, header: Header) {
+        // SAFETY: the caller's promise, and the array has room for it.
+        unsafe { self.words.field::<Header>(self.offsets.header).write(header) }
+    }
+
+    /// The first of the stack words.
+    #[inline]
+    pub fn words(self) -> *mut usize {
+        self.words.field(self.offsets.header + size_of::<Header>())
+    }
+
+    pub fn element(self, index: usize) -> Option<Object> {
         assert!(index < self.capacity()[1]);
         // SAFETY: the array has that element.
-        unsafe { Raw::new(self.scope, barriers::load(self.slot(index))) }
+        unsafe { Object::from_raw(self.scope, self.elements().get(index)) }
     }
 
-    /// The place for a header and this many stack words.
+    /// Lets `write` set any of the first `count` elements.
     ///
     /// # Safety
-    /// Nothing else uses the segment until the caller has filled both, and has set the elements.
-    #[inline]
-    pub unsafe fn contents(self, length: usize) -> (&'a mut Header, &'a mut [usize]) {
-        assert!(length <= self.capacity()[0]);
-        let header = self.header_place();
-        // SAFETY: the caller's promise, and the array has the room.
-        unsafe { (&mut *header, std::slice::from_raw_parts_mut(header.add(1).cast(), length)) }
-    }
-
-    /// Sets the elements from `start` on.
-    ///
-    /// # Safety
-    /// As for [`Self::contents`]. Each value is null or current.
-    #[inline]
-    pub unsafe fn set_elements(self, start: usize, values: impl ExactSizeIterator<Item = RawObject>) {
-        assert!(start + values.len() <= self.capacity()[1]);
-        let (first, model) = (self.slot(start), model());
-        for (index, value) in values.enumerate() {
-            // SAFETY: the caller's promise, and the array has the room.
-            unsafe { barriers::store(HeapSlot(first.0 + index * model.reference_size() as usize), value) };
-        }
+    /// Nothing else uses the segment, which has that many.
+    #[inline(always)]
+    pub unsafe fn set_elements(self, count: usize, write: impl FnOnce(Elements)) {
+        let offsets = self.offsets.elements..self.elements().slot(count).0 - self.array().0;
+        // SAFETY: the caller's promise.
+        unsafe { self.references.write_range(offsets, || write(self.elements())) }
     }
 
     /// Drops the references, so that the arrays keep nothing alive while they wait to be filled again.
@@ -195,12 +307,9 @@ impl<'a> Segment<'a> {
     /// The segment has been thawed, and is in no list any more.
     #[inline]
     pub unsafe fn clear(self) {
-        let (Range { start, end }, model) = (Self::NEXT..self.header().elements as usize, model());
-        let first = self.slot(start);
-        for index in 0..end - start {
-            // SAFETY: the array has that element, and a store of null needs no barrier.
-            unsafe { HeapSlot(first.0 + index * model.reference_size() as usize).store(model, RawObject::NULL) };
-        }
+        let elements = self.elements();
+        // SAFETY: the array has those elements.
+        (Self::NEXT..self.header().elements as usize).for_each(|index| unsafe { elements.set(index, RawObject::NULL) });
     }
 
     /// Writes the frames to where they belong in a stack that ends at `end`, above the frame `base`. Their references
@@ -208,30 +317,29 @@ impl<'a> Segment<'a> {
     ///
     /// # Safety
     /// That part of the stack may be written.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn copy_to(self, end: usize, base: usize) -> usize {
-        let (header, model) = (self.header(), model());
+        let (header, frozen, elements) = (self.header(), self.words(), self.elements());
         let (start, length) = (end - header.depth as usize * WORD, header.length as usize);
-        // SAFETY: the caller's promise, and the header says how many words follow it.
-        let (stack, frozen) = unsafe {
-            (
-                std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut::<usize>(start), length),
-                std::slice::from_raw_parts(self.header_place().add(1).cast::<usize>(), length),
-            )
-        };
-        stack.copy_from_slice(frozen);
-        let (mut index, mut slot) = (header.first_reference as usize, self.slot(Self::FIRST_REFERENCE));
-        while index != NO_WORD as usize {
-            // SAFETY: each word of the list has its element.
-            stack[index] = unsafe { barriers::load(slot) }.0;
-            (index, slot) = (frozen[index], HeapSlot(slot.0 + model.reference_size() as usize));
+        let stack = std::ptr::with_exposed_provenance_mut::<usize>(start);
+        // SAFETY: the caller's promise. The header says how many words follow it, the list leads only to those, and each of
+        // its words has an element.
+        unsafe {
+            stack.copy_from_nonoverlapping(frozen, length);
+            let mut index = header.last_reference as usize;
+            for position in (0..header.references as usize).rev() {
+                stack.add(index).write(elements.get(Self::FIRST_REFERENCE + position).0);
+                index = frozen.add(index).read();
+            }
+            let mut record = header.record as usize;
+            while let next = frozen.add(record).read().wrapping_sub(header.start) / WORD
+                && next < length
+            {
+                stack.add(record).write(start + next * WORD);
+                record = next;
+            }
+            stack.add(record).write(base);
         }
-        let mut record = header.record as usize;
-        while frozen[record] < length {
-            stack[record] = start + frozen[record] * WORD;
-            record = frozen[record];
-        }
-        stack[record] = base;
         start + header.record as usize * WORD
     }
 
@@ -254,11 +362,11 @@ impl<'a> Segment<'a> {
 pub fn thaw_at(current: &Thread, owner: &ThreadData, barrier: Frame) {
     let (mounts, barrier) = (mounts(owner).borrow(), barrier.reloaded());
     let mount = mounts.iter().rfind(|mount| mount.exit_fp > barrier.fp()).expect("a barrier is in a continuation");
-    let holder = mount.object.raw(current).to_handle(current).and_then(|it| it.reference(&java_continuation::TAIL));
-    let holder = holder.expect("the continuation has been suspended");
-    let segment = Segment::in_holder(current, &holder).expect("a barrier stands for a segment");
+    // SAFETY: that is a mounted continuation.
+    let holder = unsafe { Holder::of(current, &mount.object) }.expect("the continuation has been suspended");
+    let segment = holder.frames().expect("a barrier stands for a segment");
     // SAFETY: the segments above were thawed for this end of the stack.
     unsafe { segment.replace(barrier, mount.stack_end()) };
-    holder.set_reference(&stack_chunk::FRAMES, segment.element(Segment::NEXT).to_handle(current).as_ref());
+    holder.set_frames(segment.next());
     segment.header().frozen_at.catch_up(owner, barrier.and_callers());
 }

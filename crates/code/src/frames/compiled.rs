@@ -104,6 +104,15 @@ impl<'a> CompiledFrame<'a> {
         Scopes { metadata: &self.code.metadata, next: self.safepoint().state.map(|state| state.innermost) }
     }
 
+    /// See [`FrameKind::visit_root_conditions`](super::FrameKind::visit_root_conditions).
+    pub(super) fn visit_root_conditions(self, visit: &mut impl FnMut(&StackWord)) {
+        let metadata = &self.code.metadata;
+        let offsets = [self.is_patched().then_some(ORIGINAL_RETURN_ADDRESS), metadata.has_sp_inc.then_some(SP_INC)];
+        offsets.into_iter().flatten().for_each(|offset| visit(StackWord::of(self.header(offset))));
+        // SAFETY: the locations are those of the safepoint's map.
+        metadata.value_words(self.safepoint().stack_map).for_each(|location| visit(unsafe { self.at(location) }));
+    }
+
     #[inline]
     pub fn visit_roots(self, visit: &mut impl FnMut(&StackWord)) {
         let (metadata, map) = (&self.code.metadata, self.safepoint().stack_map);

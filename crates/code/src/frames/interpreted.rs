@@ -134,6 +134,23 @@ impl<'a> InterpretedFrame<'a> {
         self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, depth) as usize);
     }
 
+    /// See [`FrameKind::visit_root_conditions`](super::FrameKind::visit_root_conditions).
+    pub(super) fn visit_root_conditions(self, visit: &mut impl FnMut(&StackWord)) {
+        [frame::BODY, frame::STACK_TOP].into_iter().for_each(|offset| visit(StackWord::of(self.header(offset))));
+        if !self.method().is_synchronized() {
+            visit(self.locked());
+        }
+        if self.used_slots() > 0 {
+            visit(StackWord::of(self.header(frame::INSTRUCTION)));
+            // In a subroutine the map depends on the return addresses among the locals.
+            let visit = std::cell::RefCell::new(visit);
+            self.method().reference_maps().at(self.bci(), |slot| {
+                visit.borrow_mut()(self.slot(slot as u32));
+                self.slot(slot as u32).get() as u32
+            });
+        }
+    }
+
     pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
         if let used @ 1.. = self.used_slots() as usize {
             let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);

@@ -239,6 +239,16 @@ impl FrameKind<'_> {
         self.visit_roots(&mut |word| visit(&word.0));
     }
 
+    /// Visits the words that decide, with its [links](Frame::links), where the frame has roots and where its caller's
+    /// frame starts. So another frame that agrees in all of them has its roots in the same places.
+    pub fn visit_root_conditions(self, visit: &mut impl FnMut(&StackWord)) {
+        match self {
+            Self::Interpreted(interpreted) => interpreted.visit_root_conditions(visit),
+            Self::Compiled(compiled) => compiled.visit_root_conditions(visit),
+            Self::CallStub | Self::Glue => {}
+        }
+    }
+
     #[inline]
     pub fn visit_roots(self, visit: &mut impl FnMut(&StackWord)) {
         match self {

@@ -9,8 +9,20 @@ use classfile::BasicType;
 use metadata::Class;
 use vmdata::ObjectMap;
 
-use super::{Argument, Object, Primitive, Value};
+use super::{Argument, Object, Primitive, Raw, Value};
 use crate::{barriers, heap, model};
+
+impl Raw<'_> {
+    /// Wraps any stores of references to these bytes of the object, which then need no barrier of their own.
+    ///
+    /// # Safety
+    /// This is an object that has those bytes, and `write` tears no reference.
+    #[inline]
+    pub unsafe fn write_range<R>(self, offsets: Range<usize>, write: impl FnOnce() -> R) -> R {
+        // SAFETY: the caller's promise, and the scope is that of a running thread.
+        unsafe { barriers::write_range(self.0, offsets, write) }
+    }
+}
 
 impl Object {
     /// The type of an array's elements.

@@ -27,6 +27,7 @@ use crate::{config, events, runtime};
 #[derive(Default)]
 pub(crate) struct Collections {
     count: AtomicU64,
+    unloadings: AtomicU64,
     /// Whether the last collection ran out of memory, so that the next is likely to be in vain.
     was_exhausted: AtomicBool,
     bytes_after_last: AtomicUsize,
@@ -38,6 +39,7 @@ pub(crate) struct Collections {
     idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
 }
 
+#[inline]
 fn state() -> &'static Collections {
     &runtime().collections
 }
@@ -45,6 +47,12 @@ fn state() -> &'static Collections {
 /// The number of collections so far.
 pub(crate) fn count() -> u64 {
     state().count.load(Relaxed)
+}
+
+/// How often classes and code may have been freed, so that their addresses mean something else.
+#[inline]
+pub(crate) fn unloadings() -> u64 {
+    state().unloadings.load(Relaxed)
 }
 
 /// The bytes that were in use after the last collection.

@@ -66,6 +66,7 @@ impl<'a> Liveness<'a> {
     /// Frees all that was not reached.
     pub fn finish(self) {
         let world = self.world;
+        super::state().unloadings.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         // SAFETY: marking is complete, and the collection has the world to itself.
         unsafe { self.code.finish() };
         if !self.unreached.is_empty() {

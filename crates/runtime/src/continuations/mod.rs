@@ -12,8 +12,8 @@ use crate::calls::CallingKnown;
 use crate::debuggees::transitions;
 use crate::exceptions::{ILLEGAL_STATE, Throwing, ThrowingForMonitors};
 use crate::loading::LoadingKnown;
-use crate::segments::{self, WORD, stack_chunk};
-use crate::suspension::{Chunk, Suspension, Unfinished, return_from_native};
+use crate::segments::{self, Holder, WORD, stack_chunk};
+use crate::suspension::{Chunk, Suspension, Thawed, Unfinished, return_from_native, suspend_as_before};
 use crate::virtual_threads::{Mount, Pinned, java_continuation, mounts};
 use crate::{config, debugging, monitors, runtime, sites, stack, state_of, virtual_threads};
 
@@ -36,7 +36,7 @@ pub fn enter(thread: &mut Thread, object: Object, is_suspended: bool, is_virtual
     };
     let entries = &generated().entries;
     let (pc, argument) = if is_suspended {
-        let place = Chunk::of(thread, &mount.object).map(|chunk| chunk.place(mount.stack_end()));
+        let place = chunk_of(thread, &mount).map(|chunk| chunk.place(mount.stack_end()));
         (entries.resume_continuation, thread.non_null(place)?.ok_or_else(|| thread.stack_overflow())?)
     } else {
         // Freezing needs this class, but cannot run its initializer.
@@ -48,22 +48,27 @@ pub fn enter(thread: &mut Thread, object: Object, is_suspended: bool, is_virtual
     Ok(())
 }
 
+/// For a continuation that the library resumes.
+#[inline]
+fn chunk_of<'a>(thread: &'a Thread, mount: &Mount) -> Option<Chunk<'a>> {
+    // SAFETY: `enterSpecial` takes a continuation, and is told to resume only one that has been entered.
+    Chunk::in_holder(thread, unsafe { Holder::of(thread, &mount.object) }?)
+}
+
 /// [`ThawFirstFrames`](vmdata::RuntimeCall::ThawFirstFrames).
 #[inline]
 pub(crate) fn thaw(thread: &Thread) {
     let mut mounts = mounts(thread).borrow_mut();
     let mount = mounts.last_mut().expect("a continuation is being entered");
-    let chunk = Chunk::of(thread, &mount.object).expect("it is suspended");
+    let chunk = chunk_of(thread, mount).expect("it is suspended");
     // The stub was called with the stack pointer at the start of the frames.
-    let start = thread.head.exit_fp.get() + 2 * WORD;
-    assert_eq!(chunk.place(mount.stack_end()), Some(start));
+    assert!(chunk.place(mount.stack_end()) == Some(thread.head.exit_fp.get() + 2 * WORD));
     // SAFETY: see above.
-    let (record, unfinished) = unsafe { chunk.thaw(mount) };
-    if matches!(unfinished, Unfinished::Nothing) && !thaws_wholly() {
+    let Thawed { start, record, is_unfinished } = unsafe { chunk.thaw(mount) };
+    if !is_unfinished && !thaws_wholly() {
         // SAFETY: only `doYield` leaves nothing to do.
         return unsafe { return_from_native(thread, record) };
     }
-    state_of(thread).unfinished.set(unfinished);
     let entries = &generated().entries;
     let pc = if record == start { entries.thaw } else { entries.thaw_with_registers };
     thread.resume_at(pc.get(), record, start, 0);
@@ -110,6 +115,11 @@ pub fn thaw_wholly(is_on: bool) {
 /// `Continuation.doYield`. Unless the continuation is pinned, the native method does not return until it is continued.
 #[inline]
 pub fn suspend(thread: &mut Thread) -> Result<Option<Pinned>> {
+    if suspend_as_before(thread) { Ok(None) } else { survey_and_suspend(thread) }
+}
+
+#[inline(never)]
+fn survey_and_suspend(thread: &mut Thread) -> Result<Option<Pinned>> {
     let innermost = mounts(thread).borrow().last().map(|mount| mount.pinned_by_state(thread));
     if let Some(pinned) = thread.non_null(innermost)? {
         return Ok(Some(pinned));

@@ -17,6 +17,7 @@ pub fn is_unobserved(thread: &Thread) -> bool {
 }
 
 /// Reaches no safepoint.
+#[inline]
 pub fn begin(thread: &Thread, virtual_thread: &Object) {
     if state_of(thread).transition_of.replace(Some(virtual_thread.get(&known::thread::ID))).is_none() {
         thread.begin_unsuspendible();
@@ -27,6 +28,7 @@ pub fn begin(thread: &Thread, virtual_thread: &Object) {
 }
 
 /// The caller goes on to [`Thread::suspend_if_requested`].
+#[inline]
 pub(crate) fn end_unsuspended(thread: &Thread) {
     if state_of(thread).transition_of.take().is_some() {
         thread.end_unsuspendible();
@@ -36,11 +38,13 @@ pub(crate) fn end_unsuspended(thread: &Thread) {
     }
 }
 
+#[inline]
 pub fn end(thread: &mut Thread) {
     end_unsuspended(thread);
     thread.suspend_if_requested();
 }
 
+#[inline]
 pub fn begin_or_end(thread: &mut Thread, virtual_thread: &Object, begins: bool) {
     if begins { begin(thread, virtual_thread) } else { end(thread) }
 }

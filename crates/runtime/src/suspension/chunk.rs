@@ -3,34 +3,53 @@
 //! Thawing empties the first segment, to be filled again. So whoever looks at the frames must keep the continuation
 //! from running, as the library does.
 
+use abi::{HOST, Location};
 use code::frames::{Frame, Walk, word};
+use code::generated;
 use mutator::{Object, Thread, holds};
+use vmdata::LowAddress;
+use vmdata::frame::RETURN_ADDRESS;
 
 use super::Unfinished;
-use super::freezing::saved_stack_top;
-use crate::segments::{Segment, WORD, stack_chunk};
+use crate::segments::{Holder, Segment, WORD};
+use crate::state_of;
 use crate::virtual_threads::{Mount, count_suspended_owner, java_continuation};
 
-/// The library's `StackChunk`, and the first of its segments.
+/// The holder of a suspended continuation's segments, and the first of those.
 pub(crate) struct Chunk<'a> {
     thread: &'a Thread,
-    holder: Object,
+    holder: Holder<'a>,
     first: Segment<'a>,
+}
+
+/// Where a continuation whose first frames have been thawed goes on.
+pub(crate) struct Thawed {
+    /// The start of the frames, and the record of the runtime stub among them.
+    pub start: usize,
+    pub record: usize,
+    /// Whether that stub's call has something left to do, which the thread's state now has.
+    pub is_unfinished: bool,
 }
 
 impl<'a> Chunk<'a> {
     /// The frames of a continuation, if it is suspended.
-    #[inline]
     pub fn of(thread: &'a Thread, continuation: &Object) -> Option<Self> {
-        let holder = continuation.reference(&java_continuation::TAIL)?;
-        let first = Segment::in_holder(thread, &holder).filter(|_| holder.get::<i32>(&stack_chunk::BOTTOM) != 0)?;
-        Some(Self { thread, holder, first })
+        Self::in_holder(thread, Holder::new(thread, &continuation.reference(&java_continuation::TAIL)?))
+    }
+
+    #[inline]
+    pub fn in_holder(thread: &'a Thread, holder: Holder<'a>) -> Option<Self> {
+        Some(Self { thread, holder, first: holder.frames().filter(|_| holder.is_suspended())? })
     }
 
     /// Makes the holder that of a suspended continuation.
     #[inline]
-    pub(super) fn store(holder: &Object, first: &Object, has_holds: bool) {
-        set_contents(holder, Some(first), true, has_holds);
+    pub(super) fn store(holder: Holder, first: Segment) {
+        if first.header().holds > 0 {
+            count_suspended_owner(1);
+        }
+        holder.set_frames(Some(first));
+        holder.set_suspended(true);
     }
 
     pub fn has_holds(&self) -> bool {
@@ -38,11 +57,10 @@ impl<'a> Chunk<'a> {
     }
 
     /// The held monitors, and the unfinished runtime call.
-    #[inline]
     fn monitors(&self) -> (impl Iterator<Item = Object>, Unfinished) {
         let header = self.first.header();
-        let monitor = |index| self.first.element(index).to_handle(self.thread).expect("a monitor is not null");
-        let holds = header.elements as usize - header.holds..header.elements as usize;
+        let monitor = |index| self.first.element(index as usize).expect("a monitor is not null");
+        let holds = header.elements - header.holds..header.elements;
         (holds.clone().map(monitor), Unfinished::from_code(header.unfinished, || monitor(holds.start - 1)))
     }
 
@@ -52,43 +70,48 @@ impl<'a> Chunk<'a> {
         end.checked_sub(self.first.header().depth as usize * WORD).filter(|&start| start > thawing_limit(self.thread))
     }
 
-    /// Puts the first segment on the stack. Returns the address of the runtime stub's record in it, and what is left of
-    /// that stub's call. No safepoint may come before the thread resumes there.
+    /// Puts the first segment on the stack. No safepoint may come before the thread resumes there.
     ///
     /// # Safety
     /// The stack pointer is beneath the [place](Self::place) of the frames in this mount.
     #[inline]
-    pub unsafe fn thaw(self, mount: &mut Mount) -> (usize, Unfinished) {
-        let (thread, header) = (self.thread, self.first.header());
+    pub unsafe fn thaw(self, mount: &mut Mount) -> Thawed {
         // SAFETY: the caller's promise.
         let record = unsafe { self.first.copy_to(mount.stack_end(), mount.base_fp()) };
-        // SAFETY: the record and what lies beneath it in the segment are on the stack now.
-        if let Some(top) = unsafe { saved_stack_top(record, header.record as usize) } {
-            // SAFETY: as above.
-            let top = unsafe { word(top, 0) };
-            top.set(record.wrapping_add(top.get()));
-        }
-        // SAFETY: as above.
+        let (thread, header) = (self.thread, self.first.header());
+        let (start, is_unfinished) =
+            (record - header.record as usize * WORD, header.unfinished != Unfinished::Nothing.code());
+        // SAFETY: the frames are on the stack now.
         header.frozen_at.catch_up(thread, unsafe { Frame::walk_beneath(record) });
-        let (holds, unfinished) = self.monitors();
-        holds::move_holds_in(thread, holds);
-        let next = self.first.element(Segment::NEXT).to_handle(thread);
-        set_contents(&self.holder, next.as_ref(), false, header.holds > 0);
+        let thawed = Thawed { start, record, is_unfinished };
+        if is_unfinished || header.holds > 0 {
+            self.restore_call(&thawed);
+        }
+        self.holder.set_frames(self.first.next());
+        self.holder.set_suspended(false);
         // SAFETY: the holder has just let go of it.
         unsafe { self.first.clear() };
         mount.spare = self.first.references.to_handle(thread);
-        (record, unfinished)
+        thawed
     }
-}
 
-#[inline]
-fn set_contents(holder: &Object, frozen: Option<&Object>, is_suspended: bool, has_holds: bool) {
-    if has_holds {
-        count_suspended_owner(if is_suspended { 1 } else { -1 });
+    /// Gives the thread the monitors, and what the runtime call needs to go on.
+    #[inline(never)]
+    fn restore_call(&self, &Thawed { start, record, .. }: &Thawed) {
+        // SAFETY: the record has just been thawed.
+        let pc = LowAddress::new(unsafe { word(record, RETURN_ADDRESS) }.get());
+        if record > start && generated().entries.interpreter.contains(&pc) {
+            // SAFETY: so have the saved registers, of which this one points into the stack.
+            let top = unsafe { word(record, HOST.saved_offset(Location::Gpr(HOST.interpreter.stack_top))) };
+            top.set(top.get().wrapping_sub(self.first.header().start).wrapping_add(start));
+        }
+        let (holds, unfinished) = self.monitors();
+        holds::move_holds_in(self.thread, holds);
+        if self.has_holds() {
+            count_suspended_owner(-1);
+        }
+        state_of(self.thread).unfinished.set(unfinished);
     }
-    holder.set_reference(&stack_chunk::FRAMES, frozen);
-    // The library takes a chunk for empty if this is zero.
-    holder.set(&stack_chunk::BOTTOM, i32::from(is_suspended));
 }
 
 /// Shows `inspect` the frames of a continuation if it is suspended, with its holds of monitors and what is unfinished.

@@ -1,25 +1,23 @@
 //! Copies the frames of the innermost continuation into [segments](crate::segments).
 //!
-//! All arrays are allocated before any is filled. Mostly there is one piece, and the arrays that were last thawed fit it.
+//! All arrays are allocated before any is filled. Mostly there is one piece, a recent survey describes it, and the arrays
+//! that were last thawed fit it. Then nothing is walked or allocated.
 
-use abi::{HOST, Location};
 use classfile::BasicType;
 use code::frames::word;
 use code::generated;
 use heap::RawObject;
 use metadata::{Class, known};
 use mutator::{Object, Result, Thread};
-use vmdata::LowAddress;
-use vmdata::frame::RETURN_ADDRESS;
 
 use super::Unfinished;
 use super::survey::{Piece, Survey};
-use crate::segments::{Changes, Header, NO_WORD, Segment, WORD};
+use crate::segments::{Changes, Header, Holder, Segment, WORD};
 use crate::state_of;
-use crate::virtual_threads::mounts;
+use crate::virtual_threads::{Mount, mounts};
 
-/// Arrays are reused unless they are this many times as long as needed.
-const MOST_WASTE: usize = 2;
+/// Arrays are reused unless they are more than twice as long as needed, and this much.
+const SPARE_ROOM: usize = 16;
 
 /// What only the first segment has.
 pub(super) struct Extras<'a> {
@@ -36,35 +34,52 @@ impl Extras<'_> {
     }
 }
 
-/// Where a runtime stub has saved the one register of the interpreter that points into the stack, if it has. A segment
-/// has it relative to the stub's record, beneath which it has `words_beneath`.
-///
-/// # Safety
-/// The record is on a stack.
+/// Freezes a continuation that is in `doYield` and holds no monitor, if that takes no walk and no allocation. Returns the
+/// first segment.
 #[inline]
-pub(super) unsafe fn saved_stack_top(record: usize, words_beneath: usize) -> Option<usize> {
-    // SAFETY: the caller's promise.
-    let pc = LowAddress::new(unsafe { word(record, RETURN_ADDRESS) }.get());
-    let offset = HOST.saved_offset(Location::Gpr(HOST.interpreter.stack_top));
-    (words_beneath > 0 && generated().entries.interpreter.contains(&pc))
-        .then(|| record.wrapping_add_signed(offset as isize))
+pub(super) fn freeze_as_before<'a>(thread: &'a Thread, mount: &Mount, holder: Holder<'a>) -> Option<Segment<'a>> {
+    // SAFETY: a spare has been a segment.
+    let spare = unsafe { Segment::new(thread, mount.spare.as_ref()?.raw(thread)) }?;
+    let (next, surveys) = (holder.frames(), state_of(thread).surveys.borrow());
+    // SAFETY: that is where the frames lie.
+    let piece = unsafe { surveys.find(thread.head.exit_fp.get()..mount.stack_end() - depth_of(next) * WORD) }?;
+    piece.fits(spare, 0).then(|| {
+        piece.fill(spare, next, None, &Extras::NONE);
+        spare
+    })
+}
+
+#[inline]
+fn depth_of(segment: Option<Segment>) -> usize {
+    segment.map_or(0, |segment| segment.header().depth as usize)
 }
 
 /// Returns the first segment, which leads on to those in `holder` that were never thawed. The frames stay as they are.
 /// `None` if a frame of Rust or C pins the continuation.
-#[inline]
 pub(super) fn freeze(thread: &mut Thread, holder: &Object, extras: &Extras) -> Result<Option<Object>> {
-    let mut survey = state_of(thread).survey.take().unwrap_or_default();
-    let first = freeze_with(thread, &mut survey, holder, extras);
-    state_of(thread).survey.set(Some(survey));
-    first
+    // Many continuations are suspended only once, from a stack that will not recur.
+    let has_been_resumed = mounts(thread).borrow().last().is_some_and(|mount| mount.spare.is_some());
+    let is_to_keep = has_been_resumed && matches!(extras.unfinished, Unfinished::Nothing);
+    let mut survey = state_of(thread).surveys.borrow_mut().take_unused();
+    let first = freeze_with(thread, (&mut survey, is_to_keep), holder, extras)?;
+    state_of(thread).surveys.borrow_mut().give_back(survey, is_to_keep && first.is_some());
+    Ok(first)
 }
 
-#[inline]
-fn freeze_with(thread: &mut Thread, survey: &mut Survey, holder: &Object, extras: &Extras) -> Result<Option<Object>> {
-    let frozen_words = |thread: &Thread| Segment::in_holder(thread, holder).map_or(0, |it| it.header().depth as usize);
+fn freeze_with(
+    thread: &mut Thread,
+    (survey, is_to_keep): (&mut Survey, bool),
+    holder: &Object,
+    extras: &Extras,
+) -> Result<Option<Object>> {
+    fn segment_of<'a>(thread: &'a Thread, arrays: &Object) -> Segment<'a> {
+        // SAFETY: this is given only spares and what `allocate` has made.
+        unsafe { Segment::new(thread, arrays.raw(thread)) }.expect("a handle is not null")
+    }
+    let frozen_words = |thread: &Thread| depth_of(Holder::new(thread, holder).frames());
+    let monitors = extras.monitors().count();
     loop {
-        let base = survey.make(thread)?;
+        let base = survey.make(thread, is_to_keep)?;
         let (end, spare) = match mounts(thread).borrow_mut().last_mut() {
             Some(mount) if mount.base_fp() == base => (mount.stack_end(), mount.spare.take()),
             _ => return Ok(None),
@@ -72,24 +87,22 @@ fn freeze_with(thread: &mut Thread, survey: &mut Survey, holder: &Object, extras
         let depth = frozen_words(thread);
         survey.end_at(end - depth * WORD);
         let piece = survey.piece(0);
-        let (first, is_new) = match spare.filter(|spare| piece.fits(thread, spare, extras)) {
-            Some(spare) => (spare, false),
-            None => (piece.allocate(thread, extras)?, true),
-        };
-        let mut others = Vec::new();
-        for index in 1..survey.count() {
-            others.push(survey.piece(index).allocate(thread, &Extras::NONE)?);
-        }
+        let spare = spare.filter(|spare| piece.fits(segment_of(thread, spare), monitors));
+        let first = spare.map_or_else(|| piece.allocate(thread, monitors), Ok)?;
+        let others = (1..survey.count()).map(|index| survey.piece(index).allocate(thread, 0));
+        let others = others.collect::<Result<Vec<_>>>()?;
         // At the safepoint of an allocation, a walk of the stack may have thawed more of it.
-        if (is_new || !others.is_empty()) && depth != frozen_words(thread) {
+        if depth != frozen_words(thread) {
             continue;
         }
-        let (mut next, mut next_pc) = (Segment::in_holder(thread, holder), None);
+        let (mut next, mut next_pc) = (Holder::new(thread, holder).frames(), None);
         for (index, arrays) in others.iter().enumerate().rev() {
-            let piece = survey.piece(index + 1);
-            next = Some(piece.fill(thread, arrays, next, next_pc.replace(piece.pc), &Extras::NONE));
+            let (piece, segment) = (survey.piece(index + 1), segment_of(thread, arrays));
+            piece.fill(segment, next.replace(segment), next_pc.replace(piece.pc), &Extras::NONE);
         }
-        piece.fill(thread, &first, next, next_pc, extras);
+        piece.fill(segment_of(thread, &first), next, next_pc, extras);
+        let places = piece.sizes(0)[1]..;
+        extras.monitors().zip(places).for_each(|(monitor, index)| first.set_element(index, Some(monitor)));
         return Ok(Some(first));
     }
 }
@@ -97,21 +110,19 @@ fn freeze_with(thread: &mut Thread, survey: &mut Survey, holder: &Object, extras
 impl Piece<'_> {
     /// How many stack words and how many elements its segment has.
     #[inline]
-    fn sizes(&self, extras: &Extras) -> [usize; 2] {
-        let elements = Segment::FIRST_REFERENCE + self.slots.len() + self.kept.len() + extras.monitors().count();
-        [self.words.len() / WORD, elements]
+    fn sizes(&self, monitors: usize) -> [usize; 2] {
+        [self.words.len() / WORD, Segment::FIRST_REFERENCE + self.slots.len() + self.kept.len() + monitors]
     }
 
     #[inline]
-    fn fits(&self, thread: &Thread, spare: &Object, extras: &Extras) -> bool {
-        // SAFETY: a spare has been a segment.
-        let capacity = unsafe { Segment::new(thread, spare.raw(thread)) }.map_or([0; 2], Segment::capacity);
-        capacity.into_iter().zip(self.sizes(extras)).all(|(has, needs)| (needs..=MOST_WASTE * needs).contains(&has))
+    fn fits(&self, spare: Segment, monitors: usize) -> bool {
+        let (has, needs) = (spare.capacity(), self.sizes(monitors));
+        (0..2).all(|array| (needs[array]..=2 * needs[array] + SPARE_ROOM).contains(&has[array]))
     }
 
     /// The `Object[]` of an empty segment.
-    fn allocate(&self, thread: &mut Thread, extras: &Extras) -> Result<Object> {
-        let [words, elements] = self.sizes(extras);
+    fn allocate(&self, thread: &mut Thread, monitors: usize) -> Result<Object> {
+        let [words, elements] = self.sizes(monitors);
         let objects = known::object::CLASS.loaded().array_class_if_made().expect("booting has made arrays of objects");
         let words = Object::new_array(thread, Class::primitive_array(BasicType::Long), Header::WORDS + words)?;
         let references = Object::new_array(thread, objects, elements)?;
@@ -119,70 +130,50 @@ impl Piece<'_> {
         Ok(references)
     }
 
-    /// `next_pc` is the word through which the last frame returns to the next piece.
-    #[inline]
-    fn fill<'a>(
-        &self,
-        thread: &'a Thread,
-        arrays: &Object,
-        next: Option<Segment>,
-        next_pc: Option<usize>,
-        extras: &Extras,
-    ) -> Segment<'a> {
-        let [length, elements] = self.sizes(extras);
-        // SAFETY: the arrays are an empty segment, which only this thread has.
-        let (segment, (header, frozen)) = unsafe {
-            let segment = Segment::new(thread, arrays.raw(thread)).expect("a handle is not null");
-            (segment, segment.contents(length))
-        };
-        // SAFETY: the words are in this thread's frames.
-        let stack: &[usize] =
-            unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.words.start), length) };
-        // SAFETY: the survey has listed only words of those frames, and roots that the frames keep.
-        let read = |address: usize| unsafe { word(address, 0) }.get();
+    /// Fills all but the monitors of an empty segment that has the room. `next_pc` is the word through which the last
+    /// frame returns to the next piece.
+    #[inline(always)]
+    fn fill(&self, segment: Segment, next: Option<Segment>, next_pc: Option<usize>, extras: &Extras) {
+        let [length, elements] = self.sizes(extras.monitors().count());
+        let [most_words, most_elements] = segment.capacity();
+        assert!(length <= most_words && elements <= most_elements);
         let index_of = |address: usize| (address - self.words.start) / WORD;
-        frozen.copy_from_slice(stack);
-
-        let mut first_reference = NO_WORD as usize;
-        for &slot in self.slots.iter().rev() {
-            frozen[index_of(slot)] = std::mem::replace(&mut first_reference, index_of(slot));
-        }
-        let mut record = index_of(self.record);
-        if self.record == thread.head.exit_fp.get()
-            // SAFETY: that is a runtime stub's record.
-            && let Some(top) = unsafe { saved_stack_top(self.record, record) }
-        {
-            frozen[index_of(top)] = read(top).wrapping_sub(self.record);
-        }
-        while record < length {
-            frozen[record] = index_of(stack[record]);
-            record = index_of(stack[record]);
-        }
-        if let Some(pc) = next_pc {
-            frozen[index_of(pc)] = generated().entries.return_barrier.get();
-        }
-        let depth = length + next.map_or(0, |next| next.header().depth as usize);
-        *header = Header {
+        let (stack, frozen) = (std::ptr::with_exposed_provenance::<usize>(self.start), segment.words());
+        let (mut last_reference, kept) = (0, Segment::FIRST_REFERENCE + self.slots.len());
+        // SAFETY: only this thread has the segment. The survey has listed only words of the piece, which is in this
+        // thread's frames, and roots that those frames keep. Both kinds of root are current.
+        let pc = unsafe {
+            frozen.copy_from_nonoverlapping(stack, length);
+            segment.set_elements(kept + self.kept.len(), |elements| {
+                elements.set(Segment::NEXT, next.map_or(RawObject::NULL, Segment::array));
+                for (position, &slot) in self.slots.iter().enumerate() {
+                    elements.set(Segment::FIRST_REFERENCE + position, RawObject(stack.add(index_of(slot)).read()));
+                    frozen.add(index_of(slot)).write(std::mem::replace(&mut last_reference, index_of(slot)));
+                }
+                for (position, &root) in self.kept.iter().enumerate() {
+                    elements.set(kept + position, RawObject(word(root, 0).get()));
+                }
+            });
+            if let Some(pc) = next_pc {
+                frozen.add(index_of(pc)).write(generated().entries.return_barrier.get());
+            }
+            // This word may be in the piece above.
+            word(self.pc.wrapping_sub(self.words.start).wrapping_add(self.start), 0).get()
+        };
+        let header = Header {
+            start: self.start,
             length: length as u32,
-            depth: depth.try_into().expect("a stack has less than 32 GiB"),
+            depth: (length + depth_of(next)).try_into().expect("a stack has less than 32 GiB"),
             record: index_of(self.record) as u32,
-            pc: read(self.pc) as u32,
-            first_reference: first_reference as u32,
+            pc: pc as u32,
+            last_reference: last_reference as u32,
+            references: self.slots.len() as u32,
             elements: elements as u32,
-            holds: extras.holds.len(),
+            holds: extras.holds.len() as u32,
             unfinished: extras.unfinished.code(),
             frozen_at: Changes::now(),
         };
-
-        let (kept, object) = (Segment::FIRST_REFERENCE + self.slots.len(), |&address: &usize| RawObject(read(address)));
-        // SAFETY: all are roots, or handles.
-        unsafe {
-            segment.set_elements(Segment::NEXT, next.into_iter().map(|next| RawObject(next.references.address())));
-            segment.set_elements(Segment::FIRST_REFERENCE, self.slots.iter().map(object));
-            segment.set_elements(kept, self.kept.iter().map(object));
-        }
-        let places = kept + self.kept.len()..;
-        extras.monitors().zip(places).for_each(|(monitor, index)| arrays.set_element(index, Some(monitor)));
-        segment
+        // SAFETY: the header describes what has just been written.
+        unsafe { segment.set_header(header) };
     }
 }

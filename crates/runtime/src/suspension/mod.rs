@@ -11,7 +11,7 @@ use mutator::{Object, Result, Thread, holds};
 use vmdata::frame::CALLER_FP;
 
 use crate::debuggees::transitions;
-use crate::segments::stack_chunk;
+use crate::segments::{Holder, Segment, stack_chunk};
 use crate::state_of;
 use crate::virtual_threads::{Mount, java_continuation, mounts};
 
@@ -19,9 +19,9 @@ mod chunk;
 mod freezing;
 mod survey;
 
-pub(crate) use chunk::{Chunk, inspect_suspended};
+pub(crate) use chunk::{Chunk, Thawed, inspect_suspended};
 use freezing::Extras;
-pub(crate) use survey::Survey;
+pub(crate) use survey::Surveys;
 
 /// What is left to do of the runtime call in which a continuation was suspended.
 #[derive(Default)]
@@ -35,6 +35,7 @@ pub(crate) enum Unfinished {
 
 impl Unfinished {
     /// Encodes everything but the monitor.
+    #[inline]
     fn code(&self) -> [u64; 2] {
         match self {
             Self::Nothing => [0, 0],
@@ -102,7 +103,6 @@ pub(crate) struct Suspension {
     holder: Object,
     is_first: bool,
     first_segment: Object,
-    has_holds: bool,
     /// Whether the VM suspends a virtual thread, which the library does not expect.
     is_preempted: bool,
 }
@@ -114,7 +114,6 @@ impl Suspension {
     }
 
     /// The same, but `None` if it is pinned by a frame of Rust or C.
-    #[inline]
     pub fn prepare_unless_native(thread: &mut Thread, unfinished: &Unfinished) -> Result<Option<Self>> {
         let innermost = |mount: &Mount| (mount.object.reference(&java_continuation::TAIL), mount.moves_holds());
         let (holder, moves_holds) = mounts(thread).borrow().last().map(innermost).expect("a continuation is running");
@@ -126,28 +125,50 @@ impl Suspension {
         let is_first = holder.is_none();
         let holder = holder.map_or_else(|| Object::allocate(thread, stack_chunk::CLASS.loaded()), Ok)?;
         let first_segment = freezing::freeze(thread, &holder, &Extras { holds: &holds, unfinished })?;
-        let (has_holds, is_preempted) = (!holds.is_empty(), !matches!(unfinished, Unfinished::Nothing));
-        Ok(first_segment.map(|first_segment| Self { holder, is_first, first_segment, has_holds, is_preempted }))
+        let is_preempted = !matches!(unfinished, Unfinished::Nothing);
+        Ok(first_segment.map(|first_segment| Self { holder, is_first, first_segment, is_preempted }))
     }
 
     /// Makes the thread return from the continuation's entry instead of returning to its frames.
-    #[inline]
     pub fn commit(self, thread: &Thread) {
         if let Some(virtual_thread) = self.is_preempted.then(|| thread.object()).flatten() {
             transitions::begin(thread, &virtual_thread);
         }
         let mount = mounts(thread).borrow_mut().pop().expect("a continuation is running");
-        Chunk::store(&self.holder, &self.first_segment, self.has_holds);
+        // SAFETY: freezing has made it.
+        let first = unsafe { Segment::new(thread, self.first_segment.raw(thread)) }.expect("a handle is not null");
+        Chunk::store(Holder::new(thread, &self.holder), first);
         if self.is_first {
             mount.object.set_reference(&java_continuation::TAIL, Some(&self.holder));
         }
         if mount.moves_holds() {
             holds::move_holds_out(thread);
         }
-        state_of(thread).overflowed_frame.set(0);
-        // SAFETY: the record is that of the call which entered the continuation.
-        unsafe { return_from_native(thread, mount.exit_fp) };
+        leave(thread, &mount);
     }
+}
+
+/// Suspends the innermost continuation in `doYield`, if it is like one that this thread has lately suspended, and nothing
+/// is unusual about it. Says whether it has.
+#[inline]
+pub(crate) fn suspend_as_before(thread: &Thread) -> bool {
+    let mut mounts = mounts(thread).borrow_mut();
+    let is_plain = |mount: &&Mount| mount.pins == 0 && holds::count(thread) == mount.outer_holds;
+    let suspend = |mount: &Mount| {
+        // SAFETY: that is a mounted continuation.
+        let holder = unsafe { Holder::of(thread, &mount.object) }?;
+        Chunk::store(holder, freezing::freeze_as_before(thread, mount, holder)?);
+        leave(thread, mount);
+        Some(())
+    };
+    mounts.last().filter(is_plain).and_then(suspend).and_then(|()| mounts.pop()).is_some()
+}
+
+#[inline]
+fn leave(thread: &Thread, mount: &Mount) {
+    state_of(thread).overflowed_frame.set(0);
+    // SAFETY: the record is that of the call which entered the continuation.
+    unsafe { return_from_native(thread, mount.exit_fp) };
 }
 
 /// Has the thread go on as if a native method had returned zero.
