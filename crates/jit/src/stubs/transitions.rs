@@ -1,7 +1,8 @@
 //! The marks that the library sets around mounting and unmounting a virtual thread. They decline if a tool is watching.
 
 use heap::RawObject;
-use mutator::{Object, Thread};
+use metadata::known;
+use mutator::Thread;
 use runtime::debugging::transitions;
 use vmdata::ThreadHead;
 
@@ -31,13 +32,12 @@ unsafe extern "C" fn fixed<const BEGINS: i32>(head: *const ThreadHead, this: Raw
     unsafe { begin_or_end(head, this, BEGINS) }
 }
 
+#[inline(always)]
 unsafe extern "C" fn begin_or_end(head: *const ThreadHead, this: RawObject, begins: i32) -> i32 {
-    // SAFETY: as above.
+    // SAFETY: as above, and a thread has that field, which is final.
     unsafe {
-        if_unobserved(head, |thread| {
-            let this = Object::from_raw(thread, this).expect("a receiver is not null");
-            transitions::begin_or_end(thread, &this, begins != 0);
-        })
+        let id = (begins != 0).then(|| this.field::<i64>(known::thread::ID.offset as usize).read());
+        if_unobserved(head, |thread| transitions::mark(thread, id))
     }
 }
 

@@ -90,12 +90,14 @@ impl Thread {
 
     /// Starts a section of Java code in which the thread is not suspended. Sections nest. A debugger must hear nothing
     /// from it, since it would wait for the thread to suspend itself.
+    #[inline]
     pub fn begin_unsuspendible(&self) {
         add(&self.suspension.deferrals, 1);
         add(&self.suspension.unrest, 1);
     }
 
     /// The caller goes on to [`Self::suspend_if_requested`].
+    #[inline]
     pub fn end_unsuspendible(&self) {
         add(&self.suspension.deferrals, -1);
         add(&self.suspension.unrest, -1);

@@ -39,13 +39,19 @@ pub fn enter(thread: &mut Thread, object: Object, is_suspended: bool, is_virtual
         let place = chunk_of(thread, &mount).map(|chunk| chunk.place(mount.stack_end()));
         (entries.resume_continuation, thread.non_null(place)?.ok_or_else(|| thread.stack_overflow())?)
     } else {
-        // Freezing needs this class, but cannot run its initializer.
-        stack_chunk::CLASS.initialize(thread)?;
-        (entries.start_continuation, java_continuation::ENTER.get(thread)?.address().get())
+        (entries.start_continuation, first_method(thread)?)
     };
     thread.resume_at(pc.get(), mount.exit_fp, mount.exit_fp, argument);
     mounts(thread).borrow_mut().push(mount);
     Ok(())
+}
+
+/// The address of the method in which a continuation starts.
+#[inline(never)]
+fn first_method(thread: &mut Thread) -> Result<usize> {
+    // Freezing needs this class, but cannot run its initializer.
+    stack_chunk::CLASS.initialize(thread)?;
+    Ok(java_continuation::ENTER.get(thread)?.address().get())
 }
 
 /// For a continuation that the library resumes.

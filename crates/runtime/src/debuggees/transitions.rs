@@ -16,35 +16,37 @@ pub fn is_unobserved(thread: &Thread) -> bool {
     !is_in_use() && !thread.is_suspension_requested()
 }
 
-/// Reaches no safepoint.
+/// Begins a transition of the virtual thread with this id, or ends one. That is all there is to it while it is unobserved.
 #[inline]
-pub fn begin(thread: &Thread, virtual_thread: &Object) {
-    if state_of(thread).transition_of.replace(Some(virtual_thread.get(&known::thread::ID))).is_none() {
-        thread.begin_unsuspendible();
+pub fn mark(thread: &Thread, id: Option<i64>) {
+    match (state_of(thread).transition_of.replace(id), id) {
+        (None, Some(_)) => thread.begin_unsuspendible(),
+        (Some(_), None) => thread.end_unsuspendible(),
+        _ => {}
     }
+}
+
+/// Reaches no safepoint.
+pub fn begin(thread: &Thread, virtual_thread: &Object) {
+    mark(thread, Some(virtual_thread.get(&known::thread::ID)));
     if is_in_use() {
         refresh(thread, thread);
     }
 }
 
 /// The caller goes on to [`Thread::suspend_if_requested`].
-#[inline]
 pub(crate) fn end_unsuspended(thread: &Thread) {
-    if state_of(thread).transition_of.take().is_some() {
-        thread.end_unsuspendible();
-    }
+    mark(thread, None);
     if is_in_use() {
         refresh(thread, thread);
     }
 }
 
-#[inline]
 pub fn end(thread: &mut Thread) {
     end_unsuspended(thread);
     thread.suspend_if_requested();
 }
 
-#[inline]
 pub fn begin_or_end(thread: &mut Thread, virtual_thread: &Object, begins: bool) {
     if begins { begin(thread, virtual_thread) } else { end(thread) }
 }

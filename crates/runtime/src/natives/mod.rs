@@ -12,11 +12,12 @@ use std::sync::atomic::AtomicUsize;
 
 use classfile::BasicType;
 pub use clocks::{current_millis, nano_time, since_epoch};
-use code::frames::InterpretedFrame;
+use code::frames::{InterpretedFrame, word};
 pub use interpreter::{UPCALL_THUNK_BYTES, Wrapped, upcall_thunk};
 pub use math::{MathFunction, remainder};
 use metadata::{Class, Method, MethodKind};
 use mutator::{ClassMirror, Object, Result, Thread, ThreadData, Value};
+use vmdata::frame::CALLER_FP;
 pub(crate) use wrapping::finish_wrapped;
 pub use wrapping::{CALLS_BETWEEN_TRIES, can_wrap_c, is_first_entry_of_wrapped_call, wrapper};
 
@@ -215,6 +216,7 @@ macro_rules! builtin {
 }
 
 /// Runs the method of the calling interpreter frame, which has no bytecode.
+#[inline(never)]
 pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
     if thread.head.tracing.interprets_only.get() { debugging::around_native(thread, run) } else { run(thread) }
 }
@@ -222,8 +224,9 @@ pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
 /// [`CallBuiltin`](vmdata::RuntimeCall::CallBuiltin).
 #[inline]
 pub(crate) fn call_builtin(thread: &mut Thread) -> Result<Value> {
-    let (thread, own) = thread.split();
-    let arguments = Arguments { frame: InterpretedFrame::calling(own) };
+    // SAFETY: only a builtin's wrapper makes this call, from a frame that it has laid out as the interpreter would.
+    let frame = unsafe { InterpretedFrame::at(word(thread.head.exit_fp.get(), CALLER_FP).get()) };
+    let arguments = Arguments { frame };
     let Some(builtin) = arguments.wrapped_builtin() else { return call_native(thread) };
     run_builtin(thread, builtin, &arguments)
 }
