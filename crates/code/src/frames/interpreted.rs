@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use classfile::{BasicType, FieldType};
 use metadata::Method;
 use mutator::{Object, Raw, Thread, ThreadData};
-use vmdata::{MethodBody, frame};
+use vmdata::{LowAddress, MethodBody, frame};
 
-use super::{Frame, FrameKind, StackWord, word};
+use super::{Frame, StackWord, word};
+use crate::generated;
 
 #[derive(Clone, Copy)]
 pub struct InterpretedFrame<'a> {
@@ -30,10 +31,10 @@ impl<'a> InterpretedFrame<'a> {
     /// The frame that called the runtime, for calls that only the interpreter makes.
     #[inline]
     pub fn calling(thread: &'a ThreadData) -> Self {
-        match Frame::top(thread).map(Frame::kind) {
-            Some(FrameKind::Interpreted(frame)) => frame,
-            _ => panic!("the caller is not the interpreter"),
-        }
+        let is_interpreted = |top: &Frame| generated().entries.interpreter.contains(&LowAddress::new(top.pc()));
+        let top = Frame::top(thread).filter(is_interpreted).expect("the caller is the interpreter");
+        // SAFETY: that code runs only in interpreter frames.
+        unsafe { Self::at(top.fp()) }
     }
 
     #[inline]
@@ -133,10 +134,28 @@ impl<'a> InterpretedFrame<'a> {
         self.header(frame::STACK_TOP).set(frame::stack_top(body.max_locals, depth) as usize);
     }
 
+    /// See [`FrameKind::visit_root_conditions`](super::FrameKind::visit_root_conditions).
+    pub(super) fn visit_root_conditions(self, visit: &mut impl FnMut(&StackWord)) {
+        [frame::BODY, frame::STACK_TOP].into_iter().for_each(|offset| visit(StackWord::of(self.header(offset))));
+        if !self.method().is_synchronized() {
+            visit(self.locked());
+        }
+        if self.used_slots() > 0 {
+            visit(StackWord::of(self.header(frame::INSTRUCTION)));
+            // In a subroutine the map depends on the return addresses among the locals.
+            let visit = std::cell::RefCell::new(visit);
+            self.method().reference_maps().at(self.bci(), |slot| {
+                visit.borrow_mut()(self.slot(slot as u32));
+                self.slot(slot as u32).get() as u32
+            });
+        }
+    }
+
     pub fn visit_roots(self, visit: &mut dyn FnMut(&StackWord)) {
-        let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
-        let used = self.used_slots() as usize;
-        map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        if let used @ 1.. = self.used_slots() as usize {
+            let map = self.method().reference_maps().at(self.bci(), |slot| self.slot(slot as u32).get() as u32);
+            map.references().filter(|&slot| slot < used).for_each(|slot| visit(self.slot(slot as u32)));
+        }
         self.locked_root().into_iter().for_each(visit);
     }
 }

@@ -77,7 +77,7 @@ pub struct Frame<'a> {
 pub enum FrameKind<'a> {
     Interpreted(InterpretedFrame<'a>),
     Compiled(CompiledFrame<'a>),
-    /// Where Rust called Java. A [return barrier](Frame::is_barrier) looks like the call stub beneath it.
+    /// Where Rust called Java, or the base of a continuation. A [return barrier](Frame::is_barrier) looks like that base.
     CallStub,
     /// An adapter, a linker or a stub. It holds no references.
     Glue,
@@ -127,6 +127,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The frame that last called the runtime.
+    #[inline]
     pub fn top(thread: &'a ThreadData) -> Option<Self> {
         Self::beneath_exit(thread.head.exit_fp.get())
     }
@@ -139,10 +140,12 @@ impl<'a> Frame<'a> {
     ///
     /// # Safety
     /// The frames are intact for as far as they are walked.
+    #[inline]
     pub unsafe fn walk_beneath(record: usize) -> Walk<'a> {
         Walk(Self::beneath_exit(record))
     }
 
+    #[inline]
     fn beneath_exit(exit_fp: usize) -> Option<Self> {
         (exit_fp != 0).then(|| Self::caller_of(exit_fp, 0))
     }
@@ -165,10 +168,12 @@ impl<'a> Frame<'a> {
         if entries.interpreter.contains(&pc) {
             // SAFETY: that code runs only in interpreter frames.
             FrameKind::Interpreted(unsafe { InterpretedFrame::at(self.fp) })
-        } else if pc == entries.call_stub_return || pc == entries.return_barrier {
+        } else if let Some(compiled) = CompiledFrame::of(self) {
+            FrameKind::Compiled(compiled)
+        } else if [entries.call_stub_return, entries.continuation_return, entries.return_barrier].contains(&pc) {
             FrameKind::CallStub
         } else {
-            CompiledFrame::of(self).map_or(FrameKind::Glue, FrameKind::Compiled)
+            FrameKind::Glue
         }
     }
 
@@ -232,6 +237,16 @@ impl FrameKind<'_> {
     /// The frame's thread is stopped, and `visit` leaves null or an object in each slot.
     pub unsafe fn visit_slots(self, visit: &mut dyn FnMut(&Cell<usize>)) {
         self.visit_roots(&mut |word| visit(&word.0));
+    }
+
+    /// Visits the words that decide, with its [links](Frame::links), where the frame has roots and where its caller's
+    /// frame starts. So another frame that agrees in all of them has its roots in the same places.
+    pub fn visit_root_conditions(self, visit: &mut impl FnMut(&StackWord)) {
+        match self {
+            Self::Interpreted(interpreted) => interpreted.visit_root_conditions(visit),
+            Self::Compiled(compiled) => compiled.visit_root_conditions(visit),
+            Self::CallStub | Self::Glue => {}
+        }
     }
 
     #[inline]

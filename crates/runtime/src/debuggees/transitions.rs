@@ -16,11 +16,19 @@ pub fn is_unobserved(thread: &Thread) -> bool {
     !is_in_use() && !thread.is_suspension_requested()
 }
 
+/// Begins a transition of the virtual thread with this id, or ends one. That is all there is to it while it is unobserved.
+#[inline]
+pub fn mark(thread: &Thread, id: Option<i64>) {
+    match (state_of(thread).transition_of.replace(id), id) {
+        (None, Some(_)) => thread.begin_unsuspendible(),
+        (Some(_), None) => thread.end_unsuspendible(),
+        _ => {}
+    }
+}
+
 /// Reaches no safepoint.
 pub fn begin(thread: &Thread, virtual_thread: &Object) {
-    if state_of(thread).transition_of.replace(Some(virtual_thread.get(&known::thread::ID))).is_none() {
-        thread.begin_unsuspendible();
-    }
+    mark(thread, Some(virtual_thread.get(&known::thread::ID)));
     if is_in_use() {
         refresh(thread, thread);
     }
@@ -28,9 +36,7 @@ pub fn begin(thread: &Thread, virtual_thread: &Object) {
 
 /// The caller goes on to [`Thread::suspend_if_requested`].
 pub(crate) fn end_unsuspended(thread: &Thread) {
-    if state_of(thread).transition_of.take().is_some() {
-        thread.end_unsuspendible();
-    }
+    mark(thread, None);
     if is_in_use() {
         refresh(thread, thread);
     }

@@ -12,11 +12,12 @@ use std::sync::atomic::AtomicUsize;
 
 use classfile::BasicType;
 pub use clocks::{current_millis, nano_time, since_epoch};
-use code::frames::InterpretedFrame;
-pub use interpreter::Wrapped;
+use code::frames::{InterpretedFrame, word};
+pub use interpreter::{UPCALL_THUNK_BYTES, Wrapped, upcall_thunk};
 pub use math::{MathFunction, remainder};
 use metadata::{Class, Method, MethodKind};
 use mutator::{ClassMirror, Object, Result, Thread, ThreadData, Value};
+use vmdata::frame::CALLER_FP;
 pub(crate) use wrapping::finish_wrapped;
 pub use wrapping::{CALLS_BETWEEN_TRIES, can_wrap_c, is_first_entry_of_wrapped_call, wrapper};
 
@@ -215,8 +216,30 @@ macro_rules! builtin {
 }
 
 /// Runs the method of the calling interpreter frame, which has no bytecode.
+#[inline(never)]
 pub(crate) fn call_native(thread: &mut Thread) -> Result<Value> {
     if thread.head.tracing.interprets_only.get() { debugging::around_native(thread, run) } else { run(thread) }
+}
+
+/// [`CallBuiltin`](vmdata::RuntimeCall::CallBuiltin).
+#[inline]
+pub(crate) fn call_builtin(thread: &mut Thread) -> Result<Value> {
+    // SAFETY: only a builtin's wrapper makes this call, from a frame that it has laid out as the interpreter would.
+    let frame = unsafe { InterpretedFrame::at(word(thread.head.exit_fp.get(), CALLER_FP).get()) };
+    let arguments = Arguments { frame };
+    let Some(builtin) = arguments.wrapped_builtin() else { return call_native(thread) };
+    run_builtin(thread, builtin, &arguments)
+}
+
+#[inline]
+fn run_builtin(thread: &mut Thread, builtin: Builtin, arguments: &Arguments) -> Result<Value> {
+    let value = builtin(thread, arguments)?;
+    // A builtin that has entered or left a continuation has no frame to throw from any more.
+    let may_throw = thread.has_faulted() || thread.head.tracing.has_async_exception.get();
+    if may_throw && thread.head.resume.pc.get() == 0 {
+        thread.check_for_fault()?;
+    }
+    Ok(value)
 }
 
 #[inline]
@@ -239,7 +262,7 @@ fn run(thread: &mut Thread) -> Result<Value> {
             if !matches!(method.kind(), MethodKind::NativeLinker) {
                 arguments.wrap_if_hot(|| Wrapped::Builtin);
             }
-            builtin(thread, &arguments).and_then(|value| thread.check_for_fault().map(|()| value))
+            run_builtin(thread, *builtin, &arguments)
         }
         None => runtime().library.call_foreign(thread, method, &arguments),
     };

@@ -1,181 +1,179 @@
 //! Copies the frames of the innermost continuation into [segments](crate::segments).
+//!
+//! All arrays are allocated before any is filled. Mostly there is one piece, a recent survey describes it, and the arrays
+//! that were last thawed fit it. Then nothing is walked or allocated.
 
-use std::ops::Range;
-
-use abi::{HOST, Location};
 use classfile::BasicType;
-use code::frames::{Frame, FrameKind, word};
+use code::frames::word;
 use code::generated;
 use heap::RawObject;
 use metadata::{Class, known};
-use mutator::{Object, Raw, Result, Thread, ThreadData};
-use smallvec::SmallVec;
+use mutator::{Object, Result, Thread};
 
 use super::Unfinished;
-use crate::segments::{Header, NO_WORD, Segment, WORD};
-use crate::stack::KeptClasses;
-use crate::virtual_threads::mounts;
+use super::survey::{Piece, Survey};
+use crate::segments::{Changes, Header, Holder, Segment, WORD};
+use crate::state_of;
+use crate::virtual_threads::{Mount, mounts};
 
-/// The frames of the first segment. Each further one has twice as many as the last, up to the limit. The last takes a
-/// few more, so that a continuation which calls and returns across a boundary does not freeze and thaw there each time.
-const FEWEST_FRAMES: usize = 6;
-const MOST_FRAMES: usize = 48;
+/// Arrays are reused unless they are more than twice as long as needed, and this much.
+const SPARE_ROOM: usize = 16;
 
-/// The part of the stack that becomes a segment.
-struct Piece {
-    words: Range<usize>,
-    /// The innermost frame record, and the address of the word that has [`Header::pc`].
-    record: usize,
-    pc: usize,
-    /// The addresses of the words that hold references.
-    slots: SmallVec<[usize; 32]>,
-    kept: SmallVec<[Object; 2 * FEWEST_FRAMES]>,
+/// What only the first segment has.
+pub(super) struct Extras<'a> {
+    pub holds: &'a [Object],
+    pub unfinished: &'a Unfinished,
 }
 
-type Pieces = SmallVec<[Piece; 2]>;
+impl Extras<'_> {
+    const NONE: Extras<'static> = Extras { holds: &[], unfinished: &Unfinished::Nothing };
 
-/// Where the stub has saved the one register of the interpreter that points into the stack, if it has.
-pub fn saved_stack_top(stack: &[i64], record: usize) -> Option<usize> {
-    let is_interpreted = generated().entries.interpreter.contains(&vmdata::LowAddress::new(stack[record + 1] as usize));
-    let offset = HOST.saved_offset(Location::Gpr(HOST.interpreter.stack_top)).unsigned_abs() as usize;
-    record.checked_sub(offset / WORD).filter(|_| is_interpreted)
-}
-
-/// Returns the first segment, which leads on to those that were never thawed. The frames stay as they are.
-pub fn freeze(thread: &mut Thread, continuation: &Object, holds: &[Object], unfinished: &Unfinished) -> Result<Object> {
-    let (thread, own) = thread.split();
-    let depth_of = |beneath: &Option<Segment>| beneath.as_ref().map_or(0, |segment| segment.header.depth);
-    let monitors = unfinished.monitor().into_iter().chain(holds);
-    let monitor_count = monitors.clone().count();
-    // At the safepoint of an allocation, a walk of the stack may thaw more of it.
-    let (mut pieces, mut arrays) = (Pieces::new(), SmallVec::<[[Object; 2]; 2]>::new());
-    let mut beneath = Segment::of(continuation);
-    let mut depth = loop {
-        let depth = depth_of(&beneath);
-        divide(thread, own, depth, &mut pieces)?;
-        for (index, piece) in pieces.iter().enumerate() {
-            arrays.push(piece.allocate(thread, if index == 0 { monitor_count } else { 0 })?);
-        }
-        beneath = Segment::of(continuation);
-        if depth == depth_of(&beneath) {
-            break depth;
-        }
-        pieces.clear();
-        arrays.clear();
-    };
-    let (mut next, mut next_pc) = (beneath.map(|segment| segment.references), None);
-    for (piece, [words, references]) in pieces.iter().zip(&arrays).rev() {
-        depth += piece.words.len() / WORD;
-        let header = Header { depth, holds: holds.len(), unfinished: unfinished.code(), ..Header::default() };
-        piece.fill(thread, header, next_pc.replace(piece.pc), words);
-        // SAFETY: the slots are roots of this thread's own frames.
-        let held = piece.slots.iter().map(|&slot| unsafe { Raw::new(thread, RawObject(word(slot, 0).get())) });
-        references.set_raw_elements(Segment::WORDS, [words.raw(thread), Raw::of(thread, next.as_ref())].into_iter());
-        references.set_raw_elements(Segment::FIRST_REFERENCE, held);
-        let kept = piece.kept.iter().map(|kept| kept.raw(thread));
-        references.set_raw_elements(Segment::FIRST_REFERENCE + piece.slots.len(), kept);
-        next = Some(references.clone());
+    #[inline]
+    fn monitors(&self) -> impl Iterator<Item = &Object> {
+        self.unfinished.monitor().into_iter().chain(self.holds)
     }
-    let first = next.expect("a continuation has frames");
-    let places = first.length() - monitor_count..;
-    monitors.zip(places).for_each(|(monitor, index)| first.set_element(index, Some(monitor)));
+}
+
+/// Freezes a continuation that is in `doYield` and holds no monitor, if that takes no walk and no allocation. Returns the
+/// first segment.
+#[inline]
+pub(super) fn freeze_as_before<'a>(thread: &'a Thread, mount: &Mount, holder: Holder<'a>) -> Option<Segment<'a>> {
+    // SAFETY: a spare has been a segment.
+    let spare = unsafe { Segment::new(thread, mount.spare.as_ref()?.raw(thread)) }?;
+    let (next, surveys) = (holder.frames(), state_of(thread).surveys.borrow());
+    // SAFETY: that is where the frames lie.
+    let piece = unsafe { surveys.find(thread.head.exit_fp.get()..mount.stack_end() - depth_of(next) * WORD) }?;
+    piece.fits(spare, 0).then(|| {
+        piece.fill(spare, next, None, &Extras::NONE);
+        spare
+    })
+}
+
+#[inline]
+fn depth_of(segment: Option<Segment>) -> usize {
+    segment.map_or(0, |segment| segment.header().depth as usize)
+}
+
+/// Returns the first segment, which leads on to those in `holder` that were never thawed. The frames stay as they are.
+/// `None` if a frame of Rust or C pins the continuation.
+pub(super) fn freeze(thread: &mut Thread, holder: &Object, extras: &Extras) -> Result<Option<Object>> {
+    // Many continuations are suspended only once, from a stack that will not recur.
+    let has_been_resumed = mounts(thread).borrow().last().is_some_and(|mount| mount.spare.is_some());
+    let is_to_keep = has_been_resumed && matches!(extras.unfinished, Unfinished::Nothing);
+    let mut survey = state_of(thread).surveys.borrow_mut().take_unused();
+    let first = freeze_with(thread, (&mut survey, is_to_keep), holder, extras)?;
+    state_of(thread).surveys.borrow_mut().give_back(survey, is_to_keep && first.is_some());
     Ok(first)
 }
 
-/// Divides the frames above the nearest call stub or barrier. `depth` words beneath them are frozen.
-fn divide(thread: &mut Thread, own: &ThreadData, depth: usize, pieces: &mut Pieces) -> Result<()> {
-    let mut frames = SmallVec::<[(Frame, FrameKind); 2 * FEWEST_FRAMES]>::new();
-    let mut walk = Frame::walk(own).inspect(|&frame| frames.push(frame));
-    let stub = walk.find(|(_, kind)| matches!(kind, FrameKind::CallStub)).expect("a continuation has a call stub").0;
-    frames.pop();
-    let stack_end = mounts(own).borrow().last().filter(|_| depth > 0).map(|mount| mount.stack_end);
-    let end = stack_end.map_or(stub.sp(), |end| end - depth * WORD);
-
-    let is_native = matches!(frames[0].1, FrameKind::Interpreted(frame) if frame.method().is_native());
-    let mut record = own.head.exit_fp.get();
-    let mut start = record - if is_native { 0 } else { HOST.save_area_bytes() as usize };
-    let mut rest = &frames[..];
-    while let Some(first) = rest.first() {
-        let count = (FEWEST_FRAMES << pieces.len().min(8)).min(MOST_FRAMES);
-        let (above, beneath) = rest.split_at(if rest.len() < count + FEWEST_FRAMES { rest.len() } else { count });
-        let boundary = match (above[above.len() - 1].1, beneath.first()) {
-            (_, None) => end,
-            (FrameKind::Compiled(callee), Some((caller, _))) => callee.end_of_arguments().max(caller.sp()),
-            (_, Some((caller, _))) => caller.sp(),
-        };
-        let (words, pc) = (start..boundary, first.0.links()[1]);
-        // A piece is large, so it is filled where it stays.
-        pieces.push(Piece { words, record, pc, slots: SmallVec::new(), kept: SmallVec::new() });
-        let Piece { slots, kept, .. } = pieces.last_mut().expect("there is a piece");
-        let mut classes = KeptClasses::default();
-        for &(_, kind) in above {
-            kind.visit_roots(&mut |slot| {
-                if slot.get() != 0 {
-                    slots.push(slot.as_ptr().expose_provenance())
-                }
-            });
-            match kind {
-                FrameKind::Interpreted(frame) => classes.add(thread, frame.method().holder()),
-                FrameKind::Compiled(frame) => kept.push(frame.code.keep_alive(thread)?),
-                FrameKind::CallStub | FrameKind::Glue => {}
-            }
-        }
-        classes.mirrors.into_iter().for_each(|mirror| kept.push(mirror));
-        (start, record, rest) = (boundary, beneath.first().map_or(0, |frame| frame.0.fp()), beneath);
+fn freeze_with(
+    thread: &mut Thread,
+    (survey, is_to_keep): (&mut Survey, bool),
+    holder: &Object,
+    extras: &Extras,
+) -> Result<Option<Object>> {
+    fn segment_of<'a>(thread: &'a Thread, arrays: &Object) -> Segment<'a> {
+        // SAFETY: this is given only spares and what `allocate` has made.
+        unsafe { Segment::new(thread, arrays.raw(thread)) }.expect("a handle is not null")
     }
-    Ok(())
+    let frozen_words = |thread: &Thread| depth_of(Holder::new(thread, holder).frames());
+    let monitors = extras.monitors().count();
+    loop {
+        let base = survey.make(thread, is_to_keep)?;
+        let (end, spare) = match mounts(thread).borrow_mut().last_mut() {
+            Some(mount) if mount.base_fp() == base => (mount.stack_end(), mount.spare.take()),
+            _ => return Ok(None),
+        };
+        let depth = frozen_words(thread);
+        survey.end_at(end - depth * WORD);
+        let piece = survey.piece(0);
+        let spare = spare.filter(|spare| piece.fits(segment_of(thread, spare), monitors));
+        let first = spare.map_or_else(|| piece.allocate(thread, monitors), Ok)?;
+        let others = (1..survey.count()).map(|index| survey.piece(index).allocate(thread, 0));
+        let others = others.collect::<Result<Vec<_>>>()?;
+        // At the safepoint of an allocation, a walk of the stack may have thawed more of it.
+        if depth != frozen_words(thread) {
+            continue;
+        }
+        let (mut next, mut next_pc) = (Holder::new(thread, holder).frames(), None);
+        for (index, arrays) in others.iter().enumerate().rev() {
+            let (piece, segment) = (survey.piece(index + 1), segment_of(thread, arrays));
+            piece.fill(segment, next.replace(segment), next_pc.replace(piece.pc), &Extras::NONE);
+        }
+        piece.fill(segment_of(thread, &first), next, next_pc, extras);
+        let places = piece.sizes(0)[1]..;
+        extras.monitors().zip(places).for_each(|(monitor, index)| first.set_element(index, Some(monitor)));
+        return Ok(Some(first));
+    }
 }
 
-impl Piece {
-    fn allocate(&self, thread: &mut Thread, monitors: usize) -> Result<[Object; 2]> {
-        let objects = known::object::CLASS.loaded().array_class_if_made().expect("booting has made arrays of objects");
-        Ok([
-            Object::new_array(
-                thread,
-                Class::primitive_array(BasicType::Long),
-                Header::WORDS + self.words.len() / WORD,
-            )?,
-            Object::new_array(
-                thread,
-                objects,
-                Segment::FIRST_REFERENCE + self.slots.len() + self.kept.len() + monitors,
-            )?,
-        ])
+impl Piece<'_> {
+    /// How many stack words and how many elements its segment has.
+    #[inline]
+    fn sizes(&self, monitors: usize) -> [usize; 2] {
+        [self.words.len() / WORD, Segment::FIRST_REFERENCE + self.slots.len() + self.kept.len() + monitors]
     }
 
-    /// `next_pc` is the word through which the last frame returns to the next piece.
-    fn fill(&self, thread: &Thread, mut header: Header, next_pc: Option<usize>, words: &Object) {
-        // SAFETY: the words are in this thread's frames, and so is the one with the return address.
-        let (frames, pc) = unsafe {
-            (
-                std::slice::from_raw_parts(
-                    std::ptr::with_exposed_provenance(self.words.start),
-                    self.words.len() / WORD,
-                ),
-                word(self.pc, 0).get(),
-            )
-        };
-        let index_of = |address: usize| (address - self.words.start) / WORD;
-        let mut stack = crate::state_of(thread).segment_buffer.borrow_mut();
-        frames.clone_into(&mut stack);
-        (header.record, header.pc, header.first_reference) = (index_of(self.record), pc, NO_WORD);
-        header.conversions = mutator::flat::conversions() as usize;
-        for &slot in self.slots.iter().rev() {
-            stack[index_of(slot)] = std::mem::replace(&mut header.first_reference, index_of(slot)) as i64;
-        }
+    #[inline]
+    fn fits(&self, spare: Segment, monitors: usize) -> bool {
+        let (has, needs) = (spare.capacity(), self.sizes(monitors));
+        (0..2).all(|array| (needs[array]..=2 * needs[array] + SPARE_ROOM).contains(&has[array]))
+    }
 
-        let mut record = header.record;
-        if let Some(top) = saved_stack_top(&stack, record).filter(|_| self.record == thread.head.exit_fp.get()) {
-            stack[top] = index_of(stack[top] as usize) as i64;
-        }
-        while record < stack.len() {
-            stack[record] = index_of(stack[record] as usize) as i64;
-            record = stack[record] as usize;
-        }
-        if let Some(pc) = next_pc {
-            stack[index_of(pc)] = generated().entries.return_barrier.get() as i64;
-        }
-        words.write_range(0, &header.encode());
-        words.write_range(Header::WORDS, &stack[..]);
+    /// The `Object[]` of an empty segment.
+    fn allocate(&self, thread: &mut Thread, monitors: usize) -> Result<Object> {
+        let [words, elements] = self.sizes(monitors);
+        let objects = known::object::CLASS.loaded().array_class_if_made().expect("booting has made arrays of objects");
+        let words = Object::new_array(thread, Class::primitive_array(BasicType::Long), Header::WORDS + words)?;
+        let references = Object::new_array(thread, objects, elements)?;
+        references.set_element(Segment::WORDS, Some(&words));
+        Ok(references)
+    }
+
+    /// Fills all but the monitors of an empty segment that has the room. `next_pc` is the word through which the last
+    /// frame returns to the next piece.
+    #[inline(always)]
+    fn fill(&self, segment: Segment, next: Option<Segment>, next_pc: Option<usize>, extras: &Extras) {
+        let [length, elements] = self.sizes(extras.monitors().count());
+        let [most_words, most_elements] = segment.capacity();
+        assert!(length <= most_words && elements <= most_elements);
+        let index_of = |address: usize| (address - self.words.start) / WORD;
+        let (stack, frozen) = (std::ptr::with_exposed_provenance::<usize>(self.start), segment.words());
+        let (mut last_reference, kept) = (0, Segment::FIRST_REFERENCE + self.slots.len());
+        // SAFETY: only this thread has the segment. The survey has listed only words of the piece, which is in this
+        // thread's frames, and roots that those frames keep. Both kinds of root are current.
+        let pc = unsafe {
+            frozen.copy_from_nonoverlapping(stack, length);
+            segment.set_elements(kept + self.kept.len(), |elements| {
+                elements.set(Segment::NEXT, next.map_or(RawObject::NULL, Segment::array));
+                for (position, &slot) in self.slots.iter().enumerate() {
+                    elements.set(Segment::FIRST_REFERENCE + position, RawObject(stack.add(index_of(slot)).read()));
+                    frozen.add(index_of(slot)).write(std::mem::replace(&mut last_reference, index_of(slot)));
+                }
+                for (position, &root) in self.kept.iter().enumerate() {
+                    elements.set(kept + position, RawObject(word(root, 0).get()));
+                }
+            });
+            if let Some(pc) = next_pc {
+                frozen.add(index_of(pc)).write(generated().entries.return_barrier.get());
+            }
+            // This word may be in the piece above.
+            word(self.pc.wrapping_sub(self.words.start).wrapping_add(self.start), 0).get()
+        };
+        let header = Header {
+            start: self.start,
+            length: length as u32,
+            depth: (length + depth_of(next)).try_into().expect("a stack has less than 32 GiB"),
+            record: index_of(self.record) as u32,
+            pc: pc as u32,
+            last_reference: last_reference as u32,
+            references: self.slots.len() as u32,
+            elements: elements as u32,
+            holds: extras.holds.len() as u32,
+            unfinished: extras.unfinished.code(),
+            frozen_at: Changes::now(),
+        };
+        // SAFETY: the header describes what has just been written.
+        unsafe { segment.set_header(header) };
     }
 }
