@@ -133,7 +133,7 @@ unsafe extern "C" fn get_env(_: &JavaVm, place: *mut Option<&Env>, version: i32)
         unsafe { place.cast::<Option<&jvmti::Tool>>().write(tool) };
         return tool.map_or(BAD_VERSION, |_| OK);
     }
-    let (env, status) = match SafeThread::current().filter(|_| JavaVm::alive().is_some()) {
+    let (env, status) = match SafeThread::current().filter(|_| JavaVm::is_there_for_this_thread()) {
         None => (None, DETACHED),
         Some(_) if !is_supported_version(version) || version > jdk().home.jni_version() => (None, BAD_VERSION),
         Some(_) => (Some(Env::current()), OK),

@@ -1,6 +1,7 @@
 //! `JavaVM`: the handle by which C code knows the VM, and whether the VM is alive. The functions in its table are those
 //! of the invocation interface, which creates it.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,6 +13,10 @@ use super::Env;
 pub const VERSION_1_1: i32 = 0x1_0001;
 
 static VM: OnceLock<JavaVm> = OnceLock::new();
+
+thread_local! {
+    static STAYS: Cell<bool> = const { Cell::new(false) };
+}
 
 #[repr(C)]
 pub struct JavaVm {
@@ -37,6 +42,17 @@ impl JavaVm {
     /// The VM, from its creation until it has ended.
     pub fn alive() -> Option<&'static Self> {
         VM.get().filter(|vm| vm.is_alive.load(SeqCst))
+    }
+
+    /// Whether the current thread's `JNIEnv` is still to be handed out.
+    pub fn is_there_for_this_thread() -> bool {
+        Self::alive().is_some() || STAYS.get()
+    }
+
+    /// For a thread that the VM has started for an agent. The debugger's agent aborts the process if such a thread is
+    /// refused its `JNIEnv`. After the VM's end, it stops at its next use of that instead.
+    pub fn stay_for_this_thread() {
+        STAYS.set(true);
     }
 
     /// Stops all other threads for good, so that none calls a native library whose exit handlers have run.

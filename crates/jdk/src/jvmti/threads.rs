@@ -12,7 +12,7 @@ use super::delivery::call_with_jni;
 use super::error::{self, Error, Outcome, require};
 use super::groups::group_of;
 use super::tool::Can;
-use crate::jni::Reference;
+use crate::jni::{JavaVm, Reference};
 
 known_classes! {
     java_thread = "java/lang/Thread" {
@@ -204,6 +204,7 @@ functions!(
         fields.set(&known::thread_fields::PRIORITY, priority);
         fields.set_boolean(&known::thread_fields::DAEMON, true);
         let run = move |thread: &mut Thread| {
+            JavaVm::stay_for_this_thread();
             call_with_jni(thread, function, tool, &[argument]);
             Ok(())
         };
