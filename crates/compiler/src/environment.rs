@@ -106,6 +106,8 @@ pub mod stubs {
     pub const SUBSTITUTABLE: &str = "substitutable";
     /// `(thread, object)`: `System.identityHashCode` of an object whose mark has no hash.
     pub const IDENTITY_HASH: &str = "identity_hash";
+    /// `(thread, cache)`: `Thread.setScopedValueCache`. The cache may be null.
+    pub const SET_SCOPED_VALUE_CACHE: &str = "set_scoped_value_cache";
     /// `(dividend, divisor)`: `%` on two `double`s.
     pub const REMAINDER: &str = "remainder";
 }

@@ -51,13 +51,13 @@ impl Root {
 /// The roots that change with each switch of virtual threads.
 impl Thread {
     #[inline]
-    pub fn set_current(&self, object: &Object) {
-        root_tables().strong.store_own(self.current.0, object.current(), &self.remembered_in[0]);
+    pub fn set_current(&self, object: Raw) {
+        root_tables().strong.store_own(self.current.0, RawObject(object.address()), &self.remembered_in[0]);
     }
 
     #[inline]
-    pub fn set_scoped_value_cache(&self, cache: Option<&Object>) {
-        let (slot, cache) = (self.scoped_value_cache.0, Object::current_or_null(cache));
+    pub fn set_scoped_value_cache(&self, cache: Raw) {
+        let (slot, cache) = (self.scoped_value_cache.0, RawObject(cache.address()));
         root_tables().strong.store_own(slot, cache, &self.remembered_in[1]);
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use metadata::{Class, Method, known, polymorphic};
 use mutator::identity::identity_hash;
-use mutator::{Object, Result, Thread, strings};
+use mutator::{Object, Raw, Result, Thread, strings};
 use runtime::exceptions::{CLONE_NOT_SUPPORTED, ILLEGAL_ARGUMENT, UNSUPPORTED_OPERATION};
 use runtime::natives::Builtin;
 use runtime::prelude::*;
@@ -38,7 +38,7 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         ("System", "nanoTime") => builtin!(|_: &mut Thread| Ok(runtime::natives::nano_time())),
         ("String", "intern") => builtin!(strings::intern),
         ("Thread", "setCurrentThread") => builtin!(|thread: &mut Thread, _carrier: Object, current: Object| {
-            thread.set_current(&current);
+            thread.set_current(current.raw(thread));
             Ok(())
         }),
         ("Thread", "holdsLock") => {
@@ -46,7 +46,7 @@ pub fn find(method: &Method, class: &str, name: &str) -> Option<Builtin> {
         }
         ("Thread", "scopedValueCache") => builtin!(|thread: &mut Thread| Ok(thread.scoped_value_cache.get(thread))),
         ("Thread", "setScopedValueCache") => builtin!(|thread: &mut Thread, cache: Option<Object>| {
-            thread.set_scoped_value_cache(cache.as_ref());
+            thread.set_scoped_value_cache(Raw::of(thread, cache.as_ref()));
             Ok(())
         }),
         ("Thread", "currentThread") => builtin!(|thread: &mut Thread| Ok(thread.object())),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use metadata::known;
 use mutator::thread::Peer;
-use mutator::{Object, strings};
+use mutator::{Object, Raw, strings};
 use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::prelude::*;
 use runtime::{sync, threads};
@@ -42,7 +42,7 @@ exports!(
     }
 
     fn JVM_SetCurrentThread(thread: &mut Thread, _carrier: Unused, object: Object) -> Result<()> {
-        thread.set_current(&object);
+        thread.set_current(object.raw(thread));
         Ok(())
     }
 
@@ -75,7 +75,7 @@ exports!(
     }
 
     fn JVM_SetScopedValueCache(thread: &mut Thread, _class: Unused, cache: Option<Object>) -> Result<()> {
-        thread.set_scoped_value_cache(cache.as_ref());
+        thread.set_scoped_value_cache(Raw::of(thread, cache.as_ref()));
         Ok(())
     }
 );

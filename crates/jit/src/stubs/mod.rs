@@ -43,6 +43,7 @@ pub(crate) fn address(name: &str) -> Option<usize> {
         stubs::SELECT_COPY => select_copy as *const (),
         stubs::SUBSTITUTABLE => substitutable as *const (),
         stubs::REMAINDER => runtime::natives::remainder as *const (),
+        stubs::SET_SCOPED_VALUE_CACHE => transitions::set_scoped_value_cache as *const (),
         stubs::IDENTITY_HASH => identity_hash as *const (),
         _ => return None,
     };

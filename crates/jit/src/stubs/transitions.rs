@@ -1,8 +1,8 @@
-//! The marks that the library sets around mounting and unmounting a virtual thread. They decline if a tool is watching.
+//! What the library does around mounting and unmounting a virtual thread. Its marks decline if a tool is watching.
 
 use heap::RawObject;
 use metadata::known;
-use mutator::Thread;
+use mutator::{Raw, Thread};
 use runtime::debugging::transitions;
 use vmdata::ThreadHead;
 
@@ -10,11 +10,12 @@ use super::Signature;
 use super::array::or_decline;
 
 pub fn find(package: &str, (class, name, _): Signature) -> Option<*const ()> {
-    Some(match Some(name).filter(|_| (package, class) == ("java/lang/", "VirtualThread"))? {
-        "startTransition" => fixed::<1> as _,
-        "endTransition" => fixed::<0> as _,
-        "notifyJvmtiMount" | "notifyJvmtiUnmount" => begin_or_end as _,
-        "notifyJvmtiDisableSuspend" => set_unsuspendible as _,
+    Some(match Some((class, name)).filter(|_| package == "java/lang/")? {
+        ("VirtualThread", "startTransition") => fixed::<1> as _,
+        ("VirtualThread", "endTransition") => fixed::<0> as _,
+        ("VirtualThread", "notifyJvmtiMount" | "notifyJvmtiUnmount") => begin_or_end as _,
+        ("VirtualThread", "notifyJvmtiDisableSuspend") => set_unsuspendible as _,
+        ("Thread", "setCurrentThread") => set_current as _,
         _ => return None,
     })
 }
@@ -44,4 +45,21 @@ unsafe extern "C" fn begin_or_end(head: *const ThreadHead, this: RawObject, begi
 unsafe extern "C" fn set_unsuspendible(head: *const ThreadHead, is_entering: i32) -> i32 {
     // SAFETY: as above.
     unsafe { if_unobserved(head, |thread| transitions::set_unsuspendible(thread, is_entering != 0)) }
+}
+
+unsafe extern "C" fn set_current(head: *const ThreadHead, _carrier: RawObject, current: RawObject) -> i32 {
+    // SAFETY: compiled code passes its thread, and an object.
+    unsafe {
+        let thread = Thread::from_head(head);
+        thread.set_current(Raw::new(&thread, current));
+    }
+    0
+}
+
+pub unsafe extern "C" fn set_scoped_value_cache(head: *const ThreadHead, cache: RawObject) {
+    // SAFETY: compiled code passes its thread, and an object or null.
+    unsafe {
+        let thread = Thread::from_head(head);
+        thread.set_scoped_value_cache(Raw::new(&thread, cache));
+    }
 }

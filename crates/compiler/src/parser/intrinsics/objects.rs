@@ -40,6 +40,12 @@ impl Parser<'_, '_> {
                 let known = self.unit.lattice.declared(self.unit.cache.method(call.method).result_class);
                 self.thread_root(offset_of!(ThreadHead, scoped_value_cache), known)
             }
+            ("java/lang/Thread", "setScopedValueCache") => {
+                let Some(stub) = self.unit.env.intrinsic_stub(stubs::SET_SCOPED_VALUE_CACHE) else { return Ok(None) };
+                self.allow_escape(args);
+                let thread = self.thread_address();
+                self.call_leaf(stub, Type::Void, &[thread, args[0]])
+            }
             ("java/lang/ref/Reference" | "java/lang/ref/PhantomReference", "clear0") => {
                 let Some(access) = self.referent_access() else { return Ok(None) };
                 self.allow_escape(args);
