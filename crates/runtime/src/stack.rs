@@ -35,7 +35,12 @@ pub(crate) fn thawing<'a>(
 /// From the innermost method outwards, inlined and hidden ones included, as far as the start of a running continuation.
 pub fn activations(thread: &ThreadData) -> impl Iterator<Item = Activation<'_>> + Clone {
     let boundary = mounts(thread).borrow().last().map(|mount| mount.entry_method);
-    activations_in(frames(thread)).take_while(move |activation| Some(Id::of(activation.method)) != boundary)
+    let mut all = activations_in(frames(thread));
+    std::iter::from_fn(
+        #[inline(always)]
+        move || all.next().filter(|activation| Some(Id::of(activation.method)) != boundary),
+    )
+    .fuse()
 }
 
 /// Objects that keep classes alive, mostly their mirrors. Consecutive classes with the same class loader data need only one.

@@ -109,10 +109,19 @@ exports!(
     ) -> Result<Option<Object>> {
         let base = walker::CLASS.load(thread)?;
         let (thread, own) = thread.split();
-        let is_walker = |class: &Class| class.is_subtype_of(base) || class.name() == "java/lang/StackWalker";
-        let all = stack::activations(own).skip_while(|activation| is_walker(activation.method.holder()));
-
+        let is_walker = |class: &Class| {
+            class.loader().is_boot() && (class.name() == "java/lang/StackWalker" || class.is_subtype_of(base))
+        };
         let suspended = of_continuation.as_ref().and_then(|it| inspection::suspended_activations(thread, it));
+        // `skip_while` would move the whole state of the walk at each step.
+        let mut callers = stack::activations(own);
+        let mut first = loop {
+            match callers.next() {
+                Some(activation) if is_walker(activation.method.holder()) => {}
+                other => break other,
+            }
+        };
+        let all = std::iter::from_fn(|| first.take().or_else(|| callers.next()));
         // The frames beneath this call stay as they are until it returns, so they are walked only as far as they are read.
         let (mut of_own, mut of_suspended) =
             (all.skip(skipped.max(0) as usize), suspended.iter().flat_map(stack::Trace::iter));
