@@ -25,6 +25,31 @@ public class DroppedExceptions {
         }
     }
 
+    static int finished;
+
+    static int parseLocked(Object[] row) {
+        synchronized (STRINGS) {
+            try {
+                return parse(row);
+            } finally {
+                finished++;
+            }
+        }
+    }
+
+    static int droppingPassedOn(Object[] row) {
+        try {
+            return parseLocked(row);
+        } catch (RuntimeException e) {
+            return 1000;
+        }
+    }
+
+    /** The inner handler only passes it on, but out of the compiled method. */
+    static int dropsNothing(Object[] row) {
+        return parseLocked(row);
+    }
+
     /** The `finally` passes the exception on, and one path of the handler looks at it. */
     static Throwable dropsRarely(Object[] row, boolean looks) {
         try {
@@ -47,8 +72,17 @@ public class DroppedExceptions {
             }
             return sum;
         }));
+        Check.equal(0, Allocations.whenHot(5001, () -> {
+            int sum = finished = 0;
+            for (Object[] row : ROWS) {
+                sum += droppingPassedOn(row);
+            }
+            return finished == ROWS.length && !Thread.holdsLock(STRINGS) ? sum : -1;
+        }));
         for (int call = 0; call < 5000; call++) {
             dropsRarely(ROWS[call % ROWS.length], false);
+            Throwable passed = Check.thrown(ArithmeticException.class, () -> dropsNothing(ROWS[4]));
+            Check.equal("parse", passed.getStackTrace()[0].getMethodName());
         }
         for (int row = 1; row < ROWS.length; row++) {
             Throwable seen = dropsRarely(ROWS[row], true);

@@ -30,7 +30,7 @@ public class RandomPrograms {
     static final int SECONDS = Integer.getInteger("seconds", 240);
     /** Of equal length, so that one can replace the other in a class file. */
     static final String INTERPRETED = "Reference", COMPILED = "Optimized";
-    static final String FLAGS = "--enable-preview -Xmx48m -XX:-UseGCOverheadLimit -Xbatch -XX:CompileThreshold=20"
+    static final String FLAGS = "--enable-preview --add-modules=jdk.incubator.vector -Xmx48m -XX:-UseGCOverheadLimit -Xbatch -XX:CompileThreshold=20"
             + " -XX:CompileCommand=compileonly,Optimized*::* -XX:CompileCommand=compileonly,Reference::summary"
             + " -XX:CompileCommand=dontinline,Optimized*::opaque* -XX:CompileCommand=exclude,Optimized*::run"
             + " -XX:CompileCommand=compileonly,java.util.ArrayList*::* -XX:+AbortVMOnCompilationFailure";
@@ -151,7 +151,7 @@ public class RandomPrograms {
         String release = Integer.toString(Runtime.version().feature());
         var messages = new java.io.ByteArrayOutputStream();
         int status = ToolProvider.getSystemJavaCompiler()
-                .run(null, messages, messages, "--enable-preview", "-source", release, "-proc:none", file.toString());
+                .run(null, messages, messages, "--enable-preview", "--add-modules=jdk.incubator.vector", "-source", release, "-proc:none", file.toString());
         Check.that(status == 0, messages.toString());
         for (String name : folder.toFile().list((_, name) -> name.endsWith(".class"))) {
             String bytes = Files.readString(folder.resolve(name), ISO_8859_1).replace(INTERPRETED, COMPILED);

@@ -28,8 +28,13 @@ public class LazyThawing {
         }
     }
 
-    static long bytesOfSwitch(int depth) {
-        Continuation continuation = deep(INNER, depth, () -> yieldOften(INNER));
+    /** What the last of many rounds allocates, each of which yields once. */
+    static long bytesOfRound(int depth, Runnable round) {
+        Continuation continuation = deep(INNER, depth, () -> {
+            for (int i = 0; i < SWITCHES; i++) {
+                round.run();
+            }
+        });
         long bytes = 0;
         for (int i = 0; i < SWITCHES; i++) {
             bytes = Allocations.once(0, () -> {
@@ -43,7 +48,13 @@ public class LazyThawing {
     }
 
     public static void main(String[] args) {
-        Check.that(bytesOfSwitch(2000) < 2048, "a switch at a depth of 2,000 copies a few frames");
+        Runnable pause = () -> Continuation.yield(INNER);
+        Check.that(bytesOfRound(2000, pause) < 2048, "a switch at a depth of 2,000 copies a few frames");
+        Check.that(bytesOfRound(2000, () -> descend(20, pause)) < 256, "frames that come and go reuse one segment");
+        Check.that(bytesOfRound(2000, () -> {
+            Check.equal("LazyThawing", StackWalker.getInstance().walk(frames -> frames.findFirst()).get().getClassName());
+            pause.run();
+        }) < 4096, "a walk that reads one frame thaws few");
         // Each of two nested continuations has its own frozen frames.
         Continuation outer = deep(OUTER, 100, () -> deep(INNER, 100, () -> yieldOften(OUTER)).run());
         int runs = 0;

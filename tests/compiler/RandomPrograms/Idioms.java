@@ -1,21 +1,23 @@
 import java.util.function.Supplier;
 
-/** Statements in the shapes that the passes for loops, boxes, merged objects, locks, bytes and samples of receivers look for, and in near misses of those. */
+/** Statements in the shapes that the passes for loops, boxes, merged objects, locks, bytes, vectors and samples of receivers look for, and in near misses of those. */
 record Idioms(Generator of) {
     String statement(int depth) {
         of.cost += 2 * Generator.TRIPS;
         String name = "k" + of.names++;
-        String pattern = switch (of.random.nextInt(10)) {
+        String pattern = switch (of.random.nextInt(11)) {
             case 0, 1, 2 -> loop(this::elementWise, false);
             case 3 -> loop(this::shapedBody, true);
             case 4 -> boxes();
             case 5 -> merges();
             case 6 -> bytes();
             case 8 -> dispatches();
+            case 9 -> of.chance(3) ? lanes() : segments();
             case 7 -> "{ Box # = <$Box>; #.measure(null, <$int>); " + of.pick("", "#.l++;", "see(9 / <$int>);", "flag++;")
                     + " synchronized (" + of.pick("#", "#", "shared") + ") { #.i ^= <int>; } see(#.measure(null, 1)); }";
-            default -> "try { see(" + of.pick("ints[opaqueIndex()]", "99 / (<$int> & 3)", "((Box) anyShape()).i", "<$Box>.next.next.i")
-                    + "); } catch (" + of.pick("RuntimeException", "ClassCastException | NullPointerException") + " #) { see(5); }";
+            default -> "try { " + of.pick("@", "@", "try { @ } finally { flag++; }", "synchronized (shared) { @ }").replace("@", "see("
+                    + of.pick("ints[opaqueIndex()]", "99 / (<$int> & 3)", "((Box) anyShape()).i", "<$Box>.next.next.i") + ");")
+                    + " } catch (" + of.pick("RuntimeException", "ClassCastException | NullPointerException") + " #) { see(5); }";
         };
         return of.fill(pattern.replace("#", name), Math.min(depth, 2));
     }
@@ -75,6 +77,23 @@ record Idioms(Generator of) {
     String dispatches() {
         String receiver = of.pick("anyShape()", "<$Box>", "anyWide()", "#i % 3 == 0 ? anyVec() : new Crate(#i)", "#i < 2 ? <$Box> : anyShape()");
         return "{ opaqueWeighAll(); for (int #i = 0; #i < 24; #i++) see(weigh(" + receiver + ", #i + 1)); }";
+    }
+
+    /** Its ranges are within the array unless the inputs are wild. */
+    String segments() {
+        String layout = "java.lang.foreign.ValueLayout.JAVA_INT", get = "#m.getAtIndex(" + layout + ", #l)";
+        String body = of.pick("#s += " + get + ";", "#m.setAtIndex(" + layout + ", #l, " + get + " * #s + others[(int) #l]);",
+                "#m.setAtIndex(" + layout + ", #l + 1, " + get + " ^ 5);", "#s = Math.max(#s, #m.get(" + layout + ", 4 * #l + (isWild(9) ? 2 : 4)));");
+        return "{ var #m = java.lang.foreign.MemorySegment.ofArray(ints); int #s = <$int>; for (long #l = below(2), #n = opaqueIndex() + 20; #l < #n; #l++) { "
+                + body + " } see(#s); }";
+    }
+
+    String lanes() {
+        String operator = "jdk.incubator.vector.VectorOperators.", load = "jdk.incubator.vector.IntVector.fromArray(LANES, ";
+        String step = of.pick("#v.add(#w)", "#v.mul(#w).sub(#i)", "#v.max(#w.abs())", "#v.lanewise(" + operator + "ASHR, #w).or(#w)",
+                "#v.blend(#w, #w.lt(#v))", "<boolean> ? #w : #v.neg()");
+        return "{ var #v = " + load + "others, 1); for (int #i = 0; #i < 24; #i += 4) { var #w = " + load + "ints, #i + (isWild(4) ? opaqueIndex() : 0)); #v = "
+                + step + "; " + of.pick("", "#v.intoArray(ints, #i + 1);", "see(#v.lane(2));") + " } see(#v.reduceLanes(" + operator + "XOR)); }";
     }
 
     String boxes() {

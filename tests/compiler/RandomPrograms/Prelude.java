@@ -63,6 +63,7 @@ final class Prelude {
                 static Shape anyShape() { return isNull() ? anyWide() : isNull() ? anyBox() : anyVec(); }
                 static int weigh(Shape shape, int scale) { return shape.measure(null, scale); }
                 static void opaqueWeighAll() { see(weigh(new Vec(1, 2), 3) + weigh(new Box(), 4) + weigh(new Crate(50), 5)); }
+                static final jdk.incubator.vector.VectorSpecies<Integer> LANES = jdk.incubator.vector.IntVector.SPECIES_128;
                 static int length() { return isWild(6) ? below(40) : 40; }
                 static int opaqueIndex() { return isWild(1) ? -1 - below(2) * below(1 << 30) : anyint(); }
                 static Object opaqueStranger(Object usual) { return isWild(1) ? anyShape() : usual; }

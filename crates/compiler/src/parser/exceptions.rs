@@ -6,6 +6,7 @@ use crate::builder::RARE;
 use crate::environment::{Class, Hints};
 use crate::ir::{Block, Cond, DeoptReason, Op, RefType, Resume, Type, Value};
 use classfile::bytecode::decode;
+use rustc_hash::FxHashSet;
 use vmdata::RuntimeCall;
 
 impl Parser<'_, '_> {
@@ -55,24 +56,32 @@ impl Parser<'_, '_> {
         self.throw_from(&[(self.unit.block, exception)])
     }
 
-    /// Whether an exception of this class, thrown here, goes to a handler in this compilation that never looks at it.
+    /// Whether an exception of this class, thrown here, ends in a handler of this compilation, and none on its way looks at it.
     fn is_dropped(&self, class: Class) -> bool {
-        for scope in [&self.scope].into_iter().chain(self.callers.iter().rev()) {
-            for handler in scope.flow.catches(scope.bci) {
+        let scopes: Vec<_> = [&self.scope].into_iter().chain(self.callers.iter().rev()).collect();
+        // Each throw is a depth in `scopes`, and an instruction of that method.
+        let (mut throws, mut seen) = (vec![(0, self.scope.bci)], FxHashSet::default());
+        'throws: while let Some((depth, bci)) = throws.pop() {
+            if !seen.insert((depth, bci)) {
+                continue;
+            }
+            let scope = scopes[depth];
+            for handler in scope.flow.catches(bci) {
                 let caught = match handler.catch_type {
                     0 => Some(self.unit.settings.throwable_class),
                     index => self.unit.env.catch_class(scope.method, index),
                 };
-                match caught {
-                    Some(caught) if self.unit.env.is_subtype(class, caught) => {
-                        return scope.flow.drops_operand(handler.handler.into());
-                    }
-                    Some(_) => {}
-                    None => return false,
+                let Some(caught) = caught else { return false };
+                if self.unit.env.is_subtype(class, caught) {
+                    let Some(rethrows) = scope.flow.rethrows(handler.handler.into()) else { return false };
+                    throws.extend(rethrows.into_iter().map(|bci| (depth, bci)));
+                    continue 'throws;
                 }
             }
+            let Some(caller) = scopes.get(depth + 1) else { return false };
+            throws.push((depth + 1, caller.bci));
         }
-        false
+        true
     }
 
     /// `athrow`.

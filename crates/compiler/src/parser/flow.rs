@@ -4,6 +4,7 @@ use crate::environment::{Environment, Method, MethodInfo};
 use classfile::bytecode::pairs_monitors;
 use classfile::bytecode::{self, Blocks, Instruction};
 use classfile::{BasicType, Code, Handler, Liveness};
+use rustc_hash::FxHashSet;
 
 /// The highest trip count that is taken from a profile.
 const MAX_TRIPS: f32 = 10_000.0;
@@ -65,13 +66,36 @@ impl Flow {
         &self.blocks[self.blocks.index_of(bci)].catches
     }
 
-    /// Whether the instruction at `bci` takes a reference off the operand stack for good.
-    pub fn drops_operand(&self, bci: u32) -> bool {
-        match bytecode::decode(self.code.bytecode, bci) {
-            Ok((Instruction::Stack(op), _)) => op.effect() == (1, &[]),
-            Ok((Instruction::Store { local, .. }, next)) => !self.liveness.is_live(next, local.into()),
-            _ => false,
+    /// Where a handler throws its exception again, as those of `finally` and `synchronized` do. `None` if it may do anything
+    /// else with it.
+    pub fn rethrows(&self, handler: u32) -> Option<Vec<u32>> {
+        let (held, start) = match bytecode::decode(self.code.bytecode, handler).ok()? {
+            (Instruction::Stack(op), _) if op.effect() == (1, &[]) => return Some(Vec::new()),
+            (Instruction::Store { local, .. }, next) => (local, next),
+            _ => return None,
+        };
+        let (mut throws, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![start]);
+        'paths: while let Some(start) = pending.pop() {
+            if !seen.insert(start) || !self.liveness.is_live(start, held.into()) {
+                continue;
+            }
+            let block = &self.blocks[self.blocks.index_of(start)];
+            pending.extend(block.handlers.iter().map(|&next| self.blocks[next].start));
+            for (bci, instruction) in block.instructions(&self.code).filter(|&(bci, _)| bci >= start) {
+                match instruction {
+                    Instruction::Load { local, .. } if local == held => {
+                        let (_, next) = bytecode::decode(self.code.bytecode, bci).ok()?;
+                        let is_thrown =
+                            matches!(bytecode::decode(self.code.bytecode, next), Ok((Instruction::Throw, _)));
+                        throws.push(is_thrown.then_some(next)?);
+                    }
+                    Instruction::Store { local, .. } if local == held => continue 'paths,
+                    _ => {}
+                }
+            }
+            pending.extend(block.successors.iter().map(|&next| self.blocks[next].start));
         }
+        Some(throws)
     }
 
     fn find_loops(&mut self, env: &dyn Environment, method: Method, successors: &[Vec<usize>]) {

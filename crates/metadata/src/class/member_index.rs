@@ -40,3 +40,25 @@ impl MemberIndex {
         positions.map(|position| &members[usize::from(position)]).find(|member| key_of(member) == wanted)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[test]
+    fn each_of_many_members_is_found_with_few_comparisons() {
+        let names: Vec<_> = (0..10_000).map(|number| format!("method{number}")).collect();
+        let (index, looks, descriptor) = (MemberIndex::default(), Cell::new(0), Utf8::new("()V"));
+        let find = |wanted| {
+            index.find(&names, wanted, |name| {
+                looks.set(looks.get() + 1);
+                (Utf8::new(name), descriptor)
+            })
+        };
+        names.iter().for_each(|name| assert_eq!(find((Utf8::new(name), descriptor)), Some(name)));
+        assert_eq!(find((Utf8::new("method7"), Utf8::new("()I"))), None);
+        assert!(looks.get() < 4 * names.len(), "{}", looks.get());
+    }
+}

@@ -59,6 +59,9 @@ impl Object {
         let (head, model, size) = (&thread.head, model(), flat.class.head.instance_size as usize);
         let (source, target, step) = (self.current(), target.current(), model.reference_size() as usize);
         let mut done = 0;
+        if count * size > head.tlab_end.get() - head.tlab_top.get() {
+            heap::zero_rest_of_tlab(head);
+        }
         while done < count && head.tlab_top.get() + size <= head.tlab_end.get() {
             // SAFETY: both arrays have these ranges, the TLAB is fresh and zeroed, and no safepoint comes in between.
             unsafe {

@@ -90,7 +90,8 @@ pub(super) fn charge_conversion(class: &Class, drawback: Drawback, took: Duratio
 
 /// Called when an instance of `class` does not fit the thread's TLAB.
 pub(crate) fn sample_allocation(thread: &mut Thread, class: &Class) {
-    if !class.head.initial_mark.is_value() {
+    // The interpreter also comes here to have more of its TLAB zeroed.
+    if !class.head.initial_mark.is_value() || thread.head.tlab_unzeroed.get() > 0 {
         return;
     }
     let refills = &state_of(thread).storage.refills;

@@ -79,7 +79,9 @@ fn freeze_with(
     let frozen_words = |thread: &Thread| depth_of(Holder::new(thread, holder).frames());
     let monitors = extras.monitors().count();
     loop {
-        let base = survey.make(thread, is_to_keep)?;
+        let resumed = mounts(thread).borrow().last().filter(|mount| mount.spare.is_some()).map(Mount::stack_end);
+        let resumed_at = resumed.map(|end| end - frozen_words(thread) * WORD);
+        let base = survey.make(thread, is_to_keep, resumed_at)?;
         let (end, spare) = match mounts(thread).borrow_mut().last_mut() {
             Some(mount) if mount.base_fp() == base => (mount.stack_end(), mount.spare.take()),
             _ => return Ok(None),

@@ -20,6 +20,10 @@ use crate::segments::WORD;
 const FEWEST_FRAMES: usize = 6;
 const MOST_FRAMES: usize = 48;
 
+/// A continuation that has been resumed is likely to return through its new frames before it is next suspended. So they
+/// make one piece, if copying them is this cheap.
+const MOST_UNCUT_BYTES: usize = 4 << 10;
+
 /// How many surveys a carrier keeps, and at how many places it looks for one.
 const RECENT_SURVEYS: usize = 64;
 const PROBES: usize = 4;
@@ -69,8 +73,9 @@ pub(super) struct Piece<'a> {
 }
 
 impl Survey {
-    /// Covers the frames above the nearest call stub or barrier, whose frame pointer it returns.
-    pub(super) fn make(&mut self, thread: &mut Thread, is_to_keep: bool) -> Result<usize> {
+    /// Covers the frames above the nearest call stub or barrier, whose frame pointer it returns. `resumed_at` is where
+    /// they end, if the continuation has been resumed.
+    pub(super) fn make(&mut self, thread: &mut Thread, is_to_keep: bool, resumed_at: Option<usize>) -> Result<usize> {
         let (thread, own) = thread.split();
         self.cuts.clear();
         self.slots.clear();
@@ -84,7 +89,8 @@ impl Survey {
         let address = record - if is_native { 0 } else { HOST.save_area_bytes() as usize };
         self.cuts.push(Cut { address, record, pc: top.links()[1], slots: 0, kept: 0 });
 
-        let (mut count, mut most, mut last_kept) = (0, FEWEST_FRAMES, 0);
+        let is_uncut = resumed_at.is_some_and(|end| end - address <= MOST_UNCUT_BYTES);
+        let (mut count, mut most, mut last_kept) = (0, if is_uncut { usize::MAX } else { FEWEST_FRAMES }, 0);
         // The frame above a cut, and the cut, which is made only once enough frames have followed.
         let (mut callee, mut pending) = (top, None);
         for (frame, kind) in top.and_callers() {
