@@ -108,11 +108,12 @@ public class Entries {
         public void run() throws Throwable { interpretedRepeat(action); }
     }
 
+    /** It outlasts all samples of receivers, in which BIG is rare. So a call on BIG stays a dispatch. */
     static void interpretedWarmUp() throws Throwable {
-        Stage[] stages = {BIG, new Idle(), new Idle() {}, new Idle() {}};
-        for (int call = 0; call < CALLS; call++) {
+        Stage[] stages = {new Idle(), new Idle() {}, new Idle() {}};
+        for (int call = 0; call < 20 * CALLS; call++) {
             direct(call % 2 == 0, "warm");
-            dispatched(stages[call % 4], call % 8 < 4, NOTHING, "warm");
+            dispatched(call % 16 == 0 ? BIG : stages[call % 3], call % 32 < 16, NOTHING, "warm");
         }
     }
 
