@@ -19,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use vmdata::LowAddress;
 
 use crate::heat::MethodState;
-use crate::{config, jit, queue};
+use crate::{config, jit};
 
 /// A call that is inlined after one round may bring dispatches of its own.
 const ROUNDS: u32 = 3;
@@ -63,8 +63,8 @@ pub(crate) fn are_wanted(method: &Method) -> bool {
     MethodState::of(method).record().receiver_samples < ROUNDS * config().samples_per_round()
 }
 
-/// Handles [`SampleReceiver`](vmdata::RuntimeCall::SampleReceiver).
-pub(crate) fn sample(thread: &mut Thread, class: &Class) -> usize {
+/// Handles [`SampleReceiver`](vmdata::RuntimeCall::SampleReceiver). `compile` queues a method whose round is over.
+pub(crate) fn sample(thread: &mut Thread, class: &Class, compile: impl FnOnce(&mut Thread, &Method)) -> usize {
     let (thread, own) = thread.split();
     let frame = Frame::top(own).and_then(CompiledFrame::of).expect("compiled code has called");
     let method = frame.code.method();
@@ -82,7 +82,7 @@ pub(crate) fn sample(thread: &mut Thread, class: &Class) -> usize {
         if record.receiver_samples.is_multiple_of(config().samples_per_round()) && record.attempts[0].begin(u32::MAX, 0)
         {
             drop(record);
-            queue::submit(thread, method, None);
+            compile(thread, method);
         }
     }
     // A fixed distance could keep in step with a loop.

@@ -86,7 +86,7 @@ impl TieringPolicy for Tiering {
     }
 
     fn sample_receiver(&self, thread: &mut Thread, class: &Class) -> usize {
-        receivers::sample(thread, class)
+        receivers::sample(thread, class, |thread, method| queue::submit(thread, method, None))
     }
 
     fn compile_first(&self, thread: &mut Thread, frame: InterpretedFrame) {

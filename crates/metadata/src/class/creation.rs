@@ -14,7 +14,7 @@ use super::{
     Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, Loader, Members, Method, MethodKind, Module,
     selector_table,
 };
-use crate::{config, known, model};
+use crate::{config, model};
 
 /// The bytes of a class file.
 #[derive(Clone, Copy)]
@@ -197,9 +197,7 @@ impl Outline<'_> {
             lineage: Default::default(),
             versions: Default::default(),
             is_hidden: false,
-            is_cloneable: all_interfaces
-                .iter()
-                .any(|it| it.name == known::cloneable::CLASS.name() && it.loader.is_boot()),
+            is_cloneable: all_interfaces.iter().any(|it| it.name == "java/lang/Cloneable" && it.loader.is_boot()),
             annotations: Annotations::empty(),
             storage: Default::default(),
             side_entries: Default::default(),
