@@ -4,13 +4,14 @@
 //! [`CodeMetadata::frame_size`]. A register is named only at a call through a runtime stub, which saves them all.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use vmdata::LowAddress;
 
 use crate::positions::Positions;
 use crate::{HOST, Location};
 
 /// How a value lies in memory.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Serialize, Deserialize)]
 pub enum Storage {
     I8,
     U8,
@@ -29,7 +30,7 @@ pub enum Storage {
 }
 
 /// The speculation that failed. The innermost frame of the state names its site.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum DeoptReason {
     /// The instruction had not been resolved, or its class not initialized.
     Unresolved,
@@ -64,7 +65,7 @@ pub enum DeoptReason {
 }
 
 /// How the interpreter goes on in a frame.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Resume {
     /// Executes the instruction, whose operands are on the stack.
     Execute,
@@ -78,7 +79,7 @@ pub enum Resume {
 }
 
 /// Where deoptimization finds a value. It copies 64 bits, of which the user knows how many matter.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Source {
     /// See [`Source::at`].
     Slot(u32),
@@ -95,7 +96,7 @@ pub enum Source {
 }
 
 /// The boxes that `valueOf` keeps for small numbers.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize, Hash)]
 pub struct BoxCache {
     /// The root slot of their array.
     pub array: LowAddress,
@@ -110,7 +111,7 @@ impl Source {
 }
 
 /// A run of elements in one of the tables of [`CodeMetadata`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default, Serialize, Deserialize)]
 pub struct Span {
     start: u32,
     end: u32,
@@ -128,11 +129,11 @@ impl Span {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct ScopeId(u32);
 
 /// One interpreter frame of a frame state. Equal scopes are stored once.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct Scope {
     /// The frame that inlined this one.
     pub parent: Option<ScopeId>,
@@ -147,7 +148,7 @@ pub struct Scope {
 }
 
 /// An object that scalar replacement has removed, and that deoptimization must allocate.
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
 pub struct VirtualObject {
     pub class: LowAddress,
     pub array_length: Option<u32>,
@@ -163,7 +164,7 @@ pub struct VirtualObject {
 }
 
 /// The frames and objects that replace a compiled frame.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub struct DeoptState {
     pub innermost: ScopeId,
     /// For [`CodeMetadata::objects`].
@@ -171,7 +172,7 @@ pub struct DeoptState {
 }
 
 /// A call in compiled code that may collect, throw or deoptimize.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Safepoint {
     pub return_offset: u32,
     /// Where an exception from the call goes.
@@ -184,14 +185,14 @@ pub struct Safepoint {
     pub stack_map: StackMap,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct StackMap {
     references: Span,
     words: Span,
 }
 
 /// A fact that the code relies on. The runtime invalidates the code before the fact stops being true.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Assumption {
     /// Every instance of `class` selects `target` for `method`.
     UniqueTarget { class: LowAddress, method: LowAddress, target: LowAddress },
@@ -219,11 +220,28 @@ pub enum Assumption {
     },
 }
 
+impl Assumption {
+    fn visit_addresses(&mut self, visit: &mut impl FnMut(&mut LowAddress)) {
+        match self {
+            Self::UniqueTarget { class, method, target } => [class, method, target].into_iter().for_each(visit),
+            Self::UniqueClass { class: first, only: second } | Self::CallSiteTarget { site: first, target: second } => {
+                [first, second].into_iter().for_each(visit)
+            }
+            Self::AllocatedOwned { class }
+            | Self::MakesFlatArrays { class }
+            | Self::NoShortInstances { class }
+            | Self::ReadsFlat { class }
+            | Self::MergesLayout { arrays: class } => visit(class),
+            Self::KnowsConstantLayout | Self::KeepsOwnership { .. } => {}
+        }
+    }
+}
+
 /// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.
 const SEARCH_GRAIN: u32 = 32;
 
 /// Offsets into the code. An OSR entry is at zero.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Entries {
     /// By `EntryKind`.
     pub verified: [u32; 3],
@@ -231,7 +249,7 @@ pub struct Entries {
     pub checked: Option<u32>,
 }
 
-#[derive(Default, Debug)]
+#[derive(Default, Debug, Serialize, Deserialize)]
 pub struct CodeMetadata {
     pub entries: Entries,
     /// The distance from the frame pointer down to the stack pointer.
@@ -291,6 +309,27 @@ impl CodeMetadata {
 
     pub fn objects(&self, state: DeoptState) -> &[VirtualObject] {
         state.objects.of(&self.objects)
+    }
+
+    /// Shows `visit` each address of a class, a method or a root slot, which it may change.
+    pub fn visit_addresses(&mut self, visit: &mut impl FnMut(&mut LowAddress)) {
+        self.assumptions.iter_mut().for_each(|assumption| assumption.visit_addresses(visit));
+        self.positions.methods_mut().for_each(&mut *visit);
+        let mut sources: Vec<_> = self.slots.iter_mut().map(|slot| &mut slot.1).collect();
+        for Scope { method, locked, .. } in &mut self.scopes {
+            visit(method);
+            sources.extend(locked);
+        }
+        for VirtualObject { class, cache, word, fields, .. } in &mut self.objects {
+            visit(class);
+            cache.iter_mut().for_each(|cache| visit(&mut cache.array));
+            sources.extend(word.iter_mut().chain(fields.iter_mut().map(|field| &mut field.2)));
+        }
+        for source in sources {
+            if let Source::Root(root) = source {
+                visit(root);
+            }
+        }
     }
 }
 

@@ -3,17 +3,18 @@
 //!
 //! It is kept for all code and seldom read, so it is stored for size: about three bytes for each change of position.
 
+use serde::{Deserialize, Serialize};
 use vmdata::LowAddress;
 
 /// A bytecode of the compiled method, or of one that is inlined into it.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub struct Position {
     /// From [`Positions::add_scope`].
     pub scope: u32,
     pub bci: u16,
 }
 
-#[derive(Default, Debug)]
+#[derive(Default, Debug, Serialize, Deserialize)]
 pub struct Positions {
     /// Each method, and the call that inlined it.
     scopes: Vec<(LowAddress, Option<Position>)>,
@@ -42,6 +43,10 @@ impl Positions {
             }
             self.changes.push(number as u8);
         }
+    }
+
+    pub(crate) fn methods_mut(&mut self) -> impl Iterator<Item = &mut LowAddress> {
+        self.scopes.iter_mut().map(|scope| &mut scope.0)
     }
 
     pub fn shrink_to_fit(&mut self) {

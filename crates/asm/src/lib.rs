@@ -15,6 +15,7 @@ pub mod locks;
 mod macro_assembler;
 mod objects;
 mod operands;
+mod relocation;
 pub mod x86_64;
 
 /// The assembler and the features of the CPU that this build runs on.
@@ -24,6 +25,7 @@ pub use buffer::{CodeBuffer, Label};
 pub use macro_assembler::{BinaryOp, Division, Exchange, Fence, FloatOp, MacroAssembler};
 pub use objects::Objects;
 pub use operands::{Address, Condition, Operand, Precision, Width};
+pub use relocation::RelocatableCode;
 /// The assembler and the features of the CPU that this build runs on.
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::{Assembler as HostAssembler, CpuFeatures};

@@ -6,8 +6,6 @@ pub struct Config {
     pub profiling: bool,
     /// Whether a debugger can set [traps](crate::traps) and trace threads.
     pub is_debuggable: bool,
-    /// The initial values of a method's `invocations_left` and `back_edges_left`.
-    pub initial_counters: (i32, i32),
     /// The initial value of each of a thread's [countdowns](vmdata::Countdowns).
     pub initial_countdown: i32,
     /// How often an inline cache may miss before its code is compiled again without it.

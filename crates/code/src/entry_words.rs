@@ -27,7 +27,7 @@ pub impl Method {
     fn prepare(&self) -> &MethodBody {
         let _held = state().entry_words.lock();
         self.body().unwrap_or_else(|| {
-            let body = self.create_body(state().config.initial_counters);
+            let body = self.create_body(state().tiering.first_counters(self));
             traps::arm(self, &[]);
             self.head.from_interpreter.store(interpreter_entry(self), Release);
             body

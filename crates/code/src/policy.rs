@@ -22,6 +22,9 @@ pub trait TieringPolicy: Sync {
     /// longer [awaits compilation](Self::awaits_compilation).
     fn compile_first(&self, thread: &mut Thread, frame: InterpretedFrame);
 
+    /// The first values of the invocation and back edge counters of a method that is being prepared.
+    fn first_counters(&self, method: &Method) -> (i32, i32);
+
     /// Whether the method is to be compiled before it next runs.
     fn awaits_compilation(&self, method: &Method) -> bool;
 

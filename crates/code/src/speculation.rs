@@ -45,6 +45,10 @@ impl Profile {
         self.has_met_exception.load(Relaxed)
     }
 
+    pub fn note_exception(&self) {
+        self.has_met_exception.store(true, Relaxed);
+    }
+
     pub fn has_met_shared_storage(&self) -> bool {
         self.has_met_shared_storage.load(Relaxed)
     }
@@ -76,7 +80,7 @@ pub fn note_exception(frame: InterpretedFrame) {
     let method = frame.method();
     let has_handler = || method.code().is_some_and(|code| code.handlers.iter().any(|it| it.covers(frame.bci())));
     if !Profile::of(method).has_met_exception() && (method.is_synchronized() || has_handler()) {
-        Profile::of(method).has_met_exception.store(true, Relaxed);
+        Profile::of(method).note_exception();
     }
 }
 

@@ -3,6 +3,8 @@
 //! A class or a method is the address of its `ClassHead` or `MethodHead`. A constant object is the address of a root
 //! slot that holds it. Within one compilation an object has only one such slot, so different slots mean different
 //! objects. Profiles keep changing, so the same question about one may get two answers.
+//!
+//! Any of these addresses, and any selector, may be a [`vmdata::Symbol`] that stands for the real one.
 
 use crate::ir::DeoptReason;
 use crate::ir::{Alias, BoxCache};
@@ -76,14 +78,22 @@ pub trait Environment {
     fn class_of(&self, object: Root) -> Class;
     /// The current contents of a field, an element or an array's length. `None` if the object has none there.
     fn read(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant>;
+    /// The same for a variable that is constant only once it is set: `None` for zero or null too.
+    fn read_if_set(&self, object: Root, offset: u32, ty: BasicType) -> Option<Constant> {
+        self.read(object, offset, ty).filter(|&constant| constant != Constant::Bits(0))
+    }
+    /// Whether an `int` in which the library keeps a profile has counted anything.
+    fn has_counted(&self, counters: Root, offset: u32) -> Option<bool> {
+        Some(self.read(counters, offset, BasicType::Int)? != Constant::Bits(0))
+    }
     /// The boxes that `valueOf` of this wrapper class keeps, once it has made them.
     fn box_cache(&self, class: Class) -> Option<BoxCache>;
     /// An exception of the class that this runtime call throws, for a handler that never looks at it.
     fn unseen_exception(&self, throw: RuntimeCall) -> Option<Root>;
     /// The address of a [`vmdata::CopyCount`] for a value class. `frames` are instructions, from the inside out.
     fn heap_copy_counter(&self, class: Class, frames: &[(Method, u32)], need: Need) -> usize;
-    /// The address of the intrinsic stub with this name, which is one of [`stubs`].
-    fn intrinsic_stub(&self, name: &str) -> Option<usize>;
+    /// The word that has the address of the intrinsic stub with this name, which is one of [`stubs`].
+    fn intrinsic_stub(&self, name: &str) -> Option<LowAddress>;
 }
 
 /// The names of the intrinsic stubs that the compiler calls by itself, and that replace no particular method.
@@ -140,7 +150,7 @@ pub struct Settings {
     pub features: CpuFeatures,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct ClassInfo {
     pub superclass: Option<Class>,
     pub is_interface: bool,
@@ -183,7 +193,7 @@ pub struct ClassInfo {
 }
 
 /// A concrete class of the Vector API: of vectors, of masks or of shuffles. An instance has its lanes in an array.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct VectorClass {
     pub lanes: Lanes,
     /// The array of a mask has a `boolean` for each lane.
@@ -193,7 +203,7 @@ pub struct VectorClass {
 }
 
 /// Where the instances of a class have their wide flat fields, or if they are short the references that stand for those.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct WideInfo {
     /// The topmost class that has any.
     pub family: Class,
@@ -208,7 +218,7 @@ impl ClassInfo {
 }
 
 /// How values of `class` lie in a field or an array.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct FlatInfo {
     pub class: Class,
     pub layout: &'static FlatLayout,
@@ -217,7 +227,7 @@ pub struct FlatInfo {
 }
 
 /// What an `aaload` or `aastore` has seen.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct ElementProfile {
     /// Classes of flat or null-restricted arrays, and whether there were more.
     pub special: [Option<Class>; 2],
@@ -227,7 +237,7 @@ pub struct ElementProfile {
     pub null_seen: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mutability {
     Mutable,
     Volatile,
@@ -248,7 +258,7 @@ pub enum Mutability {
     CallSiteTarget,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct FieldInfo {
     pub offset: u32,
     pub ty: BasicType,
@@ -333,9 +343,10 @@ impl MethodInfo {
 }
 
 /// A C function that replaces a method. For each reference it takes the address of the object, which is never null.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct IntrinsicStub {
-    pub address: usize,
+    /// Of the word that has the function's address.
+    pub address: LowAddress,
     /// Whether the function may return [`IntrinsicStub::DECLINED`], having done nothing, so that the method itself is
     /// called. Such a function returns an `int`, and its method an `int` or nothing. Or both return an object, and null declines.
     pub may_decline: bool,
@@ -351,7 +362,7 @@ impl IntrinsicStub {
     pub const MAX_ARGUMENTS: usize = 6;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct CallSiteInfo {
     pub kind: CallKind,
     pub method: Method,
@@ -364,7 +375,7 @@ pub struct CallSiteInfo {
     pub context: u8,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct TypeProfile {
     /// The more frequent first.
     pub classes: [Option<(Class, u32)>; 2],
@@ -373,7 +384,7 @@ pub struct TypeProfile {
 }
 
 /// A few of the receivers of a call, for one of its callers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct SampledReceivers {
     /// The most frequent first. They may be any classes.
     pub classes: Vec<(Class, u32)>,
@@ -393,7 +404,7 @@ impl TypeProfile {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {
     /// A primitive, extended as on the operand stack, or zero for null.
     Bits(i64),

@@ -146,4 +146,8 @@ impl<'e> Unit<'e> {
     pub fn test(&mut self, cond: Cond, a: Value, b: i64) -> Test {
         Test { cond, a, b: self.graph.constant(self.ty(a), b) }
     }
+
+    pub fn test_address(&mut self, cond: Cond, a: Value, address: LowAddress) -> Test {
+        Test { cond, a, b: self.graph.typed_address(self.ty(a), address) }
+    }
 }

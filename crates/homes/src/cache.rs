@@ -34,6 +34,11 @@ impl Cache {
         self.0.join("starts")
     }
 
+    /// The folder of the compiled code that programs have left for their next run.
+    pub fn code(&self) -> PathBuf {
+        self.0.join("code")
+    }
+
     pub(crate) fn jdks(&self) -> PathBuf {
         self.0.join("jdks")
     }

@@ -63,7 +63,7 @@ pub fn start(home: Home, options: Options) -> SafeThread {
     agents::load_all().unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home, jvmti::wants_debuggable_vm()).unwrap_or_else(|message| fail(&message));
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
-    jit::start(jdk.options.jit.clone());
+    jit::start(jdk.options.jit.clone(), start_cache::saved_code(jdk));
     jdk.flag_listing().print_requested();
     attach::before_library();
     safe.run(|thread| {
@@ -189,6 +189,7 @@ fn end(thread: &mut Thread) {
     explanation::deliver(thread);
     mutator::counters::print();
     attach::end();
+    jit::save_code();
     homes::note_use(&jdk().home.path);
     JavaVm::end(thread);
 }

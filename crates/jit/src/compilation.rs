@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use asm::Objects;
-use code::{CompiledCode, Needs, dependencies, generated};
+use code::{CompiledCode, Needs, dependencies, generated, installed};
 use compiler::backend::{Emitted, Machine};
+use compiler::environment::Environment;
 use compiler::ir::{Graph, Op};
 use compiler::{Options, OsrEntry, Request};
 use metadata::Method;
@@ -23,6 +24,7 @@ use crate::constants::Constants;
 use crate::environment::VmEnvironment;
 use crate::heat::{MethodState, Outcome, countdown_of};
 use crate::listing::{describe, log};
+use crate::saved::saved_code;
 use crate::{config, jit, receivers};
 
 thread_local! {
@@ -43,17 +45,32 @@ pub(crate) struct Compiler {
     perf_map: Option<File>,
 }
 
+pub(crate) fn machine() -> Machine {
+    let code = generated();
+    Machine {
+        objects: Objects { model: code.config.model, barrier: code.config.barrier },
+        features: code.config.features,
+        runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
+        inline_cache_miss: code.entries.inline_cache_miss,
+        extend_tlab: code.entries.extend_tlab,
+        counters: code.config.counters,
+    }
+}
+
+/// An attempt to give a method code.
+struct Attempt<'a> {
+    method: &'a Method,
+    osr_entry: Option<u32>,
+    /// As it was before anything of the method was read.
+    epoch: u32,
+    start: Instant,
+    is_tier_1: bool,
+    is_saved: bool,
+}
+
 impl Compiler {
     pub fn new() -> Self {
-        let code = generated();
-        let machine = Machine {
-            objects: Objects { model: code.config.model, barrier: code.config.barrier },
-            features: code.config.features,
-            runtime_stubs: RuntimeCall::ALL.iter().map(|&call| code.entries.runtime_stub(call)).collect(),
-            inline_cache_miss: code.entries.inline_cache_miss,
-            extend_tlab: code.entries.extend_tlab,
-            counters: code.config.counters,
-        };
+        let (code, machine) = (generated(), machine());
         let path = config().perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()));
         let compiler = Self { machine, started: 0.into(), perf_map: path.and_then(|path| File::create(path).ok()) };
         let interpreter = &code.entries.interpreter;
@@ -61,6 +78,27 @@ impl Compiler {
         compiler.list(interpreter.start.get()..stubs.start, format_args!("interpreter"));
         compiler.list(stubs, format_args!("stubs and adapters"));
         compiler
+    }
+
+    /// Installs the best of the method's saved code that fits, and says whether any does. `constants` keeps the class alive.
+    pub fn load(&self, constants: &Constants, method: &Method, osr_entry: Option<u32>) -> bool {
+        let Some(saved) = saved_code().filter(|_| !method.is_replaced()) else { return false };
+        let has_code = || constants.with_thread(|thread, _| installed::code_for(thread, method, None).is_some());
+        let is_hot = MethodState::of(method).record().is_hot;
+        saved.candidates(method, osr_entry).filter(|version| !(version.is_tier_1 && (is_hot || has_code()))).any(
+            |version| {
+                let (epoch, start, constants) = (dependencies::epoch(), Instant::now(), &constants.for_attempt(method));
+                // SAFETY: it is asked only about what it has named, and only machine code outlives this call.
+                let environment = &unsafe { VmEnvironment::new(constants, method) };
+                let Ok(Some(emitted)) = surviving_panics(|| Ok(saved.load(environment, method, version))) else {
+                    return false;
+                };
+                saved.note_installed(method, osr_entry, version);
+                let attempt = Attempt { method, osr_entry, epoch, start, is_tier_1: version.is_tier_1, is_saved: true };
+                self.install(environment, &attempt, self.started.fetch_add(1, Relaxed) + 1, Ok(emitted));
+                true
+            },
+        )
     }
 
     /// `constants` is fresh for this compilation, and keeps the method's class alive.
@@ -91,10 +129,20 @@ impl Compiler {
         let request = Request { method: method.address(), osr_entry, countdown, samples_receivers };
         let emitted = surviving_panics(|| {
             assert!(!config.fail.matches(method), "CompileCommand asks for a failure");
-            compiler::compile(environment, &self.machine, &request, &options).map_err(|bailout| bailout.to_string())
+            let compile = |environment: &dyn Environment, request: &Request| {
+                compiler::compile(environment, &self.machine, request, &options).map_err(|bailout| bailout.to_string())
+            };
+            let with_symbols = saved_code().and_then(|saved| saved.compile(environment, &request, compile));
+            with_symbols.unwrap_or_else(|| compile(environment, &request))
         });
         *jit().time.lock() += start.elapsed();
-        let (is_tier_1, needs) = (countdown.is_some(), environment.take_needs());
+        let attempt = Attempt { method, osr_entry: bci, epoch, start, is_tier_1: countdown.is_some(), is_saved: false };
+        self.install(environment, &attempt, number, emitted);
+    }
+
+    fn install(&self, environment: &VmEnvironment, attempt: &Attempt, number: u32, emitted: Result<Emitted, String>) {
+        let &Attempt { method, osr_entry: bci, epoch, start, is_tier_1, is_saved } = attempt;
+        let (state, constants, needs) = (MethodState::of(method), environment.constants, environment.take_needs());
         // Installing and publishing are one step, because a collection between them would free the code as unused.
         let install = |emitted: Emitted| {
             constants.with_thread(|thread, held| {
@@ -105,7 +153,7 @@ impl Compiler {
                     CompiledCode::install(thread, (method, bci), emitted.size(), |start| emitted.place(start), needs)
                 }?;
                 let tier = if is_tier_1 { 1 } else { 2 };
-                events::emit(thread, Event::MethodCompiled { code, number, tier, time: start.elapsed() });
+                events::emit(thread, Event::MethodCompiled { code, number, tier, is_saved, time: start.elapsed() });
                 state.finish(bci.is_some(), Outcome::Compiled { code, is_tier_1, epoch, scope: thread });
                 Some(code.start.get()..code.start.get() + code.size)
             })

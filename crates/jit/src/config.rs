@@ -112,6 +112,15 @@ impl Config {
         compiler::is_optional_pass(name)
     }
 
+    /// All that decides what code is made. `None` if that must be made in this run, since an option watches or upsets it.
+    pub(crate) fn key_of_saved_code(&self) -> Option<String> {
+        let is_watched = self.explains_values || !self.print_graphs.0.is_empty() || !self.fail.0.is_empty();
+        let is_usual = self.enabled && !self.compiles_first && self.max_compilations == u32::MAX && !is_watched;
+        let neutral =
+            Self { threads: None, print_compilation: false, perf_map: false, is_quiet: false, ..self.clone() };
+        is_usual.then(|| format!("{neutral:?}"))
+    }
+
     pub(crate) fn may_compile(&self, method: &Method) -> bool {
         let is_wanted = self.compile_only.0.is_empty() || self.compile_only.matches(method);
         is_wanted && !self.exclude.matches(method) && !method.is_constructor_of_object()
@@ -194,7 +203,6 @@ impl Config {
         code::Config {
             is_debuggable,
             profiling: self.enabled,
-            initial_counters: self.initial_counters(),
             initial_countdown: self.initial_countdown(),
             inline_cache_misses: self.threshold.saturating_mul(MISS_THRESHOLD_FACTOR).try_into().unwrap_or(i32::MAX),
             capacity: self.code_capacity,

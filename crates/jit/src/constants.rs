@@ -9,7 +9,7 @@ use classfile::BasicType;
 use code::Needs;
 use compiler::environment::Constant;
 use layout::flat::Protocol;
-use metadata::{Class, Field, Id, RootSlot, known, model};
+use metadata::{Class, Field, Id, Method, RootSlot, known, model};
 use mutator::{ClassMirror, CodeRoot, Instances, Object, Root, SafeThread, SlotAccess, Thread, Value};
 use rustc_hash::FxHashMap;
 use vmdata::LowAddress;
@@ -74,6 +74,18 @@ unsafe fn object_in(thread: &Thread, slot: LowAddress) -> Option<Object> {
 impl Constants {
     pub fn new(thread: SafeThread) -> Self {
         Self { thread, held: RefCell::default(), aliases: RefCell::default() }
+    }
+
+    /// For another attempt at the same method, which needs none of what this one has gathered.
+    pub fn for_attempt(&self, method: &Method) -> Self {
+        let fresh = Self::new(self.thread);
+        fresh.with_thread(|thread, held| held.hold(thread, method.holder()));
+        fresh
+    }
+
+    /// Runs `action` in the running state, where it may allocate.
+    pub fn run(&self, action: impl FnOnce(&mut Thread) + Send) {
+        self.thread.run(action)
     }
 
     /// Runs `look` in the running state, so that no collection can happen meanwhile.

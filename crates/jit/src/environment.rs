@@ -34,7 +34,7 @@ use crate::{descriptions, explanation, receivers, stubs};
 
 pub(crate) struct VmEnvironment<'a> {
     settings: Settings,
-    constants: &'a Constants,
+    pub constants: &'a Constants,
     inline_caches: RefCell<InlineCaches>,
     consulted: RefCell<Consulted>,
     /// Those of them that the code will depend on.
@@ -119,12 +119,24 @@ impl<'a> VmEnvironment<'a> {
         self.method_at(method).site(bci)
     }
 
+    /// The index in the pool of what an `ldc` loads.
+    fn loaded_index(&self, method: LowAddress, bci: u32) -> Option<u16> {
+        match bytecode::decode(self.method_at(method).code()?.bytecode, bci).ok()?.0 {
+            Instruction::LoadConstant { index, .. } => Some(index),
+            _ => None,
+        }
+    }
+
+    pub fn pool_entry(&self, method: LowAddress, bci: u32) -> Option<classfile::Constant<'_>> {
+        Some(self.method_at(method).holder().pool().get(self.loaded_index(method, bci)?))
+    }
+
     fn permanent(&self, slot: LowAddress) -> Constant {
         // SAFETY: callers here take the slot from a class or a site that the compiler knows.
         unsafe { self.constants.permanent(slot) }
     }
 
-    fn with_object<R: Send>(&self, slot: LowAddress, look: impl FnOnce(&Object) -> R + Send) -> R {
+    pub fn with_object<R: Send>(&self, slot: LowAddress, look: impl FnOnce(&Object) -> R + Send) -> R {
         // SAFETY: see `new`.
         unsafe { self.constants.with_object(slot, look) }
     }
@@ -297,11 +309,7 @@ impl Environment for VmEnvironment<'_> {
     fn constant_site(&self, method: LowAddress, bci: u32) -> Option<(BasicType, Constant)> {
         let site = self.site::<ConstantSite>(method, bci)?;
         let (kind, bits) = (site.kind.load(Acquire), site.bits.load(Relaxed));
-        let (Instruction::LoadConstant { index, .. }, _) =
-            bytecode::decode(self.method_at(method).code()?.bytecode, bci).ok()?
-        else {
-            return None;
-        };
+        let index = self.loaded_index(method, bci)?;
         match kind {
             ConstantSite::REFERENCE => Some((BasicType::Reference, self.permanent(LowAddress(bits as u32)))),
             ConstantSite::PRIMITIVE => {
@@ -383,7 +391,7 @@ impl Environment for VmEnvironment<'_> {
         explanation::counter(self.class_at(class), &frames, need)
     }
 
-    fn intrinsic_stub(&self, name: &str) -> Option<usize> {
+    fn intrinsic_stub(&self, name: &str) -> Option<LowAddress> {
         stubs::address(name)
     }
 }

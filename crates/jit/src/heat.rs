@@ -3,13 +3,15 @@
 //! *Heat* is the sum of a method's invocation and back edge counts, in units of calls. Threads race to update it, which
 //! can only change when the method is compiled.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
 
 use code::{CompiledCode, dependencies};
 use locks::{Mutex, MutexGuard, rank};
 use metadata::{Method, note_reclaimable};
 use mutator::Thread;
+use rustc_hash::FxBuildHasher;
 use vmdata::Countdowns;
 
 use crate::{config, jit};
@@ -31,6 +33,20 @@ pub(crate) struct MethodState {
     pub countdowns: AtomicU32,
     /// The compilations that `-Xcomp` has asked for.
     pub early_attempts: AtomicU8,
+    /// While saved code waits to be installed, the invocation counter overflows after this many calls. Else it is zero.
+    pub short_step: AtomicU16,
+    pub versions: Versions,
+}
+
+/// A method's versions of [saved](crate::saved) code.
+#[derive(Default)]
+pub(crate) struct Versions {
+    /// The number in the archive of the first, which has the highest rank.
+    pub first: AtomicU32,
+    /// A bit for each of them.
+    pub all: AtomicU32,
+    /// A bit for each that may still be installed.
+    pub unspent: AtomicU32,
 }
 
 #[derive(Default)]
@@ -82,6 +98,8 @@ pub(crate) enum Outcome<'a> {
     },
     /// There was no room for the code.
     Postponed,
+    /// Only saved code was asked for, and none fits yet.
+    NothingSaved,
     Refused,
 }
 
@@ -122,8 +140,11 @@ impl MethodState {
     pub fn finish(&self, is_osr: bool, outcome: Outcome) {
         let mut record = self.record();
         let attempts = &mut record.attempts[usize::from(is_osr)];
-        attempts.count += 1;
         attempts.is_queued = false;
+        if matches!(outcome, Outcome::NothingSaved) {
+            return;
+        }
+        attempts.count += 1;
         attempts.is_hopeless = matches!(outcome, Outcome::Refused);
         if is_osr {
             record.loop_heat = 0;
@@ -133,6 +154,7 @@ impl MethodState {
             note_reclaimable(code.size);
         } else if !is_osr {
             record.is_tier_1 = is_tier_1;
+            record.is_hot |= !is_tier_1;
             record.compiled_size = if is_tier_1 { 0 } else { code.size as u32 };
             self.countdowns.store(0, Relaxed);
             self.set_heat(0);
@@ -140,8 +162,9 @@ impl MethodState {
     }
 }
 
-/// Which of a thread's countdowns the method's tier 1 code uses. Methods that are adjacent in memory tend to be hot
-/// together, so they get different ones.
+/// Which of a thread's countdowns the method's tier 1 code uses. Methods of one class tend to be hot together, so they
+/// get different ones. Saved code needs it to be the same in every run.
 pub(crate) fn countdown_of(method: &Method) -> usize {
-    method.address().get() / size_of::<Method>() % Countdowns::LENGTH
+    let of_class = FxBuildHasher.hash_one(method.holder().file().map(|file| file.name.as_bytes())) as usize;
+    of_class.wrapping_add(method.index().unwrap_or(0).into()) % Countdowns::LENGTH
 }

@@ -20,6 +20,7 @@ mod listing;
 mod queue;
 mod receivers;
 mod recycling;
+mod saved;
 mod stress;
 mod stubs;
 mod tiering;
@@ -33,6 +34,7 @@ pub use config::{Config, MethodFilter};
 use locks::{Mutex, rank};
 use metadata::{Method, SideTable};
 pub use queue::queued_methods;
+pub use saved::{SavedCodePlace, save_code};
 pub use tiering::Tiering;
 
 /// The state of this layer.
@@ -51,7 +53,7 @@ static JIT: OnceLock<Jit> = OnceLock::new();
 ///
 /// # Panics
 /// If it is called twice.
-pub fn start(config: Config) {
+pub fn start(config: Config, saved_code: Option<SavedCodePlace>) {
     let state = Jit {
         config,
         methods: SideTable::default(),
@@ -63,6 +65,7 @@ pub fn start(config: Config) {
     assert!(JIT.set(state).is_ok(), "a process has one VM");
     listing::listen();
     explanation::listen();
+    saved_code.into_iter().for_each(|place| saved::start(place, &compilation::machine()));
 }
 
 #[inline]

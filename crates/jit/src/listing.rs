@@ -23,11 +23,12 @@ impl Listener for Listing {
 
     fn hear(&self, _: &Thread, event: Event) {
         match event {
-            Event::MethodCompiled { code, number, tier, time } => {
+            Event::MethodCompiled { code, number, tier, is_saved, time } => {
+                let origin = if is_saved { ", saved" } else { "" };
                 log(
                     code.method(),
                     code.osr_entry,
-                    format_args!("#{number}: tier {tier}, {} bytes in {time:.2?}", code.size),
+                    format_args!("#{number}: tier {tier}, {} bytes in {time:.2?}{origin}", code.size),
                 );
                 if config().print_value_entries {
                     entry_tables::print(code);

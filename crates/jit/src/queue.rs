@@ -4,6 +4,7 @@
 //! Threads start as the queues grow. They are in the safe state except while they read objects or install code, so a
 //! compilation does not delay a safepoint.
 
+use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
@@ -16,8 +17,9 @@ use runtime::collection;
 
 use crate::compilation::Compiler;
 use crate::constants::{Constants, Held};
-use crate::heat::MethodState;
+use crate::heat::{MethodState, Outcome};
 use crate::listing::describe;
+use crate::saved::saved_code;
 use crate::{config, jit, recycling, stress};
 
 /// Inlining recurses once for each level.
@@ -40,6 +42,8 @@ pub(crate) struct Queue {
 struct Tasks {
     /// For tier 1 and for tier 2, as far as that is known when a task is submitted.
     waiting: [Vec<Task>; 2],
+    /// The entries of methods that only want saved code. They take little time, so they go first.
+    loads: VecDeque<(Id<Method>, Option<u32>)>,
     /// The number of waiting tasks, plus those that are being compiled.
     unfinished: usize,
     threads: usize,
@@ -47,10 +51,19 @@ struct Tasks {
 
 /// Waits for the outcome unless compilation is in the background.
 pub(crate) fn submit(thread: &mut Thread, method: &Method, osr_entry: Option<OsrEntry>) {
-    let queue = &jit().queue;
     let is_tier_2 = osr_entry.is_some() || !MethodState::of(method).expects_tier_1();
+    enqueue(thread, |tasks| tasks.waiting[usize::from(is_tier_2)].push((Id::of(method), osr_entry)));
+}
+
+/// As [`submit`], but nothing is compiled if no saved code fits.
+pub(crate) fn submit_load(thread: &mut Thread, method: &Method, osr_entry: Option<u32>) {
+    enqueue(thread, |tasks| tasks.loads.push_back((Id::of(method), osr_entry)));
+}
+
+fn enqueue(thread: &mut Thread, add: impl FnOnce(&mut Tasks)) {
+    let queue = &jit().queue;
     let mut tasks = queue.tasks.lock();
-    tasks.waiting[usize::from(is_tier_2)].push((Id::of(method), osr_entry));
+    add(&mut tasks);
     tasks.unfinished += 1;
     let number = tasks.threads;
     let wants_thread =
@@ -90,19 +103,39 @@ fn serve(number: usize) {
         Compiler::new()
     });
     loop {
-        queue.submitted.wait_while(&mut queue.tasks.lock(), |tasks| tasks.waiting[..tiers].iter().all(Vec::is_empty));
+        let is_idle = |tasks: &mut Tasks| tasks.loads.is_empty() && tasks.waiting[..tiers].iter().all(Vec::is_empty);
+        let next_save = saved_code().and_then(|saved| saved.save_in_time());
+        queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, next_save);
         let constants = Constants::new(thread);
-        if let Some((method, osr_entry)) = constants.with_thread(|thread, held| take_hottest(thread, held, tiers)) {
-            // SAFETY: the constants keep the method's class alive.
-            compiler.compile(&constants, unsafe { method.get(&constants) }, osr_entry);
-            drop(constants);
-            if aging::is_room_short() {
-                thread.run(collection::unload_soon);
+        // SAFETY: the constants keep the method's class alive.
+        let method_of = |method: Id<Method>| unsafe { method.get(&constants) };
+        if let Some((method, osr_entry)) = constants.with_thread(take_load) {
+            if !compiler.load(&constants, method_of(method), osr_entry) {
+                MethodState::of(method_of(method)).finish(osr_entry.is_some(), Outcome::NothingSaved);
             }
-            queue.tasks.lock().unfinished -= 1;
-            queue.finished.notify_all();
+        } else if let Some((method, osr_entry)) =
+            constants.with_thread(|thread, held| take_hottest(thread, held, tiers))
+        {
+            if !compiler.load(&constants, method_of(method), osr_entry.as_ref().map(|entry| entry.bci)) {
+                compiler.compile(&constants, method_of(method), osr_entry);
+            }
+        } else {
+            continue;
         }
+        drop(constants);
+        if aging::is_room_short() {
+            thread.run(collection::unload_soon);
+        }
+        queue.tasks.lock().unfinished -= 1;
+        queue.finished.notify_all();
     }
+}
+
+fn take_load(thread: &Thread, held: &mut Held) -> Option<(Id<Method>, Option<u32>)> {
+    let load = jit().queue.tasks.lock().loads.pop_front()?;
+    // SAFETY: the queue forgets the methods that are unloaded.
+    held.hold(thread, unsafe { load.0.get(thread) }.holder());
+    Some(load)
 }
 
 /// Looks at the queues of the first so many tiers.
@@ -120,7 +153,11 @@ fn take_hottest(thread: &Thread, held: &mut Held, tiers: usize) -> Option<Task> 
 }
 
 pub(crate) fn forget_unloaded(dead: &Dead) {
-    let Tasks { waiting, unfinished, .. } = &mut *jit().queue.tasks.lock();
+    let Tasks { waiting, loads, unfinished, .. } = &mut *jit().queue.tasks.lock();
+    *unfinished -= loads.len();
+    // SAFETY: what is being unloaded is still intact.
+    loads.retain(|(method, _)| !dead.has(unsafe { method.get(dead) }.holder()));
+    *unfinished += loads.len();
     for queue in waiting {
         // SAFETY: what is being unloaded is still intact.
         *unfinished -= queue.extract_if(.., |(method, _)| dead.has(unsafe { method.get(dead) }.holder())).count();

@@ -23,6 +23,7 @@ use vmdata::{EntryKind, frame};
 
 use crate::config::COUNTDOWNS_PER_THRESHOLD;
 use crate::heat::{MethodState, countdown_of};
+use crate::saved::saved_code;
 use crate::{compile_first, config, queue, receivers};
 
 /// The threshold of on-stack replacement, as a multiple of that of a method.
@@ -32,15 +33,21 @@ pub struct Tiering;
 
 impl TieringPolicy for Tiering {
     fn hot_method(&self, thread: &mut Thread, frame: InterpretedFrame) {
-        frame.body().invocations_left.store(config().initial_counters().0, Relaxed);
-        MethodState::of(frame.method()).call_heat.fetch_add(config().step(), Relaxed);
-        warm(thread, frame.method());
+        let (method, step) = (frame.method(), config().step());
+        let state = MethodState::of(method);
+        let calls = Some(u32::from(state.short_step.load(Relaxed))).filter(|&calls| calls != 0).unwrap_or(step);
+        // Saved code may need classes that the program has yet to load, so it is tried again after ever more calls.
+        let next = if has_saved_code(method, None) { step.min(2 * calls) } else { step };
+        state.short_step.store(next as u16, Relaxed);
+        frame.body().invocations_left.store(next as i32 - 1, Relaxed);
+        state.call_heat.fetch_add(calls, Relaxed);
+        warm(thread, method, calls);
     }
 
     fn hot_loop(&self, thread: &mut Thread, frame: InterpretedFrame) -> usize {
         let (config, body, method, bci) = (config(), frame.body(), frame.method(), frame.bci());
         body.back_edges_left.store(config.initial_counters().1, Relaxed);
-        warm(thread, method);
+        warm(thread, method, config.step());
         if !config.on_stack_replacement || frame.used_slots() != body.max_locals {
             return 0;
         }
@@ -48,11 +55,12 @@ impl TieringPolicy for Tiering {
         if installed::code_for(thread, method, Some(bci)).is_none() {
             record.loop_heat = record.loop_heat.saturating_add(config.step());
             let heat = record.loop_heat;
-            if !record.attempts[1].begin(heat, config.threshold.saturating_mul(OSR_THRESHOLD_FACTOR)) {
-                return 0;
-            }
+            let is_due = record.attempts[1].begin(heat, config.threshold.saturating_mul(OSR_THRESHOLD_FACTOR));
             drop(record);
-            queue::submit(thread, method, Some(osr_entry_of(thread, frame)));
+            match is_due {
+                true => queue::submit(thread, method, Some(osr_entry_of(thread, frame))),
+                false => load_saved_code(thread, method, Some(bci)),
+            }
             record = MethodState::of(method).record();
         }
         let Some(code) = installed::code_for(thread, method, Some(bci)) else { return 0 };
@@ -70,6 +78,9 @@ impl TieringPolicy for Tiering {
         let state = MethodState::of(method);
         thread.head.countdowns.0[countdown_of(method)].set(config().initial_countdown());
         if state.countdowns.fetch_add(1, Relaxed) % COUNTDOWNS_PER_THRESHOLD != COUNTDOWNS_PER_THRESHOLD - 1 {
+            if saved_code().is_some_and(|saved| saved.candidates(method, None).any(|version| !version.is_tier_1)) {
+                load_saved_code(thread, method, None);
+            }
             return false;
         }
         state.set_heat(state.heat().saturating_add(config().step()));
@@ -97,6 +108,15 @@ impl TieringPolicy for Tiering {
         });
     }
 
+    fn first_counters(&self, method: &Method) -> (i32, i32) {
+        let (invocations, back_edges) = config().initial_counters();
+        if !saved_code().is_some_and(|saved| saved.find_versions(method)) {
+            return (invocations, back_edges);
+        }
+        MethodState::of(method).short_step.store(1, Relaxed);
+        (0, back_edges)
+    }
+
     fn awaits_compilation(&self, method: &Method) -> bool {
         compile_first::awaits_compilation(method)
     }
@@ -104,7 +124,12 @@ impl TieringPolicy for Tiering {
     /// Leaves the method at half of its threshold, so that the interpreter profiles it again before it is recompiled.
     fn retired(&self, thread: &Thread, code: &CompiledCode, cause: std::fmt::Arguments) {
         if code.osr_entry.is_none() {
-            MethodState::of(code.method()).set_heat(config().threshold / 2);
+            let state = MethodState::of(code.method());
+            state.set_heat(config().threshold / 2);
+            if let Some(body) = code.method().body().filter(|_| has_saved_code(code.method(), None)) {
+                state.short_step.store(1, Relaxed);
+                body.invocations_left.store(0, Relaxed);
+            }
         }
         events::emit(thread, Event::CodeRetired { code, cause });
     }
@@ -118,16 +143,32 @@ impl TieringPolicy for Tiering {
     fn forget_unloaded(&self, dead: &Dead) {
         queue::forget_unloaded(dead);
         receivers::forget_unloaded(dead);
+        saved_code().inspect(|saved| saved.forget_unloaded(dead));
     }
 }
 
-/// Adds a step of heat, and queues the method if that is due.
-fn warm(thread: &mut Thread, method: &Method) {
+fn has_saved_code(method: &Method, osr_entry: Option<u32>) -> bool {
+    saved_code().is_some_and(|saved| saved.candidates(method, osr_entry).next().is_some())
+}
+
+/// Has the method's saved code tried, if it has any and nothing else is under way.
+fn load_saved_code(thread: &mut Thread, method: &Method, osr_entry: Option<u32>) {
+    let attempts = usize::from(osr_entry.is_some());
+    if has_saved_code(method, osr_entry) && MethodState::of(method).record().attempts[attempts].begin(u32::MAX, 0) {
+        queue::submit_load(thread, method, osr_entry);
+    }
+}
+
+/// Adds heat, and queues the method if that is due.
+fn warm(thread: &mut Thread, method: &Method, more_heat: u32) {
     let state = MethodState::of(method);
-    let heat = state.heat().saturating_add(config().step());
+    let heat = state.heat().saturating_add(more_heat);
     state.heat.store(heat, Relaxed);
     if heat >= config().threshold {
         queue_if_due(thread, method, heat, config().threshold);
+    }
+    if has_saved_code(method, None) && installed::code_for(thread, method, None).is_none() {
+        load_saved_code(thread, method, None);
     }
 }
 

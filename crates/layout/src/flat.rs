@@ -19,7 +19,7 @@ pub const MARKER: BasicType = BasicType::Boolean;
 pub const OWNER: BasicType = BasicType::Int;
 
 /// What keeps a reader from seeing parts of two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Protocol {
     /// The slot is written before anything can read it, and never again.
     Plain,
@@ -75,7 +75,7 @@ fn dense_positions(model: ObjectModel, cells: &[BasicType]) -> Box<[u32]> {
 
 /// A flat field, or the elements of a flat array. Slot `i` has its cells at `start + i * stride`, plus their positions.
 /// A field is slot 0.
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub struct FlatLayout {
     pub protocol: Protocol,
     pub start: u32,

@@ -3,6 +3,7 @@
 //! This is the only crate that depends on `libc`. It never knows Java: what to map, which signals to take and what a
 //! fault means are its callers' decisions.
 
+pub mod build_id;
 pub mod c_heap;
 pub mod c_string;
 pub mod clock;

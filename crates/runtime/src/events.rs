@@ -78,7 +78,7 @@ events! {
     /// The world is still stopped.
     CollectionEnded { number: u64, cause: &'a str, outcome: &'a Outcome }
     /// The code is in the cache, and not in use yet. Compilations are numbered from one.
-    MethodCompiled { code: &'a CompiledCode, number: u32, tier: u8, time: Duration }
+    MethodCompiled { code: &'a CompiledCode, number: u32, tier: u8, is_saved: bool, time: Duration }
     /// The compiler has given up on the method.
     CompilationFailed { method: &'a metadata::Method, is_osr: bool }
     /// The code has been made not entrant.

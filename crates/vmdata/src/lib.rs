@@ -14,6 +14,7 @@ mod runtime_call;
 mod shape;
 pub mod sharing;
 pub mod site;
+mod symbol;
 mod thread;
 
 pub use barrier::BarrierState;
@@ -24,6 +25,7 @@ pub use low_memory::LowAddress;
 pub use method::{EntryKind, LinkerOffsets, MethodBody, MethodHead};
 pub use runtime_call::{RuntimeCall, RuntimeFunction};
 pub use shape::{Part, Passed, Shape, ValueField, ValueShape, value_word};
+pub use symbol::Symbol;
 pub use thread::{
     Claim, Countdowns, LOCK_STACK_CAPACITY, MOST_UNPOLLED_ELEMENTS, Resume, ThreadHead, TracingWords, ZEROING_STEP,
 };

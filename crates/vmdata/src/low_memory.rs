@@ -5,12 +5,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use os::memory::{Contents, Mapping};
+use serde::{Deserialize, Serialize};
 
 /// The end of low memory, and the lowest address of the heap.
 pub const END: usize = 1 << 31;
 
+/// Programs that are not position-independent have their code and break near the bottom, so reserving starts at the top and
+/// ends here.
+pub(crate) const LOWEST: usize = 64 << 20;
+
 /// An address below [`END`]. Zero means none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[repr(transparent)]
 pub struct LowAddress(pub u32);
 
@@ -55,8 +60,6 @@ pub fn is_reserved(address: usize) -> bool {
 
 /// Maps zeroed, writable low memory for the rest of the process's life. Pages cost nothing until they are touched.
 pub fn reserve(bytes: usize, executable: bool) -> io::Result<LowAddress> {
-    // Programs that are not position-independent have their code and break near the bottom, so search from the top.
-    const LOWEST: usize = 64 << 20;
     static SEARCH_BELOW: std::sync::Mutex<usize> = std::sync::Mutex::new(END);
 
     let bytes = bytes.next_multiple_of(STEP);

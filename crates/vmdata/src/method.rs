@@ -79,7 +79,7 @@ pub struct MethodBody {
 ///
 /// `invokeBasic` calls `receiver.form.vmentry.target`. `linkTo*` drop their last argument, a `MemberName`, and call its
 /// `target` or dispatch on that method's `vtable_index` or `selector`; all but `linkToStatic` check the receiver for null.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct LinkerOffsets {
     /// A reference in `MethodHandle`.
     pub form: u32,

@@ -68,7 +68,7 @@ pub struct TypeProfile {
 }
 
 /// How an `invoke*` finds its target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum CallKind {
     /// Calls `method`.

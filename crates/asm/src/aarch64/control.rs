@@ -6,6 +6,7 @@ use abi::Gpr;
 
 use super::{Assembler, INSTRUCTION_BYTES, or_zr, sf};
 use crate::buffer::Fixup;
+use crate::relocation::Relocation;
 use crate::{Condition, Label, Width};
 
 /// A condition on the flags, by its hardware number.
@@ -78,11 +79,13 @@ impl Assembler {
     }
 
     pub fn b_absolute(&mut self, target: u32) {
-        self.emit_to(Fixup::InstructionsToAddress(target), B);
+        self.relocate(Relocation::InstructionsToAddress(target));
+        self.emit(B);
     }
 
     pub fn bl_absolute(&mut self, target: u32) {
-        self.emit_to(Fixup::InstructionsToAddress(target), BL);
+        self.relocate(Relocation::InstructionsToAddress(target));
+        self.emit(BL);
     }
 
     pub fn b_if(&mut self, cc: Cc, target: Label) {
@@ -116,7 +119,8 @@ impl Assembler {
 
     /// A low address without its last twelve bits, whatever the size of the system's pages.
     pub fn adrp(&mut self, dst: Gpr, address: u32) {
-        self.emit_to(Fixup::PagesToAddress(address), 0x9000_0000 | or_zr(dst));
+        self.relocate(Relocation::PagesToAddress(address));
+        self.emit(0x9000_0000 | or_zr(dst));
     }
 
     pub fn dmb(&mut self, barrier: Barrier) {

@@ -4,9 +4,11 @@
 //! told which to use.
 
 use abi::{Fpr, Gpr};
+use vmdata::Symbol;
 
 use super::{Alu, Assembler, Mode, Part, SP, Shift, TEMPORARIES, ZR, is_arithmetic_immediate, is_logical_immediate};
 use crate::Width::{self, W32, W64};
+use crate::relocation::Relocation;
 use crate::{Address, Operand};
 
 pub(super) const FIRST: Gpr = TEMPORARIES[0];
@@ -19,6 +21,19 @@ const TWO_ADDITIONS: u64 = 1 << 24;
 
 impl Assembler {
     pub fn mov_imm(&mut self, dst: Gpr, value: i64) {
+        let (low, high) = (value as u32, (value >> 32) as u32);
+        if high == 0 && Symbol::split(low).is_some() {
+            self.relocate(Relocation::SymbolInMoves);
+            self.movz(W32, dst, low as u16, 0);
+            return self.movk(W32, dst, (low >> 16) as u16, 1);
+        }
+        // A mark word has its class in the upper half.
+        if Symbol::split(high).is_some() {
+            self.mov_imm(dst, low.into());
+            self.relocate(Relocation::SymbolInMoves);
+            self.movk(W64, dst, high as u16, 2);
+            return self.movk(W64, dst, (high >> 16) as u16, 3);
+        }
         let (width, halves) = if u32::try_from(value).is_ok() { (W32, 0..2) } else { (W64, 0..4) };
         let half = |position: u32| (value >> (16 * position)) as u16;
         let other_than = |filler: u16| halves.clone().filter(move |&position| half(position) != filler);
@@ -134,6 +149,10 @@ impl Assembler {
             (Some(base), None) => {
                 self.mov_imm(temporary, displacement.into());
                 Mode::Indexed(base, temporary)
+            }
+            (None, None) if Symbol::split(displacement as u32).is_some() => {
+                self.mov_imm(temporary, displacement.into());
+                Mode::Offset(temporary, 0)
             }
             (None, None) if displacement >= 0 && Mode::holds(displacement & LOW_BITS, size) => {
                 self.adrp(temporary, displacement as u32);

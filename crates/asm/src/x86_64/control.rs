@@ -5,6 +5,7 @@ use abi::Gpr;
 use super::encoding::Opcode;
 use super::{Assembler, Rm};
 use crate::buffer::Fixup;
+use crate::relocation::Relocation;
 use crate::{Condition, Label, Width};
 
 /// A condition on the flags, by its hardware number.
@@ -64,6 +65,11 @@ const NOPS: [&[u8]; 8] = [
 ];
 
 impl Assembler {
+    fn emit_distance_to(&mut self, target: u32) {
+        self.relocate(Relocation::RelativeToAddress(target));
+        self.emit_i32(0);
+    }
+
     fn jump_to_label(&mut self, short: u8, long: &[u8], target: Label) {
         let distance = self.label_offset(target).map(|offset| offset as i32 - (self.offset() as i32 + 2));
         if let Some(Ok(distance)) = distance.map(i8::try_from) {
@@ -96,12 +102,12 @@ impl Assembler {
 
     pub fn jmp_absolute(&mut self, target: u32) {
         self.emit_u8(0xe9);
-        self.emit_fixup(Fixup::RelativeToAddress(target), 0);
+        self.emit_distance_to(target);
     }
 
     pub fn jcc_absolute(&mut self, cc: Cc, target: u32) {
         self.emit_bytes(&[0x0f, 0x80 | cc as u8]);
-        self.emit_fixup(Fixup::RelativeToAddress(target), 0);
+        self.emit_distance_to(target);
     }
 
     /// Jumps to the 64-bit address that `target` holds.
@@ -131,7 +137,7 @@ impl Assembler {
 
     pub fn call_absolute(&mut self, target: u32) {
         self.emit_u8(0xe8);
-        self.emit_fixup(Fixup::RelativeToAddress(target), 0);
+        self.emit_distance_to(target);
     }
 
     /// Calls the 64-bit address that `target` holds.

@@ -215,7 +215,7 @@ impl Assembler {
         let index_bits = index.map_or(NO_INDEX, |index| index.0);
         let Some(Gpr(base)) = base else {
             self.emit_bytes(&[pack(0, reg, SIB_FOLLOWS), pack(shift, index_bits, NO_BASE)]);
-            return self.emit_i32(displacement);
+            return self.emit_operand(displacement);
         };
         let mode = match displacement {
             0 if base & 7 != NO_BASE => 0,
@@ -230,7 +230,7 @@ impl Assembler {
         match mode {
             0 => {}
             1 => self.emit_u8(displacement as u8),
-            _ => self.emit_i32(displacement),
+            _ => self.emit_operand(displacement),
         }
     }
 }

@@ -59,7 +59,10 @@ impl Assembler {
 
     fn with_extension(&mut self, opcode: Opcode, width: Width, extension: u8, rm: Rm, immediate: i32) {
         self.legacy(opcode.sized(width).rex_if(width == Width::W8 && rm.needs_rex_as_byte()), extension, rm);
-        self.emit_bytes(&immediate.to_le_bytes()[..usize::from(opcode.immediate_bytes)]);
+        match opcode.immediate_bytes {
+            4 => self.emit_operand(immediate),
+            bytes => self.emit_bytes(&immediate.to_le_bytes()[..usize::from(bytes)]),
+        }
     }
 
     /// `mov dst, src`
@@ -81,12 +84,14 @@ impl Assembler {
     pub fn mov_imm(&mut self, dst: Gpr, value: i64) {
         if let Ok(value) = u32::try_from(value) {
             self.register_in_opcode(false, &[], 0xb8, dst);
-            self.emit_i32(value as i32);
+            self.emit_operand(value as i32);
         } else if let Ok(value) = i32::try_from(value) {
             self.with_extension(Opcode::primary(0xc7).with_immediate(4), Width::W64, 0, dst.into(), value);
         } else {
             self.register_in_opcode(true, &[], 0xb8, dst);
-            self.emit_bytes(&value.to_le_bytes());
+            self.emit_i32(value as i32);
+            // A mark word has its class there.
+            self.emit_operand((value >> 32) as i32);
         }
     }
 
@@ -257,7 +262,7 @@ impl Assembler {
             Ok(byte) => self.emit_bytes(&[0x6a, byte as u8]),
             Err(_) => {
                 self.emit_u8(0x68);
-                self.emit_i32(value);
+                self.emit_operand(value);
             }
         }
     }

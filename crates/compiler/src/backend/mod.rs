@@ -9,6 +9,7 @@ mod aarch64;
 mod allocator;
 mod encoder;
 mod layout;
+mod lookalikes;
 mod positions;
 mod program;
 mod publication;
@@ -23,8 +24,9 @@ mod x86_64;
 use aarch64 as cpu;
 use abi::code_metadata::CodeMetadata;
 use abi::{HOST, Plan};
-use asm::{CpuFeatures, HostAssembler, MacroAssembler, Objects};
-use vmdata::{Counters, LowAddress, Shape};
+use asm::{CpuFeatures, HostAssembler, MacroAssembler, Objects, RelocatableCode};
+use serde::{Deserialize, Serialize};
+use vmdata::{Counters, LowAddress, Shape, Symbol};
 #[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
 
@@ -51,21 +53,35 @@ pub struct Machine {
 }
 
 /// Machine code that has no address yet.
+#[derive(Serialize, Deserialize)]
 pub struct Emitted {
-    masm: HostAssembler,
+    code: RelocatableCode,
     /// Its `assumptions` are left for the caller to fill in.
     pub metadata: CodeMetadata,
+    /// Numbers in the code may resemble the symbols from this one on.
+    symbol_limit: Symbol,
 }
 
 impl Emitted {
     /// The most bytes that [`Self::place`] gives.
     pub fn size(&self) -> usize {
-        self.masm.most_bytes()
+        self.code.most_bytes()
+    }
+
+    /// For code that was compiled with symbols for all addresses, replaces them with what they stand for. `None` if the code
+    /// needs one that stands for null, or a number cannot be told from one.
+    pub fn bind(mut self, addresses: &[LowAddress]) -> Option<Self> {
+        let mut is_whole = addresses.len() <= self.symbol_limit.0 as usize;
+        let mut address_of =
+            |symbol: Symbol| addresses.get(symbol.0 as usize).copied().inspect(|it| is_whole &= !it.is_null());
+        self.code.bind(&mut address_of);
+        self.metadata.visit_addresses(&mut |it| *it = address_of(Symbol::at(*it)).expect("all addresses are symbols"));
+        is_whole.then_some(self)
     }
 
     /// The bytes to copy to `base`.
     pub fn place(self, base: LowAddress) -> (Vec<u8>, CodeMetadata) {
-        (self.masm.into_code(base), self.metadata)
+        (self.code.place(base.0), self.metadata)
     }
 }
 
@@ -86,5 +102,5 @@ pub fn emit(graph: &Graph, shape: Option<&Shape>, machine: &Machine) -> Option<E
     }
     let frame = allocator::allocate(&flow, &mut program, abi::frame::compiled_header_bytes(extends_stack));
     let encode = || encoder::encode(&flow, &program, &frame, signature.as_ref(), machine);
-    (frame.size <= MAX_FRAME_BYTES).then(encode).filter(|code| code.masm.offset() < HostAssembler::MAX_CODE_BYTES)
+    (frame.size <= MAX_FRAME_BYTES).then(encode).filter(|code| code.size() < HostAssembler::MAX_CODE_BYTES as usize)
 }

@@ -241,8 +241,8 @@ impl Environment for Mock {
         self.symbols.find(&(self.name(class) + ".cache")).map(|array| BoxCache { array, least: -128 })
     }
 
-    fn intrinsic_stub(&self, name: &str) -> Option<usize> {
-        self.symbols.find(name).map(LowAddress::get)
+    fn intrinsic_stub(&self, name: &str) -> Option<LowAddress> {
+        self.symbols.find(name)
     }
 
     // Only the bytecode parser asks the rest.

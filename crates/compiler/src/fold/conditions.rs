@@ -118,7 +118,7 @@ impl Unit<'_> {
             }
             (Op::High(HighOp::Mirror), Op::Object(mirror), Some(class)) => match self.env.mirrored_class(mirror) {
                 Some(other) if self.has_variants(other) => Ok(test),
-                Some(other) => Ok(self.test(cond, class, other.0.into())),
+                Some(other) => Ok(self.test_address(cond, class, other)),
                 None => differ,
             },
             _ => Ok(test),

@@ -98,7 +98,7 @@ mod tests {
             (Op::Store(field), &[other, zero, other], None),
             (Op::Select(Cond::Eq), &[zero, one, object, other], Some(Use::Escape)),
             (Op::High(HighOp::Cast(LowAddress(8))), &[object], Some(Use::Escape)),
-            (Op::CallLeaf { address: 8, pure: true }, &[object, other], Some(Use::Escape)),
+            (Op::CallLeaf { address: LowAddress(8), pure: true }, &[object, other], Some(Use::Escape)),
         ] {
             let node = graph.add_node(op, Type::Void, args, None);
             assert_eq!(graph.use_of(object, &graph[node]), expected, "{op:?}");

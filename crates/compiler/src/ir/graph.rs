@@ -9,7 +9,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
-use vmdata::{EntryKind, LowAddress, Shape};
+use vmdata::{EntryKind, LowAddress, Shape, Symbol};
 
 /// A node, and the result that it defines.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,6 +106,8 @@ pub struct Graph {
     pub positions: PrimaryMap<PositionId, Position>,
     /// What new nodes get.
     pub position: PackedOption<PositionId>,
+    /// The symbols that constants other than addresses resemble.
+    pub lookalikes: Vec<Symbol>,
     constants: FxHashMap<(Op, Type), Value>,
     replacements: SecondaryMap<Value, PackedOption<Value>>,
     has_replacements: bool,
@@ -168,6 +170,10 @@ impl Graph {
             Type::F32 => bits as u32 as i64,
             _ => bits,
         };
+        let resembled = Symbol::resembling(bits);
+        if resembled < Symbol::LIMIT {
+            self.lookalikes.push(resembled);
+        }
         self.intern(Op::Const(bits), ty)
     }
 
@@ -183,8 +189,13 @@ impl Graph {
         self.constant(Type::Ref, 0)
     }
 
+    /// An address may be a [`Symbol`], so no arithmetic may be done on it.
     pub fn address(&mut self, address: LowAddress) -> Value {
-        self.long(address.0.into())
+        self.typed_address(Type::I64, address)
+    }
+
+    pub fn typed_address(&mut self, ty: Type, address: LowAddress) -> Value {
+        self.intern(Op::Const(address.0.into()), ty)
     }
 
     pub fn object(&mut self, root: LowAddress) -> Value {

@@ -104,7 +104,8 @@ pub enum Op {
     /// `(arguments...)`, at most six integers and four floats: a call of the C function at this address, which runs no
     /// Java code and never blocks. *Call*, but no safepoint. A `pure` one depends only on its arguments.
     CallLeaf {
-        address: usize,
+        /// Of the word that has the function.
+        address: LowAddress,
         pure: bool,
     },
     /// The exception, a `Ref`. First in the second successor of an [`Op::Catch`], which is the landing pad: no

@@ -200,7 +200,7 @@ impl Printer<'_> {
             Op::Guard(_, reason) | Op::Deoptimize(reason) => format!(" {reason:?}"),
             Op::Call(call) => self.call(&self.graph[call]),
             Op::Result(part) => format!(" {part}"),
-            Op::CallLeaf { address, pure } => format!(" {}{}", self.symbol(address as u64), only_if(pure, " pure")),
+            Op::CallLeaf { address, pure } => format!(" {}{}", self.address(address), only_if(pure, " pure")),
             Op::Switch(id) => format!(" [{}]", list(&self.graph.switches[id], |(key, side)| format!("{key}={side}"))),
             Op::High(op) => self.high_attributes(op),
             Op::Const(_) | Op::Object(_) | Op::Param | Op::Unary(_) | Op::Binary(_) | Op::Fma => String::new(),

@@ -117,7 +117,7 @@ impl Parser<'_, '_> {
             parser.emit_call(Callee::Entry(selected, EntryKind::ReceiverOnly), info.shape, call.args, info.result_class)
         };
         if is_hash {
-            let is_inherited = self.unit.test(Cond::Eq, selected, call.method.0.into());
+            let is_inherited = self.unit.test_address(Cond::Eq, selected, call.method);
             self.allow_escape(call.args);
             return self.choose(is_inherited, 0.3, |parser| parser.identity_hash(call), through_table);
         }

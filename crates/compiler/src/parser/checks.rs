@@ -94,7 +94,7 @@ impl Parser<'_, '_> {
 
     pub(super) fn has_class(&mut self, object: Value, class: Class) -> Test {
         let actual = self.class_of(object);
-        self.unit.test(Cond::Eq, actual, class.0.into())
+        self.unit.test_address(Cond::Eq, actual, class)
     }
 
     fn is_known_instance(&self, object: Value, class: Class) -> bool {
@@ -240,7 +240,7 @@ impl Parser<'_, '_> {
                     let component =
                         parser.unit.load_immutable(array_class, Storage::U32, offset_of!(ClassHead, component));
                     let object_class = parser.unit.settings.object_class;
-                    let takes_all = parser.unit.test(Cond::Eq, component, object_class.0.into());
+                    let takes_all = parser.unit.test_address(Cond::Eq, component, object_class);
                     parser.choose(
                         takes_all,
                         0.5,

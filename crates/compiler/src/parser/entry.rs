@@ -247,7 +247,8 @@ impl Parser<'_, '_> {
         self.take_apart(passed, result, &mut parts);
         let (cond, word) = if keeps_copy { (Cond::Eq, value_word::FIELDS_ONLY) } else { (Cond::Ne, value_word::NULL) };
         let is_tagged = self.unit.test(cond, parts[0], word as i64);
-        let tagged = self.unit.graph.constant(Type::Word, (class.get() | value_word::RETURN_TAG) as i64);
+        let tagged =
+            self.unit.graph.typed_address(Type::Word, vmdata::LowAddress::new(class.get() | value_word::RETURN_TAG));
         parts[0] = self.unit.select(is_tagged, tagged, parts[0]);
         parts
     }

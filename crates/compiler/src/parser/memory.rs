@@ -83,13 +83,16 @@ impl Parser<'_, '_> {
             return None;
         }
         let site = self.unit.root_of(holder)?;
-        let constant = self.unit.env.read(site, field.offset, field.ty)?;
+        let constant = match field.mutability {
+            Mutability::Strict | Mutability::Trusted { is_settled: true } => {
+                self.unit.env.read(site, field.offset, field.ty)
+            }
+            // An object can be reachable from a constant while its constructor still runs.
+            _ => self.unit.env.read_if_set(site, field.offset, field.ty),
+        }?;
         let value = self.unit.constant(Type::of_basic(field.ty), constant);
         self.unit.note_field(value, field.address);
         match (field.mutability, constant) {
-            (Mutability::Strict | Mutability::Trusted { is_settled: true }, _) => {}
-            // An object can be reachable from a constant while its constructor still runs.
-            (_, Constant::Bits(0)) => return None,
             (Mutability::Stable { dimensions: dimensions @ 1.., .. }, _) => {
                 self.facts.stable_dimensions.insert(value, dimensions);
             }
@@ -175,12 +178,12 @@ impl Parser<'_, '_> {
     fn stable_element(&mut self, array: Value, index: Value, element: BasicType, access: Access) -> Option<Value> {
         let dimensions = *self.facts.stable_dimensions.get(&array)?;
         let offset = self.unit.graph.bits(index)? * i64::from(access.scale) + i64::from(access.offset);
-        let constant = self.unit.env.read(self.unit.root_of(array)?, offset.try_into().ok()?, element)?;
+        let constant = self.unit.env.read_if_set(self.unit.root_of(array)?, offset.try_into().ok()?, element)?;
         let value = self.unit.constant(Type::of_basic(element), constant);
         if dimensions > 1 {
             self.facts.stable_dimensions.insert(value, dimensions - 1);
         }
-        (constant != Constant::Bits(0)).then_some(value)
+        Some(value)
     }
 
     pub(super) fn array_store(&mut self, element: BasicType) -> Step {

@@ -109,7 +109,7 @@ impl Listener for Memory {
             }
             Event::AllocatingSlowly { class, bytes } => allocating(thread, class, bytes as u64),
             Event::ClassLoaded { class, source } => class_defined(thread, class, source),
-            Event::MethodCompiled { code, number, tier, time } => self.compiled(thread, code, number, tier, time),
+            Event::MethodCompiled { code, number, tier, time, .. } => self.compiled(thread, code, number, tier, time),
             Event::SpeculationFailed { code, at, reason } => self.deoptimizing(thread, code, at, reason),
             Event::CollectionStarted { number, .. } => {
                 *self.collection.lock() = Some((ticks(), heap().tenuring().age));

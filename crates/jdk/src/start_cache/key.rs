@@ -1,7 +1,6 @@
-//! What the boot layer depends on, and the options under which it is not cached.
+//! What the boot layer and saved code depend on, and the options under which they are not cached.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use crate::library::Jdk;
 
@@ -25,10 +24,22 @@ fn starts_with_any(name: &[u8], prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
-/// Changes whenever the file is replaced or written.
-fn stamp(file: &Path) -> Option<[i64; 4]> {
-    let status = file.metadata().ok()?;
-    Some([status.ino().cast_signed(), status.size().cast_signed(), status.mtime(), status.mtime_nsec()])
+/// Tells this VM and JDK from others. It holds in a copy, such as a container's image, which has neither the same inodes nor
+/// fractions of seconds.
+fn build(jdk: &Jdk) -> Option<String> {
+    let image = jdk.home.image_file().metadata().ok()?;
+    Some(format!("{:x?} {} {}", os::build_id::own()?, image.size(), image.mtime()))
+}
+
+/// Where the program's compiled code is kept. The key only chooses a file, since each piece of code is checked by itself.
+/// So it leaves out all that may differ between runs of one program: folders, numbers in a jar's name, and arguments.
+pub fn saved_code(jdk: &Jdk) -> Option<jit::SavedCodePlace> {
+    let options = Some(&jdk.options).filter(|options| options.uses_start_cache)?;
+    let command = options.properties.iter().rfind(|(name, _)| name == b"sun.java.command").map_or(&[][..], |it| &it.1);
+    let main = command.split(|&byte| byte == b' ').next()?.rsplit(|&byte| byte == b'/').next()?;
+    let program: Vec<_> = main.iter().copied().filter(u8::is_ascii_alphabetic).collect();
+    let folder = homes::Cache::from_environment().ok()?.code();
+    Some(jit::SavedCodePlace { folder, key: format!("{} {}", build(jdk)?, program.escape_ascii()) })
 }
 
 impl Key {
@@ -45,8 +56,7 @@ impl Key {
                 return None;
             }
         }
-        let (vm, image) = (stamp(&os::shared_object::own_path()?)?, stamp(&jdk.home.image_file())?);
-        Some(Self { text: format!("{vm:?} {image:?} {} {roots:?}", options.preview), adjusts })
+        Some(Self { text: format!("{} {} {roots:?}", build(jdk)?, options.preview), adjusts })
     }
 }
 

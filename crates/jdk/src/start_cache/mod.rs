@@ -10,6 +10,7 @@ mod objects;
 mod store;
 
 use key::Key;
+pub use key::saved_code;
 use locks::{Mutex, rank};
 use metadata::known;
 use metadata::known::KnownField;

@@ -25,14 +25,18 @@ mod sorting;
 mod strings;
 mod transitions;
 
+use std::sync::LazyLock;
+
 use compiler::environment::{IntrinsicStub, stubs};
 use heap::RawObject;
+use locks::{Mutex, rank};
 use metadata::{Class, Method, known, model};
 use mutator::{Thread, identity};
 use runtime::natives::MathFunction;
+use rustc_hash::FxHashMap;
 use vmdata::{LowAddress, ThreadHead};
 
-pub(crate) fn address(name: &str) -> Option<usize> {
+pub(crate) fn address(name: &str) -> Option<LowAddress> {
     let function = match name {
         stubs::MOVE_BYTES => os::c_string::memmove as *const (),
         stubs::MOVE_ELEMENTS => copying::move_elements as *const (),
@@ -47,15 +51,25 @@ pub(crate) fn address(name: &str) -> Option<usize> {
         stubs::IDENTITY_HASH => identity_hash as *const (),
         _ => return None,
     };
-    Some(function.expose_provenance())
+    Some(word_of(function.expose_provenance()))
+}
+
+/// Code calls a stub through a word in low memory. The function itself lies elsewhere in every run, and out of a call's reach.
+fn word_of(function: usize) -> LowAddress {
+    static WORDS: LazyLock<Mutex<rank::InlineCaches, FxHashMap<usize, LowAddress>>> = LazyLock::new(Mutex::default);
+    *WORDS
+        .lock()
+        .entry(function)
+        .or_insert_with(|| LowAddress::of(metadata::boot_loader().loader_data().arena().put(function)))
 }
 
 /// The stub that replaces `method`, if there is one. Only methods of the boot loader are replaced.
 pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
     array::prepare();
-    let plain = IntrinsicStub { address: 0, may_decline: false, takes_thread: false, unused_arguments: 0 };
+    let plain =
+        IntrinsicStub { address: LowAddress::NULL, may_decline: false, takes_thread: false, unused_arguments: 0 };
     if let Some(function) = MathFunction::of(method) {
-        return Some(IntrinsicStub { address: function.stub.expose_provenance(), ..plain });
+        return Some(IntrinsicStub { address: word_of(function.stub.expose_provenance()), ..plain });
     }
     let holder = method.holder().name().as_str().filter(|_| method.holder().loader().is_boot())?;
     let signature = (holder.rsplit('/').next()?, method.name().as_str()?, method.descriptor().descriptor().as_str()?);
@@ -69,9 +83,9 @@ pub(crate) fn replacing(method: &Method) -> Option<IntrinsicStub> {
         (objects::find, IntrinsicStub { takes_thread: true, ..declines }),
         (transitions::find, IntrinsicStub { takes_thread: true, ..declines }),
     ];
-    kinds
-        .into_iter()
-        .find_map(|(find, kind)| Some(IntrinsicStub { address: find(package, signature)?.expose_provenance(), ..kind }))
+    kinds.into_iter().find_map(|(find, kind)| {
+        Some(IntrinsicStub { address: word_of(find(package, signature)?.expose_provenance()), ..kind })
+    })
 }
 
 type Finder = fn(&str, Signature) -> Option<*const ()>;

@@ -4,6 +4,7 @@
 //! that is complete, or if it is in a static method of that class. Until then only the initializing thread gets past
 //! it. That thread comes here each time, and is given its own scratch site.
 
+pub mod ahead;
 pub mod dynamic;
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -163,15 +164,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn check_final_write(&mut self, field: &Field) -> Result<()> {
-        let initializer = if field.flags.is_static() { names::CLASS_INITIALIZER } else { names::CONSTRUCTOR };
-        let origin = if field.holder() != self.class.original() {
-            format!("class ({}) than the field's declaring class", self.class)
-        } else if self.method.name() != initializer && self.class.file().is_some_and(|file| file.version.since_java(9))
-        {
-            format!("method ({}) than the initializer method {initializer} ", self.method.name())
-        } else {
-            return Ok(());
-        };
+        let Some(origin) = obstacle_to_final_write(self.method, field) else { return Ok(()) };
         let kind = staticness(field.flags.is_static());
         let message = format_args!("Update to {kind} final field {field} attempted from a different {origin}");
         Err(self.thread.throw(&ILLEGAL_ACCESS_ERROR, message))
@@ -252,6 +245,17 @@ impl<'a> Resolver<'a> {
             _ => Target::new(CallKind::Virtual, method),
         })
     }
+}
+
+/// What a write to a final field comes from, if that may not write it.
+fn obstacle_to_final_write(method: &Method, field: &Field) -> Option<String> {
+    let initializer = if field.flags.is_static() { names::CLASS_INITIALIZER } else { names::CONSTRUCTOR };
+    let class = method.holder();
+    if field.holder() != class.original() {
+        return Some(format!("class ({class}) than the field's declaring class"));
+    }
+    (method.name() != initializer && class.file().is_some_and(|file| file.version.since_java(9)))
+        .then(|| format!("method ({}) than the initializer method {initializer} ", method.name()))
 }
 
 fn staticness(is_static: bool) -> &'static str {

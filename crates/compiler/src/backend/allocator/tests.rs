@@ -100,7 +100,7 @@ impl Builder {
             8 => self.add(Op::Store(element(Storage::Ref)), Void, &[Ref, I32, Ref]),
             9 => self.add(Op::AllocateArray(crate::ir::Elements::Of(BasicType::Int)), Ref, &[I64, I32]),
             10 => self.add(Op::Guard(Cond::ULt, DeoptReason::Throws), Void, &[int, int]),
-            11 => self.add(Op::CallLeaf { address: 64, pure: false }, F64, &[F64, I64, I32]),
+            11 => self.add(Op::CallLeaf { address: vmdata::LowAddress(64), pure: false }, F64, &[F64, I64, I32]),
             12 => self.add(Op::CallRuntime(RuntimeCall::NewMultiArray), Ref, &[I64, I32, I64]),
             13 => {
                 let shape = self.shape(12);

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use abi::{Gpr, HOST};
 use asm::Width::{W32, W64};
 use asm::{Address, Condition, HostAssembler, Label, MacroAssembler};
-use vmdata::{InlineCache, MethodHead, RuntimeCall, ThreadHead, value_word};
+use vmdata::{InlineCache, LowAddress, MethodHead, RuntimeCall, ThreadHead, value_word};
 
 use super::{Encoder, SCRATCH};
 use crate::backend::program::Inst;
@@ -95,9 +95,8 @@ impl<'a> Encoder<'a> {
         self.extend_outputs(inst);
     }
 
-    pub(super) fn call_leaf(&mut self, inst: &Inst, address: usize) {
-        self.masm.load_constant(SCRATCH, address as i64);
-        self.masm.call_to(SCRATCH);
+    pub(super) fn call_leaf(&mut self, inst: &Inst, address: LowAddress) {
+        self.masm.call_to(Address::absolute(address.0));
         self.extend_outputs(inst);
     }
 

@@ -27,7 +27,7 @@ use super::positions::PositionRecorder;
 use super::program::{Inst, Operand, Program};
 use super::safepoints::Safepoints;
 use super::select::width_of;
-use super::{Emitted, Machine, Signature};
+use super::{Emitted, Machine, Signature, lookalikes};
 use crate::ir::{Block, Fence, Graph, Op, Type, Value};
 
 pub const SCRATCH: Gpr = HOST.scratch[0];
@@ -128,7 +128,8 @@ pub(super) fn encode(
     let placed = |(access, failed)| (access, masm.label_offset(failed).expect("all slow paths are emitted"));
     metadata.null_checks = null_checks.into_iter().map(placed).collect();
     metadata.positions = positions.finish();
-    Emitted { metadata, masm }
+    let symbol_limit = lookalikes::first(flow.graph, program, machine);
+    Emitted { metadata, code: std::mem::take(&mut *masm).close(), symbol_limit }
 }
 
 pub fn precision_of(ty: Type) -> Precision {

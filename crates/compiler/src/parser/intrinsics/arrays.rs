@@ -8,6 +8,7 @@ use crate::ir::{Access, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type
 use classfile::BasicType;
 use std::mem::offset_of;
 use vmdata::ClassHead;
+use vmdata::LowAddress;
 
 const VALUE_CLASS: &str = "jdk/internal/value/ValueClass";
 
@@ -59,7 +60,7 @@ impl Parser<'_, '_> {
         self.unit.cache.class(self.type_of(array).class?).element
     }
 
-    fn copying_stub(&self, element: BasicType) -> Option<usize> {
+    fn copying_stub(&self, element: BasicType) -> Option<LowAddress> {
         self.unit.env.intrinsic_stub(match element {
             BasicType::Reference => TRY_ARRAYCOPY,
             BasicType::Byte | BasicType::Boolean => MOVE_BYTES,
@@ -99,7 +100,7 @@ impl Parser<'_, '_> {
         self.require(is_short)
     }
 
-    fn move_elements(&mut self, stub: usize, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
+    fn move_elements(&mut self, stub: LowAddress, element: BasicType, to_and_from: [(Value, Value); 2], count: Value) {
         let Access { scale, offset, .. } = self.element_access(element);
         let mut bytes_of = |elements| {
             let wide = self.unit.widen(elements);
@@ -144,7 +145,7 @@ impl Parser<'_, '_> {
     }
 
     /// The copy has not escaped yet, so a deoptimization can still execute the whole call again.
-    fn fill_new_array(&mut self, stub: usize, copy: Value, original: Value, count: Value) -> Step {
+    fn fill_new_array(&mut self, stub: LowAddress, copy: Value, original: Value, count: Value) -> Step {
         let zero = self.unit.int(0);
         let copied = self.call_leaf(stub, Type::I32, &[original, zero, copy, zero, count]);
         self.require(Test::new(Cond::Ne, copied, zero))
@@ -209,7 +210,7 @@ impl Parser<'_, '_> {
         let mut class = self.call_leaf(stub, Type::I64, &[component]);
         if let Some(is_short) = self.is_too_short_to_be_flat(length) {
             let (objects, none) = (env.basic_array_class(BasicType::Reference), self.unit.long(0));
-            let is_of_objects = self.unit.test(Cond::Eq, class, objects.0.into());
+            let is_of_objects = self.unit.test_address(Cond::Eq, class, objects);
             let if_long = self.unit.select(is_of_objects, none, class);
             class = self.unit.select(is_short, class, if_long);
         }

@@ -17,6 +17,7 @@ use super::calls::Call;
 use super::{Parser, Step};
 use crate::environment::MethodInfo;
 use crate::ir::{DeoptReason, Op, Test, Type, Value};
+use vmdata::LowAddress;
 
 type Outcome = Step<Option<Value>>;
 
@@ -62,7 +63,7 @@ impl Parser<'_, '_> {
         Ok(Some(self.unit.int(0)))
     }
 
-    fn call_leaf(&mut self, address: usize, ty: Type, args: &[Value]) -> Value {
+    fn call_leaf(&mut self, address: LowAddress, ty: Type, args: &[Value]) -> Value {
         self.unit.effect(Op::CallLeaf { address, pure: false }, ty, args, None)
     }
 }

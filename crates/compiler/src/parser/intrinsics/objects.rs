@@ -2,7 +2,7 @@
 
 use super::{Call, Outcome, Parser, Step};
 use crate::builder::RARE;
-use crate::environment::{Class, Constant, Hints, MethodInfo, stubs};
+use crate::environment::{Class, Hints, MethodInfo, stubs};
 use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type, UnaryOp, Value, storage_of};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
@@ -124,7 +124,7 @@ impl Parser<'_, '_> {
         let access = self.element_access(BasicType::Int);
         let has_come = |index: u32| {
             let offset = access.offset as u32 + index * u32::from(access.scale);
-            Some(self.unit.env.read(self.unit.root_of(counters)?, offset, BasicType::Int)? != Constant::Bits(0))
+            self.unit.env.has_counted(self.unit.root_of(counters)?, offset)
         };
         let only = match (has_come(0), has_come(1)) {
             (Some(true), Some(false)) => 0,

@@ -5,6 +5,7 @@ use classfile::BasicType;
 use super::{Call, Outcome, Parser, Step};
 use crate::environment::MethodInfo;
 use crate::ir::{Access, BinaryOp, Cond, Op, Storage, Test, Type, UnaryOp, Value};
+use vmdata::LowAddress;
 
 const WORD: i64 = 8;
 /// How many words after the first are compared without a call.
@@ -12,7 +13,7 @@ const MORE_WORDS: i64 = 3;
 
 impl Parser<'_, '_> {
     /// The arguments, which are not null from here on, and the stub for the cases that are not handled in line.
-    fn two_arrays(&mut self, call: Call, info: &MethodInfo) -> Step<Option<([Value; 2], usize)>> {
+    fn two_arrays(&mut self, call: Call, info: &MethodInfo) -> Step<Option<([Value; 2], LowAddress)>> {
         let (&[left, right], Some(stub)) = (call.args, info.intrinsic_stub) else { return Ok(None) };
         if self.countdown.is_some() || !self.may_guard() {
             return Ok(None);

@@ -95,7 +95,7 @@ fn guard(unit: &mut Unit, block: Block, input: Value, class: Class, state: State
         let is_present = unit.test(Cond::Ne, input, 0);
         require(unit, is_present);
         let actual = unit.emit(Op::LoadClass, Type::I64, &[input]);
-        let has_class = unit.test(Cond::Eq, actual, class.0.into());
+        let has_class = unit.test_address(Cond::Eq, actual, class);
         require(unit, has_class);
         unit.emit_typed(Op::High(HighOp::Cast(class)), Type::Ref, &[input], RefType::instance(class))
     })
