@@ -19,7 +19,9 @@ pub struct Positions {
     /// Each method, and the call that inlined it.
     scopes: Vec<(LowAddress, Option<Position>)>,
     /// For each change, three LEB128 numbers: the distance from the last change, the scope and the bytecode index.
+    #[serde(with = "serde_bytes")]
     changes: Vec<u8>,
+    #[serde(skip)]
     last: Option<(u32, Position)>,
 }
 

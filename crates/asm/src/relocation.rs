@@ -48,6 +48,7 @@ fn veneer(target: u32) -> [u32; 3] {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RelocatableCode {
+    #[serde(with = "serde_bytes")]
     pub(crate) bytes: Vec<u8>,
     pub(crate) relocations: Vec<(u32, Relocation)>,
 }

@@ -72,11 +72,11 @@ impl Emitted {
     /// needs one that stands for null, or a number cannot be told from one.
     pub fn bind(mut self, addresses: &[LowAddress]) -> Option<Self> {
         let mut is_whole = addresses.len() <= self.symbol_limit.0 as usize;
-        let mut address_of =
-            |symbol: Symbol| addresses.get(symbol.0 as usize).copied().inspect(|it| is_whole &= !it.is_null());
-        self.code.bind(&mut address_of);
-        self.metadata.visit_addresses(&mut |it| *it = address_of(Symbol::at(*it)).expect("all addresses are symbols"));
-        is_whole.then_some(self)
+        self.code.bind(|symbol| addresses.get(symbol.0 as usize).copied().inspect(|it| is_whole &= !it.is_null()));
+        is_whole.then(|| {
+            self.metadata.bind(addresses);
+            self
+        })
     }
 
     /// The bytes to copy to `base`.

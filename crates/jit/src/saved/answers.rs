@@ -15,9 +15,12 @@ use mutator::Instances;
 use vmdata::site::{self, CallKind, CallSite, TypeCheckSite};
 use vmdata::{LowAddress, RuntimeCall, Symbol};
 
+use super::privacy::Privacy;
 use super::tape::Topic;
 use super::transcript::{METHOD, Transcript};
 use super::{privacy, profiles};
+
+const PRIVATE: &str = "it has a number that the program has computed";
 
 impl Transcript<'_> {
     /// The settings that do not change while a VM runs are part of the file's key.
@@ -25,10 +28,9 @@ impl Transcript<'_> {
         let live = self.vm.settings();
         self.settings = self.ask_noting(METHOD, Topic::Settings, |_| {
             let classes = [live.object_class, live.class_class, live.throwable_class].map(|it| self.class_symbol(it));
-            let linkers = self.known(live.linkers);
-            self.note(&(classes, linkers, live.referent_offset, live.least_generic_length, live.traps_exceptions));
+            self.note(&(classes, live.referent_offset, live.least_generic_length, live.traps_exceptions));
             let [object_class, class_class, throwable_class] = classes;
-            (Settings { object_class, class_class, throwable_class, linkers, ..live.clone() }, true)
+            (Settings { object_class, class_class, throwable_class, ..live.clone() }, true)
         });
     }
 
@@ -100,7 +102,7 @@ impl Transcript<'_> {
 
     fn flat(&self, FlatInfo { class, layout, short_index }: FlatInfo) -> FlatInfo {
         // The seqlocks lie where the VM's library is loaded.
-        self.do_not_save_if(layout.protocol == Protocol::Guarded);
+        self.do_not_save_if(layout.protocol == Protocol::Guarded, "it has guarded flat slots");
         FlatInfo { class: self.class_symbol(class), layout, short_index }
     }
 
@@ -159,10 +161,15 @@ impl Transcript<'_> {
         {
             return Some(Constant::Bits(self.method_symbol(target?).0.into()));
         }
-        let may_save = || self.vm.with_object(real, |object| privacy::may_save(object, offset, ty, number));
-        let is_private = !(self.is_replay() || is_literal || ty.is_reference() || may_save());
-        self.do_not_save_if(is_private && !self.withholds_numbers);
-        Some(contents).filter(|_| !(is_private && self.withholds_numbers))
+        if self.is_replay() || is_literal || ty.is_reference() {
+            return Some(contents);
+        }
+        match self.vm.with_object(real, |object| privacy::of(object, offset, ty, number)) {
+            Privacy::Public => {}
+            Privacy::Private if !self.withholds_numbers => self.do_not_save_if(true, PRIVATE),
+            Privacy::Private | Privacy::Dispensable => return None,
+        }
+        Some(contents)
     }
 }
 
@@ -257,6 +264,8 @@ impl Environment for Transcript<'_> {
                 compiled_size: info.compiled_size,
             };
             self.note(&(info.holder, info.flags.bits(), hints.bits(), info.vtable_index, info.selector));
+            // These become known as a program runs, and matter only to calls of the linkers.
+            self.note(&self.settings.linkers.filter(|_| known::method_handle::CLASS.name() == info.holder_name));
             self.note(&(&info.parameter_classes, info.result_class, info.intrinsic_stub));
             (info, true)
         })
@@ -303,7 +312,7 @@ impl Environment for Transcript<'_> {
             let is_profiled = matches!(call.kind, CallKind::Virtual | CallKind::Interface);
             let site = self.vm.method_named(method).site::<CallSite>(bci).filter(|_| is_profiled);
             // Contexts are numbered as a run comes to need them.
-            self.do_not_save_if(call.context != 0);
+            self.do_not_save_if(call.context != 0, "it calls a copy of a method");
             Some(CallSiteInfo {
                 kind: call.kind,
                 method: self.method_symbol(call.method),
@@ -330,7 +339,9 @@ impl Environment for Transcript<'_> {
                 (classfile::Constant::String { .. }, Constant::Object(string)) => {
                     _ = self.literals.borrow_mut().insert(string)
                 }
-                (classfile::Constant::Dynamic { .. }, Constant::Bits(_)) => self.do_not_save_if(!ty.is_reference()),
+                (classfile::Constant::Dynamic { .. }, Constant::Bits(_)) => {
+                    self.do_not_save_if(!ty.is_reference(), PRIVATE)
+                }
                 _ => {}
             }
             Some((ty, constant))
@@ -357,7 +368,10 @@ impl Environment for Transcript<'_> {
         let says_something = |profile: &ElementProfile| profile.has_references || profile.special != [None; 2];
         self.ask_if(method, Topic::ElementSite(bci), says_something, |method| {
             let live = self.vm.element_site(method, bci);
-            self.do_not_save_if(live.special != [None; 2] || live.has_others || live.null_seen);
+            self.do_not_save_if(
+                live.special != [None; 2] || live.has_others || live.null_seen,
+                "a profile has flat arrays",
+            );
             let has_references = self.remembered(|| live.has_references);
             if has_references && self.is_replay() {
                 profiles::seed_plain_elements(self.vm.method_named(method), bci);
@@ -393,7 +407,7 @@ impl Environment for Transcript<'_> {
     }
 
     fn is_trap(&self, method: LowAddress, bci: u32) -> bool {
-        self.do_not_save_if(true);
+        self.do_not_save_if(true, "it has a trap");
         self.vm.is_trap(self.real(method), bci)
     }
 

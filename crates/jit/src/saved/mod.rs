@@ -32,6 +32,7 @@ use transcript::{METHOD, Transcript};
 use crate::config;
 use crate::environment::VmEnvironment;
 use crate::heat::{MethodState, Versions};
+use crate::listing::log;
 
 /// A program may be killed, so its code is also saved while it runs: first after this time, and then ever more rarely.
 const FIRST_SAVE: Duration = Duration::from_millis(500);
@@ -171,12 +172,16 @@ impl SavedCode {
             Ok(emitted) => emitted,
             failed => return Some(failed),
         };
-        let contents = transcript.is_saveable.get().then(|| transcript.tape.take().finish(&emitted));
-        let bound = emitted.bind(transcript.addresses.get_mut())?;
-        if let Some(contents) = contents {
-            self.add(vm.method_named(request.method), request, contents);
+        let contents = transcript.obstacle.get().map_or_else(|| Ok(transcript.tape.take().finish(&emitted)), Err);
+        let bound = emitted.bind(transcript.addresses.get_mut());
+        let method = vm.method_named(request.method);
+        match contents.and_then(|contents| bound.as_ref().map(|_| contents).ok_or("a number resembles a symbol")) {
+            Ok(contents) => self.add(method, request, contents),
+            Err(reason) => {
+                log(method, request.osr_entry.as_ref().map(|it| it.bci), format_args!("not saved: {reason}"))
+            }
         }
-        Some(Ok(bound))
+        bound.map(Ok)
     }
 
     /// A new version ranks above those that this run has been through, since they have not lasted.

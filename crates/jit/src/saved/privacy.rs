@@ -12,26 +12,33 @@ use crate::constants::mirrored_class;
 
 const LARGEST_SMALL_NUMBER: u64 = 1024;
 
-/// Whose objects describe code: classes, enums, method handles and the like.
-const STRUCTURAL_PACKAGES: [&str; 3] = ["java/lang", "jdk/internal", "sun/invoke"];
+/// Whose objects describe code: classes, enums, method handles, field updaters and the like.
+const STRUCTURAL_PACKAGES: [&str; 4] = ["java/lang", "java/util/concurrent/atomic", "jdk/internal", "sun/invoke"];
 
-pub(super) fn may_save(object: &Object, offset: u32, ty: BasicType, number: i64) -> bool {
-    let size = number.unsigned_abs();
-    let is_plain = size <= LARGEST_SMALL_NUMBER || size.is_power_of_two() || (size + 1).is_power_of_two();
-    ty == BasicType::Boolean || is_plain && is_structural(object, offset)
+pub(super) enum Privacy {
+    Public,
+    Private,
+    /// Private, and code that loads it is as fast as code that has it built in.
+    Dispensable,
 }
 
-fn is_structural(object: &Object, offset: u32) -> bool {
-    if object.element_type().is_some() {
-        return offset == model().array_length_offset();
-    }
+pub(super) fn of(object: &Object, offset: u32, ty: BasicType, number: i64) -> Privacy {
+    let size = number.unsigned_abs();
+    let is_plain = size <= LARGEST_SMALL_NUMBER || size.is_power_of_two() || (size + 1).is_power_of_two();
     let statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|field| field.flags.is_static());
-    let is_of_library = |field: &Field| {
-        let (holder, name) = (field.holder(), field.name());
-        // Those of boxes, of strings and of bound method handles.
-        let is_payload = name == "value" || name == "hash" || name.starts_with("arg");
-        let describes_code = STRUCTURAL_PACKAGES.iter().any(|package| holder.name().starts_with(package));
-        holder.loader().is_boot() && (field.flags.is_static() || describes_code && !is_payload)
-    };
-    statics.chain(object.class().instance_fields()).find(|field| field.offset == offset).is_some_and(is_of_library)
+    let field = statics.chain(object.class().instance_fields()).find(|field| field.offset == offset);
+    let is_length = object.element_type().is_some() && offset == model().array_length_offset();
+    match field.filter(|field| field.holder().loader().is_boot()) {
+        _ if ty == BasicType::Boolean || is_length && is_plain => Privacy::Public,
+        Some(field) if field.name() == "hash" || field.name() == "threadLocalHashCode" => Privacy::Dispensable,
+        Some(field) if is_plain && is_structural(field) => Privacy::Public,
+        _ => Privacy::Private,
+    }
+}
+
+fn is_structural(field: &Field) -> bool {
+    // Those of boxes and of bound method handles.
+    let is_payload = field.name() == "value" || field.name().starts_with("arg");
+    let describes_code = STRUCTURAL_PACKAGES.iter().any(|package| field.holder().name().starts_with(package));
+    field.flags.is_static() || describes_code && !is_payload
 }

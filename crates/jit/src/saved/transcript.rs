@@ -34,7 +34,8 @@ pub(super) struct Transcript<'a> {
     pub literals: RefCell<FxHashSet<LowAddress>>,
     /// Whether the compiler does without the numbers that may not be saved. Otherwise the code that has any is not saved.
     pub withholds_numbers: bool,
-    pub is_saveable: Cell<bool>,
+    /// Why the code may not be saved.
+    pub obstacle: Cell<Option<&'static str>>,
 }
 
 /// The shapes that have symbols for their classes. Each is boxed, so that it stays where the compiler has seen it.
@@ -66,7 +67,7 @@ impl<'a> Transcript<'a> {
         tape: Tape,
     ) -> Self {
         let (addresses, symbols, shapes, literals) = Default::default();
-        let (tape, is_saveable) = (RefCell::new(tape), Cell::new(true));
+        let (tape, obstacle) = (RefCell::new(tape), Cell::new(None));
         let transcript = Self {
             vm,
             names,
@@ -77,7 +78,7 @@ impl<'a> Transcript<'a> {
             shapes,
             literals,
             withholds_numbers: false,
-            is_saveable,
+            obstacle,
         };
         transcript.method_symbol(method);
         transcript
@@ -153,8 +154,8 @@ impl<'a> Transcript<'a> {
         self.remembered(|| fact) && fact
     }
 
-    pub fn do_not_save_if(&self, is_unfit: bool) {
-        self.is_saveable.set(self.is_saveable.get() && !is_unfit);
+    pub fn do_not_save_if(&self, is_unfit: bool, reason: &'static str) {
+        self.obstacle.set(self.obstacle.get().or(is_unfit.then_some(reason)));
     }
 
     fn add_symbol(&self, address: LowAddress, identity: u64) -> Symbol {
@@ -186,7 +187,7 @@ impl<'a> Transcript<'a> {
             let method = self.vm.method_named(address);
             // A run of its own has made these, so their bytes do not say what they are.
             let is_changed = method.is_replaced() || method.holder().is_version() || method.context() != 0;
-            self.do_not_save_if(is_changed);
+            self.do_not_save_if(is_changed, "a method is redefined or copied");
             self.names.method_fingerprint(method) ^ u64::from(is_changed)
         })
     }
@@ -216,7 +217,7 @@ impl<'a> Transcript<'a> {
                 None => self.add_symbol(LowAddress::NULL, 0).address(),
             },
             Seen::Nameless(class) => {
-                self.do_not_save_if(true);
+                self.do_not_save_if(true, "a profile has flat arrays");
                 self.symbol(class)
             }
         };

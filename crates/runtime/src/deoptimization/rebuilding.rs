@@ -176,7 +176,7 @@ impl<'a> Rebuilt<'a> {
             // SAFETY: sources are those of the frame's safepoint.
             Source::Slot(slot) => unsafe { self.frame.at(HOST.location_of(slot)) }.get(),
             Source::Small(value) => value as usize,
-            Source::Large(index) => self.frame.code.metadata.constants[index as usize] as usize,
+            Source::Large(index) => self.frame.code.metadata.constant(index) as usize,
             // SAFETY: the code's constants keep their root slots.
             Source::Root(slot) => unsafe { slot.as_ptr::<usize>().read() },
             Source::Object(index) => Raw::of(thread, self.objects[index as usize].as_ref()).address(),

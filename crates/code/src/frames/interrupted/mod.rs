@@ -175,7 +175,7 @@ impl Walker<'_> {
                 self.add_interpreted(checked_body(self.stack.word(fp, frame::BODY)?)?, fp, None);
             } else if let Some(code) = code_before(pc) {
                 let (metadata, offset) = (&code.metadata, (pc - code.start.get()) as u32);
-                match metadata.safepoint_at(offset).and_then(|safepoint| safepoint.state) {
+                match metadata.is_unpacked().then(|| metadata.safepoint_at(offset)?.state).flatten() {
                     Some(state) => self.add_compiled(code, metadata.scopes(state).map(|it| (it.method, it.bci))),
                     None => self.add_compiled(code, metadata.positions.at(offset - 1)),
                 }
@@ -216,5 +216,5 @@ impl Walker<'_> {
 
 /// The compiled code that `pc` returns to, unless that is a safepoint, as the call of a stub never is.
 fn leaf_caller<'a>(pc: usize) -> Option<&'a CompiledCode> {
-    code_before(pc).filter(|code| code.metadata.safepoint_at((pc - code.start.get()) as u32).is_none())
+    code_before(pc).filter(|code| !code.metadata.is_safepoint((pc - code.start.get()) as u32))
 }

@@ -3,11 +3,12 @@
 //! A [`Location::Stack`] here is an offset from the stack pointer of the method's body, which is its frame pointer less
 //! [`CodeMetadata::frame_size`]. A register is named only at a call through a runtime stub, which saves them all.
 
-use rustc_hash::FxHashMap;
+mod tables;
+
 use serde::{Deserialize, Serialize};
+pub use tables::{CodeMetadata, MetadataBuilder};
 use vmdata::LowAddress;
 
-use crate::positions::Positions;
 use crate::{HOST, Location};
 
 /// How a value lies in memory.
@@ -85,7 +86,7 @@ pub enum Source {
     Slot(u32),
     /// A constant, sign-extended. Null is zero.
     Small(i32),
-    /// An index into [`CodeMetadata::constants`].
+    /// For [`CodeMetadata::constant`].
     Large(u32),
     /// The reference in this root slot.
     Root(LowAddress),
@@ -237,9 +238,6 @@ impl Assumption {
     }
 }
 
-/// Few enough bytes of code that a search for a safepoint hardly ever takes a second step.
-const SEARCH_GRAIN: u32 = 32;
-
 /// Offsets into the code. An OSR entry is at zero.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Entries {
@@ -247,177 +245,4 @@ pub struct Entries {
     pub verified: [u32; 3],
     /// Falls through to the receiver-only one. Only a method that dispatch reaches has it.
     pub checked: Option<u32>,
-}
-
-#[derive(Default, Debug, Serialize, Deserialize)]
-pub struct CodeMetadata {
-    pub entries: Entries,
-    /// The distance from the frame pointer down to the stack pointer.
-    pub frame_size: u32,
-    /// Whether the frame stores `sp_inc`.
-    pub has_sp_inc: bool,
-    pub assumptions: Vec<Assumption>,
-    pub constants: Vec<i64>,
-    /// In ascending order, the offsets of the accesses that fault in place of a null check, and of where to go on then.
-    pub null_checks: Vec<(u32, u32)>,
-    pub positions: Positions,
-    safepoints: Vec<Safepoint>,
-    /// For each [`SEARCH_GRAIN`] bytes of code, the index of the first safepoint in them or after them.
-    first_safepoints: Vec<u32>,
-    roots: Vec<u32>,
-    scopes: Vec<Scope>,
-    slots: Vec<(u16, Source)>,
-    objects: Vec<VirtualObject>,
-}
-
-impl CodeMetadata {
-    /// In ascending order of offset.
-    pub fn safepoints(&self) -> &[Safepoint] {
-        &self.safepoints
-    }
-
-    #[inline]
-    pub fn safepoint_at(&self, return_offset: u32) -> Option<&Safepoint> {
-        let first = *self.first_safepoints.get((return_offset / SEARCH_GRAIN) as usize)?;
-        self.safepoints[first as usize..].iter().find(|safepoint| safepoint.return_offset == return_offset)
-    }
-
-    /// The places that hold null or a reference.
-    pub fn references(&self, map: StackMap) -> impl Iterator<Item = Location> {
-        map.references.of(&self.roots).iter().map(|&slot| HOST.location_of(slot))
-    }
-
-    /// The places that hold zero, an odd number or a reference.
-    pub fn value_words(&self, map: StackMap) -> impl Iterator<Item = Location> {
-        map.words.of(&self.roots).iter().map(|&slot| HOST.location_of(slot))
-    }
-
-    /// The state's frames from the inside out.
-    pub fn scopes(&self, state: DeoptState) -> impl Iterator<Item = &Scope> + Clone {
-        std::iter::successors(Some(self.scope(state.innermost)), |inner| inner.parent.map(|id| self.scope(id)))
-    }
-
-    #[inline]
-    pub fn scope(&self, id: ScopeId) -> &Scope {
-        &self.scopes[id.0 as usize]
-    }
-
-    /// The live locals and operands by slot number. The others are zero.
-    pub fn slots(&self, scope: &Scope) -> &[(u16, Source)] {
-        scope.slots.of(&self.slots)
-    }
-
-    pub fn objects(&self, state: DeoptState) -> &[VirtualObject] {
-        state.objects.of(&self.objects)
-    }
-
-    /// Shows `visit` each address of a class, a method or a root slot, which it may change.
-    pub fn visit_addresses(&mut self, visit: &mut impl FnMut(&mut LowAddress)) {
-        self.assumptions.iter_mut().for_each(|assumption| assumption.visit_addresses(visit));
-        self.positions.methods_mut().for_each(&mut *visit);
-        let mut sources: Vec<_> = self.slots.iter_mut().map(|slot| &mut slot.1).collect();
-        for Scope { method, locked, .. } in &mut self.scopes {
-            visit(method);
-            sources.extend(locked);
-        }
-        for VirtualObject { class, cache, word, fields, .. } in &mut self.objects {
-            visit(class);
-            cache.iter_mut().for_each(|cache| visit(&mut cache.array));
-            sources.extend(word.iter_mut().chain(fields.iter_mut().map(|field| &mut field.2)));
-        }
-        for source in sources {
-            if let Source::Root(root) = source {
-                visit(root);
-            }
-        }
-    }
-}
-
-/// Collects safepoints in any order, and shares what they have in common.
-#[derive(Default)]
-pub struct MetadataBuilder {
-    metadata: CodeMetadata,
-    known_slots: FxHashMap<Box<[(u16, Source)]>, Span>,
-    known_scopes: FxHashMap<Scope, ScopeId>,
-}
-
-impl MetadataBuilder {
-    /// Each location must be listed once.
-    pub fn stack_map(
-        &mut self,
-        references: impl IntoIterator<Item = Location>,
-        value_words: impl IntoIterator<Item = Location>,
-    ) -> StackMap {
-        let number = |location| HOST.slot_of(location);
-        let references = Span::append(&mut self.metadata.roots, references.into_iter().map(number));
-        StackMap { references, words: Span::append(&mut self.metadata.roots, value_words.into_iter().map(number)) }
-    }
-
-    pub fn constant(&mut self, bits: i64) -> Source {
-        i32::try_from(bits).map(Source::Small).unwrap_or_else(|_| {
-            self.metadata.constants.push(bits);
-            Source::Large(self.metadata.constants.len() as u32 - 1)
-        })
-    }
-
-    pub fn slots(&mut self, slots: &[(u16, Source)]) -> Span {
-        if let Some(&span) = self.known_slots.get(slots) {
-            return span;
-        }
-        let span = Span::append(&mut self.metadata.slots, slots.iter().copied());
-        self.known_slots.insert(slots.into(), span);
-        span
-    }
-
-    pub fn scope(&mut self, scope: Scope) -> ScopeId {
-        *self.known_scopes.entry(scope).or_insert_with(|| {
-            self.metadata.scopes.push(scope);
-            ScopeId(self.metadata.scopes.len() as u32 - 1)
-        })
-    }
-
-    pub fn objects(&mut self, objects: Vec<VirtualObject>) -> Span {
-        Span::append(&mut self.metadata.objects, objects)
-    }
-
-    pub fn add_safepoint(&mut self, safepoint: Safepoint) {
-        self.metadata.safepoints.push(safepoint);
-    }
-
-    pub fn finish(mut self, entries: Entries, frame_size: u32, has_sp_inc: bool) -> CodeMetadata {
-        let metadata = &mut self.metadata;
-        metadata.safepoints.sort_unstable_by_key(|safepoint| safepoint.return_offset);
-        for (index, safepoint) in (0..).zip(&metadata.safepoints) {
-            metadata.first_safepoints.resize((safepoint.return_offset / SEARCH_GRAIN) as usize + 1, index);
-        }
-        metadata.safepoints.shrink_to_fit();
-        metadata.roots.shrink_to_fit();
-        metadata.scopes.shrink_to_fit();
-        metadata.slots.shrink_to_fit();
-        CodeMetadata { entries, frame_size, has_sp_inc, ..self.metadata }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn safepoints_are_found_by_offset_and_share_scopes() {
-        let mut builder = MetadataBuilder::default();
-        for return_offset in [40, 8] {
-            let slots = builder.slots(&[(1, Source::at(Location::Stack(16)))]);
-            let (method, resume) = (LowAddress(64), Resume::Continue);
-            let scope = Scope { parent: None, method, bci: 3, stack_depth: 0, resume, locked: None, slots };
-            let state = Some(DeoptState { innermost: builder.scope(scope), objects: Span::default() });
-            let stack_map = builder.stack_map([Location::Stack(return_offset)], [Location::Stack(0)]);
-            builder.add_safepoint(Safepoint { return_offset, landing_pad: None, state, reason: None, stack_map });
-        }
-        let metadata = builder.finish(Entries::default(), 48, false);
-        let (first, second) = (metadata.safepoint_at(8).unwrap(), metadata.safepoint_at(40).unwrap());
-        assert_eq!(first.state, second.state);
-        assert!(metadata.references(second.stack_map).eq([Location::Stack(40)]));
-        assert!(metadata.value_words(second.stack_map).eq([Location::Stack(0)]));
-        assert!(metadata.safepoint_at(9).is_none());
-    }
 }
