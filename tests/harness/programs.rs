@@ -14,7 +14,7 @@
 mod graphs;
 
 use anyhow::{Result, ensure};
-use homes::Release;
+use homes::{Cache, Release};
 use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -25,6 +25,9 @@ use xtask::{Target, java};
 const SUPPORT: &str = "support";
 /// How the last line of a program that passed begins.
 const PASSED: &str = "Checks passed: ";
+
+/// Names a cache for all programs, which lasts. Otherwise each starts with an empty one.
+const SHARED_CACHE: &str = "FLATWHITE_TEST_CACHE";
 
 /// A program's flags may be Flatwhite's own.
 const ON_HOTSPOT: [&str; 2] = ["-Dtest.vm=OpenJDK", "-XX:+IgnoreUnrecognizedVMOptions"];
@@ -132,7 +135,9 @@ impl Run {
         let to_repeat = format!("{command:?}").replace('"', "");
 
         let scratch = tempfile::tempdir()?;
-        let outcome = java::execute(command.current_dir(&scratch))?;
+        let empty_cache = tempfile::tempdir()?;
+        let cache = std::env::var_os(SHARED_CACHE).unwrap_or_else(|| empty_cache.path().into());
+        let outcome = java::execute(command.current_dir(&scratch).env(Cache::VARIABLE, cache))?;
         let has_passed = outcome.stdout.lines().last().is_some_and(|line| line.starts_with(PASSED));
         ensure!(
             outcome.status.success() && has_passed,

@@ -59,6 +59,8 @@ pub struct Config {
     pub blackhole: MethodFilter,
     /// Whether a `quiet` has come among the compile commands so far.
     pub is_quiet: bool,
+    /// Whether compile commands have come from a file, as those of a benchmark's harness do. Its runs must not share code.
+    pub has_command_file: bool,
     /// The methods whose graphs are printed after every pass.
     pub print_graphs: MethodFilter,
 }
@@ -95,6 +97,7 @@ impl Default for Config {
             inline: MethodFilter::default(),
             blackhole: MethodFilter::default(),
             is_quiet: false,
+            has_command_file: false,
             print_graphs: MethodFilter::default(),
         }
     }
@@ -114,7 +117,8 @@ impl Config {
 
     /// All that decides what code is made. `None` if that must be made in this run, since an option watches or upsets it.
     pub(crate) fn key_of_saved_code(&self) -> Option<String> {
-        let is_watched = self.explains_values || !self.print_graphs.0.is_empty() || !self.fail.0.is_empty();
+        let is_watched =
+            self.explains_values || self.has_command_file || !self.print_graphs.0.is_empty() || !self.fail.0.is_empty();
         let is_usual = self.enabled && !self.compiles_first && self.max_compilations == u32::MAX && !is_watched;
         let neutral =
             Self { threads: None, print_compilation: false, perf_map: false, is_quiet: false, ..self.clone() };

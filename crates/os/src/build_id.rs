@@ -38,3 +38,14 @@ pub fn own() -> Option<&'static [u8]> {
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_identifier_is_found_among_other_notes() {
+        let notes = b"\x04\0\0\0\x04\0\0\0\x01\0\0\0GNU\0tag!\x04\0\0\0\x04\0\0\0\x03\0\0\0GNU\0mine";
+        assert_eq!((description(notes), description(&notes[..20])), (Some(&b"mine"[..]), None));
+    }
+}

@@ -65,6 +65,7 @@ pub fn apply(config: &mut Config, command: &str) -> Result<(), String> {
 
 /// Takes a command from each line of the text of a file.
 pub fn apply_lines(config: &mut Config, file: &Path, text: &[u8]) -> Result<(), String> {
+    config.has_command_file = true;
     for (line, number) in String::from_utf8_lossy(text).lines().zip(1..) {
         let command = line.split('#').next().unwrap_or_default().trim();
         apply(config, command).map_err(|why| format!("{}:{number}: bad command '{command}': {why}", file.display()))?;

@@ -90,7 +90,7 @@ pub static SECTIONS: &[(&str, &[Entry])] = sections! {
             => Plain(|it| set_verification(it, true, false));
         "-Xverify:all -Xverify": "Verifies the boot loader's too" => Plain(|it| set_verification(it, true, true));
         "-XX:+BytecodeVerificationLocal": "The same" => field!(verifies_boot_classes);
-        "-Xshare:off": "Neither reads nor fills the start cache" => Plain(|it| it.uses_start_cache = false);
+        "-Xshare:off": "Neither reads nor fills the start cache and the saved code" => Plain(|it| it.uses_start_cache = false);
         "-Xshare:auto -Xshare:on": "Uses it, as by default" => Plain(|it| it.uses_start_cache = true);
         "-XX:-ShowCodeDetailsInExceptionMessages": "A `NullPointerException` does not say what was null"
             => field!(detailed_null_messages);

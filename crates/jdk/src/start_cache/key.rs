@@ -31,15 +31,24 @@ fn build(jdk: &Jdk) -> Option<String> {
     Some(format!("{:x?} {} {}", os::build_id::own()?, image.size(), image.mtime()))
 }
 
-/// Where the program's compiled code is kept. The key only chooses a file, since each piece of code is checked by itself.
-/// So it leaves out all that may differ between runs of one program: folders, numbers in a jar's name, and arguments.
+/// Tells a program from others by its main class or jar, and the jars on its class path. It only chooses a file, whose contents
+/// are checked by themselves. So it leaves out what differs between runs: folders, the numbers in a jar's name, and arguments.
+fn program(jdk: &Jdk) -> String {
+    let property = |wanted: &str| {
+        let found = jdk.options.properties.iter().rfind(|(name, _)| name == wanted.as_bytes());
+        found.map(|(_, value)| String::from_utf8_lossy(value)).unwrap_or_default()
+    };
+    let (command, class_path) = (property("sun.java.command"), property("java.class.path"));
+    let jars = class_path.split(':').filter_map(|entry| entry.strip_suffix(".jar")?.rsplit('/').next());
+    let jars: String = jars.flat_map(str::chars).filter(|letter| letter.is_alphabetic()).collect();
+    // With `-jar`, the command starts with the class path.
+    let is_jar = class_path.ends_with(".jar") && command.starts_with(&*class_path);
+    format!("{} {jars}", command.split(' ').next().filter(|_| !is_jar).unwrap_or_default())
+}
+
 pub fn saved_code(jdk: &Jdk) -> Option<jit::SavedCodePlace> {
-    let options = Some(&jdk.options).filter(|options| options.uses_start_cache)?;
-    let command = options.properties.iter().rfind(|(name, _)| name == b"sun.java.command").map_or(&[][..], |it| &it.1);
-    let main = command.split(|&byte| byte == b' ').next()?.rsplit(|&byte| byte == b'/').next()?;
-    let program: Vec<_> = main.iter().copied().filter(u8::is_ascii_alphabetic).collect();
-    let folder = homes::Cache::from_environment().ok()?.code();
-    Some(jit::SavedCodePlace { folder, key: format!("{} {}", build(jdk)?, program.escape_ascii()) })
+    let folder = homes::Cache::from_environment().ok().filter(|_| jdk.options.uses_start_cache)?.code();
+    Some(jit::SavedCodePlace { folder, key: format!("{} {}", build(jdk)?, program(jdk)) })
 }
 
 impl Key {

@@ -29,7 +29,7 @@ use runtime::events::{Event, EventKind, Listener};
 use tape::Tape;
 use transcript::{METHOD, Transcript};
 
-use crate::config;
+use crate::{Config, config};
 use crate::environment::VmEnvironment;
 use crate::heat::{MethodState, Versions};
 use crate::listing::log;
@@ -61,18 +61,16 @@ pub(crate) struct Version {
 
 static SAVED: OnceLock<SavedCode> = OnceLock::new();
 
+/// All that code depends on without the compiler's asking for it.
+fn key(place: &SavedCodePlace, config: &Config, machine: &Machine, has_values: bool) -> Option<String> {
+    Some(format!("{} {} {machine:?} {has_values}", place.key, config.key_of_saved_code()?))
+}
+
 pub(crate) fn start(place: SavedCodePlace, machine: &Machine) {
-    let Some(settings) = config().key_of_saved_code() else { return };
     let code = &code::generated().config;
-    let key = Key::of(&format!("{} {settings} {machine:?} {}", place.key, code.preview));
-    let archive = Archive::open(Folder(place.folder), key);
-    if !code.is_debuggable {
-        events::listen(SAVED.get_or_init(|| SavedCode {
-            archive,
-            names: Names::new(),
-            next_save: Mutex::new(FIRST_SAVE),
-        }));
-    }
+    let Some(key) = key(&place, config(), machine, code.preview).filter(|_| !code.is_debuggable) else { return };
+    let archive = Archive::open(Folder(place.folder), Key::of(&key));
+    events::listen(SAVED.get_or_init(|| SavedCode { archive, names: Names::new(), next_save: Mutex::new(FIRST_SAVE) }));
 }
 
 pub(crate) fn saved_code() -> Option<&'static SavedCode> {
@@ -217,4 +215,31 @@ impl SavedCode {
 
 fn versions_of(method: &Method) -> &Versions {
     &MethodState::of(method).versions
+}
+
+#[cfg(test)]
+mod tests {
+    use asm::{CpuFeatures, Objects};
+    use layout::ObjectModel;
+    use vmdata::{BarrierState, LowAddress};
+
+    use super::*;
+
+    #[test]
+    fn another_cpu_has_code_of_its_own_and_a_listing_does_not() {
+        let key_of = |features, config| {
+            let machine = Machine {
+                objects: Objects { model: ObjectModel::default(), barrier: BarrierState { cards: 0, summary: 0 } },
+                features,
+                runtime_stubs: Vec::new(),
+                inline_cache_miss: LowAddress::NULL,
+                extend_tlab: LowAddress::NULL,
+                counters: Default::default(),
+            };
+            key(&SavedCodePlace { folder: PathBuf::new(), key: String::new() }, &config, &machine, false).unwrap()
+        };
+        let (oldest, usual) = (CpuFeatures::default(), key_of(CpuFeatures::default(), Config::default()));
+        assert_ne!(usual, key_of(CpuFeatures::ALL, Config::default()));
+        assert_eq!(usual, key_of(oldest, Config { print_compilation: true, ..Config::default() }));
+    }
 }

@@ -1,0 +1,166 @@
+import java.io.IOException;
+import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.nio.charset.StandardCharsets;
+import java.security.ProtectionDomain;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntUnaryOperator;
+
+/** The program whose code is saved. System properties make one run differ from another. Its results start with "=". */
+public class Program {
+    static final int ROUNDS = 30_000;
+
+    /** The test changes this constant in the class file. */
+    public static class Library {
+        static int factor() {
+            return 0x41414141;
+        }
+    }
+
+    static byte[] withFactor(byte[] file, String factor) {
+        return new String(file, StandardCharsets.ISO_8859_1).replace("AAAA", factor).getBytes(StandardCharsets.ISO_8859_1);
+    }
+
+    public static void premain(String factor, Instrumentation instrumentation) {
+        instrumentation.addTransformer(new ClassFileTransformer() {
+            @Override
+            public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] file) {
+                return "Program$Library".equals(name) ? withFactor(file, factor) : null;
+            }
+        });
+    }
+
+    static int inlining(int x) {
+        return x * Library.factor();
+    }
+
+    record Key(long number) {}
+
+    static final long NUMBER = Long.getLong("number", 1);
+    static final Long BOX = NUMBER + 1;
+    static final Key KEY = new Key(NUMBER + 2);
+    static final String TEXT = System.getProperty("text", "none");
+    static final boolean FLAG = Boolean.getBoolean("flag");
+
+    static long settings(int x) {
+        return (x ^ NUMBER) * (x ^ BOX) + (x ^ KEY.number) + (x ^ TEXT.hashCode());
+    }
+
+    static int flagged(int x) {
+        return FLAG ? x + 1 : x * 3;
+    }
+
+    static class Shape {
+        int sides() {
+            return 3;
+        }
+    }
+
+    static class Square extends Shape {
+        @Override
+        int sides() {
+            return 4;
+        }
+    }
+
+    static int dispatching(Shape shape) {
+        return shape.sides();
+    }
+
+    static final MethodHandle LARGER = larger();
+
+    static MethodHandle larger() {
+        try {
+            String name = System.getProperty("handle", "max");
+            return MethodHandles.lookup().findStatic(Math.class, name, MethodType.methodType(int.class, int.class, int.class));
+        } catch (ReflectiveOperationException failure) {
+            throw new AssertionError(failure);
+        }
+    }
+
+    /** Has an address of each kind: classes, methods, selectors, roots, an inline cache and a stub. */
+    static int addresses(int x, Map<String, List<Integer>> map, IntUnaryOperator operator) throws Throwable {
+        List<Integer> list = map.computeIfAbsent("key" + (x & 7), key -> new ArrayList<>());
+        if (list.size() > 5) {
+            list.clear();
+        }
+        list.add(operator.applyAsInt(x));
+        Object[] copy = list.toArray(new Integer[0]);
+        return (copy[0] instanceof Comparable<?> ? copy.length : -1) + (int) LARGER.invokeExact(x & 63, 31) + list.hashCode();
+    }
+
+    /** These lie in the range of the symbols that stand for addresses. */
+    static long lookalikes(int x) {
+        int chosen = switch (x + 0x0341_0200) {
+            case 0x0341_0200, 0x0341_0400 -> 0x0341_0600;
+            default -> -0x0341_0000;
+        };
+        return new Key(x).hashCode() + chosen + (x ^ 0x0341_0200_0000_0001L);
+    }
+
+    public static class Guest implements IntUnaryOperator {
+        static class Rare {
+            static {
+                System.out.println("= Rare is initialized");
+            }
+
+            static int twice(int x) {
+                return 2 * x;
+            }
+        }
+
+        @Override
+        public int applyAsInt(int x) {
+            return x < 0 ? Rare.twice(x) + new StringBuffer("rare").length() : x + 1;
+        }
+    }
+
+    static class Watcher extends Definer {
+        @Override
+        protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+            System.out.println("= asked for " + name);
+            if (!name.startsWith("Program$Guest")) {
+                return super.loadClass(name, resolve);
+            }
+            try (var file = getSystemResourceAsStream(name + ".class")) {
+                return define(file.readAllBytes());
+            } catch (IOException failure) {
+                throw new AssertionError(failure);
+            }
+        }
+    }
+
+    public static void main(String[] args) throws Throwable {
+        if (Boolean.getBoolean("shifted")) {
+            // All that is loaded later gets another address, and another selector.
+            java.time.ZonedDateTime.parse("2020-01-01T00:00Z").toString();
+        }
+        Shape shape = Boolean.getBoolean("square") ? Square.class.getDeclaredConstructor().newInstance() : new Shape();
+        var guest = (IntUnaryOperator) new Watcher().loadClass("Program$Guest").getConstructor().newInstance();
+        Map<String, List<Integer>> map = new HashMap<>();
+        int firstRare = Integer.getInteger("rare", 0);
+        long[] sums = new long[7];
+        for (int x = 0; x < ROUNDS; x++) {
+            sums[0] += inlining(x);
+            sums[1] += settings(x);
+            sums[2] += flagged(x);
+            sums[3] += dispatching(shape);
+            sums[4] += addresses(x, map, it -> it * 7);
+            sums[5] += lookalikes(x);
+            sums[6] += guest.applyAsInt(x >= firstRare && x % 3 == 0 ? -x : x);
+            if (x % (ROUNDS / 3) == 0) {
+                System.out.println("= round " + x);
+            }
+        }
+        System.out.println("= " + java.util.Arrays.toString(sums));
+        if (Boolean.getBoolean("waits")) {
+            System.in.read();
+        }
+    }
+}
