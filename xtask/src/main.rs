@@ -29,6 +29,7 @@ usage: cargo xtask TASK
       apps          real software from start to exit
       stacks        services, clusters, compilers and test suites under load; meant for --jdk 25
       startup       short programs from start to exit
+      trained       javac and the start of Spring Boot, beside HotSpot with an AOT cache
       pauses        collections, beside HotSpot's parallel collector
       latency       a cache server's waits, beside G1, ZGC and Shenandoah
       hazards       the longest stop with many threads, references, classes or huge arrays, beside G1
@@ -41,6 +42,7 @@ usage: cargo xtask TASK
       --home FOLDER measure this home, such as an unpacked archive, in place of a new build
       --flag FLAG   a flag for Flatwhite alone; may be repeated
       --beside FLAG compares with Flatwhite under this flag, in place of HotSpot; may be repeated
+      --hotspot FLAG a flag for HotSpot alone; may be repeated
   jcstress [OPTIONS] [NAMES]     run the memory model's tests under OpenJDK's jcstress; a name is part of a test's
       --jdk 28|25   the JDK (28); 25 leaves out the tests of values
       --runs N      VMs for each test in each mode (1)

@@ -13,6 +13,7 @@ pub struct Options<'a> {
     pub our_flags: Vec<&'a str>,
     /// With any, the other side is Flatwhite with these in place of HotSpot.
     pub baseline_flags: Vec<&'a str>,
+    pub hotspot_flags: Vec<&'a str>,
     /// A home to measure in place of a new build.
     pub home: Option<&'a str>,
     pub names: Vec<&'a str>,
@@ -28,6 +29,7 @@ impl<'a> Options<'a> {
             live_mebibytes: None,
             our_flags: Vec::new(),
             baseline_flags: Vec::new(),
+            hotspot_flags: Vec::new(),
             home: None,
             names: Vec::new(),
         };
@@ -47,6 +49,7 @@ impl<'a> Options<'a> {
                 "--live" => options.live_mebibytes = Some(number(name, value, 10..=1 << 20)?),
                 "--flag" => options.our_flags.push(value),
                 "--beside" => options.baseline_flags.push(value),
+                "--hotspot" => options.hotspot_flags.push(value),
                 "--home" => options.home = Some(value),
                 _ => bail!("unknown option {name}"),
             }

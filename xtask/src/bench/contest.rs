@@ -38,9 +38,10 @@ impl<'a> Contest<'a> {
             None => xtask::checked_home(options.release, profile)?,
         };
         ensure!(!jdk.description.names_flatwhite(), "{} is no stock JDK", jdk.home.display());
-        let (name, other) =
-            if options.baseline_flags.is_empty() { ("HotSpot", &jdk.home) } else { ("Baseline", &home) };
-        let baseline = Vm { name, home: other.clone(), flags: &options.baseline_flags };
+        let baseline = match &options.baseline_flags[..] {
+            [] => Vm { name: "HotSpot", home: jdk.home.clone(), flags: &options.hotspot_flags },
+            flags => Vm { name: "Baseline", home: home.clone(), flags },
+        };
         Ok(Self { options, jdk, ours: Vm { name: "Flatwhite", home, flags: &options.our_flags }, baseline })
     }
 

@@ -12,6 +12,7 @@ mod stacks;
 mod startup;
 mod suites;
 mod table;
+mod trained;
 mod workloads;
 
 use crate::options::Options;
@@ -25,8 +26,9 @@ use xtask::Profile;
 type Measurement = fn(&Contest) -> Result<()>;
 
 /// These run only when they are named.
-const MEASUREMENTS: [(&str, Measurement); 5] = [
+const MEASUREMENTS: [(&str, Measurement); 6] = [
     ("startup", startup::run),
+    ("trained", trained::run),
     ("pauses", figures::pauses),
     ("latency", figures::latency),
     ("hazards", figures::hazards),
@@ -34,8 +36,10 @@ const MEASUREMENTS: [(&str, Measurement); 5] = [
 ];
 
 pub fn run(profile: Profile, arguments: &[&str]) -> Result<()> {
-    let options =
-        Options::parse(arguments, &["--jdk", "--runs", "--seconds", "--live", "--flag", "--beside", "--home"])?;
+    let options = Options::parse(
+        arguments,
+        &["--jdk", "--runs", "--seconds", "--live", "--flag", "--beside", "--hotspot", "--home"],
+    )?;
     let known = names()?;
     if let Some(name) = options.names.iter().find(|&name| !known.iter().any(|known| known == name)) {
         bail!("no suite, benchmark or workload is called {name}; there are {}", known.join(", "));

@@ -9,6 +9,7 @@ use super::table::{Column, Table};
 use super::workloads::Workload;
 use super::{figures, software};
 use anyhow::{Context, Result, ensure};
+use homes::Cache;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::{fs, path::Path, thread, time::Duration};
 
@@ -46,6 +47,8 @@ fn sample(contest: &Contest, stack: &Workload, vm: &Vm, unit: &mut String) -> Re
     let logging = format!("-Xlog:gc:file={}/%p.log", logs.path().display());
     let mut command = stack.command(vm, &[&logging], scratch.path())?;
     command.env("STOCK_HOME", &contest.jdk.home).env("FIGURES", record.path()).env("LOAD_SECONDS", seconds.to_string());
+    let empty_cache = tempfile::tempdir()?;
+    command.env(Cache::VARIABLE, empty_cache.path());
     let (answer, memory) = with_peak_memory(logs.path(), || contest::output(&mut command, 3.0 * seconds));
     let (answer, record) = (answer?.0, fs::read_to_string(record)?);
     let (start, (throughput, of_what)) = (recorded(&record, "start")?.0, recorded(&record, "throughput")?);

@@ -14,7 +14,7 @@ const USUAL_JARS: [&str; 2] = ["usr/share/java/*.jar", "lib/*.jar"];
 pub struct Workload {
     folder: PathBuf,
     /// Where its software is.
-    root: PathBuf,
+    pub root: PathBuf,
     classes: Option<PathBuf>,
 }
 

@@ -29,10 +29,10 @@ use runtime::events::{Event, EventKind, Listener};
 use tape::Tape;
 use transcript::{METHOD, Transcript};
 
-use crate::{Config, config};
 use crate::environment::VmEnvironment;
 use crate::heat::{MethodState, Versions};
 use crate::listing::log;
+use crate::{Config, config};
 
 /// A program may be killed, so its code is also saved while it runs: first after this time, and then ever more rarely.
 const FIRST_SAVE: Duration = Duration::from_millis(500);
@@ -220,7 +220,7 @@ fn versions_of(method: &Method) -> &Versions {
 #[cfg(test)]
 mod tests {
     use asm::{CpuFeatures, Objects};
-    use layout::ObjectModel;
+    use layout::{HeaderMode, ObjectModel, ReferenceEncoding};
     use vmdata::{BarrierState, LowAddress};
 
     use super::*;
@@ -229,7 +229,10 @@ mod tests {
     fn another_cpu_has_code_of_its_own_and_a_listing_does_not() {
         let key_of = |features, config| {
             let machine = Machine {
-                objects: Objects { model: ObjectModel::default(), barrier: BarrierState { cards: 0, summary: 0 } },
+                objects: Objects {
+                    model: ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 3 }),
+                    barrier: BarrierState { cards: 0, summary: 0 },
+                },
                 features,
                 runtime_stubs: Vec::new(),
                 inline_cache_miss: LowAddress::NULL,
