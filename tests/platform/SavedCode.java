@@ -170,14 +170,31 @@ public class SavedCode {
 
     static void savesWhileItRuns() throws Exception {
         cache = Path.of("killed").toAbsolutePath();
-        Process server = builder("-Dwaits=true").redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
+        Process server = builder("-Dlasts=true").redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
         while (files().isEmpty()) {
-            Check.that(server.isAlive(), "it waits");
+            Check.that(server.isAlive(), "it goes on");
             Thread.sleep(20);
         }
         server.toHandle().destroyForcibly();
         server.waitFor();
         Check.that(run().lines.stream().anyMatch(line -> line.endsWith(", saved")), "a killed program has left code");
+    }
+
+    static void renewsWhatIsHot() throws Exception {
+        Process server = builder("-Dlasts=true").start();
+        var lines = server.inputReader().lines().dropWhile(line -> !line.contains("its profile was of an earlier run"));
+        String next = lines.filter(line -> line.contains("Program::inlining #")).findFirst().orElseThrow();
+        Check.that(!next.endsWith(", saved"), "it is compiled from this run's profile");
+        server.destroyForcibly().waitFor();
+    }
+
+    static void keepsClosedStreamsOut() throws Exception {
+        cache = Path.of("closed").toAbsolutePath();
+        ProcessBuilder closed = builder("-XX:-UsePerfData");
+        closed.command().remove("-XX:+PrintCompilation");
+        closed.command().addAll(0, List.of("sh", "-c", "exec \"$@\" <&- >&- 2>&-", "sh"));
+        finish(closed.start());
+        Check.that(!Files.readString(files().getFirst(), ISO_8859_1).contains("= round"), "no output is in the file");
     }
 
     public static void main(String[] args) throws Exception {
@@ -190,10 +207,12 @@ public class SavedCode {
         servesWhenReadOnly();
         cache = own;
         followsTheProgram();
+        renewsWhatIsHot();
         keepsNoSecret();
         followsTheOptions();
         survivesAFullDisk(expected);
         savesWhileItRuns();
+        keepsClosedStreamsOut();
         Check.done();
     }
 }

@@ -93,6 +93,7 @@ impl CodeBuffer {
     /// Records a relocation for the field that follows.
     #[inline]
     pub(crate) fn relocate(&mut self, relocation: Relocation) {
+        debug_assert!(relocation.target().and_then(Symbol::split).is_none(), "a distance is to a real address");
         self.relocations.push((self.offset(), relocation));
     }
 
@@ -103,6 +104,11 @@ impl CodeBuffer {
             self.relocate(Relocation::Symbol);
         }
         self.emit_i32(value);
+    }
+
+    /// Emits 64 bits of data, either half of which may be a symbol.
+    pub fn emit_word(&mut self, bits: i64) {
+        [bits as i32, (bits >> 32) as i32].into_iter().for_each(|half| self.emit_operand(half));
     }
 
     /// Fills in all that depends on labels alone.

@@ -22,6 +22,17 @@ pub(crate) enum Relocation {
     SymbolInMoves,
 }
 
+impl Relocation {
+    pub fn target(self) -> Option<u32> {
+        match self {
+            Self::RelativeToAddress(target) | Self::InstructionsToAddress(target) | Self::PagesToAddress(target) => {
+                Some(target)
+            }
+            Self::Base | Self::Symbol | Self::SymbolInMoves => None,
+        }
+    }
+}
+
 /// Where a move has its 16 bits.
 const MOVE_SHIFT: u32 = 5;
 

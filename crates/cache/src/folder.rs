@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 const MOST_FILES: usize = 128;
 const MOST_BYTES: u64 = 256 << 20;
 
+const KEY_DIGITS: usize = 16;
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 
 #[derive(Clone, Copy)]
@@ -36,11 +37,18 @@ impl Key {
     }
 }
 
+/// The name of its file.
+impl std::fmt::Display for Key {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{:0KEY_DIGITS$x}", self.0)
+    }
+}
+
 pub struct Folder(pub PathBuf);
 
 impl Folder {
     fn path(&self, key: Key) -> PathBuf {
-        self.0.join(format!("{:016x}", key.0))
+        self.0.join(key.to_string())
     }
 
     /// Whoever can write a file can run code in the VM. So it is read only if nobody can but the user and root, who may
@@ -72,16 +80,19 @@ impl Folder {
     /// `write` is not called unless the folder can be written. If it fails, the old file stays.
     pub fn replace(&self, key: Key, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
         self.prepare()?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(format!(".{key}"), &self.0)?;
         write(file.as_file_mut())?;
         file.persist(self.path(key))?;
         self.evict()
     }
 
-    /// In time this also deletes the temporary file of a writer that was killed.
+    /// In time this also deletes the temporary file of a writer that was killed. It leaves what is not the cache's.
     fn evict(&self) -> io::Result<()> {
         let describe = |entry: fs::DirEntry| {
-            let status = entry.metadata().ok()?;
+            let name = entry.file_name().into_string().ok()?;
+            let key = name.strip_prefix('.').and_then(|temporary| temporary.get(..KEY_DIGITS)).unwrap_or(&name);
+            let is_own = key.len() == KEY_DIGITS && key.bytes().all(|digit| digit.is_ascii_hexdigit());
+            let status = entry.metadata().ok().filter(|_| is_own)?;
             Some((status.modified().ok()?, status.len(), entry.path()))
         };
         let mut files: Vec<_> = fs::read_dir(&self.0)?.flatten().filter_map(describe).collect();
@@ -90,7 +101,8 @@ impl Folder {
         for (newer, (_, bytes, path)) in files.iter().rev().enumerate() {
             total += bytes;
             if newer >= MOST_FILES || total > MOST_BYTES {
-                fs::remove_file(path)?;
+                // Another VM may have been faster.
+                _ = fs::remove_file(path);
             }
         }
         Ok(())
@@ -111,8 +123,9 @@ mod tests {
         (0..2 * MOST_FILES as u64).for_each(|key| folder.replace(Key(key), |_| Ok(())).unwrap());
         assert_eq!(count(), MOST_FILES);
         fs::remove_dir_all(&folder.0).unwrap();
+        folder.prepare().and_then(|()| fs::write(folder.0.join("notes.txt"), "")).unwrap();
         (0..5).for_each(|key| folder.replace(Key(key), |file| file.set_len(MOST_BYTES / 3)).unwrap());
-        assert_eq!(count(), 3);
+        assert!(count() == 4 && folder.0.join("notes.txt").exists());
     }
 
     #[test]

@@ -158,6 +158,12 @@ impl CompiledCode {
         unsafe { self.method.get(self) }
     }
 
+    /// Its own method, and those that the compiler may have built into it.
+    pub fn methods(&self) -> impl Iterator<Item = &Method> {
+        // SAFETY: code is freed no later than its classes.
+        self.needs.methods.iter().map(|method| unsafe { method.get(self) })
+    }
+
     pub fn entry(&self, kind: EntryKind) -> usize {
         self.start.get() + self.metadata.entries.verified[kind as usize] as usize
     }

@@ -111,7 +111,7 @@ pub fn invalidations() -> u64 {
 }
 
 /// Retires the code, and has each of its frames deoptimize when it is returned to.
-pub(crate) fn invalidate(world: &StoppedWorld, codes: &[&CompiledCode], cause: std::fmt::Arguments) {
+pub fn invalidate(world: &StoppedWorld, codes: &[&CompiledCode], cause: std::fmt::Arguments) {
     for code in codes {
         retire(world.thread(), code, cause);
         code.mark_invalid();

@@ -41,6 +41,10 @@ impl Profile {
         }
     }
 
+    pub fn forget_failures(&self) {
+        self.failures.lock().clear();
+    }
+
     pub fn has_met_exception(&self) -> bool {
         self.has_met_exception.load(Relaxed)
     }

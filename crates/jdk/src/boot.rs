@@ -1,5 +1,7 @@
 //! Starting the VM and the class library, in the order that the library expects, and ending them.
 
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::process::exit;
 use std::time::Duration;
 
@@ -45,9 +47,16 @@ const STARTING_C_HEAP_BYTES: usize = 720 << 10;
 
 /// A failure is reported, and ends the process.
 pub fn find_home() -> Home {
+    occupy_standard_descriptors();
     let home = Home::find().unwrap_or_else(|message| fail(&message));
     homes::attend(&home.path, &home.description);
     home
+}
+
+/// If a standard stream is closed, a file of the VM's would get its descriptor, and with it the program's output.
+fn occupy_standard_descriptors() {
+    let placeholders = std::iter::from_fn(|| File::open("/dev/null").ok());
+    placeholders.take_while(|file| file.as_raw_fd() <= std::io::stderr().as_raw_fd()).for_each(std::mem::forget);
 }
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.

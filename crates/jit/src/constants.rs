@@ -83,7 +83,7 @@ impl Constants {
         fresh
     }
 
-    /// Runs `action` in the running state, where it may allocate.
+    /// Runs `action` in the running state, with the thread to itself.
     pub fn run(&self, action: impl FnOnce(&mut Thread) + Send) {
         self.thread.run(action)
     }

@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32};
 
 use code::{CompiledCode, dependencies};
 use locks::{Mutex, MutexGuard, rank};
@@ -36,6 +36,8 @@ pub(crate) struct MethodState {
     /// While saved code waits to be installed, the invocation counter overflows after this many calls. Else it is zero.
     pub short_step: AtomicU16,
     pub versions: Versions,
+    /// Whether its profile has some of an earlier run's.
+    pub is_seeded: AtomicBool,
 }
 
 /// A method's versions of [saved](crate::saved) code.
@@ -120,6 +122,15 @@ impl MethodState {
     pub fn set_heat(&self, heat: u32) {
         self.heat.store(heat, Relaxed);
         self.call_heat.store(heat, Relaxed);
+    }
+
+    /// Makes the method warm up as if it had never been compiled. It has no code.
+    pub fn start_over(&self) {
+        let mut record = self.record();
+        record.attempts.iter_mut().for_each(|attempts| attempts.count = 0);
+        *record = Record { attempts: std::mem::take(&mut record.attempts), ..Record::default() };
+        self.versions.unspent.store(0, Relaxed);
+        self.set_heat(0);
     }
 
     /// Whether the method's next code would be of tier 1, if it were compiled now.

@@ -19,7 +19,7 @@ use crate::compilation::Compiler;
 use crate::constants::{Constants, Held};
 use crate::heat::{MethodState, Outcome};
 use crate::listing::describe;
-use crate::saved::saved_code;
+use crate::saved::{Renewal, saved_code};
 use crate::{config, jit, recycling, stress};
 
 /// Inlining recurses once for each level.
@@ -102,10 +102,14 @@ fn serve(number: usize) {
         stress::start();
         Compiler::new()
     });
+    let mut renewal = saved_code().filter(|saved| number == 0 && saved.is_inherited()).map(|_| Renewal::new());
     loop {
         let is_idle = |tasks: &mut Tasks| tasks.loads.is_empty() && tasks.waiting[..tiers].iter().all(Vec::is_empty);
         let next_save = saved_code().and_then(|saved| saved.save_in_time());
-        queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, next_save);
+        let has_time = is_idle(&mut queue.tasks.lock());
+        let next_sample = renewal.as_mut().filter(|_| has_time).map(|renewal| renewal.sample_in_time(thread));
+        let deadline = next_save.into_iter().chain(next_sample).min();
+        queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, deadline);
         let constants = Constants::new(thread);
         // SAFETY: the constants keep the method's class alive.
         let method_of = |method: Id<Method>| unsafe { method.get(&constants) };

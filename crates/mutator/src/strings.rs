@@ -36,9 +36,14 @@ pub fn from_utf8(thread: &mut Thread, text: Utf8) -> Result<Object> {
 }
 
 pub fn from_utf16(thread: &mut Thread, units: &[u16]) -> Result<Object> {
-    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect::<Option<Vec<u8>>>() {
-        Some(latin1) => from_bytes(thread, &latin1, LATIN1),
-        None => from_bytes(thread, &units.iter().flat_map(|unit| unit.to_ne_bytes()).collect::<Vec<_>>(), UTF16),
+    let (coder, bytes) = encode(units);
+    from_bytes(thread, &bytes, coder)
+}
+
+fn encode(units: &[u16]) -> (i8, Vec<u8>) {
+    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect() {
+        Some(latin1) => (LATIN1, latin1),
+        None => (UTF16, units.iter().flat_map(|unit| unit.to_ne_bytes()).collect()),
     }
 }
 
@@ -137,6 +142,15 @@ pub unsafe fn try_find_interned(thread: &Thread, string: RawObject) -> Option<Ra
     let table = mutator().interned.0.of(hash).try_lock()?;
     let mut candidates = table.by_hash.get(&hash)?.iter().filter_map(|root| root.get(thread));
     candidates.find(|other| content_of(thread, other) == wanted).map(|found| found.current())
+}
+
+/// The interned string for a constant, if there is one already. It allocates nothing on the heap.
+pub fn find_literal(thread: &Thread, text: Utf8) -> Option<Object> {
+    let (coder, bytes) = encode(&text.utf16().collect::<Vec<_>>());
+    let wanted = (coder, &bytes[..]);
+    let hash = FxBuildHasher.hash_one(wanted);
+    let table = mutator().interned.0.of(hash).lock();
+    table.by_hash.get(&hash)?.iter().filter_map(|root| root.get(thread)).find(|it| content_of(thread, it) == wanted)
 }
 
 pub fn is_interned(thread: &Thread, string: &Object) -> bool {

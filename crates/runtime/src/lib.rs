@@ -107,8 +107,6 @@ struct ThreadState {
     reported_exception: RefCell<Option<mutator::WeakRoot>>,
     /// Whether a thread that is stepped is resolving an instruction.
     hides_steps: Cell<bool>,
-    /// Whether a thread that the program knows nothing of is allocating. It then neither collects nor tells a tool.
-    is_unseen: Cell<bool>,
     sampler: allocation_samples::Sampler,
     storage: storage::PerThread,
     surveys: RefCell<suspension::Surveys>,

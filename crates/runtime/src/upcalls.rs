@@ -7,15 +7,12 @@ use mutator::{Object, Raw, Result, Shortage, Thread, ThreadData, Thrown, Upcalls
 
 use crate::events::{CopyCause, Event};
 use crate::exceptions::{C_HEAP_EXHAUSTED, HEAP_EXHAUSTED, Throwing};
-use crate::{allocation_samples, collection, events, state_of, storage};
+use crate::{allocation_samples, collection, events, storage};
 
 pub(crate) struct RuntimeUpcalls;
 
 impl Upcalls for RuntimeUpcalls {
     fn allocate(&self, thread: &mut Thread, class: &Class, bytes: usize) -> Result<usize> {
-        if state_of(thread).is_unseen.get() {
-            return mutator::heap().allocate(&thread.head, bytes).ok_or_else(|| thread.last_resort_error());
-        }
         allocation_samples::restore_tlab_end(thread);
         events::emit(thread, Event::AllocatingSlowly { class, bytes });
         storage::shake(thread);
@@ -23,9 +20,7 @@ impl Upcalls for RuntimeUpcalls {
     }
 
     fn allocated(&self, thread: &mut Thread, object: &Object) {
-        if !state_of(thread).is_unseen.get() {
-            allocation_samples::observe(thread, object);
-        }
+        allocation_samples::observe(thread, object);
     }
 
     fn out_of_memory(&self, thread: &mut Thread, shortage: Shortage) -> Thrown {

@@ -1,4 +1,9 @@
+import static java.lang.classfile.ClassFile.ACC_PUBLIC;
+import static java.lang.constant.ConstantDescs.*;
+
 import java.io.IOException;
+import java.lang.constant.ClassDesc;
+import java.lang.constant.MethodTypeDesc;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.lang.invoke.MethodHandle;
@@ -11,6 +16,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntUnaryOperator;
+import java.util.function.LongUnaryOperator;
 
 /** The program whose code is saved. System properties make one run differ from another. Its results start with "=". */
 public class Program {
@@ -47,6 +53,8 @@ public class Program {
     static final Key KEY = new Key(NUMBER + 2);
     static final String TEXT = System.getProperty("text", "none");
     static final boolean FLAG = Boolean.getBoolean("flag");
+
+    static final int FIRST_RARE = Integer.getInteger("rare", 0);
 
     static long settings(int x) {
         return (x ^ NUMBER) * (x ^ BOX) + (x ^ KEY.number) + (x ^ TEXT.hashCode());
@@ -104,6 +112,22 @@ public class Program {
         return new Key(x).hashCode() + chosen + (x ^ 0x0341_0200_0000_0001L);
     }
 
+    static int literal(int x) {
+        return x % 3 == 0 && x >= FIRST_RARE ? "a rare literal".length() : 1;
+    }
+
+    static int casting(Object object) {
+        return object instanceof Square square ? square.sides() : 0;
+    }
+
+    /** As an expression compiler does, puts the input into a class. */
+    static LongUnaryOperator generate() throws Exception {
+        byte[] file = Definer.build("Generated", builder -> builder.withInterfaceSymbols(ClassDesc.of(LongUnaryOperator.class.getName()))
+                .withMethodBody("<init>", MTD_void, ACC_PUBLIC, code -> code.aload(0).invokespecial(CD_Object, "<init>", MTD_void).return_())
+                .withMethodBody("applyAsLong", MethodTypeDesc.of(CD_long, CD_long), ACC_PUBLIC, code -> code.lload(1).ldc(NUMBER).lxor().lreturn()));
+        return (LongUnaryOperator) new Definer().define(file).getConstructor().newInstance();
+    }
+
     public static class Guest implements IntUnaryOperator {
         static class Rare {
             static {
@@ -136,6 +160,14 @@ public class Program {
         }
     }
 
+    static int spinning() {
+        int sum = 0;
+        for (int x = 0; x < ROUNDS; x++) {
+            sum = sum * 31 + inlining(x);
+        }
+        return sum;
+    }
+
     public static void main(String[] args) throws Throwable {
         if (Boolean.getBoolean("shifted")) {
             // All that is loaded later gets another address, and another selector.
@@ -144,8 +176,8 @@ public class Program {
         Shape shape = Boolean.getBoolean("square") ? Square.class.getDeclaredConstructor().newInstance() : new Shape();
         var guest = (IntUnaryOperator) new Watcher().loadClass("Program$Guest").getConstructor().newInstance();
         Map<String, List<Integer>> map = new HashMap<>();
-        int firstRare = Integer.getInteger("rare", 0);
-        long[] sums = new long[7];
+        LongUnaryOperator generated = generate();
+        long[] sums = new long[9];
         for (int x = 0; x < ROUNDS; x++) {
             sums[0] += inlining(x);
             sums[1] += settings(x);
@@ -153,14 +185,19 @@ public class Program {
             sums[3] += dispatching(shape);
             sums[4] += addresses(x, map, it -> it * 7);
             sums[5] += lookalikes(x);
-            sums[6] += guest.applyAsInt(x >= firstRare && x % 3 == 0 ? -x : x);
+            sums[6] += guest.applyAsInt(x >= FIRST_RARE && x % 3 == 0 ? -x : x);
+            sums[7] += literal(x) + casting(Boolean.getBoolean("square") ? shape : null);
+            sums[8] += generated.applyAsLong(x);
             if (x % (ROUNDS / 3) == 0) {
                 System.out.println("= round " + x);
+                System.err.println("= round " + x);
             }
         }
         System.out.println("= " + java.util.Arrays.toString(sums));
-        if (Boolean.getBoolean("waits")) {
-            System.in.read();
+        String own = new StringBuilder("a rare").append(" literal").toString();
+        System.out.println("= " + (own.intern() == own));
+        while (Boolean.getBoolean("lasts")) {
+            sums[0] += spinning();
         }
     }
 }

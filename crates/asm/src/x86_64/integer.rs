@@ -89,9 +89,8 @@ impl Assembler {
             self.with_extension(Opcode::primary(0xc7).with_immediate(4), Width::W64, 0, dst.into(), value);
         } else {
             self.register_in_opcode(true, &[], 0xb8, dst);
-            self.emit_i32(value as i32);
-            // A mark word has its class there.
-            self.emit_operand((value >> 32) as i32);
+            // A mark word has its class in the upper half.
+            self.emit_word(value);
         }
     }
 

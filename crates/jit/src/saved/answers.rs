@@ -1,4 +1,4 @@
-//! The VM's answers as the compiler gets them through a [`Transcript`], and asking for them again from a tape.
+//! The VM's answers as the compiler gets them through a [`Transcript`].
 //!
 //! Each struct is taken apart or built field by field, so that a new field cannot pass by without a symbol.
 
@@ -10,9 +10,9 @@ use compiler::environment::{
     MethodInfo, Mutability, Need, SampledReceivers, Settings, TypeProfile, WideInfo,
 };
 use layout::flat::Protocol;
-use metadata::known;
+use metadata::{Method, known};
 use mutator::Instances;
-use vmdata::site::{self, CallKind, CallSite, TypeCheckSite};
+use vmdata::site;
 use vmdata::{LowAddress, RuntimeCall, Symbol};
 
 use super::privacy::Privacy;
@@ -29,56 +29,11 @@ impl Transcript<'_> {
         self.settings = self.ask_noting(METHOD, Topic::Settings, |_| {
             let classes = [live.object_class, live.class_class, live.throwable_class].map(|it| self.class_symbol(it));
             self.note(&(classes, live.referent_offset, live.least_generic_length, live.traps_exceptions));
+            // A tool may turn this on in a running VM.
+            self.note(&live.explains_values);
             let [object_class, class_class, throwable_class] = classes;
             (Settings { object_class, class_class, throwable_class, ..live.clone() }, true)
         });
-    }
-
-    /// Asks the tape's questions, until the end or the first answer that differs. Says whether it could ask them all.
-    pub fn replay(&mut self) -> bool {
-        while let Some((subject, topic)) = self.tape.get_mut().next_question() {
-            let other = match topic {
-                Topic::IsSubtype(other) | Topic::Select(other) | Topic::UniqueTarget(other) => other,
-                _ => subject,
-            };
-            let (subject, other) = (subject.address(), other.address());
-            if self.real(subject).is_null() || self.real(other).is_null() {
-                return false;
-            }
-            match topic {
-                Topic::Settings => self.translate_settings(),
-                Topic::Class => _ = self.class(subject),
-                Topic::IsSubtype(_) => _ = self.is_subtype(subject, other),
-                Topic::InstanceFields => _ = self.instance_fields(subject),
-                Topic::UniqueClass => _ = self.unique_class(subject),
-                Topic::BasicArrayClass(ty) => _ = self.basic_array_class(BasicType::ALL[usize::from(ty)]),
-                Topic::ArrayClassOfMirror => _ = self.array_class_of_mirror(subject),
-                Topic::Method => _ = self.method(subject),
-                Topic::Select(_) => _ = self.select(subject, other),
-                Topic::UniqueTarget(_) => _ = self.unique_target(subject, other),
-                Topic::CopyOf(context) => _ = self.copy_of(subject, context),
-                Topic::IsCopy => _ = self.is_copy(subject),
-                Topic::InlineCache => _ = self.inline_cache(subject),
-                Topic::FieldSite(bci) => _ = self.field_site(subject, bci),
-                Topic::CallSite(bci) => _ = self.call_site(subject, bci),
-                Topic::ConstantSite(bci) => _ = self.constant_site(subject, bci),
-                Topic::NewSite(bci) => _ = self.new_site(subject, bci),
-                Topic::TypeCheckSite(bci) => _ = self.type_check_site(subject, bci),
-                Topic::ElementSite(bci) => _ = self.element_site(subject, bci),
-                Topic::CatchClass(index) => _ = self.catch_class(subject, index),
-                Topic::Counts(bci) => _ = self.counts(subject, bci),
-                Topic::HasFailed(bci, reason) => _ = self.has_failed(subject, bci, reason),
-                Topic::SeenClasses => _ = self.other_classes(Vec::new()),
-                Topic::Mirror => _ = self.mirror(subject),
-                Topic::MirroredClass => _ = self.mirrored_class(subject),
-                Topic::ClassOf => _ = self.class_of(subject),
-                Topic::Read(offset, ty) => _ = self.read(subject, offset, BasicType::ALL[usize::from(ty)]),
-                Topic::BoxCache => _ = self.box_cache(subject),
-                Topic::UnseenException(call) => _ = self.unseen_exception(RuntimeCall::ALL[usize::from(call)]),
-                Topic::IntrinsicStub(name) => _ = self.intrinsic_stub(&name),
-            }
-        }
-        true
     }
 
     /// Symbols for classes that the compiler is told of as a hint, each with a number.
@@ -132,13 +87,17 @@ impl Transcript<'_> {
         if let Constant::Object(root) = constant { Constant::Object(self.symbol(root)) } else { constant }
     }
 
-    fn receivers(&self, live: TypeProfile, site: Option<&site::TypeProfile>) -> TypeProfile {
-        let profile = self.type_profile(live);
-        if let Some(site) = site.filter(|_| self.is_replay()) {
-            let classes = profile.classes.into_iter().flatten().map(|(class, count)| (self.real(class), count));
-            profiles::seed_types(site, classes.filter(|it| !it.0.is_null()), profile.others, profile.null_seen);
+    /// A replay passes a profile on to the method once the answer has matched. Until then its symbols could be of any kind.
+    fn seed(&self, method: LowAddress, seed: impl FnOnce(&Method)) {
+        if self.is_replay() && !self.tape.borrow().differs() {
+            seed(self.vm.method_named(self.real(method)));
         }
-        profile
+    }
+
+    fn seed_types(&self, site: Option<&site::TypeProfile>, profile: TypeProfile) {
+        let classes = profile.classes.into_iter().flatten().map(|(class, count)| (self.real(class), count));
+        let present = classes.filter(|it| !it.0.is_null());
+        site.inspect(|site| profiles::seed_types(site, present, profile.others, profile.null_seen));
     }
 
     /// The contents of a variable of the object that the symbol stands for, unless they are withheld.
@@ -156,7 +115,7 @@ impl Transcript<'_> {
             && let Some(target) = self.vm.with_object(real, |object| {
                 known::member_name::CLASS
                     .is_instance(object)
-                    .then(|| runtime::sites::dynamic::member_target(object).map(metadata::Method::address))
+                    .then(|| runtime::sites::dynamic::member_target(object).map(Method::address))
             })
         {
             return Some(Constant::Bits(self.method_symbol(target?).0.into()));
@@ -243,7 +202,11 @@ impl Environment for Transcript<'_> {
             let profiled = Hints::from_bits_retain(self.remembered(|| (info.hints & profiles::HINTS).bits()));
             let mut hints = info.hints - profiles::HINTS;
             hints.set(Hints::INITIALIZED, self.is_known(hints.contains(Hints::INITIALIZED)));
-            self.note(&(!self.is_replay() || profiles::seed_hints(self.vm.method_named(method), profiled)));
+            // In the running state, since a method must not be prepared while it is redefined.
+            let named = self.vm.method_named(method);
+            self.note(
+                &(!self.is_replay() || self.vm.constants.with_thread(|_, _| profiles::seed_hints(named, profiled))),
+            );
             let info = MethodInfo {
                 holder: self.class_symbol(info.holder),
                 // The method's fingerprint covers these six.
@@ -297,20 +260,16 @@ impl Environment for Transcript<'_> {
     }
 
     fn field_site(&self, method: LowAddress, bci: u32) -> Option<FieldInfo> {
-        self.inquire(method, Topic::FieldSite(bci), |method| {
-            let field = self.field(self.resolved(method, bci, || self.vm.field_site(method, bci))?);
-            if field.null_seen && self.is_replay() {
-                profiles::seed_null_field(self.vm.method_named(method), bci);
-            }
-            Some(field)
-        })
+        let field = self.inquire(method, Topic::FieldSite(bci), |method| {
+            Some(self.field(self.resolved(method, bci, || self.vm.field_site(method, bci))?))
+        })?;
+        self.seed(method, |method| profiles::seed_field(method, bci, field.null_seen));
+        Some(field)
     }
 
     fn call_site(&self, method: LowAddress, bci: u32) -> Option<CallSiteInfo> {
-        self.inquire(method, Topic::CallSite(bci), |method| {
+        let call = self.inquire(method, Topic::CallSite(bci), |method| {
             let call = self.resolved(method, bci, || self.vm.call_site(method, bci))?;
-            let is_profiled = matches!(call.kind, CallKind::Virtual | CallKind::Interface);
-            let site = self.vm.method_named(method).site::<CallSite>(bci).filter(|_| is_profiled);
             // Contexts are numbered as a run comes to need them.
             self.do_not_save_if(call.context != 0, "it calls a copy of a method");
             Some(CallSiteInfo {
@@ -319,10 +278,12 @@ impl Environment for Transcript<'_> {
                 argument_slots: call.argument_slots,
                 result: call.result,
                 appendix: call.appendix.map(|appendix| self.symbol(appendix)),
-                receivers: self.receivers(call.receivers, site.map(|site| &site.profile)),
+                receivers: self.type_profile(call.receivers),
                 context: call.context,
             })
-        })
+        })?;
+        self.seed(method, |method| self.seed_types(profiles::types_at(method, bci), call.receivers));
+        Some(call)
     }
 
     fn sampled_receivers(&self, place: &[(LowAddress, u32)]) -> Option<SampledReceivers> {
@@ -335,12 +296,17 @@ impl Environment for Transcript<'_> {
         self.inquire(method, Topic::ConstantSite(bci), |method| {
             let (ty, constant) = self.resolved(method, bci, || self.vm.constant_site(method, bci))?;
             let constant = self.constant(constant);
+            // A class that the program has generated may have the program's input for its constants.
+            let is_from_file = self.is_replay() || self.names.is_from_file(self.vm.method_named(method).holder());
             match (self.vm.pool_entry(method, bci)?, constant) {
-                (classfile::Constant::String { .. }, Constant::Object(string)) => {
-                    _ = self.literals.borrow_mut().insert(string)
+                (classfile::Constant::String { .. }, Constant::Object(string)) if is_from_file => {
+                    self.literals.borrow_mut().insert(string);
                 }
                 (classfile::Constant::Dynamic { .. }, Constant::Bits(_)) => {
                     self.do_not_save_if(!ty.is_reference(), PRIVATE)
+                }
+                (_, Constant::Bits(bits)) => {
+                    self.do_not_save_if(!is_from_file && !privacy::is_plain(ty, bits), PRIVATE)
                 }
                 _ => {}
             }
@@ -355,29 +321,27 @@ impl Environment for Transcript<'_> {
     }
 
     fn type_check_site(&self, method: LowAddress, bci: u32) -> (Option<LowAddress>, TypeProfile) {
-        self.ask(method, Topic::TypeCheckSite(bci), |method| {
+        let (class, profile) = self.ask(method, Topic::TypeCheckSite(bci), |method| {
             let (class, live) = self.vm.type_check_site(method, bci);
             let resolve = || class.or_else(|| self.resolved(method, bci, || self.vm.type_check_site(method, bci).0));
             let class = self.remembered(|| class.is_some()).then(resolve).flatten();
-            let site = self.vm.method_named(method).site::<TypeCheckSite>(bci);
-            (class.map(|class| self.class_symbol(class)), self.receivers(live, site.map(|site| &site.profile)))
-        })
+            (class.map(|class| self.class_symbol(class)), self.type_profile(live))
+        });
+        self.seed(method, |method| self.seed_types(profiles::types_at(method, bci), profile));
+        (class, profile)
     }
 
     fn element_site(&self, method: LowAddress, bci: u32) -> ElementProfile {
         let says_something = |profile: &ElementProfile| profile.has_references || profile.special != [None; 2];
-        self.ask_if(method, Topic::ElementSite(bci), says_something, |method| {
+        let profile = self.ask_if(method, Topic::ElementSite(bci), says_something, |method| {
             let live = self.vm.element_site(method, bci);
-            self.do_not_save_if(
-                live.special != [None; 2] || live.has_others || live.null_seen,
-                "a profile has flat arrays",
-            );
-            let has_references = self.remembered(|| live.has_references);
-            if has_references && self.is_replay() {
-                profiles::seed_plain_elements(self.vm.method_named(method), bci);
-            }
-            ElementProfile { special: live.special.map(|it| Some(self.class_symbol(it?))), has_references, ..live }
-        })
+            let is_special = live.special != [None; 2] || live.has_others || live.null_seen;
+            self.do_not_save_if(is_special, "a profile has flat arrays");
+            let special = live.special.map(|class| Some(self.class_symbol(class?)));
+            ElementProfile { special, has_references: self.remembered(|| live.has_references), ..live }
+        });
+        self.seed(method, |method| profiles::seed_plain_elements(method, bci));
+        profile
     }
 
     fn catch_class(&self, method: LowAddress, index: u16) -> Option<LowAddress> {

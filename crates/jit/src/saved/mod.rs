@@ -8,6 +8,8 @@ mod answers;
 mod names;
 mod privacy;
 mod profiles;
+mod renewal;
+mod replay;
 mod tape;
 mod transcript;
 
@@ -24,6 +26,7 @@ use locks::{Mutex, rank};
 use metadata::{Dead, Method};
 use mutator::Thread;
 use names::Names;
+pub(crate) use renewal::Renewal;
 use runtime::events;
 use runtime::events::{Event, EventKind, Listener};
 use tape::Tape;
@@ -88,8 +91,8 @@ impl Listener for SavedCode {
     }
 
     fn hear(&self, _: &Thread, event: Event) {
-        if let Event::ClassLoaded { class, .. } = event {
-            self.names.add(class);
+        if let Event::ClassLoaded { class, source } = event {
+            self.names.add(class, source);
         }
     }
 }
@@ -99,6 +102,11 @@ fn variant(osr_entry: Option<u32>) -> u32 {
 }
 
 impl SavedCode {
+    /// Whether an earlier run has left any.
+    pub fn is_inherited(&self) -> bool {
+        !self.archive.is_empty()
+    }
+
     /// Looks for the versions of a method that is being prepared, and says whether it has any.
     pub fn find_versions(&self, method: &Method) -> bool {
         if self.archive.is_empty() || method.code().is_none() || method.context() != 0 {
@@ -150,14 +158,14 @@ impl SavedCode {
     }
 
     /// Calls `compile` with symbols for addresses, and keeps the code for the next run if that is allowed. `None` if the
-    /// code cannot be bound, or nothing more can be saved. The method is then to be compiled with real addresses.
+    /// code cannot be bound, counts heap copies, or would find no room. The method is then to be compiled with real addresses.
     pub fn compile<E>(
         &self,
         vm: &VmEnvironment,
         request: &Request,
         compile: impl FnOnce(&dyn Environment, &Request) -> Result<Emitted, E>,
     ) -> Option<Result<Emitted, E>> {
-        self.archive.takes_more().then_some(())?;
+        (self.archive.takes_more() && !vm.settings().explains_values).then_some(())?;
         let mut transcript = Transcript::new(vm, &self.names, request.method, vm.settings().clone(), Tape::default());
         transcript.withholds_numbers = request.countdown.is_some();
         transcript.translate_settings();

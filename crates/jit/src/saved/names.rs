@@ -7,7 +7,7 @@ use classfile::BasicType;
 use locks::{Mutex, rank};
 use metadata::{Class, ClassState, Dead, Id, Method, boot_loader};
 use mutator::Thread;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -32,6 +32,8 @@ struct Tables {
     /// A class waits here until a name is needed, so that a compiler thread hashes it.
     unlisted: Vec<Id<Class>>,
     loaded: u32,
+    /// Those that have not come from a file.
+    generated: FxHashSet<Id<Class>>,
 }
 
 impl Names {
@@ -41,10 +43,19 @@ impl Names {
         Self(Mutex::new(Tables { unlisted, ..Tables::default() }))
     }
 
-    pub fn add(&self, class: &Class) {
+    /// `source` is the URL of its code source, if it has one.
+    pub fn add(&self, class: &Class, source: Option<&str>) {
+        let is_located = source.is_some_and(|source| ["jrt:", "file:", "jar:"].iter().any(|it| source.starts_with(it)));
         let tables = &mut *self.0.lock();
+        if class.is_hidden || !is_located && !class.loader().is_boot() {
+            tables.generated.insert(Id::of(class));
+        }
         tables.unlisted.push(Id::of(class));
         tables.loaded = tables.loaded.saturating_add(1);
+    }
+
+    pub fn is_from_file(&self, class: &Class) -> bool {
+        !self.0.lock().generated.contains(&Id::of(class))
     }
 
     /// How many classes have been loaded, which says how far a program has got.
@@ -56,6 +67,7 @@ impl Names {
         let (tables, is_alive) = (&mut *self.0.lock(), |class: &Id<Class>| !dead.has_class_at(class.address()));
         tables.fingerprints.retain(|class, _| is_alive(class));
         tables.unlisted.retain(is_alive);
+        tables.generated.retain(is_alive);
         tables.by_fingerprint.retain(|_, classes| {
             classes.retain(|class| is_alive(class));
             !classes.is_empty()

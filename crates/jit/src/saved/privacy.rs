@@ -22,9 +22,21 @@ pub(super) enum Privacy {
     Dispensable,
 }
 
+/// Whether a number is small or round.
+pub(super) fn is_plain(ty: BasicType, bits: i64) -> bool {
+    let whole = |number: f64| Some(number as i64).filter(|_| number.fract() == 0.0);
+    let number = match ty {
+        BasicType::Float => whole(f32::from_bits(bits as u32).into()),
+        BasicType::Double => whole(f64::from_bits(bits as u64)),
+        _ => Some(bits),
+    };
+    number
+        .map(i64::unsigned_abs)
+        .is_some_and(|size| size <= LARGEST_SMALL_NUMBER || size.is_power_of_two() || (size + 1).is_power_of_two())
+}
+
 pub(super) fn of(object: &Object, offset: u32, ty: BasicType, number: i64) -> Privacy {
-    let size = number.unsigned_abs();
-    let is_plain = size <= LARGEST_SMALL_NUMBER || size.is_power_of_two() || (size + 1).is_power_of_two();
+    let is_plain = is_plain(ty, number);
     let statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|field| field.flags.is_static());
     let field = statics.chain(object.class().instance_fields()).find(|field| field.offset == offset);
     let is_length = object.element_type().is_some() && offset == model().array_length_offset();

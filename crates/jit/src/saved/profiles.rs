@@ -1,22 +1,29 @@
 //! Gives a method the profile that its saved code was compiled with.
 //!
 //! Saved code takes over before the interpreter has profiled much. A later compilation, such as that of tier 2 or the one
-//! after a failed guard, would otherwise find most paths unreached. A count is only ever raised.
+//! after a failed guard, would otherwise find most paths unreached. Seeding only ever raises a count.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use classfile::bytecode::opcode;
 use code::EntryWords;
 use code::speculation::Profile;
 use compiler::environment::Hints;
 use metadata::{ClassState, Method};
+use mutator::thread::StoppedWorld;
 use vmdata::LowAddress;
-use vmdata::site::{self, BranchSite, ElementSite, FieldSite};
+use vmdata::site::{self, BranchSite, CallKind, CallSite, ElementSite, FieldSite, TypeCheckSite};
+
+use crate::heat::MethodState;
 
 /// The hints that say how a method has run.
 pub(super) const HINTS: Hints = Hints::HAS_RUN.union(Hints::CATCHES).union(Hints::MEETS_SHARED_STORAGE);
 
 /// Says whether the method now has all those hints. Code can only be deoptimized into a method that is prepared.
 pub(super) fn seed_hints(method: &Method, hints: Hints) -> bool {
+    if hints.contains(Hints::HAS_RUN) {
+        MethodState::of(method).is_seeded.store(true, Relaxed);
+    }
     if hints.contains(Hints::CATCHES) {
         Profile::of(method).note_exception();
     }
@@ -37,12 +44,42 @@ pub(super) fn seed_counts(method: &Method, bci: u32, [taken, not_taken]: [u32; 2
     }
 }
 
-pub(super) fn seed_null_field(method: &Method, bci: u32) {
-    method.site::<FieldSite>(bci).inspect(|site| site.null_seen.store(1, Relaxed));
+pub(super) fn seed_field(method: &Method, bci: u32, null_seen: bool) {
+    method.site::<FieldSite>(bci).filter(|_| null_seen).inspect(|site| site.null_seen.store(1, Relaxed));
 }
 
 pub(super) fn seed_plain_elements(method: &Method, bci: u32) {
     method.site::<ElementSite>(bci).inspect(|site| _ = site.classes[0].fetch_or(1, Relaxed));
+}
+
+pub(super) fn types_at(method: &Method, bci: u32) -> Option<&site::TypeProfile> {
+    let is_profiled =
+        |site: &&CallSite| [CallKind::Virtual as u8, CallKind::Interface as u8].contains(&site.kind.load(Relaxed));
+    let of_call = method.site(bci).filter(is_profiled).map(|site| &site.profile);
+    of_call.or_else(|| Some(&method.site::<TypeCheckSite>(bci)?.profile))
+}
+
+/// Empties the profile of a method. Its sites stay resolved.
+pub(super) fn clear(_: &StoppedWorld, method: &Method) {
+    let Some(code) = method.code() else { return };
+    let starts: Vec<_> = code.opcodes().collect();
+    let ends = starts.iter().skip(1).map(|next| next.0).chain([code.bytecode.len() as u32]);
+    for (&(bci, opcode), end) in starts.iter().zip(ends) {
+        let counts = match opcode {
+            opcode::IFEQ..=opcode::IF_ACMPNE | opcode::IFNULL | opcode::IFNONNULL => bci..bci + 1,
+            opcode::TABLESWITCH | opcode::LOOKUPSWITCH => bci..end,
+            _ => bci..bci,
+        };
+        for site in counts.filter_map(|bci| method.site::<BranchSite>(bci)) {
+            [&site.taken, &site.not_taken].into_iter().for_each(|count| count.store(0, Relaxed));
+        }
+        if let Some(types) = types_at(method, bci) {
+            types.classes.iter().for_each(|class| class.store(0, Relaxed));
+            types.counts.iter().chain([&types.others]).for_each(|count| count.store(0, Relaxed));
+            types.null_seen.store(0, Relaxed);
+        }
+    }
+    Profile::of(method).forget_failures();
 }
 
 /// The classes must be kept alive. One that finds no row counts among the others.

@@ -89,6 +89,10 @@ impl Tape {
         self.position.is_some()
     }
 
+    pub fn differs(&self) -> bool {
+        self.differs
+    }
+
     pub fn write(&mut self, value: &impl Serialize) {
         self.bytes = postcard::to_extend(value, std::mem::take(&mut self.bytes)).expect("a vector takes anything");
     }

@@ -22,7 +22,7 @@ use crate::environment::VmEnvironment;
 
 pub(super) struct Transcript<'a> {
     pub vm: &'a VmEnvironment<'a>,
-    names: &'a Names,
+    pub names: &'a Names,
     pub settings: Settings,
     pub tape: RefCell<Tape>,
     /// What each symbol stands for. Null for a class of a profile that this run has not got.

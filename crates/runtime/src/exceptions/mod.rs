@@ -165,12 +165,7 @@ pub impl Thread {
         };
         let is_nested = self.urgency.get() == Some(Urgency::Error);
         let fresh = (!is_nested).then(|| collection::urgently(self, Urgency::Error, make).ok()).flatten();
-        fresh.map_or_else(|| self.last_resort_error(), Thrown)
-    }
-
-    /// The `OutOfMemoryError` that was made at the start.
-    fn last_resort_error(&self) -> Thrown {
-        let error = runtime().last_resort_error.get().and_then(|error| error.get(self));
+        let error = fresh.or_else(|| runtime().last_resort_error.get()?.get(self));
         Thrown(error.expect("the heap has room for the VM's own objects"))
     }
 

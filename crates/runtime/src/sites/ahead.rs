@@ -1,23 +1,19 @@
 //! Resolves an instruction before it has run, for saved code that has it resolved (JVMS 5.4 allows that).
 //!
 //! It is done only where the program cannot tell: no loader is asked, no class is linked or initialized, no loader
-//! constraint is imposed, and nothing is thrown. So it runs no Java code, and any attached thread can do it.
+//! constraint is imposed, no string is interned, and nothing is thrown. So it runs no Java code, and any attached thread can do it.
 
 use classfile::bytecode::{self, Instruction, InvokeKind};
 use classfile::{Constant, FieldType, MemberKind, MemberRef, MethodFlags};
 use metadata::{Class, ClassState, Method, Resolution, ResolutionKey, constraints, polymorphic};
-use mutator::Thread;
+use mutator::{LoaderRoots, Thread, strings};
 
 use crate::loading::{Resolving, access};
-use crate::state_of;
 
 /// Leaves the site as it is unless all that it needs is at hand. The method has been prepared.
 pub fn resolve(thread: &mut Thread, method: &Method, bci: u32) {
     if is_at_hand(thread, method, bci).is_some() {
-        state_of(thread).is_unseen.set(true);
-        // A string's allocation may fail.
-        _ = super::resolve(thread, method, bci);
-        state_of(thread).is_unseen.set(false);
+        assert!(super::resolve(thread, method, bci).is_ok(), "nothing was left to fail");
     }
 }
 
@@ -27,7 +23,8 @@ fn is_at_hand(thread: &mut Thread, method: &Method, bci: u32) -> Option<()> {
         Instruction::LoadConstant { index, .. } => match user.pool().get(index) {
             Constant::Class { .. } => class(thread, user, index).is_some(),
             Constant::Integer(_) | Constant::Long(_) | Constant::Float(_) | Constant::Double(_) => true,
-            other => matches!(other, Constant::String { .. }),
+            Constant::String { .. } => string(thread, user, index).is_some(),
+            _ => false,
         },
         Instruction::GetStatic(index) => field(thread, method, index, true, false)?,
         Instruction::PutStatic(index) => field(thread, method, index, true, true)?,
@@ -67,6 +64,14 @@ fn class<'a>(thread: &Thread, user: &'a Class, index: u16) -> Option<&'a Class> 
         access::obstacle_to_class(thread, user, class).is_none().then_some(Resolution::Class(class))
     });
     if let Resolution::Class(class) = resolution? { Some(class) } else { None }
+}
+
+/// If the string were interned now, `intern` would no longer answer the program's own.
+fn string<'a>(thread: &Thread, user: &'a Class, index: u16) -> Option<Resolution<'a>> {
+    record(user, index, |user| {
+        let string = strings::find_literal(thread, user.pool().string(index)?)?;
+        Some(Resolution::Object(user.loader_data().root(Some(&string))))
+    })
 }
 
 fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {

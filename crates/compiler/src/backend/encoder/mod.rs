@@ -122,7 +122,7 @@ pub(super) fn encode(
         // A mask is the operand of a whole vector.
         masm.align(16);
         masm.bind(label);
-        masm.emit_bytes(&u128::from(bits as u64).to_le_bytes());
+        [bits, 0].into_iter().for_each(|word| masm.emit_word(word));
     }
     let mut metadata = safepoints.finish(&masm, entries, frame, extends_stack);
     let placed = |(access, failed)| (access, masm.label_offset(failed).expect("all slow paths are emitted"));
