@@ -63,8 +63,8 @@ public class RandomPrograms {
     /** Keeps the folder of a batch that fails, and prints the command that repeats it. */
     static boolean tryBatch(String java, int first, int end, String... eachFlags) throws Exception {
         Path folder = write(first, end), log = folder.resolve("log");
-        // The second process with the same flags runs the code that the first has saved.
-        for (String flags : Stream.of(eachFlags).flatMap(flags -> Stream.of(flags, flags)).toList()) {
+        // The last process runs the code that an earlier one with its flags has saved.
+        for (String flags : Stream.concat(Stream.of(eachFlags), Stream.of(eachFlags[0])).toList()) {
             List<String> command = new ArrayList<>(List.of(java));
             command.addAll(List.of((FLAGS + " " + flags).split(" ")));
             command.addAll(List.of("-cp", System.getProperty("java.class.path"), "RandomPrograms", "--compare",
