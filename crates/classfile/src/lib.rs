@@ -18,6 +18,7 @@ mod error;
 mod flags;
 mod member;
 pub mod names;
+mod offsets;
 mod pool;
 mod reader;
 mod utf8;

@@ -5,6 +5,7 @@
 //! on each access.
 
 use crate::error::{Result, reject, require};
+use crate::offsets::Offsets;
 use crate::reader::Reader;
 use crate::{FieldType, MethodDescriptor, Utf8, Version, names};
 
@@ -142,14 +143,11 @@ const INVOKE_DYNAMIC: u8 = 18;
 const MODULE: u8 = 19;
 const PACKAGE: u8 = 20;
 
-/// The offset of an unusable entry, which lies past any file's end.
-const NO_ENTRY: u32 = u32::MAX;
-
 #[derive(Clone, Debug, Default)]
 pub struct ConstantPool<'a> {
     bytes: &'a [u8],
-    /// Where in `bytes` each entry's tag is.
-    offsets: Box<[u32]>,
+    /// Where in `bytes` each entry's tag is. That of an unusable entry lies past the end.
+    offsets: Offsets,
 }
 
 impl<'a> ConstantPool<'a> {
@@ -175,7 +173,7 @@ impl<'a> ConstantPool<'a> {
     /// The bytes from an entry's tag on, or none.
     #[inline]
     fn entry(&self, index: u16) -> &'a [u8] {
-        self.offsets.get(usize::from(index)).and_then(|&offset| self.bytes.get(offset as usize..)).unwrap_or_default()
+        self.offsets.get(index.into()).and_then(|offset| self.bytes.get(offset..)).unwrap_or_default()
     }
 
     #[inline]
@@ -286,19 +284,18 @@ impl<'a> ConstantPool<'a> {
         let count = usize::from(reader.u16()?);
         require!(count > 0, "Illegal constant pool size 0");
         let bytes = reader.0;
-        let mut offsets = Vec::with_capacity(count.min(bytes.len()));
+        let mut offsets = Offsets::new(count, bytes.len());
         let mut has_module_constants = false;
-        offsets.push(NO_ENTRY);
-        while offsets.len() < count {
-            offsets.push(u32::try_from(bytes.len() - reader.0.len()).unwrap_or(NO_ENTRY));
-            let (index, tag) = (offsets.len() - 1, reader.u8()?);
+        let mut indexes = 1..count;
+        while let Some(index) = indexes.next() {
+            offsets.set(index, bytes.len() - reader.0.len());
+            let tag = reader.u8()?;
             let length = match tag {
                 UTF8 => reader.u16()?.into(),
                 CLASS | STRING => 2,
                 INTEGER | FLOAT | FIELD | METHOD | INTERFACE_METHOD | NAME_AND_TYPE => 4,
                 LONG | DOUBLE => {
-                    require!(offsets.len() < count, "Invalid constant pool entry {index}");
-                    offsets.push(NO_ENTRY);
+                    require!(indexes.next().is_some(), "Invalid constant pool entry {index}");
                     8
                 }
                 METHOD_HANDLE if version.since_java(7) => {
@@ -318,12 +315,12 @@ impl<'a> ConstantPool<'a> {
             };
             reader.bytes(length)?;
         }
-        Ok((Self { bytes: &bytes[..bytes.len() - reader.0.len()], offsets: offsets.into() }, has_module_constants))
+        Ok((Self { bytes: &bytes[..bytes.len() - reader.0.len()], offsets }, has_module_constants))
     }
 
     /// Where a constant's tag lies, counted from that of the first.
     pub(crate) fn offset_of(&self, index: u16) -> usize {
-        self.offsets[usize::from(index)] as usize
+        self.offsets.get(index.into()).expect("an index of the pool")
     }
 
     /// Checks that each index inside a constant names the right kind of constant.
