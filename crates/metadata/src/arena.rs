@@ -18,8 +18,12 @@ use crate::ranges::FreeRanges;
 /// The space grows by this much when less than half of this is free.
 const PIECE_BYTES: usize = 64 << 20;
 
-const SMALLEST_CHUNK: usize = 2 << 10;
-const LARGEST_CHUNK: usize = 256 << 10;
+/// The starts and sizes of chunks are multiples of this, so no allocation needs more alignment than a chunk has.
+const GRANULE: usize = layout::CLASS_ALIGNMENT;
+const SMALLEST_CHUNK: usize = 2 * GRANULE;
+const LARGEST_CHUNK: usize = 64 << 10;
+/// An arena grows by one in so many of its bytes, which bounds what it has taken and not used.
+const GROWTH: usize = 4;
 
 pub(crate) struct Space {
     pieces: Mutex<rank::MetadataSpace, Pieces>,
@@ -92,7 +96,7 @@ impl Space {
     }
 
     fn take(&self, bytes: usize) -> Range<usize> {
-        let (mut pieces, bytes) = (self.pieces.lock(), bytes.next_multiple_of(SMALLEST_CHUNK));
+        let (mut pieces, bytes) = (self.pieces.lock(), bytes.next_multiple_of(GRANULE));
         pieces.turnover.taken += bytes;
         let taken = pieces.free.take(bytes).or_else(|| pieces.grow(bytes).ok().and_then(|()| pieces.free.take(bytes)));
         taken.expect("metadata space is kept spare")
@@ -133,10 +137,42 @@ type DropSlice = unsafe fn(LowAddress, usize);
 #[derive(Default)]
 struct Contents {
     free: Range<usize>,
-    chunk_size: usize,
     taken_bytes: usize,
     chunks: Vec<Range<usize>>,
     to_drop: Vec<(DropSlice, LowAddress, usize)>,
+}
+
+/// How much an arena that has `taken` bytes asks for when `wanted` does not fit. What is large gets a chunk of its own.
+fn chunk_bytes(taken: usize, wanted: Layout) -> usize {
+    let usual = (taken / GROWTH).clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
+    if wanted.size() > usual / 2 { wanted.size() } else { usual }
+}
+
+/// Allocates from `free`. Classes come from its end and all else from its start, so their alignment leaves no gaps.
+fn cut(free: &mut Range<usize>, layout: Layout) -> Option<usize> {
+    let start = free.start.next_multiple_of(layout.align());
+    // Even what is empty lies inside of a chunk.
+    if start + layout.size().max(1) > free.end {
+        None
+    } else if layout.align() == GRANULE {
+        free.end -= layout.pad_to_align().size();
+        Some(free.end)
+    } else {
+        free.start = start + layout.size();
+        Some(start)
+    }
+}
+
+/// Allocates from a new chunk. `free` is joined with it if they touch, and else becomes the larger of the two rests.
+fn cut_from_new(free: &mut Range<usize>, mut chunk: Range<usize>, layout: Layout) -> usize {
+    if free.end == chunk.start {
+        chunk.start = std::mem::take(free).start;
+    }
+    let start = cut(&mut chunk, layout).expect("the chunk is large enough");
+    if chunk.len() >= free.len() {
+        *free = chunk;
+    }
+    start
 }
 
 impl Arena {
@@ -155,19 +191,19 @@ impl Arena {
 
     pub(crate) fn zeroed(&self, layout: Layout) -> LowAddress {
         let mut contents = self.contents.lock();
-        if contents.free.start.next_multiple_of(layout.align()) + layout.size().max(1) > contents.free.end {
-            contents.chunk_size = (2 * contents.chunk_size).clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
-            let chunk = metadata().space.take(contents.chunk_size.max(layout.size()));
-            if !self.is_permanent {
-                note_reclaimable(chunk.len());
-                contents.chunks.push(chunk.clone());
-            }
-            contents.taken_bytes += chunk.len();
-            contents.free = chunk;
+        if let Some(start) = cut(&mut contents.free, layout) {
+            return LowAddress::new(start);
         }
-        let start = contents.free.start.next_multiple_of(layout.align());
-        contents.free.start = start + layout.size();
-        LowAddress::new(start)
+        let chunk = metadata().space.take(chunk_bytes(contents.taken_bytes, layout));
+        contents.taken_bytes += chunk.len();
+        if !self.is_permanent {
+            note_reclaimable(chunk.len());
+            match contents.chunks.last_mut() {
+                Some(last) if last.end == chunk.start => last.end = chunk.end,
+                _ => contents.chunks.push(chunk.clone()),
+            }
+        }
+        LowAddress::new(cut_from_new(&mut contents.free, chunk, layout))
     }
 
     pub fn put<T: Send + Sync + 'static>(&self, value: T) -> &T {
@@ -248,5 +284,36 @@ impl ArenaOnce {
     fn init<T: 'static>(&self, arena: &Arena, make: impl FnOnce() -> T) -> u32 {
         let made = LowAddress::of(arena.keep(make())).0;
         self.0.compare_exchange(0, made, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(made)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn allocations_are_aligned_and_apart_and_waste_little() {
+        for stride in [0, GRANULE] {
+            let (mut free, mut top, mut taken, mut used) = (0..0, GRANULE, 0, Vec::new());
+            for step in 0..20_000_usize {
+                let (size, align) = match step % 11 {
+                    0 => (2 * GRANULE, GRANULE),
+                    1 => (step * 7919 % 9000, 1),
+                    2 if step % 100 == 2 => (step * 31 % 100_000, 1),
+                    _ => (step % 40 * 8, 8),
+                };
+                let layout = Layout::from_size_align(size, align).unwrap();
+                let start = cut(&mut free, layout).unwrap_or_else(|| {
+                    let bytes = chunk_bytes(taken, layout).next_multiple_of(GRANULE);
+                    (taken, top) = (taken + bytes, top + stride + bytes);
+                    cut_from_new(&mut free, top - bytes..top, layout)
+                });
+                assert!(start.is_multiple_of(align) && start + size <= top);
+                used.push((start, size));
+            }
+            used.sort_unstable();
+            assert!(used.windows(2).all(|pair| pair[0].0 + pair[0].1 <= pair[1].0));
+            assert!(used.iter().map(|it| it.1).sum::<usize>() > taken / 10 * 9);
+        }
     }
 }

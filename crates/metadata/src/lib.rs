@@ -15,6 +15,7 @@ mod config;
 mod id;
 mod injected;
 pub mod known;
+mod low;
 mod ranges;
 mod root_slot;
 

@@ -19,7 +19,7 @@ impl Class {
     }
 
     pub fn array_class_if_made(&self) -> Option<&Class> {
-        self.array_class.get().copied()
+        self.array_class.get()
     }
 
     /// This class, and the array classes over it that have been made.
@@ -78,7 +78,7 @@ impl Class {
             object_map: ObjectMap::Array { element: self.basic_type() },
         });
         complete(array)?;
-        let array = *self.array_class.get_or_init(|| array);
+        let array = self.array_class.get_or_init(|| array);
         // The compiler cannot make classes, so the flat variant is made in advance.
         array.flat_variant();
         Ok(array)

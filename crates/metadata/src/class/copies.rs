@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use classfile::FieldType;
 use vmdata::LowAddress;
 
+use super::method::PackedKind;
 use super::{FlatArrays, Method, MethodKind, registry};
 use crate::config;
 
@@ -41,20 +42,20 @@ impl Method {
     #[inline]
     pub fn declared(&self) -> &Method {
         match self.kind {
-            MethodKind::Declared(index) if self.context != 0 => &self.holder.methods()[usize::from(index)],
+            PackedKind::Declared { index, context: 1.. } => &self.holder.methods()[usize::from(index)],
             _ => self,
         }
     }
 
     #[inline]
     pub fn context(&self) -> u8 {
-        self.context
+        if let PackedKind::Declared { context, .. } = self.kind { context } else { 0 }
     }
 
     /// The declared method and its copies. A method that has copies has a body.
     pub fn with_copies(&self) -> impl Iterator<Item = &Method> {
         std::iter::successors(Some(self.declared()), |method| {
-            let has_details = method.context != 0 || method.body().is_some();
+            let has_details = method.context() != 0 || method.body().is_some();
             let next = if has_details { method.details().next_copy.load(Acquire) } else { 0 };
             // SAFETY: a copy lies in the arena of its holder.
             (next != 0).then(|| unsafe { Method::at(LowAddress(next)) })
@@ -71,7 +72,7 @@ impl Method {
     /// inlined by constants, and needs no profile.
     pub fn may_have_copies(&self) -> bool {
         let (declared, holder) = (self.declared(), self.holder);
-        matches!(self.kind, MethodKind::Declared(_))
+        matches!(self.kind(), MethodKind::Declared(_))
             && !(config().is_debuggable || declared.is_replaced() || holder.is_version())
             && declared.code().is_some_and(|code| code.bytecode.len() <= MOST_COPIED_BYTECODE)
             && !declared.is_constructor_of_object()
@@ -81,7 +82,7 @@ impl Method {
     #[inline]
     pub fn copy_if_made(&self, context: u8) -> Option<&Method> {
         self.with_copies()
-            .find(|copy| copy.context == context)
+            .find(|copy| copy.context() == context)
             .filter(|_| context == 0 || !self.declared().is_replaced())
     }
 
@@ -94,9 +95,11 @@ impl Method {
             let is_allowed = counts.copies < MOST_COPIES && self.may_have_copies() && super::limits::keep_spare(bytes);
             self.copy_if_made(context).or_else(|| {
                 is_allowed.then(|| {
-                    let &Method { holder, name, descriptor, flags, kind, .. } = self;
+                    let &Method { holder, name, descriptor, flags, .. } = self;
+                    let index = self.index().expect("only declared methods have copies");
+                    let kind = MethodKind::Declared(index);
                     let mut copy = Method::with_selector(holder, name, descriptor, flags, kind, self.head.selector);
-                    (copy.annotations, copy.context) = (self.annotations, context);
+                    (copy.annotations, copy.kind) = (self.annotations, PackedKind::Declared { index, context });
                     let (copy, first) = (self.holder.arena().keep(copy), &declared.details().next_copy);
                     copy.details().next_copy.store(first.load(Relaxed), Relaxed);
                     first.store(copy.address().0, Release);

@@ -14,6 +14,7 @@ use layout::flat::{self, FlatLayout, Protocol};
 use super::wide::WideFields;
 use super::{Class, Field};
 use crate::id::extend;
+use crate::low::LowOnce;
 use crate::{config, model};
 
 /// A primitive or a reference in an instance.
@@ -137,6 +138,12 @@ pub struct Storage {
     /// Whether new instances start without an owner, since they keep passing between threads.
     is_allocated_shared: AtomicBool,
     pub(super) wide: Option<Box<WideFields>>,
+    derived: LowOnce<Derived>,
+}
+
+/// What few classes are asked for.
+#[derive(Default)]
+struct Derived {
     cells: OnceLock<&'static [Cell<'static>]>,
     arrays: OnceLock<Result<&'static FlatArrays<'static>, NotFlat>>,
     /// Of a declared array class: flat, flat and null-restricted, and null-restricted references.
@@ -176,10 +183,15 @@ impl Field {
 }
 
 impl Class {
+    #[inline]
+    fn derived(&self) -> &Derived {
+        self.storage.derived.get_or_init(|| self.arena().keep(Derived::default()))
+    }
+
     /// All cells of an instance, field by field and inherited ones first. The owner word is not among them.
     #[inline]
     pub fn cells(&self) -> &[Cell<'_>] {
-        self.storage.cells.get_or_init(|| {
+        self.derived().cells.get_or_init(|| {
             // SAFETY: the cells name fields of this class, and of those that it extends or holds flat.
             let cells: Vec<_> = unsafe { extend(self) }.fields_inherited_first().flat_map(Field::cells).collect();
             self.arena().put_all(cells.into_iter())
@@ -202,10 +214,10 @@ impl Class {
     }
 
     pub fn flat_arrays(&self) -> Result<&FlatArrays<'_>, NotFlat> {
-        *self.storage.arrays.get_or_init(|| {
-            if !self.is_concrete_value_class() {
-                return Err(NotFlat::NoValue);
-            }
+        if !self.is_concrete_value_class() {
+            return Err(NotFlat::NoValue);
+        }
+        *self.derived().arrays.get_or_init(|| {
             if !config().flatten_arrays {
                 return Err(NotFlat::TurnedOff);
             }
@@ -225,12 +237,16 @@ impl Class {
     }
 
     pub fn flat_variant_if_made(&self) -> Option<&Class> {
-        self.storage.variants[0].get().copied()
+        self.storage.derived.get()?.variants[0].get().copied()
     }
 
     /// Whether some `Object[]` may hold values of this class flat.
     pub fn has_generic_variant(&self) -> bool {
-        self.storage.arrays.get().is_some_and(|arrays| arrays.is_ok_and(|it| it.generic_variant.get().is_some()))
+        self.flat_arrays_if_made().is_some_and(|arrays| arrays.generic_variant.get().is_some())
+    }
+
+    fn flat_arrays_if_made(&self) -> Option<&'static FlatArrays<'static>> {
+        self.storage.derived.get()?.arrays.get()?.ok()
     }
 
     /// Whether this is a variant of `Object[]`.
@@ -247,12 +263,10 @@ impl Class {
             (Some(_), true) => 1,
             (None, true) => 2,
         };
-        declared.storage.variants[index].get_or_init(|| {
+        declared.derived().variants[index].get_or_init(|| {
             // The component's own record of its layout, which lives as long as the variant will.
-            let flat = storage
-                .flat
-                .and(self.component())
-                .and_then(|component| Some(&component.storage.arrays.get()?.ok()?.flat));
+            let flat =
+                storage.flat.and(self.component()).and_then(|component| Some(&component.flat_arrays_if_made()?.flat));
             assert_eq!(flat.is_some(), storage.flat.is_some(), "a flat array has its component's layout");
             declared.create_variant(ArrayStorage { flat, is_null_restricted: storage.is_null_restricted })
         })

@@ -13,6 +13,7 @@ use vmdata::{LowAddress, MethodBody, MethodHead, Shape, frame, site};
 use super::{Annotations, Class, Linker, identified_by_address, polymorphic, selector_table, side_table};
 use crate::arena::ArenaOnce;
 use crate::config;
+use crate::id::Id;
 
 const NO_VTABLE_INDEX: u32 = u32::MAX;
 
@@ -24,9 +25,7 @@ pub struct Method {
     pub(super) descriptor: MethodDescriptor<'static>,
     pub flags: MethodFlags,
     pub annotations: Annotations,
-    pub(super) kind: MethodKind<'static>,
-    /// Zero unless it is a [copy](super::copies).
-    pub(super) context: u8,
+    pub(super) kind: PackedKind,
     /// Its [`Details`].
     details: ArenaOnce,
 }
@@ -34,7 +33,7 @@ pub struct Method {
 /// The parts of a method that are allocated on first use.
 #[derive(Default)]
 pub(super) struct Details {
-    info: Option<classfile::Method<'static>>,
+    code: Option<Code<'static>>,
     pub side_entries: side_table::Entries,
     pub shape: OnceLock<&'static Shape>,
     reference_maps: OnceLock<Box<ReferenceMaps>>,
@@ -56,6 +55,16 @@ pub enum MethodKind<'a> {
     NativeLinker,
     /// Fills a dispatch slot for which selection failed. It has the slot's descriptor, and throws.
     Failure(&'a Failure<'a>),
+}
+
+/// A [`MethodKind`] in half the room. The context is zero unless the method is a [copy](super::copies).
+#[derive(Clone, Copy)]
+pub(super) enum PackedKind {
+    Declared { index: u16, context: u8 },
+    Bridge(Id<Method>),
+    Linker(Linker),
+    NativeLinker,
+    Failure(Id<Failure<'static>>),
 }
 
 #[derive(Clone, Copy)]
@@ -121,23 +130,20 @@ impl Method {
             } else {
                 Annotations::HIDDEN
             },
-            kind,
-            context: 0,
+            kind: match kind {
+                MethodKind::Declared(index) => PackedKind::Declared { index, context: 0 },
+                MethodKind::Bridge(target) => PackedKind::Bridge(Id::of(target)),
+                MethodKind::Linker(linker) => PackedKind::Linker(linker),
+                MethodKind::NativeLinker => PackedKind::NativeLinker,
+                MethodKind::Failure(failure) => PackedKind::Failure(Id::of(failure)),
+            },
             details: ArenaOnce::default(),
         }
     }
 
     #[inline]
     pub(super) fn details(&self) -> &Details {
-        let make = || {
-            let holder = self.holder;
-            let mut info = holder.file().zip(self.index()).map(|(file, index)| file.method(index.into()));
-            let is_replaced = || holder.loader.is_boot() && (config().replaces_bytecode)(holder.name, self.name);
-            if let Some(info) = info.as_mut().filter(|_| is_replaced()) {
-                info.code = None;
-            }
-            Details { info, ..Details::default() }
-        };
+        let make = || Details { code: self.decode().and_then(|info| info.code), ..Details::default() };
         // SAFETY: only this function uses the cell, and the method lies in that arena or in one that depends on it.
         unsafe { self.details.get_or_init(self.holder.arena(), make) }
     }
@@ -171,26 +177,40 @@ impl Method {
 
     #[inline]
     pub fn kind(&self) -> MethodKind<'_> {
-        self.kind
+        match self.kind {
+            PackedKind::Declared { index, .. } => MethodKind::Declared(index),
+            // SAFETY: the method was made with a reference that lives as long as it does.
+            PackedKind::Bridge(target) => MethodKind::Bridge(unsafe { target.get(self) }),
+            PackedKind::Linker(linker) => MethodKind::Linker(linker),
+            PackedKind::NativeLinker => MethodKind::NativeLinker,
+            // SAFETY: as above.
+            PackedKind::Failure(failure) => MethodKind::Failure(unsafe { failure.get(self) }),
+        }
     }
 
     /// Its position in [`Class::methods`].
     pub fn index(&self) -> Option<u16> {
-        match self.kind {
+        match self.kind() {
             MethodKind::Declared(index) => Some(index),
             _ => None,
         }
     }
 
-    /// Its entry in the class file.
-    #[inline]
-    pub fn info(&self) -> Option<&classfile::Method<'_>> {
-        self.details().info.as_ref()
+    /// Its entry in the class file, which is decoded anew.
+    pub fn info(&self) -> Option<classfile::Method<'_>> {
+        self.decode()
+    }
+
+    fn decode(&self) -> Option<classfile::Method<'static>> {
+        let holder = self.holder;
+        let mut info = holder.file()?.method(self.index()?.into());
+        info.code.take_if(|_| holder.loader.is_boot() && (config().replaces_bytecode)(holder.name, self.name));
+        Some(info)
     }
 
     #[inline]
     pub fn code(&self) -> Option<&Code<'_>> {
-        self.info()?.code.as_ref()
+        self.details().code.as_ref()
     }
 
     pub fn is_static(&self) -> bool {
@@ -246,7 +266,7 @@ impl Method {
 
     /// The method that a bridge stands for, or this one.
     pub fn unbridged(&self) -> &Method {
-        if let MethodKind::Bridge(target) = self.kind { target } else { self }
+        if let MethodKind::Bridge(target) = self.kind() { target } else { self }
     }
 
     /// The interpreter's data, once the method has been called.
@@ -271,14 +291,14 @@ impl Method {
     }
 
     pub fn reference_maps(&self) -> &ReferenceMaps {
-        if let MethodKind::Failure(failure) = self.kind {
+        if let MethodKind::Failure(failure) = self.kind() {
             return failure.slot.reference_maps();
         }
         self.declared().details().reference_maps.get_or_init(|| {
-            let info = self.info().cloned().unwrap_or_else(|| {
+            let info = self.info().unwrap_or_else(|| {
                 let declared = polymorphic::declaration(self.holder, self.name).and_then(Self::info);
                 let declared = declared.expect("only declared methods and native linkers have frames");
-                classfile::Method { descriptor: self.descriptor, ..declared.clone() }
+                classfile::Method { descriptor: self.descriptor, ..declared }
             });
             let analyse = if config().is_debuggable { ReferenceMaps::keeping_variables } else { ReferenceMaps::new };
             Box::new(analyse(&info, self.holder.pool()))

@@ -61,6 +61,7 @@ use vmdata::{ClassHead, LowAddress, Shape, ValueShape};
 pub use vtable::LinkError;
 
 use crate::arena::Arena;
+use crate::low::LowOnce;
 use crate::metadata;
 use crate::root_slot::RootSlot;
 
@@ -112,6 +113,11 @@ pub struct Class {
     name: Utf8<'static>,
     kind: ClassKind<'static>,
     pub flags: ClassFlags,
+    pub annotations: Annotations,
+    pub is_hidden: bool,
+    /// Whether it implements `Cloneable`.
+    pub is_cloneable: bool,
+    state: AtomicU8,
     /// `Object` for an interface or an array.
     superclass: Option<&'static Class>,
     /// The direct superinterfaces.
@@ -123,32 +129,29 @@ pub struct Class {
     module: &'static Module,
     /// The class file that it was defined from.
     file_bytes: &'static [u8],
-    pub is_hidden: bool,
-    /// Whether it implements `Cloneable`.
-    pub is_cloneable: bool,
-    pub annotations: Annotations,
     pub storage: flat::Storage,
     side_entries: side_table::Entries,
-    state: AtomicU8,
     mirror: &'static RootSlot,
-    /// Once initialization has failed, the cause of the error that later attempts throw.
-    failure: OnceLock<&'static RootSlot>,
-    /// Present if this is a later version of another class; see [`versions`].
-    lineage: OnceLock<&'static versions::Lineage>,
-    versions: OnceLock<Box<versions::Versions>>,
     /// `None` for a class that cannot be extended.
     instance_layout: Option<Box<FieldLayout>>,
     members: OnceLock<Members>,
     vtable: OnceLock<vtable::Vtable>,
-    array_class: OnceLock<&'static Class>,
     nest_host: OnceLock<&'static Class>,
-    value_shape: OnceLock<Option<&'static ValueShape>>,
-    signature_values: OnceLock<&'static [&'static Class]>,
+    /// Once initialization has failed, the cause of the error that later attempts throw.
+    failure: LowOnce<RootSlot>,
+    /// Present if this is a later version of another class; see [`versions`].
+    lineage: LowOnce<versions::Lineage>,
+    versions: LowOnce<versions::Versions>,
+    array_class: LowOnce<Class>,
+    value_shape: LowOnce<Option<&'static ValueShape>>,
+    signature_values: LowOnce<&'static [&'static Class]>,
     resolutions: pool::Resolutions,
 }
 
 identified_by_address!(Class);
 const _: () = assert!(align_of::<Class>() == layout::CLASS_ALIGNMENT);
+// One more byte would cost every class a whole step of its alignment.
+const _: () = assert!(size_of::<Class>() == 2 * layout::CLASS_ALIGNMENT);
 
 #[derive(Clone, Copy)]
 pub enum ClassKind<'a> {

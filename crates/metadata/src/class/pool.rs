@@ -3,8 +3,9 @@
 //!
 //! The first outcome that any thread records is final, even if it is a `LinkageError`.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use classfile::{ConstantPool, MemberRef};
 use locks::{Mutex, rank};
@@ -14,46 +15,64 @@ use vmdata::LowAddress;
 use super::{Class, Field, Method};
 use crate::arena::Arena;
 use crate::id::extend;
+use crate::low::{LowOnce, LowSlice};
 use crate::root_slot::RootSlot;
+
+/// Most constants are never resolved, and those of one method lie together, so outcomes are allocated in blocks of so many.
+const BLOCK: usize = 8;
+
+/// For each constant: zero, a [packed](Resolution::pack) outcome, or [`AMONG_OTHERS`]. A word changes only from zero.
+type Block = [AtomicU32; BLOCK];
+
+/// The outcome cannot be packed. This is stored under the lock of `others`, which gets the outcome before it is released.
+const AMONG_OTHERS: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct Resolutions {
-    /// For each constant, zero or a [packed](Resolution::pack) outcome. Written under the lock of `others`.
-    packed: &'static [AtomicU32],
-    others: Mutex<rank::Leaf, FxHashMap<ResolutionKey, Resolution<'static>>>,
+    blocks: LowSlice<LowOnce<Block>>,
+    others: LowOnce<Mutex<rank::Leaf, FxHashMap<ResolutionKey, Resolution<'static>>>>,
 }
 
 impl Resolutions {
     pub fn new(arena: &Arena, pool: &ConstantPool) -> Self {
-        Self { packed: arena.put_all((0..pool.len()).map(|_| AtomicU32::new(0))), others: Mutex::default() }
+        let blocks = arena.put_all((0..pool.len().div_ceil(BLOCK)).map(|_| LowOnce::default()));
+        Self { blocks: LowSlice::new(blocks), others: LowOnce::default() }
     }
 
-    fn word(&self, key: ResolutionKey) -> Option<&AtomicU32> {
+    /// A constant's block, and its place in that.
+    #[inline]
+    fn place(&self, key: ResolutionKey) -> Option<(&LowOnce<Block>, usize)> {
         let ResolutionKey::Constant(index) = key else { return None };
-        self.packed.get(usize::from(index))
+        Some((self.blocks.get().get(usize::from(index) / BLOCK)?, usize::from(index) % BLOCK))
     }
 
     #[inline]
     fn get_packed(&self, key: ResolutionKey) -> Option<Resolution<'_>> {
-        // SAFETY: the word is zero or what `record` packed, which this class keeps alive.
-        unsafe { Resolution::unpack(self.word(key)?.load(Acquire)) }
+        let (block, index) = self.place(key)?;
+        // SAFETY: the word has no address, or is what `record` packed, which this class keeps alive.
+        unsafe { Resolution::unpack(block.get()?[index].load(Acquire)) }
     }
 
     #[inline]
     fn get(&self, key: ResolutionKey) -> Option<Resolution<'_>> {
-        self.get_packed(key).or_else(|| self.others.lock().get(&key).copied())
+        self.get_packed(key).or_else(|| self.others.get()?.lock().get(&key).copied())
     }
 
-    /// Records an outcome, or returns the one that another thread recorded first.
-    fn record(&self, key: ResolutionKey, outcome: Resolution<'static>) -> Option<Resolution<'_>> {
-        let mut others = self.others.lock();
-        let earlier = self.get_packed(key).or_else(|| others.get(&key).copied());
-        match self.word(key).zip(outcome.pack()) {
-            _ if earlier.is_some() => {}
-            Some((word, packed)) => word.store(packed, Release),
-            None => _ = others.insert(key, outcome),
+    /// Records an outcome, or returns the one that another thread recorded first. `arena` is the class's.
+    fn record(&self, arena: &Arena, key: ResolutionKey, outcome: Resolution<'static>) -> Option<Resolution<'_>> {
+        let word = self.place(key).map(|(block, index)| &block.get_or_init(|| arena.keep(Block::default()))[index]);
+        let claim = |word: &AtomicU32, content| word.compare_exchange(0, content, AcqRel, Acquire).is_ok();
+        if let Some((word, packed)) = word.zip(outcome.pack()) {
+            return (!claim(word, packed)).then(|| self.get(key).expect("a claimed constant has an outcome"));
         }
-        earlier
+        match self.others.get_or_init(|| arena.keep(Mutex::default())).lock().entry(key) {
+            Entry::Occupied(earlier) => Some(*earlier.get()),
+            Entry::Vacant(_) if word.is_some_and(|word| !claim(word, AMONG_OTHERS)) => self.get_packed(key),
+            Entry::Vacant(entry) => {
+                entry.insert(outcome);
+                None
+            }
+        }
     }
 }
 
@@ -99,7 +118,7 @@ impl Resolution<'_> {
     }
 
     /// # Safety
-    /// `packed` is zero, or came from [`Self::pack`] for something that is still alive.
+    /// `packed` has no address, or came from [`Self::pack`] for something that is still alive.
     #[inline]
     unsafe fn unpack(packed: u32) -> Option<Self> {
         let address = Some(LowAddress(packed & !Self::KIND_MASK)).filter(|address| !address.is_null())?;
@@ -135,7 +154,7 @@ impl Class {
         }
         // SAFETY: by its type, `resolve` returns only what lives as long as the class that it is given.
         let outcome = resolve(unsafe { extend(self) })?;
-        Ok(self.resolutions.record(key, outcome).map_or((outcome, true), |earlier| (earlier, false)))
+        Ok(self.resolutions.record(self.arena(), key, outcome).map_or((outcome, true), |earlier| (earlier, false)))
     }
 
     /// The class of a `Class` constant, if that has been resolved.

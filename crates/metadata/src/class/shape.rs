@@ -44,7 +44,7 @@ impl Class {
                 values.push(class);
             }
         }
-        self.signature_values.get_or_init(|| self.arena().put_all(values.into_iter()));
+        self.signature_values.get_or_init(|| self.arena().keep(self.arena().put_all(values.into_iter())));
         Ok(())
     }
 
@@ -85,7 +85,7 @@ impl Class {
         let parts = 1 + fields.iter().map(|field| field.passed.parts().len()).sum::<usize>();
         let shape =
             (parts <= ValueShape::MAX_PARTS).then(|| self.arena().keep(ValueShape { class: self.address(), fields }));
-        Ok(*self.value_shape.get_or_init(|| shape))
+        Ok(*self.value_shape.get_or_init(|| self.arena().keep(shape)))
     }
 
     fn signature_values(&self) -> &'static [&'static Class] {

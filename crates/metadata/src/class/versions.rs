@@ -70,8 +70,8 @@ impl Class {
         };
         self.lineage.get_or_init(|| arena.keep(lineage));
         self.nest_host.get_or_init(|| original.nest_host.get().expect("the nest host is known"));
-        self.value_shape.get_or_init(|| original.value_shape());
-        self.signature_values.get_or_init(|| original.signature_values.get().copied().unwrap_or_default());
+        self.value_shape.get_or_init(|| arena.keep(original.value_shape()));
+        self.signature_values.get_or_init(|| arena.keep(original.signature_values.get().copied().unwrap_or_default()));
     }
 
     /// The last version that the class was given, or else the class itself. Any version may be asked.
@@ -86,7 +86,12 @@ impl Class {
     /// # Safety
     /// The world is stopped, and the mirror keeps this version alive until another takes its place.
     pub unsafe fn become_latest(&self) {
-        self.original().versions.get_or_init(Box::default).latest.store(self.address().0, Relaxed);
+        let original = self.original();
+        original
+            .versions
+            .get_or_init(|| original.arena().keep(Versions::default()))
+            .latest
+            .store(self.address().0, Relaxed);
     }
 }
 
@@ -95,7 +100,7 @@ impl Method {
     /// which nothing but its original leads to.
     #[inline]
     pub fn is_replaced(&self) -> bool {
-        matches!(self.kind, MethodKind::Declared(_)) && self.head.bridge_target.load(Relaxed) != 0
+        matches!(self.kind(), MethodKind::Declared(_)) && self.head.bridge_target.load(Relaxed) != 0
     }
 
     /// Whether calls of this method run `other`, which is of a later version.
