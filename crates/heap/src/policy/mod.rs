@@ -2,7 +2,8 @@
 //!
 //! *Eden* is what may be allocated between two collections. It grows when young pauses exceed 1% of run time, in
 //! proportion to the excess, so a short run stays small and a long one gets what it needs. It shrinks again while
-//! pauses are negligible. A [pause goal](goal) may hold it lower.
+//! pauses are negligible. A [pause goal](goal) may hold it lower. What a starting program builds to keep is copied
+//! whatever the size of eden, so that is no reason to grow.
 //!
 //! The old generation may double before it is collected. That is done by a concurrent cycle if a full collection would miss
 //! the goal, unless the heap is too crowded for one. A program that outruns a cycle is *paced*: eden shrinks, and each pause
@@ -20,7 +21,14 @@ use crate::region_size::{REGION_BYTES, regions_for};
 use crate::young::Tenuring;
 
 const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;
-const FIRST_EDEN: usize = 16 * MEBIBYTE;
+/// The smallest eden of a short run, and of one that has gone on for longer than `SHORT_RUN`.
+const FIRST_EDEN: usize = 4 * MEBIBYTE;
+const SETTLED_EDEN: usize = 16 * MEBIBYTE;
+const SHORT_RUN: Duration = Duration::from_secs(5);
+/// While a program's first so many bytes survive, it is taken to be building what it will keep.
+const FIRST_SURVIVORS: usize = 16 << 20;
+/// With fewer new survivors than this, a pause is mostly spent on roots.
+const FEW_SURVIVORS: usize = 128 << 10;
 /// Eden grows past this only with the live set.
 const EDEN_SOFT_LIMIT: usize = 256 * MEBIBYTE;
 const LEAST_OLD_GROWTH: usize = 32 * MEBIBYTE;
@@ -54,6 +62,9 @@ pub struct Policy {
     tenuring_age: u32,
     /// The bytes that the last young collection copied for the first time and kept young.
     new_survivors: usize,
+    /// The bytes that have survived their first young collection, and the time up to the last one.
+    survived: usize,
+    run_time: Duration,
     /// The regions that the last collection of the old generation has left in use, or will.
     live: usize,
     is_live_exact: bool,
@@ -97,6 +108,8 @@ impl Policy {
             eden_fraction: 0.0,
             tenuring_age: MAX_TENURING_AGE,
             new_survivors: 0,
+            survived: 0,
+            run_time: Duration::ZERO,
             live: 0,
             is_live_exact: true,
             allocated: 0,
@@ -216,11 +229,13 @@ impl Policy {
         }
         self.goal.note_survival(earlier, again);
         self.allocated += sample.allocated;
+        self.run_time += sample.pause + sample.running;
+        let kept = self.share_kept_from_start(earlier, again);
 
         let pause = self.goal.after_young(sample, self.eden).as_secs_f64();
         let elapsed = (sample.pause + sample.running).as_secs_f64();
         // Survivors of an earlier phase soon become old whatever the size of eden, so their cost is no reason to grow.
-        let excess = pause * report.fresh_share() - ALLOWED_SHARE * elapsed;
+        let excess = pause * report.fresh_share() * (1.0 - kept) - ALLOWED_SHARE * elapsed;
         let mut eden = self.eden as f64 + self.eden_fraction;
         if excess > 0.0 {
             let scale = (self.live + self.eden).max(SMALL_HEAP) as f64 / SMALL_HEAP as f64;
@@ -230,6 +245,16 @@ impl Policy {
         }
         self.eden_fraction = eden.fract();
         self.resize_eden(eden as usize);
+    }
+
+    /// The share of the new survivors that a starting program is likely to keep, if of the `earlier` ones so many bytes
+    /// have survived `again`. Later it is none, since what lasts for two small edens may well die in a large one.
+    fn share_kept_from_start(&mut self, earlier: usize, again: usize) -> f64 {
+        self.survived = self.survived.saturating_add(self.new_survivors);
+        if self.survived > FIRST_SURVIVORS || self.new_survivors < FEW_SURVIVORS {
+            return 0.0;
+        }
+        ((again + 1) as f64 / (earlier + 1) as f64).min(1.0)
     }
 
     /// After the old generation was marked, and `died` of its bytes were found dead. A collection that the program asked
@@ -260,7 +285,8 @@ impl Policy {
 
     fn smallest_eden(&self) -> usize {
         let for_initial = if self.has_goal { LARGEST_FIRST_EDEN.min(self.initial / 3) } else { self.initial / 3 };
-        FIRST_EDEN.max(for_initial).min(self.total / 3)
+        let least = if self.run_time > SHORT_RUN { SETTLED_EDEN } else { FIRST_EDEN };
+        least.max(for_initial).min(self.total / 3)
     }
 
     fn largest_eden(&self) -> usize {
@@ -298,7 +324,7 @@ mod tests {
         };
         assert_eq!(settle(Duration::from_millis(100)), EDEN_SOFT_LIMIT);
         assert_eq!(settle(Duration::from_millis(5)), EDEN_SOFT_LIMIT);
-        assert_eq!(settle(Duration::from_millis(1)), FIRST_EDEN);
+        assert_eq!(settle(Duration::from_millis(1)), SETTLED_EDEN);
     }
 
     #[test]
@@ -307,7 +333,30 @@ mod tests {
         for _ in 0..4 {
             young(&mut policy, &YoungReport::default(), Duration::from_millis(10), Duration::from_millis(100));
         }
-        assert!((32 * MEBIBYTE..36 * MEBIBYTE).contains(&policy.eden_budget(0)));
+        assert!((FIRST_EDEN + 16 * MEBIBYTE..FIRST_EDEN + 20 * MEBIBYTE).contains(&policy.eden_budget(0)));
+    }
+
+    #[test]
+    fn eden_is_small_only_in_a_short_run() {
+        let mut policy = for_throughput();
+        let mut eden_after = |running| {
+            young(&mut policy, &YoungReport::default(), Duration::ZERO, running);
+            policy.eden_budget(0)
+        };
+        assert_eq!([SHORT_RUN / 2, SHORT_RUN].map(&mut eden_after), [FIRST_EDEN, SETTLED_EDEN]);
+    }
+
+    #[test]
+    fn what_a_starting_program_keeps_does_not_grow_eden() {
+        let eden_after = |collections, again| {
+            let (mut policy, mut report) = (for_throughput(), YoungReport::default());
+            report.bytes_by_age[..2].copy_from_slice(&[1 << 20, again]);
+            let pause = Duration::from_millis(10);
+            (0..collections).for_each(|_| young(&mut policy, &report, pause, pause));
+            policy.eden_budget(0)
+        };
+        assert_eq!(eden_after(16, 1 << 20), FIRST_EDEN);
+        assert!(eden_after(16, 0) > 10 * FIRST_EDEN && eden_after(40, 1 << 20) > 10 * FIRST_EDEN);
     }
 
     #[test]
@@ -320,7 +369,8 @@ mod tests {
 
     #[test]
     fn survivors_that_last_become_old_at_once() {
-        let mut policy = for_throughput();
+        // With room for all of these survivors.
+        let mut policy = Policy { eden: SETTLED_EDEN, ..for_throughput() };
         let mut age_after = |again: usize| {
             let mut report = YoungReport::default();
             report.bytes_by_age[..2].copy_from_slice(&[1 << 20, again]);

@@ -208,7 +208,7 @@ fn shrinking_keeps_only_the_live_set_or_the_initial_size() {
 
 #[test]
 fn a_cycle_that_shrinks_gives_back_the_memory_between_large_objects() {
-    let mut vm = Vm::verified(256);
+    let mut vm = Vm::verified_with_eden(256, 16);
     for _ in 0..1000 {
         let array = vm.root(Type::Bytes(100_000));
         vm.bytes(vm.at(array)).fill(7);

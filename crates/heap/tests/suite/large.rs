@@ -40,7 +40,7 @@ fn collections_leave_an_unfinished_object_alone() {
 
 #[test]
 fn an_unfinished_object_gives_way_to_one_that_would_not_fit_beside_it() {
-    let mut vm = Vm::verified(16);
+    let mut vm = Vm::verified_with_eden(16, 5);
     vm.allocate(Type::Bytes(4 << 20));
     let unfinished = vm.heap.begin_large(5 << 20).unwrap();
     let array = vm.root(Type::Bytes(9 << 20));

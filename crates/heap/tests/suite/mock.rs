@@ -93,6 +93,12 @@ impl Vm {
         Self::new(HeapConfig { verify: true, verify_before: true, ..HeapConfig::new(mebibytes << 20) })
     }
 
+    /// For a test that depends on when collections are due.
+    pub fn verified_with_eden(mebibytes: usize, eden: usize) -> Self {
+        let young_bytes = Some(eden << 20);
+        Self::new(HeapConfig { verify: true, verify_before: true, young_bytes, ..HeapConfig::new(mebibytes << 20) })
+    }
+
     pub fn new(config: HeapConfig) -> Self {
         use ReferenceStrength::*;
         let heap = Heap::new(config).unwrap();
