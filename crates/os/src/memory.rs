@@ -1,4 +1,5 @@
-//! Private, anonymous memory from the kernel. It starts as zeros, and a page costs nothing until it is touched.
+//! Memory from the kernel. A page costs nothing until it is touched, and all but that of a [`MappedFile`] is private,
+//! anonymous and starts as zeros.
 //!
 //! Addresses are integers with exposed provenance, since generated code uses them too. No mapping replaces another.
 
@@ -69,6 +70,38 @@ impl Drop for Mapping {
     }
 }
 
+/// A file that stays mapped for the rest of the process's life.
+#[derive(Clone, Copy)]
+pub struct MappedFile(&'static [u8]);
+
+impl MappedFile {
+    /// # Safety
+    /// The bytes are a whole mapping of a file, which is read-only, and the file does not change.
+    pub unsafe fn new(bytes: &'static [u8]) -> Self {
+        Self(bytes)
+    }
+
+    /// The same bytes with the file's lifetime, if they lie in it.
+    pub fn part(self, bytes: &[u8]) -> Option<&'static [u8]> {
+        self.0.get(bytes.as_ptr().addr().checked_sub(self.0.as_ptr().addr())?..)?.get(..bytes.len())
+    }
+
+    /// Takes its pages out of the resident set. They stay in the page cache, from which the next access maps them again.
+    pub fn release_pages(self) {
+        // SAFETY: the pages come back from the file, with the same contents.
+        unsafe { libc::madvise(self.0.as_ptr().cast_mut().cast(), self.0.len(), libc::MADV_DONTNEED) };
+    }
+}
+
+/// The bytes of the process's resident set that belong to no file.
+pub fn anonymous_bytes() -> Option<usize> {
+    let mut text = [0; 160];
+    let length = io::Read::read(&mut std::fs::File::open("/proc/self/statm").ok()?, &mut text).ok()?;
+    let mut pages = str::from_utf8(&text[..length]).ok()?.split(' ').skip(1).map(|pages| pages.parse::<usize>().ok());
+    let (resident, of_files) = (pages.next()??, pages.next()??);
+    Some(resident.saturating_sub(of_files) * page_size())
+}
+
 /// Has the kernel back whole pages with memory now, and changes no byte. Before Linux 5.14 it does nothing.
 pub fn populate(range: Range<usize>) {
     // SAFETY: the call neither reads nor writes, and fails for addresses that are not mapped.
@@ -133,6 +166,27 @@ mod tests {
                 assert!(bytes.iter().enumerate().all(|(at, &byte)| (byte == 0) == range.contains(&at)));
             }
         }
+    }
+
+    #[test]
+    fn a_mapped_file_knows_its_parts_and_keeps_its_contents() {
+        use std::os::fd::AsRawFd;
+        let path = std::env::current_exe().unwrap();
+        let (file, contents) = (std::fs::File::open(&path).unwrap(), std::fs::read(&path).unwrap());
+        // SAFETY: the mapping is new, read-only and never removed, and a running program's file cannot be written.
+        let mapped = unsafe {
+            let (access, descriptor) = (libc::PROT_READ, file.as_raw_fd());
+            let start = libc::mmap(ptr::null_mut(), contents.len(), access, libc::MAP_SHARED, descriptor, 0);
+            assert_ne!(start, libc::MAP_FAILED);
+            MappedFile::new(std::slice::from_raw_parts(start.cast(), contents.len()))
+        };
+        assert!(mapped.0 == contents);
+        mapped.release_pages();
+        assert!(mapped.0 == contents && anonymous_bytes().is_some());
+        assert_eq!(mapped.part(&mapped.0[9..99]).map(<[u8]>::as_ptr_range), Some(mapped.0[9..99].as_ptr_range()));
+        assert!(
+            mapped.part(&contents[9..99]).is_none() && MappedFile(&mapped.0[..98]).part(&mapped.0[9..99]).is_none()
+        );
     }
 
     #[test]
