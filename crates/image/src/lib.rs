@@ -37,6 +37,11 @@ impl Image {
         Ok(Self { index: Index::parse(&bytes)?, bytes })
     }
 
+    /// The whole file, in a shared mapping that is read-only.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The resource `name`, such as `java/lang/Object.class`. With `preview`, its preview twin if there is one.
     pub fn find(&self, module: impl AsRef<[u8]>, name: impl AsRef<[u8]>, preview: bool) -> Option<Cow<'_, [u8]>> {
         let locate = |directory| self.locate(&[b"/", module.as_ref(), directory, name.as_ref()]);

@@ -14,6 +14,11 @@ use crate::library::Jdk;
 use crate::{builtins, commands, crash, jni, jvm, jvmti, recorder};
 
 impl runtime::Library for Jdk {
+    fn image(&self) -> os::memory::MappedFile {
+        // SAFETY: that is how an image is mapped, and a JDK's files do not change while it runs.
+        unsafe { os::memory::MappedFile::new(crate::library::jdk().home.image.bytes()) }
+    }
+
     fn report_exhaustion(&self, thread: &mut Thread, message: &str) {
         crash::report_exhaustion(thread, message);
         jvmti::report_exhaustion(thread, message);

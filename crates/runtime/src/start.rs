@@ -103,7 +103,11 @@ fn metadata_config(config: &Config, heap: &Heap, generated: &GeneratedCode) -> m
         contended_padding: config.contended_padding,
         reserved_stack_access: config.reserved_stack_access,
         entry_stubs: generated.entry_stubs(),
-        replaces_bytecode: |class, name| MathFunction::named(class, name).is_some(),
+        replaces_bytecode: |class, name| {
+            // That initializer only loads `libjimage` and the C++ library, for a native method that is a builtin here.
+            let loads_image_library = name == "<clinit>" && class == "jdk/internal/jimage/NativeImageBuffer";
+            loads_image_library || MathFunction::named(class, name).is_some()
+        },
         new_root_slot: mutator::new_metadata_slot,
     }
 }

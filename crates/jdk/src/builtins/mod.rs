@@ -6,6 +6,7 @@
 mod constant_pool;
 mod continuations;
 mod downcalls;
+mod image_map;
 mod lang;
 mod management;
 mod method_handles;
@@ -34,6 +35,7 @@ pub fn find(method: &Method) -> Option<Builtin> {
         "jdk/internal/reflect/ConstantPool" => constant_pool::find,
         "jdk/internal/vm/Continuation" => continuations::find,
         "java/lang/VirtualThread" => continuations::find_of_virtual_thread,
+        "jdk/internal/jimage/NativeImageBuffer" => image_map::find,
         "jdk/internal/perf/Perf" => perf::find,
         "jdk/internal/misc/ScopedMemoryAccess" => scoped_memory::find,
         "jdk/internal/foreign/abi/NativeEntryPoint" => downcalls::find,

@@ -70,7 +70,8 @@ pub impl Loader {
         let bytes = changed.as_deref().unwrap_or(bytes);
         make_room(thread, bytes.len())?;
         let unbound = definition.is_unbound.then(UnfinishedData::for_hidden_class);
-        let class = derive(thread, self, unbound.as_deref(), ClassBytes::Copied(bytes), definition)?;
+        let bytes = runtime().library.image().part(bytes).map_or(ClassBytes::Copied(bytes), ClassBytes::Permanent);
+        let class = derive(thread, self, unbound.as_deref(), bytes, definition)?;
         create_mirror(thread, class, definition)?;
         unbound.iter().for_each(|data| data.hold_by(class));
         if !class.is_hidden {
