@@ -3,6 +3,7 @@
 //! A *collection* is one pause. The collectors themselves are in `heap`.
 
 mod background;
+mod footprint;
 mod idle;
 mod roots;
 mod soft_references;
@@ -34,6 +35,7 @@ pub(crate) struct Collections {
     bytes_after_last_marking: AtomicUsize,
     before_marking: OnceLock<fn(&StoppedWorld)>,
     background: background::Background,
+    footprint: footprint::Footprint,
     pending_lock: Mutex<rank::Leaf, ()>,
     pending_added: Condvar,
     idle_watch: Mutex<rank::Leaf, Option<idle::Watch>>,
@@ -114,6 +116,7 @@ fn retry<T>(
         if let Some(found) = attempt().or_else(|| state().was_exhausted.load(Relaxed).then(&from_reserve)?) {
             return Some(found);
         }
+        state().footprint.release_if_grown(thread);
         populate(thread);
         let Some(mut world) = thread.stop_the_world_unless(|| count() != seen) else { continue };
         let request = if is_unloading_due() { gently(for_metadata()) } else { Request::YOUNG };
