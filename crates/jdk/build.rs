@@ -1,6 +1,34 @@
-//! Makes the library the `libjvm.so` that the JDK's own libraries name as their dependency.
+//! Makes the library the `libjvm.so` that the JDK's own libraries name as their dependency, and orders its functions.
+//!
+//! A fault in the library maps 64 KiB, so a start would make nearly all of it resident if its functions were spread out. Those
+//! in `start_functions.txt`, which `cargo xtask start-functions` writes, are placed together. A stale name is ignored.
 
-fn main() {
+use std::{env, fs, path::Path};
+
+const START_FUNCTIONS: &str = "start_functions.txt";
+
+fn main() -> std::io::Result<()> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libjvm.so");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    println!("cargo::rerun-if-changed={START_FUNCTIONS}");
+    let variable = |name| env::var(name).unwrap_or_default();
+    // GNU ld and LLD, the defaults, can insert a section. Other linkers cannot.
+    let flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    let has_default_linker = variable("RUSTC_LINKER").is_empty() && !flags.contains("link");
+    if has_default_linker && variable("PROFILE") == "release" {
+        let script = Path::new(&variable("OUT_DIR")).join("order.ld");
+        fs::write(&script, linker_script(&fs::read_to_string(START_FUNCTIONS)?))?;
+        println!("cargo::rustc-cdylib-link-arg=-T{}", script.display());
+    }
+    Ok(())
+}
+
+/// Empty lines separate groups of symbols, which keep their order. Each function has a section that is named after it.
+fn linker_script(groups: &str) -> String {
+    let sections = |symbol: &str| format!(".text.{symbol}* .text.unlikely.{symbol}*\n");
+    let rule = |group: &str| format!("*(\n{})\n", String::from_iter(group.lines().map(sections)));
+    format!(
+        "SECTIONS {{ .text.start : {{\n{}}} }} INSERT BEFORE .text;\n",
+        String::from_iter(groups.split("\n\n").map(rule))
+    )
 }

@@ -9,6 +9,7 @@ mod hotspot_options;
 mod jcstress;
 mod options;
 mod process;
+mod start_functions;
 
 use anyhow::{Context, Result, bail};
 use homes::{Cpu, Release};
@@ -48,6 +49,7 @@ usage: cargo xtask TASK
       --flag FLAG   run with this flag, in place of the three usual modes; may be repeated
   chart                          redraw the README's chart from the figures in docs/performance.md
   hotspot-options                rewrite the lists of HotSpot's flags, log tags and compile commands, from each JDK and CPU
+  start-functions                rewrite the list of the functions that a start runs, for the linker; needs valgrind
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
   --target aarch64               with `home`, `dist`, `example`, `test` or `cargo`: cross-compile, and run under qemu
@@ -94,6 +96,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["jcstress", rest @ ..] if target == Target::Host => jcstress::run(release_by_default, rest)?,
         ["chart"] => chart::run()?,
         ["hotspot-options"] => hotspot_options::run()?,
+        ["start-functions"] => start_functions::run()?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),
     }
