@@ -32,7 +32,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         "createByteArray" => builtin!(create_text),
         "attach0" => builtin!(attach),
         "detach" => builtin!(|_: &mut Thread, _: Object, buffer: Object| {
-            MAPPED.lock().retain(|mapping| mapping.as_ptr().addr() as i64 != buffer.get::<i64>(&buffer::ADDRESS));
+            let address = buffer.get::<i64>(&buffer::ADDRESS);
+            MAPPED.lock().retain(|mapping| mapping.as_ptr().addr() as i64 != address);
             Ok(())
         }),
         "highResCounter" => builtin!(|_: &mut Thread, _: Object| Ok(runtime::started().elapsed().as_nanos() as i64)),
