@@ -185,7 +185,8 @@ public class Attaching {
     }
 
     public static void main(String[] args) throws Exception {
-        Process service = start("-Dcolour=green");
+        // With this eden, no collection follows those that the commands ask for.
+        Process service = start("-Dcolour=green", "-Xmn16m");
         operations(service);
         badRequests(service);
         tools(service);
