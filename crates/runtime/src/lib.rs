@@ -61,12 +61,12 @@ pub use start::{StartError, start};
 
 /// The JDK, as the runtime needs it.
 pub trait Library: loading::ClassSource + natives::NativeMethods + Send + Sync {
+    /// All of `lib/modules`.
+    fn image(&self) -> os::memory::MappedFile;
+
     /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
     /// May end the process. Runs no Java code and allocates no object.
     fn report_exhaustion(&self, thread: &mut Thread, message: &str);
-
-    /// All of `lib/modules`.
-    fn image(&self) -> os::memory::MappedFile;
 }
 
 /// The state of this layer.
