@@ -38,5 +38,5 @@ pub use member::{Field, Method, MethodHeading, MethodParameter};
 pub use pool::{Constant, ConstantPool, DynamicRef, MemberKind, MemberRef, NameAndType, ReferenceKind};
 pub use reader::{Row, Table};
 pub use utf8::{Utf8, Utf16Units};
-pub use verifier::{Hierarchy, VerifyError, verify};
+pub use verifier::{Hierarchy, VerifyError, replay_transcript, verify, verify_with_transcript};
 pub use version::{Checks, ParseOptions, Version};

@@ -11,9 +11,11 @@ mod members;
 mod method;
 mod stack_map;
 mod subtyping;
+mod transcript;
 mod types;
 
 pub use error::VerifyError;
+pub use transcript::{replay_transcript, verify_with_transcript};
 
 use crate::{ClassFile, MemberRef, NameAndType, Utf8};
 use error::Fault;

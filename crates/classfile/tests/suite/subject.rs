@@ -1,7 +1,7 @@
 //! Puts one method before the verifier, in a class with a fixed constant pool, amid a made-up hierarchy.
 
 use crate::builder::{Builder, words};
-use classfile::{Hierarchy, MemberRef, Utf8, VerifyError};
+use classfile::{ClassFile, Hierarchy, MemberRef, Utf8, VerifyError};
 use std::{cell::RefCell, iter::successors};
 
 const OBJECT_NAME: &str = "java/lang/Object";
@@ -20,6 +20,19 @@ const CLASSES: [(&str, &str); 7] = [
 #[derive(Default)]
 struct World {
     loaded: RefCell<Vec<String>>,
+    /// One answer that differs from the usual ones.
+    change: Option<Change>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Change {
+    Hidden,
+    Absent(&'static str),
+    Interface(&'static str),
+    /// The class extends `String`.
+    Moved(&'static str),
+    NothingProtected,
+    AllProtected,
 }
 
 impl Hierarchy for World {
@@ -31,12 +44,14 @@ impl Hierarchy for World {
     }
 
     fn is_hidden(&self) -> bool {
-        false
+        self.change == Some(Change::Hidden)
     }
 
     fn load(&self, name: Utf8) -> Result<Self::Class, String> {
         self.loaded.borrow_mut().push(name.to_string());
-        CLASSES.iter().map(|class| class.0).find(|&class| name == class).ok_or_else(|| format!("no class {name}"))
+        let mut classes =
+            CLASSES.iter().map(|class| class.0).filter(|&class| self.change != Some(Change::Absent(class)));
+        classes.find(|&class| name == class).ok_or_else(|| format!("no class {name}"))
     }
 
     fn name(&self, class: Self::Class) -> Utf8<'_> {
@@ -44,7 +59,7 @@ impl Hierarchy for World {
     }
 
     fn is_interface(&self, class: Self::Class) -> bool {
-        matches!(class, "Runnable" | "java/lang/Cloneable")
+        matches!(class, "Runnable" | "java/lang/Cloneable") != (self.change == Some(Change::Interface(class)))
     }
 
     fn is_subclass(&self, class: Self::Class, ancestor: Self::Class) -> bool {
@@ -52,11 +67,33 @@ impl Hierarchy for World {
     }
 
     fn superclass(&self, class: Self::Class) -> Option<Self::Class> {
+        if self.change == Some(Change::Moved(class)) {
+            return Some("java/lang/String");
+        }
         CLASSES.iter().find(|row| row.0 == class).map(|row| row.1).filter(|name| !name.is_empty())
     }
 
     fn is_protected_elsewhere(&self, _: Self::Class, member: &MemberRef) -> bool {
-        member.name == "clone"
+        member.name == "clone" && self.change != Some(Change::NothingProtected)
+            || self.change == Some(Change::AllProtected)
+    }
+}
+
+/// In any world, a replay loads what the verifier loads first, and it gives no verdict but the verifier's.
+fn check_replays(file: &ClassFile, transcript: &[u8]) {
+    let of_classes = CLASSES.iter().flat_map(|&(name, _)| [Change::Absent(name), Change::Interface(name)]);
+    let moves = ["Sample", "Failure", "Runnable"].map(Change::Moved);
+    let changes = of_classes.chain(moves).chain([Change::Hidden, Change::NothingProtected, Change::AllProtected]);
+    for change in changes.map(Some).chain([None]) {
+        let [replayed, verified] = [(); 2].map(|()| World { change, ..World::default() });
+        let (replay, verdict) =
+            (classfile::replay_transcript(file, transcript, &replayed), classfile::verify(file, &verified));
+        let [replayed, verified] = [replayed, verified].map(|world| world.loaded.take());
+        match replay {
+            Ok(true) => assert_eq!((verdict, verified), (Ok(()), replayed), "{change:?}"),
+            Ok(false) => assert!(change.is_some() && verified.starts_with(&replayed), "{change:?}"),
+            Err(error) => assert_eq!((verdict, verified), (Err(VerifyError::Loading(error)), replayed), "{change:?}"),
+        }
     }
 }
 
@@ -162,8 +199,12 @@ impl Subject {
         let table = class.attribute("StackMapTable", &table);
         let code = class.code(&self.bytecode, &self.handlers, &[table]);
         class.method(self.flags, self.name, &self.descriptor, &[code]);
-        let world = World::default();
-        (classfile::verify(&class.parse().unwrap(), &world), world.loaded.take())
+        let (file, world) = (class.parse().unwrap(), World::default());
+        let verdict = classfile::verify(&file, &world);
+        let transcript = classfile::verify_with_transcript(&file, &World::default());
+        assert_eq!(transcript.clone().map(drop), verdict);
+        transcript.iter().for_each(|transcript| check_replays(&file, transcript));
+        (verdict, world.loaded.take())
     }
 
     #[track_caller]
