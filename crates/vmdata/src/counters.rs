@@ -52,6 +52,14 @@ counters! {
     UpcallStub,
     /// C has called a function of the VM, and no shortcut has served it.
     FullEntryFromC,
+    /// A boot class that another thread had built ahead has been defined.
+    PreparedClass,
+    /// The checks of a class file's format have been left out, since an earlier run made them.
+    RememberedFormat,
+    /// A class has verified by its transcript from an earlier run.
+    RememberedVerification,
+    /// A lambda or a string concatenation has been linked without its bootstrap method.
+    SiteLinkedByVm,
     /// A poll with vectors in registers has waited for a collection.
     CollectionWithVectors,
     /// Deoptimization has read a part of a vector.
