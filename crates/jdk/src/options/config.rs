@@ -93,7 +93,7 @@ impl Options {
     }
 
     /// As at the start. Asking the system reads files.
-    fn first_processors(&self) -> NonZeroUsize {
+    pub fn first_processors(&self) -> NonZeroUsize {
         *self.first_processors.get_or_init(|| self.processors())
     }
 
