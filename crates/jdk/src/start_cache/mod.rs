@@ -43,8 +43,8 @@ const ADJUSTMENTS: [&str; 4] =
     ["addExtraReads", "addExtraExportsAndOpens", "addEnableNativeAccess", "addEnableFinalFieldMutation"];
 
 #[derive(Serialize, Deserialize)]
-struct Contents {
-    graph: Graph,
+struct Contents<Row> {
+    graph: Graph<Row>,
     /// This and the next field are the numbers of objects in the graph.
     loaders: u32,
     layer: u32,
@@ -63,8 +63,8 @@ static RESTORED: Mutex<rank::Leaf, Option<Restored>> = Mutex::new(None);
 /// Runs phase 2 with the cached layer, or else caches the layer that it builds.
 pub fn around_phase_2(thread: &mut Thread, phase_2: impl FnOnce(&mut Thread) -> Result<()>) -> Result<()> {
     let cache = Key::of(jdk()).and_then(|key| Some((Store::open(&key.text)?, key)));
-    let saved = cache.as_ref().and_then(|(store, _)| postcard::from_bytes(&store.read()?).ok());
-    let is_restored = saved.map_or(Ok(false), |contents| restore(thread, contents))?;
+    let saved = cache.as_ref().and_then(|(store, _)| store.read());
+    let is_restored = saved.map_or(Ok(false), |bytes| restore(thread, &bytes))?;
     phase_2(thread)?;
     if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
         store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
@@ -78,7 +78,7 @@ fn static_value(thread: &Thread, field: &KnownField) -> Option<Object> {
     field.holder().mirror(thread).reference(field)
 }
 
-fn capture(thread: &Thread) -> Option<Contents> {
+fn capture(thread: &Thread) -> Option<Contents<Vec<u8>>> {
     let mut capture = Capture::new(thread);
     let loaders = capture.number(&static_value(thread, &archived_loaders::INSTANCE)?);
     let layer = capture.number(&static_value(thread, &system::BOOT_LAYER)?);
@@ -87,8 +87,10 @@ fn capture(thread: &Thread) -> Option<Contents> {
 }
 
 /// Says whether the library has been given the layer.
-fn restore(thread: &mut Thread, contents: Contents) -> Result<bool> {
-    let Contents { graph, loaders, layer, modules } = contents;
+fn restore(thread: &mut Thread, saved: &[u8]) -> Result<bool> {
+    let Ok(Contents::<&[u8]> { graph, loaders, layer, modules }) = postcard::from_bytes(saved) else {
+        return Ok(false);
+    };
     let Some(rebuilt) = graph.rebuild(thread)? else { return Ok(false) };
     if archived_loaders::CLASS.loaded().is_initialized() {
         // The library has made loaders of its own.

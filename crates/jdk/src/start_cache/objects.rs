@@ -27,23 +27,54 @@ const DEPENDENT_CLASSES: [&str; 8] = [
 const FILLED_ANEW: [(&str, &str); 2] =
     [("java/lang/ClassLoader", "classLoaderValueMap"), ("jdk/internal/loader/BuiltinClassLoader", "ucp")];
 
-/// Objects are numbered by their position, and so are classes.
+/// Objects are numbered by their position, and so are classes. The two long rows are encoded, in a `Vec<u8>` that is saved and
+/// a `&[u8]` that is read, so that reading allocates nothing for them.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Graph {
+pub struct Graph<Row> {
     class_names: Vec<String>,
-    objects: Vec<Origin>,
+    object_count: u32,
+    /// An [`Origin`] for each object.
+    objects: Row,
     /// Object numbers with their identity hashes.
     hashes: Vec<(u32, u32)>,
-    /// The fields and elements of each instance and array in turn. A reference is zero, or one more than a number.
-    words: Vec<u64>,
+    /// A `u64` for the fields and elements of each instance and array in turn. A reference is zero, or one more than a
+    /// number.
+    words: Row,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Origin {
+enum Origin<'a> {
     Instance { class: u32 },
     Array { class: u32, length: u32 },
-    Interned(String),
+    Bytes(&'a [u8]),
+    Interned(&'a str),
     Static { class: u32, field: u16 },
+}
+
+fn append(row: &mut Vec<u8>, item: &impl Serialize) {
+    *row = postcard::to_extend(item, std::mem::take(row)).expect("a vector has room");
+}
+
+fn origins(mut row: &[u8]) -> impl Iterator<Item = Origin<'_>> {
+    std::iter::from_fn(move || {
+        let (origin, rest) = postcard::take_from_bytes(row).ok()?;
+        row = rest;
+        Some(origin)
+    })
+}
+
+/// Decodes a varint as `postcard` does, but much sooner for the common single byte.
+#[inline]
+fn take_word(row: &mut &[u8]) -> u64 {
+    let (mut word, mut shift) = (0, 0);
+    while let Some(&byte) = row.split_off_first() {
+        word |= u64::from(byte & 0x7F) << shift;
+        shift += 7;
+        if byte < 0x80 {
+            break;
+        }
+    }
+    word
 }
 
 fn saved_fields(class: &Class) -> Vec<&Field> {
@@ -67,7 +98,7 @@ fn can_be_copied(class: &Class) -> bool {
 /// Builds a graph. It identifies objects by their addresses, so no collection may run while it exists.
 pub struct Capture<'t> {
     thread: &'t Thread,
-    graph: Graph,
+    graph: Graph<Vec<u8>>,
     found: Vec<Object>,
     numbers: FxHashMap<Raw<'t>, u32>,
     class_numbers: FxHashMap<Id<Class>, u32>,
@@ -87,20 +118,27 @@ impl<'t> Capture<'t> {
         })
     }
 
-    pub fn finish(mut self) -> Option<Graph> {
+    pub fn finish(mut self) -> Option<Graph<Vec<u8>>> {
         let statics = self.static_fields();
-        while let Some(object) = self.found.get(self.graph.objects.len()).cloned() {
-            let number = self.graph.objects.len() as u32;
+        while let Some(object) = self.found.get(self.graph.object_count as usize).cloned() {
+            let number = self.graph.object_count;
+            let (text, bytes);
             self.graph.hashes.extend(assigned_identity_hash(&object).map(|hash| (number, hash)));
             let origin = match statics.get(&object.raw(self.thread)) {
                 _ if known::string::CLASS.is_instance(&object) && strings::is_interned(self.thread, &object) => {
-                    Origin::Interned(String::from_utf16(&strings::to_utf16(&object)).ok()?)
+                    text = String::from_utf16(&strings::to_utf16(&object)).ok()?;
+                    Origin::Interned(&text)
                 }
                 Some(field) if !is_constant(field) => return None,
                 Some(field) => Origin::Static { class: self.class_number(field.holder())?, field: field.index },
+                None if object.element_type() == Some(BasicType::Byte) => {
+                    bytes = object.to_bytes();
+                    Origin::Bytes(&bytes)
+                }
                 None => self.copy(&object)?,
             };
-            self.graph.objects.push(origin);
+            append(&mut self.graph.objects, &origin);
+            self.graph.object_count += 1;
         }
         Some(self.graph)
     }
@@ -126,7 +164,7 @@ impl<'t> Capture<'t> {
         }))
     }
 
-    fn copy(&mut self, object: &Object) -> Option<Origin> {
+    fn copy(&mut self, object: &Object) -> Option<Origin<'static>> {
         let class = self.class_number(Some(object.class()).filter(|class| can_be_copied(class))?)?;
         if object.class().is_array() {
             (0..object.length()).for_each(|index| self.add_word(object.read_element(index)));
@@ -142,7 +180,7 @@ impl<'t> Capture<'t> {
             Value::Reference(object) => object.map_or(0, |object| u64::from(self.number(&object)) + 1),
             primitive => primitive.primitive_bits(),
         };
-        self.graph.words.push(word);
+        append(&mut self.graph.words, &word);
     }
 }
 
@@ -152,7 +190,7 @@ pub struct Rebuilt {
     pub classes: Vec<&'static Class>,
 }
 
-impl Graph {
+impl Graph<&[u8]> {
     /// `None` if an object of a static field is missing, or already has a different identity hash.
     pub fn rebuild(&self, thread: &mut Thread) -> Result<Option<Rebuilt>> {
         let load = |name: &String| {
@@ -160,12 +198,13 @@ impl Graph {
             class.link(thread).map(|()| class)
         };
         let classes = self.class_names.iter().map(load).collect::<Result<Vec<_>>>()?;
-        let mut objects = Vec::with_capacity(self.objects.len());
-        for origin in &self.objects {
-            let object = match *origin {
+        let mut objects = Vec::with_capacity(self.object_count as usize);
+        for origin in origins(self.objects) {
+            let object = match origin {
                 Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
                 Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
-                Origin::Interned(ref text) => {
+                Origin::Bytes(bytes) => Object::new_byte_array(thread, bytes)?,
+                Origin::Interned(text) => {
                     strings::new(thread, text).and_then(|string| strings::intern(thread, string))?
                 }
                 Origin::Static { class, field } => {
@@ -187,14 +226,14 @@ impl Graph {
 
     fn fill(&self, objects: &[Object], classes: &[&Class]) {
         let fields: Vec<_> = classes.iter().map(|&class| saved_fields(class)).collect();
-        let mut words = self.words.iter().copied();
+        let mut words = self.words;
         // New objects are all zeros.
-        let mut next = |ty| match (ty, words.next().filter(|&word| word != 0)?) {
+        let mut next = |ty| match (ty, Some(take_word(&mut words)).filter(|&word| word != 0)?) {
             (BasicType::Reference, word) => Some(Value::Reference(Some(&objects[word as usize - 1]))),
             (_, bits) => Some(Value::from_primitive_bits(ty, bits)),
         };
-        for (object, origin) in objects.iter().zip(&self.objects) {
-            match *origin {
+        for (object, origin) in objects.iter().zip(origins(self.objects)) {
+            match origin {
                 Origin::Instance { class } => {
                     let values =
                         fields[class as usize].iter().filter_map(|&field| Some((field, next(field.basic_type())?)));
@@ -205,7 +244,7 @@ impl Graph {
                     let values = (0..length as usize).filter_map(|index| Some((index, next(ty)?)));
                     values.for_each(|(index, value)| object.write_element(index, value));
                 }
-                Origin::Interned(_) | Origin::Static { .. } => {}
+                Origin::Bytes(_) | Origin::Interned(_) | Origin::Static { .. } => {}
             }
         }
     }
