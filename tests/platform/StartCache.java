@@ -2,6 +2,7 @@
 // The start cache fills itself, spares the building of the boot layer, and changes no result whatever state it is in.
 // jdk: 25 28
 import java.lang.reflect.InaccessibleObjectException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -65,10 +66,18 @@ public class StartCache {
         return output(verbose).contains("jdk.internal.module.SystemModulesMap ");
     }
 
+    /** Those that hold a layer. */
     static List<Path> files() throws Exception {
+        List<Path> layers = new ArrayList<>();
         try (var listing = Files.list(cache.resolve("starts"))) {
-            return listing.toList();
+            for (Path file : listing.toList()) {
+                Check.equal("rw-------", PosixFilePermissions.toString(Files.getPosixFilePermissions(file)));
+                if (Files.readString(file, StandardCharsets.ISO_8859_1).contains("jrt:/java.sql")) {
+                    layers.add(file);
+                }
+            }
         }
+        return layers;
     }
 
     static void fillsItself(String expected) throws Exception {
@@ -80,7 +89,6 @@ public class StartCache {
             Check.equal(expected, Child.output(0, process));
         }
         Check.equal(1, files().size());
-        Check.equal("rw-------", PosixFilePermissions.toString(Files.getPosixFilePermissions(files().getFirst())));
         Check.that(!buildsTheLayer(), "a later start uses the cache");
         Check.that(buildsTheLayer("-Xshare:off"), "-Xshare:off bypasses it");
         Check.equal(expected, output());

@@ -7,11 +7,11 @@ use std::sync::Once;
 use classfile::Utf8;
 use metadata::{Class, Loader, Method};
 use mutator::{Result, Thread, Value};
-use runtime::loading::{BootClassFile, ClassSource, Definition};
+use runtime::loading::{BootClassFile, ClassSource, Definition, LastRun};
 use runtime::natives::{Arguments, Builtin, NativeMethods};
 
 use crate::library::Jdk;
-use crate::{builtins, commands, crash, jni, jvm, jvmti, recorder};
+use crate::{builtins, commands, crash, jni, jvm, jvmti, recorder, start_cache};
 
 impl runtime::Library for Jdk {
     fn image(&self) -> os::memory::MappedFile {
@@ -28,6 +28,14 @@ impl runtime::Library for Jdk {
 impl ClassSource for Jdk {
     fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
         self.boot_class(module, name)
+    }
+
+    fn last_run(&self) -> Option<LastRun> {
+        start_cache::recall()
+    }
+
+    fn has_spare_processor(&self) -> bool {
+        self.options.first_processors().get() > 1
     }
 
     fn transform(

@@ -69,7 +69,7 @@ impl Jdk {
         let file = [name.as_bytes(), b".class"].concat();
         self.boot_path.find(module, &file).or_else(|| {
             let bytes = jdk().home.image.find(module?, file, self.options.preview)?;
-            Some(BootClassFile { bytes, source: format!("jrt:/{}", module?), is_from_image: true })
+            Some(BootClassFile::in_image(module?, bytes))
         })
     }
 

@@ -79,6 +79,7 @@ struct Runtime {
     monitors: monitors::Table,
     virtual_threads: virtual_threads::VirtualThreads,
     initializations: loading::Initializations,
+    last_run: loading::Memory,
     last_resort_error: OnceLock<mutator::Root>,
     stand_ins: exceptions::StandIns,
     /// Whether a profiler walks stacks from a signal handler, which cannot thaw.

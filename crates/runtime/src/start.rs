@@ -61,6 +61,7 @@ pub fn start(
         monitors: Default::default(),
         virtual_threads: VirtualThreads::new(&DefaultScheduler),
         initializations: Default::default(),
+        last_run: Default::default(),
         stand_ins: Default::default(),
         thaws_wholly: false.into(),
         last_resort_error: Default::default(),
@@ -79,6 +80,7 @@ pub fn start(
     listeners.iter().for_each(|&listener| _ = events::listen(listener));
     let safe = SafeThread::attach();
     safe.run(|thread| {
+        loading::recall(thread);
         loading::bootstrap(thread);
         exceptions::preallocate(thread);
         // Its clock must be set from the first collection on, or its first instances would seem as old as the VM.

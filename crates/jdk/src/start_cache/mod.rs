@@ -7,6 +7,7 @@
 mod key;
 mod modules;
 mod objects;
+mod program;
 mod store;
 
 use key::Key;
@@ -17,6 +18,7 @@ use metadata::known::KnownField;
 use modules::SavedModule;
 use mutator::{Object, Result, Root, Thread, arguments, strings};
 use objects::{Capture, Graph};
+pub use program::{recall, remember_run, remember_start};
 use runtime::prelude::*;
 use serde::{Deserialize, Serialize};
 use store::Store;

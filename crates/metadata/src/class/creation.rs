@@ -1,5 +1,6 @@
 //! Building a [`Class`] from a parsed class file, once `runtime` has loaded the classes that it names.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 
@@ -22,6 +23,23 @@ pub enum ClassBytes<'a> {
     /// Bytes that are never freed, and so need no copy.
     Permanent(&'static [u8]),
     Copied(&'a [u8]),
+}
+
+impl<'a> ClassBytes<'a> {
+    /// Bytes that are borrowed for ever are permanent.
+    pub fn of(bytes: &'a Cow<'static, [u8]>) -> Self {
+        match bytes {
+            Cow::Borrowed(bytes) => Self::Permanent(bytes),
+            Cow::Owned(bytes) => Self::Copied(bytes),
+        }
+    }
+
+    pub fn as_slice(self) -> &'a [u8] {
+        match self {
+            Self::Permanent(bytes) => bytes,
+            Self::Copied(bytes) => bytes,
+        }
+    }
 }
 
 /// A class file in the arena of the loader data that its class will belong to.

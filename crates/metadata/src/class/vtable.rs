@@ -5,12 +5,13 @@
 use std::sync::atomic::Ordering;
 
 use classfile::{ClassFlags, MethodFlags};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use vmdata::LowAddress;
 
 use super::constraints::Violation;
 use super::{Class, Method, constraints};
 
+#[derive(Clone, Copy)]
 pub(super) struct Vtable {
     /// The address of the method, or bridge, in each slot.
     methods: &'static [LowAddress],
@@ -38,8 +39,13 @@ fn method_at<'a>(address: &LowAddress) -> &'a Method {
 impl Class {
     /// Gives a class that is no interface its vtable. Its superclass has one, and its signature values are fixed.
     pub fn link_methods(&self) -> Result<(), LinkError<'_>> {
-        self.publish(self.build_vtable()?);
+        self.publish(self.vtable.get().copied().map_or_else(|| self.build_vtable(), Ok)?);
         self.constrain_interface_methods()
+    }
+
+    /// That may be so before the class is linked.
+    pub fn has_vtable(&self) -> bool {
+        self.vtable.get().is_some()
     }
 
     fn publish(&self, linked: Vtable) {
@@ -50,7 +56,7 @@ impl Class {
     /// Gives an array class the methods of `Object`.
     pub(super) fn share_dispatch_of(&self, object: &Class) {
         let linked = object.vtable.get().expect("Object is linked before any array class is made");
-        self.publish(Vtable { ..*linked });
+        self.publish(*linked);
     }
 
     /// What a virtual call through this slot reaches, which may be a bridge. The class is linked.
@@ -64,12 +70,14 @@ impl Class {
             inherited.map_or_else(Default::default, |linked| (linked.methods.to_vec(), linked.declarers.to_vec()));
         let candidates = || self.methods().iter().filter(|method| method.is_virtual());
         let key = |method: &Method| (method.name, method.descriptor.descriptor());
-        let by_signature: FxHashMap<_, _> = candidates().map(|method| (key(method), method)).collect();
+        let mut by_signature = FxHashMap::with_capacity_and_hasher(candidates().count(), FxBuildHasher);
+        by_signature.extend(candidates().map(|method| (key(method), method)));
         if !self.loader.is_boot() {
             self.check_final_methods(|method| by_signature.get(&key(method)).copied())?;
         }
 
-        let mut own_slots = FxHashMap::default();
+        let mut own_slots = vec![None; self.methods().len()];
+        let position = |method: &Method| usize::from(method.index().expect("a declared method"));
         for (index, (entry, declarer)) in vtable.iter_mut().zip(declarers.iter().map(method_at)).enumerate() {
             let Some(&method) = by_signature.get(&key(declarer)) else { continue };
             let occupant = method_at(entry).unbridged();
@@ -81,11 +89,11 @@ impl Class {
             *entry = filler.address();
             // The method needs no new slot if every method that overrides it is sure to override this slot too.
             if filler == method && is_inheritable_anywhere(method) == is_inheritable_anywhere(declarer) {
-                own_slots.entry(method).or_insert(index);
+                own_slots[position(method)].get_or_insert(index);
             }
         }
         for method in candidates() {
-            let slot = own_slots.get(method).copied().or_else(|| {
+            let slot = own_slots[position(method)].or_else(|| {
                 (!method.is_statically_bound()).then(|| {
                     vtable.push(method.address());
                     declarers.push(method.address());

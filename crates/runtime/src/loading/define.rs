@@ -1,16 +1,19 @@
 //! From the bytes of a class file to a loaded class (JVMS 5.3.5).
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 
-use classfile::{Checks, ClassFlags, ParseOptions, Utf8, names};
+use classfile::{Checks, ClassFile, ClassFlags, ParseOptions, Utf8, names};
 use easy_ext::ext;
 use metadata::{
-    Class, ClassBytes, ClassLoaderData, ClassParts, Id, Loader, ParsedFile, UnfinishedData, boot_loader, dotted, known,
+    Class, ClassBytes, ClassLoaderData, ClassParts, Id, Loader, Module, ParsedFile, UnfinishedData, boot_loader,
+    dotted, known,
 };
+use mutator::counters::count;
 use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, Object, Result, Thread, arguments};
+use vmdata::Counter;
 
 use super::flat_fields::plan_fields;
+use super::last_run::{Digest, boot_classes, checked_classes};
 use super::loaders::{module_of, record};
 use super::mirrors::create_mirror;
 use super::{Loading, access, make_room};
@@ -48,6 +51,13 @@ pub(crate) struct Defining(RefCell<Vec<(Vec<u8>, Id<Loader>)>>);
 impl Defining {
     pub fn of(thread: &Thread) -> &Self {
         &state_of(thread).defining
+    }
+
+    fn during<R>(thread: &mut Thread, name: Utf8, loader: &Loader, load: impl FnOnce(&mut Thread) -> R) -> R {
+        Self::of(thread).0.borrow_mut().push((name.0.to_vec(), Id::of(loader)));
+        let result = load(thread);
+        Self::of(thread).0.borrow_mut().pop();
+        result
     }
 
     pub fn depth(&self) -> usize {
@@ -91,25 +101,54 @@ pub impl Loader {
     }
 }
 
+/// `prepared` is a class that has been built ahead from these bytes, and that no other thread has.
 pub(super) fn define_boot_class(
     thread: &mut Thread,
-    bytes: Cow<'static, [u8]>,
+    bytes: ClassBytes,
+    prepared: Option<&'static Class>,
     definition: &Definition,
 ) -> Result<&'static Class> {
     let loader = boot_loader();
-    let changed = runtime().library.transform(thread, loader, definition, &bytes)?;
+    let changed = runtime().library.transform(thread, loader, definition, bytes.as_slice())?;
     let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
-    let bytes = match (&changed, &bytes) {
-        (Some(bytes), _) | (None, Cow::Owned(bytes)) => ClassBytes::Copied(bytes),
-        (None, Cow::Borrowed(bytes)) => ClassBytes::Permanent(bytes),
+    let class = match prepared.filter(|_| changed.is_none()) {
+        Some(class) if is_as_derived(thread, class)? => {
+            check_supertypes(thread, class)?;
+            count(Counter::PreparedClass);
+            class
+        }
+        _ => derive(thread, loader, None, changed.as_deref().map_or(bytes, ClassBytes::Copied), definition)?,
     };
-    let class = derive(thread, loader, None, bytes, definition)?;
     create_mirror(thread, class, definition)?;
     let listed = record(thread, loader, class)?;
     if listed == class {
+        if let Some(classes) = boot_classes().filter(|_| definition.is_from_image && class.module() == Module::base()) {
+            classes.note_loaded(class);
+        }
         events::announce(thread, Event::ClassLoaded { class, source: definition.source });
     }
     Ok(listed)
+}
+
+/// Loads the supertypes of a prepared class as [`derive`] would, and says whether that would build the same class.
+fn is_as_derived(thread: &mut Thread, class: &Class) -> Result<bool> {
+    let (loader, file) = (class.loader(), class.file().expect("a class from a file"));
+    Defining::during(thread, file.name, loader, |thread| {
+        let (superclass, interfaces) = load_supertypes(thread, loader, file)?;
+        let new = super::NewClass { loader, file, bytes: class.file_bytes(), superclass };
+        Ok(superclass == class.superclass()
+            && interfaces == class.interfaces()
+            && runtime().library.amend(thread, &new)?.is_none())
+    })
+}
+
+fn load_supertypes<'a>(
+    thread: &mut Thread,
+    loader: &'a Loader,
+    file: &ClassFile,
+) -> Result<(Option<&'a Class>, Vec<&'a Class>)> {
+    let interfaces = file.interfaces.iter().map(|&name| loader.resolve(thread, name)).collect::<Result<_>>()?;
+    Ok((file.super_name.map(|name| loader.resolve(thread, name)).transpose()?, interfaces))
 }
 
 /// Derives a class from its file (JVMS 5.3.5), with no mirror yet and in no loader's list. `own_data` is the class
@@ -124,11 +163,9 @@ pub(crate) fn derive<'a>(
     let data = own_data.unwrap_or(loader.loader_data());
     let mut parsed = parse(thread, loader, data, bytes, definition)?;
     let (mut file, is_trusted) = (parsed.file, definition.honours_annotations || loader.is_trusted(thread));
-    Defining::of(thread).0.borrow_mut().push((file.name.0.to_vec(), Id::of(loader)));
-    let mut load_named = || {
-        let interfaces = file.interfaces.iter().map(|&name| loader.resolve(thread, name)).collect::<Result<_>>()?;
-        let superclass = file.super_name.map(|name| loader.resolve(thread, name)).transpose()?;
-        let (ClassBytes::Permanent(bytes) | ClassBytes::Copied(bytes)) = bytes;
+    let (superclass, interfaces, field_plans) = Defining::during(thread, file.name, loader, |thread| {
+        let (superclass, interfaces) = load_supertypes(thread, loader, file)?;
+        let bytes = bytes.as_slice();
         if !definition.is_hidden
             && let Some(amended) =
                 runtime().library.amend(thread, &super::NewClass { loader, file, bytes, superclass })?
@@ -137,10 +174,7 @@ pub(crate) fn derive<'a>(
             file = parsed.file;
         }
         Ok((superclass, interfaces, plan_fields(thread, loader, file, is_trusted, definition.is_hidden)?))
-    };
-    let named = load_named();
-    Defining::of(thread).0.borrow_mut().pop();
-    let (superclass, interfaces, field_plans) = named?;
+    })?;
     let declared_name = definition.name.filter(|_| definition.is_hidden).unwrap_or(file.name);
     let parts = ClassParts {
         parsed,
@@ -161,6 +195,10 @@ pub(crate) fn derive<'a>(
     Ok(class)
 }
 
+pub(super) fn parse_options(checks: Checks) -> ParseOptions {
+    ParseOptions { max_major_version: config().class_file_version, preview_enabled: config().preview, checks }
+}
+
 fn parse<'a>(
     thread: &mut Thread,
     loader: &Loader,
@@ -168,23 +206,25 @@ fn parse<'a>(
     bytes: ClassBytes,
     definition: &Definition,
 ) -> Result<ParsedFile<'a>> {
-    let config = config();
-    let options = ParseOptions {
-        max_major_version: config.class_file_version,
-        preview_enabled: config.preview,
-        checks: match loader.is_boot() {
-            true if definition.is_from_image => Checks::Waived,
-            true => Checks::Structure,
-            false => Checks::All,
-        },
+    let memory = checked_classes().filter(|_| !loader.is_boot()).map(|it| (it, Digest::of(bytes.as_slice())));
+    let checks = match loader.is_boot() {
+        true if definition.is_from_image => Checks::Waived,
+        true => Checks::Structure,
+        false if memory.is_some_and(|(checked, digest)| checked.is_well_formed(digest)) => Checks::Waived,
+        false => Checks::All,
     };
-    let parsed @ ParsedFile { file, .. } = match data.parse(bytes, definition.name, &options) {
+    let parsed @ ParsedFile { file, .. } = match data.parse(bytes, definition.name, &parse_options(checks)) {
         Ok(parsed) => parsed,
         Err(error) => {
             let class = boot_loader().resolve(thread, Utf8::new(error.java_class()))?;
             return Err(thread.throw_instance_of(class, Some(&error.to_string())));
         }
     };
+    match memory {
+        Some((checked, digest)) if checks == Checks::All => checked.add(digest, None),
+        Some(_) => count(Counter::RememberedFormat),
+        None => {}
+    }
     if let Some(name) = definition.name.filter(|&name| name != file.name && !definition.is_hidden) {
         return Err(thread.throw(&NO_CLASS_DEF_FOUND_ERROR, format_args!("{name} (wrong name: {})", file.name)));
     }

@@ -3,11 +3,12 @@
 
 use classfile::{BasicType, FieldType, Utf8, names};
 use easy_ext::ext;
-use metadata::{Class, Loader, Module, dotted, known};
+use metadata::{Class, ClassBytes, Loader, Module, dotted, known};
 use mutator::{ClassMirror, LoaderObject, LoaderRoots, Object, Result, Thread, arguments, strings};
 
 use super::define::define_boot_class;
-use super::{ArrayClasses, Defining, Definition};
+use super::last_run::boot_classes;
+use super::{ArrayClasses, BootClassFile, Defining, Definition};
 use crate::calls::CallingKnown;
 use crate::exceptions::{
     CLASS_CIRCULARITY_ERROR, CLASS_NOT_FOUND, LINKAGE_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing, ThrowingForMonitors,
@@ -89,14 +90,19 @@ impl Loader {
 
     fn load_from_boot_path(&self, thread: &mut Thread, name: Utf8) -> Result<Option<&Class>> {
         let module = module_of(thread, self, name);
-        let Some(file) = runtime().library.find_boot_class(module.name.as_deref(), name) else { return Ok(None) };
+        let prepared = boot_classes().filter(|_| module == Module::base()).and_then(|classes| classes.take(name));
+        let file = match prepared {
+            Some(class) => Some(BootClassFile::in_image("java.base", class.file_bytes().into())),
+            None => runtime().library.find_boot_class(module.name.as_deref(), name),
+        };
+        let Some(file) = file else { return Ok(None) };
         let definition = Definition {
             name: Some(name),
             source: Some(&file.source),
             is_from_image: file.is_from_image,
             ..Definition::default()
         };
-        define_boot_class(thread, file.bytes, &definition).map(Some)
+        define_boot_class(thread, ClassBytes::of(&file.bytes), prepared, &definition).map(Some)
     }
 
     fn ask_java(&self, thread: &mut Thread, object: &Object, name: Utf8) -> Result<Option<&Class>> {

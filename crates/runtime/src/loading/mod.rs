@@ -3,6 +3,8 @@
 //! No lock is held while a class is parsed or its supertypes load. Threads that race to load or link one class each do
 //! the work, and all take the result of the first to finish.
 
+use std::borrow::Cow;
+
 use classfile::Utf8;
 use metadata::{Class, Loader};
 use mutator::{Result, Thread};
@@ -14,6 +16,7 @@ mod define;
 mod flat_fields;
 mod initialize;
 mod known_classes;
+mod last_run;
 mod limits;
 mod link;
 mod listing;
@@ -30,6 +33,8 @@ pub use define::{DefiningClasses, Definition};
 pub(crate) use initialize::{Initializations, initialize_or_suspend};
 pub use initialize::{Initializing, StrictStatics};
 pub use known_classes::LoadingKnown;
+pub use last_run::{LastRun, common_start, worth_remembering};
+pub(crate) use last_run::{Memory, recall};
 pub(crate) use limits::{keep_spare, make_room};
 pub use link::Linking;
 pub use listing::{all_mirrors, mirrors_known_to};
@@ -41,10 +46,16 @@ pub(crate) use verify::verify;
 
 /// A class file of the boot loader.
 pub struct BootClassFile {
-    pub bytes: std::borrow::Cow<'static, [u8]>,
+    pub bytes: Cow<'static, [u8]>,
     pub is_from_image: bool,
     /// For the class loading log.
     pub source: String,
+}
+
+impl BootClassFile {
+    pub fn in_image(module: &str, bytes: Cow<'static, [u8]>) -> Self {
+        Self { bytes, is_from_image: true, source: ["jrt:/", module].concat() }
+    }
 }
 
 /// A class file that has been parsed, and whose superclass is loaded.
@@ -59,6 +70,12 @@ pub struct NewClass<'a> {
 pub trait ClassSource {
     /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
     fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
+
+    /// What the program's last run has left. `None` if this run is to leave nothing either.
+    fn last_run(&self) -> Option<LastRun>;
+
+    /// Whether a second thread can run beside the program.
+    fn has_spare_processor(&self) -> bool;
 
     /// Runs the agents' transformers on a class file that is about to be defined. `None` if they leave it as it is.
     fn transform(

@@ -2,10 +2,13 @@
 
 use std::cell::RefCell;
 
-use classfile::{FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8, VerifyError, Version};
+use classfile::{ClassFile, FieldFlags, Hierarchy, MemberKind, MemberRef, MethodFlags, Utf8, VerifyError, Version};
 use metadata::Class;
+use mutator::counters::count;
 use mutator::{Result, Thread, Thrown};
+use vmdata::Counter;
 
+use super::last_run::{Digest, checked_classes};
 use super::{Loading, Phase};
 use crate::exceptions::{CLASS_FORMAT_ERROR, Throwing, VERIFY_ERROR};
 use crate::{config, runtime};
@@ -16,8 +19,7 @@ pub(crate) fn verify(thread: &mut Thread, class: &Class) -> Result<()> {
     if !file.version.since_java(6) {
         return runtime().library.verify_by_inference(thread, class);
     }
-    let outcome = classfile::verify(file, &Surroundings { thread: RefCell::new(thread), current: class });
-    match outcome {
+    match check_types(file, &Surroundings { thread: RefCell::new(thread), current: class }) {
         Ok(()) => Ok(()),
         Err(VerifyError::Loading(thrown)) => Err(thrown),
         // Tools for Java 6 often left stack maps out, or left stale ones in (JVMS 4.10).
@@ -25,6 +27,21 @@ pub(crate) fn verify(thread: &mut Thread, class: &Class) -> Result<()> {
         Err(VerifyError::IllTyped(message)) => Err(thread.throw(&VERIFY_ERROR, message)),
         Err(VerifyError::Malformed(message)) => Err(thread.throw(&CLASS_FORMAT_ERROR, message)),
     }
+}
+
+fn check_types(file: &ClassFile, surroundings: &Surroundings) -> std::result::Result<(), VerifyError<Thrown>> {
+    let class = surroundings.current;
+    let Some(checked) = checked_classes().filter(|_| !class.loader().is_boot()) else {
+        return classfile::verify(file, surroundings);
+    };
+    let digest = Digest::of(class.file_bytes());
+    if let Some(transcript) = checked.transcript(digest)
+        && classfile::replay_transcript(file, transcript, surroundings).map_err(VerifyError::Loading)?
+    {
+        count(Counter::RememberedVerification);
+        return Ok(());
+    }
+    classfile::verify_with_transcript(file, surroundings).map(|transcript| checked.add(digest, Some(&transcript)))
 }
 
 struct Surroundings<'t> {

@@ -1,0 +1,67 @@
+//! What a run remembers of its classes, so that the next run of the program loads them sooner. `jdk` keeps it in a file.
+//!
+//! The bytes come from the same VM on the same JDK, undamaged, but maybe from another program. They save time and change
+//! nothing else: the same classes load in the same order, with the same events and errors.
+
+mod boot_classes;
+mod checked_classes;
+mod preparing;
+
+use std::sync::OnceLock;
+
+pub(super) use boot_classes::BootClasses;
+pub(super) use checked_classes::{CheckedClasses, Digest};
+use mutator::Thread;
+use mutator::thread::Unstarted;
+
+use crate::{config, runtime};
+
+/// The last run's memory, whose parts are empty if there was none.
+#[derive(Default)]
+pub struct LastRun {
+    pub boot_classes: Vec<u8>,
+    pub checked_classes: Vec<u8>,
+}
+
+/// Empty in a run that neither uses nor leaves a memory.
+#[derive(Default)]
+pub(crate) struct Memory(OnceLock<(BootClasses, CheckedClasses)>);
+
+pub(super) fn boot_classes() -> Option<&'static BootClasses> {
+    runtime().last_run.0.get().map(|(boot, _)| boot)
+}
+
+pub(super) fn checked_classes() -> Option<&'static CheckedClasses> {
+    runtime().last_run.0.get().map(|(_, checked)| checked)
+}
+
+/// To be called before the first class loads.
+pub(crate) fn recall(thread: &mut Thread) {
+    // A thread's id seeds its identity hashes. This one takes an id even if it never starts, so that the others keep theirs.
+    let helper = Unstarted::new(thread, |_, _| {});
+    let Some(last) = runtime().library.last_run() else { return helper.abandon(thread) };
+    let memory = || (BootClasses::new(&last.boot_classes), CheckedClasses::new(last.checked_classes));
+    let (boot, _) = runtime().last_run.0.get_or_init(memory);
+    // A debugger changes the methods of every class that exists.
+    let pays = boot.has_expectations() && runtime().library.has_spare_processor() && !config().code.is_debuggable;
+    let unused = if pays { preparing::spawn(helper, boot, last.boot_classes).err() } else { Some(helper) };
+    unused.into_iter().for_each(|helper| helper.abandon(thread));
+}
+
+/// What the next run should be given, unless the last run's memory is nearly as good.
+pub fn worth_remembering() -> Option<LastRun> {
+    let (boot, checked) = runtime().last_run.0.get()?;
+    (boot.is_outdated() || checked.is_outdated())
+        .then(|| LastRun { boot_classes: boot.encode(), checked_classes: checked.encode() })
+}
+
+/// The boot classes that have loaded so far, for programs that have no last run.
+pub fn common_start() -> Option<LastRun> {
+    Some(LastRun { boot_classes: boot_classes()?.encode(), ..LastRun::default() })
+}
+
+/// Whether a memory that is wrong about so many of so many classes is worth writing anew.
+fn is_too_wrong(wrong: usize, all: usize) -> bool {
+    const TOLERATED_SHARE: usize = 32;
+    wrong > all / TOLERATED_SHARE
+}
