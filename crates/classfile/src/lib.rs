@@ -24,6 +24,7 @@ mod reader;
 mod utf8;
 mod verifier;
 mod version;
+mod writer;
 
 pub use analysis::{FrameMap, Liveness, ReferenceMaps, SlotSet};
 pub use annotation::{AnnotationFormat, AnnotationTypes, Annotations};
@@ -40,3 +41,4 @@ pub use reader::{Row, Table};
 pub use utf8::{Utf8, Utf16Units};
 pub use verifier::{Hierarchy, VerifyError, replay_transcript, verify, verify_with_transcript};
 pub use version::{Checks, ParseOptions, Version};
+pub use writer::{ClassWriter, CodeWriter, MethodOutline};

@@ -23,6 +23,13 @@ impl runtime::Library for Jdk {
         crash::report_exhaustion(thread, message);
         jvmti::report_exhaustion(thread, message);
     }
+
+    fn has_stock_bootstraps(&self) -> bool {
+        const TUNING: [&str; 4] =
+            ["jdk.invoke.LambdaMetafactory.", "jdk.internal.lambda.", "java.lang.invoke.", "jdk.module.patch."];
+        let is_tuning = |name: &[u8]| TUNING.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+        jvmti::Tool::all().is_empty() && !self.options.properties.iter().any(|(name, _)| is_tuning(name))
+    }
 }
 
 impl ClassSource for Jdk {

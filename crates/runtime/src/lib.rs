@@ -28,6 +28,7 @@ pub mod exceptions;
 pub mod loading;
 
 // What bytecode and native methods ask for.
+pub mod bootstraps;
 pub mod continuations;
 pub mod debugging;
 mod deoptimization;
@@ -67,6 +68,9 @@ pub trait Library: loading::ClassSource + natives::NativeMethods + Send + Sync {
     /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
     /// May end the process. Runs no Java code and allocates no object.
     fn report_exhaustion(&self, thread: &mut Thread, message: &str);
+
+    /// Whether lambdas and string concatenation would be linked as in any JDK: no option or agent can have changed that.
+    fn has_stock_bootstraps(&self) -> bool;
 }
 
 /// The state of this layer.
@@ -79,6 +83,7 @@ struct Runtime {
     monitors: monitors::Table,
     virtual_threads: virtual_threads::VirtualThreads,
     initializations: loading::Initializations,
+    concatenators: bootstraps::Concatenators,
     last_run: loading::Memory,
     last_resort_error: OnceLock<mutator::Root>,
     stand_ins: exceptions::StandIns,

@@ -61,6 +61,7 @@ pub fn start(
         monitors: Default::default(),
         virtual_threads: VirtualThreads::new(&DefaultScheduler),
         initializations: Default::default(),
+        concatenators: Default::default(),
         last_run: Default::default(),
         stand_ins: Default::default(),
         thaws_wholly: false.into(),

@@ -5,6 +5,7 @@ use classfile::{FieldFlags, MethodFlags, names};
 use metadata::known::KnownClass;
 use metadata::{Class, Method};
 use mutator::{Object, Result, Thread, strings};
+use runtime::bootstraps::is_lambda_factory;
 use runtime::exceptions::ILLEGAL_ARGUMENT;
 use runtime::prelude::*;
 use runtime::redefinition::KeepLatest;
@@ -70,7 +71,9 @@ exports!(
     }
 
     fn JVM_GetClassDeclaredMethods(thread: &mut Thread, class: &Class, only_public: bool) -> Result<Object> {
-        let is_method = |method: &Method| !method.is_constructor() && method.name() != names::CLASS_INITIALIZER;
+        let is_method = |method: &Method| {
+            !method.is_constructor() && method.name() != names::CLASS_INITIALIZER && !is_lambda_factory(method)
+        };
         executables(thread, class, only_public, &reflection::method::CLASS, is_method)
     }
 

@@ -203,7 +203,7 @@ impl Tool {
         Some(tool)
     }
 
-    pub(super) fn all() -> SmallVec<[&'static Self; 4]> {
+    pub fn all() -> SmallVec<[&'static Self; 4]> {
         SmallVec::from_slice(&TOOLS.lock())
     }
 
