@@ -86,7 +86,10 @@ pub impl Class {
     fn link_call_site(&self, thread: &mut Thread, method: &Method, bci: u32, index: u16) -> Result<Resolution<'_>> {
         let key = ResolutionKey::CallSite { method: method.index().expect("a declared method"), bci: bci as u16 };
         self.resolve_once(thread, key, |thread, caller| {
-            let dynamic = self.pool().dynamic(index).expect("an InvokeDynamic constant");
+            let dynamic = caller.pool().dynamic(index).expect("an InvokeDynamic constant");
+            if let Some(invoker) = crate::bootstraps::link(thread, caller, dynamic)? {
+                return Ok(invoker);
+            }
             let ty =
                 |thread: &mut Thread| self.accessible_method_type(thread, MethodDescriptor::new(dynamic.descriptor));
             let objects = self.bootstrap_arguments(thread, dynamic, ty)?;
