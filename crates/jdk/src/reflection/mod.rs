@@ -6,10 +6,10 @@ mod constant_pools;
 mod resolved_methods;
 
 use classfile::AnnotationFormat::{self, Declarations, Parameters};
-use classfile::{BasicType, Utf8};
+use classfile::{BasicType, ClassFlags, Utf8};
 pub use constant_pools::{class_of_constant_pool, constant_tag, new_constant_pool};
 use metadata::{Class, Field, Method, known};
-use mutator::{Argument, Kept, Object, Result, Thread, Value, strings};
+use mutator::{Argument, Kept, Object, Result, Thread, Value, arguments, strings};
 pub use resolved_methods::{member_flags, new_resolved_method, resolved_method_of};
 use runtime::exceptions::{ILLEGAL_ARGUMENT, INTERNAL_ERROR};
 use runtime::objects::boxing;
@@ -40,6 +40,10 @@ metadata::known_classes! {
         field ANNOTATIONS = "annotations";
         field PARAMETER_ANNOTATIONS = "parameterAnnotations";
         field ANNOTATION_DEFAULT = "annotationDefault";
+        field ACCESSOR = "methodAccessor";
+    }
+    direct_accessor = "jdk/internal/reflect/DirectMethodHandleAccessor" {
+        method NATIVE = "nativeAccessor" "(Ljava/lang/reflect/Method;Z)Ljdk/internal/reflect/MethodAccessorImpl;";
     }
     constructor = "java/lang/reflect/Constructor" {
         field CLAZZ = "clazz";
@@ -168,7 +172,22 @@ pub fn new_executable(thread: &mut Thread, method: &Method) -> Result<Object> {
     object.set_reference(&method::RETURN_TYPE, Some(&result.mirror(thread)));
     let default = annotation_bytes(thread, latest.holder(), AnnotationFormat::Default, info.annotation_default)?;
     object.set_reference(&method::ANNOTATION_DEFAULT, default.as_ref());
+    if is_called_once(method) {
+        let accessor = direct_accessor::NATIVE.call(thread, arguments![&object, false])?.into_object();
+        object.set_reference(&method::ACCESSOR, accessor.as_ref());
+    }
     Ok(object)
+}
+
+/// The library calls an enum's `values` through reflection, once, for `EnumSet`, `EnumMap` and `valueOf`. A method handle
+/// for that call would often be the only one that a short program needs, and the first takes milliseconds to make. The
+/// program's own enums are left alone, since a trace from their initializers would show the difference.
+fn is_called_once(method: &Method) -> bool {
+    let holder = method.holder();
+    holder.flags.contains(ClassFlags::ENUM)
+        && holder.loader().is_boot()
+        && method.is_static()
+        && method.name() == "values"
 }
 
 /// A primitive after an identity or widening conversion (JLS 5.1.2), if there is one between the types.
