@@ -44,11 +44,20 @@ pub struct Graph<Row> {
 
 #[derive(Serialize, Deserialize)]
 enum Origin<'a> {
-    Instance { class: u32 },
-    Array { class: u32, length: u32 },
+    Instance {
+        class: u32,
+    },
+    Array {
+        class: u32,
+        length: u32,
+    },
     Bytes(&'a [u8]),
-    Interned(&'a str),
-    Static { class: u32, field: u16 },
+    /// In modified UTF-8.
+    Interned(&'a [u8]),
+    Static {
+        class: u32,
+        field: u16,
+    },
 }
 
 fn append(row: &mut Vec<u8>, item: &impl Serialize) {
@@ -122,12 +131,12 @@ impl<'t> Capture<'t> {
         let statics = self.static_fields();
         while let Some(object) = self.found.get(self.graph.object_count as usize).cloned() {
             let number = self.graph.object_count;
-            let (text, bytes);
+            let bytes;
             self.graph.hashes.extend(assigned_identity_hash(&object).map(|hash| (number, hash)));
             let origin = match statics.get(&object.raw(self.thread)) {
                 _ if known::string::CLASS.is_instance(&object) && strings::is_interned(self.thread, &object) => {
-                    text = String::from_utf16(&strings::to_utf16(&object)).ok()?;
-                    Origin::Interned(&text)
+                    bytes = strings::to_utf8(&object);
+                    Origin::Interned(&bytes)
                 }
                 Some(field) if !is_constant(field) => return None,
                 Some(field) => Origin::Static { class: self.class_number(field.holder())?, field: field.index },
@@ -204,9 +213,7 @@ impl Graph<&[u8]> {
                 Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
                 Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
                 Origin::Bytes(bytes) => Object::new_byte_array(thread, bytes)?,
-                Origin::Interned(text) => {
-                    strings::new(thread, text).and_then(|string| strings::intern(thread, string))?
-                }
+                Origin::Interned(text) => strings::literal(thread, Utf8(text))?,
                 Origin::Static { class, field } => {
                     let class = classes[class as usize];
                     class.initialize(thread)?;
