@@ -30,6 +30,14 @@ public class ShortStarts {
         }
     }
 
+    /** This is the way into the library's initializers that fails unless `ConstantDescs` has begun. */
+    public static class Descriptors {
+        public static void main(String[] args) {
+            Supplier<Object> parser = () -> java.lang.constant.MethodTypeDesc.ofDescriptor("(I)I");
+            System.out.println(parser.get());
+        }
+    }
+
     static boolean makesHandles(String... flags) throws Exception {
         String output = Child.output(0, Program.class, flags);
         Check.contains("got 1/02/0own shared", output);
@@ -39,6 +47,7 @@ public class ShortStarts {
     public static void main(String[] args) throws Exception {
         Check.that(!makesHandles("-verbose:class"), "the VM links the sites");
         Check.that(makesHandles("-verbose:class", "-Djdk.internal.lambda.disableEagerInitialization=true"), "the library links them");
+        Check.contains("(int)int", Child.output(0, Descriptors.class));
         Check.done();
     }
 }

@@ -10,7 +10,7 @@ use metadata::{Annotations, Class, ClassState, Field, Id, known};
 use mutator::{ClassMirror, GlobalRoot, Result, SlotAccess, Thread, Thrown, Value, strings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Linking;
+use super::{Linking, LoadingKnown};
 use crate::calls::Calling;
 use crate::exceptions::{ERROR, ILLEGAL_STATE, INITIALIZER_ERROR, NO_CLASS_DEF_FOUND_ERROR, Throwing};
 use crate::suspension::{Suspension, Unfinished};
@@ -18,6 +18,10 @@ use crate::virtual_threads::{Compensation, VirtualThread};
 use crate::{runtime, stack};
 
 const SHALLOW_HIERARCHY: usize = 12;
+
+metadata::known_classes! {
+    constant_descs = "java/lang/constant/ConstantDescs" {}
+}
 
 #[derive(Default)]
 struct Progress {
@@ -71,6 +75,9 @@ pub impl Class {
 impl Class {
     fn initialize_now(&self, thread: &mut Thread, suspendable: Option<&VirtualThread>) -> Result<bool> {
         self.link(thread)?;
+        if self.follows_constant_descs() {
+            constant_descs::CLASS.initialize(thread)?;
+        }
         let mut compensation = None;
         let claim = self.claim(thread, suspendable, &mut compensation);
         compensation.into_iter().for_each(|it| it.end(thread));
@@ -78,6 +85,17 @@ impl Class {
             Claim::Granted => self.initialize_claimed(thread).map(|()| true),
             claim => Ok(claim == Claim::Needless),
         }
+    }
+
+    /// The initializers of the library's nominal descriptors form cycles, which work only if `ConstantDescs` begins. The
+    /// library's linking of any lambda sees to that, and programs rely on it, but the VM's does not.
+    fn follows_constant_descs(&self) -> bool {
+        let is_descriptor =
+            || ["java/lang/constant/", "jdk/internal/constant/"].iter().any(|it| self.name().starts_with(it));
+        self.loader().is_boot()
+            && !self.is_interface()
+            && is_descriptor()
+            && self.name() != constant_descs::CLASS.name()
     }
 
     fn initialize_claimed(&self, thread: &mut Thread) -> Result<()> {
