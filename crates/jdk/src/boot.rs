@@ -80,7 +80,6 @@ pub fn start(home: Home, options: Options) -> SafeThread {
             let advice = jdk.home.description.unknown_build().filter(|_| thrown.is(&errors::LINKAGE_ERROR));
             fail(&[describe(&thrown)].into_iter().chain(advice).collect::<Vec<_>>().join("\n"));
         }
-        start_cache::remember_start();
         attach::start();
         jvmti::begin_live(thread);
         recorder::start(thread).unwrap_or_else(|message| fail(&message));

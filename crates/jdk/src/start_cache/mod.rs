@@ -1,6 +1,7 @@
-//! The start cache: the boot layer as phase 2 builds it, which is the same at every start and most of a start's work.
+//! The start cache: the boot layer as phase 2 builds it, which is the same at every start and most of a start's work,
+//! and what each [`program`] has learnt of its classes.
 //!
-//! The first start with a key saves it. Later ones hand it to the library in the fields where it looks for a CDS
+//! The first start with a key saves the layer. Later ones hand it to the library in the fields where it looks for a CDS
 //! archive's objects. Whatever goes wrong before that handover, the library builds the layer itself, so the cache
 //! changes no result and prints nothing.
 
@@ -18,7 +19,7 @@ use metadata::known::KnownField;
 use modules::SavedModule;
 use mutator::{Object, Result, Root, Thread, arguments, strings};
 use objects::{Capture, Graph};
-pub use program::{recall, remember_run, remember_start};
+pub use program::{recall, remember_run};
 use runtime::prelude::*;
 use serde::{Deserialize, Serialize};
 use store::Store;
@@ -70,6 +71,9 @@ pub fn around_phase_2(thread: &mut Thread, phase_2: impl FnOnce(&mut Thread) -> 
     phase_2(thread)?;
     if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
         store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
+    }
+    if is_restored {
+        program::remember_start();
     }
     // Building the layer uses up identity hashes. The program's hashes must be the same on a hit and on a miss.
     thread.restart_identity_hashes();

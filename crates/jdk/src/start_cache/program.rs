@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use runtime::loading::{self, LastRun};
+use runtime::loading::LastRun;
 
 use super::key::Key;
 use super::store::Store;
@@ -29,9 +29,9 @@ fn name_in(command: &[u8]) -> String {
 fn read(store: &Store) -> Option<LastRun> {
     let mut bytes = store.read()?;
     let (rest, length) = bytes.split_last_chunk()?;
-    let (length, end) = (u32::from_le_bytes(*length) as usize, rest.len());
+    let length = u32::from_le_bytes(*length) as usize;
     let boot_classes = rest.get(length..)?.to_vec();
-    bytes.truncate(length.min(end));
+    bytes.truncate(length);
     bytes.shrink_to_fit();
     Some(LastRun { boot_classes, checked_classes: bytes })
 }
@@ -53,17 +53,17 @@ pub fn recall() -> Option<LastRun> {
     Some(last.unwrap_or_default())
 }
 
-/// To be called when the library has started.
+/// To be called when the boot layer has been restored. A start that builds it loads many more classes.
 pub fn remember_start() {
     if let Some(common) = FILES.get().and_then(|files| files.missing_common.as_ref()) {
-        common.write(|| loading::common_start().map(encode));
+        common.write(|| LastRun::so_far().map(encode));
     }
 }
 
 /// To be called when the VM ends.
 pub fn remember_run() {
-    if let Some((files, run)) = FILES.get().zip(loading::worth_remembering()) {
-        files.own.write(|| Some(encode(run)));
+    if let Some(files) = FILES.get().filter(|_| LastRun::is_outdated()) {
+        files.own.write(|| LastRun::so_far().map(encode));
     }
 }
 

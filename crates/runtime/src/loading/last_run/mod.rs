@@ -48,16 +48,17 @@ pub(crate) fn recall(thread: &mut Thread) {
     unused.into_iter().for_each(|helper| helper.abandon(thread));
 }
 
-/// What the next run should be given, unless the last run's memory is nearly as good.
-pub fn worth_remembering() -> Option<LastRun> {
-    let (boot, checked) = runtime().last_run.0.get()?;
-    (boot.is_outdated() || checked.is_outdated())
-        .then(|| LastRun { boot_classes: boot.encode(), checked_classes: checked.encode() })
-}
+impl LastRun {
+    /// Whether this run's memory would serve the next much better than the one that it was given.
+    pub fn is_outdated() -> bool {
+        runtime().last_run.0.get().is_some_and(|(boot, checked)| boot.is_outdated() || checked.is_outdated())
+    }
 
-/// The boot classes that have loaded so far, for programs that have no last run.
-pub fn common_start() -> Option<LastRun> {
-    Some(LastRun { boot_classes: boot_classes()?.encode(), ..LastRun::default() })
+    /// The memory of this run so far.
+    pub fn so_far() -> Option<Self> {
+        let (boot, checked) = runtime().last_run.0.get()?;
+        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode() })
+    }
 }
 
 /// Whether a memory that is wrong about so many of so many classes is worth writing anew.
