@@ -25,7 +25,9 @@ const SHORTEST_NAP: Duration = Duration::from_micros(250);
 const LONGEST_NAP: Duration = Duration::from_millis(150);
 /// About what the classes of the shortest programs take from `malloc`.
 const C_HEAP_BYTES: usize = 480 << 10;
-const STACK_BYTES: usize = 512 << 10;
+/// Less than any Java thread has. The C library would give a larger stack to the next thread that starts, and a virtual thread
+/// that fills one carrier's stack must fit into the others'.
+const STACK_BYTES: usize = 192 << 10;
 
 pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: Vec<u8>) -> Result<(), Unstarted> {
     let builder = std::thread::Builder::new().name("Class Preparer".into()).stack_size(STACK_BYTES);
