@@ -27,6 +27,7 @@ pub enum ClassBytes<'a> {
 
 impl<'a> ClassBytes<'a> {
     /// Bytes that are borrowed for ever are permanent.
+    #[expect(clippy::ptr_arg, reason = "the variant decides")]
     pub fn of(bytes: &'a Cow<'static, [u8]>) -> Self {
         match bytes {
             Cow::Borrowed(bytes) => Self::Permanent(bytes),
