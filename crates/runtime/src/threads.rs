@@ -69,9 +69,7 @@ pub fn start_with(
     let wanted = [requested, config().stack_size].into_iter().find(|&size| size > 0);
     // The upper bound is more than any system grants, yet small enough that adding to it cannot overflow.
     let java_stack = wanted.unwrap_or(DEFAULT_STACK_SIZE).clamp(MIN_JAVA_STACK, 1 << 62);
-    let builder = std::thread::Builder::new()
-        .name(name_of(object).replace('\0', ""))
-        .stack_size(java_stack + NATIVE_STACK_MARGIN);
+    let (name, stack_bytes) = (name_of(object).replace('\0', ""), java_stack + NATIVE_STACK_MARGIN);
     // It is listed here, so that it is among the live threads as soon as this returns.
     let child = Unstarted::new(thread, |thread, child| {
         child.adopt(object);
@@ -82,7 +80,7 @@ pub fn start_with(
         body(thread).err()
     };
     // SAFETY: nothing follows on that thread.
-    child.spawn(builder, |safe| unsafe { detach(safe, run) }).map_err(|child| {
+    child.spawn(name, stack_bytes, |safe| unsafe { detach(safe, run) }).map_err(|child| {
         object.set(&known::thread::EETOP, 0i64);
         fields.set(&known::thread_fields::STATUS, ThreadStatus::New as i32);
         events::emit(thread, Event::ThreadEnded { object, allocated_bytes: 0 });

@@ -33,16 +33,19 @@ fn build(jdk: &Jdk) -> Option<String> {
 
 /// Tells a program from others by its main class or jar, and the jars on its class path. It only chooses a file, whose contents
 /// are checked by themselves. So it leaves out what differs between runs: folders, the numbers in a jar's name, and arguments.
-fn program(jdk: &Jdk) -> String {
+pub fn program(jdk: &Jdk) -> String {
     let property = |wanted: &str| {
         let found = jdk.options.properties.iter().rfind(|(name, _)| name == wanted.as_bytes());
         found.map(|(_, value)| String::from_utf8_lossy(value)).unwrap_or_default()
     };
-    let (command, class_path) = (property("sun.java.command"), property("java.class.path"));
+    program_name(&property("sun.java.command"), &property("java.class.path"))
+}
+
+fn program_name(command: &str, class_path: &str) -> String {
     let jars = class_path.split(':').filter_map(|entry| entry.strip_suffix(".jar")?.rsplit('/').next());
     let jars: String = jars.flat_map(str::chars).filter(|letter| letter.is_alphabetic()).collect();
     // With `-jar`, the command starts with the class path.
-    let is_jar = class_path.ends_with(".jar") && command.starts_with(&*class_path);
+    let is_jar = class_path.ends_with(".jar") && command.starts_with(class_path);
     format!("{} {jars}", command.split(' ').next().filter(|_| !is_jar).unwrap_or_default())
 }
 
@@ -72,4 +75,15 @@ impl Key {
 /// The properties that the library removes when it resolves the layer itself.
 pub fn root_properties(jdk: &Jdk) -> impl Iterator<Item = &[u8]> {
     jdk.options.properties.iter().map(|(name, _)| name.as_slice()).filter(|name| starts_with_any(name, &[MORE_ROOTS]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::program_name;
+
+    #[test]
+    fn a_name_leaves_out_arguments_folders_and_versions() {
+        assert_eq!(program_name("/my tools/tool-1.20.jar --password x/y", "/my tools/tool-1.20.jar"), " tool");
+        assert_eq!(program_name("a.Main2 input", "/tmp/x7:lib/h-2.jar:orm.jar"), "a.Main2 horm");
+    }
 }

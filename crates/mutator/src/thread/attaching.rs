@@ -46,11 +46,13 @@ impl Unstarted {
     /// Has a new thread of the operating system attach with this structure and call `run`.
     pub fn spawn(
         self,
-        builder: std::thread::Builder,
+        name: String,
+        stack_bytes: usize,
         run: impl FnOnce(SafeThread) + Send + 'static,
     ) -> Result<(), Self> {
         let Self(peer) = self;
-        builder.spawn(move || run(occupy(peer))).map(drop).map_err(|_| self)
+        let builder = std::thread::Builder::new().name(name).stack_size(stack_bytes);
+        builder.spawn(move || run(occupy(peer, stack_bytes))).map(drop).map_err(|_| self)
     }
 
     /// Gives the structure back, for a thread that could not be spawned.
@@ -61,10 +63,10 @@ impl Unstarted {
 }
 
 /// Makes a structure that is already listed the calling thread's.
-fn occupy(Peer(data): Peer) -> SafeThread {
+fn occupy(Peer(data): Peer, stack_bytes: usize) -> SafeThread {
     // A fault whose signal is blocked ends the process, and a thread inherits the signal mask of its creator.
     os::signal::unblock(&[os::signal::SIGSEGV, os::signal::SIGBUS, os::signal::SIGSTKFLT]);
-    let ((stack, reserve), safe) = (native_stack::prepare(), SafeThread(data));
+    let ((stack, reserve), safe) = (native_stack::prepare(stack_bytes), SafeThread(data));
     data.stack.set((stack.start, stack.end));
     data.shared.os_id.store(os::thread::id(), SeqCst);
     data.head.limit.store(reserve.end, SeqCst);
@@ -98,7 +100,7 @@ impl SafeThread {
         assert!(Self::current().is_none(), "the thread is already attached");
         let peer = reserve();
         mutator().threads.attached.lock().push(peer);
-        occupy(peer)
+        occupy(peer, usize::MAX)
     }
 
     /// Whether the program may start or attach another thread. Some thread numbers are held back for the VM's own

@@ -11,10 +11,14 @@ use std::ops::Range;
 pub const NATIVE_STACK_MARGIN: usize = 160 << 10;
 
 /// Readies the calling thread's stack, and returns it and its reserved zone, whose end is the limit for Java frames.
-pub(super) fn prepare() -> (Range<usize>, Range<usize>) {
+///
+/// The C library may hand out the larger stack of a thread that has ended. No more than `most_bytes` of it are used, so that
+/// a virtual thread's frames fit on any carrier.
+pub(super) fn prepare(most_bytes: usize) -> (Range<usize>, Range<usize>) {
     let stack = os::stack::Stack::current();
     // A thread that someone else made may have a very small stack.
-    let (start, margin) = (stack.range().start, NATIVE_STACK_MARGIN.min(stack.range().len() / 2));
+    let margin = NATIVE_STACK_MARGIN.min(stack.range().len() / 2);
+    let start = stack.range().end - stack.range().len().min(most_bytes);
     if margin == NATIVE_STACK_MARGIN {
         // SAFETY: the margin is at most half of the stack, and a fault in it ends the process.
         unsafe { stack.handle_signals_in_lowest(margin) };

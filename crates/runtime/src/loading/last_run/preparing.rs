@@ -25,13 +25,10 @@ const SHORTEST_NAP: Duration = Duration::from_micros(250);
 const LONGEST_NAP: Duration = Duration::from_millis(150);
 /// About what the classes of the shortest programs take from `malloc`.
 const C_HEAP_BYTES: usize = 480 << 10;
-/// Less than any Java thread has. The C library would give a larger stack to the next thread that starts, and a virtual thread
-/// that fills one carrier's stack must fit into the others'.
 const STACK_BYTES: usize = 192 << 10;
 
 pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: Vec<u8>) -> Result<(), Unstarted> {
-    let builder = std::thread::Builder::new().name("Class Preparer".into()).stack_size(STACK_BYTES);
-    helper.spawn(builder, move |safe| {
+    helper.spawn("Class Preparer".into(), STACK_BYTES, move |safe| {
         let uses: Vec<_> = Use::decode_all(&saved).collect();
         os::c_heap::grow_arena(C_HEAP_BYTES);
         prepare(safe, classes, &uses);
