@@ -11,6 +11,9 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
+import java.security.CodeSigner;
+import java.security.CodeSource;
+import java.security.ProtectionDomain;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -27,7 +30,9 @@ public class LastRun {
             System.out.println("asked for " + name);
             try {
                 byte[] bytes = Files.readAllBytes(Path.of(name + ".bin"));
-                return defineClass(name, bytes, 0, bytes.length);
+                // A class without a code source counts as generated, and is not remembered.
+                CodeSource source = new CodeSource(Path.of(".").toUri().toURL(), (CodeSigner[]) null);
+                return defineClass(name, bytes, 0, bytes.length, new ProtectionDomain(source, null));
             } catch (java.io.IOException absent) {
                 return super.loadClass(name, resolve);
             }

@@ -142,10 +142,13 @@ fn start_library(thread: &mut Thread) -> Result<()> {
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;
     }
-    start_cache::around_phase_2(thread, |thread| match system::PHASE_2.call(thread, arguments![false, false])? {
-        Value::Int(0) => Ok(()),
-        // The library has said why.
-        _ => exit(1),
+    let has_agent = !jvmti::Tool::all().is_empty();
+    start_cache::around_phase_2(thread, has_agent, |thread| {
+        match system::PHASE_2.call(thread, arguments![false, false])? {
+            Value::Int(0) => Ok(()),
+            // The library has said why.
+            _ => exit(1),
+        }
     })?;
     jvmti::begin_start(thread);
     system::PHASE_3.call(thread, &[]).map(drop)

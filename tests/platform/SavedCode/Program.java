@@ -34,6 +34,8 @@ public class Program {
     }
 
     public static void premain(String factor, Instrumentation instrumentation) {
+        var classes = java.util.Arrays.asList(instrumentation.getAllLoadedClasses());
+        System.out.println("= the agent sees " + classes.toString().contains("jdk.internal.module.SystemModulesMap"));
         instrumentation.addTransformer(new ClassFileTransformer() {
             @Override
             public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] file) {

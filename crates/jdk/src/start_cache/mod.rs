@@ -64,8 +64,14 @@ struct Restored {
 static RESTORED: Mutex<rank::Leaf, Option<Restored>> = Mutex::new(None);
 
 /// Runs phase 2 with the cached layer, or else caches the layer that it builds.
-pub fn around_phase_2(thread: &mut Thread, phase_2: impl FnOnce(&mut Thread) -> Result<()>) -> Result<()> {
-    let cache = Key::of(jdk()).and_then(|key| Some((Store::open(&key.text)?, key)));
+pub fn around_phase_2(
+    thread: &mut Thread,
+    has_agent: bool,
+    phase_2: impl FnOnce(&mut Thread) -> Result<()>,
+) -> Result<()> {
+    // An agent would see that the classes which build the layer are not loaded.
+    let key = Key::of(jdk()).filter(|_| !has_agent);
+    let cache = key.and_then(|key| Some((Store::open(&key.text)?, key)));
     let saved = cache.as_ref().and_then(|(store, _)| store.read());
     let is_restored = saved.map_or(Ok(false), |bytes| restore(thread, &bytes))?;
     phase_2(thread)?;

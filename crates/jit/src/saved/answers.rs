@@ -297,7 +297,7 @@ impl Environment for Transcript<'_> {
             let (ty, constant) = self.resolved(method, bci, || self.vm.constant_site(method, bci))?;
             let constant = self.constant(constant);
             // A class that the program has generated may have the program's input for its constants.
-            let is_from_file = self.is_replay() || self.names.is_from_file(self.vm.method_named(method).holder());
+            let is_from_file = self.vm.method_named(method).holder().source().is_some_and(|file| !file.is_generated);
             match (self.vm.pool_entry(method, bci)?, constant) {
                 (classfile::Constant::String { .. }, Constant::Object(string)) if is_from_file => {
                     self.literals.borrow_mut().insert(string);

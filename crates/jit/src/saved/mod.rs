@@ -91,8 +91,8 @@ impl Listener for SavedCode {
     }
 
     fn hear(&self, _: &Thread, event: Event) {
-        if let Event::ClassLoaded { class, source } = event {
-            self.names.add(class, source);
+        if let Event::ClassLoaded { class, .. } = event {
+            self.names.add(class);
         }
     }
 }
@@ -112,7 +112,7 @@ impl SavedCode {
         if self.archive.is_empty() || method.code().is_none() || method.context() != 0 {
             return false;
         }
-        let numbers = self.archive.group(self.names.method_fingerprint(method));
+        let numbers = self.archive.group(names::method_fingerprint(method));
         if !numbers.is_empty() {
             let (versions, all) = (versions_of(method), u32::MAX >> u32::BITS.saturating_sub(numbers.len() as u32));
             versions.first.store(numbers.start as u32, Relaxed);
@@ -199,7 +199,7 @@ impl SavedCode {
         let rank = above.fold(tier | self.names.loaded().min(TIER_2_RANK - 1), u32::max);
         self.spend(method, osr_entry, rank);
         self.archive
-            .add(Label { group: self.names.method_fingerprint(method), variant: variant(osr_entry), rank }, contents);
+            .add(Label { group: names::method_fingerprint(method), variant: variant(osr_entry), rank }, contents);
     }
 
     /// Saves if that is due. Otherwise says when it will be, if anything waits to be saved.

@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use vmdata::{LowAddress, Passed, Shape, Symbol, ValueField, ValueShape};
 
-use super::names::{ClassName, Names};
+use super::names::{self, ClassName, Names};
 use super::tape::{Tape, Topic};
 use crate::environment::VmEnvironment;
 
 pub(super) struct Transcript<'a> {
     pub vm: &'a VmEnvironment<'a>,
-    pub names: &'a Names,
+    names: &'a Names,
     pub settings: Settings,
     pub tape: RefCell<Tape>,
     /// What each symbol stands for. Null for a class of a profile that this run has not got.
@@ -179,7 +179,7 @@ impl<'a> Transcript<'a> {
     }
 
     pub fn class_symbol(&self, class: LowAddress) -> LowAddress {
-        self.intern((class, false), || self.names.fingerprint(self.vm.class_named(class)))
+        self.intern((class, false), || names::fingerprint(self.vm.class_named(class)))
     }
 
     pub fn method_symbol(&self, address: LowAddress) -> LowAddress {
@@ -188,7 +188,7 @@ impl<'a> Transcript<'a> {
             // A run of its own has made these, so their bytes do not say what they are.
             let is_changed = method.is_replaced() || method.holder().is_version() || method.context() != 0;
             self.do_not_save_if(is_changed, "a method is redefined or copied");
-            self.names.method_fingerprint(method) ^ u64::from(is_changed)
+            names::method_fingerprint(method) ^ u64::from(is_changed)
         })
     }
 

@@ -8,6 +8,7 @@ use classfile::{ClassFile, ClassFlags, MethodFlags, ParseError, ParseOptions, Ut
 use rustc_hash::FxHashSet;
 use vmdata::{ClassHead, LowAddress, ObjectMap};
 
+use super::FileBytes;
 use super::placement::PlacedFields;
 use super::pool::Resolutions;
 use super::wide::WideFields;
@@ -47,7 +48,7 @@ impl<'a> ClassBytes<'a> {
 #[derive(Clone, Copy)]
 pub struct ParsedFile<'a> {
     pub file: &'a ClassFile<'a>,
-    bytes: &'a [u8],
+    bytes: &'a FileBytes,
     loader_data: &'a ClassLoaderData,
 }
 
@@ -68,21 +69,22 @@ pub struct ClassParts<'a> {
 }
 
 impl ClassLoaderData {
-    pub fn parse(
-        &self,
-        bytes: ClassBytes,
+    pub fn keep_file(&self, bytes: ClassBytes, is_generated: bool) -> &FileBytes {
+        let (bytes, is_in_image) = match bytes {
+            ClassBytes::Permanent(bytes) => (bytes, true),
+            ClassBytes::Copied(bytes) => (self.arena.copy_bytes(bytes), false),
+        };
+        self.arena.put(FileBytes { bytes, is_in_image, is_generated, ..FileBytes::default() })
+    }
+
+    pub fn parse<'a>(
+        &'a self,
+        bytes: &'a FileBytes,
         name: Option<Utf8>,
         options: &ParseOptions,
-    ) -> Result<ParsedFile<'_>, ParseError> {
-        let bytes = match bytes {
-            ClassBytes::Permanent(bytes) => bytes,
-            ClassBytes::Copied(bytes) => self.arena.copy_bytes(bytes),
-        };
-        Ok(ParsedFile {
-            file: self.arena.keep(ClassFile::parse_expecting(name, bytes, options)?),
-            bytes,
-            loader_data: self,
-        })
+    ) -> Result<ParsedFile<'a>, ParseError> {
+        let file = self.arena.keep(ClassFile::parse_expecting(name, bytes.bytes, options)?);
+        Ok(ParsedFile { file, bytes, loader_data: self })
     }
 }
 
@@ -131,7 +133,7 @@ impl Class {
                 class.storage.owner = area.owner.map(|offset| offset + head.wide_shift);
                 class.storage.wide = Some(Box::new(WideFields::new(area)));
             }
-            class.file_bytes = bytes;
+            class.file_bytes = Some(bytes);
             class.resolutions = Resolutions::new(arena, &file.pool);
             class.is_hidden = parts.hidden_name.is_some();
             class.nest_host = parts.nest_host.map_or_else(OnceLock::new, OnceLock::from);
@@ -212,7 +214,7 @@ impl Outline<'_> {
             loader: self.loader,
             loader_data: self.loader_data,
             module: self.module,
-            file_bytes: &[],
+            file_bytes: None,
             lineage: Default::default(),
             versions: Default::default(),
             is_hidden: false,

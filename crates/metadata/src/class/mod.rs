@@ -10,6 +10,7 @@ mod copies;
 mod creation;
 mod equivalence;
 mod field;
+mod file_bytes;
 mod flat;
 mod limits;
 mod loader;
@@ -42,6 +43,7 @@ pub use annotations::Annotations;
 use classfile::{BasicType, ClassFile, ClassFlags, Utf8, names};
 pub use creation::{ClassBytes, ClassParts, ParsedFile};
 pub use field::Field;
+pub use file_bytes::FileBytes;
 pub use flat::{ArrayStorage, Cell, Drawback, FieldPlan, Flat, FlatArrays, NotFlat, Storage};
 use layout::FieldLayout;
 pub use limits::{keep_spare, usage};
@@ -128,7 +130,7 @@ pub struct Class {
     loader_data: &'static ClassLoaderData,
     module: &'static Module,
     /// The class file that it was defined from.
-    file_bytes: &'static [u8],
+    file_bytes: Option<&'static FileBytes>,
     pub storage: flat::Storage,
     side_entries: side_table::Entries,
     mirror: &'static RootSlot,
@@ -237,6 +239,11 @@ impl Class {
 
     #[inline]
     pub fn file_bytes(&self) -> &[u8] {
+        self.file_bytes.map_or(&[], FileBytes::as_slice)
+    }
+
+    /// `None` for an array or a primitive type.
+    pub fn source(&self) -> Option<&FileBytes> {
         self.file_bytes
     }
 

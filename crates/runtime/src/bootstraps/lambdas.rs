@@ -177,7 +177,7 @@ fn sees_same_classes(holder: &Class, signature: &Signature) -> bool {
     classes.all(|class| class.is_primitive() || holder.loaded_class(class.name()) == Some(class))
 }
 
-/// The checks of `AbstractValidatingLambdaMetafactory`. `called` has the receiver, and a constructor's result.
+/// The linkage invariants in the specification of `LambdaMetafactory`. `called` has the receiver, and a constructor's result.
 fn fits(
     thread: &mut Thread,
     method: &Method,

@@ -1,9 +1,9 @@
 //! Links the commonest call sites, those of lambdas and string concatenation, without running their bootstrap methods.
 //!
 //! The library builds such a site from method handles and generates classes for it, mostly in the interpreter, which
-//! takes milliseconds for the first and a fraction of one for each later site. The VM writes the same classes directly.
+//! takes milliseconds for the first and a fraction of one for each later site. The VM writes equivalent classes directly.
 //!
-//! It takes only sites that the library is sure to accept, and leaves it all others, so errors are the library's. Until
+//! It takes only sites whose arguments the library is sure to accept, and leaves it all others. Until
 //! it knows, it only resolves constants, in the library's order: the program's loaders see the same requests either way.
 
 mod concatenation;

@@ -206,7 +206,10 @@ fn parse<'a>(
     bytes: ClassBytes,
     definition: &Definition,
 ) -> Result<ParsedFile<'a>> {
-    let memory = checked_classes().filter(|_| !loader.is_boot()).map(|it| (it, Digest::of(bytes.as_slice())));
+    let is_located = |source: &str| ["jrt:", "file:", "jar:"].iter().any(|scheme| source.starts_with(scheme));
+    let is_generated = definition.is_hidden || !loader.is_boot() && !definition.source.is_some_and(is_located);
+    let bytes = data.keep_file(bytes, is_generated);
+    let memory = checked_classes().filter(|_| !loader.is_boot()).and_then(|it| Some((it, Digest::of(bytes)?)));
     let checks = match loader.is_boot() {
         true if definition.is_from_image => Checks::Waived,
         true => Checks::Structure,

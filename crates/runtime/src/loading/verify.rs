@@ -31,10 +31,10 @@ pub(crate) fn verify(thread: &mut Thread, class: &Class) -> Result<()> {
 
 fn check_types(file: &ClassFile, surroundings: &Surroundings) -> std::result::Result<(), VerifyError<Thrown>> {
     let class = surroundings.current;
-    let Some(checked) = checked_classes().filter(|_| !class.loader().is_boot()) else {
+    let memory = checked_classes().filter(|_| !class.loader().is_boot());
+    let Some((checked, digest)) = memory.and_then(|it| Some((it, Digest::of(class.source()?)?))) else {
         return classfile::verify(file, surroundings);
     };
-    let digest = Digest::of(class.file_bytes());
     if let Some(transcript) = checked.transcript(digest)
         && classfile::replay_transcript(file, transcript, surroundings).map_err(VerifyError::Loading)?
     {

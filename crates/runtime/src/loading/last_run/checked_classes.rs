@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use locks::{Mutex, rank};
+use metadata::FileBytes;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
 /// The limit for the saved entries, and for those that a run adds.
 const MOST_BYTES: usize = 2 << 20;
@@ -20,8 +20,9 @@ const OLDEST_AGE: u8 = 3;
 pub(crate) struct Digest([u8; 16]);
 
 impl Digest {
-    pub fn of(class_file: &[u8]) -> Self {
-        Self(xxh3_128(class_file).to_le_bytes())
+    /// A generated class is not entered, since its digest would let one test a guess at the program's input.
+    pub fn of(file: &FileBytes) -> Option<Self> {
+        (!file.is_generated).then(|| Self(file.digest()))
     }
 }
 
@@ -129,7 +130,7 @@ mod tests {
     use super::*;
 
     fn digest(number: usize) -> Digest {
-        Digest::of(&number.to_le_bytes())
+        Digest((number as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835).to_le_bytes())
     }
 
     fn next_run(classes: &CheckedClasses) -> CheckedClasses {

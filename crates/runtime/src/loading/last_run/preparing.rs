@@ -61,7 +61,8 @@ fn build(_: &Thread, classes: &BootClasses, name: Utf8) -> Option<&'static Class
     let (loader, module) = (boot_loader(), Module::base());
     let found = runtime().library.find_boot_class(module.name.as_deref(), name).filter(|file| file.is_from_image)?;
     let bytes = ClassBytes::of(&found.bytes);
-    let parsed = loader.loader_data().parse(bytes, Some(name), &parse_options(Checks::Waived)).ok()?;
+    let data = loader.loader_data();
+    let parsed = data.parse(data.keep_file(bytes, false), Some(name), &parse_options(Checks::Waived)).ok()?;
     let file = Some(parsed.file).filter(|file| file.name == name)?;
     let parts = ClassParts {
         parsed,
