@@ -5,6 +5,7 @@ use asm::Precision::{Double, Single};
 use asm::Width::{W8, W16, W32, W64};
 use asm::aarch64::*;
 use asm::{Address, MacroAssembler};
+use vmdata::{LowAddress, Symbol};
 use yaxpeax_arm::armv8::a64::{Instruction, Opcode, Operand, ShiftStyle, SizeCode};
 
 use crate::{BASE, decode, text};
@@ -326,7 +327,26 @@ fn any_constant_is_built_from_the_halves_that_matter() {
         let value = halves.iter().fold(0, |all, half| all << 16 | half);
         let needed = [0, 0xffff].map(|filler| halves.iter().filter(|&&half| half != filler).count());
         let (built, length) = constant(value);
-        assert!(built == value && length <= needed[0].min(needed[1]).max(1), "{value:#x}");
+        // A symbol has both of its moves, since it may come to be any address.
+        let most = match [value >> 32, value].map(|bits| u32::try_from(bits).ok().and_then(Symbol::split)) {
+            [Some(_), _] => constant(value & 0xffff_ffff).1 + 2,
+            [_, Some(_)] => 2,
+            _ => needed[0].min(needed[1]).max(1),
+        };
+        assert!(built == value && length <= most, "{value:#x}");
+    }
+}
+
+#[test]
+fn a_symbol_in_either_half_of_a_constant_is_bound_with_its_addend() {
+    let (symbol, address) = (u64::from(Symbol(0).address().0), 0x7abc_fe00);
+    for (value, bound) in [(symbol, address), (symbol + 9, address + 9), (symbol << 32 | 5, address << 32 | 5)] {
+        let mut masm = Assembler::new(CpuFeatures::ALL);
+        masm.mov_imm(X1, value as i64);
+        let mut code = std::mem::take(&mut *masm).close();
+        code.bind(|it| (it == Symbol(0)).then_some(LowAddress(address as u32)));
+        let code = decode(CpuFeatures::ALL, |a| a.emit_bytes(&code.place(BASE)));
+        assert_eq!(evaluate(&code, [0x5555; 32]).0[1], bound);
     }
 }
 

@@ -49,7 +49,7 @@ pub fn read_op(tokens: &mut Tokens, graph: &mut Graph, symbols: &Symbols) -> Par
         "CallRuntime" => Op::CallRuntime(after_dot(kind, variant)?),
         "CallLeaf" => {
             let address = symbols.resolve(tokens.take("an address", |word| word.strip_prefix('@'))?)?;
-            Op::CallLeaf { address: vmdata::LowAddress(address as u32), pure: tokens.eat("pure") }
+            Op::CallLeaf { address: vmdata::LowAddress::new(address as usize), pure: tokens.eat("pure") }
         }
         "CaughtException" => Op::CaughtException,
         "Jump" => Op::Jump,

@@ -282,11 +282,7 @@ impl Printer<'_> {
     }
 
     fn address(&self, address: LowAddress) -> String {
-        self.symbol(address.0.into())
-    }
-
-    fn symbol(&self, address: u64) -> String {
-        format!("@{}", self.labels.symbol(address).unwrap_or_else(|| format!("{address:#x}")))
+        format!("@{}", self.labels.symbol(address.0.into()).unwrap_or_else(|| format!("{:#x}", address.0)))
     }
 }
 
