@@ -15,6 +15,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongBinaryOperator;
+import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
 /**
@@ -62,12 +63,15 @@ public class RandomPrograms {
     /** Keeps the folder of a batch that fails, and prints the command that repeats it. */
     static boolean tryBatch(String java, int first, int end, String... eachFlags) throws Exception {
         Path folder = write(first, end), log = folder.resolve("log");
-        for (String flags : eachFlags) {
+        // The last process runs the code that an earlier one with its flags has saved.
+        for (String flags : Stream.concat(Stream.of(eachFlags), Stream.of(eachFlags[0])).toList()) {
             List<String> command = new ArrayList<>(List.of(java));
             command.addAll(List.of((FLAGS + " " + flags).split(" ")));
             command.addAll(List.of("-cp", System.getProperty("java.class.path"), "RandomPrograms", "--compare",
                     folder.toString(), Integer.toString(first), Integer.toString(end)));
-            Process process = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile()).start();
+            ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile());
+            builder.environment().put("FLATWHITE_CACHE", folder.resolve("cache").toString());
+            Process process = builder.start();
             boolean hasEnded = process.waitFor(SECONDS, TimeUnit.SECONDS);
             if (process.destroyForcibly().waitFor() != 0) {
                 System.out.println(Files.readString(log, ISO_8859_1) + (hasEnded ? "failed: " : "hung: ") + String.join(" ", command));

@@ -125,10 +125,11 @@ public class SavedCode {
     }
 
     static void followsTheOptions() throws Exception {
-        for (String flag : List.of("-XX:-UseCompressedOops", "-XX:-UseCompactObjectHeaders", "-XX:-TieredCompilation")) {
-            Check.that(!run(flag).loads("inlining") && run(flag, "-Dshifted=true").loads("addresses"), flag + " has its own code");
+        for (String flag : List.of("-XX:-UseCompressedOops", "-XX:-UseCompactObjectHeaders", "--enable-preview", "-XX:-TieredCompilation")) {
+            // With values, a list runs in a copy of its methods, which is not saved.
+            String method = flag.equals("--enable-preview") ? "dispatching" : "addresses";
+            Check.that(!run(flag).loads("inlining") && run(flag, "-Dshifted=true").loads(method), flag + " has its own code");
         }
-        Check.that(!run("--enable-preview").loads("inlining") && !run("--enable-preview").loads("inlining"), "values have none");
         String commands = "-XX:CompileCommandFile=" + Files.writeString(Path.of("commands"), "quiet\n");
         Check.that(!run(commands).loads("inlining") && !run(commands).loads("inlining"), "a harness's runs are independent");
     }

@@ -209,6 +209,7 @@ pub struct WideInfo {
     pub family: Class,
     pub shift: u32,
     pub short_start: u32,
+    pub short_size: u32,
 }
 
 impl ClassInfo {

@@ -4,7 +4,7 @@
 
 use crate::cache::Cache;
 use crate::environment::{Class, Constant, Environment, Root, Settings};
-use crate::ir::{Access, Alias, Block, Cond, Graph, ObjectLayout, Op, RefType, Test, Type, Value};
+use crate::ir::{Block, Cond, Graph, Op, RefType, Test, Type, Value};
 use crate::lattice::Lattice;
 use abi::Target;
 use abi::code_metadata::Assumption;
@@ -70,30 +70,10 @@ impl<'e> Unit<'e> {
         self.graph.bits(value).filter(|&bits| bits != 0).map(|bits| LowAddress(bits as u32))
     }
 
-    /// For an allocation that is small enough to be replaced by its fields: its layout, with none of them yet.
-    pub fn empty_layout(&self, node: Value) -> Option<ObjectLayout> {
-        const MAX_ARRAY_LENGTH: i64 = 16;
-        let args = &self.graph[node].args;
-        let (class, array_length) = match self.graph[node].op {
-            Op::Allocate { class, .. } => (class, None),
-            Op::AllocateArray(_) => {
-                let length = self.graph.bits(args[1]).filter(|length| (0..=MAX_ARRAY_LENGTH).contains(length))?;
-                (self.class_at(args[0])?, Some(length as u32))
-            }
-            _ => return None,
-        };
-        Some(ObjectLayout { class, array_length, cache: None, fields: Vec::new() })
-    }
-
-    /// Whether the access stays within the object. One in code that never runs may be beyond the end of an array.
-    pub fn is_within(&self, layout: &ObjectLayout, access: Access) -> bool {
-        let (model, class) = (self.settings.model, self.cache.class(layout.class));
-        layout.array_length.zip(class.element).is_none_or(|(length, element)| {
-            let start = model.array_base(element);
-            access.alias == Alias::Length
-                || u32::try_from(access.offset)
-                    .is_ok_and(|offset| (start..start + length * model.size_of(element)).contains(&offset))
-        })
+    /// The size of a new instance, if it is made short. It is allocated at full size, but its first copy has no more than this.
+    pub fn short_size(&self, class: Class) -> Option<u32> {
+        let wide = self.cache.class(class).wide?;
+        self.cache.class(wide.family).has_short_instances.then_some(wide.short_size)
     }
 
     pub fn negated(&self, test: Test) -> Test {

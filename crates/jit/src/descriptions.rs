@@ -86,6 +86,7 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
             family: family.address(),
             shift: class.head.wide_shift,
             short_start: class.head.short_start,
+            short_size: class.short_size(),
         }),
         vector: crate::vector_classes::describe(class),
         has_short_instances: class.has_short_instances(),

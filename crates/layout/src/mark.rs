@@ -36,6 +36,7 @@ impl MarkWord {
     pub const SPECIAL_ARRAY_BIT: u64 = 1 << 7;
     /// The same bit in an instance, whose wide fields then hold references.
     pub const SHORT_BIT: u64 = Self::SPECIAL_ARRAY_BIT;
+    pub const NEW_SHORT_LOW_BYTE: u8 = Self::SHORT_BIT as u8 | LockState::Unlocked as u8;
     /// Set in a flat array that has passed from one owner to another, and in any other array that used to be flat.
     pub const MOVED_BIT: u64 = 1 << 8;
     const AGE_SHIFT: u32 = 3;

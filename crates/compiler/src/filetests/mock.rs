@@ -7,7 +7,7 @@ use super::symbols::Symbols;
 use super::tokens::{Parsed, Tokens};
 use crate::environment::{
     CallSiteInfo, Class, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, Method, MethodInfo, Mutability,
-    Need, Root, SampledReceivers, Settings, TypeProfile, stubs,
+    Need, Root, SampledReceivers, Settings, TypeProfile, WideInfo, stubs,
 };
 use crate::ir::{BoxCache, DeoptReason};
 use abi::Target;
@@ -147,7 +147,10 @@ impl Mock {
             })
         })?);
         let end = fields.iter().map(|field| field.offset + MODEL.size_of(field.ty)).fold(MODEL.header_size(), u32::max);
+        let short_size = tokens.after("short", Tokens::number)?;
         let info = ClassInfo {
+            wide: short_size.map(|short_size| WideInfo { family: class, shift: 0, short_start: 0, short_size }),
+            has_short_instances: short_size.is_some(),
             superclass: Some(superclass),
             is_interface,
             is_final: is_final || is_value || element.is_some_and(|(ty, _)| !ty.is_reference()),

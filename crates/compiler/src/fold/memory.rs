@@ -1,10 +1,12 @@
-//! Folds constants into addresses, and loads of contents that are known: array lengths and the fields of values.
+//! Folds constants into addresses, and loads of contents that are known: array lengths, the fields of values, and
+//! that a new object is short.
 
 use crate::environment::FieldInfo;
 use crate::ir::storage_of;
 use crate::ir::{Access, Alias, BinaryOp, HighOp, Op, Type, Value, Values};
 use crate::unit::Unit;
 use classfile::BasicType;
+use layout::MarkWord;
 use vmdata::LowAddress;
 
 impl Unit<'_> {
@@ -34,6 +36,9 @@ impl Unit<'_> {
             (Alias::Length, Op::Object(array)) => {
                 self.cache.class(self.env.class_of(array)).element?;
                 self.env.read(array, access.offset as u32, BasicType::Int).map(|n| self.constant(Type::I32, n))
+            }
+            (_, Op::Allocate { class, .. }) if access == Access::LOW_BYTE_OF_MARK => {
+                self.short_size(class).map(|_| self.int(MarkWord::NEW_SHORT_LOW_BYTE.into()))
             }
             (_, Op::High(HighOp::Box(class))) if self.reads_number(class, access, args) => {
                 Some(self.graph[base].args[0])

@@ -46,7 +46,10 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(storage: Storage, offset: i32, alias: Alias) -> Access {
+    /// For the bits of that byte that no frame sees change.
+    pub const LOW_BYTE_OF_MARK: Access = Access::new(Storage::U8, layout::MarkWord::OFFSET as i32, Alias::Immutable);
+
+    pub const fn new(storage: Storage, offset: i32, alias: Alias) -> Access {
         Access { storage, scale: 1, offset, alias, pinned: false }
     }
 }

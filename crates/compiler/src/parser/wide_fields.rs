@@ -6,9 +6,9 @@
 use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
 use crate::environment::{Class, FieldInfo, FlatInfo, WideInfo};
-use crate::ir::{Access, Alias, Cond, Op, Storage, Type, Value};
+use crate::ir::{Access, Alias, Cond, Op, RefType, Storage, Type, Value};
 use abi::code_metadata::Assumption;
-use layout::{LockState, MarkWord};
+use layout::MarkWord;
 use smallvec::smallvec;
 use std::mem::offset_of;
 use vmdata::ClassHead;
@@ -50,10 +50,8 @@ impl Parser<'_, '_> {
     pub(super) fn shorten_new_object(&mut self, object: Value, class: Class) -> bool {
         let is_short = self.may_be_short(class);
         if is_short {
-            let access = Access::new(Storage::U8, MarkWord::OFFSET as i32, Alias::Immutable);
-            let low_bits = MarkWord(MarkWord::SHORT_BIT).with_lock_state(LockState::Unlocked).0;
-            let args = [object, self.unit.long(0), self.unit.int(low_bits as i32)];
-            self.unit.effect(Op::Store(access), Type::Void, &args, None);
+            let args = [object, self.unit.long(0), self.unit.int(MarkWord::NEW_SHORT_LOW_BYTE.into())];
+            self.unit.effect(Op::Store(Access::LOW_BYTE_OF_MARK), Type::Void, &args, None);
         }
         is_short
     }
@@ -84,7 +82,7 @@ impl Parser<'_, '_> {
         let start = self.of_class(holder, field.holder, offset_of!(ClassHead, short_start), |wide| wide.short_start);
         let offset = (index * self.unit.settings.model.reference_size()) as i32;
         let access = Access::new(Storage::Ref, offset, Alias::Field(field.offset as i32));
-        let low_bits = self.unit.load_immutable(holder, Storage::U8, MarkWord::OFFSET as usize);
+        let low_bits = self.unit.load(holder, Access::LOW_BYTE_OF_MARK, RefType::default());
         let is_short = self.unit.test(Cond::AnyBits, low_bits, MarkWord::SHORT_BIT as i64);
         let [holds, fails] = self.branch(is_short, 0.8);
         let exits =

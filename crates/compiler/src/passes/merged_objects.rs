@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::users::Users;
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Alias, Block, Graph, Op, Type, Value};
+use crate::ir::{Access, Block, Graph, ObjectLayout, Op, Type, Value};
 use crate::unit::Unit;
 
 /// An allocation, or a parameter that one reaches.
@@ -49,7 +49,6 @@ pub fn split_parameters(unit: &mut Unit, cfg: &Cfg) {
             let object = graph[jump].args.remove(position);
             for &access in &fields {
                 let contents = graph.append(from, Op::Load(access), Type::of(access.storage), &[object, index], None);
-
                 graph[jump].args.push(contents);
             }
             graph[from].nodes.push(jump);
@@ -100,6 +99,7 @@ fn reached(unit: &Unit, cfg: &Cfg) -> Members {
 /// Returns the fields that the remaining members use, each with a model that has it.
 fn drop_unfit(unit: &Unit, cfg: &Cfg, members: &mut Members) -> Vec<(Value, Access)> {
     let (graph, mut fields) = (&unit.graph, Vec::<(Value, Access)>::new());
+    let mut kinds = Vec::<(Value, ObjectLayout)>::new();
     for node in cfg
         .order
         .iter()
@@ -113,14 +113,16 @@ fn drop_unfit(unit: &Unit, cfg: &Cfg, members: &mut Members) -> Vec<(Value, Acce
                 members.remove(&arg);
                 continue;
             };
-            match fields.iter().find(|field| is_alike(graph, field.0, model) && field.1.offset == access.offset) {
-                _ if access.alias == Alias::Length => {}
-                _ if !unit.empty_layout(model).is_some_and(|layout| unit.is_within(&layout, access)) => {
-                    _ = members.remove(&arg)
-                }
-                None => fields.push((model, access)),
-                Some(field) if field.1.storage != access.storage => _ = members.remove(&arg),
-                Some(_) => {}
+            let kind = kinds.iter().position(|kind| is_alike(graph, kind.0, model)).unwrap_or_else(|| {
+                kinds.push((model, unit.empty_layout(model).expect("a model has a layout")));
+                kinds.len() - 1
+            });
+            let layout = &mut kinds[kind].1;
+            let before = layout.fields.len();
+            if !unit.admit_field(layout, access) {
+                members.remove(&arg);
+            } else if layout.fields.len() > before {
+                fields.push((model, access));
             }
         }
     }

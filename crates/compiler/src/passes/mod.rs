@@ -40,6 +40,7 @@ mod unrolling;
 mod users;
 mod values;
 mod vectors;
+mod virtual_fields;
 mod wide_accesses;
 
 use crate::ir::verify::verify;

@@ -14,7 +14,7 @@ use super::substitution::Substitution;
 use super::users::Users;
 use crate::ir::alias::Use;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Block, Graph, HighOp, Op, RefType, StateId, Storage, Type, Value};
+use crate::ir::{Access, Block, Graph, HighOp, ObjectLayout, Op, RefType, StateId, Storage, Type, Value};
 use crate::unit::Unit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -27,7 +27,7 @@ struct Candidate {
     origin: Block,
     /// The first node in each block that needs the object in memory.
     escapes: BTreeMap<Block, Value>,
-
+    layout: ObjectLayout,
     stored: Vec<Access>,
     is_locked: bool,
 }
@@ -97,13 +97,15 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
         for &node in &graph[block].nodes {
             for arg in &graph[node].args {
                 let Some(candidate) = candidates.get_mut(arg) else { continue };
-                if !graph.use_of(*arg, &graph[node]).is_some_and(|usage| candidate.admits(usage)) {
+                if !graph.use_of(*arg, &graph[node]).is_some_and(|usage| candidate.admits(unit, usage)) {
                     candidate.escapes.entry(block).or_insert(node);
                 }
             }
-            if !matches!(graph[node].op, Op::Allocate { is_value: true, .. }) && unit.empty_layout(node).is_some() {
+            if !matches!(graph[node].op, Op::Allocate { is_value: true, .. })
+                && let Some(layout) = unit.empty_layout(node)
+            {
                 let (escapes, stored) = Default::default();
-                candidates.insert(node, Candidate { origin: block, escapes, stored, is_locked: false });
+                candidates.insert(node, Candidate { origin: block, escapes, layout, stored, is_locked: false });
             }
         }
     }
@@ -113,8 +115,9 @@ fn find_candidates(unit: &Unit, cfg: &Cfg) -> BTreeMap<Value, Candidate> {
 
 impl Candidate {
     /// Whether this use leaves the object unescaped.
-    fn admits(&mut self, usage: Use) -> bool {
+    fn admits(&mut self, unit: &Unit, usage: Use) -> bool {
         match usage {
+            Use::Load(access) | Use::Store(access) if !unit.admit_field(&mut self.layout, access) => return false,
             Use::Load(_) => {}
             Use::Store(access) if self.stored.contains(&access) => {}
             Use::Store(access) => self.stored.push(access),

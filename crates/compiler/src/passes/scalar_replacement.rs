@@ -90,27 +90,17 @@ impl Candidate {
             self.last_change = self.last_change.filter(|&last| cfg.dominates(last, block)).map(|_| block);
         }
         match usage {
-            Use::Load(access) if access.alias == Alias::Length => true,
-            Use::Load(access) | Use::Store(access) => unit.is_within(&self.layout, access) && self.add_field(access),
+            Use::Load(access) | Use::Store(access) => unit.admit_field(&mut self.layout, access),
             Use::Monitor => {
                 self.is_locked = true;
                 unit.cache.class(self.layout.class).value_fields.is_none()
             }
-            Use::Seal(class) => {
-                unit.cache.value_fields(class).iter().all(|field| {
-                    self.add_field(Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable))
-                })
-            }
+            Use::Seal(class) => unit.cache.value_fields(class).iter().all(|field| {
+                let access = Access::new(storage_of(field.ty), field.offset as i32, Alias::Immutable);
+                unit.admit_field(&mut self.layout, access)
+            }),
             Use::Indexed | Use::Class | Use::Escape => false,
         }
-    }
-
-    fn add_field(&mut self, access: Access) -> bool {
-        let known = self.layout.fields.iter().find(|field| field.0 == access.offset).copied();
-        if known.is_none() {
-            self.layout.fields.push((access.offset, access.storage));
-        }
-        known.is_none_or(|field| field.1 == access.storage)
     }
 }
 

@@ -65,13 +65,13 @@ pub(crate) struct Version {
 static SAVED: OnceLock<SavedCode> = OnceLock::new();
 
 /// All that code depends on without the compiler's asking for it.
-fn key(place: &SavedCodePlace, config: &Config, machine: &Machine) -> Option<String> {
-    Some(format!("{} {} {machine:?}", place.key, config.key_of_saved_code()?))
+fn key(place: &SavedCodePlace, config: &Config, machine: &Machine, has_values: bool) -> Option<String> {
+    Some(format!("{} {} {machine:?} {has_values}", place.key, config.key_of_saved_code()?))
 }
 
 pub(crate) fn start(place: SavedCodePlace, machine: &Machine) {
     let code = &code::generated().config;
-    let Some(key) = key(&place, config(), machine).filter(|_| !code.is_debuggable && !code.preview) else { return };
+    let Some(key) = key(&place, config(), machine, code.preview).filter(|_| !code.is_debuggable) else { return };
     let archive = Archive::open(Folder(place.folder), Key::of(&key));
     events::listen(SAVED.get_or_init(|| SavedCode { archive, names: Names::new(), next_save: Mutex::new(FIRST_SAVE) }));
 }
@@ -247,7 +247,7 @@ mod tests {
                 extend_tlab: LowAddress::NULL,
                 counters: Default::default(),
             };
-            key(&SavedCodePlace { folder: PathBuf::new(), key: String::new() }, &config, &machine).unwrap()
+            key(&SavedCodePlace { folder: PathBuf::new(), key: String::new() }, &config, &machine, false).unwrap()
         };
         let (oldest, usual) = (CpuFeatures::default(), key_of(CpuFeatures::default(), Config::default()));
         assert_ne!(usual, key_of(CpuFeatures::ALL, Config::default()));

@@ -79,6 +79,13 @@ impl Class {
         self.storage.wide.is_some()
     }
 
+    /// The size of a short instance. Only for a class that has wide fields.
+    pub fn short_size(&self) -> u32 {
+        assert!(self.has_wide_fields());
+        // SAFETY: such a class has a view, which lives in its arena.
+        unsafe { &*self.head.special_view.as_ptr::<vmdata::ClassHead>() }.instance_size
+    }
+
     /// In the order of their [indexes](Flat::short_index).
     pub fn wide_fields(&self) -> &[&Flat<'_>] {
         let Some(wide) = &self.storage.wide else { return &[] };
