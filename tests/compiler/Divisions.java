@@ -2,6 +2,7 @@
 // jdk: 25 28
 // graph narrow: 0 Binary.MulHigh|Binary.UMulHigh
 // graph digits: 0 Binary.Shr|Binary.UShr
+// graph beyondInt: 0 Binary.Shr
 // graph isEven: 0 Binary
 
 /** Division by a constant uses what is known of the dividend's range, and is exact at the ends of every range. */
@@ -10,6 +11,15 @@ public class Divisions {
 
     static long narrow(int year) {
         return ((short) year * 367L - 362) / 12;
+    }
+
+    /** Not much wider than an int, so the high half of one product is the quotient. */
+    static long beyondInt(int number) {
+        return ((number & 0x7fffffff) + 399L) / 400;
+    }
+
+    static long bounded(long n) {
+        return ((int) n * 367L - 362) / 12 + 3 * ((n >> 3) / 7) + 5 * ((n >> 2) % 7) + 7 * ((n >> 20) / 1_000_003) + 11 * ((n >>> 10) % -1023);
     }
 
     static int digits(int end) {
@@ -34,7 +44,8 @@ public class Divisions {
         for (int call = 0; call < 3_000; call++) {
             int index = call % interpreted.length;
             long number = EDGES[index / 9] + index % 9 - 4;
-            long answer = narrow((int) number * 4099) + digits(index) + (isEven(number) ? 1 : 0) + quotients(number);
+            long answer = narrow((int) number * 4099) + digits(index) + (isEven(number) ? 1 : 0) + quotients(number)
+                    + beyondInt((int) number) + bounded(number);
             if (call == index) {
                 interpreted[index] = answer;
             }

@@ -105,8 +105,10 @@ pub trait MacroAssembler: DerefMut<Target = CodeBuffer> {
     /// register that is returned, which is not the first scratch register.
     fn exchange_shifted(&mut self, width: Width, word: Address, operands: Exchange, shift: u8) -> Option<Gpr>;
     fn fence(&mut self, fence: Fence);
-    /// The bits of the floating-point mode in which it differs from Java's. May use the stack beneath its pointer.
-    fn load_float_mode_changes(&mut self, dst: Gpr);
+    /// The hint that this is a busy wait.
+    fn spin_wait(&mut self);
+    /// Branches if the floating-point mode is not Java's. May use `scratch`, and the stack beneath its pointer.
+    fn branch_if_float_mode_differs(&mut self, scratch: Gpr, target: Label);
 
     fn load_float(&mut self, precision: Precision, dst: Fpr, src: Address);
     fn store_float(&mut self, precision: Precision, dst: Address, src: Fpr);

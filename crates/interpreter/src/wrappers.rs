@@ -212,8 +212,7 @@ impl Wrapper<'_> {
             self.masm.branch(NotEqual, W32, thread(offset), lightly_safe as i32, slow);
             self.masm.store(W32, thread(offset), running as i32);
         }
-        self.masm.load_float_mode_changes(SCRATCH[0]);
-        self.masm.branch_if_not_zero(W32, SCRATCH[0], slow);
+        self.masm.branch_if_float_mode_differs(SCRATCH[0], slow);
         self.masm.branch(Above, W64, SP, LIMIT, done);
         self.masm.bind(slow);
         self.masm.store(W64, saved, RESULT);

@@ -127,6 +127,10 @@ impl Assembler {
         self.emit(0xd503_30bf | (barrier as u32) << 8);
     }
 
+    pub fn isb(&mut self) {
+        self.emit(0xd503_3fdf);
+    }
+
     pub fn mrs_fpcr(&mut self, dst: Gpr) {
         self.emit(0xd53b_4400 | u32::from(dst.0));
     }

@@ -220,8 +220,14 @@ impl MacroAssembler for Assembler {
         None
     }
 
-    fn load_float_mode_changes(&mut self, dst: Gpr) {
-        self.mrs_fpcr(dst);
+    /// Most cores ignore `yield`, while this holds them up briefly.
+    fn spin_wait(&mut self) {
+        self.isb();
+    }
+
+    fn branch_if_float_mode_differs(&mut self, scratch: Gpr, target: Label) {
+        self.mrs_fpcr(scratch);
+        self.branch_if_not_zero(Width::W32, scratch, target);
     }
 
     fn fence(&mut self, fence: Fence) {

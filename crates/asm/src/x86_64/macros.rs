@@ -232,13 +232,17 @@ impl MacroAssembler for Assembler {
         Some(operands.expected.unwrap_or(new))
     }
 
-    fn load_float_mode_changes(&mut self, dst: Gpr) {
-        // Without the six bits that record past exceptions, the default masks all six.
+    fn spin_wait(&mut self) {
+        self.pause();
+    }
+
+    fn branch_if_float_mode_differs(&mut self, _: Gpr, target: Label) {
+        // The six lowest bits record past exceptions. Two compares do not wait for each other, as a mask and a compare would.
+        const ALL_MASKED: i32 = 0x3f << 7;
         let place = Address::at(TARGET.stack_pointer, -8);
         self.stmxcsr(place);
-        self.load(Width::W32, dst, place);
-        self.shift_imm(Shift::Shr, Width::W32, dst, 6);
-        self.alu_imm(Alu::Xor, Width::W32, dst, 0x3f << 1);
+        self.branch(Condition::Less, W32, place, ALL_MASKED, target);
+        self.branch(Condition::Greater, W32, place, ALL_MASKED | 0x3f, target);
     }
 
     fn fence(&mut self, fence: Fence) {

@@ -19,6 +19,7 @@ fn each_fence_has_its_barrier() {
     let fences = [Fence::Acquire, Fence::Release, Fence::StoreStore, Fence::Full];
     let listing = text(CpuFeatures::ALL, |a| fences.into_iter().for_each(|fence| a.fence(fence)));
     assert_eq!(listing, "dmb ishld; dmb ish; dmb ishst; dmb ish");
+    assert_eq!(text(CpuFeatures::ALL, |a| a.spin_wait()), "isb");
 }
 
 #[test]

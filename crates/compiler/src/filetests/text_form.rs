@@ -54,7 +54,10 @@ fn an_error_names_the_line_and_the_cause() {
     for (line, expected) in [
         ("    Retrun", "no node is called `Retrun`"),
         ("    Return.Now", "no node is called `Return.Now`"),
-        ("    Fence.Soft", "expected one of [Acquire, Release, Full, Freeze, Loads] after `Fence.`, found `Soft`"),
+        (
+            "    Fence.Soft",
+            "expected one of [Acquire, Release, Full, Freeze, Loads, SpinWait] after `Fence.`, found `Soft`",
+        ),
         ("    Return (y)", "`y` is never defined"),
         ("    Jump -> nowhere", "`nowhere` is never defined"),
         ("    Poll at s", "no earlier line defines the state `s`"),

@@ -76,4 +76,6 @@ pub enum Fence {
     Freeze,
     /// As `Acquire`, but only for loads of [`Alias::Any`], as in a seqlock's reader. Other loads may be reused across it.
     Loads,
+    /// A turn of a busy wait. It orders nothing for the CPU, but no load is reused across it.
+    SpinWait,
 }

@@ -30,7 +30,13 @@ pub fn divide_by_constant(
         unit.binary_with(BinaryOp::Shr, biased, shift)
     } else {
         let are_ints = [range.min, range.max, magnitude].into_iter().all(|bound| i32::try_from(bound).is_ok());
-        let floor = scale(unit, dividend, if are_ints { 32 } else { width }, magnitude);
+        let largest = range.min.unsigned_abs().max(range.max.unsigned_abs());
+        let floor = if !are_ints && largest.checked_mul(magnitude as u64).is_some() {
+            // The reciprocal's error is below `d / 2^64` of a unit, so 64 bits of it are enough for such dividends.
+            unit.binary_with(BinaryOp::MulHigh, dividend, ((1_u128 << 64) / magnitude as u128 + 1) as i64)
+        } else {
+            scale(unit, dividend, if are_ints { 32 } else { width }, magnitude)
+        };
         unit.binary(BinaryOp::Sub, floor, sign)
     };
     Some(match op {

@@ -4,7 +4,7 @@
 //! the lock is free.
 
 use crate::ir::cfg::Cfg;
-use crate::ir::{Graph, HighOp, Op, Value};
+use crate::ir::{Fence, Graph, HighOp, Op, Value};
 
 /// Says whether it has removed any.
 pub fn coarsen(graph: &mut Graph) -> bool {
@@ -14,6 +14,8 @@ pub fn coarsen(graph: &mut Graph) -> bool {
         for node in std::mem::take(&mut graph[block].nodes) {
             let is_checkpoint = |node: &Value| graph[*node].op == Op::High(HighOp::Checkpoint);
             let may_move_in = |node: &Value| match graph[*node].op {
+                // A wait is for another thread, which may need the lock.
+                Op::Fence(Fence::SpinWait) => false,
                 Op::Load(_) | Op::Store(_) | Op::Fence(_) | Op::KeepAlive => true,
                 op => op.is_pure() || is_checkpoint(node),
             };

@@ -192,6 +192,7 @@ impl<'a> Encoder<'a> {
             Op::Fence(Fence::Acquire | Fence::Loads) => self.masm.fence(asm::Fence::Acquire),
             Op::Fence(Fence::Release) => self.masm.fence(asm::Fence::Release),
             Op::Fence(Fence::Full) => self.masm.fence(asm::Fence::Full),
+            Op::Fence(Fence::SpinWait) => self.masm.spin_wait(),
             Op::Fence(Fence::Freeze) | Op::KeepAlive | Op::CaughtException => {}
             Op::LoadClass => self.machine.objects.load_class(&mut self.masm, inst.gpr_output(), inst.gpr(0)),
             Op::Thread => self.masm.copy(inst.gpr_output(), HOST.thread),

@@ -3,7 +3,9 @@
 use super::{Call, Outcome, Parser, Step};
 use crate::builder::RARE;
 use crate::environment::{Class, Hints, MethodInfo, stubs};
-use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type, UnaryOp, Value, storage_of};
+use crate::ir::{
+    Access, Alias, BinaryOp, Cond, Fence, HighOp, Op, RefType, Storage, Test, Type, UnaryOp, Value, storage_of,
+};
 use abi::code_metadata::Assumption;
 use classfile::BasicType;
 use layout::MarkWord;
@@ -62,6 +64,10 @@ impl Parser<'_, '_> {
             | ("java/lang/Thread", "ensureMaterializedForStackWalk") => {
                 self.allow_escape(args);
                 self.unit.effect(Op::KeepAlive, Type::Void, args, None)
+            }
+            ("java/lang/Thread", "onSpinWait") => {
+                self.fence(Fence::SpinWait);
+                return self.done();
             }
             ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => {
                 self.unit.int(self.unit.graph[args[0]].op.is_constant().into())
