@@ -11,6 +11,7 @@ mod block_params;
 mod boxes;
 mod branches;
 mod canonical_loop;
+mod casts;
 mod code_sinking;
 mod conditions;
 mod copying;
@@ -98,6 +99,7 @@ pub(crate) const PASSES: &[Pass] = &[
     pass("smear", Tier2, |unit| Ok(smearing::smear(unit))),
     pass("bytes", Tier2, |unit| Ok(wide_accesses::merge_bytes(unit))),
     pass("stores", Tier2, |unit| Ok(stores::eliminate_dead_stores(&mut unit.graph))),
+    pass("casts", Tier2, |unit| without_simplifying(unit, casts::sink_casts)),
     pass("delay", Tier2, |unit| without_simplifying(&mut unit.graph, code_sinking::sink_into_rare_sides)),
     pass("safepoints", Required, |unit| without_simplifying(unit, safepoints::optimize_between_safepoints)),
     pass("explain", Required, |unit| without_simplifying(unit, values::count_heap_copies)),

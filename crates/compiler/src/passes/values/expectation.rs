@@ -1,7 +1,8 @@
 //! Speculates that a reference has the class of the scalarized value that it is merged with, so that the merge can be split.
 //!
 //! Generic code knows no classes: `T result = initial; for (...) result = f(result)` merges an `Object` with a value, which
-//! would then be allocated in each iteration. This is done only in the copies of methods that exist for one value class.
+//! would then be allocated in each iteration. This is done in the copies of methods that exist for one value class, and
+//! wherever the result of the merge is at once cast to the class, as after a call of one of several lambdas.
 
 use super::scalarized;
 use crate::environment::Class;
@@ -18,9 +19,13 @@ type Edges = Vec<(Value, Vec<(Block, usize)>)>;
 pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) {
     let graph = &unit.graph;
     let is_open = |param: Value| graph[param].ty == Type::Ref && unit.lattice.value_class(graph.types[param]).is_none();
-    let mut edges = Edges::new();
+    let (mut edges, mut casts) = (Edges::new(), FxHashMap::default());
     for &block in &cfg.order[1..] {
         for (index, &param) in graph[block].params.iter().enumerate().filter(|it| is_open(*it.1)) {
+            casts.extend(graph[block].nodes.iter().find_map(|&node| match graph[node].op {
+                Op::High(HighOp::Cast(class)) if graph[node].args[0] == param => Some((param, class)),
+                _ => None,
+            }));
             edges.push((param, cfg.predecessors[block].iter().map(|&from| (from, index)).collect()));
         }
     }
@@ -29,12 +34,16 @@ pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) {
         let known = unit.lattice.value_class(unit.graph.types[input]).or(expected.get(&input).copied());
         !unit.is_null(input) && known != Some(class)
     };
+    let guard_state = |unit: &Unit, param: Value, from: Block, input: Value, class: Class| {
+        let state = guard_state(unit, from, input, class)?;
+        (casts.get(&param) == Some(&class) || unit.env.is_copy(unit.graph[state].method)).then_some(state)
+    };
     // A parameter is dropped if an edge into it cannot be guarded. The edges out of it then need guards themselves.
     while let Some(&(param, _)) = edges.iter().find(|(param, inputs)| {
         expected.get(param).is_some_and(|&class| {
             inputs.iter().any(|&(from, index)| {
                 let input = unit.graph.argument(from, index);
-                needs_guard(unit, &expected, input, class) && guard_state(unit, from, input, class).is_none()
+                needs_guard(unit, &expected, input, class) && guard_state(unit, *param, from, input, class).is_none()
             })
         })
     }) {
@@ -45,7 +54,7 @@ pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) {
         for &(from, index) in inputs {
             let input = unit.graph.argument(from, index);
             if let Some(state) =
-                guard_state(unit, from, input, class).filter(|_| needs_guard(unit, &expected, input, class))
+                guard_state(unit, *param, from, input, class).filter(|_| needs_guard(unit, &expected, input, class))
             {
                 let (cast, jump) = (guard(unit, from, input, class, state), unit.graph.terminator(from));
                 unit.graph[jump].args[index] = cast;
@@ -82,9 +91,7 @@ fn guard_state(unit: &Unit, block: Block, input: Value, class: Class) -> Option<
     let mut latest = graph[block].nodes.iter().rev().take_while(|&&node| clobbered(graph[node].op).is_none());
     let state = graph[*latest.find(|&&node| graph[node].op == Op::High(HighOp::Checkpoint))?].state?;
     let (method, bci) = (graph[state].method, graph[state].bci.into());
-
-    (is_possible && unit.env.is_copy(method) && !unit.env.has_failed(method, bci, DeoptReason::MergedClass))
-        .then_some(state)
+    (is_possible && !unit.env.has_failed(method, bci, DeoptReason::MergedClass)).then_some(state)
 }
 
 fn guard(unit: &mut Unit, block: Block, input: Value, class: Class, state: StateId) -> Value {
