@@ -76,7 +76,8 @@ record Idioms(Generator of) {
     /** The first call overflows the interpreter's profile of `weigh`. The loop brings the samples of one caller. */
     String dispatches() {
         String receiver = of.pick("anyShape()", "<$Box>", "anyWide()", "#i % 3 == 0 ? anyVec() : new Crate(#i)", "#i < 2 ? <$Box> : anyShape()");
-        return "{ opaqueWeighAll(); for (int #i = 0; #i < 24; #i++) see(weigh(" + receiver + ", #i + 1)); }";
+        return "{ opaqueWeighAll(); Vec #v = anyVec(); for (int #i = 0; #i < 24; #i++) " + of.pick("see(weigh(" + receiver + ", #i + 1));",
+                "see(((Shape) opaqueAny(" + receiver + ")).measure(null, #i + 1));", "#v = (Vec) step(#i % " + of.pick("2", "5", "6") + ").apply(#v);") + " see(#v); }";
     }
 
     /** Its ranges are within the array unless the inputs are wild. */

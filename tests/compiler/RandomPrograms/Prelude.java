@@ -67,6 +67,17 @@ final class Prelude {
                 static int length() { return isWild(6) ? below(40) : 40; }
                 static int opaqueIndex() { return isWild(1) ? -1 - below(2) * below(1 << 30) : anyint(); }
                 static Object opaqueStranger(Object usual) { return isWild(1) ? anyShape() : usual; }
+                static Object opaqueAny(Object usual) { return isWild(4) ? "no shape" : usual; }
+                static java.util.function.UnaryOperator<Object> step(int index) {
+                    return switch (index) {
+                        case 0 -> it -> new Vec(((Vec) it).x + 1, 2);
+                        case 1 -> it -> new Vec(3, ((Vec) it).y * 2);
+                        case 2 -> it -> it;
+                        case 3 -> it -> anyVec();
+                        case 4 -> it -> opaqueStranger(it);
+                        default -> it -> new Vec(flag, 1);
+                    };
+                }
                 static void opaqueIntrude(Object[] array) { if (isWild(1)) array[array.length - 1] = shared; }
                 static java.util.List<Object> listOf(Object[] array) { return new java.util.ArrayList<>(java.util.Arrays.asList(array)); }
                 static <T> T at(T[] array, int index) { return array[index]; }
