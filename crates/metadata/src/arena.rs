@@ -49,6 +49,21 @@ struct Pieces {
     free: FreeRanges,
     reserved_bytes: usize,
     turnover: Turnover,
+    /// The end of the newest piece that no arena has had yet.
+    fresh: Range<usize>,
+    /// How far that has been [offered for populating](next_to_populate).
+    populated_end: usize,
+}
+
+/// The huge page that arenas will soon reach, if that is not yet backed by memory. In a virtual machine the first touch of
+/// one can take milliseconds, which another thread can spare the program.
+pub fn next_to_populate() -> Option<Range<usize>> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let pieces = &mut *metadata().space.pieces.lock();
+    let start = pieces.fresh.start.next_multiple_of(HUGE_PAGE);
+    let page = start..pieces.fresh.end.min(start + HUGE_PAGE);
+    let is_due = start - pieces.fresh.start < HUGE_PAGE / 2 && !page.is_empty();
+    (is_due && std::mem::replace(&mut pieces.populated_end, page.end) != page.end).then_some(page)
 }
 
 /// The bytes that arenas have taken and given back since the start.
@@ -70,6 +85,7 @@ impl Pieces {
         os::memory::advise_huge_pages(start.get()..start.get() + bytes, true);
         self.free.give(start.get()..start.get() + bytes);
         self.reserved_bytes += bytes;
+        self.fresh = start.get()..start.get() + bytes;
         Ok(())
     }
 }
@@ -99,7 +115,11 @@ impl Space {
         let (mut pieces, bytes) = (self.pieces.lock(), bytes.next_multiple_of(GRANULE));
         pieces.turnover.taken += bytes;
         let taken = pieces.free.take(bytes).or_else(|| pieces.grow(bytes).ok().and_then(|()| pieces.free.take(bytes)));
-        taken.expect("metadata space is kept spare")
+        let taken = taken.expect("metadata space is kept spare");
+        if pieces.fresh.contains(&(taken.end - 1)) {
+            pieces.fresh.start = taken.end;
+        }
+        taken
     }
 
     /// Drops what the arenas hold, and takes their memory back.

@@ -21,13 +21,13 @@ mod root_slot;
 
 use std::sync::OnceLock;
 
-pub use arena::{Arena, Turnover, note_reclaimable, reclaimable_bytes, reset_reclaimable, turnover};
+pub use arena::{Arena, Turnover, next_to_populate, note_reclaimable, reclaimable_bytes, reset_reclaimable, turnover};
 pub use class::{
     Annotations, ArrayStorage, Cell, Class, ClassBytes, ClassKind, ClassLoaderData, ClassParts, ClassState, Dead,
-    Drawback, Failure, Field, FieldPlan, FileBytes, Flat, FlatArrays, LinkError, Linker, Loader, Method, MethodKind,
-    Module, NotFlat, Package, ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable, Site, Storage,
-    UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, polymorphic, signature_text,
-    usage,
+    DigestedFile, Drawback, Failure, Field, FieldPlan, FileBytes, Flat, FlatArrays, LinkError, Linker, Loader, Method,
+    MethodKind, Module, NotFlat, Package, ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable,
+    Site, Storage, UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, polymorphic,
+    signature_text, usage,
 };
 pub use config::{Config, EntryStubs, Honoured};
 pub use id::{Id, NoUnloading};

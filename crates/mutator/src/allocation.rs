@@ -9,6 +9,7 @@ use metadata::{Class, known};
 use vmdata::ObjectMap;
 
 use crate::mirrors::ClassMirror;
+use crate::object::signed;
 use crate::object::{Object, Primitive, Result};
 use crate::thread::Thread;
 use crate::upcalls::Shortage;
@@ -124,10 +125,7 @@ impl Object {
     }
 
     pub fn new_byte_array(thread: &mut Thread, bytes: &[u8]) -> Result<Object> {
-        // SAFETY: `i8` and `u8` have one layout.
-        Self::new_primitive_array::<i8>(thread, unsafe {
-            std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len())
-        })
+        Self::new_primitive_array(thread, signed(bytes))
     }
 
     /// Compiled code stores to a new instance without a barrier. So if the observer has let it grow old, its cards are

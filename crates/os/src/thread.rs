@@ -21,6 +21,15 @@ pub fn set_name(name: &CStr) {
     unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
 }
 
+/// Gives the calling thread a table of descriptors of its own, which is empty. Says whether it could, which takes Linux 5.9.
+///
+/// # Safety
+/// The thread goes on to use no descriptor that another has opened, and gives none to another.
+pub unsafe fn keep_descriptors_apart() -> bool {
+    // SAFETY: the other threads' table stays as it is.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0 }
+}
+
 #[inline]
 pub fn errno() -> c_int {
     // SAFETY: the location is this thread's own.

@@ -14,7 +14,7 @@ use runtime::natives;
 use runtime::natives::{Arguments, Wrapped};
 use runtime::prelude::*;
 
-use super::{Env, Reference, native_prefixes};
+use super::{Env, Reference, inflater, native_prefixes};
 use crate::c_abi::{ForeignCall, result_register};
 use crate::library::jdk;
 
@@ -75,7 +75,8 @@ fn bind(thread: &mut Thread, method: &Method) -> Result<usize> {
     for name in [method.name()].into_iter().chain(unprefixed) {
         let function = find_function(thread, method, name)?;
         if function != 0 {
-            return Ok(bind_to(thread, method, function));
+            let shortcut = inflater::with_shortcut(method, |other| find_function(thread, other, other.name()))?;
+            return Ok(bind_to(thread, method, shortcut.unwrap_or(function)));
         }
     }
     Err(thread.throw(&UNSATISFIED_LINK_ERROR, format_args!("'{}'", method.signature())))

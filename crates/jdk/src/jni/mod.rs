@@ -12,6 +12,7 @@ mod convert;
 mod env;
 mod fields;
 mod ids;
+mod inflater;
 mod java_vm;
 mod locals;
 pub mod native_prefixes;

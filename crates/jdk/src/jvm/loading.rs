@@ -10,6 +10,7 @@ use runtime::prelude::*;
 use super::exports;
 use crate::jni::{Buffer, Unused};
 use crate::library::jdk;
+use crate::start_cache::read_ahead;
 
 metadata::known_classes! {
     directives = "java/lang/AssertionStatusDirectives" {
@@ -93,8 +94,9 @@ exports!(
         source: Option<Utf8<'static>>,
     ) -> Result<Object> {
         let source = source.and_then(Utf8::as_str);
-        let definition =
-            Definition { name, protection_domain: protection_domain.as_ref(), source, ..Definition::default() };
+        let entry = name.zip(source).and_then(|(name, source)| read_ahead::before_definition(name, source));
+        let (protection_domain, read_ahead) = (protection_domain.as_ref(), entry.as_ref().map(|entry| &entry.file));
+        let definition = Definition { name, protection_domain, read_ahead, source, ..Definition::default() };
         Ok(Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)?.mirror(thread))
     }
 
@@ -112,6 +114,7 @@ exports!(
         let source = lookup.to_string();
         let definition = Definition {
             is_from_image: false,
+            read_ahead: None,
             name,
             protection_domain: protection_domain.as_ref(),
             class_data: class_data.as_ref(),

@@ -25,9 +25,9 @@ fn starts_with_any(name: &[u8], prefixes: &[&str]) -> bool {
 }
 
 /// Tells this VM and JDK from others. It holds in a copy, such as a container's image, which has neither the same inodes nor
-/// fractions of seconds.
-fn build(jdk: &Jdk) -> Option<String> {
-    let image = jdk.home.image_file().metadata().ok()?;
+/// fractions of seconds. `None` if the cache is off.
+pub fn cached_build(jdk: &Jdk) -> Option<String> {
+    let image = jdk.options.uses_start_cache.then(|| jdk.home.image_file().metadata().ok())??;
     Some(format!("{:x?} {} {}", os::build_id::own()?, image.size(), image.mtime()))
 }
 
@@ -50,14 +50,14 @@ fn program_name(command: &str, class_path: &str) -> String {
 }
 
 pub fn saved_code(jdk: &Jdk) -> Option<jit::SavedCodePlace> {
-    let folder = homes::Cache::from_environment().ok().filter(|_| jdk.options.uses_start_cache)?.code();
-    Some(jit::SavedCodePlace { folder, key: format!("{} {}", build(jdk)?, program(jdk)) })
+    let folder = homes::Cache::from_environment().ok()?.code();
+    Some(jit::SavedCodePlace { folder, key: format!("{} {}", cached_build(jdk)?, program(jdk)) })
 }
 
 impl Key {
     /// `None` if the cache is off, or the layer depends on more than the JDK.
     pub fn of(jdk: &Jdk) -> Option<Self> {
-        let options = Some(&jdk.options).filter(|options| options.uses_start_cache)?;
+        let options = &jdk.options;
         let (mut roots, mut adjusts) = (Vec::new(), false);
         for (name, value) in options.properties.iter().filter(|(name, _)| starts_with_any(name, &MODULE_PROPERTIES)) {
             if name == MAIN_MODULE.as_bytes() || starts_with_any(name, &[MORE_ROOTS]) {
@@ -68,7 +68,7 @@ impl Key {
                 return None;
             }
         }
-        Some(Self { text: format!("{} {} {roots:?}", build(jdk)?, options.preview), adjusts })
+        Some(Self { text: format!("{} {} {roots:?}", cached_build(jdk)?, options.preview), adjusts })
     }
 }
 

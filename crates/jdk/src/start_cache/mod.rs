@@ -9,6 +9,7 @@ mod key;
 mod modules;
 mod objects;
 mod program;
+pub mod read_ahead;
 mod store;
 
 use key::Key;

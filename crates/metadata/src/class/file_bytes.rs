@@ -25,8 +25,35 @@ impl FileBytes {
     pub fn digest(&self) -> [u8; 16] {
         *self.digest.get_or_init(|| match self.is_in_image {
             true => xxh3_128(self.bytes).to_le_bytes(),
-            false => *Sha256::digest(self.bytes).first_chunk().expect("SHA-256 has 32 bytes"),
+            false => strong_digest(self.bytes),
         })
+    }
+
+    /// Saves computing the digest, if `other` has the same bytes.
+    pub fn share_digest(&self, other: &DigestedFile) {
+        if !self.is_in_image && self.bytes == other.bytes {
+            _ = self.digest.set(other.digest);
+        }
+    }
+}
+
+fn strong_digest(bytes: &[u8]) -> [u8; 16] {
+    *Sha256::digest(bytes).first_chunk().expect("SHA-256 has 32 bytes")
+}
+
+/// A class file that has been read before any loader defines it.
+pub struct DigestedFile {
+    bytes: Vec<u8>,
+    digest: [u8; 16],
+}
+
+impl DigestedFile {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: strong_digest(&bytes), bytes }
+    }
+
+    pub fn as_slice(&self) -> &[u8] {
+        &self.bytes
     }
 }
 
@@ -38,5 +65,14 @@ mod tests {
     fn a_programs_file_has_a_cryptographic_digest() {
         let digest = FileBytes { bytes: b"abc", ..FileBytes::default() }.digest();
         assert_eq!(u128::from_be_bytes(digest), 0xba78_16bf_8f01_cfea_4141_40de_5dae_2223);
+    }
+
+    #[test]
+    fn only_the_same_bytes_share_a_digest() {
+        let file = FileBytes { bytes: b"abc", ..FileBytes::default() };
+        file.share_digest(&DigestedFile::new(b"abd".to_vec()));
+        assert!(file.digest.get().is_none());
+        file.share_digest(&DigestedFile::new(b"abc".to_vec()));
+        assert_eq!(file.digest.get(), Some(&strong_digest(b"abc")));
     }
 }

@@ -122,7 +122,17 @@ impl Object {
 
     /// The content of a `byte[]`.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.to_vec::<i8>().into_iter().map(i8::cast_unsigned).collect()
+        self.bytes_in(0..self.length())
+    }
+
+    pub fn bytes_in(&self, range: Range<usize>) -> Vec<u8> {
+        let mut elements = vec![0_i8; range.len()];
+        self.read_range(range.start, &mut elements);
+        elements.into_iter().map(i8::cast_unsigned).collect()
+    }
+
+    pub fn write_bytes(&self, start: usize, from: &[u8]) {
+        self.write_range(start, signed(from));
     }
 
     /// Keeps a primitive array where it is, and returns the address of its first element.
@@ -136,4 +146,9 @@ impl Object {
     pub fn unpin_elements(&self) {
         heap().unpin(self.current());
     }
+}
+
+pub(crate) fn signed(bytes: &[u8]) -> &[i8] {
+    // SAFETY: `i8` and `u8` have one layout.
+    unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) }
 }

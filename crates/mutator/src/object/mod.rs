@@ -15,6 +15,7 @@ mod elements;
 mod fields;
 mod value;
 
+pub(crate) use elements::signed;
 pub use fields::{Instances, Primitive};
 pub use value::{Argument, Value};
 

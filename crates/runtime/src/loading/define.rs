@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use classfile::{Checks, ClassFile, ClassFlags, ParseOptions, Utf8, names};
 use easy_ext::ext;
 use metadata::{
-    Class, ClassBytes, ClassLoaderData, ClassParts, Id, Loader, Module, ParsedFile, UnfinishedData, boot_loader,
-    dotted, known,
+    Class, ClassBytes, ClassLoaderData, ClassParts, DigestedFile, Id, Loader, Module, ParsedFile, UnfinishedData,
+    boot_loader, dotted, known,
 };
 use mutator::counters::count;
 use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, Object, Result, Thread, arguments};
@@ -40,6 +40,8 @@ pub struct Definition<'a> {
     pub honours_annotations: bool,
     /// Whether the bytes are those of the JDK's image, and so well formed.
     pub is_from_image: bool,
+    /// What the bytes are expected to be.
+    pub read_ahead: Option<&'a DigestedFile>,
     /// For the class loading log.
     pub source: Option<&'a str>,
 }
@@ -209,6 +211,7 @@ fn parse<'a>(
     let is_located = |source: &str| ["jrt:", "file:", "jar:"].iter().any(|scheme| source.starts_with(scheme));
     let is_generated = definition.is_hidden || !loader.is_boot() && !definition.source.is_some_and(is_located);
     let bytes = data.keep_file(bytes, is_generated);
+    definition.read_ahead.inspect(|other| bytes.share_digest(other));
     let memory = checked_classes().filter(|_| !loader.is_boot()).and_then(|it| Some((it, Digest::of(bytes)?)));
     let checks = match loader.is_boot() {
         true if definition.is_from_image => Checks::Waived,

@@ -33,7 +33,7 @@ pub use define::{DefiningClasses, Definition};
 pub(crate) use initialize::{Initializations, initialize_or_suspend};
 pub use initialize::{Initializing, StrictStatics};
 pub use known_classes::LoadingKnown;
-pub use last_run::LastRun;
+pub use last_run::{LastRun, is_too_wrong};
 pub(crate) use last_run::{Memory, recall};
 pub(crate) use limits::{keep_spare, make_room};
 pub use link::Linking;

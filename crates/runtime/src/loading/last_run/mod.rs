@@ -62,7 +62,7 @@ impl LastRun {
 }
 
 /// Whether a memory that is wrong about so many of so many classes is worth writing anew.
-fn is_too_wrong(wrong: usize, all: usize) -> bool {
+pub fn is_too_wrong(wrong: usize, all: usize) -> bool {
     const TOLERATED_SHARE: usize = 32;
     wrong > all / TOLERATED_SHARE
 }
