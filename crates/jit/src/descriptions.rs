@@ -26,17 +26,9 @@ const TRUSTED_PACKAGES: [&str; 9] = [
     "jdk/incubator/vector",
 ];
 
-fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {
-    match (ty.component(), ty.class_name()) {
-        (Some(component), _) => loaded_type(user, component)?.array_class_if_made(),
-        (None, Some(name)) => user.loaded_class(name),
-        (None, None) => Some(Class::primitive(ty.basic_type())),
-    }
-}
-
 /// The class that the verifier guarantees for a reference that `user` declares with this type. It checks no interfaces.
 fn guaranteed_class(user: &Class, ty: FieldType) -> Option<LowAddress> {
-    let class = ty.basic_type().is_reference().then(|| loaded_type(user, ty))??;
+    let class = ty.basic_type().is_reference().then(|| Class::find_type(ty, |name| user.loaded_class(name)))??;
     (!class.element().is_interface()).then(|| class.address())
 }
 

@@ -104,35 +104,43 @@ fn serve(number: usize) {
     });
     let mut renewal = saved_code().filter(|saved| number == 0 && saved.is_inherited()).map(|_| Renewal::new());
     loop {
-        let is_idle = |tasks: &mut Tasks| tasks.loads.is_empty() && tasks.waiting[..tiers].iter().all(Vec::is_empty);
-        let next_save = saved_code().and_then(|saved| saved.save_in_time());
-        let has_time = is_idle(&mut queue.tasks.lock());
-        let next_sample = renewal.as_mut().filter(|_| has_time).map(|renewal| renewal.sample_in_time(thread));
-        let deadline = next_save.into_iter().chain(next_sample).min();
-        queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, deadline);
-        let constants = Constants::new(thread);
-        // SAFETY: the constants keep the method's class alive.
-        let method_of = |method: Id<Method>| unsafe { method.get(&constants) };
-        if let Some((method, osr_entry)) = constants.with_thread(take_load) {
-            if !compiler.load(&constants, method_of(method), osr_entry) {
-                MethodState::of(method_of(method)).finish(osr_entry.is_some(), Outcome::NothingSaved);
-            }
-        } else if let Some((method, osr_entry)) =
-            constants.with_thread(|thread, held| take_hottest(thread, held, tiers))
-        {
-            if !compiler.load(&constants, method_of(method), osr_entry.as_ref().map(|entry| entry.bci)) {
-                compiler.compile(&constants, method_of(method), osr_entry);
-            }
-        } else {
+        wait_for_work(thread, tiers, renewal.as_mut());
+        if do_next_task(compiler, &Constants::new(thread), tiers).is_none() {
             continue;
         }
-        drop(constants);
         if aging::is_room_short() {
             thread.run(collection::unload_soon);
         }
         queue.tasks.lock().unfinished -= 1;
         queue.finished.notify_all();
     }
+}
+
+/// Saves and samples when that is due, and returns at the latest when it is due again.
+fn wait_for_work(thread: SafeThread, tiers: usize, renewal: Option<&mut Renewal>) {
+    let queue = &jit().queue;
+    let is_idle = |tasks: &mut Tasks| tasks.loads.is_empty() && tasks.waiting[..tiers].iter().all(Vec::is_empty);
+    let next_save = saved_code().and_then(|saved| saved.save_in_time());
+    let has_time = is_idle(&mut queue.tasks.lock());
+    let next_sample = renewal.filter(|_| has_time).map(|renewal| renewal.sample_in_time(thread));
+    queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, next_save.into_iter().chain(next_sample).min());
+}
+
+/// Loads of saved code come before compilations. `None` if nothing waits.
+fn do_next_task(compiler: &Compiler, constants: &Constants, tiers: usize) -> Option<()> {
+    // SAFETY: the constants keep the method's class alive.
+    let method_of = |method: Id<Method>| unsafe { method.get(constants) };
+    if let Some((method, osr_entry)) = constants.with_thread(take_load) {
+        if !compiler.load(constants, method_of(method), osr_entry) {
+            MethodState::of(method_of(method)).finish(osr_entry.is_some(), Outcome::NothingSaved);
+        }
+    } else {
+        let (method, osr_entry) = constants.with_thread(|thread, held| take_hottest(thread, held, tiers))?;
+        if !compiler.load(constants, method_of(method), osr_entry.as_ref().map(|entry| entry.bci)) {
+            compiler.compile(constants, method_of(method), osr_entry);
+        }
+    }
+    Some(())
 }
 
 fn take_load(thread: &Thread, held: &mut Held) -> Option<(Id<Method>, Option<u32>)> {

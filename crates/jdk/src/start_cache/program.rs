@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use runtime::loading::LastRun;
 
-use super::key::{self, Key};
+use super::key;
 use super::store::Store;
 use crate::library::jdk;
 
@@ -36,9 +36,9 @@ fn encode(LastRun { boot_classes, checked_classes }: LastRun) -> Vec<u8> {
 
 /// `None` if the cache is not used.
 pub fn recall() -> Option<LastRun> {
-    let key = Key::of(jdk())?;
-    let own = Store::open(&format!("{} classes of {}", key.text, key::program(jdk())))?;
-    let common = Store::open(&format!("{} common classes", key.text))?;
+    let key = format!("{} {}", key::cached_build(jdk())?, jdk().options.preview);
+    let own = Store::open(&format!("{key} classes of {}", key::program(jdk())))?;
+    let common = Store::open(&format!("{key} common classes"))?;
     let last = read(&own).or_else(|| read(&common));
     FILES.get_or_init(|| Files { own, missing_common: last.is_none().then_some(common) });
     Some(last.unwrap_or_default())

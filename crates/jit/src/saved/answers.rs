@@ -282,7 +282,7 @@ impl Environment for Transcript<'_> {
                 context: call.context,
             })
         })?;
-        self.seed(method, |method| self.seed_types(profiles::types_at(method, bci), call.receivers));
+        self.seed(method, |method| self.seed_types(method.type_profile(bci), call.receivers));
         Some(call)
     }
 
@@ -327,7 +327,7 @@ impl Environment for Transcript<'_> {
             let class = self.remembered(|| class.is_some()).then(resolve).flatten();
             (class.map(|class| self.class_symbol(class)), self.type_profile(live))
         });
-        self.seed(method, |method| self.seed_types(profiles::types_at(method, bci), profile));
+        self.seed(method, |method| self.seed_types(method.type_profile(bci), profile));
         (class, profile)
     }
 

@@ -90,12 +90,17 @@ impl Names {
         let (element, fingerprint) = (Id::of(class.element()), fingerprint(class.element()));
         let ordinal = self.0.lock().by_fingerprint.get(&fingerprint)?.iter().position(|&it| it == element)? as u32;
         let dimensions = std::iter::successors(class.component(), |it| it.component()).count() as u8;
-        Some(ClassName { fingerprint, ordinal, dimensions }).filter(|&name| self.find(scope, name) == Some(class))
+        Some(ClassName { fingerprint, ordinal, dimensions })
+            .filter(|&name| self.find_listed(scope, name) == Some(class))
     }
 
     /// The class, if it can have instances by now.
     pub fn find<'a>(&self, scope: &'a Thread, name: ClassName) -> Option<&'a Class> {
         self.list_all(scope);
+        self.find_listed(scope, name)
+    }
+
+    fn find_listed<'a>(&self, scope: &'a Thread, name: ClassName) -> Option<&'a Class> {
         let element = *self.0.lock().by_fingerprint.get(&name.fingerprint)?.get(name.ordinal as usize)?;
         // SAFETY: the table forgets the classes that are unloaded.
         let class = (0..name.dimensions).try_fold(unsafe { element.get(scope) }, |it, _| it.array_class_if_made())?;

@@ -12,7 +12,7 @@ use compiler::environment::Hints;
 use metadata::{ClassState, Method};
 use mutator::thread::StoppedWorld;
 use vmdata::LowAddress;
-use vmdata::site::{self, BranchSite, CallKind, CallSite, ElementSite, FieldSite, TypeCheckSite};
+use vmdata::site::{self, BranchSite, ElementSite, FieldSite};
 
 use crate::heat::MethodState;
 
@@ -52,13 +52,6 @@ pub(super) fn seed_plain_elements(method: &Method, bci: u32) {
     method.site::<ElementSite>(bci).inspect(|site| _ = site.classes[0].fetch_or(1, Relaxed));
 }
 
-pub(super) fn types_at(method: &Method, bci: u32) -> Option<&site::TypeProfile> {
-    let is_profiled =
-        |site: &&CallSite| [CallKind::Virtual as u8, CallKind::Interface as u8].contains(&site.kind.load(Relaxed));
-    let of_call = method.site(bci).filter(is_profiled).map(|site| &site.profile);
-    of_call.or_else(|| Some(&method.site::<TypeCheckSite>(bci)?.profile))
-}
-
 /// Empties the profile of a method. Its sites stay resolved.
 pub(super) fn clear(_: &StoppedWorld, method: &Method) {
     let Some(code) = method.code() else { return };
@@ -73,7 +66,7 @@ pub(super) fn clear(_: &StoppedWorld, method: &Method) {
         for site in counts.filter_map(|bci| method.site::<BranchSite>(bci)) {
             [&site.taken, &site.not_taken].into_iter().for_each(|count| count.store(0, Relaxed));
         }
-        if let Some(types) = types_at(method, bci) {
+        if let Some(types) = method.type_profile(bci) {
             types.classes.iter().for_each(|class| class.store(0, Relaxed));
             types.counts.iter().chain([&types.others]).for_each(|count| count.store(0, Relaxed));
             types.null_seen.store(0, Relaxed);

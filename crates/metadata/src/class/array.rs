@@ -1,6 +1,6 @@
 //! The classes that no class file defines: primitive types and arrays (JVMS 5.3.3).
 
-use classfile::{BasicType, ClassFlags, Utf8};
+use classfile::{BasicType, ClassFlags, FieldType, Utf8};
 use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use super::creation::Outline;
@@ -8,6 +8,12 @@ use super::{ArrayStorage, Class, ClassKind, ClassState, Module, boot_loader, reg
 use crate::id::extend;
 
 impl Class {
+    /// The class that a descriptor names, if `find` has its element and the array classes have been made.
+    pub fn find_type<'a>(ty: FieldType, find: impl FnOnce(Utf8) -> Option<&'a Class>) -> Option<&'a Class> {
+        let element = ty.element().class_name().map_or_else(|| Some(Class::primitive(ty.element().basic_type())), find);
+        (0..ty.dimensions()).try_fold(element?, |class, _| class.array_class_if_made())
+    }
+
     /// # Panics
     /// For `Reference`.
     pub fn primitive(ty: BasicType) -> &'static Class {

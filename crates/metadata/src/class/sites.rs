@@ -79,7 +79,8 @@ impl Method {
         self.body().and_then(|_| self.code()).into_iter().flat_map(|code| code.opcodes())
     }
 
-    fn type_profile(&self, bci: u32) -> Option<&TypeProfile> {
+    /// That of a virtual or interface call, or of a type check.
+    pub fn type_profile(&self, bci: u32) -> Option<&TypeProfile> {
         let is_profiled =
             |site: &&CallSite| [CallKind::Virtual as u8, CallKind::Interface as u8].contains(&site.kind.load(Relaxed));
         let of_call = self.site(bci).filter(is_profiled).map(|site| &site.profile);

@@ -1,4 +1,4 @@
-//! Resolves an instruction before it has run, for saved code that has it resolved (JVMS 5.4 allows that).
+//! Resolves an instruction before it has run, for compiled code that has it resolved (JVMS 5.4 allows that).
 //!
 //! It is done only where the program cannot tell: no loader is asked, no class is linked or initialized, no loader
 //! constraint is imposed, no string is interned, and nothing is thrown. So it runs no Java code, and any attached thread can do it.
@@ -58,7 +58,9 @@ fn class<'a>(thread: &Thread, user: &'a Class, index: u16) -> Option<&'a Class> 
         let name = user.pool().class_name(index)?;
         let class = match name {
             _ if user.file()?.name == name => user.original(),
-            _ if name.starts_with("[") => loaded_type(user, FieldType::new(name))?,
+            _ if name.starts_with("[") => {
+                Class::find_type(FieldType::new(name), |name| user.loader().find_loaded(name))?
+            }
             _ => user.loader().find_loaded(name)?,
         };
         access::obstacle_to_class(thread, user, class).is_none().then_some(Resolution::Class(class))
@@ -72,14 +74,6 @@ fn string<'a>(thread: &Thread, user: &'a Class, index: u16) -> Option<Resolution
         let string = strings::find_literal(thread, user.pool().string(index)?)?;
         Some(Resolution::Object(user.loader_data().root(Some(&string))))
     })
-}
-
-fn loaded_type<'a>(user: &'a Class, ty: FieldType) -> Option<&'a Class> {
-    match (ty.component(), ty.class_name()) {
-        (Some(component), _) => loaded_type(user, component)?.array_class_if_made(),
-        (None, Some(name)) => user.loader().find_loaded(name),
-        (None, None) => Some(Class::primitive(ty.basic_type())),
-    }
 }
 
 fn field(thread: &mut Thread, method: &Method, index: u16, is_static: bool, is_write: bool) -> Option<bool> {
