@@ -1,20 +1,22 @@
 // hotspot: no
-// Class files that are inflated ahead give what zlib gives, however a program drives its inflater, and whatever the jar has become.
+// Class files that are inflated ahead give what zlib gives, however a program reads them, and whatever the jar has become.
 // jdk: 25 28
 import static java.lang.constant.ConstantDescs.*;
 
 import java.io.ByteArrayOutputStream;
+import java.io.InputStream;
 import java.lang.classfile.ClassFile;
 import java.lang.classfile.attribute.ConstantValueAttribute;
 import java.lang.constant.ClassDesc;
 import java.lang.reflect.Modifier;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.*;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.zip.*;
@@ -23,47 +25,47 @@ public class ReadAhead {
     static final int CLASSES = 200;
     static final Path JAR = Path.of("my lib.jar");
 
-    static byte[] deflate(byte[] bytes) throws Exception {
-        var deflated = new ByteArrayOutputStream();
-        try (var out = new DeflaterOutputStream(deflated, new Deflater(Deflater.DEFAULT_COMPRESSION, true))) {
-            out.write(bytes);
-        }
-        return deflated.toByteArray();
-    }
-
     public static class Probe {
-        /** The first call has all input. The others get it in pieces of this size, and both sides change between arrays and buffers. */
-        static void inflateInPieces(Inflater inflater, byte[] file, int piece) throws Exception {
-            byte[] input = deflate(file);
-            ByteBuffer direct = ByteBuffer.allocateDirect(file.length + 1), heap = ByteBuffer.allocate(file.length + 1);
-            var all = new ByteArrayOutputStream();
-            inflater.setInput(input);
-            for (int turn = 0; !inflater.finished(); turn++) {
-                ByteBuffer output = (turn % 2 == 0 ? heap : direct).clear().limit(Math.min(piece, file.length + 1));
-                byte[] part = new byte[inflater.inflate(output)];
-                output.get(0, part);
-                all.write(part);
-                int read = (int) inflater.getBytesRead(), length = Math.min(piece, input.length - read);
-                inflater.setInput(turn % 3 == 0 ? ByteBuffer.wrap(input, read, length) : ByteBuffer.allocateDirect(length).put(input, read, length).flip());
+        /** Each stream takes over the inflater of the one before, which may have been closed halfway. */
+        static void readInPieces(ZipFile jar, ZipEntry entry) throws Exception {
+            for (int piece : new int[] {1, 100, (int) entry.getSize(), 1 << 20}) {
+                try (InputStream given = jar.getInputStream(entry)) {
+                    Check.equal(10, given.skip(10));
+                }
+                try (InputStream in = jar.getInputStream(entry)) {
+                    CRC32 checksum = new CRC32();
+                    byte[] buffer = new byte[piece + 2];
+                    for (int count, left = (int) entry.getSize(); (count = in.read(buffer, 1, piece)) >= 0; ) {
+                        checksum.update(buffer, 1, count);
+                        Check.equal(left -= count, in.available());
+                    }
+                    Check.that(checksum.getValue() == entry.getCrc() && buffer[0] == 0 && buffer[piece + 1] == 0, "the file comes out, and nothing else");
+                }
             }
-            Check.that(Arrays.equals(file, all.toByteArray()) && inflater.getBytesRead() == input.length, "the file comes out, and all input goes in");
-            inflater.setInput(input);
-            Check.that(inflater.inflate(new byte[9]) == 0 && inflater.getRemaining() == input.length, "a stream that has ended takes no more");
-            inflater.reset();
         }
 
-        static void driveInflaters(byte[] file, byte[] other) throws Exception {
-            Inflater raw = new Inflater(true), wrapped = new Inflater();
-            for (int piece : new int[] {1, 100, file.length, 1 << 20}) {
-                inflateInPieces(raw, file, piece);
+        /** A program's own inflater is zlib's, even on the input of a file that has been read ahead. */
+        static void cutsInput(byte[] file) throws Exception {
+            var deflated = new ByteArrayOutputStream();
+            try (var out = new DeflaterOutputStream(deflated, new Deflater(Deflater.DEFAULT_COMPRESSION, true))) {
+                out.write(file);
             }
-            raw.setInput(deflate(file));
-            raw.inflate(new byte[10]);
-            raw.reset();
-            inflateInPieces(raw, "not on the shelf".getBytes(), 5);
-            inflateInPieces(raw, other, 50);
-            wrapped.setInput(deflate(file));
-            Check.thrown(DataFormatException.class, () -> wrapped.inflate(new byte[file.length]));
+            Inflater own = new Inflater(true);
+            own.setInput(deflated.toByteArray());
+            own.inflate(new byte[10]);
+            own.setInput(new byte[0]);
+            Check.that(own.inflate(new byte[file.length]) < 300, "no output comes without input");
+        }
+
+        /** The kernel prefers the thread whose id a signal is sent to. */
+        static void signalsEachThread() throws Throwable {
+            Semaphore received = new Semaphore(0);
+            sun.misc.Signal.handle(new sun.misc.Signal("USR1"), signal -> received.release());
+            for (String id : new java.io.File("/proc/self/task").list()) {
+                if ((int) Libc.call("kill", Long.parseLong(id), new sun.misc.Signal("USR1").getNumber()) == 0) {
+                    Check.that(received.tryAcquire(1, TimeUnit.MINUTES), "no signal is lost");
+                }
+            }
         }
 
         static long openJars() throws Exception {
@@ -74,7 +76,7 @@ public class ReadAhead {
             }
         }
 
-        public static void main(String[] args) throws Exception {
+        public static void main(String[] args) throws Throwable {
             try (var loader = new URLClassLoader(new URL[] {JAR.toUri().toURL()}, null)) {
                 for (int number = 0; number < CLASSES; number++) {
                     try {
@@ -84,8 +86,14 @@ public class ReadAhead {
                     }
                     if (number == 0) {
                         Thread.sleep(300);
-                        driveInflaters(loader.getResourceAsStream("p/C41.class").readAllBytes(), loader.getResourceAsStream("p/C42.class").readAllBytes());
                         Check.equal(1, openJars());
+                        try (ZipFile jar = new ZipFile(JAR.toFile())) {
+                            for (String name : List.of("p/C41.class", "p/C190.class", "p/C49.class")) {
+                                readInPieces(jar, jar.getEntry(name));
+                            }
+                            cutsInput(jar.getInputStream(jar.getEntry("p/C41.class")).readAllBytes());
+                        }
+                        signalsEachThread();
                     }
                 }
             }
@@ -111,7 +119,7 @@ public class ReadAhead {
 
     static String output(String... flags) throws Exception {
         ProcessBuilder builder = Child.builder(Probe.class, flags);
-        builder.command().add(1, "-XX:ActiveProcessorCount=2");
+        builder.command().addAll(1, List.of("-XX:ActiveProcessorCount=2", "--enable-native-access=ALL-UNNAMED"));
         builder.environment().put("FLATWHITE_CACHE", Path.of("cache").toAbsolutePath().toString());
         return Child.output(0, builder.start());
     }

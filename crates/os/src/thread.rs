@@ -22,12 +22,18 @@ pub fn set_name(name: &CStr) {
 }
 
 /// Gives the calling thread a table of descriptors of its own, which is empty. Says whether it could, which takes Linux 5.9.
+/// The thread blocks signals from then on, since their handlers use the process's descriptors.
 ///
 /// # Safety
 /// The thread goes on to use no descriptor that another has opened, and gives none to another.
 pub unsafe fn keep_descriptors_apart() -> bool {
-    // SAFETY: the other threads' table stays as it is.
-    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0 }
+    // SAFETY: zeros are a valid set, and the other threads' table stays as it is.
+    unsafe {
+        let mut all = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0
+    }
 }
 
 #[inline]

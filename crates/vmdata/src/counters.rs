@@ -54,7 +54,7 @@ counters! {
     FullEntryFromC,
     /// A boot class that another thread had built ahead has been defined.
     PreparedClass,
-    /// An `Inflater` has been given a class file that another thread had inflated ahead.
+    /// An inflater of `ZipFile` has been given a class file that another thread had inflated ahead.
     InflatedAhead,
     /// The checks of a class file's format have been left out, since an earlier run made them.
     RememberedFormat,

@@ -72,7 +72,8 @@ impl Class {
         let key = |method: &Method| (method.name, method.descriptor.descriptor());
         let mut by_signature = FxHashMap::with_capacity_and_hasher(candidates().count(), FxBuildHasher);
         by_signature.extend(candidates().map(|method| (key(method), method)));
-        if !self.loader.is_boot() {
+        // The JDK's own classes were compiled together.
+        if !self.ancestry().all(|class| class.source().is_some_and(|file| file.is_in_image)) {
             self.check_final_methods(|method| by_signature.get(&key(method)).copied())?;
         }
 

@@ -19,10 +19,6 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn deflated_len(&self) -> usize {
-        self.deflated.len()
-    }
-
     fn bytes(&self) -> usize {
         self.file.as_slice().len() + self.deflated.len()
     }
