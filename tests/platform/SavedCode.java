@@ -188,6 +188,33 @@ public class SavedCode {
         server.destroyForcibly().waitFor();
     }
 
+    public static class Local {
+        static final ThreadLocal<int[]> COUNT = ThreadLocal.withInitial(() -> new int[1]);
+
+        static void count() {
+            for (int i = 0; i < 1000; i++) {
+                COUNT.get()[0]++;
+            }
+        }
+
+        public static void main(String[] args) {
+            while (true) {
+                count();
+            }
+        }
+    }
+
+    /** Code that is saved loads a `ThreadLocal`'s hash. Even a first run ends up with it built in. */
+    static void buildsHashesIntoWhatIsHot() throws Exception {
+        ProcessBuilder builder = Child.builder(Local.class, "-XX:+PrintCompilation");
+        builder.environment().put("FLATWHITE_CACHE", Path.of("hashes").toAbsolutePath().toString());
+        Process server = builder.start();
+        server.onExit().orTimeout(5, java.util.concurrent.TimeUnit.MINUTES).whenComplete((ended, late) -> server.destroyForcibly());
+        var lines = server.inputReader().lines().dropWhile(line -> !line.contains("it was made to be saved"));
+        Check.that(lines.anyMatch(line -> line.contains("not saved: it has a number")), "the hash is built in");
+        server.destroyForcibly().waitFor();
+    }
+
     static void keepsClosedStreamsOut() throws Exception {
         cache = Path.of("closed").toAbsolutePath();
         ProcessBuilder closed = builder("-XX:-UsePerfData");
@@ -213,6 +240,7 @@ public class SavedCode {
         survivesAFullDisk(expected);
         savesWhileItRuns();
         keepsClosedStreamsOut();
+        buildsHashesIntoWhatIsHot();
         Check.done();
     }
 }

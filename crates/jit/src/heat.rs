@@ -38,6 +38,10 @@ pub(crate) struct MethodState {
     pub versions: Versions,
     /// Whether its profile has some of an earlier run's.
     pub is_seeded: AtomicBool,
+    /// Whether its tier 2 code loads a constant object's hash, so that it can be saved.
+    pub loads_hashes: AtomicBool,
+    /// Whether it has been hot enough to be renewed. Speed then comes before saving.
+    pub is_renewed: AtomicBool,
 }
 
 /// A method's versions of [saved](crate::saved) code.

@@ -102,7 +102,7 @@ fn serve(number: usize) {
         stress::start();
         Compiler::new()
     });
-    let mut renewal = saved_code().filter(|saved| number == 0 && saved.is_inherited()).map(|_| Renewal::new());
+    let mut renewal = (number == 0).then(Renewal::new);
     loop {
         wait_for_work(thread, tiers, renewal.as_mut());
         if do_next_task(compiler, &Constants::new(thread), tiers).is_none() {
@@ -122,7 +122,9 @@ fn wait_for_work(thread: SafeThread, tiers: usize, renewal: Option<&mut Renewal>
     let is_idle = |tasks: &mut Tasks| tasks.loads.is_empty() && tasks.waiting[..tiers].iter().all(Vec::is_empty);
     let next_save = saved_code().and_then(|saved| saved.save_in_time());
     let has_time = is_idle(&mut queue.tasks.lock());
-    let next_sample = renewal.filter(|_| has_time).map(|renewal| renewal.sample_in_time(thread));
+    let next_sample = renewal
+        .filter(|_| has_time && saved_code().is_some_and(|saved| saved.has_code_to_renew()))
+        .map(|renewal| renewal.sample_in_time(thread));
     queue.submitted.wait_while_until(&mut queue.tasks.lock(), is_idle, next_save.into_iter().chain(next_sample).min());
 }
 

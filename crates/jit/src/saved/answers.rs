@@ -125,8 +125,12 @@ impl Transcript<'_> {
         }
         match self.vm.with_object(real, |object| privacy::of(object, offset, ty, number)) {
             Privacy::Public => {}
-            Privacy::Private if !self.withholds_numbers => self.do_not_save_if(true, PRIVATE),
-            Privacy::Private | Privacy::Dispensable => return None,
+            _ if self.withholds_numbers => return None,
+            Privacy::Dispensable if self.withholds_hashes => {
+                self.has_withheld_hash.set(true);
+                return None;
+            }
+            Privacy::Private | Privacy::Dispensable => self.do_not_save_if(true, PRIVATE),
         }
         Some(contents)
     }

@@ -15,7 +15,7 @@ mod transcript;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cache::{Archive, Folder, Key, Label};
@@ -52,6 +52,7 @@ pub struct SavedCodePlace {
 pub(crate) struct SavedCode {
     archive: Archive,
     names: Names,
+    has_code_to_renew: AtomicBool,
     next_save: Mutex<rank::Leaf, Duration>,
 }
 
@@ -73,7 +74,8 @@ pub(crate) fn start(place: SavedCodePlace, machine: &Machine) {
     let code = &code::generated().config;
     let Some(key) = key(&place, config(), machine, code.preview).filter(|_| !code.is_debuggable) else { return };
     let archive = Archive::open(Folder(place.folder), Key::of(&key));
-    events::listen(SAVED.get_or_init(|| SavedCode { archive, names: Names::new(), next_save: Mutex::new(FIRST_SAVE) }));
+    let (has_code_to_renew, next_save) = ((!archive.is_empty()).into(), Mutex::new(FIRST_SAVE));
+    events::listen(SAVED.get_or_init(|| SavedCode { archive, names: Names::new(), next_save, has_code_to_renew }));
 }
 
 pub(crate) fn saved_code() -> Option<&'static SavedCode> {
@@ -102,9 +104,9 @@ fn variant(osr_entry: Option<u32>) -> u32 {
 }
 
 impl SavedCode {
-    /// Whether an earlier run has left any.
-    pub fn is_inherited(&self) -> bool {
-        !self.archive.is_empty()
+    /// Whether an earlier run has left any, or this one has made some slower for the sake of saving it.
+    pub fn has_code_to_renew(&self) -> bool {
+        self.has_code_to_renew.load(Relaxed)
     }
 
     /// Looks for the versions of a method that is being prepared, and says whether it has any.
@@ -168,6 +170,8 @@ impl SavedCode {
         (self.archive.takes_more() && !vm.settings().explains_values).then_some(())?;
         let mut transcript = Transcript::new(vm, &self.names, request.method, vm.settings().clone(), Tape::default());
         transcript.withholds_numbers = request.countdown.is_some();
+        let state = MethodState::of(vm.method_named(request.method));
+        transcript.withholds_hashes = !state.is_renewed.load(Relaxed);
         transcript.translate_settings();
         let osr_entry = request.osr_entry.clone().map(|entry| {
             let seen =
@@ -178,6 +182,9 @@ impl SavedCode {
             Ok(emitted) => emitted,
             failed => return Some(failed),
         };
+        if transcript.has_withheld_hash.get() {
+            [&state.loads_hashes, &self.has_code_to_renew].into_iter().for_each(|flag| flag.store(true, Relaxed));
+        }
         let contents = transcript.obstacle.get().map_or_else(|| Ok(transcript.tape.take().finish(&emitted)), Err);
         let bound = emitted.bind(transcript.addresses.get_mut());
         let method = vm.method_named(request.method);

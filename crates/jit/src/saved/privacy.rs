@@ -18,7 +18,7 @@ const STRUCTURAL_PACKAGES: [&str; 4] = ["java/lang", "java/util/concurrent/atomi
 pub(super) enum Privacy {
     Public,
     Private,
-    /// Private, and code that loads it is as fast as code that has it built in.
+    /// Private, and so common that only the hottest code has it built in.
     Dispensable,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Code for a more general workload never fails a guard, so nothing else would replace it. A compiler thread with nothing to do
 //! samples the running code, ever more rarely. Code that has run far longer than it takes to compile is discarded with the
-//! seeded profiles that it was made from. That happens to a method only once.
+//! seeded profiles that it was made from. So is code that loads hashes in order to be saved. That happens to a method only once.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -68,15 +68,20 @@ impl Renewal {
 fn renew(world: &StoppedWorld, code: &CompiledCode) {
     let is_seeded = |method: &&Method| MethodState::of(method).is_seeded.swap(false, Relaxed);
     let mut methods: FxHashSet<_> = code.methods().filter(is_seeded).collect();
-    if methods.is_empty() {
+    let has_old_profile = !methods.is_empty();
+    if !MethodState::of(code.method()).loads_hashes.swap(false, Relaxed) && !has_old_profile {
         return;
     }
     methods.insert(code.method());
     let mut codes = CompiledCode::all(world.thread());
     codes.retain(|code| !code.is_invalid() && methods.contains(code.method()));
-    installed::invalidate(world, &codes, format_args!("its profile was of an earlier run"));
+    let reason = if has_old_profile { "its profile was of an earlier run" } else { "it was made to be saved" };
+    installed::invalidate(world, &codes, format_args!("{reason}"));
     for method in methods {
-        profiles::clear(world, method);
+        if has_old_profile {
+            profiles::clear(world, method);
+        }
+        MethodState::of(method).is_renewed.store(true, Relaxed);
         MethodState::of(method).start_over();
     }
 }

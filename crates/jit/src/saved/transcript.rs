@@ -34,6 +34,9 @@ pub(super) struct Transcript<'a> {
     pub literals: RefCell<FxHashSet<LowAddress>>,
     /// Whether the compiler does without the numbers that may not be saved. Otherwise the code that has any is not saved.
     pub withholds_numbers: bool,
+    /// Whether it does without the [dispensable](super::privacy::Privacy::Dispensable) ones, and whether it has.
+    pub withholds_hashes: bool,
+    pub has_withheld_hash: Cell<bool>,
     /// Why the code may not be saved.
     pub obstacle: Cell<Option<&'static str>>,
 }
@@ -78,6 +81,8 @@ impl<'a> Transcript<'a> {
             shapes,
             literals,
             withholds_numbers: false,
+            withholds_hashes: false,
+            has_withheld_hash: Cell::new(false),
             obstacle,
         };
         transcript.method_symbol(method);
