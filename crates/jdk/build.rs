@@ -23,12 +23,20 @@ fn main() -> std::io::Result<()> {
     Ok(())
 }
 
-/// Empty lines separate groups of symbols, which keep their order. Each function has a section that is named after it.
+/// Empty lines separate groups of functions, which keep their order. Each function has a section that is named after it.
+///
+/// The instances that have the listed hashes come first. If those are stale, the bare names that follow still place them.
 fn linker_script(groups: &str) -> String {
-    let sections = |symbol: &str| format!(".text.{symbol}* .text.unlikely.{symbol}*\n");
-    let rule = |group: &str| format!("*(\n{})\n", String::from_iter(group.lines().map(sections)));
-    format!(
-        "SECTIONS {{ .text.start : {{\n{}}} }} INSERT BEFORE .text;\n",
+    let sections = |symbol: String| format!(".text.{symbol}* .text.unlikely.{symbol}*\n");
+    let rules = |symbols_of: fn(&str) -> Vec<String>| {
+        let rule =
+            |group: &str| format!("*(\n{})\n", String::from_iter(group.lines().flat_map(symbols_of).map(sections)));
         String::from_iter(groups.split("\n\n").map(rule))
-    )
+    };
+    let exact = rules(|line| match line.split_once(' ') {
+        Some((name, hashes)) => hashes.split(' ').map(|hash| format!("{name}{hash}")).collect(),
+        None => vec![line.into()],
+    });
+    let by_name = rules(|line| line.split(' ').take(1).map(String::from).collect());
+    format!("SECTIONS {{ .text.start : {{\n{exact}{by_name}}} }} INSERT BEFORE .text;\n")
 }

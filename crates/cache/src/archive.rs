@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Folder, Key};
@@ -48,6 +49,8 @@ pub struct Archive {
     file: Option<File>,
     /// By group, and in a group by falling rank.
     index: Vec<Entry>,
+    /// Where each group starts in the index. Most searches fail, and this takes one cache miss for that.
+    groups: FxHashMap<u64, u32>,
     bytes: u32,
     /// For each entry, what `idle_saves` is to be in the next file.
     idle_saves: Vec<AtomicU8>,
@@ -68,10 +71,11 @@ impl Archive {
     /// Without a file that is whole, it is empty.
     pub fn open(folder: Folder, key: Key) -> Self {
         let file = folder.open(key);
-        let index = file.as_ref().and_then(|file| read_index(file, key)).unwrap_or_default();
+        let index: Vec<Entry> = file.as_ref().and_then(|file| read_index(file, key)).unwrap_or_default();
         let idle_saves = index.iter().map(|entry| entry.idle_saves.saturating_add(1).into()).collect();
         let (file, bytes) = (file.filter(|_| !index.is_empty()), index.iter().map(|entry| entry.length).sum());
-        Self { folder, key, file, index, bytes, idle_saves, additions: Mutex::default() }
+        let groups = index.iter().enumerate().rev().map(|(number, entry)| (entry.label.group, number as u32)).collect();
+        Self { folder, key, file, index, groups, bytes, idle_saves, additions: Mutex::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,7 +84,7 @@ impl Archive {
 
     /// The numbers of a group's entries, by falling rank.
     pub fn group(&self, group: u64) -> Range<usize> {
-        let start = self.index.partition_point(|entry| entry.label.group < group);
+        let start = self.groups.get(&group).map_or(self.index.len(), |&start| start as usize);
         start..start + self.index[start..].iter().take_while(|entry| entry.label.group == group).count()
     }
 

@@ -74,6 +74,8 @@ pub struct ClassFile<'a> {
     pub source_file: Option<Utf8<'a>>,
     pub source_debug_extension: Option<&'a [u8]>,
     pub inner_classes: Table<'a, InnerClass>,
+    /// The flags of its own entry among those.
+    pub member_flags: Option<ClassFlags>,
     pub enclosing_method: Option<EnclosingMethod<'a>>,
     pub bootstrap_methods: Vec<BootstrapMethod<'a>>,
     /// The index of a `Class` constant.
@@ -191,6 +193,7 @@ impl<'a> ClassFile<'a> {
             source_file: None,
             source_debug_extension: None,
             inner_classes: Table::default(),
+            member_flags: None,
             enclosing_method: None,
             bootstrap_methods: Vec::new(),
             nest_host: None,
@@ -218,7 +221,11 @@ impl<'a> ClassFile<'a> {
             match attribute {
                 Attribute::SourceFile => self.source_file = Some(context.utf8(body.u16()?, "SourceFile attribute")?),
                 Attribute::SourceDebugExtension => self.source_debug_extension = Some(body.rest()),
-                Attribute::InnerClasses => self.inner_classes = inner_classes(body, context)?,
+                Attribute::InnerClasses => {
+                    self.inner_classes = inner_classes(body, context)?;
+                    let is_own = |entry: &InnerClass| context.pool.class_name(entry.inner) == Some(self.name);
+                    self.member_flags = self.inner_classes.iter().find(is_own).map(|own| own.flags(context.version));
+                }
                 Attribute::EnclosingMethod => self.enclosing_method = Some(enclosing_method(body, context)?),
                 Attribute::BootstrapMethods => {
                     self.bootstrap_methods = counted(body, |body| bootstrap_method(body, context))?;

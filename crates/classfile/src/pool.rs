@@ -289,11 +289,14 @@ impl<'a> ConstantPool<'a> {
         let mut indexes = 1..count;
         while let Some(index) = indexes.next() {
             offsets.set(index, bytes.len() - reader.0.len());
+            if let Some(length) = reader.0.first_chunk().and_then(|&start| length_if_common(start)) {
+                reader.bytes(length)?;
+                continue;
+            }
             let tag = reader.u8()?;
             let length = match tag {
-                UTF8 => reader.u16()?.into(),
-                CLASS | STRING => 2,
-                INTEGER | FLOAT | FIELD | METHOD | INTERFACE_METHOD | NAME_AND_TYPE => 4,
+                // The file ends within the entry.
+                _ if length_if_common([tag, 0, 0]).is_some() => 2,
                 LONG | DOUBLE => {
                     require!(indexes.next().is_some(), "Invalid constant pool entry {index}");
                     8
@@ -388,6 +391,26 @@ impl<'a> ConstantPool<'a> {
         }
         Ok(())
     }
+}
+
+/// The bytes of the entry that starts so, if it is of a kind that needs no more attention. Kinds come in no order that the CPU
+/// could predict, so it does not branch on them.
+#[inline]
+fn length_if_common([tag, high, low]: [u8; 3]) -> Option<usize> {
+    const FIXED_BYTES: [u8; 256] = {
+        let (mut table, mut tag) = ([0; 256], 0);
+        while tag <= NAME_AND_TYPE {
+            table[tag as usize] = match tag {
+                UTF8 | CLASS | STRING => 3,
+                INTEGER | FLOAT | FIELD | METHOD | INTERFACE_METHOD | NAME_AND_TYPE => 5,
+                _ => 0,
+            };
+            tag += 1;
+        }
+        table
+    };
+    let text_bytes = std::hint::select_unpredictable(tag == UTF8, u16::from_be_bytes([high, low]), 0);
+    Some(usize::from(FIXED_BYTES[usize::from(tag)]) + usize::from(text_bytes)).filter(|&length| length != 0)
 }
 
 fn handle_fits(kind: ReferenceKind, member: MemberRef, version: Version) -> bool {

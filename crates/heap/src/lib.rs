@@ -41,7 +41,7 @@ pub use generations::{Generations, Occupancy};
 pub use heap::{Heap, Statistics, Unfinished, Urgency};
 pub use object::{HeapSlot, RawObject};
 pub use policy::TenuringThreshold;
-pub use region_size::footprint;
+pub use region_size::{LARGEST_SMALL_OBJECT, footprint};
 pub use request::{CollectionKind, CollectionTotals, CycleCounts, CycleStep, Errand, Outcome, Request};
 pub use roots::{Marking, RootPart, RootParts, Roots};
 pub use tlab::{bump as bump_tlab, zero_rest as zero_rest_of_tlab};

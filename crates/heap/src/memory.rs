@@ -7,10 +7,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::{io, marker::PhantomData, ptr};
 
 pub use os::memory::discard;
-use os::memory::{Contents, advise_huge_pages, page_size};
-
-/// A huge page no larger than this is worth having even in the smallest heap.
-const MODEST_HUGE_PAGE: usize = 2 << 20;
+use os::memory::{Contents, HUGE_PAGE_BYTES, advise_huge_pages, page_size};
 
 pub const CACHE_LINE_BYTES: usize = 64;
 
@@ -22,7 +19,7 @@ pub fn can_map(bytes: usize) -> bool {
 /// huge page covers one page table of 8-byte entries: 32 MiB where pages have 16 KiB, and 512 MiB where they have 64.
 fn bytes_in_small_pages(page_bytes: usize) -> usize {
     let huge_page = page_bytes / size_of::<u64>() * page_bytes;
-    if huge_page <= MODEST_HUGE_PAGE { 0 } else { 8 * huge_page }
+    if huge_page <= HUGE_PAGE_BYTES { 0 } else { 8 * huge_page }
 }
 
 /// Zeroes entries of a table that no other thread is using, and gives back what memory it can.
@@ -39,7 +36,7 @@ impl Mapping {
     /// Maps `bytes` as low in `window` as a coarse search finds room.
     pub fn lowest_in(window: Range<usize>, bytes: usize) -> io::Result<Self> {
         const STEP: usize = 256 << 20;
-        let starts = (window.start.next_multiple_of(MODEST_HUGE_PAGE)..=window.end.saturating_sub(bytes)).step_by(STEP);
+        let starts = (window.start.next_multiple_of(HUGE_PAGE_BYTES)..=window.end.saturating_sub(bytes)).step_by(STEP);
         for start in starts {
             match os::memory::Mapping::reserve_at(start, bytes, Contents::Data) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}

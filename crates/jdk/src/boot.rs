@@ -42,9 +42,6 @@ metadata::known_classes! {
     }
 }
 
-/// About what starting allocates with `malloc`.
-const STARTING_C_HEAP_BYTES: usize = 720 << 10;
-
 /// A failure is reported, and ends the process.
 pub fn find_home() -> Home {
     occupy_standard_descriptors();
@@ -61,7 +58,6 @@ fn occupy_standard_descriptors() {
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(home: Home, options: Options) -> SafeThread {
-    os::c_heap::grow_arena(STARTING_C_HEAP_BYTES);
     let jdk = Jdk::open(home, options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
     crash::install_handlers();
@@ -72,11 +68,16 @@ pub fn start(home: Home, options: Options) -> SafeThread {
     agents::load_all().unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home, jvmti::wants_debuggable_vm()).unwrap_or_else(|message| fail(&message));
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
+    jit::open_start_pool(metadata::permanent_bytes());
+    // Neither needs a class, and both would otherwise be done when the helper that builds classes is idle.
+    let layer = start_cache::Layer::read();
+    os::process::load_locale();
+    safe.run(runtime::load_core_classes);
     jit::start(jdk.options.jit.clone(), start_cache::saved_code(jdk));
     jdk.flag_listing().print_requested();
     attach::before_library();
     safe.run(|thread| {
-        if let Err(thrown) = start_library(thread) {
+        if let Err(thrown) = start_library(thread, layer) {
             let advice = jdk.home.description.unknown_build().filter(|_| thrown.is(&errors::LINKAGE_ERROR));
             fail(&[describe(&thrown)].into_iter().chain(advice).collect::<Vec<_>>().join("\n"));
         }
@@ -119,7 +120,7 @@ fn apply_process_limits(options: &Options) {
     }
 }
 
-fn start_library(thread: &mut Thread) -> Result<()> {
+fn start_library(thread: &mut Thread, layer: Option<start_cache::Layer>) -> Result<()> {
     jvmti::listen(thread);
     for class in [&known::string::CLASS, &system::CLASS, &known::class::CLASS] {
         class.initialize(thread)?;
@@ -142,14 +143,15 @@ fn start_library(thread: &mut Thread) -> Result<()> {
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;
     }
-    let has_agent = !jvmti::Tool::all().is_empty();
-    start_cache::around_phase_2(thread, has_agent, |thread| {
+    // An agent would see that the classes which build the layer are not loaded.
+    start_cache::around_phase_2(thread, layer.filter(|_| jvmti::Tool::all().is_empty()), |thread| {
         match system::PHASE_2.call(thread, arguments![false, false])? {
             Value::Int(0) => Ok(()),
             // The library has said why.
             _ => exit(1),
         }
     })?;
+    jit::begin_tiering();
     jvmti::begin_start(thread);
     system::PHASE_3.call(thread, &[]).map(drop)
 }

@@ -2,13 +2,14 @@
 //!
 //! Jars are read with the JDK's `libzip`, and stay open. An entry that cannot be read is skipped, as `java` does.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use classfile::{Utf8, names};
 use locks::{Mutex, RwLock, rank};
+use os::shared_object::as_function;
 use runtime::loading::BootClassFile;
 use rustc_hash::FxHashMap;
 
@@ -86,15 +87,8 @@ impl Libzip {
             [library.symbol(c"ZIP_Open")?, library.symbol(c"ZIP_FindEntry")?, library.symbol(c"ZIP_ReadEntry")?];
         let [open, find, read] = symbols.map(|symbol| symbol.as_ptr());
         // SAFETY: the fields have the functions' signatures.
-        unsafe { Some(Self { open: cast(open), find: cast(find), read: cast(read) }) }
+        unsafe { Some(Self { open: as_function(open), find: as_function(find), read: as_function(read) }) }
     }
-}
-
-/// # Safety
-/// `F` is the type of the function at that address.
-unsafe fn cast<F>(address: *mut c_void) -> F {
-    // SAFETY: the caller's promise.
-    unsafe { std::mem::transmute_copy(&address) }
 }
 
 struct Jar(usize, Libzip);

@@ -33,8 +33,13 @@ impl runtime::Library for Jdk {
 }
 
 impl ClassSource for Jdk {
-    fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
-        self.boot_class(module, name)
+    fn find_boot_class(
+        &self,
+        module: Option<&str>,
+        name: Utf8,
+        in_image: Option<&'static [u8]>,
+    ) -> Option<BootClassFile> {
+        self.boot_class(module, name, in_image)
     }
 
     fn last_run(&self) -> Option<LastRun> {

@@ -65,10 +65,16 @@ impl Jdk {
     }
 
     /// A patch of the module, or else the image, has the class. Without a module, the boot class path has.
-    pub fn boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile> {
+    pub fn boot_class(
+        &self,
+        module: Option<&str>,
+        name: Utf8,
+        in_image: Option<&'static [u8]>,
+    ) -> Option<BootClassFile> {
         let file = [name.as_bytes(), b".class"].concat();
         self.boot_path.find(module, &file).or_else(|| {
-            let bytes = jdk().home.image.find(module?, file, self.options.preview)?;
+            let bytes =
+                in_image.map(Cow::from).or_else(|| jdk().home.image.find(module?, file, self.options.preview))?;
             Some(BootClassFile::in_image(module?, bytes))
         })
     }

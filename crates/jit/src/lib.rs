@@ -27,6 +27,7 @@ mod tiering;
 mod vector_classes;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 pub use compilation::is_surviving_panics;
@@ -34,8 +35,9 @@ pub use config::{Config, MethodFilter};
 use locks::{Mutex, rank};
 use metadata::{Method, SideTable};
 pub use queue::queued_methods;
+pub use recycling::open_start_pool;
 pub use saved::{SavedCodePlace, save_code};
-pub use tiering::Tiering;
+pub use tiering::{Tiering, begin_tiering};
 
 /// The state of this layer.
 struct Jit {
@@ -43,6 +45,8 @@ struct Jit {
     methods: SideTable<Method, heat::MethodState>,
     queue: queue::Queue,
     receivers: receivers::Samples,
+    /// See [`begin_tiering`].
+    heat_to_ignore: AtomicU32,
     time: Mutex<rank::Leaf, Duration>,
     heap_copies: explanation::HeapCopyCounters,
 }
@@ -55,6 +59,7 @@ static JIT: OnceLock<Jit> = OnceLock::new();
 /// If it is called twice.
 pub fn start(config: Config, saved_code: Option<SavedCodePlace>) {
     let state = Jit {
+        heat_to_ignore: if config.in_background { u32::MAX } else { 0 }.into(),
         config,
         methods: SideTable::default(),
         queue: queue::Queue::default(),

@@ -24,12 +24,26 @@ use vmdata::{EntryKind, frame};
 use crate::config::COUNTDOWNS_PER_THRESHOLD;
 use crate::heat::{MethodState, countdown_of};
 use crate::saved::saved_code;
-use crate::{compile_first, config, queue, receivers};
+use crate::{compile_first, config, jit, queue, receivers};
 
 /// The threshold of on-stack replacement, as a multiple of that of a method.
 const OSR_THRESHOLD_FACTOR: u32 = 4;
 
+/// So many calls or trips take the interpreter about as long as it takes to start a compiler thread and to end it.
+const HEAT_OF_A_THREAD: u32 = 8000;
+
 pub struct Tiering;
+
+/// Lets methods gain heat soon. Until now the library has run only what is too short to repay compiled code.
+pub fn begin_tiering() {
+    jit().heat_to_ignore.fetch_min(HEAT_OF_A_THREAD, Relaxed);
+}
+
+/// Whether this heat is to count. Ski rental: no compiler thread starts before the interpreter has lost as much time as that takes.
+fn counts(heat: u32) -> bool {
+    let spend = |left: u32| (left > 0).then(|| left.saturating_sub(heat));
+    jit().heat_to_ignore.fetch_update(Relaxed, Relaxed, spend).is_err()
+}
 
 impl TieringPolicy for Tiering {
     fn hot_method(&self, thread: &mut Thread, frame: InterpretedFrame) {
@@ -40,13 +54,18 @@ impl TieringPolicy for Tiering {
         let next = if has_saved_code(method, None) { step.min(2 * calls) } else { step };
         state.short_step.store(next as u16, Relaxed);
         frame.body().invocations_left.store(next as i32 - 1, Relaxed);
-        state.call_heat.fetch_add(calls, Relaxed);
-        warm(thread, method, calls);
+        if counts(calls) {
+            state.call_heat.fetch_add(calls, Relaxed);
+            warm(thread, method, calls);
+        }
     }
 
     fn hot_loop(&self, thread: &mut Thread, frame: InterpretedFrame) -> usize {
         let (config, body, method, bci) = (config(), frame.body(), frame.method(), frame.bci());
         body.back_edges_left.store(config.initial_counters().1, Relaxed);
+        if !counts(config.step()) {
+            return 0;
+        }
         warm(thread, method, config.step());
         if !config.on_stack_replacement || frame.used_slots() != body.max_locals {
             return 0;

@@ -5,10 +5,12 @@
 //! unloaded.
 
 use std::alloc::Layout;
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use locks::{Mutex, rank};
+use os::memory::HUGE_PAGE_BYTES;
 use vmdata::LowAddress;
 use vmdata::low_memory;
 
@@ -25,7 +27,7 @@ const LARGEST_CHUNK: usize = 64 << 10;
 /// An arena grows by one in so many of its bytes, which bounds what it has taken and not used.
 const GROWTH: usize = 4;
 
-pub(crate) struct Space {
+pub struct Space {
     pieces: Mutex<rank::MetadataSpace, Pieces>,
     /// The bytes of metadata and of retired code that are new since the last marking, and may be garbage.
     reclaimable: AtomicUsize,
@@ -51,19 +53,22 @@ struct Pieces {
     turnover: Turnover,
     /// The end of the newest piece that no arena has had yet.
     fresh: Range<usize>,
-    /// How far that has been [offered for populating](next_to_populate).
-    populated_end: usize,
+    /// The last page that has been [populated ahead](populate_ahead).
+    populated: usize,
 }
 
-/// The huge page that arenas will soon reach, if that is not yet backed by memory. In a virtual machine the first touch of
-/// one can take milliseconds, which another thread can spare the program.
-pub fn next_to_populate() -> Option<Range<usize>> {
-    const HUGE_PAGE: usize = 2 << 20;
-    let pieces = &mut *metadata().space.pieces.lock();
-    let start = pieces.fresh.start.next_multiple_of(HUGE_PAGE);
-    let page = start..pieces.fresh.end.min(start + HUGE_PAGE);
-    let is_due = start - pieces.fresh.start < HUGE_PAGE / 2 && !page.is_empty();
-    (is_due && std::mem::replace(&mut pieces.populated_end, page.end) != page.end).then_some(page)
+/// Has the kernel back the huge page that arenas will soon reach. The first touch of one can take milliseconds in a virtual
+/// machine, which a helper thread can spare the program.
+pub fn populate_ahead() {
+    const LEAD: usize = HUGE_PAGE_BYTES / 16;
+    let mut pieces = metadata().space.pieces.lock();
+    let page = pieces.fresh.start.next_multiple_of(HUGE_PAGE_BYTES);
+    let is_due = page - pieces.fresh.start < LEAD && page < pieces.fresh.end;
+    if is_due && std::mem::replace(&mut pieces.populated, page) != page {
+        drop(pieces);
+        // SAFETY: the space stays mapped.
+        unsafe { os::memory::touch(page) };
+    }
 }
 
 /// The bytes that arenas have taken and given back since the start.
@@ -97,16 +102,21 @@ impl Space {
         Ok(Self { pieces: Mutex::new(pieces), reclaimable: AtomicUsize::new(0) })
     }
 
+    /// Where the next metadata will lie that needs new memory.
+    pub fn first_fresh_address(&self) -> usize {
+        self.pieces.lock().fresh.start
+    }
+
     /// Makes sure of room for one allocation of `bytes`, and of a margin for all that is allocated before the next
     /// check. Returns `false` if the space would have to grow and cannot.
-    pub fn keep_spare(&self, bytes: usize) -> bool {
+    pub(crate) fn keep_spare(&self, bytes: usize) -> bool {
         let mut pieces = self.pieces.lock();
         let has_room =
             pieces.free.bytes() >= bytes + PIECE_BYTES / 2 && pieces.free.largest() >= bytes + PIECE_BYTES / 16;
         has_room || pieces.grow(bytes + PIECE_BYTES / 2).is_ok()
     }
 
-    pub fn used_bytes(&self) -> usize {
+    pub(crate) fn used_bytes(&self) -> usize {
         let pieces = self.pieces.lock();
         pieces.reserved_bytes - pieces.free.bytes()
     }
@@ -126,7 +136,7 @@ impl Space {
     ///
     /// # Safety
     /// Nothing that was put in them is used again.
-    pub unsafe fn free<'a>(&self, arenas: impl Iterator<Item = &'a Arena>) {
+    pub(crate) unsafe fn free<'a>(&self, arenas: impl Iterator<Item = &'a Arena>) {
         let mut chunks = Vec::new();
         for arena in arenas {
             let mut contents = std::mem::take(&mut *arena.contents.lock());
@@ -150,6 +160,16 @@ pub struct Arena {
     /// A permanent arena is never freed, so it records neither its chunks nor what to drop.
     is_permanent: bool,
     contents: Mutex<rank::Arena, Contents>,
+}
+
+thread_local! {
+    /// What is left of the chunk of a thread that [allocates apart](allocate_apart).
+    static OWN_CHUNK: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+}
+
+/// Gives the calling thread chunks of its own for permanent metadata, so that it contends for no lock. The rest of its last one is lost.
+pub fn allocate_apart() {
+    OWN_CHUNK.set(Some((0, 0)));
 }
 
 type DropSlice = unsafe fn(LowAddress, usize);
@@ -210,6 +230,18 @@ impl Arena {
     }
 
     pub(crate) fn zeroed(&self, layout: Layout) -> LowAddress {
+        let Some((start, end)) = OWN_CHUNK.get().filter(|_| self.is_permanent) else { return self.take(layout) };
+        let mut free = start..end;
+        let start = cut(&mut free, layout).unwrap_or_else(|| {
+            let bytes = chunk_bytes(usize::MAX, layout).next_multiple_of(GRANULE);
+            let chunk = self.take(Layout::from_size_align(bytes, GRANULE).expect("it is aligned")).get();
+            cut_from_new(&mut free, chunk..chunk + bytes, layout)
+        });
+        OWN_CHUNK.set(Some((free.start, free.end)));
+        LowAddress::new(start)
+    }
+
+    fn take(&self, layout: Layout) -> LowAddress {
         let mut contents = self.contents.lock();
         if let Some(start) = cut(&mut contents.free, layout) {
             return LowAddress::new(start);

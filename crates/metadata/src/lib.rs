@@ -21,13 +21,16 @@ mod root_slot;
 
 use std::sync::OnceLock;
 
-pub use arena::{Arena, Turnover, next_to_populate, note_reclaimable, reclaimable_bytes, reset_reclaimable, turnover};
+pub use arena::{
+    Arena, Space, Turnover, allocate_apart, note_reclaimable, populate_ahead, reclaimable_bytes, reset_reclaimable,
+    turnover,
+};
 pub use class::{
     Annotations, ArrayStorage, Cell, Class, ClassBytes, ClassKind, ClassLoaderData, ClassParts, ClassState, Dead,
     DigestedFile, Drawback, Failure, Field, FieldPlan, FileBytes, Flat, FlatArrays, LinkError, Linker, Loader, Method,
     MethodKind, Module, NotFlat, Package, ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable,
-    Site, Storage, UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, polymorphic,
-    signature_text, usage,
+    Site, Storage, UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, permanent_bytes,
+    polymorphic, signature_text, usage,
 };
 pub use config::{Config, EntryStubs, Honoured};
 pub use id::{Id, NoUnloading};
@@ -38,7 +41,7 @@ pub use root_slot::RootSlot;
 /// The state of this layer.
 struct Metadata {
     config: Config,
-    space: arena::Space,
+    space: Space,
     classes: class::Registry,
 }
 
@@ -46,10 +49,9 @@ static METADATA: OnceLock<Metadata> = OnceLock::new();
 
 /// # Panics
 /// If it is called twice.
-pub fn start(config: Config) -> std::io::Result<()> {
-    let state = Metadata { config, space: arena::Space::new()?, classes: class::Registry::default() };
+pub fn start(config: Config, space: Space) {
+    let state = Metadata { config, space, classes: class::Registry::default() };
     assert!(METADATA.set(state).is_ok(), "a process has one VM");
-    Ok(())
 }
 
 #[inline]

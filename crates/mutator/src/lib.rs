@@ -19,6 +19,7 @@ pub mod flat;
 mod handle_table;
 pub mod holds;
 pub mod identity;
+pub mod image;
 mod mirrors;
 mod object;
 pub mod ordering;

@@ -21,12 +21,3 @@ pub fn trim() {
         libc::malloc_trim(0)
     };
 }
-
-/// Grows the calling thread's arena by about `bytes` in a few steps, and touches little of it. glibc would take a system call
-/// for each page of any arena but the first.
-pub fn grow_arena(bytes: usize) {
-    /// Anything larger would be mapped by itself.
-    const STEP: usize = 120 << 10;
-    let blocks: Vec<_> = (0..bytes.div_ceil(STEP)).map(|_| Vec::<u8>::with_capacity(STEP)).collect();
-    std::hint::black_box(blocks);
-}

@@ -5,6 +5,7 @@
 
 use std::ffi::c_int;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::{io, ptr};
 
 /// The bytes in one of the kernel's pages, which on AArch64 may be 4, 16 or 64 KiB.
@@ -12,6 +13,9 @@ pub fn page_size() -> usize {
     // SAFETY: the call has no precondition.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
+
+/// The bytes in a huge page where pages have 4 KiB.
+pub const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// What a mapping may hold. Both kinds are readable and writable.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,7 +87,17 @@ impl MappedFile {
 
     /// The same bytes with the file's lifetime, if they lie in it.
     pub fn part(self, bytes: &[u8]) -> Option<&'static [u8]> {
-        self.0.get(bytes.as_ptr().addr().checked_sub(self.0.as_ptr().addr())?..)?.get(..bytes.len())
+        self.get(self.place_of(bytes)?)
+    }
+
+    /// The offsets of the bytes, if they lie in the file.
+    pub fn place_of(self, bytes: &[u8]) -> Option<Range<usize>> {
+        let start = bytes.as_ptr().addr().checked_sub(self.0.as_ptr().addr())?;
+        Some(start..start + bytes.len()).filter(|place| place.end <= self.0.len())
+    }
+
+    pub fn get(self, place: Range<usize>) -> Option<&'static [u8]> {
+        self.0.get(place)
     }
 
     /// Takes its pages out of the resident set. They stay in the page cache, from which the next access maps them again.
@@ -108,6 +122,17 @@ pub fn populate(range: Range<usize>) {
     unsafe {
         libc::madvise(std::ptr::with_exposed_provenance_mut(range.start), range.len(), libc::MADV_POPULATE_WRITE)
     };
+}
+
+/// Has the kernel back the page at `address` now, and changes no byte. Unlike [`populate`], a fault does not hold up
+/// the threads that change other mappings meanwhile.
+///
+/// # Safety
+/// The address is in writable memory.
+pub unsafe fn touch(address: usize) {
+    // SAFETY: the caller's promise. The exchange stores only what it has just found there.
+    _ = unsafe { AtomicU8::from_ptr(ptr::with_exposed_provenance_mut(address)) }
+        .compare_exchange(0, 0, Relaxed, Relaxed);
 }
 
 /// Asks for transparent huge pages in `range`, or for none. A kernel that has none ignores the advice.

@@ -37,3 +37,9 @@ pub fn exit_at_once(status: c_int) -> ! {
     // SAFETY: the call has no precondition.
     unsafe { libc::_exit(status) }
 }
+
+/// Has the C library read the files of the environment's locale, which it then keeps. No thread's locale changes.
+pub fn load_locale() {
+    // SAFETY: the name is a C string. The result is never freed, since that would unload the files.
+    unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), std::ptr::null_mut()) };
+}

@@ -55,6 +55,14 @@ impl SharedObject {
     }
 }
 
+/// # Safety
+/// `F` is the type of the function at that address.
+pub unsafe fn as_function<F>(address: *mut c_void) -> F {
+    const { assert!(size_of::<F>() == size_of::<usize>()) };
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
 /// Looks a symbol up in the program and in the libraries that were loaded with it or preloaded.
 pub fn global_symbol(name: &CStr) -> Option<NonNull<c_void>> {
     // SAFETY: the name is a C string.

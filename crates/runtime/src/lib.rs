@@ -58,7 +58,7 @@ pub use config::Config;
 use metadata::{Method, SideTable};
 use mutator::thread::PerThread;
 use mutator::{Thread, ThreadData};
-pub use start::{StartError, start};
+pub use start::{StartError, load_core_classes, start};
 
 /// The JDK, as the runtime needs it.
 pub trait Library: loading::ClassSource + natives::NativeMethods + Send + Sync {

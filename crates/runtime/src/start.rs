@@ -1,10 +1,11 @@
 //! Starting the layers, from the bottom up.
 
+use std::mem::ManuallyDrop;
 use std::time::Instant;
 
 use code::GeneratedCode;
 use heap::Heap;
-use mutator::SafeThread;
+use mutator::{SafeThread, Thread};
 
 use crate::config::Config;
 use crate::continuations::DefaultScheduler;
@@ -34,8 +35,16 @@ fn limit_malloc_arenas() {
     }
 }
 
-/// Creates the VM, attaches the calling thread and loads the classes that objects need. No Java code has run yet.
-/// The listeners hear of those classes too.
+/// The kernel takes as long to zero the first huge pages of the metadata and the heap as the VM to generate its interpreter.
+fn touch_in_background(addresses: [usize; 2]) {
+    const STACK_BYTES: usize = 64 << 10;
+    // SAFETY: both spaces stay mapped until the process ends.
+    let touch = move || addresses.into_iter().for_each(|address| unsafe { os::memory::touch(address) });
+    // Without the thread, the first stores take the faults.
+    _ = std::thread::Builder::new().name("Page Toucher".into()).stack_size(STACK_BYTES).spawn(touch);
+}
+
+/// Creates the VM and attaches the calling thread. [`load_core_classes`] is next. Until then a helper gains a lead in building them.
 pub fn start(
     config: Config,
     library: &'static dyn Library,
@@ -47,10 +56,20 @@ pub fn start(
         return Err(StartError::AlreadyStarted);
     }
     limit_malloc_arenas();
-    let heap = Heap::new(config.heap)?;
+    // A start that fails leaves the heap mapped, since it may be being touched.
+    let heap = ManuallyDrop::new(Heap::new(config.heap)?);
+    let space = metadata::Space::new()?;
+    if library.has_spare_processor() {
+        touch_in_background([space.first_fresh_address(), heap.reserved().start]);
+    }
     let generated = GeneratedCode::new(&config.code, &heap, config.preview, entries::function)?;
-    metadata::start(metadata_config(&config, &heap, &generated))?;
-    mutator::start(heap, generated.config.counters, config.code.initial_countdown, &RuntimeUpcalls)?;
+    metadata::start(metadata_config(&config, &heap, &generated), space);
+    mutator::start(
+        ManuallyDrop::into_inner(heap),
+        generated.config.counters,
+        config.code.initial_countdown,
+        &RuntimeUpcalls,
+    )?;
     code::start(config.code, generated, tiering);
     let state = Runtime {
         config,
@@ -80,15 +99,17 @@ pub fn start(
     RUNTIME.set(state).map_err(|_| StartError::AlreadyStarted)?;
     listeners.iter().for_each(|&listener| _ = events::listen(listener));
     let safe = SafeThread::attach();
-    safe.run(|thread| {
-        loading::recall(thread);
-        loading::bootstrap(thread);
-        exceptions::preallocate(thread);
-        // Its clock must be set from the first collection on, or its first instances would seem as old as the VM.
-        collection::soft_reference::CLASS.load(thread).expect("the JDK's core classes load");
-        collection::start_soft_clock();
-    });
+    safe.run(loading::recall);
     Ok(safe)
+}
+
+/// Loads the classes that objects need. No Java code runs yet.
+pub fn load_core_classes(thread: &mut Thread) {
+    loading::bootstrap(thread);
+    exceptions::preallocate(thread);
+    // Its clock must be set from the first collection on, or its first instances would seem as old as the VM.
+    collection::soft_reference::CLASS.load(thread).expect("the JDK's core classes load");
+    collection::start_soft_clock();
 }
 
 fn metadata_config(config: &Config, heap: &Heap, generated: &GeneratedCode) -> metadata::Config {

@@ -30,6 +30,19 @@ pub enum Storage {
     Root,
 }
 
+impl Storage {
+    /// `None` for [`Self::Ref`], whose size depends on the heap.
+    pub fn bytes(self) -> Option<i32> {
+        match self {
+            Self::I8 | Self::U8 => Some(1),
+            Self::I16 | Self::U16 => Some(2),
+            Self::I32 | Self::U32 | Self::F32 => Some(4),
+            Self::I64 | Self::F64 | Self::Root => Some(8),
+            Self::Ref => None,
+        }
+    }
+}
+
 /// The speculation that failed. The innermost frame of the state names its site.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum DeoptReason {

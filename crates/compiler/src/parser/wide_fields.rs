@@ -58,7 +58,7 @@ impl Parser<'_, '_> {
 
     fn may_be_short(&mut self, class: Class) -> bool {
         let Some(WideInfo { family, .. }) = self.unit.cache.class(class).wide else { return false };
-        let has_short_instances = self.unit.cache.class(family).has_short_instances;
+        let has_short_instances = self.unit.short_size(class).is_some();
         if !has_short_instances {
             self.unit.assume(Assumption::NoShortInstances { class: family });
         }

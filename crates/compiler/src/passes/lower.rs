@@ -4,7 +4,7 @@
 use super::division::divide_by_constant;
 use crate::environment::Class;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, Storage, Test, Type, UnaryOp, Value, Values};
+use crate::ir::{Access, Alias, BinaryOp, Cond, HighOp, Op, RefType, Storage, Test, Type, UnaryOp, Value, Values};
 use crate::unit::Unit;
 use layout::MarkWord;
 use std::mem::offset_of;
@@ -72,7 +72,7 @@ fn lower_high(unit: &mut Unit, node: Value, op: HighOp, args: &[Value], unpacked
         }
         HighOp::IsSpecialArray => {
             // The other bits of the byte may change.
-            let low_bits = unit.load_immutable(args[0], Storage::U8, MarkWord::OFFSET as usize);
+            let low_bits = unit.load(args[0], Access::LOW_BYTE_OF_MARK, RefType::default());
             unit.binary_with(BinaryOp::And, low_bits, MarkWord::SPECIAL_ARRAY_BIT as i64)
         }
         HighOp::Mirror => {

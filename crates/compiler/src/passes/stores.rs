@@ -76,14 +76,14 @@ struct Piece {
 
 impl Piece {
     fn of(graph: &Graph, store: Value, access: Access) -> Option<Piece> {
-        let bytes = narrow_bytes(access.storage)?;
+        let bytes = access.storage.bytes().filter(|&bytes| bytes < 8 && access.storage != Storage::U32)?;
         let bits = graph.bits(graph[store].args[2])? as u64 & ((1 << (8 * bytes)) - 1);
         Some(Piece { offset: access.offset, bytes, bits })
     }
 
     fn overlaps(self, access: Access) -> bool {
-        let end = access.offset + narrow_bytes(access.storage).unwrap_or(8);
-        access.storage != Storage::Ref && access.offset < self.offset + self.bytes && self.offset < end
+        let reaches = |bytes| self.offset < access.offset + bytes;
+        access.offset < self.offset + self.bytes && access.storage.bytes().is_some_and(reaches)
     }
 
     fn store(self, graph: &mut Graph, object: Value) -> Value {
@@ -91,16 +91,6 @@ impl Piece {
         let unused = 64 - 8 * self.bytes;
         let args = [object, graph.long(0), graph.constant(Type::of(storage), (self.bits as i64) << unused >> unused)];
         graph.add_node(Op::Store(Access::new(storage, self.offset, Alias::Any)), Type::Void, &args, None)
-    }
-}
-
-/// The size of a primitive that fills less than a word.
-fn narrow_bytes(storage: Storage) -> Option<i32> {
-    match storage {
-        Storage::I8 | Storage::U8 => Some(1),
-        Storage::I16 | Storage::U16 => Some(2),
-        Storage::I32 | Storage::F32 => Some(4),
-        _ => None,
     }
 }
 

@@ -51,13 +51,7 @@ impl Unit<'_> {
     }
 
     fn bytes_of(&self, (offset, storage): (i32, Storage)) -> Range<i64> {
-        let size = match storage {
-            Storage::I8 | Storage::U8 => 1,
-            Storage::I16 | Storage::U16 => 2,
-            Storage::I32 | Storage::U32 | Storage::F32 => 4,
-            Storage::I64 | Storage::F64 | Storage::Root => 8,
-            Storage::Ref => self.settings.model.reference_size().into(),
-        };
+        let size = storage.bytes().map_or(self.settings.model.reference_size().into(), i64::from);
         offset.into()..i64::from(offset) + size
     }
 }

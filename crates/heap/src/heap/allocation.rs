@@ -68,6 +68,15 @@ impl Heap {
         Some(address)
     }
 
+    /// As [`Self::allocate`], for a small object that is one of many between which no collection may run. It may exceed eden's
+    /// budget. `None` if no region is free.
+    #[inline]
+    pub fn allocate_without_pause(&self, thread: &ThreadHead, bytes: usize) -> Option<usize> {
+        assert!(bytes <= LARGEST_SMALL_OBJECT);
+        let overdraw = || self.carve(bytes, bytes, true).map(zeroed).inspect(|_| tlab::count_outside(thread, bytes));
+        self.allocate(thread, bytes).or_else(overdraw)
+    }
+
     /// As [`Self::allocate`], for a large object, so that collections can go on while it is zeroed.
     pub fn begin_large(&self, bytes: usize) -> Option<Unfinished> {
         assert!(bytes > LARGEST_SMALL_OBJECT);

@@ -3,7 +3,7 @@
 //! Only the inflaters of `ZipFile` take it. No program can reach one, and the library gives it no other input until it has
 //! used up what it has. So a stream that starts with exactly a file's input can be *served* from that file, while zlib rests.
 
-use std::ffi::{c_uint, c_ulong};
+use std::ffi::{c_uint, c_ulong, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -11,10 +11,12 @@ use classfile::Utf8;
 use metadata::Method;
 use mutator::counters::count;
 use mutator::{Object, Result, Thread};
+use os::shared_object::as_function;
 use runtime::stack;
 use vmdata::Counter;
 
 use super::{Env, Reference, range_in};
+use crate::library::jdk;
 use crate::start_cache::read_ahead::{Entry, LARGEST_DEFLATED, find_inflated};
 
 /// The class whose method makes the inflaters of `ZipFile`, and how many frames that lies above `init`.
@@ -47,24 +49,13 @@ type Init = unsafe extern "C" fn(&Env, Reference, u8) -> *mut Stream;
 type Inflate = unsafe extern "C" fn(&Env, Reference, *mut Stream, Reference, i32, i32, Reference, i32, i32) -> u64;
 type Finish = unsafe extern "C" fn(&Env, Reference, *mut Stream);
 
-/// One of `libzip`'s functions.
-struct Original(AtomicPtr<()>);
+// `libzip`'s functions, which are set before any shortcut is bound.
+static INIT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+static INFLATE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+static RESET: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+static END: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
 
-static INIT: Original = Original(AtomicPtr::new(std::ptr::null_mut()));
-static INFLATE: Original = Original(AtomicPtr::new(std::ptr::null_mut()));
-static RESET: Original = Original(AtomicPtr::new(std::ptr::null_mut()));
-static END: Original = Original(AtomicPtr::new(std::ptr::null_mut()));
-
-impl Original {
-    /// # Safety
-    /// `F` is its type, and [`with_shortcut`] has answered a function.
-    unsafe fn get<F>(&self) -> F {
-        // SAFETY: the caller's promise.
-        unsafe { std::mem::transmute_copy(&self.0.load(Relaxed)) }
-    }
-}
-
-/// The function to bind to a method in place of its own, if it is one of these four and the library has them all. `find` answers
+/// The function to bind to a method in place of its own, if the cache is on, it is one of these four and the library has them all. `find` answers
 /// the function of a method of its class, or zero.
 pub fn with_shortcut(method: &Method, mut find: impl FnMut(&Method) -> Result<usize>) -> Result<Option<usize>> {
     let methods = [
@@ -73,13 +64,13 @@ pub fn with_shortcut(method: &Method, mut find: impl FnMut(&Method) -> Result<us
         ("reset", "(J)V", &RESET, reset as Finish as *const ()),
         ("end", "(J)V", &END, end as Finish as *const ()),
     ];
-    let own = methods.into_iter().find(|&(name, ..)| method.name() == name);
+    let own = methods.into_iter().find(|&(name, ..)| method.name() == name && jdk().options.uses_start_cache);
     let Some((.., shortcut)) = own.filter(|_| method.holder().name() == "java/util/zip/Inflater") else {
         return Ok(None);
     };
     for (name, descriptor, original, _) in methods {
         match method.holder().declared_method(Utf8::new(name), Utf8::new(descriptor)).map(&mut find).transpose()? {
-            Some(function @ 1..) => original.0.store(std::ptr::with_exposed_provenance_mut(function), Relaxed),
+            Some(function @ 1..) => original.store(std::ptr::with_exposed_provenance_mut(function), Relaxed),
             _ => return Ok(None),
         }
     }
@@ -91,7 +82,7 @@ unsafe extern "C" fn init(env: &Env, class: Reference, is_raw: u8) -> *mut Strea
     let is_private = is_raw != 0 && env.enter(|thread| stack::activations(thread).nth(MAKER.1).is_some_and(is_maker));
     // SAFETY: the call is passed on, and answers null or a stream that no other thread has yet.
     unsafe {
-        let stream = INIT.get::<Init>()(env, class, is_raw);
+        let stream = as_function::<Init>(INIT.load(Relaxed))(env, class, is_raw);
         if is_private && !stream.is_null() {
             (&raw mut (*stream).state).write(Some(Box::new(State::Fresh)));
         }
@@ -103,7 +94,7 @@ unsafe extern "C" fn reset(env: &Env, class: Reference, stream: *mut Stream) {
     // SAFETY: the library passes an open stream, under its lock.
     unsafe {
         (*stream).state.iter_mut().for_each(|state| **state = State::Fresh);
-        RESET.get::<Finish>()(env, class, stream);
+        as_function::<Finish>(RESET.load(Relaxed))(env, class, stream);
     }
 }
 
@@ -111,7 +102,7 @@ unsafe extern "C" fn end(env: &Env, class: Reference, stream: *mut Stream) {
     // SAFETY: as in `reset`.
     unsafe {
         (*stream).state = None;
-        END.get::<Finish>()(env, class, stream);
+        as_function::<Finish>(END.load(Relaxed))(env, class, stream);
     }
 }
 
@@ -136,7 +127,17 @@ unsafe extern "C" fn inflate(
             })
         };
         state.and_then(serve).unwrap_or_else(|| {
-            INFLATE.get::<Inflate>()(env, this, stream, input, input_start, length, output, output_start, room)
+            as_function::<Inflate>(INFLATE.load(Relaxed))(
+                env,
+                this,
+                stream,
+                input,
+                input_start,
+                length,
+                output,
+                output_start,
+                room,
+            )
         })
     }
 }

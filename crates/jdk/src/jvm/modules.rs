@@ -49,10 +49,11 @@ exports!(
         packages: Option<Object>,
     ) -> Result<()> {
         let name = strings::to_rust(&thread.non_null(object.reference(&known::module::NAME))?);
-        let packages = packages.iter().flat_map(Object::elements).flatten().map(|name| with_slashes(&name)).collect();
+        let names: Vec<_> = packages.iter().flat_map(Object::elements).flatten().map(|it| with_slashes(&it)).collect();
+        let packages: Vec<_> = names.iter().map(Vec::as_slice).collect();
         let loader = object.reference(&known::module::LOADER);
-        let defined = define_module(thread, Loader::of(loader.as_ref()), &object, (name.clone(), is_open), packages);
-        let module = defined.map_err(|taken| {
+        let defined = define_module(thread, Loader::of(loader.as_ref()), &object, (name.clone(), is_open), &packages);
+        let (module, _) = defined.map_err(|taken| {
             let message =
                 format_args!("A package of module {name} is already in {}, of the same loader", taken.module());
             thread.throw(&ILLEGAL_STATE, message)

@@ -57,6 +57,8 @@ fn file() -> Option<&'static Mutex<OwnFile>> {
 }
 
 fn keep_current() {
+    // With no idle processor, a new thread takes that of the main thread, which has more urgent work.
+    std::thread::yield_now();
     let mut file = file().map(Mutex::lock);
     file.iter().for_each(|file| file.remove_stale_files());
     loop {

@@ -68,7 +68,8 @@ impl Key {
                 return None;
             }
         }
-        Some(Self { text: format!("{} {} {roots:?}", cached_build(jdk)?, options.preview), adjusts })
+        let layout = mutator::image::model_digest();
+        Some(Self { text: format!("{} {} {layout} {roots:?}", cached_build(jdk)?, options.preview), adjusts })
     }
 }
 

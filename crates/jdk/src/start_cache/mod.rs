@@ -17,7 +17,6 @@ pub use key::saved_code;
 use locks::{Mutex, rank};
 use metadata::known;
 use metadata::known::KnownField;
-use modules::SavedModule;
 use mutator::{Object, Result, Root, Thread, arguments, strings};
 use objects::{Capture, Graph};
 pub use program::{recall, remember_run};
@@ -49,35 +48,50 @@ const ADJUSTMENTS: [&str; 4] =
 #[derive(Serialize, Deserialize)]
 struct Contents<Row> {
     graph: Graph<Row>,
-    /// This and the next field are the numbers of objects in the graph.
-    loaders: u32,
-    layer: u32,
-    modules: Vec<SavedModule>,
+    /// The numbers in the graph of each module's object, of the layer and of the loaders.
+    roots: Vec<u32>,
+    modules: Row,
 }
 
 /// What is kept from handing the layer to the library until the library asks for its modules to be defined.
 struct Restored {
     /// An array of the modules' objects, and then the layer.
     objects: Root,
-    modules: Vec<SavedModule>,
+    modules: Vec<u8>,
 }
 
 static RESTORED: Mutex<rank::Leaf, Option<Restored>> = Mutex::new(None);
 
+/// The file for this start's boot layer.
+pub struct Layer {
+    store: Store,
+    saved: Option<Vec<u8>>,
+    may_be_written: bool,
+}
+
+impl Layer {
+    /// `None` if the layer is not cached.
+    pub fn read() -> Option<Self> {
+        let key = Key::of(jdk())?;
+        let store = Store::open(&key.text)?;
+        Some(Self { saved: store.read(), store, may_be_written: !key.adjusts })
+    }
+}
+
 /// Runs phase 2 with the cached layer, or else caches the layer that it builds.
 pub fn around_phase_2(
     thread: &mut Thread,
-    has_agent: bool,
+    mut layer: Option<Layer>,
     phase_2: impl FnOnce(&mut Thread) -> Result<()>,
 ) -> Result<()> {
-    // An agent would see that the classes which build the layer are not loaded.
-    let key = Key::of(jdk()).filter(|_| !has_agent);
-    let cache = key.and_then(|key| Some((Store::open(&key.text)?, key)));
-    let saved = cache.as_ref().and_then(|(store, _)| store.read());
+    let saved = layer.as_mut().and_then(|layer| layer.saved.take());
     let is_restored = saved.map_or(Ok(false), |bytes| restore(thread, &bytes))?;
+    if !is_restored {
+        jit::begin_tiering();
+    }
     phase_2(thread)?;
-    if let Some((store, _)) = cache.filter(|(_, key)| !is_restored && !key.adjusts) {
-        store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
+    if let Some(layer) = layer.filter(|layer| !is_restored && layer.may_be_written) {
+        layer.store.write(|| postcard::to_stdvec(&capture(thread)?).ok());
     }
     if is_restored {
         program::remember_start();
@@ -93,45 +107,41 @@ fn static_value(thread: &Thread, field: &KnownField) -> Option<Object> {
 
 fn capture(thread: &Thread) -> Option<Contents<Vec<u8>>> {
     let mut capture = Capture::new(thread);
-    let loaders = capture.number(&static_value(thread, &archived_loaders::INSTANCE)?);
-    let layer = capture.number(&static_value(thread, &system::BOOT_LAYER)?);
-    let modules = modules::save(thread, &mut capture)?;
-    Some(Contents { graph: capture.finish()?, loaders, layer, modules })
+    let (mut objects, modules) = modules::save(thread)?;
+    objects.extend([static_value(thread, &system::BOOT_LAYER)?, static_value(thread, &archived_loaders::INSTANCE)?]);
+    let roots = objects.iter().map(|object| capture.number(object)).collect();
+    Some(Contents { graph: capture.finish()?, roots, modules })
 }
 
 /// Says whether the library has been given the layer.
 fn restore(thread: &mut Thread, saved: &[u8]) -> Result<bool> {
-    let Ok(Contents::<&[u8]> { graph, loaders, layer, modules }) = postcard::from_bytes(saved) else {
-        return Ok(false);
-    };
-    let Some(rebuilt) = graph.rebuild(thread)? else { return Ok(false) };
+    let Ok(Contents::<&[u8]> { graph, roots, modules }) = postcard::from_bytes(saved) else { return Ok(false) };
+    let Some(rebuilt) = graph.rebuild(thread, &roots)? else { return Ok(false) };
     if archived_loaders::CLASS.loaded().is_initialized() {
         // The library has made loaders of its own.
         return Ok(false);
     }
-    let object = |number: u32| &rebuilt.objects[number as usize];
+    let [kept @ .., loaders] = &rebuilt.objects[..] else { return Ok(false) };
     let statics = archived_loaders::CLASS.initialize(thread)?.mirror(thread);
-    statics.set_reference(&archived_loaders::INSTANCE, Some(object(loaders)));
-    archived_layer::ARCHIVE.call(thread, arguments![object(layer)])?;
+    statics.set_reference(&archived_loaders::INSTANCE, Some(loaders));
+    archived_layer::ARCHIVE.call(thread, arguments![kept.last()])?;
     // Only now, since some of these initializers look for the loaders.
     rebuilt.classes.iter().try_for_each(|class| class.initialize(thread))?;
-    let kept: Vec<_> = modules.iter().map(|module| module.object).chain([layer]).collect();
-    let kept = known::object::CLASS.array_of(thread, kept, |_, number| Ok(object(number).clone()))?;
-    *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&kept)), modules });
+    let kept = known::object::CLASS.array_of(thread, kept, |_, object| Ok(object.clone()))?;
+    *RESTORED.lock() = Some(Restored { objects: Root::new(Some(&kept)), modules: modules.to_vec() });
     Ok(true)
 }
 
 /// The library asks for this in place of building the layer.
 pub fn define_modules(thread: &mut Thread) -> Result<()> {
     let Some(restored) = RESTORED.lock().take() else { return Ok(()) };
-    let objects = restored.objects.get(thread).expect("the root was set");
-
-    modules::define(thread, restored.modules, &objects);
+    let mut objects: Vec<_> = restored.objects.get(thread).expect("the root was set").elements().flatten().collect();
+    let layer = objects.pop();
+    modules::define(thread, &restored.modules, &objects);
     for name in key::root_properties(jdk()) {
         let name = strings::from_utf8(thread, classfile::Utf8(name))?;
         system::CLEAR_PROPERTY.call(thread, arguments![&name])?;
     }
-    let layer = objects.elements().last().flatten();
     for name in ADJUSTMENTS.map(classfile::Utf8::new) {
         let descriptor = classfile::Utf8::new("(Ljava/lang/ModuleLayer;)V");
         if let Some(adjust) = bootstrap::CLASS.loaded().declared_method(name, descriptor) {

@@ -1,12 +1,12 @@
-//! A graph of the boot loader's objects, saved field by field so that it fits any object layout.
+//! A graph of the boot loader's objects, saved as a [heap image](mutator::image).
 //!
 //! Identity survives: objects keep their hashes, interned strings are interned again, and an object that a constant static
 //! field holds is looked up there instead of being copied. A graph with anything else that is tied to its process is refused.
 
-use classfile::{BasicType, Utf8};
+use classfile::Utf8;
 use metadata::{Annotations, Class, Field, Id, Module, boot_loader, known};
 use mutator::identity::{assigned_identity_hash, impose_identity_hash};
-use mutator::{Object, Raw, Result, Thread, Value, strings};
+use mutator::{Object, Raw, Result, Thread, image, strings};
 use runtime::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -27,63 +27,36 @@ const DEPENDENT_CLASSES: [&str; 8] = [
 const FILLED_ANEW: [(&str, &str); 2] =
     [("java/lang/ClassLoader", "classLoaderValueMap"), ("jdk/internal/loader/BuiltinClassLoader", "ucp")];
 
-/// Objects are numbered by their position, and so are classes. The two long rows are encoded, in a `Vec<u8>` that is saved and
-/// a `&[u8]` that is read, so that reading allocates nothing for them.
+/// Classes are numbered by their position. The long rows are `Vec<u8>`s to be saved and `&[u8]`s when they are read, so that
+/// reading allocates nothing for them.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Graph<Row> {
-    class_names: Vec<String>,
-    object_count: u32,
-    /// An [`Origin`] for each object.
-    objects: Row,
-    /// Object numbers with their identity hashes.
-    hashes: Vec<(u32, u32)>,
-    /// A `u64` for the fields and elements of each instance and array in turn. A reference is zero, or one more than a
-    /// number.
-    words: Row,
+    /// The name of each, and the digest of its layout.
+    classes: Vec<(String, u64)>,
+    object_count: usize,
+    image: Row,
+    /// Each [`Outside`] object.
+    outside: Row,
+    outside_count: usize,
+}
+
+/// An object that every process has its own of.
+#[derive(Serialize, Deserialize)]
+struct Outside<'a> {
+    number: u32,
+    hash: Option<u32>,
+    #[serde(borrow)]
+    origin: Origin<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Origin<'a> {
-    Instance {
-        class: u32,
-    },
-    Array {
-        class: u32,
-        length: u32,
-    },
-    Bytes(&'a [u8]),
     /// In modified UTF-8.
     Interned(&'a [u8]),
     Static {
         class: u32,
         field: u16,
     },
-}
-
-fn append(row: &mut Vec<u8>, item: &impl Serialize) {
-    *row = postcard::to_extend(item, std::mem::take(row)).expect("a vector has room");
-}
-
-fn origins(mut row: &[u8]) -> impl Iterator<Item = Origin<'_>> {
-    std::iter::from_fn(move || {
-        let (origin, rest) = postcard::take_from_bytes(row).ok()?;
-        row = rest;
-        Some(origin)
-    })
-}
-
-/// Decodes a varint as `postcard` does, but much sooner for the common single byte.
-#[inline]
-fn take_word(row: &mut &[u8]) -> u64 {
-    let (mut word, mut shift) = (0, 0);
-    while let Some(&byte) = row.split_off_first() {
-        word |= u64::from(byte & 0x7F) << shift;
-        shift += 7;
-        if byte < 0x80 {
-            break;
-        }
-    }
-    word
 }
 
 fn saved_fields(class: &Class) -> Vec<&Field> {
@@ -96,12 +69,8 @@ fn is_constant(field: &Field) -> bool {
     field.is_final() || field.annotations.contains(Annotations::STABLE)
 }
 
-fn can_be_copied(class: &Class) -> bool {
-    let is_tied_to_process = [&known::class::CLASS, &known::thread::CLASS, &known::reference::CLASS]
-        .iter()
-        .any(|tied| tied.if_loaded().is_some_and(|tied| class.is_subtype_of(tied)));
-    let is_plain = class.instance_fields().all(|field| field.flat().is_err()) && class.storage.array().flat.is_none();
-    is_plain && !is_tied_to_process && !class.head.has_finalizer && !class.element().is_hidden
+fn can_be_copied(object: &Object) -> bool {
+    image::can_hold(object) && !known::thread::CLASS.is_instance(object) && !object.class().element().is_hidden
 }
 
 /// Builds a graph. It identifies objects by their addresses, so no collection may run while it exists.
@@ -115,8 +84,13 @@ pub struct Capture<'t> {
 
 impl<'t> Capture<'t> {
     pub fn new(thread: &'t Thread) -> Self {
-        let (numbers, class_numbers) = Default::default();
-        Self { thread, graph: Graph::default(), found: Vec::new(), numbers, class_numbers }
+        Self {
+            thread,
+            graph: Graph::default(),
+            found: Vec::new(),
+            numbers: FxHashMap::default(),
+            class_numbers: FxHashMap::default(),
+        }
     }
 
     /// Takes the object, and all that it reaches, into the graph.
@@ -128,28 +102,31 @@ impl<'t> Capture<'t> {
     }
 
     pub fn finish(mut self) -> Option<Graph<Vec<u8>>> {
-        let statics = self.static_fields();
-        while let Some(object) = self.found.get(self.graph.object_count as usize).cloned() {
-            let number = self.graph.object_count;
-            let bytes;
-            self.graph.hashes.extend(assigned_identity_hash(&object).map(|hash| (number, hash)));
-            let origin = match statics.get(&object.raw(self.thread)) {
-                _ if known::string::CLASS.is_instance(&object) && strings::is_interned(self.thread, &object) => {
-                    bytes = strings::to_utf8(&object);
-                    Origin::Interned(&bytes)
+        let (statics, mut image, mut number) = (self.static_fields(), Vec::new(), 0);
+        while let Some(object) = self.found.get(number as usize).cloned() {
+            let is_interned = known::string::CLASS.is_instance(&object) && strings::is_interned(self.thread, &object);
+            match statics.get(&object.raw(self.thread)) {
+                _ if is_interned => self.add_outside(number, &object, Origin::Interned(&strings::to_utf8(&object))),
+                Some(field) if is_constant(field) => {
+                    let class = self.class_number(field.holder())?;
+                    self.add_outside(number, &object, Origin::Static { class, field: field.index });
                 }
-                Some(field) if !is_constant(field) => return None,
-                Some(field) => Origin::Static { class: self.class_number(field.holder())?, field: field.index },
-                None if object.element_type() == Some(BasicType::Byte) => {
-                    bytes = object.to_bytes();
-                    Origin::Bytes(&bytes)
+                None if can_be_copied(&object) => {
+                    let (class, fields) = (self.class_number(object.class())?, saved_fields(object.class()));
+                    image::append(&mut image, &object, class, &fields, |target| self.number(target));
                 }
-                None => self.copy(&object)?,
-            };
-            append(&mut self.graph.objects, &origin);
-            self.graph.object_count += 1;
+                _ => return None,
+            }
+            number += 1;
         }
-        Some(self.graph)
+        Some(Graph { image, object_count: self.found.len(), ..self.graph })
+    }
+
+    fn add_outside(&mut self, number: u32, object: &Object, origin: Origin) {
+        let (outside, row) =
+            (Outside { number, hash: assigned_identity_hash(object), origin }, &mut self.graph.outside);
+        *row = postcard::to_extend(&outside, std::mem::take(row)).expect("a vector has room");
+        self.graph.outside_count += 1;
     }
 
     /// The static fields by the objects that they hold. Of several for one object, a constant one is kept.
@@ -168,91 +145,52 @@ impl<'t> Capture<'t> {
     fn class_number(&mut self, class: &Class) -> Option<u32> {
         let name = class.name().as_str().filter(|_| class.module() == Module::base())?;
         Some(*self.class_numbers.entry(Id::of(class)).or_insert_with(|| {
-            self.graph.class_names.push(name.into());
-            self.graph.class_names.len() as u32 - 1
+            self.graph.classes.push((name.into(), image::layout_digest(class)));
+            self.graph.classes.len() as u32 - 1
         }))
-    }
-
-    fn copy(&mut self, object: &Object) -> Option<Origin<'static>> {
-        let class = self.class_number(Some(object.class()).filter(|class| can_be_copied(class))?)?;
-        if object.class().is_array() {
-            (0..object.length()).for_each(|index| self.add_word(object.read_element(index)));
-            Some(Origin::Array { class, length: object.length() as u32 })
-        } else {
-            saved_fields(object.class()).into_iter().for_each(|field| self.add_word(object.read(field)));
-            Some(Origin::Instance { class })
-        }
-    }
-
-    fn add_word(&mut self, value: Value) {
-        let word = match value {
-            Value::Reference(object) => object.map_or(0, |object| u64::from(self.number(&object)) + 1),
-            primitive => primitive.primitive_bits(),
-        };
-        append(&mut self.graph.words, &word);
     }
 }
 
 pub struct Rebuilt {
+    /// Those that were asked for.
     pub objects: Vec<Object>,
-    /// Their classes, which are linked and may still need initializing.
+    /// The graph's classes, which are linked and may still need initializing.
     pub classes: Vec<&'static Class>,
 }
 
 impl Graph<&[u8]> {
-    /// `None` if an object of a static field is missing, or already has a different identity hash.
-    pub fn rebuild(&self, thread: &mut Thread) -> Result<Option<Rebuilt>> {
-        let load = |name: &String| {
+    /// `None` if objects are laid out differently now, the heap has no room, or an outside object is missing or already has another
+    /// identity hash. `wanted` are numbers.
+    pub fn rebuild(&self, thread: &mut Thread, wanted: &[u32]) -> Result<Option<Rebuilt>> {
+        let load = |(name, _): &(String, u64)| {
             let class = boot_loader().resolve(thread, Utf8::new(name))?;
             class.link(thread).map(|()| class)
         };
-        let classes = self.class_names.iter().map(load).collect::<Result<Vec<_>>>()?;
-        let mut objects = Vec::with_capacity(self.object_count as usize);
-        for origin in origins(self.objects) {
+        let classes = self.classes.iter().map(load).collect::<Result<Vec<_>>>()?;
+        if classes.iter().zip(&self.classes).any(|(class, saved)| image::layout_digest(class) != saved.1) {
+            return Ok(None);
+        }
+        let (mut outside, mut row) = (Vec::with_capacity(self.outside_count), self.outside);
+        while let Ok((Outside { number, hash, origin }, rest)) = postcard::take_from_bytes(row) {
+            row = rest;
             let object = match origin {
-                Origin::Instance { class } => Object::allocate(thread, classes[class as usize])?,
-                Origin::Array { class, length } => Object::new_array(thread, classes[class as usize], length as usize)?,
-                Origin::Bytes(bytes) => Object::new_byte_array(thread, bytes)?,
-                Origin::Interned(text) => strings::literal(thread, Utf8(text))?,
+                Origin::Interned(text) => Some(strings::literal(thread, Utf8(text))?),
                 Origin::Static { class, field } => {
                     let class = classes[class as usize];
                     class.initialize(thread)?;
-                    let held = class.mirror(thread).reference(&class.fields()[usize::from(field)]);
-                    let Some(object) = held else { return Ok(None) };
-                    object
+                    class.mirror(thread).reference(&class.fields()[usize::from(field)])
                 }
             };
-            objects.push(object);
-        }
-        if !self.hashes.iter().all(|&(number, hash)| impose_identity_hash(&objects[number as usize], hash)) {
-            return Ok(None);
-        }
-        self.fill(&objects, &classes);
-        Ok(Some(Rebuilt { objects, classes }))
-    }
-
-    fn fill(&self, objects: &[Object], classes: &[&Class]) {
-        let fields: Vec<_> = classes.iter().map(|&class| saved_fields(class)).collect();
-        let mut words = self.words;
-        // New objects are all zeros.
-        let mut next = |ty| match (ty, Some(take_word(&mut words)).filter(|&word| word != 0)?) {
-            (BasicType::Reference, word) => Some(Value::Reference(Some(&objects[word as usize - 1]))),
-            (_, bits) => Some(Value::from_primitive_bits(ty, bits)),
-        };
-        for (object, origin) in objects.iter().zip(origins(self.objects)) {
-            match origin {
-                Origin::Instance { class } => {
-                    let values =
-                        fields[class as usize].iter().filter_map(|&field| Some((field, next(field.basic_type())?)));
-                    values.for_each(|(field, value)| object.write(field, value));
-                }
-                Origin::Array { length, .. } => {
-                    let ty = object.element_type().expect("an array");
-                    let values = (0..length as usize).filter_map(|index| Some((index, next(ty)?)));
-                    values.for_each(|(index, value)| object.write_element(index, value));
-                }
-                Origin::Bytes(_) | Origin::Interned(_) | Origin::Static { .. } => {}
+            match object.filter(|object| hash.is_none_or(|hash| impose_identity_hash(object, hash))) {
+                Some(object) => outside.push((number, object)),
+                None => return Ok(None),
             }
         }
+        // SAFETY: the file is the user's own and is whole, its key is that of this VM and JDK, and the layouts are the same.
+        let Some(all) = (unsafe { image::restore(thread, self.image, &classes, &outside, self.object_count) }) else {
+            return Ok(None);
+        };
+        let objects = wanted.iter().filter_map(|&number| all[number as usize].to_handle(thread)).collect();
+        Ok(Some(Rebuilt { objects, classes }))
     }
 }

@@ -15,7 +15,7 @@ use mutator::Instances;
 use vmdata::site;
 use vmdata::{LowAddress, RuntimeCall, Symbol};
 
-use super::privacy::Privacy;
+use super::privacy::{Privacy, Withheld};
 use super::tape::Topic;
 use super::transcript::{METHOD, Transcript};
 use super::{privacy, profiles};
@@ -125,8 +125,8 @@ impl Transcript<'_> {
         }
         match self.vm.with_object(real, |object| privacy::of(object, offset, ty, number)) {
             Privacy::Public => {}
-            _ if self.withholds_numbers => return None,
-            Privacy::Dispensable if self.withholds_hashes => {
+            _ if self.withheld == Withheld::All => return None,
+            Privacy::Dispensable if self.withheld == Withheld::Dispensable => {
                 self.has_withheld_hash.set(true);
                 return None;
             }

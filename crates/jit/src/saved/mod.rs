@@ -26,6 +26,7 @@ use locks::{Mutex, rank};
 use metadata::{Dead, Method};
 use mutator::Thread;
 use names::Names;
+use privacy::Withheld;
 pub(crate) use renewal::Renewal;
 use runtime::events;
 use runtime::events::{Event, EventKind, Listener};
@@ -169,9 +170,12 @@ impl SavedCode {
     ) -> Option<Result<Emitted, E>> {
         (self.archive.takes_more() && !vm.settings().explains_values).then_some(())?;
         let mut transcript = Transcript::new(vm, &self.names, request.method, vm.settings().clone(), Tape::default());
-        transcript.withholds_numbers = request.countdown.is_some();
         let state = MethodState::of(vm.method_named(request.method));
-        transcript.withholds_hashes = !state.is_renewed.load(Relaxed);
+        transcript.withheld = match request.countdown {
+            Some(_) => Withheld::All,
+            None if state.is_renewed.load(Relaxed) => Withheld::Nothing,
+            None => Withheld::Dispensable,
+        };
         transcript.translate_settings();
         let osr_entry = request.osr_entry.clone().map(|entry| {
             let seen =

@@ -22,6 +22,14 @@ pub(super) enum Privacy {
     Dispensable,
 }
 
+/// The private numbers that the compiler does without. Code that has any other is not saved.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Withheld {
+    Nothing,
+    Dispensable,
+    All,
+}
+
 /// Whether a number is small or round.
 pub(super) fn is_plain(ty: BasicType, bits: i64) -> bool {
     let whole = |number: f64| Some(number as i64).filter(|_| number.fract() == 0.0);

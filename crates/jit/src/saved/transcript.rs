@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use vmdata::{LowAddress, Passed, Shape, Symbol, ValueField, ValueShape};
 
 use super::names::{self, ClassName, Names};
+use super::privacy::Withheld;
 use super::tape::{Tape, Topic};
 use crate::environment::VmEnvironment;
 
@@ -32,10 +33,7 @@ pub(super) struct Transcript<'a> {
     shapes: RefCell<Shapes>,
     /// The symbols of string literals and of their arrays, whose contents are part of the program's code.
     pub literals: RefCell<FxHashSet<LowAddress>>,
-    /// Whether the compiler does without the numbers that may not be saved. Otherwise the code that has any is not saved.
-    pub withholds_numbers: bool,
-    /// Whether it does without the [dispensable](super::privacy::Privacy::Dispensable) ones, and whether it has.
-    pub withholds_hashes: bool,
+    pub withheld: Withheld,
     pub has_withheld_hash: Cell<bool>,
     /// Why the code may not be saved.
     pub obstacle: Cell<Option<&'static str>>,
@@ -80,8 +78,7 @@ impl<'a> Transcript<'a> {
             symbols,
             shapes,
             literals,
-            withholds_numbers: false,
-            withholds_hashes: false,
+            withheld: Withheld::Nothing,
             has_withheld_hash: Cell::new(false),
             obstacle,
         };

@@ -1,5 +1,7 @@
 //! How much metadata there is, and whether there is room for more.
 
+use std::alloc::Layout;
+
 use super::boot_loader;
 use crate::{config, metadata};
 
@@ -24,6 +26,13 @@ pub fn usage() -> (usize, usize) {
         }
         None => (used, MOST_BYTES),
     }
+}
+
+/// Memory for the VM's own use, which counts as the boot loader's.
+pub fn permanent_bytes<const N: usize>() -> &'static mut [u8; N] {
+    let layout = Layout::from_size_align(N, align_of::<u128>()).expect("it fits in memory");
+    // SAFETY: the memory is fresh and zeroed, and that arena is never freed.
+    unsafe { &mut *boot_loader().loader_data.arena.zeroed(layout).as_ptr() }
 }
 
 /// Makes sure of room for one allocation of `bytes`, and of a margin for all that is allocated before the next check.

@@ -18,7 +18,7 @@ pub struct Loader {
     pub(super) loader_data: &'static ClassLoaderData,
     /// The classes of which this is the defining or an initiating loader. Arrays and hidden classes are not listed.
     classes: RwLock<rank::LoadedClasses, FxHashMap<&'static [u8], &'static Class>>,
-    pub(super) packages: RwLock<rank::Packages, FxHashMap<Box<[u8]>, &'static Package>>,
+    pub(super) packages: RwLock<rank::Packages, FxHashMap<&'static [u8], &'static Package>>,
     pub(super) modules: Mutex<rank::ModuleList, Vec<&'static Module>>,
     pub(super) unnamed_module: OnceLock<&'static Module>,
     /// By class name, the class file that an agent's retransformation starts from, where that differs from the one that

@@ -39,11 +39,7 @@ impl Class {
     /// `Class.getModifiers`: a member class has those of its `InnerClasses` entry.
     pub fn modifiers(&self) -> u16 {
         let flags = match self.kind {
-            ClassKind::Instance(file) => {
-                let own_entry =
-                    file.inner_classes.iter().find(|entry| file.pool.class_name(entry.inner) == Some(file.name));
-                own_entry.map_or(self.flags, |entry| entry.flags(file.version))
-            }
+            ClassKind::Instance(file) => file.member_flags.unwrap_or(self.flags),
             ClassKind::Array { .. } => {
                 let visibility = ClassFlags::PUBLIC | ClassFlags::PROTECTED | ClassFlags::PRIVATE;
                 (self.flags - visibility) | (ClassFlags::from_bits_retain(self.element().modifiers()) & visibility)

@@ -46,7 +46,7 @@ pub use field::Field;
 pub use file_bytes::{DigestedFile, FileBytes};
 pub use flat::{ArrayStorage, Cell, Drawback, FieldPlan, Flat, FlatArrays, NotFlat, Storage};
 use layout::FieldLayout;
-pub use limits::{keep_spare, usage};
+pub use limits::{keep_spare, permanent_bytes, usage};
 pub use loader::{Loader, boot_loader};
 pub use loader_data::{ClassLoaderData, UnfinishedData};
 use locks::{Mutex, rank};

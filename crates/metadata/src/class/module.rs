@@ -111,10 +111,10 @@ impl Module {
     }
 
     /// The module's packages, named with slashes.
-    pub fn packages(&self) -> Vec<(Vec<u8>, &Package)> {
+    pub fn packages(&self) -> Vec<(Utf8<'_>, &Package)> {
         let of_loader = self.loader.packages.read();
         let own = of_loader.iter().filter(|(_, package)| package.module == self);
-        own.map(|(name, &package)| (name.to_vec(), package)).collect()
+        own.map(|(name, &package)| (Utf8(name), package)).collect()
     }
 
     /// All that [`Self::add_reads`] has been given.
@@ -178,27 +178,29 @@ impl Loader {
         self.packages.read().get(name.as_bytes()).copied()
     }
 
-    /// Records a named module, which `attach` ties to its object. `packages` are named with slashes. If the loader has
+    /// Records a named module, which `attach` ties to its object, and its packages, which are named with slashes. If the loader has
     /// one of them in another module already, that package is the error.
     pub fn define_module(
         &self,
         name: String,
         is_open: bool,
-        packages: Vec<Vec<u8>>,
+        packages: &[&[u8]],
         attach: impl FnOnce(&Module),
-    ) -> Result<&Module, &Package> {
+    ) -> Result<(&Module, &[Package]), &Package> {
         let is_base = self.is_boot() && name == BASE_NAME;
         let mut table = self.packages.write();
-        if let Some(taken) = packages.iter().find_map(|package| table.get(package.as_slice())) {
+        if let Some(taken) = packages.iter().find_map(|package| table.get(package)) {
             return Err(*taken);
         }
         let module = if is_base { Module::base() } else { Module::new(Some(name), self) };
         attach(module);
         let exports = || Mutex::new(ModuleSet { all: is_open, ..ModuleSet::default() });
-        let package = || self.loader_data.arena.keep(Package { module, exported_to: exports() });
-        table.extend(packages.into_iter().map(|name| (name.into(), package())));
+        let arena = &self.loader_data.arena;
+        let mut names = arena.copy_bytes(&packages.concat());
+        let made = arena.put_all(packages.iter().map(|_| Package { module, exported_to: exports() }));
+        table.extend(packages.iter().filter_map(|name| names.split_off(..name.len())).zip(made));
         registry().base_module.is_defined.fetch_or(is_base, Ordering::Release);
-        Ok(module)
+        Ok((module, made))
     }
 
     /// `attach` ties the module to its object when it is made.

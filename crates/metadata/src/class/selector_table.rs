@@ -49,19 +49,25 @@ pub(super) fn empty() -> u64 {
     *registry().selectors.empty_table.get_or_init(|| Table::new(&boot_loader().loader_data.arena, 1).word())
 }
 
+/// The entries, and after them a count of those in use.
 #[derive(Clone, Copy)]
-struct Table(&'static [AtomicU64]);
+struct Table(&'static [AtomicU64], &'static AtomicU64);
 
 impl Table {
     fn new(arena: &Arena, capacity: usize) -> Self {
-        Self(arena.put_all((0..capacity).map(|_| AtomicU64::new(0))))
+        Self::in_words(arena.put_all((0..capacity + 1).map(|_| AtomicU64::new(0))))
+    }
+
+    fn in_words(words: &'static [AtomicU64]) -> Self {
+        let (count, entries) = words.split_last().expect("a table has a count");
+        Self(entries, count)
     }
 
     fn of(class: &Class) -> Self {
         let word = class.head.selector_table.load(Ordering::Acquire);
         let capacity = (word >> HIGH_HALF_SHIFT) as usize / ENTRY_SIZE as usize + 1;
         // SAFETY: the word came from `Self::word`.
-        Self(unsafe { std::slice::from_raw_parts(LowAddress(word as u32).as_ptr(), capacity) })
+        Self::in_words(unsafe { std::slice::from_raw_parts(LowAddress(word as u32).as_ptr(), capacity + 1) })
     }
 
     fn word(self) -> u64 {
@@ -87,6 +93,7 @@ impl Table {
 
     fn insert(self, content: u64) {
         self.probe(content as u32).0.store(content, Ordering::Release);
+        self.1.store(self.1.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 }
 
@@ -98,7 +105,7 @@ impl Class {
         let table = Table::of(self);
         if table.0.len() >= LARGE_CAPACITY {
             let kept: Vec<_> = table.used().filter(|content| content >> HIGH_HALF_SHIFT != 0).collect();
-            table.0.iter().for_each(|entry| entry.store(0, Ordering::Relaxed));
+            table.0.iter().chain([table.1]).for_each(|word| word.store(0, Ordering::Relaxed));
             kept.into_iter().for_each(|content| table.insert(content));
         }
     }
@@ -114,7 +121,7 @@ impl Class {
         if let Some(earlier) = table.answer(selector) {
             return earlier;
         }
-        if 2 * (table.used().count() + 1) > table.0.len() {
+        if 2 * (table.1.load(Ordering::Relaxed) as usize + 1) > table.0.len() {
             let larger = Table::new(self.arena(), FIRST_CAPACITY.max(2 * table.0.len()));
             table.used().for_each(|content| larger.insert(content));
             table = larger;

@@ -90,10 +90,15 @@ impl Loader {
 
     fn load_from_boot_path(&self, thread: &mut Thread, name: Utf8) -> Result<Option<&Class>> {
         let module = module_of(thread, self, name);
-        let prepared = boot_classes().filter(|_| module == Module::base()).and_then(|classes| classes.take(name));
+        let expected = boot_classes().filter(|_| module == Module::base());
+        let prepared = expected.and_then(|classes| classes.take(name));
         let file = match prepared {
             Some(class) => Some(BootClassFile::in_image("java.base", class.file_bytes().into())),
-            None => runtime().library.find_boot_class(module.name.as_deref(), name),
+            None => runtime().library.find_boot_class(
+                module.name.as_deref(),
+                name,
+                expected.and_then(|it| it.file_of(name)),
+            ),
         };
         let Some(file) = file else { return Ok(None) };
         let definition = Definition {

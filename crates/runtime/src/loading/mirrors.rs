@@ -58,9 +58,9 @@ pub fn define_module<'a>(
     loader: &'a Loader,
     object: &Object,
     (name, is_open): (String, bool),
-    packages: Vec<Vec<u8>>,
-) -> std::result::Result<&'a Module, &'a Package> {
-    let module = loader.define_module(name, is_open, packages, |module| module.attach(object))?;
+    packages: &[&[u8]],
+) -> std::result::Result<(&'a Module, &'a [Package]), &'a Package> {
+    let defined @ (module, _) = loader.define_module(name, is_open, packages, |module| module.attach(object))?;
     if module == Module::base() {
         // Until now mirrors had no module. Other threads exist, but none of them loads classes.
         let primitives = BasicType::ALL.into_iter().filter(|ty| !ty.is_reference()).map(Class::primitive);
@@ -70,5 +70,5 @@ pub fn define_module<'a>(
             class.mirror(thread).set_reference(&known::class::MODULE, Some(object));
         }
     }
-    Ok(module)
+    Ok(defined)
 }

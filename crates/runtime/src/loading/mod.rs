@@ -68,8 +68,14 @@ pub struct NewClass<'a> {
 
 /// What loading needs of the JDK.
 pub trait ClassSource {
-    /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path.
-    fn find_boot_class(&self, module: Option<&str>, name: Utf8) -> Option<BootClassFile>;
+    /// Finds a class in one of the boot loader's modules or, without a module, on the boot class path. `in_image` is
+    /// the image's file for the class, if that is known.
+    fn find_boot_class(
+        &self,
+        module: Option<&str>,
+        name: Utf8,
+        in_image: Option<&'static [u8]>,
+    ) -> Option<BootClassFile>;
 
     /// What the program's last run has left. `None` if this run is to leave nothing either.
     fn last_run(&self) -> Option<LastRun>;

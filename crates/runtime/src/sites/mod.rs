@@ -187,25 +187,31 @@ impl<'a> Resolver<'a> {
     }
 
     fn call(&mut self, invoke: InvokeKind, index: u16) -> Result<usize> {
-        let descriptor = MethodDescriptor::new(self.class.pool().descriptor(index).expect("a call names a descriptor"));
         let target = match invoke {
             InvokeKind::Dynamic => Target::invoker(
                 CallKind::Dynamic,
                 self.class.link_call_site(self.thread, self.method, self.bci, index)?,
             ),
-            _ => self.target(invoke, index, descriptor)?,
+            _ => self.target(invoke, index)?,
         };
         if target.kind == CallKind::Static && !self.initialize(target.method.holder())? {
             return Ok(SUSPENDED);
         }
+        // Any other target has the call's own descriptor, which saves reading the constant pool.
+        let is_linkage = matches!(target.kind, CallKind::Dynamic | CallKind::Handle) || target.method.index().is_none();
+        let (descriptor, argument_slots) = if is_linkage {
+            let descriptor = self.descriptor(index);
+            (descriptor, descriptor.parameter_slots() as u32 + u32::from(invoke.has_receiver()))
+        } else {
+            (target.method.descriptor(), target.method.head.argument_slots)
+        };
         Ok(self.fill(
             self.needed(target.method.holder()).filter(|_| target.kind == CallKind::Static),
             |site: &CallSite| {
                 site.method.store(target.method.address().0, Relaxed);
                 site.context().store(self.method.context(), Relaxed);
                 site.result.store(descriptor.result().basic_type() as u8, Relaxed);
-                site.argument_slots
-                    .store((descriptor.parameter_slots() + usize::from(invoke.has_receiver())) as u16, Relaxed);
+                site.argument_slots.store(argument_slots as u16, Relaxed);
                 if let Some(appendix) = target.appendix {
                     site.appendix().store(appendix.address().0, Relaxed);
                 }
@@ -214,15 +220,20 @@ impl<'a> Resolver<'a> {
         ))
     }
 
-    fn target(&mut self, invoke: InvokeKind, index: u16, descriptor: MethodDescriptor) -> Result<Target<'a>> {
+    fn descriptor(&self, index: u16) -> MethodDescriptor<'a> {
+        MethodDescriptor::new(self.class.pool().descriptor(index).expect("a call names a descriptor"))
+    }
+
+    fn target(&mut self, invoke: InvokeKind, index: u16) -> Result<Target<'a>> {
+        let mut method = self.class.resolve_method(self.thread, index)?;
+        let polymorphic_descriptor = polymorphic::is_polymorphic(method).then(|| self.descriptor(index));
         let thread = &mut *self.thread;
-        let mut method = self.class.resolve_method(thread, index)?;
         if method.is_static() == invoke.has_receiver() {
             let expected = if method.is_static() { "Expecting non-static" } else { "Expected static" };
             return Err(thread
                 .throw(&INCOMPATIBLE_CLASS_CHANGE_ERROR, format_args!("{expected} method '{}'", method.signature())));
         }
-        if polymorphic::is_polymorphic(method) {
+        if let Some(descriptor) = polymorphic_descriptor {
             match dynamic::linker(thread, method, descriptor)? {
                 Some(linker) => method = linker,
                 None => {
@@ -236,7 +247,7 @@ impl<'a> Resolver<'a> {
         method.holder().link(thread)?;
         Ok(match invoke {
             InvokeKind::Static => Target::new(CallKind::Static, method),
-            InvokeKind::Special => {
+            InvokeKind::Special if !method.is_constructor() => {
                 let named = self.class.resolve_class(thread, self.class.member_ref(index).class_index)?;
                 Target::new(CallKind::Direct, self.class.select_special(named, method))
             }

@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 /// Each edge into a parameter: the block that it leaves, and the index of the argument.
 type Edges = Vec<(Value, Vec<(Block, usize)>)>;
 
-/// The types of the parameters have been inferred.
-pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) {
+/// The types of the parameters have been inferred. Says whether any parameter is now expected to have a class.
+pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) -> bool {
     let graph = &unit.graph;
     let is_open = |param: Value| graph[param].ty == Type::Ref && unit.lattice.value_class(graph.types[param]).is_none();
     let (mut edges, mut casts) = (Edges::new(), FxHashMap::default());
@@ -61,6 +61,7 @@ pub fn expect_classes(unit: &mut Unit, cfg: &Cfg) {
             }
         }
     }
+    !expected.is_empty()
 }
 
 /// For each parameter that scalarized values reach, the class of the first that is found to.

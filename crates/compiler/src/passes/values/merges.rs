@@ -28,11 +28,10 @@ pub fn split_merges(unit: &mut Unit) {
     let mut enclosing = Enclosing::default();
     for round in 0..MAX_ROUNDS {
         let cfg = Cfg::new(&unit.graph);
-        if round == 0 {
-            block_params::infer_types(unit, &cfg);
-            expect_classes(unit, &cfg);
-        }
         block_params::infer_types(unit, &cfg);
+        if round == 0 && expect_classes(unit, &cfg) {
+            block_params::infer_types(unit, &cfg);
+        }
         let chosen = choose(unit, &cfg, &enclosing);
         if chosen.is_empty() {
             break;

@@ -66,7 +66,7 @@ fn serve(ahead: &'static ReadAhead, requests: &Receiver<Request>) {
             Request::Jar(path) => _ = reader.add_jar(&path),
             Request::Batch(batch) => (batch * BATCH..).take(BATCH).for_each(|position| _ = reader.read(position)),
         }
-        metadata::next_to_populate().into_iter().for_each(os::memory::populate);
+        metadata::populate_ahead();
     }
     shelf::clear();
 }

@@ -4,7 +4,7 @@
 //! that needs the class before then and so builds it itself. A prepared class has no mirror and is in no loader's list, like
 //! one whose definition has failed, until the one thread that takes it defines it.
 
-use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -13,8 +13,10 @@ use std::time::{Duration, Instant};
 use classfile::{Constant, Utf8};
 use locks::{Mutex, rank};
 use metadata::{Class, ClassState, ResolutionKey, boot_loader};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+
+use crate::runtime;
 
 /// A program that loads more is past its start.
 const MOST_CLASSES: usize = 2048;
@@ -25,6 +27,8 @@ const PATIENCE: Duration = Duration::from_micros(150);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Use<'a> {
     pub name: &'a [u8],
+    /// Where its file lies in the image, unless that is compressed. The image's index is large, and need not be touched then.
+    place: Option<Range<usize>>,
     pub is_linked: bool,
     /// A bit for each method, which is set if it was called.
     methods: &'a [u8],
@@ -66,6 +70,7 @@ fn to_bits(flags: impl Iterator<Item = bool>) -> Vec<u8> {
 
 #[derive(Default)]
 struct Slot {
+    place: Option<Range<usize>>,
     /// Whether the helper has begun to build the class.
     is_begun: AtomicBool,
     is_asked_for: AtomicBool,
@@ -73,16 +78,11 @@ struct Slot {
 }
 
 pub(crate) struct BootClasses {
-    /// By the hash of a class's name. Two names that share a slot only lose time.
-    slots: FxHashMap<u64, Slot>,
+    slots: FxHashMap<&'static [u8], Slot>,
     /// How many of the expected classes this run has asked for.
     progress: AtomicUsize,
     /// This run's classes, in the order of their definition.
     loaded: Mutex<rank::Leaf, Vec<&'static Class>>,
-}
-
-fn hash(name: Utf8) -> u64 {
-    FxBuildHasher.hash_one(name)
 }
 
 /// Spins until there is a result, but not for long.
@@ -94,9 +94,9 @@ fn wait_briefly<T>(poll: impl Fn() -> Option<T>) -> Option<T> {
 }
 
 impl BootClasses {
-    pub(super) fn new(saved: &[u8]) -> Self {
-        let hashes: Vec<_> = Use::decode_all(saved).map(|class| hash(Utf8(class.name))).collect();
-        let slots = hashes.into_iter().map(|hash| (hash, Slot::default())).collect();
+    pub(super) fn new(saved: &'static [u8]) -> Self {
+        let places: Vec<_> = Use::decode_all(saved).map(|class| (class.name, class.place)).collect();
+        let slots = places.into_iter().map(|(name, place)| (name, Slot { place, ..Slot::default() })).collect();
         Self { slots, progress: 0.into(), loaded: Mutex::default() }
     }
 
@@ -110,17 +110,22 @@ impl BootClasses {
 
     /// The prepared class of this name, which only the first to ask gets. The caller is about to load it.
     pub fn take(&self, name: Utf8) -> Option<&'static Class> {
-        let slot = self.slots.get(&hash(name)).filter(|slot| !slot.is_asked_for.swap(true, Relaxed))?;
+        let slot = self.slots.get(name.0).filter(|slot| !slot.is_asked_for.swap(true, Relaxed))?;
         self.progress.fetch_add(1, Relaxed);
         if slot.is_begun.load(Relaxed) {
             wait_briefly(|| slot.prepared.get());
         }
-        slot.prepared.get_or_init(|| None).filter(|class| class.name() == name)
+        *slot.prepared.get_or_init(|| None)
+    }
+
+    /// The image's file for an expected class.
+    pub fn file_of(&self, name: Utf8) -> Option<&'static [u8]> {
+        runtime().library.image().get(self.slots.get(name.0)?.place.clone()?)
     }
 
     /// Has the helper build a class, unless another thread has asked for it.
     pub(super) fn offer(&self, name: Utf8, build: impl FnOnce() -> Option<&'static Class>) {
-        if let Some(slot) = self.slots.get(&hash(name)).filter(|slot| slot.prepared.get().is_none()) {
+        if let Some(slot) = self.slots.get(name.0).filter(|slot| slot.prepared.get().is_none()) {
             slot.is_begun.store(true, Relaxed);
             _ = slot.prepared.set(build());
         }
@@ -128,8 +133,8 @@ impl BootClasses {
 
     /// The class that has this name or is expected to get it.
     pub(super) fn foresee(&self, name: Utf8) -> Option<&'static Class> {
-        let (slot, listed) = (self.slots.get(&hash(name)), || boot_loader().find_loaded(name));
-        let prepared = || slot?.prepared.get()?.filter(|class| class.name() == name);
+        let (slot, listed) = (self.slots.get(name.0), || boot_loader().find_loaded(name));
+        let prepared = || *slot?.prepared.get()?;
         let is_being_loaded = || slot.is_some_and(|slot| slot.is_asked_for.load(Relaxed));
         listed().or_else(prepared).or_else(|| is_being_loaded().then(|| wait_briefly(listed))?)
     }
@@ -155,6 +160,7 @@ impl BootClasses {
             };
             let used = Use {
                 name: class.name().0,
+                place: runtime().library.image().place_of(class.file_bytes()),
                 is_linked: class.state() != ClassState::Loaded,
                 methods: &to_bits(class.methods().iter().map(|method| method.body().is_some())),
                 members: &to_bits((0..class.pool().len() as u16).map(is_resolved)),
@@ -169,8 +175,8 @@ mod tests {
     use super::*;
 
     fn expecting(name: &str) -> BootClasses {
-        let used = Use { name: name.as_bytes(), is_linked: true, methods: &[], members: &[] };
-        BootClasses::new(&postcard::to_stdvec(&used).unwrap())
+        let used = Use { name: name.as_bytes(), place: None, is_linked: true, methods: &[], members: &[] };
+        BootClasses::new(postcard::to_stdvec(&used).unwrap().leak())
     }
 
     #[test]

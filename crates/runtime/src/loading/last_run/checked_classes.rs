@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use locks::{Mutex, rank};
 use metadata::FileBytes;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 /// The limit for the saved entries, and for those that a run adds.
@@ -23,6 +24,10 @@ impl Digest {
     /// A generated class is not entered, since its digest would let one test a guess at the program's input.
     pub fn of(file: &FileBytes) -> Option<Self> {
         (!file.is_generated).then(|| Self(file.digest()))
+    }
+
+    fn start(self) -> u64 {
+        u128::from_le_bytes(self.0) as u64
     }
 }
 
@@ -52,8 +57,8 @@ impl<'a> Entry<'a> {
 
 pub(crate) struct CheckedClasses {
     saved: Vec<u8>,
-    /// Where each saved entry starts, and whether this run has used it.
-    index: Vec<(u32, AtomicBool)>,
+    /// By the [start](Digest::start) of its digest, where each saved entry lies and whether this run has used it.
+    index: FxHashMap<u64, (u32, AtomicBool)>,
     /// This run's new entries. A later one replaces an earlier one.
     added: Mutex<rank::Leaf, Vec<u8>>,
     hits: AtomicUsize,
@@ -62,17 +67,18 @@ pub(crate) struct CheckedClasses {
 
 impl CheckedClasses {
     pub(super) fn new(saved: Vec<u8>) -> Self {
-        let index = Entry::decode_all(&saved).map(|(offset, _)| (offset, false.into())).collect();
+        let places: Vec<_> = Entry::decode_all(&saved).map(|(offset, entry)| (entry.digest.start(), offset)).collect();
+        let index = places.into_iter().map(|(start, offset)| (start, (offset, false.into()))).collect();
         Self { saved, index, added: Mutex::default(), hits: 0.into(), misses: 0.into() }
     }
 
     fn find(&self, digest: Digest) -> Option<Entry<'_>> {
-        let digest_at = |offset: u32| self.saved[offset as usize..].first_chunk();
-        let position = self.index.binary_search_by_key(&Some(&digest.0), |&(offset, _)| digest_at(offset)).ok()?;
-        let (offset, is_used) = &self.index[position];
+        let (offset, is_used) = self.index.get(&digest.start())?;
+        let entry =
+            postcard::from_bytes(&self.saved[*offset as usize..]).ok().filter(|it: &Entry| it.digest == digest)?;
         is_used.store(true, Relaxed);
         self.hits.fetch_add(1, Relaxed);
-        postcard::from_bytes(&self.saved[*offset as usize..]).ok()
+        Some(entry)
     }
 
     pub fn is_well_formed(&self, digest: Digest) -> bool {
@@ -101,8 +107,8 @@ impl CheckedClasses {
 
     pub(super) fn encode(&self) -> Vec<u8> {
         let added = self.added.lock();
-        let aged = Entry::decode_all(&self.saved).zip(&self.index).map(|((_, entry), (_, is_used))| Entry {
-            age: if is_used.load(Relaxed) { 0 } else { entry.age + 1 },
+        let aged = Entry::decode_all(&self.saved).map(|(_, entry)| Entry {
+            age: if self.index[&entry.digest.start()].1.load(Relaxed) { 0 } else { entry.age + 1 },
             ..entry
         });
         let mut entries: Vec<_> = aged.chain(Entry::decode_all(&added).map(|(_, entry)| entry)).collect();

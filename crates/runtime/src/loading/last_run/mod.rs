@@ -40,11 +40,12 @@ pub(crate) fn recall(thread: &mut Thread) {
     // A thread's id seeds its identity hashes. This one takes an id even if it never starts, so that the others keep theirs.
     let helper = Unstarted::new(thread, |_, _| {});
     let Some(last) = runtime().library.last_run() else { return helper.abandon(thread) };
-    let memory = || (BootClasses::new(&last.boot_classes), CheckedClasses::new(last.checked_classes));
+    let saved = last.boot_classes.leak();
+    let memory = || (BootClasses::new(saved), CheckedClasses::new(last.checked_classes));
     let (boot, _) = runtime().last_run.0.get_or_init(memory);
     // A debugger changes the methods of every class that exists.
     let pays = boot.has_expectations() && runtime().library.has_spare_processor() && !config().code.is_debuggable;
-    let unused = if pays { preparing::spawn(helper, boot, last.boot_classes).err() } else { Some(helper) };
+    let unused = if pays { preparing::spawn(helper, boot, saved).err() } else { Some(helper) };
     unused.into_iter().for_each(|helper| helper.abandon(thread));
 }
 

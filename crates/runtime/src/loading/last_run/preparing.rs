@@ -23,14 +23,12 @@ const LONGEST_LEAD: usize = 128;
 const SHORTEST_NAP: Duration = Duration::from_micros(250);
 /// Naps double while the program loads none of the expected classes, and the helper ends when they pass this.
 const LONGEST_NAP: Duration = Duration::from_millis(150);
-/// About what the classes of the shortest programs take from `malloc`.
-const C_HEAP_BYTES: usize = 480 << 10;
 const STACK_BYTES: usize = 192 << 10;
 
-pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: Vec<u8>) -> Result<(), Unstarted> {
+pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: &'static [u8]) -> Result<(), Unstarted> {
     helper.spawn("Class Preparer".into(), STACK_BYTES, move |safe| {
-        let uses: Vec<_> = Use::decode_all(&saved).collect();
-        os::c_heap::grow_arena(C_HEAP_BYTES);
+        let uses: Vec<_> = Use::decode_all(saved).collect();
+        metadata::allocate_apart();
         prepare(safe, classes, &uses);
         // SAFETY: the thread has no Java frames and no handles, and nothing else has it.
         unsafe { safe.detach(|_| {}) };
@@ -44,9 +42,11 @@ fn prepare(safe: SafeThread, classes: &BootClasses, uses: &[Use]) {
         if built < uses.len().min(classes.progress() + lead) {
             let name = Utf8(uses[built].name);
             safe.run(|thread| classes.offer(name, || build(thread, classes, name)));
+            metadata::populate_ahead();
             (built, nap) = (built + 1, SHORTEST_NAP);
         } else if finished < built {
             safe.run(|_| finish(classes, &uses[finished]));
+            metadata::populate_ahead();
             finished += 1;
         } else {
             std::thread::sleep(nap);
@@ -59,10 +59,14 @@ fn prepare(safe: SafeThread, classes: &BootClasses, uses: &[Use]) {
 /// a safepoint may not see a class that is half made.
 fn build(_: &Thread, classes: &BootClasses, name: Utf8) -> Option<&'static Class> {
     let (loader, module) = (boot_loader(), Module::base());
-    let found = runtime().library.find_boot_class(module.name.as_deref(), name).filter(|file| file.is_from_image)?;
+    let found = runtime().library.find_boot_class(module.name.as_deref(), name, classes.file_of(name));
+    let found = found.filter(|file| file.is_from_image)?;
     let bytes = ClassBytes::of(&found.bytes);
     let data = loader.loader_data();
-    let parsed = data.parse(data.keep_file(bytes, false), Some(name), &parse_options(Checks::Waived)).ok()?;
+    let bytes = data.keep_file(bytes, false);
+    // Saved code needs the digest. It also reads the file into the cache much sooner than the parser's dependent loads would.
+    bytes.digest();
+    let parsed = data.parse(bytes, Some(name), &parse_options(Checks::Waived)).ok()?;
     let file = Some(parsed.file).filter(|file| file.name == name)?;
     let parts = ClassParts {
         parsed,

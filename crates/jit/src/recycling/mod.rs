@@ -3,10 +3,17 @@
 //!
 //! A compilation makes and drops thousands of small vectors, far more than the C library caches. Every small block
 //! comes from `malloc` at the full size of its class, whoever asked for it, so any thread may free or reuse it.
+//!
+//! Before the system's comes the [start pool](pool), while that lasts.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+mod pool;
+
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::null_mut;
+
+use pool::Source;
+pub use pool::open_start_pool;
 
 const ALIGNMENT: usize = 16;
 /// `malloc` keeps a word before each block, so these sizes waste nothing: 8, 24, 40...
@@ -43,20 +50,26 @@ fn class_of(layout: Layout) -> Option<(usize, Layout)> {
     is_small.then(|| Some((class, Layout::from_size_align(SMALLEST + class * ALIGNMENT, SMALLEST).ok()?)))?
 }
 
+/// The pool could rarely use a small block again, so every thread keeps those.
+#[inline]
+fn room_for(block: *mut u8, whole: Layout) -> usize {
+    if pool::has(block) { 0 } else { whole.size() }
+}
+
 // SAFETY: a block always has the size and alignment of its class, and is on at most one list, only while it is free.
 unsafe impl GlobalAlloc for Recycling {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: no layout here is empty, and a block on a list starts with a link.
         unsafe {
-            let Some((class, whole)) = class_of(layout) else { return System.alloc(layout) };
+            let Some((class, whole)) = class_of(layout) else { return Source.alloc(layout) };
             FREE.with(|free| {
                 let block = free.heads[class].get();
                 if block.is_null() {
-                    return System.alloc(whole);
+                    return Source.alloc(whole);
                 }
                 free.heads[class].set(block.cast::<*mut u8>().read());
-                free.room.set(free.room.get() + whole.size());
+                free.room.set(free.room.get() + room_for(block, whole));
                 block
             })
         }
@@ -66,9 +79,11 @@ unsafe impl GlobalAlloc for Recycling {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the block came from the system with the layout that `class_of` gives, and has room for a link.
         unsafe {
-            let Some((class, whole)) = class_of(layout) else { return System.dealloc(block, layout) };
+            let Some((class, whole)) = class_of(layout) else { return Source.dealloc(block, layout) };
             FREE.with(|free| {
-                let Some(room) = free.room.get().checked_sub(whole.size()) else { return System.dealloc(block, whole) };
+                let Some(room) = free.room.get().checked_sub(room_for(block, whole)) else {
+                    return Source.dealloc(block, whole);
+                };
                 free.room.set(room);
                 block.cast::<*mut u8>().write(free.heads[class].replace(block));
             })
@@ -80,7 +95,7 @@ unsafe impl GlobalAlloc for Recycling {
         // SAFETY: the caller's promise. Large blocks are left to the system, which need not touch fresh pages.
         unsafe {
             if class_of(layout).is_none() {
-                return System.alloc_zeroed(layout);
+                return Source.alloc_zeroed(layout);
             }
             let block = self.alloc(layout);
             if !block.is_null() {
@@ -95,18 +110,25 @@ unsafe impl GlobalAlloc for Recycling {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
             match (class_of(layout), class_of(wanted)) {
-                (None, None) => System.realloc(block, layout, size),
+                (None, None) => Source.realloc(block, layout, size),
                 (old, new) if old == new => block,
-                _ => {
-                    let moved = self.alloc(wanted);
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(block, size.min(layout.size()));
-                        self.dealloc(block, layout);
-                    }
-                    moved
-                }
+                _ => relocate(self, block, layout, size),
             }
         }
+    }
+}
+
+/// # Safety
+/// As for [`GlobalAlloc::realloc`].
+unsafe fn relocate(allocator: &impl GlobalAlloc, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let moved = allocator.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+        if !moved.is_null() {
+            moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+            allocator.dealloc(block, layout);
+        }
+        moved
     }
 }
 
