@@ -92,8 +92,20 @@ public class StartCache {
         Check.that(!buildsTheLayer(), "a later start uses the cache");
         Check.that(buildsTheLayer("-Xshare:off"), "-Xshare:off bypasses it");
         Check.equal(expected, output());
-        Check.equal(expected, output("-XX:-UseCompressedOops", "-XX:-UseCompactObjectHeaders"));
-        Check.equal(expected, output("-XX:+ScavengeALot", "-XX:ScavengeALotInterval=100", "-XX:+VerifyAfterGC"));
+        String[] stress = {"-XX:+ScavengeALot", "-XX:ScavengeALotInterval=100", "-XX:+VerifyAfterGC"};
+        Check.equal(expected, output(stress));
+        Check.that(!buildsTheLayer(stress), "a collection that is due does not spoil the image");
+    }
+
+    static void keepsAnImageForEachLayout(String expected) throws Exception {
+        int before = files().size();
+        for (String layout : List.of("-XX:-UseCompressedOops", "-XX:-UseCompactObjectHeaders")) {
+            Check.equal(expected, output(layout));
+            Check.equal(expected, output(layout, "-Xmn1m", "-XX:+VerifyAfterGC"));
+            Check.that(!buildsTheLayer(layout), "the image of " + layout + " is used");
+        }
+        Check.equal(before + 2, files().size());
+        Check.that(!buildsTheLayer(), "the usual one is still there");
     }
 
     static void mendsDamage(String expected) throws Exception {
@@ -129,6 +141,7 @@ public class StartCache {
         fillsItself(expected);
         mendsDamage(expected);
         followsTheOptions();
+        keepsAnImageForEachLayout(expected);
 
         Files.setPosixFilePermissions(cache.resolve("starts"), PosixFilePermissions.fromString("rwxrwxrwx"));
         Check.that(buildsTheLayer(), "a folder that others can write is not trusted");

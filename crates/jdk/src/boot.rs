@@ -58,6 +58,7 @@ fn occupy_standard_descriptors() {
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(home: Home, options: Options) -> SafeThread {
+    os::c_heap::grow_arena();
     let jdk = Jdk::open(home, options).unwrap_or_else(|message| fail(&message));
     answer_query(jdk);
     crash::install_handlers();

@@ -57,13 +57,12 @@ struct Pieces {
     populated: usize,
 }
 
-/// Has the kernel back the huge page that arenas will soon reach. The first touch of one can take milliseconds in a virtual
+/// Has the kernel back the huge page that arenas will reach within `lead` bytes. The first touch of one can take milliseconds in a virtual
 /// machine, which a helper thread can spare the program.
-pub fn populate_ahead() {
-    const LEAD: usize = HUGE_PAGE_BYTES / 16;
+pub fn populate_ahead(lead: usize) {
     let mut pieces = metadata().space.pieces.lock();
     let page = pieces.fresh.start.next_multiple_of(HUGE_PAGE_BYTES);
-    let is_due = page - pieces.fresh.start < LEAD && page < pieces.fresh.end;
+    let is_due = page - pieces.fresh.start < lead && page < pieces.fresh.end;
     if is_due && std::mem::replace(&mut pieces.populated, page) != page {
         drop(pieces);
         // SAFETY: the space stays mapped.

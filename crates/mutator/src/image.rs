@@ -51,7 +51,7 @@ pub fn model_digest() -> u64 {
 pub fn layout_digest(class: &Class) -> u64 {
     let mut hasher = FxHasher::default();
     (model_digest(), class.head.instance_size).hash(&mut hasher);
-    class.instance_fields().for_each(|field| field.offset.hash(&mut hasher));
+    class.instance_fields().for_each(|field| (field.offset, field.flat().is_ok()).hash(&mut hasher));
     hasher.finish()
 }
 

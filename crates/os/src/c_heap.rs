@@ -21,3 +21,12 @@ pub fn trim() {
         libc::malloc_trim(0)
     };
 }
+
+/// Grows the calling thread's arena by a few hundred KiB in a few steps, and touches little of it. glibc would take a system call
+/// for each page of any arena but the first.
+pub fn grow_arena() {
+    /// Anything larger would be mapped by itself.
+    const STEP: usize = 120 << 10;
+    // SAFETY: each block is freed once, and is not used.
+    unsafe { std::hint::black_box([(); 3].map(|()| malloc(STEP))).into_iter().for_each(|block| free(block)) };
+}

@@ -128,7 +128,7 @@ pub fn populate(range: Range<usize>) {
 /// the threads that change other mappings meanwhile.
 ///
 /// # Safety
-/// The address is in writable memory.
+/// The address is in writable memory, such as the heap, in which an atomic access may race with others.
 pub unsafe fn touch(address: usize) {
     // SAFETY: the caller's promise. The exchange stores only what it has just found there.
     _ = unsafe { AtomicU8::from_ptr(ptr::with_exposed_provenance_mut(address)) }

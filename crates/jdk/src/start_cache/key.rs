@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::library::Jdk;
 
 /// The library takes its module options from the properties that start like this.
@@ -28,7 +30,9 @@ fn starts_with_any(name: &[u8], prefixes: &[&str]) -> bool {
 /// fractions of seconds. `None` if the cache is off.
 pub fn cached_build(jdk: &Jdk) -> Option<String> {
     let image = jdk.options.uses_start_cache.then(|| jdk.home.image_file().metadata().ok())??;
-    Some(format!("{:x?} {} {}", os::build_id::own()?, image.size(), image.mtime()))
+    // Reproducible builds all have one time. The image's first page depends on the names of all that is in it.
+    let first_page = xxh3_64(jdk.home.image.bytes().chunks(4096).next()?);
+    Some(format!("{:x?} {} {} {first_page}", os::build_id::own()?, image.size(), image.mtime()))
 }
 
 /// Tells a program from others by its main class or jar, and the jars on its class path. It only chooses a file, whose contents

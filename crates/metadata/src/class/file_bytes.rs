@@ -24,9 +24,13 @@ impl FileBytes {
     /// are trusted with a faster hash.
     pub fn digest(&self) -> [u8; 16] {
         *self.digest.get_or_init(|| match self.is_in_image {
-            true => xxh3_128(self.bytes).to_le_bytes(),
+            true => Self::digest_in_image(self.bytes),
             false => strong_digest(self.bytes),
         })
+    }
+
+    pub fn digest_in_image(bytes: &[u8]) -> [u8; 16] {
+        xxh3_128(bytes).to_le_bytes()
     }
 
     /// Saves computing the digest, if `other` has the same bytes.

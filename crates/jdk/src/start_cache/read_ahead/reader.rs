@@ -17,6 +17,8 @@ use super::{BATCH, ReadAhead};
 /// A program that loads none of the expected classes for so long is past its start.
 const PATIENCE: Duration = Duration::from_secs(3);
 const LARGEST_FILE: u64 = 256 << 10;
+/// What a few batches of classes take.
+const METADATA_LEAD: usize = 1 << 20;
 const STACK_BYTES: usize = 256 << 10;
 
 pub(super) enum Request {
@@ -66,7 +68,7 @@ fn serve(ahead: &'static ReadAhead, requests: &Receiver<Request>) {
             Request::Jar(path) => _ = reader.add_jar(&path),
             Request::Batch(batch) => (batch * BATCH..).take(BATCH).for_each(|position| _ = reader.read(position)),
         }
-        metadata::populate_ahead();
+        metadata::populate_ahead(METADATA_LEAD);
     }
     shelf::clear();
 }

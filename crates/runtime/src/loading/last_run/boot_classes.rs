@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use classfile::{Constant, Utf8};
 use locks::{Mutex, rank};
-use metadata::{Class, ClassState, ResolutionKey, boot_loader};
+use metadata::{Class, ClassState, FileBytes, ResolutionKey, boot_loader};
+use os::memory::MappedFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -23,12 +24,30 @@ const MOST_CLASSES: usize = 2048;
 /// Longer than building most classes takes. A thread that takes longer has probably lost its processor.
 const PATIENCE: Duration = Duration::from_micros(150);
 
+/// Where a class's file lay in an image that is not compressed. The image's index is large, and need not be touched then.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    offsets: Range<usize>,
+    digest: [u8; 16],
+}
+
+impl Place {
+    fn of(file: &FileBytes) -> Option<Self> {
+        Some(Self { offsets: runtime().library.image().place_of(file.as_slice())?, digest: file.digest() })
+    }
+
+    /// Two images can have the same size and time, and their files in another order.
+    fn file_in(&self, image: MappedFile) -> Option<&'static [u8]> {
+        let bytes = image.get(self.offsets.clone())?;
+        (FileBytes::digest_in_image(bytes) == self.digest).then_some(bytes)
+    }
+}
+
 /// How the last run used a class. Its supertypes come before it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Use<'a> {
     pub name: &'a [u8],
-    /// Where its file lies in the image, unless that is compressed. The image's index is large, and need not be touched then.
-    place: Option<Range<usize>>,
+    place: Option<Place>,
     pub is_linked: bool,
     /// A bit for each method, which is set if it was called.
     methods: &'a [u8],
@@ -70,7 +89,7 @@ fn to_bits(flags: impl Iterator<Item = bool>) -> Vec<u8> {
 
 #[derive(Default)]
 struct Slot {
-    place: Option<Range<usize>>,
+    place: Option<Place>,
     /// Whether the helper has begun to build the class.
     is_begun: AtomicBool,
     is_asked_for: AtomicBool,
@@ -120,7 +139,7 @@ impl BootClasses {
 
     /// The image's file for an expected class.
     pub fn file_of(&self, name: Utf8) -> Option<&'static [u8]> {
-        runtime().library.image().get(self.slots.get(name.0)?.place.clone()?)
+        self.slots.get(name.0)?.place.as_ref()?.file_in(runtime().library.image())
     }
 
     /// Has the helper build a class, unless another thread has asked for it.
@@ -160,7 +179,7 @@ impl BootClasses {
             };
             let used = Use {
                 name: class.name().0,
-                place: runtime().library.image().place_of(class.file_bytes()),
+                place: class.source().and_then(Place::of),
                 is_linked: class.state() != ClassState::Loaded,
                 methods: &to_bits(class.methods().iter().map(|method| method.body().is_some())),
                 members: &to_bits((0..class.pool().len() as u16).map(is_resolved)),
@@ -177,6 +196,14 @@ mod tests {
     fn expecting(name: &str) -> BootClasses {
         let used = Use { name: name.as_bytes(), place: None, is_linked: true, methods: &[], members: &[] };
         BootClasses::new(postcard::to_stdvec(&used).unwrap().leak())
+    }
+
+    #[test]
+    fn a_place_serves_only_while_it_has_the_same_file() {
+        let place = Place { offsets: 3..6, digest: FileBytes::digest_in_image(b"two") };
+        // SAFETY: the bytes never change, and their pages are not released.
+        let file_in = |image: &'static [u8]| place.file_in(unsafe { MappedFile::new(image) });
+        assert_eq!([&b"onetwo"[..], b"twoone", b"one"].map(file_in), [Some(&b"two"[..]), None, None]);
     }
 
     #[test]

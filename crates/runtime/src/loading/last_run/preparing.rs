@@ -23,12 +23,14 @@ const LONGEST_LEAD: usize = 128;
 const SHORTEST_NAP: Duration = Duration::from_micros(250);
 /// Naps double while the program loads none of the expected classes, and the helper ends when they pass this.
 const LONGEST_NAP: Duration = Duration::from_millis(150);
+const METADATA_LEAD: usize = 128 << 10;
 const STACK_BYTES: usize = 192 << 10;
 
 pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: &'static [u8]) -> Result<(), Unstarted> {
     helper.spawn("Class Preparer".into(), STACK_BYTES, move |safe| {
         let uses: Vec<_> = Use::decode_all(saved).collect();
         metadata::allocate_apart();
+        os::c_heap::grow_arena();
         prepare(safe, classes, &uses);
         // SAFETY: the thread has no Java frames and no handles, and nothing else has it.
         unsafe { safe.detach(|_| {}) };
@@ -38,15 +40,14 @@ pub(super) fn spawn(helper: Unstarted, classes: &'static BootClasses, saved: &'s
 fn prepare(safe: SafeThread, classes: &BootClasses, uses: &[Use]) {
     let (mut built, mut finished, mut nap) = (0, 0, SHORTEST_NAP);
     while finished < uses.len() && nap < LONGEST_NAP {
+        metadata::populate_ahead(METADATA_LEAD);
         let lead = if finished < built { SAFE_LEAD } else { LONGEST_LEAD };
         if built < uses.len().min(classes.progress() + lead) {
             let name = Utf8(uses[built].name);
             safe.run(|thread| classes.offer(name, || build(thread, classes, name)));
-            metadata::populate_ahead();
             (built, nap) = (built + 1, SHORTEST_NAP);
         } else if finished < built {
             safe.run(|_| finish(classes, &uses[finished]));
-            metadata::populate_ahead();
             finished += 1;
         } else {
             std::thread::sleep(nap);
@@ -64,7 +65,7 @@ fn build(_: &Thread, classes: &BootClasses, name: Utf8) -> Option<&'static Class
     let bytes = ClassBytes::of(&found.bytes);
     let data = loader.loader_data();
     let bytes = data.keep_file(bytes, false);
-    // Saved code needs the digest. It also reads the file into the cache much sooner than the parser's dependent loads would.
+    // Saved code is looked up by it.
     bytes.digest();
     let parsed = data.parse(bytes, Some(name), &parse_options(Checks::Waived)).ok()?;
     let file = Some(parsed.file).filter(|file| file.name == name)?;
