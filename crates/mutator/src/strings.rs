@@ -87,9 +87,14 @@ pub fn utf16_storage(string: &Object) -> Option<Object> {
 
 /// The text in modified UTF-8.
 pub fn to_utf8(string: &Object) -> Vec<u8> {
+    utf8_region(string, 0..length(string))
+}
+
+/// As [`region`], in modified UTF-8.
+pub fn utf8_region(string: &Object, units: Range<usize>) -> Vec<u8> {
     let is_plain = |bytes: &Vec<u8>| bytes.iter().fold(true, |all, byte| all & (1..0x80).contains(byte));
-    let latin1 = (string.get::<i8>(&known::string::CODER) == LATIN1).then(|| value_of(string).to_bytes());
-    latin1.filter(is_plain).unwrap_or_else(|| Utf8::encode(to_utf16(string)))
+    let latin1 = (string.get::<i8>(&known::string::CODER) == LATIN1).then(|| value_of(string).bytes_in(units.clone()));
+    latin1.filter(is_plain).unwrap_or_else(|| Utf8::encode(region(string, units)))
 }
 
 /// The text, with a replacement character for each lone surrogate.

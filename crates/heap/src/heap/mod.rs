@@ -126,6 +126,11 @@ impl Heap {
         self.space.memory.range()
     }
 
+    /// Eden may be larger beside much else.
+    pub fn note_process_size(&self, bytes: usize) {
+        self.state.lock().collector.policy.note_process_size(bytes);
+    }
+
     /// Lets soft references age. Without this they are kept until memory is short.
     ///
     /// # Safety

@@ -25,6 +25,8 @@ const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;
 const FIRST_EDEN: usize = 4 * MEBIBYTE;
 const SETTLED_EDEN: usize = 16 * MEBIBYTE;
 const SHORT_RUN: Duration = Duration::from_secs(5);
+/// In a process that is larger than this, a short run's eden gets one in so many of the further bytes, up to the settled size.
+const SMALL_PROCESS: (usize, usize) = (64 * MEBIBYTE, 4);
 /// While a program's first so many bytes survive, it is taken to be building what it will keep.
 const FIRST_SURVIVORS: usize = 16 << 20;
 /// With fewer new survivors than this, a pause is mostly spent on roots.
@@ -65,6 +67,8 @@ pub struct Policy {
     /// The bytes that have survived their first young collection, and the time up to the last one.
     survived: usize,
     run_time: Duration,
+    /// The size of the whole process, as last reported.
+    process: usize,
     /// The regions that the last collection of the old generation has left in use, or will.
     live: usize,
     is_live_exact: bool,
@@ -110,6 +114,7 @@ impl Policy {
             new_survivors: 0,
             survived: 0,
             run_time: Duration::ZERO,
+            process: 0,
             live: 0,
             is_live_exact: true,
             allocated: 0,
@@ -205,6 +210,10 @@ impl Policy {
         self.old_limit().max(most) + self.eden
     }
 
+    pub fn note_process_size(&mut self, bytes: usize) {
+        self.process = regions_for(bytes);
+    }
+
     /// After a young collection that promoted everything, which says nothing about the usual ones.
     pub fn after_promoting_all(&mut self, allocated: usize) {
         (self.new_survivors, self.allocated) = (0, self.allocated + allocated);
@@ -285,7 +294,9 @@ impl Policy {
 
     fn smallest_eden(&self) -> usize {
         let for_initial = if self.has_goal { LARGEST_FIRST_EDEN.min(self.initial / 3) } else { self.initial / 3 };
-        let least = if self.run_time > SHORT_RUN { SETTLED_EDEN } else { FIRST_EDEN };
+        let affordable =
+            (self.process.saturating_sub(SMALL_PROCESS.0) / SMALL_PROCESS.1).clamp(FIRST_EDEN, SETTLED_EDEN);
+        let least = if self.run_time > SHORT_RUN { SETTLED_EDEN } else { affordable };
         least.max(for_initial).min(self.total / 3)
     }
 
@@ -344,6 +355,17 @@ mod tests {
             policy.eden_budget(0)
         };
         assert_eq!([SHORT_RUN / 2, SHORT_RUN].map(&mut eden_after), [FIRST_EDEN, SETTLED_EDEN]);
+    }
+
+    #[test]
+    fn a_large_process_can_afford_more_eden() {
+        let mut policy = for_throughput();
+        let mut eden_at = |mebibytes: usize| {
+            policy.note_process_size(mebibytes << 20);
+            young(&mut policy, &YoungReport::default(), Duration::ZERO, Duration::from_millis(1));
+            policy.eden_budget(0)
+        };
+        assert_eq!([70, 96, 1000].map(&mut eden_at), [FIRST_EDEN, 8 * MEBIBYTE, SETTLED_EDEN]);
     }
 
     #[test]

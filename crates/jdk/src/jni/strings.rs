@@ -1,6 +1,7 @@
 //! The JNI functions for strings. C code gets a copy from `malloc`, but critical access pins a string that is UTF-16.
 
 use std::ffi::c_void;
+use std::ops::Range;
 
 use classfile::Utf8;
 use mutator::{Object, Result, Thread, strings};
@@ -35,9 +36,9 @@ pub fn to_c_memory<T: Copy + Default>(thread: &mut Thread, items: &[T]) -> Resul
     in_c_memory(thread, items.len(), |copy| copy.copy_from_slice(items))
 }
 
-fn region(thread: &mut Thread, string: &Object, start: i32, length: i32) -> Result<Vec<u16>> {
+fn region(thread: &mut Thread, string: &Object, start: i32, length: i32) -> Result<Range<usize>> {
     let range = super::arrays::range_in(strings::length(string), start, length);
-    range.map(|range| strings::region(string, range)).ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
+    range.ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
 }
 
 /// Releases the characters of a string, in either encoding.
@@ -93,7 +94,7 @@ c_functions!(
     }
 
     pub fn get_region(thread: &mut Thread, string: Object, start: i32, length: i32, into: Buffer<u16>) -> Result<()> {
-        let units = region(thread, &string, start, length)?;
+        let units = strings::region(&string, region(thread, &string, start, length)?);
         into.slice(units.len()).copy_from_slice(&units);
         Ok(())
     }
@@ -105,7 +106,7 @@ c_functions!(
         length: i32,
         into: Buffer<u8>,
     ) -> Result<()> {
-        let mut bytes = Utf8::encode(region(thread, &string, start, length)?);
+        let mut bytes = strings::utf8_region(&string, region(thread, &string, start, length)?);
         if bytes.is_empty() {
             into.set(0);
         } else {

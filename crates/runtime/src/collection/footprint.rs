@@ -23,9 +23,13 @@ const PERIOD: Duration = Duration::from_millis(20);
 pub(super) struct Footprint(Mutex<rank::Leaf, Schedule>);
 
 impl Footprint {
-    /// To be called before a collection, which may touch more memory.
+    /// To be called before a collection, which may touch more memory. It also tells the heap how large the process is.
     pub fn release_if_grown(&self, thread: &mut Thread) {
-        if self.0.lock().is_due(Instant::now(), os::memory::anonymous_bytes) {
+        let mut size = None;
+        let is_due =
+            self.0.lock().is_due(Instant::now(), || os::memory::anonymous_bytes().inspect(|&it| size = Some(it)));
+        size.inspect(|&bytes| mutator::heap().note_process_size(bytes));
+        if is_due {
             thread.blocking(|| {
                 runtime().library.image().release_pages();
                 os::c_heap::trim();
