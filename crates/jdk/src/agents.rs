@@ -65,6 +65,8 @@ fn keep(library: SharedObject) {
 /// Runs the `Agent_OnLoad` of each agent of the command line.
 pub fn load_all() -> Result<(), String> {
     for agent in &jdk().options.tools.agents {
+        // An agent may depend on it without saying where it is.
+        jdk().libjava()?;
         let (library, on_load) = entry_of(agent, &[c"Agent_OnLoad", c"JVM_OnLoad"])?;
         if FloatMode::default().in_c(on_load).0 != 0 {
             return Err(format!("agent library failed Agent_OnLoad: {}", agent.library.name()));

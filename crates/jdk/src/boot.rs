@@ -59,7 +59,7 @@ fn occupy_standard_descriptors() {
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
 pub fn start(home: Home, options: Options) -> SafeThread {
     os::c_heap::grow_arena();
-    let jdk = Jdk::open(home, options).unwrap_or_else(|message| fail(&message));
+    let jdk = Jdk::open(home, options);
     answer_query(jdk);
     crash::install_handlers();
     apply_process_limits(&jdk.options);
@@ -70,7 +70,9 @@ pub fn start(home: Home, options: Options) -> SafeThread {
     let config = jdk.options.config(&jdk.home, jvmti::wants_debuggable_vm()).unwrap_or_else(|message| fail(&message));
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
     jit::open_start_pool(metadata::permanent_bytes());
-    // Neither needs a class, and both would otherwise be done when the helper that builds classes is idle.
+    metadata::allocate_apart();
+    // These need no class, so they come while a helper builds the first ones.
+    jdk.libjava().unwrap_or_else(|message| fail(&message));
     let layer = start_cache::Layer::read();
     os::process::load_locale();
     safe.run(runtime::load_core_classes);

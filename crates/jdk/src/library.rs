@@ -35,7 +35,7 @@ pub fn jdk() -> &'static Jdk {
 pub struct Jdk {
     pub home: Home,
     pub options: Options,
-    pub libjava: SharedObject,
+    libjava: OnceLock<std::result::Result<SharedObject, String>>,
     pub boot_path: BootPath,
     /// Opened once it is clear that the VM starts.
     pub logs: OnceLock<Logs>,
@@ -47,12 +47,11 @@ pub struct Jdk {
 }
 
 impl Jdk {
-    pub fn open(home: Home, options: Options) -> std::result::Result<&'static Self, String> {
-        let libjava = home.open_library("java")?;
-        let logs = OnceLock::new();
+    pub fn open(home: Home, options: Options) -> &'static Self {
+        let (libjava, logs) = Default::default();
         let boot_path = BootPath::new(home.clone());
         options.boot_path.iter().for_each(|(module, path)| boot_path.append(module.clone(), path.clone()));
-        Ok(JDK.get_or_init(|| Self {
+        JDK.get_or_init(|| Self {
             home,
             options,
             libjava,
@@ -61,7 +60,12 @@ impl Jdk {
             statistics: Statistics::default(),
             agent_properties: Mutex::default(),
             agent_libraries: Mutex::default(),
-        }))
+        })
+    }
+
+    /// Loads it, unless that has been done. The VM does not start without it.
+    pub fn libjava(&self) -> std::result::Result<SharedObject, String> {
+        self.libjava.get_or_init(|| self.home.open_library("java")).clone()
     }
 
     /// A patch of the module, or else the image, has the class. Without a module, the boot class path has.

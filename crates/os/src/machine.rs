@@ -1,9 +1,11 @@
 //! The machine, and the memory and processors that the process may use: all, or less under a container's cgroups.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 static OWN_GROUPS: LazyLock<ControlGroups> = LazyLock::new(|| {
     ControlGroups::new(&std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default(), Path::new("/sys/fs/cgroup"))
@@ -21,9 +23,19 @@ pub fn processors(container_support: bool) -> NonZeroUsize {
         let mut set = std::mem::zeroed();
         (libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0).then(|| libc::CPU_COUNT(&set) as usize)
     };
-    let quota = container_support.then(|| OWN_GROUPS.processors()).flatten();
+    let quota = container_support.then(recent_quota).flatten();
     let count = allowed.unwrap_or_else(online_processors).min(quota.unwrap_or(usize::MAX));
     NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN)
+}
+
+/// Reading it takes several files, and some programs ask for the processors all the time.
+fn recent_quota() -> Option<usize> {
+    const LIFETIME: Duration = Duration::from_millis(20);
+    thread_local!(static LAST: Cell<Option<(Instant, Option<usize>)>> = const { Cell::new(None) });
+    let recent = LAST.get().filter(|(read_at, _)| read_at.elapsed() < LIFETIME);
+    let reading = recent.unwrap_or_else(|| (Instant::now(), OWN_GROUPS.processors()));
+    LAST.set(Some(reading));
+    reading.1
 }
 
 /// Whether a control group gives the process less than the machine has.

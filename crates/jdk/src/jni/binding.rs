@@ -98,7 +98,7 @@ fn find_function(thread: &mut Thread, method: &Method, name: Utf8) -> Result<usi
     let parameters = method.descriptor().parameters().map(|parameter| mangle(parameter.descriptor()));
     let long = format!("{short}__{}", parameters.collect::<String>());
     // Until the library has started, only `libjava` can be searched.
-    let in_libjava = |name: &String| jdk().libjava.symbol(&CString::new(name.as_str()).ok()?);
+    let in_libjava = |name: &String| jdk().libjava().ok()?.symbol(&CString::new(name.as_str()).ok()?);
     let mut function = [&short, &long]
         .into_iter()
         .filter(|_| method.holder().loader().is_boot())

@@ -19,7 +19,8 @@ pub fn active_processors() -> i32 {
 
 /// Decodes text from the command line or the environment, as the library does.
 pub fn platform_string(thread: &mut Thread, bytes: &[u8]) -> Result<Object> {
-    let decode = jdk().libjava.symbol(c"JNU_NewStringPlatform").expect("libjava decodes strings");
+    let decode =
+        jdk().libjava().ok().and_then(|it| it.symbol(c"JNU_NewStringPlatform")).expect("libjava decodes strings");
     // SAFETY: that is the function's signature.
     let decode = unsafe {
         std::mem::transmute::<*mut c_void, extern "C" fn(usize, *const c_char) -> Reference>(decode.as_ptr())

@@ -5,7 +5,6 @@
 use std::sync::atomic::Ordering;
 
 use classfile::{ClassFlags, MethodFlags};
-use rustc_hash::{FxBuildHasher, FxHashMap};
 use vmdata::LowAddress;
 
 use super::constraints::Violation;
@@ -69,18 +68,18 @@ impl Class {
         let (mut vtable, mut declarers) =
             inherited.map_or_else(Default::default, |linked| (linked.methods.to_vec(), linked.declarers.to_vec()));
         let candidates = || self.methods().iter().filter(|method| method.is_virtual());
-        let key = |method: &Method| (method.name, method.descriptor.descriptor());
-        let mut by_signature = FxHashMap::with_capacity_and_hasher(candidates().count(), FxBuildHasher);
-        by_signature.extend(candidates().map(|method| (key(method), method)));
+        let own_method_like = |other: &Method| {
+            self.declared_method(other.name, other.descriptor.descriptor()).filter(|method| method.is_virtual())
+        };
         // The JDK's own classes were compiled together.
         if !self.ancestry().all(|class| class.source().is_some_and(|file| file.is_in_image)) {
-            self.check_final_methods(|method| by_signature.get(&key(method)).copied())?;
+            self.check_final_methods(own_method_like)?;
         }
 
         let mut own_slots = vec![None; self.methods().len()];
         let position = |method: &Method| usize::from(method.index().expect("a declared method"));
         for (index, (entry, declarer)) in vtable.iter_mut().zip(declarers.iter().map(method_at)).enumerate() {
-            let Some(&method) = by_signature.get(&key(declarer)) else { continue };
+            let Some(method) = own_method_like(declarer) else { continue };
             let occupant = method_at(entry).unbridged();
             if !can_override(method, occupant) && !can_override(method, declarer) {
                 continue;
