@@ -51,8 +51,8 @@ struct Pieces {
     free: FreeRanges,
     reserved_bytes: usize,
     turnover: Turnover,
-    /// The end of the newest piece that no arena has had yet.
-    fresh: Range<usize>,
+    /// Where the last chunk ended. Best fit goes on there, in an old piece too, until that is used up.
+    cursor: usize,
     /// The last page that has been [populated ahead](populate_ahead).
     populated: usize,
 }
@@ -61,8 +61,8 @@ struct Pieces {
 /// machine, which a helper thread can spare the program.
 pub fn populate_ahead(lead: usize) {
     let mut pieces = metadata().space.pieces.lock();
-    let page = pieces.fresh.start.next_multiple_of(HUGE_PAGE_BYTES);
-    let is_due = page - pieces.fresh.start < lead && page < pieces.fresh.end;
+    let (cursor, page) = (pieces.cursor, pieces.cursor.next_multiple_of(HUGE_PAGE_BYTES));
+    let is_due = page - cursor < lead && pieces.free.end_of(cursor).is_some_and(|end| page < end);
     if is_due && std::mem::replace(&mut pieces.populated, page) != page {
         drop(pieces);
         // SAFETY: the space stays mapped.
@@ -89,7 +89,7 @@ impl Pieces {
         os::memory::advise_huge_pages(start.get()..start.get() + bytes, true);
         self.free.give(start.get()..start.get() + bytes);
         self.reserved_bytes += bytes;
-        self.fresh = start.get()..start.get() + bytes;
+        self.cursor = start.get();
         Ok(())
     }
 }
@@ -101,9 +101,9 @@ impl Space {
         Ok(Self { pieces: Mutex::new(pieces), reclaimable: AtomicUsize::new(0) })
     }
 
-    /// Where the next metadata will lie that needs new memory.
-    pub fn first_fresh_address(&self) -> usize {
-        self.pieces.lock().fresh.start
+    /// Where the next metadata will probably lie.
+    pub fn next_address(&self) -> usize {
+        self.pieces.lock().cursor
     }
 
     /// Makes sure of room for one allocation of `bytes`, and of a margin for all that is allocated before the next
@@ -125,9 +125,7 @@ impl Space {
         pieces.turnover.taken += bytes;
         let taken = pieces.free.take(bytes).or_else(|| pieces.grow(bytes).ok().and_then(|()| pieces.free.take(bytes)));
         let taken = taken.expect("metadata space is kept spare");
-        if pieces.fresh.contains(&(taken.end - 1)) {
-            pieces.fresh.start = taken.end;
-        }
+        pieces.cursor = taken.end;
         taken
     }
 

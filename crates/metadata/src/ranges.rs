@@ -25,6 +25,11 @@ impl FreeRanges {
         self.lengths_and_starts.last().map_or(0, |&(length, _)| length)
     }
 
+    /// The end of the free range that has this start.
+    pub fn end_of(&self, start: usize) -> Option<usize> {
+        self.ends_by_start.get(&start).copied()
+    }
+
     /// The start is as aligned as the reservation and every length that was asked for.
     pub fn take(&mut self, length: usize) -> Option<Range<usize>> {
         let &(found, start) = self.lengths_and_starts.range((length, 0)..).next()?;
@@ -39,7 +44,7 @@ impl FreeRanges {
             self.remove(start..range.start);
             range.start = start;
         }
-        if let Some(&end) = self.ends_by_start.get(&range.end) {
+        if let Some(end) = self.end_of(range.end) {
             self.remove(range.end..end);
             range.end = end;
         }

@@ -178,6 +178,8 @@ pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
 }
 
 fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
+    /// About a shard's share of what the library's start interns.
+    const FIRST_CAPACITY: usize = 56;
     const FIRST_SWEEP: usize = 1 << 9;
     let wanted = content_of(thread, &string);
     let hash = FxBuildHasher.hash_one(wanted);
@@ -189,7 +191,8 @@ fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
         });
         table.sweep_at = 2 * table.by_hash.len();
     }
-    table.by_hash.try_reserve(1).ok()?;
+    let room = if table.by_hash.is_empty() { FIRST_CAPACITY } else { 1 };
+    table.by_hash.try_reserve(room).ok()?;
     let roots = table.by_hash.entry(hash).or_default();
     roots.retain(|root| !root.is_null());
     let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(thread, other) == wanted);

@@ -60,7 +60,7 @@ pub fn start(
     let heap = ManuallyDrop::new(Heap::new(config.heap)?);
     let space = metadata::Space::new()?;
     if library.has_spare_processor() {
-        touch_in_background([space.first_fresh_address(), heap.reserved().start]);
+        touch_in_background([space.next_address(), heap.reserved().start]);
     }
     let generated = GeneratedCode::new(&config.code, &heap, config.preview, entries::function)?;
     metadata::start(metadata_config(&config, &heap, &generated), space);

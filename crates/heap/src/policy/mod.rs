@@ -25,8 +25,9 @@ const MEBIBYTE: usize = (1 << 20) / REGION_BYTES;
 const FIRST_EDEN: usize = 4 * MEBIBYTE;
 const SETTLED_EDEN: usize = 16 * MEBIBYTE;
 const SHORT_RUN: Duration = Duration::from_secs(5);
-/// In a process that is larger than this, a short run's eden gets one in so many of the further bytes, up to the settled size.
-const SMALL_PROCESS: (usize, usize) = (64 * MEBIBYTE, 4);
+/// In a process that is larger than this, a short run's eden is at least a quarter of the rest, up to a limit.
+const SMALL_PROCESS: usize = 64 * MEBIBYTE;
+const LARGEST_AFFORDABLE_EDEN: usize = 32 * MEBIBYTE;
 /// While a program's first so many bytes survive, it is taken to be building what it will keep.
 const FIRST_SURVIVORS: usize = 16 << 20;
 /// With fewer new survivors than this, a pause is mostly spent on roots.
@@ -67,7 +68,7 @@ pub struct Policy {
     /// The bytes that have survived their first young collection, and the time up to the last one.
     survived: usize,
     run_time: Duration,
-    /// The size of the whole process, as last reported.
+    /// The largest size of the whole process that has been reported.
     process: usize,
     /// The regions that the last collection of the old generation has left in use, or will.
     live: usize,
@@ -211,7 +212,7 @@ impl Policy {
     }
 
     pub fn note_process_size(&mut self, bytes: usize) {
-        self.process = regions_for(bytes);
+        self.process = self.process.max(regions_for(bytes));
     }
 
     /// After a young collection that promoted everything, which says nothing about the usual ones.
@@ -294,8 +295,7 @@ impl Policy {
 
     fn smallest_eden(&self) -> usize {
         let for_initial = if self.has_goal { LARGEST_FIRST_EDEN.min(self.initial / 3) } else { self.initial / 3 };
-        let affordable =
-            (self.process.saturating_sub(SMALL_PROCESS.0) / SMALL_PROCESS.1).clamp(FIRST_EDEN, SETTLED_EDEN);
+        let affordable = (self.process.saturating_sub(SMALL_PROCESS) / 4).clamp(FIRST_EDEN, LARGEST_AFFORDABLE_EDEN);
         let least = if self.run_time > SHORT_RUN { SETTLED_EDEN } else { affordable };
         least.max(for_initial).min(self.total / 3)
     }
@@ -365,7 +365,7 @@ mod tests {
             young(&mut policy, &YoungReport::default(), Duration::ZERO, Duration::from_millis(1));
             policy.eden_budget(0)
         };
-        assert_eq!([70, 96, 1000].map(&mut eden_at), [FIRST_EDEN, 8 * MEBIBYTE, SETTLED_EDEN]);
+        assert_eq!([70, 96, 1000].map(&mut eden_at), [FIRST_EDEN, 8 * MEBIBYTE, LARGEST_AFFORDABLE_EDEN]);
     }
 
     #[test]

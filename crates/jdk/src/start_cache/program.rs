@@ -21,17 +21,18 @@ static FILES: OnceLock<Files> = OnceLock::new();
 
 fn read(store: &Store) -> Option<LastRun> {
     let mut bytes = store.read()?;
-    let (rest, length) = bytes.split_last_chunk()?;
-    let length = u32::from_le_bytes(*length) as usize;
+    let (rest, mebibytes) = bytes.split_last_chunk()?;
+    let (rest, length) = rest.split_last_chunk()?;
+    let (length, mebibytes) = (u32::from_le_bytes(*length) as usize, u32::from_le_bytes(*mebibytes));
     let boot_classes = rest.get(length..)?.to_vec();
     bytes.truncate(length);
     bytes.shrink_to_fit();
-    Some(LastRun { boot_classes, checked_classes: bytes })
+    Some(LastRun { boot_classes, checked_classes: bytes, mebibytes })
 }
 
-fn encode(LastRun { boot_classes, checked_classes }: LastRun) -> Vec<u8> {
+fn encode(LastRun { boot_classes, checked_classes, mebibytes }: LastRun) -> Vec<u8> {
     let length = (checked_classes.len() as u32).to_le_bytes();
-    [&checked_classes[..], &boot_classes, &length].concat()
+    [&checked_classes[..], &boot_classes, &length, &mebibytes.to_le_bytes()].concat()
 }
 
 /// `None` if the cache is not used.

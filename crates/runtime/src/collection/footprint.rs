@@ -23,6 +23,11 @@ const PERIOD: Duration = Duration::from_millis(20);
 pub(super) struct Footprint(Mutex<rank::Leaf, Schedule>);
 
 impl Footprint {
+    /// Zero before the first collection.
+    pub fn largest_seen(&self) -> usize {
+        self.0.lock().largest_seen
+    }
+
     /// To be called before a collection, which may touch more memory. It also tells the heap how large the process is.
     pub fn release_if_grown(&self, thread: &mut Thread) {
         let mut size = None;
@@ -43,6 +48,7 @@ struct Schedule {
     last_look: Option<Instant>,
     /// The size at the last release, or beyond those that are worthwhile once there is to be no other.
     bytes: usize,
+    largest_seen: usize,
 }
 
 impl Schedule {
@@ -52,6 +58,7 @@ impl Schedule {
         }
         self.last_look = Some(now);
         let bytes = measure().unwrap_or(WORTHWHILE.end);
+        self.largest_seen = self.largest_seen.max(bytes);
         let has_grown = bytes >= WORTHWHILE.start.max(self.bytes + self.bytes / GROWTH);
         if has_grown {
             self.bytes = bytes;

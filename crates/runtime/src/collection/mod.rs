@@ -132,6 +132,11 @@ fn retry<T>(
     }
 }
 
+/// The most memory that the process has had at a collection, as far as it was watched.
+pub(crate) fn largest_footprint() -> usize {
+    runtime().collections.footprint.largest_seen()
+}
+
 /// Gets the memory that the next pause will need.
 fn populate(thread: &mut Thread) {
     while let Some(addresses) = heap().next_to_populate() {

@@ -14,13 +14,15 @@ pub(super) use checked_classes::{CheckedClasses, Digest};
 use mutator::Thread;
 use mutator::thread::Unstarted;
 
-use crate::{config, runtime};
+use crate::{collection, config, runtime};
 
 /// The last run's memory, whose parts are empty if there was none.
 #[derive(Default)]
 pub struct LastRun {
     pub boot_classes: Vec<u8>,
     pub checked_classes: Vec<u8>,
+    /// How large the process got. The eden that it could afford then costs no more at the peak if it is there from the start.
+    pub mebibytes: u32,
 }
 
 /// Empty in a run that neither uses nor leaves a memory.
@@ -40,6 +42,7 @@ pub(crate) fn recall(thread: &mut Thread) {
     // A thread's id seeds its identity hashes. This one takes an id even if it never starts, so that the others keep theirs.
     let helper = Unstarted::new(thread, |_, _| {});
     let Some(last) = runtime().library.last_run() else { return helper.abandon(thread) };
+    mutator::heap().note_process_size((last.mebibytes as usize) << 20);
     let saved = last.boot_classes.leak();
     let memory = || (BootClasses::new(saved), CheckedClasses::new(last.checked_classes));
     let (boot, _) = runtime().last_run.0.get_or_init(memory);
@@ -58,7 +61,8 @@ impl LastRun {
     /// The memory of this run so far.
     pub fn so_far() -> Option<Self> {
         let (boot, checked) = runtime().last_run.0.get()?;
-        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode() })
+        let mebibytes = (collection::largest_footprint() >> 20) as u32;
+        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode(), mebibytes })
     }
 }
 
