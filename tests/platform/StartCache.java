@@ -48,6 +48,10 @@ public class StartCache {
         }
     }
 
+    public static class Empty {
+        public static void main(String[] args) {}
+    }
+
     static Path cache = Path.of("my caché").toAbsolutePath();
 
     static Process start(String... flags) throws Exception {
@@ -108,6 +112,12 @@ public class StartCache {
         Check.that(!buildsTheLayer(), "the usual one is still there");
     }
 
+    static void compilesNothingToStart() throws Exception {
+        ProcessBuilder builder = Child.builder(Empty.class, "-XX:+PrintCompilation");
+        builder.environment().put("FLATWHITE_CACHE", cache.toString());
+        Check.equal("", Child.output(0, builder.start()));
+    }
+
     static void mendsDamage(String expected) throws Exception {
         Path file = files().getFirst();
         byte[] whole = Files.readAllBytes(file), flipped = whole.clone();
@@ -139,6 +149,7 @@ public class StartCache {
         Check.that(Files.notExists(cache), "-Xshare:off writes nothing");
         Check.contains("opened", output("--add-opens=java.base/java.lang=ALL-UNNAMED"));
         fillsItself(expected);
+        compilesNothingToStart();
         mendsDamage(expected);
         followsTheOptions();
         keepsAnImageForEachLayout(expected);

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHasher};
 use vmdata::ObjectMap;
 
 use crate::identity::assigned_identity_hash;
-use crate::{Object, Raw, Thread, heap, model};
+use crate::{Object, Raw, Thread, Value, heap, model};
 
 struct Header {
     class: u32,
@@ -78,7 +78,7 @@ pub fn append(
     }
     for (offset, ty, value) in places {
         let bits = match value {
-            crate::Value::Reference(target) => target.map_or(0, |target| u64::from(number_of(&target)) + 1),
+            Value::Reference(target) => target.map_or(0, |target| u64::from(number_of(&target)) + 1),
             primitive => primitive.primitive_bits(),
         };
         put(offset, &bits.to_le_bytes()[..model().size_of(ty) as usize]);

@@ -72,12 +72,7 @@ static MUTATOR: OnceLock<Mutator> = OnceLock::new();
 ///
 /// # Panics
 /// If it is called twice.
-pub fn start(
-    heap: Heap,
-    counters: Counters,
-    initial_countdown: i32,
-    upcalls: &'static dyn Upcalls,
-) -> std::io::Result<()> {
+pub fn start(heap: Heap, roots: RootTables, counters: Counters, initial_countdown: i32, upcalls: &'static dyn Upcalls) {
     heap::class_decoding::start(heap.model().classes);
     let threads = thread::Threads::new(initial_countdown);
     let state = Mutator {
@@ -87,7 +82,7 @@ pub fn start(
         heap,
         upcalls,
         counters,
-        roots: RootTables::new()?,
+        roots,
         owners: ownership::Owners::default(),
         // SAFETY: `holds_of` alone looks at another thread's list, and makes handles of its own.
         overflow_holds: unsafe { holds::Overflow::with_handles() },
@@ -96,7 +91,6 @@ pub fn start(
         threads,
     };
     assert!(MUTATOR.set(state).is_ok(), "a process has one VM");
-    Ok(())
 }
 
 #[inline]

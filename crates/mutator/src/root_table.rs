@@ -37,7 +37,7 @@ pub struct RootTables {
 }
 
 impl RootTables {
-    pub(crate) fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let (low, anywhere) = (|| RootTable::new(reserve_low), || RootTable::new(reserve_anywhere));
         Ok(Self { strong: low()?, conditional: low()?, global: anywhere()?, weak: anywhere()? })
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use code::GeneratedCode;
 use heap::Heap;
-use mutator::{SafeThread, Thread};
+use mutator::{RootTables, SafeThread, Thread};
 
 use crate::config::Config;
 use crate::continuations::DefaultScheduler;
@@ -64,12 +64,8 @@ pub fn start(
     }
     let generated = GeneratedCode::new(&config.code, &heap, config.preview, entries::function)?;
     metadata::start(metadata_config(&config, &heap, &generated), space);
-    mutator::start(
-        ManuallyDrop::into_inner(heap),
-        generated.config.counters,
-        config.code.initial_countdown,
-        &RuntimeUpcalls,
-    )?;
+    let (roots, counters) = (RootTables::new()?, generated.config.counters);
+    mutator::start(ManuallyDrop::into_inner(heap), roots, counters, config.code.initial_countdown, &RuntimeUpcalls);
     code::start(config.code, generated, tiering);
     let state = Runtime {
         config,

@@ -6,23 +6,24 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::atomic::{
-    AtomicUsize,
-    Ordering::{Acquire, Relaxed, Release},
-};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// About what the shortest programs allocate.
 const START_POOL_BYTES: usize = 1152 << 10;
 const CHUNK_BYTES: usize = 16 << 10;
 const ALIGNMENT: usize = 16;
 
-/// A pool is open from when `start` is set, and used up from its end.
+/// The start of a pool that has not been opened. No block lies there.
+const CLOSED: usize = usize::MAX - START_POOL_BYTES;
+
+/// It is used up from its end.
 struct Pool {
     start: AtomicUsize,
     bytes_left: AtomicUsize,
 }
 
-static POOL: Pool = Pool { start: AtomicUsize::new(usize::MAX - START_POOL_BYTES), bytes_left: AtomicUsize::new(0) };
+static POOL: Pool = Pool { start: AtomicUsize::new(CLOSED), bytes_left: AtomicUsize::new(0) };
 
 thread_local! {
     /// The start and the end of what is left of the thread's chunk.
@@ -33,7 +34,7 @@ thread_local! {
 /// If the memory is not aligned for any block, or a pool has been opened before.
 pub fn open_start_pool(memory: &'static mut [u8; START_POOL_BYTES]) {
     let start = memory.as_mut_ptr().expose_provenance();
-    assert!(start.is_multiple_of(ALIGNMENT) && POOL.start.load(Relaxed) == usize::MAX - START_POOL_BYTES);
+    assert!(start.is_multiple_of(ALIGNMENT) && POOL.start.load(Relaxed) == CLOSED);
     POOL.start.store(start, Relaxed);
     POOL.bytes_left.store(START_POOL_BYTES, Release);
 }

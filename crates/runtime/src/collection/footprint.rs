@@ -30,10 +30,8 @@ impl Footprint {
 
     /// To be called before a collection, which may touch more memory. It also tells the heap how large the process is.
     pub fn release_if_grown(&self, thread: &mut Thread) {
-        let mut size = None;
-        let is_due =
-            self.0.lock().is_due(Instant::now(), || os::memory::anonymous_bytes().inspect(|&it| size = Some(it)));
-        size.inspect(|&bytes| mutator::heap().note_process_size(bytes));
+        let is_due = self.0.lock().is_due(Instant::now(), os::memory::anonymous_bytes);
+        mutator::heap().note_process_size(self.largest_seen());
         if is_due {
             thread.blocking(|| {
                 runtime().library.image().release_pages();
