@@ -36,7 +36,7 @@ pub fn to_c_memory<T: Copy + Default>(thread: &mut Thread, items: &[T]) -> Resul
     in_c_memory(thread, items.len(), |copy| copy.copy_from_slice(items))
 }
 
-fn region(thread: &mut Thread, string: &Object, start: i32, length: i32) -> Result<Range<usize>> {
+fn checked_range(thread: &mut Thread, string: &Object, start: i32, length: i32) -> Result<Range<usize>> {
     let range = super::arrays::range_in(strings::length(string), start, length);
     range.ok_or_else(|| thread.throw_without_message(&string_index::CLASS))
 }
@@ -94,7 +94,7 @@ c_functions!(
     }
 
     pub fn get_region(thread: &mut Thread, string: Object, start: i32, length: i32, into: Buffer<u16>) -> Result<()> {
-        let units = strings::region(&string, region(thread, &string, start, length)?);
+        let units = strings::region(&string, checked_range(thread, &string, start, length)?);
         into.slice(units.len()).copy_from_slice(&units);
         Ok(())
     }
@@ -106,7 +106,7 @@ c_functions!(
         length: i32,
         into: Buffer<u8>,
     ) -> Result<()> {
-        let mut bytes = strings::utf8_region(&string, region(thread, &string, start, length)?);
+        let mut bytes = strings::utf8_region(&string, checked_range(thread, &string, start, length)?);
         if bytes.is_empty() {
             into.set(0);
         } else {

@@ -1,6 +1,7 @@
 //! What the boot layer and saved code depend on, and the options under which they are not cached.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -28,7 +29,12 @@ fn starts_with_any(name: &[u8], prefixes: &[&str]) -> bool {
 
 /// Tells this VM and JDK from others. It holds in a copy, such as a container's image, which has neither the same inodes nor
 /// fractions of seconds. `None` if the cache is off.
-pub fn cached_build(jdk: &Jdk) -> Option<String> {
+pub fn cached_build(jdk: &Jdk) -> Option<&'static str> {
+    static BUILD: OnceLock<Option<String>> = OnceLock::new();
+    BUILD.get_or_init(|| describe_build(jdk)).as_deref()
+}
+
+fn describe_build(jdk: &Jdk) -> Option<String> {
     let image = jdk.options.uses_start_cache.then(|| jdk.home.image_file().metadata().ok())??;
     // Reproducible builds all have one time. The image's first page depends on the names of all that is in it.
     let first_page = xxh3_64(jdk.home.image.bytes().chunks(4096).next()?);

@@ -4,7 +4,7 @@
 //! A compilation makes and drops thousands of small vectors, far more than the C library caches. Every small block
 //! comes from `malloc` at the full size of its class, whoever asked for it, so any thread may free or reuse it.
 //!
-//! Before the system's comes the [start pool](pool), while that lasts.
+//! The [start pool](pool) comes before `malloc`, while it lasts. Every thread lists the small blocks of that, on or off.
 
 mod pool;
 

@@ -49,9 +49,12 @@ pub(super) fn empty() -> u64 {
     *registry().selectors.empty_table.get_or_init(|| Table::new(&boot_loader().loader_data.arena, 1).word())
 }
 
-/// The entries, and after them a count of those in use.
 #[derive(Clone, Copy)]
-struct Table(&'static [AtomicU64], &'static AtomicU64);
+struct Table {
+    entries: &'static [AtomicU64],
+    /// How many are in use. It lies after the last.
+    count: &'static AtomicU64,
+}
 
 impl Table {
     fn new(arena: &Arena, capacity: usize) -> Self {
@@ -60,7 +63,7 @@ impl Table {
 
     fn in_words(words: &'static [AtomicU64]) -> Self {
         let (count, entries) = words.split_last().expect("a table has a count");
-        Self(entries, count)
+        Self { entries, count }
     }
 
     fn of(class: &Class) -> Self {
@@ -71,14 +74,14 @@ impl Table {
     }
 
     fn word(self) -> u64 {
-        let mask = (self.0.len() as u64 - 1) * u64::from(ENTRY_SIZE);
-        mask << HIGH_HALF_SHIFT | u64::from(LowAddress::of(self.0).0)
+        let mask = (self.entries.len() as u64 - 1) * u64::from(ENTRY_SIZE);
+        mask << HIGH_HALF_SHIFT | u64::from(LowAddress::of(self.entries).0)
     }
 
     /// The entry that has the selector, or else the empty one where it belongs, with its content.
     fn probe(self, selector: u32) -> (&'static AtomicU64, u64) {
         let first = (selector / ENTRY_SIZE) as usize;
-        let entries = (first..).map(|index| &self.0[index & (self.0.len() - 1)]);
+        let entries = (first..).map(|index| &self.entries[index & (self.entries.len() - 1)]);
         let mut contents = entries.map(|entry| (entry, entry.load(Ordering::Acquire)));
         contents.find(|&(_, content)| content == 0 || content as u32 == selector).expect("a table is never full")
     }
@@ -88,12 +91,12 @@ impl Table {
     }
 
     fn used(self) -> impl Iterator<Item = u64> {
-        self.0.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|&content| content != 0)
+        self.entries.iter().map(|entry| entry.load(Ordering::Relaxed)).filter(|&content| content != 0)
     }
 
     fn insert(self, content: u64) {
         self.probe(content as u32).0.store(content, Ordering::Release);
-        self.1.store(self.1.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        self.count.store(self.count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 }
 
@@ -103,9 +106,9 @@ impl Class {
     pub(super) fn forget_failed_subtype_checks(&self) {
         let _held = registry().selectors.writing.lock();
         let table = Table::of(self);
-        if table.0.len() >= LARGE_CAPACITY {
+        if table.entries.len() >= LARGE_CAPACITY {
             let kept: Vec<_> = table.used().filter(|content| content >> HIGH_HALF_SHIFT != 0).collect();
-            table.0.iter().chain([table.1]).for_each(|word| word.store(0, Ordering::Relaxed));
+            table.entries.iter().chain([table.count]).for_each(|word| word.store(0, Ordering::Relaxed));
             kept.into_iter().for_each(|content| table.insert(content));
         }
     }
@@ -121,8 +124,8 @@ impl Class {
         if let Some(earlier) = table.answer(selector) {
             return earlier;
         }
-        if 2 * (table.1.load(Ordering::Relaxed) as usize + 1) > table.0.len() {
-            let larger = Table::new(self.arena(), FIRST_CAPACITY.max(2 * table.0.len()));
+        if 2 * (table.count.load(Ordering::Relaxed) as usize + 1) > table.entries.len() {
+            let larger = Table::new(self.arena(), FIRST_CAPACITY.max(2 * table.entries.len()));
             table.used().for_each(|content| larger.insert(content));
             table = larger;
         }
