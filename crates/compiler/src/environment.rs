@@ -262,6 +262,8 @@ pub enum Mutability {
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct FieldInfo {
     pub offset: u32,
+    /// The number by which `Unsafe` knows it.
+    pub unsafe_offset: u32,
     pub ty: BasicType,
     /// What the verifier guarantees of a reference in it: never an interface, or an array of them.
     pub class: Option<Class>,

@@ -99,6 +99,7 @@ fn value_cell(cell: &Cell<'static>) -> FieldInfo {
 pub(crate) fn field(field: &'static Field) -> FieldInfo {
     FieldInfo {
         offset: field.offset,
+        unsafe_offset: field.unsafe_offset,
         ty: field.basic_type(),
         class: guaranteed_class(field.holder(), field.descriptor()),
         mutability: mutability(field),

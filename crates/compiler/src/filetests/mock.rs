@@ -136,6 +136,7 @@ impl Mock {
             Ok(FieldInfo {
                 holder: LowAddress::NULL,
                 offset,
+                unsafe_offset: offset,
                 ty,
                 class,
                 mutability: if is_value { Mutability::Strict } else { Mutability::Mutable },

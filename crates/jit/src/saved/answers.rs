@@ -67,6 +67,7 @@ impl Transcript<'_> {
             self.is_known(field.mutability != Mutability::Mutable) || field.mutability == Mutability::Volatile;
         FieldInfo {
             offset: field.offset,
+            unsafe_offset: field.unsafe_offset,
             ty: field.ty,
             class: self.known_class(field.class),
             mutability: if is_settled { field.mutability } else { Mutability::Mutable },

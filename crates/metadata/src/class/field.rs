@@ -14,8 +14,10 @@ pub struct Field {
     /// Its position in [`Class::all_fields`].
     pub index: u16,
     /// The offset from the start of an instance or, for a static field, of the holder's mirror. A flat field has no
-    /// single offset, since its cells may lie apart. It has an odd number here, by which `Unsafe` identifies it.
+    /// single offset, since its cells may lie apart. It has an odd number here, which tells it from other references.
     pub offset: u32,
+    /// The number by which `Unsafe` [knows](super::unsafe_offsets) it. For most fields that is the offset.
+    pub unsafe_offset: u32,
     pub(super) flat: Result<&'static Flat<'static>, NotFlat>,
 }
 

@@ -271,15 +271,10 @@ impl Class {
             declared.create_variant(ArrayStorage { flat, is_null_restricted: storage.is_null_restricted })
         })
     }
-
-    /// The flat field of an instance that `Unsafe` knows by this offset.
-    pub fn flat_field_at(&self, offset: usize) -> Option<&Field> {
-        self.instance_fields().find(|field| field.flat.is_ok() && field.offset as usize == offset)
-    }
 }
 
-/// The pseudo-offset by which `Unsafe` identifies a flat field. It is odd, which the offset of a reference never is,
-/// and differs from field to field.
+/// What a flat field has for an offset. It is odd, which the offset of a reference never is, and differs from field to
+/// field.
 pub(super) fn hidden_offset(first_cell: u32, is_wide: bool) -> u32 {
     4 * first_cell + if is_wide { 3 } else { 1 }
 }

@@ -4,12 +4,12 @@ use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange};
 use smallvec::{SmallVec, smallvec};
-use vmdata::{ObjectMap, ReferenceFields, ReferenceStrength};
+use vmdata::{ClassHead, ObjectMap, ReferenceFields, ReferenceStrength};
 
 use super::annotations::CONTENDED;
 use super::flat::hidden_offset;
 use super::wide::WideArea;
-use super::{Annotations, Class, Field, FieldPlan, Flat, Loader, NotFlat};
+use super::{Annotations, Class, Field, FieldPlan, Flat, Loader, NotFlat, unsafe_offsets};
 use crate::arena::Arena;
 use crate::injected::injected_fields;
 use crate::{config, model};
@@ -20,6 +20,7 @@ struct PlacedField {
     flags: FieldFlags,
     annotations: Annotations,
     offset: u32,
+    unsafe_offset: u32,
     flat: Result<&'static Flat<'static>, NotFlat>,
     /// The number of its group of `@Contended` fields, counted from one. Other fields have zero.
     group: usize,
@@ -43,7 +44,12 @@ impl PlacedField {
         owner: Option<u32>,
         short_index: Option<u32>,
     ) {
-        let offsets = remaining.split_off(..self.types(plan).len()).expect("an offset for each type");
+        let types = self.types(plan);
+        let offsets = remaining.split_off(..types.len()).expect("an offset for each type");
+        // The library reads the reference cells of a value object by their offsets, so those cannot stand for a field.
+        let cells = offsets.iter().zip(&types).filter(|(_, ty)| short_index.is_some() || !ty.is_reference());
+        self.unsafe_offset =
+            if plan.is_ok() { unsafe_offsets::of_flat_field(cells.map(|cell| *cell.0)) } else { offsets[0] };
         self.offset = if plan.is_ok() { hidden_offset(offsets[0], short_index.is_some()) } else { offsets[0] };
         self.flat = plan.map(|(class, protocol)| {
             let layout = FlatLayout::field(model(), &class.cell_types(), protocol, offsets, owner);
@@ -76,6 +82,7 @@ impl PlacedFields {
             flags,
             annotations,
             offset: 0,
+            unsafe_offset: 0,
             flat: Err(NotFlat::NoValue),
             group: 0,
         };
@@ -121,7 +128,19 @@ impl PlacedFields {
         let (wide, narrow): (Vec<_>, Vec<_>) = plans.into_iter().enumerate().partition(|(_, plan)| is_wide(plan));
         placed.place(arena, &narrow, is_padded(Annotations::read(&file.annotations, &file.pool, is_trusted)));
         placed.place_wide(arena, &wide);
+        if let Some(superclass) = superclass.filter(|it| it.has_wide_fields()) {
+            let is_named =
+                |field: &&mut PlacedField| !field.flags.is_static() && field.descriptor.basic_type().is_reference();
+            let own = placed.fields.iter_mut().filter(is_named).map(|field| &mut field.unsafe_offset);
+            unsafe_offsets::make_unique(own.collect(), superclass);
+        }
         placed
+    }
+
+    /// What the class adds to [`ClassHead::indirect_offsets`].
+    pub fn flat_offsets(&self) -> u32 {
+        let flat = self.fields.iter().filter(|field| field.flat.is_ok());
+        flat.fold(0, |filter, field| filter | ClassHead::indirect_offset_bit(field.unsafe_offset))
     }
 
     /// Each plan comes with the index of its field.
@@ -155,8 +174,13 @@ impl PlacedFields {
             area.owner = offsets.last().copied();
         }
         let mut remaining = &offsets[..];
+        // A new owner word may be the last of the object, so it counts as a cell of one field.
+        let mut owner = area.owner.filter(|_| needs_owner);
         for &(index, plan) in plans {
-            self.fields[index].settle(arena, plan, &mut remaining, area.owner, Some(area.count));
+            let field = &mut self.fields[index];
+            field.settle(arena, plan, &mut remaining, area.owner, Some(area.count));
+            let cells = owner.take().into_iter().chain([field.unsafe_offset]);
+            field.unsafe_offset = unsafe_offsets::of_flat_field(cells) + area.shift(&self.instance);
             area.count += 1;
         }
     }
@@ -183,8 +207,8 @@ impl PlacedFields {
 
     pub fn into_fields(self, holder: &'static Class) -> impl ExactSizeIterator<Item = Field> {
         self.fields.into_iter().enumerate().map(move |(index, field)| {
-            let PlacedField { name, descriptor, flags, annotations, offset, flat, .. } = field;
-            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, flat }
+            let PlacedField { name, descriptor, flags, annotations, offset, unsafe_offset, flat, .. } = field;
+            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, unsafe_offset, flat }
         })
     }
 

@@ -3,10 +3,12 @@
 use super::{Call, Outcome, Parser};
 use crate::builder::RARE;
 use crate::environment::{FieldInfo, MethodInfo, Mutability, stubs};
-use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Test, Type, UnaryOp, Value, storage_of};
+use crate::ir::{Access, Alias, AtomicOp, BinaryOp, Cond, Fence, Op, Storage, Test, Type, UnaryOp, Value, storage_of};
 use crate::parser::Step;
 use classfile::BasicType;
 use layout::MarkWord;
+use std::mem::offset_of;
+use vmdata::ClassHead;
 
 const TYPES: [(&str, BasicType); 9] = [
     ("Reference", BasicType::Reference),
@@ -102,7 +104,7 @@ impl Parser<'_, '_> {
         if !ty.is_reference() || !self.unit.settings.has_values {
             return in_memory(self).map(Some);
         }
-        let is_reference = self.is_reference_slot(args[0], args[1]);
+        let is_reference = self.is_reference_slot(args[0], args[1])?;
         let in_memory = |parser: &mut Self| {
             let result = in_memory(parser)?;
             if atomic == Some(AtomicOp::CompareExchange) {
@@ -141,14 +143,30 @@ impl Parser<'_, '_> {
         self.choose(has_failed, 0.1, if_failed, as_is)
     }
 
-    /// The test that a place is not flat: a flat field has an odd offset. The base of a reference is never null.
-    fn is_reference_slot(&mut self, base: Value, offset: Value) -> Test {
+    /// The test that a plain reference lies at the offset. The base of a reference is never null.
+    fn is_reference_slot(&mut self, base: Value, offset: Value) -> Step<Test> {
         let is_array = self.type_of(base).class.is_some_and(|class| self.unit.cache.class(class).element.is_some());
+        let field = self.field_at(BasicType::Reference, base, offset);
+        let holds_references = self.holds_references(base);
+        if is_array || field.is_some_and(|it| it.flat.is_none() && it.offset == it.unsafe_offset) {
+            return Ok(holds_references);
+        }
+        self.require_non_null(base)?;
+        let class = self.class_of(base);
+        let filter = self.unit.load_immutable(class, Storage::I32, offset_of!(ClassHead, indirect_offsets));
         let low_bits = self.unit.unary(UnaryOp::Convert, Type::I32, offset);
-        let is_odd = self.unit.binary_with(BinaryOp::And, low_bits, (!is_array).into());
-        let is_special = self.holds_references(base).a;
-        let is_flat = self.unit.binary(BinaryOp::Or, is_odd, is_special);
-        self.unit.test(Cond::Eq, is_flat, 0)
+        let bit = self.unit.binary_with(BinaryOp::UShr, low_bits, ClassHead::INDIRECT_OFFSETS_SHIFT.into());
+        let shifted = self.unit.binary(BinaryOp::UShr, filter, bit);
+        let is_listed = self.unit.binary_with(BinaryOp::And, shifted, 1);
+        let is_indirect = self.unit.binary(BinaryOp::Or, is_listed, holds_references.a);
+        Ok(self.unit.test(Cond::Eq, is_indirect, 0))
+    }
+
+    /// The field of this type that a constant offset stands for.
+    fn field_at(&self, ty: BasicType, base: Value, offset: Value) -> Option<FieldInfo> {
+        let offset = self.unit.graph.bits(offset)?;
+        let fields = self.unit.env.instance_fields(self.type_of(base).class?);
+        fields.into_iter().find(|it| it.ty == ty && i64::from(it.unsafe_offset) == offset)
     }
 
     fn raw_access(
@@ -174,13 +192,13 @@ impl Parser<'_, '_> {
 
     /// The field that a plain access reaches, as through a constant handle, where `getfield` would do the same.
     fn plain_field(&self, ty: BasicType, order: &str, args: &[Value]) -> Option<FieldInfo> {
-        let holder = Some(self.type_of(args[0])).filter(|holder| holder.non_null && order.is_empty())?;
-        let offset = self.unit.graph.bits(args[1])?;
-        let field =
-            self.unit.env.instance_fields(holder.class?).into_iter().find(|it| i64::from(it.offset) == offset)?;
+        if !self.type_of(args[0]).non_null || !order.is_empty() {
+            return None;
+        }
+        let field = self.field_at(ty, args[0], args[1])?;
         let is_written_once = matches!(field.mutability, Mutability::Strict | Mutability::Trusted { is_settled: true });
         // Nothing checks what `Unsafe` stores, so a reference is not taken to be of the field's class.
-        (field.ty == ty && (is_written_once || field.mutability == Mutability::Mutable))
+        (is_written_once || field.mutability == Mutability::Mutable)
             .then_some(FieldInfo { class: field.class.filter(|_| is_written_once), ..field })
     }
 
