@@ -1,11 +1,16 @@
 // The offsets that `Unsafe` tells are true places, from which a layout tool such as JOL arrives at an object's size.
-// Each reaches its own field, also where a subclass has put another in the place of a wide one.
+// Each belongs to one field, also where a subclass has shifted the wide ones.
 // hotspot: no
 // flags: --enable-preview --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED
 // flags: -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=dontinline,FieldOffsets::*
 // also: -XX:-UseCompactObjectHeaders
 // also: -XX:-UseCompressedOops
 // also: -XX:+StressFlatStorage -Dshort=true
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.io.Serializable;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.lang.reflect.Field;
@@ -49,8 +54,22 @@ public class FieldOffsets {
 
     value record Holder(Optional<String> name, Integer number) {}
 
-    static class Base {
+    value record Names(Optional<String> first, Optional<String> last) {}
+
+    static class Base implements Serializable {
         Long id;
+    }
+
+    static class Numbers extends Base {
+        String a, b, c, d;
+        int e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z, e2, f2, g2, h2, i2, j2, k2, l2, m2, n2;
+        Integer number;
+    }
+
+    static class Small extends Base {
+        long a;
+        byte b, c, d, e, f, g, h, i;
+        Long count;
     }
 
     static class Middle extends Base {
@@ -84,8 +103,8 @@ public class FieldOffsets {
     }
 
     /** A tool knows only the declared type, so it takes a flat field for as large as a reference. */
-    static void layout(Object object) {
-        List<Field> fields = fields(object.getClass());
+    static long end(Class<?> type) {
+        List<Field> fields = fields(type);
         fields.sort(Comparator.comparingLong(UNSAFE::objectFieldOffset));
         long end = 8;
         for (Field field : fields) {
@@ -93,7 +112,35 @@ public class FieldOffsets {
             Check.that(offset >= end && offset % size == 0, field + " is aligned, and overlaps no other");
             end = offset + size;
         }
-        Check.equal(UNSAFE.getObjectSize(object), end + 7 & -8);
+        return end;
+    }
+
+    static void layout(Object object) {
+        Check.equal(UNSAFE.getObjectSize(object), end(object.getClass()) + 7 & -8);
+    }
+
+    /** The library tells fields apart by their offsets. */
+    static void distinct(Class<?> type) throws Exception {
+        end(type);
+        for (Field field : fields(type)) {
+            VarHandle handle = MethodHandles.lookup().findVarHandle(type, field.getName(), field.getType());
+            Check.equal(field.getName(), handle.describeConstable().orElseThrow().constantName());
+        }
+    }
+
+    static void serialization() throws Exception {
+        Numbers numbers = new Numbers();
+        for (Field field : fields(Numbers.class)) {
+            field.set(numbers, sample(field.getType() == int.class ? Integer.class : field.getType(), 1));
+        }
+        var bytes = new ByteArrayOutputStream();
+        try (var output = new ObjectOutputStream(bytes)) {
+            output.writeObject(numbers);
+        }
+        Object copy = new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray())).readObject();
+        for (Field field : fields(Numbers.class)) {
+            Check.equal(field.get(numbers), field.get(copy));
+        }
     }
 
     static Object sample(Class<?> type, int seed) {
@@ -143,6 +190,10 @@ public class FieldOffsets {
         if (!Boolean.getBoolean("short")) {
             List.of(new Packed(), new Line(), new Gapped(), new Mixed(), new Pair(null, null)).forEach(FieldOffsets::layout);
         }
+        for (Class<?> type : List.of(Names.class, Middle.class, Leaf.class, Numbers.class, Small.class)) {
+            distinct(type);
+        }
+        serialization();
         Packed packed = new Packed();
         packed.number = 1234;
         Check.equal(1234, UNSAFE.getInt(packed, UNSAFE.objectFieldOffset(Packed.class, "number")));

@@ -10,7 +10,7 @@ pub mod flat;
 mod mark;
 mod model;
 
-pub use fields::{FieldLayout, ReferenceRange};
+pub use fields::{FieldLayout, ReferenceRange, SparedWords};
 pub use mark::{LockState, MarkWord, ValueHash};
 pub use model::{
     CLASS_ALIGNMENT, ClassDecoding, HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, SharedClassDecoding,

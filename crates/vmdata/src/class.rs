@@ -44,8 +44,8 @@ pub struct ClassHead {
     pub special_view: LowAddress,
     /// Whether `Object`'s constructor registers an instance for finalization.
     pub has_finalizer: bool,
-    /// A Bloom filter of the offsets at which `Unsafe` finds no plain reference in an instance, as of flat fields.
-    pub indirect_offsets: u32,
+    /// A Bloom filter of the offsets by which `Unsafe` knows an instance's flat fields.
+    pub flat_offsets: u32,
     pub object_map: ObjectMap,
 }
 
@@ -58,12 +58,11 @@ impl ClassHead {
     /// Where an array class has its element's `BasicType`: right after the tag of its `object_map`.
     pub const ARRAY_ELEMENT_OFFSET: usize = std::mem::offset_of!(Self, object_map) + size_of::<u8>();
 
-    /// An offset that is shifted right by this, modulo 32, is its bit in [`Self::indirect_offsets`].
-    pub const INDIRECT_OFFSETS_SHIFT: u32 = 2;
-    pub const INDIRECT_OFFSETS_PERIOD: u32 = u32::BITS << Self::INDIRECT_OFFSETS_SHIFT;
+    /// An offset that is shifted right by this, modulo 32, is its bit in [`Self::flat_offsets`].
+    pub const FLAT_OFFSETS_SHIFT: u32 = 2;
 
-    pub const fn indirect_offset_bit(offset: u32) -> u32 {
-        1u32.wrapping_shl(offset >> Self::INDIRECT_OFFSETS_SHIFT)
+    pub const fn flat_offset_bit(offset: u32) -> u32 {
+        1u32.wrapping_shl(offset >> Self::FLAT_OFFSETS_SHIFT)
     }
 
     /// A head for [`Self::special_view`].

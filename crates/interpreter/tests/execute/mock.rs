@@ -203,7 +203,7 @@ impl Vm {
             selector_table: self.selector_table(&[]).into(),
             instance_size: 64,
             wide_shift: 0,
-            indirect_offsets: 0,
+            flat_offsets: 0,
             short_start: 0,
             special_view: LowAddress::NULL,
             mirror: LowAddress::NULL,

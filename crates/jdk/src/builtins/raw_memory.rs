@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
 use metadata::Annotations;
-use mutator::flat::UnsafePlace;
+use mutator::flat::FlatPlace;
 use mutator::{Object, Raw, Result, Thread, identity, ordering};
 use runtime::natives::Builtin;
 use runtime::{builtin, stack, storage};
@@ -112,10 +112,10 @@ fn get_reference<const VOLATILE: bool>(
     base: Object,
     offset: i64,
 ) -> Result<Option<Object>> {
-    ordering::load(VOLATILE, || match base.unsafe_place(offset as usize) {
-        UnsafePlace::Flat(place) => place.load(thread),
+    ordering::load(VOLATILE, || match base.flat_place_at(offset as usize) {
+        Some(place) => place.load(thread),
         // SAFETY: the Java caller's promise.
-        UnsafePlace::Reference(offset) => Ok(unsafe { base.reference_at(offset) }),
+        None => Ok(unsafe { base.reference_at(offset as usize) }),
     })
 }
 
@@ -128,26 +128,24 @@ fn put_reference<const VOLATILE: bool>(
 ) -> Result<()> {
     let place = place_for(thread, &base, offset, value.as_ref())?;
     ordering::store(VOLATILE, || match place {
-        UnsafePlace::Flat(place) => place.store(thread, value.as_ref()),
+        Some(place) => place.store(thread, value.as_ref()),
         // SAFETY: the Java caller's promise.
-        UnsafePlace::Reference(offset) => unsafe { base.set_reference_at(offset, value.as_ref()) },
+        None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
     });
     Ok(())
 }
 
-/// The place at the offset, made fit for the value.
+/// The flat place at the offset, if there is one, made fit for the value.
 fn place_for<'a>(
     thread: &mut Thread,
     base: &'a Object,
     offset: i64,
     value: Option<&Object>,
-) -> Result<UnsafePlace<'a>> {
-    let place = base.unsafe_place(offset as usize);
-    if let UnsafePlace::Flat(element) = place
-        && base.class().is_generic_variant()
-    {
-        storage::make_room_for(thread, base, element, value)?;
-    }
+) -> Result<Option<FlatPlace<'a>>> {
+    let place = base.flat_place_at(offset as usize);
+    place
+        .filter(|_| base.class().is_generic_variant())
+        .map_or(Ok(()), |it| storage::make_room_for(thread, base, it, value))?;
     Ok(place)
 }
 
@@ -161,11 +159,9 @@ fn exchange_reference(
 ) -> Result<Option<Object>> {
     let place = place_for(thread, &base, offset, new.as_ref())?;
     ordering::exchange(|| match place {
-        UnsafePlace::Flat(place) => place.compare_and_exchange(thread, expected.as_ref(), new.as_ref()),
+        Some(place) => place.compare_and_exchange(thread, expected.as_ref(), new.as_ref()),
         // SAFETY: the Java caller's promise.
-        UnsafePlace::Reference(offset) => {
-            Ok(unsafe { base.compare_and_exchange_at(offset, expected.as_ref(), new.as_ref()) })
-        }
+        None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),
     })
 }
 

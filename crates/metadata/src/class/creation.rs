@@ -133,7 +133,7 @@ impl Class {
                 class.storage.owner = area.owner.map(|offset| offset + head.wide_shift);
                 class.storage.wide = Some(Box::new(WideFields::new(area)));
             }
-            class.head.indirect_offsets = superclass.map_or(0, |it| it.head.indirect_offsets) | placed.flat_offsets();
+            class.head.flat_offsets = superclass.map_or(0, |it| it.head.flat_offsets) | placed.flat_offsets();
             class.file_bytes = Some(bytes);
             class.resolutions = Resolutions::new(arena, &file.pool);
             class.is_hidden = parts.hidden_name.is_some();
@@ -204,7 +204,7 @@ impl Outline<'_> {
                 short_start: 0,
                 special_view: LowAddress::NULL,
                 has_finalizer: false,
-                indirect_offsets: 0,
+                flat_offsets: 0,
                 object_map: self.object_map,
             },
             name: self.name,

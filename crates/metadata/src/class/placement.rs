@@ -2,7 +2,7 @@
 
 use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
-use layout::{FieldLayout, ReferenceRange};
+use layout::{FieldLayout, ReferenceRange, SparedWords};
 use smallvec::{SmallVec, smallvec};
 use vmdata::{ClassHead, ObjectMap, ReferenceFields, ReferenceStrength};
 
@@ -44,12 +44,8 @@ impl PlacedField {
         owner: Option<u32>,
         short_index: Option<u32>,
     ) {
-        let types = self.types(plan);
-        let offsets = remaining.split_off(..types.len()).expect("an offset for each type");
-        // The library reads the reference cells of a value object by their offsets, so those cannot stand for a field.
-        let cells = offsets.iter().zip(&types).filter(|(_, ty)| short_index.is_some() || !ty.is_reference());
-        self.unsafe_offset =
-            if plan.is_ok() { unsafe_offsets::of_flat_field(cells.map(|cell| *cell.0)) } else { offsets[0] };
+        let offsets = remaining.split_off(..self.types(plan).len()).expect("an offset for each type");
+        self.unsafe_offset = unsafe_offsets::of_field(offsets.iter().copied());
         self.offset = if plan.is_ok() { hidden_offset(offsets[0], short_index.is_some()) } else { offsets[0] };
         self.flat = plan.map(|(class, protocol)| {
             let layout = FlatLayout::field(model(), &class.cell_types(), protocol, offsets, owner);
@@ -64,6 +60,8 @@ pub(super) struct PlacedFields {
     pub instance: FieldLayout,
     pub wide: Option<WideArea>,
     fields: Vec<PlacedField>,
+    /// The words by which `Unsafe` knows the wide fields.
+    spared: SparedWords,
 }
 
 impl PlacedFields {
@@ -114,7 +112,7 @@ impl PlacedFields {
         let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
         let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model().header_size()));
         let wide = superclass.and_then(|superclass| superclass.storage.wide.as_ref()).map(|wide| wide.area.clone());
-        let mut placed = Self { instance, wide, fields };
+        let mut placed = Self { instance, wide, fields, spared: unsafe_offsets::spared_for(superclass) };
         // Only a final class is sure to have no subclass. The other classes with strict fields are value classes.
         let is_record = !file.flags.is_value_class()
             && file.flags.contains(ClassFlags::FINAL)
@@ -128,19 +126,13 @@ impl PlacedFields {
         let (wide, narrow): (Vec<_>, Vec<_>) = plans.into_iter().enumerate().partition(|(_, plan)| is_wide(plan));
         placed.place(arena, &narrow, is_padded(Annotations::read(&file.annotations, &file.pool, is_trusted)));
         placed.place_wide(arena, &wide);
-        if let Some(superclass) = superclass.filter(|it| it.has_wide_fields()) {
-            let is_named =
-                |field: &&mut PlacedField| !field.flags.is_static() && field.descriptor.basic_type().is_reference();
-            let own = placed.fields.iter_mut().filter(is_named).map(|field| &mut field.unsafe_offset);
-            unsafe_offsets::make_unique(own.collect(), superclass);
-        }
         placed
     }
 
-    /// What the class adds to [`ClassHead::indirect_offsets`].
+    /// What the class adds to [`ClassHead::flat_offsets`].
     pub fn flat_offsets(&self) -> u32 {
         let flat = self.fields.iter().filter(|field| field.flat.is_ok());
-        flat.fold(0, |filter, field| filter | ClassHead::indirect_offset_bit(field.unsafe_offset))
+        flat.fold(0, |filter, field| filter | ClassHead::flat_offset_bit(field.unsafe_offset))
     }
 
     /// Each plan comes with the index of its field.
@@ -180,7 +172,7 @@ impl PlacedFields {
             let field = &mut self.fields[index];
             field.settle(arena, plan, &mut remaining, area.owner, Some(area.count));
             let cells = owner.take().into_iter().chain([field.unsafe_offset]);
-            field.unsafe_offset = unsafe_offsets::of_flat_field(cells) + area.shift(&self.instance);
+            field.unsafe_offset = self.spared.add(unsafe_offsets::of_field(cells) + area.shift(&self.instance));
             area.count += 1;
         }
     }
@@ -190,7 +182,7 @@ impl PlacedFields {
         let (model, padding) = (model(), config().contended_padding as u32);
         let last = groups.iter().copied().max().unwrap_or(0);
         if last == 0 && !is_contended {
-            return self.instance.place(model, types);
+            return self.instance.place_around(model, types, &self.spared);
         }
         let mut offsets = vec![0; types.len()];
         for group in 0..=last {
@@ -198,7 +190,8 @@ impl PlacedFields {
                 self.instance.pad(padding);
             }
             let members = || (0..types.len()).filter(|&index| groups[index] == group);
-            let placed = self.instance.place(model, &members().map(|index| types[index]).collect::<Vec<_>>());
+            let group_types: Vec<_> = members().map(|index| types[index]).collect();
+            let placed = self.instance.place_around(model, &group_types, &self.spared);
             members().zip(placed).for_each(|(index, offset)| offsets[index] = offset);
         }
         self.instance.pad(padding);

@@ -133,13 +133,6 @@ impl<'a> FlatPlace<'a> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum UnsafePlace<'a> {
-    Flat(FlatPlace<'a>),
-    /// A plain reference, at this offset.
-    Reference(usize),
-}
-
 impl Object {
     #[inline]
     pub fn flat_field<'a>(&'a self, field: &'a Field) -> Option<FlatPlace<'a>> {
@@ -155,21 +148,16 @@ impl Object {
         Some(FlatPlace { holder: self, flat, index })
     }
 
-    /// What `Unsafe` means by a reference at `offset`. The library is told that nothing is flat, so it computes the
-    /// offsets of elements as for references.
+    /// The flat place that `Unsafe` means by a reference at `offset`, if there is one. The library is told that nothing
+    /// is flat, so it computes the offsets of elements as for references.
     #[inline]
-    pub fn unsafe_place(&self, offset: usize) -> UnsafePlace<'_> {
-        let flat = if self.class().storage.array().flat.is_some() {
+    pub fn flat_place_at(&self, offset: usize) -> Option<FlatPlace<'_>> {
+        if self.class().storage.array().flat.is_some() {
             let model = model();
             let distance = offset - model.array_base(BasicType::Reference) as usize;
-            self.flat_element(distance / model.reference_size() as usize)
-        } else {
-            match self.class().indirect_field(offset) {
-                Some(field) if field.flat().is_err() => return UnsafePlace::Reference(field.offset as usize),
-                field => field.and_then(|field| self.flat_field(field)),
-            }
-        };
-        flat.map_or(UnsafePlace::Reference(offset), UnsafePlace::Flat)
+            return self.flat_element(distance / model.reference_size() as usize);
+        }
+        self.flat_field(self.class().flat_field_at(offset)?)
     }
 
     /// Whether it is an instance whose wide fields hold references. That does not change while a handle has it.

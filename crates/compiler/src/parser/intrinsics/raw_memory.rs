@@ -148,18 +148,18 @@ impl Parser<'_, '_> {
         let is_array = self.type_of(base).class.is_some_and(|class| self.unit.cache.class(class).element.is_some());
         let field = self.field_at(BasicType::Reference, base, offset);
         let holds_references = self.holds_references(base);
-        if is_array || field.is_some_and(|it| it.flat.is_none() && it.offset == it.unsafe_offset) {
+        if is_array || field.is_some_and(|it| it.flat.is_none()) {
             return Ok(holds_references);
         }
         self.require_non_null(base)?;
         let class = self.class_of(base);
-        let filter = self.unit.load_immutable(class, Storage::I32, offset_of!(ClassHead, indirect_offsets));
+        let filter = self.unit.load_immutable(class, Storage::I32, offset_of!(ClassHead, flat_offsets));
         let low_bits = self.unit.unary(UnaryOp::Convert, Type::I32, offset);
-        let bit = self.unit.binary_with(BinaryOp::UShr, low_bits, ClassHead::INDIRECT_OFFSETS_SHIFT.into());
+        let bit = self.unit.binary_with(BinaryOp::UShr, low_bits, ClassHead::FLAT_OFFSETS_SHIFT.into());
         let shifted = self.unit.binary(BinaryOp::UShr, filter, bit);
         let is_listed = self.unit.binary_with(BinaryOp::And, shifted, 1);
-        let is_indirect = self.unit.binary(BinaryOp::Or, is_listed, holds_references.a);
-        Ok(self.unit.test(Cond::Eq, is_indirect, 0))
+        let may_be_flat = self.unit.binary(BinaryOp::Or, is_listed, holds_references.a);
+        Ok(self.unit.test(Cond::Eq, may_be_flat, 0))
     }
 
     /// The field of this type that a constant offset stands for.
