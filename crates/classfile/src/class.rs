@@ -74,8 +74,8 @@ pub struct ClassFile<'a> {
     pub source_file: Option<Utf8<'a>>,
     pub source_debug_extension: Option<&'a [u8]>,
     pub inner_classes: Table<'a, InnerClass>,
-    /// The flags of its own entry among those.
-    pub member_flags: Option<ClassFlags>,
+    /// Its own entry among those.
+    pub own_entry: Option<InnerClass>,
     pub enclosing_method: Option<EnclosingMethod<'a>>,
     pub bootstrap_methods: Vec<BootstrapMethod<'a>>,
     /// The index of a `Class` constant.
@@ -193,7 +193,7 @@ impl<'a> ClassFile<'a> {
             source_file: None,
             source_debug_extension: None,
             inner_classes: Table::default(),
-            member_flags: None,
+            own_entry: None,
             enclosing_method: None,
             bootstrap_methods: Vec::new(),
             nest_host: None,
@@ -224,7 +224,7 @@ impl<'a> ClassFile<'a> {
                 Attribute::InnerClasses => {
                     self.inner_classes = inner_classes(body, context)?;
                     let is_own = |entry: &InnerClass| context.pool.class_name(entry.inner) == Some(self.name);
-                    self.member_flags = self.inner_classes.iter().find(is_own).map(|own| own.flags(context.version));
+                    self.own_entry = self.inner_classes.iter().find(is_own);
                 }
                 Attribute::EnclosingMethod => self.enclosing_method = Some(enclosing_method(body, context)?),
                 Attribute::BootstrapMethods => {

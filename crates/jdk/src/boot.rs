@@ -73,7 +73,8 @@ pub fn start(home: Home, options: Options) -> SafeThread {
     metadata::allocate_apart();
     // These need no class, so they come while a helper builds the first ones.
     jdk.libjava().unwrap_or_else(|message| fail(&message));
-    let layer = start_cache::Layer::read();
+    // An agent would see that the classes which build the layer are not loaded.
+    let layer = jvmti::Tool::all().is_empty().then(start_cache::Layer::read).flatten();
     os::process::load_locale();
     safe.run(runtime::load_core_classes);
     jit::start(jdk.options.jit.clone(), start_cache::saved_code(jdk));
@@ -146,8 +147,7 @@ fn start_library(thread: &mut Thread, layer: Option<start_cache::Layer>) -> Resu
     for class in [&known::method_handle::CLASS, &known::member_name::CLASS, &known::method_handle_natives::CLASS] {
         class.initialize(thread)?;
     }
-    // An agent would see that the classes which build the layer are not loaded.
-    start_cache::around_phase_2(thread, layer.filter(|_| jvmti::Tool::all().is_empty()), |thread| {
+    start_cache::around_phase_2(thread, layer, |thread| {
         match system::PHASE_2.call(thread, arguments![false, false])? {
             Value::Int(0) => Ok(()),
             // The library has said why.

@@ -5,7 +5,7 @@ use mutator::ThreadData;
 use std::sync::Once;
 
 use classfile::Utf8;
-use metadata::{Class, Loader, Method};
+use metadata::{Class, DigestedFile, Loader, Method};
 use mutator::{Result, Thread, Value};
 use runtime::loading::{BootClassFile, ClassSource, Definition, LastRun};
 use runtime::natives::{Arguments, Builtin, NativeMethods};
@@ -37,7 +37,7 @@ impl ClassSource for Jdk {
         &self,
         module: Option<&str>,
         name: Utf8,
-        in_image: Option<&'static [u8]>,
+        in_image: Option<&DigestedFile>,
     ) -> Option<BootClassFile> {
         self.boot_class(module, name, in_image)
     }

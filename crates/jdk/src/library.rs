@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use classfile::Utf8;
 use locks::{Mutex, rank};
+use metadata::DigestedFile;
 use mutator::{Object, Result, Thread};
 use os::shared_object::SharedObject;
 use runtime::loading::BootClassFile;
@@ -73,12 +74,12 @@ impl Jdk {
         &self,
         module: Option<&str>,
         name: Utf8,
-        in_image: Option<&'static [u8]>,
+        in_image: Option<&DigestedFile>,
     ) -> Option<BootClassFile> {
         let file = [name.as_bytes(), b".class"].concat();
         self.boot_path.find(module, &file).or_else(|| {
-            let bytes =
-                in_image.map(Cow::from).or_else(|| jdk().home.image.find(module?, file, self.options.preview))?;
+            let known = in_image.and_then(DigestedFile::as_part_of_image);
+            let bytes = known.map(Cow::from).or_else(|| jdk().home.image.find(module?, file, self.options.preview))?;
             Some(BootClassFile::in_image(module?, bytes))
         })
     }

@@ -1,14 +1,15 @@
 //! `java.lang.String` to and from Rust, and the table of interned strings, which holds them weakly.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use classfile::{BasicType, Utf8};
+use hashbrown::HashTable;
 use heap::RawObject;
 use locks::{Sharded, rank};
 use metadata::known;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
+use rustc_hash::FxBuildHasher;
 
 use crate::object::{Object, Result};
 use crate::root_types::WeakRoot;
@@ -28,16 +29,21 @@ pub fn new(thread: &mut Thread, text: &str) -> Result<Object> {
 }
 
 pub fn from_utf8(thread: &mut Thread, text: Utf8) -> Result<Object> {
-    if text.as_bytes().is_ascii() {
-        from_bytes(thread, text.as_bytes(), LATIN1)
-    } else {
-        from_utf16(thread, &text.utf16().collect::<Vec<_>>())
-    }
+    let (coder, bytes) = encode_utf8(text);
+    from_bytes(thread, &bytes, coder)
 }
 
 pub fn from_utf16(thread: &mut Thread, units: &[u16]) -> Result<Object> {
     let (coder, bytes) = encode(units);
     from_bytes(thread, &bytes, coder)
+}
+
+fn encode_utf8(text: Utf8<'_>) -> (i8, Cow<'_, [u8]>) {
+    if text.0.is_ascii() {
+        return (LATIN1, text.0.into());
+    }
+    let (coder, bytes) = encode(&text.utf16().collect::<Vec<_>>());
+    (coder, bytes.into())
 }
 
 fn encode(units: &[u16]) -> (i8, Vec<u8>) {
@@ -107,17 +113,45 @@ pub(crate) struct InternTable(Sharded<rank::InternedStrings, Interned>);
 
 #[derive(Default)]
 struct Interned {
-    by_hash: FxHashMap<u64, SmallVec<[WeakRoot; 1]>>,
+    /// Each with the hash of its content, which spares reading most others.
+    strings: HashTable<(u64, WeakRoot)>,
     /// The size at which entries for collected strings are next dropped.
     sweep_at: usize,
 }
 
-/// The coder and the bytes.
-///
+/// A string's coder and bytes.
+type Content<'a> = (i8, &'a [u8]);
+
+impl Interned {
+    fn find(&self, thread: &Thread, hash: u64, wanted: Content) -> Option<Object> {
+        let roots = self.strings.iter_hash(hash).filter(|entry| entry.0 == hash);
+        roots.filter_map(|(_, root)| root.get(thread)).find(|other| content_of(thread, other) == wanted)
+    }
+
+    /// `None` if there is no memory for it.
+    fn insert(&mut self, hash: u64, string: &Object) -> Option<()> {
+        /// About a shard's share of what the library's start interns.
+        const FIRST_CAPACITY: usize = 56;
+        const FIRST_SWEEP: usize = 1 << 9;
+        if self.strings.len() >= self.sweep_at.max(FIRST_SWEEP) {
+            self.strings.retain(|(_, root)| !root.is_null());
+            self.sweep_at = 2 * self.strings.len();
+        }
+        // A string that dies and is interned again and again must not lengthen its probe sequence.
+        if let Ok(dead) = self.strings.find_entry(hash, |(other, root)| *other == hash && root.is_null()) {
+            dead.remove();
+        }
+        let room = if self.strings.is_empty() { FIRST_CAPACITY } else { 1 };
+        self.strings.try_reserve(room, |entry| entry.0).ok()?;
+        self.strings.insert_unique(hash, (hash, WeakRoot::try_new(string)?), |entry| entry.0);
+        Some(())
+    }
+}
+
 /// # Safety
 /// `string` is a string, and nothing collects while the result is used.
 #[inline]
-unsafe fn content_at<'a>(string: RawObject) -> (i8, &'a [u8]) {
+unsafe fn content_at<'a>(string: RawObject) -> Content<'a> {
     // SAFETY: the caller's promise, and a string's bytes never change.
     unsafe {
         let value = barriers::load(string.slot(known::string::VALUE.offset as usize));
@@ -130,7 +164,7 @@ unsafe fn content_at<'a>(string: RawObject) -> (i8, &'a [u8]) {
     }
 }
 
-fn content_of<'a>(_: &'a Thread, string: &Object) -> (i8, &'a [u8]) {
+fn content_of<'a>(_: &'a Thread, string: &Object) -> Content<'a> {
     assert!(string.class() == known::string::CLASS.loaded());
     // SAFETY: it is a string, and nothing collects while the thread is borrowed.
     unsafe { content_at(string.current()) }
@@ -144,31 +178,28 @@ pub unsafe fn try_find_interned(thread: &Thread, string: RawObject) -> Option<Ra
     // SAFETY: the caller's promise, and nothing collects while the thread is borrowed.
     let wanted = unsafe { content_at(string) };
     let hash = FxBuildHasher.hash_one(wanted);
-    let table = mutator().interned.0.of(hash).try_lock()?;
-    let mut candidates = table.by_hash.get(&hash)?.iter().filter_map(|root| root.get(thread));
-    candidates.find(|other| content_of(thread, other) == wanted).map(|found| found.current())
+    mutator().interned.0.of(hash).try_lock()?.find(thread, hash, wanted).map(|found| found.current())
+}
+
+fn find_interned(thread: &Thread, wanted: Content) -> Option<Object> {
+    let hash = FxBuildHasher.hash_one(wanted);
+    mutator().interned.0.of(hash).lock().find(thread, hash, wanted)
 }
 
 /// The interned string for a constant, if there is one already. It allocates nothing on the heap.
 pub fn find_literal(thread: &Thread, text: Utf8) -> Option<Object> {
-    let (coder, bytes) = encode(&text.utf16().collect::<Vec<_>>());
-    let wanted = (coder, &bytes[..]);
-    let hash = FxBuildHasher.hash_one(wanted);
-    let table = mutator().interned.0.of(hash).lock();
-    table.by_hash.get(&hash)?.iter().filter_map(|root| root.get(thread)).find(|it| content_of(thread, it) == wanted)
+    let (coder, bytes) = encode_utf8(text);
+    find_interned(thread, (coder, &bytes))
 }
 
 pub fn is_interned(thread: &Thread, string: &Object) -> bool {
-    let hash = FxBuildHasher.hash_one(content_of(thread, string));
-    let table = mutator().interned.0.of(hash).lock();
-    let roots = table.by_hash.get(&hash).into_iter().flatten();
-    roots.filter_map(|root| root.get(thread)).any(|other| other.is_same(string))
+    find_interned(thread, content_of(thread, string)).is_some_and(|found| found.is_same(string))
 }
 
 /// How many interned strings are alive, and the bytes that they take on the heap.
 pub fn interned_totals(thread: &Thread) -> (usize, usize) {
     let tables = mutator().interned.0.lock_all();
-    let strings = tables.iter().flat_map(|table| table.by_hash.values()).flatten().filter_map(|root| root.get(thread));
+    let strings = tables.iter().flat_map(|table| &table.strings).filter_map(|(_, root)| root.get(thread));
     strings.fold((0, 0), |(count, bytes), string| (count + 1, bytes + string.size() + value_of(&string).size()))
 }
 
@@ -178,32 +209,17 @@ pub fn intern(thread: &mut Thread, string: Object) -> Result<Object> {
 }
 
 fn try_intern(thread: &Thread, string: Object) -> Option<Object> {
-    /// About a shard's share of what the library's start interns.
-    const FIRST_CAPACITY: usize = 56;
-    const FIRST_SWEEP: usize = 1 << 9;
     let wanted = content_of(thread, &string);
     let hash = FxBuildHasher.hash_one(wanted);
     let mut table = mutator().interned.0.of(hash).lock();
-    if table.by_hash.len() >= table.sweep_at.max(FIRST_SWEEP) {
-        table.by_hash.retain(|_, roots| {
-            roots.retain(|root| !root.is_null());
-            !roots.is_empty()
-        });
-        table.sweep_at = 2 * table.by_hash.len();
-    }
-    let room = if table.by_hash.is_empty() { FIRST_CAPACITY } else { 1 };
-    table.by_hash.try_reserve(room).ok()?;
-    let roots = table.by_hash.entry(hash).or_default();
-    roots.retain(|root| !root.is_null());
-    let existing = roots.iter().filter_map(|root| root.get(thread)).find(|other| content_of(thread, other) == wanted);
-    existing.or_else(|| {
-        roots.push(WeakRoot::try_new(&string)?);
-        Some(string)
-    })
+    table.find(thread, hash, wanted).or_else(|| table.insert(hash, &string).map(|()| string))
 }
 
 /// The interned string for a name or a constant.
 pub fn literal(thread: &mut Thread, text: Utf8) -> Result<Object> {
+    if let Some(string) = find_literal(thread, text) {
+        return Ok(string);
+    }
     let string = from_utf8(thread, text)?;
     intern(thread, string)
 }

@@ -32,7 +32,7 @@ fn names(user: &Class, index: u16, class: &Class) -> bool {
 }
 
 fn own_entry(class: &Class) -> Option<InnerClass> {
-    inner_classes(class).find(|entry| names(class, entry.inner, class))
+    class.file()?.own_entry
 }
 
 /// Loads the classes that an attribute lists. Those that fail to load are left out, as reflection specifies.

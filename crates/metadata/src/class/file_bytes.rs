@@ -1,5 +1,6 @@
 //! The bytes that a class was defined from, and the digest by which another run knows them.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use sha2::{Digest, Sha256};
@@ -20,40 +21,50 @@ impl FileBytes {
         self.bytes
     }
 
-    /// A class with a known digest skips its checks, so nobody must be able to make two that have the same. The JDK's own
-    /// are trusted with a faster hash.
     pub fn digest(&self) -> [u8; 16] {
-        *self.digest.get_or_init(|| match self.is_in_image {
-            true => Self::digest_in_image(self.bytes),
-            false => strong_digest(self.bytes),
-        })
-    }
-
-    pub fn digest_in_image(bytes: &[u8]) -> [u8; 16] {
-        xxh3_128(bytes).to_le_bytes()
+        *self.digest.get_or_init(|| digest_of(self.bytes, self.is_in_image))
     }
 
     /// Saves computing the digest, if `other` has the same bytes.
     pub fn share_digest(&self, other: &DigestedFile) {
-        if !self.is_in_image && self.bytes == other.bytes {
+        let is_same = || std::ptr::eq(self.bytes, other.as_slice()) || self.bytes == other.as_slice();
+        if self.is_in_image == other.as_part_of_image().is_some() && is_same() {
             _ = self.digest.set(other.digest);
         }
     }
 }
 
-fn strong_digest(bytes: &[u8]) -> [u8; 16] {
-    *Sha256::digest(bytes).first_chunk().expect("SHA-256 has 32 bytes")
+/// A class with a known digest skips its checks, so nobody must be able to make two that have the same. The JDK's own are
+/// trusted with a faster hash.
+fn digest_of(bytes: &[u8], is_in_image: bool) -> [u8; 16] {
+    match is_in_image {
+        true => xxh3_128(bytes).to_le_bytes(),
+        false => *Sha256::digest(bytes).first_chunk().expect("SHA-256 has 32 bytes"),
+    }
 }
 
 /// A class file that has been read before any loader defines it.
 pub struct DigestedFile {
-    bytes: Vec<u8>,
+    /// Borrowed only from the image.
+    bytes: Cow<'static, [u8]>,
     digest: [u8; 16],
 }
 
 impl DigestedFile {
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: strong_digest(&bytes), bytes }
+        Self { digest: digest_of(&bytes, false), bytes: bytes.into() }
+    }
+
+    pub fn in_image(bytes: &'static [u8]) -> Self {
+        Self { digest: digest_of(bytes, true), bytes: bytes.into() }
+    }
+
+    pub fn digest(&self) -> [u8; 16] {
+        self.digest
+    }
+
+    pub fn as_part_of_image(&self) -> Option<&'static [u8]> {
+        if let Cow::Borrowed(bytes) = self.bytes { Some(bytes) } else { None }
     }
 
     pub fn as_slice(&self) -> &[u8] {
@@ -75,8 +86,9 @@ mod tests {
     fn only_the_same_bytes_share_a_digest() {
         let file = FileBytes { bytes: b"abc", ..FileBytes::default() };
         file.share_digest(&DigestedFile::new(b"abd".to_vec()));
+        file.share_digest(&DigestedFile::in_image(b"abc"));
         assert!(file.digest.get().is_none());
         file.share_digest(&DigestedFile::new(b"abc".to_vec()));
-        assert_eq!(file.digest.get(), Some(&strong_digest(b"abc")));
+        assert_eq!(file.digest.get(), Some(&digest_of(b"abc", false)));
     }
 }

@@ -39,7 +39,7 @@ impl Class {
     /// `Class.getModifiers`: a member class has those of its `InnerClasses` entry.
     pub fn modifiers(&self) -> u16 {
         let flags = match self.kind {
-            ClassKind::Instance(file) => file.member_flags.unwrap_or(self.flags),
+            ClassKind::Instance(file) => file.own_entry.map_or(self.flags, |entry| entry.flags(file.version)),
             ClassKind::Array { .. } => {
                 let visibility = ClassFlags::PUBLIC | ClassFlags::PROTECTED | ClassFlags::PRIVATE;
                 (self.flags - visibility) | (ClassFlags::from_bits_retain(self.element().modifiers()) & visibility)

@@ -92,19 +92,17 @@ impl Loader {
         let module = module_of(thread, self, name);
         let expected = boot_classes().filter(|_| module == Module::base());
         let prepared = expected.and_then(|classes| classes.take(name));
+        let in_image = expected.filter(|_| prepared.is_none()).and_then(|classes| classes.file_of(name));
         let file = match prepared {
             Some(class) => Some(BootClassFile::in_image("java.base", class.file_bytes().into())),
-            None => runtime().library.find_boot_class(
-                module.name.as_deref(),
-                name,
-                expected.and_then(|it| it.file_of(name)),
-            ),
+            None => runtime().library.find_boot_class(module.name.as_deref(), name, in_image.as_ref()),
         };
         let Some(file) = file else { return Ok(None) };
         let definition = Definition {
             name: Some(name),
             source: Some(&file.source),
             is_from_image: file.is_from_image,
+            read_ahead: in_image.as_ref(),
             ..Definition::default()
         };
         define_boot_class(thread, ClassBytes::of(&file.bytes), prepared, &definition).map(Some)

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use classfile::Utf8;
-use metadata::{Class, Loader};
+use metadata::{Class, DigestedFile, Loader};
 use mutator::{Result, Thread};
 
 pub mod access;
@@ -74,7 +74,7 @@ pub trait ClassSource {
         &self,
         module: Option<&str>,
         name: Utf8,
-        in_image: Option<&'static [u8]>,
+        in_image: Option<&DigestedFile>,
     ) -> Option<BootClassFile>;
 
     /// What the program's last run has left. `None` if this run is to leave nothing either.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use classfile::{Constant, Utf8};
 use locks::{Mutex, rank};
-use metadata::{Class, ClassState, FileBytes, ResolutionKey, boot_loader};
+use metadata::{Class, ClassState, DigestedFile, FileBytes, ResolutionKey, boot_loader};
 use os::memory::MappedFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -37,9 +37,8 @@ impl Place {
     }
 
     /// Two images can have the same size and time, and their files in another order.
-    fn file_in(&self, image: MappedFile) -> Option<&'static [u8]> {
-        let bytes = image.get(self.offsets.clone())?;
-        (FileBytes::digest_in_image(bytes) == self.digest).then_some(bytes)
+    fn file_in(&self, image: MappedFile) -> Option<DigestedFile> {
+        image.get(self.offsets.clone()).map(DigestedFile::in_image).filter(|file| file.digest() == self.digest)
     }
 }
 
@@ -138,7 +137,7 @@ impl BootClasses {
     }
 
     /// The image's file for an expected class.
-    pub fn file_of(&self, name: Utf8) -> Option<&'static [u8]> {
+    pub fn file_of(&self, name: Utf8) -> Option<DigestedFile> {
         self.slots.get(name.0)?.place.as_ref()?.file_in(runtime().library.image())
     }
 
@@ -200,9 +199,9 @@ mod tests {
 
     #[test]
     fn a_place_serves_only_while_it_has_the_same_file() {
-        let place = Place { offsets: 3..6, digest: FileBytes::digest_in_image(b"two") };
+        let place = Place { offsets: 3..6, digest: DigestedFile::in_image(b"two").digest() };
         // SAFETY: the bytes never change, and their pages are not released.
-        let file_in = |image: &'static [u8]| place.file_in(unsafe { MappedFile::new(image) });
+        let file_in = |image: &'static [u8]| place.file_in(unsafe { MappedFile::new(image) })?.as_part_of_image();
         assert_eq!([&b"onetwo"[..], b"twoone", b"one"].map(file_in), [Some(&b"two"[..]), None, None]);
     }
 

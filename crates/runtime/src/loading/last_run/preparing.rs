@@ -60,11 +60,13 @@ fn prepare(safe: SafeThread, classes: &BootClasses, uses: &[Use]) {
 /// a safepoint may not see a class that is half made.
 fn build(_: &Thread, classes: &BootClasses, name: Utf8) -> Option<&'static Class> {
     let (loader, module) = (boot_loader(), Module::base());
-    let found = runtime().library.find_boot_class(module.name.as_deref(), name, classes.file_of(name));
+    let expected = classes.file_of(name);
+    let found = runtime().library.find_boot_class(module.name.as_deref(), name, expected.as_ref());
     let found = found.filter(|file| file.is_from_image)?;
     let bytes = ClassBytes::of(&found.bytes);
     let data = loader.loader_data();
     let bytes = data.keep_file(bytes, false);
+    expected.inspect(|file| bytes.share_digest(file));
     // Saved code is looked up by it.
     bytes.digest();
     let parsed = data.parse(bytes, Some(name), &parse_options(Checks::Waived)).ok()?;
