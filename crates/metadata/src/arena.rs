@@ -58,7 +58,7 @@ struct Pieces {
 }
 
 /// Has the kernel back the huge page that arenas will reach within `lead` bytes. The first touch of one can take milliseconds in a virtual
-/// machine, which a helper thread can spare the program.
+/// machine, which a helper thread can spare the program. Without huge pages this backs one small page, and those are cheap.
 pub fn populate_ahead(lead: usize) {
     let mut pieces = metadata().space.pieces.lock();
     let (cursor, page) = (pieces.cursor, pieces.cursor.next_multiple_of(HUGE_PAGE_BYTES));
