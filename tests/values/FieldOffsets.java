@@ -52,6 +52,9 @@ public class FieldOffsets {
 
     record Pair(Point first, Point second) {}
 
+    /** The flag follows the marker. */
+    value record Flagged(Long count, boolean flag) {}
+
     value record Holder(Optional<String> name, Integer number) {}
 
     value record Names(Optional<String> first, Optional<String> last) {}
@@ -188,7 +191,7 @@ public class FieldOffsets {
 
     public static void main(String[] args) throws Exception {
         if (!Boolean.getBoolean("short")) {
-            List.of(new Packed(), new Line(), new Gapped(), new Mixed(), new Pair(null, null)).forEach(FieldOffsets::layout);
+            List.of(new Packed(), new Line(), new Gapped(), new Mixed(), new Pair(null, null), new Flagged(1L, true)).forEach(FieldOffsets::layout);
         }
         for (Class<?> type : List.of(Names.class, Middle.class, Leaf.class, Numbers.class, Small.class)) {
             distinct(type);

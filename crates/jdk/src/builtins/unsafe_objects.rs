@@ -96,8 +96,9 @@ fn array_scale(thread: &mut Thread, class: &Class) -> Result<i32> {
     element_type(thread, class).map(|ty| model().size_of(ty) as i32)
 }
 
-/// The number of primitive fields, the offset and size of each, then the offset of each reference. If a flat field is known
-/// by one of those, its whole value is read there, which serves as well to compare and to hash.
+/// The number of primitive fields, the offset and size of each, then the offset of each reference.
+///
+/// `getReference` at a cell that is also a flat field's offset gives that field's whole value, which compares the same.
 fn field_map(thread: &mut Thread, _: This, class: &Class) -> Result<Object> {
     let (references, primitives): (Vec<&Cell>, Vec<_>) = class.cells().iter().partition(|cell| cell.ty.is_reference());
     let spans = primitives.iter().flat_map(|cell| [cell.offset, model().size_of(cell.ty)]);

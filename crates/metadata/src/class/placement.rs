@@ -1,5 +1,7 @@
 //! Gives the fields of a class that is being defined their offsets, and says where the collector finds its references.
 
+use std::collections::BTreeSet;
+
 use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange, SparedWords};
@@ -35,22 +37,23 @@ impl PlacedField {
         }
     }
 
-    /// Takes the offsets of those variables from the start of `remaining`.
-    fn settle(
+    /// Takes the offsets of those variables from the start of `remaining`, and returns them.
+    fn settle<'a>(
         &mut self,
         arena: &Arena,
         plan: FieldPlan<'static>,
-        remaining: &mut &[u32],
+        remaining: &mut &'a [u32],
         owner: Option<u32>,
         short_index: Option<u32>,
-    ) {
+    ) -> &'a [u32] {
         let offsets = remaining.split_off(..self.types(plan).len()).expect("an offset for each type");
-        self.unsafe_offset = unsafe_offsets::of_field(offsets.iter().copied());
+        self.unsafe_offset = offsets[0];
         self.offset = if plan.is_ok() { hidden_offset(offsets[0], short_index.is_some()) } else { offsets[0] };
         self.flat = plan.map(|(class, protocol)| {
             let layout = FlatLayout::field(model(), &class.cell_types(), protocol, offsets, owner);
             arena.keep(Flat { class, layout, short_index })
         });
+        offsets
     }
 }
 
@@ -146,10 +149,19 @@ impl PlacedFields {
         let instance_offsets = self.place_groups(&instance_types, &groups, is_contended);
         let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model(), &static_types);
         let (mut instance_offsets, mut static_offsets) = (&instance_offsets[..], &static_offsets[..]);
+        let mut flat = Vec::new();
         for &(index, plan) in plans {
             let field = &mut self.fields[index];
             let remaining = if field.flags.is_static() { &mut static_offsets } else { &mut instance_offsets };
-            field.settle(arena, plan, remaining, None, None);
+            let cells = field.settle(arena, plan, remaining, None, None);
+            flat.extend(plan.is_ok().then_some((index, cells)));
+        }
+        if !flat.is_empty() {
+            let plain = self.fields.iter().filter(|field| field.flat.is_err() && !field.flags.is_static());
+            let plain: BTreeSet<_> = plain.map(|field| field.offset).collect();
+            for (index, cells) in flat {
+                self.fields[index].unsafe_offset = unsafe_offsets::of_flat_field(cells.iter().copied(), &plain);
+            }
         }
     }
 
@@ -170,9 +182,9 @@ impl PlacedFields {
         let mut owner = area.owner.filter(|_| needs_owner);
         for &(index, plan) in plans {
             let field = &mut self.fields[index];
-            field.settle(arena, plan, &mut remaining, area.owner, Some(area.count));
-            let cells = owner.take().into_iter().chain([field.unsafe_offset]);
-            field.unsafe_offset = self.spared.add(unsafe_offsets::of_field(cells) + area.shift(&self.instance));
+            let cells = field.settle(arena, plan, &mut remaining, area.owner, Some(area.count));
+            let offset = unsafe_offsets::of_flat_field(cells.iter().copied().chain(owner.take()), &BTreeSet::new());
+            field.unsafe_offset = self.spared.add(offset + area.shift(&self.instance));
             area.count += 1;
         }
     }

@@ -1,10 +1,12 @@
 //! The offsets by which `Unsafe` knows fields.
 //!
 //! Layout tools and size estimators take such an offset for the field's place. So a flat field is known by the offset
-//! of one of its cells: the last that is aligned like a reference, with which they arrive at the object's true size.
+//! of a late one of its cells, or of the owner word, with which they arrive at the object's true size.
 //!
 //! No two fields of an object have the same one, which serialization and `VarHandle`s rely on. A subclass shifts the
 //! wide fields that it inherits, but they keep their offsets, so its own fields spare those words.
+
+use std::collections::BTreeSet;
 
 use layout::SparedWords;
 use vmdata::ClassHead;
@@ -12,9 +14,11 @@ use vmdata::ClassHead;
 use super::{Class, Field};
 use crate::model;
 
-/// Picks the offset of a field among those of its cells. One that is not flat has a single cell.
-pub(super) fn of_field(cells: impl Iterator<Item = u32>) -> u32 {
-    cells.max_by_key(|&offset| (offset % model().reference_size() == 0, offset)).expect("a cell at least")
+/// Picks the last cell that a tool can take for a reference: it is aligned, and none of the `plain` fields starts in its word.
+pub(super) fn of_flat_field(cells: impl Iterator<Item = u32>, plain: &BTreeSet<u32>) -> u32 {
+    let word = model().reference_size();
+    let rank = |&offset: &u32| (offset % word == 0, plain.range(offset..offset + word).next().is_none(), offset);
+    cells.max_by_key(rank).expect("a marker at least")
 }
 
 /// The words by which the wide fields of a superclass are known.

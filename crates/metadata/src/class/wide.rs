@@ -1,8 +1,9 @@
 //! Wide fields: the flat fields that take more room than a reference, and so may have to be given up.
 //!
 //! They lie after all other fields of an instance, together with the owner word. A *short* instance has one reference
-//! for each in their place, and is as large as it would be without flattening, but for [spared words](super::unsafe_offsets).
-//! A subclass's fields come in between, so each class says how far its instances have the wide fields [shifted](vmdata::ClassHead::wide_shift).
+//! for each in their place, and is as large as it would be without flattening, but for the words that a subclass
+//! [spares](super::unsafe_offsets). Its fields come in between, so each class says how far its instances have the wide
+//! fields [shifted](vmdata::ClassHead::wide_shift).
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
