@@ -73,10 +73,53 @@ public class Dispatch {
         Check.equal("base", ((Base) instance(Base.class, method("inPackage", ACC_PUBLIC))).inPackage());
     }
 
-    public static void main(String[] args) throws Exception {
+    static final MethodTypeDesc TO_STRING = MethodTypeDesc.of(CD_String);
+
+    /** A class whose `m` answers its name, and whose static `call` calls `m` as this class declares it. */
+    static Class<?> link(Definer definer, String name, Class<?> superclass, int flags) {
+        ClassDesc self = ClassDesc.of(name), parent = ClassDesc.of(superclass.getName());
+        return definer.define(name, c -> c.withSuperclass(parent)
+                .withMethodBody(INIT_NAME, MTD_void, ACC_PUBLIC, code -> code.aload(0).invokespecial(parent, INIT_NAME, MTD_void).return_())
+                .withMethodBody("m", TO_STRING, flags, code -> code.ldc(name).areturn())
+                .withMethodBody("call", MethodTypeDesc.of(CD_String, CD_Object), ACC_PUBLIC | ACC_STATIC,
+                        code -> code.aload(0).checkcast(self).invokevirtual(self, "m", TO_STRING).areturn()));
+    }
+
+    static void overridingIsTransitiveWhereAccessNarrows() throws Throwable {
+        Definer definer = new Definer();
+        Class<?> top = link(definer, "a.Top", Object.class, 0), open = link(definer, "a.Open", top, ACC_PUBLIC);
+        Class<?> narrow = link(definer, "b.Narrow", open, 0);
+        Object far = link(definer, "c.Far", narrow, 0).getConstructor().newInstance();
+        Object near = link(definer, "a.Near", narrow, 0).getConstructor().newInstance();
+        for (int i = 0; i < 100; i++) {
+            Check.equal("c.Far", Definer.call(top, "call", far));
+            Check.equal("c.Far", Definer.call(open, "call", far));
+            Check.equal("a.Near", Definer.call(top, "call", near));
+            Check.equal("b.Narrow", Definer.call(narrow, "call", near));
+        }
+    }
+
+    public interface Labelled { default String label(long number, String text) { return "default"; } }
+    public static class Inherits implements Labelled {}
+
+    static String virtually(Inherits receiver, long number) { return receiver.label(number, "x"); }
+
+    static void onlyAnInterfaceCallNeedsAPublicMethod() throws Exception {
+        Inherits hiding = (Inherits) instance(Inherits.class, c -> c.withMethodBody("label", MethodTypeDesc.of(CD_String, CD_long, CD_String), 0,
+                code -> code.lload(1).invokestatic(CD_Long, "toString", MethodTypeDesc.of(CD_String, CD_long))
+                        .aload(3).invokevirtual(CD_String, "concat", MethodTypeDesc.of(CD_String, CD_String)).areturn()));
+        for (long number = 1L << 40; number < (1L << 40) + 200; number++) {
+            Check.equal(number + "x", virtually(hiding, number));
+            Check.thrown(IllegalAccessError.class, () -> ((Labelled) hiding).label(0, ""));
+        }
+    }
+
+    public static void main(String[] args) throws Throwable {
         oneSiteMeetsManyClasses();
         brokenHierarchiesFailAtTheCall();
         onlyWhatIsAccessibleIsOverridden();
+        overridingIsTransitiveWhereAccessNarrows();
+        onlyAnInterfaceCallNeedsAPublicMethod();
         Check.done();
     }
 }

@@ -40,7 +40,7 @@ impl Class {
     }
 
     /// The method of a class that overrides an interface's, or else the one default method that applies.
-    pub(super) fn select_by_name(&self, resolved: &Method) -> Option<&Method> {
+    pub fn select_by_name(&self, resolved: &Method) -> Option<&Method> {
         let (name, descriptor) = (resolved.name, resolved.descriptor.descriptor());
         let in_classes =
             self.ancestry().find_map(|class| class.declared_method(name, descriptor).filter(|it| it.is_virtual()));

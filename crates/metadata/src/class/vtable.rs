@@ -71,8 +71,8 @@ impl Class {
         let own_method_like = |other: &Method| {
             self.declared_method(other.name, other.descriptor.descriptor()).filter(|method| method.is_virtual())
         };
-        // The JDK's own classes were compiled together.
-        if !self.ancestry().all(|class| class.source().is_some_and(|file| file.is_in_image)) {
+        // The boot loader's classes in the image were compiled together, unlike the libraries that `jlink` adds.
+        if !self.loader.is_boot() || !self.ancestry().all(|class| class.source().is_some_and(|file| file.is_in_image)) {
             self.check_final_methods(own_method_like)?;
         }
 
@@ -80,15 +80,15 @@ impl Class {
         let position = |method: &Method| usize::from(method.index().expect("a declared method"));
         for (index, (entry, declarer)) in vtable.iter_mut().zip(declarers.iter().map(method_at)).enumerate() {
             let Some(method) = own_method_like(declarer) else { continue };
-            let occupant = method_at(entry).unbridged();
-            if !can_override(method, occupant) && !can_override(method, declarer) {
+            if !self.former_occupants(index).any(|other| can_override(method, other)) {
                 continue;
             }
-            constrain([self, occupant.holder], method)?;
+            constrain([self, method_at(entry).unbridged().holder], method)?;
             let filler = method.for_slot_of(declarer);
             *entry = filler.address();
-            // The method needs no new slot if every method that overrides it is sure to override this slot too.
-            if filler == method && is_inheritable_anywhere(method) == is_inheritable_anywhere(declarer) {
+            // The method needs no new slot if the same methods will override it and this slot.
+            let is_open = self.former_occupants(index).any(is_inheritable_anywhere);
+            if filler == method && is_inheritable_anywhere(method) == is_open {
                 own_slots[position(method)].get_or_insert(index);
             }
         }
@@ -108,6 +108,13 @@ impl Class {
             _ => arena.put_all(declarers.into_iter()),
         };
         Ok(Vtable { methods: arena.put_all(vtable.into_iter()), declarers })
+    }
+
+    /// The methods that a slot has in the superclasses, back to its declarer. Overriding is transitive, so a method that can
+    /// override any of them takes the slot.
+    fn former_occupants(&self, index: usize) -> impl Iterator<Item = &Method> {
+        let entries = self.ancestry().skip(1).map_while(move |class| class.vtable.get()?.methods.get(index));
+        entries.map(|entry| method_at(entry).unbridged())
     }
 
     fn check_final_methods<'a>(

@@ -4,6 +4,7 @@
 //! makes one from a function whose parameters are the thread, the receiver if there is one, and the Java parameters.
 
 mod clocks;
+mod failed_selection;
 mod math;
 mod wrapping;
 
@@ -248,7 +249,7 @@ fn run(thread: &mut Thread) -> Result<Value> {
     let arguments = Arguments { frame: InterpretedFrame::calling(own) };
     let method = arguments.method();
     if let MethodKind::Failure(failure) = method.kind() {
-        return Err(thread.throw_for_selection(failure));
+        return failed_selection::run(thread, failure, &arguments);
     }
     if method.is_abstract() {
         let receiver = Object::from_slots(thread, &arguments, 0)?;
