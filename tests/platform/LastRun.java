@@ -148,6 +148,33 @@ public class LastRun {
         Check.that(prepared >= 100, "classes are built ahead");
     }
 
+    /** Holds as many MiB as a property says, and then allocates 12 MiB of garbage. */
+    public static class Sized {
+        static Object kept, garbage;
+
+        public static void main(String[] args) {
+            for (int count = 0; count < 12 << 4; count++) {
+                garbage = new byte[64 << 10];
+            }
+            System.out.println("end of the garbage");
+            byte[][] all = new byte[Integer.getInteger("held")][1 << 20];
+            List.of(all).forEach(array -> java.util.Arrays.fill(array, (byte) 1));
+            kept = all;
+        }
+    }
+
+    static boolean collectsEarly(int held) throws Exception {
+        ProcessBuilder builder = Child.builder(Sized.class, "-Dheld=" + held, "-Xmx1g", "-Xlog:gc");
+        builder.environment().put("FLATWHITE_CACHE", Path.of("sizes").toAbsolutePath().toString());
+        return Child.output(0, builder.start()).split("end of the garbage")[0].contains("Pause");
+    }
+
+    static void followsTheLastSize() throws Exception {
+        Check.that(collectsEarly(0) && collectsEarly(0) && collectsEarly(200), "a small program has a small eden");
+        Check.that(!collectsEarly(0), "the last run could afford more");
+        Check.that(collectsEarly(0), "only the last run counts");
+    }
+
     static List<Path> files() throws Exception {
         try (var listing = Files.list(cache.resolve("starts"))) {
             return listing.toList();
@@ -155,6 +182,7 @@ public class LastRun {
     }
 
     public static void main(String[] args) throws Exception {
+        followsTheLastSize();
         writeAll();
         String expected = output("-Xshare:off");
         Check.equal(0, count("RememberedFormat"));

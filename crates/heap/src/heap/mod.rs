@@ -128,7 +128,9 @@ impl Heap {
 
     /// Eden may be larger beside much else.
     pub fn note_process_size(&self, bytes: usize) {
-        self.state.lock().collector.policy.note_process_size(bytes);
+        let mut state = self.state.lock();
+        state.collector.policy.note_process_size(bytes);
+        state.budget.bytes = state.budget.bytes.max(Budget::of(&state.collector, &self.space).bytes);
     }
 
     /// Lets soft references age. Without this they are kept until memory is short.

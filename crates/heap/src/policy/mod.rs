@@ -213,6 +213,7 @@ impl Policy {
 
     pub fn note_process_size(&mut self, bytes: usize) {
         self.process = self.process.max(regions_for(bytes));
+        self.resize_eden(self.eden);
     }
 
     /// After a young collection that promoted everything, which says nothing about the usual ones.
@@ -362,7 +363,6 @@ mod tests {
         let mut policy = for_throughput();
         let mut eden_at = |mebibytes: usize| {
             policy.note_process_size(mebibytes << 20);
-            young(&mut policy, &YoungReport::default(), Duration::ZERO, Duration::from_millis(1));
             policy.eden_budget(0)
         };
         assert_eq!([70, 96, 1000].map(&mut eden_at), [FIRST_EDEN, 8 * MEBIBYTE, LARGEST_AFFORDABLE_EDEN]);

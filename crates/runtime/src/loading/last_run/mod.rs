@@ -27,14 +27,20 @@ pub struct LastRun {
 
 /// Empty in a run that neither uses nor leaves a memory.
 #[derive(Default)]
-pub(crate) struct Memory(OnceLock<(BootClasses, CheckedClasses)>);
+pub(crate) struct Memory(OnceLock<Recalled>);
+
+struct Recalled {
+    boot: BootClasses,
+    checked: CheckedClasses,
+    mebibytes: u32,
+}
 
 pub(super) fn boot_classes() -> Option<&'static BootClasses> {
-    runtime().last_run.0.get().map(|(boot, _)| boot)
+    runtime().last_run.0.get().map(|it| &it.boot)
 }
 
 pub(super) fn checked_classes() -> Option<&'static CheckedClasses> {
-    runtime().last_run.0.get().map(|(_, checked)| checked)
+    runtime().last_run.0.get().map(|it| &it.checked)
 }
 
 /// To be called before the first class loads.
@@ -44,8 +50,12 @@ pub(crate) fn recall(thread: &mut Thread) {
     let Some(last) = runtime().library.last_run() else { return helper.abandon(thread) };
     mutator::heap().note_process_size((last.mebibytes as usize) << 20);
     let saved = last.boot_classes.leak();
-    let memory = || (BootClasses::new(saved), CheckedClasses::new(last.checked_classes));
-    let (boot, _) = runtime().last_run.0.get_or_init(memory);
+    let memory = || Recalled {
+        boot: BootClasses::new(saved),
+        checked: CheckedClasses::new(last.checked_classes),
+        mebibytes: last.mebibytes,
+    };
+    let Recalled { boot, .. } = runtime().last_run.0.get_or_init(memory);
     // A debugger changes the methods of every class that exists.
     let pays = boot.has_expectations() && runtime().library.has_spare_processor() && !config().code.is_debuggable;
     let unused = if pays { preparing::spawn(helper, boot, saved).err() } else { Some(helper) };
@@ -55,15 +65,27 @@ pub(crate) fn recall(thread: &mut Thread) {
 impl LastRun {
     /// Whether this run's memory would serve the next much better than the one that it was given.
     pub fn is_outdated() -> bool {
-        runtime().last_run.0.get().is_some_and(|(boot, checked)| boot.is_outdated() || checked.is_outdated())
+        runtime().last_run.0.get().is_some_and(|it| {
+            it.boot.is_outdated() || it.checked.is_outdated() || differ_much(it.mebibytes, own_mebibytes())
+        })
     }
 
     /// The memory of this run so far.
     pub fn so_far() -> Option<Self> {
-        let (boot, checked) = runtime().last_run.0.get()?;
-        let mebibytes = (collection::largest_footprint() >> 20) as u32;
-        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode(), mebibytes })
+        let Recalled { boot, checked, .. } = runtime().last_run.0.get()?;
+        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode(), mebibytes: own_mebibytes() })
     }
+}
+
+fn own_mebibytes() -> u32 {
+    // Only collections measure the process, and a run with a large eden may have had none.
+    (collection::largest_footprint().max(os::memory::anonymous_bytes().unwrap_or(0)) >> 20) as u32
+}
+
+/// Sizes vary a little from run to run, which is not worth a new file.
+fn differ_much(one: u32, other: u32) -> bool {
+    const LEAST_MEBIBYTES: u32 = 32;
+    one.abs_diff(other) > (one.max(other) / 4).max(LEAST_MEBIBYTES)
 }
 
 /// Whether a memory that is wrong about so many of so many classes is worth writing anew.
