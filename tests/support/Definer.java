@@ -6,6 +6,7 @@ import java.lang.classfile.ClassFile;
 import java.lang.constant.ClassDesc;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.security.ProtectionDomain;
 import java.util.Arrays;
 import java.util.function.Consumer;
 
@@ -13,6 +14,10 @@ import java.util.function.Consumer;
 public class Definer extends ClassLoader {
     public Class<?> define(byte[] bytes) {
         return defineClass(null, bytes, 0, bytes.length);
+    }
+
+    public Class<?> define(byte[] bytes, ProtectionDomain domain) {
+        return defineClass(null, bytes, 0, bytes.length, domain);
     }
 
     public Class<?> define(String name, Consumer<ClassBuilder> content) {

@@ -11,6 +11,7 @@ public class Probe {
         switch (args[0]) {
             case "echo" -> System.out.println(List.of(args).subList(1, args.length));
             case "property" -> System.out.println(System.getProperty(args[1]));
+            case "version" -> System.out.println(ModuleLayer.boot().findModule(args[1]).get().getDescriptor().toNameAndVersion());
             case "assert" -> { assert false : "enabled"; }
             case "throw" -> throw new IllegalStateException("thrown", new ArithmeticException());
             case "recurse" -> recurse();

@@ -92,6 +92,40 @@ fn linked_images_hold_flatwhite_with_their_options_and_may_be_compressed() {
 }
 
 #[test]
+fn linked_images_of_one_size_and_time_share_a_cache_and_their_libraries_are_checked() {
+    let setting = Setting::new();
+    let home = setting.flatwhite(&["--print-home"]).success().unwrap();
+    let write = |name: &str, text: &str| fs::write(setting.path(name), text).unwrap();
+    let tool = |name: &str, arguments: &[&str]| {
+        let arguments = [&["-J-XX:TieredStopAtLevel=1"], arguments].concat();
+        setting.run(setting.jdk.tool(name), &arguments).success().unwrap()
+    };
+    write("module-info.java", "module app {}");
+    write(
+        "Main.java",
+        "package app; public class Main extends Base { void method() {} static void main() {} } class Base { void method() {} }",
+    );
+    write("Base.java", "package app; class Base { final void method() {} }");
+    let modules = format!("--module-path={}/jmods:classes", home.trim_end());
+    let images = ["1", "2"].map(|version| {
+        tool("javac", &["--module-version", version, "-d", "classes", "module-info.java", "Main.java"]);
+        tool("javac", &["-d", "classes", "Base.java"]);
+        tool("jlink", &[&modules, "--add-modules=app", "--output", version]);
+        let image = fs::File::open(setting.path(version).join("lib/modules")).unwrap();
+        image.set_modified(std::time::UNIX_EPOCH).unwrap();
+        (version, image.metadata().unwrap().len())
+    });
+    assert_eq!(images[0].1, images[1].1);
+    for (version, _) in images {
+        let java = setting.path(version).join("bin/java");
+        let outcome = setting.run(&java, &["--add-modules=app", "Probe", "version", "app"]);
+        assert_eq!(outcome.success().unwrap(), format!("app@{version}\n"));
+        let outcome = setting.run(&java, &["-m", "app/app.Main"]);
+        assert!(outcome.stderr.contains("IncompatibleClassChangeError"), "{outcome:?}");
+    }
+}
+
+#[test]
 fn the_trial_of_a_new_jdk_passes_on_flatwhite_alone() {
     let setting = Setting::new();
     let source = xtask::workspace().join("crates/homes/src/install/Trial.java");

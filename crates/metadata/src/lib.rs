@@ -28,9 +28,9 @@ pub use arena::{
 pub use class::{
     Annotations, ArrayStorage, Cell, Class, ClassBytes, ClassKind, ClassLoaderData, ClassParts, ClassState, Dead,
     DigestedFile, Drawback, Failure, Field, FieldPlan, FileBytes, Flat, FlatArrays, LinkError, Linker, Loader, Method,
-    MethodKind, Module, NotFlat, Package, ParsedFile, Readers, Resolution, ResolutionKey, SelectionError, SideTable,
-    Site, Storage, UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare, permanent_bytes,
-    polymorphic, signature_text, usage,
+    MethodKind, Module, NotFlat, Package, ParsedFile, Provenance, Readers, Resolution, ResolutionKey, SelectionError,
+    SideTable, Site, Storage, UnfinishedData, boot_loader, constraints, dotted, has_spare_selectors, keep_spare,
+    permanent_bytes, polymorphic, signature_text, usage,
 };
 pub use config::{Config, EntryStubs, Honoured};
 pub use id::{Id, NoUnloading};

@@ -1,7 +1,11 @@
 import static java.lang.classfile.ClassFile.ACC_PUBLIC;
+import static java.lang.classfile.ClassFile.JAVA_5_VERSION;
 import static java.lang.constant.ConstantDescs.*;
 
 import java.io.IOException;
+import java.lang.classfile.CodeBuilder;
+import java.lang.classfile.Label;
+import java.lang.classfile.instruction.SwitchCase;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.instrument.ClassFileTransformer;
@@ -15,6 +19,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.IntUnaryOperator;
 import java.util.function.LongUnaryOperator;
 
@@ -122,12 +127,19 @@ public class Program {
         return object instanceof Square square ? square.sides() : 0;
     }
 
-    /** As an expression compiler does, puts the input into a class. */
-    static LongUnaryOperator generate() throws Exception {
-        byte[] file = Definer.build("Generated", builder -> builder.withInterfaceSymbols(ClassDesc.of(LongUnaryOperator.class.getName()))
+    /** As an expression compiler does, puts the input into a class, for which it may claim the host's jar. */
+    static LongUnaryOperator generate(boolean claims, Consumer<CodeBuilder> body) throws Exception {
+        byte[] file = Definer.build("Generated", builder -> builder.withVersion(JAVA_5_VERSION, 0)
+                .withInterfaceSymbols(ClassDesc.of(LongUnaryOperator.class.getName()))
                 .withMethodBody("<init>", MTD_void, ACC_PUBLIC, code -> code.aload(0).invokespecial(CD_Object, "<init>", MTD_void).return_())
-                .withMethodBody("applyAsLong", MethodTypeDesc.of(CD_long, CD_long), ACC_PUBLIC, code -> code.lload(1).ldc(NUMBER).lxor().lreturn()));
-        return (LongUnaryOperator) new Definer().define(file).getConstructor().newInstance();
+                .withMethodBody("applyAsLong", MethodTypeDesc.of(CD_long, CD_long), ACC_PUBLIC, body));
+        return (LongUnaryOperator) new Definer().define(file, claims ? Program.class.getProtectionDomain() : null).getConstructor().newInstance();
+    }
+
+    static void switchOnNumber(CodeBuilder code) {
+        Label same = code.newLabel(), other = code.newLabel();
+        code.lload(1).l2i().lookupswitch(other, List.of(SwitchCase.of((int) NUMBER, same)));
+        code.labelBinding(same).lconst_0().lreturn().labelBinding(other).lconst_1().lreturn();
     }
 
     public static class Guest implements IntUnaryOperator {
@@ -178,7 +190,8 @@ public class Program {
         Shape shape = Boolean.getBoolean("square") ? Square.class.getDeclaredConstructor().newInstance() : new Shape();
         var guest = (IntUnaryOperator) new Watcher().loadClass("Program$Guest").getConstructor().newInstance();
         Map<String, List<Integer>> map = new HashMap<>();
-        LongUnaryOperator generated = generate();
+        Consumer<CodeBuilder> xor = code -> code.lload(1).ldc(NUMBER).lxor().lreturn();
+        LongUnaryOperator[] generated = {generate(false, xor), generate(true, xor), generate(false, Program::switchOnNumber)};
         long[] sums = new long[9];
         for (int x = 0; x < ROUNDS; x++) {
             sums[0] += inlining(x);
@@ -189,7 +202,7 @@ public class Program {
             sums[5] += lookalikes(x);
             sums[6] += guest.applyAsInt(x >= FIRST_RARE && x % 3 == 0 ? -x : x);
             sums[7] += literal(x) + casting(Boolean.getBoolean("square") ? shape : null);
-            sums[8] += generated.applyAsLong(x);
+            sums[8] += generated[x % generated.length].applyAsLong(x);
             if (x % (ROUNDS / 3) == 0) {
                 System.out.println("= round " + x);
                 System.err.println("= round " + x);

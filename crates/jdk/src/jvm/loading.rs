@@ -42,6 +42,17 @@ fn for_name(thread: &mut Thread, name: Utf8, initialize: bool, loader: Option<Ob
     ready(thread, class, initialize)
 }
 
+/// Whether `defineClass` has been called by the JDK's code that reads classes from URLs and modules, not by a subclass's own.
+fn is_defined_by_stock_loader(thread: &Thread) -> bool {
+    let passes_on =
+        |class: &&Class| class.name() == "java/lang/ClassLoader" || class.name() == "java/security/SecureClassLoader";
+    let caller = runtime::stack::activations(thread).map(|it| it.method.holder()).find(|class| !passes_on(class));
+    caller.is_some_and(|class| {
+        class.loader().is_boot()
+            && (class.name() == "java/net/URLClassLoader" || class.name().starts_with("jdk/internal/loader/"))
+    })
+}
+
 exports!(
     fn JVM_FindPrimitiveClass(thread: &mut Thread, name: Utf8<'static>) -> Result<Object> {
         let ty = BasicType::ALL.into_iter().find(|ty| !ty.is_reference() && name == ty.java_name());
@@ -96,7 +107,9 @@ exports!(
         let source = source.and_then(Utf8::as_str);
         let entry = name.zip(source).and_then(|(name, source)| read_ahead::before_definition(name, source));
         let (protection_domain, read_ahead) = (protection_domain.as_ref(), entry.as_ref().map(|entry| &entry.file));
-        let definition = Definition { name, protection_domain, read_ahead, source, ..Definition::default() };
+        let is_read_by_jdk = is_defined_by_stock_loader(thread);
+        let definition =
+            Definition { name, protection_domain, is_read_by_jdk, read_ahead, source, ..Definition::default() };
         Ok(Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)?.mirror(thread))
     }
 
@@ -114,6 +127,7 @@ exports!(
         let source = lookup.to_string();
         let definition = Definition {
             is_from_image: false,
+            is_read_by_jdk: false,
             read_ahead: None,
             name,
             protection_domain: protection_domain.as_ref(),

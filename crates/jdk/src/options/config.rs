@@ -86,7 +86,7 @@ impl Options {
         self.given("AOTMode") == Some(Value::Text("create".into())) || self.is_turned_on("PrintSharedArchiveAndExit")
     }
 
-    /// Asks the system each time, since a container's quota can change.
+    /// It is not kept, since a container's quota can change.
     pub fn processors(&self) -> NonZeroUsize {
         let given = usize::try_from(self.active_processors).ok().and_then(NonZeroUsize::new);
         given.unwrap_or_else(|| machine::processors(self.container_support))

@@ -16,6 +16,8 @@ const ADJUSTING: [&str; 4] =
     ["jdk.module.addreads.", "jdk.module.addexports.", "jdk.module.addopens.", "jdk.module.enable."];
 /// Properties that do not affect the layer.
 const NEUTRAL: [&str; 1] = ["jdk.module.illegal."];
+/// The class into which `jlink` compiles the descriptors of all of an image's modules.
+const ALL_DESCRIPTORS: &str = "jdk/internal/module/SystemModules$all.class";
 
 pub struct Key {
     pub text: String,
@@ -79,7 +81,10 @@ impl Key {
             }
         }
         let layout = mutator::image::model_digest();
-        Some(Self { text: format!("{} {} {layout} {roots:?}", cached_build(jdk)?, options.preview), adjusts })
+        let build = cached_build(jdk)?;
+        // Two linked images may differ in nothing that the build's description covers.
+        let descriptors = xxh3_64(&jdk.resource("java.base", ALL_DESCRIPTORS)?);
+        Some(Self { text: format!("{build} {descriptors} {} {layout} {roots:?}", options.preview), adjusts })
     }
 }
 

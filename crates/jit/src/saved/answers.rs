@@ -209,6 +209,7 @@ impl Environment for Transcript<'_> {
             hints.set(Hints::INITIALIZED, self.is_known(hints.contains(Hints::INITIALIZED)));
             // In the running state, since a method must not be prepared while it is redefined.
             let named = self.vm.method_named(method);
+            self.do_not_save_if(!privacy::is_from_file(named) && !privacy::has_plain_operands(named), PRIVATE);
             self.note(
                 &(!self.is_replay() || self.vm.constants.with_thread(|_, _| profiles::seed_hints(named, profiled))),
             );
@@ -301,8 +302,7 @@ impl Environment for Transcript<'_> {
         self.inquire(method, Topic::ConstantSite(bci), |method| {
             let (ty, constant) = self.resolved(method, bci, || self.vm.constant_site(method, bci))?;
             let constant = self.constant(constant);
-            // A class that the program has generated may have the program's input for its constants.
-            let is_from_file = self.vm.method_named(method).holder().source().is_some_and(|file| !file.is_generated);
+            let is_from_file = privacy::is_from_file(self.vm.method_named(method));
             match (self.vm.pool_entry(method, bci)?, constant) {
                 (classfile::Constant::String { .. }, Constant::Object(string)) if is_from_file => {
                     self.literals.borrow_mut().insert(string);

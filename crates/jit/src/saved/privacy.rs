@@ -5,7 +5,8 @@
 //! the offsets, counts and masks of its own structures.
 
 use classfile::BasicType;
-use metadata::{Class, Field, model};
+use classfile::bytecode::Instruction;
+use metadata::{Class, Field, Method, Provenance, model};
 use mutator::Object;
 
 use crate::constants::mirrored_class;
@@ -41,6 +42,22 @@ pub(super) fn is_plain(ty: BasicType, bits: i64) -> bool {
     number
         .map(i64::unsigned_abs)
         .is_some_and(|size| size <= LARGEST_SMALL_NUMBER || size.is_power_of_two() || (size + 1).is_power_of_two())
+}
+
+/// Any other method may have the program's input for its constants.
+pub(super) fn is_from_file(method: &Method) -> bool {
+    method.holder().source().is_some_and(|file| file.provenance == Provenance::File)
+}
+
+/// Whether the numbers that stand in the bytecode itself are all plain.
+pub(super) fn has_plain_operands(method: &Method) -> bool {
+    let is_plain = |number: i32| is_plain(BasicType::Int, number.into());
+    method.code().iter().flat_map(|code| code.instructions()).all(|(_, instruction)| match instruction {
+        Instruction::IntConstant(number) => is_plain(number),
+        Instruction::Increment { delta, .. } => is_plain(delta.into()),
+        Instruction::Switch(switch) => switch.cases().all(|(key, _)| is_plain(key)),
+        _ => true,
+    })
 }
 
 pub(super) fn of(object: &Object, offset: u32, ty: BasicType, number: i64) -> Privacy {

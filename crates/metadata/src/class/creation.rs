@@ -8,13 +8,12 @@ use classfile::{ClassFile, ClassFlags, MethodFlags, ParseError, ParseOptions, Ut
 use rustc_hash::FxHashSet;
 use vmdata::{ClassHead, LowAddress, ObjectMap};
 
-use super::FileBytes;
 use super::placement::PlacedFields;
 use super::pool::Resolutions;
 use super::wide::WideFields;
 use super::{
-    Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, Loader, Members, Method, MethodKind, Module,
-    selector_table,
+    Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, FileBytes, Loader, Members, Method, MethodKind, Module,
+    Provenance, selector_table,
 };
 use crate::{config, model};
 
@@ -69,12 +68,12 @@ pub struct ClassParts<'a> {
 }
 
 impl ClassLoaderData {
-    pub fn keep_file(&self, bytes: ClassBytes, is_generated: bool) -> &FileBytes {
+    pub fn keep_file(&self, bytes: ClassBytes, provenance: Provenance) -> &FileBytes {
         let (bytes, is_in_image) = match bytes {
             ClassBytes::Permanent(bytes) => (bytes, true),
             ClassBytes::Copied(bytes) => (self.arena.copy_bytes(bytes), false),
         };
-        self.arena.put(FileBytes { bytes, is_in_image, is_generated, ..FileBytes::default() })
+        self.arena.put(FileBytes { bytes, is_in_image, provenance, ..FileBytes::default() })
     }
 
     pub fn parse<'a>(

@@ -6,12 +6,22 @@ use std::sync::OnceLock;
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_128;
 
+/// Whether a class's bytes are a file's. Any others may have a program's input in them.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Provenance {
+    #[default]
+    Generated,
+    /// Its code source is a file. But generators pass on that of their host, and agents and loaders change classes.
+    Claimed,
+    /// The VM or one of the JDK's loaders has read them, and no agent has changed them.
+    File,
+}
+
 #[derive(Default)]
 pub struct FileBytes {
     pub(super) bytes: &'static [u8],
     pub(super) is_in_image: bool,
-    /// Whether it has come from no file, and so may have a program's input in it.
-    pub is_generated: bool,
+    pub provenance: Provenance,
     pub(super) digest: OnceLock<[u8; 16]>,
 }
 
@@ -34,8 +44,8 @@ impl FileBytes {
     }
 }
 
-/// A class with a known digest skips its checks, so nobody must be able to make two that have the same. The JDK's own are
-/// trusted with a faster hash.
+/// A class with a known digest skips its checks, so nobody must be able to make two that have the same. Those of the
+/// image are trusted with a faster hash.
 fn digest_of(bytes: &[u8], is_in_image: bool) -> [u8; 16] {
     match is_in_image {
         true => xxh3_128(bytes).to_le_bytes(),

@@ -44,7 +44,7 @@ pub use annotations::Annotations;
 use classfile::{BasicType, ClassFile, ClassFlags, Utf8, names};
 pub use creation::{ClassBytes, ClassParts, ParsedFile};
 pub use field::Field;
-pub use file_bytes::{DigestedFile, FileBytes};
+pub use file_bytes::{DigestedFile, FileBytes, Provenance};
 pub use flat::{ArrayStorage, Cell, Drawback, FieldPlan, Flat, FlatArrays, NotFlat, Storage};
 use layout::FieldLayout;
 pub use limits::{keep_spare, permanent_bytes, usage};

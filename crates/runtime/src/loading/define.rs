@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use classfile::{Checks, ClassFile, ClassFlags, ParseOptions, Utf8, names};
 use easy_ext::ext;
 use metadata::{
-    Class, ClassBytes, ClassLoaderData, ClassParts, DigestedFile, Id, Loader, Module, ParsedFile, UnfinishedData,
-    boot_loader, dotted, known,
+    Class, ClassBytes, ClassLoaderData, ClassParts, DigestedFile, Id, Loader, Module, ParsedFile, Provenance,
+    UnfinishedData, boot_loader, dotted, known,
 };
 use mutator::counters::count;
 use mutator::{ClassMirror, Kept, LoaderObject, LoaderRoots, Object, Result, Thread, arguments};
@@ -40,10 +40,32 @@ pub struct Definition<'a> {
     pub honours_annotations: bool,
     /// Whether the bytes are those of the JDK's image, and so well formed.
     pub is_from_image: bool,
+    /// Whether the VM or one of the JDK's loaders has read the bytes from the source.
+    pub is_read_by_jdk: bool,
     /// What the bytes are expected to be.
     pub read_ahead: Option<&'a DigestedFile>,
     /// For the class loading log.
     pub source: Option<&'a str>,
+}
+
+impl Definition<'_> {
+    /// The same, for the bytes that an agent may have put in place of the given ones.
+    fn after_agents(&self, is_changed: bool) -> Self {
+        Self {
+            is_from_image: self.is_from_image && !is_changed,
+            is_read_by_jdk: self.is_read_by_jdk && !is_changed,
+            ..*self
+        }
+    }
+
+    fn provenance(&self, loader: &Loader) -> Provenance {
+        let is_file = |source: &str| ["jrt:", "file:", "jar:"].iter().any(|scheme| source.starts_with(scheme));
+        match !self.is_hidden && (loader.is_boot() || self.source.is_some_and(is_file)) {
+            true if self.is_read_by_jdk => Provenance::File,
+            true => Provenance::Claimed,
+            false => Provenance::Generated,
+        }
+    }
 }
 
 /// The classes whose supertypes a thread is loading, to detect a cycle.
@@ -79,7 +101,7 @@ pub impl Loader {
     fn define(&self, thread: &mut Thread, bytes: &[u8], definition: &Definition) -> Result<Kept<Class>> {
         let changed =
             if definition.is_hidden { None } else { runtime().library.transform(thread, self, definition, bytes)? };
-        let bytes = changed.as_deref().unwrap_or(bytes);
+        let (bytes, definition) = (changed.as_deref().unwrap_or(bytes), &definition.after_agents(changed.is_some()));
         make_room(thread, bytes.len())?;
         let unbound = definition.is_unbound.then(UnfinishedData::for_hidden_class);
         let bytes = runtime().library.image().part(bytes).map_or(ClassBytes::Copied(bytes), ClassBytes::Permanent);
@@ -112,7 +134,7 @@ pub(super) fn define_boot_class(
 ) -> Result<&'static Class> {
     let loader = boot_loader();
     let changed = runtime().library.transform(thread, loader, definition, bytes.as_slice())?;
-    let definition = &Definition { is_from_image: definition.is_from_image && changed.is_none(), ..*definition };
+    let definition = &definition.after_agents(changed.is_some());
     let class = match prepared.filter(|_| changed.is_none()) {
         Some(class) if is_as_derived(thread, class)? => {
             check_supertypes(thread, class)?;
@@ -208,9 +230,7 @@ fn parse<'a>(
     bytes: ClassBytes,
     definition: &Definition,
 ) -> Result<ParsedFile<'a>> {
-    let is_located = |source: &str| ["jrt:", "file:", "jar:"].iter().any(|scheme| source.starts_with(scheme));
-    let is_generated = definition.is_hidden || !loader.is_boot() && !definition.source.is_some_and(is_located);
-    let bytes = data.keep_file(bytes, is_generated);
+    let bytes = data.keep_file(bytes, definition.provenance(loader));
     definition.read_ahead.inspect(|other| bytes.share_digest(other));
     let memory = checked_classes().filter(|_| !loader.is_boot()).and_then(|it| Some((it, Digest::of(bytes)?)));
     let checks = match loader.is_boot() {

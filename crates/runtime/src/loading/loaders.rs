@@ -102,6 +102,7 @@ impl Loader {
             name: Some(name),
             source: Some(&file.source),
             is_from_image: file.is_from_image,
+            is_read_by_jdk: true,
             read_ahead: in_image.as_ref(),
             ..Definition::default()
         };

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use locks::{Mutex, rank};
-use metadata::FileBytes;
+use metadata::{FileBytes, Provenance};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +21,9 @@ const OLDEST_AGE: u8 = 3;
 pub(crate) struct Digest([u8; 16]);
 
 impl Digest {
-    /// A generated class is not entered, since its digest would let one test a guess at the program's input.
+    /// A generated class is not entered, since it may differ in each run, and its transcript has names from it.
     pub fn of(file: &FileBytes) -> Option<Self> {
-        (!file.is_generated).then(|| Self(file.digest()))
+        (file.provenance != Provenance::Generated).then(|| Self(file.digest()))
     }
 
     fn start(self) -> u64 {

@@ -8,7 +8,9 @@
 use std::time::Duration;
 
 use classfile::{Checks, ClassFlags, MemberKind, MethodFlags, Utf8};
-use metadata::{Class, ClassBytes, ClassParts, Module, Resolution, ResolutionKey, boot_loader, polymorphic};
+use metadata::{
+    Class, ClassBytes, ClassParts, Module, Provenance, Resolution, ResolutionKey, boot_loader, polymorphic,
+};
 use mutator::thread::Unstarted;
 use mutator::{SafeThread, Thread};
 
@@ -65,7 +67,7 @@ fn build(_: &Thread, classes: &BootClasses, name: Utf8) -> Option<&'static Class
     let found = found.filter(|file| file.is_from_image)?;
     let bytes = ClassBytes::of(&found.bytes);
     let data = loader.loader_data();
-    let bytes = data.keep_file(bytes, false);
+    let bytes = data.keep_file(bytes, Provenance::File);
     expected.inspect(|file| bytes.share_digest(file));
     // Saved code is looked up by it.
     bytes.digest();
