@@ -90,6 +90,7 @@ public class Loading {
         Class<?> hidden = MethodHandles.lookup().defineHiddenClass(bytes, true, ClassOption.NESTMATE).lookupClass();
         Check.that(hidden.isHidden() && hidden.getName().startsWith("Loading$Counter/"), hidden.getName());
         Check.equal(Loading.class, hidden.getNestHost());
+        Check.thrown(IncompatibleClassChangeError.class, hidden::getDeclaringClass);
         Check.equal(1, next(hidden));
         Check.thrown(ClassNotFoundException.class, () -> Class.forName(hidden.getName()));
     }
