@@ -1,5 +1,5 @@
 // The offsets that `Unsafe` tells are true places, from which a layout tool such as JOL arrives at an object's size.
-// Each belongs to one field, also where a subclass has shifted the wide ones.
+// Each belongs to one field, in all subclasses.
 // hotspot: no
 // flags: --enable-preview --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED
 // flags: -Xbatch -XX:CompileThreshold=40 -XX:CompileCommand=dontinline,FieldOffsets::*
@@ -192,6 +192,10 @@ public class FieldOffsets {
     public static void main(String[] args) throws Exception {
         if (!Boolean.getBoolean("short")) {
             List.of(new Packed(), new Line(), new Gapped(), new Mixed(), new Pair(null, null), new Flagged(1L, true)).forEach(FieldOffsets::layout);
+            List.of(new Numbers(), new Small(), new Middle(), new Leaf()).forEach(FieldOffsets::layout);
+            Leaf leaf = new Leaf();
+            leaf.id = 1L << 40;
+            Check.equal(1L << 40, UNSAFE.getLong(leaf, UNSAFE.objectFieldOffset(Base.class, "id")));
         }
         for (Class<?> type : List.of(Names.class, Middle.class, Leaf.class, Numbers.class, Small.class)) {
             distinct(type);

@@ -188,7 +188,7 @@ pub struct ClassInfo {
     pub has_flat_arrays: bool,
     pub wide: Option<WideInfo>,
     pub vector: Option<VectorClass>,
-    /// Asked only of a [family](WideInfo::family).
+    /// Asked only of a [family](WideInfo::family), and of `Object`, which answers for all.
     pub has_short_instances: bool,
 }
 
@@ -202,12 +202,11 @@ pub struct VectorClass {
     pub offset: u32,
 }
 
-/// Where the instances of a class have their wide flat fields, or if they are short the references that stand for those.
+/// The short instances of a class, which have references in place of its wide flat fields.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct WideInfo {
     /// The topmost class that has any.
     pub family: Class,
-    pub shift: u32,
     pub short_start: u32,
     pub short_size: u32,
 }
@@ -259,11 +258,17 @@ pub enum Mutability {
     CallSiteTarget,
 }
 
+/// A short instance of `family` has a field `bytes` before its offset, since the wide fields of superclasses are gone.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Displacement {
+    pub family: Class,
+    pub bytes: u32,
+}
+
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct FieldInfo {
     pub offset: u32,
-    /// The number by which `Unsafe` knows it.
-    pub unsafe_offset: u32,
+    pub displacement: Option<Displacement>,
     pub ty: BasicType,
     /// What the verifier guarantees of a reference in it: never an interface, or an array of them.
     pub class: Option<Class>,

@@ -120,8 +120,9 @@ impl Constants {
         self.with_thread(|thread, held| {
             // SAFETY: the caller's promise.
             let object = unsafe { object_in(thread, slot) }.expect("a constant object is not null");
+            let offset = has_variable(&object, offset, ty).then(|| object.actual_offset(offset as usize))?;
             // SAFETY: the object has just been found to hold that type there.
-            let value = has_variable(&object, offset, ty).then(|| unsafe { object.read_at(offset as usize, ty) })?;
+            let value = unsafe { object.read_at(offset, ty) };
             Some(match value {
                 Value::Reference(object) => held.intern(thread, object, None),
                 Value::Int(int) => Constant::Bits(int.into()),
@@ -147,7 +148,7 @@ fn has_variable(object: &Object, offset: u32, ty: BasicType) -> bool {
     let Some(element) = object.element_type() else {
         let mut statics = mirrored_class(object).into_iter().flat_map(Class::fields).filter(|it| it.flags.is_static());
         let is_there = |field: &Field| field.offset == offset && field.basic_type() == ty;
-        // A wide field that can change is never read as a constant, and one that cannot is not shifted.
+        // A wide field that can change is never read as a constant.
         let has_cells = |field: &&Field| match field.flat() {
             Ok(flat) if flat.short_index.is_some() => flat.layout.protocol == Protocol::Plain && !object.is_short(),
             _ => true,

@@ -6,7 +6,7 @@
 use classfile::bytecode::Instruction;
 use classfile::{ClassFlags, FieldType, names};
 use code::speculation::Profile;
-use compiler::environment::{ClassInfo, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
+use compiler::environment::{ClassInfo, Displacement, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
 use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
 use vmdata::{ClassHead, LowAddress, ObjectMap};
 
@@ -76,7 +76,6 @@ pub(crate) fn class(class: &'static Class) -> ClassInfo {
         has_flat_arrays: class.flat_arrays().is_ok_and(|arrays| arrays.given_up(false).is_none()),
         wide: class.wide_family().map(|family| WideInfo {
             family: family.address(),
-            shift: class.head.wide_shift,
             short_start: class.head.short_start,
             short_size: class.short_size(),
         }),
@@ -99,7 +98,11 @@ fn value_cell(cell: &Cell<'static>) -> FieldInfo {
 pub(crate) fn field(field: &'static Field) -> FieldInfo {
     FieldInfo {
         offset: field.offset,
-        unsafe_offset: field.unsafe_offset,
+        displacement: field
+            .holder()
+            .wide_family()
+            .map(|family| Displacement { family: family.address(), bytes: field.displacement() })
+            .filter(|displacement| displacement.bytes > 0),
         ty: field.basic_type(),
         class: guaranteed_class(field.holder(), field.descriptor()),
         mutability: mutability(field),

@@ -4,7 +4,6 @@
 //! fields fill the gaps that the header and the superclasses left.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use classfile::BasicType;
@@ -16,38 +15,6 @@ use crate::{OBJECT_ALIGNMENT, ObjectModel};
 pub struct ReferenceRange {
     pub offset: u32,
     pub count: u32,
-}
-
-/// Places as large as a reference that no field may overlap.
-pub struct SparedWords {
-    starts: BTreeSet<u32>,
-    size: u32,
-}
-
-impl SparedWords {
-    pub fn new(model: ObjectModel, starts: impl IntoIterator<Item = u32>) -> Self {
-        Self { starts: starts.into_iter().collect(), size: model.reference_size() }
-    }
-
-    /// Spares one more word, at `wanted` unless that is taken, or else at the next free place. Returns its offset.
-    pub fn add(&mut self, wanted: u32) -> u32 {
-        let offset = if self.overlaps(wanted, 1) { self.fit(wanted, self.size) } else { wanted };
-        self.starts.insert(offset);
-        offset
-    }
-
-    fn overlaps(&self, offset: u32, size: u32) -> bool {
-        self.starts.range((offset + 1).saturating_sub(self.size)..offset + size).next().is_some()
-    }
-
-    /// The first place for a field of this size, from `start` on.
-    fn fit(&self, start: u32, size: u32) -> u32 {
-        let mut offset = start.next_multiple_of(size);
-        while self.overlaps(offset, size) {
-            offset += size;
-        }
-        offset
-    }
 }
 
 /// The fields placed so far. A subclass starts from a clone of its superclass's.
@@ -66,21 +33,31 @@ impl FieldLayout {
 
     /// Places the fields and returns their offsets, in the order given. The references come first.
     pub fn place(&mut self, model: ObjectModel, types: &[BasicType]) -> Vec<u32> {
-        self.place_around(model, types, &SparedWords::new(model, []))
+        self.place_by(model, types, |ty| (ty != BasicType::Reference, Reverse(model.size_of(ty))))
     }
 
-    pub fn place_around(&mut self, model: ObjectModel, types: &[BasicType], spared: &SparedWords) -> Vec<u32> {
+    /// As [`Self::place`], but the largest come last. That takes no more room, and leaves no small field at the end.
+    pub fn place_ascending(&mut self, model: ObjectModel, types: &[BasicType]) -> Vec<u32> {
+        self.place_by(model, types, |ty| (model.size_of(ty), ty == BasicType::Reference))
+    }
+
+    fn place_by<K: Ord>(&mut self, model: ObjectModel, types: &[BasicType], key: impl Fn(BasicType) -> K) -> Vec<u32> {
         let mut order: Vec<usize> = (0..types.len()).collect();
-        order.sort_by_key(|&field| (types[field] != BasicType::Reference, Reverse(model.size_of(types[field]))));
+        order.sort_by_key(|&field| key(types[field]));
         let mut offsets = vec![0; types.len()];
         for field in order {
             let size = model.size_of(types[field]);
             offsets[field] = match types[field] {
-                BasicType::Reference => self.append_reference(size, spared),
-                _ => self.take_gap(size, spared).unwrap_or_else(|| self.append(size, spared)),
+                BasicType::Reference => self.append_reference(size),
+                _ => self.take_gap(size).unwrap_or_else(|| self.append(size)),
             };
         }
         offsets
+    }
+
+    /// Leaves the bytes up to the next multiple of `alignment` unused.
+    pub fn align(&mut self, alignment: u32) {
+        self.end = self.end.next_multiple_of(alignment);
     }
 
     /// Leaves `bytes` unused. No field that is placed later lies before them.
@@ -102,8 +79,8 @@ impl FieldLayout {
         &self.references
     }
 
-    fn append(&mut self, size: u32, spared: &SparedWords) -> u32 {
-        let offset = spared.fit(self.end, size);
+    fn append(&mut self, size: u32) -> u32 {
+        let offset = self.end.next_multiple_of(size);
         if offset > self.end {
             self.gaps.push(self.end..offset);
         }
@@ -111,8 +88,8 @@ impl FieldLayout {
         offset
     }
 
-    fn append_reference(&mut self, size: u32, spared: &SparedWords) -> u32 {
-        let offset = self.append(size, spared);
+    fn append_reference(&mut self, size: u32) -> u32 {
+        let offset = self.append(size);
         match self.references.last_mut() {
             Some(last) if last.offset + last.count * size == offset => last.count += 1,
             _ => self.references.push(ReferenceRange { offset, count: 1 }),
@@ -120,10 +97,10 @@ impl FieldLayout {
         offset
     }
 
-    fn take_gap(&mut self, size: u32, spared: &SparedWords) -> Option<u32> {
-        let index = self.gaps.iter().position(|gap| spared.fit(gap.start, size) + size <= gap.end)?;
+    fn take_gap(&mut self, size: u32) -> Option<u32> {
+        let index = self.gaps.iter().position(|gap| gap.start.next_multiple_of(size) + size <= gap.end)?;
         let gap = self.gaps.swap_remove(index);
-        let offset = spared.fit(gap.start, size);
+        let offset = gap.start.next_multiple_of(size);
         self.gaps.extend([gap.start..offset, offset + size..gap.end].into_iter().filter(|rest| !rest.is_empty()));
         Some(offset)
     }
@@ -154,11 +131,10 @@ mod tests {
     }
 
     #[test]
-    fn spared_words_stay_free() {
+    fn ascending_fields_end_with_the_largest() {
         let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 0 });
-        let (mut layout, mut spared) = (FieldLayout::starting_at(8), SparedWords::new(model, [12, 28]));
-        assert_eq!(layout.place_around(model, &[Reference, Reference, Long, Int, Byte], &spared), [8, 16, 32, 20, 24]);
-        assert_eq!([44, 44, 46].map(|wanted| spared.add(wanted)), [44, 48, 52]);
+        let mut layout = FieldLayout::starting_at(9);
+        assert_eq!(layout.place_ascending(model, &[Byte, Long, Reference, Int]), [9, 24, 16, 12]);
     }
 
     #[test]

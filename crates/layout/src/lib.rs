@@ -9,9 +9,11 @@ mod fields;
 pub mod flat;
 mod mark;
 mod model;
+mod wide;
 
-pub use fields::{FieldLayout, ReferenceRange, SparedWords};
+pub use fields::{FieldLayout, ReferenceRange};
 pub use mark::{LockState, MarkWord, ValueHash};
 pub use model::{
     CLASS_ALIGNMENT, ClassDecoding, HeaderMode, OBJECT_ALIGNMENT, ObjectModel, ReferenceEncoding, SharedClassDecoding,
 };
+pub use wide::WideArea;

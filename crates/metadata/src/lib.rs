@@ -20,6 +20,7 @@ mod ranges;
 mod root_slot;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 pub use arena::{
     Arena, Space, Turnover, allocate_apart, note_reclaimable, populate_ahead, reclaimable_bytes, reset_reclaimable,
@@ -43,6 +44,8 @@ struct Metadata {
     config: Config,
     space: Space,
     classes: class::Registry,
+    /// Whether any class has.
+    has_short_instances: AtomicBool,
 }
 
 static METADATA: OnceLock<Metadata> = OnceLock::new();
@@ -50,7 +53,7 @@ static METADATA: OnceLock<Metadata> = OnceLock::new();
 /// # Panics
 /// If it is called twice.
 pub fn start(config: Config, space: Space) {
-    let state = Metadata { config, space, classes: class::Registry::default() };
+    let state = Metadata { config, space, classes: class::Registry::default(), has_short_instances: false.into() };
     assert!(METADATA.set(state).is_ok(), "a process has one VM");
 }
 

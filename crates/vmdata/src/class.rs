@@ -35,16 +35,14 @@ pub struct ClassHead {
     pub mirror: LowAddress,
     /// The component class of an array of references.
     pub component: LowAddress,
-    /// How far an instance's wide flat fields lie beyond the offsets in their layouts, which subclasses share.
-    pub wide_shift: u32,
-    /// Where a short instance has references in their place.
+    /// Where a short instance has the references that stand for its wide flat fields.
     pub short_start: u32,
     /// If not null, a head that the collector uses in place of this one, for objects whose mark has the special bit. It
     /// describes short instances, or names the mirror of a flat `Object[]`'s value class, to keep that alive.
     pub special_view: LowAddress,
     /// Whether `Object`'s constructor registers an instance for finalization.
     pub has_finalizer: bool,
-    /// A Bloom filter of the offsets by which `Unsafe` knows an instance's flat fields.
+    /// A Bloom filter of the offsets of an instance's flat fields.
     pub flat_offsets: u32,
     pub object_map: ObjectMap,
 }

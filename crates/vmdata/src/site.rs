@@ -26,8 +26,8 @@ pub struct FieldSite {
     pub null_seen: AtomicU8,
     /// From the start of the object, or of the mirror.
     pub offset: AtomicU32,
-    /// For a static field, the root slot of its class's mirror.
-    pub mirror: AtomicU32,
+    /// For a static field, the root slot of its class's mirror. For another, its offset in a short instance.
+    pub mirror_or_short_offset: AtomicU32,
     /// The runtime's own description of the field.
     pub field: AtomicU32,
 }

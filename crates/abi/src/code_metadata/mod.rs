@@ -218,7 +218,7 @@ pub enum Assumption {
     AllocatedOwned { class: LowAddress },
     /// New arrays that are declared with this value class are flat.
     MakesFlatArrays { class: LowAddress },
-    /// This class, the first to declare wide fields, has no short instance. Nor has any subclass.
+    /// This class, the first to declare wide fields or else `Object`, has no short instance. Nor has any subclass.
     NoShortInstances { class: LowAddress },
     /// A constant array is flat. When any array ceases to be, only the frames are deoptimized.
     KnowsConstantLayout,

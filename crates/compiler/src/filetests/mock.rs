@@ -136,7 +136,7 @@ impl Mock {
             Ok(FieldInfo {
                 holder: LowAddress::NULL,
                 offset,
-                unsafe_offset: offset,
+                displacement: None,
                 ty,
                 class,
                 mutability: if is_value { Mutability::Strict } else { Mutability::Mutable },
@@ -150,7 +150,7 @@ impl Mock {
         let end = fields.iter().map(|field| field.offset + MODEL.size_of(field.ty)).fold(MODEL.header_size(), u32::max);
         let short_size = tokens.after("short", Tokens::number)?;
         let info = ClassInfo {
-            wide: short_size.map(|short_size| WideInfo { family: class, shift: 0, short_start: 0, short_size }),
+            wide: short_size.map(|short_size| WideInfo { family: class, short_start: 0, short_size }),
             has_short_instances: short_size.is_some(),
             superclass: Some(superclass),
             is_interface,

@@ -38,8 +38,6 @@ pub(super) struct FlatSlot {
     pub holder: Value,
     pub position: Position,
     pub flat: FlatInfo,
-    /// An `I64` that is added to the offsets of a wide field.
-    pub shift: Value,
     /// Whether only a test has shown that the holder has the slot.
     pub may_be_short: bool,
     /// Whether it is an element of an `Object[]`.
@@ -59,8 +57,8 @@ fn scale_of(stride: u32) -> u32 {
 }
 
 impl Parser<'_, '_> {
-    pub(super) fn slot_of(&mut self, holder: Value, position: Position, flat: FlatInfo) -> FlatSlot {
-        FlatSlot { holder, position, flat, shift: self.unit.long(0), may_be_short: false, is_generic: false }
+    pub(super) fn slot_of(&self, holder: Value, position: Position, flat: FlatInfo) -> FlatSlot {
+        FlatSlot { holder, position, flat, may_be_short: false, is_generic: false }
     }
 
     /// Speculates that the value is not null, unless `may_be_null`.
@@ -178,7 +176,7 @@ impl Parser<'_, '_> {
         let (layout, storage) = (slot.flat.layout, storage_of(ty));
         let offset = (layout.start + position.unwrap_or(0)) as i32;
         let Position::Element(index) = slot.position else {
-            return (Access::new(storage, offset, Alias::Field(offset)), slot.shift);
+            return (Access::new(storage, offset, Alias::Field(offset)), self.unit.long(0));
         };
         let access = Access::new(storage, offset, Alias::Element(storage));
         if position.is_none() {
@@ -303,7 +301,7 @@ impl Parser<'_, '_> {
     fn owner_of(&mut self, slot: FlatSlot) -> (Value, Test) {
         let offset = slot.flat.layout.owner.expect("a guarded slot has an owner word");
         let (load, args) =
-            (Op::Load(Access::new(Storage::I32, offset as i32, Alias::OwnerWord)), [slot.holder, slot.shift]);
+            (Op::Load(Access::new(Storage::I32, offset as i32, Alias::OwnerWord)), [slot.holder, self.unit.long(0)]);
         let owner = match slot.may_be_short {
             true => self.emit_checked(load, Type::I32, &args, RefType::default()),
             false => self.unit.emit(load, Type::I32, &args),
@@ -384,7 +382,8 @@ impl Parser<'_, '_> {
             let [still, written] = sides.map(|side| side.expect("only memory decides this test"));
             self.unit.block = still;
             let word = Access { pinned: true, ..Access::new(Storage::I32, offset as i32, Alias::Any) };
-            exits.push(self.load_validated(slot, unwritten, (word, &[slot.holder, slot.shift]), &mut failures));
+            let args = [slot.holder, self.unit.long(0)];
+            exits.push(self.load_validated(slot, unwritten, (word, &args), &mut failures));
             self.unit.block = written;
         }
         let (access, stripe) = self.stripe_if_shared(slot, owner, &mut failures);

@@ -67,7 +67,8 @@ impl Parser<'_, '_> {
             _ => field.alias(),
         };
         let access = Access::new(storage_of(field.ty), field.offset as i32, alias);
-        let value = self.unit.load(holder, access, self.unit.lattice.declared(field.class));
+        let (index, declared) = (self.displacement(holder, &field), self.unit.lattice.declared(field.class));
+        let value = self.unit.emit_typed(Op::Load(access), Type::of(access.storage), &[holder, index], declared);
         if is_volatile(&field) {
             self.fence(Fence::Acquire);
         }
@@ -135,7 +136,7 @@ impl Parser<'_, '_> {
             self.facts.add_final_store(self.unit.block, holder, field.offset, value);
         }
         let access = Access::new(storage_of(field.ty), field.offset as i32, field.alias());
-        let index = self.unit.long(0);
+        let index = self.displacement(holder, &field);
         if is_volatile(&field) {
             self.fence(Fence::Release);
         }

@@ -1,12 +1,11 @@
-//! Flat fields, as far as their place depends on the holder.
+//! Fields whose place depends on whether the holder is short: wide ones, and those of subclasses, which wide ones displace.
 //!
-//! A wide field lies after the fields of the holder's own class, so its offset is a constant only if that class is known. Once
-//! its family has short instances, an access also tests the holder's mark. That bit does not change while a frame has the object.
+//! Once a family has short instances, an access tests the holder's mark. That bit does not change while a frame has the object.
 
 use super::flat::{FlatSlot, Position};
 use super::{Parser, Step, Stop};
-use crate::environment::{Class, FieldInfo, FlatInfo, WideInfo};
-use crate::ir::{Access, Alias, Cond, Op, RefType, Storage, Type, Value};
+use crate::environment::{Class, Displacement, FieldInfo, FlatInfo};
+use crate::ir::{Access, Alias, Cond, Op, RefType, Storage, Test, Type, Value};
 use abi::code_metadata::Assumption;
 use layout::MarkWord;
 use smallvec::smallvec;
@@ -56,13 +55,35 @@ impl Parser<'_, '_> {
         is_short
     }
 
-    fn may_be_short(&mut self, class: Class) -> bool {
-        let Some(WideInfo { family, .. }) = self.unit.cache.class(class).wide else { return false };
-        let has_short_instances = self.unit.short_size(class).is_some();
-        if !has_short_instances {
-            self.unit.assume(Assumption::NoShortInstances { class: family });
+    /// The `I64` to add to the offset of a field that is not wide.
+    pub(super) fn displacement(&mut self, holder: Value, field: &FieldInfo) -> Value {
+        let none = self.unit.long(0);
+        match field.displacement {
+            Some(Displacement { family, bytes }) if self.has_short_instances(family) => {
+                let (is_short, earlier) = (self.is_short(holder), self.unit.long(-i64::from(bytes)));
+                self.unit.select(is_short, earlier, none)
+            }
+            _ => none,
         }
-        has_short_instances
+    }
+
+    /// The test holds for special arrays too.
+    pub(super) fn is_short(&mut self, object: Value) -> Test {
+        let low_bits = self.unit.load(object, Access::LOW_BYTE_OF_MARK, RefType::default());
+        self.unit.test(Cond::AnyBits, low_bits, MarkWord::SHORT_BIT as i64)
+    }
+
+    /// If the family, or `Object`, has none, the code depends on that.
+    pub(super) fn has_short_instances(&mut self, class: Class) -> bool {
+        let has_some = self.unit.cache.class(class).has_short_instances;
+        if !has_some {
+            self.unit.assume(Assumption::NoShortInstances { class });
+        }
+        has_some
+    }
+
+    fn may_be_short(&mut self, class: Class) -> bool {
+        self.unit.cache.class(class).wide.is_some_and(|wide| self.has_short_instances(wide.family))
     }
 
     /// Builds the access for a flat slot and, if the holder may be short, for a reference.
@@ -74,16 +95,14 @@ impl Parser<'_, '_> {
     ) -> Step<Value> {
         let mut slot = self.slot_of(holder, Position::Field(field), flat);
         let Some(index) = flat.short_index else { return long(self, slot) };
-        slot.shift = self.of_class(holder, field.holder, offset_of!(ClassHead, wide_shift), |wide| wide.shift);
         slot.may_be_short = self.may_be_short(field.holder);
         if !slot.may_be_short {
             return long(self, slot);
         }
-        let start = self.of_class(holder, field.holder, offset_of!(ClassHead, short_start), |wide| wide.short_start);
+        let start = self.short_start(holder, field.holder);
         let offset = (index * self.unit.settings.model.reference_size()) as i32;
         let access = Access::new(Storage::Ref, offset, Alias::Field(field.offset as i32));
-        let low_bits = self.unit.load(holder, Access::LOW_BYTE_OF_MARK, RefType::default());
-        let is_short = self.unit.test(Cond::AnyBits, low_bits, MarkWord::SHORT_BIT as i64);
+        let is_short = self.is_short(holder);
         let [holds, fails] = self.branch(is_short, 0.8);
         let exits =
             [self.follow(holds, |parser| Ok(short(parser, access, start)))?, self.follow(fails, |it| long(it, slot))?];
@@ -91,8 +110,8 @@ impl Parser<'_, '_> {
         if exits.is_empty() { Err(Stop::PathEnded) } else { Ok(self.merge(&exits)[0]) }
     }
 
-    /// A number of the holder's class, which is a subtype of `declaring`, as an `I64`.
-    fn of_class(&mut self, holder: Value, declaring: Class, offset: usize, pick: fn(WideInfo) -> u32) -> Value {
+    /// The `short_start` of the holder's class, which is a subtype of `declaring`, as an `I64`.
+    fn short_start(&mut self, holder: Value, declaring: Class) -> Value {
         let (known, env) = (self.type_of(holder), self.unit.env);
         let class = known.class.filter(|&class| env.is_subtype(class, declaring)).unwrap_or(declaring);
         let only = match known.exact_class() == Some(class) || self.unit.cache.class(class).is_final {
@@ -100,10 +119,10 @@ impl Parser<'_, '_> {
             false => env.unique_class(class).inspect(|&only| self.unit.assume(Assumption::UniqueClass { class, only })),
         };
         match only.and_then(|only| self.unit.cache.class(only).wide) {
-            Some(wide) => self.unit.long(pick(wide).into()),
+            Some(wide) => self.unit.long(wide.short_start.into()),
             None => {
                 let class = self.class_of(holder);
-                self.unit.load_immutable(class, Storage::U32, offset)
+                self.unit.load_immutable(class, Storage::U32, offset_of!(ClassHead, short_start))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use asm::Condition::NotEqual;
 use asm::Width::{W8, W32, W64};
-use asm::{Address, Fence, Label, MacroAssembler, barriers};
+use asm::{Address, Fence, Label, MacroAssembler, Objects, barriers};
 use classfile::BasicType;
 use vmdata::RuntimeCall;
 use vmdata::site::FieldSite;
@@ -111,6 +111,15 @@ impl Generator {
     fn field_address(&mut self, holder: Holder, depth: i32) -> Address {
         self.load_holder(holder, depth);
         self.masm.load(W32, D, resolved(offset_of!(FieldSite, offset)));
+        if holder == Holder::Operand && self.config.preview {
+            let resume = self.masm.new_label();
+            let short = self.detour(resume, |g| {
+                g.masm.load(W32, D, resolved(offset_of!(FieldSite, mirror_or_short_offset)));
+            });
+            // A short instance has the same bit.
+            Objects::branch_if_special_array(&mut self.masm, C, short);
+            self.masm.bind(resume);
+        }
         Address::indexed(C, D, 0, 0)
     }
 
@@ -125,7 +134,7 @@ impl Generator {
         match holder {
             Holder::Operand => self.load_non_null(C, operand(depth)),
             Holder::Mirror => {
-                self.masm.load(W32, C, resolved(offset_of!(FieldSite, mirror)));
+                self.masm.load(W32, C, resolved(offset_of!(FieldSite, mirror_or_short_offset)));
                 self.load_root(C);
             }
         }

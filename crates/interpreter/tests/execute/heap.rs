@@ -72,7 +72,7 @@ fn fields_of_every_type() {
                 for site in [2, 6].map(|bci| method.site::<FieldSite>(bci)) {
                     site.access.store((ty as u8 + 1) | volatile, Relaxed);
                     site.offset.store(24, Relaxed);
-                    site.mirror.store(vm.root(object), Relaxed);
+                    site.mirror_or_short_offset.store(vm.root(object), Relaxed);
                 }
                 assert_eq!(vm.call(method, &[object as u64, value, 0]), Ok(kept), "{ty:?}");
                 assert_eq!(read::<u8>(object + 24 + vm.config.model.size_of(ty) as usize), u8::MAX);

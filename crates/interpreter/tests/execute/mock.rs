@@ -202,7 +202,6 @@ impl Vm {
             vtable: 0.into(),
             selector_table: self.selector_table(&[]).into(),
             instance_size: 64,
-            wide_shift: 0,
             flat_offsets: 0,
             short_start: 0,
             special_view: LowAddress::NULL,

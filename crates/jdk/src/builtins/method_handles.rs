@@ -52,7 +52,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         }
         "objectFieldOffset" | "staticFieldOffset" => {
             builtin!(|thread: &mut Thread, name: Object| {
-                resolved_field(thread, &name).map(|field| i64::from(field.unsafe_offset))
+                resolved_field(thread, &name).map(|field| i64::from(field.offset))
             })
         }
         "staticFieldBase" => {
@@ -226,7 +226,7 @@ fn vm_info(thread: &mut Thread, name: Object) -> Result<Object> {
     let is_dispatched =
         matches!(reference_kind(&name), Some(ReferenceKind::InvokeVirtual | ReferenceKind::InvokeInterface));
     let (index, target) = match (field_target(&name), dynamic::member_target(&name)) {
-        (Some(field), _) => (field.unsafe_offset.into(), field.holder().mirror(thread)),
+        (Some(field), _) => (field.offset.into(), field.holder().mirror(thread)),
         (_, Some(method)) if is_dispatched => (method.vtable_index().unwrap_or(method.head.selector).into(), name),
         _ => (-1, name),
     };

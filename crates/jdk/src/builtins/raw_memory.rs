@@ -15,7 +15,8 @@ use runtime::{builtin, stack, storage};
 pub(super) type This = i32;
 
 fn place<T>(thread: &Thread, base: &Option<Object>, offset: i64) -> *mut T {
-    std::ptr::with_exposed_provenance_mut(Raw::of(thread, base.as_ref()).address().wrapping_add(offset as usize))
+    let offset = base.as_ref().map_or(offset as usize, |base| base.actual_offset(offset as usize));
+    std::ptr::with_exposed_provenance_mut(Raw::of(thread, base.as_ref()).address().wrapping_add(offset))
 }
 
 pub fn find(name: &str) -> Option<Builtin> {
@@ -115,7 +116,7 @@ fn get_reference<const VOLATILE: bool>(
     ordering::load(VOLATILE, || match base.flat_place_at(offset as usize) {
         Some(place) => place.load(thread),
         // SAFETY: the Java caller's promise.
-        None => Ok(unsafe { base.reference_at(offset as usize) }),
+        None => Ok(unsafe { base.reference_at(base.actual_offset(offset as usize)) }),
     })
 }
 
@@ -130,7 +131,7 @@ fn put_reference<const VOLATILE: bool>(
     ordering::store(VOLATILE, || match place {
         Some(place) => place.store(thread, value.as_ref()),
         // SAFETY: the Java caller's promise.
-        None => unsafe { base.set_reference_at(offset as usize, value.as_ref()) },
+        None => unsafe { base.set_reference_at(base.actual_offset(offset as usize), value.as_ref()) },
     });
     Ok(())
 }
@@ -161,7 +162,9 @@ fn exchange_reference(
     ordering::exchange(|| match place {
         Some(place) => place.compare_and_exchange(thread, expected.as_ref(), new.as_ref()),
         // SAFETY: the Java caller's promise.
-        None => Ok(unsafe { base.compare_and_exchange_at(offset as usize, expected.as_ref(), new.as_ref()) }),
+        None => Ok(unsafe {
+            base.compare_and_exchange_at(base.actual_offset(offset as usize), expected.as_ref(), new.as_ref())
+        }),
     })
 }
 

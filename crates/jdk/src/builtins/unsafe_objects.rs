@@ -32,11 +32,11 @@ pub fn find(name: &str) -> Option<Builtin> {
         }),
         "knownObjectFieldOffset0" => builtin!(|_: &mut Thread, _: This, class: &Class, name: Object| {
             Ok(named_field(class, &name)
-                .map_or(-1, |field| if field.flags.is_static() { -2 } else { i64::from(field.unsafe_offset) }))
+                .map_or(-1, |field| if field.flags.is_static() { -2 } else { i64::from(field.offset) }))
         }),
         "objectFieldOffset1" => builtin!(|thread: &mut Thread, _: This, class: &Class, name: Object| {
             let missing = || thread.throw(&INTERNAL_ERROR, strings::to_rust(&name));
-            named_field(class, &name).map(|field| i64::from(field.unsafe_offset)).ok_or_else(missing)
+            named_field(class, &name).map(|field| i64::from(field.offset)).ok_or_else(missing)
         }),
         "arrayBaseOffset0" => builtin!(|thread: &mut Thread, _: This, class: &Class| array_base(thread, class)),
         "arrayIndexScale0" => builtin!(|thread: &mut Thread, _: This, class: &Class| array_scale(thread, class)),
@@ -54,10 +54,8 @@ pub fn find(name: &str) -> Option<Builtin> {
         "ensureClassInitialized0" => builtin!(|thread: &mut Thread, _: This, class: &Class| class.initialize(thread)),
         "notifyStrictStaticAccess0" => {
             builtin!(|thread: &mut Thread, _: This, class: &Class, offset: i64, is_write| {
-                let field = class
-                    .fields()
-                    .iter()
-                    .find(|field| field.flags.is_static() && i64::from(field.unsafe_offset) == offset);
+                let field =
+                    class.fields().iter().find(|field| field.flags.is_static() && i64::from(field.offset) == offset);
                 field.map_or(Ok(()), |field| field.note_static_access(thread, is_write))
             })
         }
@@ -76,7 +74,7 @@ pub fn find(name: &str) -> Option<Builtin> {
 
 fn field_offset(thread: &mut Thread, reflected: &Object, is_static: bool) -> Result<i64> {
     let field = Some(field_of(reflected)).filter(|field| field.flags.is_static() == is_static);
-    field.map(|field| field.unsafe_offset.into()).ok_or_else(|| thread.throw_without_message(&ILLEGAL_ARGUMENT))
+    field.map(|field| field.offset.into()).ok_or_else(|| thread.throw_without_message(&ILLEGAL_ARGUMENT))
 }
 
 fn named_field<'a>(class: &'a Class, name: &Object) -> Option<&'a metadata::Field> {

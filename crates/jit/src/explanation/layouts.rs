@@ -129,10 +129,7 @@ fn instance(class: &Class) -> Layout {
     spans.extend(class.storage.owner.map(|offset| span(offset, (OWNER, SpanKind::Owner, "owner".into()))));
     for field in class.instance_fields() {
         match field.flat() {
-            Ok(flat) => {
-                let shift = flat.short_index.map_or(0, |_| class.head.wide_shift);
-                add_slot(&mut spans, flat, &format!("{}.", field.name()), flat.layout.start + shift);
-            }
+            Ok(flat) => add_slot(&mut spans, flat, &format!("{}.", field.name()), flat.layout.start),
             Err(_) => spans.push(span(field.offset, plain(field, ""))),
         }
     }

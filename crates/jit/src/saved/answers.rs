@@ -6,8 +6,8 @@ use abi::code_metadata::{BoxCache, DeoptReason};
 use classfile::BasicType;
 use code::speculation::Profile;
 use compiler::environment::{
-    CallSiteInfo, ClassInfo, Constant, ElementProfile, Environment, FieldInfo, FlatInfo, Hints, IntrinsicStub,
-    MethodInfo, Mutability, Need, SampledReceivers, Settings, TypeProfile, WideInfo,
+    CallSiteInfo, ClassInfo, Constant, Displacement, ElementProfile, Environment, FieldInfo, FlatInfo, Hints,
+    IntrinsicStub, MethodInfo, Mutability, Need, SampledReceivers, Settings, TypeProfile, WideInfo,
 };
 use layout::flat::Protocol;
 use metadata::{Method, known};
@@ -67,7 +67,7 @@ impl Transcript<'_> {
             self.is_known(field.mutability != Mutability::Mutable) || field.mutability == Mutability::Volatile;
         FieldInfo {
             offset: field.offset,
-            unsafe_offset: field.unsafe_offset,
+            displacement: field.displacement.map(|it| Displacement { family: self.class_symbol(it.family), ..it }),
             ty: field.ty,
             class: self.known_class(field.class),
             mutability: if is_settled { field.mutability } else { Mutability::Mutable },

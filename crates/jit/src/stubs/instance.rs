@@ -30,6 +30,7 @@ impl<'call> Instance<'call> {
     /// The address of a field of this type, which the object must have.
     fn place<T>(self, field: &Field, ty: BasicType) -> *mut T {
         assert!(field.basic_type() == ty && self.class().is_subtype_of(field.holder()));
+        debug_assert_eq!(field.displacement(), 0);
         self.0.field(field.offset as usize)
     }
 

@@ -10,7 +10,6 @@ use vmdata::{ClassHead, LowAddress, ObjectMap};
 
 use super::placement::PlacedFields;
 use super::pool::Resolutions;
-use super::wide::WideFields;
 use super::{
     Annotations, Class, ClassKind, ClassLoaderData, FieldPlan, FileBytes, Loader, Members, Method, MethodKind, Module,
     Provenance, selector_table,
@@ -98,7 +97,8 @@ impl Class {
         let ClassParts { parsed: ParsedFile { file, bytes, loader_data }, loader, superclass, is_trusted, .. } = parts;
         let arena = &loader_data.arena;
         let placed = PlacedFields::new(loader, arena, file, superclass, is_trusted, parts.field_plans);
-        let object_map = |wide: &[_]| placed.object_map(loader, arena, file, superclass, wide);
+        let object_map = |references: &[_]| placed.object_map(loader, arena, file, superclass, references);
+        let wide = placed.wide_fields();
         let class = arena.put_with(|address| {
             let numbered =
                 |name: Utf8| Utf8(arena.copy_bytes(&[name.0, format!("+{:#018x}", address.0).as_bytes()].concat()));
@@ -113,7 +113,10 @@ impl Class {
                 loader,
                 loader_data,
                 module: parts.module,
-                object_map: object_map(&placed.wide.as_ref().map_or(Vec::new(), |it| it.references(&placed.instance))),
+                object_map: match &wide {
+                    Some(wide) => object_map(&wide.long_references()),
+                    None => object_map(placed.instance.references()),
+                },
             };
             let mut class = outline.into_class(address);
             class.head.instance_size = match class.head.object_map {
@@ -122,15 +125,12 @@ impl Class {
             };
             class.instance_layout =
                 (!file.flags.contains(ClassFlags::FINAL)).then(|| Box::new(placed.instance.clone()));
-            if let Some(area) = placed.wide.clone() {
-                let (head, others) = (&mut class.head, &placed.instance);
-                let short = area.short_range(others);
-                (head.instance_size, head.wide_shift) = (area.long_size(others), area.shift(others));
-                head.short_start = short.offset;
-                let view = head.view(area.short_size(others), head.mirror, object_map(&[short]));
+            if let Some(wide) = wide {
+                let head = &mut class.head;
+                (head.instance_size, head.short_start) = (wide.long_size(), wide.short_range().offset);
+                let view = head.view(wide.short_size(), head.mirror, object_map(&wide.short_references()));
                 head.special_view = LowAddress::of(arena.put(view));
-                class.storage.owner = area.owner.map(|offset| offset + head.wide_shift);
-                class.storage.wide = Some(Box::new(WideFields::new(area)));
+                (class.storage.owner, class.storage.wide) = (placed.owner, Some(Box::new(wide)));
             }
             class.head.flat_offsets = superclass.map_or(0, |it| it.head.flat_offsets) | placed.flat_offsets();
             class.file_bytes = Some(bytes);
@@ -199,7 +199,6 @@ impl Outline<'_> {
                 instance_size: 0,
                 mirror: mirror.address(),
                 component: component.filter(|class| !class.is_primitive()).map_or(LowAddress::NULL, Class::address),
-                wide_shift: 0,
                 short_start: 0,
                 special_view: LowAddress::NULL,
                 has_finalizer: false,

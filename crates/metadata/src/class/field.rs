@@ -13,11 +13,9 @@ pub struct Field {
     pub annotations: Annotations,
     /// Its position in [`Class::all_fields`].
     pub index: u16,
-    /// The offset from the start of an instance or, for a static field, of the holder's mirror. A flat field has no
-    /// single offset, since its cells may lie apart. It has an odd number here, which tells it from other references.
+    /// The offset from the start of an instance or, for a static field, of the holder's mirror. A short instance may have
+    /// the field [earlier](Self::displacement). The cells of a flat field may lie apart, and one stands for them here.
     pub offset: u32,
-    /// The number by which `Unsafe` [knows](super::unsafe_offsets) it. For most fields that is the offset.
-    pub unsafe_offset: u32,
     pub(super) flat: Result<&'static Flat<'static>, NotFlat>,
 }
 

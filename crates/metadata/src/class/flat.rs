@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use classfile::BasicType;
 use layout::flat::{self, FlatLayout, Protocol};
+use vmdata::ClassHead;
 
 use super::wide::WideFields;
 use super::{Class, Field};
@@ -32,6 +33,8 @@ pub struct Flat<'a> {
     pub layout: FlatLayout,
     /// For a [wide](super::wide) field, which of a short instance's references stands for it.
     pub short_index: Option<u32>,
+    /// See [`Field::displacement`]. Only a packed field has one.
+    pub displacement: u32,
 }
 
 /// The flat arrays of one value class.
@@ -170,7 +173,7 @@ impl Storage {
 pub type FieldPlan<'a> = Result<(&'a Class, Protocol), NotFlat>;
 
 impl Field {
-    /// The cells that the field takes up in an instance. Those of a wide field are not shifted.
+    /// The cells that the field takes up in an instance that is not short.
     pub fn cells(&self) -> Vec<Cell<'_>> {
         let own = |offset, ty| Cell { offset, ty, field: self };
         let Ok(Flat { class, layout, .. }) = self.flat else { return vec![own(self.offset, self.basic_type())] };
@@ -204,6 +207,15 @@ impl Class {
         ancestors.into_iter().rev().flat_map(Class::all_fields).filter(|field| !field.flags.is_static())
     }
 
+    /// The flat field of an instance that has this offset.
+    #[inline]
+    pub fn flat_field_at(&self, offset: usize) -> Option<&Field> {
+        if self.head.flat_offsets & ClassHead::flat_offset_bit(offset as u32) == 0 {
+            return None;
+        }
+        self.instance_fields().find(|field| field.offset as usize == offset && field.flat.is_ok())
+    }
+
     pub fn cell_types(&self) -> Vec<BasicType> {
         self.cells().iter().map(|cell| cell.ty).collect()
     }
@@ -223,7 +235,7 @@ impl Class {
             }
             let layout = FlatLayout::array(model(), &self.cell_types()).ok_or(NotFlat::TooWide)?;
             // SAFETY: it lies in the class's own arena.
-            let flat = Flat { class: unsafe { extend(self) }, layout, short_index: None };
+            let flat = Flat { class: unsafe { extend(self) }, layout, short_index: None, displacement: 0 };
             let (generic_variant, given_up, unflattened, context) = Default::default();
             Ok(self.arena().keep(FlatArrays { flat, generic_variant, given_up, unflattened, context }))
         })
@@ -271,10 +283,4 @@ impl Class {
             declared.create_variant(ArrayStorage { flat, is_null_restricted: storage.is_null_restricted })
         })
     }
-}
-
-/// What a flat field has for an offset. It is odd, which the offset of a reference never is, and differs from field to
-/// field.
-pub(super) fn hidden_offset(first_cell: u32, is_wide: bool) -> u32 {
-    4 * first_cell + if is_wide { 3 } else { 1 }
 }

@@ -32,7 +32,6 @@ mod side_table;
 mod sites;
 mod subtype;
 mod unloading;
-mod unsafe_offsets;
 mod versions;
 mod vtable;
 mod wide;

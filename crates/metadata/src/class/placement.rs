@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
-use layout::{FieldLayout, ReferenceRange, SparedWords};
+use layout::{FieldLayout, ReferenceRange, WideArea};
 use smallvec::{SmallVec, smallvec};
 use vmdata::{ClassHead, ObjectMap, ReferenceFields, ReferenceStrength};
 
 use super::annotations::CONTENDED;
-use super::flat::hidden_offset;
-use super::wide::WideArea;
-use super::{Annotations, Class, Field, FieldPlan, Flat, Loader, NotFlat, unsafe_offsets};
+use super::wide::WideFields;
+use super::{Annotations, Class, Field, FieldPlan, Flat, Loader, NotFlat};
 use crate::arena::Arena;
 use crate::injected::injected_fields;
 use crate::{config, model};
@@ -22,7 +21,6 @@ struct PlacedField {
     flags: FieldFlags,
     annotations: Annotations,
     offset: u32,
-    unsafe_offset: u32,
     flat: Result<&'static Flat<'static>, NotFlat>,
     /// The number of its group of `@Contended` fields, counted from one. Other fields have zero.
     group: usize,
@@ -44,27 +42,35 @@ impl PlacedField {
         plan: FieldPlan<'static>,
         remaining: &mut &'a [u32],
         owner: Option<u32>,
-        short_index: Option<u32>,
+        (short_index, displacement): (Option<u32>, u32),
     ) -> &'a [u32] {
         let offsets = remaining.split_off(..self.types(plan).len()).expect("an offset for each type");
-        self.unsafe_offset = offsets[0];
-        self.offset = if plan.is_ok() { hidden_offset(offsets[0], short_index.is_some()) } else { offsets[0] };
+        self.offset = offsets[0];
         self.flat = plan.map(|(class, protocol)| {
             let layout = FlatLayout::field(model(), &class.cell_types(), protocol, offsets, owner);
-            arena.keep(Flat { class, layout, short_index })
+            arena.keep(Flat { class, layout, short_index, displacement })
         });
         offsets
     }
 }
 
+/// The cell whose offset a flat field takes for its own. Layout tools such as JOL take the field for a reference there, and
+/// derive the object's size from the last one. So it is the last cell that is aligned, with none of the `plain` fields in its word.
+fn representative(cells: impl Iterator<Item = u32>, plain: &BTreeSet<u32>) -> u32 {
+    let word = model().reference_size();
+    let rank = |&offset: &u32| (offset % word == 0, plain.range(offset..offset + word).next().is_none(), offset);
+    cells.max_by_key(rank).expect("a marker at least")
+}
+
 /// A class's fields, declared and injected, in the order of [`Class::all_fields`].
 pub(super) struct PlacedFields {
-    /// All instance fields but the wide ones.
+    /// All instance fields but the wide ones, as a short instance has them.
     pub instance: FieldLayout,
-    pub wide: Option<WideArea>,
+    /// The offset of the owner word.
+    pub owner: Option<u32>,
+    area: WideArea,
+    wide_count: u32,
     fields: Vec<PlacedField>,
-    /// The words by which `Unsafe` knows the wide fields.
-    spared: SparedWords,
 }
 
 impl PlacedFields {
@@ -83,7 +89,6 @@ impl PlacedFields {
             flags,
             annotations,
             offset: 0,
-            unsafe_offset: 0,
             flat: Err(NotFlat::NoValue),
             group: 0,
         };
@@ -114,8 +119,10 @@ impl PlacedFields {
         }
         let inherited = superclass.and_then(|superclass| superclass.instance_layout.as_deref().cloned());
         let instance = inherited.unwrap_or_else(|| FieldLayout::starting_at(model().header_size()));
-        let wide = superclass.and_then(|superclass| superclass.storage.wide.as_ref()).map(|wide| wide.area.clone());
-        let mut placed = Self { instance, wide, fields, spared: unsafe_offsets::spared_for(superclass) };
+        let wide = superclass.and_then(|superclass| superclass.storage.wide.as_ref());
+        let (area, wide_count) = wide.map(|wide| (wide.area.clone(), wide.count)).unwrap_or_default();
+        let owner = superclass.and_then(|superclass| superclass.storage.owner);
+        let mut placed = Self { instance, owner, area, wide_count, fields };
         // Only a final class is sure to have no subclass. The other classes with strict fields are value classes.
         let is_record = !file.flags.is_value_class()
             && file.flags.contains(ClassFlags::FINAL)
@@ -132,10 +139,14 @@ impl PlacedFields {
         placed
     }
 
+    pub fn wide_fields(&self) -> Option<WideFields> {
+        (self.wide_count > 0).then(|| WideFields::new(self.area.clone(), self.instance.clone(), self.wide_count))
+    }
+
     /// What the class adds to [`ClassHead::flat_offsets`].
     pub fn flat_offsets(&self) -> u32 {
         let flat = self.fields.iter().filter(|field| field.flat.is_ok());
-        flat.fold(0, |filter, field| filter | ClassHead::flat_offset_bit(field.unsafe_offset))
+        flat.fold(0, |filter, field| filter | ClassHead::flat_offset_bit(field.offset))
     }
 
     /// Each plan comes with the index of its field.
@@ -146,21 +157,24 @@ impl PlacedFields {
             if field.flags.is_static() { &mut static_types } else { &mut instance_types }.extend(field.types(plan));
             groups.resize(instance_types.len(), field.group);
         }
-        let instance_offsets = self.place_groups(&instance_types, &groups, is_contended);
+        let mut instance_offsets = self.place_groups(&instance_types, &groups, is_contended);
+        instance_offsets.iter_mut().for_each(|offset| *offset = self.area.long_offset(*offset));
         let static_offsets = FieldLayout::starting_at(super::mirror::statics_offset()).place(model(), &static_types);
         let (mut instance_offsets, mut static_offsets) = (&instance_offsets[..], &static_offsets[..]);
         let mut flat = Vec::new();
         for &(index, plan) in plans {
             let field = &mut self.fields[index];
             let remaining = if field.flags.is_static() { &mut static_offsets } else { &mut instance_offsets };
-            let cells = field.settle(arena, plan, remaining, None, None);
+            // Where there is a displacement, a flat field that is not wide is one word.
+            let displacement = remaining[0] - self.area.short_offset(remaining[0]);
+            let cells = field.settle(arena, plan, remaining, None, (None, displacement));
             flat.extend(plan.is_ok().then_some((index, cells)));
         }
         if !flat.is_empty() {
             let plain = self.fields.iter().filter(|field| field.flat.is_err() && !field.flags.is_static());
             let plain: BTreeSet<_> = plain.map(|field| field.offset).collect();
             for (index, cells) in flat {
-                self.fields[index].unsafe_offset = unsafe_offsets::of_flat_field(cells.iter().copied(), &plain);
+                self.fields[index].offset = representative(cells.iter().copied(), &plain);
             }
         }
     }
@@ -169,23 +183,19 @@ impl PlacedFields {
         if plans.is_empty() {
             return;
         }
-        let area = self.wide.get_or_insert_with(|| WideArea::after(&self.instance));
-        let mut types: Vec<_> = plans.iter().flat_map(|&(index, plan)| self.fields[index].types(plan)).collect();
-        let needs_owner = area.owner.is_none() && plans.iter().any(|plan| matches!(plan.1, Ok((_, Protocol::Guarded))));
-        types.extend(needs_owner.then_some(flat::OWNER));
-        let offsets = area.layout.place(model(), &types);
-        if needs_owner {
-            area.owner = offsets.last().copied();
-        }
+        let needs_owner = self.owner.is_none() && plans.iter().any(|plan| matches!(plan.1, Ok((_, Protocol::Guarded))));
+        let cells = plans.iter().flat_map(|&(index, plan)| self.fields[index].types(plan));
+        let types: Vec<_> = needs_owner.then_some(flat::OWNER).into_iter().chain(cells).collect();
+        let offsets = self.area.add_block(model(), &mut self.instance, &types);
         let mut remaining = &offsets[..];
         // A new owner word may be the last of the object, so it counts as a cell of one field.
-        let mut owner = area.owner.filter(|_| needs_owner);
+        let mut new_owner = needs_owner.then(|| *remaining.split_off_first().expect("an offset for each type"));
+        self.owner = self.owner.or(new_owner);
         for &(index, plan) in plans {
             let field = &mut self.fields[index];
-            let cells = field.settle(arena, plan, &mut remaining, area.owner, Some(area.count));
-            let offset = unsafe_offsets::of_flat_field(cells.iter().copied().chain(owner.take()), &BTreeSet::new());
-            field.unsafe_offset = self.spared.add(offset + area.shift(&self.instance));
-            area.count += 1;
+            let cells = field.settle(arena, plan, &mut remaining, self.owner, (Some(self.wide_count), 0));
+            field.offset = representative(cells.iter().copied().chain(new_owner.take()), &BTreeSet::new());
+            self.wide_count += 1;
         }
     }
 
@@ -194,7 +204,7 @@ impl PlacedFields {
         let (model, padding) = (model(), config().contended_padding as u32);
         let last = groups.iter().copied().max().unwrap_or(0);
         if last == 0 && !is_contended {
-            return self.instance.place_around(model, types, &self.spared);
+            return self.instance.place(model, types);
         }
         let mut offsets = vec![0; types.len()];
         for group in 0..=last {
@@ -203,7 +213,7 @@ impl PlacedFields {
             }
             let members = || (0..types.len()).filter(|&index| groups[index] == group);
             let group_types: Vec<_> = members().map(|index| types[index]).collect();
-            let placed = self.instance.place_around(model, &group_types, &self.spared);
+            let placed = self.instance.place(model, &group_types);
             members().zip(placed).for_each(|(index, offset)| offsets[index] = offset);
         }
         self.instance.pad(padding);
@@ -212,19 +222,18 @@ impl PlacedFields {
 
     pub fn into_fields(self, holder: &'static Class) -> impl ExactSizeIterator<Item = Field> {
         self.fields.into_iter().enumerate().map(move |(index, field)| {
-            let PlacedField { name, descriptor, flags, annotations, offset, unsafe_offset, flat, .. } = field;
-            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, unsafe_offset, flat }
+            let PlacedField { name, descriptor, flags, annotations, offset, flat, .. } = field;
+            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, flat }
         })
     }
 
-    /// `wide` are the references where the wide fields are.
     pub fn object_map(
         &self,
         loader: &Loader,
         arena: &Arena,
         file: &ClassFile,
         superclass: Option<&Class>,
-        wide: &[ReferenceRange],
+        ranges: &[ReferenceRange],
     ) -> ObjectMap {
         let offset =
             |wanted: &str| self.fields.iter().find(|field| field.name == wanted).expect("a field of the JDK").offset;
@@ -248,7 +257,7 @@ impl PlacedFields {
             b"java/lang/ref/PhantomReference" => with_strength(ReferenceStrength::Phantom),
             _ => inherited,
         };
-        let ranges = [self.instance.references(), wide].concat().into_iter();
+        let ranges = ranges.iter().copied();
         if let Some((strength, fields)) = reference {
             let size = model().reference_size();
             let strong: Vec<_> = ranges

@@ -1,69 +1,64 @@
 //! Wide fields: the flat fields that take more room than a reference, and so may have to be given up.
 //!
-//! They lie after all other fields of an instance, together with the owner word. A *short* instance has one reference
-//! for each in their place, and is as large as it would be without flattening, but for the words that a subclass
-//! [spares](super::unsafe_offsets). Its fields come in between, so each class says how far its instances have the wide
-//! fields [shifted](vmdata::ClassHead::wide_shift).
+//! A *short* instance has one reference for each, and is as large as it would be without flattening. The fields of
+//! subclasses then lie [earlier](WideArea) than their offsets say.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use layout::{FieldLayout, OBJECT_ALIGNMENT, ReferenceRange};
+use layout::{FieldLayout, OBJECT_ALIGNMENT, ReferenceRange, WideArea};
 
 use super::{Class, Field, Flat};
 use crate::id::extend;
-use crate::model;
+use crate::{metadata, model};
 
-/// The wide fields of a class, inherited ones included, before they are shifted.
-#[derive(Clone)]
-pub(super) struct WideArea {
-    pub layout: FieldLayout,
-    start: u32,
-    pub count: u32,
-    pub owner: Option<u32>,
-}
-
-impl WideArea {
-    pub fn after(other_fields: &FieldLayout) -> Self {
-        let start = other_fields.end();
-        Self { layout: FieldLayout::starting_at(start), start, count: 0, owner: None }
-    }
-
-    pub fn shift(&self, other_fields: &FieldLayout) -> u32 {
-        (other_fields.end() - self.start).next_multiple_of(OBJECT_ALIGNMENT as u32)
-    }
-
-    pub fn references(&self, other_fields: &FieldLayout) -> Vec<ReferenceRange> {
-        let shift = self.shift(other_fields);
-        self.layout.references().iter().map(|range| ReferenceRange { offset: range.offset + shift, ..*range }).collect()
-    }
-
-    /// The references that a short instance has instead.
-    pub fn short_range(&self, other_fields: &FieldLayout) -> ReferenceRange {
-        ReferenceRange { offset: other_fields.end().next_multiple_of(model().reference_size()), count: self.count }
-    }
-
-    pub fn short_size(&self, other_fields: &FieldLayout) -> u32 {
-        let end = self.short_range(other_fields).offset + self.count * model().reference_size();
-        end.next_multiple_of(OBJECT_ALIGNMENT as u32)
-    }
-
-    pub fn long_size(&self, other_fields: &FieldLayout) -> u32 {
-        (self.layout.object_size() + self.shift(other_fields)).max(self.short_size(other_fields))
-    }
-}
-
+/// The wide fields of a class, inherited ones included.
 pub(super) struct WideFields {
     pub area: WideArea,
+    /// The short layout of all other fields.
+    others: FieldLayout,
+    pub count: u32,
     fields: OnceLock<Vec<&'static Flat<'static>>>,
     /// Only that of a [family](Class::wide_family) counts.
     has_short_instances: AtomicBool,
 }
 
 impl WideFields {
-    pub fn new(area: WideArea) -> Self {
-        Self { area, fields: OnceLock::new(), has_short_instances: false.into() }
+    pub fn new(area: WideArea, others: FieldLayout, count: u32) -> Self {
+        Self { area, others, count, fields: OnceLock::new(), has_short_instances: false.into() }
+    }
+
+    /// The references that a short instance has instead.
+    pub fn short_range(&self) -> ReferenceRange {
+        ReferenceRange { offset: self.others.end().next_multiple_of(model().reference_size()), count: self.count }
+    }
+
+    pub fn short_references(&self) -> Vec<ReferenceRange> {
+        [self.others.references(), &[self.short_range()]].concat()
+    }
+
+    pub fn long_references(&self) -> Vec<ReferenceRange> {
+        self.area.long_references(model(), &self.others)
+    }
+
+    pub fn short_size(&self) -> u32 {
+        (self.short_range().offset + self.count * model().reference_size()).next_multiple_of(OBJECT_ALIGNMENT as u32)
+    }
+
+    pub fn long_size(&self) -> u32 {
+        self.area.long_end(&self.others).next_multiple_of(OBJECT_ALIGNMENT as u32).max(self.short_size())
+    }
+}
+
+impl Field {
+    /// How much earlier than its offset a short instance has it. Zero for a wide field.
+    pub fn displacement(&self) -> u32 {
+        match self.flat() {
+            Ok(flat) => flat.displacement,
+            Err(_) if self.flags.is_static() => 0,
+            Err(_) => self.offset - self.holder().short_offset(self.offset),
+        }
     }
 }
 
@@ -82,9 +77,19 @@ impl Class {
 
     /// The size of a short instance. Only for a class that has wide fields.
     pub fn short_size(&self) -> u32 {
-        assert!(self.has_wide_fields());
-        // SAFETY: such a class has a view, which lives in its arena.
-        unsafe { &*self.head.special_view.as_ptr::<vmdata::ClassHead>() }.instance_size
+        self.storage.wide.as_ref().expect("a class with wide fields").short_size()
+    }
+
+    /// Where a short instance has what a long one has at `offset`, which is in no wide field.
+    pub fn short_offset(&self, offset: u32) -> u32 {
+        self.storage.wide.as_ref().map_or(offset, |wide| wide.area.short_offset(offset))
+    }
+
+    /// The `int`s that move when an instance becomes short, by their old and new offsets, in ascending order.
+    pub fn displaced_ints(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.storage.wide.iter().flat_map(|wide| {
+            wide.area.displaced_ints(&wide.others).map(|offset| (wide.area.long_offset(offset), offset))
+        })
     }
 
     /// In the order of their [indexes](Flat::short_index).
@@ -98,7 +103,11 @@ impl Class {
     }
 
     /// Whether its family has given up its wide fields. Compiled code then makes short instances, and expects both kinds.
+    /// `Object` answers for all families.
     pub fn has_short_instances(&self) -> bool {
+        if self.superclass().is_none() {
+            return metadata().has_short_instances.load(Relaxed);
+        }
         let family = self.wide_family().and_then(|family| family.storage.wide.as_ref());
         family.is_some_and(|wide| wide.has_short_instances.load(Relaxed))
     }
@@ -106,5 +115,6 @@ impl Class {
     pub fn allow_short_instances(&self) {
         let family = self.wide_family().and_then(|family| family.storage.wide.as_ref());
         family.expect("a class with wide fields").has_short_instances.store(true, Relaxed);
+        metadata().has_short_instances.store(true, Relaxed);
     }
 }

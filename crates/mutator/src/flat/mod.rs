@@ -161,8 +161,15 @@ impl Object {
     }
 
     /// Whether it is an instance whose wide fields hold references. That does not change while a handle has it.
+    #[inline]
     pub fn is_short(&self) -> bool {
         self.mark().is_short() && !self.class().is_array()
+    }
+
+    /// Where it has what an object that is not short has at `offset`, which is in no wide field.
+    #[inline]
+    pub fn actual_offset(&self, offset: usize) -> usize {
+        if self.is_short() { self.class().short_offset(offset as u32) as usize } else { offset }
     }
 
     /// Whether it is an array that has taken the way back.

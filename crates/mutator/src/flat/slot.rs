@@ -109,8 +109,8 @@ impl<'a> Slot<'a> {
         let length = if flat.layout.marker.is_none() { unsafe { holder.array_length(model()) } } else { 1 };
         let (payload, marker) = (flat.layout.payload_offset(index), flat.layout.marker_offset(index, length));
         // SAFETY: it is an object.
-        let shift = flat.short_index.map_or(0, |_| unsafe { heap::class_decoding::class_of(holder) }.wide_shift);
-        let base = holder.0 + shift as usize;
+        let is_displaced = flat.displacement != 0 && unsafe { holder.mark() }.is_short();
+        let base = holder.0 - if is_displaced { flat.displacement as usize } else { 0 };
         let shared =
             (right == Right::Shared).then(|| (holder, Stripe::of(holder.0 + index * flat.layout.stride as usize)));
         Self { flat, payload: base + payload, marker: base + marker, shared }

@@ -90,9 +90,8 @@ impl<'w> Unflattener<'w> {
         let class = holder.class();
         let size = match class.storage.array().flat {
             Some(_) => model().array_size(BasicType::Reference, holder.length()),
-            None if class.is_array() || class.head.special_view.is_null() || holder.is_short() => return None,
-            // SAFETY: the class keeps its view, which describes its short instances.
-            None => unsafe { &*class.head.special_view.as_ptr::<vmdata::ClassHead>() }.instance_size as usize,
+            None if !class.has_wide_fields() || holder.is_short() => return None,
+            None => class.short_size() as usize,
         };
         Some(size).filter(|&size| size <= holder.size())
     }
@@ -139,11 +138,15 @@ impl<'w> Unflattener<'w> {
             chosen.map_or(0, |index| index + 1)
         };
         let choices: Vec<u32> = slots_of(holder).map(choose).collect();
+        // SAFETY: the holder is long. Shrinking may free its end, so this is read first.
+        let read =
+            |(from, to): (u32, u32)| (to as usize, unsafe { holder.current().field::<u32>(from as usize).read() });
+        let displaced: Vec<_> = holder.class().displaced_ints().map(read).collect();
         // SAFETY: the world is stopped, and the header is rewritten next.
         let fits = unsafe { heap().try_shrinking(holder.current(), new_size, self.images.len() * WORD) };
         if fits {
             // SAFETY: as above, and the caller's promise.
-            unsafe { self.commit(holder, first_new, &choices) };
+            unsafe { self.commit(holder, first_new, &choices, &displaced) };
         } else {
             for index in first_new..self.copies.len() {
                 // SAFETY: the images are still there.
@@ -158,7 +161,8 @@ impl<'w> Unflattener<'w> {
 
     /// # Safety
     /// The heap has shrunk the holder. There is a choice for each of its slots: zero for null, or one more than an index of the copies.
-    unsafe fn commit(&mut self, holder: &Object, first_new: usize, choices: &[u32]) {
+    /// `displaced` are the `int`s of an instance that move, with their new offsets.
+    unsafe fn commit(&mut self, holder: &Object, first_new: usize, choices: &[u32], displaced: &[(usize, u32)]) {
         let (class, raw, model, head) = (holder.class(), holder.current(), model(), &self.world.thread().head);
         // SAFETY: the caller's promise. No collection sees the holder before its references are stored.
         unsafe {
@@ -168,6 +172,8 @@ impl<'w> Unflattener<'w> {
                 model.array_base(BasicType::Reference)
             } else {
                 raw.mark_cell().fetch_or(MarkWord::SHORT_BIT, Relaxed);
+                let moved = || displaced.iter().for_each(|&(offset, bits)| raw.field::<u32>(offset).write(bits));
+                barriers::write_range(raw, 0..class.head.short_start as usize, moved);
                 class.head.short_start
             };
             for index in first_new..self.copies.len() {

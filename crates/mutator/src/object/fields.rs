@@ -83,7 +83,7 @@ impl Object {
             self.class().is_subtype_of(field.holder())
         };
         let is_plain = field.basic_type() == ty && field.flat().is_err();
-        if has_field && is_plain { field.offset as usize } else { refuse(self.class(), field, ty) }
+        if has_field && is_plain { self.actual_offset(field.offset as usize) } else { refuse(self.class(), field, ty) }
     }
 
     #[inline]
@@ -102,9 +102,9 @@ impl Object {
 
     /// Says whether the field held `expected`.
     pub fn compare_and_set_int(&self, field: &Field, expected: i32, new: i32) -> bool {
-        _ = self.get::<i32>(field);
-        // SAFETY: reading the field has checked that the object has it, as an `int`.
-        let atomic = unsafe { std::sync::atomic::AtomicI32::from_ptr(self.current().field(field.offset as usize)) };
+        let offset = self.offset_of(field, BasicType::Int);
+        // SAFETY: the object has an `int` there.
+        let atomic = unsafe { std::sync::atomic::AtomicI32::from_ptr(self.current().field(offset)) };
         ordering::exchange(|| atomic.compare_exchange(expected, new, Ordering::SeqCst, Ordering::SeqCst).is_ok())
     }
 

@@ -100,18 +100,15 @@ impl<'a> HeapObject<'a> {
         // SAFETY: the callers pass a field that it has.
         unsafe {
             let Some(Cells { base, positions }) = self.flat else {
+                let is_short = RawObject(self.address).mark().is_short();
+                let base = self.address - if is_short { field.displacement() as usize } else { 0 };
                 return match field.flat() {
-                    Ok(&Flat { short_index: Some(index), .. }) if RawObject(self.address).mark().is_short() => {
+                    Ok(&Flat { short_index: Some(index), .. }) if is_short => {
                         let offset = self.class.head.short_start + index * model().reference_size();
-                        read(self.address + offset as usize, BasicType::Reference)
+                        read(base + offset as usize, BasicType::Reference)
                     }
-                    Ok(flat) => slot(
-                        self.address + flat.short_index.map_or(0, |_| self.class.head.wide_shift as usize),
-                        flat,
-                        0,
-                        1,
-                    ),
-                    Err(_) => read(self.address + field.offset as usize, field.basic_type()),
+                    Ok(flat) => slot(base, flat, 0, 1),
+                    Err(_) => read(base + field.offset as usize, field.basic_type()),
                 };
             };
             let positions = &positions[first_cell(self.class, field)..][..cell_count(field)];

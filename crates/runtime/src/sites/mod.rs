@@ -152,7 +152,8 @@ impl<'a> Resolver<'a> {
         let needed = if field.is_strict() { Some(field.holder()) } else { self.needed(field.holder()) };
         Ok(self.fill(needed.filter(|_| is_static), |site: &FieldSite| {
             site.offset.store(field.offset, Relaxed);
-            site.mirror.store(field.holder().head.mirror.0, Relaxed);
+            let second = if is_static { field.holder().head.mirror.0 } else { field.offset - field.displacement() };
+            site.mirror_or_short_offset.store(second, Relaxed);
             site.field.store(field.address().0, Relaxed);
             let volatile = if field.is_volatile() { FieldSite::VOLATILE } else { 0 };
             let access = match field.flat().is_ok() || is_write && field.is_null_restricted() {

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use abi::code_metadata::Assumption;
 use code::dependencies;
 use heap::{CollectionKind, Outcome, Request, footprint};
-use metadata::{Class, Drawback};
+use metadata::{Class, Drawback, known};
 use mutator::Object;
 use mutator::flat::Unflattener;
 use mutator::thread::StoppedWorld;
@@ -124,13 +124,11 @@ impl<'w, 'a> Heap<'w, 'a> {
                 Some(family) => {
                     if !family.has_short_instances() {
                         family.allow_short_instances();
-                        let assumption = Assumption::NoShortInstances { class: family.address() };
-                        dependencies::withdraw_now(
-                            world,
-                            family,
-                            assumption,
-                            format_args!("{family} has short instances"),
-                        );
+                        for class in [family, known::object::CLASS.loaded()] {
+                            let assumption = Assumption::NoShortInstances { class: class.address() };
+                            let cause = format_args!("{family} has short instances");
+                            dependencies::withdraw_now(world, class, assumption, cause);
+                        }
                     }
                     // SAFETY: nothing holds it directly.
                     unsafe { unflattener.unflatten(&holder) }

@@ -100,24 +100,55 @@ impl Parser<'_, '_> {
             ("getAndAdd", 3) if is_word => Some(AtomicOp::Add),
             _ => return Ok(None),
         };
-        let in_memory = |parser: &mut Self| Ok(parser.raw_access(atomic, verb, ty, order, args));
-        if !ty.is_reference() || !self.unit.settings.has_values {
-            return in_memory(self).map(Some);
+        if !self.unit.settings.has_values {
+            return Ok(Some(self.raw_access(atomic, verb, ty, order, args)));
         }
-        let is_reference = self.is_reference_slot(args[0], args[1])?;
+        let (base, field) = (args[0], self.field_at(ty, args[0], args[1]));
+        let mut args = args.to_vec();
+        let mut obstacle = if ty.is_reference() { self.may_be_flat(base, args[1], field)? } else { self.unit.int(0) };
+        if let Some(field) = field.filter(|_| self.type_of(base).non_null) {
+            let displacement = self.displacement(base, &field);
+            args[1] = self.unit.binary(BinaryOp::Add, args[1], displacement);
+        } else {
+            let may_be_displaced = self.may_be_displaced(base)?;
+            obstacle = self.unit.binary(BinaryOp::Or, obstacle, may_be_displaced);
+        }
         let in_memory = |parser: &mut Self| {
-            let result = in_memory(parser)?;
-            if atomic == Some(AtomicOp::CompareExchange) {
+            let result = parser.raw_access(atomic, verb, ty, order, &args);
+            if ty.is_reference() && atomic == Some(AtomicOp::CompareExchange) {
                 parser.retry_by_fields(call, verb, result)
             } else {
                 Ok(result)
             }
         };
-        let result = self.choose(is_reference, 1.0 - RARE, in_memory, |parser| {
+        let is_plain = self.unit.test(Cond::Eq, obstacle, 0);
+        if self.unit.graph.bits(obstacle) == Some(0) {
+            return in_memory(self).map(Some);
+        }
+        let result = self.choose(is_plain, 1.0 - RARE, in_memory, |parser| {
             let result = parser.call_directly(call)?;
             Ok(if verb == "put" { parser.unit.int(0) } else { result })
         });
         result.map(Some)
+    }
+
+    /// Zero if the base has everything where its offset says, as all but short instances do.
+    fn may_be_displaced(&mut self, base: Value) -> Step<Value> {
+        let zero = self.unit.int(0);
+        if self.unit.is_null(base) || self.is_array(base) || !self.has_short_instances(self.unit.settings.object_class)
+        {
+            return Ok(zero);
+        }
+        let is_short = |parser: &mut Self| {
+            let is_short = parser.is_short(base);
+            Ok(parser.unit.compare(is_short))
+        };
+        let is_present = self.non_null(base);
+        self.choose(is_present, 0.5, is_short, |_| Ok(zero))
+    }
+
+    fn is_array(&self, object: Value) -> bool {
+        self.type_of(object).class.is_some_and(|class| self.unit.cache.class(class).element.is_some())
     }
 
     /// A value may have any number of heap copies. So if one was expected and the addresses differ, the runtime compares by `==`.
@@ -143,13 +174,11 @@ impl Parser<'_, '_> {
         self.choose(has_failed, 0.1, if_failed, as_is)
     }
 
-    /// The test that a plain reference lies at the offset. The base of a reference is never null.
-    fn is_reference_slot(&mut self, base: Value, offset: Value) -> Step<Test> {
-        let is_array = self.type_of(base).class.is_some_and(|class| self.unit.cache.class(class).element.is_some());
-        let field = self.field_at(BasicType::Reference, base, offset);
-        let holds_references = self.holds_references(base);
-        if is_array || field.is_some_and(|it| it.flat.is_none()) {
-            return Ok(holds_references);
+    /// Zero if a plain reference lies at the offset, where `field` may be known to. The base of a reference is never null.
+    fn may_be_flat(&mut self, base: Value, offset: Value, field: Option<FieldInfo>) -> Step<Value> {
+        let is_special = self.holds_references(base).a;
+        if self.is_array(base) || field.is_some_and(|it| it.flat.is_none()) {
+            return Ok(is_special);
         }
         self.require_non_null(base)?;
         let class = self.class_of(base);
@@ -158,15 +187,14 @@ impl Parser<'_, '_> {
         let bit = self.unit.binary_with(BinaryOp::UShr, low_bits, ClassHead::FLAT_OFFSETS_SHIFT.into());
         let shifted = self.unit.binary(BinaryOp::UShr, filter, bit);
         let is_listed = self.unit.binary_with(BinaryOp::And, shifted, 1);
-        let may_be_flat = self.unit.binary(BinaryOp::Or, is_listed, holds_references.a);
-        Ok(self.unit.test(Cond::Eq, may_be_flat, 0))
+        Ok(self.unit.binary(BinaryOp::Or, is_listed, is_special))
     }
 
     /// The field of this type that a constant offset stands for.
     fn field_at(&self, ty: BasicType, base: Value, offset: Value) -> Option<FieldInfo> {
         let offset = self.unit.graph.bits(offset)?;
         let fields = self.unit.env.instance_fields(self.type_of(base).class?);
-        fields.into_iter().find(|it| it.ty == ty && i64::from(it.unsafe_offset) == offset)
+        fields.into_iter().find(|it| it.ty == ty && i64::from(it.offset) == offset)
     }
 
     fn raw_access(
