@@ -152,7 +152,7 @@ public class LastRun {
     public static class Sized {
         static Object kept, garbage;
 
-        public static void main(String[] args) {
+        public static void main(String[] args) throws Exception {
             for (int count = 0; count < 12 << 4; count++) {
                 garbage = new byte[64 << 10];
             }
@@ -160,13 +160,25 @@ public class LastRun {
             byte[][] all = new byte[Integer.getInteger("held")][1 << 20];
             List.of(all).forEach(array -> java.util.Arrays.fill(array, (byte) 1));
             kept = all;
+            System.out.println(Files.readString(Path.of("/proc/self/maps")));
         }
     }
 
-    static boolean collectsEarly(int held) throws Exception {
+    static String sized(String cache, int held) throws Exception {
         ProcessBuilder builder = Child.builder(Sized.class, "-Dheld=" + held, "-Xmx1g", "-Xlog:gc");
-        builder.environment().put("FLATWHITE_CACHE", Path.of("sizes").toAbsolutePath().toString());
-        return Child.output(0, builder.start()).split("end of the garbage")[0].contains("Pause");
+        builder.environment().put("FLATWHITE_CACHE", Path.of(cache).toAbsolutePath().toString());
+        return Child.output(0, builder.start());
+    }
+
+    static boolean collectsEarly(int held) throws Exception {
+        return sized("sizes", held).split("end of the garbage")[0].contains("Pause");
+    }
+
+    /** The advice against huge pages splits the heap's mapping. */
+    static void startsWithSmallPages() throws Exception {
+        boolean isAdvised = Files.exists(Path.of("/sys/kernel/mm/transparent_hugepage"));
+        Check.equal(isAdvised, sized("pages", 100).contains("80000000-80200000"));
+        Check.that(!sized("pages", 0).contains("80000000-80200000"), "the last run filled a huge page");
     }
 
     static void followsTheLastSize() throws Exception {
@@ -183,6 +195,7 @@ public class LastRun {
 
     public static void main(String[] args) throws Exception {
         followsTheLastSize();
+        startsWithSmallPages();
         writeAll();
         String expected = output("-Xshare:off");
         Check.equal(0, count("RememberedFormat"));

@@ -55,11 +55,6 @@ impl FieldLayout {
         offsets
     }
 
-    /// Leaves the bytes up to the next multiple of `alignment` unused.
-    pub fn align(&mut self, alignment: u32) {
-        self.end = self.end.next_multiple_of(alignment);
-    }
-
     /// Leaves `bytes` unused. No field that is placed later lies before them.
     pub fn pad(&mut self, bytes: u32) {
         self.end += bytes;

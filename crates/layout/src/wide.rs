@@ -4,8 +4,10 @@
 //! offset in all subclasses. A *short* instance lacks the blocks, and ends with a reference for each wide field. The other
 //! fields are placed for the short layout, and in the long one they are *displaced* by the blocks before them.
 //!
-//! Whole `int`s are displaced, by a multiple of the object alignment. So fields stay aligned, and the library's
-//! compare-and-set of a byte, which works on the `int` around it, finds the byte in both layouts.
+//! A displacement is a multiple of the object alignment, so fields stay aligned. The library's compare-and-set of a byte works
+//! on the `int` around it, so an `int` that a block splits is in the long layout twice, and both stand for the one in the short.
+
+use std::ops::Range;
 
 use classfile::BasicType;
 
@@ -32,12 +34,11 @@ pub struct WideArea {
 
 impl WideArea {
     /// Adds a block with these cells, and returns their offsets.
-    pub fn add_block(&mut self, model: ObjectModel, others: &mut FieldLayout, cells: &[BasicType]) -> Vec<u32> {
+    pub fn add_block(&mut self, model: ObjectModel, others: &FieldLayout, cells: &[BasicType]) -> Vec<u32> {
         let mut block = FieldLayout::starting_at(self.long_end(others));
         let offsets = block.place_ascending(model, cells);
-        others.align(INT);
         let (at, end) = (others.end(), block.end());
-        let displacement = end.saturating_sub(at).next_multiple_of(OBJECT_ALIGNMENT as u32);
+        let displacement = (end - at).next_multiple_of(OBJECT_ALIGNMENT as u32);
         self.blocks.push(Block { at, displacement, end });
         self.references.extend(block.references());
         offsets
@@ -48,15 +49,15 @@ impl WideArea {
         offset + self.blocks.iter().rfind(|block| block.at <= offset).map_or(0, |block| block.displacement)
     }
 
-    /// The reverse, for an offset outside the blocks.
+    /// The reverse, for the offset of a field that is not wide, or of the `int` around it.
     pub fn short_offset(&self, offset: u32) -> u32 {
-        let before = self.blocks.iter().rfind(|block| block.at + block.displacement <= offset);
+        let before = self.blocks.iter().rfind(|block| block.at / INT * INT + block.displacement <= offset);
         offset - before.map_or(0, |block| block.displacement)
     }
 
-    /// The short offsets of the `int`s that are displaced.
-    pub fn displaced_ints(&self, others: &FieldLayout) -> impl Iterator<Item = u32> + use<> {
-        (self.blocks.first().map_or(others.end(), |block| block.at)..others.end()).step_by(INT as usize)
+    /// The short offsets of the bytes that are displaced.
+    pub fn displaced(&self, others: &FieldLayout) -> Range<u32> {
+        self.blocks.first().map_or(others.end(), |block| block.at)..others.end()
     }
 
     /// The offset after the last field of a long instance.
@@ -91,10 +92,11 @@ mod tests {
         let model = ObjectModel::new(HeaderMode::Compact, ReferenceEncoding::Narrow { shift: 0 });
         let (mut area, mut others) = (WideArea::default(), FieldLayout::starting_at(8));
         assert_eq!(others.place(model, &[Byte]), [8]);
-        assert_eq!(area.add_block(model, &mut others, &[Byte, Long, Int]), [9, 16, 12]);
+        assert_eq!(area.add_block(model, &others, &[Byte, Long, Int]), [9, 16, 12]);
         assert_eq!(area.long_end(&others), 24);
-        assert_eq!(others.place(model, &[Reference, Long]), [12, 16]);
-        assert_eq!([8, 12, 16].map(|offset| area.long_offset(offset)), [8, 28, 32]);
+        assert_eq!(others.place(model, &[Reference, Long, Byte]), [12, 16, 9]);
+        assert_eq!([8, 9, 12, 16].map(|offset| area.long_offset(offset)), [8, 25, 28, 32]);
+        assert_eq!([8, 24].map(|offset| area.short_offset(offset)), [8, 8]);
         assert_eq!(area.long_references(model, &others), [ReferenceRange { offset: 28, count: 1 }]);
     }
 
@@ -117,13 +119,13 @@ mod tests {
                     narrow.push((offset, area.long_offset(offset)));
                 }
                 if !cells.is_empty() {
-                    long.extend(area.add_block(model, &mut others, &cells).into_iter().zip(cells));
+                    long.extend(area.add_block(model, &others, &cells).into_iter().zip(cells));
                 }
             }
             for (short, long) in narrow {
                 assert_eq!((area.long_offset(short), area.short_offset(long)), (long, short));
                 assert_eq!(area.short_offset(long / INT * INT), short / INT * INT);
-                assert!(short == long || area.displaced_ints(&others).any(|int| int == short / INT * INT));
+                assert!(short == long || area.displaced(&others).contains(&short));
             }
             long.sort_by_key(|&(offset, _)| offset);
             let mut end = model.header_size();

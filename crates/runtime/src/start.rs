@@ -6,6 +6,7 @@ use std::time::Instant;
 use code::GeneratedCode;
 use heap::Heap;
 use mutator::{RootTables, SafeThread, Thread};
+use os::memory::{HUGE_PAGE_BYTES, advise_huge_pages, page_size};
 
 use crate::config::Config;
 use crate::continuations::DefaultScheduler;
@@ -35,11 +36,16 @@ fn limit_malloc_arenas() {
     }
 }
 
-/// The kernel takes as long to zero the first huge pages of the metadata and the heap as the VM to generate its interpreter.
-fn touch_in_background(addresses: [usize; 2]) {
+/// A run that took no more memory than this has not filled the heap's first huge page.
+const TINY_RUN_MEBIBYTES: u32 = 8;
+/// About what the shortest programs allocate.
+const TINY_RUN_HEAP_BYTES: usize = 512 << 10;
+
+/// The kernel takes as long to zero the first pages of the metadata and the heap as the VM to generate its interpreter.
+fn touch_in_background(addresses: impl Iterator<Item = usize> + Send + 'static) {
     const STACK_BYTES: usize = 64 << 10;
     // SAFETY: both spaces stay mapped until the process ends.
-    let touch = move || addresses.into_iter().for_each(|address| unsafe { os::memory::touch(address) });
+    let touch = move || addresses.for_each(|address| unsafe { os::memory::touch(address) });
     // Without the thread, the first stores take the faults.
     _ = std::thread::Builder::new().name("Page Toucher".into()).stack_size(STACK_BYTES).spawn(touch);
 }
@@ -59,8 +65,14 @@ pub fn start(
     // A start that fails leaves the heap mapped, since it may be being touched.
     let heap = ManuallyDrop::new(Heap::new(config.heap)?);
     let space = metadata::Space::new()?;
+    let (last_run, start) = (library.last_run(), heap.reserved().start);
+    let is_tiny = last_run.as_ref().is_some_and(|it| it.mebibytes <= TINY_RUN_MEBIBYTES);
+    if is_tiny {
+        advise_huge_pages(start..start + HUGE_PAGE_BYTES, false);
+    }
     if library.has_spare_processor() {
-        touch_in_background([space.next_address(), heap.reserved().start]);
+        let of_heap = (start..start + if is_tiny { TINY_RUN_HEAP_BYTES } else { 1 }).step_by(page_size());
+        touch_in_background(std::iter::once(space.next_address()).chain(of_heap));
     }
     let generated = GeneratedCode::new(&config.code, &heap, config.preview, entries::function)?;
     metadata::start(metadata_config(&config, &heap, &generated), space);
@@ -95,7 +107,7 @@ pub fn start(
     RUNTIME.set(state).map_err(|_| StartError::AlreadyStarted)?;
     listeners.iter().for_each(|&listener| _ = events::listen(listener));
     let safe = SafeThread::attach();
-    safe.run(loading::recall);
+    safe.run(|thread| loading::recall(thread, last_run));
     Ok(safe)
 }
 

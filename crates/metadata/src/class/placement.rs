@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use classfile::{BasicType, ClassFile, ClassFlags, FieldFlags, FieldType, Utf8};
+use classfile::{BasicType, ClassFile, FieldFlags, FieldType, Utf8};
 use layout::flat::{self, FlatLayout, Protocol};
 use layout::{FieldLayout, ReferenceRange, WideArea};
 use smallvec::{SmallVec, smallvec};
@@ -123,14 +123,15 @@ impl PlacedFields {
         let (area, wide_count) = wide.map(|wide| (wide.area.clone(), wide.count)).unwrap_or_default();
         let owner = superclass.and_then(|superclass| superclass.storage.owner);
         let mut placed = Self { instance, owner, area, wide_count, fields };
-        // Only a final class is sure to have no subclass. The other classes with strict fields are value classes.
-        let is_record = !file.flags.is_value_class()
-            && file.flags.contains(ClassFlags::FINAL)
-            && superclass.is_some_and(|it| it.name == "java/lang/Record");
         let is_wide = |plan: &FieldPlan| {
-            plan.is_ok_and(|(class, protocol)| {
-                let is_packable = Protocol::choose(model(), &class.cell_types(), false) == Some(Protocol::Packed);
-                protocol == Protocol::Guarded || is_record && !is_packable
+            plan.is_ok_and(|(class, protocol)| match protocol {
+                Protocol::Packed => false,
+                Protocol::Guarded => true,
+                Protocol::Plain if file.flags.is_value_class() => false,
+                // After other wide fields, the cells of a narrow one could be displaced by different amounts.
+                Protocol::Plain => {
+                    wide.is_some() || Protocol::choose(model(), &class.cell_types(), false) != Some(Protocol::Packed)
+                }
             })
         };
         let (wide, narrow): (Vec<_>, Vec<_>) = plans.into_iter().enumerate().partition(|(_, plan)| is_wide(plan));
@@ -186,7 +187,7 @@ impl PlacedFields {
         let needs_owner = self.owner.is_none() && plans.iter().any(|plan| matches!(plan.1, Ok((_, Protocol::Guarded))));
         let cells = plans.iter().flat_map(|&(index, plan)| self.fields[index].types(plan));
         let types: Vec<_> = needs_owner.then_some(flat::OWNER).into_iter().chain(cells).collect();
-        let offsets = self.area.add_block(model(), &mut self.instance, &types);
+        let offsets = self.area.add_block(model(), &self.instance, &types);
         let mut remaining = &offsets[..];
         // A new owner word may be the last of the object, so it counts as a cell of one field.
         let mut new_owner = needs_owner.then(|| *remaining.split_off_first().expect("an offset for each type"));

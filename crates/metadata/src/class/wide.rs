@@ -85,11 +85,12 @@ impl Class {
         self.storage.wide.as_ref().map_or(offset, |wide| wide.area.short_offset(offset))
     }
 
-    /// The `int`s that move when an instance becomes short, by their old and new offsets, in ascending order.
-    pub fn displaced_ints(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.storage.wide.iter().flat_map(|wide| {
-            wide.area.displaced_ints(&wide.others).map(|offset| (wide.area.long_offset(offset), offset))
-        })
+    /// The bytes that move when an instance becomes short, by their old and new offsets.
+    pub fn displaced_bytes(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.storage
+            .wide
+            .iter()
+            .flat_map(|wide| wide.area.displaced(&wide.others).map(|offset| (wide.area.long_offset(offset), offset)))
     }
 
     /// In the order of their [indexes](Flat::short_index).

@@ -140,8 +140,8 @@ impl<'w> Unflattener<'w> {
         let choices: Vec<u32> = slots_of(holder).map(choose).collect();
         // SAFETY: the holder is long. Shrinking may free its end, so this is read first.
         let read =
-            |(from, to): (u32, u32)| (to as usize, unsafe { holder.current().field::<u32>(from as usize).read() });
-        let displaced: Vec<_> = holder.class().displaced_ints().map(read).collect();
+            |(from, to): (u32, u32)| (to as usize, unsafe { holder.current().field::<u8>(from as usize).read() });
+        let displaced: Vec<_> = holder.class().displaced_bytes().map(read).collect();
         // SAFETY: the world is stopped, and the header is rewritten next.
         let fits = unsafe { heap().try_shrinking(holder.current(), new_size, self.images.len() * WORD) };
         if fits {
@@ -161,8 +161,8 @@ impl<'w> Unflattener<'w> {
 
     /// # Safety
     /// The heap has shrunk the holder. There is a choice for each of its slots: zero for null, or one more than an index of the copies.
-    /// `displaced` are the `int`s of an instance that move, with their new offsets.
-    unsafe fn commit(&mut self, holder: &Object, first_new: usize, choices: &[u32], displaced: &[(usize, u32)]) {
+    /// `displaced` are the bytes of an instance that move, with their new offsets.
+    unsafe fn commit(&mut self, holder: &Object, first_new: usize, choices: &[u32], displaced: &[(usize, u8)]) {
         let (class, raw, model, head) = (holder.class(), holder.current(), model(), &self.world.thread().head);
         // SAFETY: the caller's promise. No collection sees the holder before its references are stored.
         unsafe {
@@ -172,7 +172,7 @@ impl<'w> Unflattener<'w> {
                 model.array_base(BasicType::Reference)
             } else {
                 raw.mark_cell().fetch_or(MarkWord::SHORT_BIT, Relaxed);
-                let moved = || displaced.iter().for_each(|&(offset, bits)| raw.field::<u32>(offset).write(bits));
+                let moved = || displaced.iter().for_each(|&(offset, bits)| raw.field::<u8>(offset).write(bits));
                 barriers::write_range(raw, 0..class.head.short_start as usize, moved);
                 class.head.short_start
             };

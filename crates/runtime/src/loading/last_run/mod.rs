@@ -44,10 +44,10 @@ pub(super) fn checked_classes() -> Option<&'static CheckedClasses> {
 }
 
 /// To be called before the first class loads.
-pub(crate) fn recall(thread: &mut Thread) {
+pub(crate) fn recall(thread: &mut Thread, last: Option<LastRun>) {
     // A thread's id seeds its identity hashes. This one takes an id even if it never starts, so that the others keep theirs.
     let helper = Unstarted::new(thread, |_, _| {});
-    let Some(last) = runtime().library.last_run() else { return helper.abandon(thread) };
+    let Some(last) = last else { return helper.abandon(thread) };
     mutator::heap().note_process_size((last.mebibytes as usize) << 20);
     let saved = last.boot_classes.leak();
     let memory = || Recalled {
