@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU8;
@@ -24,6 +24,8 @@ const MOST_IDLE_SAVES: u8 = 24;
 
 /// Saving copies all entries, so it waits until the new ones are this fraction of them.
 const LEAST_GROWTH: u32 = 64;
+/// A system call for each new entry would cost a few percent of making it.
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// Entries of one group and variant are alternatives, of which the one with the highest rank is best.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,7 +61,7 @@ pub struct Archive {
 
 #[derive(Default)]
 struct Additions {
-    file: Option<File>,
+    file: Option<BufWriter<File>>,
     entries: Vec<Entry>,
     bytes: u32,
     unsaved_bytes: u32,
@@ -123,8 +125,9 @@ impl Archive {
         self.key.seal(&mut contents);
         let additions = &mut *self.additions();
         let (offset, length) = (additions.bytes, contents.len() as u32);
-        additions.file = additions.file.take().or_else(|| self.folder.scratch().ok());
-        if additions.file.as_ref().is_some_and(|file| file.write_all_at(&contents, offset.into()).is_ok()) {
+        let create = || Some(BufWriter::with_capacity(BUFFER_BYTES, self.folder.scratch().ok()?));
+        additions.file = additions.file.take().or_else(create);
+        if additions.file.as_mut().is_some_and(|file| file.write_all(&contents).is_ok()) {
             additions.entries.push(Entry { label, offset, length, idle_saves: 0 });
             additions.bytes += length;
             additions.unsaved_bytes += length;
@@ -168,7 +171,9 @@ impl Archive {
         kept
     }
 
-    fn write(&self, additions: &Additions, file: &mut File) -> io::Result<()> {
+    fn write(&self, additions: &mut Additions, file: &mut File) -> io::Result<()> {
+        additions.file.iter_mut().try_for_each(Write::flush)?;
+        let added = additions.file.as_ref().map(BufWriter::get_ref);
         let mut kept = self.survivors(additions);
         kept.sort_unstable_by_key(|&(is_new, entry)| (is_new, entry.offset));
         let (mut index, mut offset) = (Vec::new(), 0);
@@ -178,12 +183,13 @@ impl Archive {
                 index.push(Entry { offset, ..entry });
                 offset += entry.length;
             }
-            let mut source = if is_new { &additions.file } else { &self.file }.as_ref().expect("an entry has a file");
+            let mut source = if is_new { added } else { self.file.as_ref() }.expect("an entry has a file");
             source.seek(SeekFrom::Start(first.offset.into()))?;
             if io::copy(&mut source.take((offset - start).into()), file)? != u64::from(offset - start) {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
+        added.map(|mut added| added.seek(SeekFrom::End(0))).transpose()?;
         index.sort_unstable_by_key(|entry| (entry.label.group, Reverse(entry.label.rank)));
         let mut bytes = postcard::to_stdvec(&index).map_err(io::Error::other)?;
         self.key.seal(&mut bytes);
@@ -238,6 +244,17 @@ mod tests {
         second.save(true);
         assert_eq!([5, 9].map(|group| ranks(&open(scratch.path()), group)), [vec![8, 4, 3, 1], vec![7]]);
         assert_eq!(ranks(&second, 5), [4, 3, 2, 1]);
+    }
+
+    #[test]
+    fn a_run_goes_on_adding_after_a_save_that_leaves_out_its_last_entry() {
+        let scratch = tempfile::tempdir().unwrap();
+        let archive = open(scratch.path());
+        (1..=5).rev().for_each(|rank| add(&archive, 5, rank));
+        archive.save(false);
+        add(&archive, 9, 7);
+        archive.save(true);
+        assert_eq!([5, 9].map(|group| ranks(&open(scratch.path()), group)), [vec![5, 4, 3, 2], vec![7]]);
     }
 
     #[test]

@@ -3,8 +3,7 @@
 //! The compiler's types have no lifetimes, so these functions take `'static` references. Only
 //! [`environment`](crate::environment) makes such references, and the compiler keeps none beyond the compilation.
 
-use classfile::bytecode::Instruction;
-use classfile::{ClassFlags, FieldType, names};
+use classfile::{ClassFlags, FieldType};
 use code::speculation::Profile;
 use compiler::environment::{ClassInfo, Displacement, FieldInfo, FlatInfo, Hints, MethodInfo, Mutability, WideInfo};
 use metadata::{Annotations, Cell, Class, Field, Flat, Method, known};
@@ -123,7 +122,7 @@ fn mutability(field: &Field) -> Mutability {
             || is_boot && TRUSTED_PACKAGES.iter().any(|&package| holder.package_name() == package)
     };
     let is_written_once = || match field.flags.is_static() {
-        true => holder.file().is_some_and(|file| file.version.since_java(9)) || !is_written_late(field),
+        true => holder.file().is_some_and(|file| file.version.since_java(9)) || !field.is_written_late(),
         false => field.is_trusted_final() || is_trusted_by_class(),
     };
     match field.name().as_bytes() {
@@ -144,15 +143,6 @@ fn mutability(field: &Field) -> Mutability {
         },
         _ => Mutability::Mutable,
     }
-}
-
-/// Before Java 9, any method of a class may write its static final fields.
-fn is_written_late(field: &Field) -> bool {
-    let holder = field.holder();
-    let methods = holder.methods().iter().filter(|method| method.name() != names::CLASS_INITIALIZER);
-    let mut instructions = methods.filter_map(Method::code).flat_map(|code| code.instructions());
-    instructions
-        .any(|(_, it)| matches!(it, Instruction::PutStatic(index) if holder.member_ref(index).name == field.name()))
 }
 
 fn passes_objects(method: &Method) -> bool {

@@ -1,9 +1,14 @@
 //! A field of a loaded class.
 
-use classfile::{BasicType, FieldFlags, FieldType, Utf8};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use classfile::bytecode::Instruction;
+use classfile::{BasicType, FieldFlags, FieldType, Utf8, names};
+use rustc_hash::FxHashSet;
 use vmdata::LowAddress;
 
-use super::{Annotations, Class, Flat, NotFlat, identified_by_address};
+use super::{Annotations, Class, Flat, Method, NotFlat, identified_by_address};
 
 pub struct Field {
     pub(super) holder: &'static Class,
@@ -17,6 +22,8 @@ pub struct Field {
     /// the field [earlier](Self::displacement). The cells of a flat field may lie apart, and one stands for them here.
     pub offset: u32,
     pub(super) flat: Result<&'static Flat<'static>, NotFlat>,
+    /// One more than the answer of [`Self::is_written_late`], or zero until that is known.
+    pub(super) written_late: AtomicU8,
 }
 
 identified_by_address!(Field);
@@ -79,6 +86,24 @@ impl Field {
     pub fn is_trusted_final(&self) -> bool {
         self.is_final()
             && (self.flags.is_static() || self.is_strict() || self.holder.is_hidden || self.holder.is_record())
+    }
+
+    /// Whether a method of its class other than the initializer has a `putstatic` with its name. Before Java 9, that may
+    /// write a final field. One scan answers for all fields of the class.
+    pub fn is_written_late(&self) -> bool {
+        if self.written_late.load(Relaxed) == 0 {
+            let methods = self.holder.methods().iter().filter(|method| method.name() != names::CLASS_INITIALIZER);
+            let instructions = methods.filter_map(Method::code).flat_map(|code| code.instructions());
+            let written = |(_, instruction)| match instruction {
+                Instruction::PutStatic(index) => Some(self.holder.member_ref(index).name),
+                _ => None,
+            };
+            let written: FxHashSet<_> = instructions.filter_map(written).collect();
+            for field in self.holder.all_fields() {
+                field.written_late.store(1 + u8::from(written.contains(&field.name)), Relaxed);
+            }
+        }
+        self.written_late.load(Relaxed) != 1
     }
 
     /// Its entry in the class file. An injected field has none.

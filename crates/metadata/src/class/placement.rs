@@ -224,7 +224,17 @@ impl PlacedFields {
     pub fn into_fields(self, holder: &'static Class) -> impl ExactSizeIterator<Item = Field> {
         self.fields.into_iter().enumerate().map(move |(index, field)| {
             let PlacedField { name, descriptor, flags, annotations, offset, flat, .. } = field;
-            Field { holder, name, descriptor, flags, annotations, index: index as u16, offset, flat }
+            Field {
+                holder,
+                name,
+                descriptor,
+                flags,
+                annotations,
+                index: index as u16,
+                offset,
+                flat,
+                written_late: 0.into(),
+            }
         })
     }
 

@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use classfile::{Constant, Utf8};
+use classfile::Utf8;
 use locks::{Mutex, rank};
-use metadata::{Class, ClassState, DigestedFile, FileBytes, ResolutionKey, boot_loader};
+use metadata::{Class, ClassState, DigestedFile, FileBytes, Resolution, ResolutionKey, boot_loader};
 use os::memory::MappedFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -173,8 +173,8 @@ impl BootClasses {
         let loaded = self.loaded.lock().clone();
         loaded.into_iter().fold(Vec::new(), |bytes, class| {
             let is_resolved = |index| {
-                matches!(class.pool().get(index), Constant::Member { .. })
-                    && class.resolution(ResolutionKey::Constant(index), |_| Err(())).is_ok()
+                let resolution = class.resolution(ResolutionKey::Constant(index), |_| Err(()));
+                matches!(resolution, Ok((Resolution::Field(_) | Resolution::Method(_), _)))
             };
             let used = Use {
                 name: class.name().0,
