@@ -7,6 +7,9 @@ import static java.lang.constant.ConstantDescs.*;
 import java.lang.classfile.ClassBuilder;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.util.Arrays;
 import java.util.function.Consumer;
 
@@ -104,13 +107,18 @@ public class Dispatch {
 
     static String virtually(Inherits receiver, long number) { return receiver.label(number, "x"); }
 
-    static void onlyAnInterfaceCallNeedsAPublicMethod() throws Exception {
+    static void onlyAnInterfaceCallNeedsAPublicMethod() throws Throwable {
         Inherits hiding = (Inherits) instance(Inherits.class, c -> c.withMethodBody("label", MethodTypeDesc.of(CD_String, CD_long, CD_String), 0,
                 code -> code.lload(1).invokestatic(CD_Long, "toString", MethodTypeDesc.of(CD_String, CD_long))
                         .aload(3).invokevirtual(CD_String, "concat", MethodTypeDesc.of(CD_String, CD_String)).areturn()));
+        MethodType type = MethodType.methodType(String.class, long.class, String.class);
+        MethodHandle ofClass = MethodHandles.lookup().findVirtual(Inherits.class, "label", type);
+        MethodHandle ofInterface = MethodHandles.lookup().findVirtual(Labelled.class, "label", type);
         for (long number = 1L << 40; number < (1L << 40) + 200; number++) {
             Check.equal(number + "x", virtually(hiding, number));
             Check.thrown(IllegalAccessError.class, () -> ((Labelled) hiding).label(0, ""));
+            Check.equal(number + "y", (String) ofClass.invokeExact(hiding, number, "y"));
+            Check.thrown(IllegalAccessError.class, () -> ofInterface.invoke(hiding, 0L, ""));
         }
     }
 

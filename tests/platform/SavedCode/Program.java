@@ -2,7 +2,9 @@ import static java.lang.classfile.ClassFile.ACC_PUBLIC;
 import static java.lang.classfile.ClassFile.JAVA_5_VERSION;
 import static java.lang.constant.ConstantDescs.*;
 
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.lang.classfile.CodeBuilder;
 import java.lang.classfile.Label;
 import java.lang.classfile.instruction.SwitchCase;
@@ -13,6 +15,10 @@ import java.lang.instrument.Instrumentation;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.net.URLConnection;
+import java.net.URLStreamHandler;
 import java.nio.charset.StandardCharsets;
 import java.security.ProtectionDomain;
 import java.util.ArrayList;
@@ -127,13 +133,33 @@ public class Program {
         return object instanceof Square square ? square.sides() : 0;
     }
 
-    /** As an expression compiler does, puts the input into a class, for which it may claim the host's jar. */
-    static LongUnaryOperator generate(boolean claims, Consumer<CodeBuilder> body) throws Exception {
-        byte[] file = Definer.build("Generated", builder -> builder.withVersion(JAVA_5_VERSION, 0)
+    /** As an expression compiler does, puts the input into a class. */
+    static byte[] generated(Consumer<CodeBuilder> body) {
+        return Definer.build("Generated", builder -> builder.withVersion(JAVA_5_VERSION, 0)
                 .withInterfaceSymbols(ClassDesc.of(LongUnaryOperator.class.getName()))
                 .withMethodBody("<init>", MTD_void, ACC_PUBLIC, code -> code.aload(0).invokespecial(CD_Object, "<init>", MTD_void).return_())
                 .withMethodBody("applyAsLong", MethodTypeDesc.of(CD_long, CD_long), ACC_PUBLIC, body));
-        return (LongUnaryOperator) new Definer().define(file, claims ? Program.class.getProtectionDomain() : null).getConstructor().newInstance();
+    }
+
+    /** The class may claim the host's jar. */
+    static LongUnaryOperator generate(boolean claims, Consumer<CodeBuilder> body) throws Exception {
+        return (LongUnaryOperator) new Definer().define(generated(body), claims ? Program.class.getProtectionDomain() : null).getConstructor().newInstance();
+    }
+
+    /** The JDK's own loader reads the class, but from no file. */
+    @SuppressWarnings("deprecation")
+    static LongUnaryOperator serve(byte[] file) throws Exception {
+        URLStreamHandler handler = new URLStreamHandler() {
+            protected URLConnection openConnection(URL url) {
+                return new URLConnection(url) {
+                    public void connect() {}
+
+                    public InputStream getInputStream() { return new ByteArrayInputStream(file); }
+                };
+            }
+        };
+        URL[] path = {new URL("jar", "", -1, "memory/", handler)};
+        return (LongUnaryOperator) new URLClassLoader(path).loadClass("Generated").getConstructor().newInstance();
     }
 
     static void switchOnNumber(CodeBuilder code) {
@@ -191,7 +217,7 @@ public class Program {
         var guest = (IntUnaryOperator) new Watcher().loadClass("Program$Guest").getConstructor().newInstance();
         Map<String, List<Integer>> map = new HashMap<>();
         Consumer<CodeBuilder> xor = code -> code.lload(1).ldc(NUMBER).lxor().lreturn();
-        LongUnaryOperator[] generated = {generate(false, xor), generate(true, xor), generate(false, Program::switchOnNumber)};
+        LongUnaryOperator[] generated = {generate(false, xor), generate(true, xor), generate(false, Program::switchOnNumber), serve(generated(xor))};
         long[] sums = new long[9];
         for (int x = 0; x < ROUNDS; x++) {
             sums[0] += inlining(x);

@@ -70,7 +70,7 @@ pub(super) enum PackedKind {
 #[derive(Clone, Copy)]
 pub enum SelectionError {
     AbstractMethod,
-    /// Only `invokeinterface` fails so. `invokevirtual` shares the slot, and [goes on](Class::select_by_name).
+    /// Only an interface call fails so. Others share the slot, and [go on](Class::select_by_name).
     IllegalAccess,
     IncompatibleClassChange,
 }

@@ -35,8 +35,8 @@ pub fn is_polymorphic(method: &Method) -> bool {
 pub(super) type Table = FxHashMap<(Id<Method>, Vec<u8>), &'static Method>;
 
 /// How the VM implements a signature-polymorphic method, if it is one of the VM's.
-pub fn linker_kind(declared: &Method) -> Option<MethodKind<'static>> {
-    Some(match declared.name.as_bytes() {
+pub fn linker_kind(name: Utf8) -> Option<MethodKind<'static>> {
+    Some(match name.as_bytes() {
         b"invokeBasic" => MethodKind::Linker(Linker::InvokeBasic),
         b"linkToStatic" => MethodKind::Linker(Linker::ToStatic),
         b"linkToSpecial" => MethodKind::Linker(Linker::ToSpecial),

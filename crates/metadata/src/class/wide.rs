@@ -1,6 +1,6 @@
 //! Wide fields: the flat fields that take more room than a reference, and so may have to be given up.
 //!
-//! A *short* instance has one reference for each, and is as large as it would be without flattening. The fields of
+//! A *short* instance has one reference for each, and is as large as it would be without flattening, but for alignment. The fields of
 //! subclasses then lie [earlier](WideArea) than their offsets say.
 
 use std::sync::OnceLock;

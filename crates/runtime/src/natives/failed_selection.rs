@@ -2,7 +2,7 @@
 
 use classfile::BasicType;
 use classfile::bytecode::{self, Instruction, InvokeKind};
-use metadata::{Failure, SelectionError};
+use metadata::{Failure, Linker, MethodKind, SelectionError, polymorphic};
 use mutator::{Argument, Result, Thread, Value};
 
 use super::Arguments;
@@ -10,9 +10,9 @@ use crate::calls::Calling;
 use crate::exceptions::Throwing;
 use crate::stack;
 
-/// Throws, unless the method is merely not public and the call is an `invokevirtual`, which allows that (JVMS 6.5).
+/// Throws, unless the method is merely not public, which only an interface call minds (JVMS 6.5).
 pub(super) fn run(thread: &mut Thread, failure: &Failure, arguments: &Arguments) -> Result<Value> {
-    if !matches!(failure.error, SelectionError::IllegalAccess) || !is_called_by_invokevirtual(thread) {
+    if !matches!(failure.error, SelectionError::IllegalAccess) || is_interface_call(thread) {
         return Err(thread.throw_for_selection(failure));
     }
     let object = |(slot, ty): (u32, BasicType)| ty.is_reference().then(|| arguments.object(thread, slot)).flatten();
@@ -26,8 +26,18 @@ pub(super) fn run(thread: &mut Thread, failure: &Failure, arguments: &Arguments)
     selected.call(thread, &passed.collect::<Vec<_>>())
 }
 
-fn is_called_by_invokevirtual(thread: &Thread) -> bool {
-    let caller = stack::activations(thread).find_map(|it| Some((it.method.code()?.bytecode, it.bci)));
-    let instruction = caller.and_then(|(code, bci)| bytecode::decode(code, bci).ok());
-    matches!(instruction, Some((Instruction::Invoke(InvokeKind::Virtual, _), _)))
+/// Whether the caller is at an `invokeinterface`, or in a method handle for one.
+fn is_interface_call(thread: &Thread) -> bool {
+    let caller = stack::activations(thread).find(|it| !matches!(it.method.kind(), MethodKind::Failure(_)));
+    let Some((method, code, bci)) = caller.and_then(|it| Some((it.method, it.method.code()?, it.bci))) else {
+        return false;
+    };
+    match bytecode::decode(code.bytecode, bci) {
+        Ok((Instruction::Invoke(InvokeKind::Interface, _), _)) => true,
+        Ok((Instruction::Invoke(InvokeKind::Static, index), _)) => {
+            let linker = polymorphic::linker_kind(method.holder().member_ref(index).name);
+            matches!(linker, Some(MethodKind::Linker(Linker::ToInterface)))
+        }
+        _ => false,
+    }
 }

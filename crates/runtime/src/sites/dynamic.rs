@@ -208,7 +208,7 @@ pub fn linker<'a>(
     declared: &'a Method,
     descriptor: MethodDescriptor,
 ) -> Result<Option<&'a Method>> {
-    let Some(kind) = polymorphic::linker_kind(declared) else { return Ok(None) };
+    let Some(kind) = polymorphic::linker_kind(declared.name()) else { return Ok(None) };
     known::lambda_form::CLASS.load(thread)?;
     known::member_name::CLASS.load(thread)?;
     declared.holder().link(thread)?;
