@@ -187,6 +187,30 @@ public class LastRun {
         Check.that(collectsEarly(0), "only the last run counts");
     }
 
+    public static class Resident {
+        public static void main(String[] args) throws Exception {
+            try (var mappings = new java.io.FileInputStream("/proc/self/smaps")) {
+                System.out.write(mappings.readAllBytes());
+            }
+            System.out.flush();
+        }
+    }
+
+    static long residentImage() throws Exception {
+        ProcessBuilder builder = Child.builder(Resident.class);
+        builder.environment().put("FLATWHITE_CACHE", Path.of("copies").toAbsolutePath().toString());
+        Matcher entry = Pattern.compile("(?s)lib/modules\n.*?Rss: +(\\d+)").matcher(Child.output(0, builder.start()));
+        Check.that(entry.find(), "the image is mapped");
+        return Long.parseLong(entry.group(1));
+    }
+
+    /** The second run finds the boot layer, and so remembers fewer classes. It must keep the places of those that it has copied. */
+    static void copiesFewClasses() throws Exception {
+        long first = residentImage();
+        residentImage();
+        Check.that(residentImage() < first / 2 && residentImage() < first / 2, "the classes' pages of the image are not touched");
+    }
+
     static List<Path> files() throws Exception {
         try (var listing = Files.list(cache.resolve("starts"))) {
             return listing.toList();
@@ -196,6 +220,7 @@ public class LastRun {
     public static void main(String[] args) throws Exception {
         followsTheLastSize();
         startsWithSmallPages();
+        copiesFewClasses();
         writeAll();
         String expected = output("-Xshare:off");
         Check.equal(0, count("RememberedFormat"));

@@ -8,7 +8,7 @@ mod index;
 
 use index::{Index, Location};
 use memmap2::Mmap;
-use std::{borrow::Cow, fs::File, io, path::Path};
+use std::{borrow::Cow, fs::File, io, os::unix::fs::FileExt, path::Path};
 
 const PREVIEW_DIRECTORY: &[u8] = b"/META-INF/preview/";
 
@@ -23,23 +23,31 @@ pub enum ImageError {
 }
 
 pub struct Image {
+    file: Option<File>,
     bytes: Mmap,
     index: Index,
 }
 
 impl Image {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ImageError> {
+        let file = File::open(path)?;
         // SAFETY: a JDK's files do not change while it runs.
-        Self::new(unsafe { Mmap::map(&File::open(path)?) }?)
+        let image = Self::new(unsafe { Mmap::map(&file) }?)?;
+        Ok(Self { file: Some(file), ..image })
     }
 
     fn new(bytes: Mmap) -> Result<Self, ImageError> {
-        Ok(Self { index: Index::parse(&bytes)?, bytes })
+        Ok(Self { index: Index::parse(&bytes)?, bytes, file: None })
     }
 
     /// The whole file, in a shared mapping that is read-only.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// Copies some of [`Self::bytes`] without making their pages resident. Says whether it did.
+    pub fn read_at(&self, buffer: &mut [u8], offset: usize) -> bool {
+        self.file.as_ref().is_some_and(|file| file.read_exact_at(buffer, offset as u64).is_ok())
     }
 
     /// The resource `name`, such as `java/lang/Object.class`. With `preview`, its preview twin if there is one.

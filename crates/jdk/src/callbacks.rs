@@ -19,6 +19,10 @@ impl runtime::Library for Jdk {
         unsafe { os::memory::MappedFile::new(crate::library::jdk().home.image.bytes()) }
     }
 
+    fn read_image(&self, buffer: &mut [u8], offset: usize) -> bool {
+        self.home.image.read_at(buffer, offset)
+    }
+
     fn report_exhaustion(&self, thread: &mut Thread, message: &str) {
         crash::report_exhaustion(thread, message);
         jvmti::report_exhaustion(thread, message);

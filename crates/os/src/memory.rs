@@ -144,6 +144,14 @@ pub fn advise_huge_pages(range: Range<usize>, wanted: bool) {
     }
 }
 
+/// Bytes that are never freed. Each huge page that they fill is asked for as one.
+pub fn leak_dense(bytes: usize) -> io::Result<&'static mut [u8]> {
+    let start = Mapping::reserve(bytes + HUGE_PAGE_BYTES, Contents::Data)?.leak().next_multiple_of(HUGE_PAGE_BYTES);
+    advise_huge_pages(start..start + bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, true);
+    // SAFETY: the bytes lie in a fresh mapping, which stays, and which nothing else refers to.
+    Ok(unsafe { std::slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), bytes) })
+}
+
 /// Zeroes `range`, and gives the pages that lie wholly inside it back to the kernel.
 ///
 /// # Safety

@@ -65,6 +65,9 @@ pub trait Library: loading::ClassSource + natives::NativeMethods + Send + Sync {
     /// All of `lib/modules`.
     fn image(&self) -> os::memory::MappedFile;
 
+    /// Copies some of it without making its pages resident. Says whether it did.
+    fn read_image(&self, buffer: &mut [u8], offset: usize) -> bool;
+
     /// The heap or the metadata space is exhausted, and an `OutOfMemoryError` with this message is about to be thrown.
     /// May end the process. Runs no Java code and allocates no object.
     fn report_exhaustion(&self, thread: &mut Thread, message: &str);

@@ -36,8 +36,8 @@ fn limit_malloc_arenas() {
     }
 }
 
-/// A run that took no more memory than this has not filled the heap's first huge page.
-const TINY_RUN_MEBIBYTES: u32 = 8;
+/// A run that took no more memory than this has used little of its heap.
+const TINY_RUN_MEBIBYTES: u32 = 10;
 /// About what the shortest programs allocate.
 const TINY_RUN_HEAP_BYTES: usize = 512 << 10;
 

@@ -55,7 +55,7 @@ fn digest_of(bytes: &[u8], is_in_image: bool) -> [u8; 16] {
 
 /// A class file that has been read before any loader defines it.
 pub struct DigestedFile {
-    /// Borrowed only from the image.
+    /// Borrowed only from the image, or from a permanent copy of a part of it.
     bytes: Cow<'static, [u8]>,
     digest: [u8; 16],
 }

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use classfile::Utf8;
 use locks::{Mutex, rank};
 use metadata::{Class, ClassState, DigestedFile, FileBytes, Resolution, ResolutionKey, boot_loader};
-use os::memory::MappedFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -21,24 +20,23 @@ use crate::runtime;
 
 /// A program that loads more is past its start.
 const MOST_CLASSES: usize = 2048;
+/// The files of so few classes are copied. They lie far apart, and faults in the image would make twice as much resident.
+const MOST_COPIED_BYTES: usize = 4 << 20;
 /// Longer than building most classes takes. A thread that takes longer has probably lost its processor.
 const PATIENCE: Duration = Duration::from_micros(150);
 
 /// Where a class's file lay in an image that is not compressed. The image's index is large, and need not be touched then.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Place {
     offsets: Range<usize>,
     digest: [u8; 16],
 }
 
 impl Place {
-    fn of(file: &FileBytes) -> Option<Self> {
-        Some(Self { offsets: runtime().library.image().place_of(file.as_slice())?, digest: file.digest() })
-    }
-
-    /// Two images can have the same size and time, and their files in another order.
-    fn file_in(&self, image: MappedFile) -> Option<DigestedFile> {
-        image.get(self.offsets.clone()).map(DigestedFile::in_image).filter(|file| file.digest() == self.digest)
+    /// Takes the bytes at the offsets for the file, if they are. Two images can have the same size and time, and their files in
+    /// another order.
+    fn check(&self, bytes: &'static [u8]) -> Option<DigestedFile> {
+        Some(DigestedFile::in_image(bytes)).filter(|file| file.digest() == self.digest)
     }
 }
 
@@ -99,6 +97,8 @@ pub(crate) struct BootClasses {
     slots: FxHashMap<&'static [u8], Slot>,
     /// How many of the expected classes this run has asked for.
     progress: AtomicUsize,
+    /// Empty unless there are [few classes](MOST_COPIED_BYTES).
+    room_for_copies: Mutex<rank::Leaf, &'static mut [u8]>,
     /// This run's classes, in the order of their definition.
     loaded: Mutex<rank::Leaf, Vec<&'static Class>>,
 }
@@ -114,8 +114,15 @@ fn wait_briefly<T>(poll: impl Fn() -> Option<T>) -> Option<T> {
 impl BootClasses {
     pub(super) fn new(saved: &'static [u8]) -> Self {
         let places: Vec<_> = Use::decode_all(saved).map(|class| (class.name, class.place)).collect();
+        let bytes = places.iter().filter_map(|(_, place)| Some(place.as_ref()?.offsets.len())).sum();
+        let room = (1..=MOST_COPIED_BYTES).contains(&bytes).then(|| os::memory::leak_dense(bytes).ok()).flatten();
         let slots = places.into_iter().map(|(name, place)| (name, Slot { place, ..Slot::default() })).collect();
-        Self { slots, progress: 0.into(), loaded: Mutex::default() }
+        Self {
+            slots,
+            progress: 0.into(),
+            room_for_copies: Mutex::new(room.unwrap_or_default()),
+            loaded: Mutex::default(),
+        }
     }
 
     pub(super) fn has_expectations(&self) -> bool {
@@ -136,9 +143,18 @@ impl BootClasses {
         *slot.prepared.get_or_init(|| None)
     }
 
-    /// The image's file for an expected class.
+    /// The image's file for an expected class, or a permanent copy of that.
     pub fn file_of(&self, name: Utf8) -> Option<DigestedFile> {
-        self.slots.get(name.0)?.place.as_ref()?.file_in(runtime().library.image())
+        let (place, library) = (self.slots.get(name.0)?.place.as_ref()?, runtime().library);
+        let room = self.room_for_copies.lock().split_off_mut(..place.offsets.len());
+        let copy = room.and_then(|room| library.read_image(room, place.offsets.start).then_some(&*room));
+        place.check(copy.or_else(|| library.image().get(place.offsets.clone()))?)
+    }
+
+    fn place_of(&self, name: Utf8, file: &FileBytes) -> Option<Place> {
+        let of_copy = || self.slots.get(name.0)?.place.clone().filter(|place| place.digest == file.digest());
+        let offsets = runtime().library.image().place_of(file.as_slice());
+        offsets.map(|offsets| Place { offsets, digest: file.digest() }).or_else(of_copy)
     }
 
     /// Has the helper build a class, unless another thread has asked for it.
@@ -178,7 +194,7 @@ impl BootClasses {
             };
             let used = Use {
                 name: class.name().0,
-                place: class.source().and_then(Place::of),
+                place: class.source().and_then(|file| self.place_of(class.name(), file)),
                 is_linked: class.state() != ClassState::Loaded,
                 methods: &to_bits(class.methods().iter().map(|method| method.body().is_some())),
                 members: &to_bits((0..class.pool().len() as u16).map(is_resolved)),
@@ -201,7 +217,8 @@ mod tests {
     fn a_place_serves_only_while_it_has_the_same_file() {
         let place = Place { offsets: 3..6, digest: DigestedFile::in_image(b"two").digest() };
         // SAFETY: the bytes never change, and their pages are not released.
-        let file_in = |image: &'static [u8]| place.file_in(unsafe { MappedFile::new(image) })?.as_part_of_image();
+        let part = |image: &'static [u8]| unsafe { os::memory::MappedFile::new(image) }.get(place.offsets.clone());
+        let file_in = |image| place.check(part(image)?)?.as_part_of_image();
         assert_eq!([&b"onetwo"[..], b"twoone", b"one"].map(file_in), [Some(&b"two"[..]), None, None]);
     }
 
