@@ -1,5 +1,5 @@
 // Which method a call selects (JVMS 5.4.6), also in hierarchies that javac would refuse.
-// also: -Xint
+// also: -Xint -Djdk.reflect.useNativeAccessorOnly=true
 // also: -Xbatch -XX:CompileThreshold=30
 import static java.lang.classfile.ClassFile.*;
 import static java.lang.constant.ConstantDescs.*;
@@ -120,6 +120,9 @@ public class Dispatch {
             Check.equal(number + "y", (String) ofClass.invokeExact(hiding, number, "y"));
             Check.thrown(IllegalAccessError.class, () -> ofInterface.invoke(hiding, 0L, ""));
         }
+        Throwable reflected = Check.thrown(java.lang.reflect.InvocationTargetException.class,
+                () -> Labelled.class.getMethod("label", long.class, String.class).invoke(hiding, 0L, ""));
+        Check.equal(IllegalAccessError.class, reflected.getCause().getClass());
     }
 
     public static void main(String[] args) throws Throwable {

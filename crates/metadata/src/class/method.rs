@@ -70,7 +70,7 @@ pub(super) enum PackedKind {
 #[derive(Clone, Copy)]
 pub enum SelectionError {
     AbstractMethod,
-    /// Only an interface call fails so. Others share the slot, and [go on](Class::select_by_name).
+    /// `invokevirtual` shares the slot but does not fail so, and [goes on](Class::select_by_name).
     IllegalAccess,
     IncompatibleClassChange,
 }

@@ -59,7 +59,7 @@ impl Definition<'_> {
     }
 
     fn provenance(&self, loader: &Loader) -> Provenance {
-        // Any other jar may be made up by a `URLStreamHandler`. The last is Spring Boot's jar inside a jar.
+        // Sources that name a local file. The last is Spring Boot's jar inside a jar.
         const FILES: [&str; 4] = ["jrt:", "file:", "jar:file:", "jar:nested:"];
         let is_file = |source: &str| FILES.iter().any(|scheme| source.starts_with(scheme));
         match !self.is_hidden && (loader.is_boot() || self.source.is_some_and(is_file)) {

@@ -10,9 +10,9 @@ use crate::calls::Calling;
 use crate::exceptions::Throwing;
 use crate::stack;
 
-/// Throws, unless the method is merely not public, which only an interface call minds (JVMS 6.5).
+/// Throws, unless the method is merely not public and the call is an `invokevirtual`, which allows that (JVMS 6.5).
 pub(super) fn run(thread: &mut Thread, failure: &Failure, arguments: &Arguments) -> Result<Value> {
-    if !matches!(failure.error, SelectionError::IllegalAccess) || is_interface_call(thread) {
+    if !matches!(failure.error, SelectionError::IllegalAccess) || !is_invokevirtual(thread) {
         return Err(thread.throw_for_selection(failure));
     }
     let object = |(slot, ty): (u32, BasicType)| ty.is_reference().then(|| arguments.object(thread, slot)).flatten();
@@ -26,17 +26,17 @@ pub(super) fn run(thread: &mut Thread, failure: &Failure, arguments: &Arguments)
     selected.call(thread, &passed.collect::<Vec<_>>())
 }
 
-/// Whether the caller is at an `invokeinterface`, or in a method handle for one.
-fn is_interface_call(thread: &Thread) -> bool {
+/// Whether the caller is at an `invokevirtual`, or in a method handle for one. Native code is neither.
+fn is_invokevirtual(thread: &Thread) -> bool {
     let caller = stack::activations(thread).find(|it| !matches!(it.method.kind(), MethodKind::Failure(_)));
     let Some((method, code, bci)) = caller.and_then(|it| Some((it.method, it.method.code()?, it.bci))) else {
         return false;
     };
     match bytecode::decode(code.bytecode, bci) {
-        Ok((Instruction::Invoke(InvokeKind::Interface, _), _)) => true,
+        Ok((Instruction::Invoke(InvokeKind::Virtual, _), _)) => true,
         Ok((Instruction::Invoke(InvokeKind::Static, index), _)) => {
             let linker = polymorphic::linker_kind(method.holder().member_ref(index).name);
-            matches!(linker, Some(MethodKind::Linker(Linker::ToInterface)))
+            matches!(linker, Some(MethodKind::Linker(Linker::ToVirtual)))
         }
         _ => false,
     }
