@@ -69,6 +69,13 @@ struct Additions {
     is_closed: bool,
 }
 
+impl Additions {
+    /// Also frees the nameless file's room on the disk.
+    fn close(&mut self) {
+        *self = Self { is_closed: true, ..Self::default() };
+    }
+}
+
 impl Archive {
     /// Without a file that is whole, it is empty.
     pub fn open(folder: Folder, key: Key) -> Self {
@@ -132,7 +139,7 @@ impl Archive {
             additions.bytes += length;
             additions.unsaved_bytes += length;
         } else {
-            *additions = Additions { is_closed: true, ..Additions::default() };
+            additions.close();
         }
     }
 
@@ -148,7 +155,9 @@ impl Archive {
         let additions = &mut *self.additions();
         if is_wanted && !additions.is_closed {
             additions.unsaved_bytes = 0;
-            additions.is_closed = self.folder.replace(self.key, |file| self.write(additions, file)).is_err();
+            if self.folder.replace(self.key, |file| self.write(additions, file)).is_err() {
+                additions.close();
+            }
         }
         additions.is_closed |= is_last;
     }
@@ -255,6 +264,17 @@ mod tests {
         add(&archive, 9, 7);
         archive.save(true);
         assert_eq!([5, 9].map(|group| ranks(&open(scratch.path()), group)), [vec![5, 4, 3, 2], vec![7]]);
+    }
+
+    #[test]
+    fn a_save_that_fails_gives_back_the_room_of_the_new_entries() {
+        let scratch = tempfile::tempdir().unwrap();
+        let archive = open(scratch.path());
+        add(&archive, 5, 1);
+        fs::create_dir(archive.folder.0.join(archive.key.to_string())).unwrap();
+        assert!(archive.additions().file.is_some());
+        archive.save(false);
+        assert!(archive.additions().file.is_none() && !archive.takes_more());
     }
 
     #[test]

@@ -11,6 +11,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 const MOST_FILES: usize = 128;
 const MOST_BYTES: u64 = 256 << 20;
 
+/// The last of a disk's room is the program's. This is more than one run's files take.
+const LEAST_FREE_BYTES: u64 = 128 << 20;
+
 const KEY_DIGITS: usize = 16;
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 
@@ -59,17 +62,25 @@ impl Folder {
             let owners = [os::process::effective_user_id(), 0];
             status.is_ok_and(|status| owners.contains(&status.uid()) && status.mode() & WRITING_BY_OTHERS == 0)
         };
-        let file = is_trusted(self.0.metadata()).then(|| File::open(self.path(key)).ok())??;
+        // Opening a pipe would block.
+        let path = Some(self.path(key)).filter(|path| is_trusted(self.0.metadata()) && path.is_file())?;
+        let file = File::open(path).ok()?;
         is_trusted(file.metadata()).then_some(file)
     }
 
-    /// Only a folder that is private to the user is written.
+    /// Only a folder that is private to the user is written, and only while its disk has room to spare.
     fn prepare(&self) -> io::Result<()> {
         const ACCESS_OF_OTHERS: u32 = 0o077;
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        let status = self.0.metadata()?;
-        let is_private = status.uid() == os::process::effective_user_id() && status.mode() & ACCESS_OF_OTHERS == 0;
-        if is_private { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+        let folder = File::open(&self.0)?;
+        let status = folder.metadata()?;
+        if status.uid() != os::process::effective_user_id() || status.mode() & ACCESS_OF_OTHERS != 0 {
+            Err(io::ErrorKind::PermissionDenied.into())
+        } else if os::limits::free_disk_bytes(&folder)? < LEAST_FREE_BYTES {
+            Err(io::ErrorKind::StorageFull.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// A file without a name.

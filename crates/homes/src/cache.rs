@@ -5,7 +5,7 @@
 use crate::{Cpu, path_variable};
 use anyhow::{Context, Result};
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 #[derive(Clone, Debug)]
@@ -27,6 +27,11 @@ impl Cache {
         };
         let folder = path_variable(Self::VARIABLE).or_else(|| Some(shared()?.join("flatwhite")));
         Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
+    }
+
+    /// The owner of the folder, or of the one in which it would be made.
+    pub fn owner(&self) -> Option<u32> {
+        self.0.ancestors().find_map(|folder| folder.metadata().ok()).map(|status| status.uid())
     }
 
     /// The folder of the VM's start cache.

@@ -105,10 +105,11 @@ impl Peer {
         unsafe { Self::at(thread_object.get::<i64>(&known::thread::EETOP) as usize) }
     }
 
-    /// Ties the structure and a `java.lang.Thread` together.
+    /// Ties the structure and a `java.lang.Thread` together, and starts its sequence of identity hashes.
     pub fn adopt(self, thread_object: &Object) {
         [self.current(), self.carrier()].into_iter().for_each(|slot| slot.set(thread_object));
         thread_object.set(&known::thread::EETOP, self.address() as i64);
+        self.seed_identity_hashes();
     }
 
     /// Called by the thread itself, or by one that notifies it and so makes it blocked.

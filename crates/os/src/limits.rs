@@ -1,4 +1,18 @@
-//! The process's resource limits, as `ulimit` sets them.
+//! The process's resource limits, as `ulimit` sets them, and the room on its disks.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+
+/// The bytes that any user may still fill on the file system of this file or folder.
+pub fn free_disk_bytes(file: &File) -> io::Result<u64> {
+    // SAFETY: zeros are a valid `statvfs`, and the call touches only that.
+    let (outcome, status) = unsafe {
+        let mut status = std::mem::zeroed();
+        (libc::fstatvfs(file.as_raw_fd(), &raw mut status), status)
+    };
+    if outcome == 0 { Ok(status.f_bavail.saturating_mul(status.f_frsize)) } else { Err(io::Error::last_os_error()) }
+}
 
 /// What `ulimit -v` or `ulimit -d` allows the process. Both count memory that is only reserved.
 pub fn address_space_limit() -> Option<usize> {

@@ -10,7 +10,7 @@ use runtime::prelude::*;
 use super::exports;
 use crate::jni::{Buffer, Unused};
 use crate::library::jdk;
-use crate::start_cache::read_ahead;
+use crate::start_cache::{is_older_than_run, read_ahead};
 
 metadata::known_classes! {
     directives = "java/lang/AssertionStatusDirectives" {
@@ -107,10 +107,12 @@ exports!(
         let source = source.and_then(Utf8::as_str);
         let entry = name.zip(source).and_then(|(name, source)| read_ahead::before_definition(name, source));
         let (protection_domain, read_ahead) = (protection_domain.as_ref(), entry.as_ref().map(|entry| &entry.file));
-        let is_read_by_jdk = is_defined_by_stock_loader(thread);
+        let loader = Loader::of(loader.as_ref());
+        let is_old = |(name, source)| jdk().options.uses_start_cache && is_older_than_run(loader, name, source);
+        let is_read_by_jdk = is_defined_by_stock_loader(thread) && name.zip(source).is_some_and(is_old);
         let definition =
             Definition { name, protection_domain, is_read_by_jdk, read_ahead, source, ..Definition::default() };
-        Ok(Loader::of(loader.as_ref()).define(thread, bytes.slice(length.max(0) as usize), &definition)?.mirror(thread))
+        Ok(loader.define(thread, bytes.slice(length.max(0) as usize), &definition)?.mirror(thread))
     }
 
     fn JVM_LookupDefineClass(

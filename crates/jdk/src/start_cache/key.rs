@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::store::user_cache;
 use crate::library::Jdk;
 
 /// The library takes its module options from the properties that start like this.
@@ -62,8 +63,8 @@ fn program_name(command: &str, class_path: &str) -> String {
 }
 
 pub fn saved_code(jdk: &Jdk) -> Option<jit::SavedCodePlace> {
-    let folder = homes::Cache::from_environment().ok()?.code();
-    Some(jit::SavedCodePlace { folder, key: format!("{} {}", cached_build(jdk)?, program(jdk)) })
+    let key = format!("{} {}", cached_build(jdk)?, program(jdk));
+    Some(jit::SavedCodePlace { folder: user_cache()?.code(), key })
 }
 
 impl Key {

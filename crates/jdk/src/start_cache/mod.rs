@@ -10,6 +10,7 @@ mod modules;
 mod objects;
 mod program;
 pub mod read_ahead;
+mod sources;
 mod store;
 
 use key::Key;
@@ -22,6 +23,7 @@ use objects::{Capture, Graph};
 pub use program::{recall, remember_run};
 use runtime::prelude::*;
 use serde::{Deserialize, Serialize};
+pub use sources::is_older_than_run;
 use store::Store;
 
 use crate::library::jdk;

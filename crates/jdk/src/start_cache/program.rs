@@ -55,7 +55,7 @@ pub fn remember_start() {
 /// To be called when the VM ends.
 pub fn remember_run() {
     super::read_ahead::remember_run();
-    if let Some(files) = FILES.get().filter(|_| LastRun::is_outdated()) {
-        files.own.write(|| LastRun::so_far().map(encode));
+    if let Some((files, this_run)) = FILES.get().zip(LastRun::replacement()) {
+        files.own.write(|| Some(encode(this_run())));
     }
 }

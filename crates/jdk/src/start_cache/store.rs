@@ -1,11 +1,25 @@
 //! A file of the start cache that is read and written whole.
 
 use std::io::{self, Read, Write};
+use std::sync::LazyLock;
 
 use cache::{Folder, Key};
+use homes::Cache;
 
 /// Some twenty times what the JDK's modules need.
 const LARGEST_FILE: usize = 4 << 20;
+
+/// Root does without a cache in another user's home, which it gets from `sudo -E`. Its private folders would lock that user out.
+pub fn user_cache() -> Option<&'static Cache> {
+    const ROOT: u32 = 0;
+    static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
+        let is_named = homes::path_variable(Cache::VARIABLE).is_some();
+        let is_usable =
+            |cache: &Cache| is_named || os::process::effective_user_id() != ROOT || cache.owner() == Some(ROOT);
+        Cache::from_environment().ok().filter(is_usable)
+    });
+    CACHE.as_ref()
+}
 
 pub struct Store {
     folder: Folder,
@@ -14,7 +28,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(key: &str) -> Option<Self> {
-        Some(Self { folder: Folder(homes::Cache::from_environment().ok()?.starts()), key: Key::of(key) })
+        Some(Self { folder: Folder(user_cache()?.starts()), key: Key::of(key) })
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {

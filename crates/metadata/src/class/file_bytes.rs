@@ -11,9 +11,9 @@ use xxhash_rust::xxh3::xxh3_128;
 pub enum Provenance {
     #[default]
     Generated,
-    /// Its code source is a file. But generators pass on that of their host, and agents and loaders change classes.
+    /// Its code source is a file. But generators write files or pass on their host's, and agents and loaders change classes.
     Claimed,
-    /// The VM or one of the JDK's loaders has read them, and no agent has changed them.
+    /// The VM or one of the JDK's loaders has read them from a file older than the run, and no agent has changed them.
     File,
 }
 

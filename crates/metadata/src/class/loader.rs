@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use classfile::Utf8;
 use locks::{Mutex, RwLock, rank};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Class, ClassLoaderData, Dead, Module, Package, UnfinishedData, constraints, identified_by_address, registry,
@@ -24,6 +24,8 @@ pub struct Loader {
     /// By class name, the class file that an agent's retransformation starts from, where that differs from the one that
     /// was defined.
     pub starting_files: Mutex<rank::Leaf, FxHashMap<Vec<u8>, Vec<u8>>>,
+    /// Hashes of the paths of its jars that were there before the VM started.
+    pub old_jars: Mutex<rank::Leaf, FxHashSet<u64>>,
 }
 
 identified_by_address!(Loader);
@@ -52,6 +54,7 @@ impl Loader {
             loader_data: data.0,
             modules: Mutex::default(),
             starting_files: Mutex::default(),
+            old_jars: Mutex::default(),
             classes: RwLock::default(),
             packages: RwLock::default(),
             unnamed_module: OnceLock::new(),

@@ -21,11 +21,9 @@ fn reserve() -> Peer {
     let threads = &mutator().threads;
     let spare = threads.spare.lock().pop();
     let peer = spare.unwrap_or_else(|| Peer(ThreadData::new()));
-    let id = threads.next_id.fetch_add(1, Relaxed);
-    peer.0.shared.id.store(id, Relaxed);
+    peer.0.shared.id.store(threads.next_id.fetch_add(1, Relaxed), Relaxed);
     peer.0.shared.os_id.store(0, SeqCst);
     peer.0.shared.permit.try_take();
-    peer.0.hash_state.set((id as u32).wrapping_mul(0x9e37_79b9) | 1);
     peer.0.head.allocated_before_tlab.store(0, Relaxed);
     peer
 }

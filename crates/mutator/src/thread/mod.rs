@@ -18,7 +18,7 @@ pub mod usage;
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 pub use attaching::Unstarted;
 use layout::MarkWord;
@@ -45,6 +45,8 @@ pub(crate) struct Threads {
     /// The structures of threads that have ended, for reuse.
     spare: Mutex<rank::Leaf, Vec<Peer>>,
     next_id: AtomicU64,
+    /// How many have been given a `java.lang.Thread`.
+    adoptions: AtomicU32,
     initial_countdown: i32,
 }
 
@@ -56,6 +58,7 @@ impl Threads {
             numbered: RwLock::default(),
             spare: Mutex::default(),
             next_id: AtomicU64::new(1),
+            adoptions: AtomicU32::new(0),
             initial_countdown,
         }
     }
@@ -85,7 +88,7 @@ pub struct ThreadData {
     /// Whether a signal handler has skipped an access that the thread has not thrown for yet.
     has_faulted: AtomicBool,
     suspension: suspending::Suspension,
-    hash_state: Cell<u32>,
+    hash_state: AtomicU32,
     stack: Cell<(usize, usize)>,
     entries: per_thread::Entries,
     /// State that JNI keeps for the thread, dropped when it detaches.
@@ -130,6 +133,12 @@ impl std::hash::Hash for Peer {
 }
 
 impl Peer {
+    /// The VM's own threads do not count, since which of them start depends on timing and on the cache.
+    pub(crate) fn seed_identity_hashes(self) {
+        let number = mutator().threads.adoptions.fetch_add(1, Relaxed).wrapping_add(1);
+        self.0.hash_state.store(number.wrapping_mul(0x9e37_79b9) | 1, Relaxed);
+    }
+
     pub(crate) fn numbered(number: usize) -> Self {
         mutator().threads.numbered.read()[number - 1]
     }
@@ -224,7 +233,7 @@ impl ThreadData {
             usage: Usage::default(),
             has_faulted: AtomicBool::new(false),
             suspension: Default::default(),
-            hash_state: Cell::new(1),
+            hash_state: AtomicU32::new(1),
             stack: Cell::default(),
             entries: Default::default(),
             attachment: RefCell::default(),
@@ -307,16 +316,16 @@ impl ThreadData {
     /// Starts a sequence of hashes that does not depend on those drawn so far.
     pub fn restart_identity_hashes(&self) {
         const SEED: u32 = 0x2545_f491;
-        self.hash_state.set(SEED);
+        self.hash_state.store(SEED, Relaxed);
     }
 
     pub(crate) fn next_identity_hash(&self) -> u32 {
         loop {
-            let mut state = self.hash_state.get();
+            let mut state = self.hash_state.load(Relaxed);
             state ^= state << 13;
             state ^= state >> 17;
             state ^= state << 5;
-            self.hash_state.set(state);
+            self.hash_state.store(state, Relaxed);
             if state & MarkWord::HASH_MASK != 0 {
                 return state & MarkWord::HASH_MASK;
             }

@@ -40,7 +40,7 @@ pub struct Definition<'a> {
     pub honours_annotations: bool,
     /// Whether the bytes are those of the JDK's image, and so well formed.
     pub is_from_image: bool,
-    /// Whether the VM or one of the JDK's loaders has read the bytes from the source.
+    /// Whether the VM or one of the JDK's loaders has read the bytes from the source, which this run has not written.
     pub is_read_by_jdk: bool,
     /// What the bytes are expected to be.
     pub read_ahead: Option<&'a DigestedFile>,

@@ -27,6 +27,14 @@ fn split(name: &str) -> Option<(&str, BasicType, &str)> {
     TYPES.iter().find_map(|&(word, ty)| name.split_once(word).map(|(verb, order)| (verb, ty, order)))
 }
 
+/// The field as a plain access sees it, as through a constant handle, if `getfield` would do the same.
+fn as_plain_field(field: FieldInfo) -> Option<FieldInfo> {
+    let is_written_once = matches!(field.mutability, Mutability::Strict | Mutability::Trusted { is_settled: true });
+    // Nothing checks what `Unsafe` stores, so a reference is not taken to be of the field's class.
+    (is_written_once || field.mutability == Mutability::Mutable)
+        .then_some(FieldInfo { class: field.class.filter(|_| is_written_once), ..field })
+}
+
 impl Parser<'_, '_> {
     pub(super) fn unsafe_intrinsic(&mut self, call: Call, info: &MethodInfo) -> Outcome {
         let fence = match info.name {
@@ -80,7 +88,10 @@ impl Parser<'_, '_> {
         if !matches!(order, "" | "Unaligned" | "Plain" | "Opaque" | "Acquire" | "Release" | "Volatile") {
             return Ok(None);
         }
-        match (verb, args, self.plain_field(ty, order, args)) {
+        let is_ordinary = order.is_empty() && self.type_of(args[0]).non_null;
+        let has_values = self.unit.settings.has_values;
+        let field = (is_ordinary || has_values).then(|| self.field_at(ty, args[0], args[1])).flatten();
+        match (verb, args, field.filter(|_| is_ordinary).and_then(as_plain_field)) {
             ("get", &[holder, _], Some(field)) => return self.load_any_field(holder, field).map(Some),
             ("put", &[holder, _, value], Some(field))
                 if field.mutability == Mutability::Mutable && field.flat.is_none() =>
@@ -100,11 +111,10 @@ impl Parser<'_, '_> {
             ("getAndAdd", 3) if is_word => Some(AtomicOp::Add),
             _ => return Ok(None),
         };
-        if !self.unit.settings.has_values {
+        if !has_values {
             return Ok(Some(self.raw_access(atomic, verb, ty, order, args)));
         }
-        let (base, field) = (args[0], self.field_at(ty, args[0], args[1]));
-        let mut args = args.to_vec();
+        let (base, mut args) = (args[0], args.to_vec());
         let mut obstacle = if ty.is_reference() { self.may_be_flat(base, args[1], field)? } else { self.unit.int(0) };
         if let Some(field) = field.filter(|_| self.type_of(base).non_null) {
             let displacement = self.displacement(base, &field);
@@ -216,18 +226,6 @@ impl Parser<'_, '_> {
         self.allow_escape(args);
         let old = self.unit.effect(Op::Atomic(atomic, access), Type::of_basic(ty), args, None);
         if verb.ends_with("ompareAndSet") { self.unit.compare(Test::new(Cond::Eq, old, args[2])) } else { old }
-    }
-
-    /// The field that a plain access reaches, as through a constant handle, where `getfield` would do the same.
-    fn plain_field(&self, ty: BasicType, order: &str, args: &[Value]) -> Option<FieldInfo> {
-        if !self.type_of(args[0]).non_null || !order.is_empty() {
-            return None;
-        }
-        let field = self.field_at(ty, args[0], args[1])?;
-        let is_written_once = matches!(field.mutability, Mutability::Strict | Mutability::Trusted { is_settled: true });
-        // Nothing checks what `Unsafe` stores, so a reference is not taken to be of the field's class.
-        (is_written_once || field.mutability == Mutability::Mutable)
-            .then_some(FieldInfo { class: field.class.filter(|_| is_written_once), ..field })
     }
 
     fn raw_load(&mut self, access: Access, ty: BasicType, order: &str, args: &[Value]) -> Value {

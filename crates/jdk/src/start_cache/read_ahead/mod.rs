@@ -8,8 +8,6 @@
 mod reader;
 mod shelf;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
@@ -21,8 +19,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::reader::Request;
 pub use self::shelf::{Entry, LARGEST_DEFLATED, find_inflated};
-use super::key;
 use super::store::Store;
+use super::{key, sources};
 use crate::library::jdk;
 
 /// A program that loads more is past its start. With fewer, a thread costs more than it saves.
@@ -75,7 +73,7 @@ pub fn before_definition(name: Utf8, source: &str) -> Option<Arc<Entry>> {
     // A helper that has ended is no loss.
     let helper = run.helper.as_ref()?;
     if run.jars.insert(xxh3_64(path.as_bytes())) {
-        _ = helper.send(Request::Jar(OsString::from_vec(percent_encoding::percent_decode_str(path).collect()).into()));
+        _ = helper.send(Request::Jar(sources::decode(path)));
     }
     let batches = (position? / BATCH..).take(1 + BATCHES_AHEAD).filter(|&batch| run.asked_batches.insert(batch));
     batches.for_each(|batch| _ = helper.send(Request::Batch(batch)));

@@ -45,9 +45,7 @@ pub(super) fn checked_classes() -> Option<&'static CheckedClasses> {
 
 /// To be called before the first class loads.
 pub(crate) fn recall(thread: &mut Thread, last: Option<LastRun>) {
-    // A thread's id seeds its identity hashes. This one takes an id even if it never starts, so that the others keep theirs.
-    let helper = Unstarted::new(thread, |_, _| {});
-    let Some(last) = last else { return helper.abandon(thread) };
+    let Some(last) = last else { return };
     mutator::heap().note_process_size((last.mebibytes as usize) << 20);
     let saved = last.boot_classes.leak();
     let memory = || Recalled {
@@ -58,22 +56,29 @@ pub(crate) fn recall(thread: &mut Thread, last: Option<LastRun>) {
     let Recalled { boot, .. } = runtime().last_run.0.get_or_init(memory);
     // A debugger changes the methods of every class that exists.
     let pays = boot.has_expectations() && runtime().library.has_spare_processor() && !config().code.is_debuggable;
-    let unused = if pays { preparing::spawn(helper, boot, saved).err() } else { Some(helper) };
-    unused.into_iter().for_each(|helper| helper.abandon(thread));
+    if pays && let Err(unused) = preparing::spawn(Unstarted::new(thread, |_, _| {}), boot, saved) {
+        unused.abandon(thread);
+    }
 }
 
 impl LastRun {
-    /// Whether this run's memory would serve the next much better than the one that it was given.
-    pub fn is_outdated() -> bool {
-        runtime().last_run.0.get().is_some_and(|it| {
-            it.boot.is_outdated() || it.checked.is_outdated() || differ_much(it.mebibytes, own_mebibytes())
-        })
+    /// If this run's memory would serve the next much better than the one that it was given, a function that makes it.
+    pub fn replacement() -> Option<impl FnOnce() -> Self> {
+        let (last, mebibytes) = (runtime().last_run.0.get()?, own_mebibytes());
+        let is_outdated =
+            last.boot.is_outdated() || last.checked.is_outdated() || differ_much(last.mebibytes, mebibytes);
+        is_outdated.then_some(move || last.encode(mebibytes))
     }
 
     /// The memory of this run so far.
     pub fn so_far() -> Option<Self> {
-        let Recalled { boot, checked, .. } = runtime().last_run.0.get()?;
-        Some(Self { boot_classes: boot.encode(), checked_classes: checked.encode(), mebibytes: own_mebibytes() })
+        Some(runtime().last_run.0.get()?.encode(own_mebibytes()))
+    }
+}
+
+impl Recalled {
+    fn encode(&self, mebibytes: u32) -> LastRun {
+        LastRun { boot_classes: self.boot.encode(), checked_classes: self.checked.encode(), mebibytes }
     }
 }
 
