@@ -28,16 +28,18 @@ fn build_library(target_dir: &Path) -> PathBuf {
     for source in ["crates", "Cargo.toml", "Cargo.lock"] {
         watch(&workspace.join(source));
     }
-    let target = variable("TARGET");
+    let target = env::var("TARGET").expect("cargo sets TARGET");
+    let mut flags = pgo::flags(&target).expect("rustc runs");
+    // Line tables would make up most of the command, and of every home that it writes. Dropping them in cargo's profile would
+    // change the symbols by which the build is guided.
+    flags.extend(["-Cdebuginfo=0", "-Cstrip=debuginfo"].map(String::from));
+    flags.extend(env::var("CARGO_ENCODED_RUSTFLAGS").ok().filter(|of_user| !of_user.is_empty()));
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--release", "--locked", "--package", "jdk", "--target"])
-        .arg(&target)
-        .arg("--target-dir")
+        .args(["build", "--release", "--locked", "--package", "jdk", "--target", &target, "--target-dir"])
         .arg(target_dir)
         // The outer cargo holds the lock of any build folder that the user has configured.
         .env("CARGO_BUILD_BUILD_DIR", target_dir)
-        // Line tables would make up most of the command, and of every home that it writes.
-        .env("CARGO_PROFILE_RELEASE_DEBUG", "false")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .current_dir(workspace)
         .status()

@@ -3,7 +3,7 @@
 //! All that this takes is unpacked into the user's cache on first use, with no need for root. Each tool is moved there
 //! whole, so none may depend on its own path. A tool's name has a number, which changes when its contents do.
 
-use crate::{run, unpack_conda_packages, workspace};
+use crate::{ask_rustc, host_tuple, run, unpack_conda_packages, workspace};
 use anyhow::{Context, Result};
 use homes::{Cache, Cpu, Jdk, Library, Release, unpack_packages};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -43,7 +43,7 @@ pub fn cross_cargo() -> Result<Command> {
         .env("RUSTC", rust.join("bin/rustc"))
         .env_remove("CARGO")
         .env("CARGO_BUILD_TARGET", TRIPLE)
-        .env("FLATWHITE_LLD", rust.join("lib/rustlib").join(host_triple()?).join("bin/gcc-ld"))
+        .env("FLATWHITE_LLD", rust.join("lib/rustlib").join(host_tuple()?).join("bin/gcc-ld"))
         .env(format!("{CARGO_SETTING}_LINKER"), linker(&cache)?)
         .env(format!("{CARGO_SETTING}_RUNNER"), emulator(&cache)?);
     Ok(command)
@@ -64,14 +64,9 @@ pub fn emulated_stock_java(release: Release) -> Result<(Jdk, Command)> {
     Ok((jdk, command))
 }
 
-fn host_triple() -> Result<String> {
-    Ok(format!("{}-unknown-linux-gnu", Cpu::host()?))
-}
-
 /// The root of a toolchain that has the target's standard library, which loads only in the compiler that built it.
 fn rust(cache: &Cache) -> Result<PathBuf> {
-    let answer = Command::new("rustc").args(["--print", "sysroot"]).output().context("cannot run rustc")?;
-    let own = PathBuf::from(String::from_utf8(answer.stdout)?.trim());
+    let own = PathBuf::from(ask_rustc("sysroot")?);
     let adds_target = || run(Command::new("rustup").args(["target", "add", TRIPLE]).stdout(io::stderr())).is_ok();
     let has_target = || own.join("lib/rustlib").join(TRIPLE).join("lib").exists();
     let name = format!("rust-{}", CONDA_RUST.replace('.', "-"));
@@ -80,7 +75,7 @@ fn rust(cache: &Cache) -> Result<PathBuf> {
     }
     cache.foreign_tool(CPU, &name, |folder| {
         eprintln!("Downloading Rust {CONDA_RUST} for {CPU} from conda-forge");
-        let packages = ["rust".to_owned(), format!("rust-std-{TRIPLE}"), format!("rust-std-{}", host_triple()?)];
+        let packages = ["rust".to_owned(), format!("rust-std-{TRIPLE}"), format!("rust-std-{}", host_tuple()?)];
         unpack_conda_packages(&packages.map(|name| format!("{name}={CONDA_RUST}")), folder)
             .with_context(|| format!("neither rustup nor micromamba supplied {TRIPLE}"))
     })

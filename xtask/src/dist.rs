@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use homes::Release;
 use serde_json::Value;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{collections::BTreeSet, fs, process::Command};
 use xtask::{Profile, Target};
 
@@ -40,8 +40,8 @@ pub fn run(release: Release, profile: Profile, target: Target) -> Result<()> {
 /// The stripped library names the file of its symbols. Debuggers and backtraces find that if it lies beside the library.
 fn strip(library: &Path, stripped: &Path, symbols: &Path) -> Result<()> {
     // Rust's own `objcopy` knows every CPU.
-    let libraries = PathBuf::from(output(Command::new("rustc").args(["--print", "target-libdir"]))?.trim());
-    let objcopy = || Command::new(libraries.with_file_name("bin").join("rust-objcopy"));
+    let program = xtask::toolchain_program("rust-objcopy")?;
+    let objcopy = || Command::new(&program);
     xtask::run(objcopy().arg("--only-keep-debug").args([library, symbols]))?;
     xtask::run(objcopy().args(["--strip-all", "--add-gnu-debuglink"]).args([symbols, library, stripped]))
 }

@@ -124,15 +124,49 @@ pub fn unpack_conda_packages(packages: &[impl AsRef<OsStr>], prefix: &Path) -> R
         .stdout(io::stderr()))
 }
 
+/// What `rustc --print` answers.
+fn ask_rustc(question: &str) -> Result<String> {
+    let answer = Command::new("rustc").args(["--print", question]).output().context("cannot run rustc")?;
+    ensure!(answer.status.success(), "{}", String::from_utf8_lossy(&answer.stderr));
+    Ok(str::from_utf8(&answer.stdout)?.trim_end().to_owned())
+}
+
+pub fn host_tuple() -> Result<String> {
+    ask_rustc("host-tuple")
+}
+
+/// A program that comes with Rust.
+pub fn toolchain_program(name: &str) -> Result<PathBuf> {
+    let program = Path::new(&ask_rustc("target-libdir")?).with_file_name("bin").join(name);
+    ensure!(program.exists(), "the toolchain has no {name}");
+    Ok(program)
+}
+
 /// Builds `libjvm.so` and nothing else. Standard output stays clear.
 pub fn build_library(profile: Profile, target: Target) -> Result<PathBuf> {
-    let (name, folder) = match profile {
-        Profile::Debug => ("dev", "debug"),
-        Profile::Release => ("release", "release"),
+    let (name, folder) = match (profile, target) {
+        (Profile::Release, Target::Host) => return build_release_library(&pgo::flags(&host_tuple()?)?, &target_dir()),
+        (Profile::Release, Target::Emulated) => ("release", "release"),
+        (Profile::Debug, _) => ("dev", "debug"),
     };
-    let arguments = ["build", "--package", "jdk", "--profile", name, "--target-dir"];
-    run(target.cargo()?.args(arguments).arg(target_dir()).stdout(io::stderr()))?;
+    run(&mut library_build(target.cargo()?, name, &target_dir()))?;
     Ok(target.output_dir().join(folder).join("libjvm.so"))
+}
+
+/// For the host, with these flags for `rustc`. Those in a variable `RUSTFLAGS` replace them.
+pub fn build_release_library(flags: &[String], target_dir: &Path) -> Result<PathBuf> {
+    // A JSON array of strings is one in TOML too.
+    let (host, flags) = (host_tuple()?, format!("build.rustflags={}", serde_json::to_string(flags)?));
+    run(library_build(cargo(), "release", target_dir).args(["--target", &host, "--config", &flags]))?;
+    Ok(target_dir.join(host).join("release/libjvm.so"))
+}
+
+fn library_build(mut cargo: Command, profile: &str, target_dir: &Path) -> Command {
+    cargo
+        .args(["build", "--package", "jdk", "--profile", profile, "--target-dir"])
+        .arg(target_dir)
+        .stdout(io::stderr());
+    cargo
 }
 
 /// The library under test: the one in `FLATWHITE_LIBRARY`, else a debug build, which is made once in a process.

@@ -10,6 +10,7 @@ mod jcstress;
 mod options;
 mod process;
 mod start_functions;
+mod training;
 
 use anyhow::{Context, Result, bail};
 use homes::{Cpu, Release};
@@ -51,6 +52,7 @@ usage: cargo xtask TASK
       --flag FLAG   run with this flag, in place of the three usual modes; may be repeated
   chart                          redraw the README's chart from the figures in docs/performance.md
   hotspot-options                rewrite the lists of HotSpot's flags, log tags and compile commands, from each JDK and CPU
+  train                          rewrite the profile that guides a release build, and then do the next; needs llvm-tools
   start-functions                rewrite the list of the functions that a start runs, for the linker; needs valgrind
   cargo ARGUMENTS                run cargo for the target, as in `cargo xtask --target aarch64 cargo clippy`
 
@@ -98,6 +100,7 @@ fn run(mut arguments: Vec<&str>) -> Result<()> {
         ["jcstress", rest @ ..] if target == Target::Host => jcstress::run(release_by_default, rest)?,
         ["chart"] => chart::run()?,
         ["hotspot-options"] => hotspot_options::run()?,
+        ["train"] => training::run()?,
         ["start-functions"] => start_functions::run()?,
         ["help" | "--help" | "-h"] => println!("{USAGE}"),
         _ => bail!("{USAGE}"),

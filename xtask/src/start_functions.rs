@@ -10,16 +10,18 @@ use std::{fs, process::Command};
 use xtask::{Profile, java};
 
 const LIST: &str = "crates/jdk/start_functions.txt";
+/// The shortest comes first. Each adds a group of functions.
+const PROGRAMS: [&str; 3] = ["Hello", "Lambdas", "Linking"];
 
 pub fn run() -> Result<()> {
     let (jdk, home) = xtask::checked_home(Release::NEWEST, Profile::Release)?;
     let sources = java::sources_under(&xtask::workspace().join("benches/startup"))?;
     let (classes, scratch) = (java::compile(&jdk, &sources, &[])?, tempfile::tempdir()?);
     let (launcher, profile) = (home.join("bin/java"), scratch.path().join("profile"));
-    let observe = |flags: &[&str], program: &str| -> Result<BTreeSet<(String, String)>> {
+    let observe = |program: &str| -> Result<BTreeSet<(String, String)>> {
         let launch = |command: &mut Command| {
             java::isolate(command).env(Cache::VARIABLE, scratch.path().join("cache"));
-            java::execute(command.args(flags).arg("-cp").arg(&classes).arg(program))?.success()
+            java::execute(command.args(["-Xmx1g", "-cp"]).arg(&classes).arg(program))?.success()
         };
         // These fill the cache.
         (0..3).try_for_each(|_| launch(&mut Command::new(&launcher)).map(drop))?;
@@ -33,17 +35,17 @@ pub fn run() -> Result<()> {
         )?;
         Ok(fs::read_to_string(&profile)?.lines().filter_map(|line| pattern(line.strip_prefix("fn=")?)).collect())
     };
-    // What every run needs comes first.
-    let always = observe(&["-Xint", "-Xmx1g"], "Hello")?;
-    let mut others = BTreeSet::new();
-    for source in &sources {
+    let (mut groups, mut placed) = (Vec::new(), BTreeSet::new());
+    for program in PROGRAMS {
         // Valgrind's CPU has other features, so only the second observation finds saved code.
+        let mut functions = BTreeSet::new();
         for _ in 0..2 {
-            others.extend(observe(&[], &java::main_class(source))?.difference(&always).cloned());
+            functions.extend(observe(program)?);
         }
+        functions.retain(|function| placed.insert(function.clone()));
+        ensure!(!functions.is_empty(), "Callgrind has found no new symbols");
+        groups.push(lines(functions));
     }
-    ensure!(!always.is_empty() && !others.is_empty(), "Callgrind has found no symbols");
-    let groups = [always, others].map(lines);
     Ok(fs::write(xtask::workspace().join(LIST), groups.join("\n"))?)
 }
 
