@@ -33,13 +33,13 @@ fn build_library(target_dir: &Path) -> PathBuf {
     // Line tables would make up most of the command, and of every home that it writes. Dropping them in cargo's profile would
     // change the symbols by which the build is guided.
     flags.extend(["-Cdebuginfo=0", "-Cstrip=debuginfo"].map(String::from));
-    flags.extend(env::var("CARGO_ENCODED_RUSTFLAGS").ok().filter(|of_user| !of_user.is_empty()));
+    let flags = pgo::encode(&flags, &env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
     let status = Command::new(variable("CARGO"))
         .args(["build", "--release", "--locked", "--package", "jdk", "--target", &target, "--target-dir"])
         .arg(target_dir)
         // The outer cargo holds the lock of any build folder that the user has configured.
         .env("CARGO_BUILD_BUILD_DIR", target_dir)
-        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .current_dir(workspace)
         .status()

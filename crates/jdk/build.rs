@@ -10,8 +10,6 @@ const START_FUNCTIONS: &str = "start_functions.txt";
 fn main() -> std::io::Result<()> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libjvm.so");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // The unwinder is linked in, which spares each start the loading of `libgcc_s`.
-    println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
     println!("cargo::rerun-if-changed={START_FUNCTIONS}");
     let variable = |name| env::var(name).unwrap_or_default();
     // GNU ld and LLD, the defaults, can insert a section. Other linkers cannot.

@@ -28,7 +28,7 @@ import java.util.zip.ZipEntry;
 public class CacheManners {
     static final long SECRET = 0x5ec2_e75e_7abc_1234L;
 
-    /** Compiles a number from the environment into a class in a folder and one in a jar, as an expression compiler would. */
+    /** Compiles a number from the environment into classes in a folder, in a jar and on the boot class path, as an expression compiler would. */
     public static class Rules {
         static final long NUMBER = Long.parseLong(System.getenv("NUMBER"));
 
@@ -42,14 +42,15 @@ public class CacheManners {
             Path folder = Files.createDirectories(Path.of("my rulés")), jar = Path.of("my rulés.jar");
             if (Boolean.getBoolean("writes")) {
                 Files.write(folder.resolve("InFolder.class"), rule("InFolder"));
+                Files.write(Path.of("boot/OnBootPath.class"), rule("OnBootPath"));
                 try (var entries = new JarOutputStream(Files.newOutputStream(jar))) {
                     entries.putNextEntry(new ZipEntry("InJar.class"));
                     entries.write(rule("InJar"));
                 }
             }
-            var loader = new URLClassLoader(new URL[] {folder.toUri().toURL(), jar.toUri().toURL()});
+            var loader = new URLClassLoader(new URL[] {folder.toUri().toURL(), jar.toUri().toURL(), Path.of("boot").toUri().toURL()});
             long sum = 0;
-            for (String name : List.of("InFolder", "InJar")) {
+            for (String name : List.of("InFolder", "InJar", "OnBootPath")) {
                 var rule = (LongUnaryOperator) loader.loadClass(name).getConstructor().newInstance();
                 for (int count = 0; count < 20_000; count++) {
                     sum += rule.applyAsLong(count) * NUMBER;
@@ -90,7 +91,8 @@ public class CacheManners {
     }
 
     static void keepsNoInput() throws Exception {
-        output("inputs", Rules.class, "-Xbatch", "-Dwrites=true");
+        Files.createDirectory(Path.of("boot"));
+        output("inputs", Rules.class, "-Xbatch", "-Dwrites=true", "-Xbootclasspath/a:boot");
         String half = new String(ByteBuffer.allocate(4).order(ByteOrder.LITTLE_ENDIAN).putInt((int) SECRET).array(), ISO_8859_1);
         Check.that(files("inputs").stream().anyMatch(file -> file.startsWith("inputs/code")), "other code is saved");
         for (Path file : files("inputs")) {
@@ -148,7 +150,7 @@ public class CacheManners {
         Check.that(!restoresTheLayer("seeds") && restoresTheLayer("seeds"), "a pipe is replaced");
     }
 
-    /** Needs the right to mount in a namespace. */
+    /** Needs the right to mount in a namespace. A size of zero means no limit. */
     static void leavesASmallDiskAlone() throws Exception {
         Files.createDirectory(Path.of("small"));
         List<String> mount = List.of("unshare", "-rm", "sh", "-c", "mount -t tmpfs -o size=4m none small && \"$@\" && find small -type f", "sh");
@@ -159,6 +161,8 @@ public class CacheManners {
         ProcessBuilder builder = builder("small/cache", Rules.class, "-Xbatch");
         builder.command().addAll(0, mount);
         Check.equal(output("inputs", Rules.class), Child.output(0, builder.start()));
+        builder.command().replaceAll(word -> word.replace("size=4m", "size=0"));
+        Check.contains("small/cache/starts/", Child.output(0, builder.start()));
     }
 
     static void leavesAnotherUsersHomeAlone() throws Exception {

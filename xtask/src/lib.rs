@@ -153,11 +153,10 @@ pub fn build_library(profile: Profile, target: Target) -> Result<PathBuf> {
     Ok(target.output_dir().join(folder).join("libjvm.so"))
 }
 
-/// For the host, with these flags for `rustc`. Those in a variable `RUSTFLAGS` replace them.
+/// For the host, with these flags for `rustc` beside the user's.
 pub fn build_release_library(flags: &[String], target_dir: &Path) -> Result<PathBuf> {
-    // A JSON array of strings is one in TOML too.
-    let (host, flags) = (host_tuple()?, format!("build.rustflags={}", serde_json::to_string(flags)?));
-    run(library_build(cargo(), "release", target_dir).args(["--target", &host, "--config", &flags]))?;
+    let (host, flags) = (host_tuple()?, pgo::encode(flags, env!("USER_RUSTFLAGS")));
+    run(library_build(cargo(), "release", target_dir).args(["--target", &host]).env("CARGO_ENCODED_RUSTFLAGS", flags))?;
     Ok(target_dir.join(host).join("release/libjvm.so"))
 }
 

@@ -1,7 +1,7 @@
 //! `cargo xtask train`: runs an instrumented VM, and writes the [profile](pgo) that guides later release builds.
 //!
 //! It runs the JDK's tools, which start and warm up as real software does, and the Java tests, which reach the rest of the VM.
-//! It runs no benchmark, so that those still measure programs which the build has not seen.
+//! Of the programs that the benchmarks measure it runs only `javac`, and that on other sources.
 
 use crate::start_functions;
 use anyhow::{Context, Result};

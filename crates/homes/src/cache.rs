@@ -8,6 +8,8 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
+const NAME: &str = "flatwhite";
+
 #[derive(Clone, Debug)]
 pub struct Cache(PathBuf);
 
@@ -21,17 +23,14 @@ impl Cache {
 
     /// The user's cache.
     pub fn from_environment() -> Result<Self> {
-        let shared = || {
+        let of_home = |home: PathBuf| home.join(".cache").join(NAME);
+        let usual = || {
             let configured = path_variable("XDG_CACHE_HOME").filter(|folder| folder.is_absolute());
-            configured.or_else(|| Some(std::env::home_dir()?.join(".cache")))
+            let folder = configured.map(|it| it.join(NAME)).or_else(|| std::env::home_dir().map(of_home))?;
+            if is_root_a_guest_in(&folder) { Some(of_home(os::process::user_home()?.into())) } else { Some(folder) }
         };
-        let folder = path_variable(Self::VARIABLE).or_else(|| Some(shared()?.join("flatwhite")));
+        let folder = path_variable(Self::VARIABLE).or_else(usual);
         Self::at(folder.context("there is no home folder for the cache; name a folder in FLATWHITE_CACHE")?)
-    }
-
-    /// The owner of the folder, or of the one in which it would be made.
-    pub fn owner(&self) -> Option<u32> {
-        self.0.ancestors().find_map(|folder| folder.metadata().ok()).map(|status| status.uid())
     }
 
     /// The folder of the VM's start cache.
@@ -67,6 +66,13 @@ impl Cache {
     pub(crate) fn homes(&self) -> PathBuf {
         self.0.join("homes")
     }
+}
+
+/// Under `sudo -E`, root has another user's `HOME`. Folders that it made there would lock that user out.
+fn is_root_a_guest_in(folder: &Path) -> bool {
+    const ROOT: u32 = 0;
+    let nearest = || folder.ancestors().find_map(|folder| folder.metadata().ok());
+    os::process::effective_user_id() == ROOT && nearest().is_some_and(|status| status.uid() != ROOT)
 }
 
 fn filled(entry: PathBuf, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {

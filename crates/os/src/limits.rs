@@ -4,14 +4,18 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
-/// The bytes that any user may still fill on the file system of this file or folder.
+/// The bytes that any user may still fill on the file system of this file or folder. One in memory may have no limit.
 pub fn free_disk_bytes(file: &File) -> io::Result<u64> {
     // SAFETY: zeros are a valid `statvfs`, and the call touches only that.
     let (outcome, status) = unsafe {
         let mut status = std::mem::zeroed();
         (libc::fstatvfs(file.as_raw_fd(), &raw mut status), status)
     };
-    if outcome == 0 { Ok(status.f_bavail.saturating_mul(status.f_frsize)) } else { Err(io::Error::last_os_error()) }
+    match outcome {
+        0 if status.f_blocks == 0 => Ok(u64::MAX),
+        0 => Ok(status.f_bavail.saturating_mul(status.f_frsize)),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// What `ulimit -v` or `ulimit -d` allows the process. Both count memory that is only reserved.

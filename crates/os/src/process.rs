@@ -1,6 +1,6 @@
 //! The process: whose it is, whether another exists, and how it ends.
 
-use std::ffi::{CStr, OsStr, OsString, c_int};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 
 pub fn effective_user_id() -> u32 {
@@ -10,12 +10,22 @@ pub fn effective_user_id() -> u32 {
 
 /// The effective user's name, if the system knows one.
 pub fn user_name() -> Option<OsString> {
+    user_entry(|entry| entry.pw_name)
+}
+
+/// The effective user's home, whatever `HOME` says.
+pub fn user_home() -> Option<OsString> {
+    user_entry(|entry| entry.pw_dir)
+}
+
+/// A text of the effective user's entry in the user database.
+fn user_entry(text: fn(&libc::passwd) -> *mut c_char) -> Option<OsString> {
     let (mut texts, mut found) = (vec![0; 16 << 10], std::ptr::null_mut());
-    // SAFETY: zeros are a valid entry, and the call is told the size of the buffer, into which the name then points.
+    // SAFETY: zeros are a valid entry, and the call is told the size of the buffer, into which the text then points.
     unsafe {
         let mut entry = std::mem::zeroed();
         libc::getpwuid_r(effective_user_id(), &mut entry, texts.as_mut_ptr(), texts.len(), &mut found);
-        Some(OsStr::from_bytes(CStr::from_ptr(found.as_ref()?.pw_name).to_bytes()).to_owned())
+        Some(OsStr::from_bytes(CStr::from_ptr(text(found.as_ref()?)).to_bytes()).to_owned())
     }
 }
 

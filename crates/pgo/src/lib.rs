@@ -1,7 +1,7 @@
 //! Profile-guided optimization of the VM's own code: where its profile is, and the flags that make `rustc` use it.
 //!
 //! A profile only steers inlining and layout, so a stale one costs speed and nothing else. It names functions by their symbols,
-//! which depend on the toolchain, on cargo's profile settings and on its `--target`, which every guided build passes.
+//! which depend on the toolchain, on each crate's dependencies, on cargo's profile settings and on its `--target`, which every guided build passes.
 
 #![forbid(unsafe_code)]
 
@@ -50,6 +50,12 @@ pub fn instrumenting_flags(counts: &Path) -> [String; 2] {
     [format!("-Cprofile-generate={}", counts.display()), for_llvm(NO_VALUE_PROFILES)]
 }
 
+/// The value of `CARGO_ENCODED_RUSTFLAGS` that has these flags, and then those of its present value.
+pub fn encode(flags: &[String], present: &str) -> String {
+    let all: Vec<_> = flags.iter().map(String::as_str).chain(Some(present).filter(|it| !it.is_empty())).collect();
+    all.join("\x1f")
+}
+
 fn for_llvm(option: &str) -> String {
     format!("-Cllvm-args={option}")
 }
@@ -61,6 +67,12 @@ mod tests {
     #[test]
     fn a_target_without_a_profile_gets_no_flags() {
         assert!(flags("riscv64gc-unknown-linux-gnu").unwrap().is_empty());
+    }
+
+    #[test]
+    fn the_users_flags_come_last() {
+        let own = ["-Ca=b c".to_owned()];
+        assert_eq!([encode(&own, ""), encode(&own, "-C\x1fd")], ["-Ca=b c", "-Ca=b c\x1f-C\x1fd"]);
     }
 
     #[test]

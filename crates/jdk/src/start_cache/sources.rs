@@ -23,7 +23,7 @@ fn outer_path(source: &str) -> Option<&str> {
     let before = |scheme, end| Some(source.strip_prefix(scheme)?.split_once(end)?.0);
     let path =
         source.strip_prefix("file:").or_else(|| before("jar:file:", "!/")).or_else(|| before("jar:nested:", "/!"))?;
-    Some(path.strip_prefix("//localhost").unwrap_or(path))
+    path.strip_prefix("//localhost").unwrap_or(path).split('#').next()
 }
 
 /// Whether a class that a loader has found at this URL is the JDK's, or was there before the VM started.
@@ -41,13 +41,22 @@ pub fn is_older_than_run(loader: &Loader, name: Utf8, source: &str) -> bool {
 /// By the time of the last change to its status, which no program can set.
 fn is_old(file: &Path) -> bool {
     static START: LazyLock<SystemTime> = LazyLock::new(|| SystemTime::now() - runtime::started().elapsed());
-    let changed = |status: std::fs::Metadata| Duration::new(status.ctime().max(0) as u64, status.ctime_nsec() as u32);
+    // Some file systems round times down to one or two seconds.
+    let changed = |status: std::fs::Metadata| match (status.ctime().max(0) as u64, status.ctime_nsec() as u32) {
+        (seconds, 0) => Duration::from_secs(seconds + 2),
+        (seconds, nanoseconds) => Duration::new(seconds, nanoseconds),
+    };
     file.metadata().is_ok_and(|status| SystemTime::UNIX_EPOCH + changed(status) < *START)
 }
 
 #[test]
 fn a_source_names_the_outermost_file() {
-    let sources =
-        ["file:/a%20b/", "file://localhost/a.jar", "jar:file:/a.jar!/b/", "jar:nested:/a.jar/!b.jar!/", "http://a/"];
+    let sources = [
+        "file:/a%20b/",
+        "file://localhost/a.jar#runtime",
+        "jar:file:/a.jar!/b/",
+        "jar:nested:/a.jar/!b.jar!/",
+        "http://a/",
+    ];
     assert_eq!(sources.map(outer_path), [Some("/a%20b/"), Some("/a.jar"), Some("/a.jar"), Some("/a.jar"), None]);
 }

@@ -9,15 +9,8 @@ use homes::Cache;
 /// Some twenty times what the JDK's modules need.
 const LARGEST_FILE: usize = 4 << 20;
 
-/// Root does without a cache in another user's home, which it gets from `sudo -E`. Its private folders would lock that user out.
 pub fn user_cache() -> Option<&'static Cache> {
-    const ROOT: u32 = 0;
-    static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
-        let is_named = homes::path_variable(Cache::VARIABLE).is_some();
-        let is_usable =
-            |cache: &Cache| is_named || os::process::effective_user_id() != ROOT || cache.owner() == Some(ROOT);
-        Cache::from_environment().ok().filter(is_usable)
-    });
+    static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| Cache::from_environment().ok());
     CACHE.as_ref()
 }
 

@@ -102,7 +102,8 @@ impl Loader {
             name: Some(name),
             source: Some(&file.source),
             is_from_image: file.is_from_image,
-            is_read_by_jdk: true,
+            // An agent may add a jar that it has just written.
+            is_read_by_jdk: file.is_from_image,
             read_ahead: in_image.as_ref(),
             ..Definition::default()
         };
