@@ -10,6 +10,8 @@ const START_FUNCTIONS: &str = "start_functions.txt";
 fn main() -> std::io::Result<()> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libjvm.so");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // In place of `libgcc_s`; see `os::c_runtime`.
+    println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
     println!("cargo::rerun-if-changed={START_FUNCTIONS}");
     let variable = |name| env::var(name).unwrap_or_default();
     // GNU ld and LLD, the defaults, can insert a section. Other linkers cannot.

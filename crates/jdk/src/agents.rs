@@ -29,6 +29,7 @@ impl AgentLibrary {
 
     /// A name is looked for in the JDK, and then where the system's loader looks.
     fn open(&self) -> Result<SharedObject, String> {
+        os::c_runtime::offer_math_library();
         // SAFETY: the user has asked for this code to run in the process.
         let open = |path: &Path| unsafe { SharedObject::open_path(path) };
         let (opened, place) = match self {

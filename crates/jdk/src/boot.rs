@@ -9,6 +9,7 @@ use layout::MarkWord;
 use metadata::known;
 use mutator::{Object, Result, SafeThread, Thread, Thrown, Value, arguments};
 use os::outln;
+use os::preloading::Preloading;
 use runtime::events::Listener;
 use runtime::exceptions as errors;
 use runtime::prelude::*;
@@ -44,28 +45,30 @@ metadata::known_classes! {
 
 /// A failure is reported, and ends the process.
 pub fn find_home() -> Home {
-    occupy_standard_descriptors();
     let home = Home::find().unwrap_or_else(|message| fail(&message));
     homes::attend(&home.path, &home.description);
     home
 }
 
 /// If a standard stream is closed, a file of the VM's would get its descriptor, and with it the program's output.
-fn occupy_standard_descriptors() {
+pub fn occupy_standard_descriptors() {
     let placeholders = std::iter::from_fn(|| File::open("/dev/null").ok());
     placeholders.take_while(|file| file.as_raw_fd() <= std::io::stderr().as_raw_fd()).for_each(std::mem::forget);
 }
 
 /// Creates the VM and takes the library through its three phases. A failure is reported, and ends the process.
-pub fn start(home: Home, options: Options) -> SafeThread {
+pub fn start(home: Home, options: Options, preloading: Preloading) -> SafeThread {
     os::c_heap::grow_arena();
     let jdk = Jdk::open(home, options);
     answer_query(jdk);
+    os::c_runtime::prepare_unwinder();
     crash::install_handlers();
     apply_process_limits(&jdk.options);
 
     let logs = jdk.options.open_logs().unwrap_or_else(|message| fail(&message));
     let listeners: [&dyn Listener; 2] = [jdk.logs.get_or_init(|| logs), &jdk.statistics];
+    // An agent may change the environment.
+    let preloading = jdk.options.tools.agents.is_empty().then_some(preloading);
     agents::load_all().unwrap_or_else(|message| fail(&message));
     let config = jdk.options.config(&jdk.home, jvmti::wants_debuggable_vm()).unwrap_or_else(|message| fail(&message));
     let safe = runtime::start(config, jdk, &jit::Tiering, &listeners).unwrap_or_else(|error| fail(&error.to_string()));
@@ -75,8 +78,8 @@ pub fn start(home: Home, options: Options) -> SafeThread {
     jdk.libjava().unwrap_or_else(|message| fail(&message));
     // An agent would see that the classes which build the layer are not loaded.
     let layer = jvmti::Tool::all().is_empty().then(start_cache::Layer::read).flatten();
-    os::process::load_locale();
     safe.run(runtime::load_core_classes);
+    drop(preloading);
     jit::start(jdk.options.jit.clone(), start_cache::saved_code(jdk));
     jdk.flag_listing().print_requested();
     attach::before_library();

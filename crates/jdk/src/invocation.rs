@@ -91,7 +91,8 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
         text.to_vec()
     };
     let given = (0..arguments.option_count.max(0) as usize).map(read).collect();
-    let home = boot::find_home();
+    boot::occupy_standard_descriptors();
+    let (preloading, home) = (os::preloading::Preloading::start(), boot::find_home());
     let options = match Options::parse(&home.linked_options(), given, arguments.ignore_unrecognized != 0) {
         Ok(options) => options,
         Err(message) => {
@@ -102,7 +103,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: *mut &JavaVm, env: *mut &Env, argument
     };
     // Native libraries ask for the VM while the class library starts.
     let java_vm = JavaVm::create(functions());
-    FloatMode::in_java(|| boot::start(home, options));
+    FloatMode::in_java(|| boot::start(home, options, preloading));
     // SAFETY: the caller gave places for both.
     unsafe {
         vm.write(java_vm);

@@ -5,6 +5,7 @@
 
 pub mod build_id;
 pub mod c_heap;
+pub mod c_runtime;
 pub mod c_string;
 pub mod clock;
 pub mod code;
@@ -17,6 +18,7 @@ pub mod futex;
 pub mod limits;
 pub mod machine;
 pub mod memory;
+pub mod preloading;
 pub mod process;
 pub mod shared_object;
 pub mod signal;

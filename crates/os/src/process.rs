@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::LazyLock;
 
 pub fn effective_user_id() -> u32 {
     // SAFETY: the call has no precondition.
@@ -10,7 +11,8 @@ pub fn effective_user_id() -> u32 {
 
 /// The effective user's name, if the system knows one.
 pub fn user_name() -> Option<OsString> {
-    user_entry(|entry| entry.pw_name)
+    static NAME: LazyLock<Option<OsString>> = LazyLock::new(|| user_entry(|entry| entry.pw_name));
+    NAME.clone()
 }
 
 /// The effective user's home, whatever `HOME` says.
@@ -46,10 +48,4 @@ pub fn at_exit(function: extern "C" fn()) {
 pub fn exit_at_once(status: c_int) -> ! {
     // SAFETY: the call has no precondition.
     unsafe { libc::_exit(status) }
-}
-
-/// Has the C library read the files of the environment's locale, which it then keeps. No thread's locale changes.
-pub fn load_locale() {
-    // SAFETY: the name is a C string. The result is never freed, since that would unload the files.
-    unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), std::ptr::null_mut()) };
 }

@@ -87,7 +87,7 @@ impl Sampler {
         // A linear congruential generator, whose high bits are good enough for this.
         self.random.set(self.random.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(2 * thread.id() + 1));
         let uniform = ((self.random.get() >> 32) + 1) as f64 / (1u64 << 32) as f64;
-        self.due.set(thread.head.allocated_bytes() + (-uniform.ln() * f64::from(interval)) as u64);
+        self.due.set(thread.head.allocated_bytes() + (-pxfm::f_log(uniform) * f64::from(interval)) as u64);
         self.drawn_for.set((thread.id(), interval));
     }
 

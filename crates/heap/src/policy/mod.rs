@@ -252,7 +252,9 @@ impl Policy {
             let scale = (self.live + self.eden).max(SMALL_HEAP) as f64 / SMALL_HEAP as f64;
             eden += eden.min(scale * excess / EXCESS_SECONDS_PER_REGION);
         } else if pause < NEGLIGIBLE_SHARE * elapsed {
-            eden /= (elapsed / EDEN_HALF_LIFE_SECONDS).exp2();
+            // Exponential decay, by compounding. `exp2` would make every start load `libm`.
+            const STEPS: i32 = 256;
+            eden /= (1.0 + std::f64::consts::LN_2 * elapsed / EDEN_HALF_LIFE_SECONDS / f64::from(STEPS)).powi(STEPS);
         }
         self.eden_fraction = eden.fract();
         self.resize_eden(eden as usize);

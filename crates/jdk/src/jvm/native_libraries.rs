@@ -22,6 +22,7 @@ unsafe extern "C" fn JVM_LoadLibrary(name: *const c_char, throws: u8) -> Option<
             Env::current().serve(|thread| Err::<(), _>(thread.throw(&UNSATISFIED_LINK_ERROR, message)));
         }
     };
+    os::c_runtime::offer_math_library();
     // SAFETY: Java code that may load a library vouches for it.
     unsafe { SharedObject::open(name) }.inspect_err(report).ok()
 }
