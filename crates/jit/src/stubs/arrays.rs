@@ -70,13 +70,12 @@ pub unsafe extern "C" fn hash(array: usize, start: i32, length: i32, initial: i3
 #[inline(always)]
 fn equal_chunks<const WORDS: usize>(left: &[Cell<u8>], right: &[Cell<u8>]) -> usize {
     let [left, right] = [left, right].map(|bytes| bytes.as_chunks::<8>().0.as_chunks::<WORDS>().0);
-    let difference = |(a, b)| u64::from_ne_bytes(load(a)) ^ u64::from_ne_bytes(load(b));
-    8 * WORDS
-        * left
-            .iter()
-            .zip(right)
-            .take_while(|(a, b)| a.iter().zip(*b).fold(0, |all, words| all | difference(words)) == 0)
-            .count()
+    let difference =
+        |(a, b): (&[Cell<u8>; 8], &[Cell<u8>; 8])| u64::from_ne_bytes(load(a)) ^ u64::from_ne_bytes(load(b));
+    // Counting the equal chunks would make the caller's next loads wait for the last comparison.
+    let differs =
+        |(a, b): (&[_; WORDS], &[_; WORDS])| a.iter().zip(b).fold(0, |all, words| all | difference(words)) != 0;
+    8 * WORDS * left.iter().zip(right).position(differs).unwrap_or(left.len().min(right.len()))
 }
 
 /// The index of the first bytes that differ. Both have one length.
