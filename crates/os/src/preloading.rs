@@ -12,7 +12,9 @@ pub struct Preloading(Option<JoinHandle<()>>);
 impl Preloading {
     /// Without the thread, each file is read when it is needed.
     pub fn start() -> Self {
-        Self(std::thread::Builder::new().name("Preloader".into()).spawn(preload).ok())
+        // Its first `malloc` would reserve an arena of 64 MiB.
+        let has_room = crate::limits::address_space_limit().is_none();
+        Self(has_room.then(|| std::thread::Builder::new().name("Preloader".into()).spawn(preload).ok()).flatten())
     }
 }
 

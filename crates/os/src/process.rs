@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::sync::LazyLock;
 
 pub fn effective_user_id() -> u32 {
     // SAFETY: the call has no precondition.
@@ -11,8 +10,7 @@ pub fn effective_user_id() -> u32 {
 
 /// The effective user's name, if the system knows one.
 pub fn user_name() -> Option<OsString> {
-    static NAME: LazyLock<Option<OsString>> = LazyLock::new(|| user_entry(|entry| entry.pw_name));
-    NAME.clone()
+    user_entry(|entry| entry.pw_name)
 }
 
 /// The effective user's home, whatever `HOME` says.
