@@ -1,4 +1,4 @@
-// C code finds `libm` without naming it, and may cancel a thread that is attaching. `malloc` leaves a limited address space to the VM.
+// C code finds `libm` without naming it, and may cancel a thread that asks the VM for the number of processors. `malloc` leaves a limited address space to the VM.
 // hotspot: no
 // flags: --enable-native-access=ALL-UNNAMED
 import java.nio.file.Files;
@@ -8,44 +8,25 @@ import java.util.List;
 public class CRuntime {
     static native double cubeRoot(double number);
 
-    static native boolean cancelsAnAttachingThread();
+    static native boolean cancelsAThreadInTheVm();
 
-    /** The agent holds a thread in its attachment, at a point where it can be cancelled. */
-    static final String AGENT = """
+    /** The thread meets its cancellation where the VM reads a file for it. */
+    static final String CANCELLING = """
+        #include <jni.h>
         #include <pthread.h>
 
-        static JavaVM *the_vm;
-        static _Thread_local int is_victim;
-        static atomic_int is_inside;
+        jint JVM_ActiveProcessorCount(void);
 
-        static void JNICALL on_start(jvmtiEnv *ti, JNIEnv *jni, jthread thread) {
-            while (is_victim) {
-                is_inside = 1;
-                sleep(1);
-            }
-        }
-
-        JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
-            the_vm = vm;
-            start(vm, (jvmtiCapabilities) {0}, (jvmtiEventCallbacks) {.ThreadStart = on_start});
-            ENABLE(THREAD_START);
-            return 0;
-        }
-
-        static void *attach(void *unused) {
-            void *jni;
-            is_victim = 1;
-            (*the_vm)->AttachCurrentThreadAsDaemon(the_vm, &jni, NULL);
+        static void *ask(void *unused) {
+            pthread_cancel(pthread_self());
+            JVM_ActiveProcessorCount();
             return NULL;
         }
 
-        JNIEXPORT jboolean JNICALL Java_CRuntime_cancelsAnAttachingThread(JNIEnv *jni, jclass class) {
+        JNIEXPORT jboolean JNICALL Java_CRuntime_cancelsAThreadInTheVm(JNIEnv *jni, jclass class) {
             pthread_t victim;
             void *result;
-            THAT(!pthread_create(&victim, NULL, attach, NULL));
-            while (!is_inside) usleep(1000);
-            THAT(!pthread_cancel(victim) && !pthread_join(victim, &result));
-            return result == PTHREAD_CANCELED;
+            return !pthread_create(&victim, NULL, ask, NULL) && !pthread_join(victim, &result) && result == PTHREAD_CANCELED;
         }
         """;
 
@@ -58,12 +39,6 @@ public class CRuntime {
             return root ? root(number) : -1;
         }
         """;
-
-    public static class Cancelling {
-        public static void main(String[] args) {
-            System.out.print(cancelsAnAttachingThread());
-        }
-    }
 
     /** Prints how many arenas `malloc` has beside its first: each ends in a reserve, at a multiple of 64 MiB. */
     public static class Arenas {
@@ -92,8 +67,8 @@ public class CRuntime {
         takesNoArenaUnderALimit();
         System.load(CSource.compile("libroot.so", CUBE_ROOT, "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wl,--as-needed"));
         Check.equal(2.0, cubeRoot(8));
-        String agent = "-agentpath:" + NativeAgent.compile("cancelling", AGENT);
-        Check.equal("true", Child.output(0, Cancelling.class, agent, "--enable-native-access=ALL-UNNAMED"));
+        System.load(CSource.library("cancelling", CANCELLING));
+        Check.that(cancelsAThreadInTheVm(), "the unwinder passes the VM's frames");
         Check.done();
     }
 }
